@@ -1,0 +1,67 @@
+package tl
+
+import (
+	"context"
+	"net"
+	"time"
+)
+
+// A Lane is one transport, opened for one worker. Its methods are called from
+// several goroutines at once.
+type Lane interface {
+	// Costs describes the lane's links. It must not change.
+	Costs() Costs
+
+	// Link turns an authenticated connection into a link. Both sides call it
+	// at the same time; dialed is true on the side that made the connection.
+	// The lane may exchange whatever it needs on conn, and should prove that
+	// the link works: after an error the worker tries the next lane. Link
+	// takes conn over and closes it on failure. ctx bounds the call alone.
+	Link(ctx context.Context, conn net.Conn, dialed bool) (Link, error)
+
+	// Close releases the lane. All its links have been closed by then.
+	Close() error
+}
+
+// A Dialer is a Lane that makes its own connections. Every other lane is given
+// connections to and from the worker's TCP listener.
+type Dialer interface {
+	// Listener returns the lane's one listener, which the worker closes. The
+	// text of its address, at most 255 bytes, goes into the worker's address.
+	Listener() net.Listener
+
+	// Dial connects to the listener with the given address. If the peer is out
+	// of this lane's reach, Dial says why and does so quickly.
+	Dial(ctx context.Context, address string) (net.Conn, error)
+}
+
+// Costs are a lane's nominal figures, from which the worker chooses a protocol
+// for each message size. They are constants, not measurements, so that the
+// choice is the same on every run.
+type Costs struct {
+	// Latency is the time that an empty frame takes, one way.
+	Latency time.Duration
+	// Bandwidth is that of a stream of full frames, in bytes a second.
+	Bandwidth float64
+	// MaxBody is the longest frame body, from [MinBody] to [MaxBody] bytes.
+	MaxBody int
+	// PollsKernel is set if an idle Poll makes a system call.
+	PollsKernel bool
+
+	// OneSidedBandwidth is that of reads and writes, in bytes a second. It is
+	// zero unless the lane's links are [OneSided].
+	OneSidedBandwidth float64
+	// OneSidedSetup is the time taken to expose and revoke one buffer.
+	OneSidedSetup time.Duration
+	// OneSidedCopies is set if reads and writes occupy the caller's core, so
+	// that a transfer is quicker when each side moves half.
+	OneSidedCopies bool
+}
+
+// Bounds on [Costs.MaxBody]. The upper one also bounds a single one-sided read
+// or write: neither a copy nor a raw system call can be preempted, and a longer
+// one would hold up the garbage collector.
+const (
+	MinBody = 1 << 10
+	MaxBody = 256 << 10
+)

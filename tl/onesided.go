@@ -1,0 +1,49 @@
+package tl
+
+import (
+	"errors"
+
+	"github.com/tagwire/tagwire/tl/mem"
+)
+
+// Access is what a peer may do with an exposed buffer.
+type Access uint8
+
+// The kinds of access.
+const (
+	ReadAccess Access = iota + 1
+	WriteAccess
+)
+
+// MaxKey is the length of the longest key that [OneSided.Expose] may make.
+const MaxKey = 256
+
+// ErrStillWriting is returned by the Close method of a [OneSided] link if the
+// peer has stalled in the middle of a write and cannot be stopped. After any
+// other result the peer writes to no exposed buffer again.
+var ErrStillWriting = errors.New("the peer is still writing to exposed memory")
+
+// A OneSided link copies between this process's buffers and those that the peer
+// has exposed, without the peer taking part.
+//
+// A failed read or write does not end the link: the worker sends the remaining
+// bytes in frames. Keys that Read and Write are given come from the peer and
+// may hold anything.
+type OneSided interface {
+	// Expose opens buf to the peer and appends a key for it to key. It returns
+	// false, and key as it was, if this link cannot expose such memory.
+	Expose(key []byte, buf mem.Buffer, access Access) ([]byte, bool)
+
+	// Revoke releases a key that Expose made. The protocol never revokes write
+	// access while the peer may be using it, but it does revoke read access:
+	// the peer then discards what it read. Revoke may follow Close.
+	Revoke(key []byte)
+
+	// Read copies n bytes, at most [MaxBody], from the buffer that the peer
+	// exposed under key into dst. They lie at offset in both.
+	Read(dst mem.Buffer, key []byte, offset, n int) error
+
+	// Write is the reverse of Read. The bytes are in place before any frame
+	// sent afterwards is delivered.
+	Write(src mem.Buffer, key []byte, offset, n int) error
+}

@@ -1,0 +1,59 @@
+package tl
+
+import (
+	"cmp"
+	"fmt"
+	"log/slog"
+	"regexp"
+	"slices"
+	"sync"
+)
+
+// A Driver opens a lane for each worker that wants one.
+type Driver struct {
+	// Name is what users select the lane by: up to 16 lower-case letters and
+	// digits, the first a letter.
+	Name string
+	// Priority orders the lanes that a worker tries, highest first. The
+	// built-in ones have 100 (self), 80 (shm) and 40 (tcp).
+	Priority int
+	// Open makes the lane, or says why this machine cannot use it.
+	Open func(Config) (Lane, error)
+}
+
+// Config is what a worker tells a lane that it opens.
+type Config struct {
+	// Logger is never nil. A lane prints nothing by any other means.
+	Logger *slog.Logger
+}
+
+var laneName = regexp.MustCompile(`^[a-z][a-z0-9]{0,15}$`)
+
+var registry struct {
+	sync.Mutex
+	drivers []Driver // by falling priority, then by name
+}
+
+// Register makes a lane available to every worker made afterwards. It is meant
+// for init functions, and panics if d is malformed or its name is taken.
+func Register(d Driver) {
+	if !laneName.MatchString(d.Name) || d.Open == nil {
+		panic(fmt.Sprintf("tl: driver %q needs an Open function and a name that matches %s", d.Name, laneName))
+	}
+	registry.Lock()
+	defer registry.Unlock()
+	if slices.ContainsFunc(registry.drivers, func(old Driver) bool { return old.Name == d.Name }) {
+		panic(fmt.Sprintf("tl: driver %q is registered twice", d.Name))
+	}
+	registry.drivers = append(registry.drivers, d)
+	slices.SortFunc(registry.drivers, func(a, b Driver) int {
+		return cmp.Or(cmp.Compare(b.Priority, a.Priority), cmp.Compare(a.Name, b.Name))
+	})
+}
+
+// Drivers returns the registered drivers, best first.
+func Drivers() []Driver {
+	registry.Lock()
+	defer registry.Unlock()
+	return slices.Clone(registry.drivers)
+}

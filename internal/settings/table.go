@@ -1,0 +1,148 @@
+package settings
+
+import (
+	"os"
+	"slices"
+	"time"
+)
+
+// Prefix begins the name of every setting.
+const Prefix = "TAGWIRE_"
+
+// Values holds every setting, parsed.
+type Values struct {
+	Lanes           []string      // lower-cased names, without duplicates; nil for all
+	Secret          []byte        // nil for a random one
+	EagerLimit      int           // bytes; -1 for automatic
+	Rendezvous      string        // "auto", "pieces", "read" or "write"
+	PieceSize       int           // bytes; 0 for automatic
+	UnexpectedLimit int           // bytes
+	Liveness        time.Duration // 0 for no limit
+	ConnectTimeout  time.Duration // positive
+	Spin            time.Duration // -1 for automatic
+
+	// A launcher sets these. Without one the numbers are -1 and ID is empty.
+	Rank, Size, LocalRank int
+	ID                    string
+}
+
+// A Setting is one row of the table.
+type Setting struct {
+	Name     string // of the environment variable
+	Default  string // as a user would type it; empty if the setting is unset by default
+	Help     string
+	Secret   bool // its value is never shown
+	Launcher bool // a launcher sets it, not the user
+
+	// parse stores text in the setting's field. It is given Default in place of
+	// an empty value. Its error says what is accepted, without quoting text.
+	parse func(v *Values, text string) error
+}
+
+const sizeHelp = " In sizes, k, M and G are powers of 1024, however spelled."
+
+var table = []Setting{
+	{
+		Name:    "TAGWIRE_LANES",
+		Default: "all",
+		Help:    `The lanes that a worker may use, such as "shm,tcp".`,
+		parse:   field(func(v *Values) *[]string { return &v.Lanes }, laneList),
+	},
+	{
+		Name:   "TAGWIRE_SECRET",
+		Help:   "The secret that peers must know, taken exactly as it is. Without it each worker makes a random one, which its address carries.",
+		Secret: true,
+		parse:  field(func(v *Values) *[]byte { return &v.Secret }, verbatim),
+	},
+	{
+		Name:    "TAGWIRE_EAGER_LIMIT",
+		Default: "auto",
+		Help:    "The largest message that is sent without waiting for its receive; 0 sends every message by rendezvous. A lane caps it at its frame size." + sizeHelp,
+		parse:   field(func(v *Values) *int { return &v.EagerLimit }, orWord("auto", -1, ParseSize)),
+	},
+	{
+		Name:    "TAGWIRE_RENDEZVOUS",
+		Default: "auto",
+		Help:    "How messages above the eager limit move: auto, pieces, read or write. Read and write fall back to pieces where the lane or the memory cannot do them.",
+		parse:   field(func(v *Values) *string { return &v.Rendezvous }, oneOf("auto", "pieces", "read", "write")),
+	},
+	{
+		Name:    "TAGWIRE_PIECE_SIZE",
+		Default: "auto",
+		Help:    "The size of the pieces in which a large message moves, from 64 B to 256 KiB." + sizeHelp,
+		parse:   field(func(v *Values) *int { return &v.PieceSize }, orWord("auto", 0, sizeBetween(64, 256<<10))),
+	},
+	{
+		Name:    "TAGWIRE_UNEXPECTED_LIMIT",
+		Default: "64 MiB",
+		Help:    "The memory that a worker may spend on messages that no receive has matched yet; beyond it, sends wait. It may be 0." + sizeHelp,
+		parse:   field(func(v *Values) *int { return &v.UnexpectedLimit }, ParseSize),
+	},
+	{
+		Name:    "TAGWIRE_LIVENESS",
+		Default: "30s",
+		Help:    "How long a peer may be silent before it counts as failed: at least 100ms, or off.",
+		parse:   field(func(v *Values) *time.Duration { return &v.Liveness }, orWord("off", 0, zeroOrAtLeast(100*time.Millisecond))),
+	},
+	{
+		Name:    "TAGWIRE_CONNECT_TIMEOUT",
+		Default: "30s",
+		Help:    "How long connecting to a peer may take.",
+		parse:   field(func(v *Values) *time.Duration { return &v.ConnectTimeout }, positiveDuration),
+	},
+	{
+		Name:    "TAGWIRE_SPIN",
+		Default: "auto",
+		Help:    "How long a wait polls before it sleeps, such as 50us; 0 sleeps at once.",
+		parse:   field(func(v *Values) *time.Duration { return &v.Spin }, orWord("auto", -1, ParseDuration)),
+	},
+	{
+		Name:     "TAGWIRE_RANK",
+		Help:     "This process's rank in the job, from 0.",
+		Launcher: true,
+		parse:    field(func(v *Values) *int { return &v.Rank }, countFrom(0)),
+	},
+	{
+		Name:     "TAGWIRE_SIZE",
+		Help:     "The number of ranks in the job.",
+		Launcher: true,
+		parse:    field(func(v *Values) *int { return &v.Size }, countFrom(1)),
+	},
+	{
+		Name:     "TAGWIRE_LOCAL_RANK",
+		Help:     "This process's rank among those on its host, from 0.",
+		Launcher: true,
+		parse:    field(func(v *Values) *int { return &v.LocalRank }, countFrom(0)),
+	},
+	{
+		Name:     "TAGWIRE_ID",
+		Help:     "The job's UniqueID as text: where its ranks meet, and their secret.",
+		Secret:   true,
+		Launcher: true,
+		parse:    field(func(v *Values) *string { return &v.ID }, trimmed),
+	},
+}
+
+// All returns every setting, in the order for a listing.
+func All() []Setting { return slices.Clone(table) }
+
+// IsSet reports whether the environment gives the setting a value.
+func (s Setting) IsSet() bool { return !s.blank(os.Getenv(s.Name)) }
+
+// Value returns the setting's present value as text, valid or not: what the
+// environment gives, or else the default. A secret reads "(hidden)".
+func (s Setting) Value() string {
+	switch {
+	case !s.IsSet():
+		return s.Default
+	case s.Secret:
+		return "(hidden)"
+	}
+	return trim(os.Getenv(s.Name))
+}
+
+// blank reports whether text asks for the default. Space and quotes may be all
+// that a secret consists of.
+func (s Setting) blank(text string) bool {
+	return text == "" || !s.Secret && trim(text) == ""
+}

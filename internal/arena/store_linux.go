@@ -1,0 +1,122 @@
+package arena
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+
+	"golang.org/x/sys/unix"
+)
+
+const shareable = true
+
+// A store hands out ranges of the memory file.
+type store struct {
+	users int   // allocations and holds
+	fd    int   // open while there are users
+	end   int64 // the first offset never used; it carries over to the next file
+}
+
+// Hold returns the descriptor of the arena's file. Until release is called the
+// descriptor stays open, and every allocation, old or new, lies in that file.
+// The caller must not close it. Calling release again does nothing.
+func Hold() (fd int, release func(), err error) {
+	arena.Lock()
+	defer arena.Unlock()
+	if err := arena.store.retain(); err != nil {
+		return -1, nil, err
+	}
+	return arena.store.fd, sync.OnceFunc(func() {
+		arena.Lock()
+		defer arena.Unlock()
+		arena.store.release()
+	}), nil
+}
+
+// take maps a fresh range of at least n bytes.
+func (s *store) take(n int) (region, error) {
+	if err := checkFits(n); err != nil {
+		return region{}, err
+	}
+	if err := s.retain(); err != nil {
+		return region{}, err
+	}
+	page := os.Getpagesize()
+	pages, err := s.extend((n + page - 1) &^ (page - 1))
+	if err != nil {
+		s.release()
+		return region{}, err
+	}
+	r := region{pages: pages, offset: s.end}
+	s.end += int64(len(pages))
+	return r, nil
+}
+
+// extend maps the size bytes that follow the used part of the file.
+func (s *store) extend(size int) ([]byte, error) {
+	// The file may be long enough already, after a failed mapping or because a
+	// peer grew it, and then the seal would refuse the new length.
+	var stat unix.Stat_t
+	if err := unix.Fstat(s.fd, &stat); err != nil {
+		return nil, fmt.Errorf("measuring the shared memory file: %w", err)
+	}
+	if end := s.end + int64(size); stat.Size < end {
+		if err := unix.Ftruncate(s.fd, end); err != nil {
+			return nil, fmt.Errorf("growing the shared memory file (see ulimit -f): %w", err)
+		}
+	}
+	pages, err := unix.Mmap(s.fd, s.end, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	if err != nil {
+		return nil, fmt.Errorf("mapping %d bytes (see ulimit -v and vm.max_map_count): %w", size, err)
+	}
+	return pages, nil
+}
+
+// give unmaps r and returns its pages to the system.
+func (s *store) give(r region) error {
+	defer s.release()
+	const punch = unix.FALLOC_FL_PUNCH_HOLE | unix.FALLOC_FL_KEEP_SIZE
+	return errors.Join(
+		os.NewSyscallError("munmap", unix.Munmap(r.pages)),
+		os.NewSyscallError("fallocate", unix.Fallocate(s.fd, punch, r.offset, int64(len(r.pages)))),
+	)
+}
+
+// retain adds a user, and makes the file for the first.
+func (s *store) retain() error {
+	if s.users == 0 {
+		fd, err := unix.MemfdCreate("tagwire-arena", unix.MFD_CLOEXEC|unix.MFD_ALLOW_SEALING)
+		if err != nil {
+			return fmt.Errorf("creating the shared memory file: %w", err)
+		}
+		if _, err := unix.FcntlInt(uintptr(fd), unix.F_ADD_SEALS, unix.F_SEAL_SHRINK|unix.F_SEAL_SEAL); err != nil {
+			_ = unix.Close(fd)
+			return fmt.Errorf("sealing the shared memory file: %w", err)
+		}
+		s.fd = fd
+	}
+	s.users++
+	return nil
+}
+
+// release removes a user, and closes the file after the last.
+func (s *store) release() {
+	if s.users--; s.users == 0 {
+		_ = unix.Close(s.fd) // a memory file has nothing to write back
+	}
+}
+
+// checkFits refuses a size that the machine could never back. The kernel would
+// grant it, since the file is sparse, and kill the process when it was used.
+func checkFits(n int) error {
+	var info unix.Sysinfo_t
+	if err := unix.Sysinfo(&info); err != nil {
+		return fmt.Errorf("finding the size of the machine's memory: %w", err)
+	}
+	total := uint64(info.Totalram+info.Totalswap) * uint64(info.Unit) //nolint:unconvert // narrower on 32-bit systems
+	if uint64(n) > total {
+		return fmt.Errorf("%d bytes is more than this machine's %d bytes of memory and swap", n, total)
+	}
+	return nil
+}

@@ -1,0 +1,31 @@
+//go:build !linux
+
+package arena
+
+import (
+	"fmt"
+	"os"
+)
+
+const shareable = false
+
+// maxSize keeps an absurd size, which would end the process, from the runtime.
+const maxSize = 1 << 40
+
+// A store hands out memory from the Go heap, which the list of regions keeps
+// alive.
+type store struct{}
+
+// take returns at least n bytes that start on a page.
+func (store) take(n int) (region, error) {
+	if int64(n) > maxSize {
+		return region{}, fmt.Errorf("%d bytes is more than the limit of %d", n, int64(maxSize))
+	}
+	page := os.Getpagesize()
+	b := make([]byte, n+page-1)
+	skip := -address(b) & uintptr(page-1)
+	return region{pages: b[skip:][:n]}, nil
+}
+
+// give leaves the region to the garbage collector.
+func (store) give(region) error { return nil }

@@ -1,0 +1,125 @@
+package rndv
+
+import (
+	"errors"
+	"fmt"
+)
+
+// A Receiver is the receiving end of one transfer, from its grant on.
+type Receiver struct {
+	grant Grant
+
+	read    int // [0,read) has been read
+	written int // [grant.From,grant.From+written) was written, as Finish said
+	pieces  int // bytes that came in pieces
+
+	readFailed bool
+	released   bool
+	finished   bool
+	stopped    bool
+}
+
+// NewReceiver returns the receiver of a transfer for which g is being sent.
+func NewReceiver(g Grant) Receiver { return Receiver{grant: g} }
+
+// Accepts checks a piece of n bytes before it is stored, and changes nothing. A
+// piece that it accepts lies within [0,To).
+//
+// Pieces are counted, not mapped: a sender that repeats one in place of another
+// garbles its own message, as it could by sending the wrong bytes.
+func (r *Receiver) Accepts(offset, n int) error {
+	first, from, to := r.firstOwed(), r.grant.From, r.grant.To
+	switch {
+	case n <= 0 || offset < first || offset > to || n > to-offset:
+		return fmt.Errorf("rndv: a piece of %d bytes at offset %d is not within [%d,%d)", n, offset, first, to)
+	case r.written > 0 && offset < from+r.written && offset+n > from:
+		return fmt.Errorf("rndv: a piece of %d bytes at offset %d overlaps [%d,%d), which was written",
+			n, offset, from, from+r.written)
+	case n > r.owed():
+		return fmt.Errorf("rndv: a piece of %d bytes when only %d are missing", n, r.owed())
+	}
+	return nil
+}
+
+// OnPiece records that an accepted piece of n bytes has been stored.
+func (r *Receiver) OnPiece(n int) { r.pieces += n }
+
+// OnFinish takes the sender's Finish, which says how many bytes it wrote.
+func (r *Receiver) OnFinish(written int) error {
+	room := min(r.grant.To-r.grant.From, r.owed())
+	switch {
+	case !r.grant.needsFinish():
+		return errors.New("rndv: a finish for a transfer that has only pieces")
+	case r.finished:
+		return errors.New("rndv: a second finish for one message")
+	case r.grant.From > 0 && !r.released:
+		return errors.New("rndv: a finish before the release")
+	case written != 0 && !r.grant.Writable:
+		return fmt.Errorf("rndv: a finish claims %d bytes written without a write key", written)
+	case written < 0 || written > room:
+		return fmt.Errorf("rndv: a finish claims %d bytes written where there was room for %d", written, room)
+	}
+	r.written, r.finished = written, true
+	return nil
+}
+
+// Stop gives up the transfer; the caller sends Stop, and drops pieces from now
+// on. If mustWait is set the sender may still be writing, and the buffer must be
+// kept until Next gives Done or a Cancel comes.
+func (r *Receiver) Stop() (mustWait bool) {
+	r.stopped = true
+	return r.exposed()
+}
+
+// Stopped reports whether Stop was called. If so, Done does not mean success.
+func (r *Receiver) Stopped() bool { return r.stopped }
+
+// Next returns what to do now, and changes nothing. A read is at most limit bytes
+// long; limit must be positive.
+func (r *Receiver) Next(limit int) Step {
+	switch {
+	case r.stopped && r.exposed():
+		return Step{Action: Wait}
+	case r.stopped:
+		return Step{Action: Done}
+	case r.read < r.grant.From && !r.readFailed:
+		return rangeStep(Read, r.read, r.grant.From, limit)
+	case r.grant.From > 0 && !r.released:
+		return Step{Action: SendRelease, Len: r.read}
+	case r.owed() > 0 || r.grant.needsFinish() && !r.finished:
+		return Step{Action: Wait}
+	}
+	return Step{Action: Done}
+}
+
+// Did records that the step which Next returned was carried out.
+func (r *Receiver) Did(step Step) {
+	switch step.Action {
+	case Read:
+		r.read += step.Len
+	case SendRelease:
+		r.released = true
+	}
+}
+
+// Failed records that the Read which Next returned failed. The sender will be
+// asked for its bytes and all that follow.
+func (r *Receiver) Failed(step Step) {
+	if step.Action == Read {
+		r.readFailed = true
+	}
+}
+
+// exposed reports whether the sender may yet write to the buffer.
+func (r *Receiver) exposed() bool { return r.grant.Writable && !r.finished }
+
+// firstOwed returns the first offset that the sender has been asked to deliver.
+func (r *Receiver) firstOwed() int {
+	if r.released {
+		return r.read
+	}
+	return r.grant.From
+}
+
+// owed returns how many of the bytes asked of the sender are not known to be in.
+func (r *Receiver) owed() int { return r.grant.To - r.firstOwed() - r.pieces - r.written }

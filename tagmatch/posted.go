@@ -1,0 +1,108 @@
+package tagmatch
+
+// Posted is a queue of receives that wait for messages. Each carries a value of
+// type T. The zero Posted is empty and ready to use. It must not be copied after
+// use, and is not safe for concurrent use.
+type Posted[T any] struct {
+	list list[T]
+
+	// Each entry with a seq up to indexed is in the index of its own class.
+	indexes indexSet[T]
+	indexed uint64
+}
+
+// Len returns the number of receives in the queue.
+func (q *Posted[T]) Len() int { return q.list.len }
+
+// Add queues a receive.
+func (q *Posted[T]) Add(sel Selector, v T) Ticket[T] { return q.list.push(sel, v) }
+
+// Match removes the oldest receive that selects a message with this source and
+// tag, and returns its value.
+func (q *Posted[T]) Match(source PeerID, tag uint64) (v T, ok bool) {
+	e := q.list.head
+	for tried := 1; e != nil && !e.key.Matches(source, tag); tried++ {
+		if e = e.next; tried == window && e != nil {
+			e = q.lookUp(source, tag)
+			break
+		}
+	}
+	if e == nil {
+		return v, false
+	}
+	if e.home != nil {
+		q.unindex(e)
+	}
+	return q.list.remove(e), true
+}
+
+// Cancel removes the receive that t names. It reports false, and does nothing, if
+// that is not in the queue.
+func (q *Posted[T]) Cancel(t Ticket[T]) bool {
+	if !q.list.holds(t) {
+		return false
+	}
+	q.remove(t.entry)
+	return true
+}
+
+// RemoveFunc removes the receives for which drop returns true, and returns their
+// values, oldest first. The function must not use the queue.
+func (q *Posted[T]) RemoveFunc(drop func(sel Selector, v T) bool) []T {
+	var removed []T
+	for e := q.list.head; e != nil; {
+		next := e.next
+		if drop(e.key, e.value) {
+			removed = append(removed, q.remove(e))
+		}
+		e = next
+	}
+	return removed
+}
+
+// lookUp returns the oldest receive that fits, or nil. In each class only one
+// bucket can fit, so the answer is the oldest of those buckets' oldest.
+func (q *Posted[T]) lookUp(source PeerID, tag uint64) *entry[T] {
+	if q.indexed != q.list.seq {
+		q.catchUp()
+	}
+	var best *entry[T]
+	for i := len(q.indexes.live) - 1; i >= 0; i-- {
+		q.list.steps++
+		x := q.indexes.live[i]
+		if x.buckets.Len() == 0 {
+			q.indexes.close(i)
+		} else if e := x.oldest(source.id, tag); e != nil && (best == nil || e.seq < best.seq) {
+			best = e
+		}
+	}
+	return best
+}
+
+// catchUp indexes the receives that were added since it last ran.
+func (q *Posted[T]) catchUp() {
+	for e := q.list.after(q.indexed); e != nil; e = e.next {
+		q.list.steps++
+		x := q.indexes.find(e.key.class())
+		if x == nil {
+			x = q.indexes.open(e.key.class(), 0, len(q.indexes.live))
+		}
+		x.add(e)
+		e.home = x
+	}
+	q.indexed = q.list.seq
+}
+
+func (q *Posted[T]) remove(e *entry[T]) T {
+	if e.home != nil {
+		q.unindex(e)
+	}
+	return q.list.remove(e)
+}
+
+// unindex takes e from its index. If that empties the index, the next lookup
+// closes it.
+func (q *Posted[T]) unindex(e *entry[T]) {
+	e.home.remove(e)
+	e.home = nil
+}

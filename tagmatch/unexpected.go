@@ -1,0 +1,132 @@
+package tagmatch
+
+// minIdle is added to the time for which an unused index is kept, so that those
+// of a short queue are not forever being rebuilt.
+const minIdle = 64
+
+// Unexpected is a queue of messages that wait for receives. Each carries a value
+// of type T. The zero Unexpected is empty and ready to use. It must not be copied
+// after use, and is not safe for concurrent use.
+type Unexpected[T any] struct {
+	list list[T]
+
+	// A message could be wanted by a selector of any class, so it goes in every
+	// index, each through a slot of its own. They are sorted by slot.
+	indexes indexSet[T]
+	// clock counts lookups and removals that had indexes to deal with.
+	clock uint64
+}
+
+// Len returns the number of messages in the queue.
+func (q *Unexpected[T]) Len() int { return q.list.len }
+
+// Add queues a message.
+func (q *Unexpected[T]) Add(source PeerID, tag uint64, v T) Ticket[T] {
+	return q.list.push(Selector{tag: tag, source: source.id}, v)
+}
+
+// Claim removes the oldest message that sel selects, and returns its value.
+func (q *Unexpected[T]) Claim(sel Selector) (v T, ok bool) {
+	if q.list.len != 0 {
+		v, ok = q.claim(sel)
+	}
+	return
+}
+
+// claim is apart from Claim so that the usual case, an empty queue, is inlined.
+func (q *Unexpected[T]) claim(sel Selector) (v T, ok bool) {
+	e := q.list.head
+	for tried := 1; e != nil && !sel.Matches(PeerID{e.key.source}, e.key.tag); tried++ {
+		if e = e.next; tried == window && e != nil {
+			e = q.lookUp(sel)
+			break
+		}
+	}
+	if e == nil {
+		return v, false
+	}
+	return q.remove(e), true
+}
+
+// Cancel removes the message that t names. It reports false, and does nothing, if
+// that is not in the queue.
+func (q *Unexpected[T]) Cancel(t Ticket[T]) bool {
+	if !q.list.holds(t) {
+		return false
+	}
+	q.remove(t.entry)
+	return true
+}
+
+// RemoveFunc removes the messages for which drop returns true, and returns their
+// values, oldest first. The function must not use the queue.
+func (q *Unexpected[T]) RemoveFunc(drop func(source PeerID, tag uint64, v T) bool) []T {
+	var removed []T
+	for e := q.list.head; e != nil; {
+		next := e.next
+		if drop(PeerID{e.key.source}, e.key.tag, e.value) {
+			removed = append(removed, q.remove(e))
+		}
+		e = next
+	}
+	return removed
+}
+
+// lookUp returns the oldest message that fits, or nil, from the index of the
+// selector's class. It makes that index, or brings it up to date, first.
+func (q *Unexpected[T]) lookUp(sel Selector) *entry[T] {
+	x := q.indexes.find(sel.class())
+	if x == nil {
+		slot := 0
+		for slot < len(q.indexes.live) && q.indexes.live[slot].slot == slot {
+			slot++
+		}
+		x = q.indexes.open(sel.class(), slot, slot)
+	}
+	if x.upTo != q.list.seq {
+		for e := q.list.after(x.upTo); e != nil; e = e.next {
+			q.list.steps++
+			x.add(e)
+		}
+		x.upTo = q.list.seq
+	}
+	x.usedAt = q.clock
+	e := x.oldest(sel.source, sel.tag)
+	if e == nil {
+		q.tick() // a hit ticks when it is removed
+	}
+	return e
+}
+
+func (q *Unexpected[T]) remove(e *entry[T]) T {
+	if len(q.indexes.live) == 0 {
+		return q.list.remove(e)
+	}
+	for _, x := range q.indexes.live {
+		if e.seq <= x.upTo {
+			x.remove(e)
+		}
+	}
+	v := q.list.remove(e)
+	q.tick()
+	return v
+}
+
+// tick advances the clock and drops the indexes that are not worth keeping: all
+// of them if the queue is empty, else any that has been idle for more operations
+// than there are messages. Those operations pay for building it again.
+func (q *Unexpected[T]) tick() {
+	q.clock++
+	for i := len(q.indexes.live) - 1; i >= 0; i-- {
+		q.list.steps++
+		x := q.indexes.live[i]
+		if q.list.len > 0 && q.clock-x.usedAt <= uint64(q.list.len)+minIdle {
+			continue
+		}
+		for e := q.list.head; e != nil && e.seq <= x.upTo; e = e.next {
+			q.list.steps++
+			x.remove(e)
+		}
+		q.indexes.close(i)
+	}
+}

@@ -1,0 +1,148 @@
+package mem
+
+import (
+	"fmt"
+	"math"
+	"reflect"
+	"unsafe"
+)
+
+// A Buffer is a view of memory together with its element type. The zero Buffer
+// is an empty, contiguous buffer of bytes.
+type Buffer struct {
+	// A Buffer is four words, the most that the compiler keeps in registers.
+	//
+	// Unless shape is described, base points into pointer-free memory that holds
+	// every block of the shape, and the blocks add up to size. Only this file
+	// sets base or turns it back into a slice.
+	base  unsafe.Pointer
+	size  int
+	shape shape
+	desc  *descriptor // nil in the zero Buffer
+}
+
+// A shape places a buffer's bytes in blocks whose starts are stride bytes apart.
+type shape struct{ block, stride uint32 }
+
+// Values of shape.stride that no strided buffer has, since its stride is longer
+// than its block.
+const (
+	contiguous = 0 // one run of host memory
+	described  = 1 // the descriptor says where the bytes are, or why there are none
+)
+
+// A descriptor holds what does not fit in a Buffer. It never changes. Contiguous
+// and strided buffers share one for each element type.
+type descriptor struct {
+	elem     reflect.Type
+	elemSize int
+	err      error
+	parts    []part // of a concatenation
+}
+
+// Of returns a view of s. The type T must be free of pointers.
+func Of[T any](s []T) Buffer {
+	d := describe[T]()
+	if d.err != nil {
+		return Buffer{shape: shape{stride: described}, desc: d}
+	}
+	return Buffer{base: unsafe.Pointer(unsafe.SliceData(s)), size: len(s) * d.elemSize, desc: d}
+}
+
+// Strided returns a view of count blocks of s, each of block elements, that
+// start at s[0], s[stride], s[2*stride] and so on. The blocks must lie within s
+// and must not overlap. Column j of a row-major matrix m is
+//
+//	Strided(m[j:], rows, 1, columns)
+func Strided[T any](s []T, count, block, stride int) Buffer {
+	b := Of(s)
+	if b.Err() != nil {
+		return b
+	}
+	if problem := checkBlocks(len(s), count, block, stride); problem != "" {
+		return b.desc.invalid(fmt.Errorf("mem: Strided with count %d, block %d and stride %d over %d elements: %s",
+			count, block, stride, len(s), problem))
+	}
+	elemSize := b.desc.elemSize
+	b.size = count * block * elemSize
+	if b.size == 0 || count == 1 || stride == block {
+		return b
+	}
+	if uint64(stride*elemSize) > math.MaxUint32 {
+		// Too far apart for a shape, and for that reason few.
+		blocks := make([]Buffer, count)
+		for i := range blocks {
+			blocks[i] = Of(s[i*stride:][:block])
+		}
+		return Concat(blocks...)
+	}
+	b.shape = shape{block: uint32(block * elemSize), stride: uint32(stride * elemSize)}
+	return b
+}
+
+// checkBlocks says what is wrong, if anything, with taking such blocks from n
+// elements. It multiplies nothing, so that nothing can overflow.
+func checkBlocks(n, count, block, stride int) (problem string) {
+	switch {
+	case count < 0 || block < 0 || stride < 0:
+		return "none of them may be negative"
+	case count == 0 || block == 0:
+		return ""
+	case count > 1 && stride < block:
+		return "the blocks overlap"
+	case block > n || count > 1 && count-1 > (n-block)/stride:
+		return "the blocks run past the end of the slice"
+	}
+	return ""
+}
+
+// invalid returns a buffer of d's element type that carries err.
+func (d *descriptor) invalid(err error) Buffer {
+	return Buffer{shape: shape{stride: described}, desc: &descriptor{elem: d.elem, elemSize: d.elemSize, err: err}}
+}
+
+// Len returns the length of b in bytes.
+func (b Buffer) Len() int { return b.size }
+
+// Count returns the length of b in elements. Elements that take no space, such
+// as struct{}, are not counted.
+func (b Buffer) Count() int {
+	if b.size == 0 {
+		return 0
+	}
+	return b.size / b.desc.elemSize
+}
+
+// Elem returns the type of b's elements.
+func (b Buffer) Elem() reflect.Type { return b.descriptor().elem }
+
+// Err returns the reason why b could not be made, or nil. A buffer with an error
+// has no bytes.
+func (b Buffer) Err() error {
+	if b.desc == nil {
+		return nil
+	}
+	return b.desc.err
+}
+
+// Bytes returns the memory that b views, if that is one run of host memory.
+func (b Buffer) Bytes() ([]byte, bool) {
+	if b.shape.stride != contiguous {
+		return nil, false
+	}
+	return unsafe.Slice((*byte)(b.base), b.size), true
+}
+
+// extent returns the memory from the first block of a strided buffer to the
+// last, with the gaps.
+func (b Buffer) extent() []byte {
+	block, stride := int(b.shape.block), int(b.shape.stride)
+	return unsafe.Slice((*byte)(b.base), (b.size/block-1)*stride+block)
+}
+
+func (b Buffer) descriptor() *descriptor {
+	if b.desc == nil {
+		return ofUint8
+	}
+	return b.desc
+}

@@ -1,0 +1,145 @@
+package handshake
+
+import (
+	"bytes"
+	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+)
+
+// The two messages that follow the hellos:
+//
+//	proof    1  the version in use
+//	        32  HMAC-SHA256(key, "tagwire dialer" | dialer's hello | acceptor's hello)
+//
+//	verdict  1  the version in use
+//	         1  1 if the proof was right, else 0
+//	        32  HMAC-SHA256(key, "tagwire acceptor" | the same), or zeros after a 0
+const (
+	proofLen   = 1 + sha256.Size
+	verdictLen = 2 + sha256.Size
+
+	dialerLabel   = "tagwire dialer"
+	acceptorLabel = "tagwire acceptor"
+
+	refused  = 0
+	accepted = 1
+)
+
+// Initiate plays the dialer's part and returns the acceptor's hello. The
+// acceptor's ID must be want, unless that is 0. The caller closes conn after an
+// error.
+func Initiate(ctx context.Context, conn net.Conn, key Key, own Hello, want uint64) (Hello, error) {
+	release := Bind(ctx, conn)
+	peer, err := initiate(conn, key, own, want)
+	return peer, explain(err, release())
+}
+
+// Respond plays the acceptor's part and returns the dialer's hello. The caller
+// closes conn after an error.
+func Respond(ctx context.Context, conn net.Conn, key Key, own Hello) (Hello, error) {
+	release := Bind(ctx, conn)
+	peer, err := respond(conn, key, own, func() {})
+	return peer, explain(err, release())
+}
+
+// explain returns the error of a handshake, given the cause of its
+// interruption, if there was one. Success beats an interruption.
+func explain(err, interruption error) error {
+	switch {
+	case err == nil:
+		return nil
+	case interruption != nil:
+		return fmt.Errorf("the handshake did not finish: %w", interruption)
+	case Transient(err):
+		return fmt.Errorf("the peer hung up during the handshake: %w", err)
+	}
+	return err
+}
+
+func initiate(conn io.ReadWriter, key Key, own Hello, want uint64) (Hello, error) {
+	ours, err := own.encode()
+	if err != nil {
+		return Hello{}, err
+	}
+	if _, err := conn.Write(ours); err != nil {
+		return Hello{}, err
+	}
+	theirs, err := readHello(conn)
+	if err != nil {
+		return Hello{}, err
+	}
+	if bytes.Equal(theirs, ours) {
+		return Hello{}, fmt.Errorf("%w: it echoes what it is sent", ErrForeign)
+	}
+	peer, err := theirs.decode()
+	if err != nil {
+		return Hello{}, err
+	}
+	if want != 0 && peer.ID != want {
+		return Hello{}, fmt.Errorf("%w: it is %016x, not %016x", ErrIdentity, peer.ID, want)
+	}
+
+	if _, err := conn.Write(prove([]byte{Version}, key, dialerLabel, ours, theirs)); err != nil {
+		return Hello{}, err
+	}
+	var verdict [verdictLen]byte
+	if _, err := io.ReadFull(conn, verdict[:]); err != nil {
+		return Hello{}, err
+	}
+	if !hmac.Equal(verdict[:], prove([]byte{Version, accepted}, key, acceptorLabel, ours, theirs)) {
+		return Hello{}, ErrSecret
+	}
+	return peer, nil
+}
+
+// respond calls proven once it knows that the dialer has the key, and before
+// the dialer can learn that it has been accepted.
+func respond(conn io.ReadWriter, key Key, own Hello, proven func()) (Hello, error) {
+	ours, err := own.encode()
+	if err != nil {
+		return Hello{}, err
+	}
+	theirs, err := readHello(conn)
+	if err != nil {
+		return Hello{}, err
+	}
+	peer, err := theirs.decode()
+	if _, skew := errors.AsType[*VersionError](err); skew {
+		_, _ = conn.Write(ours) // so that the dialer too can name both versions
+	}
+	if err != nil {
+		return Hello{}, err
+	}
+	if _, err := conn.Write(ours); err != nil {
+		return Hello{}, err
+	}
+
+	var proof [proofLen]byte
+	if _, err := io.ReadFull(conn, proof[:]); err != nil {
+		return Hello{}, err
+	}
+	if !hmac.Equal(proof[:], prove([]byte{Version}, key, dialerLabel, theirs, ours)) {
+		verdict := [verdictLen]byte{Version, refused}
+		_, _ = conn.Write(verdict[:]) // a courtesy: the outcome is the same without it
+		return Hello{}, ErrSecret
+	}
+	proven()
+	if _, err := conn.Write(prove([]byte{Version, accepted}, key, acceptorLabel, theirs, ours)); err != nil {
+		return Hello{}, err
+	}
+	return peer, nil
+}
+
+// prove appends to b the proof of the side that label names.
+func prove(b []byte, key Key, label string, dialer, acceptor rawHello) []byte {
+	mac := hmac.New(sha256.New, key[:])
+	mac.Write([]byte(label))
+	mac.Write(dialer)
+	mac.Write(acceptor)
+	return mac.Sum(b)
+}

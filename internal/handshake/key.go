@@ -1,0 +1,41 @@
+package handshake
+
+import (
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
+	"fmt"
+	"log/slog"
+)
+
+// A Key is what two peers must share. It does not show when printed or logged.
+type Key [32]byte
+
+const hiddenKey = "Key(hidden)"
+
+// DeriveKey returns the key that belongs to a secret of any length: the
+// HMAC-SHA256 of the secret under the fixed key "tagwire key".
+func DeriveKey(secret []byte) Key {
+	mac := hmac.New(sha256.New, []byte("tagwire key"))
+	mac.Write(secret)
+	return Key(mac.Sum(nil))
+}
+
+// RandomKey returns a key that nobody else has.
+func RandomKey() Key {
+	var k Key
+	rand.Read(k[:])
+	return k
+}
+
+// String hides the key.
+func (Key) String() string { return hiddenKey }
+
+// GoString hides the key.
+func (Key) GoString() string { return hiddenKey }
+
+// Format hides the key from the verbs, such as %d, that bypass String.
+func (Key) Format(f fmt.State, _ rune) { fmt.Fprint(f, hiddenKey) }
+
+// LogValue hides the key.
+func (Key) LogValue() slog.Value { return slog.StringValue(hiddenKey) }

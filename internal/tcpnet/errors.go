@@ -1,0 +1,39 @@
+package tcpnet
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net"
+)
+
+// Cut reports whether err says that the peer closed or reset the connection.
+func Cut(err error) bool {
+	for _, target := range [...]error{io.EOF, io.ErrUnexpectedEOF, io.ErrClosedPipe, errReset, errAborted, errBrokenPipe} {
+		if errors.Is(err, target) {
+			return true
+		}
+	}
+	return false
+}
+
+// Refused reports whether err says that nobody listens at an address.
+func Refused(err error) bool { return errors.Is(err, errRefused) }
+
+// NameLimit adds the descriptor limit to an error that comes from reaching it,
+// and returns any other as it is.
+func NameLimit(err error) error {
+	if !errors.Is(err, errNoDescriptors) {
+		return err
+	}
+	return fmt.Errorf("%w (the descriptor limit is %d: raise it with ulimit -n)", err, DescriptorLimit())
+}
+
+// reason drops the operation and address from an error of package net, for
+// messages that name them already.
+func reason(err error) error {
+	if op, ok := errors.AsType[*net.OpError](err); ok {
+		err = op.Err
+	}
+	return NameLimit(err)
+}

@@ -1,0 +1,90 @@
+package tcpnet
+
+import (
+	"cmp"
+	"net"
+	"net/netip"
+	"slices"
+	"strings"
+)
+
+// Locate returns where l can be reached: at the address that it is bound to,
+// or for a wildcard at those of the interfaces that are up, loopback included.
+// A listener that is not TCP has no addresses.
+func Locate(l net.Listener) Location {
+	loc := Location{Realm: localRealm()}
+	bound, ok := l.Addr().(*net.TCPAddr)
+	if !ok {
+		return loc
+	}
+	loc.Port = uint16(bound.Port)
+	if addr := bound.AddrPort().Addr().Unmap(); addr.IsUnspecified() {
+		loc.Addrs = choose(interfaceAddrs(), addr.Is6())
+	} else {
+		loc.Addrs = []netip.Addr{addr}
+	}
+	return loc
+}
+
+// An interfaceAddr is one address of an interface that is up.
+type interfaceAddr struct {
+	addr    netip.Addr
+	name    string
+	running bool // the interface has a carrier
+}
+
+// interfaceAddrs returns as many addresses as the system will tell.
+func interfaceAddrs() []interfaceAddr {
+	var all []interfaceAddr
+	interfaces, _ := net.Interfaces()
+	for _, ifi := range interfaces {
+		if ifi.Flags&net.FlagUp == 0 {
+			continue
+		}
+		addrs, _ := ifi.Addrs()
+		for _, a := range addrs {
+			if prefix, err := netip.ParsePrefix(a.String()); err == nil {
+				all = append(all, interfaceAddr{prefix.Addr(), ifi.Name, ifi.Flags&net.FlagRunning != 0})
+			}
+		}
+	}
+	return all
+}
+
+// choose returns the addresses to publish, best first and loopback last.
+func choose(all []interfaceAddr, ipv6 bool) []netip.Addr {
+	slices.SortStableFunc(all, func(a, b interfaceAddr) int { return cmp.Compare(a.demerit(), b.demerit()) })
+	// Some sandboxes list no interfaces, but they too have IPv4 loopback.
+	loopback := []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1})}
+	var others []netip.Addr
+	for _, a := range all {
+		switch {
+		case a.addr.Is6() && !ipv6:
+		case a.addr == netip.IPv6Loopback():
+			loopback = append(loopback[:1], a.addr)
+		case a.addr.IsGlobalUnicast() && !slices.Contains(others, a.addr):
+			others = append(others, a.addr)
+		}
+	}
+	return append(others[:min(len(others), maxAddrs-len(loopback))], loopback...)
+}
+
+// localBridges start the names of interfaces that usually lead only to this
+// host's own containers and virtual machines.
+var localBridges = []string{"docker", "br-", "virbr", "cni", "podman", "lxcbr", "lxdbr", "vmnet", "kube-"}
+
+// demerit orders addresses by how likely they are to work from another host.
+// It only decides which is tried first, so a wrong guess costs a short delay.
+func (a interfaceAddr) demerit() int {
+	d := 0
+	if !a.running {
+		d += 4
+	}
+	if slices.ContainsFunc(localBridges, func(prefix string) bool { return strings.HasPrefix(a.name, prefix) }) {
+		d += 2
+	}
+	if a.addr.Is6() {
+		d++
+	}
+	return d
+}

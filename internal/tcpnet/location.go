@@ -1,0 +1,111 @@
+package tcpnet
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"net/netip"
+)
+
+// A Location says where a listener can be reached.
+type Location struct {
+	// Realm identifies the listener's boot and network namespace: processes
+	// with the same realm share a loopback interface. It is 0 if unknown.
+	Realm uint64
+	Port  uint16
+	Addrs []netip.Addr // at most 16, best first
+}
+
+// The binary form of a location; integers are little-endian.
+//
+//	1  version, 1
+//	8  Realm
+//	2  Port
+//	1  number of addresses, at most 16
+//
+// Each address follows as its length in one byte, 4 or 16, and then its bytes
+// in network order. Zones mean nothing on another host and are left out.
+const (
+	locationVersion = 1
+	headerLen       = 12
+	maxAddrs        = 16
+)
+
+var errShortLocation = errors.New("the location is cut short")
+
+// AppendBinary appends the binary form of loc to b.
+func (loc Location) AppendBinary(b []byte) ([]byte, error) {
+	if len(loc.Addrs) > maxAddrs {
+		return nil, tooManyAddrs(len(loc.Addrs))
+	}
+	b = append(b, locationVersion)
+	b = binary.LittleEndian.AppendUint64(b, loc.Realm)
+	b = binary.LittleEndian.AppendUint16(b, loc.Port)
+	b = append(b, byte(len(loc.Addrs)))
+	for _, addr := range loc.Addrs {
+		if !addr.IsValid() {
+			return nil, errors.New("the location has an empty address")
+		}
+		b = append(b, byte(addr.BitLen()/8))
+		b = append(b, addr.AsSlice()...)
+	}
+	return b, nil
+}
+
+// ParseLocation parses the location at the start of b and returns what follows it.
+func ParseLocation(b []byte) (loc Location, rest []byte, err error) {
+	if len(b) > 0 && b[0] != locationVersion {
+		return Location{}, nil, fmt.Errorf("the location has format version %d, and this build reads version %d", b[0], locationVersion)
+	}
+	if len(b) < headerLen {
+		return Location{}, nil, errShortLocation
+	}
+	loc.Realm = binary.LittleEndian.Uint64(b[1:])
+	loc.Port = binary.LittleEndian.Uint16(b[9:])
+	count, rest := int(b[11]), b[headerLen:]
+	if count > maxAddrs {
+		return Location{}, nil, tooManyAddrs(count)
+	}
+	for range count {
+		if len(rest) == 0 || len(rest) <= int(rest[0]) {
+			return Location{}, nil, errShortLocation
+		}
+		n := int(rest[0])
+		addr, ok := netip.AddrFromSlice(rest[1 : 1+n])
+		if !ok {
+			return Location{}, nil, fmt.Errorf("the location has an address of %d bytes", n)
+		}
+		loc.Addrs, rest = append(loc.Addrs, addr), rest[1+n:]
+	}
+	return loc, rest, nil
+}
+
+func tooManyAddrs(n int) error {
+	return fmt.Errorf("the location has %d addresses, and the limit is %d", n, maxAddrs)
+}
+
+// Candidates returns the host:port strings that this process should try, best
+// first. Within the listener's realm that is loopback alone, if it listens
+// there. From another realm loopback leads somewhere else, so it is tried only
+// if there is nothing better (a port may be forwarded), or last if either
+// realm is unknown.
+func (loc Location) Candidates() []string { return loc.candidatesFrom(localRealm()) }
+
+func (loc Location) candidatesFrom(realm uint64) []string {
+	var loopback, others []string
+	for _, addr := range loc.Addrs {
+		hostport := netip.AddrPortFrom(addr, loc.Port).String()
+		if addr.IsLoopback() {
+			loopback = append(loopback, hostport)
+		} else {
+			others = append(others, hostport)
+		}
+	}
+	switch {
+	case realm == 0 || loc.Realm == 0 || len(loopback) == 0 || len(others) == 0:
+		return append(others, loopback...)
+	case realm == loc.Realm:
+		return loopback
+	}
+	return others
+}

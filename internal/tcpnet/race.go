@@ -1,0 +1,124 @@
+package tcpnet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"strings"
+	"time"
+)
+
+// stagger is the head start that each candidate has over the next.
+const stagger = 100 * time.Millisecond
+
+// Race dials the candidates in order, each a little after the one before or as
+// soon as one fails, and returns the first connection that passes prove, with
+// prove's result. Calls of prove may overlap, and their context ends with the
+// race. When Race returns, the other connections are closed and its goroutines
+// have finished.
+//
+// The error lists each address with the reason for its failure, and unwraps to
+// all of those, and to ctx's error if ctx has ended.
+func Race[T any](ctx context.Context, candidates []string, prove func(ctx context.Context, conn net.Conn) (T, error)) (net.Conn, T, error) {
+	var zero T
+	if len(candidates) == 0 {
+		return nil, zero, errors.New("the peer has no address to dial")
+	}
+	type result struct {
+		index int
+		conn  net.Conn
+		value T
+		err   error
+	}
+	racing, finish := context.WithCancel(ctx)
+	defer finish()
+	var (
+		results          = make(chan result)
+		reasons          = make([]error, len(candidates))
+		winner           result
+		started, running int
+	)
+	for {
+		var next <-chan time.Time
+		if started < len(candidates) && racing.Err() == nil {
+			go func(r result) {
+				r.conn, r.value, r.err = attempt(racing, candidates[r.index], prove)
+				results <- r
+			}(result{index: started})
+			started++
+			running++
+			next = time.After(stagger)
+		}
+		if running == 0 {
+			break
+		}
+		select {
+		case <-next:
+		case r := <-results:
+			running--
+			switch {
+			case r.err != nil:
+				reasons[r.index] = r.err
+			case winner.conn == nil:
+				winner = r
+				finish()
+			default:
+				r.conn.Close()
+			}
+		}
+	}
+	if winner.conn == nil {
+		return nil, zero, newRaceError(ctx, candidates, reasons)
+	}
+	return winner.conn, winner.value, nil
+}
+
+// attempt dials and proves one candidate.
+func attempt[T any](ctx context.Context, hostport string, prove func(context.Context, net.Conn) (T, error)) (net.Conn, T, error) {
+	var zero T
+	dialer := net.Dialer{KeepAlive: -1}
+	dialer.SetMultipathTCP(false)
+	conn, err := dialer.DialContext(ctx, "tcp", hostport)
+	if err != nil {
+		return nil, zero, reason(err)
+	}
+	// Closing the connection stops even a prove that ignores its context.
+	keep := context.AfterFunc(ctx, func() { conn.Close() })
+	value, err := prove(ctx, conn)
+	if !keep() && (err == nil || errors.Is(err, net.ErrClosed)) {
+		err = fmt.Errorf("connected, but got no answer: %w", context.Cause(ctx))
+	}
+	if err != nil {
+		conn.Close()
+		return nil, zero, err
+	}
+	return conn, value, nil
+}
+
+// A raceError says why each candidate lost.
+type raceError struct {
+	text    string
+	reasons []error
+}
+
+// newRaceError takes a nil reason for a candidate that ctx left no time to try.
+func newRaceError(ctx context.Context, candidates []string, reasons []error) error {
+	e := new(raceError)
+	lines := make([]string, len(candidates))
+	for i, err := range reasons {
+		if err == nil {
+			err = fmt.Errorf("not tried: %w", context.Cause(ctx))
+		}
+		lines[i] = fmt.Sprintf("%s: %v", candidates[i], err)
+		e.reasons = append(e.reasons, err)
+	}
+	if err := ctx.Err(); err != nil {
+		e.reasons = append(e.reasons, err, context.Cause(ctx))
+	}
+	e.text = strings.Join(lines, "; ")
+	return e
+}
+
+func (e *raceError) Error() string   { return e.text }
+func (e *raceError) Unwrap() []error { return e.reasons }

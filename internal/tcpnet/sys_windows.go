@@ -1,0 +1,17 @@
+package tcpnet
+
+import "golang.org/x/sys/windows"
+
+const (
+	errAborted       = windows.WSAECONNABORTED
+	errBrokenPipe    = windows.ERROR_BROKEN_PIPE
+	errInUse         = windows.WSAEADDRINUSE
+	errNoDescriptors = windows.WSAEMFILE
+	errNotLocal      = windows.WSAEADDRNOTAVAIL
+	errRefused       = windows.WSAECONNREFUSED
+	errReset         = windows.WSAECONNRESET
+)
+
+// DescriptorLimit returns how many handles this process may have open, which
+// on Windows is fixed.
+func DescriptorLimit() int { return 1 << 24 }

@@ -1,0 +1,20 @@
+// Package bootstrap lets the ranks of a job find each other.
+//
+// One process, a launcher or a rank, runs a [Root] and hands out its [Ticket].
+// Each rank calls [Join] with its card and gets the cards of all. After the
+// handshake, over a sealed channel:
+//
+//	rank                      root
+//	entry    ------------->
+//	         <-------------   table, once every rank has registered
+//	confirm  ------------->
+//	         <-------------   end of stream, once every rank has confirmed
+//
+// At any point a rank may say that it gives up, and the root that the job has
+// failed. The first failure is the one that every rank hears.
+//
+// A rank returns only at the end of the stream, after a failure too. By then
+// the root owes the others nothing but the same end of stream, which the kernel
+// sends even if the root's process exits. So a rank that hosts the root may
+// exit as soon as its own Join returns.
+package bootstrap

@@ -1,0 +1,134 @@
+package bootstrap
+
+import (
+	"encoding/binary"
+	"errors"
+	"maps"
+	"slices"
+)
+
+// A kind says what a message holds. Integers are little-endian, and a string is
+// its length in two bytes and then its bytes.
+type kind uint8
+
+const (
+	// From a rank: Rank and Size in four bytes each, Card as a string, and then
+	// to the end of the message each term's name and value as strings.
+	kindEntry kind = 1
+	// From the root: the next cards in order of rank, as strings, to the end of
+	// the message. It repeats until the table is whole.
+	kindTable kind = 2
+	// From a rank, empty: it has the whole table.
+	kindConfirm kind = 3
+	// From a rank, empty: its context has ended, and it wants to know for whom
+	// it was waiting.
+	kindGiveUp kind = 4
+	// From the root: the two strings of a failure, reason and then awaited.
+	kindFailure kind = 5
+)
+
+var errMalformed = errors.New("a message is malformed or out of turn")
+
+// A failure is why a job did not start.
+type failure struct {
+	reason string
+	// awaited is set if somebody ran out of patience. It completes the phrase
+	// "waiting for", and is what a rank reports if its own time is up too.
+	awaited string
+}
+
+func (f *failure) Error() string { return "the job failed to start: " + f.reason }
+
+func (f *failure) encode() []byte { return appendString(appendString(nil, f.reason), f.awaited) }
+
+func decodeFailure(b []byte) (*failure, error) {
+	d := decoder{rest: b}
+	f := &failure{reason: string(d.bytes()), awaited: string(d.bytes())}
+	return f, d.err
+}
+
+func (e Entry) encode() []byte {
+	b := binary.LittleEndian.AppendUint32(nil, uint32(e.Rank))
+	b = binary.LittleEndian.AppendUint32(b, uint32(e.Size))
+	b = appendString(b, e.Card)
+	for _, name := range slices.Sorted(maps.Keys(e.Terms)) {
+		b = appendString(appendString(b, name), e.Terms[name])
+	}
+	return b
+}
+
+func decodeEntry(b []byte) (Entry, error) {
+	d := decoder{rest: b}
+	e := Entry{Rank: int(d.uint32()), Size: int(d.uint32()), Card: d.bytes(), Terms: map[string]string{}}
+	for len(d.rest) > 0 {
+		name := string(d.bytes())
+		e.Terms[name] = string(d.bytes())
+	}
+	if d.err != nil {
+		return Entry{}, d.err
+	}
+	return e, e.check()
+}
+
+// encodeTable splits the cards into messages.
+func encodeTable(cards [][]byte) [][]byte {
+	var (
+		messages [][]byte
+		b        []byte
+	)
+	for _, card := range cards {
+		if len(b)+2+len(card) > maxMessage {
+			messages, b = append(messages, b), nil
+		}
+		b = appendString(b, card)
+	}
+	return append(messages, b)
+}
+
+// decodeTable appends the cards in one message to those of a table of size.
+func decodeTable(cards [][]byte, b []byte, size int) ([][]byte, error) {
+	d := decoder{rest: b}
+	for len(d.rest) > 0 {
+		card := d.bytes()
+		if d.err != nil || len(card) > maxCard || len(cards) == size {
+			return nil, errMalformed
+		}
+		cards = append(cards, card)
+	}
+	return cards, nil
+}
+
+func appendString[S string | []byte](b []byte, s S) []byte {
+	return append(binary.LittleEndian.AppendUint16(b, uint16(len(s))), s...)
+}
+
+// A decoder takes fields off a message. Past the end it sets err and returns
+// zero values.
+type decoder struct {
+	rest []byte
+	err  error
+}
+
+func (d *decoder) take(n int) []byte {
+	if n > len(d.rest) {
+		d.rest, d.err = nil, errMalformed
+		return nil
+	}
+	field := d.rest[:n:n]
+	d.rest = d.rest[n:]
+	return field
+}
+
+func (d *decoder) uint32() uint32 {
+	if b := d.take(4); b != nil {
+		return binary.LittleEndian.Uint32(b)
+	}
+	return 0
+}
+
+func (d *decoder) bytes() []byte {
+	if b := d.take(2); b != nil {
+		return d.take(int(binary.LittleEndian.Uint16(b)))
+	}
+	return nil
+}

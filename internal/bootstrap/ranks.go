@@ -1,0 +1,41 @@
+package bootstrap
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Ranks formats a set of ranks, given in any order, as ranges: "3, 5-9".
+func Ranks(ranks []int) string { return strings.Join(ranges(ranks), ", ") }
+
+func ranges(ranks []int) []string {
+	ranks = slices.Compact(slices.Sorted(slices.Values(ranks)))
+	var parts []string
+	for len(ranks) > 0 {
+		n := 1
+		for n < len(ranks) && ranks[n] == ranks[0]+n {
+			n++
+		}
+		part := strconv.Itoa(ranks[0])
+		if n > 1 {
+			part += "-" + strconv.Itoa(ranks[n-1])
+		}
+		parts, ranks = append(parts, part), ranks[n:]
+	}
+	return parts
+}
+
+// nameRanks names distinct ranks in a sentence, at a bounded length.
+func nameRanks(ranks []int) string {
+	const maxRanges = 64
+	parts := ranges(ranks)
+	switch {
+	case len(ranks) == 1:
+		return "rank " + parts[0]
+	case len(parts) > maxRanges:
+		return fmt.Sprintf("ranks %s and others (%d in all)", strings.Join(parts[:maxRanges], ", "), len(ranks))
+	}
+	return "ranks " + strings.Join(parts, ", ")
+}

@@ -1,0 +1,117 @@
+package bootstrap
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"github.com/tagwire/tagwire/internal/handshake"
+	"github.com/tagwire/tagwire/internal/tcpnet"
+)
+
+const (
+	// purpose is in the hellos of both a rank and the root.
+	purpose = "bootstrap"
+	// grace bounds the exchange of last words between a rank and the root.
+	grace = 2 * time.Second
+	// linger is how long the root of a failed job waits for latecomers, who
+	// would otherwise learn only that it is gone.
+	linger = 5 * time.Second
+)
+
+// A Root is where the ranks of one job meet.
+type Root struct {
+	ticket   Ticket
+	log      *slog.Logger
+	job      *job
+	launched atomic.Bool // a launcher reports exits, so no latecomer needs guessing at
+	cancel   context.CancelFunc
+	done     chan struct{}
+}
+
+// NewRoot starts a root that listens as [tcpnet.Listen] does. A nil log discards.
+//
+// The root stops by itself, and frees all that it holds, when the job has
+// started or ctx ends. If the job fails, it stops once every rank has been told
+// or has exited, or else after five seconds. That time limit is off once
+// [Root.Exited] has been called.
+func NewRoot(ctx context.Context, listen string, key handshake.Key, log *slog.Logger) (*Root, error) {
+	if ctx.Err() != nil {
+		return nil, fmt.Errorf("starting the job's root: %w", contextError(ctx))
+	}
+	l, err := tcpnet.Listen(listen)
+	if err != nil {
+		return nil, fmt.Errorf("starting the job's root: %w", err)
+	}
+	if log == nil {
+		log = slog.New(slog.DiscardHandler)
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	r := &Root{
+		ticket: Ticket{Key: key, Where: tcpnet.Locate(l)},
+		log:    log,
+		job:    newJob(tcpnet.DescriptorLimit()),
+		cancel: cancel,
+		done:   make(chan struct{}),
+	}
+	server := handshake.Serve(l, key, handshake.Hello{Purpose: purpose}, log, r.serve)
+	go func() {
+		defer close(r.done)
+		defer cancel()
+		defer server.Close()
+		r.wait(ctx)
+	}()
+	return r, nil
+}
+
+// Ticket returns what a rank needs to join.
+func (r *Root) Ticket() Ticket { return r.ticket }
+
+// Exited brings a launcher's news that a rank has ended; why is a phrase such
+// as "exit status 1". A job that has not started fails at once, for the ranks
+// that wait and for those that come later.
+func (r *Root) Exited(rank int, why string) {
+	r.launched.Store(true)
+	how := "exited before all ranks had joined"
+	if why != "" {
+		how += ": " + why
+	}
+	r.job.lose(rank, how)
+}
+
+// Close stops the root and waits until it is done. Ranks that wait are told
+// for whom.
+func (r *Root) Close() {
+	r.cancel()
+	<-r.done
+}
+
+// Done returns a channel that is closed when the root has stopped.
+func (r *Root) Done() <-chan struct{} { return r.done }
+
+// wait returns when the job is settled and no more ranks are expected.
+func (r *Root) wait(ctx context.Context) {
+	select {
+	case <-r.job.settled:
+	case <-ctx.Done():
+		r.job.giveUp("its root")
+	}
+	if r.job.failure == nil {
+		return
+	}
+	r.log.Debug("the job failed to start", "reason", r.job.failure.reason)
+	timeout := time.After(linger)
+	for {
+		select {
+		case <-timeout:
+			if r.launched.Load() {
+				continue
+			}
+		case <-r.job.accounted:
+		case <-ctx.Done():
+		}
+		return
+	}
+}

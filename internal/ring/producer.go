@@ -1,0 +1,123 @@
+package ring
+
+import (
+	"fmt"
+
+	"github.com/tagwire/tagwire/tl"
+)
+
+// A producer is the private state of a ring's sending side.
+type producer struct {
+	ring   *Ring
+	shared *shared // ring.shared, one load nearer
+	head   position
+
+	// What the consumer had freed when last asked: limit is the count of slots
+	// at which the ring is full, and freed is its count of bulk bytes.
+	limit, freed uint32
+
+	refusal refusal
+	err     error // once it is set, limit stays at head.slots
+}
+
+// A refusal remembers that the caller is waiting for room.
+type refusal struct {
+	pending  bool
+	length   int      // of the longest body refused
+	consumed position // the consumer's position at the latest refusal
+}
+
+// Send implements [tl.Link].
+func (p *Port) Send(h tl.Header, body []byte) bool {
+	out := &p.out
+	if out.head.slots == out.limit && !out.findRoom(len(body), out.head.bulk) {
+		return p.refuse()
+	}
+	s := &out.shared.slots[out.head.slots%slotCount]
+	if len(body) <= maxInline {
+		copy(s.body[:], body)
+	} else if !out.putBulk(body) {
+		return p.refuse()
+	}
+	s.header = h
+	out.ring.raceRelease()
+	s.control.Store(uint64(len(body))<<32 | uint64(stamp(out.head.slots)))
+	out.head.slots++
+
+	if out.refusal.pending && len(body) >= out.refusal.length {
+		out.refusal = refusal{}
+	}
+	if out.shared.wantsFrame.take() {
+		p.doorbell()
+	}
+	return true
+}
+
+// refuse ends a Send that has failed. If the port was armed beforehand, nobody
+// may be going to poll it, so the request is extended to cover this refusal.
+func (p *Port) refuse() bool {
+	if p.armed && (p.out.err != nil || !p.out.arm()) {
+		p.receiver.Wake()
+	}
+	return false
+}
+
+// putBulk copies body to the bulk area, if there is room.
+func (p *producer) putBulk(body []byte) bool {
+	r := p.ring
+	if limit := MaxBody(int(r.bulkSize)); len(body) > limit {
+		p.fail(fmt.Errorf("a body of %d bytes was sent, but the lane's limit is %d", len(body), limit))
+		return false
+	}
+	offset, next := r.place(p.head.bulk, uint32(len(body)))
+	if next-p.freed > r.bulkSize && !p.findRoom(len(body), next) {
+		return false
+	}
+	if r.bulk == nil {
+		r.bulk = make([]byte, r.bulkSize)
+	}
+	copy(r.bulk[offset:], body)
+	p.head.bulk = next
+	return true
+}
+
+// findRoom rereads the consumer's position and reports whether there is room for
+// a body of n bytes that takes the count of bulk bytes to next.
+func (p *producer) findRoom(n int, next uint32) bool {
+	if p.err != nil {
+		return false
+	}
+	consumed := unpack(p.shared.consumed.Load())
+	if p.head.slots-consumed.slots > slotCount || p.head.bulk-consumed.bulk > p.ring.bulkSize {
+		p.fail(fmt.Errorf("%w: the peer claims to have consumed %d frames and %d bytes of the %d and %d sent",
+			ErrDamaged, consumed.slots, consumed.bulk, p.head.slots, p.head.bulk))
+		return false
+	}
+	p.limit, p.freed = consumed.slots+slotCount, consumed.bulk
+	if p.head.slots != p.limit && next-p.freed <= p.ring.bulkSize {
+		return true
+	}
+	p.refusal = refusal{pending: true, length: max(n, p.refusal.length), consumed: consumed}
+	return false
+}
+
+// arm asks for a doorbell if a frame was refused. It returns false if the
+// consumer has moved since, but only once, as the caller may have given up on
+// the frame and must then be able to sleep.
+func (p *producer) arm() bool {
+	if !p.refusal.pending {
+		return true
+	}
+	p.shared.wantsRoom.raised.Store(1)
+	if unpack(p.shared.consumed.Load()) == p.refusal.consumed {
+		return true
+	}
+	p.refusal = refusal{}
+	return false
+}
+
+// fail makes the ring look full for good, which spares Send a test.
+func (p *producer) fail(err error) {
+	p.err = err
+	p.limit = p.head.slots
+}

@@ -1,0 +1,27 @@
+// Package shm is the lane between processes that share a Linux kernel and a
+// network namespace. It is always built in; on other systems it says why it
+// cannot open.
+//
+// # Links
+//
+// Each lane listens on an abstract Unix socket with a random name. The side that
+// dialed makes a sealed memory file with a ring for each direction and passes it
+// over the connection. Nothing has a name in any file system, so nothing is left
+// when a process is killed, and the size of /dev/shm does not matter.
+//
+// Frames need no system call. The socket stays open to carry one byte whenever a
+// sleeping side must be woken, and its end tells each side that the other has
+// closed or exited.
+//
+// # One-sided access
+//
+// Contiguous memory from [github.com/tagwire/tagwire/tl/mem.Alloc] can be read
+// and written in place. All of it lies in one memory file, which a link passes
+// to its peer when it first exposes any. From then on the peer is able to reach
+// all such memory in the process: a key says where a buffer is, and does not
+// confine a peer that breaks the protocol.
+//
+// Whatever a peer sends or writes, it cannot make this process fault. Every file
+// is sealed against shrinking before it is mapped, and every position is checked
+// against the file's size.
+package shm

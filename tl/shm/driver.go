@@ -1,0 +1,7 @@
+package shm
+
+import "github.com/tagwire/tagwire/tl"
+
+func init() {
+	tl.Register(tl.Driver{Name: "shm", Priority: 80, Open: open})
+}

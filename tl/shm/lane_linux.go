@@ -1,0 +1,119 @@
+package shm
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/tagwire/tagwire/internal/ring"
+	"github.com/tagwire/tagwire/tl"
+)
+
+// addressPrefix starts every listener's address. Go takes the @ to mean the
+// abstract namespace.
+const addressPrefix = "@tagwire-"
+
+// The pause between dials to a listener whose backlog is full doubles from the
+// first of these to the second.
+const (
+	firstDialPause = time.Millisecond
+	lastDialPause  = 64 * time.Millisecond
+)
+
+var errOutOfReach = errors.New("the peer is on another host or in another network namespace, or has closed")
+
+type lane struct{ listener net.Listener }
+
+var _ tl.Dialer = (*lane)(nil)
+
+func open(tl.Config) (tl.Lane, error) {
+	// A sandbox that forbids memory files is better reported now than by every link.
+	probe, err := createSegmentFile()
+	if err != nil {
+		return nil, err
+	}
+	closeDescriptor(probe)
+
+	listener, err := net.Listen("unix", addressPrefix+rand.Text())
+	if err != nil {
+		return nil, explainLimit(err)
+	}
+	return &lane{listener: listener}, nil
+}
+
+func (*lane) Costs() tl.Costs {
+	return tl.Costs{
+		Latency:           200 * time.Nanosecond,
+		Bandwidth:         20e9,
+		MaxBody:           ring.MaxBody(bulkSize),
+		OneSidedBandwidth: 40e9,
+		OneSidedSetup:     50 * time.Nanosecond,
+		OneSidedCopies:    true,
+	}
+}
+
+func (l *lane) Listener() net.Listener { return l.listener }
+
+func (*lane) Dial(ctx context.Context, address string) (net.Conn, error) {
+	// An address comes from the peer, and must not lead to some other service.
+	if !strings.HasPrefix(address, addressPrefix) {
+		return nil, fmt.Errorf("%q is not the address of a shm lane", address)
+	}
+	var dialer net.Dialer
+	for pause := firstDialPause; ; pause = min(2*pause, lastDialPause) {
+		conn, err := dialer.DialContext(ctx, "unix", address)
+		if errors.Is(err, unix.ECONNREFUSED) {
+			return nil, errOutOfReach
+		}
+		if !errors.Is(err, unix.EAGAIN) {
+			return conn, explainLimit(err)
+		}
+		// The backlog is full, and the kernel gives no notice when it has room.
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return nil, fmt.Errorf("the peer has too many connections waiting: %w", context.Cause(ctx))
+		}
+	}
+}
+
+func (*lane) Link(ctx context.Context, conn net.Conn, dialed bool) (tl.Link, error) {
+	// A link has its own copy of the descriptor, which Go's poller does not watch.
+	defer conn.Close()
+	unixConn, ok := conn.(*net.UnixConn)
+	if !ok {
+		return nil, fmt.Errorf("the shm lane needs a Unix socket, not a %T", conn)
+	}
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	stop := context.AfterFunc(ctx, func() { conn.Close() })
+	defer stop()
+
+	exchange := answer
+	if dialed {
+		exchange = offer
+	}
+	l, err := exchange(unixConn)
+	switch {
+	case err == nil:
+		return l, nil
+	case ctx.Err() != nil:
+		return nil, context.Cause(ctx)
+	default:
+		return nil, err
+	}
+}
+
+func (l *lane) Close() error {
+	if err := l.listener.Close(); !errors.Is(err, net.ErrClosed) {
+		return err
+	}
+	return nil
+}

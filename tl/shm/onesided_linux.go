@@ -1,0 +1,138 @@
+package shm
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"net"
+	"time"
+
+	"github.com/tagwire/tagwire/internal/arena"
+	"github.com/tagwire/tagwire/tl"
+	"github.com/tagwire/tagwire/tl/mem"
+)
+
+// keySize is that of a key, which is the three fields of an [arena.Span].
+const keySize = 3 * 8
+
+// Close waits for up to writerPatience for a write in progress, looking at it
+// every writerInterval. A write takes microseconds unless the peer is not running.
+const (
+	writerPatience = 200 * time.Millisecond
+	writerInterval = 100 * time.Microsecond
+)
+
+var errRevoked = errors.New("the peer has closed the link and takes no more writes")
+
+var _ tl.OneSided = (*link)(nil)
+
+func appendKey(key []byte, span arena.Span) []byte {
+	key = binary.LittleEndian.AppendUint64(key, uint64(span.Region))
+	key = binary.LittleEndian.AppendUint64(key, uint64(span.RegionLen))
+	return binary.LittleEndian.AppendUint64(key, uint64(span.Offset))
+}
+
+func parseKey(key []byte) (arena.Span, error) {
+	if len(key) != keySize {
+		return arena.Span{}, fmt.Errorf("the key is %d bytes long, not %d", len(key), keySize)
+	}
+	return arena.Span{
+		Region:    int64(binary.LittleEndian.Uint64(key)),
+		RegionLen: int64(binary.LittleEndian.Uint64(key[8:])),
+		Offset:    int64(binary.LittleEndian.Uint64(key[16:])),
+	}, nil
+}
+
+func (l *link) Expose(key []byte, buf mem.Buffer, _ tl.Access) ([]byte, bool) {
+	b, ok := buf.Bytes()
+	if !ok || l.closed() {
+		return key, false
+	}
+	span, ok := arena.Locate(b)
+	if !ok || !l.shareArena() {
+		return key, false
+	}
+	return appendKey(key, span), true
+}
+
+// shareArena reports whether the peer has been passed this process's arena,
+// passing it if need be. The hold keeps that file the arena until Close.
+func (l *link) shareArena() bool {
+	if l.releaseArena != nil {
+		return true
+	}
+	fd, release, err := arena.Hold()
+	if err != nil {
+		return false
+	}
+	if l.socket.pass(fd) != nil {
+		release()
+		return false
+	}
+	l.releaseArena = release
+	return true
+}
+
+// Revoke has nothing to release, since a key only says where a buffer is.
+func (*link) Revoke([]byte) {}
+
+func (l *link) Read(dst mem.Buffer, key []byte, offset, n int) error {
+	remote, err := l.resolve(key, offset, n, dst.Len())
+	if err != nil {
+		return err
+	}
+	dst.CopyIn(remote, offset)
+	return nil
+}
+
+func (l *link) Write(src mem.Buffer, key []byte, offset, n int) error {
+	remote, err := l.resolve(key, offset, n, src.Len())
+	if err != nil {
+		return err
+	}
+	l.outGate.writing.Store(1)
+	defer l.outGate.writing.Store(0)
+	if l.outGate.revoked.Load() != 0 {
+		return errRevoked
+	}
+	src.CopyOut(remote, offset)
+	return nil
+}
+
+// resolve returns the n bytes at offset in the peer's buffer, having checked that
+// they fit a local one of localLen bytes too. They stay mapped until the next call.
+func (l *link) resolve(key []byte, offset, n, localLen int) ([]byte, error) {
+	if l.closed() {
+		return nil, net.ErrClosed
+	}
+	if offset < 0 || n < 0 || n > localLen-offset {
+		return nil, fmt.Errorf("%d bytes at offset %d do not fit a local buffer of %d bytes", n, offset, localLen)
+	}
+	span, err := parseKey(key)
+	if err != nil {
+		return nil, err
+	}
+	if file := &l.peerArena.file; !file.held && !file.lost {
+		// The peer passed its arena before it sent any key, so it is in the
+		// socket. Reading that may cancel an event that the worker has yet to
+		// collect, and Wake takes its place.
+		l.Signalled()
+		l.receiver.Wake()
+	}
+	return l.peerArena.slice(span, int64(offset), int64(n))
+}
+
+// stopPeerWrites shuts the peer's gate and waits for a write that is through it.
+func (l *link) stopPeerWrites() error {
+	l.inGate.revoked.Store(1)
+	deadline := time.Now().Add(writerPatience)
+	for l.inGate.writing.Load() != 0 {
+		if time.Now().After(deadline) {
+			return tl.ErrStillWriting
+		}
+		if l.socket.awaitEnd(writerInterval) {
+			break
+		}
+	}
+	return nil
+}

@@ -1,0 +1,107 @@
+package stream
+
+import "github.com/tagwire/tagwire/tl"
+
+const (
+	// maxGatheredBody is the longest body that is cheaper to copy than to write
+	// by itself.
+	maxGatheredBody = 8 << 10
+	// gatherSize is how much may gather before it goes out without a Flush.
+	gatherSize = 64 << 10
+)
+
+// outbound is the sending half of a link.
+type outbound struct {
+	burst     bool // a frame has been sent since the last Poll
+	unflushed bool // Flush has work to do, or bad news to report
+	blocked   bool // frames are refused until Flush reports true
+	refused   bool // the last frame was refused, and Arm has not yet seen room
+	broken    bool // nothing can be written any more
+	buffer         // accepted, and not yet taken by the stream
+}
+
+func (o *outbound) wantsRoom() bool {
+	return !o.broken && (o.refused || o.blocked || o.len() > 0)
+}
+
+func (o *outbound) fail() {
+	o.broken, o.blocked, o.unflushed = true, true, true
+	o.release()
+}
+
+// Send implements [tl.Link]. The first frame since the last Poll goes out at
+// once, since a reply may hang on it; the small ones that follow are gathered.
+func (l *Link) Send(h tl.Header, body []byte) bool {
+	var accepted bool
+	switch {
+	case l.out.blocked:
+	case len(body) <= maxGatheredBody:
+		accepted = l.sendSmall(h, body)
+	default:
+		accepted = l.sendLarge(h, body)
+	}
+	l.out.refused = !accepted
+	if accepted {
+		l.out.burst, l.out.unflushed = true, true
+	}
+	return accepted
+}
+
+func (l *Link) sendSmall(h tl.Header, body []byte) bool {
+	out := &l.out
+	frame := out.space(prefixSize + len(body))
+	appendPrefix(frame[:0], h, len(body))
+	copy(frame[prefixSize:], body)
+	out.commit(len(frame))
+	if !out.burst || out.len() >= gatherSize {
+		out.blocked = !l.writeHeld()
+	}
+	return !out.broken
+}
+
+// sendLarge writes what has gathered and the frame together, and copies only
+// what is left of a frame that the stream has begun to take.
+func (l *Link) sendLarge(h tl.Header, body []byte) bool {
+	out := &l.out
+	gathered := out.len()
+	appendPrefix(out.space(prefixSize)[:0], h, len(body))
+	out.commit(prefixSize)
+
+	n, err := l.conn.Write(out.bytes(), body)
+	if err != nil {
+		out.fail()
+		return false
+	}
+	if n <= gathered {
+		out.truncate(gathered)
+		out.consume(n)
+		return false
+	}
+	ofBody := max(n-out.len(), 0)
+	out.consume(n - ofBody)
+	out.write(body[ofBody:])
+	out.blocked = out.len() > 0
+	return true
+}
+
+// Flush implements [tl.Flusher].
+func (l *Link) Flush() bool {
+	out := &l.out
+	if !out.unflushed {
+		return true
+	}
+	done := !out.broken && (out.len() == 0 || l.writeHeld()) && l.conn.Flushed()
+	out.unflushed, out.blocked = !done, !done
+	return done
+}
+
+// writeHeld reports whether the stream took all that the link holds.
+func (l *Link) writeHeld() bool {
+	n, err := l.conn.Write(l.out.bytes(), nil)
+	if err != nil {
+		l.out.fail()
+		return false
+	}
+	l.out.consume(n)
+	return l.out.len() == 0
+}

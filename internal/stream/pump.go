@@ -1,0 +1,192 @@
+package stream
+
+import (
+	"errors"
+	"io"
+	"net"
+	"sync"
+	"syscall"
+	"time"
+)
+
+// lastReadLimit is how long a read may wait once a write has failed. What the
+// peer sent before the failure has arrived by then.
+const lastReadLimit = time.Second
+
+// A pump is a Conn made of a net.Conn and a goroutine for each direction.
+//
+// Each direction has one buffer, which changes hands under mu: the reader owns
+// in unless filled is set, and the writer owns out while writing is set.
+type pump struct {
+	conn    net.Conn
+	wake    func()
+	running sync.WaitGroup
+	in, out buffer
+
+	mu       sync.Mutex
+	emptied  sync.Cond // the reader waits here
+	queued   sync.Cond // the writer waits here
+	filled   bool
+	writing  bool // stays set after a failed write
+	readErr  error
+	writeErr error
+	armed    bool
+	closed   bool
+}
+
+// Pump makes a Conn of any net.Conn, and takes it over. It costs a copy and a
+// goroutine switch each way, and signals by its wake function.
+func Pump(conn net.Conn, pool *Pool) Conn {
+	p := &pump{conn: conn}
+	p.emptied.L, p.queued.L = &p.mu, &p.mu
+	p.in.init(pool)
+	p.out.init(pool)
+	return p
+}
+
+func (p *pump) Start(wake func()) {
+	p.wake = wake
+	p.running.Go(p.readLoop)
+	p.running.Go(p.writeLoop)
+}
+
+func (p *pump) Read(a, b []byte) (int, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.armed = false
+	if !p.filled {
+		return 0, p.readErr
+	}
+	n := copy(a, p.in.bytes())
+	n += copy(b, p.in.bytes()[n:])
+	if p.in.consume(n); p.in.len() == 0 {
+		p.filled = false
+		p.emptied.Signal()
+	}
+	return n, nil
+}
+
+func (p *pump) Write(a, b []byte) (int, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.writing {
+		return 0, p.writeErr
+	}
+	space := p.out.space(min(len(a)+len(b), blockSize))
+	n := copy(space, a)
+	n += copy(space[n:], b)
+	p.out.commit(n)
+	p.writing = true
+	p.queued.Signal()
+	return n, nil
+}
+
+func (p *pump) Flushed() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return !p.writing
+}
+
+func (p *pump) Writable() bool { return p.Flushed() }
+
+func (p *pump) Arm() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.armed = !p.filled && p.readErr == nil
+	return p.armed
+}
+
+func (p *pump) Close() error {
+	p.mu.Lock()
+	p.closed, p.armed = true, false
+	p.emptied.Signal()
+	p.queued.Signal()
+	p.mu.Unlock()
+
+	err := p.conn.Close()
+	p.running.Wait()
+	p.in.release()
+	p.out.release()
+	return err
+}
+
+// signal is called with mu held, which is safe because wake never blocks.
+func (p *pump) signal() {
+	if p.armed {
+		p.armed = false
+		p.wake()
+	}
+}
+
+func (p *pump) readLoop() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for size := smallSize; !p.closed && p.readErr == nil; {
+		if p.writeErr != nil {
+			p.limitRead()
+		}
+		p.mu.Unlock()
+		if size == smallSize {
+			p.in.release()
+		}
+		n, err := p.conn.Read(p.in.space(size))
+		p.in.commit(n)
+		// A read that came up short is likely to be followed by one that waits,
+		// and that one should not hold a block.
+		if n == size {
+			size = wideRead
+		} else {
+			size = smallSize
+		}
+		p.mu.Lock()
+
+		p.filled = n > 0
+		if err != nil {
+			p.readErr = p.explain(err)
+		}
+		p.signal()
+		for p.filled && !p.closed {
+			p.emptied.Wait()
+		}
+	}
+}
+
+func (p *pump) writeLoop() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for {
+		for !p.writing && !p.closed {
+			p.queued.Wait()
+		}
+		if p.closed {
+			return
+		}
+		p.mu.Unlock()
+		_, err := p.conn.Write(p.out.bytes())
+		p.out.release()
+		p.mu.Lock()
+
+		if err != nil {
+			p.writeErr = err
+			p.limitRead() // the reader reports the failure
+			return
+		}
+		p.writing = false
+		p.signal()
+	}
+}
+
+func (p *pump) limitRead() {
+	// This fails only if the connection is closed, and then so does the read.
+	_ = p.conn.SetReadDeadline(time.Now().Add(lastReadLimit))
+}
+
+// explain chooses between the error of the last read and that of a write, which
+// is the cause unless it says no more than that the peer had closed.
+func (p *pump) explain(readErr error) error {
+	peerClosed := errors.Is(p.writeErr, syscall.EPIPE) || errors.Is(p.writeErr, io.ErrClosedPipe)
+	if p.writeErr == nil || peerClosed && errors.Is(readErr, io.EOF) {
+		return readErr
+	}
+	return p.writeErr
+}

@@ -1,0 +1,58 @@
+package tcp
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/tagwire/tagwire/internal/stream"
+	"github.com/tagwire/tagwire/tl"
+)
+
+const pollsKernel = true
+
+// A socketLink is a stream link that is also [tl.Pollable].
+type socketLink struct {
+	*stream.Link
+	socket *socket
+}
+
+func newLink(conn net.Conn, pool *stream.Pool) (tl.Link, error) {
+	tcp, ok := conn.(*net.TCPConn)
+	if !ok {
+		return pumpedLink(conn, pool), nil
+	}
+	fd, err := detach(tcp)
+	if err != nil {
+		return nil, fmt.Errorf("taking over the socket: %w", err)
+	}
+	s := &socket{fd: fd}
+	return &socketLink{Link: stream.NewLink(s, pool), socket: s}, nil
+}
+
+func (l *socketLink) Descriptor() (fd int, output bool) { return l.socket.fd, true }
+
+// Signalled notes that the event may have been the one that announces room,
+// which will not come again.
+func (l *socketLink) Signalled() { l.socket.full = false }
+
+// detach closes conn and returns a descriptor for its socket that Go's poller
+// does not watch. The poller would wake a thread for every packet.
+func detach(conn *net.TCPConn) (int, error) {
+	defer conn.Close()
+	raw, err := conn.SyscallConn()
+	if err != nil {
+		return 0, err
+	}
+	var fd int
+	var dupErr error
+	err = raw.Control(func(old uintptr) { fd, dupErr = unix.FcntlInt(old, unix.F_DUPFD_CLOEXEC, 0) })
+	var limit unix.Rlimit
+	if errors.Is(dupErr, unix.EMFILE) && unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) == nil {
+		return 0, fmt.Errorf("%w: this process may have %d descriptors; raise the limit with ulimit -n", dupErr, limit.Cur)
+	}
+	return fd, cmp.Or(err, dupErr)
+}

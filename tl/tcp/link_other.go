@@ -1,0 +1,16 @@
+//go:build !linux
+
+package tcp
+
+import (
+	"net"
+
+	"github.com/tagwire/tagwire/internal/stream"
+	"github.com/tagwire/tagwire/tl"
+)
+
+const pollsKernel = false
+
+func newLink(conn net.Conn, pool *stream.Pool) (tl.Link, error) {
+	return pumpedLink(conn, pool), nil
+}

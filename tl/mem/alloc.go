@@ -45,13 +45,13 @@ func Alloc[T any](n int) ([]T, error) {
 // No operation may be using the memory, and a later use crashes the program.
 func Free[T any](s []T) error {
 	d := describe[T]()
-	if s == nil || d.elemSize == 0 {
+	switch {
+	case s == nil || d.elemSize == 0:
 		return nil
-	}
-	b, _ := Of(s[:cap(s)]).Bytes()
-	if b == nil {
+	case d.err != nil:
 		return d.err
 	}
+	b, _ := Of(s[:cap(s)]).Bytes()
 	if err := arena.Free(b); err != nil {
 		return fmt.Errorf("mem: cannot free %d elements of %v: %w", len(s), d.elem, err)
 	}

@@ -1,0 +1,82 @@
+package lanetest
+
+import "slices"
+
+func checkSizes(f *fixture) {
+	f.eachWay(func(from, to *end) {
+		for _, size := range edgeSizes(f.costs.MaxBody) {
+			transfer(from, to, size)
+		}
+	})
+}
+
+func checkOrder(f *fixture) {
+	a, b := f.pair()
+	transfer(a, b, mixedSizes(2000, f.costs.MaxBody)...)
+	transfer(a, b, mixedSizes(20_000, 64)...)
+	b.settle() // a frame too many would be a breach
+	if b.received != a.sent {
+		f.fatalf("%d frames were sent and %d arrived", a.sent, b.received)
+	}
+}
+
+func checkBothDirections(f *fixture) {
+	a, b := f.pair()
+	a.fill(f.costs.MaxBody)
+	sizes := mixedSizes(1000, f.costs.MaxBody)
+	exchange := func(e *end, expected int) func() {
+		return func() {
+			e.send(sizes...)
+			e.receive(expected)
+		}
+	}
+	f.together(exchange(a, len(sizes)), exchange(b, a.sent+len(sizes)))
+}
+
+func checkMore(f *fixture) {
+	a, b := f.pair()
+	b.oneAtATime = true
+	a.fill(1000)
+	transfer(a, b, mixedSizes(500, 64)...)
+}
+
+// checkPlace passes a link that never calls Place. For one that does, it brings
+// about a body that arrives in parts: the last one on a link that was full.
+func checkPlace(policy placePolicy) func(*fixture) {
+	return func(f *fixture) {
+		a, b := f.pair()
+		b.policy = policy
+		a.fill(f.costs.MaxBody - 1)
+		b.settle()
+		transfer(a, b, slices.Repeat([]int{f.costs.MaxBody, 0, f.costs.MaxBody / 3, 7}, 20)...)
+
+		b.policy = takePlace
+		transfer(a, b, f.costs.MaxBody, 1)
+	}
+}
+
+// checkFlushedFramesLeave has the sender do nothing after its Flush.
+func checkFlushedFramesLeave(f *fixture) {
+	a, b := f.pair()
+	if !a.flush() {
+		f.fatalf("Flush reported false before any frame was sent")
+	}
+	for range 20 {
+		transfer(a, b, 1, 2, 3, 4, 5)
+	}
+}
+
+// checkUnfinishedFlush makes room behind the back of a link whose Flush has
+// reported false. The end fails the check if Send then accepts a frame.
+func checkUnfinishedFlush(f *fixture) {
+	for _, size := range []int{1000, f.costs.MaxBody} {
+		a, b := f.pair()
+		a.fill(size)
+		a.flush()
+		b.settle()
+		a.offer(0)
+		a.poll()
+		a.offer(size)
+		transfer(a, b, size)
+	}
+}

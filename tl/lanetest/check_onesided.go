@@ -1,0 +1,180 @@
+package lanetest
+
+import (
+	"bytes"
+	"errors"
+	"math"
+	"runtime"
+	"sync/atomic"
+	"time"
+
+	"github.com/tagwire/tagwire/tl"
+	"github.com/tagwire/tagwire/tl/mem"
+)
+
+// An exposure is a region that its owner has opened to the peer.
+type exposure struct {
+	owner, peer *end
+	access      tl.Access
+	exposed     region
+	key         []byte
+}
+
+const exposedSize = tl.MaxBody + 4*strideBlock
+
+// eachExposure calls fn, on a link of its own, for each direction and each kind
+// of memory that the lane agrees to expose. It reports whether there was any.
+func eachExposure(f *fixture, access tl.Access, fn func(exposure)) (found bool) {
+	for _, kind := range memoryKinds {
+		f.eachWay(func(owner, peer *end) {
+			link, ok := owner.link.(tl.OneSided)
+			if !ok {
+				f.fatalf("only some of the lane's links are OneSided")
+			}
+			const prefix = "prefix"
+			exposed := f.region(kind, exposedSize, 1)
+			key, ok := link.Expose([]byte(prefix), exposed.buf, access)
+			key, appended := bytes.CutPrefix(key, []byte(prefix))
+			switch {
+			case !appended || !ok && len(key) > 0:
+				f.fatalf("Expose of %s memory altered the slice that it was given", kind.name)
+			case len(key) > tl.MaxKey:
+				f.fatalf("Expose made a key of %d bytes, past the limit of %d", len(key), tl.MaxKey)
+			case !ok:
+				return
+			}
+			found = true
+			defer link.Revoke(key)
+			transfer(owner, peer, 0) // a key travels in a frame
+			fn(exposure{owner, peer, access, exposed, bytes.Clone(key)})
+		})
+	}
+	return found
+}
+
+func eachAccess(f *fixture, fn func(exposure)) {
+	readable := eachExposure(f, tl.ReadAccess, fn)
+	writable := eachExposure(f, tl.WriteAccess, fn)
+	if !readable && !writable {
+		f.fatalf("the link is OneSided, but exposes no heap, strided or mem.Alloc memory")
+	}
+}
+
+// move has the peer read or write, whichever the exposure is for.
+func (x exposure) move(local mem.Buffer, key []byte, offset, n int) error {
+	link := x.peer.link.(tl.OneSided)
+	if x.access == tl.ReadAccess {
+		return link.Read(local, key, offset, n)
+	}
+	return link.Write(local, key, offset, n)
+}
+
+// checkReadAndWrite lets a lane refuse local memory of another kind than the
+// one that it exposed, but not get it wrong.
+func checkReadAndWrite(f *fixture) {
+	spans := []struct{ offset, n int }{
+		{0, 1}, {exposedSize - 1, 1}, {strideBlock - 3, 7}, {0, 3 * strideBlock}, {4*strideBlock - 1, tl.MaxBody},
+	}
+	eachAccess(f, func(x exposure) {
+		for i, kind := range memoryKinds {
+			local := f.region(kind, exposedSize, 2+i)
+			verb, dst, src := "Read", local, x.exposed
+			if x.access == tl.WriteAccess {
+				verb, dst, src = "Write", x.exposed, local
+			}
+			for _, s := range spans {
+				want := dst.after(src, s.offset, s.n)
+				err := x.move(local.buf, x.key, s.offset, s.n)
+				transfer(x.peer, x.owner, 0)
+				if err != nil && kind.name != x.exposed.kind.name {
+					break
+				}
+				f.must(verb+" on "+kind.name+" memory", err)
+				if !bytes.Equal(dst.backing, want) {
+					f.fatalf("%s of %d bytes at %d, from %s to %s memory, left the wrong bytes", verb, s.n, s.offset, src.kind.name, dst.kind.name)
+				}
+			}
+		}
+	})
+}
+
+func checkGarbageKeys(f *fixture) {
+	eachAccess(f, func(x exposure) {
+		local := f.region(x.exposed.kind, exposedSize, 2)
+		keys := [][]byte{
+			nil, x.key[:len(x.key)/2], bytes.Repeat([]byte{0xff}, len(x.key)), body(0, tl.MaxKey), body(0, 10*tl.MaxKey),
+		}
+		for seed := range 20 {
+			keys = append(keys, body(seed, len(x.key)))
+		}
+		x.survives(func() {
+			for _, key := range keys {
+				if !bytes.Equal(key, x.key) && x.move(local.buf, bytes.Clone(key), 0, 8) == nil {
+					f.fatalf("a read or write succeeded with the key %x, which Expose never made", key)
+				}
+			}
+		})
+	})
+}
+
+func checkOutOfRange(f *fixture) {
+	eachAccess(f, func(x exposure) {
+		longer := f.region(x.exposed.kind, exposedSize+strideBlock, 2).buf
+		shorter := f.region(x.exposed.kind, strideBlock, 2).buf
+		requests := []struct {
+			local     mem.Buffer
+			offset, n int
+		}{
+			{longer, exposedSize, 1}, {longer, exposedSize + 1, 1}, {longer, exposedSize - 1, 2},
+			{longer, -1, 1}, {longer, 1, -1}, {longer, math.MaxInt, 2}, {shorter, strideBlock, 1},
+		}
+		x.survives(func() {
+			for _, r := range requests {
+				if x.move(r.local, x.key, r.offset, r.n) == nil {
+					f.fatalf("a read or write of %d bytes at %d succeeded, with %d bytes exposed and %d at hand", r.n, r.offset, exposedSize, r.local.Len())
+				}
+			}
+		})
+	})
+}
+
+// survives checks that requests that fail harm neither the link nor the memory.
+func (x exposure) survives(badRequests func()) {
+	before := bytes.Clone(x.exposed.backing)
+	badRequests()
+	transfer(x.peer, x.owner, 1)
+	transfer(x.owner, x.peer, 1)
+	if !bytes.Equal(x.exposed.backing, before) {
+		x.owner.f.fatalf("a read or write that failed changed the exposed memory")
+	}
+}
+
+// checkWriteAfterClose closes a link while the peer writes without pause.
+func checkWriteAfterClose(f *fixture) {
+	eachExposure(f, tl.WriteAccess, func(x exposure) {
+		local := f.region(x.exposed.kind, exposedSize, 2)
+		writing := make(chan struct{})
+		var wiped atomic.Bool
+		var closeErr error
+		f.together(func() {
+			err := x.move(local.buf, x.key, 0, tl.MaxBody)
+			close(writing)
+			f.must("Write", err)
+			for last := false; !last; runtime.Gosched() {
+				last = wiped.Load()
+				_ = x.move(local.buf, x.key, 0, tl.MaxBody) // may fail, or do nothing
+			}
+		}, func() {
+			defer wiped.Store(true)
+			<-writing
+			if closeErr = x.owner.close(); !errors.Is(closeErr, tl.ErrStillWriting) {
+				clear(x.exposed.backing)
+			}
+		})
+		time.Sleep(moment)
+		untouched := bytes.Count(x.exposed.backing, []byte{0}) == len(x.exposed.backing)
+		if !untouched && !errors.Is(closeErr, tl.ErrStillWriting) {
+			f.fatalf("a write landed in %s memory after Close had returned %v", x.exposed.kind.name, closeErr)
+		}
+	})
+}

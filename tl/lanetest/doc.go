@@ -1,0 +1,13 @@
+// Package lanetest checks that a lane keeps the rules of package tl.
+//
+// One test runs the whole suite:
+//
+//	func TestLane(t *testing.T) {
+//		lanetest.Run(t, tl.Driver{Name: "mine", Open: open})
+//	}
+//
+// The suite opens two lanes in this process, connects them and plays the worker
+// at both ends. It sleeps whenever Arm allows it, as a worker does, so a lost
+// signal fails the test instead of hiding behind a busy loop. Run it under the
+// race detector too.
+package lanetest

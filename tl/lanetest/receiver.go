@@ -1,0 +1,125 @@
+package lanetest
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+
+	"github.com/tagwire/tagwire/tl"
+)
+
+// A placePolicy is how a receiver answers Place.
+type placePolicy int
+
+const (
+	takePlace     placePolicy = iota
+	refusePlace               // nil from the first call
+	withdrawPlace             // nil once a frame outlasts a Poll
+)
+
+// A receiver is a tl.Receiver that holds a link to the rules. It notes the first
+// breach instead of failing, because the link may hold a lock during the call.
+type receiver struct {
+	bell       *bell
+	policy     placePolicy
+	oneAtATime bool // Deliver reports false
+
+	received int // frames delivered, placed or withdrawn
+	breach   error
+
+	polling bool
+	sated   bool   // Deliver has reported false in this Poll
+	place   []byte // of the frame that is being placed, or nil
+	expired bool   // the Poll in which place was given out has returned
+	spare   []byte
+}
+
+func (r *receiver) Wake() { r.bell.ring() }
+
+func (r *receiver) Deliver(h tl.Header, b []byte) bool {
+	r.expect("Deliver", h, len(b))
+	switch {
+	case r.sated:
+		r.note(errors.New("Deliver was called again after it reported false"))
+	case r.place != nil:
+		r.note(errors.New("Deliver was called for a frame that had been given a place"))
+	}
+	r.finish(b)
+	r.sated = r.oneAtATime
+	return !r.sated
+}
+
+func (r *receiver) Place(h tl.Header, n int) []byte {
+	r.expect("Place", h, n)
+	switch {
+	case r.breach != nil, r.policy == refusePlace:
+		return nil
+	case r.place == nil:
+		r.place = r.takeSpare(n)
+	case r.expired && r.policy == withdrawPlace:
+		r.place = nil
+		r.received++
+	}
+	r.expired = false
+	return r.place
+}
+
+func (r *receiver) Placed(h tl.Header, n int) {
+	r.expect("Placed", h, n)
+	if r.place == nil {
+		r.note(errors.New("Placed was called for a frame that had no place"))
+	}
+	r.finish(r.place)
+	r.place, r.spare = nil, r.place
+}
+
+// poll calls Poll. Afterwards it moves an unfinished body elsewhere, so that a
+// link that goes on using the old place leaves a hole in it.
+func (r *receiver) poll(link tl.Link) (progressed bool, err error) {
+	before := r.received
+	r.polling, r.sated = true, false
+	progressed, err = link.Poll()
+	r.polling = false
+	if r.received > before && !progressed && err == nil {
+		r.note(errors.New("Poll handed over a frame and reported no progress"))
+	}
+	if r.place != nil && !r.expired {
+		moved := r.takeSpare(len(r.place))
+		copy(moved, r.place)
+		r.place, r.expired = moved, true
+	}
+	return progressed, err
+}
+
+// takeSpare returns n zero bytes, reusing those of the last frame placed.
+func (r *receiver) takeSpare(n int) []byte {
+	b := r.spare
+	r.spare = nil
+	if cap(b) < n {
+		return make([]byte, n)
+	}
+	clear(b[:n])
+	return b[:n]
+}
+
+func (r *receiver) expect(method string, h tl.Header, size int) {
+	if !r.polling {
+		r.note(fmt.Errorf("%s was called outside Poll", method))
+	}
+	if size < 0 || size > tl.MaxBody || h != header(r.received, size) {
+		r.note(fmt.Errorf("%s got header %x and %d bytes, which is not the next frame that was sent", method, h, size))
+	}
+}
+
+func (r *receiver) finish(b []byte) {
+	if r.breach == nil && !bytes.Equal(b, body(r.received, len(b))) {
+		r.note(fmt.Errorf("the body of %d bytes is not what Send was given", len(b)))
+	}
+	r.received++
+}
+
+func (r *receiver) note(breach error) {
+	if r.breach == nil {
+		r.breach = fmt.Errorf("at frame %d: %w", r.received, breach)
+	}
+}

@@ -1,0 +1,99 @@
+package lanetest
+
+import (
+	"testing"
+
+	"github.com/tagwire/tagwire/tl"
+)
+
+// A check tests one rule, on two lanes opened for it alone.
+type check struct {
+	name string
+	run  func(*fixture)
+}
+
+var (
+	linkChecks = []check{
+		{"Costs", checkCosts},
+		{"Sizes", checkSizes},
+		{"Order", checkOrder},
+		{"BothDirections", checkBothDirections},
+		{"More", checkMore},
+		{"PlaceRefused", checkPlace(refusePlace)},
+		{"PlaceTaken", checkPlace(takePlace)},
+		{"PlaceWithdrawn", checkPlace(withdrawPlace)},
+		{"Idle", checkIdle},
+		{"FrameBeforeArm", checkFrameBeforeArm},
+		{"FrameAfterArm", checkFrameAfterArm},
+		{"RoomBeforeArm", checkRoomBeforeArm},
+		{"RoomAfterArm", checkRoomAfterArm},
+		{"HammerPingPong", checkHammerPingPong},
+		{"HammerFullLink", checkHammerFullLink},
+		{"CloseAfterFrames", checkCloseAfterFrames},
+		{"CloseBeforeArm", checkCloseBeforeArm},
+		{"CloseAfterArm", checkCloseAfterArm},
+		{"CloseFullLink", checkCloseFullLink},
+		{"CloseBeforeStart", checkCloseBeforeStart},
+		{"ManyLinks", checkManyLinks},
+		{"LinkEndedContext", checkLinkEndedContext},
+		{"LinkSilentPeer", checkLinkSilentPeer},
+		{"LinkHangUp", checkLinkHangUp},
+	}
+	flusherChecks = []check{
+		{"FlushedFramesLeave", checkFlushedFramesLeave},
+		{"UnfinishedFlush", checkUnfinishedFlush},
+	}
+	dialerChecks = []check{
+		{"DialClosedListener", checkDialClosedListener},
+	}
+	oneSidedChecks = []check{
+		{"ReadAndWrite", checkReadAndWrite},
+		{"GarbageKeys", checkGarbageKeys},
+		{"OutOfRange", checkOutOfRange},
+		{"WriteAfterClose", checkWriteAfterClose},
+	}
+)
+
+// Run tests the lanes that d opens, with one subtest a rule. The rules of an
+// ability that the lane lacks are left out.
+//
+// Run looks for goroutines and descriptors that the lane leaves behind, so no
+// other test may run in parallel with it.
+func Run(t *testing.T, d tl.Driver) {
+	t.Helper()
+	checks := applicable(t, d)
+	if t.Failed() {
+		return
+	}
+	for _, c := range checks {
+		t.Run(c.name, func(t *testing.T) {
+			before := resources()
+			withFixture(t, d, c.run)
+			if !t.Failed() {
+				checkReleased(t, before)
+			}
+		})
+	}
+}
+
+// applicable finds the lane's abilities by making a link. That also lets the
+// lane set up whatever it keeps for the life of the process, which would
+// otherwise pass for a leak.
+func applicable(t *testing.T, d tl.Driver) []check {
+	var checks []check
+	withFixture(t, d, func(f *fixture) {
+		a, _ := f.pair()
+		checks = append(checks, linkChecks...)
+		if _, ok := a.link.(tl.Flusher); ok {
+			checks = append(checks, flusherChecks...)
+		}
+		if _, ok := f.lanes[0].(tl.Dialer); ok {
+			checks = append(checks, dialerChecks...)
+		}
+		if _, ok := a.link.(tl.OneSided); ok {
+			checks = append(checks, oneSidedChecks...)
+			f.sharedMemory(1)
+		}
+	})
+	return checks
+}

@@ -16,9 +16,9 @@ const (
 	purpose = "bootstrap"
 	// grace bounds the exchange of last words between a rank and the root.
 	grace = 2 * time.Second
-	// linger is how long the root of a failed job waits for latecomers, who
-	// would otherwise learn only that it is gone.
-	linger = 5 * time.Second
+	// defaultLinger is how long the root of a failed job waits for latecomers,
+	// who would otherwise learn only that it is gone.
+	defaultLinger = 5 * time.Second
 )
 
 // A Root is where the ranks of one job meet.
@@ -38,6 +38,10 @@ type Root struct {
 // or has exited, or else after five seconds. That time limit is off once
 // [Root.Exited] has been called.
 func NewRoot(ctx context.Context, listen string, key handshake.Key, log *slog.Logger) (*Root, error) {
+	return newRoot(ctx, listen, key, log, defaultLinger)
+}
+
+func newRoot(ctx context.Context, listen string, key handshake.Key, log *slog.Logger, linger time.Duration) (*Root, error) {
 	if ctx.Err() != nil {
 		return nil, fmt.Errorf("starting the job's root: %w", contextError(ctx))
 	}
@@ -61,7 +65,7 @@ func NewRoot(ctx context.Context, listen string, key handshake.Key, log *slog.Lo
 		defer close(r.done)
 		defer cancel()
 		defer server.Close()
-		r.wait(ctx)
+		r.wait(ctx, linger)
 	}()
 	return r, nil
 }
@@ -92,7 +96,7 @@ func (r *Root) Close() {
 func (r *Root) Done() <-chan struct{} { return r.done }
 
 // wait returns when the job is settled and no more ranks are expected.
-func (r *Root) wait(ctx context.Context) {
+func (r *Root) wait(ctx context.Context, linger time.Duration) {
 	select {
 	case <-r.job.settled:
 	case <-ctx.Done():

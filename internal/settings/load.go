@@ -17,7 +17,8 @@ type Override struct{ Name, Value string }
 
 // Load returns the settings: the defaults, changed by the environment, changed
 // by the overrides in order. Only the value that wins is parsed, and an empty
-// one means the default. The error reports every bad value and unknown name.
+// one means the default. The error reports every bad value and unknown name;
+// the fields of the good settings are filled in even then.
 func Load(overrides ...Override) (Values, error) {
 	given := environment()
 	for _, o := range overrides {
@@ -36,7 +37,7 @@ func Load(overrides ...Override) (Values, error) {
 		problems = append(problems, unknown(name))
 	}
 	if len(problems) > 0 {
-		return Values{}, errors.New(strings.Join(problems, "; "))
+		return v, errors.New(strings.Join(problems, "; "))
 	}
 	return v, nil
 }

@@ -1,0 +1,95 @@
+package main
+
+import (
+	"errors"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tagwire/tagwire/internal/launch"
+	"github.com/tagwire/tagwire/internal/settings"
+)
+
+const runHelp = `Run N ranks of a program on this machine.
+
+PROGRAM is an executable (a path, or a name on PATH) or a Go main package (a
+directory, a .go file or an import path), which is built once. Whatever follows
+it goes to the program untouched. Each rank finds the others through
+TAGWIRE_RANK, TAGWIRE_SIZE, TAGWIRE_LOCAL_RANK and TAGWIRE_ID.
+
+Rank 0 gets standard input. The ranks' lines of output are kept whole and apart.
+
+When a rank fails, the others get a second to exit by themselves, then SIGTERM,
+and after the grace SIGKILL. Signals are passed on to the ranks; SIGTERM starts
+the grace, and a second Ctrl-C kills at once. On Linux no process of the job
+outlives the launcher, even if that is killed.
+
+The exit status is that of the first rank to fail, or 128 plus the number of the
+signal that killed it. It is 127 if PROGRAM was not found, 126 if it could not be
+built or executed, and 2 for a bad flag or setting.`
+
+func newRunCommand() *cobra.Command {
+	job := launch.Job{Stdin: os.Stdin, Grace: launch.DefaultGrace}
+	cmd := &cobra.Command{
+		Use:   "run -n N [flags] PROGRAM [ARG...]",
+		Short: "Run the ranks of a job on this machine",
+		Long:  runHelp,
+		Example: `  tagwire run -n 4 ./examples/jacobi
+  tagwire run -n 8 --bind --label ./solver -steps 100
+  TAGWIRE_LANES=tcp tagwire run -n 2 main.go`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			switch {
+			case len(args) == 0:
+				return usageError(cmd, "no program to run")
+			case job.Ranks == 0:
+				return usageError(cmd, "give the number of ranks before the program: %s -n 4 %s", cmd.CommandPath(), args[0])
+			}
+			job.Program, job.Args = args[0], args[1:]
+			job.Stdout, job.Stderr = cmd.OutOrStdout(), cmd.ErrOrStderr()
+			return launch.Run(cmd.Context(), job)
+		},
+	}
+	flags := cmd.Flags()
+	flags.SetInterspersed(false) // flags after PROGRAM are its own
+	flags.VarP((*ranksFlag)(&job.Ranks), "ranks", "n", "the number of ranks")
+	flags.BoolVar(&job.Label, "label", false, `begin each line of output with "[rank] "`)
+	flags.BoolVar(&job.Bind, "bind", false, "bind each rank to its own share of the cores (Linux)")
+	flags.BoolVar(&job.KeepGoing, "keep-going", false, "let the other ranks go on when one fails")
+	flags.Var((*durationFlag)(&job.Grace), "grace", "the time between SIGTERM and SIGKILL")
+	return cmd
+}
+
+// ranksFlag is a positive decimal number, or 0 until it is set.
+type ranksFlag int
+
+func (r *ranksFlag) Set(text string) error {
+	if text == "p" { // how "-np 4" is parsed
+		return errors.New("write -n, not -np")
+	}
+	n, err := strconv.Atoi(strings.TrimSpace(text))
+	if err != nil || n < 1 {
+		return errors.New("want a number of ranks, 1 or more")
+	}
+	*r = ranksFlag(n)
+	return nil
+}
+
+func (r *ranksFlag) String() string { return strconv.Itoa(int(*r)) }
+
+func (*ranksFlag) Type() string { return "N" }
+
+// durationFlag is a duration that is spelled as in the settings.
+type durationFlag time.Duration
+
+func (d *durationFlag) Set(text string) error {
+	v, err := settings.ParseDuration(text)
+	*d = durationFlag(v)
+	return err
+}
+
+func (d *durationFlag) String() string { return time.Duration(*d).String() }
+
+func (*durationFlag) Type() string { return "duration" }

@@ -1,0 +1,105 @@
+package launch
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"syscall"
+)
+
+// A crew is the running processes of a job.
+type crew interface {
+	// exits delivers the end of each rank, earliest first, and is closed when
+	// no process is left. It has room for every rank.
+	exits() <-chan exit
+	// signal sends sig to the processes that are left.
+	signal(sig syscall.Signal)
+	// wait releases the crew once exits is closed. It fails if the crew lost
+	// track of its ranks.
+	wait() error
+}
+
+// A plan is what a crew needs to know to start the ranks.
+type plan struct {
+	Program program
+	Args    []string
+	Env     []string // later entries beat earlier ones
+	Ranks   int
+	Cores   [][]int // by rank; nil if ranks are not bound
+}
+
+// command returns the command that runs one rank.
+func (p plan) command(rank int, files stdio) *exec.Cmd {
+	r := strconv.Itoa(rank)
+	cmd := &exec.Cmd{
+		Path:   p.Program.Path,
+		Args:   slices.Concat([]string{p.Program.Name}, p.Args),
+		Env:    slices.Concat(p.Env, []string{"TAGWIRE_RANK=" + r, "TAGWIRE_LOCAL_RANK=" + r}),
+		Stdout: files.out[rank],
+		Stderr: files.err[rank],
+	}
+	if rank == 0 && files.in != nil {
+		cmd.Stdin = files.in
+	}
+	return cmd
+}
+
+// stdio holds the ranks' standard files.
+type stdio struct {
+	in       *os.File   // rank 0's; may be nil
+	out, err []*os.File // by rank
+}
+
+// closeOutputs closes this process's copies, so that the reader of each sees
+// its end when the rank is done with it.
+func (s stdio) closeOutputs() {
+	for _, f := range slices.Concat(s.out, s.err) {
+		f.Close()
+	}
+}
+
+// An exit is the end of one rank.
+type exit struct {
+	Rank   int
+	Code   int
+	Signal syscall.Signal // that killed the rank, or 0
+}
+
+func newExit(rank int, ws syscall.WaitStatus) exit {
+	if ws.Signaled() {
+		return exit{Rank: rank, Signal: ws.Signal()}
+	}
+	return exit{Rank: rank, Code: ws.ExitStatus()}
+}
+
+// status is the exit status that a shell would give.
+func (e exit) status() int {
+	if e.Signal != 0 {
+		return signalStatus(e.Signal)
+	}
+	return e.Code
+}
+
+// how completes a sentence that begins with the rank.
+func (e exit) how() string {
+	if e.Signal != 0 {
+		return "was killed by " + signalName(e.Signal)
+	}
+	return fmt.Sprintf("exited with status %d", e.Code)
+}
+
+// shares divides cores among ranks in runs of neighbours. Ranks that outnumber
+// the cores get one each, in turn.
+func shares(cores []int, ranks int) [][]int {
+	all := make([][]int, ranks)
+	for r := range all {
+		if n := len(cores); ranks > n {
+			all[r] = cores[r%n : r%n+1]
+		} else {
+			all[r] = cores[r*n/ranks : (r+1)*n/ranks]
+		}
+	}
+	return all
+}

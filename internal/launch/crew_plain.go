@@ -1,0 +1,57 @@
+package launch
+
+import (
+	"os"
+	"sync"
+	"syscall"
+)
+
+// plainCrew runs ranks as children of this process, by means that every system
+// has.
+type plainCrew struct {
+	ranks []*os.Process
+	ended chan exit
+}
+
+func startPlain(p plan, files stdio) (crew, error) {
+	c := &plainCrew{ended: make(chan exit, p.Ranks)}
+	var running sync.WaitGroup
+	for rank := range p.Ranks {
+		cmd := p.command(rank, files)
+		if err := cmd.Start(); err != nil {
+			c.signal(syscall.SIGKILL)
+			running.Wait()
+			return nil, startError(p.Program, rank, err)
+		}
+		c.ranks = append(c.ranks, cmd.Process)
+		running.Go(func() {
+			_ = cmd.Wait() // the state says more than the error
+			if cmd.ProcessState == nil {
+				c.ended <- exit{Rank: rank, Code: StatusFailed}
+				return
+			}
+			c.ended <- newExit(rank, cmd.ProcessState.Sys().(syscall.WaitStatus))
+		})
+	}
+	go func() {
+		running.Wait()
+		close(c.ended)
+	}()
+	return c, nil
+}
+
+func (c *plainCrew) exits() <-chan exit { return c.ended }
+
+func (c *plainCrew) signal(sig syscall.Signal) {
+	if sig == syscall.SIGINT || sig == syscall.SIGQUIT {
+		return // the terminal has sent it to the ranks as well
+	}
+	for _, p := range c.ranks {
+		// Windows can only kill. A Process that has been waited for refuses both.
+		if p.Signal(sig) != nil && sig == syscall.SIGTERM {
+			_ = p.Kill()
+		}
+	}
+}
+
+func (c *plainCrew) wait() error { return nil }

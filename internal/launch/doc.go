@@ -1,0 +1,17 @@
+// Package launch runs the ranks of a job as processes on this machine.
+//
+// [Run] finds or builds the program, hosts the point where the ranks meet,
+// relays their output line by line and passes signals on. A supervisor decides
+// when the job must end, and a crew carries that out on the processes.
+//
+// On Linux the crew is a guardian: a second copy of the launcher's executable,
+// which this package's init function takes over. The guardian is the parent of
+// the ranks and adopts whatever they orphan, so it can end every process of
+// the job, even one in a session of its own, and it does so when the launcher
+// dies. Each rank leads a process group, out of the terminal's reach, so a
+// signal arrives only by way of the launcher, and therefore once.
+//
+// Elsewhere the ranks are plain children in the launcher's process group. The
+// terminal interrupts and suspends them itself, their children are left alone,
+// and they survive a launcher that is killed.
+package launch

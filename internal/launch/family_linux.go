@@ -1,0 +1,144 @@
+package launch
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// A family is the guardian's children: the ranks, and the orphans that it has
+// adopted from them.
+//
+// One goroutine both reaps and signals, and it signals only children that it
+// has not reaped and the groups that they are in. So none of those numbers can
+// have passed to another process.
+type family struct {
+	ranks  map[int]int  // of the unreaped ranks, by pid
+	groups map[int]bool // that ranks have led
+	deaths deathQueue
+	failed bool // a rank has failed
+}
+
+func newFamily() *family {
+	return &family{ranks: make(map[int]int), groups: make(map[int]bool), deaths: newDeathQueue()}
+}
+
+// start starts the ranks and closes files. The caller is locked to its thread.
+func (f *family) start(p plan, files stdio) error {
+	defer files.closeOutputs()
+	defer files.in.Close()
+	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
+		return fmt.Errorf("cannot adopt the ranks' orphans: %w", err)
+	}
+	for rank := range p.Ranks {
+		if p.Cores != nil {
+			if err := bindThread(p.Cores[rank]); err != nil {
+				return fmt.Errorf("cannot bind rank %d to cores %v: %w", rank, p.Cores[rank], err)
+			}
+		}
+		cmd := p.command(rank, files)
+		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: unix.SIGKILL}
+		if err := cmd.Start(); err != nil {
+			return startError(p.Program, rank, err)
+		}
+		pid := cmd.Process.Pid
+		_ = cmd.Process.Release() // cannot fail here; reap does the waiting
+		f.ranks[pid], f.groups[pid] = rank, true
+		f.deaths.watch(pid)
+	}
+	return nil
+}
+
+// reap collects the children that have ended. It returns the ranks among them,
+// earliest first, and whether any child is left.
+func (f *family) reap() (exits []exit, anyLeft bool) {
+	for {
+		var ws syscall.WaitStatus
+		next := f.deaths.next()
+		pid, err := syscall.Wait4(next, &ws, syscall.WNOHANG, nil)
+		if pid <= 0 {
+			if next != anyChild {
+				continue // a debugger has the first claim on it
+			}
+			return exits, !errors.Is(err, unix.ECHILD)
+		}
+		e, isRank := f.bury(pid, ws)
+		switch {
+		case !isRank:
+		case e.status() != 0 && !f.failed:
+			f.failed = true
+			exits = append(exits, f.inquest(e)...)
+		default:
+			exits = append(exits, e)
+		}
+	}
+}
+
+// bury forgets a child that has been reaped.
+func (f *family) bury(pid int, ws syscall.WaitStatus) (e exit, isRank bool) {
+	rank, isRank := f.ranks[pid]
+	delete(f.ranks, pid)
+	f.deaths.forget(pid)
+	return newExit(rank, ws), isRank
+}
+
+// signal sends sig once to each process that it is meant for, and reports
+// whether there was any that could be signalled.
+func (f *family) signal(sig syscall.Signal) (sent bool) {
+	for target := range f.targets(sig) {
+		if unix.Kill(target, sig) != nil {
+			continue
+		}
+		sent = true
+		if sig != unix.SIGKILL && isEnding(sig) {
+			_ = unix.Kill(target, unix.SIGCONT) // a stopped process would not act on it
+		}
+	}
+	return sent
+}
+
+// targets returns the arguments for kill: pids, and negated groups.
+func (f *family) targets(sig syscall.Signal) map[int]bool {
+	targets := make(map[int]bool)
+	if sig == unix.SIGUSR1 || sig == unix.SIGUSR2 {
+		// These mean something to the program, and are fatal to its helpers.
+		for pid := range f.ranks {
+			targets[pid] = true
+		}
+		return targets
+	}
+	for _, pid := range f.children() {
+		// A group that neither a rank nor this child made may hold strangers.
+		if group, err := unix.Getpgid(pid); err == nil && (group == pid || f.groups[group]) {
+			targets[-group] = true
+		} else {
+			targets[pid] = true
+		}
+	}
+	return targets
+}
+
+// children returns the pids of all children, ended or not.
+func (f *family) children() []int {
+	var pids []int
+	for pid := range f.ranks {
+		pids = append(pids, pid)
+	}
+	entries, _ := os.ReadDir("/proc") // without it, the ranks are all that can be found
+	for _, entry := range entries {
+		pid, err := strconv.Atoi(entry.Name())
+		if _, isRank := f.ranks[pid]; err == nil && !isRank && isChild(pid) {
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}
+
+func isChild(pid int) bool {
+	var info unix.Siginfo
+	return unix.Waitid(unix.P_PID, pid, &info, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil) == nil
+}

@@ -1,0 +1,183 @@
+package launch
+
+import (
+	"context"
+	"errors"
+	"os"
+	"slices"
+	"syscall"
+	"time"
+)
+
+const (
+	// reportTime is how long ranks have, after one has failed, to say what that
+	// meant to them and exit by themselves.
+	reportTime = time.Second
+	// stragglerTime is how long the ranks' children have, after the last rank,
+	// to finish by themselves.
+	stragglerTime = 250 * time.Millisecond
+	// flushTime is how long a job that was told to end waits for a slow reader.
+	flushTime = 3 * time.Second
+)
+
+// endingSignals are those that ask a program to end.
+var endingSignals = []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT}
+
+func isEnding(sig os.Signal) bool { return slices.Contains(endingSignals, sig) }
+
+// A stage says how far the ending of a job has got. It only rises.
+type stage int
+
+const (
+	running    stage = iota
+	doomed           // SIGTERM follows at the deadline
+	terminated       // SIGKILL follows at the deadline
+	killed
+)
+
+// A supervisor decides when a job ends, and with what result. It never waits
+// for output, so a reader that has stalled cannot keep a job alive.
+type supervisor struct {
+	job     Job
+	crew    crew
+	out     *output
+	signals <-chan os.Signal
+	exited  func(rank int, how string) // tells the meeting point
+
+	ended       int // ranks
+	stage       stage
+	deadline    <-chan time.Time // for the next stage
+	interrupted bool             // by SIGINT
+	dismissed   bool             // a signal or the context has asked for the end
+	failure     *Error           // the first
+}
+
+func (s *supervisor) run(ctx context.Context) error {
+	s.watch(ctx)
+	if err := s.crew.wait(); err != nil {
+		s.fail(asError(err))
+	}
+	s.flush(ctx)
+	if s.failure != nil {
+		return s.failure
+	}
+	return nil
+}
+
+// watch returns when no process is left.
+func (s *supervisor) watch(ctx context.Context) {
+	for cancelled := ctx.Done(); ; {
+		select {
+		case e, ok := <-s.crew.exits():
+			if !ok {
+				return
+			}
+			s.onExit(e)
+		case sig := <-s.signals:
+			s.onSignal(sig.(syscall.Signal))
+		case err := <-s.out.broken:
+			s.fail(outputError(err))
+			s.advance(terminated)
+		case <-cancelled:
+			cancelled, s.dismissed = nil, true
+			s.fail(errorf(StatusFailed, "the job was cancelled: %w", context.Cause(ctx)))
+			s.advance(terminated)
+		case <-s.deadline:
+			s.advance(s.stage + 1)
+		}
+	}
+}
+
+func (s *supervisor) onExit(e exit) {
+	s.exited(e.Rank, e.how())
+	if e.status() != 0 {
+		// Failures after the first are news only where ranks are meant to go on.
+		if s.failure == nil || s.job.KeepGoing && s.stage == running && !s.dismissed {
+			err := errorf(e.status(), "rank %d %s", e.Rank, e.how())
+			s.out.noteAfter(e.Rank, err.Error())
+			err.Reported = true
+			s.fail(err)
+		}
+		if !s.job.KeepGoing && s.stage == running {
+			s.stage, s.deadline = doomed, time.After(reportTime)
+		}
+	}
+	if s.ended++; s.ended == s.job.Ranks && s.stage < terminated {
+		s.stage, s.deadline = doomed, time.After(stragglerTime)
+	}
+}
+
+func (s *supervisor) onSignal(sig syscall.Signal) {
+	s.dismissed = s.dismissed || isEnding(sig)
+	switch {
+	case controlJob(s.crew, sig):
+	case sig == syscall.SIGINT && s.interrupted:
+		s.fail(errorf(signalStatus(sig), "interrupted twice: the ranks were killed"))
+		s.advance(killed)
+	case sig == syscall.SIGTERM:
+		s.advance(terminated)
+	default:
+		s.interrupted = s.interrupted || sig == syscall.SIGINT
+		s.crew.signal(sig)
+	}
+}
+
+// advance moves to terminated or killed, unless the job is there already.
+func (s *supervisor) advance(to stage) {
+	if to <= s.stage {
+		return
+	}
+	s.stage = to
+	if to == terminated {
+		s.crew.signal(syscall.SIGTERM)
+		s.deadline = time.After(s.job.Grace)
+	} else {
+		s.crew.signal(syscall.SIGKILL)
+		s.deadline = nil
+	}
+}
+
+// fail makes err the job's result, if it is the first failure.
+func (s *supervisor) fail(err *Error) {
+	if s.failure == nil {
+		s.failure = err
+	}
+}
+
+// flush waits for the output that is still on its way. A reader may take its
+// time, as a pager does, unless the user wants the job gone.
+func (s *supervisor) flush(ctx context.Context) {
+	var giveUp <-chan time.Time
+	for done, cancelled := s.out.finish(), ctx.Done(); ; {
+		if s.dismissed && giveUp == nil {
+			giveUp = time.After(flushTime)
+		}
+		select {
+		case <-done:
+			select {
+			case err := <-s.out.broken:
+				s.fail(outputError(err))
+			default:
+			}
+			return
+		case sig := <-s.signals:
+			controlJob(s.crew, sig.(syscall.Signal))
+			s.dismissed = s.dismissed || isEnding(sig)
+		case <-cancelled:
+			cancelled, s.dismissed = nil, true
+		case <-giveUp:
+			// Saying so could block just as the output does.
+			s.fail(&Error{Status: StatusFailed, Reported: true, Err: errors.New("the job's output was not read")})
+			return
+		}
+	}
+}
+
+func outputError(err error) *Error {
+	e := errorf(StatusFailed, "cannot write the job's output: %w", err)
+	if errors.Is(err, syscall.EPIPE) {
+		// The reader has seen enough. End quietly, as any filter does.
+		e.Status, e.Reported = signalStatus(syscall.SIGPIPE), true
+	}
+	return e
+}

@@ -1,0 +1,28 @@
+//go:build !linux
+
+package launch
+
+import (
+	"fmt"
+	"os"
+	"runtime"
+	"syscall"
+)
+
+var (
+	startCrew  = startPlain
+	passedOn   = endingSignals
+	jobControl []os.Signal
+)
+
+// controlJob has nothing to do: the terminal suspends the ranks itself.
+func controlJob(crew, syscall.Signal) bool { return false }
+
+// relayInput has nothing to do: rank 0 may read the terminal itself.
+func relayInput(stdin *os.File) (*os.File, func(), error) { return stdin, func() {}, nil }
+
+func allowedCores() ([]int, error) {
+	return nil, fmt.Errorf("that works only on Linux, not on %s", runtime.GOOS)
+}
+
+func signalName(sig syscall.Signal) string { return fmt.Sprintf("signal %d (%v)", int(sig), sig) }

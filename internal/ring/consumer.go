@@ -34,7 +34,6 @@ func (p *Port) deliver() (progressed bool, err error) {
 			}
 			break
 		}
-		r.raceAcquire()
 
 		n := uint32(control >> 32)
 		if n <= maxInline {

@@ -20,6 +20,5 @@ func Mapped(memory []byte) *Ring {
 		shared:   (*shared)(unsafe.Pointer(unsafe.SliceData(memory))),
 		bulk:     bulk,
 		bulkSize: checkBulkSize(len(bulk)),
-		mapped:   true,
 	}
 }

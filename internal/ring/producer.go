@@ -40,7 +40,6 @@ func (p *Port) Send(h tl.Header, body []byte) bool {
 		return p.refuse()
 	}
 	s.header = h
-	out.ring.raceRelease()
 	s.control.Store(uint64(len(body))<<32 | uint64(stamp(out.head.slots)))
 	out.head.slots++
 

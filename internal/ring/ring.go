@@ -70,7 +70,6 @@ type Ring struct {
 	// frame that it was made for publishes it to the consumer.
 	bulk     []byte
 	bulkSize uint32
-	mapped   bool
 }
 
 // New returns an empty ring on the heap. The size of its bulk area must be a

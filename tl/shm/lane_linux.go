@@ -93,7 +93,9 @@ func (*lane) Link(ctx context.Context, conn net.Conn, dialed bool) (tl.Link, err
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	stop := context.AfterFunc(ctx, func() { conn.Close() })
+	stop := context.AfterFunc(ctx, func() {
+		_ = conn.SetDeadline(time.Unix(1, 0)) // fails only if Link has finished
+	})
 	defer stop()
 
 	exchange := answer

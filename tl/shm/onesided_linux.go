@@ -1,7 +1,6 @@
 package shm
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"net"
@@ -11,9 +10,6 @@ import (
 	"github.com/tagwire/tagwire/tl"
 	"github.com/tagwire/tagwire/tl/mem"
 )
-
-// keySize is that of a key, which is the three fields of an [arena.Span].
-const keySize = 3 * 8
 
 // Close waits for up to writerPatience for a write in progress, looking at it
 // every writerInterval. A write takes microseconds unless the peer is not running.
@@ -26,23 +22,6 @@ var errRevoked = errors.New("the peer has closed the link and takes no more writ
 
 var _ tl.OneSided = (*link)(nil)
 
-func appendKey(key []byte, span arena.Span) []byte {
-	key = binary.LittleEndian.AppendUint64(key, uint64(span.Region))
-	key = binary.LittleEndian.AppendUint64(key, uint64(span.RegionLen))
-	return binary.LittleEndian.AppendUint64(key, uint64(span.Offset))
-}
-
-func parseKey(key []byte) (arena.Span, error) {
-	if len(key) != keySize {
-		return arena.Span{}, fmt.Errorf("the key is %d bytes long, not %d", len(key), keySize)
-	}
-	return arena.Span{
-		Region:    int64(binary.LittleEndian.Uint64(key)),
-		RegionLen: int64(binary.LittleEndian.Uint64(key[8:])),
-		Offset:    int64(binary.LittleEndian.Uint64(key[16:])),
-	}, nil
-}
-
 func (l *link) Expose(key []byte, buf mem.Buffer, _ tl.Access) ([]byte, bool) {
 	b, ok := buf.Bytes()
 	if !ok || l.closed() {
@@ -52,7 +31,7 @@ func (l *link) Expose(key []byte, buf mem.Buffer, _ tl.Access) ([]byte, bool) {
 	if !ok || !l.shareArena() {
 		return key, false
 	}
-	return appendKey(key, span), true
+	return extent{span, int64(len(b))}.appendKey(key), true
 }
 
 // shareArena reports whether the peer has been passed this process's arena,
@@ -105,12 +84,13 @@ func (l *link) resolve(key []byte, offset, n, localLen int) ([]byte, error) {
 	if l.closed() {
 		return nil, net.ErrClosed
 	}
-	if offset < 0 || n < 0 || n > localLen-offset {
-		return nil, fmt.Errorf("%d bytes at offset %d do not fit a local buffer of %d bytes", n, offset, localLen)
-	}
-	span, err := parseKey(key)
+	remote, err := parseKey(key)
 	if err != nil {
 		return nil, err
+	}
+	if offset < 0 || n < 0 || int64(n) > min(int64(localLen), remote.length)-int64(offset) {
+		return nil, fmt.Errorf("%d bytes at offset %d do not fit a local buffer of %d bytes and an exposed one of %d",
+			n, offset, localLen, remote.length)
 	}
 	if file := &l.peerArena.file; !file.held && !file.lost {
 		// The peer passed its arena before it sent any key, so it is in the
@@ -119,7 +99,11 @@ func (l *link) resolve(key []byte, offset, n, localLen int) ([]byte, error) {
 		l.Signalled()
 		l.receiver.Wake()
 	}
-	return l.peerArena.slice(span, int64(offset), int64(n))
+	region, err := l.peerArena.region(remote.Region, remote.RegionLen)
+	if err != nil {
+		return nil, err
+	}
+	return region[remote.Offset:][offset:][:n], nil
 }
 
 // stopPeerWrites shuts the peer's gate and waits for a write that is through it.

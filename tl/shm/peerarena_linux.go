@@ -7,8 +7,6 @@ import (
 	"slices"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/tagwire/tagwire/internal/arena"
 )
 
 // Bounds on a link's mappings of its peer's arena. The file is sparse, so without
@@ -33,23 +31,8 @@ type mapping struct {
 	memory []byte
 }
 
-// slice returns the n bytes at offset in the buffer that starts at span. Neither
-// number is negative, but span may hold anything.
-func (a *peerArena) slice(span arena.Span, offset, n int64) ([]byte, error) {
-	// In this order, no subtraction can overflow.
-	if span.Offset < 0 || span.Offset > span.RegionLen ||
-		offset > span.RegionLen-span.Offset || n > span.RegionLen-span.Offset-offset {
-		return nil, fmt.Errorf("%d bytes at offset %d do not fit a buffer that starts at %d in a region of %d bytes",
-			n, offset, span.Offset, span.RegionLen)
-	}
-	memory, err := a.region(span.Region, span.RegionLen)
-	if err != nil {
-		return nil, err
-	}
-	return memory[span.Offset+offset:][:n], nil
-}
-
-// region returns a mapping of the given part of the file.
+// region returns a mapping of the given part of the file. Neither number is
+// negative, but both come from the peer.
 func (a *peerArena) region(start, length int64) ([]byte, error) {
 	for i, m := range a.mappings {
 		if m.region == start && int64(len(m.memory)) == length {
@@ -65,7 +48,7 @@ func (a *peerArena) region(start, length int64) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if start < 0 || start%int64(os.Getpagesize()) != 0 || length <= 0 || length > maxMappedBytes {
+	if start%int64(os.Getpagesize()) != 0 || length == 0 || length > maxMappedBytes {
 		return nil, fmt.Errorf("the key names a region of %d bytes at %d, which cannot be mapped", length, start)
 	}
 	if length > a.size-start {

@@ -1,6 +1,0 @@
-//go:build !race
-
-package ring
-
-func (*Ring) raceRelease() {}
-func (*Ring) raceAcquire() {}

@@ -228,3 +228,21 @@ func BenchmarkExpectedMessage(b *testing.B) {
 		posted.Match(peer, tag)
 	}
 }
+
+// BenchmarkLastFirst posts many receives and matches them in the worst order.
+func BenchmarkLastFirst(b *testing.B) {
+	for _, depth := range []uint64{10, 1000, 10_000, 100_000} {
+		b.Run(fmt.Sprintf("depth=%d", depth), func(b *testing.B) {
+			var q Posted[*testing.B]
+			for b.Loop() {
+				for tag := range depth {
+					q.Add(Tag(tag), b)
+				}
+				for i := range depth {
+					q.Match(peer, depth-1-i)
+				}
+			}
+			b.ReportMetric(float64(b.Elapsed())/float64(b.N)/float64(depth), "ns/message")
+		})
+	}
+}

@@ -18,7 +18,8 @@
 // brought up to date only then. There is one for each class of selector in use,
 // a class being a mask together with whether a source is named. The amortised
 // cost of an operation grows with the number of classes and not with the length
-// of the queue. Entries are reused, so in the steady state nothing is allocated.
+// of the queue, until that outgrows the processor's caches. Entries are reused,
+// so in the steady state nothing is allocated.
 //
 // The queues do no I/O, start no goroutine and take no lock.
 package tagmatch

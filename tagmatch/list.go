@@ -53,8 +53,7 @@ func (l *list[T]) push(key Selector, v T) Ticket[T] {
 	}
 	l.seq++
 	l.len++
-	e.seq, e.key, e.value = l.seq, key, v
-	e.prev, e.next = l.tail, nil
+	e.seq, e.key, e.value, e.prev, e.next = l.seq, key, v, l.tail, nil
 	if l.tail != nil {
 		l.tail.next = e
 	} else {

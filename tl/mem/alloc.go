@@ -16,7 +16,7 @@ import (
 // Elsewhere it is ordinary memory. Each call takes whole pages and a few system
 // calls: allocate large buffers, and keep them.
 func Alloc[T any](n int) ([]T, error) {
-	d := describe[T]()
+	d := descriptorOf((*T)(nil))
 	switch {
 	case d.err != nil:
 		return nil, d.err
@@ -44,12 +44,14 @@ func Alloc[T any](n int) ([]T, error) {
 //
 // No operation may be using the memory, and a later use crashes the program.
 func Free[T any](s []T) error {
-	d := describe[T]()
+	d := descriptorOf((*T)(nil))
 	switch {
-	case s == nil || d.elemSize == 0:
+	case s == nil:
 		return nil
 	case d.err != nil:
 		return d.err
+	case d.elemSize == 0:
+		return nil
 	}
 	b, _ := Of(s[:cap(s)]).Bytes()
 	if err := arena.Free(b); err != nil {

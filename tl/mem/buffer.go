@@ -12,9 +12,9 @@ import (
 type Buffer struct {
 	// A Buffer is four words, the most that the compiler keeps in registers.
 	//
-	// Unless shape is described, base points into pointer-free memory that holds
-	// every block of the shape, and the blocks add up to size. Only this file
-	// sets base or turns it back into a slice.
+	// Unless size is zero or shape is described, base points into pointer-free
+	// memory that holds every block of the shape, and the blocks add up to size.
+	// Only this file sets base or turns it back into a slice.
 	base  unsafe.Pointer
 	size  int
 	shape shape
@@ -28,24 +28,22 @@ type shape struct{ block, stride uint32 }
 // than its block.
 const (
 	contiguous = 0 // one run of host memory
-	described  = 1 // the descriptor says where the bytes are, or why there are none
+	described  = 1 // the descriptor says where the bytes are
 )
 
 // A descriptor holds what does not fit in a Buffer. It never changes. Contiguous
 // and strided buffers share one for each element type.
 type descriptor struct {
 	elem     reflect.Type
-	elemSize int
+	elemSize int // zero if err is set
 	err      error
 	parts    []part // of a concatenation
 }
 
 // Of returns a view of s. The type T must be free of pointers.
 func Of[T any](s []T) Buffer {
-	d := describe[T]()
-	if d.err != nil {
-		return Buffer{shape: shape{stride: described}, desc: d}
-	}
+	// A refused type takes no branch of its own, so that Of is inlined.
+	d := descriptorOf((*T)(nil))
 	return Buffer{base: unsafe.Pointer(unsafe.SliceData(s)), size: len(s) * d.elemSize, desc: d}
 }
 
@@ -98,7 +96,7 @@ func checkBlocks(n, count, block, stride int) (problem string) {
 
 // invalid returns a buffer of d's element type that carries err.
 func (d *descriptor) invalid(err error) Buffer {
-	return Buffer{shape: shape{stride: described}, desc: &descriptor{elem: d.elem, elemSize: d.elemSize, err: err}}
+	return Buffer{desc: &descriptor{elem: d.elem, err: err}}
 }
 
 // Len returns the length of b in bytes.
@@ -127,7 +125,7 @@ func (b Buffer) Err() error {
 
 // Bytes returns the memory that b views, if that is one run of host memory.
 func (b Buffer) Bytes() ([]byte, bool) {
-	if b.shape.stride != contiguous {
+	if b.shape.stride != contiguous || b.Err() != nil {
 		return nil, false
 	}
 	return unsafe.Slice((*byte)(b.base), b.size), true

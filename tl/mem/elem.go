@@ -31,9 +31,6 @@ var (
 // ofOthers maps every other reflect.Type seen so far to its *descriptor.
 var ofOthers sync.Map
 
-// describe returns the descriptor that buffers of T share.
-func describe[T any]() *descriptor { return descriptorOf((*T)(nil)) }
-
 // descriptorOf returns the descriptor of the type that pointer would point to.
 func descriptorOf(pointer any) *descriptor {
 	switch pointer.(type) {
@@ -83,16 +80,17 @@ func descriptorOf(pointer any) *descriptor {
 }
 
 func newDescriptor(t reflect.Type) *descriptor {
-	d := &descriptor{elem: t, elemSize: int(t.Size())}
-	const advice = "pointers mean nothing to a peer, so encode the value or use a type of fixed size"
-	switch path, culprit := findPointer(t); {
-	case culprit == nil:
-	case path == "":
-		d.err = fmt.Errorf("mem: element type %v holds a pointer: %s", t, advice)
-	default:
-		d.err = fmt.Errorf("mem: element type %v holds a pointer in %s, of type %v: %s", t, path, culprit, advice)
+	path, culprit := findPointer(t)
+	if culprit == nil {
+		return &descriptor{elem: t, elemSize: int(t.Size())}
 	}
-	return d
+	where := ""
+	if path != "" {
+		where = fmt.Sprintf(" in %s, of type %v", path, culprit)
+	}
+	err := fmt.Errorf("mem: element type %v holds a pointer%s: pointers mean nothing to a peer, "+
+		"so encode the value or use a type of fixed size", t, where)
+	return &descriptor{elem: t, err: err}
 }
 
 // findPointer returns the path within t, such as ".Cells[0].Name", and the type

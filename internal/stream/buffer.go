@@ -73,13 +73,14 @@ func (b *buffer) space(n int) []byte {
 	return b.data[len(b.data):][:n]
 }
 
+// makeRoom moves the queue to the start of memory that can hold n bytes more.
 func (b *buffer) makeRoom(n int) {
-	to := b.data[:0]
+	to := b.data[:cap(b.data)]
 	if b.block == nil && b.len()+n > smallSize {
 		b.block = b.pool.get()
-		to = b.block[:0]
+		to = b.block[:]
 	}
-	b.data, b.head = append(to, b.bytes()...), 0
+	b.data, b.head = to[:copy(to, b.bytes())], 0
 }
 
 func (b *buffer) commit(n int) { b.data = b.data[:len(b.data)+n] }

@@ -58,7 +58,8 @@ func (e *end) close() error {
 func (e *end) offer(size int) bool {
 	var b []byte
 	if size > 0 {
-		b = append(e.scratch[:0], body(e.sent, size)...)
+		b = e.scratch[:size]
+		copy(b, body(e.sent, size))
 	}
 	accepted := e.link.Send(header(e.sent, size), b)
 	clear(b)
@@ -115,8 +116,8 @@ func (e *end) doze(limit time.Duration) (signalled bool) {
 
 // sleep waits for the signal that an armed link owes.
 func (e *end) sleep(awaited string) {
-	if e.f.failed.Err() != nil || !e.doze(patience) {
-		e.f.fatalf("Arm returned true, but no signal came in %v for %s", patience, awaited)
+	if e.f.failed.Err() != nil || !e.doze(verdictDelay) {
+		e.f.fatalf("Arm returned true, but no signal came in %v for %s", verdictDelay, awaited)
 	}
 }
 

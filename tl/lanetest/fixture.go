@@ -13,11 +13,14 @@ import (
 	"github.com/tagwire/tagwire/tl"
 )
 
-// patience is how long the suite waits for something that must happen. It is
-// long because only a broken lane has to sit it out.
-var patience = 30 * time.Second
+// verdictDelay is how long the suite waits before it calls a signal lost or a
+// resource leaked. Its own tests, which expect that verdict, shorten it.
+var verdictDelay = patience
 
 const (
+	// patience is how long the suite waits for something that must happen. It is
+	// long because only a broken lane has to sit it out.
+	patience = 30 * time.Second
 	// checkLimit ends a check whose link stays busy and gets nowhere.
 	checkLimit = 2 * time.Minute
 	// moment is how long the suite gives something that may happen. No correct

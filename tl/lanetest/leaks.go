@@ -38,7 +38,7 @@ func allStacks() string {
 
 // checkReleased waits for everything made since before to be gone.
 func checkReleased(t *testing.T, before map[string]string) {
-	for deadline := time.Now().Add(patience); ; time.Sleep(moment) {
+	for deadline := time.Now().Add(verdictDelay); ; time.Sleep(moment) {
 		var left []string
 		for id, description := range resources() {
 			if _, old := before[id]; !old {

@@ -81,7 +81,7 @@ func (r *receiver) poll(link tl.Link) (progressed bool, err error) {
 	progressed, err = link.Poll()
 	r.polling = false
 	if r.received > before && !progressed && err == nil {
-		r.note(errors.New("Poll handed over a frame and reported no progress"))
+		r.note(errors.New("a frame was handed over, but Poll reported no progress"))
 	}
 	if r.place != nil && !r.expired {
 		moved := r.takeSpare(len(r.place))

@@ -25,7 +25,8 @@ func newLink(conn net.Conn, pool *stream.Pool) (tl.Link, error) {
 	if !ok {
 		return pumpedLink(conn, pool), nil
 	}
-	fd, err := detach(tcp)
+	defer conn.Close()
+	fd, err := duplicate(tcp)
 	if err != nil {
 		return nil, fmt.Errorf("taking over the socket: %w", err)
 	}
@@ -39,10 +40,9 @@ func (l *socketLink) Descriptor() (fd int, output bool) { return l.socket.fd, tr
 // which will not come again.
 func (l *socketLink) Signalled() { l.socket.full = false }
 
-// detach closes conn and returns a descriptor for its socket that Go's poller
-// does not watch. The poller would wake a thread for every packet.
-func detach(conn *net.TCPConn) (int, error) {
-	defer conn.Close()
+// duplicate returns a descriptor for conn's socket that Go's poller does not
+// watch. Until conn is closed, the poller wakes a thread for every packet.
+func duplicate(conn *net.TCPConn) (int, error) {
 	raw, err := conn.SyscallConn()
 	if err != nil {
 		return 0, err

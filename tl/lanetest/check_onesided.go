@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"runtime"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -18,6 +19,7 @@ type exposure struct {
 	access      tl.Access
 	exposed     region
 	key         []byte
+	revoke      func() // does nothing the second time
 }
 
 const exposedSize = tl.MaxBody + 4*strideBlock
@@ -44,9 +46,10 @@ func eachExposure(f *fixture, access tl.Access, fn func(exposure)) (found bool) 
 				return
 			}
 			found = true
-			defer link.Revoke(key)
+			revoke := sync.OnceFunc(func() { link.Revoke(key) })
+			defer revoke()
 			transfer(owner, peer, 0) // a key travels in a frame
-			fn(exposure{owner, peer, access, exposed, bytes.Clone(key)})
+			fn(exposure{owner, peer, access, exposed, bytes.Clone(key), revoke})
 		})
 	}
 	return found
@@ -147,6 +150,15 @@ func (x exposure) survives(badRequests func()) {
 	if !bytes.Equal(x.exposed.backing, before) {
 		x.owner.f.fatalf("a read or write that failed changed the exposed memory")
 	}
+}
+
+// checkRevokeInPoll revokes as a worker does, on the frame that ends a transfer.
+func checkRevokeInPoll(f *fixture) {
+	eachAccess(f, func(x exposure) {
+		x.owner.policy, x.owner.onDeliver = refusePlace, x.revoke
+		transfer(x.peer, x.owner, 0, 1, 2)
+		transfer(x.owner, x.peer, 1)
+	})
 }
 
 // checkWriteAfterClose closes a link while the peer writes without pause.

@@ -22,7 +22,8 @@ const (
 type receiver struct {
 	bell       *bell
 	policy     placePolicy
-	oneAtATime bool // Deliver reports false
+	oneAtATime bool   // Deliver reports false
+	onDeliver  func() // if set, Deliver calls it
 
 	received int // frames delivered, placed or withdrawn
 	breach   error
@@ -43,6 +44,9 @@ func (r *receiver) Deliver(h tl.Header, b []byte) bool {
 		r.note(errors.New("Deliver was called again after it reported false"))
 	case r.place != nil:
 		r.note(errors.New("Deliver was called for a frame that had been given a place"))
+	}
+	if r.onDeliver != nil {
+		r.onDeliver()
 	}
 	r.finish(b)
 	r.sated = r.oneAtATime

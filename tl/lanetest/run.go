@@ -50,6 +50,7 @@ var (
 		{"ReadAndWrite", checkReadAndWrite},
 		{"GarbageKeys", checkGarbageKeys},
 		{"OutOfRange", checkOutOfRange},
+		{"RevokeInPoll", checkRevokeInPoll},
 		{"WriteAfterClose", checkWriteAfterClose},
 	}
 )

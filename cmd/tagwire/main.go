@@ -68,6 +68,7 @@ func newRootCommand() *cobra.Command {
 	}
 	root.SetVersionTemplate("tagwire {{.Version}}\n")
 	root.SetFlagErrorFunc(flagError)
+	root.Flags().SetInterspersed(false) // a misspelled command is the error, not its flags
 	root.AddCommand(newRunCommand(), newInfoCommand())
 	return root
 }

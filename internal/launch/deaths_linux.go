@@ -48,6 +48,24 @@ func (q deathQueue) forget(pid int) {
 	}
 }
 
+// reapFirst reaps the child that ended first. The pid is 0 if none has ended.
+func (q deathQueue) reapFirst() (pid int, ws syscall.WaitStatus, err error) {
+	for {
+		// Look before asking the queue: if that came first and was empty, several
+		// children could end before wait4 took its pick.
+		var info unix.Siginfo
+		err = unix.Waitid(unix.P_ALL, 0, &info, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil)
+		if err != nil || info.Signo == 0 {
+			return 0, 0, err
+		}
+		// This finds nothing if a debugger has the first claim on the child.
+		if pid, _ = syscall.Wait4(q.next(), &ws, syscall.WNOHANG, nil); pid > 0 {
+			q.forget(pid)
+			return pid, ws, nil
+		}
+	}
+}
+
 // next removes and returns the pid that ended first, or anyChild.
 func (q deathQueue) next() int {
 	var events [1]unix.EpollEvent
@@ -77,9 +95,8 @@ func (f *family) inquest(first exit) []exit {
 	overlapping := []exit{first}
 	var later []exit
 	for deadline := time.Now().Add(inquestTime); len(dying) > 0 && time.Now().Before(deadline); {
-		var ws syscall.WaitStatus
-		pid, _ := syscall.Wait4(f.deaths.next(), &ws, syscall.WNOHANG, nil)
-		if pid <= 0 {
+		pid, ws, _ := f.deaths.reapFirst()
+		if pid == 0 {
 			time.Sleep(time.Millisecond)
 		} else if e, isRank := f.bury(pid, ws); dying[pid] {
 			overlapping = append(overlapping, e)

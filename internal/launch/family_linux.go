@@ -57,13 +57,8 @@ func (f *family) start(p plan, files stdio) error {
 // earliest first, and whether any child is left.
 func (f *family) reap() (exits []exit, anyLeft bool) {
 	for {
-		var ws syscall.WaitStatus
-		next := f.deaths.next()
-		pid, err := syscall.Wait4(next, &ws, syscall.WNOHANG, nil)
-		if pid <= 0 {
-			if next != anyChild {
-				continue // a debugger has the first claim on it
-			}
+		pid, ws, err := f.deaths.reapFirst()
+		if pid == 0 {
 			return exits, !errors.Is(err, unix.ECHILD)
 		}
 		e, isRank := f.bury(pid, ws)
@@ -82,7 +77,6 @@ func (f *family) reap() (exits []exit, anyLeft bool) {
 func (f *family) bury(pid int, ws syscall.WaitStatus) (e exit, isRank bool) {
 	rank, isRank := f.ranks[pid]
 	delete(f.ranks, pid)
-	f.deaths.forget(pid)
 	return newExit(rank, ws), isRank
 }
 

@@ -1,0 +1,40 @@
+//go:build unix
+
+package main
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestRunLeavesTheProgramsArgumentsAlone(t *testing.T) {
+	status, stdout, stderr := tagwire("run", "--ranks=2", "--label", "--grace", "1 s",
+		"sh", "-c", `printf "<%s>" "$@"; echo`, "sh", "-n", "3", "--", "--help", "$HOME *")
+	assert.Zero(t, status)
+	assert.Empty(t, stderr)
+	assert.ElementsMatch(t, []string{"[0] <-n><3><--><--help><$HOME *>", "[1] <-n><3><--><--help><$HOME *>", ""}, strings.Split(stdout, "\n"))
+}
+
+func TestRunReportsAFailureOnce(t *testing.T) {
+	status, stdout, stderr := tagwire("run", "-n", "2", "--keep-going",
+		"sh", "-c", `[ $TAGWIRE_RANK = 0 ] || exit 7; sleep 1.2; echo survived`)
+	assert.Equal(t, 7, status)
+	assert.Equal(t, "survived\n", stdout)
+	assert.Equal(t, "tagwire: rank 1 exited with status 7\n", stderr)
+}
+
+func TestRunWithoutAProgram(t *testing.T) {
+	status, _, stderr := tagwire("run", "-n", "2", "./missing")
+	assert.Equal(t, 127, status)
+	assert.Equal(t, "tagwire: ./missing: no such file or directory\n", stderr)
+}
+
+func TestRunChecksSettingsFirst(t *testing.T) {
+	t.Setenv("TAGWIRE_EAGER_LIMIT", "lots")
+	status, stdout, stderr := tagwire("run", "-n", "4", "echo", "started")
+	assert.Equal(t, 2, status)
+	assert.Empty(t, stdout)
+	assert.Regexp(t, `^tagwire: TAGWIRE_EAGER_LIMIT="lots": want .*\n$`, stderr)
+}

@@ -1,0 +1,90 @@
+package endpoint
+
+import (
+	"context"
+	"errors"
+
+	"github.com/tagwire/tagwire/internal/peer"
+	"github.com/tagwire/tagwire/tagmatch"
+	"github.com/tagwire/tagwire/tl/mem"
+)
+
+var errAbortCalled = errors.New("Abort was called")
+
+// An Endpoint is the connection between two workers. They share one, however
+// often or simultaneously they connect.
+type Endpoint peer.Conn
+
+func (e *Endpoint) conn() *peer.Conn { return (*peer.Conn)(e) }
+
+// Send sends data with a tag. When it returns nil, the message has left this
+// process.
+func (e *Endpoint) Send(ctx context.Context, tag uint64, data []byte) error {
+	return e.conn().Send(ctx, data, tag)
+}
+
+// ISend starts a Send. It never blocks.
+func (e *Endpoint) ISend(tag uint64, data []byte) Request {
+	return e.ISendBuffer(tag, mem.Of(data))
+}
+
+// ISendBuffer is ISend for any kind of buffer.
+func (e *Endpoint) ISendBuffer(tag uint64, data mem.Buffer) Request {
+	return Request(e.conn().ISend(data, peer.Envelope{Tag: tag}))
+}
+
+// ISendSync is ISendBuffer for a synchronous send: one that completes only after
+// a receive has matched it, however short the message.
+func (e *Endpoint) ISendSync(tag uint64, data mem.Buffer) Request {
+	return Request(e.conn().ISend(data, peer.Envelope{Tag: tag, Sync: true}))
+}
+
+// Peer returns the identity of the worker at the other end.
+func (e *Endpoint) Peer() tagmatch.PeerID { return e.conn().Peer() }
+
+// Lanes returns the names of the lanes in use, best first. There are none until
+// the connection has been made.
+func (e *Endpoint) Lanes() []string {
+	c := e.conn()
+	c.Hub().Lock()
+	defer c.Hub().Unlock()
+	if c.Lane() == "" {
+		return nil
+	}
+	return []string{c.Lane()}
+}
+
+// Refusals says why each better lane is not in use.
+func (e *Endpoint) Refusals() []LaneError {
+	c := e.conn()
+	c.Hub().Lock()
+	defer c.Hub().Unlock()
+	var refusals []LaneError
+	for _, r := range c.Refusals() {
+		refusals = append(refusals, *r)
+	}
+	return refusals
+}
+
+// Context returns a context that ends with the connection. Its cause is a
+// [*PeerError] that matches [ErrClosed], [ErrPeerClosed], [ErrAborted] or
+// [ErrPeerFailed].
+func (e *Endpoint) Context() context.Context { return e.conn().Context() }
+
+// Close ends the connection in both directions. It waits for pending sends, and
+// refuses the peer's sends that are waiting for a receive, so two sides that
+// close together do not deadlock. If it returns nil, the peer has received or
+// holds every message that was sent and not cancelled. If ctx ends first, the
+// connection is aborted and the error says what was outstanding.
+//
+// Whole messages from the peer stay receivable.
+func (e *Endpoint) Close(ctx context.Context) error { return e.conn().Close(ctx) }
+
+// Abort ends the connection without waiting. Pending operations on both sides
+// fail with [ErrAborted], and the peer's unmatched messages are dropped.
+func (e *Endpoint) Abort() {
+	c := e.conn()
+	c.Hub().Lock()
+	defer c.Hub().Unlock()
+	c.Abort(errAbortCalled)
+}

@@ -1,0 +1,50 @@
+package endpoint
+
+import "github.com/tagwire/tagwire/internal/fault"
+
+// The kinds of error, for errors.Is. An operation that was cancelled matches its
+// context's error, or context.Canceled.
+var (
+	// ErrTruncated: the message was longer than the buffer, which holds its start.
+	ErrTruncated = fault.ErrTruncated
+	// ErrAborted: the sender cancelled the message, or either side aborted.
+	ErrAborted = fault.ErrAborted
+	// ErrClosed: this side has closed the endpoint or the worker.
+	ErrClosed = fault.ErrClosed
+	// ErrPeerClosed: the peer has closed in an orderly way.
+	ErrPeerClosed = fault.ErrPeerClosed
+	// ErrPeerFailed: the peer cannot be reached, exited, aborted, fell silent or
+	// broke the protocol.
+	ErrPeerFailed = fault.ErrPeerFailed
+	// ErrProtocol: the peer broke the protocol.
+	ErrProtocol = fault.ErrProtocol
+	// ErrCollected: the request's result has gone to an earlier Wait.
+	ErrCollected = fault.ErrCollected
+	// ErrTooManyPending: the endpoint has 2^20 sends pending already.
+	ErrTooManyPending = fault.ErrTooManyPending
+	// ErrBufferLost: a peer stalled while it wrote to a receive buffer from
+	// mem.Alloc, and may yet go on. Pass the buffer to mem.Free and use another.
+	ErrBufferLost = fault.ErrBufferLost
+)
+
+// A PeerError is a failure that concerns one peer. It is used as a pointer, and
+// has these fields:
+//
+//	Peer tagmatch.PeerID
+//	Lane string // empty if no lane had been chosen
+//	Err  error
+type PeerError = fault.PeerError
+
+// A TruncatedError gives the details of [ErrTruncated]. It is used as a pointer,
+// and has these fields:
+//
+//	Len      int // of the message, in bytes
+//	Capacity int // of the buffer, in bytes
+type TruncatedError = fault.TruncatedError
+
+// A LaneError says why a lane is not used. It is used as a pointer in errors,
+// and has these fields:
+//
+//	Lane string
+//	Err  error
+type LaneError = fault.LaneError

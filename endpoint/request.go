@@ -1,0 +1,55 @@
+package endpoint
+
+import (
+	"context"
+
+	"github.com/tagwire/tagwire/internal/request"
+	"github.com/tagwire/tagwire/tagmatch"
+)
+
+// Status describes a message.
+type Status struct {
+	Source tagmatch.PeerID // the sender
+	Tag    uint64
+	Len    int // in bytes; after ErrTruncated, more than the buffer holds
+}
+
+// A Request stands for an operation that has been started. It is a small value,
+// and its copies stand for the same operation. The operation completes whether
+// or not anybody waits for it.
+type Request request.Handle
+
+// Wait waits for the operation and collects its result. If ctx ends first, Wait
+// cancels the operation. A later Wait returns [ErrCollected].
+func (r Request) Wait(ctx context.Context) (Status, error) {
+	status, err := request.Handle(r).Wait(ctx)
+	return Status(status), err
+}
+
+// Test advances the worker without waiting, and reports whether Wait would
+// return at once.
+func (r Request) Test() bool { return request.Handle(r).Test() }
+
+// Done returns a channel that is closed once Wait would return at once. It is
+// for select statements, and is slower than Wait.
+func (r Request) Done() <-chan struct{} { return request.Handle(r).Done() }
+
+// Cancel cancels the operation unless it has completed. Wait tells which.
+func (r Request) Cancel() { request.Handle(r).Cancel(context.Canceled) }
+
+// WaitAll waits for requests of any workers and collects their results. If one
+// fails or ctx ends, it cancels the rest, waits until they have let go of their
+// buffers, and returns the first failure. It passes over zero Requests.
+func WaitAll(ctx context.Context, reqs ...Request) error {
+	_, err := request.List{Len: len(reqs), At: func(i int) request.Handle { return request.Handle(reqs[i]) }}.WaitAll(ctx)
+	return err
+}
+
+// WaitAny waits for one of the requests, collects its result and returns its
+// index. It passes over zero Requests and those already collected, so it can be
+// called again with the same ones. If none is left or ctx ends, it returns -1
+// and an error, and cancels nothing.
+func WaitAny(ctx context.Context, reqs ...Request) (int, Status, error) {
+	i, status, err := request.List{Len: len(reqs), At: func(i int) request.Handle { return request.Handle(reqs[i]) }}.WaitAny(ctx)
+	return i, Status(status), err
+}

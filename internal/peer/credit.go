@@ -1,0 +1,141 @@
+package peer
+
+import (
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/tagwire/tagwire/internal/wire"
+	"github.com/tagwire/tagwire/tl"
+)
+
+// Credit is the right to send eager messages, counted in the bytes that the
+// receiver would need to hold them. The receiver gives it out of its budget, up
+// to a window that starts small and doubles whenever the sender runs dry.
+//
+// A sender without credit asks and waits, so that a burst does not turn small
+// sends into synchronous ones. Only when the receiver answers that its budget is
+// spent does the sender announce its messages instead, which needs no credit.
+const (
+	firstWindow = 256 << 10
+	maxWindow   = 8 << 20
+	// A new peer gets at most this part of the free budget, so that any number
+	// of idle ones leave most of it to those that ask.
+	firstShare = 256
+)
+
+type credit struct {
+	// As a sender.
+	have      int
+	asked     bool // an answer is due
+	exhausted bool // the peer has no more for now
+
+	// As a receiver.
+	given   int // and not yet used, including unsent
+	window  int
+	unsent  int  // given, with no frame sent yet to say so
+	due     bool // a Credit frame is to be sent, for this reason
+	reason  wire.CreditReason
+	starved bool // it is in the budget's list
+}
+
+func (c *Conn) askCredit(need int) outcome {
+	if c.credit.asked {
+		return 0
+	}
+	if !c.emit(wire.Header(wire.Ask, 0, uint64(need), 0), nil) {
+		return refused
+	}
+	c.credit.asked = true
+	return moved
+}
+
+func (c *Conn) onCredit(amount int, reason wire.CreditReason) error {
+	switch {
+	case amount < 0 || amount > math.MaxInt32-c.credit.have:
+		return errors.New("the total is too great")
+	case reason > wire.Exhausted:
+		return fmt.Errorf("its reason, %d, is unknown", reason)
+	case reason != wire.TopUp && !c.credit.asked:
+		return errors.New("it answers no request")
+	}
+	c.credit.have += amount
+	c.credit.asked = c.credit.asked && reason == wire.TopUp
+	c.credit.exhausted = reason == wire.Exhausted
+	if !c.out.queued.empty() {
+		c.schedule()
+	}
+	if !c.greeted {
+		c.greeted = true
+		close(c.ready)
+	}
+	return nil
+}
+
+func (c *Conn) onAsk(need int) error {
+	if need < 0 || need > wire.Cost(tl.MaxBody) {
+		return errors.New("no message needs that much")
+	}
+	c.answerAsk(need)
+	return nil
+}
+
+// answerAsk widens the window and fills it as far as the budget allows.
+func (c *Conn) answerAsk(need int) {
+	b, cr := &c.hub.budget, &c.credit
+	if need == 0 {
+		cr.window = min(firstWindow, b.free/firstShare)
+	} else {
+		cr.window = max(min(max(2*cr.window, 4*need, firstWindow), maxWindow, b.total/8), need)
+	}
+	reason := wire.Answered
+	if cr.given+b.free >= need {
+		c.give(min(max(cr.window-cr.given, 0), b.free))
+	} else if reason = wire.Exhausted; !cr.starved {
+		cr.starved, b.starved = true, append(b.starved, c)
+	}
+	cr.due, cr.reason = true, reason
+	c.schedule()
+}
+
+// topUp refills the window, unless the budget has only crumbs.
+func (c *Conn) topUp() {
+	cr := &c.credit
+	amount := min(cr.window-cr.given, c.hub.budget.free)
+	if amount <= cr.window/4 || c.closing.gotBye || c.ended != nil {
+		return
+	}
+	c.give(amount)
+	switch {
+	case !cr.due:
+		cr.due, cr.reason = true, wire.TopUp
+	case cr.reason == wire.Exhausted:
+		cr.reason = wire.Answered
+	}
+	c.schedule()
+}
+
+func (c *Conn) give(amount int) {
+	c.hub.budget.free -= amount
+	c.credit.given += amount
+	c.credit.unsent += amount
+}
+
+func (c *Conn) pumpCredit() outcome {
+	cr := &c.credit
+	if !cr.due {
+		return 0
+	}
+	if !c.emit(wire.Header(wire.Credit, 0, uint64(cr.unsent), uint64(cr.reason)), nil) {
+		return refused
+	}
+	cr.due, cr.unsent = false, 0
+	return moved
+}
+
+// takeBackCredit is for a peer that will send no more messages.
+func (c *Conn) takeBackCredit() {
+	given := c.credit.given
+	c.credit.given, c.credit.window = 0, 0
+	c.hub.budget.refund(given)
+}

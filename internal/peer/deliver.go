@@ -1,0 +1,163 @@
+package peer
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/tagwire/tagwire/internal/fault"
+	"github.com/tagwire/tagwire/internal/race"
+	"github.com/tagwire/tagwire/internal/wire"
+	"github.com/tagwire/tagwire/tl"
+)
+
+// maxAnnounced and maxControl bound what a peer can make this side remember.
+// Both leave room for frames that are in flight to a peer within its limits.
+const (
+	maxAnnounced = wire.MaxPending + 1<<16
+	maxControl   = 3 * wire.MaxPending
+)
+
+// A receiver is a Conn as its link sees it.
+type receiver Conn
+
+func (r *receiver) Deliver(h tl.Header, body []byte) bool {
+	c := (*Conn)(r)
+	if c.breach != nil {
+		return false
+	}
+	race.Sync()
+	var err error
+	if h.W0 == uint64(wire.Eager) {
+		err = c.onEager(h.W1, h.W2, body)
+	} else {
+		err = c.dispatch(h, body)
+	}
+	if err != nil {
+		c.breach = c.errorf("%w: %w in a frame (%v): %w", fault.ErrPeerFailed, fault.ErrProtocol, wire.KindOf(h), err)
+	}
+	return c.breach == nil && !c.hub.Satisfied()
+}
+
+func (r *receiver) Place(h tl.Header, n int) []byte {
+	if wire.KindOf(h) != wire.Piece || r.breach != nil {
+		return nil
+	}
+	into, _ := (*Conn)(r).pieceFor(h, n) // Deliver will meet any error again
+	if into == nil {
+		return nil
+	}
+	room, contiguous := into.buf.Bytes()
+	if !contiguous {
+		return nil
+	}
+	return room[wire.Int(h.W1):][:n]
+}
+
+func (r *receiver) Placed(h tl.Header, n int) {
+	c := (*Conn)(r)
+	race.Sync()
+	if into, _ := c.pieceFor(h, n); into != nil {
+		into.machine.OnPiece(n)
+		c.advance(into)
+	}
+}
+
+func (r *receiver) Wake() { r.hub.Wake(&r.entry) }
+
+// dispatch handles any frame but a well-formed eager one.
+func (c *Conn) dispatch(h tl.Header, body []byte) error {
+	kind := wire.KindOf(h)
+	switch {
+	case kind < wire.Eager || kind > wire.Abort:
+		return errors.New("there is no such kind")
+	case (kind < wire.Announce || kind > wire.Stop) && wire.Transfer(h) != 0:
+		return errors.New("it names a transfer")
+	case len(body) > kind.MaxBody():
+		return fmt.Errorf("its body has %d bytes, and the limit is %d", len(body), kind.MaxBody())
+	case c.closing.gotAck && kind != wire.Abort:
+		return errors.New("it follows the last frame")
+	case len(c.control) > maxControl:
+		return errors.New("the peer goes on sending and reads none of the answers")
+	}
+
+	switch kind {
+	case wire.Announce:
+		return c.onAnnounce(h, body)
+	case wire.Grant, wire.Release, wire.Stop:
+		return c.onReply(h, body)
+	case wire.Piece:
+		return c.onPiece(h, body)
+	case wire.Finish:
+		return c.onFinish(h)
+	case wire.Cancel:
+		return c.onCancel(h)
+	case wire.Credit:
+		return c.onCredit(wire.Int(h.W1), wire.CreditReason(h.W2))
+	case wire.Ask:
+		return c.onAsk(wire.Int(h.W1))
+	case wire.Bye:
+		return c.onBye()
+	case wire.ByeAck:
+		return c.onByeAck()
+	case wire.Abort:
+		c.breach = c.errorf("%w: it %w the connection: %q", fault.ErrPeerFailed, fault.ErrAborted, body)
+	default:
+		c.liveness.beat = true
+	}
+	return nil
+}
+
+func (c *Conn) onEager(tag, stamp uint64, data []byte) error {
+	h, cost := c.hub, wire.Cost(len(data))
+	if cost > c.credit.given || len(data) > tl.MaxBody {
+		return fmt.Errorf("a message of %d bytes came without credit", len(data))
+	}
+	c.credit.given -= cost
+
+	r, matched := h.posted.Match(c.peer, tag)
+	if matched && !r.probe {
+		r.fill(c.peer, tag, data)
+		h.budget.free += cost
+	} else {
+		m := h.newMessage(c, tag, stamp, data)
+		m.size, m.cost = len(data), cost
+		h.arrive(m, r)
+	}
+	if c.credit.given < c.credit.window/2 {
+		c.topUp()
+	}
+	return nil
+}
+
+func (c *Conn) onAnnounce(h tl.Header, body []byte) error {
+	size, key, err := wire.ParseAnnouncement(body)
+	switch {
+	case err != nil:
+		return err
+	case wire.Transfer(h) != c.in.next:
+		return fmt.Errorf("its number is %d, and %d is next", wire.Transfer(h), c.in.next)
+	case c.closing.gotBye:
+		return errors.New("it follows the peer's goodbye")
+	case c.in.announced.Len() >= maxAnnounced:
+		return fmt.Errorf("more than %d messages are announced", wire.MaxPending)
+	}
+	m := c.hub.newMessage(c, h.W1, h.W2, key)
+	m.size, m.announced, m.number = size, true, c.in.next
+	c.in.announced.Put(m.number, 0, m)
+	c.in.next++
+
+	r, matched := c.hub.posted.Match(c.peer, m.tag)
+	if c.hub.arrive(m, r); !matched && c.closing.local {
+		m.refuse()
+	}
+	return nil
+}
+
+// arrive gives m to the receive that has matched it, or queues it if r is nil.
+func (h *Hub) arrive(m *message, r *receive) {
+	if r != nil {
+		r.take(m)
+	} else {
+		m.ticket = h.unexpected.Add(m.conn.peer, m.tag, m)
+	}
+}

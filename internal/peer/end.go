@@ -1,0 +1,99 @@
+package peer
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/tagwire/tagwire/internal/fault"
+	"github.com/tagwire/tagwire/internal/hashtab"
+	"github.com/tagwire/tagwire/internal/wire"
+	"github.com/tagwire/tagwire/tagmatch"
+	"github.com/tagwire/tagwire/tl"
+)
+
+// Abort ends the connection at once, and drops the peer's unmatched messages.
+func (c *Conn) Abort(cause error) {
+	c.closing.reported = true
+	c.abort(cause)
+	h := c.hub
+	for _, m := range h.unexpected.RemoveFunc(func(_ tagmatch.PeerID, _ uint64, m *message) bool { return m.conn == c }) {
+		h.release(m)
+	}
+}
+
+func (c *Conn) abort(cause error) {
+	if c.link != nil && !c.closing.sentAck {
+		text := cause.Error()
+		c.emit(wire.Header(wire.Abort, 0, 0, 0), []byte(text[:min(len(text), wire.Abort.MaxBody())]))
+		c.flush() // if this does not get through, the peer sees the link end
+	}
+	c.end(c.errorf("%w: %w", fault.ErrAborted, cause))
+}
+
+// Fail ends the connection because the peer cannot be reached.
+func (c *Conn) Fail(cause error) {
+	switch {
+	case c.closing.gotAck: // it had said all that it had to
+		c.end(c.out.refusal)
+	case c.link == nil && c.closing.local && c.out.pending == 0: // it was never needed
+		c.end(c.out.refusal)
+	case errors.Is(cause, fault.ErrPeerClosed):
+		c.end(c.errorf("%w", cause))
+	default:
+		c.end(c.errorf("%w: %w", fault.ErrPeerFailed, cause))
+	}
+}
+
+// Discard ends a connection that has had no link and no sends, without holding
+// it against the peer: receives that name the peer stay posted.
+func (c *Conn) Discard(cause error) {
+	if c.ended == nil {
+		c.release(c.errorf("%w", cause))
+	}
+}
+
+// end is the end of the peer. Whole messages from it stay receivable.
+func (c *Conn) end(why error) {
+	if c.ended == nil {
+		c.release(why)
+		c.hub.mourn(c)
+	}
+}
+
+// release fails what is under way and frees what the connection holds.
+func (c *Conn) release(why error) {
+	h := c.hub
+	c.ended, c.out.refusal = why, why
+	if c.out.begun && !c.closing.gotAck && c.closing.loss == nil {
+		c.closing.loss = fmt.Errorf("messages sent were not confirmed: %w", why)
+	}
+
+	stillWriting := false
+	if c.link != nil {
+		h.Remove(&c.entry)
+		stillWriting = errors.Is(c.link.Close(), tl.ErrStillWriting)
+		c.link, c.flusher, c.held = nil, nil, false
+	}
+	for _, s := range slices.Collect(c.out.announced.All()) {
+		s.fail(why)
+	}
+	for _, sends := range []*list[send]{&c.out.unflushed, &c.out.queued} {
+		for !sends.empty() {
+			sends.first().fail(why)
+		}
+	}
+	for _, m := range slices.Collect(c.in.announced.All()) {
+		if stillWriting && m.receive != nil && len(m.receive.ownKey) > 0 {
+			m.withdraw(fmt.Errorf("%w; %w", why, fault.ErrBufferLost))
+		} else {
+			m.withdraw(why)
+		}
+	}
+	c.takeBackCredit()
+	c.oneSided, c.control = nil, nil
+	c.out.announced, c.in.announced = hashtab.Table[*send]{}, hashtab.Table[*message]{}
+
+	delete(h.conns, c.peer)
+	c.cancel(why)
+}

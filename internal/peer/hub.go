@@ -1,0 +1,147 @@
+package peer
+
+import (
+	"errors"
+	"log/slog"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/tagwire/tagwire/internal/fault"
+	"github.com/tagwire/tagwire/internal/progress"
+	"github.com/tagwire/tagwire/rndv"
+	"github.com/tagwire/tagwire/tagmatch"
+	"github.com/tagwire/tagwire/tl"
+)
+
+// ErrWorkerClosed is the result of using a worker after its Close has begun.
+var ErrWorkerClosed = fault.Newf(fault.ErrClosed, "the worker is closed")
+
+// maxGone bounds how many departed peers a hub remembers.
+const maxGone = 1 << 14
+
+// Config holds a hub's settings.
+type Config struct {
+	ID              tagmatch.PeerID
+	EagerLimit      int // negative: automatic
+	PieceSize       int // zero: automatic
+	Protocol        rndv.Protocol
+	UnexpectedLimit int
+	Liveness        time.Duration // zero: none
+	Spin            time.Duration // negative: adaptive
+	Logger          *slog.Logger
+}
+
+// A Hub is what a worker's connections share.
+type Hub struct {
+	*progress.Engine
+	config Config
+	closed bool
+
+	posted     tagmatch.Posted[*receive]
+	unexpected tagmatch.Unexpected[*message]
+	budget     budget
+
+	conns map[tagmatch.PeerID]*Conn
+	// gone has the last connection of each departed peer, so that a receive
+	// that names it fails. goneOrder has the same peers, oldest first.
+	gone      map[tagmatch.PeerID]*Conn
+	goneOrder []tagmatch.PeerID
+	clock     clock
+
+	spareSends    spares[send]
+	spareReceives spares[receive]
+	scratch       []byte
+}
+
+// NewHub starts a hub. Its lock is not held on return.
+func NewHub(config Config) (*Hub, error) {
+	engine, err := progress.New(config.Spin)
+	if err != nil {
+		return nil, err
+	}
+	return &Hub{
+		Engine: engine,
+		config: config,
+		budget: newBudget(config.UnexpectedLimit),
+		conns:  map[tagmatch.PeerID]*Conn{},
+		gone:   map[tagmatch.PeerID]*Conn{},
+	}, nil
+}
+
+// Conn returns the connection to a peer, or nil.
+func (h *Hub) Conn(peer tagmatch.PeerID) *Conn { return h.conns[peer] }
+
+// Open makes a connection to a peer that has none. It takes sends at once, and
+// holds them until it is given a link.
+func (h *Hub) Open(peer tagmatch.PeerID) *Conn {
+	c := newConn(h, peer)
+	h.conns[peer] = c
+	delete(h.gone, peer)
+	if h.closed {
+		c.BeginClose()
+	}
+	return c
+}
+
+// Closing reports whether BeginClose has been called.
+func (h *Hub) Closing() bool { return h.closed }
+
+// BeginClose refuses new operations and begins to close every connection. It
+// returns them, after those that ended earlier with a loss that nobody has been
+// told of. It may be called again.
+func (h *Hub) BeginClose() []*Conn {
+	h.closed = true
+	var conns []*Conn
+	for _, c := range h.gone {
+		if c.closing.loss != nil && !c.closing.reported {
+			conns = append(conns, c)
+		}
+	}
+	conns = slices.AppendSeq(conns, maps.Values(h.conns))
+	for _, c := range conns {
+		c.BeginClose()
+	}
+	return conns
+}
+
+// Close fails the receives that are still posted, drops the messages that are
+// still unmatched, and stops the engine. Every connection has ended. Close
+// takes the lock itself.
+func (h *Hub) Close() {
+	h.Lock()
+	h.FailReceives(func(tagmatch.Selector) bool { return true }, ErrWorkerClosed)
+	h.unexpected = tagmatch.Unexpected[*message]{}
+	h.budget.spare = [sizeClasses]spares[message]{}
+	h.spareSends, h.spareReceives, h.scratch = nil, nil, nil
+	h.clock.stop()
+	h.Unlock()
+	h.Engine.Close()
+}
+
+// mourn fails the receives, posted and to come, that name the peer of a
+// connection that has ended.
+func (h *Hub) mourn(c *Conn) {
+	if errors.Is(c.ended, fault.ErrPeerFailed) {
+		h.config.Logger.Warn("connection failed", "error", c.ended)
+	}
+	if len(h.goneOrder) == maxGone {
+		delete(h.gone, h.goneOrder[0])
+		h.goneOrder = h.goneOrder[1:]
+	}
+	h.gone[c.peer] = c
+	h.goneOrder = append(h.goneOrder, c.peer)
+
+	h.FailReceives(func(sel tagmatch.Selector) bool {
+		source, named := sel.Source()
+		return named && source == c.peer
+	}, c.ended)
+}
+
+// stage returns room for n bytes, which are valid until the next call.
+func (h *Hub) stage(n int) []byte {
+	if len(h.scratch) < n {
+		h.scratch = make([]byte, min(max(2*n, tl.MinBody), tl.MaxBody))
+	}
+	return h.scratch[:n]
+}

@@ -1,0 +1,115 @@
+package peer
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/tagwire/tagwire/internal/fault"
+	"github.com/tagwire/tagwire/internal/request"
+	"github.com/tagwire/tagwire/internal/wire"
+	"github.com/tagwire/tagwire/tagmatch"
+	"github.com/tagwire/tagwire/tl/mem"
+)
+
+var errClaimUsed = fault.Newf(fault.ErrCollected, "the probed message has been received already, or no Probe returned it")
+
+// A message is an eager message that came before its receive, or the record of
+// an announced one.
+type message struct {
+	conn       *Conn
+	tag, stamp uint64
+	size       int
+	// data is the whole of an eager message, or an announced one's key.
+	data   []byte
+	cost   int // what it holds of the budget
+	ticket tagmatch.Ticket[*message]
+
+	announced bool // it is in its connection's table
+	number    uint64
+	receive   *receive // that has matched it
+	err       error    // why it was withdrawn after a probe had claimed it
+
+	generation uint64 // see Claim
+}
+
+func (m *message) status() request.Status {
+	return request.Status{Source: m.conn.peer, Tag: m.tag, Len: m.size}
+}
+
+func (m *message) String() string {
+	return fmt.Sprintf("a message of %d bytes with tag %d", m.size, m.tag)
+}
+
+// retire takes an announcement out of its connection's table.
+func (m *message) retire() {
+	c := m.conn
+	m.announced = false
+	c.in.announced.Delete(m.number, 0)
+	if c.closing.begun {
+		c.schedule()
+	}
+}
+
+// withdraw ends an announced message that will not arrive.
+func (m *message) withdraw(err error) {
+	if m.receive != nil {
+		m.receive.endTransfer(err)
+		return
+	}
+	m.retire()
+	if h := m.conn.hub; h.unexpected.Cancel(m.ticket) {
+		h.release(m)
+	} else {
+		m.err = err
+	}
+}
+
+// refuse turns down an announcement that no receive has matched.
+func (m *message) refuse() {
+	c := m.conn
+	c.post(wire.Header(wire.Stop, m.number, uint64(wire.Refused), 0))
+	m.withdraw(c.out.refusal)
+}
+
+// A Claim is a message that a probe has taken out of matching.
+type Claim struct {
+	hub        *Hub
+	msg        *message
+	generation uint64
+}
+
+// Probe waits for a message that fits sel, and claims it.
+func (h *Hub) Probe(ctx context.Context, sel tagmatch.Selector) (Claim, request.Status, error) {
+	r := h.newReceive()
+	r.probe = true
+	r.post(sel)
+	r.Await(ctx)
+	m := r.msg
+	r.probe, r.msg = false, nil
+	status, err := r.Collect()
+	if err != nil {
+		return Claim{}, status, err
+	}
+	return Claim{h, m, m.generation}, status, nil
+}
+
+// IRecv begins to receive the message into buf. It takes the lock itself.
+func (c Claim) IRecv(buf mem.Buffer) request.Handle {
+	if c.hub == nil {
+		return request.Failed(errClaimUsed)
+	}
+	c.hub.Lock()
+	defer c.hub.Unlock()
+	r := c.hub.newReceive()
+	switch {
+	case c.msg.generation != c.generation:
+		r.finish(request.Status{}, errClaimUsed)
+	case buf.Err() != nil:
+		r.finish(request.Status{}, buf.Err())
+	default:
+		c.msg.generation++
+		r.buf = buf
+		r.takeNow(c.msg)
+	}
+	return r.Handle()
+}

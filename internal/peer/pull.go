@@ -1,0 +1,215 @@
+package peer
+
+import (
+	"errors"
+	"time"
+
+	"github.com/tagwire/tagwire/internal/fault"
+	"github.com/tagwire/tagwire/internal/wire"
+	"github.com/tagwire/tagwire/rndv"
+	"github.com/tagwire/tagwire/tl"
+)
+
+// This file drives the receiver's side of rendezvous.
+
+// cancelGrace is how long a receive that is cancelled after it has matched gets
+// to finish. The message cannot be put back, so it is dropped only if it does
+// not come in this time.
+const cancelGrace = 250 * time.Millisecond
+
+var errNotGranted = errors.New("the transfer has not been granted")
+
+// pumpGrants tells the peer which of its announcements have been matched.
+func (c *Conn) pumpGrants() (o outcome) {
+	for ; !c.in.granting.empty(); o = moved {
+		r := c.in.granting.first()
+		if !r.planned {
+			c.plan(r)
+		}
+		if !c.emit(wire.Header(wire.Grant, r.msg.number, uint64(r.grant.From), uint64(r.grant.To)), r.ownKey) {
+			return o | refused
+		}
+		r.granted = true
+		r.node.leave()
+		c.advance(r)
+	}
+	return o
+}
+
+func (c *Conn) plan(r *receive) {
+	n := min(r.msg.size, r.buf.Len())
+	readable := len(r.msg.data) > 0 && c.policy.MayRead(n)
+	r.grant = c.policy.Plan(n, readable, c.policy.MayWrite(n))
+	if r.grant.Writable {
+		var exposed bool
+		if r.ownKey, exposed = c.oneSided.Expose(r.ownKey, r.buf, tl.WriteAccess); !exposed {
+			r.grant = c.policy.Plan(n, readable, false)
+		}
+	}
+	r.planned, r.machine = true, rndv.NewReceiver(r.grant)
+}
+
+// advance acts on a change in a granted receive's machine.
+func (c *Conn) advance(r *receive) {
+	switch r.machine.Next(tl.MaxBody).Action {
+	case rndv.Wait:
+		r.node.leave()
+	case rndv.Done:
+		if r.machine.Stopped() {
+			r.endTransfer(r.dropped())
+		} else {
+			r.endTransfer(r.truncation(r.msg.size))
+		}
+	default:
+		if r.node.in == nil {
+			c.in.pulling.push(&r.node)
+			c.schedule()
+		}
+	}
+}
+
+// pumpPulls does the reads of granted receives, the oldest first.
+func (c *Conn) pumpPulls() (o outcome) {
+	for left := pumpBytes; !c.in.pulling.empty(); o = moved {
+		r := c.in.pulling.first()
+		switch step := r.machine.Next(tl.MaxBody); {
+		case step.Action == rndv.SendRelease:
+			if !c.emit(wire.Header(wire.Release, r.msg.number, uint64(step.Len), 0), nil) {
+				return o | refused
+			}
+			r.machine.Did(step)
+		case left <= 0:
+			return o | paused
+		default:
+			if err := c.oneSided.Read(r.buf, r.msg.data, step.Offset, step.Len); err != nil {
+				c.fellBack("read", err)
+				r.machine.Failed(step)
+				break
+			}
+			r.machine.Did(step)
+			left -= step.Len
+			if endsTurn(step) {
+				c.in.pulling.push(&r.node)
+			}
+		}
+		c.advance(r)
+	}
+	return o
+}
+
+// announcement returns the message that a frame names, or nil if its transfer
+// has ended here and the frame crossed with the news.
+func (c *Conn) announcement(h tl.Header) (*message, error) {
+	number := wire.Transfer(h)
+	if number >= c.in.next {
+		return nil, errNoSuchTransfer
+	}
+	return c.in.announced.Get(number, 0), nil
+}
+
+// grantee is announcement for a frame that must follow the grant.
+func (c *Conn) grantee(h tl.Header) (*receive, error) {
+	m, err := c.announcement(h)
+	switch {
+	case m == nil:
+		return nil, err
+	case m.receive == nil || !m.receive.granted:
+		return nil, errNotGranted
+	}
+	return m.receive, nil
+}
+
+// pieceFor returns the receive that wants a piece of n bytes, or nil.
+func (c *Conn) pieceFor(h tl.Header, n int) (*receive, error) {
+	r, err := c.grantee(h)
+	if r == nil || r.machine.Stopped() {
+		return nil, err
+	}
+	if err := r.machine.Accepts(wire.Int(h.W1), n); err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+func (c *Conn) onPiece(h tl.Header, body []byte) error {
+	r, err := c.pieceFor(h, len(body))
+	if r != nil {
+		r.buf.CopyIn(body, wire.Int(h.W1))
+		r.machine.OnPiece(len(body))
+		c.advance(r)
+	}
+	return err
+}
+
+func (c *Conn) onFinish(h tl.Header) error {
+	r, err := c.grantee(h)
+	if r == nil {
+		return err
+	}
+	if err := r.machine.OnFinish(wire.Int(h.W1)); err != nil {
+		return err
+	}
+	c.advance(r)
+	return nil
+}
+
+func (c *Conn) onCancel(h tl.Header) error {
+	m, err := c.announcement(h)
+	switch {
+	case m == nil:
+	case m.receive != nil && m.receive.granted && m.receive.machine.Stopped():
+		m.receive.endTransfer(m.receive.dropped())
+	default:
+		m.withdraw(c.errorf("%v: %w: the sender cancelled it", m, fault.ErrAborted))
+	}
+	return err
+}
+
+// endTransfer completes a receive that had matched an announcement.
+func (r *receive) endTransfer(err error) {
+	m := r.msg
+	if len(r.ownKey) > 0 {
+		m.conn.oneSided.Revoke(r.ownKey)
+		r.ownKey = r.ownKey[:0]
+	}
+	if r.cause != nil {
+		r.grace.Stop()
+		r.cause, r.grace = nil, nil
+	}
+	r.node.leave()
+	r.msg, r.planned, r.granted = nil, false, false
+	r.finish(m.status(), err)
+	m.retire()
+	r.hub.release(m)
+}
+
+func (r *receive) cancelMatched(cause error) {
+	if r.cause != nil {
+		return
+	}
+	handle := r.Handle()
+	r.cause, r.grace = cause, time.AfterFunc(cancelGrace, func() {
+		r.hub.Lock()
+		defer r.hub.Unlock()
+		if handle.Pending() {
+			r.abandon()
+		}
+	})
+}
+
+// abandon gives up a matched message. If the peer may be writing to the buffer,
+// the receive stays pending until it says that it has stopped, or fails.
+func (r *receive) abandon() {
+	c := r.msg.conn
+	c.post(wire.Header(wire.Stop, r.msg.number, uint64(wire.Abandoned), 0))
+	if r.granted && r.machine.Stop() {
+		c.advance(r)
+	} else {
+		r.endTransfer(r.dropped())
+	}
+	c.pump()
+}
+
+func (r *receive) dropped() error {
+	return r.msg.conn.errorf("%v had been matched, did not arrive in time and is dropped: %w", r.msg, r.cause)
+}

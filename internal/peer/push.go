@@ -1,0 +1,128 @@
+package peer
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/tagwire/tagwire/internal/fault"
+	"github.com/tagwire/tagwire/internal/wire"
+	"github.com/tagwire/tagwire/rndv"
+	"github.com/tagwire/tagwire/tl"
+)
+
+// This file drives the sender's side of rendezvous.
+
+var errNoSuchTransfer = errors.New("no such message was announced")
+
+// announce offers a queued send to the peer, and reports whether the link took
+// the offer.
+func (c *Conn) announce(s *send) bool {
+	size := s.buf.Len()
+	if len(s.ownKey) == 0 && c.policy.MayRead(size) {
+		s.ownKey, _ = c.oneSided.Expose(s.ownKey, s.buf, tl.ReadAccess)
+	}
+	body := wire.AppendAnnouncement(c.hub.stage(wire.Announce.MaxBody())[:0], size, s.ownKey)
+	if !c.emit(wire.Header(wire.Announce, c.out.next, s.Tag, s.Stamp), body) {
+		return false
+	}
+	s.node.leave()
+	s.announced, s.number, s.machine = true, c.out.next, rndv.NewSender(size, len(s.ownKey) > 0)
+	c.out.announced.Put(s.number, 0, s)
+	c.out.next++
+	c.out.begun = true
+	return true
+}
+
+// onReply handles a frame about a message that this side announced.
+func (c *Conn) onReply(h tl.Header, body []byte) error {
+	number := wire.Transfer(h)
+	if number >= c.out.next {
+		return errNoSuchTransfer
+	}
+	s := c.out.announced.Get(number, 0)
+	if s == nil {
+		return nil // it crossed with the end of the transfer
+	}
+
+	var err error
+	switch wire.KindOf(h) {
+	case wire.Stop:
+		return c.onStop(s, wire.StopReason(h.W1))
+	case wire.Grant:
+		if len(body) > 0 && c.oneSided == nil {
+			return errors.New("it has a key, and this lane cannot write")
+		}
+		s.peerKey = append(s.peerKey[:0], body...)
+		err = s.machine.OnGrant(rndv.Grant{From: wire.Int(h.W1), To: wire.Int(h.W2), Writable: len(body) > 0})
+	default:
+		err = s.machine.OnRelease(wire.Int(h.W1))
+	}
+	if err == nil && s.node.in == nil {
+		c.out.pushing.push(&s.node)
+		c.schedule()
+	}
+	return err
+}
+
+func (c *Conn) onStop(s *send, reason wire.StopReason) error {
+	if reason != wire.Abandoned && reason != wire.Refused {
+		return fmt.Errorf("its reason, %d, is unknown", reason)
+	}
+	if s.machine.OnStop() {
+		c.post(wire.Header(wire.Cancel, s.number, 0, 0))
+	}
+	if reason == wire.Refused {
+		s.fail(c.errorf("%v: %w without posting a matching receive", s, fault.ErrPeerClosed))
+	} else {
+		s.finish(nil) // like a receive that is too short, this is the receiver's affair
+	}
+	c.schedule() // a close may have been waiting for it
+	return nil
+}
+
+// pumpPushes advances granted sends, the oldest first.
+func (c *Conn) pumpPushes() (o outcome) {
+	for left := pumpBytes; !c.out.pushing.empty(); o = moved {
+		s := c.out.pushing.first()
+		step := s.machine.Next(tl.MaxBody)
+		if left <= 0 && (step.Action == rndv.SendPiece || step.Action == rndv.Write) {
+			return o | paused
+		}
+		switch step.Action {
+		case rndv.SendPiece:
+			step = s.machine.Next(c.policy.Piece(s.buf.Len()))
+			if !c.emit(wire.Header(wire.Piece, s.number, uint64(step.Offset), 0), s.bytes(step.Offset, step.Len)) {
+				return o | refused
+			}
+		case rndv.Write:
+			if err := c.oneSided.Write(s.buf, s.peerKey, step.Offset, step.Len); err != nil {
+				c.fellBack("write", err)
+				s.machine.Failed(step)
+				continue
+			}
+		case rndv.SendFinish:
+			if !c.emit(wire.Header(wire.Finish, s.number, uint64(step.Len), 0), nil) {
+				return o | refused
+			}
+			s.machine.Did(step)
+			continue
+		case rndv.Done:
+			s.sent()
+			continue
+		default:
+			s.node.leave()
+			continue
+		}
+		s.machine.Did(step)
+		left -= step.Len
+		if endsTurn(step) {
+			c.out.pushing.push(&s.node)
+		}
+	}
+	return o
+}
+
+func (c *Conn) fellBack(operation string, err error) {
+	c.hub.config.Logger.Debug("one-sided "+operation+" failed; the rest goes in pieces",
+		"peer", c.peer, "lane", c.lane, "error", err)
+}

@@ -1,0 +1,165 @@
+package peer
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/tagwire/tagwire/internal/fault"
+	"github.com/tagwire/tagwire/internal/request"
+	"github.com/tagwire/tagwire/rndv"
+	"github.com/tagwire/tagwire/tagmatch"
+	"github.com/tagwire/tagwire/tl/mem"
+)
+
+// A receive is a receive or a probe.
+type receive struct {
+	request.Op
+	hub    *Hub
+	buf    mem.Buffer
+	sel    tagmatch.Selector
+	ticket tagmatch.Ticket[*receive]
+	probe  bool
+
+	// msg is what a probe has claimed, or the announcement that a receive has
+	// matched. The rest is used by rendezvous alone.
+	msg     *message
+	node    node[receive]
+	planned bool // grant and machine are set
+	granted bool // the grant has gone out
+	grant   rndv.Grant
+	machine rndv.Receiver
+	ownKey  []byte      // not empty while buf is exposed
+	cause   error       // of a cancellation that came after the match
+	grace   *time.Timer // set with cause
+}
+
+// Recv receives into buf and waits for the result. It takes the lock itself.
+func (h *Hub) Recv(ctx context.Context, buf mem.Buffer, sel tagmatch.Selector) (request.Status, error) {
+	h.Lock()
+	op := h.StartRecv(buf, sel)
+	op.Await(ctx)
+	status, err := op.Collect()
+	h.Unlock()
+	return status, err
+}
+
+// IRecv is StartRecv that takes the lock itself.
+func (h *Hub) IRecv(buf mem.Buffer, sel tagmatch.Selector) request.Handle {
+	h.Lock()
+	handle := h.StartRecv(buf, sel).Handle()
+	h.Unlock()
+	return handle
+}
+
+// StartRecv begins a receive.
+func (h *Hub) StartRecv(buf mem.Buffer, sel tagmatch.Selector) *request.Op {
+	r := h.newReceive()
+	if err := buf.Err(); err != nil {
+		r.finish(request.Status{}, err)
+	} else {
+		r.buf = buf
+		r.post(sel)
+	}
+	return &r.Op
+}
+
+func (h *Hub) newReceive() *receive {
+	r := h.spareReceives.get()
+	if r == nil {
+		r = &receive{hub: h}
+		r.node.item = r
+		r.Init(h.Engine, r)
+	}
+	return r
+}
+
+// post matches the receive with a message that is here, or queues it.
+func (r *receive) post(sel tagmatch.Selector) {
+	h := r.hub
+	if h.closed {
+		r.finish(request.Status{}, ErrWorkerClosed)
+		return
+	}
+	if m, ok := h.unexpected.Claim(sel); ok {
+		r.takeNow(m)
+		return
+	}
+	if len(h.gone) > 0 {
+		if source, named := sel.Source(); named && h.gone[source] != nil {
+			r.finish(request.Status{}, h.gone[source].ended)
+			return
+		}
+	}
+	r.sel, r.ticket = sel, h.posted.Add(sel, r)
+}
+
+// take gives the receive the message that it has matched.
+func (r *receive) take(m *message) {
+	switch {
+	case r.probe:
+		r.msg = m
+		r.finish(m.status(), nil)
+	case m.announced:
+		r.msg, m.receive = m, r
+		m.conn.in.granting.push(&r.node)
+		m.conn.schedule()
+	case m.err != nil:
+		r.finish(m.status(), m.err)
+		r.hub.release(m)
+	default:
+		r.fill(m.conn.peer, m.tag, m.data)
+		r.hub.release(m)
+	}
+}
+
+// takeNow is take outside delivery, when the grant can go at once.
+func (r *receive) takeNow(m *message) {
+	c, rendezvous := m.conn, m.announced && !r.probe
+	if r.take(m); rendezvous {
+		c.pump()
+	}
+}
+
+// fill completes the receive with a whole message.
+func (r *receive) fill(source tagmatch.PeerID, tag uint64, data []byte) {
+	if room, contiguous := r.buf.Bytes(); contiguous {
+		copy(room, data)
+	} else {
+		r.buf.CopyIn(data, 0)
+	}
+	r.finish(request.Status{Source: source, Tag: tag, Len: len(data)}, r.truncation(len(data)))
+}
+
+func (r *receive) truncation(size int) error {
+	if size <= r.buf.Len() {
+		return nil
+	}
+	return &fault.TruncatedError{Len: size, Capacity: r.buf.Len()}
+}
+
+func (r *receive) finish(status request.Status, err error) {
+	r.buf = mem.Buffer{}
+	r.Complete(status, err)
+}
+
+// Cancel ends an unmatched receive at once.
+func (r *receive) Cancel(cause error) {
+	if r.msg != nil {
+		r.cancelMatched(cause)
+		return
+	}
+	r.hub.posted.Cancel(r.ticket)
+	r.finish(request.Status{}, fmt.Errorf("no message came with %v: %w", r.sel, cause))
+}
+
+// Recycle implements request.Operation.
+func (r *receive) Recycle() { r.hub.spareReceives.put(r) }
+
+// FailReceives completes with err the unmatched receives and probes whose
+// selectors are chosen.
+func (h *Hub) FailReceives(chosen func(tagmatch.Selector) bool, err error) {
+	for _, r := range h.posted.RemoveFunc(func(sel tagmatch.Selector, _ *receive) bool { return chosen(sel) }) {
+		r.finish(request.Status{}, err)
+	}
+}

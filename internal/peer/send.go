@@ -1,0 +1,238 @@
+package peer
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/tagwire/tagwire/internal/fault"
+	"github.com/tagwire/tagwire/internal/request"
+	"github.com/tagwire/tagwire/internal/wire"
+	"github.com/tagwire/tagwire/rndv"
+	"github.com/tagwire/tagwire/tl/mem"
+)
+
+// An Envelope is what travels with a message.
+type Envelope struct {
+	Tag uint64
+	// Stamp takes no part in matching. Collectives put a call's signature here.
+	Stamp uint64
+	// Sync keeps the send pending until a receive has matched it.
+	Sync bool
+}
+
+// A send is a message on its way out.
+type send struct {
+	request.Op
+	node node[send]
+	conn *Conn
+	buf  mem.Buffer
+	Envelope
+
+	// The rest is used by rendezvous alone.
+	announced bool
+	number    uint64
+	machine   rndv.Sender
+	ownKey    []byte // not empty while buf is exposed
+	peerKey   []byte // for the receiver's buffer
+}
+
+// Send sends data and waits for it to leave the process. It takes the lock
+// itself.
+func (c *Conn) Send(ctx context.Context, data []byte, tag uint64) error {
+	c.hub.Lock()
+	if c.flusher == nil && c.sendNow(data, tag, 0) {
+		c.hub.Unlock()
+		return nil
+	}
+	op := c.StartSend(mem.Of(data), Envelope{Tag: tag})
+	c.flush()
+	op.Await(ctx)
+	_, err := op.Collect()
+	c.hub.Unlock()
+	return err
+}
+
+// ISend is StartSend that takes the lock itself.
+func (c *Conn) ISend(buf mem.Buffer, e Envelope) request.Handle {
+	c.hub.Lock()
+	h := c.StartSend(buf, e).Handle()
+	c.hub.Unlock()
+	return h
+}
+
+// StartSend begins a send.
+func (c *Conn) StartSend(buf mem.Buffer, e Envelope) *request.Op {
+	s := c.hub.spareSends.get()
+	if s == nil {
+		s = new(send)
+		s.node.item = s
+		s.Init(c.hub.Engine, s)
+	}
+	s.conn, s.Tag = c, e.Tag
+
+	data, contiguous := buf.Bytes()
+	sent := contiguous && !e.Sync && c.sendNow(data, e.Tag, e.Stamp)
+	if sent && !c.held {
+		s.Complete(request.Status{Source: c.hub.config.ID, Tag: e.Tag, Len: len(data)}, nil)
+		return &s.Op
+	}
+	if !sent {
+		if err := c.admit(buf); err != nil {
+			s.Complete(request.Status{}, err)
+			return &s.Op
+		}
+	}
+
+	s.buf, s.Envelope = buf, e
+	c.out.pending++
+	switch {
+	case sent:
+		c.out.unflushed.push(&s.node)
+	case c.out.queued.empty():
+		c.out.queued.push(&s.node)
+		c.pumpNow()
+	default:
+		c.out.queued.push(&s.node)
+	}
+	return &s.Op
+}
+
+// sendNow sends an eager message if nothing stands in its way.
+func (c *Conn) sendNow(data []byte, tag, stamp uint64) bool {
+	return c.out.queued.empty() && c.out.refusal == nil && c.policy.Eager(len(data)) &&
+		c.sendEager(data, tag, stamp)
+}
+
+func (c *Conn) sendEager(data []byte, tag, stamp uint64) bool {
+	cost := wire.Cost(len(data))
+	if cost > c.credit.have || !c.emit(wire.Header(wire.Eager, 0, tag, stamp), data) {
+		return false
+	}
+	c.credit.have -= cost
+	c.out.begun = true
+	c.hub.Heat(&c.entry) // an answer is likely
+	return true
+}
+
+// admit says why a send cannot be queued.
+func (c *Conn) admit(buf mem.Buffer) error {
+	switch {
+	case buf.Err() != nil:
+		return buf.Err()
+	case c.hub.closed:
+		return ErrWorkerClosed
+	case c.out.refusal != nil:
+		return c.out.refusal
+	case c.out.pending >= wire.MaxPending:
+		return c.errorf("%w: the limit is %d; wait for some, or have the peer post receives",
+			fault.ErrTooManyPending, wire.MaxPending)
+	}
+	return nil
+}
+
+// pumpQueue begins queued sends, in order, as far as room and credit go.
+func (c *Conn) pumpQueue() (o outcome) {
+	for s := c.out.queued.first(); s != nil; s = c.out.queued.first() {
+		size := s.buf.Len()
+		eager := !s.Sync && c.policy.Eager(size)
+		if cost := wire.Cost(size); eager && cost > c.credit.have {
+			if !c.credit.exhausted {
+				return o | c.askCredit(cost)
+			}
+			eager = false
+		}
+		switch {
+		case eager && c.sendEager(s.bytes(0, size), s.Tag, s.Stamp):
+			s.sent()
+		case eager || !c.announce(s):
+			return o | refused
+		}
+		o = moved
+	}
+	return o
+}
+
+// bytes returns part of the message, packed if need be.
+func (s *send) bytes(offset, n int) []byte {
+	if data, contiguous := s.buf.Bytes(); contiguous {
+		return data[offset : offset+n]
+	}
+	packed := s.conn.hub.stage(n)
+	s.buf.CopyOut(packed, offset)
+	return packed
+}
+
+// sent notes that the link has accepted the last of the message.
+func (s *send) sent() {
+	if !s.conn.held {
+		s.finish(nil)
+		return
+	}
+	s.withdraw()
+	s.conn.out.unflushed.push(&s.node)
+}
+
+// withdraw ends the send's part in a rendezvous, if it has one.
+func (s *send) withdraw() {
+	if s.announced {
+		s.announced = false
+		s.conn.out.announced.Delete(s.number, 0)
+	}
+	if len(s.ownKey) > 0 {
+		s.conn.oneSided.Revoke(s.ownKey)
+		s.ownKey = s.ownKey[:0]
+	}
+}
+
+func (s *send) finish(err error) {
+	c := s.conn
+	s.withdraw()
+	s.node.leave()
+	c.out.pending--
+	s.Complete(request.Status{Source: c.hub.config.ID, Tag: s.Tag, Len: s.buf.Len()}, err)
+	s.buf = mem.Buffer{}
+}
+
+// fail finishes a send that the caller had a right to see delivered.
+func (s *send) fail(err error) {
+	if s.conn.closing.loss == nil {
+		s.conn.closing.loss = err
+	}
+	s.finish(err)
+}
+
+// Cancel never waits for the peer.
+func (s *send) Cancel(cause error) {
+	c := s.conn
+	if s.announced {
+		c.post(wire.Header(wire.Cancel, s.number, 0, 0))
+	}
+	s.finish(c.errorf("%v: %s: %w", s, s.obstacle(), cause))
+	c.pumpNow()
+}
+
+func (s *send) String() string {
+	return fmt.Sprintf("send of %d bytes with tag %d", s.buf.Len(), s.Tag)
+}
+
+// obstacle says what a pending send is waiting for.
+func (s *send) obstacle() string {
+	switch c := s.conn; {
+	case c.link == nil:
+		return "the connection has not been made yet"
+	case !s.announced:
+		return "the peer is not taking in what was sent before; it may be stopped or slow"
+	case s.machine.Matched():
+		return "a receive had matched it, and the transfer had not finished"
+	case c.credit.exhausted:
+		return "the peer posted no matching receive, and has no room for more unmatched messages"
+	default:
+		return "the peer posted no matching receive"
+	}
+}
+
+// Recycle implements request.Operation.
+func (s *send) Recycle() {
+	s.conn.hub.spareSends.put(s)
+	s.conn = nil
+}

@@ -1,0 +1,118 @@
+package progress
+
+import (
+	"runtime"
+	"time"
+)
+
+const (
+	// tick is how often the background goroutine looks in on active callers.
+	// An idle Go runtime rounds shorter timers up to this anyway.
+	tick = time.Millisecond
+	// linger is how long it goes on polling after it last found work.
+	linger = 50 * time.Microsecond
+)
+
+// HandOff says that the caller is going to wait without polling, so that the
+// background goroutine takes over now and not at its next tick.
+func (e *Engine) HandOff() {
+	if e.poller == nil && !e.asleep {
+		e.polled = false
+		e.kick()
+	}
+}
+
+// kick wakes the background goroutine. It needs no lock.
+func (e *Engine) kick() {
+	select {
+	case e.kicks <- struct{}{}:
+	default:
+	}
+}
+
+func (e *Engine) background() {
+	for {
+		ticked := false
+		select {
+		case <-e.kicks:
+		case <-e.timer.C:
+			ticked = true
+		case <-e.stop:
+			return
+		}
+		e.Lock()
+		e.serve(ticked)
+		e.Unlock()
+	}
+}
+
+// serve does the background goroutine's work, and leaves the engine asleep or
+// its timer set.
+func (e *Engine) serve(ticked bool) {
+	wasAsleep := e.asleep
+	if wasAsleep {
+		// Time has passed, and no caller can have polled a source meanwhile.
+		e.awaken()
+		e.polled = false
+		e.ticks++
+	}
+	e.heatSignalled()
+	e.drain()
+	for e.poller == nil && !e.polled {
+		if e.fallAsleep() {
+			return
+		}
+		e.makeWay()
+		e.drain()
+	}
+	if ticked {
+		e.ticks++
+		e.polled = e.poller != nil
+		e.coolIdle(false)
+		e.pace.procs = runtime.GOMAXPROCS(0)
+	}
+	if ticked || wasAsleep {
+		e.timer.Reset(tick)
+	}
+}
+
+// drain polls once, and goes on for as long as there is work, or may soon be,
+// and no caller has taken over.
+func (e *Engine) drain() {
+	spin := spinner{limit: min(linger, e.pace.budget)}
+	for busy := false; e.poller == nil; {
+		progressed, effort := e.turn()
+		if busy = busy || progressed; !busy || e.polled {
+			return
+		}
+		if spin.step(&e.pace, progressed, effort) || e.woke || e.contenders.Load() != 0 {
+			if !e.pause(&spin) {
+				return
+			}
+		}
+	}
+}
+
+// fallAsleep arms every source, and reports false if one of them has work.
+func (e *Engine) fallAsleep() bool {
+	if e.coolIdle(true); len(e.hot) > 0 {
+		return false
+	}
+	// Wake sets any and then reads listening, so one of us sees the other.
+	e.listening.Store(true)
+	if e.woken.any.Load() {
+		return false
+	}
+	e.asleep = true
+	awakeEngines.Add(-1)
+	e.timer.Stop()
+	e.events.attach()
+	return true
+}
+
+// awaken leaves the engine listening, so that a goroutine that is still parked
+// is served at once even if the caller who woke the engine never polls.
+func (e *Engine) awaken() {
+	e.asleep = false
+	awakeEngines.Add(1)
+}

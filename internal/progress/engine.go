@@ -1,0 +1,103 @@
+package progress
+
+import (
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// An Engine drives a set of sources. Unless a method says otherwise, its caller
+// holds the engine's lock.
+//
+// The zero Engine is only a lock: nothing may be added to it or wait on it.
+type Engine struct {
+	mu sync.Mutex
+	// contenders counts goroutines blocked in Lock. A poller keeps the lock
+	// from one turn to the next unless this tells it to make way.
+	contenders atomic.Int32
+
+	sources
+	waiters
+	pace pace
+
+	polled bool // a caller has polled since the last tick or hand-off
+	asleep bool // see the package comment
+	ticks  uint64
+
+	// listening is set on falling asleep and cleared by the first Wake, which
+	// then owes the background goroutine a kick.
+	listening atomic.Bool
+	events    *eventSet
+	timer     *time.Timer
+	kicks     chan struct{}
+	stop      chan struct{}
+	running   sync.WaitGroup
+}
+
+// New starts an engine. A wait polls for spin before it parks; a negative spin
+// adapts to how long waits turn out to be.
+func New(spin time.Duration) (*Engine, error) {
+	e := &Engine{
+		pace:  newPace(spin),
+		timer: time.NewTimer(tick),
+		kicks: make(chan struct{}, 1),
+		stop:  make(chan struct{}),
+	}
+	var err error
+	if e.events, err = newEventSet(); err != nil {
+		return nil, err
+	}
+	awakeEngines.Add(1)
+	e.running.Go(e.background)
+	e.running.Go(func() { e.events.watch(e.kick) })
+	return e, nil
+}
+
+// Close stops the engine's goroutines. The caller has removed every source and
+// does not hold the lock, which stays usable.
+func (e *Engine) Close() {
+	close(e.stop)
+	e.events.interrupt()
+	e.running.Wait()
+
+	e.Lock()
+	defer e.Unlock()
+	e.timer.Stop()
+	e.events.close()
+	if !e.asleep {
+		e.asleep = true
+		awakeEngines.Add(-1)
+	}
+}
+
+// Lock takes the engine's lock.
+func (e *Engine) Lock() {
+	if !e.mu.TryLock() {
+		e.contend()
+	}
+}
+
+func (e *Engine) contend() {
+	e.contenders.Add(1)
+	e.mu.Lock()
+	e.contenders.Add(-1)
+}
+
+// Unlock releases the engine's lock.
+func (e *Engine) Unlock() { e.mu.Unlock() }
+
+// makeWay lets goroutines that want the lock have it, and takes it back.
+func (e *Engine) makeWay() {
+	e.Unlock()
+	// One that is spinning in Lock gets in within a moment. One that has gone
+	// to sleep there is now runnable on this very thread.
+	for range 256 {
+		if e.contenders.Load() == 0 {
+			e.Lock()
+			return
+		}
+	}
+	runtime.Gosched()
+	e.Lock()
+}

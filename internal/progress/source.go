@@ -1,0 +1,217 @@
+package progress
+
+import (
+	"sync"
+	"sync/atomic"
+)
+
+// A Source is something that needs polling. Its methods are called under the
+// engine's lock, and may add, heat and remove sources.
+type Source interface {
+	// Poll does a bounded amount of work and reports whether there was any.
+	Poll() bool
+	// Arm reports false if there is work to do. Otherwise the source must
+	// signal when there is: by Wake or Heat, or through its descriptor.
+	Arm() bool
+	// Signalled reports an event on the source's descriptor. Poll follows.
+	Signalled()
+}
+
+// An Entry ties a source to an engine. Its owner fills in the exported fields
+// before adding it, and must not copy it afterwards.
+type Entry struct {
+	Source Source
+	// Kernel is set if an idle Poll makes a system call.
+	Kernel bool
+
+	added   bool
+	watched bool
+	hot     bool
+	used    bool // since the last tick
+	index   int  // in sources.hot
+	fd      int
+	woken   bool // guarded by sources.woken's own lock
+}
+
+// Effort is a rough measure of time, in idle polls of a ring in memory.
+const (
+	kernelEffort = 32
+	// Cold sources are looked at after this much fruitless effort, and after
+	// this much of any kind, so that busy ones cannot starve them.
+	idleCheckEffort = 256
+	busyCheckEffort = 16384
+	// With more hot kernel sources than this, one call that covers them all
+	// is cheaper than one call each.
+	maxHotKernel = 2
+)
+
+type sources struct {
+	hot        []*Entry
+	hotKernel  int
+	watchCount int // entries with a descriptor
+	hotWatched int
+	idleEffort int
+	busyEffort int
+
+	woken struct {
+		any atomic.Bool
+		sync.Mutex
+		entries []*Entry
+	}
+}
+
+// Add makes the engine poll s.
+func (e *Engine) Add(s *Entry) {
+	s.added = true
+	e.heat(s)
+}
+
+// AddWatched is Add for a source that signals through a descriptor, which is
+// watched for input, and for output too if that is set.
+func (e *Engine) AddWatched(s *Entry, fd int, output bool) error {
+	if err := e.events.add(s, fd, output); err != nil {
+		return err
+	}
+	s.watched, s.fd = true, fd
+	e.watchCount++
+	e.Add(s)
+	return nil
+}
+
+// Remove undoes Add. It comes before the descriptor is closed.
+func (e *Engine) Remove(s *Entry) {
+	if s.hot {
+		e.cool(s)
+	}
+	if s.watched {
+		e.events.remove(s.fd)
+		e.watchCount--
+	}
+	s.added, s.watched = false, false
+}
+
+// Heat says that s has work to do, or expects some.
+func (e *Engine) Heat(s *Entry) {
+	s.used = true
+	if !s.hot {
+		e.heat(s)
+	}
+}
+
+// Wake is Heat for callers that do not hold the lock. It never blocks for long.
+func (e *Engine) Wake(s *Entry) {
+	e.woken.Lock()
+	if !s.woken {
+		s.woken = true
+		e.woken.entries = append(e.woken.entries, s)
+		e.woken.any.Store(true)
+	}
+	e.woken.Unlock()
+	if e.listening.Swap(false) {
+		e.kick()
+	}
+}
+
+func (e *Engine) heat(s *Entry) {
+	if !s.added {
+		return
+	}
+	s.hot, s.index = true, len(e.hot)
+	e.hot = append(e.hot, s)
+	e.count(s, 1)
+	if e.asleep {
+		e.awaken()
+		e.timer.Reset(tick)
+	}
+}
+
+func (e *Engine) cool(s *Entry) {
+	last := len(e.hot) - 1
+	e.hot[s.index] = e.hot[last]
+	e.hot[s.index].index = s.index
+	e.hot[last] = nil
+	e.hot = e.hot[:last]
+	s.hot = false
+	e.count(s, -1)
+}
+
+func (e *Engine) count(s *Entry, delta int) {
+	if s.Kernel {
+		e.hotKernel += delta
+	}
+	if s.watched {
+		e.hotWatched += delta
+	}
+}
+
+// turn polls each hot source once, and reports whether any had work and how
+// much effort that took. A source that moves in the list meanwhile may be
+// passed over until the next turn.
+func (e *Engine) turn() (progressed bool, effort int) {
+	if e.woken.any.Load() {
+		e.heatWoken()
+	}
+	effort = 1
+	for i := 0; i < len(e.hot); i++ {
+		s := e.hot[i]
+		busy := s.Source.Poll()
+		if busy {
+			s.used, progressed = true, true
+		}
+		if !s.Kernel {
+			effort++
+			continue
+		}
+		effort += kernelEffort
+		if !busy && e.hotKernel > maxHotKernel && s.hot && s.Source.Arm() {
+			e.cool(s)
+		}
+	}
+	if e.watchCount == e.hotWatched {
+		return progressed, effort
+	}
+
+	e.busyEffort += effort
+	e.idleEffort += effort
+	if progressed {
+		e.idleEffort = 0
+	}
+	if len(e.hot) == 0 || e.idleEffort >= idleCheckEffort || e.busyEffort >= busyCheckEffort {
+		e.heatSignalled()
+		effort += kernelEffort
+	}
+	return progressed, effort
+}
+
+func (e *Engine) heatWoken() {
+	e.woken.Lock()
+	defer e.woken.Unlock()
+	for _, s := range e.woken.entries {
+		s.woken = false
+		e.Heat(s)
+	}
+	clear(e.woken.entries)
+	e.woken.entries = e.woken.entries[:0]
+	e.woken.any.Store(false)
+}
+
+// heatSignalled heats the sources whose descriptors have had events.
+func (e *Engine) heatSignalled() {
+	e.idleEffort, e.busyEffort = 0, 0
+	for _, s := range e.events.ready() {
+		s.Source.Signalled()
+		e.Heat(s)
+	}
+}
+
+// coolIdle arms and cools the hot sources that have not been used since the
+// last call, or all of them that have no work.
+func (e *Engine) coolIdle(all bool) {
+	for i := len(e.hot) - 1; i >= 0; i-- {
+		s := e.hot[i]
+		if (all || !s.used) && s.Source.Arm() {
+			e.cool(s)
+		}
+		s.used = false
+	}
+}

@@ -1,0 +1,6 @@
+//go:build !race
+
+package race
+
+// Sync does nothing without the race detector.
+func Sync() {}

@@ -1,0 +1,100 @@
+package request
+
+import (
+	"context"
+	"errors"
+
+	"github.com/tagwire/tagwire/internal/fault"
+)
+
+var (
+	errZero    = errors.New("the request is the zero value: no operation made it")
+	errAwaited = fault.Newf(fault.ErrCollected, "another goroutine is waiting for the request, and will collect its result")
+)
+
+// closed is what Done returns for an operation that is not pending.
+var closed = func() chan struct{} {
+	c := make(chan struct{})
+	close(c)
+	return c
+}()
+
+// A Handle refers to one generation of an Op. Its exported methods take the
+// engine's lock themselves, unless they say otherwise.
+type Handle struct {
+	op         *Op
+	generation uint64
+}
+
+// live reports whether the result is still to be collected.
+func (h Handle) live() bool { return h.op.generation == h.generation }
+
+// Pending reports whether the operation is still under way. The caller holds
+// the lock.
+func (h Handle) Pending() bool { return h.live() && !h.op.done }
+
+// Wait collects the result, cancelling the operation if ctx ends first.
+func (h Handle) Wait(ctx context.Context) (Status, error) {
+	if h.op == nil {
+		return Status{}, errZero
+	}
+	h.op.engine.Lock()
+	status, err := h.wait(ctx)
+	h.op.engine.Unlock()
+	return status, err
+}
+
+func (h Handle) wait(ctx context.Context) (Status, error) {
+	if h.Pending() {
+		if h.op.waiter != nil {
+			return Status{}, errAwaited
+		}
+		h.op.Await(ctx)
+	}
+	if !h.live() { // maybe by a goroutine that came while this one was waking
+		return Status{}, fault.ErrCollected
+	}
+	return h.op.Collect()
+}
+
+// Test makes what progress it can, and reports whether Wait would not block.
+func (h Handle) Test() bool {
+	if h.op == nil {
+		return true
+	}
+	h.op.engine.Lock()
+	defer h.op.engine.Unlock()
+	if h.Pending() {
+		h.op.engine.Poll()
+	}
+	return !h.Pending()
+}
+
+// Done returns a channel that is closed once Wait would not block.
+func (h Handle) Done() <-chan struct{} {
+	if h.op == nil {
+		return closed
+	}
+	h.op.engine.Lock()
+	defer h.op.engine.Unlock()
+	if !h.Pending() {
+		return closed
+	}
+	if h.op.signal == nil {
+		h.op.signal = make(chan struct{})
+	}
+	h.op.engine.HandOff()
+	return h.op.signal
+}
+
+// Cancel cancels the operation, if it is pending.
+func (h Handle) Cancel(cause error) {
+	if h.op == nil {
+		return
+	}
+	h.op.engine.Lock()
+	defer h.op.engine.Unlock()
+	if h.Pending() {
+		h.op.operation.Cancel(cause)
+	}
+}

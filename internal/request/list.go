@@ -1,0 +1,158 @@
+package request
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/tagwire/tagwire/internal/fault"
+	"github.com/tagwire/tagwire/internal/progress"
+)
+
+var errNonePending = errors.New("there is no request whose result is still to be collected")
+
+// A List is a caller's requests, of whatever type. Zero handles in it are
+// passed over. Its methods take the engines' locks themselves.
+type List struct {
+	Len int
+	At  func(i int) Handle
+}
+
+// WaitAll collects every result. When an operation fails or ctx ends, it
+// cancels the others and waits until they have let go of their buffers. It
+// returns the first failure and its index.
+func (l List) WaitAll(ctx context.Context) (failed int, err error) {
+	failed, pending := l.await(ctx, false)
+	if pending {
+		cause := fmt.Errorf("another request of the group failed: %w", context.Canceled)
+		if failed < 0 {
+			cause = fault.Ended(ctx)
+		}
+		for i := range l.Len {
+			l.At(i).Cancel(cause)
+		}
+	}
+
+	var held lock
+	for i := range l.Len {
+		h := l.At(i)
+		if h.op == nil {
+			continue
+		}
+		held.take(h.op.engine)
+		if _, e := h.wait(ctx); e != nil && (failed < 0 || failed == i) {
+			failed, err = i, e
+		}
+	}
+	held.drop()
+	return failed, err
+}
+
+// WaitAny collects the result of one operation and returns its index. It passes
+// over those already collected, and cancels nothing. The index is -1 if there
+// are no others, or ctx ends first.
+func (l List) WaitAny(ctx context.Context) (int, Status, error) {
+	i, pending := l.await(ctx, true)
+	switch {
+	case i >= 0:
+		status, err := l.At(i).Wait(ctx)
+		return i, status, err
+	case pending:
+		return -1, Status{}, fault.Ended(ctx)
+	default:
+		return -1, Status{}, errNonePending
+	}
+}
+
+// await waits until an operation is decisive, none is pending, or ctx ends. Any
+// complete operation is decisive if one will do, and otherwise a failed one. It
+// returns the index of the first such, or -1, and whether any may be pending.
+func (l List) await(ctx context.Context, one bool) (decisive int, pending bool) {
+	for ended := false; ; ended = ctx.Err() != nil {
+		decisive, group := l.attach(one)
+		if group == nil {
+			return decisive, decisive >= 0
+		}
+		over := decisive >= 0 || ended
+		if !over && group.Wait(ctx) {
+			group.Release()
+			return -1, false
+		}
+		l.detach(group)
+		group.Release()
+		if over {
+			return decisive, true
+		}
+	}
+}
+
+// attach makes pending operations notify a group, which is nil if there are
+// none. It stops at the first decisive operation.
+func (l List) attach(one bool) (decisive int, group *progress.Group) {
+	var held lock
+	defer held.drop()
+	var w *progress.Waiter
+	for i := range l.Len {
+		h := l.At(i)
+		if h.op == nil {
+			continue
+		}
+		if held.take(h.op.engine) {
+			w = nil
+		}
+		switch o := h.op; {
+		case !h.live() || o.waiter != nil:
+		case o.done && (one || o.err != nil):
+			return i, group
+		case !o.done:
+			if group == nil {
+				group = progress.NewGroup(one)
+			}
+			if w == nil {
+				w = group.Waiter(o.engine)
+			}
+			o.waiter = w
+			w.Need++
+		}
+	}
+	return -1, group
+}
+
+func (l List) detach(group *progress.Group) {
+	var held lock
+	defer held.drop()
+	for i := range l.Len {
+		if h := l.At(i); h.op != nil {
+			held.take(h.op.engine)
+			if group.Has(h.op.waiter) {
+				h.op.waiter = nil
+			}
+		}
+	}
+}
+
+// A lock holds one engine's lock at a time, and keeps it over a run of requests
+// that share the engine.
+type lock struct{ engine *progress.Engine }
+
+// take reports whether it changed engines.
+func (l *lock) take(e *progress.Engine) bool {
+	if l.engine == e {
+		return false
+	}
+	l.change(e)
+	return true
+}
+
+func (l *lock) change(e *progress.Engine) {
+	l.drop()
+	e.Lock()
+	l.engine = e
+}
+
+func (l *lock) drop() {
+	if l.engine != nil {
+		l.engine.Unlock()
+		l.engine = nil
+	}
+}

@@ -1,0 +1,143 @@
+// Package wire lays out the frames that two workers exchange over a link.
+//
+// The low byte of a header's first word is the frame's kind, and the other 56
+// bits are the number of the transfer that it belongs to, if any. Each side
+// numbers its own announcements 0, 1, 2 and so on. Numbers in a body are
+// little-endian. The handshake settles the version that these frames follow.
+package wire
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math"
+	"math/bits"
+
+	"github.com/tagwire/tagwire/tl"
+)
+
+// A Kind says what a frame means, and what its other words and body hold.
+type Kind uint8
+
+// The kinds of frame. Those from Announce to Stop name a transfer.
+const (
+	Eager     Kind = iota + 1 // tag, stamp; the message
+	Announce                  // tag, stamp; its length in 8 bytes, then a key if it may be read
+	Grant                     // from, to; a key if that range may be written
+	Piece                     // offset; bytes of the message
+	Release                   // how many bytes were read
+	Finish                    // how many bytes were written
+	Cancel                    // the sender has withdrawn the message
+	Stop                      // a StopReason: the receiver wants no more of it
+	Credit                    // amount, a CreditReason
+	Ask                       // the credit that the next message needs
+	Heartbeat                 //
+	Bye                       // no message follows, and all earlier ones are done with
+	ByeAck                    // all messages have been taken in; no frame follows
+	Abort                     // the body says why, in text; no frame follows
+)
+
+var kindNames = [...]string{
+	Eager: "eager", Announce: "announce", Grant: "grant", Piece: "piece", Release: "release",
+	Finish: "finish", Cancel: "cancel", Stop: "stop", Credit: "credit", Ask: "ask",
+	Heartbeat: "heartbeat", Bye: "bye", ByeAck: "bye-ack", Abort: "abort",
+}
+
+func (k Kind) String() string {
+	if int(k) < len(kindNames) && kindNames[k] != "" {
+		return kindNames[k]
+	}
+	return fmt.Sprintf("kind %d", uint8(k))
+}
+
+// MaxBody returns the longest body that a frame of this kind may have.
+func (k Kind) MaxBody() int {
+	switch k {
+	case Eager, Piece:
+		return tl.MaxBody
+	case Announce:
+		return sizeLen + tl.MaxKey
+	case Grant:
+		return tl.MaxKey
+	case Abort:
+		return tl.MinBody
+	default:
+		return 0
+	}
+}
+
+// A StopReason says why a receiver stops a transfer.
+type StopReason uint64
+
+// The reasons to stop.
+const (
+	Abandoned StopReason = iota // the receive that had matched it was cancelled
+	Refused                     // the receiver is closing, and no receive had matched it
+)
+
+// A CreditReason says why credit is given.
+type CreditReason uint64
+
+// The reasons for a Credit frame. The first frame on a link answers an Ask that
+// is taken as sent.
+const (
+	TopUp     CreditReason = iota // unasked
+	Answered                      // in answer to an Ask
+	Exhausted                     // in answer to an Ask that cannot be met: announce instead
+)
+
+// MaxPending is the most messages that one side may have announced and not
+// finished with.
+const MaxPending = 1 << 20
+
+// Header makes a frame's header.
+func Header(k Kind, transfer, w1, w2 uint64) tl.Header {
+	return tl.Header{W0: transfer<<8 | uint64(k), W1: w1, W2: w2}
+}
+
+// KindOf returns a frame's kind.
+func KindOf(h tl.Header) Kind { return Kind(h.W0) }
+
+// Transfer returns the number of the transfer that a frame belongs to.
+func Transfer(h tl.Header) uint64 { return h.W0 >> 8 }
+
+// Int reads a length or offset. One too large for an int comes out negative.
+func Int(word uint64) int {
+	if word > math.MaxInt {
+		return -1
+	}
+	return int(word)
+}
+
+const sizeLen = 8
+
+// AppendAnnouncement appends the body of an Announce frame.
+func AppendAnnouncement(body []byte, size int, key []byte) []byte {
+	return append(binary.LittleEndian.AppendUint64(body, uint64(size)), key...)
+}
+
+// ParseAnnouncement is the reverse of AppendAnnouncement.
+func ParseAnnouncement(body []byte) (size int, key []byte, err error) {
+	if len(body) < sizeLen {
+		return 0, nil, fmt.Errorf("a body of %d bytes is too short", len(body))
+	}
+	word := binary.LittleEndian.Uint64(body)
+	if size = Int(word); size < 0 {
+		return 0, nil, fmt.Errorf("a length of %d bytes is too great", word)
+	}
+	return size, body[sizeLen:], nil
+}
+
+// An eager message costs credit for the memory that a receiver needs to hold
+// it: a record, and its length rounded up to a power of two.
+const (
+	recordCost   = 320
+	smallestBits = 4
+)
+
+// SizeClass returns the base 2 logarithm of the room that n bytes are held in.
+func SizeClass(n int) int {
+	return bits.Len(uint(max(n, 1)-1) | (1<<smallestBits - 1))
+}
+
+// Cost returns the credit that an eager message of n bytes uses up.
+func Cost(n int) int { return recordCost + 1<<SizeClass(n) }

@@ -1,0 +1,162 @@
+package worker
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"strings"
+	"unique"
+
+	"github.com/tagwire/tagwire/internal/handshake"
+	"github.com/tagwire/tagwire/internal/tcpnet"
+	"github.com/tagwire/tagwire/tagmatch"
+)
+
+// An Address is all that is needed to connect to one worker, its secret
+// included. Marshalling keeps the secret, so guard the result as you would a
+// password; printing and logging hide it. Addresses can be compared with ==.
+type Address struct {
+	// binary is valid or the zero handle. Being a pointer, it shows nothing to
+	// a printer that looks inside.
+	binary unique.Handle[string]
+}
+
+var errZeroAddress = errors.New("the address is empty: get one from Worker.Address or UnmarshalText")
+
+// Peer returns the identity of the worker at a.
+func (a Address) Peer() tagmatch.PeerID {
+	c, _ := a.card()
+	return c.id
+}
+
+// String names the worker and its lanes.
+func (a Address) String() string {
+	c, err := a.card()
+	if err != nil {
+		return "no worker"
+	}
+	names := make([]string, len(c.lanes))
+	for i, lane := range c.lanes {
+		names[i] = lane.name
+	}
+	return fmt.Sprintf("worker %v (%s)", c.id, strings.Join(names, ", "))
+}
+
+// MarshalBinary implements [encoding.BinaryMarshaler].
+func (a Address) MarshalBinary() ([]byte, error) {
+	if a == (Address{}) {
+		return nil, errZeroAddress
+	}
+	return []byte(a.binary.Value()), nil
+}
+
+// UnmarshalBinary implements [encoding.BinaryUnmarshaler].
+func (a *Address) UnmarshalBinary(data []byte) error {
+	if _, err := parseCard(data); err != nil {
+		return fmt.Errorf("bad worker address: %w", err)
+	}
+	a.binary = unique.Make(string(data))
+	return nil
+}
+
+// MarshalText gives the binary form in URL-safe base64, without padding.
+func (a Address) MarshalText() ([]byte, error) {
+	data, err := a.MarshalBinary()
+	return base64.RawURLEncoding.AppendEncode(nil, data), err
+}
+
+// UnmarshalText undoes MarshalText, ignoring white space.
+func (a *Address) UnmarshalText(text []byte) error {
+	text = bytes.Join(bytes.Fields(bytes.TrimPrefix(text, []byte("\ufeff"))), nil)
+	data, err := base64.RawURLEncoding.Strict().AppendDecode(nil, text)
+	if err != nil {
+		return fmt.Errorf("bad worker address: it is not the text that MarshalText gives (a host and port go to Dial): %w", err)
+	}
+	return a.UnmarshalBinary(data)
+}
+
+func (a Address) card() (card, error) {
+	data, err := a.MarshalBinary()
+	if err != nil {
+		return card{}, err
+	}
+	return parseCard(data)
+}
+
+// A card is the content of an address. Its binary form, little-endian, is
+//
+//	1   cardVersion
+//	8   id
+//	32  key
+//	    tcp, as package tcpnet writes it
+//	1   the number of lanes; for each, two strings that start with a length byte
+//	4   CRC-32 (IEEE) of the above
+type card struct {
+	id    tagmatch.PeerID
+	key   handshake.Key
+	tcp   tcpnet.Location
+	lanes []laneAddress
+}
+
+// A laneAddress has an empty address if the lane uses the TCP listener.
+type laneAddress struct{ name, address string }
+
+const (
+	cardVersion = 1
+	cardFixed   = 1 + 8 + len(handshake.Key{})
+)
+
+var errDamaged = errors.New("it is damaged or cut short")
+
+func (c card) marshal() ([]byte, error) {
+	b := binary.LittleEndian.AppendUint64([]byte{cardVersion}, c.id.Uint64())
+	b, err := c.tcp.AppendBinary(append(b, c.key[:]...))
+	if err != nil {
+		return nil, err
+	}
+	b = append(b, byte(len(c.lanes)))
+	for _, lane := range c.lanes {
+		if len(lane.address) > maxShort {
+			return nil, fmt.Errorf("lane %s has an address of %d bytes, and the limit is %d", lane.name, len(lane.address), maxShort)
+		}
+		b = appendShort(appendShort(b, lane.name), lane.address)
+	}
+	return binary.LittleEndian.AppendUint32(b, crc32.ChecksumIEEE(b)), nil
+}
+
+func parseCard(b []byte) (c card, err error) {
+	end := len(b) - crc32.Size
+	switch {
+	case len(b) == 0:
+		return c, errors.New("it is empty")
+	case b[0] != cardVersion:
+		return c, fmt.Errorf("it is damaged, or has format version %d and this build reads version %d", b[0], cardVersion)
+	case end < cardFixed || binary.LittleEndian.Uint32(b[end:]) != crc32.ChecksumIEEE(b[:end]):
+		return c, errDamaged
+	}
+	c.id = tagmatch.PeerIDFrom(binary.LittleEndian.Uint64(b[1:]))
+	c.key = handshake.Key(b[1+8 : cardFixed])
+	if c.tcp, b, err = tcpnet.ParseLocation(b[cardFixed:end]); err != nil {
+		return card{}, err
+	}
+	if len(b) == 0 || c.id == (tagmatch.PeerID{}) {
+		return card{}, errDamaged
+	}
+
+	r := bytes.NewReader(b[1:])
+	for range b[0] {
+		name, err1 := readShort(r)
+		address, err2 := readShort(r)
+		if err1 != nil || err2 != nil {
+			return card{}, errDamaged
+		}
+		c.lanes = append(c.lanes, laneAddress{name, address})
+	}
+	if r.Len() > 0 {
+		return card{}, errDamaged
+	}
+	return c, nil
+}

@@ -1,0 +1,85 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/tagwire/tagwire/internal/fault"
+	"github.com/tagwire/tagwire/internal/peer"
+)
+
+// Close refuses new operations, closes every endpoint as its Close does, fails
+// the receives that are then still posted, and frees all that the worker holds.
+// It does the last even if ctx ends first.
+//
+// If it returns nil, every peer has received or holds every message sent to it
+// and not cancelled. So it reports a peer that failed earlier with messages
+// unconfirmed, unless that endpoint has since been closed or aborted. Later calls
+// return the same result.
+func (w *Worker) Close(ctx context.Context) error {
+	w.hub.Lock()
+	first := !w.hub.Closing()
+	conns := w.hub.BeginClose()
+	w.hub.Unlock()
+	if first {
+		close(w.closing)
+		w.closeErr = w.shutDown(ctx, conns)
+		close(w.closed)
+	}
+	select {
+	case <-w.closed:
+	case <-ctx.Done():
+	}
+	select {
+	case <-w.closed:
+		return w.closeErr
+	default:
+		return fmt.Errorf("another call is still closing the worker: %w", fault.Ended(ctx))
+	}
+}
+
+// shutDown keeps the listeners open until the connections have ended, since one
+// that has sends waiting may yet get its link from the peer's dial.
+func (w *Worker) shutDown(ctx context.Context, conns []*peer.Conn) error {
+	errs := closeAll(ctx, conns)
+
+	// Peers that were promised a link before Close began get an orderly end too.
+	w.hub.Lock()
+	for _, id := range slices.Collect(maps.Keys(w.claims)) {
+		w.awaitClaim(ctx, id)
+	}
+	w.hub.Unlock()
+	errs = append(errs, w.closeLate(ctx)...)
+
+	w.endLife()
+	for _, s := range w.servers {
+		s.Close()
+	}
+	w.dialing.Wait()
+	errs = append(errs, w.closeLate(ctx)...)
+	w.hub.Close()
+	if err := errors.Join(append(errs, w.lanes.close())...); err != nil {
+		return fmt.Errorf("closing the worker: %w", err)
+	}
+	return nil
+}
+
+// closeLate closes the connections that have been made since Close began.
+func (w *Worker) closeLate(ctx context.Context) []error {
+	w.hub.Lock()
+	conns := w.hub.BeginClose()
+	w.hub.Unlock()
+	return closeAll(ctx, conns)
+}
+
+func closeAll(ctx context.Context, conns []*peer.Conn) (errs []error) {
+	for _, c := range conns {
+		if err := c.Close(ctx); err != nil {
+			errs = append(errs, err)
+		}
+	}
+	return errs
+}

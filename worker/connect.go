@@ -1,0 +1,169 @@
+package worker
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/tagwire/tagwire/endpoint"
+	"github.com/tagwire/tagwire/internal/fault"
+	"github.com/tagwire/tagwire/internal/peer"
+	"github.com/tagwire/tagwire/tl/self"
+)
+
+// reportGrace is how long a Connect that has run out of time waits for its dial
+// to say what stood in the way.
+const reportGrace = 100 * time.Millisecond
+
+// A dial is the goroutine that seeks a link for a connection.
+type dial struct {
+	stop context.CancelCauseFunc
+	// The hub's lock guards these. A dial that nobody waits for and nobody has
+	// kept is stopped.
+	waiting int
+	kept    bool
+	stopped bool
+}
+
+// Connect returns the endpoint to the worker at an address, making it if there
+// is none. It tries the lanes best first; if none works, the error gives the
+// reason for each. A worker can connect to itself.
+func (w *Worker) Connect(ctx context.Context, to Address) (*endpoint.Endpoint, error) {
+	c, err := to.card()
+	if err != nil {
+		return nil, err
+	}
+	return w.connect(ctx, target{card: c, candidates: c.tcp.Candidates()})
+}
+
+// Open is Connect without the wait. The endpoint takes sends at once and holds
+// them until the connection is made. If it cannot be made, they fail, as do
+// receives that name the peer, and the endpoint's context says why.
+func (w *Worker) Open(to Address) (*endpoint.Endpoint, error) {
+	card, err := to.card()
+	if err != nil {
+		return nil, err
+	}
+	w.hub.Lock()
+	defer w.hub.Unlock()
+	c, d, err := w.open(target{card: card, candidates: card.tcp.Candidates()})
+	if d != nil {
+		d.kept = true
+	}
+	return (*endpoint.Endpoint)(c), err
+}
+
+// open returns the connection to a target, and its dial if it has no link yet.
+// The caller holds the hub's lock.
+func (w *Worker) open(to target) (*peer.Conn, *dial, error) {
+	if w.hub.Closing() {
+		return nil, nil, peer.ErrWorkerClosed
+	}
+	c := w.hub.Conn(to.id)
+	if d := w.dials[c]; d != nil && d.stopped && c.Lane() == "" {
+		c.Discard(context.Canceled)
+	} else if c != nil {
+		return c, d, nil
+	}
+
+	c = w.hub.Open(to.id)
+	if to.id == w.card.id {
+		link, costs := self.Loop()
+		c.Attach(peer.Attachment{Link: link, Lane: "self", Costs: costs})
+		return c, nil, nil
+	}
+	ctx, stop := context.WithCancelCause(c.Wanting())
+	d := &dial{stop: stop}
+	w.dials[c] = d
+	w.dialing.Go(func() {
+		defer stop(nil)
+		w.finishDial(c, d, w.tryLanes(ctx, to))
+	})
+	return c, d, nil
+}
+
+// finishDial ends a connection that is still without a link, once no link from
+// the peer's own dial is on the point of being attached.
+func (w *Worker) finishDial(c *peer.Conn, d *dial, err error) {
+	w.hub.Lock()
+	defer w.hub.Unlock()
+	if c.Lane() == "" {
+		w.awaitClaim(c.Context(), c.Peer())
+	}
+	delete(w.dials, c)
+	switch {
+	case c.Lane() != "" || c.Context().Err() != nil:
+	case d.stopped:
+		c.Discard(err)
+	default:
+		c.Fail(err)
+	}
+}
+
+func (w *Worker) connect(ctx context.Context, to target) (*endpoint.Endpoint, error) {
+	for {
+		w.hub.Lock()
+		c, d, err := w.open(to)
+		if err != nil {
+			w.hub.Unlock()
+			return nil, err
+		}
+		if d != nil {
+			d.waiting++
+		}
+		leaving := !c.Usable() && c.Context().Err() == nil
+		w.hub.Unlock()
+
+		ready := c.Ready()
+		if leaving { // wait for its end, and make another
+			ready = nil
+		}
+		select {
+		case <-ready:
+		case <-c.Context().Done():
+		case <-ctx.Done():
+		}
+		if err := w.leaveDial(ctx, c, d, leaving); err != nil {
+			return nil, fmt.Errorf("connecting: %w", err)
+		}
+		if !leaving {
+			return (*endpoint.Endpoint)(c), nil
+		}
+	}
+}
+
+// leaveDial ends one caller's wait for c, and says why if the wait was in vain.
+func (w *Worker) leaveDial(ctx context.Context, c *peer.Conn, d *dial, leaving bool) error {
+	ready := false
+	select {
+	case <-c.Ready():
+		ready = !leaving
+	default:
+	}
+	ended := context.Cause(c.Context())
+
+	w.hub.Lock()
+	last := false
+	if d != nil {
+		d.waiting--
+		if last = d.waiting == 0 && !d.kept && ended == nil && c.Lane() == ""; last {
+			d.stopped = true
+			d.stop(fault.Ended(ctx))
+		}
+	}
+	w.hub.Unlock()
+
+	switch {
+	case ready || leaving && ended != nil:
+		return nil
+	case ended != nil:
+		return ended
+	case last:
+		select {
+		case <-c.Context().Done():
+			return fault.As(fault.Ended(ctx), context.Cause(c.Context()))
+		case <-time.After(reportGrace):
+		}
+	}
+	return &fault.PeerError{Peer: c.Peer(), Err: fmt.Errorf("it has not answered: %w", fault.Ended(ctx))}
+}

@@ -1,0 +1,152 @@
+package worker
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"strings"
+
+	"github.com/tagwire/tagwire/internal/fault"
+	"github.com/tagwire/tagwire/internal/settings"
+	"github.com/tagwire/tagwire/internal/tcpnet"
+	"github.com/tagwire/tagwire/tl"
+
+	// These lanes are always built in, as is tl/self.
+	_ "github.com/tagwire/tagwire/tl/shm"
+	_ "github.com/tagwire/tagwire/tl/tcp"
+)
+
+var errNotSelected = errors.New("WithLanes or TAGWIRE_LANES leaves it out")
+
+// A lane is one registered driver, as a worker found it.
+type lane struct {
+	name    string
+	open    tl.Lane   // nil if it is refused
+	dialer  tl.Dialer // nil if it uses the TCP listener
+	refusal error
+}
+
+// A laneSet holds every registered lane, best first, and the TCP listener.
+type laneSet struct {
+	lanes []*lane
+	tcp   net.Listener // nil if nothing needs it
+}
+
+// openLanes fails only if no lane works, or the user asked for something that
+// cannot be had.
+func openLanes(c config) (*laneSet, error) {
+	drivers := tl.Drivers()
+	if err := checkLaneNames(c.Lanes, drivers); err != nil {
+		return nil, err
+	}
+	s := new(laneSet)
+	var listenErr error
+	if c.listen != "" {
+		if s.tcp, listenErr = tcpnet.Listen(c.listen); listenErr != nil {
+			return nil, listenErr
+		}
+	}
+
+	var refusals []*fault.LaneError
+	for _, d := range drivers {
+		l := &lane{name: d.Name, refusal: errNotSelected}
+		s.lanes = append(s.lanes, l)
+		if c.Lanes != nil && !slices.Contains(c.Lanes, d.Name) {
+			continue
+		}
+		if l.refusal = s.openLane(l, d, c); l.refusal != nil {
+			c.logger.Debug("lane unusable", "lane", l.name, "error", l.refusal)
+			refusals = append(refusals, &fault.LaneError{Lane: l.name, Err: l.refusal})
+		}
+	}
+	if !slices.ContainsFunc(s.lanes, func(l *lane) bool { return l.open != nil }) {
+		if s.tcp != nil {
+			s.tcp.Close()
+		}
+		return nil, noLane(refusals)
+	}
+	return s, nil
+}
+
+func (s *laneSet) openLane(l *lane, d tl.Driver, c config) error {
+	opened, err := d.Open(tl.Config{Logger: c.logger})
+	if err != nil {
+		return err
+	}
+	if l.dialer, _ = opened.(tl.Dialer); l.dialer == nil && s.tcp == nil {
+		if s.tcp, err = tcpnet.Listen(""); err != nil {
+			return errors.Join(err, opened.Close())
+		}
+	}
+	l.open = opened
+	return nil
+}
+
+func checkLaneNames(names []string, drivers []tl.Driver) error {
+	known := make([]string, len(drivers))
+	for i, d := range drivers {
+		known[i] = d.Name
+	}
+	for _, name := range names {
+		if slices.Contains(known, name) {
+			continue
+		}
+		hint := ""
+		if near := settings.Suggest(name, known); near != "" {
+			hint = fmt.Sprintf(" (did you mean %q?)", near)
+		}
+		return fmt.Errorf("unknown lane %q%s: this program has %s", name, hint, strings.Join(known, ", "))
+	}
+	return nil
+}
+
+// describe fills in the part of a card that says where the lanes listen.
+func (s *laneSet) describe(c *card) {
+	if s.tcp != nil {
+		c.tcp = tcpnet.Locate(s.tcp)
+	}
+	for _, l := range s.lanes {
+		switch {
+		case l.dialer != nil:
+			c.lanes = append(c.lanes, laneAddress{l.name, l.dialer.Listener().Addr().String()})
+		case l.open != nil:
+			c.lanes = append(c.lanes, laneAddress{name: l.name})
+		}
+	}
+}
+
+// close closes the lanes, and any listeners that are still open.
+func (s *laneSet) close() (err error) {
+	if s.tcp != nil {
+		s.tcp.Close()
+	}
+	for _, l := range s.lanes {
+		if l.dialer != nil {
+			l.dialer.Listener().Close()
+		}
+		if l.open != nil {
+			err = errors.Join(err, l.open.Close())
+		}
+	}
+	return err
+}
+
+// noLane is the error of having no lane that works.
+type noLane []*fault.LaneError
+
+func (e noLane) Error() string {
+	reasons := make([]string, len(e))
+	for i, r := range e {
+		reasons[i] = r.Error()
+	}
+	return "no lane works: " + strings.Join(reasons, "; ")
+}
+
+func (e noLane) Unwrap() []error {
+	errs := make([]error, len(e))
+	for i, r := range e {
+		errs[i] = r
+	}
+	return errs
+}

@@ -1,0 +1,120 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"net"
+	"slices"
+
+	"github.com/tagwire/tagwire/endpoint"
+	"github.com/tagwire/tagwire/internal/fault"
+	"github.com/tagwire/tagwire/internal/handshake"
+	"github.com/tagwire/tagwire/internal/peer"
+)
+
+// listen serves every listener.
+func (w *Worker) listen() {
+	serve := func(listener net.Listener, lanes ...*lane) {
+		answer := func(ctx context.Context, conn net.Conn, hello handshake.Hello) { w.answer(ctx, conn, hello, lanes) }
+		w.servers = append(w.servers, handshake.Serve(listener, w.card.key, w.hello(""), w.config.logger, answer))
+	}
+	var overTCP []*lane
+	for _, l := range w.lanes.lanes {
+		switch {
+		case l.dialer != nil:
+			serve(l.dialer.Listener(), l)
+		case l.open != nil:
+			overTCP = append(overTCP, l)
+		}
+	}
+	if w.lanes.tcp != nil {
+		serve(w.lanes.tcp, overTCP...)
+	}
+}
+
+// answer takes over a connection from a peer that has proved itself to the
+// listener of the given lanes.
+func (w *Worker) answer(ctx context.Context, conn net.Conn, hello handshake.Hello, lanes []*lane) {
+	ctx, cancel := w.withConnectTimeout(ctx)
+	defer cancel()
+	o := offer{conn: conn, hello: hello}
+	if i := slices.IndexFunc(lanes, func(l *lane) bool { return l.name == hello.Purpose }); i >= 0 {
+		o.lane = lanes[i]
+	}
+
+	var err error
+	switch {
+	case hello.Purpose == lookupPurpose:
+		err = w.answerLookup(ctx, conn)
+	case hello.ID == 0 || o.peer() == w.card.id:
+		conn.Close()
+		err = errors.New("it gave no identity of its own")
+	default:
+		err = w.wireUp(ctx, o)
+	}
+	if err != nil {
+		w.config.logger.Debug("connection not taken", "peer", o.peer(), "purpose", hello.Purpose, "error", err)
+	}
+}
+
+// Accept returns the next endpoint that a peer has made. It is only news: peers
+// connect, and their messages are received, whether or not it is called.
+func (w *Worker) Accept(ctx context.Context) (*endpoint.Endpoint, error) {
+	for {
+		w.hub.Lock()
+		closing, c := w.hub.Closing(), w.arrivals.next()
+		w.hub.Unlock()
+		switch {
+		case closing:
+			return nil, peer.ErrWorkerClosed
+		case c != nil:
+			return (*endpoint.Endpoint)(c), nil
+		case ctx.Err() != nil:
+			return nil, fault.Newf(fault.Ended(ctx), "no peer connected: %v", fault.Ended(ctx))
+		}
+		select {
+		case <-w.arrivals.news:
+		case <-w.closing:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// keptArrivals is how many arrivals are kept before those that have ended are
+// dropped, so that a worker that never calls Accept does not grow.
+const keptArrivals = 1024
+
+// arrivals holds the connections that Accept has not returned yet.
+type arrivals struct {
+	conns []*peer.Conn
+	live  int // how many were left after the last clearing
+	news  chan struct{}
+}
+
+func (a *arrivals) add(c *peer.Conn) {
+	if len(a.conns) >= keptArrivals+2*a.live {
+		a.conns = slices.DeleteFunc(a.conns, func(c *peer.Conn) bool { return c.Context().Err() != nil })
+		a.live = len(a.conns)
+	}
+	a.conns = append(a.conns, c)
+	a.tell()
+}
+
+func (a *arrivals) next() *peer.Conn {
+	if len(a.conns) == 0 {
+		return nil
+	}
+	c := a.conns[0]
+	a.conns[0], a.conns = nil, a.conns[1:]
+	if len(a.conns) > 0 {
+		a.tell()
+	}
+	return c
+}
+
+func (a *arrivals) tell() {
+	select {
+	case a.news <- struct{}{}:
+	default:
+	}
+}

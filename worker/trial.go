@@ -1,0 +1,108 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"time"
+
+	"github.com/tagwire/tagwire/internal/fault"
+	"github.com/tagwire/tagwire/internal/handshake"
+	"github.com/tagwire/tagwire/internal/tcpnet"
+)
+
+const (
+	firstRetry = time.Millisecond
+	lastRetry  = 200 * time.Millisecond
+	// maxCuts is how often a lane is tried again after its connection was cut,
+	// as a crowded listener or a closing one may do.
+	maxCuts = 8
+)
+
+var errPeerLacksLane = errors.New("the peer does not have it")
+
+// A target is a worker to connect to.
+type target struct {
+	card
+	candidates []string // for its TCP listener
+}
+
+// tryLanes tries each lane until one has given the target's connection a link.
+func (w *Worker) tryLanes(ctx context.Context, to target) error {
+	var refusals noLane
+	for _, l := range w.lanes.lanes {
+		i := slices.IndexFunc(to.lanes, func(a laneAddress) bool { return a.name == l.name })
+		err := l.refusal
+		switch {
+		case err != nil:
+		case i < 0:
+			err = errPeerLacksLane
+		default:
+			err = w.tryLane(ctx, l, to, to.lanes[i].address, refusals)
+		}
+		if err == nil || errors.Is(err, fault.ErrPeerClosed) {
+			return err
+		}
+		refusals = append(refusals, &fault.LaneError{Lane: l.name, Err: tcpnet.NameLimit(err)})
+		if ctx.Err() != nil {
+			break
+		}
+	}
+	return refusals
+}
+
+// tryLane goes on while the obstacle is one that passes.
+func (w *Worker) tryLane(ctx context.Context, l *lane, to target, address string, refusals noLane) error {
+	ctx, cancel := w.withConnectTimeout(ctx)
+	defer cancel()
+	for cuts, pause := 0, firstRetry; ; pause = min(2*pause, lastRetry) {
+		conn, hello, err := w.reach(ctx, l, to, address)
+		if err == nil {
+			err = w.wireUp(ctx, offer{conn: conn, lane: l, hello: hello, dialed: true, refusals: refusals})
+		}
+		if handshake.Transient(err) {
+			cuts++
+		} else if !errors.Is(err, errBusy) {
+			return err
+		}
+		if cuts > maxCuts {
+			return err
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return fmt.Errorf("%w: %w", err, fault.Ended(ctx))
+		}
+	}
+}
+
+func (w *Worker) withConnectTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
+	limit := w.config.ConnectTimeout
+	return context.WithTimeoutCause(ctx, limit, fmt.Errorf("no answer in %v (TAGWIRE_CONNECT_TIMEOUT)", limit))
+}
+
+// reach returns a connection for lane l on which the target has proved itself.
+func (w *Worker) reach(ctx context.Context, l *lane, to target, address string) (net.Conn, handshake.Hello, error) {
+	prove := func(ctx context.Context, conn net.Conn) (handshake.Hello, error) {
+		return handshake.Initiate(ctx, conn, to.key, w.hello(l.name), to.id.Uint64())
+	}
+	if l.dialer == nil {
+		return tcpnet.Race(ctx, to.candidates, prove)
+	}
+	conn, err := l.dialer.Dial(ctx, address)
+	if err != nil {
+		return nil, handshake.Hello{}, err
+	}
+	hello, err := prove(ctx, conn)
+	if err != nil {
+		conn.Close()
+		return nil, hello, err
+	}
+	return conn, hello, nil
+}
+
+func (w *Worker) hello(purpose string) handshake.Hello {
+	return handshake.Hello{ID: w.card.id.Uint64(), Liveness: w.config.Liveness, Purpose: purpose}
+}

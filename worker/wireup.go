@@ -1,0 +1,194 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+
+	"github.com/tagwire/tagwire/internal/fault"
+	"github.com/tagwire/tagwire/internal/handshake"
+	"github.com/tagwire/tagwire/internal/peer"
+	"github.com/tagwire/tagwire/tagmatch"
+)
+
+// Wire-up turns an authenticated connection into a peer's one link. The dialer
+// first says why it passed over better lanes: a count byte, then two short
+// strings for each. Then the sides vote, a byte each, the lower identity first.
+// After two votes of yes the lane takes the connection over.
+//
+// A side that votes yes holds a claim on the peer until the attempt is over, and
+// a claim is exclusive. So when both sides dial at once, the lower one picks
+// whichever connection reaches it first, and votes busy on the other. Nobody
+// waits for a claim while holding one that the other side wants.
+type vote byte
+
+const (
+	voteYes    vote = iota + 1
+	voteBusy        // there is a link to this peer already
+	voteClosed      // the worker is closing
+	voteNoLane      // it does not offer the lane here
+)
+
+var errBusy = errors.New("an earlier connection between the two workers has not ended")
+
+func (v vote) err() error {
+	switch v {
+	case voteYes:
+		return nil
+	case voteBusy:
+		return errBusy
+	case voteClosed:
+		return fault.ErrPeerClosed
+	case voteNoLane:
+		return errPeerLacksLane
+	default:
+		return fmt.Errorf("%w: unknown vote %d in wire-up", fault.ErrProtocol, v)
+	}
+}
+
+// An offer is an authenticated connection that may become a link.
+type offer struct {
+	conn     net.Conn
+	lane     *lane // nil if the dialer asked for one that is not to be had
+	hello    handshake.Hello
+	dialed   bool
+	refusals noLane
+}
+
+func (o offer) peer() tagmatch.PeerID { return tagmatch.PeerIDFrom(o.hello.ID) }
+
+// wireUp takes o's connection over. ctx can stop it only until this side has
+// voted yes: to stop later would look to the peer like a crash.
+func (w *Worker) wireUp(ctx context.Context, o offer) error {
+	committed, cancel := w.withConnectTimeout(w.life)
+	defer cancel()
+	claimed, err := w.ballot(ctx, committed, &o)
+	if claimed {
+		defer w.releaseClaim(o.peer())
+	}
+	if err != nil {
+		o.conn.Close()
+		return err
+	}
+	link, err := o.lane.open.Link(committed, o.conn, o.dialed)
+	if err != nil {
+		return err
+	}
+
+	w.hub.Lock()
+	defer w.hub.Unlock()
+	c := w.hub.Conn(o.peer())
+	if c == nil {
+		c = w.hub.Open(o.peer())
+		w.arrivals.add(c)
+	}
+	c.Attach(peer.Attachment{
+		Link: link, Lane: o.lane.name, Costs: o.lane.open.Costs(), Liveness: o.hello.Liveness, Refusals: o.refusals,
+	})
+	return nil
+}
+
+// ballot returns nil if both sides vote yes.
+func (w *Worker) ballot(ctx, committed context.Context, o *offer) (claimed bool, err error) {
+	first := w.card.id.Uint64() < o.hello.ID
+	err = bounded(ctx, o.conn, func() error {
+		if err := o.exchangeRefusals(); err != nil || first {
+			return err
+		}
+		return readVote(o.conn)
+	})
+	if err != nil {
+		return false, err
+	}
+
+	own := voteNoLane
+	if o.lane != nil {
+		own = w.claim(ctx, o.peer())
+	}
+	return own == voteYes, bounded(committed, o.conn, func() error {
+		if _, err := o.conn.Write([]byte{byte(own)}); err != nil {
+			return err
+		}
+		if own != voteYes || !first {
+			return own.err()
+		}
+		return readVote(o.conn)
+	})
+}
+
+func readVote(conn net.Conn) error {
+	b, err := readByte(conn)
+	if err != nil {
+		return err
+	}
+	return vote(b).err()
+}
+
+// bounded runs talk, whose use of conn is cut short if ctx ends.
+func bounded(ctx context.Context, conn net.Conn, talk func() error) error {
+	release := handshake.Bind(ctx, conn)
+	err := talk()
+	if release() != nil {
+		return fault.Ended(ctx)
+	}
+	return err
+}
+
+func (o *offer) exchangeRefusals() error {
+	if o.dialed {
+		b := []byte{byte(len(o.refusals))}
+		for _, r := range o.refusals {
+			b = appendShort(appendShort(b, r.Lane), r.Err.Error())
+		}
+		_, err := o.conn.Write(b)
+		return err
+	}
+	n, err := readByte(o.conn)
+	for ; n > 0 && err == nil; n-- {
+		name, err1 := readShort(o.conn)
+		reason, err2 := readShort(o.conn)
+		err = errors.Join(err1, err2)
+		o.refusals = append(o.refusals, &fault.LaneError{Lane: name, Err: fmt.Errorf("the peer reports %q", reason)})
+	}
+	return err
+}
+
+// claim returns this side's vote. After voteYes, releaseClaim must follow.
+func (w *Worker) claim(ctx context.Context, id tagmatch.PeerID) vote {
+	w.hub.Lock()
+	defer w.hub.Unlock()
+	free := w.awaitClaim(ctx, id)
+	switch c := w.hub.Conn(id); {
+	case !free || c != nil && c.Lane() != "":
+		return voteBusy
+	case c == nil && w.hub.Closing():
+		return voteClosed
+	}
+	w.claims[id] = make(chan struct{})
+	return voteYes
+}
+
+// awaitClaim reports true once nobody has a claim on a peer, or false if ctx
+// ends first. The caller holds the hub's lock, which is released meanwhile.
+func (w *Worker) awaitClaim(ctx context.Context, id tagmatch.PeerID) bool {
+	for released := w.claims[id]; released != nil; released = w.claims[id] {
+		if ctx.Err() != nil {
+			return false
+		}
+		w.hub.Unlock()
+		select {
+		case <-released:
+		case <-ctx.Done():
+		}
+		w.hub.Lock()
+	}
+	return true
+}
+
+func (w *Worker) releaseClaim(id tagmatch.PeerID) {
+	w.hub.Lock()
+	defer w.hub.Unlock()
+	close(w.claims[id])
+	delete(w.claims, id)
+}

@@ -1,0 +1,115 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/tagwire/tagwire/endpoint"
+	"github.com/tagwire/tagwire/internal/handshake"
+	"github.com/tagwire/tagwire/internal/peer"
+	"github.com/tagwire/tagwire/internal/tcpnet"
+	"github.com/tagwire/tagwire/rndv"
+	"github.com/tagwire/tagwire/tagmatch"
+)
+
+// A Worker sends and receives tagged messages. It must be closed.
+type Worker struct {
+	hub     *peer.Hub
+	config  config
+	card    card
+	address Address
+	lanes   *laneSet
+	servers []*handshake.Server
+
+	// The hub's lock guards these.
+	dials    map[*peer.Conn]*dial
+	claims   map[tagmatch.PeerID]chan struct{} // closed on release
+	arrivals arrivals
+
+	// life ends when Close has stopped waiting for peers.
+	life    context.Context
+	endLife context.CancelFunc
+	dialing sync.WaitGroup
+
+	closing  chan struct{} // closed when Close begins
+	closed   chan struct{} // and when it has finished
+	closeErr error
+}
+
+var protocols = map[string]rndv.Protocol{"pieces": rndv.Pieces, "read": rndv.ByRead, "write": rndv.ByWrite}
+
+// New makes a worker and starts its listeners.
+func New(opts ...Option) (*Worker, error) {
+	w, err := newWorker(opts)
+	if err != nil {
+		return nil, fmt.Errorf("making a worker: %w", tcpnet.NameLimit(err))
+	}
+	return w, nil
+}
+
+func newWorker(opts []Option) (*Worker, error) {
+	c, err := configure(opts)
+	if err != nil {
+		return nil, err
+	}
+	w := &Worker{
+		config:   c,
+		card:     card{id: tagmatch.NewPeerID(), key: c.key},
+		dials:    map[*peer.Conn]*dial{},
+		claims:   map[tagmatch.PeerID]chan struct{}{},
+		arrivals: arrivals{news: make(chan struct{}, 1)},
+		closing:  make(chan struct{}),
+		closed:   make(chan struct{}),
+	}
+	if w.lanes, err = openLanes(c); err != nil {
+		return nil, err
+	}
+	if err := w.start(); err != nil {
+		return nil, errors.Join(err, w.lanes.close())
+	}
+	return w, nil
+}
+
+func (w *Worker) start() error {
+	w.lanes.describe(&w.card)
+	data, err := w.card.marshal()
+	if err != nil {
+		return err
+	}
+	if err := w.address.UnmarshalBinary(data); err != nil {
+		return err
+	}
+	w.hub, err = peer.NewHub(peer.Config{
+		ID:              w.card.id,
+		EagerLimit:      w.config.EagerLimit,
+		PieceSize:       w.config.PieceSize,
+		Protocol:        protocols[w.config.Rendezvous],
+		UnexpectedLimit: w.config.UnexpectedLimit,
+		Liveness:        w.config.Liveness,
+		Spin:            w.config.Spin,
+		Logger:          w.config.logger,
+	})
+	if err != nil {
+		return err
+	}
+	w.life, w.endLife = context.WithCancel(context.Background())
+	w.listen()
+	return nil
+}
+
+// Address returns what another worker needs to connect to this one.
+func (w *Worker) Address() Address { return w.address }
+
+// Endpoint returns the endpoint to a peer, if there is one. Use it to answer
+// the source of a message.
+func (w *Worker) Endpoint(peer tagmatch.PeerID) (*endpoint.Endpoint, bool) {
+	w.hub.Lock()
+	defer w.hub.Unlock()
+	c := w.hub.Conn(peer)
+	if c == nil || c.Lane() == "" && !w.dials[c].kept {
+		return nil, false
+	}
+	return (*endpoint.Endpoint)(c), true
+}

@@ -20,7 +20,11 @@ func (e *Endpoint) conn() *peer.Conn { return (*peer.Conn)(e) }
 // Send sends data with a tag. When it returns nil, the message has left this
 // process.
 func (e *Endpoint) Send(ctx context.Context, tag uint64, data []byte) error {
-	return e.conn().Send(ctx, data, tag)
+	c := e.conn()
+	c.Hub().Lock()
+	err := c.Send(ctx, data, tag)
+	c.Hub().Unlock()
+	return err
 }
 
 // ISend starts a Send. It never blocks.
@@ -30,13 +34,21 @@ func (e *Endpoint) ISend(tag uint64, data []byte) Request {
 
 // ISendBuffer is ISend for any kind of buffer.
 func (e *Endpoint) ISendBuffer(tag uint64, data mem.Buffer) Request {
-	return Request(e.conn().ISend(data, peer.Envelope{Tag: tag}))
+	return e.start(data, peer.Envelope{Tag: tag})
 }
 
 // ISendSync is ISendBuffer for a synchronous send: one that completes only after
 // a receive has matched it, however short the message.
 func (e *Endpoint) ISendSync(tag uint64, data mem.Buffer) Request {
-	return Request(e.conn().ISend(data, peer.Envelope{Tag: tag, Sync: true}))
+	return e.start(data, peer.Envelope{Tag: tag, Sync: true})
+}
+
+func (e *Endpoint) start(data mem.Buffer, envelope peer.Envelope) Request {
+	c := e.conn()
+	c.Hub().Lock()
+	r := Request(c.StartSend(data, envelope).Handle())
+	c.Hub().Unlock()
+	return r
 }
 
 // Peer returns the identity of the worker at the other end.

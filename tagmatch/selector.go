@@ -29,6 +29,9 @@ func (s Selector) From(peer PeerID) Selector {
 	return s
 }
 
+// Tag returns the tag that s wants, and the mask of the bits that must agree.
+func (s Selector) Tag() (tag, mask uint64) { return s.tag, s.mask }
+
 // Source returns the peer that s is narrowed to, if it is.
 func (s Selector) Source() (PeerID, bool) { return PeerID{s.source}, s.sourceMask != 0 }
 

@@ -16,7 +16,11 @@ import (
 // a peer fails when that peer's connection has ended and no message from it
 // fits. One that takes any source stays posted whatever becomes of the peers.
 func (w *Worker) Recv(ctx context.Context, buf []byte, sel tagmatch.Selector) (endpoint.Status, error) {
-	status, err := w.hub.Recv(ctx, mem.Of(buf), sel)
+	w.hub.Lock()
+	op := w.hub.StartRecv(mem.Of(buf), sel, nil)
+	op.Await(ctx)
+	status, err := op.Collect()
+	w.hub.Unlock()
 	return endpoint.Status(status), err
 }
 
@@ -27,7 +31,10 @@ func (w *Worker) IRecv(buf []byte, sel tagmatch.Selector) endpoint.Request {
 
 // IRecvBuffer is IRecv for any kind of buffer.
 func (w *Worker) IRecvBuffer(buf mem.Buffer, sel tagmatch.Selector) endpoint.Request {
-	return endpoint.Request(w.hub.IRecv(buf, sel))
+	w.hub.Lock()
+	r := endpoint.Request(w.hub.StartRecv(buf, sel, nil).Handle())
+	w.hub.Unlock()
+	return r
 }
 
 // Probe waits for a message that fits sel and claims it, so that the caller can
@@ -36,7 +43,7 @@ func (w *Worker) IRecvBuffer(buf mem.Buffer, sel tagmatch.Selector) endpoint.Req
 func (w *Worker) Probe(ctx context.Context, sel tagmatch.Selector) (Message, error) {
 	w.hub.Lock()
 	defer w.hub.Unlock()
-	claim, status, err := w.hub.Probe(ctx, sel)
+	claim, status, err := w.hub.StartProbe(sel).Wait(ctx)
 	return Message{Status: endpoint.Status(status), claim: claim}, err
 }
 

@@ -90,6 +90,7 @@ func (w *Worker) start() error {
 		Liveness:        w.config.Liveness,
 		Spin:            w.config.Spin,
 		Logger:          w.config.logger,
+		Connect:         w.keep,
 	})
 	if err != nil {
 		return err

@@ -28,7 +28,7 @@ func newBudget(limit int) budget {
 }
 
 // newMessage returns a record that holds a copy of data.
-func (h *Hub) newMessage(c *Conn, tag, stamp uint64, data []byte) *message {
+func (h *Hub) newMessage(c *Conn, tag uint64, stamp wire.Stamp, data []byte) *message {
 	class := wire.SizeClass(len(data))
 	m := h.budget.spare[class].get()
 	if m != nil {

@@ -34,7 +34,7 @@ type Conn struct {
 	// held is set while the link may hold frames that it has accepted.
 	held bool
 	// control holds frames that wait for room; they go ahead of everything.
-	control []tl.Header
+	control []frame
 
 	out struct {
 		refusal   error // why new sends fail, once they do
@@ -67,6 +67,11 @@ type Conn struct {
 
 	wanting  context.Context
 	stopWant context.CancelFunc
+}
+
+type frame struct {
+	header tl.Header
+	body   []byte
 }
 
 func newConn(h *Hub, peer tagmatch.PeerID) *Conn {
@@ -166,7 +171,7 @@ func (c *Conn) emit(h tl.Header, body []byte) bool {
 
 // post queues a control frame.
 func (c *Conn) post(h tl.Header) {
-	c.control = append(c.control, h)
+	c.control = append(c.control, frame{header: h})
 	c.schedule()
 }
 

@@ -27,8 +27,8 @@ func (r *receiver) Deliver(h tl.Header, body []byte) bool {
 	}
 	race.Sync()
 	var err error
-	if h.W0 == uint64(wire.Eager) {
-		err = c.onEager(h.W1, h.W2, body)
+	if wire.KindOf(h) == wire.Eager {
+		err = c.onEager(h.W1, wire.EagerStamp(h), body)
 	} else {
 		err = c.dispatch(h, body)
 	}
@@ -64,7 +64,7 @@ func (r *receiver) Placed(h tl.Header, n int) {
 
 func (r *receiver) Wake() { r.hub.Wake(&r.entry) }
 
-// dispatch handles any frame but a well-formed eager one.
+// dispatch handles any frame but an eager one.
 func (c *Conn) dispatch(h tl.Header, body []byte) error {
 	kind := wire.KindOf(h)
 	switch {
@@ -95,6 +95,8 @@ func (c *Conn) dispatch(h tl.Header, body []byte) error {
 		return c.onCredit(wire.Int(h.W1), wire.CreditReason(h.W2))
 	case wire.Ask:
 		return c.onAsk(wire.Int(h.W1))
+	case wire.Notice:
+		c.hub.onNotice(c, body)
 	case wire.Bye:
 		return c.onBye()
 	case wire.ByeAck:
@@ -107,7 +109,7 @@ func (c *Conn) dispatch(h tl.Header, body []byte) error {
 	return nil
 }
 
-func (c *Conn) onEager(tag, stamp uint64, data []byte) error {
+func (c *Conn) onEager(tag uint64, stamp wire.Stamp, data []byte) error {
 	h, cost := c.hub, wire.Cost(len(data))
 	if cost > c.credit.given || len(data) > tl.MaxBody {
 		return fmt.Errorf("a message of %d bytes came without credit", len(data))
@@ -116,7 +118,7 @@ func (c *Conn) onEager(tag, stamp uint64, data []byte) error {
 
 	r, matched := h.posted.Match(c.peer, tag)
 	if matched && !r.probe {
-		r.fill(c.peer, tag, data)
+		r.fill(c.peer, tag, stamp, data)
 		h.budget.free += cost
 	} else {
 		m := h.newMessage(c, tag, stamp, data)
@@ -130,19 +132,19 @@ func (c *Conn) onEager(tag, stamp uint64, data []byte) error {
 }
 
 func (c *Conn) onAnnounce(h tl.Header, body []byte) error {
-	size, key, err := wire.ParseAnnouncement(body)
-	switch {
+	var a wire.Announcement
+	switch err := a.Parse(h, body); {
 	case err != nil:
 		return err
-	case wire.Transfer(h) != c.in.next:
-		return fmt.Errorf("its number is %d, and %d is next", wire.Transfer(h), c.in.next)
+	case a.Transfer != c.in.next:
+		return fmt.Errorf("its number is %d, and %d is next", a.Transfer, c.in.next)
 	case c.closing.gotBye:
 		return errors.New("it follows the peer's goodbye")
 	case c.in.announced.Len() >= maxAnnounced:
 		return fmt.Errorf("more than %d messages are announced", wire.MaxPending)
 	}
-	m := c.hub.newMessage(c, h.W1, h.W2, key)
-	m.size, m.announced, m.number = size, true, c.in.next
+	m := c.hub.newMessage(c, a.Tag, a.Stamp, a.Key)
+	m.size, m.announced, m.number = a.Size, true, c.in.next
 	c.in.announced.Put(m.number, 0, m)
 	c.in.next++
 

@@ -30,6 +30,8 @@ type Config struct {
 	Liveness        time.Duration // zero: none
 	Spin            time.Duration // negative: adaptive
 	Logger          *slog.Logger
+	// Connect serves Hub.Connect.
+	Connect func(address []byte) (*Conn, error)
 }
 
 // A Hub is what a worker's connections share.
@@ -37,6 +39,7 @@ type Hub struct {
 	*progress.Engine
 	config Config
 	closed bool
+	tenant Tenant
 
 	posted     tagmatch.Posted[*receive]
 	unexpected tagmatch.Unexpected[*message]
@@ -69,8 +72,14 @@ func NewHub(config Config) (*Hub, error) {
 	}, nil
 }
 
-// Conn returns the connection to a peer, or nil.
-func (h *Hub) Conn(peer tagmatch.PeerID) *Conn { return h.conns[peer] }
+// Conn returns the connection to a peer, or nil. With a tenant it may be one that
+// has ended, so that no peer is connected to twice.
+func (h *Hub) Conn(peer tagmatch.PeerID) *Conn {
+	if c := h.conns[peer]; c != nil || h.tenant == nil {
+		return c
+	}
+	return h.gone[peer]
+}
 
 // Open makes a connection to a peer that has none. It takes sends at once, and
 // holds them until it is given a link.
@@ -128,6 +137,9 @@ func (h *Hub) mourn(c *Conn) {
 	if len(h.goneOrder) == maxGone {
 		delete(h.gone, h.goneOrder[0])
 		h.goneOrder = h.goneOrder[1:]
+	}
+	if h.tenant != nil {
+		h.tenant.Ended(c)
 	}
 	h.gone[c.peer] = c
 	h.goneOrder = append(h.goneOrder, c.peer)

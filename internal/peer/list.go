@@ -20,6 +20,14 @@ func (l *list[T]) first() *T {
 
 func (l *list[T]) empty() bool { return l.head == nil }
 
+// appendTo appends the items, oldest first.
+func (l *list[T]) appendTo(items []*T) []*T {
+	for n := l.head; n != nil; n = n.next {
+		items = append(items, n.item)
+	}
+	return items
+}
+
 // push moves n to the end of l.
 func (l *list[T]) push(n *node[T]) {
 	n.leave()

@@ -16,9 +16,10 @@ var errClaimUsed = fault.Newf(fault.ErrCollected, "the probed message has been r
 // A message is an eager message that came before its receive, or the record of
 // an announced one.
 type message struct {
-	conn       *Conn
-	tag, stamp uint64
-	size       int
+	conn  *Conn
+	tag   uint64
+	stamp wire.Stamp
+	size  int
 	// data is the whole of an eager message, or an announced one's key.
 	data   []byte
 	cost   int // what it holds of the budget
@@ -78,11 +79,20 @@ type Claim struct {
 	generation uint64
 }
 
-// Probe waits for a message that fits sel, and claims it.
-func (h *Hub) Probe(ctx context.Context, sel tagmatch.Selector) (Claim, request.Status, error) {
+// A Probe is a receive that claims its message without taking it in.
+type Probe struct{ r *receive }
+
+// StartProbe begins a probe. Its Wait must follow.
+func (h *Hub) StartProbe(sel tagmatch.Selector) Probe {
 	r := h.newReceive()
 	r.probe = true
 	r.post(sel)
+	return Probe{r}
+}
+
+// Wait waits for the message.
+func (p Probe) Wait(ctx context.Context) (Claim, request.Status, error) {
+	r := p.r
 	r.Await(ctx)
 	m := r.msg
 	r.probe, r.msg = false, nil
@@ -90,13 +100,13 @@ func (h *Hub) Probe(ctx context.Context, sel tagmatch.Selector) (Claim, request.
 	if err != nil {
 		return Claim{}, status, err
 	}
-	return Claim{h, m, m.generation}, status, nil
+	return Claim{r.hub, m, m.generation}, status, nil
 }
 
 // IRecv begins to receive the message into buf. It takes the lock itself.
 func (c Claim) IRecv(buf mem.Buffer) request.Handle {
 	if c.hub == nil {
-		return request.Failed(errClaimUsed)
+		return request.Settled(errClaimUsed)
 	}
 	c.hub.Lock()
 	defer c.hub.Unlock()

@@ -119,8 +119,8 @@ func (c *Conn) flush() outcome {
 }
 
 func (c *Conn) pumpControl() (o outcome) {
-	for i, h := range c.control {
-		if !c.emit(h, nil) {
+	for i, f := range c.control {
+		if !c.emit(f.header, f.body) {
 			c.control = c.control[i:]
 			return o | refused
 		}

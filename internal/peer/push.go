@@ -21,8 +21,8 @@ func (c *Conn) announce(s *send) bool {
 	if len(s.ownKey) == 0 && c.policy.MayRead(size) {
 		s.ownKey, _ = c.oneSided.Expose(s.ownKey, s.buf, tl.ReadAccess)
 	}
-	body := wire.AppendAnnouncement(c.hub.stage(wire.Announce.MaxBody())[:0], size, s.ownKey)
-	if !c.emit(wire.Header(wire.Announce, c.out.next, s.Tag, s.Stamp), body) {
+	a := wire.Announcement{Transfer: c.out.next, Tag: s.Tag, Stamp: s.Stamp, Size: size, Key: s.ownKey}
+	if !c.emit(a.Frame(c.hub.stage(wire.Announce.MaxBody())[:0])) {
 		return false
 	}
 	s.node.leave()

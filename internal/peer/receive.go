@@ -1,12 +1,12 @@
 package peer
 
 import (
-	"context"
 	"fmt"
 	"time"
 
 	"github.com/tagwire/tagwire/internal/fault"
 	"github.com/tagwire/tagwire/internal/request"
+	"github.com/tagwire/tagwire/internal/wire"
 	"github.com/tagwire/tagwire/rndv"
 	"github.com/tagwire/tagwire/tagmatch"
 	"github.com/tagwire/tagwire/tl/mem"
@@ -19,6 +19,7 @@ type receive struct {
 	buf    mem.Buffer
 	sel    tagmatch.Selector
 	ticket tagmatch.Ticket[*receive]
+	guard  Guard
 	probe  bool
 
 	// msg is what a probe has claimed, or the announcement that a receive has
@@ -34,31 +35,20 @@ type receive struct {
 	grace   *time.Timer // set with cause
 }
 
-// Recv receives into buf and waits for the result. It takes the lock itself.
-func (h *Hub) Recv(ctx context.Context, buf mem.Buffer, sel tagmatch.Selector) (request.Status, error) {
-	h.Lock()
-	op := h.StartRecv(buf, sel)
-	op.Await(ctx)
-	status, err := op.Collect()
-	h.Unlock()
-	return status, err
+// A Guard vets the message that a receive has matched, before any of it is
+// taken in. It is called during delivery.
+type Guard interface {
+	// Admit returns the error with which the receive is to fail, or nil.
+	Admit(stamp wire.Stamp, size int) error
 }
 
-// IRecv is StartRecv that takes the lock itself.
-func (h *Hub) IRecv(buf mem.Buffer, sel tagmatch.Selector) request.Handle {
-	h.Lock()
-	handle := h.StartRecv(buf, sel).Handle()
-	h.Unlock()
-	return handle
-}
-
-// StartRecv begins a receive.
-func (h *Hub) StartRecv(buf mem.Buffer, sel tagmatch.Selector) *request.Op {
+// StartRecv begins a receive. guard may be nil.
+func (h *Hub) StartRecv(buf mem.Buffer, sel tagmatch.Selector, guard Guard) *request.Op {
 	r := h.newReceive()
 	if err := buf.Err(); err != nil {
 		r.finish(request.Status{}, err)
 	} else {
-		r.buf = buf
+		r.buf, r.guard = buf, guard
 		r.post(sel)
 	}
 	return &r.Op
@@ -102,13 +92,18 @@ func (r *receive) take(m *message) {
 		r.finish(m.status(), nil)
 	case m.announced:
 		r.msg, m.receive = m, r
+		if err := r.admit(m.stamp, m.size); err != nil {
+			m.conn.post(wire.Header(wire.Stop, m.number, uint64(wire.Abandoned), 0))
+			r.endTransfer(err)
+			return
+		}
 		m.conn.in.granting.push(&r.node)
 		m.conn.schedule()
 	case m.err != nil:
 		r.finish(m.status(), m.err)
 		r.hub.release(m)
 	default:
-		r.fill(m.conn.peer, m.tag, m.data)
+		r.fill(m.conn.peer, m.tag, m.stamp, m.data)
 		r.hub.release(m)
 	}
 }
@@ -122,13 +117,24 @@ func (r *receive) takeNow(m *message) {
 }
 
 // fill completes the receive with a whole message.
-func (r *receive) fill(source tagmatch.PeerID, tag uint64, data []byte) {
+func (r *receive) fill(source tagmatch.PeerID, tag uint64, stamp wire.Stamp, data []byte) {
+	if err := r.admit(stamp, len(data)); err != nil {
+		r.finish(request.Status{}, err)
+		return
+	}
 	if room, contiguous := r.buf.Bytes(); contiguous {
 		copy(room, data)
 	} else {
 		r.buf.CopyIn(data, 0)
 	}
 	r.finish(request.Status{Source: source, Tag: tag, Len: len(data)}, r.truncation(len(data)))
+}
+
+func (r *receive) admit(stamp wire.Stamp, size int) error {
+	if r.guard == nil {
+		return nil
+	}
+	return r.guard.Admit(stamp, size)
 }
 
 func (r *receive) truncation(size int) error {
@@ -139,7 +145,7 @@ func (r *receive) truncation(size int) error {
 }
 
 func (r *receive) finish(status request.Status, err error) {
-	r.buf = mem.Buffer{}
+	r.buf, r.guard = mem.Buffer{}, nil
 	r.Complete(status, err)
 }
 

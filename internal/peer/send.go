@@ -13,9 +13,8 @@ import (
 
 // An Envelope is what travels with a message.
 type Envelope struct {
-	Tag uint64
-	// Stamp takes no part in matching. Collectives put a call's signature here.
-	Stamp uint64
+	Tag   uint64
+	Stamp wire.Stamp
 	// Sync keeps the send pending until a receive has matched it.
 	Sync bool
 }
@@ -36,28 +35,16 @@ type send struct {
 	peerKey   []byte // for the receiver's buffer
 }
 
-// Send sends data and waits for it to leave the process. It takes the lock
-// itself.
+// Send sends data and waits for it to leave the process.
 func (c *Conn) Send(ctx context.Context, data []byte, tag uint64) error {
-	c.hub.Lock()
-	if c.flusher == nil && c.sendNow(data, tag, 0) {
-		c.hub.Unlock()
+	if c.flusher == nil && c.sendNow(data, tag, wire.Stamp{}) {
 		return nil
 	}
 	op := c.StartSend(mem.Of(data), Envelope{Tag: tag})
 	c.flush()
 	op.Await(ctx)
 	_, err := op.Collect()
-	c.hub.Unlock()
 	return err
-}
-
-// ISend is StartSend that takes the lock itself.
-func (c *Conn) ISend(buf mem.Buffer, e Envelope) request.Handle {
-	c.hub.Lock()
-	h := c.StartSend(buf, e).Handle()
-	c.hub.Unlock()
-	return h
 }
 
 // StartSend begins a send.
@@ -98,14 +85,14 @@ func (c *Conn) StartSend(buf mem.Buffer, e Envelope) *request.Op {
 }
 
 // sendNow sends an eager message if nothing stands in its way.
-func (c *Conn) sendNow(data []byte, tag, stamp uint64) bool {
+func (c *Conn) sendNow(data []byte, tag uint64, stamp wire.Stamp) bool {
 	return c.out.queued.empty() && c.out.refusal == nil && c.policy.Eager(len(data)) &&
 		c.sendEager(data, tag, stamp)
 }
 
-func (c *Conn) sendEager(data []byte, tag, stamp uint64) bool {
+func (c *Conn) sendEager(data []byte, tag uint64, stamp wire.Stamp) bool {
 	cost := wire.Cost(len(data))
-	if cost > c.credit.have || !c.emit(wire.Header(wire.Eager, 0, tag, stamp), data) {
+	if cost > c.credit.have || !c.emit(wire.EagerHeader(tag, stamp), data) {
 		return false
 	}
 	c.credit.have -= cost
@@ -189,8 +176,9 @@ func (s *send) finish(err error) {
 	s.withdraw()
 	s.node.leave()
 	c.out.pending--
-	s.Complete(request.Status{Source: c.hub.config.ID, Tag: s.Tag, Len: s.buf.Len()}, err)
+	status := request.Status{Source: c.hub.config.ID, Tag: s.Tag, Len: s.buf.Len()}
 	s.buf = mem.Buffer{}
+	s.Complete(status, err)
 }
 
 // fail finishes a send that the caller had a right to see delivered.
@@ -204,11 +192,16 @@ func (s *send) fail(err error) {
 // Cancel never waits for the peer.
 func (s *send) Cancel(cause error) {
 	c := s.conn
+	s.cancel(cause)
+	c.pumpNow()
+}
+
+func (s *send) cancel(cause error) {
+	c := s.conn
 	if s.announced {
 		c.post(wire.Header(wire.Cancel, s.number, 0, 0))
 	}
 	s.finish(c.errorf("%v: %s: %w", s, s.obstacle(), cause))
-	c.pumpNow()
 }
 
 func (s *send) String() string {

@@ -27,6 +27,12 @@ type Operation interface {
 	Recycle()
 }
 
+// An Observer takes the result of an operation that is part of a larger one.
+type Observer interface {
+	// Completed may be called during delivery, so it must start nothing.
+	Completed(err error)
+}
+
 // An Op holds an operation's result. Its methods are called under the engine's
 // lock. It is used over and over: each Collect begins a new generation, which
 // the handles of earlier ones cannot touch.
@@ -39,8 +45,9 @@ type Op struct {
 	status Status
 	err    error
 
-	waiter *progress.Waiter
-	signal chan struct{} // made by Handle.Done
+	observer Observer
+	waiter   *progress.Waiter
+	signal   chan struct{} // made by Handle.Done
 }
 
 // Init prepares o for its first use.
@@ -53,6 +60,12 @@ func (o *Op) Handle() Handle { return Handle{o, o.generation} }
 
 // Complete records the result. The operation is through with its buffer.
 func (o *Op) Complete(status Status, err error) {
+	if observer := o.observer; observer != nil {
+		o.observer = nil
+		o.retire()
+		observer.Completed(err)
+		return
+	}
 	o.done, o.status, o.err = true, status, err
 	if o.waiter != nil {
 		// A failure ends a wait for several operations at once.
@@ -63,6 +76,17 @@ func (o *Op) Complete(status Status, err error) {
 		close(o.signal)
 		o.signal = nil
 	}
+}
+
+// Observe gives the result to observer, now or when there is one, in place of
+// any other way of collecting it.
+func (o *Op) Observe(observer Observer) {
+	if !o.done {
+		o.observer = observer
+		return
+	}
+	_, err := o.Collect()
+	observer.Completed(err)
 }
 
 // Await waits until the operation is complete, cancelling it if ctx ends first.
@@ -84,24 +108,41 @@ func (o *Op) Await(ctx context.Context) {
 // Collect returns the result of a complete operation and recycles it.
 func (o *Op) Collect() (Status, error) {
 	status, err := o.status, o.err
-	o.generation++
-	o.done, o.err = false, nil
-	o.operation.Recycle()
+	o.retire()
 	return status, err
 }
 
-// inert is the engine of operations that were over before they began.
-var inert progress.Engine
+func (o *Op) retire() {
+	o.generation++
+	o.done, o.err = false, nil
+	o.operation.Recycle()
+}
 
-type settled struct{ Op }
+// inert is the engine of operations that were over before they began.
+var inert struct {
+	progress.Engine
+	spare *settled
+}
+
+type settled struct {
+	Op
+	next *settled
+}
 
 func (*settled) Cancel(error) {}
-func (*settled) Recycle()     {}
+func (s *settled) Recycle()   { s.next, inert.spare = inert.spare, s }
 
-// Failed returns a handle whose result is err. It needs no lock.
-func Failed(err error) Handle {
-	s := new(settled)
-	s.Init(&inert, s)
+// Settled returns a handle whose result is err, which may be nil. It needs no
+// lock.
+func Settled(err error) Handle {
+	inert.Lock()
+	defer inert.Unlock()
+	s := inert.spare
+	if s == nil {
+		s = new(settled)
+		s.Init(&inert.Engine, s)
+	}
+	inert.spare = s.next
 	s.Complete(Status{}, err)
 	return s.Handle()
 }

@@ -2,7 +2,8 @@
 //
 // The low byte of a header's first word is the frame's kind, and the other 56
 // bits are the number of the transfer that it belongs to, if any. Each side
-// numbers its own announcements 0, 1, 2 and so on. Numbers in a body are
+// numbers its own announcements 0, 1, 2 and so on. An eager frame has the high
+// part of its stamp there instead. Numbers in a body are
 // little-endian. The handshake settles the version that these frames follow.
 package wire
 
@@ -20,8 +21,8 @@ type Kind uint8
 
 // The kinds of frame. Those from Announce to Stop name a transfer.
 const (
-	Eager     Kind = iota + 1 // tag, stamp; the message
-	Announce                  // tag, stamp; its length in 8 bytes, then a key if it may be read
+	Eager     Kind = iota + 1 // tag, low stamp; the message
+	Announce                  // tag, low stamp; its length and high stamp, 8 bytes each, then a key if it may be read
 	Grant                     // from, to; a key if that range may be written
 	Piece                     // offset; bytes of the message
 	Release                   // how many bytes were read
@@ -31,6 +32,7 @@ const (
 	Credit                    // amount, a CreditReason
 	Ask                       // the credit that the next message needs
 	Heartbeat                 //
+	Notice                    // the body is news for the layer above
 	Bye                       // no message follows, and all earlier ones are done with
 	ByeAck                    // all messages have been taken in; no frame follows
 	Abort                     // the body says why, in text; no frame follows
@@ -39,7 +41,7 @@ const (
 var kindNames = [...]string{
 	Eager: "eager", Announce: "announce", Grant: "grant", Piece: "piece", Release: "release",
 	Finish: "finish", Cancel: "cancel", Stop: "stop", Credit: "credit", Ask: "ask",
-	Heartbeat: "heartbeat", Bye: "bye", ByeAck: "bye-ack", Abort: "abort",
+	Heartbeat: "heartbeat", Notice: "notice", Bye: "bye", ByeAck: "bye-ack", Abort: "abort",
 }
 
 func (k Kind) String() string {
@@ -55,10 +57,10 @@ func (k Kind) MaxBody() int {
 	case Eager, Piece:
 		return tl.MaxBody
 	case Announce:
-		return sizeLen + tl.MaxKey
+		return announcementLen + tl.MaxKey
 	case Grant:
 		return tl.MaxKey
-	case Abort:
+	case Notice, Abort:
 		return tl.MinBody
 	default:
 		return 0
@@ -108,23 +110,49 @@ func Int(word uint64) int {
 	return int(word)
 }
 
-const sizeLen = 8
-
-// AppendAnnouncement appends the body of an Announce frame.
-func AppendAnnouncement(body []byte, size int, key []byte) []byte {
-	return append(binary.LittleEndian.AppendUint64(body, uint64(size)), key...)
+// A Stamp travels with a message and takes no part in matching. It is zero
+// unless a collective has put its signature there.
+type Stamp struct {
+	High uint64 // 56 bits
+	Low  uint64
 }
 
-// ParseAnnouncement is the reverse of AppendAnnouncement.
-func ParseAnnouncement(body []byte) (size int, key []byte, err error) {
-	if len(body) < sizeLen {
-		return 0, nil, fmt.Errorf("a body of %d bytes is too short", len(body))
+// EagerHeader makes the header of an Eager frame.
+func EagerHeader(tag uint64, s Stamp) tl.Header { return Header(Eager, s.High, tag, s.Low) }
+
+// EagerStamp returns the stamp of an Eager frame.
+func EagerStamp(h tl.Header) Stamp { return Stamp{High: h.W0 >> 8, Low: h.W2} }
+
+// An Announcement is the content of an Announce frame.
+type Announcement struct {
+	Transfer uint64
+	Tag      uint64
+	Stamp    Stamp
+	Size     int
+	Key      []byte
+}
+
+const announcementLen = 16
+
+// Frame returns the frame, whose body it appends to body.
+func (a *Announcement) Frame(body []byte) (tl.Header, []byte) {
+	body = binary.LittleEndian.AppendUint64(body, uint64(a.Size))
+	body = binary.LittleEndian.AppendUint64(body, a.Stamp.High)
+	return Header(Announce, a.Transfer, a.Tag, a.Stamp.Low), append(body, a.Key...)
+}
+
+// Parse is the reverse of Frame. The key is part of body.
+func (a *Announcement) Parse(h tl.Header, body []byte) error {
+	if len(body) < announcementLen {
+		return fmt.Errorf("a body of %d bytes is too short", len(body))
 	}
-	word := binary.LittleEndian.Uint64(body)
-	if size = Int(word); size < 0 {
-		return 0, nil, fmt.Errorf("a length of %d bytes is too great", word)
+	size := binary.LittleEndian.Uint64(body)
+	if a.Size = Int(size); a.Size < 0 {
+		return fmt.Errorf("a length of %d bytes is too great", size)
 	}
-	return size, body[sizeLen:], nil
+	a.Transfer, a.Tag, a.Key = Transfer(h), h.W1, body[announcementLen:]
+	a.Stamp = Stamp{High: binary.LittleEndian.Uint64(body[8:]), Low: h.W2}
+	return nil
 }
 
 // An eager message costs credit for the memory that a receiver needs to hold

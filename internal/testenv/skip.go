@@ -1,5 +1,3 @@
-// Package testenv holds what tests in several packages need from their
-// surroundings.
 package testenv
 
 import (

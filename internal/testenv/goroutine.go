@@ -1,0 +1,66 @@
+package testenv
+
+import (
+	"context"
+	"errors"
+	"runtime"
+	"slices"
+	"sync/atomic"
+	"testing"
+)
+
+// Go plays the role in a goroutine of this process. It cannot be stopped or
+// killed, and it shares the variables that it captures with its test.
+func (r *Role) Go() *Process {
+	tb := &understudy{TB: r.tb}
+	var p *Process
+	parent := newPipe(r.tb, func(line []byte) { p.in <- line })
+	p = r.newProcess(func(line []byte) { parent.in <- line })
+	context.AfterFunc(p.ctx, func() { parent.cancel(context.Cause(p.ctx)) })
+	r.tb.Cleanup(p.End)
+
+	go func() {
+		defer func() {
+			var err error
+			if tb.fatal.Load() {
+				err = errors.New("see above")
+			}
+			p.exit(err, true)
+		}()
+		defer tb.cleanUp()
+		r.play(tb, parent)
+	}()
+	return p
+}
+
+// An understudy lets a goroutine other than the test's own end and clean up as
+// a test does.
+type understudy struct {
+	testing.TB
+	fatal    atomic.Bool
+	cleanups []func()
+}
+
+func (u *understudy) FailNow() {
+	u.Fail()
+	u.fatal.Store(true)
+	runtime.Goexit()
+}
+
+func (u *understudy) Fatal(args ...any) {
+	u.Error(args...)
+	u.FailNow()
+}
+
+func (u *understudy) Fatalf(format string, args ...any) {
+	u.Errorf(format, args...)
+	u.FailNow()
+}
+
+func (u *understudy) Cleanup(f func()) { u.cleanups = append(u.cleanups, f) }
+
+func (u *understudy) cleanUp() {
+	for _, f := range slices.Backward(u.cleanups) {
+		f()
+	}
+}

@@ -1,0 +1,21 @@
+// Package collectives is messaging by rank, in the style of MPI and NCCL.
+//
+// A [Comm] is one rank's hold on a group of ranks. Get one from [Init] under a
+// launcher such as "tagwire run", from [Join] with a [UniqueID] that you have
+// passed around yourself, or from [Local] for ranks that share a process.
+//
+// Each operation has two forms: a generic function on slices, which blocks, and
+// a method on any [mem.Buffer], which starts it and returns a [Request]. Element
+// types must be free of pointers, and counts are in elements. Package endpoint
+// gives the rules for buffers and cancellation.
+//
+// # Failure
+//
+// When a rank dies, every other rank hears of it. Operations that name the dead
+// rank, any-source receives and collectives then fail with a [*RankError]; sends
+// and receives between the survivors carry on.
+//
+// A collective that fails or is cancelled on any rank breaks the communicator
+// for all, and so does Abort: pending and later operations on it fail and say
+// why.
+package collectives

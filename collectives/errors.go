@@ -1,0 +1,78 @@
+package collectives
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/tagwire/tagwire/internal/fault"
+)
+
+// ErrMismatch reports that ranks disagree on a collective. The error's text gives
+// both calls.
+var ErrMismatch = errors.New("ranks disagree on a collective")
+
+var (
+	errClosed  = fault.Newf(fault.ErrClosed, "the communicator is closed")
+	errNoComm  = errors.New("the communicator is nil")
+	errAllGone = fault.Newf(fault.ErrPeerClosed, "every other rank has closed or cannot be reached, so no message can come")
+)
+
+// A RankError is a failure for which one rank is responsible. It is used as a
+// pointer. Err matches the errors of package endpoint, such as ErrPeerFailed.
+type RankError struct {
+	Rank int
+	Err  error
+}
+
+func (e *RankError) Error() string { return fmt.Sprintf("rank %d: %v", e.Rank, e.Err) }
+
+func (e *RankError) Unwrap() error { return e.Err }
+
+// blame restates an error of the worker in terms of ranks. The caller holds the
+// lock.
+func (c *Comm) blame(err error) error {
+	if _, ok := errors.AsType[*RankError](err); ok {
+		return err
+	}
+	peerErr, ok := errors.AsType[*fault.PeerError](err)
+	if !ok {
+		return err
+	}
+	rank, detail := c.ranks[peerErr.Peer], withoutPeer(err)
+	if errors.Is(err, fault.ErrPeerFailed) || errors.Is(err, fault.ErrPeerClosed) {
+		return &RankError{Rank: rank, Err: detail}
+	}
+	return fmt.Errorf("with rank %d: %w", rank, detail)
+}
+
+// withoutPeer returns err with its peer's identity left out of the text, since a
+// rank says more.
+func withoutPeer(err error) error {
+	e, ok := errors.AsType[*fault.PeerError](err)
+	if !ok {
+		return err
+	}
+	short := e.Err.Error()
+	if e.Lane != "" {
+		short = "on " + e.Lane + ": " + short
+	}
+	return fault.As(err, errors.New(strings.Replace(err.Error(), e.Error(), short, 1)))
+}
+
+// explain is the error that a user gets for a failed send or receive. A peer
+// that leaves or cancels because the communicator is broken has said so first,
+// and that is the better account. It takes the lock itself.
+func (c *Comm) explain(err error) error {
+	if c == nil {
+		return err
+	}
+	c.hub.Lock()
+	defer c.hub.Unlock()
+	c.world.catchUp()
+	if c.broken != nil && !errors.Is(err, c.broken) && !errors.Is(err, fault.ErrBufferLost) &&
+		(errors.Is(err, fault.ErrPeerFailed) || errors.Is(err, fault.ErrPeerClosed) || errors.Is(err, fault.ErrAborted)) {
+		return c.brokenError()
+	}
+	return c.blame(err)
+}

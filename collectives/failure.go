@@ -1,0 +1,202 @@
+package collectives
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tagwire/tagwire/internal/fault"
+	"github.com/tagwire/tagwire/internal/peer"
+	"github.com/tagwire/tagwire/tagmatch"
+)
+
+const (
+	// deathGrace is how long collectives that are under way get to finish after
+	// a rank has died, which it may have done after playing its whole part.
+	deathGrace = 250 * time.Millisecond
+	// maxRemembered bounds the communicators about which news is kept.
+	maxRemembered = 1 << 16
+)
+
+// news is what a world has heard about communicators, its own or not. It keeps a
+// notice from being passed on twice.
+type news struct {
+	broken    map[commID]notice
+	inquiries map[commID]*inquest
+}
+
+func newNews() news { return news{map[commID]notice{}, map[commID]*inquest{}} }
+
+// Notice implements peer.Tenant.
+func (w *world) Notice(from *peer.Conn, body []byte) {
+	w.later(func() {
+		n, ok := parseNotice(body)
+		sender, known := w.ranks[from.Peer()]
+		// A rank that was given up for dead and wakes will think the same of others.
+		if !ok || !known || w.members[sender].death != nil || int(n.rank) >= len(w.members) || len(w.comms) == 0 {
+			return
+		}
+		switch n.kind {
+		case died:
+			w.bury(int(n.rank), n.err())
+		case broke:
+			w.onBroke(n)
+		case inquiry:
+			w.onInquiry(n)
+		case lagging:
+			w.onLagging(n)
+		}
+	})
+}
+
+// Ended implements peer.Tenant.
+func (w *world) Ended(conn *peer.Conn) {
+	w.later(func() {
+		rank, known := w.ranks[conn.Peer()]
+		if !known || len(w.comms) == 0 {
+			return
+		}
+		// A rank that was never reached may well have closed.
+		if err := context.Cause(conn.Context()); conn.Lane() != "" && errors.Is(err, fault.ErrPeerFailed) {
+			w.bury(rank, withoutPeer(err))
+		}
+		for _, c := range w.comms {
+			if c.usesAnySource {
+				c.keepWatch()
+			}
+		}
+	})
+}
+
+// bury acts on the death of a rank.
+func (w *world) bury(rank int, err error) {
+	m := &w.members[rank]
+	if m.death != nil || rank == w.rank {
+		return
+	}
+	m.death = err
+	w.spread(notice{kind: died, rank: uint32(rank)}.withError(err))
+	if conn := w.hub.Conn(m.id); conn != nil && conn.Lane() == "" {
+		conn.Fail(err)
+	}
+	for _, c := range w.comms {
+		if ours, member := c.ranks[m.id]; member {
+			c.lose(&RankError{Rank: ours, Err: err})
+		}
+	}
+}
+
+// lose acts on the death of one of the communicator's ranks.
+func (c *Comm) lose(err *RankError) {
+	if c.failure != nil {
+		return
+	}
+	c.failure = err
+	if errors.Is(err, fault.ErrAborted) {
+		c.breakAll(err)
+		return
+	}
+	c.desert(err)
+	if len(c.calls.active) > 0 {
+		time.AfterFunc(deathGrace, func() {
+			c.hub.Lock()
+			defer c.hub.Unlock()
+			if len(c.calls.active) > 0 {
+				c.breakAll(err)
+			}
+		})
+	}
+}
+
+// postedAnySource follows the posting of an any-source receive or probe.
+func (c *Comm) postedAnySource() {
+	if !c.usesAnySource {
+		c.usesAnySource = true
+		c.keepWatch()
+	}
+	if c.deserted != nil {
+		c.desert(c.deserted)
+	}
+}
+
+// desert fails the any-source receives that no message has matched, now and from
+// now on.
+func (c *Comm) desert(err error) {
+	c.deserted = err
+	c.hub.FailReceives(func(sel tagmatch.Selector) bool {
+		_, named := sel.Source()
+		return !named && peer.Within(sel, c.base, contextMask)
+	}, err)
+}
+
+// keepWatch stays connected to some other rank for as long as there is one, so
+// that an any-source receive cannot outlast all its possible senders unawares.
+func (c *Comm) keepWatch() {
+	if c.deserted != nil || c.Size() == 1 {
+		return
+	}
+	for i := 1; i < c.Size(); i++ {
+		if c.conn((c.rank+i)%c.Size()).Context().Err() == nil {
+			return
+		}
+	}
+	c.world.later(func() { // a death that has just been seen is the better reason
+		if c.deserted == nil {
+			c.desert(errAllGone)
+		}
+	})
+}
+
+// breakAll breaks the communicator for every rank, unless it is broken already.
+// This rank is the cause unless err names another.
+func (c *Comm) breakAll(err error) {
+	if c.broken != nil {
+		return
+	}
+	cause, ok := errors.AsType[*RankError](err)
+	if !ok {
+		cause = &RankError{Rank: c.rank, Err: err}
+	}
+	n := notice{kind: broke, comm: c.id(), rank: uint32(c.members[cause.Rank])}.withError(cause.Err)
+	c.world.news.broken[n.comm] = n
+	c.world.spread(n)
+	c.breakHere(cause)
+}
+
+func (w *world) onBroke(n notice) {
+	if _, heard := w.news.broken[n.comm]; heard || len(w.news.broken) >= maxRemembered {
+		return
+	}
+	w.news.broken[n.comm] = n
+	w.spread(n)
+	if c := w.comm(n.comm); c != nil {
+		c.breakHere(&RankError{Rank: slices.Index(c.members, int(n.rank)), Err: n.err()})
+	}
+}
+
+// comm returns one of this rank's open communicators, or nil.
+func (w *world) comm(id commID) *Comm {
+	if i := slices.IndexFunc(w.comms, func(c *Comm) bool { return c.id() == id }); i >= 0 {
+		return w.comms[i]
+	}
+	return nil
+}
+
+// breakHere fails this rank's operations. The news has been sent, so peers hear
+// it before they see those operations cancelled.
+func (c *Comm) breakHere(cause *RankError) {
+	c.broken = cause
+	c.refusal = c.brokenError()
+	calls := slices.Clone(c.calls.active)
+	for _, call := range calls {
+		call.condemn()
+	}
+	c.hub.CancelAll(c.base, contextMask, c.refusal)
+	for _, call := range calls {
+		call.settle()
+	}
+}
+
+func (c *Comm) brokenError() error { return fmt.Errorf("the communicator is broken: %w", c.broken) }

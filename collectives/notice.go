@@ -1,0 +1,103 @@
+package collectives
+
+import (
+	"encoding/binary"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/tagwire/tagwire/internal/fault"
+)
+
+// A notice is news that spreads to every rank: each passes it on, over all its
+// connections, when it first hears it. Its binary form, little-endian, is
+//
+//	1  kind
+//	1  class
+//	4  the communicator's context
+//	4  the world's rank for the communicator's rank 0
+//	4  rank, of the world
+//	8  call
+//	   text, to the end
+type notice struct {
+	kind  noticeKind
+	class uint8 // bit i is set if the error matches errorClasses[i]
+	comm  commID
+	rank  uint32
+	call  uint64 // the number of a collective
+	text  string
+}
+
+// A commID names a communicator throughout the job. Communicators with no rank
+// in common may have the same context.
+type commID struct{ context, leader uint32 }
+
+func (c *Comm) id() commID { return commID{uint32(c.base >> contextShift), uint32(c.members[0])} }
+
+type noticeKind uint8
+
+const (
+	died    noticeKind = iota + 1 // rank has failed
+	broke                         // comm is broken, and rank is the cause
+	inquiry                       // who has not begun call on comm?
+	lagging                       // rank has not; text gives its last
+)
+
+const noticeFixed = 22
+
+var errorClasses = [...]error{fault.ErrPeerFailed, fault.ErrPeerClosed, fault.ErrAborted, ErrMismatch}
+
+// withError returns n with the class and text of err.
+func (n notice) withError(err error) notice {
+	for i, class := range errorClasses {
+		if errors.Is(err, class) {
+			n.class |= 1 << i
+		}
+	}
+	n.text = err.Error()
+	return n
+}
+
+// err is the reverse of withError.
+func (n notice) err() error {
+	err := errors.New(n.text)
+	for i, class := range errorClasses {
+		if n.class&(1<<i) != 0 {
+			err = fault.As(class, err)
+		}
+	}
+	return err
+}
+
+func (n notice) marshal() []byte {
+	b := append(make([]byte, 0, noticeFixed+len(n.text)), byte(n.kind), n.class)
+	for _, word := range []uint32{n.comm.context, n.comm.leader, n.rank} {
+		b = binary.LittleEndian.AppendUint32(b, word)
+	}
+	return append(binary.LittleEndian.AppendUint64(b, n.call), n.text...)
+}
+
+func parseNotice(b []byte) (n notice, ok bool) {
+	if len(b) < noticeFixed {
+		return n, false
+	}
+	word := binary.LittleEndian.Uint32
+	return notice{
+		kind:  noticeKind(b[0]),
+		class: b[1],
+		comm:  commID{word(b[2:]), word(b[6:])},
+		rank:  word(b[10:]),
+		call:  binary.LittleEndian.Uint64(b[14:]),
+		text:  strings.ToValidUTF8(string(b[noticeFixed:]), ""),
+	}, true
+}
+
+// spread sends n to every rank that this one is connected to.
+func (w *world) spread(n notice) {
+	body := n.marshal()
+	for _, conn := range slices.Collect(w.hub.Conns()) {
+		if conn.Peer() != w.members[w.rank].id {
+			conn.Notify(body)
+		}
+	}
+}

@@ -1,0 +1,190 @@
+package collectives
+
+import (
+	"context"
+	"fmt"
+	"math"
+
+	"github.com/tagwire/tagwire/internal/peer"
+	"github.com/tagwire/tagwire/internal/request"
+	"github.com/tagwire/tagwire/tagmatch"
+	"github.com/tagwire/tagwire/tl/mem"
+)
+
+// Wildcards for a receive.
+const AnySource, AnyTag = math.MinInt32, math.MinInt32
+
+// NoRank is a rank that is not there. A send to it or a receive from it finishes
+// at once, which spares the ranks at the edge of a grid a special case.
+const NoRank = -1
+
+const maxTag = math.MaxInt32
+
+// Send sends data to a rank, with a tag from 0 to 2^31-1. When it returns nil the
+// message has left this process. It may wait for a matching receive.
+func Send[T any](ctx context.Context, c *Comm, data []T, to, tag int) error {
+	return c.send(ctx, mem.Of(data), to, tag)
+}
+
+func (c *Comm) send(ctx context.Context, data mem.Buffer, to, tag int) error {
+	bytes, valid := data.Bytes()
+	if !valid || !c.canSend(to, tag) {
+		_, err := c.ISend(data, to, tag).Wait(ctx)
+		return err
+	}
+	c.hub.Lock()
+	err := c.refusal
+	if err == nil {
+		err = c.conn(to).Send(ctx, bytes, c.base|uint64(tag))
+	}
+	c.hub.Unlock()
+	if err != nil {
+		return c.explain(err)
+	}
+	return nil
+}
+
+// ISend starts a Send.
+func (c *Comm) ISend(data mem.Buffer, to, tag int) Request { return c.startSend(data, to, tag, false) }
+
+// ISendSync starts a synchronous send: one that completes only after a receive
+// has matched it, however short the message.
+func (c *Comm) ISendSync(data mem.Buffer, to, tag int) Request {
+	return c.startSend(data, to, tag, true)
+}
+
+func (c *Comm) startSend(data mem.Buffer, to, tag int, sync bool) Request {
+	if !c.canSend(to, tag) {
+		return c.notStarted(data, "send to", to, tag, false)
+	}
+	r := Request{comm: c, shape: shapeOf(data, c.rank)}
+	c.hub.Lock()
+	if c.refusal != nil {
+		r.handle = request.Settled(c.refusal)
+	} else {
+		r.handle = c.conn(to).StartSend(data, peer.Envelope{Tag: c.base | uint64(tag), Sync: sync}).Handle()
+	}
+	c.hub.Unlock()
+	return r
+}
+
+func (c *Comm) canSend(to, tag int) bool {
+	return c != nil && uint(to) < uint(len(c.members)) && uint(tag) <= maxTag
+}
+
+func (c *Comm) canRecv(from, tag int) bool {
+	return c != nil && (uint(from) < uint(len(c.members)) || from == AnySource) && (uint(tag) <= maxTag || tag == AnyTag)
+}
+
+// notStarted returns the request for a send or receive whose rank is NoRank, or
+// whose arguments are wrong.
+func (c *Comm) notStarted(buf mem.Buffer, verb string, rank, tag int, wildcards bool) Request {
+	err := buf.Err()
+	switch {
+	case c == nil:
+		err = errNoComm
+	case rank == AnySource && !wildcards:
+		err = fmt.Errorf("cannot %s AnySource", verb)
+	case rank != NoRank && rank != AnySource && uint(rank) >= uint(len(c.members)):
+		err = fmt.Errorf("cannot %s rank %d: it is out of range, for the communicator has ranks 0 to %d", verb, rank, len(c.members)-1)
+	case uint(tag) > maxTag && (tag != AnyTag || !wildcards):
+		err = fmt.Errorf("cannot %s rank %d with tag %d: it is out of range, for tags run from 0 to %d", verb, rank, tag, maxTag)
+	}
+	return Request{handle: request.Settled(err), shape: shape{source: NoRank}}
+}
+
+// Recv receives into buf the oldest message from a rank with a tag. Either may be
+// a wildcard. A message that is too long fills buf, and gives
+// endpoint.ErrTruncated and its true count.
+func Recv[T any](ctx context.Context, c *Comm, buf []T, from, tag int) (Status, error) {
+	return c.recv(ctx, mem.Of(buf), from, tag)
+}
+
+func (c *Comm) recv(ctx context.Context, buf mem.Buffer, from, tag int) (Status, error) {
+	if !c.canRecv(from, tag) {
+		return c.IRecv(buf, from, tag).Wait(ctx)
+	}
+	r := Request{comm: c, shape: shapeOf(buf, from)}
+	c.hub.Lock()
+	if err := c.refusal; err != nil {
+		c.hub.Unlock()
+		return Status{}, err
+	}
+	op := c.startRecv(buf, from, tag)
+	op.Await(ctx)
+	status, err := op.Collect()
+	c.hub.Unlock()
+	return r.result(status, err)
+}
+
+// IRecv starts a Recv.
+func (c *Comm) IRecv(buf mem.Buffer, from, tag int) Request {
+	if !c.canRecv(from, tag) {
+		return c.notStarted(buf, "receive from", from, tag, true)
+	}
+	r := Request{comm: c, shape: shapeOf(buf, from)}
+	c.hub.Lock()
+	if c.refusal != nil {
+		r.handle = request.Settled(c.refusal)
+	} else {
+		r.handle = c.startRecv(buf, from, tag).Handle()
+	}
+	c.hub.Unlock()
+	return r
+}
+
+func (c *Comm) startRecv(buf mem.Buffer, from, tag int) *request.Op {
+	op := c.hub.StartRecv(buf, c.selector(from, tag), nil)
+	if from == AnySource {
+		c.postedAnySource()
+	}
+	return op
+}
+
+// selector also connects to the source, so that its end will be noticed.
+func (c *Comm) selector(from, tag int) tagmatch.Selector {
+	sel := tagmatch.Tag(c.base | uint64(tag))
+	if tag == AnyTag {
+		sel = tagmatch.Masked(c.base, collectiveBit|contextMask)
+	}
+	if from != AnySource {
+		sel = sel.From(c.conn(from).Peer())
+	}
+	return sel
+}
+
+// RecvNew is Recv for a message of unknown size: it returns a new slice of just
+// the right length.
+func RecvNew[T any](ctx context.Context, c *Comm, from, tag int) ([]T, Status, error) {
+	empty := mem.Of[T](nil)
+	if empty.Err() != nil || !c.canRecv(from, tag) {
+		status, err := c.recv(ctx, empty, from, tag)
+		return nil, status, err
+	}
+	claim, size, err := c.probe(ctx, from, tag)
+	if err != nil {
+		return nil, Status{}, c.explain(err)
+	}
+	r := Request{comm: c, shape: shapeOf(empty, from)}
+	buf := make([]T, (size+int(r.shape.elem)-1)/int(r.shape.elem))
+	r.handle = claim.IRecv(mem.Of(buf))
+	status, err := r.Wait(ctx)
+	if err != nil {
+		return nil, status, err
+	}
+	return buf, status, nil
+}
+
+func (c *Comm) probe(ctx context.Context, from, tag int) (claim peer.Claim, size int, err error) {
+	c.hub.Lock()
+	defer c.hub.Unlock()
+	if c.refusal != nil {
+		return claim, 0, c.refusal
+	}
+	probe := c.hub.StartProbe(c.selector(from, tag))
+	if from == AnySource {
+		c.postedAnySource()
+	}
+	claim, status, err := probe.Wait(ctx)
+	return claim, status.Len, err
+}

@@ -1,0 +1,99 @@
+package collectives
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/tagwire/tagwire/internal/fault"
+	"github.com/tagwire/tagwire/internal/request"
+	"github.com/tagwire/tagwire/tl/mem"
+)
+
+// Status describes a message. For NoRank it has that source and AnyTag, and for
+// a collective it is zero.
+type Status struct {
+	Source, Tag int
+	Count       int // in elements; after endpoint.ErrTruncated, more than the buffer holds
+}
+
+// A Request stands for an operation that has been started. It is a small value,
+// and its copies stand for the same operation. The operation completes whether
+// or not anybody waits for it.
+type Request struct {
+	handle request.Handle
+	comm   *Comm
+	shape  shape
+}
+
+// A shape is what turns a worker's status into ours. It is zero for a collective.
+type shape struct {
+	source int32  // a rank, AnySource or NoRank
+	elem   uint32 // bytes in an element
+}
+
+func shapeOf(buf mem.Buffer, source int) shape {
+	return shape{int32(source), max(uint32(buf.Elem().Size()), 1)}
+}
+
+// Wait waits for the operation and collects its result. If ctx ends first, Wait
+// cancels the operation. A later Wait returns endpoint.ErrCollected.
+func (r Request) Wait(ctx context.Context) (Status, error) { return r.result(r.handle.Wait(ctx)) }
+
+// Test advances the communicator without waiting, and reports whether Wait would
+// return at once.
+func (r Request) Test() bool { return r.handle.Test() }
+
+// Done returns a channel that is closed once Wait would return at once. It is
+// for select statements, and is slower than Wait.
+func (r Request) Done() <-chan struct{} { return r.handle.Done() }
+
+// Cancel cancels the operation unless it has completed. Wait tells which.
+func (r Request) Cancel() { r.handle.Cancel(context.Canceled) }
+
+func (r Request) result(s request.Status, err error) (Status, error) {
+	switch {
+	case err != nil && !errors.Is(err, fault.ErrTruncated):
+		return Status{}, r.comm.explain(err)
+	case r.shape.source == NoRank:
+		return Status{Source: NoRank, Tag: AnyTag}, nil
+	case r.shape.elem == 0:
+		return Status{}, nil
+	}
+	status := Status{Source: int(r.shape.source), Tag: int(uint32(s.Tag)), Count: s.Len}
+	if status.Source == AnySource {
+		status.Source = r.comm.ranks[s.Source]
+	}
+	if elem := int(r.shape.elem); elem > 1 {
+		if status.Count /= elem; err == nil && status.Count*elem != s.Len {
+			err = fmt.Errorf("rank %d sent %d bytes with tag %d, which is not a whole number of elements of %d bytes: the types differ",
+				status.Source, s.Len, status.Tag, elem)
+		}
+	}
+	return status, err
+}
+
+// WaitAll waits for requests of any communicators and collects their results,
+// like a group in NCCL: one goroutine can drive every rank of [Local] with it. If
+// one fails or ctx ends, it cancels the rest, waits until they have let go of
+// their buffers, and returns the first failure. It passes over zero Requests.
+func WaitAll(ctx context.Context, reqs ...Request) error {
+	failed, err := request.List{Len: len(reqs), At: func(i int) request.Handle { return reqs[i].handle }}.WaitAll(ctx)
+	if err != nil {
+		return reqs[failed].comm.explain(err)
+	}
+	return nil
+}
+
+// WaitAny waits for one of the requests, collects its result and returns its
+// index. It passes over zero Requests and those already collected, so it can be
+// called again with the same ones. If none is left or ctx ends, it returns -1
+// and an error, and cancels nothing.
+func WaitAny(ctx context.Context, reqs ...Request) (int, Status, error) {
+	i, s, err := request.List{Len: len(reqs), At: func(i int) request.Handle { return reqs[i].handle }}.WaitAny(ctx)
+	if i < 0 {
+		return i, Status{}, err
+	}
+	status, err := reqs[i].result(s, err)
+	return i, status, err
+}

@@ -1,0 +1,195 @@
+package collectives
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/tagwire/tagwire/internal/bootstrap"
+	"github.com/tagwire/tagwire/internal/fault"
+	"github.com/tagwire/tagwire/internal/peer"
+	"github.com/tagwire/tagwire/internal/progress"
+	"github.com/tagwire/tagwire/tagmatch"
+	"github.com/tagwire/tagwire/worker"
+)
+
+// A world is one rank's worker and its view of the whole job. The job's first
+// communicator shares it with those derived from that one. Ranks in it are ranks
+// of that first communicator. The hub's lock guards it, and them.
+type world struct {
+	worker *worker.Worker
+	hub    *peer.Hub
+	card   []byte // what other ranks need to know of this one
+
+	rank    int
+	members []member
+	ranks   map[tagmatch.PeerID]int
+	comms   []*Comm // that are open
+
+	// The world is a source of the hub's engine, so that what is learnt during
+	// delivery is acted on straight after it.
+	entry  progress.Entry
+	events []func()
+	ready  []*stream // whose round has ended
+	news   news
+}
+
+// A member is a rank of the job.
+type member struct {
+	id      tagmatch.PeerID
+	address []byte
+	conn    *peer.Conn // nil until it is needed
+	death   error      // nil unless it is known to have failed
+}
+
+func newWorld(c *config) (*world, error) {
+	wk, err := c.newWorker()
+	if err != nil {
+		return nil, err
+	}
+	own, err1 := wk.Open(wk.Address())
+	address, err2 := wk.Address().MarshalBinary()
+	if err := errors.Join(err1, err2); err != nil {
+		return nil, errors.Join(err, wk.Close(context.Background()))
+	}
+	w := &world{worker: wk, hub: (*peer.Conn)(own).Hub(), card: address, news: newNews()}
+	w.entry.Source = w
+	w.hub.Lock()
+	defer w.hub.Unlock()
+	w.hub.Lease(w)
+	return w, nil
+}
+
+// start returns the job's first communicator, and begins to connect to this
+// rank's neighbours. It takes the lock itself.
+func (w *world) start(rank int, cards [][]byte) (*Comm, error) {
+	members, ranks, all := make([]member, len(cards)), map[tagmatch.PeerID]int{}, make([]int, len(cards))
+	for r, card := range cards {
+		var address worker.Address
+		if err := address.UnmarshalBinary(card); err != nil {
+			return nil, &RankError{Rank: r, Err: err}
+		}
+		members[r], ranks[address.Peer()], all[r] = member{id: address.Peer(), address: card}, r, r
+	}
+
+	w.hub.Lock()
+	defer w.hub.Unlock()
+	w.rank, w.members, w.ranks = rank, members, ranks
+	c := w.newComm(0, all)
+	w.hub.Add(&w.entry)
+	for _, r := range c.neighbours() {
+		w.conn(r)
+	}
+	return c, nil
+}
+
+// conn returns the connection to a rank, making it if need be. The world has an
+// open communicator, so its worker is not closing.
+func (w *world) conn(rank int) *peer.Conn {
+	m := &w.members[rank]
+	if m.conn == nil {
+		var err error
+		if m.conn, err = w.hub.Connect(m.address); err != nil {
+			panic("collectives: connecting with an open worker to a checked address: " + err.Error())
+		}
+		if m.death != nil && m.conn.Lane() == "" {
+			m.conn.Fail(m.death)
+		}
+	}
+	return m.conn
+}
+
+// neighbours returns the ranks that are a power of two away, either way round.
+// They are connected from the start: so each rank's death is seen by several
+// others, and the news finds a way round further deaths.
+func (c *Comm) neighbours() (ranks []int) {
+	n := c.Size()
+	for d := 1; d < n; d *= 2 {
+		ranks = append(ranks, (c.rank+d)%n, (c.rank-d+n)%n)
+	}
+	slices.Sort(ranks)
+	return slices.Compact(ranks)
+}
+
+// awaitNeighbours is for the job's first communicator. It needs no lock.
+func (c *Comm) awaitNeighbours(ctx context.Context) error {
+	var missing []int
+	for _, rank := range c.neighbours() {
+		conn := c.world.members[rank].conn
+		select {
+		case <-conn.Ready():
+		case <-conn.Context().Done():
+		case <-ctx.Done():
+		}
+		select {
+		case <-conn.Ready():
+		default:
+			if err := context.Cause(conn.Context()); err != nil {
+				return c.explain(err)
+			}
+			missing = append(missing, rank)
+		}
+	}
+	if missing != nil {
+		return fmt.Errorf("no connection yet to %s: %w", rankList(missing), fault.Ended(ctx))
+	}
+	return nil
+}
+
+// abort ends every connection without waiting and closes the worker. It takes
+// the lock itself.
+func (w *world) abort(cause error) {
+	w.hub.Lock()
+	w.comms = nil
+	for _, conn := range slices.Collect(w.hub.Conns()) {
+		conn.Abort(cause)
+	}
+	w.hub.Unlock()
+	ended, cancel := context.WithCancel(context.Background())
+	cancel()
+	_ = w.worker.Close(ended) // all that it could report is this abort
+}
+
+// later has f run soon, outside delivery and in order.
+func (w *world) later(f func()) {
+	w.events = append(w.events, f)
+	w.hub.Heat(&w.entry)
+}
+
+// catchUp runs what later has put off.
+func (w *world) catchUp() {
+	for len(w.events) > 0 && w.members != nil {
+		f := w.events[0]
+		w.events[0], w.events = nil, w.events[1:]
+		f()
+	}
+}
+
+// Poll implements progress.Source.
+func (w *world) Poll() bool {
+	if w.Arm() {
+		return false
+	}
+	w.catchUp()
+	for i := 0; i < len(w.ready); i++ {
+		w.ready[i].advance()
+	}
+	clear(w.ready)
+	w.ready = w.ready[:0]
+	return true
+}
+
+// Arm implements progress.Source.
+func (w *world) Arm() bool { return len(w.events) == 0 && len(w.ready) == 0 }
+
+// Signalled implements progress.Source.
+func (*world) Signalled() {}
+
+// rankList names some ranks, as in "ranks 3, 5-9".
+func rankList(ranks []int) string {
+	if len(ranks) == 1 {
+		return fmt.Sprint("rank ", ranks[0])
+	}
+	return "ranks " + bootstrap.Ranks(ranks)
+}

@@ -4,6 +4,7 @@
 // Usage:
 //
 //	tagwire run -n N [flags] PROGRAM [ARG...]
+//	tagwire bench TEST [flags]
 //	tagwire info [--json]
 //
 // "tagwire help COMMAND" describes each command.
@@ -69,7 +70,7 @@ func newRootCommand() *cobra.Command {
 	root.SetVersionTemplate("tagwire {{.Version}}\n")
 	root.SetFlagErrorFunc(flagError)
 	root.Flags().SetInterspersed(false) // a misspelled command is the error, not its flags
-	root.AddCommand(newRunCommand(), newInfoCommand())
+	root.AddCommand(newRunCommand(), newBenchCommand(), newInfoCommand())
 	return root
 }
 

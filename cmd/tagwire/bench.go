@@ -1,0 +1,149 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/tagwire/tagwire/internal/bench"
+	"github.com/tagwire/tagwire/internal/launch"
+	"github.com/tagwire/tagwire/tl"
+)
+
+const benchHelp = `Measure messaging between processes on this machine.
+
+Tests, with their default sizes:
+%s
+The ranks use the same calls and settings as any program. On Linux each is bound
+to cores of its own, if there are enough. A figure is the median of five rounds
+of 20 to 40 ms after a warm-up, each timed by its slowest rank. The data is
+checked outside the timed part.
+
+In sizes, k, M and G are powers of 1024, and a range such as 8..1M stands for the
+powers of two in it. In results, MB is a million bytes.`
+
+// asRankFlag makes the command one rank of a benchmark instead of its launcher.
+const asRankFlag = "as-rank"
+
+// benchFlags holds the flags of "tagwire bench". The ranks get the same ones.
+type benchFlags struct {
+	ranks      int
+	lane       string
+	sizes      string
+	memory     string
+	json       bool
+	cpuProfile string
+	asRank     bool
+}
+
+func newBenchCommand() *cobra.Command {
+	var listing strings.Builder
+	for _, t := range bench.Tests() {
+		fmt.Fprintf(&listing, "  %-6s %s [%s]\n", t.Name, t.Summary, t.Sizes)
+	}
+	f := benchFlags{ranks: 2}
+	cmd := &cobra.Command{
+		Use:   "bench TEST [flags]",
+		Short: "Measure latency, bandwidth and message rate",
+		Long:  fmt.Sprintf(benchHelp, &listing),
+		Example: `  tagwire bench lat
+  tagwire bench bw --sizes 64k..16M --mem shared
+  tagwire bench rate --lane tcp --sizes 8,256 --json`,
+		ValidArgs: benchNames(),
+		Args:      oneBenchTest,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			plan, err := f.plan(args[0], cmd.Flags().Changed("sizes"))
+			switch {
+			case err != nil:
+				return usageError(cmd, "%v", err)
+			case f.asRank:
+				return f.runRank(cmd.Context(), plan, cmd.OutOrStdout())
+			}
+			return launchBench(cmd, plan)
+		},
+	}
+	flags := cmd.Flags()
+	flags.VarP((*ranksFlag)(&f.ranks), "ranks", "n", "the number of ranks")
+	flags.StringVar(&f.lane, "lane", "", "the `LANE` to use: "+strings.Join(benchLanes(), " or ")+" (default: the best that works)")
+	flags.StringVar(&f.sizes, "sizes", "", "a `LIST` of sizes and ranges, such as 0,100,4k..1M")
+	flags.StringVar(&f.memory, "mem", string(bench.Heap), "the `KIND` of buffers: heap (make) or shared (mem.Alloc)")
+	flags.BoolVar(&f.json, "json", false, "print one JSON object a line")
+	flags.StringVar(&f.cpuProfile, "cpuprofile", "", "write each rank's CPU profile to `PREFIX`.RANK.prof")
+	flags.BoolVar(&f.asRank, asRankFlag, false, "be one rank of the benchmark")
+	flags.Lookup(asRankFlag).Hidden = true
+	return cmd
+}
+
+func benchNames() (names []string) {
+	for _, t := range bench.Tests() {
+		names = append(names, t.Name)
+	}
+	return names
+}
+
+// benchLanes returns the lanes that reach other processes.
+func benchLanes() (names []string) {
+	for _, d := range tl.Drivers() {
+		if d.Name != "self" {
+			names = append(names, d.Name)
+		}
+	}
+	return names
+}
+
+func oneBenchTest(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return usageError(cmd, "name a test: %s", strings.Join(benchNames(), ", "))
+	}
+	return noArgs(cmd, args[1:])
+}
+
+// plan turns the command line into a plan that has been checked.
+func (f benchFlags) plan(name string, sizesGiven bool) (bench.Plan, error) {
+	test, ok := bench.Lookup(strings.ToLower(name))
+	if !ok {
+		return bench.Plan{}, notOneOf("test", name, benchNames())
+	}
+	lane := strings.ToLower(f.lane)
+	if lane != "" && !slices.Contains(benchLanes(), lane) {
+		return bench.Plan{}, notOneOf("lane between processes", f.lane, benchLanes())
+	}
+	if !sizesGiven {
+		f.sizes = test.Sizes
+	}
+	sizes, err := bench.ParseSizes(f.sizes)
+	if err != nil {
+		return bench.Plan{}, err
+	}
+	plan := bench.Plan{Test: test, Ranks: f.ranks, Lane: lane, Memory: bench.Memory(strings.ToLower(f.memory)), Sizes: sizes}
+	return plan, plan.Check()
+}
+
+func notOneOf(what, word string, known []string) error {
+	return fmt.Errorf("%q is not a %s%s: want one of %s", word, what, didYouMean("", word, known), strings.Join(known, ", "))
+}
+
+// launchBench runs this executable once for each rank, with the flags that cmd
+// was given.
+func launchBench(cmd *cobra.Command, plan bench.Plan) error {
+	self, err := os.Executable()
+	if err != nil {
+		return fmt.Errorf("cannot find this executable to start the ranks: %w", err)
+	}
+	args := []string{cmd.Name(), plan.Test.Name, "--" + asRankFlag}
+	cmd.Flags().Visit(func(f *pflag.Flag) { args = append(args, "--"+f.Name+"="+f.Value.String()) })
+	return launch.Run(cmd.Context(), launch.Job{
+		Program: self,
+		Args:    args,
+		Ranks:   plan.Ranks,
+		Stdout:  cmd.OutOrStdout(),
+		Stderr:  cmd.ErrOrStderr(),
+		Bind:    runtime.GOOS == "linux" && plan.Ranks <= runtime.NumCPU(),
+		Grace:   launch.DefaultGrace,
+	})
+}

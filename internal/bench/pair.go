@@ -1,0 +1,104 @@
+package bench
+
+import (
+	"context"
+
+	"github.com/tagwire/tagwire/collectives"
+	"github.com/tagwire/tagwire/tl/mem"
+)
+
+// The tags of the steps between two ranks. Those of deep run from 0 to its size.
+const (
+	tagData = iota
+	tagReply
+)
+
+// pingPong sends from one buffer and receives into another.
+func pingPong(ctx context.Context, t *trial) error { return roundTrip(ctx, t, t.out) }
+
+// echo sends back what it has just received, so that no payload is in the
+// reader's cache already.
+func echo(ctx context.Context, t *trial) error { return roundTrip(ctx, t, t.in) }
+
+func roundTrip(ctx context.Context, t *trial, data []byte) error {
+	if t.rank == 0 {
+		if err := collectives.Send(ctx, t.comm, data, 1, tagData); err != nil {
+			return err
+		}
+		_, err := collectives.Recv(ctx, t.comm, t.in, 1, tagData)
+		return err
+	}
+	if _, err := collectives.Recv(ctx, t.comm, t.in, 0, tagData); err != nil {
+		return err
+	}
+	return collectives.Send(ctx, t.comm, data, 0, tagData)
+}
+
+// window is the number of messages that stream keeps in flight.
+func window(size int) int {
+	if size > 4<<20 {
+		return 2
+	}
+	return 64
+}
+
+// stream moves a window of messages from rank 0 to rank 1, and an empty reply back.
+func stream(ctx context.Context, t *trial) error {
+	reqs := t.requests(window(t.size))
+	for i := range reqs {
+		if t.rank == 0 {
+			reqs[i] = t.comm.ISend(mem.Of(t.out), 1, tagData)
+		} else {
+			reqs[i] = t.comm.IRecv(mem.Of(t.in), 0, tagData)
+		}
+	}
+	if err := collectives.WaitAll(ctx, reqs...); err != nil {
+		return err
+	}
+	if t.rank == 0 {
+		_, err := collectives.Recv(ctx, t.comm, t.in[:0], 1, tagReply)
+		return err
+	}
+	return collectives.Send(ctx, t.comm, t.out[:0], 0, tagReply)
+}
+
+// deep has rank 1 post a receive from any source for each byte, each with its
+// own tag. Rank 0 matches them last first, the worst order for a list.
+func deep(ctx context.Context, t *trial) error {
+	if t.rank == 0 {
+		err := t.comm.Barrier(ctx)
+		for i := t.size - 1; i >= 0 && err == nil; i-- {
+			err = collectives.Send(ctx, t.comm, t.out[i:i+1], 1, i)
+		}
+		return err
+	}
+	reqs := t.requests(t.size)
+	for i := range reqs {
+		reqs[i] = t.comm.IRecv(mem.Of(t.in[i:i+1]), collectives.AnySource, i)
+	}
+	if err := t.comm.Barrier(ctx); err != nil {
+		return err
+	}
+	return collectives.WaitAll(ctx, reqs...)
+}
+
+// verifyExchange checks that each rank holds the other's data.
+func verifyExchange(t *trial) error { return verify(t.in, 1-t.rank) }
+
+// verifyOneWay checks that rank 1 holds rank 0's data.
+func verifyOneWay(t *trial) error {
+	if t.rank == 0 {
+		return nil
+	}
+	return verify(t.in, 0)
+}
+
+// primeEcho gives rank 0 something to send.
+func primeEcho(t *trial) {
+	if t.rank == 0 {
+		copy(t.in, t.out)
+	}
+}
+
+// verifyEcho checks that both ranks hold rank 0's data.
+func verifyEcho(t *trial) error { return verify(t.in, 0) }

@@ -1,0 +1,48 @@
+package bench
+
+import (
+	"fmt"
+
+	"github.com/tagwire/tagwire/internal/settings"
+)
+
+// maxCount bounds a size that counts operations, each of which holds memory
+// while it is pending.
+const maxCount = 1 << 22
+
+// A Plan says what to measure. Every rank has the same one.
+type Plan struct {
+	Test   Test
+	Ranks  int
+	Lane   string // empty for the best that works
+	Memory Memory
+	Sizes  []int
+}
+
+// Check finds what would otherwise fail in every rank.
+func (p Plan) Check() error {
+	switch {
+	case p.Test.pair && p.Ranks != 2:
+		return fmt.Errorf("%s takes 2 ranks, not %d", p.Test.Name, p.Ranks)
+	case p.Memory != Heap && p.Memory != Shared:
+		return fmt.Errorf("unknown kind of memory %q: want %s or %s", p.Memory, Heap, Shared)
+	}
+	largest := machineMemory() / p.Ranks / 2
+	for _, size := range p.Sizes {
+		switch {
+		case p.Test.counts != "" && (size < 1 || size > maxCount):
+			return fmt.Errorf("%s takes from 1 to %d %s, not %d", p.Test.Name, maxCount, p.Test.counts, size)
+		case size > largest:
+			return fmt.Errorf("two buffers of %s for each of %d ranks do not fit in this machine's memory", settings.FormatSize(size), p.Ranks)
+		}
+	}
+	return nil
+}
+
+// formatSize writes a size in what the test counts.
+func (t Test) formatSize(size int) string {
+	if t.counts != "" {
+		return fmt.Sprintf("%d %s", size, t.counts)
+	}
+	return settings.FormatSize(size)
+}

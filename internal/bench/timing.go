@@ -1,0 +1,88 @@
+package bench
+
+import (
+	"context"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/tagwire/tagwire/collectives"
+)
+
+const (
+	warmUpSteps = 2
+	rounds      = 5
+	// shortestRound bounds a round from below. The steps double until they take
+	// this long, so a round of quick steps lasts up to twice as long.
+	shortestRound = 20 * time.Millisecond
+
+	// tagTime is a tag that no step uses.
+	tagTime = math.MaxInt32
+)
+
+// medianStep returns the seconds that a step takes in the median round. Every
+// rank must get the same times from round, so that all take the same steps.
+func medianStep(round func(steps int) (time.Duration, error)) (float64, error) {
+	if _, err := round(warmUpSteps); err != nil {
+		return 0, err
+	}
+	steps := 1
+	for ; ; steps *= 2 {
+		took, err := round(steps)
+		if err != nil {
+			return 0, err
+		}
+		if took >= shortestRound {
+			break
+		}
+	}
+	times := make([]time.Duration, rounds)
+	for i := range times {
+		var err error
+		if times[i], err = round(steps); err != nil {
+			return 0, err
+		}
+	}
+	slices.Sort(times)
+	return times[rounds/2].Seconds() / float64(steps), nil
+}
+
+// round returns how long the slowest rank takes for a number of steps.
+func (t *trial) round(ctx context.Context, test Test, steps int) (time.Duration, error) {
+	if err := t.comm.Barrier(ctx); err != nil {
+		return 0, err
+	}
+	start := time.Now()
+	for range steps {
+		if err := test.step(ctx, t); err != nil {
+			return 0, err
+		}
+	}
+	return slowest(ctx, t.comm, time.Since(start))
+}
+
+// slowest gives every rank the longest of their times.
+func slowest(ctx context.Context, c *collectives.Comm, mine time.Duration) (time.Duration, error) {
+	msg := []time.Duration{mine}
+	if c.Rank() != 0 {
+		if err := collectives.Send(ctx, c, msg, 0, tagTime); err != nil {
+			return 0, err
+		}
+		_, err := collectives.Recv(ctx, c, msg, 0, tagTime)
+		return msg[0], err
+	}
+	longest := mine
+	for rank := 1; rank < c.Size(); rank++ {
+		if _, err := collectives.Recv(ctx, c, msg, rank, tagTime); err != nil {
+			return 0, err
+		}
+		longest = max(longest, msg[0])
+	}
+	msg[0] = longest
+	for rank := 1; rank < c.Size(); rank++ {
+		if err := collectives.Send(ctx, c, msg, rank, tagTime); err != nil {
+			return 0, err
+		}
+	}
+	return longest, nil
+}

@@ -28,6 +28,7 @@ type Entry struct {
 	watched bool
 	hot     bool
 	used    bool // since the last tick
+	due     bool // it has signalled, so it must be polled before it is armed again
 	index   int  // in sources.hot
 	fd      int
 	woken   bool // guarded by sources.woken's own lock
@@ -154,6 +155,7 @@ func (e *Engine) turn() (progressed bool, effort int) {
 	effort = 1
 	for i := 0; i < len(e.hot); i++ {
 		s := e.hot[i]
+		s.due = false
 		busy := s.Source.Poll()
 		if busy {
 			s.used, progressed = true, true
@@ -187,7 +189,7 @@ func (e *Engine) heatWoken() {
 	e.woken.Lock()
 	defer e.woken.Unlock()
 	for _, s := range e.woken.entries {
-		s.woken = false
+		s.woken, s.due = false, true
 		e.Heat(s)
 	}
 	clear(e.woken.entries)
@@ -200,6 +202,7 @@ func (e *Engine) heatSignalled() {
 	e.idleEffort, e.busyEffort = 0, 0
 	for _, s := range e.events.ready() {
 		s.Source.Signalled()
+		s.due = true
 		e.Heat(s)
 	}
 }
@@ -209,7 +212,7 @@ func (e *Engine) heatSignalled() {
 func (e *Engine) coolIdle(all bool) {
 	for i := len(e.hot) - 1; i >= 0; i-- {
 		s := e.hot[i]
-		if (all || !s.used) && s.Source.Arm() {
+		if (all || !s.used) && !s.due && s.Source.Arm() {
 			e.cool(s)
 		}
 		s.used = false

@@ -1,0 +1,130 @@
+package main
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tagwire/tagwire/internal/testenv"
+	"github.com/tagwire/tagwire/internal/workertest"
+)
+
+// TestMain lets this binary be the ranks that "tagwire bench" starts.
+func TestMain(m *testing.M) {
+	if slices.Contains(os.Args, "--"+asRankFlag) {
+		main()
+	}
+	m.Run()
+}
+
+// runBench runs "tagwire bench", which must succeed, and returns its output.
+func runBench(t *testing.T, args ...string) string {
+	t.Helper()
+	t.Setenv("GORACE", "atexit_sleep_ms=0") // or each exit takes a second
+	status, stdout, stderr := tagwire(append([]string{"bench"}, args...)...)
+	require.Zero(t, status, stderr)
+	require.Empty(t, stderr)
+	return stdout
+}
+
+func TestBenchPrintsJSON(t *testing.T) {
+	type row struct {
+		Test, Unit, Lane, Mem string
+		Size, Ranks           int
+		Value                 float64
+	}
+	workertest.Each(t, workertest.ProcessLanes, func(t *testing.T, lane string) {
+		for _, want := range []row{
+			{Test: "lat", Size: 0, Mem: "shared", Unit: "us"},
+			{Test: "echo", Size: 100_001, Mem: "heap", Unit: "us"},
+			{Test: "bw", Size: 256 << 10, Mem: "shared", Unit: "MB/s"},
+			{Test: "rate", Size: 8, Mem: "heap", Unit: "Mmsg/s"},
+			{Test: "deep", Size: 1000, Mem: "heap", Unit: "us"},
+		} {
+			out := runBench(t, want.Test, "-n", "2", "--lane", lane, "--sizes", strconv.Itoa(want.Size), "--mem", want.Mem, "--json")
+			var got row
+			require.NoError(t, json.Unmarshal([]byte(out), &got), out)
+			assert.Positive(t, got.Value, out)
+			want.Lane, want.Ranks, want.Value = lane, 2, got.Value
+			assert.Equal(t, want, got)
+		}
+	})
+}
+
+func TestBenchPrintsATableForTheBestLane(t *testing.T) {
+	best := "tcp"
+	if runtime.GOOS == "linux" {
+		best = "shm"
+	}
+	assert.Regexp(t, `^# lat: 2 ranks, lane `+best+`, heap memory\n +size +us\n +512 B +\d+\.\d{3}\n +1 KiB +\d+\.\d{3}\n$`,
+		runBench(t, "lat", "--sizes", "512..1k"))
+}
+
+func TestBenchWritesProfiles(t *testing.T) {
+	prefix := filepath.Join(t.TempDir(), "cpu")
+	runBench(t, "lat", "--sizes", "8", "--cpuprofile", prefix)
+	for _, name := range []string{prefix + ".0.prof", prefix + ".1.prof"} {
+		profile, err := os.ReadFile(name)
+		require.NoError(t, err)
+		assert.NotEmpty(t, profile)
+	}
+}
+
+func TestBenchFailsWithItsRanks(t *testing.T) {
+	status, stdout, stderr := tagwire("bench", "lat", "--cpuprofile", filepath.Join(t.TempDir(), "missing", "cpu"))
+	assert.Equal(t, 1, status)
+	assert.Empty(t, stdout)
+	assert.Contains(t, stderr, "cannot write the profile")
+}
+
+func TestBenchHelpListsTheTests(t *testing.T) {
+	help := runBench(t, "--help")
+	for _, name := range benchNames() {
+		assert.Contains(t, help, "\n  "+name+" ")
+	}
+	assert.NotContains(t, help, asRankFlag)
+}
+
+func TestBenchUsageErrors(t *testing.T) {
+	for line, want := range map[string]string{
+		"":                 "name a test: lat, echo",
+		"latency":          `"latency" is not a test (did you mean lat?)`,
+		"lat bw":           `unexpected argument "bw"`,
+		"lat -n 3":         "lat takes 2 ranks, not 3",
+		"lat -n 0":         "1 or more",
+		"lat --lane tpc":   "did you mean tcp?",
+		"lat --lane self":  `"self" is not a lane between processes`,
+		"lat --mem gpu":    `"gpu": want heap or shared`,
+		"lat --sizes=":     `bad size ""`,
+		"lat --sizes 8,x":  `bad size "x"`,
+		"lat --size 8":     "did you mean --sizes?",
+		"deep --sizes 0":   "from 1 to 4194304 receives, not 0",
+		"deep --sizes 10M": "from 1 to 4194304 receives",
+	} {
+		assertUsageError(t, "bench "+line, want)
+	}
+}
+
+func TestBenchRefusesMoreThanTheMachinesMemory(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		testenv.Skip(t, "the size of memory is known only on Linux")
+	}
+	assertUsageError(t, "bench bw --sizes 8,4096T", "two buffers of 4096 TiB")
+}
+
+func assertUsageError(t *testing.T, line, want string) {
+	t.Helper()
+	status, stdout, stderr := tagwire(strings.Fields(line)...)
+	assert.Equal(t, 2, status, line)
+	assert.Empty(t, stdout, line)
+	assert.Regexp(t, "^tagwire: .*\n$", stderr, line)
+	assert.Contains(t, stderr, want, line)
+}

@@ -1,0 +1,61 @@
+// Package exampletest builds an example and runs it as its user would.
+package exampletest
+
+import (
+	"context"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/tagwire/tagwire/internal/testenv"
+)
+
+// A Program is an example that has been built.
+type Program struct{ path, tagwire string }
+
+// Build builds the example under test and the tagwire command, with the race
+// detector if the test has it.
+func Build(t *testing.T) Program {
+	t.Helper()
+	source, err := os.Getwd()
+	require.NoError(t, err)
+	bin := t.TempDir()
+	out, err := exec.CommandContext(t.Context(), "go", "build", "-buildvcs=false", "-race="+strconv.FormatBool(testenv.Race),
+		"-o", bin+string(filepath.Separator), ".", "github.com/tagwire/tagwire/cmd/tagwire").CombinedOutput()
+	require.NoError(t, err, "go build: %s", out)
+	return Program{path: filepath.Join(bin, filepath.Base(source)), tagwire: filepath.Join(bin, "tagwire")}
+}
+
+// Run runs the example with no launcher, and returns what it prints.
+func (p Program) Run(t *testing.T, args ...string) string {
+	t.Helper()
+	return output(t, p.path, args)
+}
+
+// Launch runs the example under "tagwire run", and returns what its ranks print.
+func (p Program) Launch(t *testing.T, ranks int, args ...string) string {
+	t.Helper()
+	return output(t, p.tagwire, slices.Concat([]string{"run", "-n", strconv.Itoa(ranks), p.path}, args))
+}
+
+// output runs a command, which must succeed and print no error.
+func output(t *testing.T, path string, args []string) string {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), testenv.Patience)
+	defer cancel()
+	var stdout, stderr strings.Builder
+	cmd := exec.CommandContext(ctx, path, args...)
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	cmd.Env = append(os.Environ(), "GORACE=atexit_sleep_ms=0") // or each exit takes a second
+	cmd.WaitDelay = testenv.Patience
+	err := cmd.Run()
+	require.NoError(t, err, "%v: %s", cmd, &stderr)
+	require.Empty(t, stderr.String(), cmd.String())
+	return stdout.String()
+}

@@ -1,0 +1,89 @@
+package layering
+
+import (
+	"os"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// order has every package of the module. Outside its tests, a package may import
+// only those that come after it.
+var order = []string{
+	"cmd/tagwire",
+	"examples/jacobi",
+	"examples/pingpong",
+	"examples/taskfarm",
+	"examples/internal/exampletest",
+	"internal/bench",
+	"internal/launch",
+
+	"collectives",
+	"internal/schedule",
+	"internal/bootstrap",
+
+	"internal/workertest",
+	"worker",
+	"internal/handshake",
+	"internal/tcpnet",
+	"internal/settings",
+
+	"endpoint",
+	"internal/peer",
+	"internal/request",
+	"internal/progress",
+	"internal/wire",
+	"internal/fault",
+
+	"rndv",
+	"tagmatch",
+
+	"tl/lanetest",
+	"tl/self",
+	"tl/shm",
+	"tl/tcp",
+	"internal/ring",
+	"internal/stream",
+	"tl",
+	"tl/mem",
+	"internal/arena",
+
+	"internal/hashtab",
+	"internal/race",
+	"internal/testenv",
+	"internal/layering",
+}
+
+// layers is the part of the order that the architecture fixes.
+var layers = []string{"cmd/tagwire", "collectives", "worker", "endpoint", "rndv", "tagmatch", "tl", "tl/mem"}
+
+func readModule(t *testing.T) graph {
+	t.Helper()
+	g, err := readGraph(os.DirFS("../.."))
+	require.NoError(t, err)
+	return g
+}
+
+func TestImportsRunOneWay(t *testing.T) {
+	assert.Empty(t, readModule(t).against(order))
+}
+
+func TestOrderKeepsTheLayers(t *testing.T) {
+	var kept []string
+	for _, pkg := range order {
+		if slices.Contains(layers, pkg) {
+			kept = append(kept, pkg)
+		}
+	}
+	assert.Equal(t, layers, kept)
+}
+
+func TestProgramsNeedNoOtherModules(t *testing.T) {
+	g := readModule(t)
+	for _, pkg := range []string{"worker", "collectives"} {
+		require.Contains(t, g, pkg)
+		assert.Empty(t, g.foreign(pkg), "what %s brings in", pkg)
+	}
+}

@@ -35,6 +35,9 @@ func newPipe(tb testing.TB, out func(line []byte)) *Pipe {
 	return p
 }
 
+// Alone returns a pipe with no other end, for a test that needs only its context.
+func Alone(tb testing.TB) *Pipe { return newPipe(tb, func([]byte) {}) }
+
 // Context returns a context that ends when the other side has failed, or after
 // [Patience]. A wait that uses it cannot hang the test.
 func (p *Pipe) Context() context.Context { return p.ctx }

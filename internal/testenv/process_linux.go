@@ -17,7 +17,7 @@ func stop(tb testing.TB, p *os.Process) {
 	tb.Helper()
 	require.NoError(tb, p.Signal(syscall.SIGSTOP))
 	var err error = unix.EINTR
-	for err == unix.EINTR { //nolint:errorlint // system calls return bare numbers
+	for err == unix.EINTR {
 		err = unix.Waitid(unix.P_PID, p.Pid, new(unix.Siginfo), unix.WSTOPPED|unix.WEXITED|unix.WNOWAIT, nil)
 	}
 	require.NoError(tb, err)

@@ -52,15 +52,21 @@ func (h *Hub) release(m *message) {
 	b.refund(held)
 }
 
-// refund frees n bytes, and feeds the starved once there is enough to share.
+// refund frees n bytes.
 func (b *budget) refund(n int) {
-	b.free += n
-	if len(b.starved) == 0 || b.free < b.total/8 || n == 0 {
+	if b.free += n; len(b.starved) > 0 && n > 0 {
+		b.feedStarved()
+	}
+}
+
+// feedStarved invites the starved to ask again, once there is enough to share.
+func (b *budget) feedStarved() {
+	if b.free < b.total/8 {
 		return
 	}
 	for _, c := range b.starved {
 		c.credit.starved = false
-		c.topUp()
+		c.offer(0)
 	}
 	clear(b.starved)
 	b.starved = b.starved[:0]

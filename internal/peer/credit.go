@@ -22,6 +22,9 @@ const (
 	// A new peer gets at most this part of the free budget, so that any number
 	// of idle ones leave most of it to those that ask.
 	firstShare = 256
+	// Credit is never recalled, and a peer may fall idle with its window full. So
+	// a window is at most this part of the free budget, and less among many peers.
+	minShare = 8
 )
 
 type credit struct {
@@ -86,7 +89,8 @@ func (c *Conn) answerAsk(need int) {
 	if need == 0 {
 		cr.window = min(firstWindow, b.free/firstShare)
 	} else {
-		cr.window = max(min(max(2*cr.window, 4*need, firstWindow), maxWindow, b.total/8), need)
+		share := (cr.given + b.free) / max(minShare, 2*len(c.hub.conns))
+		cr.window = max(min(max(2*cr.window, 4*need, firstWindow), maxWindow, share), need)
 	}
 	reason := wire.Answered
 	if cr.given+b.free >= need {
@@ -101,10 +105,18 @@ func (c *Conn) answerAsk(need int) {
 // topUp refills the window, unless the budget has only crumbs.
 func (c *Conn) topUp() {
 	cr := &c.credit
-	amount := min(cr.window-cr.given, c.hub.budget.free)
-	if amount <= cr.window/4 || c.closing.gotBye || c.ended != nil {
+	if amount := min(cr.window-cr.given, c.hub.budget.free); amount > cr.window/4 {
+		c.offer(amount)
+	}
+}
+
+// offer gives credit unasked. Any amount, even none, tells a sender that had
+// been turned down that it may ask again.
+func (c *Conn) offer(amount int) {
+	if c.closing.gotBye || c.ended != nil {
 		return
 	}
+	cr := &c.credit
 	c.give(amount)
 	switch {
 	case !cr.due:

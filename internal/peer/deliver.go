@@ -119,7 +119,7 @@ func (c *Conn) onEager(tag uint64, stamp wire.Stamp, data []byte) error {
 	r, matched := h.posted.Match(c.peer, tag)
 	if matched && !r.probe {
 		r.fill(c.peer, tag, stamp, data)
-		h.budget.free += cost
+		h.budget.refund(cost)
 	} else {
 		m := h.newMessage(c, tag, stamp, data)
 		m.size, m.cost = len(data), cost

@@ -156,9 +156,10 @@ func (a *Announcement) Parse(h tl.Header, body []byte) error {
 }
 
 // An eager message costs credit for the memory that a receiver needs to hold
-// it: a record, and its length rounded up to a power of two.
+// it: a record with its places in up to four of the matcher's indexes, and its
+// length rounded up to a power of two.
 const (
-	recordCost   = 320
+	recordCost   = 512
 	smallestBits = 4
 )
 

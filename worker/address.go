@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"log/slog"
 	"strings"
 	"unique"
 
@@ -44,6 +45,10 @@ func (a Address) String() string {
 	}
 	return fmt.Sprintf("worker %v (%s)", c.id, strings.Join(names, ", "))
 }
+
+// LogValue implements [slog.LogValuer]. Without it a handler would log the result
+// of MarshalText, as it still does for an Address inside a value that it marshals.
+func (a Address) LogValue() slog.Value { return slog.StringValue(a.String()) }
 
 // MarshalBinary implements [encoding.BinaryMarshaler].
 func (a Address) MarshalBinary() ([]byte, error) {

@@ -41,9 +41,11 @@ func (w *Worker) lookUp(ctx context.Context, hostport string) (target, error) {
 	if _, _, err := net.SplitHostPort(hostport); err != nil {
 		return target{}, fmt.Errorf("want host:port: %w", err)
 	}
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	defer context.AfterFunc(w.life, func() { stop(peer.ErrWorkerClosed) })()
 	ctx, cancel := w.withConnectTimeout(ctx)
 	defer cancel()
-	defer context.AfterFunc(w.life, cancel)()
 
 	conn, hello, err := tcpnet.Race(ctx, []string{hostport}, func(ctx context.Context, conn net.Conn) (handshake.Hello, error) {
 		return handshake.Initiate(ctx, conn, w.card.key, w.hello(lookupPurpose), 0)
@@ -70,7 +72,7 @@ func (w *Worker) lookUp(ctx context.Context, hostport string) (target, error) {
 
 func (w *Worker) answerLookup(ctx context.Context, conn net.Conn) error {
 	defer conn.Close()
-	public := w.card
+	public := *w.card
 	public.key = handshake.Key{}
 	data, err := public.marshal()
 	if err != nil {

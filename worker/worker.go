@@ -17,8 +17,8 @@ import (
 // A Worker sends and receives tagged messages. It must be closed.
 type Worker struct {
 	hub     *peer.Hub
-	config  config
-	card    card
+	config  *config // pointers, so that printing a Worker shows no secret
+	card    *card
 	address Address
 	lanes   *laneSet
 	servers []*handshake.Server
@@ -55,8 +55,8 @@ func newWorker(opts []Option) (*Worker, error) {
 		return nil, err
 	}
 	w := &Worker{
-		config:   c,
-		card:     card{id: tagmatch.NewPeerID(), key: c.key},
+		config:   &c,
+		card:     &card{id: tagmatch.NewPeerID(), key: c.key},
 		dials:    map[*peer.Conn]*dial{},
 		claims:   map[tagmatch.PeerID]chan struct{}{},
 		arrivals: arrivals{news: make(chan struct{}, 1)},
@@ -73,7 +73,7 @@ func newWorker(opts []Option) (*Worker, error) {
 }
 
 func (w *Worker) start() error {
-	w.lanes.describe(&w.card)
+	w.lanes.describe(w.card)
 	data, err := w.card.marshal()
 	if err != nil {
 		return err

@@ -79,6 +79,9 @@ func (w *Worker) wireUp(ctx context.Context, o offer) error {
 	w.hub.Lock()
 	defer w.hub.Unlock()
 	c := w.hub.Conn(o.peer())
+	if c == nil && o.dialed { // the endpoint has been aborted since the vote
+		return link.Close()
+	}
 	if c == nil {
 		c = w.hub.Open(o.peer())
 		w.arrivals.add(c)
@@ -158,7 +161,8 @@ func (o *offer) exchangeRefusals() error {
 func (w *Worker) claim(ctx context.Context, id tagmatch.PeerID) vote {
 	w.hub.Lock()
 	defer w.hub.Unlock()
-	free := w.awaitClaim(ctx, id)
+	// A dial whose endpoint has come and gone must not make another.
+	free := w.awaitClaim(ctx, id) && ctx.Err() == nil
 	switch c := w.hub.Conn(id); {
 	case !free || c != nil && c.Lane() != "":
 		return voteBusy

@@ -46,10 +46,14 @@ func (c *Conn) Fail(cause error) {
 }
 
 // Discard ends a connection that has had no link and no sends, without holding
-// it against the peer: receives that name the peer stay posted.
+// it against the peer: receives that name the peer fare as if it had never been.
 func (c *Conn) Discard(cause error) {
-	if c.ended == nil {
-		c.release(c.errorf("%w", cause))
+	if c.ended != nil {
+		return
+	}
+	c.release(c.errorf("%w", cause))
+	if earlier := c.hub.gone[c.peer]; earlier != nil {
+		c.hub.failNamed(earlier)
 	}
 }
 

@@ -17,7 +17,7 @@ import (
 // ErrWorkerClosed is the result of using a worker after its Close has begun.
 var ErrWorkerClosed = fault.Newf(fault.ErrClosed, "the worker is closed")
 
-// maxGone bounds how many departed peers a hub remembers.
+// maxGone bounds how many ended connections a hub remembers.
 const maxGone = 1 << 14
 
 // Config holds a hub's settings.
@@ -46,11 +46,12 @@ type Hub struct {
 	budget     budget
 
 	conns map[tagmatch.PeerID]*Conn
-	// gone has the last connection of each departed peer, so that a receive
-	// that names it fails. goneOrder has the same peers, oldest first.
-	gone      map[tagmatch.PeerID]*Conn
-	goneOrder []tagmatch.PeerID
-	clock     clock
+	// ended has the connections that are over, oldest first. gone has the last of
+	// them for each peer: while there is no newer one, a receive that names the
+	// peer fails.
+	ended []*Conn
+	gone  map[tagmatch.PeerID]*Conn
+	clock clock
 
 	spareSends    spares[send]
 	spareReceives spares[receive]
@@ -86,7 +87,6 @@ func (h *Hub) Conn(peer tagmatch.PeerID) *Conn {
 func (h *Hub) Open(peer tagmatch.PeerID) *Conn {
 	c := newConn(h, peer)
 	h.conns[peer] = c
-	delete(h.gone, peer)
 	if h.closed {
 		c.BeginClose()
 	}
@@ -102,7 +102,7 @@ func (h *Hub) Closing() bool { return h.closed }
 func (h *Hub) BeginClose() []*Conn {
 	h.closed = true
 	var conns []*Conn
-	for _, c := range h.gone {
+	for _, c := range h.ended {
 		if c.closing.loss != nil && !c.closing.reported {
 			conns = append(conns, c)
 		}
@@ -134,16 +134,22 @@ func (h *Hub) mourn(c *Conn) {
 	if errors.Is(c.ended, fault.ErrPeerFailed) {
 		h.config.Logger.Warn("connection failed", "error", c.ended)
 	}
-	if len(h.goneOrder) == maxGone {
-		delete(h.gone, h.goneOrder[0])
-		h.goneOrder = h.goneOrder[1:]
+	if len(h.ended) == maxGone {
+		if oldest := h.ended[0]; h.gone[oldest.peer] == oldest {
+			delete(h.gone, oldest.peer)
+		}
+		h.ended[0], h.ended = nil, h.ended[1:]
 	}
 	if h.tenant != nil {
 		h.tenant.Ended(c)
 	}
 	h.gone[c.peer] = c
-	h.goneOrder = append(h.goneOrder, c.peer)
+	h.ended = append(h.ended, c)
+	h.failNamed(c)
+}
 
+// failNamed fails the posted receives that name the peer of an ended connection.
+func (h *Hub) failNamed(c *Conn) {
 	h.FailReceives(func(sel tagmatch.Selector) bool {
 		source, named := sel.Source()
 		return named && source == c.peer

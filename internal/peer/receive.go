@@ -76,7 +76,7 @@ func (r *receive) post(sel tagmatch.Selector) {
 		return
 	}
 	if len(h.gone) > 0 {
-		if source, named := sel.Source(); named && h.gone[source] != nil {
+		if source, named := sel.Source(); named && h.gone[source] != nil && h.conns[source] == nil {
 			r.finish(request.Status{}, h.gone[source].ended)
 			return
 		}

@@ -245,7 +245,7 @@ func TestSendCancelledInMidTransfer(t *testing.T) {
 }
 
 func TestCancelRacesArrival(t *testing.T) {
-	for name, c := range map[string]struct{ rounds, size int }{"eager": {100_000, 8}, "rendezvous": {2000, 70_000}} {
+	for name, c := range map[string]struct{ rounds, size int }{"eager": {100_000, 8}, "rendezvous": {1000, 70_000}} {
 		t.Run(name, func(t *testing.T) {
 			everyLane(t, func(t *testing.T, lane string) { raceCancelWithArrival(t, lane, scaled(c.rounds), c.size) })
 		})

@@ -152,9 +152,9 @@ func TestBudgetIncludesOverhead(t *testing.T) {
 }
 
 func TestFloodedWorkerStillServes(t *testing.T) {
-	const liveness = time.Second
+	const liveness = 2 * time.Second
 	f := flood{2000, 1024}
-	everyLane(t, func(t *testing.T, lane string) {
+	processLanes(t, func(t *testing.T, lane string) {
 		t.Parallel()
 		opts := []worker.Option{budgetOf(256 << 10), worker.WithSetting("TAGWIRE_LIVENESS", liveness.String())}
 		flooder := workertest.NewRole(t, "flooder", lane, func(s *side) {

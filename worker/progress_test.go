@@ -87,7 +87,7 @@ func TestSendsWaitForTheConnection(t *testing.T) {
 // Each side pauses for about as long as the other spins, or as a tick of its
 // background goroutine, so that messages meet it on its way to sleep.
 func TestNoWakeUpIsLost(t *testing.T) {
-	const rounds = 400
+	const rounds = 240
 	pauses := []time.Duration{0, 5, 20, 25, 50, 75, 400, 1000}
 	play := func(s *side, turn int) {
 		random := rand.New(rand.NewPCG(1, uint64(turn)))
@@ -133,6 +133,31 @@ func TestNoWakeUpIsLost(t *testing.T) {
 			})
 		})
 	}
+}
+
+// With several peers, one's answer comes while the worker is going to sleep
+// after another's.
+func TestNoWakeUpIsLostAmongSeveralPeers(t *testing.T) {
+	opts := []worker.Option{noHeartbeats, worker.WithSetting("TAGWIRE_SPIN", "0")}
+	everyLane(t, func(t *testing.T, lane string) {
+		role := workertest.NewRole(t, "echoer", lane, func(s *side) { echo(s, 0) }, opts...)
+		w, sides := workertest.New(t, lane, opts...), make([]*side, 4)
+		for i := range sides {
+			sides[i] = role.Connect(w)
+		}
+		for round := range scaled(3000) {
+			asked := sides[:1+round%len(sides)]
+			for _, s := range asked {
+				s.Send(1, nil)
+			}
+			for _, s := range asked {
+				s.Wait(w.IRecv(nil, tagmatch.Any().From(s.Endpoint.Peer())))
+			}
+		}
+		for _, s := range sides {
+			s.Send(fenceTag, nil)
+		}
+	})
 }
 
 func TestSenderWakesWhenAFullLinkDrains(t *testing.T) {

@@ -150,13 +150,13 @@ func (w *Worker) leaveDial(ctx context.Context, c *peer.Conn, d *dial, leaving b
 		ready = !leaving
 	default:
 	}
-	ended := context.Cause(c.Context())
+	ended := c.Context().Err() != nil
 
 	w.hub.Lock()
 	last := false
 	if d != nil {
 		d.waiting--
-		if last = d.waiting == 0 && !d.kept && ended == nil && c.Lane() == ""; last {
+		if last = d.waiting == 0 && !d.kept && !ended && c.Lane() == ""; last {
 			d.stopped = true
 			d.stop(fault.Ended(ctx))
 		}
@@ -164,10 +164,10 @@ func (w *Worker) leaveDial(ctx context.Context, c *peer.Conn, d *dial, leaving b
 	w.hub.Unlock()
 
 	switch {
-	case ready || leaving && ended != nil:
+	case ready || leaving && ended:
 		return nil
-	case ended != nil:
-		return ended
+	case ended:
+		return context.Cause(c.Context())
 	case last:
 		select {
 		case <-c.Context().Done():

@@ -223,7 +223,7 @@ func TestSecretShowsNowhere(t *testing.T) {
 	for _, b := range [][]byte{[]byte(secret)[:12], data[keyStart:][:12]} {
 		for _, form := range []string{
 			string(b), hex.EncodeToString(b), base64.RawURLEncoding.EncodeToString(b), base64.RawStdEncoding.EncodeToString(b),
-			strings.Trim(fmt.Sprint(b), "[]"), strings.Trim(strings.TrimPrefix(fmt.Sprintf("%#v", b), "[]byte"), "{}"),
+			strings.Trim(fmt.Sprintf("%d", b), "[]"), strings.Trim(strings.TrimPrefix(fmt.Sprintf("%#v", b), "[]byte"), "{}"),
 		} {
 			assert.False(t, strings.Contains(seen.String(), form), "%q shows", form)
 		}

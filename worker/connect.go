@@ -165,7 +165,7 @@ func (w *Worker) leaveDial(ctx context.Context, c *peer.Conn, d *dial, leaving b
 
 	switch {
 	case ready || leaving && ended:
-		return nil
+		return nil //nolint:nilerr // the end is what a caller waits for if c is leaving
 	case ended:
 		return context.Cause(c.Context())
 	case last:

@@ -48,6 +48,10 @@ func (f *flag) take() bool { return f.raised.Load() != 0 && f.raised.Swap(0) != 
 
 // shared is the part of a ring's memory that comes before the bulk area.
 type shared struct {
+	// Go checks a pointer for nil by reading its first byte, so whatever lay here
+	// would be pulled into both sides' caches for every frame.
+	_ [linePair]byte
+
 	consumed atomic.Uint64 // a packed position, written by the consumer
 	_        [linePair - 8]byte
 

@@ -23,6 +23,7 @@ var order = []string{
 	"collectives",
 	"internal/schedule",
 	"internal/bootstrap",
+	"internal/reduce",
 
 	"internal/workertest",
 	"worker",

@@ -40,7 +40,7 @@ func TestDialAFixedPort(t *testing.T) {
 
 		s := &side{TB: t, Pipe: server.Pipe, Worker: workertest.New(t, lane, lanes, sharedSecret, onLoopback)}
 		earlier := workertest.New(t, "tcp")
-		hostport := hostportOf(t, earlier.Address())
+		hostport := listeningAt(t, earlier)
 		require.NoError(t, earlier.Close(s.Context()))
 		s.Tell(hostport)
 		s.Await("listening")
@@ -89,11 +89,11 @@ func TestDialErrors(t *testing.T) {
 	stranger := workertest.New(t, "tcp", worker.WithSecret([]byte("another")))
 	dead := workertest.New(t, "tcp")
 	cases := map[string]string{
-		"":                                "want host:port",
-		"127.0.0.1":                       "want host:port",
-		"127.0.0.1:99999":                 "invalid port",
-		hostportOf(t, stranger.Address()): "wrong secret",
-		hostportOf(t, dead.Address()):     "refused",
+		"":                       "want host:port",
+		"127.0.0.1":              "want host:port",
+		"127.0.0.1:99999":        "invalid port",
+		listeningAt(t, stranger): "wrong secret",
+		listeningAt(t, dead):     "refused",
 		serveLoopback(t, sayAndListen("SSH-2.0-OpenSSH_9.6\r\n")): "not a tagwire peer",
 		serveLoopback(t, func(net.Conn) {}):                       "hung up",
 	}
@@ -129,7 +129,7 @@ func TestDialNamesBothVersions(t *testing.T) {
 				}
 				return chunk, false
 			})
-			_, err := workertest.New(t, "tcp", sharedSecret).Dial(unhurried(t), proxy(hostportOf(t, server.Address())))
+			_, err := workertest.New(t, "tcp", sharedSecret).Dial(unhurried(t), proxy(listeningAt(t, server)))
 			want := fmt.Sprintf("the peer speaks protocol version 77 and this side version %d", handshake.Version)
 			assert.ErrorContains(t, err, want)
 			if !direction {
@@ -198,7 +198,7 @@ func TestSecretShowsNowhere(t *testing.T) {
 		_, _ = seen.Write(chunk)
 		return chunk, false
 	})
-	hostport := record(hostportOf(t, server.Address()))
+	hostport := record(listeningAt(t, server))
 	ep, err := client.Dial(ctx, hostport)
 	require.NoError(t, err)
 	require.NoError(t, ep.Send(ctx, 1, []byte("in the clear")))

@@ -81,8 +81,16 @@ func dialRole(tb testing.TB, role *workertest.Role, w *worker.Worker, via func(h
 	return &side{TB: tb, Pipe: peer.Pipe, Worker: w, Endpoint: ep, Peer: peer}
 }
 
-// hostportOf returns where a worker on this machine is dialed. It requires that
-// nothing but loopback would be tried.
+// listeningAt returns where a worker is dialed, which must be on loopback.
+func listeningAt(tb testing.TB, w *worker.Worker) string {
+	tb.Helper()
+	require.NotNil(tb, w.ListenAddr())
+	hostport := w.ListenAddr().String()
+	require.True(tb, netip.MustParseAddrPort(hostport).Addr().IsLoopback(), hostport)
+	return hostport
+}
+
+// hostportOf is listeningAt for a worker of which only the address is at hand.
 func hostportOf(tb testing.TB, a worker.Address) string {
 	tb.Helper()
 	data, err := a.MarshalBinary()

@@ -68,15 +68,16 @@ func ExampleAddress() {
 func ExampleWorker_Dial() {
 	ctx := context.Background()
 	secret := worker.WithSecret([]byte("from a file or a vault"))
-	server := must(worker.New(secret, worker.WithListen("127.0.0.1:7000")))
+	server := must(worker.New(secret, worker.WithListen("127.0.0.1:0")))
 	client := must(worker.New(secret))
 
-	toServer := must(client.Dial(ctx, "127.0.0.1:7000"))
+	toServer := must(client.Dial(ctx, server.ListenAddr().String()))
 	toClient := must(server.Accept(ctx))
-	fmt.Println(toServer.Peer(), "and", toClient.Peer(), "use", toServer.Lanes())
+	fmt.Println(toServer.Peer() == server.Address().Peer(), toClient.Peer() == client.Address().Peer())
 
 	check(client.Close(ctx))
 	check(server.Close(ctx))
+	// Output: true true
 }
 
 // Probe receives a message whose length is not known beforehand.

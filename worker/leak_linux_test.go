@@ -106,10 +106,10 @@ func TestClosedWorkersLeaveNothing(t *testing.T) {
 			require.Error(s, errorOf(s.a.Connect(s.ctx, s.b.Address())))
 		},
 		"a wrong secret": func(s scene) {
-			require.ErrorContains(s, errorOf(s.a.Dial(s.ctx, hostportOf(s, s.b.Address()))), "wrong secret")
+			require.ErrorContains(s, errorOf(s.a.Dial(s.ctx, listeningAt(s, s.b))), "wrong secret")
 		},
 		"a port in use": func(s scene) {
-			require.Error(s, errorOf(worker.New(worker.WithListen(hostportOf(s, s.b.Address())))))
+			require.Error(s, errorOf(worker.New(worker.WithListen(listeningAt(s, s.b)))))
 		},
 	}
 	everyLane(t, func(t *testing.T, lane string) {

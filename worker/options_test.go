@@ -14,7 +14,7 @@ import (
 )
 
 func TestBadOptions(t *testing.T) {
-	taken := hostportOf(t, workertest.New(t, "tcp").Address())
+	taken := listeningAt(t, workertest.New(t, "tcp"))
 	for want, option := range map[string]worker.Option{
 		`unknown lane "tpc" (did you mean "tcp"?)`: worker.WithLanes("self", "tpc"),
 		"this program has self, shm, tcp":          worker.WithLanes("pigeon"),
@@ -22,6 +22,7 @@ func TestBadOptions(t *testing.T) {
 		`TAGWIRE_LIVENESS="soon"`:                  worker.WithSetting("liveness", "soon"),
 		`TAGWIRE_EAGER_LIMIT="-1"`:                 worker.WithSetting("EAGER_LIMIT", "-1"),
 		"the secret is empty":                      worker.WithSecret(nil),
+		"names no lane":                            worker.WithLanes(),
 		"want host:port":                           worker.WithListen("7000"),
 		"choose another port":                      worker.WithListen(taken),
 	} {
@@ -48,7 +49,7 @@ func TestOptionsOverrideTheEnvironment(t *testing.T) {
 	assert.Contains(t, server.Address().String(), "(tcp)")
 	assert.Contains(t, workertest.New(t, "self").Address().String(), "(self)")
 
-	hostport := hostportOf(t, server.Address())
+	hostport := listeningAt(t, server)
 	_, err = workertest.New(t, "tcp", sharedSecret).Dial(ctx, hostport)
 	assert.ErrorContains(t, err, "wrong secret")
 	_, err = workertest.New(t, "tcp", sharedSecret, worker.WithSecret([]byte("from the environment"))).Dial(ctx, hostport)
@@ -107,4 +108,11 @@ func TestClosedWorkerRefusesEverything(t *testing.T) {
 		ep.Abort()
 		assert.NoError(t, w.Close(ctx))
 	})
+}
+
+func TestNoListenAddrWithoutATCPListener(t *testing.T) {
+	w, err := worker.New(worker.WithLanes("self"))
+	require.NoError(t, err)
+	assert.Nil(t, w.ListenAddr())
+	assert.NoError(t, w.Close(unhurried(t)))
 }

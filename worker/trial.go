@@ -42,7 +42,7 @@ func (w *Worker) tryLanes(ctx context.Context, to target) error {
 		default:
 			err = w.tryLane(ctx, l, to, to.lanes[i].address, refusals)
 		}
-		if err == nil || errors.Is(err, fault.ErrPeerClosed) {
+		if err == nil || errors.Is(err, fault.ErrPeerClosed) || errors.Is(err, errGivenUp) {
 			return err
 		}
 		refusals = append(refusals, &fault.LaneError{Lane: l.name, Err: tcpnet.NameLimit(err)})

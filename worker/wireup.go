@@ -24,13 +24,17 @@ import (
 type vote byte
 
 const (
-	voteYes    vote = iota + 1
-	voteBusy        // there is a link to this peer already
-	voteClosed      // the worker is closing
-	voteNoLane      // it does not offer the lane here
+	voteYes     vote = iota + 1
+	voteBusy         // there is a link to this peer already
+	voteClosed       // the worker is closing
+	voteNoLane       // it does not offer the lane here
+	voteGivenUp      // its one connection to this peer ended before it had a link
 )
 
-var errBusy = errors.New("an earlier connection between the two workers has not ended")
+var (
+	errBusy    = errors.New("an earlier connection between the two workers has not ended")
+	errGivenUp = errors.New("the peer has given up on this connection, after its own attempt to make it failed")
+)
 
 func (v vote) err() error {
 	switch v {
@@ -42,6 +46,8 @@ func (v vote) err() error {
 		return fault.ErrPeerClosed
 	case voteNoLane:
 		return errPeerLacksLane
+	case voteGivenUp:
+		return errGivenUp
 	default:
 		return fmt.Errorf("%w: unknown vote %d in wire-up", fault.ErrProtocol, v)
 	}
@@ -163,11 +169,15 @@ func (w *Worker) claim(ctx context.Context, id tagmatch.PeerID) vote {
 	defer w.hub.Unlock()
 	// A dial whose endpoint has come and gone must not make another.
 	free := w.awaitClaim(ctx, id) && ctx.Err() == nil
-	switch c := w.hub.Conn(id); {
+	c := w.hub.Conn(id)
+	ended := c != nil && c.Context().Err() != nil // a hub with a tenant keeps these
+	switch {
 	case !free || c != nil && c.Lane() != "":
 		return voteBusy
-	case c == nil && w.hub.Closing():
+	case (c == nil || ended) && w.hub.Closing():
 		return voteClosed
+	case ended: // it would close the link at once, which looks like a crash
+		return voteGivenUp
 	}
 	w.claims[id] = make(chan struct{})
 	return voteYes

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"sync"
 
 	"github.com/tagwire/tagwire/endpoint"
@@ -103,13 +104,22 @@ func (w *Worker) start() error {
 // Address returns what another worker needs to connect to this one.
 func (w *Worker) Address() Address { return w.address }
 
+// ListenAddr returns the address of the worker's TCP listener, or nil if it has
+// none. It tells which port was chosen for a [WithListen] with port 0.
+func (w *Worker) ListenAddr() net.Addr {
+	if w.lanes.tcp == nil {
+		return nil
+	}
+	return w.lanes.tcp.Addr()
+}
+
 // Endpoint returns the endpoint to a peer, if there is one. Use it to answer
 // the source of a message.
 func (w *Worker) Endpoint(peer tagmatch.PeerID) (*endpoint.Endpoint, bool) {
 	w.hub.Lock()
 	defer w.hub.Unlock()
 	c := w.hub.Conn(peer)
-	if c == nil || c.Lane() == "" && !w.dials[c].kept {
+	if d := w.dials[c]; c == nil || c.Lane() == "" && (d == nil || !d.kept) {
 		return nil, false
 	}
 	return (*endpoint.Endpoint)(c), true

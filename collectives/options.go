@@ -1,6 +1,7 @@
 package collectives
 
 import (
+	"errors"
 	"log/slog"
 	"strings"
 
@@ -15,11 +16,20 @@ type options struct {
 	overrides []settings.Override
 	listen    string
 	logger    *slog.Logger
+	err       error
 }
 
 // WithLanes limits the communicator to the named lanes. The default is
 // TAGWIRE_LANES, or else all that work.
-func WithLanes(names ...string) Option { return WithSetting("LANES", strings.Join(names, ",")) }
+// It is an error to name none.
+func WithLanes(names ...string) Option {
+	if len(names) == 0 {
+		return func(o *options) {
+			o.err = errors.New("WithLanes names no lane: name one, or leave the option out for the default")
+		}
+	}
+	return WithSetting("LANES", strings.Join(names, ","))
+}
 
 // WithSetting overrides one of the TAGWIRE_* environment variables, as in
 // WithSetting("TAGWIRE_LIVENESS", "10s").
@@ -48,7 +58,7 @@ func configure(opts []Option) (c config, err error) {
 		}
 	}
 	c.Values, err = settings.Load(c.overrides...)
-	return c, err
+	return c, errors.Join(c.err, err)
 }
 
 func (c *config) newWorker() (*worker.Worker, error) {

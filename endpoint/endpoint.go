@@ -93,7 +93,8 @@ func (e *Endpoint) Context() context.Context { return e.conn().Context() }
 func (e *Endpoint) Close(ctx context.Context) error { return e.conn().Close(ctx) }
 
 // Abort ends the connection without waiting. Pending operations on both sides
-// fail with [ErrAborted], and the peer's unmatched messages are dropped.
+// fail with [ErrAborted], and the peer's unmatched messages are dropped. If the
+// link is too full to take the news, the peer sees only [ErrPeerFailed].
 func (e *Endpoint) Abort() {
 	c := e.conn()
 	c.Hub().Lock()

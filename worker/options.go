@@ -21,7 +21,15 @@ type options struct {
 
 // WithLanes limits the worker to the named lanes. The default is TAGWIRE_LANES,
 // or else all that work. Their order does not matter: the best is tried first.
-func WithLanes(names ...string) Option { return WithSetting("LANES", strings.Join(names, ",")) }
+// It is an error to name none.
+func WithLanes(names ...string) Option {
+	if len(names) == 0 {
+		return func(o *options) {
+			o.err = errors.New("WithLanes names no lane: name one, or leave the option out for the default")
+		}
+	}
+	return WithSetting("LANES", strings.Join(names, ","))
+}
 
 // WithListen sets the host and port of the worker's TCP listener, so that other
 // workers can Dial it. The default is any port on every interface.

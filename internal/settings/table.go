@@ -87,7 +87,7 @@ var table = []Setting{
 	{
 		Name:    "TAGWIRE_CONNECT_TIMEOUT",
 		Default: "30s",
-		Help:    "How long connecting to a peer may take.",
+		Help:    "How long connecting to a peer may take on each lane that is tried.",
 		parse:   field(func(v *Values) *time.Duration { return &v.ConnectTimeout }, positiveDuration),
 	},
 	{

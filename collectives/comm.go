@@ -30,14 +30,23 @@ type Comm struct {
 	ranks   map[tagmatch.PeerID]int
 
 	// The hub's lock guards the rest.
-	refusal error // why no operation can start: it is broken or closed
+	conns   []*peer.Conn // by rank; nil until needed
+	refusal error        // why no operation can start: it is broken or closed
 	broken  error
 	closed  bool
+	closing *closing // nil unless Close came before any Abort
 	// failure is why no collective can finish, and deserted why no any-source
 	// receive can be waited for.
 	failure, deserted error
 	usesAnySource     bool
 	calls             calls
+}
+
+// A closing is the first call of Close, as later calls and Abort see it.
+type closing struct {
+	interrupt context.CancelFunc
+	done      chan struct{}
+	err       error // guarded by the hub's lock, and final once done is closed
 }
 
 func (w *world) newComm(context uint32, members []int) *Comm {
@@ -47,6 +56,7 @@ func (w *world) newComm(context uint32, members []int) *Comm {
 		base:    uint64(context) << contextShift,
 		rank:    slices.Index(members, w.rank),
 		members: members,
+		conns:   make([]*peer.Conn, len(members)),
 		ranks:   make(map[tagmatch.PeerID]int, len(members)),
 	}
 	for rank, m := range members {
@@ -75,41 +85,80 @@ func (c *Comm) Lanes(rank int) []string {
 }
 
 func (c *Comm) conn(rank int) *peer.Conn {
-	if conn := c.world.members[c.members[rank]].conn; conn != nil {
+	if conn := c.conns[rank]; conn != nil {
 		return conn
 	}
-	return c.world.conn(c.members[rank])
+	return c.connect(rank)
+}
+
+func (c *Comm) connect(rank int) *peer.Conn {
+	c.conns[rank] = c.world.conn(c.members[rank])
+	return c.conns[rank]
 }
 
 // Close releases the communicator. It waits for this rank's sends, but not for
 // other ranks to close: if it returns nil, they have received or hold all that
 // it sent. Receives that are still unmatched fail, and collectives that are still
-// under way are cancelled. Closing again does nothing.
+// under way are cancelled. Later calls wait for the first and return its result.
+// After Abort there is nothing to close, and it returns nil.
 func (c *Comm) Close(ctx context.Context) error {
 	if c == nil {
 		return errNoComm
 	}
 	c.hub.Lock()
 	if c.closed {
+		first := c.closing
 		c.hub.Unlock()
-		return nil
+		if first == nil {
+			return nil
+		}
+		return first.wait(ctx)
 	}
 	if len(c.calls.active) > 0 {
 		c.breakAll(fmt.Errorf("it closed during %v: %w", c.calls.active[0], errClosed))
 	}
 	c.leave(errClosed)
+	ctx, interrupt := context.WithCancel(ctx)
+	defer interrupt()
+	cl := &closing{interrupt: interrupt, done: make(chan struct{})}
+	c.closing = cl
 	c.hub.Unlock()
-	if err := c.world.worker.Close(ctx); err != nil {
-		c.hub.Lock()
-		defer c.hub.Unlock()
-		return fmt.Errorf("closing the communicator: %w", c.blame(err))
+
+	err := c.world.worker.Close(ctx)
+
+	c.hub.Lock()
+	defer c.hub.Unlock()
+	if err != nil && cl.err == nil {
+		cl.err = fmt.Errorf("closing the communicator: %w", c.blame(err))
 	}
-	return nil
+	close(cl.done)
+	return cl.err
+}
+
+func (cl *closing) wait(ctx context.Context) error {
+	select {
+	case <-cl.done:
+	case <-ctx.Done():
+	}
+	if !cl.finished() {
+		return fmt.Errorf("another call is still closing the communicator: %w", fault.Ended(ctx))
+	}
+	return cl.err
+}
+
+func (cl *closing) finished() bool {
+	select {
+	case <-cl.done:
+		return true
+	default:
+		return false
+	}
 }
 
 // Abort breaks the communicator for every rank and releases it, without waiting
 // for any of them. Their operations fail with a [*RankError] that names this rank,
-// matches endpoint.ErrAborted and has cause's text.
+// matches endpoint.ErrAborted and has cause's text. A Close that is still waiting
+// fails likewise, and ranks that are still connected see their connections aborted.
 func (c *Comm) Abort(cause error) {
 	if c == nil {
 		return
@@ -117,12 +166,21 @@ func (c *Comm) Abort(cause error) {
 	if cause == nil {
 		cause = errors.New("no cause was given")
 	}
+	aborted := &RankError{Rank: c.rank, Err: fmt.Errorf("%w: %w", fault.ErrAborted, cause)}
 	c.hub.Lock()
+	if cl := c.closing; cl != nil && !cl.finished() && cl.err == nil {
+		cl.err = fmt.Errorf("closing the communicator: %w", aborted)
+		c.hub.Unlock()
+		c.world.abort(cause)
+		cl.interrupt() // it may be waiting for a wire-up rather than a connection
+		<-cl.done
+		return
+	}
 	if c.closed {
 		c.hub.Unlock()
 		return
 	}
-	c.breakAll(&RankError{Rank: c.rank, Err: fmt.Errorf("%w: %w", fault.ErrAborted, cause)})
+	c.breakAll(aborted)
 	c.leave(c.refusal)
 	c.hub.Unlock()
 	c.world.abort(cause)

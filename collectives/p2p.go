@@ -2,9 +2,12 @@ package collectives
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 
+	"github.com/tagwire/tagwire/internal/arena"
+	"github.com/tagwire/tagwire/internal/fault"
 	"github.com/tagwire/tagwire/internal/peer"
 	"github.com/tagwire/tagwire/internal/request"
 	"github.com/tagwire/tagwire/tagmatch"
@@ -153,8 +156,12 @@ func (c *Comm) selector(from, tag int) tagmatch.Selector {
 	return sel
 }
 
+// surelyFits is the size up to which RecvNew does not ask how much memory there is.
+const surelyFits = 16 << 20
+
 // RecvNew is Recv for a message of unknown size: it returns a new slice of just
-// the right length.
+// the right length. A message that is larger than this machine's memory (or 1 TiB,
+// other than on Linux) is discarded, and gives an error and its status.
 func RecvNew[T any](ctx context.Context, c *Comm, from, tag int) ([]T, Status, error) {
 	empty := mem.Of[T](nil)
 	if empty.Err() != nil || !c.canRecv(from, tag) {
@@ -166,6 +173,13 @@ func RecvNew[T any](ctx context.Context, c *Comm, from, tag int) ([]T, Status, e
 		return nil, Status{}, c.explain(err)
 	}
 	r := Request{comm: c, shape: shapeOf(empty, from)}
+	if size > surelyFits {
+		if err := arena.CheckFits(size); err != nil {
+			r.handle = claim.IRecv(empty)
+			status, err := r.discard(ctx, err)
+			return nil, status, err
+		}
+	}
 	buf := make([]T, (size+int(r.shape.elem)-1)/int(r.shape.elem))
 	r.handle = claim.IRecv(mem.Of(buf))
 	status, err := r.Wait(ctx)
@@ -173,6 +187,16 @@ func RecvNew[T any](ctx context.Context, c *Comm, from, tag int) ([]T, Status, e
 		return nil, status, err
 	}
 	return buf, status, nil
+}
+
+// discard waits for a receive with no room, which lets the sender complete, and
+// returns why the message was not taken.
+func (r Request) discard(ctx context.Context, why error) (Status, error) {
+	status, err := r.Wait(ctx)
+	if !errors.Is(err, fault.ErrTruncated) {
+		return status, errors.Join(why, err)
+	}
+	return status, fault.Newf(fault.ErrTruncated, "the message from rank %d with tag %d was discarded: %w", status.Source, status.Tag, why)
 }
 
 func (c *Comm) probe(ctx context.Context, from, tag int) (claim peer.Claim, size int, err error) {

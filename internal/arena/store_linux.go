@@ -36,7 +36,7 @@ func Hold() (fd int, release func(), err error) {
 
 // take maps a fresh range of at least n bytes.
 func (s *store) take(n int) (region, error) {
-	if err := checkFits(n); err != nil {
+	if err := CheckFits(n); err != nil {
 		return region{}, err
 	}
 	if err := s.retain(); err != nil {
@@ -107,9 +107,9 @@ func (s *store) release() {
 	}
 }
 
-// checkFits refuses a size that the machine could never back. The kernel would
+// CheckFits refuses a size that the machine could never back. The kernel would
 // grant it, since the file is sparse, and kill the process when it was used.
-func checkFits(n int) error {
+func CheckFits(n int) error {
 	var info unix.Sysinfo_t
 	if err := unix.Sysinfo(&info); err != nil {
 		return fmt.Errorf("finding the size of the machine's memory: %w", err)

@@ -18,13 +18,21 @@ type store struct{}
 
 // take returns at least n bytes that start on a page.
 func (store) take(n int) (region, error) {
-	if int64(n) > maxSize {
-		return region{}, fmt.Errorf("%d bytes is more than the limit of %d", n, int64(maxSize))
+	if err := CheckFits(n); err != nil {
+		return region{}, err
 	}
 	page := os.Getpagesize()
 	b := make([]byte, n+page-1)
 	skip := -address(b) & uintptr(page-1)
 	return region{pages: b[skip:][:n]}, nil
+}
+
+// CheckFits refuses a size that the machine could never back.
+func CheckFits(n int) error {
+	if int64(n) > maxSize {
+		return fmt.Errorf("%d bytes is more than the limit of %d", n, int64(maxSize))
+	}
+	return nil
 }
 
 // give leaves the region to the garbage collector.

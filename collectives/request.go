@@ -33,7 +33,7 @@ type shape struct {
 }
 
 func shapeOf(buf mem.Buffer, source int) shape {
-	return shape{int32(source), max(uint32(buf.Elem().Size()), 1)}
+	return shape{int32(source), max(uint32(buf.ElemSize()), 1)}
 }
 
 // Wait waits for the operation and collects its result. If ctx ends first, Wait
@@ -77,8 +77,18 @@ func (r Request) result(s request.Status, err error) (Status, error) {
 // like a group in NCCL: one goroutine can drive every rank of [Local] with it. If
 // one fails or ctx ends, it cancels the rest, waits until they have let go of
 // their buffers, and returns the first failure. It passes over zero Requests.
+// A message that is not a whole number of elements is noticed only at the end.
 func WaitAll(ctx context.Context, reqs ...Request) error {
-	failed, err := request.List{Len: len(reqs), At: func(i int) request.Handle { return reqs[i].handle }}.WaitAll(ctx)
+	failed, err := request.List{
+		Len: len(reqs),
+		At:  func(i int) request.Handle { return reqs[i].handle },
+		Vet: func(i int, s request.Status) (err error) {
+			if elem := int(reqs[i].shape.elem); elem > 1 && s.Len%elem != 0 {
+				_, err = reqs[i].result(s, nil)
+			}
+			return err
+		},
+	}.WaitAll(ctx)
 	if err != nil {
 		return reqs[failed].comm.explain(err)
 	}
@@ -90,8 +100,14 @@ func WaitAll(ctx context.Context, reqs ...Request) error {
 // called again with the same ones. If none is left or ctx ends, it returns -1
 // and an error, and cancels nothing.
 func WaitAny(ctx context.Context, reqs ...Request) (int, Status, error) {
-	i, s, err := request.List{Len: len(reqs), At: func(i int) request.Handle { return reqs[i].handle }}.WaitAny(ctx)
+	list := request.List{Len: len(reqs), At: func(i int) request.Handle { return reqs[i].handle }}
+	i, s, err := list.WaitAny(ctx)
 	if i < 0 {
+		if errors.Is(err, ctx.Err()) {
+			if first, why := list.Unmatched(err); why != nil {
+				err = fmt.Errorf("no request has completed: %w", reqs[first].comm.explain(why))
+			}
+		}
 		return i, Status{}, err
 	}
 	status, err := reqs[i].result(s, err)

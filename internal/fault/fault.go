@@ -52,6 +52,18 @@ func (e *TruncatedError) Error() string {
 // Is makes the error match ErrTruncated.
 func (e *TruncatedError) Is(target error) bool { return target == ErrTruncated }
 
+// An UnmatchedError reports a receive for which no message has come.
+type UnmatchedError struct {
+	Selector tagmatch.Selector
+	Err      error // why the wait ended
+}
+
+func (e *UnmatchedError) Error() string {
+	return fmt.Sprintf("no message came with %v: %v", e.Selector, e.Err)
+}
+
+func (e *UnmatchedError) Unwrap() error { return e.Err }
+
 // A LaneError says why a lane is not used.
 type LaneError struct {
 	Lane string

@@ -1,7 +1,6 @@
 package peer
 
 import (
-	"fmt"
 	"time"
 
 	"github.com/tagwire/tagwire/internal/fault"
@@ -55,12 +54,12 @@ func (h *Hub) StartRecv(buf mem.Buffer, sel tagmatch.Selector, guard Guard) *req
 }
 
 func (h *Hub) newReceive() *receive {
-	r := h.spareReceives.get()
-	if r == nil {
-		r = &receive{hub: h}
-		r.node.item = r
-		r.Init(h.Engine, r)
+	if r, ok := h.spareReceives.Get().(*receive); ok {
+		return r
 	}
+	r := &receive{hub: h}
+	r.node.item = r
+	r.Init(h.Engine, &h.spareReceives, r)
 	return r
 }
 
@@ -156,11 +155,17 @@ func (r *receive) Cancel(cause error) {
 		return
 	}
 	r.hub.posted.Cancel(r.ticket)
-	r.finish(request.Status{}, fmt.Errorf("no message came with %v: %w", r.sel, cause))
+	r.finish(request.Status{}, r.Unmatched(cause))
 }
 
-// Recycle implements request.Operation.
-func (r *receive) Recycle() { r.hub.spareReceives.put(r) }
+// Unmatched returns the error of giving up on a pending receive, or nil if it
+// has matched a message.
+func (r *receive) Unmatched(cause error) error {
+	if r.msg != nil {
+		return nil
+	}
+	return &fault.UnmatchedError{Selector: r.sel, Err: cause}
+}
 
 // FailReceives completes with err the unmatched receives and probes whose
 // selectors are chosen.

@@ -16,6 +16,9 @@ var errNonePending = errors.New("there is no request whose result is still to be
 type List struct {
 	Len int
 	At  func(i int) Handle
+	// Vet, if set, may fail a result that WaitAll has collected. It is called
+	// under the lock, when it is too late to cancel the others.
+	Vet func(i int, s Status) error
 }
 
 // WaitAll collects every result. When an operation fails or ctx ends, it
@@ -40,7 +43,11 @@ func (l List) WaitAll(ctx context.Context) (failed int, err error) {
 			continue
 		}
 		held.take(h.op.engine)
-		if _, e := h.wait(ctx); e != nil && (failed < 0 || failed == i) {
+		status, e := h.wait(ctx)
+		if e == nil && l.Vet != nil {
+			e = l.Vet(i, status)
+		}
+		if e != nil && (failed < 0 || failed == i) {
 			failed, err = i, e
 		}
 	}
@@ -59,9 +66,38 @@ func (l List) WaitAny(ctx context.Context) (int, Status, error) {
 		return i, status, err
 	case pending:
 		return -1, Status{}, fault.Ended(ctx)
+	case l.findPending(func(o *Op) bool { return o.waiter != nil }) >= 0:
+		return -1, Status{}, errAwaited
 	default:
 		return -1, Status{}, errNonePending
 	}
+}
+
+// Unmatched finds the first receive for which no message has come. It returns
+// its index and an error that says so and wraps cause, or else -1 and nil.
+func (l List) Unmatched(cause error) (i int, err error) {
+	i = l.findPending(func(o *Op) bool {
+		if r, ok := o.operation.(interface{ Unmatched(cause error) error }); ok {
+			err = r.Unmatched(cause)
+		}
+		return err != nil
+	})
+	return i, err
+}
+
+// findPending returns the index of the first pending operation that is chosen,
+// or -1. It calls chosen under the lock.
+func (l List) findPending(chosen func(*Op) bool) int {
+	var held lock
+	defer held.drop()
+	for i := range l.Len {
+		if h := l.At(i); h.op != nil {
+			if held.take(h.op.engine); h.Pending() && chosen(h.op) {
+				return i
+			}
+		}
+	}
+	return -1
 }
 
 // await waits until an operation is decisive, none is pending, or ctx ends. Any

@@ -1,11 +1,11 @@
-// Package schedule describes what each rank does in a collective. It is pure:
-// package collectives carries the plans out.
 package schedule
 
-// A Plan is one rank's part in a collective. Its streams start in order and
-// then run side by side.
+// A Plan is one rank's part in a collective. Its streams start in order and then
+// run side by side, so no two of them may touch the same memory unless both only
+// read it. A plan never changes once it is built.
 type Plan struct {
 	Streams []Stream
+	Scratch int // elements
 }
 
 // A Stream is a series of rounds. Each begins when every step of the one before
@@ -17,30 +17,48 @@ type Stream struct {
 	Rounds  []Round
 }
 
-// A Round holds steps that begin together, in order.
+// A Round holds transfers, which all begin at once and in order, and then local
+// steps, which run one after another while the transfers are under way. So a
+// transfer shares no memory with another step of its round unless both only read
+// it, but a local step may use the result of an earlier local step.
 type Round []Step
 
 // An Action is what a step does.
 type Action uint8
 
-// The actions.
+// The actions. A reduction's To is the same as an operand, or apart from it.
 const (
-	Send Action = iota
-	Recv
+	Send       Action = iota // A goes to Peer
+	Recv                     // To = message from Peer
+	RecvReduce               // To = message op A
+	ReduceRecv               // To = A op message
+	Copy                     // To = A
+	Combine                  // To = A op B
 )
 
-// A Step is one transfer.
+// Local reports whether the action involves no other rank.
+func (a Action) Local() bool { return a >= Copy }
+
+// A Step is one transfer or local operation. The spans that it uses have equal
+// lengths, which may be zero. Peer is never the rank itself.
 type Step struct {
-	Action Action
-	Peer   int
+	Action   Action
+	Peer     int
+	To, A, B Span
 }
 
-// Barrier plans a dissemination barrier: in round k each rank signals the rank
-// 2^k after it. It takes ceil(log2 size) rounds of one empty message.
-func Barrier(rank, size int) *Plan {
-	var rounds []Round
-	for d := 1; d < size; d *= 2 {
-		rounds = append(rounds, Round{{Send, (rank + d) % size}, {Recv, (rank - d + size) % size}})
-	}
-	return &Plan{Streams: []Stream{{Rounds: rounds}}}
+// An Area is one of the buffers of a call.
+type Area uint8
+
+// The areas. Src is never written.
+const (
+	Src Area = iota
+	Dst
+	Scratch
+)
+
+// A Span is part of an area, in elements.
+type Span struct {
+	Area        Area
+	Offset, Len int
 }

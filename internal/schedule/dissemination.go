@@ -1,0 +1,17 @@
+package schedule
+
+// Dissemination: in round k each rank signals the one 2^k after it.
+//
+//	Barrier  log n rounds of one empty message
+var dissemination = methods{
+	Barrier: {build: disseminationBarrier, cost: disseminationCost},
+}
+
+func disseminationBarrier(g group) {
+	g.checked = true
+	for d := 1; d < g.n; d *= 2 {
+		g.send(g.ahead(d), Span{})
+		g.recv(g.ahead(-d), Span{})
+		g.wait()
+	}
+}

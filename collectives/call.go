@@ -19,7 +19,7 @@ type calls struct {
 	begun    uint64 // the number of the last; the first is 1
 	last     string
 	active   []*call
-	spare    []*call
+	spare    request.Pool
 	blocking bool // a goroutine is in a blocking one
 	barrier  *schedule.Plan
 }
@@ -88,7 +88,7 @@ func (c *Comm) IBarrier() Request {
 
 func (c *Comm) startBarrier() *call {
 	if c.calls.barrier == nil {
-		c.calls.barrier = schedule.Barrier(c.rank, c.Size())
+		c.calls.barrier = schedule.Build(schedule.Dissemination, &schedule.Call{Kind: schedule.Barrier, Rank: c.rank}, &schedule.Machine{Hosts: make([]int, c.Size())})
 	}
 	k := c.newCall("Barrier")
 	k.run(c.calls.barrier)
@@ -97,13 +97,13 @@ func (c *Comm) startBarrier() *call {
 
 func (c *Comm) newCall(name string) *call {
 	cs := &c.calls
-	var k *call
-	if last := len(cs.spare) - 1; last >= 0 {
-		k, cs.spare = cs.spare[last], cs.spare[:last]
-	} else {
+	// No call follows one that has failed, so a spare one has a clean record.
+	k, ok := cs.spare.Get().(*call)
+	if !ok {
 		k = &call{comm: c}
-		k.Init(c.hub.Engine, k)
+		k.Init(c.hub.Engine, &cs.spare, k)
 	}
+	k.cancelled, k.inquiry = nil, nil
 	cs.begun++
 	cs.last, cs.active = name, append(cs.active, k)
 	k.name, k.number, k.active = name, cs.begun, true
@@ -179,15 +179,6 @@ func (k *call) Cancel(cause error) {
 		k.inquire()
 	} else {
 		k.comm.breakAll(k.cancellation())
-	}
-}
-
-// Recycle implements request.Operation. A call that failed may still be in the
-// world's queues, and has no successor to serve.
-func (k *call) Recycle() {
-	if !k.failed {
-		k.cancelled, k.inquiry = nil, nil
-		k.comm.calls.spare = append(k.comm.calls.spare, k)
 	}
 }
 

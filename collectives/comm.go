@@ -85,16 +85,14 @@ func (c *Comm) Lanes(rank int) []string {
 }
 
 func (c *Comm) conn(rank int) *peer.Conn {
-	if conn := c.conns[rank]; conn != nil {
-		return conn
+	if c.conns[rank] == nil {
+		c.connect(rank)
 	}
-	return c.connect(rank)
-}
-
-func (c *Comm) connect(rank int) *peer.Conn {
-	c.conns[rank] = c.world.conn(c.members[rank])
 	return c.conns[rank]
 }
+
+//go:noinline
+func (c *Comm) connect(rank int) { c.conns[rank] = c.world.conn(c.members[rank]) }
 
 // Close releases the communicator. It waits for this rank's sends, but not for
 // other ranks to close: if it returns nil, they have received or hold all that

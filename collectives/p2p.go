@@ -136,24 +136,21 @@ func (c *Comm) IRecv(buf mem.Buffer, from, tag int) Request {
 	return r
 }
 
+// startRecv also connects to the source, so that its end will be noticed.
 func (c *Comm) startRecv(buf mem.Buffer, from, tag int) *request.Op {
-	op := c.hub.StartRecv(buf, c.selector(from, tag), nil)
-	if from == AnySource {
-		c.postedAnySource()
+	if from != AnySource {
+		return c.hub.StartRecv(buf, c.withTag(tag).From(c.conn(from).Peer()), nil)
 	}
+	op := c.hub.StartRecv(buf, c.withTag(tag), nil)
+	c.postedAnySource()
 	return op
 }
 
-// selector also connects to the source, so that its end will be noticed.
-func (c *Comm) selector(from, tag int) tagmatch.Selector {
-	sel := tagmatch.Tag(c.base | uint64(tag))
+func (c *Comm) withTag(tag int) tagmatch.Selector {
 	if tag == AnyTag {
-		sel = tagmatch.Masked(c.base, collectiveBit|contextMask)
+		return tagmatch.Masked(c.base, collectiveBit|contextMask)
 	}
-	if from != AnySource {
-		sel = sel.From(c.conn(from).Peer())
-	}
-	return sel
+	return tagmatch.Tag(c.base | uint64(tag))
 }
 
 // surelyFits is the size up to which RecvNew does not ask how much memory there is.
@@ -205,7 +202,11 @@ func (c *Comm) probe(ctx context.Context, from, tag int) (claim peer.Claim, size
 	if c.refusal != nil {
 		return claim, 0, c.refusal
 	}
-	probe := c.hub.StartProbe(c.selector(from, tag))
+	sel := c.withTag(tag)
+	if from != AnySource {
+		sel = sel.From(c.conn(from).Peer())
+	}
+	probe := c.hub.StartProbe(sel)
 	if from == AnySource {
 		c.postedAnySource()
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/tagwire/tagwire/internal/fault"
 	"github.com/tagwire/tagwire/internal/request"
@@ -79,16 +80,16 @@ func (r Request) result(s request.Status, err error) (Status, error) {
 // their buffers, and returns the first failure. It passes over zero Requests.
 // A message that is not a whole number of elements is noticed only at the end.
 func WaitAll(ctx context.Context, reqs ...Request) error {
-	failed, err := request.List{
-		Len: len(reqs),
-		At:  func(i int) request.Handle { return reqs[i].handle },
-		Vet: func(i int, s request.Status) (err error) {
+	var vet func(int, request.Status) error
+	if slices.ContainsFunc(reqs, func(r Request) bool { return r.shape.elem > 1 }) {
+		vet = func(i int, s request.Status) (err error) {
 			if elem := int(reqs[i].shape.elem); elem > 1 && s.Len%elem != 0 {
 				_, err = reqs[i].result(s, nil)
 			}
 			return err
-		},
-	}.WaitAll(ctx)
+		}
+	}
+	failed, err := request.ListOf(reqs, handleOf).WaitAll(ctx, vet)
 	if err != nil {
 		return reqs[failed].comm.explain(err)
 	}
@@ -100,7 +101,7 @@ func WaitAll(ctx context.Context, reqs ...Request) error {
 // called again with the same ones. If none is left or ctx ends, it returns -1
 // and an error, and cancels nothing.
 func WaitAny(ctx context.Context, reqs ...Request) (int, Status, error) {
-	list := request.List{Len: len(reqs), At: func(i int) request.Handle { return reqs[i].handle }}
+	list := request.ListOf(reqs, handleOf)
 	i, s, err := list.WaitAny(ctx)
 	if i < 0 {
 		if errors.Is(err, ctx.Err()) {
@@ -113,3 +114,5 @@ func WaitAny(ctx context.Context, reqs ...Request) (int, Status, error) {
 	status, err := reqs[i].result(s, err)
 	return i, status, err
 }
+
+func handleOf(r *Request) *request.Handle { return &r.handle }

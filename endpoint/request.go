@@ -41,7 +41,7 @@ func (r Request) Cancel() { request.Handle(r).Cancel(context.Canceled) }
 // fails or ctx ends, it cancels the rest, waits until they have let go of their
 // buffers, and returns the first failure. It passes over zero Requests.
 func WaitAll(ctx context.Context, reqs ...Request) error {
-	_, err := request.List{Len: len(reqs), At: func(i int) request.Handle { return request.Handle(reqs[i]) }}.WaitAll(ctx)
+	_, err := request.ListOf(reqs, handleOf).WaitAll(ctx, nil)
 	return err
 }
 
@@ -50,6 +50,8 @@ func WaitAll(ctx context.Context, reqs ...Request) error {
 // called again with the same ones. If none is left or ctx ends, it returns -1
 // and an error, and cancels nothing.
 func WaitAny(ctx context.Context, reqs ...Request) (int, Status, error) {
-	i, status, err := request.List{Len: len(reqs), At: func(i int) request.Handle { return request.Handle(reqs[i]) }}.WaitAny(ctx)
+	i, status, err := request.ListOf(reqs, handleOf).WaitAny(ctx)
 	return i, Status(status), err
 }
+
+func handleOf(r *Request) *request.Handle { return (*request.Handle)(r) }

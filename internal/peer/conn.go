@@ -163,10 +163,15 @@ func (c *Conn) emit(h tl.Header, body []byte) bool {
 	if !c.link.Send(h, body) {
 		return false
 	}
+	c.accepted()
+	return true
+}
+
+// accepted notes that the link has taken a frame.
+func (c *Conn) accepted() {
 	if c.flusher != nil {
 		c.held, c.work, c.blocked = true, true, false
 	}
-	return true
 }
 
 // post queues a control frame.

@@ -20,19 +20,38 @@ const (
 // A receiver is a Conn as its link sees it.
 type receiver Conn
 
+// Deliver handles an eager frame itself, since every call on that path shows in
+// the latency, and passes the others on.
 func (r *receiver) Deliver(h tl.Header, body []byte) bool {
-	c := (*Conn)(r)
+	c, hub := (*Conn)(r), r.hub
+	race.Sync()
+	cost := wire.Cost(len(body))
+	if wire.KindOf(h) != wire.Eager || cost > c.credit.given || len(body) > tl.MaxBody || c.breach != nil {
+		return c.deliverOther(h, body)
+	}
+	c.credit.given -= cost
+
+	tag, stamp := h.W1, wire.EagerStamp(h)
+	into, matched := hub.posted.Match(c.peer, tag)
+	if matched && !into.probe {
+		into.fill(c.peer, tag, stamp, body)
+		hub.budget.refund(cost)
+	} else {
+		m := hub.newMessage(c, tag, stamp, body)
+		m.size, m.cost = len(body), cost
+		hub.arrive(m, into)
+	}
+	if c.credit.given < c.credit.window/2 {
+		c.topUp()
+	}
+	return !hub.Satisfied()
+}
+
+func (c *Conn) deliverOther(h tl.Header, body []byte) bool {
 	if c.breach != nil {
 		return false
 	}
-	race.Sync()
-	var err error
-	if wire.KindOf(h) == wire.Eager {
-		err = c.onEager(h.W1, wire.EagerStamp(h), body)
-	} else {
-		err = c.dispatch(h, body)
-	}
-	if err != nil {
+	if err := c.dispatch(h, body); err != nil {
 		c.breach = c.errorf("%w: %w in a frame (%v): %w", fault.ErrPeerFailed, fault.ErrProtocol, wire.KindOf(h), err)
 	}
 	return c.breach == nil && !c.hub.Satisfied()
@@ -64,12 +83,14 @@ func (r *receiver) Placed(h tl.Header, n int) {
 
 func (r *receiver) Wake() { r.hub.Wake(&r.entry) }
 
-// dispatch handles any frame but an eager one.
+// dispatch handles any frame but a good eager one.
 func (c *Conn) dispatch(h tl.Header, body []byte) error {
 	kind := wire.KindOf(h)
 	switch {
 	case kind < wire.Eager || kind > wire.Abort:
 		return errors.New("there is no such kind")
+	case kind == wire.Eager:
+		return fmt.Errorf("a message of %d bytes came without credit", len(body))
 	case (kind < wire.Announce || kind > wire.Stop) && wire.Transfer(h) != 0:
 		return errors.New("it names a transfer")
 	case len(body) > kind.MaxBody():
@@ -105,28 +126,6 @@ func (c *Conn) dispatch(h tl.Header, body []byte) error {
 		c.breach = c.errorf("%w: it %w the connection: %q", fault.ErrPeerFailed, fault.ErrAborted, body)
 	default:
 		c.liveness.beat = true
-	}
-	return nil
-}
-
-func (c *Conn) onEager(tag uint64, stamp wire.Stamp, data []byte) error {
-	h, cost := c.hub, wire.Cost(len(data))
-	if cost > c.credit.given || len(data) > tl.MaxBody {
-		return fmt.Errorf("a message of %d bytes came without credit", len(data))
-	}
-	c.credit.given -= cost
-
-	r, matched := h.posted.Match(c.peer, tag)
-	if matched && !r.probe {
-		r.fill(c.peer, tag, stamp, data)
-		h.budget.refund(cost)
-	} else {
-		m := h.newMessage(c, tag, stamp, data)
-		m.size, m.cost = len(data), cost
-		h.arrive(m, r)
-	}
-	if c.credit.given < c.credit.window/2 {
-		c.topUp()
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tagwire/tagwire/internal/fault"
 	"github.com/tagwire/tagwire/internal/progress"
+	"github.com/tagwire/tagwire/internal/request"
 	"github.com/tagwire/tagwire/rndv"
 	"github.com/tagwire/tagwire/tagmatch"
 	"github.com/tagwire/tagwire/tl"
@@ -53,8 +54,8 @@ type Hub struct {
 	gone  map[tagmatch.PeerID]*Conn
 	clock clock
 
-	spareSends    spares[send]
-	spareReceives spares[receive]
+	spareSends    request.Pool
+	spareReceives request.Pool
 	scratch       []byte
 }
 
@@ -122,7 +123,7 @@ func (h *Hub) Close() {
 	h.FailReceives(func(tagmatch.Selector) bool { return true }, ErrWorkerClosed)
 	h.unexpected = tagmatch.Unexpected[*message]{}
 	h.budget.spare = [sizeClasses]spares[message]{}
-	h.spareSends, h.spareReceives, h.scratch = nil, nil, nil
+	h.spareSends, h.spareReceives, h.scratch = request.Pool{}, request.Pool{}, nil
 	h.clock.stop()
 	h.Unlock()
 	h.Engine.Close()

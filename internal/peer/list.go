@@ -59,10 +59,7 @@ func (n *node[T]) leave() {
 	n.in, n.prev, n.next = nil, nil, nil
 }
 
-// maxSpares bounds the records of one type that a hub keeps for reuse.
-const maxSpares = 1 << 15
-
-// spares is a bounded stack of records to reuse.
+// spares is a stack of records to reuse.
 type spares[T any] []*T
 
 // get returns nil if there is none.
@@ -75,10 +72,4 @@ func (s *spares[T]) get() *T {
 	(*s)[last] = nil
 	*s = (*s)[:last]
 	return item
-}
-
-func (s *spares[T]) put(item *T) {
-	if len(*s) < maxSpares {
-		*s = append(*s, item)
-	}
 }

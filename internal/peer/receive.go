@@ -43,12 +43,18 @@ type Guard interface {
 
 // StartRecv begins a receive. guard may be nil.
 func (h *Hub) StartRecv(buf mem.Buffer, sel tagmatch.Selector, guard Guard) *request.Op {
-	r := h.newReceive()
-	if err := buf.Err(); err != nil {
-		r.finish(request.Status{}, err)
-	} else {
-		r.buf, r.guard = buf, guard
+	r, ok := h.spareReceives.Get().(*receive)
+	if !ok {
+		r = h.newReceive()
+	}
+	r.buf, r.guard = buf, guard
+	switch {
+	case buf.Err() != nil:
+		r.finish(request.Status{}, buf.Err())
+	case h.unexpected.Len() > 0 || len(h.gone) > 0 || h.closed:
 		r.post(sel)
+	default: // what post would come to
+		r.sel, r.ticket = sel, h.posted.Add(sel, r)
 	}
 	return &r.Op
 }
@@ -117,9 +123,11 @@ func (r *receive) takeNow(m *message) {
 
 // fill completes the receive with a whole message.
 func (r *receive) fill(source tagmatch.PeerID, tag uint64, stamp wire.Stamp, data []byte) {
-	if err := r.admit(stamp, len(data)); err != nil {
-		r.finish(request.Status{}, err)
-		return
+	if r.guard != nil {
+		if err := r.guard.Admit(stamp, len(data)); err != nil {
+			r.finish(request.Status{}, err)
+			return
+		}
 	}
 	if room, contiguous := r.buf.Bytes(); contiguous {
 		copy(room, data)

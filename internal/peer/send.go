@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/tagwire/tagwire/internal/fault"
+	"github.com/tagwire/tagwire/internal/race"
 	"github.com/tagwire/tagwire/internal/request"
 	"github.com/tagwire/tagwire/internal/wire"
 	"github.com/tagwire/tagwire/rndv"
@@ -37,7 +38,7 @@ type send struct {
 
 // Send sends data and waits for it to leave the process.
 func (c *Conn) Send(ctx context.Context, data []byte, tag uint64) error {
-	if c.flusher == nil && c.sendNow(data, tag, wire.Stamp{}) {
+	if c.flusher == nil && c.direct(len(data)) && c.sendEager(data, tag, wire.Stamp{}) {
 		return nil
 	}
 	op := c.StartSend(mem.Of(data), Envelope{Tag: tag})
@@ -49,18 +50,17 @@ func (c *Conn) Send(ctx context.Context, data []byte, tag uint64) error {
 
 // StartSend begins a send.
 func (c *Conn) StartSend(buf mem.Buffer, e Envelope) *request.Op {
-	s := c.hub.spareSends.get()
-	if s == nil {
+	s, ok := c.hub.spareSends.Get().(*send)
+	if !ok {
 		s = new(send)
 		s.node.item = s
-		s.Init(c.hub.Engine, s)
+		s.Init(c.hub.Engine, &c.hub.spareSends, s)
 	}
-	s.conn, s.Tag = c, e.Tag
 
 	data, contiguous := buf.Bytes()
-	sent := contiguous && !e.Sync && c.sendNow(data, e.Tag, e.Stamp)
+	sent := contiguous && !e.Sync && c.direct(len(data)) && c.sendEager(data, e.Tag, e.Stamp)
 	if sent && !c.held {
-		s.Complete(request.Status{Source: c.hub.config.ID, Tag: e.Tag, Len: len(data)}, nil)
+		s.Succeed(request.Status{Source: c.hub.config.ID, Tag: e.Tag, Len: len(data)})
 		return &s.Op
 	}
 	if !sent {
@@ -70,7 +70,7 @@ func (c *Conn) StartSend(buf mem.Buffer, e Envelope) *request.Op {
 		}
 	}
 
-	s.buf, s.Envelope = buf, e
+	s.conn, s.buf, s.Envelope = c, buf, e
 	c.out.pending++
 	switch {
 	case sent:
@@ -84,17 +84,18 @@ func (c *Conn) StartSend(buf mem.Buffer, e Envelope) *request.Op {
 	return &s.Op
 }
 
-// sendNow sends an eager message if nothing stands in its way.
-func (c *Conn) sendNow(data []byte, tag uint64, stamp wire.Stamp) bool {
-	return c.out.queued.empty() && c.out.refusal == nil && c.policy.Eager(len(data)) &&
-		c.sendEager(data, tag, stamp)
+// direct reports whether a new message of n bytes may go straight to sendEager.
+func (c *Conn) direct(n int) bool {
+	return c.out.queued.empty() && c.out.refusal == nil && c.policy.Eager(n)
 }
 
 func (c *Conn) sendEager(data []byte, tag uint64, stamp wire.Stamp) bool {
 	cost := wire.Cost(len(data))
-	if cost > c.credit.have || !c.emit(wire.EagerHeader(tag, stamp), data) {
+	race.Sync()
+	if cost > c.credit.have || !c.link.Send(wire.EagerHeader(tag, stamp), data) {
 		return false
 	}
+	c.accepted()
 	c.credit.have -= cost
 	c.out.begun = true
 	c.hub.Heat(&c.entry) // an answer is likely
@@ -222,10 +223,4 @@ func (s *send) obstacle() string {
 	default:
 		return "the peer posted no matching receive"
 	}
-}
-
-// Recycle implements request.Operation.
-func (s *send) Recycle() {
-	s.conn.hub.spareSends.put(s)
-	s.conn = nil
 }

@@ -8,12 +8,13 @@ import (
 
 const (
 	// An adaptive spin lasts between these. Sleeping and waking take about as
-	// long as the shorter.
+	// long as the shorter. On a busy virtual machine they can take nearly the
+	// longer, and two peers that spin for less would go on waking each other.
 	minSpin = 25 * time.Microsecond
-	maxSpin = 400 * time.Microsecond
+	maxSpin = 2 * time.Millisecond
 
 	// lookEffort is the effort between two looks at the clock and the context.
-	lookEffort = 128
+	lookEffort = 512
 	// probeEvery is how often an idle spinner offers its core to find out
 	// whether another process wants it.
 	probeEvery = 20 * time.Microsecond
@@ -23,11 +24,14 @@ const (
 	// computes. Against those it is better to sleep: the kernel favours a
 	// thread that wakes, and puts one that yields last.
 	hoggedYield = 2 * time.Millisecond
+	// A hypervisor can make any one yield that long, so each counts hogWeight,
+	// each other yield takes one off, and it takes more than hogWeight to act.
+	hogWeight = 4
 	// crowdMemory is how many quick yields in a row show that the crowd is gone.
 	crowdMemory = 16
 	// maxStep bounds what one look adds to a spinner's idle time, so that time
 	// in which others ran does not count as spinning.
-	maxStep = 4 * time.Microsecond
+	maxStep = 8 * time.Microsecond
 )
 
 // awakeEngines counts the engines of this process that are not asleep.
@@ -43,6 +47,7 @@ type pace struct {
 	budget       time.Duration // idle time before a poller parks
 	procs        int           // GOMAXPROCS, as of the last tick
 	crowded      int           // above zero while other threads want this core
+	hogs         int
 	noYieldUntil time.Duration
 }
 
@@ -67,9 +72,12 @@ func (p *pace) slept(d time.Duration) {
 
 // yielded learns from a yield of the core that took d.
 func (p *pace) yielded(d time.Duration) {
+	p.hogs = max(p.hogs-1, 0)
 	switch {
 	case d >= hoggedYield:
-		p.crowded, p.noYieldUntil = 0, now()+min(20*d, time.Second)
+		if p.hogs = min(p.hogs+hogWeight, 2*hogWeight); p.hogs > hogWeight {
+			p.crowded, p.noYieldUntil = 0, now()+min(20*d, time.Second)
+		}
 	case d >= contendedYield:
 		p.crowded = crowdMemory
 	case p.crowded > 0:
@@ -105,7 +113,7 @@ func (s *spinner) step(p *pace, progressed bool, effort int) bool {
 	s.effort += effort
 	if progressed {
 		s.progressed = true
-		s.effort += kernelEffort // it may have copied a great deal
+		s.effort += 2 * kernelEffort // it may have copied a great deal
 	} else if p.crowded > 0 || p.budget == 0 || p.shortOfThreads() {
 		return true
 	}

@@ -39,7 +39,7 @@ const (
 	kernelEffort = 32
 	// Cold sources are looked at after this much fruitless effort, and after
 	// this much of any kind, so that busy ones cannot starve them.
-	idleCheckEffort = 256
+	idleCheckEffort = 1024
 	busyCheckEffort = 16384
 	// With more hot kernel sources than this, one call that covers them all
 	// is cheaper than one call each.
@@ -49,7 +49,8 @@ const (
 type sources struct {
 	hot        []*Entry
 	hotKernel  int
-	watchCount int // entries with a descriptor
+	pooled     bool // kernel sources in use were cooled for their number during this tick
+	watchCount int  // entries with a descriptor
 	hotWatched int
 	idleEffort int
 	busyEffort int
@@ -167,6 +168,7 @@ func (e *Engine) turn() (progressed bool, effort int) {
 		effort += kernelEffort
 		if !busy && e.hotKernel > maxHotKernel && s.hot && s.Source.Arm() {
 			e.cool(s)
+			e.pooled = true
 		}
 	}
 	if e.watchCount == e.hotWatched {
@@ -178,7 +180,7 @@ func (e *Engine) turn() (progressed bool, effort int) {
 	if progressed {
 		e.idleEffort = 0
 	}
-	if len(e.hot) == 0 || e.idleEffort >= idleCheckEffort || e.busyEffort >= busyCheckEffort {
+	if len(e.hot) == 0 || e.pooled || e.idleEffort >= idleCheckEffort || e.busyEffort >= busyCheckEffort {
 		e.heatSignalled()
 		effort += kernelEffort
 	}
@@ -210,6 +212,7 @@ func (e *Engine) heatSignalled() {
 // coolIdle arms and cools the hot sources that have not been used since the
 // last call, or all of them that have no work.
 func (e *Engine) coolIdle(all bool) {
+	e.pooled = false
 	for i := len(e.hot) - 1; i >= 0; i-- {
 		s := e.hot[i]
 		if (all || !s.used) && !s.due && s.Source.Arm() {

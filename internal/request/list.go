@@ -11,41 +11,36 @@ import (
 
 var errNonePending = errors.New("there is no request whose result is still to be collected")
 
-// A List is a caller's requests, of whatever type. Zero handles in it are
-// passed over. Its methods take the engines' locks themselves.
-type List struct {
-	Len int
-	At  func(i int) Handle
-	// Vet, if set, may fail a result that WaitAll has collected. It is called
-	// under the lock, when it is too late to cancel the others.
-	Vet func(i int, s Status) error
-}
-
 // WaitAll collects every result. When an operation fails or ctx ends, it
 // cancels the others and waits until they have let go of their buffers. It
-// returns the first failure and its index.
-func (l List) WaitAll(ctx context.Context) (failed int, err error) {
+// returns the first failure and its index. vet, unless it is nil, may turn a
+// success into a failure.
+func (l List) WaitAll(ctx context.Context, vet func(i int, s Status) error) (failed int, err error) {
 	failed, pending := l.await(ctx, false)
 	if pending {
 		cause := fmt.Errorf("another request of the group failed: %w", context.Canceled)
 		if failed < 0 {
 			cause = fault.Ended(ctx)
 		}
-		for i := range l.Len {
-			l.At(i).Cancel(cause)
+		for i := range l.len {
+			l.at(i).Cancel(cause)
 		}
 	}
 
 	var held lock
-	for i := range l.Len {
-		h := l.At(i)
+	for i := range l.len {
+		h := l.at(i)
 		if h.op == nil {
 			continue
 		}
 		held.take(h.op.engine)
+		if o := h.op; h.live() && o.done && o.err == nil && vet == nil {
+			o.retire()
+			continue
+		}
 		status, e := h.wait(ctx)
-		if e == nil && l.Vet != nil {
-			e = l.Vet(i, status)
+		if e == nil && vet != nil {
+			e = vet(i, status)
 		}
 		if e != nil && (failed < 0 || failed == i) {
 			failed, err = i, e
@@ -62,7 +57,7 @@ func (l List) WaitAny(ctx context.Context) (int, Status, error) {
 	i, pending := l.await(ctx, true)
 	switch {
 	case i >= 0:
-		status, err := l.At(i).Wait(ctx)
+		status, err := l.at(i).Wait(ctx)
 		return i, status, err
 	case pending:
 		return -1, Status{}, fault.Ended(ctx)
@@ -90,8 +85,8 @@ func (l List) Unmatched(cause error) (i int, err error) {
 func (l List) findPending(chosen func(*Op) bool) int {
 	var held lock
 	defer held.drop()
-	for i := range l.Len {
-		if h := l.At(i); h.op != nil {
+	for i := range l.len {
+		if h := l.at(i); h.op != nil {
 			if held.take(h.op.engine); h.Pending() && chosen(h.op) {
 				return i
 			}
@@ -128,8 +123,8 @@ func (l List) attach(one bool) (decisive int, group *progress.Group) {
 	var held lock
 	defer held.drop()
 	var w *progress.Waiter
-	for i := range l.Len {
-		h := l.At(i)
+	for i := range l.len {
+		h := l.at(i)
 		if h.op == nil {
 			continue
 		}
@@ -157,8 +152,8 @@ func (l List) attach(one bool) (decisive int, group *progress.Group) {
 func (l List) detach(group *progress.Group) {
 	var held lock
 	defer held.drop()
-	for i := range l.Len {
-		if h := l.At(i); h.op != nil {
+	for i := range l.len {
+		if h := l.at(i); h.op != nil {
 			held.take(h.op.engine)
 			if group.Has(h.op.waiter) {
 				h.op.waiter = nil

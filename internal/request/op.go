@@ -23,8 +23,6 @@ type Operation interface {
 	// Cancel makes the operation complete, now or within a bounded time. It is
 	// called only while the operation is pending, maybe more than once.
 	Cancel(cause error)
-	// Recycle says that the result has been collected.
-	Recycle()
 }
 
 // An Observer takes the result of an operation that is part of a larger one.
@@ -38,6 +36,8 @@ type Observer interface {
 // the handles of earlier ones cannot touch.
 type Op struct {
 	engine     *progress.Engine
+	pool       *Pool
+	next       *Op // in the pool
 	operation  Operation
 	generation uint64
 
@@ -50,9 +50,30 @@ type Op struct {
 	signal   chan struct{} // made by Handle.Done
 }
 
-// Init prepares o for its first use.
-func (o *Op) Init(e *progress.Engine, operation Operation) {
-	o.engine, o.operation = e, operation
+// Init prepares o for its first use. It goes to pool after each.
+func (o *Op) Init(e *progress.Engine, pool *Pool, operation Operation) {
+	o.engine, o.pool, o.operation = e, pool, operation
+}
+
+// maxPooled bounds the operations that a pool keeps.
+const maxPooled = 1 << 15
+
+// A Pool keeps operations of one type whose results have been collected. The
+// zero Pool is empty.
+type Pool struct {
+	first *Op
+	len   int
+}
+
+// Get returns an operation to use again, or nil.
+func (p *Pool) Get() Operation {
+	o := p.first
+	if o == nil {
+		return nil
+	}
+	p.first, o.next = o.next, nil
+	p.len--
+	return o.operation
 }
 
 // Handle returns a handle on the present generation.
@@ -77,6 +98,10 @@ func (o *Op) Complete(status Status, err error) {
 		o.signal = nil
 	}
 }
+
+// Succeed is Complete for an operation that has succeeded before its starter has
+// returned, so that nobody can be waiting.
+func (o *Op) Succeed(status Status) { o.done, o.status = true, status }
 
 // Observe gives the result to observer, now or when there is one, in place of
 // any other way of collecting it.
@@ -115,34 +140,32 @@ func (o *Op) Collect() (Status, error) {
 func (o *Op) retire() {
 	o.generation++
 	o.done, o.err = false, nil
-	o.operation.Recycle()
+	if p := o.pool; p.len < maxPooled {
+		o.next, p.first = p.first, o
+		p.len++
+	}
 }
 
 // inert is the engine of operations that were over before they began.
 var inert struct {
 	progress.Engine
-	spare *settled
+	pool Pool
 }
 
-type settled struct {
-	Op
-	next *settled
-}
+type settled struct{ Op }
 
 func (*settled) Cancel(error) {}
-func (s *settled) Recycle()   { s.next, inert.spare = inert.spare, s }
 
 // Settled returns a handle whose result is err, which may be nil. It needs no
 // lock.
 func Settled(err error) Handle {
 	inert.Lock()
 	defer inert.Unlock()
-	s := inert.spare
-	if s == nil {
+	s, ok := inert.pool.Get().(*settled)
+	if !ok {
 		s = new(settled)
-		s.Init(&inert.Engine, s)
+		s.Init(&inert.Engine, &inert.pool, s)
 	}
-	inert.spare = s.next
 	s.Complete(Status{}, err)
 	return s.Handle()
 }

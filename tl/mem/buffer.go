@@ -114,6 +114,9 @@ func (b Buffer) Count() int {
 // Elem returns the type of b's elements.
 func (b Buffer) Elem() reflect.Type { return b.descriptor().elem }
 
+// ElemSize returns the size of b's elements in bytes.
+func (b Buffer) ElemSize() int { return b.descriptor().elemSize }
+
 // Err returns the reason why b could not be made, or nil. A buffer with an error
 // has no bytes.
 func (b Buffer) Err() error {

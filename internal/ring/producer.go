@@ -6,6 +6,11 @@ import (
 	"github.com/tagwire/tagwire/tl"
 )
 
+// Publishing a slot stalls until its line has come from the consumer's cache. So
+// the producer asks for free slots ahead of time, claimCount at once, keeping
+// clear of the ones that the consumer is about to spin on.
+const claimCount = 8
+
 // A producer is the private state of a ring's sending side.
 type producer struct {
 	ring   *Ring
@@ -42,6 +47,9 @@ func (p *Port) Send(h tl.Header, body []byte) bool {
 	s.header = h
 	s.control.Store(uint64(len(body))<<32 | uint64(stamp(out.head.slots)))
 	out.head.slots++
+	if next := out.head.slots + claimCount; next%claimCount == 0 && out.limit-out.head.slots >= 2*claimCount {
+		claim((*[claimCount]slot)(out.shared.slots[next%slotCount:]))
+	}
 
 	if out.refusal.pending && len(body) >= out.refusal.length {
 		out.refusal = refusal{}

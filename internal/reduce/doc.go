@@ -9,4 +9,6 @@
 // yet must agree on every bit of a result. Hardware disagrees on only one thing,
 // the sign and payload of a NaN, so here a result that is NaN always has every
 // bit set. That also makes each operator commutative to the bit.
+//
+// The assembly, here and in package mem, is written by the program in _asm.
 package reduce

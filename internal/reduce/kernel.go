@@ -1,5 +1,8 @@
 package reduce
 
+//go:generate go run -C _asm . -set avx -table ../kernels_amd64.go -out ../kernels_amd64.s
+//go:generate go run -C _asm . -set neon -table ../kernels_arm64.go
+
 // A Kernel sets each element of dst to the combination of those of a and b. It
 // does not allocate.
 //
@@ -20,7 +23,16 @@ type arithmetic struct {
 	divide  divider
 }
 
-var best = portable
+type namedSuite struct {
+	name  string
+	suite *suite
+}
+
+var (
+	// suites has those that this processor can run, fastest first.
+	suites = append(vectorSuites(), namedSuite{"portable", &portable})
+	best   = suites[0].suite
+)
 
 // For returns the kernel that applies op to elements of type t. It returns nil
 // if either is unknown, or if op is bitwise and t is a floating-point type.

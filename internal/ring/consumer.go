@@ -1,6 +1,10 @@
 package ring
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/tagwire/tagwire/tl"
+)
 
 // maxBatch is the most frames that one Poll delivers. It is well under
 // slotCount, so that a stream's producer has room while a batch is handled.
@@ -21,7 +25,7 @@ func (c *consumer) pending() bool {
 }
 
 // deliver hands the receiver up to maxBatch frames, and stops early once their
-// bodies amount to the size of the bulk area.
+// bodies amount to [tl.MaxBody].
 func (p *Port) deliver() (progressed bool, err error) {
 	in, r := &p.in, p.in.ring
 	first, published := in.tail, in.tail.slots
@@ -46,7 +50,7 @@ func (p *Port) deliver() (progressed bool, err error) {
 			break
 		}
 		offset, next := r.place(in.tail.bulk, n)
-		more = p.receiver.Deliver(s.header, r.bulk[offset:offset+n:offset+n]) && next-first.bulk < r.bulkSize
+		more = p.receiver.Deliver(s.header, r.bulk[offset:offset+n:offset+n]) && next-first.bulk < tl.MaxBody
 		in.tail = position{slots: in.tail.slots + 1, bulk: next}
 		// The producer can refill this space while the next body is handled.
 		p.publish()

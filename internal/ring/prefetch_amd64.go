@@ -1,6 +1,6 @@
 package ring
 
-// claim starts to take the slots' cache lines from the other core.
+// claim starts to take n bytes of cache lines, n > 0, from the other core.
 //
 //go:noescape
-func claim(slots *[claimCount]slot)
+func claim(lines *byte, n int)

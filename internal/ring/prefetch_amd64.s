@@ -1,18 +1,15 @@
 #include "textflag.h"
 
-// The assembler does not know PREFETCHW offset(AX). Processors that lack it take
-// it as no operation.
-#define PREFETCHW(offset) BYTE $0x0f; BYTE $0x0d; BYTE $0x88; LONG $offset
+// func claim(lines *byte, n int)
+TEXT ·claim(SB), NOSPLIT, $0-16
+	MOVQ lines+0(FP), AX
+	MOVQ n+8(FP), BX
 
-// func claim(slots *[claimCount]slot)
-TEXT ·claim(SB), NOSPLIT, $0-8
-	MOVQ slots+0(FP), AX
-	PREFETCHW(0)
-	PREFETCHW(64)
-	PREFETCHW(128)
-	PREFETCHW(192)
-	PREFETCHW(256)
-	PREFETCHW(320)
-	PREFETCHW(384)
-	PREFETCHW(448)
+next:
+	// PREFETCHW (AX), which the assembler does not know. Processors that lack it
+	// take it as no operation.
+	BYTE $0x0f; BYTE $0x0d; BYTE $0x08
+	ADDQ $64, AX
+	SUBQ $64, BX
+	JGT  next
 	RET

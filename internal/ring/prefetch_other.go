@@ -2,4 +2,4 @@
 
 package ring
 
-func claim(*[claimCount]slot) {}
+func claim(*byte, int) {}

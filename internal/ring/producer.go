@@ -11,6 +11,9 @@ import (
 // clear of the ones that the consumer is about to spin on.
 const claimCount = 8
 
+// It does the same in the bulk area after a body of up to maxClaimed bytes.
+const maxClaimed = 4 << 10
+
 // A producer is the private state of a ring's sending side.
 type producer struct {
 	ring   *Ring
@@ -48,7 +51,7 @@ func (p *Port) Send(h tl.Header, body []byte) bool {
 	s.control.Store(uint64(len(body))<<32 | uint64(stamp(out.head.slots)))
 	out.head.slots++
 	if next := out.head.slots + claimCount; next%claimCount == 0 && out.limit-out.head.slots >= 2*claimCount {
-		claim((*[claimCount]slot)(out.shared.slots[next%slotCount:]))
+		claim(&out.shared.slots[next%slotCount].body[0], claimCount*cacheLine)
 	}
 
 	if out.refusal.pending && len(body) >= out.refusal.length {
@@ -57,7 +60,17 @@ func (p *Port) Send(h tl.Header, body []byte) bool {
 	if out.shared.wantsFrame.take() {
 		p.doorbell()
 	}
+	if len(body) > maxInline && len(body) <= maxClaimed {
+		out.claimBulk(uint32(len(body)))
+	}
 	return true
+}
+
+// claimBulk asks for the lines that another body of n bytes would take.
+func (p *producer) claimBulk(n uint32) {
+	if offset, next := p.ring.place(p.head.bulk, n); next-p.freed <= p.ring.bulkSize {
+		claim(&p.ring.bulk[offset], int(n))
+	}
 }
 
 // refuse ends a Send that has failed. If the port was armed beforehand, nobody

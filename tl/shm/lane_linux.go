@@ -51,7 +51,7 @@ func (*lane) Costs() tl.Costs {
 	return tl.Costs{
 		Latency:           200 * time.Nanosecond,
 		Bandwidth:         20e9,
-		MaxBody:           ring.MaxBody(bulkSize),
+		MaxBody:           ring.MaxBody(narrowBulk),
 		OneSidedBandwidth: 40e9,
 		OneSidedSetup:     50 * time.Nanosecond,
 		OneSidedCopies:    true,

@@ -57,7 +57,7 @@ func TestDialWaitsOutAFullBacklog(t *testing.T) {
 }
 
 func TestBadOfferIsRefusedWithItsReason(t *testing.T) {
-	size := int64(segmentSize())
+	size := int64(segmentSize(narrowBulk))
 	for reason, c := range map[string]struct {
 		version byte
 		files   []int
@@ -115,7 +115,7 @@ func TestDescriptorLimitIsNamedOnBothSides(t *testing.T) {
 		l := openLane(t)
 		starved, other := connect(t, l)
 		if !dialed {
-			require.NoError(t, writeMessage(other, "", unix.UnixRights(memoryFile(t, int64(segmentSize()), segmentSeals))))
+			require.NoError(t, writeMessage(other, "", unix.UnixRights(memoryFile(t, int64(segmentSize(narrowBulk)), segmentSeals))))
 		}
 		withoutDescriptors(t, func() {
 			_, err := l.Link(t.Context(), starved, dialed)

@@ -31,7 +31,7 @@ func newLink(conn *net.UnixConn, file int, dialed bool) (*link, error) {
 	}
 	sock, err := detach(conn)
 	if err != nil {
-		unmap(seg)
+		seg.unmap()
 		return nil, err
 	}
 	out, in := fromAcceptor, fromDialer
@@ -70,7 +70,7 @@ func (l *link) Close() error {
 	l.Detach()
 	l.socket.close()
 	l.peerArena.close()
-	unmap(l.segment)
+	l.segment.unmap()
 	l.segment = nil
 	return err
 }

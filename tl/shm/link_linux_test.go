@@ -32,7 +32,7 @@ func TestLinkHoldsOneDescriptorAndLeavesNothing(t *testing.T) {
 func TestShortFramesTouchLittleMemory(t *testing.T) {
 	l := openLane(t)
 	near, far := connect(t, l)
-	file := memoryFile(t, int64(segmentSize()), segmentSeals)
+	file := memoryFile(t, int64(segmentSize(narrowBulk)), segmentSeals)
 	dialer, err := newLink(near, file, true)
 	require.NoError(t, err)
 	acceptor, err := newLink(far, file, false)

@@ -17,13 +17,25 @@ type segment []byte
 
 const (
 	gatesSize = 4 << 10
-	bulkSize  = 256 << 10
+
+	// A ring's bulk area has one of two sizes, which the dialer chooses. Writing
+	// to lines that are still in the reader's own cache halves the bandwidth, so a
+	// wide area is larger than that cache. It is for a process's first few links
+	// only, since a link keeps the pages that it has used.
+	narrowBulk   = 256 << 10
+	wideBulk     = 2 << 20
+	maxWideLinks = 8
 
 	segmentName  = "tagwire-link" // as /proc shows it
 	segmentSeals = unix.F_SEAL_SHRINK | unix.F_SEAL_GROW | unix.F_SEAL_SEAL
 )
 
-func segmentSize() int { return gatesSize + 2*ring.Size(bulkSize) }
+// wideLinks counts the wide segments that this process has mapped.
+var wideLinks atomic.Int32
+
+func segmentSize(bulk int) int { return gatesSize + 2*ring.Size(bulk) }
+
+func (s segment) wide() bool { return len(s) == segmentSize(wideBulk) }
 
 // A direction is one half of a segment, named for the side that sends.
 type direction int
@@ -48,7 +60,11 @@ func createSegmentFile() (int, error) {
 	if err != nil {
 		return -1, fmt.Errorf("creating a memory file: %w", explainLimit(err))
 	}
-	if err = unix.Ftruncate(fd, int64(segmentSize())); err == nil {
+	size := segmentSize(narrowBulk)
+	if wideLinks.Load() < maxWideLinks {
+		size = segmentSize(wideBulk)
+	}
+	if err = unix.Ftruncate(fd, int64(size)); err == nil {
 		_, err = unix.FcntlInt(uintptr(fd), unix.F_ADD_SEALS, segmentSeals)
 	}
 	if err != nil {
@@ -64,14 +80,25 @@ func mapSegment(fd int) (segment, error) {
 	if err != nil {
 		return nil, err
 	}
-	if size != int64(segmentSize()) {
-		return nil, fmt.Errorf("the memory file has %d bytes, not %d", size, segmentSize())
+	if narrow, wide := segmentSize(narrowBulk), segmentSize(wideBulk); size != int64(narrow) && size != int64(wide) {
+		return nil, fmt.Errorf("the memory file has %d bytes, not %d or %d", size, narrow, wide)
 	}
-	return mapFile(fd, 0, segmentSize())
+	s, err := mapFile(fd, 0, int(size))
+	if segment(s).wide() {
+		wideLinks.Add(1)
+	}
+	return s, err
+}
+
+func (s segment) unmap() {
+	if s.wide() {
+		wideLinks.Add(-1)
+	}
+	unmap(s)
 }
 
 func (s segment) ring(d direction) *ring.Ring {
-	size := ring.Size(bulkSize)
+	size := (len(s) - gatesSize) / 2
 	return ring.Mapped(s[gatesSize+int(d)*size:][:size])
 }
 

@@ -36,14 +36,14 @@ var algorithms = [...]struct {
 	Dissemination:     {"dissemination", dissemination},
 	Binomial:          {"binomial", binomial},
 	Ring:              {"ring", ring},
-	HalvingDoubling:   {"halving-doubling", nil},
+	HalvingDoubling:   {"halving-doubling", halvingDoubling},
 	Linear:            {"linear", linear},
 	Mesh:              {"mesh", mesh},
-	Pairwise:          {"pairwise", nil},
-	Bruck:             {"bruck", nil},
-	Hierarchical:      {"hierarchical", nil},
-	ParameterServer:   {"parameter-server", nil},
-	Trees:             {"trees", nil},
+	Pairwise:          {"pairwise", pairwise},
+	Bruck:             {"bruck", bruck},
+	Hierarchical:      {"hierarchical", hierarchical},
+	ParameterServer:   {"parameter-server", parameterServer},
+	Trees:             {"trees", trees},
 }
 
 // methods holds what an algorithm does for each kind that it has.
@@ -51,7 +51,7 @@ type methods map[Kind]method
 
 type method struct {
 	build func(group)
-	cost  func(*model) nanos
+	cost  func(m *model, bytes int64) nanos
 	// can, if set, limits the calls that the method takes. Like cost, it reads
 	// only what all ranks agree on.
 	can func(*Call, *Machine) bool
@@ -113,7 +113,7 @@ func Choose(c *Call, m *Machine, forced Algorithm) Algorithm {
 		if !a.can(c, m) {
 			continue
 		}
-		if cost := algorithms[a].methods[c.Kind].cost(model); cost < least {
+		if cost := algorithms[a].methods[c.Kind].cost(model, model.bytes()); cost < least {
 			best, least = a, cost
 		}
 	}

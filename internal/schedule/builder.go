@@ -1,12 +1,6 @@
 package schedule
 
-import (
-	"iter"
-	"slices"
-)
-
-// maxScratch is the most scratch space that a plan may use, in bytes.
-const maxScratch = 16 << 20
+import "slices"
 
 // A builder collects one rank's plan.
 type builder struct {
@@ -131,32 +125,4 @@ func (b *builder) reserve(n int) Span {
 		s.Offset = 0
 	}
 	return s
-}
-
-// room returns how many elements make the given bytes, and at least one.
-func (c *Call) room(bytes int) int { return max(1, bytes/max(1, c.ElemSize)) }
-
-// segments cuts Count into the fewest pieces of which so many copies fit in
-// scratch, and yields the offset and length of each. There is at least one. After
-// each it ends the round and frees what was reserved.
-func (b *builder) segments(copies int) iter.Seq2[int, int] {
-	return func(yield func(int, int) bool) {
-		whole, reserved := Span{Len: b.Count}, b.reserved
-		n := b.segmentCount(copies)
-		for i := range n {
-			s := whole.share(i, n)
-			if !yield(s.Offset, s.Len) {
-				return
-			}
-			b.wait()
-			b.reserved = reserved
-		}
-	}
-}
-
-func (c *Call) segmentCount(copies int) int {
-	if copies == 0 {
-		return 1
-	}
-	return max(1, ceilDiv(c.Count, c.room(maxScratch/copies)))
 }

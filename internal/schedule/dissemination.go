@@ -15,3 +15,10 @@ func disseminationBarrier(g group) {
 		g.wait()
 	}
 }
+
+func disseminationCost(m *model, _ int64) (cost nanos) {
+	for d := 1; d < m.n; d *= 2 {
+		cost += m.round(m.shift(d), 0, plain)
+	}
+	return cost
+}

@@ -127,3 +127,22 @@ func doublingScan(g group) {
 		}
 	}
 }
+
+func doublingAllReduceCost(m *model, bytes int64) nanos {
+	return m.checkBeyondTwo() + m.segmented(1, bytes, func(bytes int64) nanos {
+		cost := m.foldCost(bytes, reducing) + m.foldCost(bytes, plain)
+		for d := 1; 2*d <= m.n; d *= 2 {
+			cost += m.round(m.butterfly(d), bytes, reducing)
+		}
+		return cost
+	})
+}
+
+func doublingAllGatherCost(m *model, bytes int64) nanos {
+	f := fold(m.n, 0)
+	cost := m.checkBeyondTwo() + m.foldCost(bytes, plain) + m.foldCost(int64(m.n)*bytes, plain)
+	for d := 1; d < f.leaves; d *= 2 {
+		cost += m.round(m.butterfly(d), int64(f.first(d))*bytes, plain)
+	}
+	return cost
+}

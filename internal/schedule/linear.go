@@ -46,3 +46,16 @@ func linearScatter(g group) {
 		g.copy(g.dst, src.at(g.me))
 	}
 }
+
+func linearCost(m *model, bytes int64) nanos {
+	near := nanos(m.sizes[m.hosts[m.root]] - 1)
+	far := nanos(m.n-1) - near
+	cost := near*m.inside.overhead + far*m.between.overhead
+	arrival := func(n nanos, l link) nanos {
+		if n == 0 {
+			return 0
+		}
+		return max(cost+l.wire(bytes), l.overhead+n*l.wire(bytes)) + l.latency
+	}
+	return m.check() + max(arrival(near, m.inside), arrival(far, m.between))
+}

@@ -1,5 +1,7 @@
 package schedule
 
+import "slices"
+
 // Mesh: all pairs at once. Reductions follow the canonical tree.
 //
 //	AllGather(V), AllToAll(V), ReduceScatter, Barrier  one round, n-1 messages of m bytes
@@ -62,7 +64,7 @@ func meshAllReduce(g group) {
 		g.meshReduce(g.dst, always(g.src))
 		return
 	}
-	for at, n := range g.segments(2) {
+	for at, n := range g.split(g.shardedCount(g.n, 1)) {
 		dst := g.dst.part(at, n).cut(g.n, nil)
 		g.meshReduce(dst.at(g.me), g.src.part(at, n).cut(g.n, nil).at)
 		g.exchange(dst.at, always(dst.at(g.me)))
@@ -159,11 +161,41 @@ func (g group) swapInBatches(data blocks) {
 	g.copy(data.at(previous), early)
 }
 
-// partner returns the member that this one meets in a turn of a round-robin
-// tournament, which has n turns. It is this member when it sits the turn out.
-func (g group) partner(turn int) int {
-	if g.n&(g.n-1) == 0 {
-		return g.me ^ turn
+// meshCost is the time for so many exchanges at once.
+func (m *model) meshCost(exchanges int, bytes int64) nanos {
+	each := func(near, far int) (posts, wire nanos) {
+		posts = 2 * nanos(exchanges) * (nanos(near)*m.inside.overhead + nanos(far)*m.between.overhead)
+		return posts, nanos(exchanges*near) * m.inside.wire(bytes)
 	}
-	return (turn - g.me + g.n) % g.n
+	posts, _ := each(slices.Min(m.sizes)-1, m.n-slices.Min(m.sizes))
+	_, wire := each(m.widest-1, 0)
+	l := m.inside
+	if m.widest < m.n {
+		l = m.between
+	}
+	network := nanos(exchanges*m.widest*(m.n-m.widest)) * m.between.wire(bytes)
+	return l.latency + max(posts+l.wire(bytes), 2*l.overhead+max(wire, network), m.shared(nanos(m.n)*(posts+wire)))
+}
+
+func (m *model) meshReduceCost(bytes int64) nanos {
+	return m.meshCost(1, bytes) + m.everywhere(reduceTime(int64(m.n-1)*bytes))
+}
+
+func meshAllReduceCost(m *model, bytes int64) nanos {
+	if m.call.sendsWhole(m.n) {
+		return m.meshReduceCost(bytes)
+	}
+	k := m.call.shardedCount(m.n, 1)
+	shard := bytes / int64(k*m.n)
+	return nanos(k) * (m.meshReduceCost(shard) + m.meshCost(1, shard))
+}
+
+func meshReduceScatterCost(m *model, bytes int64) nanos {
+	return m.segmented(m.n-1, bytes, m.meshReduceCost)
+}
+
+func meshAllGatherCost(m *model, bytes int64) nanos { return m.meshCost(1, bytes) }
+
+func meshAllToAllCost(m *model, bytes int64) nanos {
+	return m.segmented(m.n-1, bytes, func(bytes int64) nanos { return m.meshCost(1, bytes) })
 }

@@ -21,7 +21,11 @@ func unorderedOrTwo(c *Call, m *Machine) bool { return !c.Ordered || len(m.Hosts
 
 func ringAllReduce(g group) {
 	g.checked = true
-	dst, src := g.dstBlocks(), g.srcBlocks()
+	g.allReduceByRing(g.dst, g.src)
+}
+
+func (g group) allReduceByRing(out, in Span) {
+	dst, src := out.cut(g.n, nil), in.cut(g.n, nil)
 	have := src.at(g.ahead(-1))
 	for d := 2; d <= g.n; d++ {
 		i := g.ahead(-d)
@@ -69,24 +73,12 @@ func ringReduceScatter(g group) {
 	}
 }
 
-// pieces returns the number of pieces in which count elements go down a pipeline
-// with so many ranks between its ends. More pieces fill it sooner, and each costs
-// about as much as pieceCost bytes.
-func (c *Call) pieces(count, relays, maxBytes int) int {
-	const pieceCost, most = 16 << 10, 256
-	k := 1
-	for k < most && k*k < relays*(count/c.room(pieceCost)) {
-		k++
-	}
-	return max(k, ceilDiv(count, c.room(maxBytes)))
-}
-
 // chainPieces leaves room for a relay of a Reduce to hold two pieces.
 func (c *Call) chainPieces(n int) int {
 	if n == 2 {
 		return 1
 	}
-	return c.pieces(c.Count, n-2, maxScratch/2)
+	return max(c.pieces(c.Count, n-2), c.segmentCount(2))
 }
 
 func ringBroadcast(g group) {
@@ -125,4 +117,36 @@ func ringReduce(g group) {
 		}
 		g.wait()
 	}
+}
+
+func ringAllReduceCost(m *model, bytes int64) nanos {
+	t, block := m.shift(1), bytes/int64(m.n)
+	return m.series(m.n-1, t, block, reducing) + m.series(m.n-1, t, block, plain)
+}
+
+func ringAllGatherCost(m *model, bytes int64) nanos { return m.series(m.n-1, m.shift(1), bytes, plain) }
+
+func ringReduceScatterCost(m *model, bytes int64) nanos {
+	k := m.call.segmentCount(min(m.n-2, 2))
+	return m.series(k*(m.n-1), m.shift(1), bytes/int64(k), reducing)
+}
+
+// chainCost is the time for the first piece to pass every link, and for the others
+// to follow at the pace of the slowest.
+func chainCost(m *model, bytes int64) nanos {
+	k, kind, last := m.call.chainPieces(m.n), plain, (m.root+m.n-1)%m.n
+	if m.call.Kind == Reduce {
+		kind, last = reducing, m.root
+	}
+	piece := bytes / int64(k)
+	t := m.traffic(bothWays, func(r int) int {
+		if r == last {
+			return r
+		}
+		return (r + 1) % m.n
+	})
+	hop := func(l link) nanos { return l.overhead + l.wire(piece) + l.latency + kind.work(piece) }
+	fill := nanos(t.inside)*hop(m.inside) + nanos(t.between)*hop(m.between)
+	rest := m.series(k, t, piece, kind)
+	return m.check() + max(fill+rest-m.round(t, piece, kind), rest-m.slowest(t).overhead)
 }

@@ -1,0 +1,85 @@
+package schedule
+
+import "slices"
+
+// layered completes the cost of a hierarchical method, which is of no use unless
+// the machine has two levels.
+func layered(cost func(m *model, bytes int64) nanos) func(*model, int64) nanos {
+	return func(m *model, bytes int64) nanos {
+		if m.widest == 1 || m.widest == m.n {
+			return never
+		}
+		return m.check() + cost(m, bytes)
+	}
+}
+
+// oneHost returns the model of the largest host.
+func (m *model) oneHost() *model {
+	host := *m
+	host.place(make([]int, m.widest))
+	host.root, host.phase = 0, true
+	return &host
+}
+
+// leaders returns the model of one rank from each host.
+func (m *model) leaders() *model {
+	hosts := make([]int, len(m.sizes))
+	for i := range hosts {
+		hosts[i] = i
+	}
+	leaders := *m
+	leaders.place(hosts)
+	leaders.root, leaders.phase, leaders.crowding = m.hosts[m.root], true, uncrowded
+	return &leaders
+}
+
+func hierarchicalAllReduceCost(m *model, bytes int64) nanos {
+	host, leaders, shards := m.oneHost(), m.leaders(), slices.Min(m.sizes)
+	if bytes < long {
+		return binomialAllReduceCost(host, bytes) + doublingAllReduceCost(leaders, bytes)
+	}
+	between := halvingAllReduceCost
+	if ringSuits(leaders.n, bytes) {
+		between = ringAllReduceCost
+	}
+	if shards == 1 {
+		return binomialAllReduceCost(host, bytes) + between(leaders, bytes)
+	}
+	shard := bytes / int64(shards)
+	leaders.sharing = shards
+	return host.pairwiseCost(shard, reducing) + between(leaders, shard) + host.meshCost(1, shard)
+}
+
+func hierarchicalBroadcastCost(m *model, bytes int64) (cost nanos) {
+	for _, level := range []*model{m.leaders(), m.oneHost()} {
+		if level.n > 2 && bytes >= long {
+			cost += halvingBroadcastCost(level, bytes)
+		} else {
+			cost += binomialBroadcastCost(level, bytes)
+		}
+	}
+	return cost
+}
+
+func hierarchicalAllGatherCost(m *model, bytes int64) nanos {
+	host, leaders, n := m.oneHost(), m.leaders(), int64(m.n)
+	gather := func(bytes int64) nanos {
+		perHost := bytes * int64(m.n-slices.Min(m.sizes)) / int64(leaders.n-1)
+		return binomialGatherCost(host, bytes) + bruckAllGatherCost(leaders, perHost) + binomialBroadcastCost(host, n*bytes)
+	}
+	if slices.IsSorted(m.hosts) {
+		return gather(bytes)
+	}
+	return m.segmented(m.n, bytes, func(bytes int64) nanos { return gather(bytes) + m.everywhere(copyTime(n*bytes)) })
+}
+
+func hierarchicalReduceScatterCost(m *model, bytes int64) nanos {
+	host, leaders, n := m.oneHost(), m.leaders(), int64(m.n)
+	return m.segmented(m.n, bytes, func(block int64) nanos {
+		cost := host.treeCost(n*block, reducing) + leaders.pairwiseCost(int64(m.widest)*block, reducing) + binomialScatterCost(host, block)
+		if block < bytes || !slices.IsSorted(m.hosts) {
+			cost += m.everywhere(copyTime(n * block))
+		}
+		return cost
+	})
+}

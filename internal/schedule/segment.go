@@ -1,0 +1,52 @@
+package schedule
+
+import "iter"
+
+// maxScratch is the most scratch space that a plan may use, in bytes.
+const maxScratch = 16 << 20
+
+// room returns how many elements make the given bytes, and at least one.
+func (c *Call) room(bytes int) int { return max(1, bytes/max(1, c.ElemSize)) }
+
+// segmentCount returns the fewest segments of Count of which so many copies fit in scratch.
+func (c *Call) segmentCount(copies int) int {
+	if copies == 0 {
+		return 1
+	}
+	return max(1, ceilDiv(c.Count, c.room(maxScratch/copies)))
+}
+
+// shardedCount is segmentCount where each of n ranks keeps, so many times over, the
+// others' values for its own shard of a segment.
+func (c *Call) shardedCount(n, times int) int { return ceilDiv(c.segmentCount(times*(n-1)), n) }
+
+// segments yields segments of which so many copies fit in scratch.
+func (b *builder) segments(copies int) iter.Seq2[int, int] { return b.split(b.segmentCount(copies)) }
+
+// split cuts Count into k segments and yields the offset and length of each. After
+// each it ends the round and frees what was reserved.
+func (b *builder) split(k int) iter.Seq2[int, int] {
+	return func(yield func(int, int) bool) {
+		whole, reserved := Span{Len: b.Count}, b.reserved
+		for i := range k {
+			s := whole.share(i, k)
+			if !yield(s.Offset, s.Len) {
+				return
+			}
+			b.wait()
+			b.reserved = reserved
+		}
+	}
+}
+
+// pieces returns the number of pieces in which count elements go down a pipeline
+// with so many relays between its ends. More pieces fill it sooner, but each costs
+// about as much as pieceCost bytes, so the best number is a square root.
+func (c *Call) pieces(count, relays int) int {
+	const pieceCost, most = 16 << 10, 128
+	k := 1
+	for k < most && k*k < relays*(count/c.room(pieceCost)) {
+		k++
+	}
+	return k
+}

@@ -1,0 +1,53 @@
+package schedule
+
+// Parameter server: every rank owns a shard of each of k pieces. In one round it
+// collects the others' values for one piece, reduces those of the piece before by
+// the canonical tree, and hands out the result of the piece before that. Its
+// reductions are all local steps, so they can run on a CPU while a device's links
+// stay busy.
+//
+//	AllReduce  k+2 rounds, each up to 2(n-1) messages of m/kn bytes
+var parameterServer = methods{
+	AllReduce: {build: serverAllReduce, cost: serverCost},
+}
+
+// serverPieces leaves room for the values of two pieces.
+func (c *Call) serverPieces(n int) int {
+	return max(c.pieces(c.Count/(4*n), 1), c.shardedCount(n, 2))
+}
+
+func serverAllReduce(g group) {
+	g.checked = true
+	k := g.serverPieces(g.n)
+	shards := func(s Span, piece int) blocks { return s.share(piece, k).cut(g.n, nil) }
+	longest := (g.n - 1) * shards(g.src, 0).at(g.me).Len
+	rooms := [2]Span{g.reserve(longest), g.reserve(longest)}
+	var values []Span
+	for i := range k + 2 {
+		if 1 <= i && i <= k {
+			g.combineAll(shards(g.dst, i-1).at(g.me), values)
+		}
+		if i < k {
+			values = g.collect(rooms[i%2], shards(g.src, i).at)
+		}
+		if i >= 2 {
+			dst := shards(g.dst, i-2)
+			g.exchange(dst.at, always(dst.at(g.me)))
+		}
+		g.wait()
+	}
+}
+
+func serverCost(m *model, bytes int64) nanos {
+	k := m.call.serverPieces(m.n)
+	shard := bytes / int64(k*m.n)
+	one, two := m.meshCost(1, shard), m.meshCost(2, shard)
+	work := m.everywhere(reduceTime(int64(m.n-1) * shard))
+	if k == 1 {
+		return 2*one + work
+	}
+	if m.crowded() {
+		return 4*one + nanos(k-2)*two + nanos(k)*work
+	}
+	return 2*one + 2*max(one, work) + nanos(k-2)*max(two, work)
+}

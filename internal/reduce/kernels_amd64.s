@@ -10,10 +10,10 @@ TEXT ·sumInt8AVX2(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), DX
 	MOVQ dst_len+8(FP), BX
 	XORQ SI, SI
+	CMPQ BX, $0x00000080
+	JB   below128
 
-unrolled:
-	CMPQ    BX, $0x00000080
-	JB      single
+by128:
 	VMOVUPS (AX)(SI*1), Y0
 	VMOVUPS (CX)(SI*1), Y1
 	VPADDB  Y1, Y0, Y0
@@ -32,20 +32,24 @@ unrolled:
 	VMOVUPS Y3, 96(DX)(SI*1)
 	ADDQ    $0x00000080, SI
 	SUBQ    $0x00000080, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000080
+	JAE     by128
 
-single:
-	CMPQ    BX, $0x00000020
-	JB      done
+below128:
+	CMPQ BX, $0x00000020
+	JB   below32
+
+by32:
 	VMOVUPS (AX)(SI*1), Y0
 	VMOVUPS (CX)(SI*1), Y1
 	VPADDB  Y1, Y0, Y0
 	VMOVUPS Y0, (DX)(SI*1)
 	ADDQ    $0x00000020, SI
 	SUBQ    $0x00000020, BX
-	JMP     single
+	CMPQ    BX, $0x00000020
+	JAE     by32
 
-done:
+below32:
 	VZEROUPPER
 	RET
 
@@ -60,10 +64,10 @@ TEXT ·prodInt8AVX2(SB), NOSPLIT, $0-72
 	MOVQ         dst_base+0(FP), DX
 	MOVQ         dst_len+8(FP), BX
 	XORQ         SI, SI
+	CMPQ         BX, $0x00000080
+	JB           below128
 
-unrolled:
-	CMPQ    BX, $0x00000080
-	JB      single
+by128:
 	VMOVUPS (AX)(SI*1), Y1
 	VMOVUPS (CX)(SI*1), Y2
 	VPMULLW Y2, Y1, Y3
@@ -102,11 +106,14 @@ unrolled:
 	VMOVUPS Y4, 96(DX)(SI*1)
 	ADDQ    $0x00000080, SI
 	SUBQ    $0x00000080, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000080
+	JAE     by128
 
-single:
-	CMPQ    BX, $0x00000020
-	JB      done
+below128:
+	CMPQ BX, $0x00000020
+	JB   below32
+
+by32:
 	VMOVUPS (AX)(SI*1), Y1
 	VMOVUPS (CX)(SI*1), Y2
 	VPMULLW Y2, Y1, Y3
@@ -118,9 +125,10 @@ single:
 	VMOVUPS Y1, (DX)(SI*1)
 	ADDQ    $0x00000020, SI
 	SUBQ    $0x00000020, BX
-	JMP     single
+	CMPQ    BX, $0x00000020
+	JAE     by32
 
-done:
+below32:
 	VZEROUPPER
 	RET
 
@@ -132,10 +140,10 @@ TEXT ·minInt8AVX2(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), DX
 	MOVQ dst_len+8(FP), BX
 	XORQ SI, SI
+	CMPQ BX, $0x00000080
+	JB   below128
 
-unrolled:
-	CMPQ    BX, $0x00000080
-	JB      single
+by128:
 	VMOVUPS (AX)(SI*1), Y0
 	VMOVUPS (CX)(SI*1), Y1
 	VPMINSB Y1, Y0, Y0
@@ -154,20 +162,24 @@ unrolled:
 	VMOVUPS Y3, 96(DX)(SI*1)
 	ADDQ    $0x00000080, SI
 	SUBQ    $0x00000080, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000080
+	JAE     by128
 
-single:
-	CMPQ    BX, $0x00000020
-	JB      done
+below128:
+	CMPQ BX, $0x00000020
+	JB   below32
+
+by32:
 	VMOVUPS (AX)(SI*1), Y0
 	VMOVUPS (CX)(SI*1), Y1
 	VPMINSB Y1, Y0, Y0
 	VMOVUPS Y0, (DX)(SI*1)
 	ADDQ    $0x00000020, SI
 	SUBQ    $0x00000020, BX
-	JMP     single
+	CMPQ    BX, $0x00000020
+	JAE     by32
 
-done:
+below32:
 	VZEROUPPER
 	RET
 
@@ -179,10 +191,10 @@ TEXT ·maxInt8AVX2(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), DX
 	MOVQ dst_len+8(FP), BX
 	XORQ SI, SI
+	CMPQ BX, $0x00000080
+	JB   below128
 
-unrolled:
-	CMPQ    BX, $0x00000080
-	JB      single
+by128:
 	VMOVUPS (AX)(SI*1), Y0
 	VMOVUPS (CX)(SI*1), Y1
 	VPMAXSB Y1, Y0, Y0
@@ -201,20 +213,24 @@ unrolled:
 	VMOVUPS Y3, 96(DX)(SI*1)
 	ADDQ    $0x00000080, SI
 	SUBQ    $0x00000080, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000080
+	JAE     by128
 
-single:
-	CMPQ    BX, $0x00000020
-	JB      done
+below128:
+	CMPQ BX, $0x00000020
+	JB   below32
+
+by32:
 	VMOVUPS (AX)(SI*1), Y0
 	VMOVUPS (CX)(SI*1), Y1
 	VPMAXSB Y1, Y0, Y0
 	VMOVUPS Y0, (DX)(SI*1)
 	ADDQ    $0x00000020, SI
 	SUBQ    $0x00000020, BX
-	JMP     single
+	CMPQ    BX, $0x00000020
+	JAE     by32
 
-done:
+below32:
 	VZEROUPPER
 	RET
 
@@ -226,10 +242,10 @@ TEXT ·minUint8AVX2(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), DX
 	MOVQ dst_len+8(FP), BX
 	XORQ SI, SI
+	CMPQ BX, $0x00000080
+	JB   below128
 
-unrolled:
-	CMPQ    BX, $0x00000080
-	JB      single
+by128:
 	VMOVUPS (AX)(SI*1), Y0
 	VMOVUPS (CX)(SI*1), Y1
 	VPMINUB Y1, Y0, Y0
@@ -248,20 +264,24 @@ unrolled:
 	VMOVUPS Y3, 96(DX)(SI*1)
 	ADDQ    $0x00000080, SI
 	SUBQ    $0x00000080, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000080
+	JAE     by128
 
-single:
-	CMPQ    BX, $0x00000020
-	JB      done
+below128:
+	CMPQ BX, $0x00000020
+	JB   below32
+
+by32:
 	VMOVUPS (AX)(SI*1), Y0
 	VMOVUPS (CX)(SI*1), Y1
 	VPMINUB Y1, Y0, Y0
 	VMOVUPS Y0, (DX)(SI*1)
 	ADDQ    $0x00000020, SI
 	SUBQ    $0x00000020, BX
-	JMP     single
+	CMPQ    BX, $0x00000020
+	JAE     by32
 
-done:
+below32:
 	VZEROUPPER
 	RET
 
@@ -273,10 +293,10 @@ TEXT ·maxUint8AVX2(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), DX
 	MOVQ dst_len+8(FP), BX
 	XORQ SI, SI
+	CMPQ BX, $0x00000080
+	JB   below128
 
-unrolled:
-	CMPQ    BX, $0x00000080
-	JB      single
+by128:
 	VMOVUPS (AX)(SI*1), Y0
 	VMOVUPS (CX)(SI*1), Y1
 	VPMAXUB Y1, Y0, Y0
@@ -295,20 +315,24 @@ unrolled:
 	VMOVUPS Y3, 96(DX)(SI*1)
 	ADDQ    $0x00000080, SI
 	SUBQ    $0x00000080, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000080
+	JAE     by128
 
-single:
-	CMPQ    BX, $0x00000020
-	JB      done
+below128:
+	CMPQ BX, $0x00000020
+	JB   below32
+
+by32:
 	VMOVUPS (AX)(SI*1), Y0
 	VMOVUPS (CX)(SI*1), Y1
 	VPMAXUB Y1, Y0, Y0
 	VMOVUPS Y0, (DX)(SI*1)
 	ADDQ    $0x00000020, SI
 	SUBQ    $0x00000020, BX
-	JMP     single
+	CMPQ    BX, $0x00000020
+	JAE     by32
 
-done:
+below32:
 	VZEROUPPER
 	RET
 
@@ -320,10 +344,10 @@ TEXT ·sumInt16AVX2(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), DX
 	MOVQ dst_len+8(FP), BX
 	XORQ SI, SI
+	CMPQ BX, $0x00000080
+	JB   below128
 
-unrolled:
-	CMPQ    BX, $0x00000080
-	JB      single
+by128:
 	VMOVUPS (AX)(SI*1), Y0
 	VMOVUPS (CX)(SI*1), Y1
 	VPADDW  Y1, Y0, Y0
@@ -342,20 +366,24 @@ unrolled:
 	VMOVUPS Y3, 96(DX)(SI*1)
 	ADDQ    $0x00000080, SI
 	SUBQ    $0x00000080, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000080
+	JAE     by128
 
-single:
-	CMPQ    BX, $0x00000020
-	JB      done
+below128:
+	CMPQ BX, $0x00000020
+	JB   below32
+
+by32:
 	VMOVUPS (AX)(SI*1), Y0
 	VMOVUPS (CX)(SI*1), Y1
 	VPADDW  Y1, Y0, Y0
 	VMOVUPS Y0, (DX)(SI*1)
 	ADDQ    $0x00000020, SI
 	SUBQ    $0x00000020, BX
-	JMP     single
+	CMPQ    BX, $0x00000020
+	JAE     by32
 
-done:
+below32:
 	VZEROUPPER
 	RET
 
@@ -367,10 +395,10 @@ TEXT ·prodInt16AVX2(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), DX
 	MOVQ dst_len+8(FP), BX
 	XORQ SI, SI
+	CMPQ BX, $0x00000080
+	JB   below128
 
-unrolled:
-	CMPQ    BX, $0x00000080
-	JB      single
+by128:
 	VMOVUPS (AX)(SI*1), Y0
 	VMOVUPS (CX)(SI*1), Y1
 	VPMULLW Y1, Y0, Y0
@@ -389,20 +417,24 @@ unrolled:
 	VMOVUPS Y3, 96(DX)(SI*1)
 	ADDQ    $0x00000080, SI
 	SUBQ    $0x00000080, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000080
+	JAE     by128
 
-single:
-	CMPQ    BX, $0x00000020
-	JB      done
+below128:
+	CMPQ BX, $0x00000020
+	JB   below32
+
+by32:
 	VMOVUPS (AX)(SI*1), Y0
 	VMOVUPS (CX)(SI*1), Y1
 	VPMULLW Y1, Y0, Y0
 	VMOVUPS Y0, (DX)(SI*1)
 	ADDQ    $0x00000020, SI
 	SUBQ    $0x00000020, BX
-	JMP     single
+	CMPQ    BX, $0x00000020
+	JAE     by32
 
-done:
+below32:
 	VZEROUPPER
 	RET
 
@@ -414,10 +446,10 @@ TEXT ·minInt16AVX2(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), DX
 	MOVQ dst_len+8(FP), BX
 	XORQ SI, SI
+	CMPQ BX, $0x00000080
+	JB   below128
 
-unrolled:
-	CMPQ    BX, $0x00000080
-	JB      single
+by128:
 	VMOVUPS (AX)(SI*1), Y0
 	VMOVUPS (CX)(SI*1), Y1
 	VPMINSW Y1, Y0, Y0
@@ -436,20 +468,24 @@ unrolled:
 	VMOVUPS Y3, 96(DX)(SI*1)
 	ADDQ    $0x00000080, SI
 	SUBQ    $0x00000080, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000080
+	JAE     by128
 
-single:
-	CMPQ    BX, $0x00000020
-	JB      done
+below128:
+	CMPQ BX, $0x00000020
+	JB   below32
+
+by32:
 	VMOVUPS (AX)(SI*1), Y0
 	VMOVUPS (CX)(SI*1), Y1
 	VPMINSW Y1, Y0, Y0
 	VMOVUPS Y0, (DX)(SI*1)
 	ADDQ    $0x00000020, SI
 	SUBQ    $0x00000020, BX
-	JMP     single
+	CMPQ    BX, $0x00000020
+	JAE     by32
 
-done:
+below32:
 	VZEROUPPER
 	RET
 
@@ -461,10 +497,10 @@ TEXT ·maxInt16AVX2(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), DX
 	MOVQ dst_len+8(FP), BX
 	XORQ SI, SI
+	CMPQ BX, $0x00000080
+	JB   below128
 
-unrolled:
-	CMPQ    BX, $0x00000080
-	JB      single
+by128:
 	VMOVUPS (AX)(SI*1), Y0
 	VMOVUPS (CX)(SI*1), Y1
 	VPMAXSW Y1, Y0, Y0
@@ -483,20 +519,24 @@ unrolled:
 	VMOVUPS Y3, 96(DX)(SI*1)
 	ADDQ    $0x00000080, SI
 	SUBQ    $0x00000080, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000080
+	JAE     by128
 
-single:
-	CMPQ    BX, $0x00000020
-	JB      done
+below128:
+	CMPQ BX, $0x00000020
+	JB   below32
+
+by32:
 	VMOVUPS (AX)(SI*1), Y0
 	VMOVUPS (CX)(SI*1), Y1
 	VPMAXSW Y1, Y0, Y0
 	VMOVUPS Y0, (DX)(SI*1)
 	ADDQ    $0x00000020, SI
 	SUBQ    $0x00000020, BX
-	JMP     single
+	CMPQ    BX, $0x00000020
+	JAE     by32
 
-done:
+below32:
 	VZEROUPPER
 	RET
 
@@ -508,10 +548,10 @@ TEXT ·minUint16AVX2(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), DX
 	MOVQ dst_len+8(FP), BX
 	XORQ SI, SI
+	CMPQ BX, $0x00000080
+	JB   below128
 
-unrolled:
-	CMPQ    BX, $0x00000080
-	JB      single
+by128:
 	VMOVUPS (AX)(SI*1), Y0
 	VMOVUPS (CX)(SI*1), Y1
 	VPMINUW Y1, Y0, Y0
@@ -530,20 +570,24 @@ unrolled:
 	VMOVUPS Y3, 96(DX)(SI*1)
 	ADDQ    $0x00000080, SI
 	SUBQ    $0x00000080, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000080
+	JAE     by128
 
-single:
-	CMPQ    BX, $0x00000020
-	JB      done
+below128:
+	CMPQ BX, $0x00000020
+	JB   below32
+
+by32:
 	VMOVUPS (AX)(SI*1), Y0
 	VMOVUPS (CX)(SI*1), Y1
 	VPMINUW Y1, Y0, Y0
 	VMOVUPS Y0, (DX)(SI*1)
 	ADDQ    $0x00000020, SI
 	SUBQ    $0x00000020, BX
-	JMP     single
+	CMPQ    BX, $0x00000020
+	JAE     by32
 
-done:
+below32:
 	VZEROUPPER
 	RET
 
@@ -555,10 +599,10 @@ TEXT ·maxUint16AVX2(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), DX
 	MOVQ dst_len+8(FP), BX
 	XORQ SI, SI
+	CMPQ BX, $0x00000080
+	JB   below128
 
-unrolled:
-	CMPQ    BX, $0x00000080
-	JB      single
+by128:
 	VMOVUPS (AX)(SI*1), Y0
 	VMOVUPS (CX)(SI*1), Y1
 	VPMAXUW Y1, Y0, Y0
@@ -577,20 +621,24 @@ unrolled:
 	VMOVUPS Y3, 96(DX)(SI*1)
 	ADDQ    $0x00000080, SI
 	SUBQ    $0x00000080, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000080
+	JAE     by128
 
-single:
-	CMPQ    BX, $0x00000020
-	JB      done
+below128:
+	CMPQ BX, $0x00000020
+	JB   below32
+
+by32:
 	VMOVUPS (AX)(SI*1), Y0
 	VMOVUPS (CX)(SI*1), Y1
 	VPMAXUW Y1, Y0, Y0
 	VMOVUPS Y0, (DX)(SI*1)
 	ADDQ    $0x00000020, SI
 	SUBQ    $0x00000020, BX
-	JMP     single
+	CMPQ    BX, $0x00000020
+	JAE     by32
 
-done:
+below32:
 	VZEROUPPER
 	RET
 
@@ -602,10 +650,10 @@ TEXT ·sumInt32AVX2(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), DX
 	MOVQ dst_len+8(FP), BX
 	XORQ SI, SI
+	CMPQ BX, $0x00000080
+	JB   below128
 
-unrolled:
-	CMPQ    BX, $0x00000080
-	JB      single
+by128:
 	VMOVUPS (AX)(SI*1), Y0
 	VMOVUPS (CX)(SI*1), Y1
 	VPADDD  Y1, Y0, Y0
@@ -624,20 +672,24 @@ unrolled:
 	VMOVUPS Y3, 96(DX)(SI*1)
 	ADDQ    $0x00000080, SI
 	SUBQ    $0x00000080, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000080
+	JAE     by128
 
-single:
-	CMPQ    BX, $0x00000020
-	JB      done
+below128:
+	CMPQ BX, $0x00000020
+	JB   below32
+
+by32:
 	VMOVUPS (AX)(SI*1), Y0
 	VMOVUPS (CX)(SI*1), Y1
 	VPADDD  Y1, Y0, Y0
 	VMOVUPS Y0, (DX)(SI*1)
 	ADDQ    $0x00000020, SI
 	SUBQ    $0x00000020, BX
-	JMP     single
+	CMPQ    BX, $0x00000020
+	JAE     by32
 
-done:
+below32:
 	VZEROUPPER
 	RET
 
@@ -649,10 +701,10 @@ TEXT ·prodInt32AVX2(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), DX
 	MOVQ dst_len+8(FP), BX
 	XORQ SI, SI
+	CMPQ BX, $0x00000080
+	JB   below128
 
-unrolled:
-	CMPQ    BX, $0x00000080
-	JB      single
+by128:
 	VMOVUPS (AX)(SI*1), Y0
 	VMOVUPS (CX)(SI*1), Y1
 	VPMULLD Y1, Y0, Y0
@@ -671,20 +723,24 @@ unrolled:
 	VMOVUPS Y3, 96(DX)(SI*1)
 	ADDQ    $0x00000080, SI
 	SUBQ    $0x00000080, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000080
+	JAE     by128
 
-single:
-	CMPQ    BX, $0x00000020
-	JB      done
+below128:
+	CMPQ BX, $0x00000020
+	JB   below32
+
+by32:
 	VMOVUPS (AX)(SI*1), Y0
 	VMOVUPS (CX)(SI*1), Y1
 	VPMULLD Y1, Y0, Y0
 	VMOVUPS Y0, (DX)(SI*1)
 	ADDQ    $0x00000020, SI
 	SUBQ    $0x00000020, BX
-	JMP     single
+	CMPQ    BX, $0x00000020
+	JAE     by32
 
-done:
+below32:
 	VZEROUPPER
 	RET
 
@@ -696,10 +752,10 @@ TEXT ·minInt32AVX2(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), DX
 	MOVQ dst_len+8(FP), BX
 	XORQ SI, SI
+	CMPQ BX, $0x00000080
+	JB   below128
 
-unrolled:
-	CMPQ    BX, $0x00000080
-	JB      single
+by128:
 	VMOVUPS (AX)(SI*1), Y0
 	VMOVUPS (CX)(SI*1), Y1
 	VPMINSD Y1, Y0, Y0
@@ -718,20 +774,24 @@ unrolled:
 	VMOVUPS Y3, 96(DX)(SI*1)
 	ADDQ    $0x00000080, SI
 	SUBQ    $0x00000080, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000080
+	JAE     by128
 
-single:
-	CMPQ    BX, $0x00000020
-	JB      done
+below128:
+	CMPQ BX, $0x00000020
+	JB   below32
+
+by32:
 	VMOVUPS (AX)(SI*1), Y0
 	VMOVUPS (CX)(SI*1), Y1
 	VPMINSD Y1, Y0, Y0
 	VMOVUPS Y0, (DX)(SI*1)
 	ADDQ    $0x00000020, SI
 	SUBQ    $0x00000020, BX
-	JMP     single
+	CMPQ    BX, $0x00000020
+	JAE     by32
 
-done:
+below32:
 	VZEROUPPER
 	RET
 
@@ -743,10 +803,10 @@ TEXT ·maxInt32AVX2(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), DX
 	MOVQ dst_len+8(FP), BX
 	XORQ SI, SI
+	CMPQ BX, $0x00000080
+	JB   below128
 
-unrolled:
-	CMPQ    BX, $0x00000080
-	JB      single
+by128:
 	VMOVUPS (AX)(SI*1), Y0
 	VMOVUPS (CX)(SI*1), Y1
 	VPMAXSD Y1, Y0, Y0
@@ -765,20 +825,24 @@ unrolled:
 	VMOVUPS Y3, 96(DX)(SI*1)
 	ADDQ    $0x00000080, SI
 	SUBQ    $0x00000080, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000080
+	JAE     by128
 
-single:
-	CMPQ    BX, $0x00000020
-	JB      done
+below128:
+	CMPQ BX, $0x00000020
+	JB   below32
+
+by32:
 	VMOVUPS (AX)(SI*1), Y0
 	VMOVUPS (CX)(SI*1), Y1
 	VPMAXSD Y1, Y0, Y0
 	VMOVUPS Y0, (DX)(SI*1)
 	ADDQ    $0x00000020, SI
 	SUBQ    $0x00000020, BX
-	JMP     single
+	CMPQ    BX, $0x00000020
+	JAE     by32
 
-done:
+below32:
 	VZEROUPPER
 	RET
 
@@ -790,10 +854,10 @@ TEXT ·minUint32AVX2(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), DX
 	MOVQ dst_len+8(FP), BX
 	XORQ SI, SI
+	CMPQ BX, $0x00000080
+	JB   below128
 
-unrolled:
-	CMPQ    BX, $0x00000080
-	JB      single
+by128:
 	VMOVUPS (AX)(SI*1), Y0
 	VMOVUPS (CX)(SI*1), Y1
 	VPMINUD Y1, Y0, Y0
@@ -812,20 +876,24 @@ unrolled:
 	VMOVUPS Y3, 96(DX)(SI*1)
 	ADDQ    $0x00000080, SI
 	SUBQ    $0x00000080, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000080
+	JAE     by128
 
-single:
-	CMPQ    BX, $0x00000020
-	JB      done
+below128:
+	CMPQ BX, $0x00000020
+	JB   below32
+
+by32:
 	VMOVUPS (AX)(SI*1), Y0
 	VMOVUPS (CX)(SI*1), Y1
 	VPMINUD Y1, Y0, Y0
 	VMOVUPS Y0, (DX)(SI*1)
 	ADDQ    $0x00000020, SI
 	SUBQ    $0x00000020, BX
-	JMP     single
+	CMPQ    BX, $0x00000020
+	JAE     by32
 
-done:
+below32:
 	VZEROUPPER
 	RET
 
@@ -837,10 +905,10 @@ TEXT ·maxUint32AVX2(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), DX
 	MOVQ dst_len+8(FP), BX
 	XORQ SI, SI
+	CMPQ BX, $0x00000080
+	JB   below128
 
-unrolled:
-	CMPQ    BX, $0x00000080
-	JB      single
+by128:
 	VMOVUPS (AX)(SI*1), Y0
 	VMOVUPS (CX)(SI*1), Y1
 	VPMAXUD Y1, Y0, Y0
@@ -859,20 +927,24 @@ unrolled:
 	VMOVUPS Y3, 96(DX)(SI*1)
 	ADDQ    $0x00000080, SI
 	SUBQ    $0x00000080, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000080
+	JAE     by128
 
-single:
-	CMPQ    BX, $0x00000020
-	JB      done
+below128:
+	CMPQ BX, $0x00000020
+	JB   below32
+
+by32:
 	VMOVUPS (AX)(SI*1), Y0
 	VMOVUPS (CX)(SI*1), Y1
 	VPMAXUD Y1, Y0, Y0
 	VMOVUPS Y0, (DX)(SI*1)
 	ADDQ    $0x00000020, SI
 	SUBQ    $0x00000020, BX
-	JMP     single
+	CMPQ    BX, $0x00000020
+	JAE     by32
 
-done:
+below32:
 	VZEROUPPER
 	RET
 
@@ -884,10 +956,10 @@ TEXT ·sumInt64AVX2(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), DX
 	MOVQ dst_len+8(FP), BX
 	XORQ SI, SI
+	CMPQ BX, $0x00000080
+	JB   below128
 
-unrolled:
-	CMPQ    BX, $0x00000080
-	JB      single
+by128:
 	VMOVUPS (AX)(SI*1), Y0
 	VMOVUPS (CX)(SI*1), Y1
 	VPADDQ  Y1, Y0, Y0
@@ -906,20 +978,24 @@ unrolled:
 	VMOVUPS Y3, 96(DX)(SI*1)
 	ADDQ    $0x00000080, SI
 	SUBQ    $0x00000080, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000080
+	JAE     by128
 
-single:
-	CMPQ    BX, $0x00000020
-	JB      done
+below128:
+	CMPQ BX, $0x00000020
+	JB   below32
+
+by32:
 	VMOVUPS (AX)(SI*1), Y0
 	VMOVUPS (CX)(SI*1), Y1
 	VPADDQ  Y1, Y0, Y0
 	VMOVUPS Y0, (DX)(SI*1)
 	ADDQ    $0x00000020, SI
 	SUBQ    $0x00000020, BX
-	JMP     single
+	CMPQ    BX, $0x00000020
+	JAE     by32
 
-done:
+below32:
 	VZEROUPPER
 	RET
 
@@ -931,10 +1007,10 @@ TEXT ·minInt64AVX2(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), DX
 	MOVQ dst_len+8(FP), BX
 	XORQ SI, SI
+	CMPQ BX, $0x00000080
+	JB   below128
 
-unrolled:
-	CMPQ      BX, $0x00000080
-	JB        single
+by128:
 	VMOVUPS   (AX)(SI*1), Y0
 	VMOVUPS   (CX)(SI*1), Y1
 	VPCMPGTQ  Y1, Y0, Y2
@@ -957,11 +1033,14 @@ unrolled:
 	VMOVUPS   Y3, 96(DX)(SI*1)
 	ADDQ      $0x00000080, SI
 	SUBQ      $0x00000080, BX
-	JMP       unrolled
+	CMPQ      BX, $0x00000080
+	JAE       by128
 
-single:
-	CMPQ      BX, $0x00000020
-	JB        done
+below128:
+	CMPQ BX, $0x00000020
+	JB   below32
+
+by32:
 	VMOVUPS   (AX)(SI*1), Y0
 	VMOVUPS   (CX)(SI*1), Y1
 	VPCMPGTQ  Y1, Y0, Y2
@@ -969,9 +1048,10 @@ single:
 	VMOVUPS   Y0, (DX)(SI*1)
 	ADDQ      $0x00000020, SI
 	SUBQ      $0x00000020, BX
-	JMP       single
+	CMPQ      BX, $0x00000020
+	JAE       by32
 
-done:
+below32:
 	VZEROUPPER
 	RET
 
@@ -983,10 +1063,10 @@ TEXT ·maxInt64AVX2(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), DX
 	MOVQ dst_len+8(FP), BX
 	XORQ SI, SI
+	CMPQ BX, $0x00000080
+	JB   below128
 
-unrolled:
-	CMPQ      BX, $0x00000080
-	JB        single
+by128:
 	VMOVUPS   (AX)(SI*1), Y0
 	VMOVUPS   (CX)(SI*1), Y1
 	VPCMPGTQ  Y1, Y0, Y2
@@ -1009,11 +1089,14 @@ unrolled:
 	VMOVUPS   Y3, 96(DX)(SI*1)
 	ADDQ      $0x00000080, SI
 	SUBQ      $0x00000080, BX
-	JMP       unrolled
+	CMPQ      BX, $0x00000080
+	JAE       by128
 
-single:
-	CMPQ      BX, $0x00000020
-	JB        done
+below128:
+	CMPQ BX, $0x00000020
+	JB   below32
+
+by32:
 	VMOVUPS   (AX)(SI*1), Y0
 	VMOVUPS   (CX)(SI*1), Y1
 	VPCMPGTQ  Y1, Y0, Y2
@@ -1021,9 +1104,10 @@ single:
 	VMOVUPS   Y0, (DX)(SI*1)
 	ADDQ      $0x00000020, SI
 	SUBQ      $0x00000020, BX
-	JMP       single
+	CMPQ      BX, $0x00000020
+	JAE       by32
 
-done:
+below32:
 	VZEROUPPER
 	RET
 
@@ -1038,10 +1122,10 @@ TEXT ·minUint64AVX2(SB), NOSPLIT, $0-72
 	MOVQ         dst_base+0(FP), DX
 	MOVQ         dst_len+8(FP), BX
 	XORQ         SI, SI
+	CMPQ         BX, $0x00000080
+	JB           below128
 
-unrolled:
-	CMPQ      BX, $0x00000080
-	JB        single
+by128:
 	VMOVUPS   (AX)(SI*1), Y1
 	VMOVUPS   (CX)(SI*1), Y2
 	VXORPS    Y0, Y2, Y3
@@ -1072,11 +1156,14 @@ unrolled:
 	VMOVUPS   Y4, 96(DX)(SI*1)
 	ADDQ      $0x00000080, SI
 	SUBQ      $0x00000080, BX
-	JMP       unrolled
+	CMPQ      BX, $0x00000080
+	JAE       by128
 
-single:
-	CMPQ      BX, $0x00000020
-	JB        done
+below128:
+	CMPQ BX, $0x00000020
+	JB   below32
+
+by32:
 	VMOVUPS   (AX)(SI*1), Y1
 	VMOVUPS   (CX)(SI*1), Y2
 	VXORPS    Y0, Y2, Y3
@@ -1086,9 +1173,10 @@ single:
 	VMOVUPS   Y1, (DX)(SI*1)
 	ADDQ      $0x00000020, SI
 	SUBQ      $0x00000020, BX
-	JMP       single
+	CMPQ      BX, $0x00000020
+	JAE       by32
 
-done:
+below32:
 	VZEROUPPER
 	RET
 
@@ -1103,10 +1191,10 @@ TEXT ·maxUint64AVX2(SB), NOSPLIT, $0-72
 	MOVQ         dst_base+0(FP), DX
 	MOVQ         dst_len+8(FP), BX
 	XORQ         SI, SI
+	CMPQ         BX, $0x00000080
+	JB           below128
 
-unrolled:
-	CMPQ      BX, $0x00000080
-	JB        single
+by128:
 	VMOVUPS   (AX)(SI*1), Y1
 	VMOVUPS   (CX)(SI*1), Y2
 	VXORPS    Y0, Y2, Y3
@@ -1137,11 +1225,14 @@ unrolled:
 	VMOVUPS   Y4, 96(DX)(SI*1)
 	ADDQ      $0x00000080, SI
 	SUBQ      $0x00000080, BX
-	JMP       unrolled
+	CMPQ      BX, $0x00000080
+	JAE       by128
 
-single:
-	CMPQ      BX, $0x00000020
-	JB        done
+below128:
+	CMPQ BX, $0x00000020
+	JB   below32
+
+by32:
 	VMOVUPS   (AX)(SI*1), Y1
 	VMOVUPS   (CX)(SI*1), Y2
 	VXORPS    Y0, Y2, Y3
@@ -1151,9 +1242,10 @@ single:
 	VMOVUPS   Y1, (DX)(SI*1)
 	ADDQ      $0x00000020, SI
 	SUBQ      $0x00000020, BX
-	JMP       single
+	CMPQ      BX, $0x00000020
+	JAE       by32
 
-done:
+below32:
 	VZEROUPPER
 	RET
 
@@ -1165,10 +1257,10 @@ TEXT ·andBitsAVX2(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), DX
 	MOVQ dst_len+8(FP), BX
 	XORQ SI, SI
+	CMPQ BX, $0x00000080
+	JB   below128
 
-unrolled:
-	CMPQ    BX, $0x00000080
-	JB      single
+by128:
 	VMOVUPS (AX)(SI*1), Y0
 	VMOVUPS (CX)(SI*1), Y1
 	VANDPS  Y1, Y0, Y0
@@ -1187,20 +1279,24 @@ unrolled:
 	VMOVUPS Y3, 96(DX)(SI*1)
 	ADDQ    $0x00000080, SI
 	SUBQ    $0x00000080, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000080
+	JAE     by128
 
-single:
-	CMPQ    BX, $0x00000020
-	JB      done
+below128:
+	CMPQ BX, $0x00000020
+	JB   below32
+
+by32:
 	VMOVUPS (AX)(SI*1), Y0
 	VMOVUPS (CX)(SI*1), Y1
 	VANDPS  Y1, Y0, Y0
 	VMOVUPS Y0, (DX)(SI*1)
 	ADDQ    $0x00000020, SI
 	SUBQ    $0x00000020, BX
-	JMP     single
+	CMPQ    BX, $0x00000020
+	JAE     by32
 
-done:
+below32:
 	VZEROUPPER
 	RET
 
@@ -1212,10 +1308,10 @@ TEXT ·orBitsAVX2(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), DX
 	MOVQ dst_len+8(FP), BX
 	XORQ SI, SI
+	CMPQ BX, $0x00000080
+	JB   below128
 
-unrolled:
-	CMPQ    BX, $0x00000080
-	JB      single
+by128:
 	VMOVUPS (AX)(SI*1), Y0
 	VMOVUPS (CX)(SI*1), Y1
 	VORPS   Y1, Y0, Y0
@@ -1234,20 +1330,24 @@ unrolled:
 	VMOVUPS Y3, 96(DX)(SI*1)
 	ADDQ    $0x00000080, SI
 	SUBQ    $0x00000080, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000080
+	JAE     by128
 
-single:
-	CMPQ    BX, $0x00000020
-	JB      done
+below128:
+	CMPQ BX, $0x00000020
+	JB   below32
+
+by32:
 	VMOVUPS (AX)(SI*1), Y0
 	VMOVUPS (CX)(SI*1), Y1
 	VORPS   Y1, Y0, Y0
 	VMOVUPS Y0, (DX)(SI*1)
 	ADDQ    $0x00000020, SI
 	SUBQ    $0x00000020, BX
-	JMP     single
+	CMPQ    BX, $0x00000020
+	JAE     by32
 
-done:
+below32:
 	VZEROUPPER
 	RET
 
@@ -1259,10 +1359,10 @@ TEXT ·xorBitsAVX2(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), DX
 	MOVQ dst_len+8(FP), BX
 	XORQ SI, SI
+	CMPQ BX, $0x00000080
+	JB   below128
 
-unrolled:
-	CMPQ    BX, $0x00000080
-	JB      single
+by128:
 	VMOVUPS (AX)(SI*1), Y0
 	VMOVUPS (CX)(SI*1), Y1
 	VXORPS  Y1, Y0, Y0
@@ -1281,35 +1381,39 @@ unrolled:
 	VMOVUPS Y3, 96(DX)(SI*1)
 	ADDQ    $0x00000080, SI
 	SUBQ    $0x00000080, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000080
+	JAE     by128
 
-single:
-	CMPQ    BX, $0x00000020
-	JB      done
+below128:
+	CMPQ BX, $0x00000020
+	JB   below32
+
+by32:
 	VMOVUPS (AX)(SI*1), Y0
 	VMOVUPS (CX)(SI*1), Y1
 	VXORPS  Y1, Y0, Y0
 	VMOVUPS Y0, (DX)(SI*1)
 	ADDQ    $0x00000020, SI
 	SUBQ    $0x00000020, BX
-	JMP     single
+	CMPQ    BX, $0x00000020
+	JAE     by32
 
-done:
+below32:
 	VZEROUPPER
 	RET
 
 // func sumFloat16AVX2(dst []byte, a []byte, b []byte)
-// Requires: AVX, F16C
+// Requires: AVX, AVX2, F16C
 TEXT ·sumFloat16AVX2(SB), NOSPLIT, $0-72
 	MOVQ a_base+24(FP), AX
 	MOVQ b_base+48(FP), CX
 	MOVQ dst_base+0(FP), DX
 	MOVQ dst_len+8(FP), BX
 	XORQ SI, SI
+	CMPQ BX, $0x00000040
+	JB   below64
 
-unrolled:
-	CMPQ      BX, $0x00000040
-	JB        single
+by64:
 	VCVTPH2PS (AX)(SI*1), Y0
 	VCVTPH2PS (CX)(SI*1), Y1
 	VADDPS    Y1, Y0, Y0
@@ -1340,11 +1444,14 @@ unrolled:
 	VMOVUPS   X3, 48(DX)(SI*1)
 	ADDQ      $0x00000040, SI
 	SUBQ      $0x00000040, BX
-	JMP       unrolled
+	CMPQ      BX, $0x00000040
+	JAE       by64
 
-single:
-	CMPQ      BX, $0x00000010
-	JB        done
+below64:
+	CMPQ BX, $0x00000010
+	JB   below16
+
+by16:
 	VCVTPH2PS (AX)(SI*1), Y0
 	VCVTPH2PS (CX)(SI*1), Y1
 	VADDPS    Y1, Y0, Y0
@@ -1354,24 +1461,63 @@ single:
 	VMOVUPS   X0, (DX)(SI*1)
 	ADDQ      $0x00000010, SI
 	SUBQ      $0x00000010, BX
-	JMP       single
+	CMPQ      BX, $0x00000010
+	JAE       by16
 
-done:
+below16:
+	CMPQ BX, $0x00000008
+	JB   below8
+
+by8:
+	VPBROADCASTQ (AX)(SI*1), X0
+	VPBROADCASTQ (CX)(SI*1), X1
+	VCVTPH2PS    X0, Y0
+	VCVTPH2PS    X1, Y1
+	VADDPS       Y1, Y0, Y0
+	VCMPPS       $0x03, Y0, Y0, Y1
+	VORPS        Y1, Y0, Y0
+	VCVTPS2PH    $0x00, Y0, X0
+	VMOVQ        X0, (DX)(SI*1)
+	ADDQ         $0x00000008, SI
+	SUBQ         $0x00000008, BX
+	CMPQ         BX, $0x00000008
+	JAE          by8
+
+below8:
+	CMPQ BX, $0x00000002
+	JB   below2
+
+by2:
+	VPBROADCASTW (AX)(SI*1), X0
+	VPBROADCASTW (CX)(SI*1), X1
+	VCVTPH2PS    X0, Y0
+	VCVTPH2PS    X1, Y1
+	VADDPS       Y1, Y0, Y0
+	VCMPPS       $0x03, Y0, Y0, Y1
+	VORPS        Y1, Y0, Y0
+	VCVTPS2PH    $0x00, Y0, X0
+	VPEXTRW      $0x00, X0, (DX)(SI*1)
+	ADDQ         $0x00000002, SI
+	SUBQ         $0x00000002, BX
+	CMPQ         BX, $0x00000002
+	JAE          by2
+
+below2:
 	VZEROUPPER
 	RET
 
 // func prodFloat16AVX2(dst []byte, a []byte, b []byte)
-// Requires: AVX, F16C
+// Requires: AVX, AVX2, F16C
 TEXT ·prodFloat16AVX2(SB), NOSPLIT, $0-72
 	MOVQ a_base+24(FP), AX
 	MOVQ b_base+48(FP), CX
 	MOVQ dst_base+0(FP), DX
 	MOVQ dst_len+8(FP), BX
 	XORQ SI, SI
+	CMPQ BX, $0x00000040
+	JB   below64
 
-unrolled:
-	CMPQ      BX, $0x00000040
-	JB        single
+by64:
 	VCVTPH2PS (AX)(SI*1), Y0
 	VCVTPH2PS (CX)(SI*1), Y1
 	VMULPS    Y1, Y0, Y0
@@ -1402,11 +1548,14 @@ unrolled:
 	VMOVUPS   X3, 48(DX)(SI*1)
 	ADDQ      $0x00000040, SI
 	SUBQ      $0x00000040, BX
-	JMP       unrolled
+	CMPQ      BX, $0x00000040
+	JAE       by64
 
-single:
-	CMPQ      BX, $0x00000010
-	JB        done
+below64:
+	CMPQ BX, $0x00000010
+	JB   below16
+
+by16:
 	VCVTPH2PS (AX)(SI*1), Y0
 	VCVTPH2PS (CX)(SI*1), Y1
 	VMULPS    Y1, Y0, Y0
@@ -1416,24 +1565,63 @@ single:
 	VMOVUPS   X0, (DX)(SI*1)
 	ADDQ      $0x00000010, SI
 	SUBQ      $0x00000010, BX
-	JMP       single
+	CMPQ      BX, $0x00000010
+	JAE       by16
 
-done:
+below16:
+	CMPQ BX, $0x00000008
+	JB   below8
+
+by8:
+	VPBROADCASTQ (AX)(SI*1), X0
+	VPBROADCASTQ (CX)(SI*1), X1
+	VCVTPH2PS    X0, Y0
+	VCVTPH2PS    X1, Y1
+	VMULPS       Y1, Y0, Y0
+	VCMPPS       $0x03, Y0, Y0, Y1
+	VORPS        Y1, Y0, Y0
+	VCVTPS2PH    $0x00, Y0, X0
+	VMOVQ        X0, (DX)(SI*1)
+	ADDQ         $0x00000008, SI
+	SUBQ         $0x00000008, BX
+	CMPQ         BX, $0x00000008
+	JAE          by8
+
+below8:
+	CMPQ BX, $0x00000002
+	JB   below2
+
+by2:
+	VPBROADCASTW (AX)(SI*1), X0
+	VPBROADCASTW (CX)(SI*1), X1
+	VCVTPH2PS    X0, Y0
+	VCVTPH2PS    X1, Y1
+	VMULPS       Y1, Y0, Y0
+	VCMPPS       $0x03, Y0, Y0, Y1
+	VORPS        Y1, Y0, Y0
+	VCVTPS2PH    $0x00, Y0, X0
+	VPEXTRW      $0x00, X0, (DX)(SI*1)
+	ADDQ         $0x00000002, SI
+	SUBQ         $0x00000002, BX
+	CMPQ         BX, $0x00000002
+	JAE          by2
+
+below2:
 	VZEROUPPER
 	RET
 
 // func minFloat16AVX2(dst []byte, a []byte, b []byte)
-// Requires: AVX, F16C
+// Requires: AVX, AVX2, F16C
 TEXT ·minFloat16AVX2(SB), NOSPLIT, $0-72
 	MOVQ a_base+24(FP), AX
 	MOVQ b_base+48(FP), CX
 	MOVQ dst_base+0(FP), DX
 	MOVQ dst_len+8(FP), BX
 	XORQ SI, SI
+	CMPQ BX, $0x00000040
+	JB   below64
 
-unrolled:
-	CMPQ      BX, $0x00000040
-	JB        single
+by64:
 	VCVTPH2PS (AX)(SI*1), Y0
 	VCVTPH2PS (CX)(SI*1), Y1
 	VMINPS    Y0, Y1, Y2
@@ -1472,11 +1660,14 @@ unrolled:
 	VMOVUPS   X3, 48(DX)(SI*1)
 	ADDQ      $0x00000040, SI
 	SUBQ      $0x00000040, BX
-	JMP       unrolled
+	CMPQ      BX, $0x00000040
+	JAE       by64
 
-single:
-	CMPQ      BX, $0x00000010
-	JB        done
+below64:
+	CMPQ BX, $0x00000010
+	JB   below16
+
+by16:
 	VCVTPH2PS (AX)(SI*1), Y0
 	VCVTPH2PS (CX)(SI*1), Y1
 	VMINPS    Y0, Y1, Y2
@@ -1488,24 +1679,67 @@ single:
 	VMOVUPS   X0, (DX)(SI*1)
 	ADDQ      $0x00000010, SI
 	SUBQ      $0x00000010, BX
-	JMP       single
+	CMPQ      BX, $0x00000010
+	JAE       by16
 
-done:
+below16:
+	CMPQ BX, $0x00000008
+	JB   below8
+
+by8:
+	VPBROADCASTQ (AX)(SI*1), X0
+	VPBROADCASTQ (CX)(SI*1), X1
+	VCVTPH2PS    X0, Y0
+	VCVTPH2PS    X1, Y1
+	VMINPS       Y0, Y1, Y2
+	VMINPS       Y1, Y0, Y3
+	VORPS        Y3, Y2, Y2
+	VCMPPS       $0x03, Y0, Y1, Y0
+	VORPS        Y0, Y2, Y0
+	VCVTPS2PH    $0x00, Y0, X0
+	VMOVQ        X0, (DX)(SI*1)
+	ADDQ         $0x00000008, SI
+	SUBQ         $0x00000008, BX
+	CMPQ         BX, $0x00000008
+	JAE          by8
+
+below8:
+	CMPQ BX, $0x00000002
+	JB   below2
+
+by2:
+	VPBROADCASTW (AX)(SI*1), X0
+	VPBROADCASTW (CX)(SI*1), X1
+	VCVTPH2PS    X0, Y0
+	VCVTPH2PS    X1, Y1
+	VMINPS       Y0, Y1, Y2
+	VMINPS       Y1, Y0, Y3
+	VORPS        Y3, Y2, Y2
+	VCMPPS       $0x03, Y0, Y1, Y0
+	VORPS        Y0, Y2, Y0
+	VCVTPS2PH    $0x00, Y0, X0
+	VPEXTRW      $0x00, X0, (DX)(SI*1)
+	ADDQ         $0x00000002, SI
+	SUBQ         $0x00000002, BX
+	CMPQ         BX, $0x00000002
+	JAE          by2
+
+below2:
 	VZEROUPPER
 	RET
 
 // func maxFloat16AVX2(dst []byte, a []byte, b []byte)
-// Requires: AVX, F16C
+// Requires: AVX, AVX2, F16C
 TEXT ·maxFloat16AVX2(SB), NOSPLIT, $0-72
 	MOVQ a_base+24(FP), AX
 	MOVQ b_base+48(FP), CX
 	MOVQ dst_base+0(FP), DX
 	MOVQ dst_len+8(FP), BX
 	XORQ SI, SI
+	CMPQ BX, $0x00000040
+	JB   below64
 
-unrolled:
-	CMPQ      BX, $0x00000040
-	JB        single
+by64:
 	VCVTPH2PS (AX)(SI*1), Y0
 	VCVTPH2PS (CX)(SI*1), Y1
 	VMAXPS    Y0, Y1, Y2
@@ -1544,11 +1778,14 @@ unrolled:
 	VMOVUPS   X3, 48(DX)(SI*1)
 	ADDQ      $0x00000040, SI
 	SUBQ      $0x00000040, BX
-	JMP       unrolled
+	CMPQ      BX, $0x00000040
+	JAE       by64
 
-single:
-	CMPQ      BX, $0x00000010
-	JB        done
+below64:
+	CMPQ BX, $0x00000010
+	JB   below16
+
+by16:
 	VCVTPH2PS (AX)(SI*1), Y0
 	VCVTPH2PS (CX)(SI*1), Y1
 	VMAXPS    Y0, Y1, Y2
@@ -1560,9 +1797,52 @@ single:
 	VMOVUPS   X0, (DX)(SI*1)
 	ADDQ      $0x00000010, SI
 	SUBQ      $0x00000010, BX
-	JMP       single
+	CMPQ      BX, $0x00000010
+	JAE       by16
 
-done:
+below16:
+	CMPQ BX, $0x00000008
+	JB   below8
+
+by8:
+	VPBROADCASTQ (AX)(SI*1), X0
+	VPBROADCASTQ (CX)(SI*1), X1
+	VCVTPH2PS    X0, Y0
+	VCVTPH2PS    X1, Y1
+	VMAXPS       Y0, Y1, Y2
+	VMAXPS       Y1, Y0, Y3
+	VANDPS       Y3, Y2, Y2
+	VCMPPS       $0x03, Y0, Y1, Y0
+	VORPS        Y0, Y2, Y0
+	VCVTPS2PH    $0x00, Y0, X0
+	VMOVQ        X0, (DX)(SI*1)
+	ADDQ         $0x00000008, SI
+	SUBQ         $0x00000008, BX
+	CMPQ         BX, $0x00000008
+	JAE          by8
+
+below8:
+	CMPQ BX, $0x00000002
+	JB   below2
+
+by2:
+	VPBROADCASTW (AX)(SI*1), X0
+	VPBROADCASTW (CX)(SI*1), X1
+	VCVTPH2PS    X0, Y0
+	VCVTPH2PS    X1, Y1
+	VMAXPS       Y0, Y1, Y2
+	VMAXPS       Y1, Y0, Y3
+	VANDPS       Y3, Y2, Y2
+	VCMPPS       $0x03, Y0, Y1, Y0
+	VORPS        Y0, Y2, Y0
+	VCVTPS2PH    $0x00, Y0, X0
+	VPEXTRW      $0x00, X0, (DX)(SI*1)
+	ADDQ         $0x00000002, SI
+	SUBQ         $0x00000002, BX
+	CMPQ         BX, $0x00000002
+	JAE          by2
+
+below2:
 	VZEROUPPER
 	RET
 
@@ -1577,10 +1857,10 @@ TEXT ·divideFloat16AVX2(SB), NOSPLIT, $0-32
 	MOVQ         data_base+0(FP), CX
 	MOVQ         data_len+8(FP), DX
 	XORQ         BX, BX
+	CMPQ         DX, $0x00000040
+	JB           below64
 
-unrolled:
-	CMPQ      DX, $0x00000040
-	JB        single
+by64:
 	VCVTPH2PS (AX)(BX*1), Y1
 	VDIVPS    Y0, Y1, Y1
 	VCMPPS    $0x03, Y1, Y1, Y2
@@ -1607,11 +1887,14 @@ unrolled:
 	VMOVUPS   X4, 48(CX)(BX*1)
 	ADDQ      $0x00000040, BX
 	SUBQ      $0x00000040, DX
-	JMP       unrolled
+	CMPQ      DX, $0x00000040
+	JAE       by64
 
-single:
-	CMPQ      DX, $0x00000010
-	JB        done
+below64:
+	CMPQ DX, $0x00000010
+	JB   below16
+
+by16:
 	VCVTPH2PS (AX)(BX*1), Y1
 	VDIVPS    Y0, Y1, Y1
 	VCMPPS    $0x03, Y1, Y1, Y2
@@ -1620,9 +1903,44 @@ single:
 	VMOVUPS   X1, (CX)(BX*1)
 	ADDQ      $0x00000010, BX
 	SUBQ      $0x00000010, DX
-	JMP       single
+	CMPQ      DX, $0x00000010
+	JAE       by16
 
-done:
+below16:
+	CMPQ DX, $0x00000008
+	JB   below8
+
+by8:
+	VPBROADCASTQ (AX)(BX*1), X1
+	VCVTPH2PS    X1, Y1
+	VDIVPS       Y0, Y1, Y1
+	VCMPPS       $0x03, Y1, Y1, Y2
+	VORPS        Y2, Y1, Y1
+	VCVTPS2PH    $0x00, Y1, X1
+	VMOVQ        X1, (CX)(BX*1)
+	ADDQ         $0x00000008, BX
+	SUBQ         $0x00000008, DX
+	CMPQ         DX, $0x00000008
+	JAE          by8
+
+below8:
+	CMPQ DX, $0x00000002
+	JB   below2
+
+by2:
+	VPBROADCASTW (AX)(BX*1), X1
+	VCVTPH2PS    X1, Y1
+	VDIVPS       Y0, Y1, Y1
+	VCMPPS       $0x03, Y1, Y1, Y2
+	VORPS        Y2, Y1, Y1
+	VCVTPS2PH    $0x00, Y1, X1
+	VPEXTRW      $0x00, X1, (CX)(BX*1)
+	ADDQ         $0x00000002, BX
+	SUBQ         $0x00000002, DX
+	CMPQ         DX, $0x00000002
+	JAE          by2
+
+below2:
 	VZEROUPPER
 	RET
 
@@ -1643,10 +1961,10 @@ TEXT ·sumBFloat16AVX2(SB), NOSPLIT, $0-72
 	MOVQ         dst_base+0(FP), DX
 	MOVQ         dst_len+8(FP), BX
 	XORQ         SI, SI
+	CMPQ         BX, $0x00000080
+	JB           below128
 
-unrolled:
-	CMPQ    BX, $0x00000080
-	JB      single
+by128:
 	VMOVUPS (AX)(SI*1), Y3
 	VMOVUPS (CX)(SI*1), Y4
 	VPSLLD  $0x10, Y3, Y5
@@ -1753,11 +2071,14 @@ unrolled:
 	VMOVUPS Y6, 96(DX)(SI*1)
 	ADDQ    $0x00000080, SI
 	SUBQ    $0x00000080, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000080
+	JAE     by128
 
-single:
-	CMPQ    BX, $0x00000020
-	JB      done
+below128:
+	CMPQ BX, $0x00000020
+	JB   below32
+
+by32:
 	VMOVUPS (AX)(SI*1), Y3
 	VMOVUPS (CX)(SI*1), Y4
 	VPSLLD  $0x10, Y3, Y5
@@ -1786,9 +2107,86 @@ single:
 	VMOVUPS Y3, (DX)(SI*1)
 	ADDQ    $0x00000020, SI
 	SUBQ    $0x00000020, BX
-	JMP     single
+	CMPQ    BX, $0x00000020
+	JAE     by32
 
-done:
+below32:
+	CMPQ BX, $0x00000008
+	JB   below8
+
+by8:
+	VPBROADCASTQ (AX)(SI*1), Y3
+	VPBROADCASTQ (CX)(SI*1), Y4
+	VMOVUPS      Y3, Y3
+	VMOVUPS      Y4, Y4
+	VPSLLD       $0x10, Y3, Y5
+	VPSLLD       $0x10, Y4, Y6
+	VADDPS       Y6, Y5, Y5
+	VCMPPS       $0x03, Y5, Y5, Y6
+	VORPS        Y6, Y5, Y5
+	VPSRLD       $0x10, Y5, Y6
+	VANDPS       Y1, Y6, Y6
+	VPADDD       Y2, Y5, Y7
+	VPADDD       Y6, Y7, Y6
+	VPMAXUD      Y6, Y5, Y5
+	VANDPS       Y0, Y3, Y3
+	VANDPS       Y0, Y4, Y4
+	VADDPS       Y4, Y3, Y3
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VORPS        Y4, Y3, Y3
+	VPSRLD       $0x10, Y3, Y4
+	VANDPS       Y1, Y4, Y4
+	VPADDD       Y2, Y3, Y6
+	VPADDD       Y4, Y6, Y4
+	VPMAXUD      Y4, Y3, Y3
+	VPSRLD       $0x10, Y5, Y4
+	VANDPS       Y0, Y3, Y3
+	VORPS        Y3, Y4, Y3
+	VMOVQ        X3, (DX)(SI*1)
+	ADDQ         $0x00000008, SI
+	SUBQ         $0x00000008, BX
+	CMPQ         BX, $0x00000008
+	JAE          by8
+
+below8:
+	CMPQ BX, $0x00000002
+	JB   below2
+
+by2:
+	VPBROADCASTW (AX)(SI*1), Y3
+	VPBROADCASTW (CX)(SI*1), Y4
+	VMOVUPS      Y3, Y3
+	VMOVUPS      Y4, Y4
+	VPSLLD       $0x10, Y3, Y5
+	VPSLLD       $0x10, Y4, Y6
+	VADDPS       Y6, Y5, Y5
+	VCMPPS       $0x03, Y5, Y5, Y6
+	VORPS        Y6, Y5, Y5
+	VPSRLD       $0x10, Y5, Y6
+	VANDPS       Y1, Y6, Y6
+	VPADDD       Y2, Y5, Y7
+	VPADDD       Y6, Y7, Y6
+	VPMAXUD      Y6, Y5, Y5
+	VANDPS       Y0, Y3, Y3
+	VANDPS       Y0, Y4, Y4
+	VADDPS       Y4, Y3, Y3
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VORPS        Y4, Y3, Y3
+	VPSRLD       $0x10, Y3, Y4
+	VANDPS       Y1, Y4, Y4
+	VPADDD       Y2, Y3, Y6
+	VPADDD       Y4, Y6, Y4
+	VPMAXUD      Y4, Y3, Y3
+	VPSRLD       $0x10, Y5, Y4
+	VANDPS       Y0, Y3, Y3
+	VORPS        Y3, Y4, Y3
+	VPEXTRW      $0x00, X3, (DX)(SI*1)
+	ADDQ         $0x00000002, SI
+	SUBQ         $0x00000002, BX
+	CMPQ         BX, $0x00000002
+	JAE          by2
+
+below2:
 	VZEROUPPER
 	RET
 
@@ -1809,10 +2207,10 @@ TEXT ·prodBFloat16AVX2(SB), NOSPLIT, $0-72
 	MOVQ         dst_base+0(FP), DX
 	MOVQ         dst_len+8(FP), BX
 	XORQ         SI, SI
+	CMPQ         BX, $0x00000080
+	JB           below128
 
-unrolled:
-	CMPQ    BX, $0x00000080
-	JB      single
+by128:
 	VMOVUPS (AX)(SI*1), Y3
 	VMOVUPS (CX)(SI*1), Y4
 	VPSLLD  $0x10, Y3, Y5
@@ -1919,11 +2317,14 @@ unrolled:
 	VMOVUPS Y6, 96(DX)(SI*1)
 	ADDQ    $0x00000080, SI
 	SUBQ    $0x00000080, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000080
+	JAE     by128
 
-single:
-	CMPQ    BX, $0x00000020
-	JB      done
+below128:
+	CMPQ BX, $0x00000020
+	JB   below32
+
+by32:
 	VMOVUPS (AX)(SI*1), Y3
 	VMOVUPS (CX)(SI*1), Y4
 	VPSLLD  $0x10, Y3, Y5
@@ -1952,9 +2353,86 @@ single:
 	VMOVUPS Y3, (DX)(SI*1)
 	ADDQ    $0x00000020, SI
 	SUBQ    $0x00000020, BX
-	JMP     single
+	CMPQ    BX, $0x00000020
+	JAE     by32
 
-done:
+below32:
+	CMPQ BX, $0x00000008
+	JB   below8
+
+by8:
+	VPBROADCASTQ (AX)(SI*1), Y3
+	VPBROADCASTQ (CX)(SI*1), Y4
+	VMOVUPS      Y3, Y3
+	VMOVUPS      Y4, Y4
+	VPSLLD       $0x10, Y3, Y5
+	VPSLLD       $0x10, Y4, Y6
+	VMULPS       Y6, Y5, Y5
+	VCMPPS       $0x03, Y5, Y5, Y6
+	VORPS        Y6, Y5, Y5
+	VPSRLD       $0x10, Y5, Y6
+	VANDPS       Y1, Y6, Y6
+	VPADDD       Y2, Y5, Y7
+	VPADDD       Y6, Y7, Y6
+	VPMAXUD      Y6, Y5, Y5
+	VANDPS       Y0, Y3, Y3
+	VANDPS       Y0, Y4, Y4
+	VMULPS       Y4, Y3, Y3
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VORPS        Y4, Y3, Y3
+	VPSRLD       $0x10, Y3, Y4
+	VANDPS       Y1, Y4, Y4
+	VPADDD       Y2, Y3, Y6
+	VPADDD       Y4, Y6, Y4
+	VPMAXUD      Y4, Y3, Y3
+	VPSRLD       $0x10, Y5, Y4
+	VANDPS       Y0, Y3, Y3
+	VORPS        Y3, Y4, Y3
+	VMOVQ        X3, (DX)(SI*1)
+	ADDQ         $0x00000008, SI
+	SUBQ         $0x00000008, BX
+	CMPQ         BX, $0x00000008
+	JAE          by8
+
+below8:
+	CMPQ BX, $0x00000002
+	JB   below2
+
+by2:
+	VPBROADCASTW (AX)(SI*1), Y3
+	VPBROADCASTW (CX)(SI*1), Y4
+	VMOVUPS      Y3, Y3
+	VMOVUPS      Y4, Y4
+	VPSLLD       $0x10, Y3, Y5
+	VPSLLD       $0x10, Y4, Y6
+	VMULPS       Y6, Y5, Y5
+	VCMPPS       $0x03, Y5, Y5, Y6
+	VORPS        Y6, Y5, Y5
+	VPSRLD       $0x10, Y5, Y6
+	VANDPS       Y1, Y6, Y6
+	VPADDD       Y2, Y5, Y7
+	VPADDD       Y6, Y7, Y6
+	VPMAXUD      Y6, Y5, Y5
+	VANDPS       Y0, Y3, Y3
+	VANDPS       Y0, Y4, Y4
+	VMULPS       Y4, Y3, Y3
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VORPS        Y4, Y3, Y3
+	VPSRLD       $0x10, Y3, Y4
+	VANDPS       Y1, Y4, Y4
+	VPADDD       Y2, Y3, Y6
+	VPADDD       Y4, Y6, Y4
+	VPMAXUD      Y4, Y3, Y3
+	VPSRLD       $0x10, Y5, Y4
+	VANDPS       Y0, Y3, Y3
+	VORPS        Y3, Y4, Y3
+	VPEXTRW      $0x00, X3, (DX)(SI*1)
+	ADDQ         $0x00000002, SI
+	SUBQ         $0x00000002, BX
+	CMPQ         BX, $0x00000002
+	JAE          by2
+
+below2:
 	VZEROUPPER
 	RET
 
@@ -1975,10 +2453,10 @@ TEXT ·minBFloat16AVX2(SB), NOSPLIT, $0-72
 	MOVQ         dst_base+0(FP), DX
 	MOVQ         dst_len+8(FP), BX
 	XORQ         SI, SI
+	CMPQ         BX, $0x00000080
+	JB           below128
 
-unrolled:
-	CMPQ    BX, $0x00000080
-	JB      single
+by128:
 	VMOVUPS (AX)(SI*1), Y3
 	VMOVUPS (CX)(SI*1), Y4
 	VPSLLD  $0x10, Y3, Y5
@@ -2101,11 +2579,14 @@ unrolled:
 	VMOVUPS Y6, 96(DX)(SI*1)
 	ADDQ    $0x00000080, SI
 	SUBQ    $0x00000080, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000080
+	JAE     by128
 
-single:
-	CMPQ    BX, $0x00000020
-	JB      done
+below128:
+	CMPQ BX, $0x00000020
+	JB   below32
+
+by32:
 	VMOVUPS (AX)(SI*1), Y3
 	VMOVUPS (CX)(SI*1), Y4
 	VPSLLD  $0x10, Y3, Y5
@@ -2138,9 +2619,94 @@ single:
 	VMOVUPS Y3, (DX)(SI*1)
 	ADDQ    $0x00000020, SI
 	SUBQ    $0x00000020, BX
-	JMP     single
+	CMPQ    BX, $0x00000020
+	JAE     by32
 
-done:
+below32:
+	CMPQ BX, $0x00000008
+	JB   below8
+
+by8:
+	VPBROADCASTQ (AX)(SI*1), Y3
+	VPBROADCASTQ (CX)(SI*1), Y4
+	VMOVUPS      Y3, Y3
+	VMOVUPS      Y4, Y4
+	VPSLLD       $0x10, Y3, Y5
+	VPSLLD       $0x10, Y4, Y6
+	VMINPS       Y5, Y6, Y7
+	VMINPS       Y6, Y5, Y8
+	VORPS        Y8, Y7, Y7
+	VCMPPS       $0x03, Y5, Y6, Y5
+	VORPS        Y5, Y7, Y5
+	VPSRLD       $0x10, Y5, Y6
+	VANDPS       Y1, Y6, Y6
+	VPADDD       Y2, Y5, Y7
+	VPADDD       Y6, Y7, Y6
+	VPMAXUD      Y6, Y5, Y5
+	VANDPS       Y0, Y3, Y3
+	VANDPS       Y0, Y4, Y4
+	VMINPS       Y3, Y4, Y6
+	VMINPS       Y4, Y3, Y7
+	VORPS        Y7, Y6, Y6
+	VCMPPS       $0x03, Y3, Y4, Y3
+	VORPS        Y3, Y6, Y3
+	VPSRLD       $0x10, Y3, Y4
+	VANDPS       Y1, Y4, Y4
+	VPADDD       Y2, Y3, Y6
+	VPADDD       Y4, Y6, Y4
+	VPMAXUD      Y4, Y3, Y3
+	VPSRLD       $0x10, Y5, Y4
+	VANDPS       Y0, Y3, Y3
+	VORPS        Y3, Y4, Y3
+	VMOVQ        X3, (DX)(SI*1)
+	ADDQ         $0x00000008, SI
+	SUBQ         $0x00000008, BX
+	CMPQ         BX, $0x00000008
+	JAE          by8
+
+below8:
+	CMPQ BX, $0x00000002
+	JB   below2
+
+by2:
+	VPBROADCASTW (AX)(SI*1), Y3
+	VPBROADCASTW (CX)(SI*1), Y4
+	VMOVUPS      Y3, Y3
+	VMOVUPS      Y4, Y4
+	VPSLLD       $0x10, Y3, Y5
+	VPSLLD       $0x10, Y4, Y6
+	VMINPS       Y5, Y6, Y7
+	VMINPS       Y6, Y5, Y8
+	VORPS        Y8, Y7, Y7
+	VCMPPS       $0x03, Y5, Y6, Y5
+	VORPS        Y5, Y7, Y5
+	VPSRLD       $0x10, Y5, Y6
+	VANDPS       Y1, Y6, Y6
+	VPADDD       Y2, Y5, Y7
+	VPADDD       Y6, Y7, Y6
+	VPMAXUD      Y6, Y5, Y5
+	VANDPS       Y0, Y3, Y3
+	VANDPS       Y0, Y4, Y4
+	VMINPS       Y3, Y4, Y6
+	VMINPS       Y4, Y3, Y7
+	VORPS        Y7, Y6, Y6
+	VCMPPS       $0x03, Y3, Y4, Y3
+	VORPS        Y3, Y6, Y3
+	VPSRLD       $0x10, Y3, Y4
+	VANDPS       Y1, Y4, Y4
+	VPADDD       Y2, Y3, Y6
+	VPADDD       Y4, Y6, Y4
+	VPMAXUD      Y4, Y3, Y3
+	VPSRLD       $0x10, Y5, Y4
+	VANDPS       Y0, Y3, Y3
+	VORPS        Y3, Y4, Y3
+	VPEXTRW      $0x00, X3, (DX)(SI*1)
+	ADDQ         $0x00000002, SI
+	SUBQ         $0x00000002, BX
+	CMPQ         BX, $0x00000002
+	JAE          by2
+
+below2:
 	VZEROUPPER
 	RET
 
@@ -2161,10 +2727,10 @@ TEXT ·maxBFloat16AVX2(SB), NOSPLIT, $0-72
 	MOVQ         dst_base+0(FP), DX
 	MOVQ         dst_len+8(FP), BX
 	XORQ         SI, SI
+	CMPQ         BX, $0x00000080
+	JB           below128
 
-unrolled:
-	CMPQ    BX, $0x00000080
-	JB      single
+by128:
 	VMOVUPS (AX)(SI*1), Y3
 	VMOVUPS (CX)(SI*1), Y4
 	VPSLLD  $0x10, Y3, Y5
@@ -2287,11 +2853,14 @@ unrolled:
 	VMOVUPS Y6, 96(DX)(SI*1)
 	ADDQ    $0x00000080, SI
 	SUBQ    $0x00000080, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000080
+	JAE     by128
 
-single:
-	CMPQ    BX, $0x00000020
-	JB      done
+below128:
+	CMPQ BX, $0x00000020
+	JB   below32
+
+by32:
 	VMOVUPS (AX)(SI*1), Y3
 	VMOVUPS (CX)(SI*1), Y4
 	VPSLLD  $0x10, Y3, Y5
@@ -2324,9 +2893,94 @@ single:
 	VMOVUPS Y3, (DX)(SI*1)
 	ADDQ    $0x00000020, SI
 	SUBQ    $0x00000020, BX
-	JMP     single
+	CMPQ    BX, $0x00000020
+	JAE     by32
 
-done:
+below32:
+	CMPQ BX, $0x00000008
+	JB   below8
+
+by8:
+	VPBROADCASTQ (AX)(SI*1), Y3
+	VPBROADCASTQ (CX)(SI*1), Y4
+	VMOVUPS      Y3, Y3
+	VMOVUPS      Y4, Y4
+	VPSLLD       $0x10, Y3, Y5
+	VPSLLD       $0x10, Y4, Y6
+	VMAXPS       Y5, Y6, Y7
+	VMAXPS       Y6, Y5, Y8
+	VANDPS       Y8, Y7, Y7
+	VCMPPS       $0x03, Y5, Y6, Y5
+	VORPS        Y5, Y7, Y5
+	VPSRLD       $0x10, Y5, Y6
+	VANDPS       Y1, Y6, Y6
+	VPADDD       Y2, Y5, Y7
+	VPADDD       Y6, Y7, Y6
+	VPMAXUD      Y6, Y5, Y5
+	VANDPS       Y0, Y3, Y3
+	VANDPS       Y0, Y4, Y4
+	VMAXPS       Y3, Y4, Y6
+	VMAXPS       Y4, Y3, Y7
+	VANDPS       Y7, Y6, Y6
+	VCMPPS       $0x03, Y3, Y4, Y3
+	VORPS        Y3, Y6, Y3
+	VPSRLD       $0x10, Y3, Y4
+	VANDPS       Y1, Y4, Y4
+	VPADDD       Y2, Y3, Y6
+	VPADDD       Y4, Y6, Y4
+	VPMAXUD      Y4, Y3, Y3
+	VPSRLD       $0x10, Y5, Y4
+	VANDPS       Y0, Y3, Y3
+	VORPS        Y3, Y4, Y3
+	VMOVQ        X3, (DX)(SI*1)
+	ADDQ         $0x00000008, SI
+	SUBQ         $0x00000008, BX
+	CMPQ         BX, $0x00000008
+	JAE          by8
+
+below8:
+	CMPQ BX, $0x00000002
+	JB   below2
+
+by2:
+	VPBROADCASTW (AX)(SI*1), Y3
+	VPBROADCASTW (CX)(SI*1), Y4
+	VMOVUPS      Y3, Y3
+	VMOVUPS      Y4, Y4
+	VPSLLD       $0x10, Y3, Y5
+	VPSLLD       $0x10, Y4, Y6
+	VMAXPS       Y5, Y6, Y7
+	VMAXPS       Y6, Y5, Y8
+	VANDPS       Y8, Y7, Y7
+	VCMPPS       $0x03, Y5, Y6, Y5
+	VORPS        Y5, Y7, Y5
+	VPSRLD       $0x10, Y5, Y6
+	VANDPS       Y1, Y6, Y6
+	VPADDD       Y2, Y5, Y7
+	VPADDD       Y6, Y7, Y6
+	VPMAXUD      Y6, Y5, Y5
+	VANDPS       Y0, Y3, Y3
+	VANDPS       Y0, Y4, Y4
+	VMAXPS       Y3, Y4, Y6
+	VMAXPS       Y4, Y3, Y7
+	VANDPS       Y7, Y6, Y6
+	VCMPPS       $0x03, Y3, Y4, Y3
+	VORPS        Y3, Y6, Y3
+	VPSRLD       $0x10, Y3, Y4
+	VANDPS       Y1, Y4, Y4
+	VPADDD       Y2, Y3, Y6
+	VPADDD       Y4, Y6, Y4
+	VPMAXUD      Y4, Y3, Y3
+	VPSRLD       $0x10, Y5, Y4
+	VANDPS       Y0, Y3, Y3
+	VORPS        Y3, Y4, Y3
+	VPEXTRW      $0x00, X3, (DX)(SI*1)
+	ADDQ         $0x00000002, SI
+	SUBQ         $0x00000002, BX
+	CMPQ         BX, $0x00000002
+	JAE          by2
+
+below2:
 	VZEROUPPER
 	RET
 
@@ -2350,10 +3004,10 @@ TEXT ·divideBFloat16AVX2(SB), NOSPLIT, $0-32
 	MOVQ         data_base+0(FP), CX
 	MOVQ         data_len+8(FP), DX
 	XORQ         BX, BX
+	CMPQ         DX, $0x00000080
+	JB           below128
 
-unrolled:
-	CMPQ    DX, $0x00000080
-	JB      single
+by128:
 	VMOVUPS (AX)(BX*1), Y4
 	VPSLLD  $0x10, Y4, Y5
 	VDIVPS  Y3, Y5, Y5
@@ -2448,11 +3102,14 @@ unrolled:
 	VMOVUPS Y7, 96(CX)(BX*1)
 	ADDQ    $0x00000080, BX
 	SUBQ    $0x00000080, DX
-	JMP     unrolled
+	CMPQ    DX, $0x00000080
+	JAE     by128
 
-single:
-	CMPQ    DX, $0x00000020
-	JB      done
+below128:
+	CMPQ DX, $0x00000020
+	JB   below32
+
+by32:
 	VMOVUPS (AX)(BX*1), Y4
 	VPSLLD  $0x10, Y4, Y5
 	VDIVPS  Y3, Y5, Y5
@@ -2478,9 +3135,78 @@ single:
 	VMOVUPS Y4, (CX)(BX*1)
 	ADDQ    $0x00000020, BX
 	SUBQ    $0x00000020, DX
-	JMP     single
+	CMPQ    DX, $0x00000020
+	JAE     by32
 
-done:
+below32:
+	CMPQ DX, $0x00000008
+	JB   below8
+
+by8:
+	VPBROADCASTQ (AX)(BX*1), Y4
+	VMOVUPS      Y4, Y4
+	VPSLLD       $0x10, Y4, Y5
+	VDIVPS       Y3, Y5, Y5
+	VCMPPS       $0x03, Y5, Y5, Y6
+	VORPS        Y6, Y5, Y5
+	VPSRLD       $0x10, Y5, Y6
+	VANDPS       Y1, Y6, Y6
+	VPADDD       Y2, Y5, Y7
+	VPADDD       Y6, Y7, Y6
+	VPMAXUD      Y6, Y5, Y5
+	VANDPS       Y0, Y4, Y4
+	VDIVPS       Y3, Y4, Y4
+	VCMPPS       $0x03, Y4, Y4, Y6
+	VORPS        Y6, Y4, Y4
+	VPSRLD       $0x10, Y4, Y6
+	VANDPS       Y1, Y6, Y6
+	VPADDD       Y2, Y4, Y7
+	VPADDD       Y6, Y7, Y6
+	VPMAXUD      Y6, Y4, Y4
+	VPSRLD       $0x10, Y5, Y5
+	VANDPS       Y0, Y4, Y4
+	VORPS        Y4, Y5, Y4
+	VMOVQ        X4, (CX)(BX*1)
+	ADDQ         $0x00000008, BX
+	SUBQ         $0x00000008, DX
+	CMPQ         DX, $0x00000008
+	JAE          by8
+
+below8:
+	CMPQ DX, $0x00000002
+	JB   below2
+
+by2:
+	VPBROADCASTW (AX)(BX*1), Y4
+	VMOVUPS      Y4, Y4
+	VPSLLD       $0x10, Y4, Y5
+	VDIVPS       Y3, Y5, Y5
+	VCMPPS       $0x03, Y5, Y5, Y6
+	VORPS        Y6, Y5, Y5
+	VPSRLD       $0x10, Y5, Y6
+	VANDPS       Y1, Y6, Y6
+	VPADDD       Y2, Y5, Y7
+	VPADDD       Y6, Y7, Y6
+	VPMAXUD      Y6, Y5, Y5
+	VANDPS       Y0, Y4, Y4
+	VDIVPS       Y3, Y4, Y4
+	VCMPPS       $0x03, Y4, Y4, Y6
+	VORPS        Y6, Y4, Y4
+	VPSRLD       $0x10, Y4, Y6
+	VANDPS       Y1, Y6, Y6
+	VPADDD       Y2, Y4, Y7
+	VPADDD       Y6, Y7, Y6
+	VPMAXUD      Y6, Y4, Y4
+	VPSRLD       $0x10, Y5, Y5
+	VANDPS       Y0, Y4, Y4
+	VORPS        Y4, Y5, Y4
+	VPEXTRW      $0x00, X4, (CX)(BX*1)
+	ADDQ         $0x00000002, BX
+	SUBQ         $0x00000002, DX
+	CMPQ         DX, $0x00000002
+	JAE          by2
+
+below2:
 	VZEROUPPER
 	RET
 
@@ -2492,10 +3218,10 @@ TEXT ·sumFloat32AVX2(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), DX
 	MOVQ dst_len+8(FP), BX
 	XORQ SI, SI
+	CMPQ BX, $0x00000080
+	JB   below128
 
-unrolled:
-	CMPQ    BX, $0x00000080
-	JB      single
+by128:
 	VMOVUPS (AX)(SI*1), Y0
 	VMOVUPS (CX)(SI*1), Y1
 	VADDPS  Y1, Y0, Y0
@@ -2522,11 +3248,14 @@ unrolled:
 	VMOVUPS Y3, 96(DX)(SI*1)
 	ADDQ    $0x00000080, SI
 	SUBQ    $0x00000080, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000080
+	JAE     by128
 
-single:
-	CMPQ    BX, $0x00000020
-	JB      done
+below128:
+	CMPQ BX, $0x00000020
+	JB   below32
+
+by32:
 	VMOVUPS (AX)(SI*1), Y0
 	VMOVUPS (CX)(SI*1), Y1
 	VADDPS  Y1, Y0, Y0
@@ -2535,9 +3264,10 @@ single:
 	VMOVUPS Y0, (DX)(SI*1)
 	ADDQ    $0x00000020, SI
 	SUBQ    $0x00000020, BX
-	JMP     single
+	CMPQ    BX, $0x00000020
+	JAE     by32
 
-done:
+below32:
 	VZEROUPPER
 	RET
 
@@ -2549,10 +3279,10 @@ TEXT ·prodFloat32AVX2(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), DX
 	MOVQ dst_len+8(FP), BX
 	XORQ SI, SI
+	CMPQ BX, $0x00000080
+	JB   below128
 
-unrolled:
-	CMPQ    BX, $0x00000080
-	JB      single
+by128:
 	VMOVUPS (AX)(SI*1), Y0
 	VMOVUPS (CX)(SI*1), Y1
 	VMULPS  Y1, Y0, Y0
@@ -2579,11 +3309,14 @@ unrolled:
 	VMOVUPS Y3, 96(DX)(SI*1)
 	ADDQ    $0x00000080, SI
 	SUBQ    $0x00000080, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000080
+	JAE     by128
 
-single:
-	CMPQ    BX, $0x00000020
-	JB      done
+below128:
+	CMPQ BX, $0x00000020
+	JB   below32
+
+by32:
 	VMOVUPS (AX)(SI*1), Y0
 	VMOVUPS (CX)(SI*1), Y1
 	VMULPS  Y1, Y0, Y0
@@ -2592,9 +3325,10 @@ single:
 	VMOVUPS Y0, (DX)(SI*1)
 	ADDQ    $0x00000020, SI
 	SUBQ    $0x00000020, BX
-	JMP     single
+	CMPQ    BX, $0x00000020
+	JAE     by32
 
-done:
+below32:
 	VZEROUPPER
 	RET
 
@@ -2606,10 +3340,10 @@ TEXT ·minFloat32AVX2(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), DX
 	MOVQ dst_len+8(FP), BX
 	XORQ SI, SI
+	CMPQ BX, $0x00000080
+	JB   below128
 
-unrolled:
-	CMPQ    BX, $0x00000080
-	JB      single
+by128:
 	VMOVUPS (AX)(SI*1), Y0
 	VMOVUPS (CX)(SI*1), Y1
 	VMINPS  Y0, Y1, Y2
@@ -2644,11 +3378,14 @@ unrolled:
 	VMOVUPS Y3, 96(DX)(SI*1)
 	ADDQ    $0x00000080, SI
 	SUBQ    $0x00000080, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000080
+	JAE     by128
 
-single:
-	CMPQ    BX, $0x00000020
-	JB      done
+below128:
+	CMPQ BX, $0x00000020
+	JB   below32
+
+by32:
 	VMOVUPS (AX)(SI*1), Y0
 	VMOVUPS (CX)(SI*1), Y1
 	VMINPS  Y0, Y1, Y2
@@ -2659,9 +3396,10 @@ single:
 	VMOVUPS Y0, (DX)(SI*1)
 	ADDQ    $0x00000020, SI
 	SUBQ    $0x00000020, BX
-	JMP     single
+	CMPQ    BX, $0x00000020
+	JAE     by32
 
-done:
+below32:
 	VZEROUPPER
 	RET
 
@@ -2673,10 +3411,10 @@ TEXT ·maxFloat32AVX2(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), DX
 	MOVQ dst_len+8(FP), BX
 	XORQ SI, SI
+	CMPQ BX, $0x00000080
+	JB   below128
 
-unrolled:
-	CMPQ    BX, $0x00000080
-	JB      single
+by128:
 	VMOVUPS (AX)(SI*1), Y0
 	VMOVUPS (CX)(SI*1), Y1
 	VMAXPS  Y0, Y1, Y2
@@ -2711,11 +3449,14 @@ unrolled:
 	VMOVUPS Y3, 96(DX)(SI*1)
 	ADDQ    $0x00000080, SI
 	SUBQ    $0x00000080, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000080
+	JAE     by128
 
-single:
-	CMPQ    BX, $0x00000020
-	JB      done
+below128:
+	CMPQ BX, $0x00000020
+	JB   below32
+
+by32:
 	VMOVUPS (AX)(SI*1), Y0
 	VMOVUPS (CX)(SI*1), Y1
 	VMAXPS  Y0, Y1, Y2
@@ -2726,9 +3467,10 @@ single:
 	VMOVUPS Y0, (DX)(SI*1)
 	ADDQ    $0x00000020, SI
 	SUBQ    $0x00000020, BX
-	JMP     single
+	CMPQ    BX, $0x00000020
+	JAE     by32
 
-done:
+below32:
 	VZEROUPPER
 	RET
 
@@ -2743,10 +3485,10 @@ TEXT ·divideFloat32AVX2(SB), NOSPLIT, $0-32
 	MOVQ         data_base+0(FP), CX
 	MOVQ         data_len+8(FP), DX
 	XORQ         BX, BX
+	CMPQ         DX, $0x00000080
+	JB           below128
 
-unrolled:
-	CMPQ    DX, $0x00000080
-	JB      single
+by128:
 	VMOVUPS (AX)(BX*1), Y1
 	VDIVPS  Y0, Y1, Y1
 	VCMPPS  $0x03, Y1, Y1, Y2
@@ -2769,11 +3511,14 @@ unrolled:
 	VMOVUPS Y4, 96(CX)(BX*1)
 	ADDQ    $0x00000080, BX
 	SUBQ    $0x00000080, DX
-	JMP     unrolled
+	CMPQ    DX, $0x00000080
+	JAE     by128
 
-single:
-	CMPQ    DX, $0x00000020
-	JB      done
+below128:
+	CMPQ DX, $0x00000020
+	JB   below32
+
+by32:
 	VMOVUPS (AX)(BX*1), Y1
 	VDIVPS  Y0, Y1, Y1
 	VCMPPS  $0x03, Y1, Y1, Y2
@@ -2781,9 +3526,10 @@ single:
 	VMOVUPS Y1, (CX)(BX*1)
 	ADDQ    $0x00000020, BX
 	SUBQ    $0x00000020, DX
-	JMP     single
+	CMPQ    DX, $0x00000020
+	JAE     by32
 
-done:
+below32:
 	VZEROUPPER
 	RET
 
@@ -2795,10 +3541,10 @@ TEXT ·sumFloat64AVX2(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), DX
 	MOVQ dst_len+8(FP), BX
 	XORQ SI, SI
+	CMPQ BX, $0x00000080
+	JB   below128
 
-unrolled:
-	CMPQ    BX, $0x00000080
-	JB      single
+by128:
 	VMOVUPS (AX)(SI*1), Y0
 	VMOVUPS (CX)(SI*1), Y1
 	VADDPD  Y1, Y0, Y0
@@ -2825,11 +3571,14 @@ unrolled:
 	VMOVUPS Y3, 96(DX)(SI*1)
 	ADDQ    $0x00000080, SI
 	SUBQ    $0x00000080, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000080
+	JAE     by128
 
-single:
-	CMPQ    BX, $0x00000020
-	JB      done
+below128:
+	CMPQ BX, $0x00000020
+	JB   below32
+
+by32:
 	VMOVUPS (AX)(SI*1), Y0
 	VMOVUPS (CX)(SI*1), Y1
 	VADDPD  Y1, Y0, Y0
@@ -2838,9 +3587,10 @@ single:
 	VMOVUPS Y0, (DX)(SI*1)
 	ADDQ    $0x00000020, SI
 	SUBQ    $0x00000020, BX
-	JMP     single
+	CMPQ    BX, $0x00000020
+	JAE     by32
 
-done:
+below32:
 	VZEROUPPER
 	RET
 
@@ -2852,10 +3602,10 @@ TEXT ·prodFloat64AVX2(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), DX
 	MOVQ dst_len+8(FP), BX
 	XORQ SI, SI
+	CMPQ BX, $0x00000080
+	JB   below128
 
-unrolled:
-	CMPQ    BX, $0x00000080
-	JB      single
+by128:
 	VMOVUPS (AX)(SI*1), Y0
 	VMOVUPS (CX)(SI*1), Y1
 	VMULPD  Y1, Y0, Y0
@@ -2882,11 +3632,14 @@ unrolled:
 	VMOVUPS Y3, 96(DX)(SI*1)
 	ADDQ    $0x00000080, SI
 	SUBQ    $0x00000080, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000080
+	JAE     by128
 
-single:
-	CMPQ    BX, $0x00000020
-	JB      done
+below128:
+	CMPQ BX, $0x00000020
+	JB   below32
+
+by32:
 	VMOVUPS (AX)(SI*1), Y0
 	VMOVUPS (CX)(SI*1), Y1
 	VMULPD  Y1, Y0, Y0
@@ -2895,9 +3648,10 @@ single:
 	VMOVUPS Y0, (DX)(SI*1)
 	ADDQ    $0x00000020, SI
 	SUBQ    $0x00000020, BX
-	JMP     single
+	CMPQ    BX, $0x00000020
+	JAE     by32
 
-done:
+below32:
 	VZEROUPPER
 	RET
 
@@ -2909,10 +3663,10 @@ TEXT ·minFloat64AVX2(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), DX
 	MOVQ dst_len+8(FP), BX
 	XORQ SI, SI
+	CMPQ BX, $0x00000080
+	JB   below128
 
-unrolled:
-	CMPQ    BX, $0x00000080
-	JB      single
+by128:
 	VMOVUPS (AX)(SI*1), Y0
 	VMOVUPS (CX)(SI*1), Y1
 	VMINPD  Y0, Y1, Y2
@@ -2947,11 +3701,14 @@ unrolled:
 	VMOVUPS Y3, 96(DX)(SI*1)
 	ADDQ    $0x00000080, SI
 	SUBQ    $0x00000080, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000080
+	JAE     by128
 
-single:
-	CMPQ    BX, $0x00000020
-	JB      done
+below128:
+	CMPQ BX, $0x00000020
+	JB   below32
+
+by32:
 	VMOVUPS (AX)(SI*1), Y0
 	VMOVUPS (CX)(SI*1), Y1
 	VMINPD  Y0, Y1, Y2
@@ -2962,9 +3719,10 @@ single:
 	VMOVUPS Y0, (DX)(SI*1)
 	ADDQ    $0x00000020, SI
 	SUBQ    $0x00000020, BX
-	JMP     single
+	CMPQ    BX, $0x00000020
+	JAE     by32
 
-done:
+below32:
 	VZEROUPPER
 	RET
 
@@ -2976,10 +3734,10 @@ TEXT ·maxFloat64AVX2(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), DX
 	MOVQ dst_len+8(FP), BX
 	XORQ SI, SI
+	CMPQ BX, $0x00000080
+	JB   below128
 
-unrolled:
-	CMPQ    BX, $0x00000080
-	JB      single
+by128:
 	VMOVUPS (AX)(SI*1), Y0
 	VMOVUPS (CX)(SI*1), Y1
 	VMAXPD  Y0, Y1, Y2
@@ -3014,11 +3772,14 @@ unrolled:
 	VMOVUPS Y3, 96(DX)(SI*1)
 	ADDQ    $0x00000080, SI
 	SUBQ    $0x00000080, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000080
+	JAE     by128
 
-single:
-	CMPQ    BX, $0x00000020
-	JB      done
+below128:
+	CMPQ BX, $0x00000020
+	JB   below32
+
+by32:
 	VMOVUPS (AX)(SI*1), Y0
 	VMOVUPS (CX)(SI*1), Y1
 	VMAXPD  Y0, Y1, Y2
@@ -3029,9 +3790,10 @@ single:
 	VMOVUPS Y0, (DX)(SI*1)
 	ADDQ    $0x00000020, SI
 	SUBQ    $0x00000020, BX
-	JMP     single
+	CMPQ    BX, $0x00000020
+	JAE     by32
 
-done:
+below32:
 	VZEROUPPER
 	RET
 
@@ -3046,10 +3808,10 @@ TEXT ·divideFloat64AVX2(SB), NOSPLIT, $0-32
 	MOVQ         data_base+0(FP), CX
 	MOVQ         data_len+8(FP), DX
 	XORQ         BX, BX
+	CMPQ         DX, $0x00000080
+	JB           below128
 
-unrolled:
-	CMPQ    DX, $0x00000080
-	JB      single
+by128:
 	VMOVUPS (AX)(BX*1), Y1
 	VDIVPD  Y0, Y1, Y1
 	VCMPPD  $0x03, Y1, Y1, Y2
@@ -3072,11 +3834,14 @@ unrolled:
 	VMOVUPS Y4, 96(CX)(BX*1)
 	ADDQ    $0x00000080, BX
 	SUBQ    $0x00000080, DX
-	JMP     unrolled
+	CMPQ    DX, $0x00000080
+	JAE     by128
 
-single:
-	CMPQ    DX, $0x00000020
-	JB      done
+below128:
+	CMPQ DX, $0x00000020
+	JB   below32
+
+by32:
 	VMOVUPS (AX)(BX*1), Y1
 	VDIVPD  Y0, Y1, Y1
 	VCMPPD  $0x03, Y1, Y1, Y2
@@ -3084,9 +3849,10 @@ single:
 	VMOVUPS Y1, (CX)(BX*1)
 	ADDQ    $0x00000020, BX
 	SUBQ    $0x00000020, DX
-	JMP     single
+	CMPQ    DX, $0x00000020
+	JAE     by32
 
-done:
+below32:
 	VZEROUPPER
 	RET
 
@@ -3098,10 +3864,10 @@ TEXT ·sumInt8AVX512(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), DX
 	MOVQ dst_len+8(FP), BX
 	XORQ SI, SI
+	CMPQ BX, $0x00000100
+	JB   below256
 
-unrolled:
-	CMPQ    BX, $0x00000100
-	JB      single
+by256:
 	VMOVUPS (AX)(SI*1), Z0
 	VMOVUPS (CX)(SI*1), Z1
 	VPADDB  Z1, Z0, Z0
@@ -3120,20 +3886,24 @@ unrolled:
 	VMOVUPS Z3, 192(DX)(SI*1)
 	ADDQ    $0x00000100, SI
 	SUBQ    $0x00000100, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000100
+	JAE     by256
 
-single:
-	CMPQ    BX, $0x00000040
-	JB      done
+below256:
+	CMPQ BX, $0x00000040
+	JB   below64
+
+by64:
 	VMOVUPS (AX)(SI*1), Z0
 	VMOVUPS (CX)(SI*1), Z1
 	VPADDB  Z1, Z0, Z0
 	VMOVUPS Z0, (DX)(SI*1)
 	ADDQ    $0x00000040, SI
 	SUBQ    $0x00000040, BX
-	JMP     single
+	CMPQ    BX, $0x00000040
+	JAE     by64
 
-done:
+below64:
 	VZEROUPPER
 	RET
 
@@ -3148,10 +3918,10 @@ TEXT ·prodInt8AVX512(SB), NOSPLIT, $0-72
 	MOVQ         dst_base+0(FP), DX
 	MOVQ         dst_len+8(FP), BX
 	XORQ         SI, SI
+	CMPQ         BX, $0x00000100
+	JB           below256
 
-unrolled:
-	CMPQ    BX, $0x00000100
-	JB      single
+by256:
 	VMOVUPS (AX)(SI*1), Z1
 	VMOVUPS (CX)(SI*1), Z2
 	VPMULLW Z2, Z1, Z3
@@ -3190,11 +3960,14 @@ unrolled:
 	VMOVUPS Z4, 192(DX)(SI*1)
 	ADDQ    $0x00000100, SI
 	SUBQ    $0x00000100, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000100
+	JAE     by256
 
-single:
-	CMPQ    BX, $0x00000040
-	JB      done
+below256:
+	CMPQ BX, $0x00000040
+	JB   below64
+
+by64:
 	VMOVUPS (AX)(SI*1), Z1
 	VMOVUPS (CX)(SI*1), Z2
 	VPMULLW Z2, Z1, Z3
@@ -3206,9 +3979,10 @@ single:
 	VMOVUPS Z1, (DX)(SI*1)
 	ADDQ    $0x00000040, SI
 	SUBQ    $0x00000040, BX
-	JMP     single
+	CMPQ    BX, $0x00000040
+	JAE     by64
 
-done:
+below64:
 	VZEROUPPER
 	RET
 
@@ -3220,10 +3994,10 @@ TEXT ·minInt8AVX512(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), DX
 	MOVQ dst_len+8(FP), BX
 	XORQ SI, SI
+	CMPQ BX, $0x00000100
+	JB   below256
 
-unrolled:
-	CMPQ    BX, $0x00000100
-	JB      single
+by256:
 	VMOVUPS (AX)(SI*1), Z0
 	VMOVUPS (CX)(SI*1), Z1
 	VPMINSB Z1, Z0, Z0
@@ -3242,20 +4016,24 @@ unrolled:
 	VMOVUPS Z3, 192(DX)(SI*1)
 	ADDQ    $0x00000100, SI
 	SUBQ    $0x00000100, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000100
+	JAE     by256
 
-single:
-	CMPQ    BX, $0x00000040
-	JB      done
+below256:
+	CMPQ BX, $0x00000040
+	JB   below64
+
+by64:
 	VMOVUPS (AX)(SI*1), Z0
 	VMOVUPS (CX)(SI*1), Z1
 	VPMINSB Z1, Z0, Z0
 	VMOVUPS Z0, (DX)(SI*1)
 	ADDQ    $0x00000040, SI
 	SUBQ    $0x00000040, BX
-	JMP     single
+	CMPQ    BX, $0x00000040
+	JAE     by64
 
-done:
+below64:
 	VZEROUPPER
 	RET
 
@@ -3267,10 +4045,10 @@ TEXT ·maxInt8AVX512(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), DX
 	MOVQ dst_len+8(FP), BX
 	XORQ SI, SI
+	CMPQ BX, $0x00000100
+	JB   below256
 
-unrolled:
-	CMPQ    BX, $0x00000100
-	JB      single
+by256:
 	VMOVUPS (AX)(SI*1), Z0
 	VMOVUPS (CX)(SI*1), Z1
 	VPMAXSB Z1, Z0, Z0
@@ -3289,20 +4067,24 @@ unrolled:
 	VMOVUPS Z3, 192(DX)(SI*1)
 	ADDQ    $0x00000100, SI
 	SUBQ    $0x00000100, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000100
+	JAE     by256
 
-single:
-	CMPQ    BX, $0x00000040
-	JB      done
+below256:
+	CMPQ BX, $0x00000040
+	JB   below64
+
+by64:
 	VMOVUPS (AX)(SI*1), Z0
 	VMOVUPS (CX)(SI*1), Z1
 	VPMAXSB Z1, Z0, Z0
 	VMOVUPS Z0, (DX)(SI*1)
 	ADDQ    $0x00000040, SI
 	SUBQ    $0x00000040, BX
-	JMP     single
+	CMPQ    BX, $0x00000040
+	JAE     by64
 
-done:
+below64:
 	VZEROUPPER
 	RET
 
@@ -3314,10 +4096,10 @@ TEXT ·minUint8AVX512(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), DX
 	MOVQ dst_len+8(FP), BX
 	XORQ SI, SI
+	CMPQ BX, $0x00000100
+	JB   below256
 
-unrolled:
-	CMPQ    BX, $0x00000100
-	JB      single
+by256:
 	VMOVUPS (AX)(SI*1), Z0
 	VMOVUPS (CX)(SI*1), Z1
 	VPMINUB Z1, Z0, Z0
@@ -3336,20 +4118,24 @@ unrolled:
 	VMOVUPS Z3, 192(DX)(SI*1)
 	ADDQ    $0x00000100, SI
 	SUBQ    $0x00000100, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000100
+	JAE     by256
 
-single:
-	CMPQ    BX, $0x00000040
-	JB      done
+below256:
+	CMPQ BX, $0x00000040
+	JB   below64
+
+by64:
 	VMOVUPS (AX)(SI*1), Z0
 	VMOVUPS (CX)(SI*1), Z1
 	VPMINUB Z1, Z0, Z0
 	VMOVUPS Z0, (DX)(SI*1)
 	ADDQ    $0x00000040, SI
 	SUBQ    $0x00000040, BX
-	JMP     single
+	CMPQ    BX, $0x00000040
+	JAE     by64
 
-done:
+below64:
 	VZEROUPPER
 	RET
 
@@ -3361,10 +4147,10 @@ TEXT ·maxUint8AVX512(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), DX
 	MOVQ dst_len+8(FP), BX
 	XORQ SI, SI
+	CMPQ BX, $0x00000100
+	JB   below256
 
-unrolled:
-	CMPQ    BX, $0x00000100
-	JB      single
+by256:
 	VMOVUPS (AX)(SI*1), Z0
 	VMOVUPS (CX)(SI*1), Z1
 	VPMAXUB Z1, Z0, Z0
@@ -3383,20 +4169,24 @@ unrolled:
 	VMOVUPS Z3, 192(DX)(SI*1)
 	ADDQ    $0x00000100, SI
 	SUBQ    $0x00000100, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000100
+	JAE     by256
 
-single:
-	CMPQ    BX, $0x00000040
-	JB      done
+below256:
+	CMPQ BX, $0x00000040
+	JB   below64
+
+by64:
 	VMOVUPS (AX)(SI*1), Z0
 	VMOVUPS (CX)(SI*1), Z1
 	VPMAXUB Z1, Z0, Z0
 	VMOVUPS Z0, (DX)(SI*1)
 	ADDQ    $0x00000040, SI
 	SUBQ    $0x00000040, BX
-	JMP     single
+	CMPQ    BX, $0x00000040
+	JAE     by64
 
-done:
+below64:
 	VZEROUPPER
 	RET
 
@@ -3408,10 +4198,10 @@ TEXT ·sumInt16AVX512(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), DX
 	MOVQ dst_len+8(FP), BX
 	XORQ SI, SI
+	CMPQ BX, $0x00000100
+	JB   below256
 
-unrolled:
-	CMPQ    BX, $0x00000100
-	JB      single
+by256:
 	VMOVUPS (AX)(SI*1), Z0
 	VMOVUPS (CX)(SI*1), Z1
 	VPADDW  Z1, Z0, Z0
@@ -3430,20 +4220,24 @@ unrolled:
 	VMOVUPS Z3, 192(DX)(SI*1)
 	ADDQ    $0x00000100, SI
 	SUBQ    $0x00000100, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000100
+	JAE     by256
 
-single:
-	CMPQ    BX, $0x00000040
-	JB      done
+below256:
+	CMPQ BX, $0x00000040
+	JB   below64
+
+by64:
 	VMOVUPS (AX)(SI*1), Z0
 	VMOVUPS (CX)(SI*1), Z1
 	VPADDW  Z1, Z0, Z0
 	VMOVUPS Z0, (DX)(SI*1)
 	ADDQ    $0x00000040, SI
 	SUBQ    $0x00000040, BX
-	JMP     single
+	CMPQ    BX, $0x00000040
+	JAE     by64
 
-done:
+below64:
 	VZEROUPPER
 	RET
 
@@ -3455,10 +4249,10 @@ TEXT ·prodInt16AVX512(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), DX
 	MOVQ dst_len+8(FP), BX
 	XORQ SI, SI
+	CMPQ BX, $0x00000100
+	JB   below256
 
-unrolled:
-	CMPQ    BX, $0x00000100
-	JB      single
+by256:
 	VMOVUPS (AX)(SI*1), Z0
 	VMOVUPS (CX)(SI*1), Z1
 	VPMULLW Z1, Z0, Z0
@@ -3477,20 +4271,24 @@ unrolled:
 	VMOVUPS Z3, 192(DX)(SI*1)
 	ADDQ    $0x00000100, SI
 	SUBQ    $0x00000100, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000100
+	JAE     by256
 
-single:
-	CMPQ    BX, $0x00000040
-	JB      done
+below256:
+	CMPQ BX, $0x00000040
+	JB   below64
+
+by64:
 	VMOVUPS (AX)(SI*1), Z0
 	VMOVUPS (CX)(SI*1), Z1
 	VPMULLW Z1, Z0, Z0
 	VMOVUPS Z0, (DX)(SI*1)
 	ADDQ    $0x00000040, SI
 	SUBQ    $0x00000040, BX
-	JMP     single
+	CMPQ    BX, $0x00000040
+	JAE     by64
 
-done:
+below64:
 	VZEROUPPER
 	RET
 
@@ -3502,10 +4300,10 @@ TEXT ·minInt16AVX512(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), DX
 	MOVQ dst_len+8(FP), BX
 	XORQ SI, SI
+	CMPQ BX, $0x00000100
+	JB   below256
 
-unrolled:
-	CMPQ    BX, $0x00000100
-	JB      single
+by256:
 	VMOVUPS (AX)(SI*1), Z0
 	VMOVUPS (CX)(SI*1), Z1
 	VPMINSW Z1, Z0, Z0
@@ -3524,20 +4322,24 @@ unrolled:
 	VMOVUPS Z3, 192(DX)(SI*1)
 	ADDQ    $0x00000100, SI
 	SUBQ    $0x00000100, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000100
+	JAE     by256
 
-single:
-	CMPQ    BX, $0x00000040
-	JB      done
+below256:
+	CMPQ BX, $0x00000040
+	JB   below64
+
+by64:
 	VMOVUPS (AX)(SI*1), Z0
 	VMOVUPS (CX)(SI*1), Z1
 	VPMINSW Z1, Z0, Z0
 	VMOVUPS Z0, (DX)(SI*1)
 	ADDQ    $0x00000040, SI
 	SUBQ    $0x00000040, BX
-	JMP     single
+	CMPQ    BX, $0x00000040
+	JAE     by64
 
-done:
+below64:
 	VZEROUPPER
 	RET
 
@@ -3549,10 +4351,10 @@ TEXT ·maxInt16AVX512(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), DX
 	MOVQ dst_len+8(FP), BX
 	XORQ SI, SI
+	CMPQ BX, $0x00000100
+	JB   below256
 
-unrolled:
-	CMPQ    BX, $0x00000100
-	JB      single
+by256:
 	VMOVUPS (AX)(SI*1), Z0
 	VMOVUPS (CX)(SI*1), Z1
 	VPMAXSW Z1, Z0, Z0
@@ -3571,20 +4373,24 @@ unrolled:
 	VMOVUPS Z3, 192(DX)(SI*1)
 	ADDQ    $0x00000100, SI
 	SUBQ    $0x00000100, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000100
+	JAE     by256
 
-single:
-	CMPQ    BX, $0x00000040
-	JB      done
+below256:
+	CMPQ BX, $0x00000040
+	JB   below64
+
+by64:
 	VMOVUPS (AX)(SI*1), Z0
 	VMOVUPS (CX)(SI*1), Z1
 	VPMAXSW Z1, Z0, Z0
 	VMOVUPS Z0, (DX)(SI*1)
 	ADDQ    $0x00000040, SI
 	SUBQ    $0x00000040, BX
-	JMP     single
+	CMPQ    BX, $0x00000040
+	JAE     by64
 
-done:
+below64:
 	VZEROUPPER
 	RET
 
@@ -3596,10 +4402,10 @@ TEXT ·minUint16AVX512(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), DX
 	MOVQ dst_len+8(FP), BX
 	XORQ SI, SI
+	CMPQ BX, $0x00000100
+	JB   below256
 
-unrolled:
-	CMPQ    BX, $0x00000100
-	JB      single
+by256:
 	VMOVUPS (AX)(SI*1), Z0
 	VMOVUPS (CX)(SI*1), Z1
 	VPMINUW Z1, Z0, Z0
@@ -3618,20 +4424,24 @@ unrolled:
 	VMOVUPS Z3, 192(DX)(SI*1)
 	ADDQ    $0x00000100, SI
 	SUBQ    $0x00000100, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000100
+	JAE     by256
 
-single:
-	CMPQ    BX, $0x00000040
-	JB      done
+below256:
+	CMPQ BX, $0x00000040
+	JB   below64
+
+by64:
 	VMOVUPS (AX)(SI*1), Z0
 	VMOVUPS (CX)(SI*1), Z1
 	VPMINUW Z1, Z0, Z0
 	VMOVUPS Z0, (DX)(SI*1)
 	ADDQ    $0x00000040, SI
 	SUBQ    $0x00000040, BX
-	JMP     single
+	CMPQ    BX, $0x00000040
+	JAE     by64
 
-done:
+below64:
 	VZEROUPPER
 	RET
 
@@ -3643,10 +4453,10 @@ TEXT ·maxUint16AVX512(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), DX
 	MOVQ dst_len+8(FP), BX
 	XORQ SI, SI
+	CMPQ BX, $0x00000100
+	JB   below256
 
-unrolled:
-	CMPQ    BX, $0x00000100
-	JB      single
+by256:
 	VMOVUPS (AX)(SI*1), Z0
 	VMOVUPS (CX)(SI*1), Z1
 	VPMAXUW Z1, Z0, Z0
@@ -3665,20 +4475,24 @@ unrolled:
 	VMOVUPS Z3, 192(DX)(SI*1)
 	ADDQ    $0x00000100, SI
 	SUBQ    $0x00000100, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000100
+	JAE     by256
 
-single:
-	CMPQ    BX, $0x00000040
-	JB      done
+below256:
+	CMPQ BX, $0x00000040
+	JB   below64
+
+by64:
 	VMOVUPS (AX)(SI*1), Z0
 	VMOVUPS (CX)(SI*1), Z1
 	VPMAXUW Z1, Z0, Z0
 	VMOVUPS Z0, (DX)(SI*1)
 	ADDQ    $0x00000040, SI
 	SUBQ    $0x00000040, BX
-	JMP     single
+	CMPQ    BX, $0x00000040
+	JAE     by64
 
-done:
+below64:
 	VZEROUPPER
 	RET
 
@@ -3690,10 +4504,10 @@ TEXT ·sumInt32AVX512(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), DX
 	MOVQ dst_len+8(FP), BX
 	XORQ SI, SI
+	CMPQ BX, $0x00000100
+	JB   below256
 
-unrolled:
-	CMPQ    BX, $0x00000100
-	JB      single
+by256:
 	VMOVUPS (AX)(SI*1), Z0
 	VMOVUPS (CX)(SI*1), Z1
 	VPADDD  Z1, Z0, Z0
@@ -3712,20 +4526,24 @@ unrolled:
 	VMOVUPS Z3, 192(DX)(SI*1)
 	ADDQ    $0x00000100, SI
 	SUBQ    $0x00000100, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000100
+	JAE     by256
 
-single:
-	CMPQ    BX, $0x00000040
-	JB      done
+below256:
+	CMPQ BX, $0x00000040
+	JB   below64
+
+by64:
 	VMOVUPS (AX)(SI*1), Z0
 	VMOVUPS (CX)(SI*1), Z1
 	VPADDD  Z1, Z0, Z0
 	VMOVUPS Z0, (DX)(SI*1)
 	ADDQ    $0x00000040, SI
 	SUBQ    $0x00000040, BX
-	JMP     single
+	CMPQ    BX, $0x00000040
+	JAE     by64
 
-done:
+below64:
 	VZEROUPPER
 	RET
 
@@ -3737,10 +4555,10 @@ TEXT ·prodInt32AVX512(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), DX
 	MOVQ dst_len+8(FP), BX
 	XORQ SI, SI
+	CMPQ BX, $0x00000100
+	JB   below256
 
-unrolled:
-	CMPQ    BX, $0x00000100
-	JB      single
+by256:
 	VMOVUPS (AX)(SI*1), Z0
 	VMOVUPS (CX)(SI*1), Z1
 	VPMULLD Z1, Z0, Z0
@@ -3759,20 +4577,24 @@ unrolled:
 	VMOVUPS Z3, 192(DX)(SI*1)
 	ADDQ    $0x00000100, SI
 	SUBQ    $0x00000100, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000100
+	JAE     by256
 
-single:
-	CMPQ    BX, $0x00000040
-	JB      done
+below256:
+	CMPQ BX, $0x00000040
+	JB   below64
+
+by64:
 	VMOVUPS (AX)(SI*1), Z0
 	VMOVUPS (CX)(SI*1), Z1
 	VPMULLD Z1, Z0, Z0
 	VMOVUPS Z0, (DX)(SI*1)
 	ADDQ    $0x00000040, SI
 	SUBQ    $0x00000040, BX
-	JMP     single
+	CMPQ    BX, $0x00000040
+	JAE     by64
 
-done:
+below64:
 	VZEROUPPER
 	RET
 
@@ -3784,10 +4606,10 @@ TEXT ·minInt32AVX512(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), DX
 	MOVQ dst_len+8(FP), BX
 	XORQ SI, SI
+	CMPQ BX, $0x00000100
+	JB   below256
 
-unrolled:
-	CMPQ    BX, $0x00000100
-	JB      single
+by256:
 	VMOVUPS (AX)(SI*1), Z0
 	VMOVUPS (CX)(SI*1), Z1
 	VPMINSD Z1, Z0, Z0
@@ -3806,20 +4628,24 @@ unrolled:
 	VMOVUPS Z3, 192(DX)(SI*1)
 	ADDQ    $0x00000100, SI
 	SUBQ    $0x00000100, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000100
+	JAE     by256
 
-single:
-	CMPQ    BX, $0x00000040
-	JB      done
+below256:
+	CMPQ BX, $0x00000040
+	JB   below64
+
+by64:
 	VMOVUPS (AX)(SI*1), Z0
 	VMOVUPS (CX)(SI*1), Z1
 	VPMINSD Z1, Z0, Z0
 	VMOVUPS Z0, (DX)(SI*1)
 	ADDQ    $0x00000040, SI
 	SUBQ    $0x00000040, BX
-	JMP     single
+	CMPQ    BX, $0x00000040
+	JAE     by64
 
-done:
+below64:
 	VZEROUPPER
 	RET
 
@@ -3831,10 +4657,10 @@ TEXT ·maxInt32AVX512(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), DX
 	MOVQ dst_len+8(FP), BX
 	XORQ SI, SI
+	CMPQ BX, $0x00000100
+	JB   below256
 
-unrolled:
-	CMPQ    BX, $0x00000100
-	JB      single
+by256:
 	VMOVUPS (AX)(SI*1), Z0
 	VMOVUPS (CX)(SI*1), Z1
 	VPMAXSD Z1, Z0, Z0
@@ -3853,20 +4679,24 @@ unrolled:
 	VMOVUPS Z3, 192(DX)(SI*1)
 	ADDQ    $0x00000100, SI
 	SUBQ    $0x00000100, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000100
+	JAE     by256
 
-single:
-	CMPQ    BX, $0x00000040
-	JB      done
+below256:
+	CMPQ BX, $0x00000040
+	JB   below64
+
+by64:
 	VMOVUPS (AX)(SI*1), Z0
 	VMOVUPS (CX)(SI*1), Z1
 	VPMAXSD Z1, Z0, Z0
 	VMOVUPS Z0, (DX)(SI*1)
 	ADDQ    $0x00000040, SI
 	SUBQ    $0x00000040, BX
-	JMP     single
+	CMPQ    BX, $0x00000040
+	JAE     by64
 
-done:
+below64:
 	VZEROUPPER
 	RET
 
@@ -3878,10 +4708,10 @@ TEXT ·minUint32AVX512(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), DX
 	MOVQ dst_len+8(FP), BX
 	XORQ SI, SI
+	CMPQ BX, $0x00000100
+	JB   below256
 
-unrolled:
-	CMPQ    BX, $0x00000100
-	JB      single
+by256:
 	VMOVUPS (AX)(SI*1), Z0
 	VMOVUPS (CX)(SI*1), Z1
 	VPMINUD Z1, Z0, Z0
@@ -3900,20 +4730,24 @@ unrolled:
 	VMOVUPS Z3, 192(DX)(SI*1)
 	ADDQ    $0x00000100, SI
 	SUBQ    $0x00000100, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000100
+	JAE     by256
 
-single:
-	CMPQ    BX, $0x00000040
-	JB      done
+below256:
+	CMPQ BX, $0x00000040
+	JB   below64
+
+by64:
 	VMOVUPS (AX)(SI*1), Z0
 	VMOVUPS (CX)(SI*1), Z1
 	VPMINUD Z1, Z0, Z0
 	VMOVUPS Z0, (DX)(SI*1)
 	ADDQ    $0x00000040, SI
 	SUBQ    $0x00000040, BX
-	JMP     single
+	CMPQ    BX, $0x00000040
+	JAE     by64
 
-done:
+below64:
 	VZEROUPPER
 	RET
 
@@ -3925,10 +4759,10 @@ TEXT ·maxUint32AVX512(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), DX
 	MOVQ dst_len+8(FP), BX
 	XORQ SI, SI
+	CMPQ BX, $0x00000100
+	JB   below256
 
-unrolled:
-	CMPQ    BX, $0x00000100
-	JB      single
+by256:
 	VMOVUPS (AX)(SI*1), Z0
 	VMOVUPS (CX)(SI*1), Z1
 	VPMAXUD Z1, Z0, Z0
@@ -3947,20 +4781,24 @@ unrolled:
 	VMOVUPS Z3, 192(DX)(SI*1)
 	ADDQ    $0x00000100, SI
 	SUBQ    $0x00000100, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000100
+	JAE     by256
 
-single:
-	CMPQ    BX, $0x00000040
-	JB      done
+below256:
+	CMPQ BX, $0x00000040
+	JB   below64
+
+by64:
 	VMOVUPS (AX)(SI*1), Z0
 	VMOVUPS (CX)(SI*1), Z1
 	VPMAXUD Z1, Z0, Z0
 	VMOVUPS Z0, (DX)(SI*1)
 	ADDQ    $0x00000040, SI
 	SUBQ    $0x00000040, BX
-	JMP     single
+	CMPQ    BX, $0x00000040
+	JAE     by64
 
-done:
+below64:
 	VZEROUPPER
 	RET
 
@@ -3972,10 +4810,10 @@ TEXT ·sumInt64AVX512(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), DX
 	MOVQ dst_len+8(FP), BX
 	XORQ SI, SI
+	CMPQ BX, $0x00000100
+	JB   below256
 
-unrolled:
-	CMPQ    BX, $0x00000100
-	JB      single
+by256:
 	VMOVUPS (AX)(SI*1), Z0
 	VMOVUPS (CX)(SI*1), Z1
 	VPADDQ  Z1, Z0, Z0
@@ -3994,20 +4832,24 @@ unrolled:
 	VMOVUPS Z3, 192(DX)(SI*1)
 	ADDQ    $0x00000100, SI
 	SUBQ    $0x00000100, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000100
+	JAE     by256
 
-single:
-	CMPQ    BX, $0x00000040
-	JB      done
+below256:
+	CMPQ BX, $0x00000040
+	JB   below64
+
+by64:
 	VMOVUPS (AX)(SI*1), Z0
 	VMOVUPS (CX)(SI*1), Z1
 	VPADDQ  Z1, Z0, Z0
 	VMOVUPS Z0, (DX)(SI*1)
 	ADDQ    $0x00000040, SI
 	SUBQ    $0x00000040, BX
-	JMP     single
+	CMPQ    BX, $0x00000040
+	JAE     by64
 
-done:
+below64:
 	VZEROUPPER
 	RET
 
@@ -4019,10 +4861,10 @@ TEXT ·prodInt64AVX512(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), DX
 	MOVQ dst_len+8(FP), BX
 	XORQ SI, SI
+	CMPQ BX, $0x00000100
+	JB   below256
 
-unrolled:
-	CMPQ    BX, $0x00000100
-	JB      single
+by256:
 	VMOVUPS (AX)(SI*1), Z0
 	VMOVUPS (CX)(SI*1), Z1
 	VPMULLQ Z1, Z0, Z0
@@ -4041,20 +4883,24 @@ unrolled:
 	VMOVUPS Z3, 192(DX)(SI*1)
 	ADDQ    $0x00000100, SI
 	SUBQ    $0x00000100, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000100
+	JAE     by256
 
-single:
-	CMPQ    BX, $0x00000040
-	JB      done
+below256:
+	CMPQ BX, $0x00000040
+	JB   below64
+
+by64:
 	VMOVUPS (AX)(SI*1), Z0
 	VMOVUPS (CX)(SI*1), Z1
 	VPMULLQ Z1, Z0, Z0
 	VMOVUPS Z0, (DX)(SI*1)
 	ADDQ    $0x00000040, SI
 	SUBQ    $0x00000040, BX
-	JMP     single
+	CMPQ    BX, $0x00000040
+	JAE     by64
 
-done:
+below64:
 	VZEROUPPER
 	RET
 
@@ -4066,10 +4912,10 @@ TEXT ·minInt64AVX512(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), DX
 	MOVQ dst_len+8(FP), BX
 	XORQ SI, SI
+	CMPQ BX, $0x00000100
+	JB   below256
 
-unrolled:
-	CMPQ    BX, $0x00000100
-	JB      single
+by256:
 	VMOVUPS (AX)(SI*1), Z0
 	VMOVUPS (CX)(SI*1), Z1
 	VPMINSQ Z1, Z0, Z0
@@ -4088,20 +4934,24 @@ unrolled:
 	VMOVUPS Z3, 192(DX)(SI*1)
 	ADDQ    $0x00000100, SI
 	SUBQ    $0x00000100, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000100
+	JAE     by256
 
-single:
-	CMPQ    BX, $0x00000040
-	JB      done
+below256:
+	CMPQ BX, $0x00000040
+	JB   below64
+
+by64:
 	VMOVUPS (AX)(SI*1), Z0
 	VMOVUPS (CX)(SI*1), Z1
 	VPMINSQ Z1, Z0, Z0
 	VMOVUPS Z0, (DX)(SI*1)
 	ADDQ    $0x00000040, SI
 	SUBQ    $0x00000040, BX
-	JMP     single
+	CMPQ    BX, $0x00000040
+	JAE     by64
 
-done:
+below64:
 	VZEROUPPER
 	RET
 
@@ -4113,10 +4963,10 @@ TEXT ·maxInt64AVX512(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), DX
 	MOVQ dst_len+8(FP), BX
 	XORQ SI, SI
+	CMPQ BX, $0x00000100
+	JB   below256
 
-unrolled:
-	CMPQ    BX, $0x00000100
-	JB      single
+by256:
 	VMOVUPS (AX)(SI*1), Z0
 	VMOVUPS (CX)(SI*1), Z1
 	VPMAXSQ Z1, Z0, Z0
@@ -4135,20 +4985,24 @@ unrolled:
 	VMOVUPS Z3, 192(DX)(SI*1)
 	ADDQ    $0x00000100, SI
 	SUBQ    $0x00000100, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000100
+	JAE     by256
 
-single:
-	CMPQ    BX, $0x00000040
-	JB      done
+below256:
+	CMPQ BX, $0x00000040
+	JB   below64
+
+by64:
 	VMOVUPS (AX)(SI*1), Z0
 	VMOVUPS (CX)(SI*1), Z1
 	VPMAXSQ Z1, Z0, Z0
 	VMOVUPS Z0, (DX)(SI*1)
 	ADDQ    $0x00000040, SI
 	SUBQ    $0x00000040, BX
-	JMP     single
+	CMPQ    BX, $0x00000040
+	JAE     by64
 
-done:
+below64:
 	VZEROUPPER
 	RET
 
@@ -4160,10 +5014,10 @@ TEXT ·minUint64AVX512(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), DX
 	MOVQ dst_len+8(FP), BX
 	XORQ SI, SI
+	CMPQ BX, $0x00000100
+	JB   below256
 
-unrolled:
-	CMPQ    BX, $0x00000100
-	JB      single
+by256:
 	VMOVUPS (AX)(SI*1), Z0
 	VMOVUPS (CX)(SI*1), Z1
 	VPMINUQ Z1, Z0, Z0
@@ -4182,20 +5036,24 @@ unrolled:
 	VMOVUPS Z3, 192(DX)(SI*1)
 	ADDQ    $0x00000100, SI
 	SUBQ    $0x00000100, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000100
+	JAE     by256
 
-single:
-	CMPQ    BX, $0x00000040
-	JB      done
+below256:
+	CMPQ BX, $0x00000040
+	JB   below64
+
+by64:
 	VMOVUPS (AX)(SI*1), Z0
 	VMOVUPS (CX)(SI*1), Z1
 	VPMINUQ Z1, Z0, Z0
 	VMOVUPS Z0, (DX)(SI*1)
 	ADDQ    $0x00000040, SI
 	SUBQ    $0x00000040, BX
-	JMP     single
+	CMPQ    BX, $0x00000040
+	JAE     by64
 
-done:
+below64:
 	VZEROUPPER
 	RET
 
@@ -4207,10 +5065,10 @@ TEXT ·maxUint64AVX512(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), DX
 	MOVQ dst_len+8(FP), BX
 	XORQ SI, SI
+	CMPQ BX, $0x00000100
+	JB   below256
 
-unrolled:
-	CMPQ    BX, $0x00000100
-	JB      single
+by256:
 	VMOVUPS (AX)(SI*1), Z0
 	VMOVUPS (CX)(SI*1), Z1
 	VPMAXUQ Z1, Z0, Z0
@@ -4229,20 +5087,24 @@ unrolled:
 	VMOVUPS Z3, 192(DX)(SI*1)
 	ADDQ    $0x00000100, SI
 	SUBQ    $0x00000100, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000100
+	JAE     by256
 
-single:
-	CMPQ    BX, $0x00000040
-	JB      done
+below256:
+	CMPQ BX, $0x00000040
+	JB   below64
+
+by64:
 	VMOVUPS (AX)(SI*1), Z0
 	VMOVUPS (CX)(SI*1), Z1
 	VPMAXUQ Z1, Z0, Z0
 	VMOVUPS Z0, (DX)(SI*1)
 	ADDQ    $0x00000040, SI
 	SUBQ    $0x00000040, BX
-	JMP     single
+	CMPQ    BX, $0x00000040
+	JAE     by64
 
-done:
+below64:
 	VZEROUPPER
 	RET
 
@@ -4254,10 +5116,10 @@ TEXT ·andBitsAVX512(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), DX
 	MOVQ dst_len+8(FP), BX
 	XORQ SI, SI
+	CMPQ BX, $0x00000100
+	JB   below256
 
-unrolled:
-	CMPQ    BX, $0x00000100
-	JB      single
+by256:
 	VMOVUPS (AX)(SI*1), Z0
 	VMOVUPS (CX)(SI*1), Z1
 	VANDPS  Z1, Z0, Z0
@@ -4276,20 +5138,24 @@ unrolled:
 	VMOVUPS Z3, 192(DX)(SI*1)
 	ADDQ    $0x00000100, SI
 	SUBQ    $0x00000100, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000100
+	JAE     by256
 
-single:
-	CMPQ    BX, $0x00000040
-	JB      done
+below256:
+	CMPQ BX, $0x00000040
+	JB   below64
+
+by64:
 	VMOVUPS (AX)(SI*1), Z0
 	VMOVUPS (CX)(SI*1), Z1
 	VANDPS  Z1, Z0, Z0
 	VMOVUPS Z0, (DX)(SI*1)
 	ADDQ    $0x00000040, SI
 	SUBQ    $0x00000040, BX
-	JMP     single
+	CMPQ    BX, $0x00000040
+	JAE     by64
 
-done:
+below64:
 	VZEROUPPER
 	RET
 
@@ -4301,10 +5167,10 @@ TEXT ·orBitsAVX512(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), DX
 	MOVQ dst_len+8(FP), BX
 	XORQ SI, SI
+	CMPQ BX, $0x00000100
+	JB   below256
 
-unrolled:
-	CMPQ    BX, $0x00000100
-	JB      single
+by256:
 	VMOVUPS (AX)(SI*1), Z0
 	VMOVUPS (CX)(SI*1), Z1
 	VORPS   Z1, Z0, Z0
@@ -4323,20 +5189,24 @@ unrolled:
 	VMOVUPS Z3, 192(DX)(SI*1)
 	ADDQ    $0x00000100, SI
 	SUBQ    $0x00000100, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000100
+	JAE     by256
 
-single:
-	CMPQ    BX, $0x00000040
-	JB      done
+below256:
+	CMPQ BX, $0x00000040
+	JB   below64
+
+by64:
 	VMOVUPS (AX)(SI*1), Z0
 	VMOVUPS (CX)(SI*1), Z1
 	VORPS   Z1, Z0, Z0
 	VMOVUPS Z0, (DX)(SI*1)
 	ADDQ    $0x00000040, SI
 	SUBQ    $0x00000040, BX
-	JMP     single
+	CMPQ    BX, $0x00000040
+	JAE     by64
 
-done:
+below64:
 	VZEROUPPER
 	RET
 
@@ -4348,10 +5218,10 @@ TEXT ·xorBitsAVX512(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), DX
 	MOVQ dst_len+8(FP), BX
 	XORQ SI, SI
+	CMPQ BX, $0x00000100
+	JB   below256
 
-unrolled:
-	CMPQ    BX, $0x00000100
-	JB      single
+by256:
 	VMOVUPS (AX)(SI*1), Z0
 	VMOVUPS (CX)(SI*1), Z1
 	VXORPS  Z1, Z0, Z0
@@ -4370,25 +5240,29 @@ unrolled:
 	VMOVUPS Z3, 192(DX)(SI*1)
 	ADDQ    $0x00000100, SI
 	SUBQ    $0x00000100, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000100
+	JAE     by256
 
-single:
-	CMPQ    BX, $0x00000040
-	JB      done
+below256:
+	CMPQ BX, $0x00000040
+	JB   below64
+
+by64:
 	VMOVUPS (AX)(SI*1), Z0
 	VMOVUPS (CX)(SI*1), Z1
 	VXORPS  Z1, Z0, Z0
 	VMOVUPS Z0, (DX)(SI*1)
 	ADDQ    $0x00000040, SI
 	SUBQ    $0x00000040, BX
-	JMP     single
+	CMPQ    BX, $0x00000040
+	JAE     by64
 
-done:
+below64:
 	VZEROUPPER
 	RET
 
 // func sumFloat16AVX512(dst []byte, a []byte, b []byte)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX2, AVX512F
 TEXT ·sumFloat16AVX512(SB), NOSPLIT, $0-72
 	MOVQ         $0xffffffffffffffff, AX
 	VMOVQ        AX, X0
@@ -4398,10 +5272,10 @@ TEXT ·sumFloat16AVX512(SB), NOSPLIT, $0-72
 	MOVQ         dst_base+0(FP), DX
 	MOVQ         dst_len+8(FP), BX
 	XORQ         SI, SI
+	CMPQ         BX, $0x00000080
+	JB           below128
 
-unrolled:
-	CMPQ      BX, $0x00000080
-	JB        single
+by128:
 	VCVTPH2PS (AX)(SI*1), Z1
 	VCVTPH2PS (CX)(SI*1), Z2
 	VADDPS    Z2, Z1, Z1
@@ -4432,11 +5306,14 @@ unrolled:
 	VMOVUPS   Y4, 96(DX)(SI*1)
 	ADDQ      $0x00000080, SI
 	SUBQ      $0x00000080, BX
-	JMP       unrolled
+	CMPQ      BX, $0x00000080
+	JAE       by128
 
-single:
-	CMPQ      BX, $0x00000020
-	JB        done
+below128:
+	CMPQ BX, $0x00000020
+	JB   below32
+
+by32:
 	VCVTPH2PS (AX)(SI*1), Z1
 	VCVTPH2PS (CX)(SI*1), Z2
 	VADDPS    Z2, Z1, Z1
@@ -4446,14 +5323,53 @@ single:
 	VMOVUPS   Y1, (DX)(SI*1)
 	ADDQ      $0x00000020, SI
 	SUBQ      $0x00000020, BX
-	JMP       single
+	CMPQ      BX, $0x00000020
+	JAE       by32
 
-done:
+below32:
+	CMPQ BX, $0x00000008
+	JB   below8
+
+by8:
+	VPBROADCASTQ (AX)(SI*1), Y1
+	VPBROADCASTQ (CX)(SI*1), Y2
+	VCVTPH2PS    Y1, Z1
+	VCVTPH2PS    Y2, Z2
+	VADDPS       Z2, Z1, Z1
+	VCMPPS       $0x03, Z1, Z1, K1
+	VMOVAPS      Z0, K1, Z1
+	VCVTPS2PH    $0x00, Z1, Y1
+	VMOVQ        X1, (DX)(SI*1)
+	ADDQ         $0x00000008, SI
+	SUBQ         $0x00000008, BX
+	CMPQ         BX, $0x00000008
+	JAE          by8
+
+below8:
+	CMPQ BX, $0x00000002
+	JB   below2
+
+by2:
+	VPBROADCASTW (AX)(SI*1), Y1
+	VPBROADCASTW (CX)(SI*1), Y2
+	VCVTPH2PS    Y1, Z1
+	VCVTPH2PS    Y2, Z2
+	VADDPS       Z2, Z1, Z1
+	VCMPPS       $0x03, Z1, Z1, K1
+	VMOVAPS      Z0, K1, Z1
+	VCVTPS2PH    $0x00, Z1, Y1
+	VPEXTRW      $0x00, X1, (DX)(SI*1)
+	ADDQ         $0x00000002, SI
+	SUBQ         $0x00000002, BX
+	CMPQ         BX, $0x00000002
+	JAE          by2
+
+below2:
 	VZEROUPPER
 	RET
 
 // func prodFloat16AVX512(dst []byte, a []byte, b []byte)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX2, AVX512F
 TEXT ·prodFloat16AVX512(SB), NOSPLIT, $0-72
 	MOVQ         $0xffffffffffffffff, AX
 	VMOVQ        AX, X0
@@ -4463,10 +5379,10 @@ TEXT ·prodFloat16AVX512(SB), NOSPLIT, $0-72
 	MOVQ         dst_base+0(FP), DX
 	MOVQ         dst_len+8(FP), BX
 	XORQ         SI, SI
+	CMPQ         BX, $0x00000080
+	JB           below128
 
-unrolled:
-	CMPQ      BX, $0x00000080
-	JB        single
+by128:
 	VCVTPH2PS (AX)(SI*1), Z1
 	VCVTPH2PS (CX)(SI*1), Z2
 	VMULPS    Z2, Z1, Z1
@@ -4497,11 +5413,14 @@ unrolled:
 	VMOVUPS   Y4, 96(DX)(SI*1)
 	ADDQ      $0x00000080, SI
 	SUBQ      $0x00000080, BX
-	JMP       unrolled
+	CMPQ      BX, $0x00000080
+	JAE       by128
 
-single:
-	CMPQ      BX, $0x00000020
-	JB        done
+below128:
+	CMPQ BX, $0x00000020
+	JB   below32
+
+by32:
 	VCVTPH2PS (AX)(SI*1), Z1
 	VCVTPH2PS (CX)(SI*1), Z2
 	VMULPS    Z2, Z1, Z1
@@ -4511,14 +5430,53 @@ single:
 	VMOVUPS   Y1, (DX)(SI*1)
 	ADDQ      $0x00000020, SI
 	SUBQ      $0x00000020, BX
-	JMP       single
+	CMPQ      BX, $0x00000020
+	JAE       by32
 
-done:
+below32:
+	CMPQ BX, $0x00000008
+	JB   below8
+
+by8:
+	VPBROADCASTQ (AX)(SI*1), Y1
+	VPBROADCASTQ (CX)(SI*1), Y2
+	VCVTPH2PS    Y1, Z1
+	VCVTPH2PS    Y2, Z2
+	VMULPS       Z2, Z1, Z1
+	VCMPPS       $0x03, Z1, Z1, K1
+	VMOVAPS      Z0, K1, Z1
+	VCVTPS2PH    $0x00, Z1, Y1
+	VMOVQ        X1, (DX)(SI*1)
+	ADDQ         $0x00000008, SI
+	SUBQ         $0x00000008, BX
+	CMPQ         BX, $0x00000008
+	JAE          by8
+
+below8:
+	CMPQ BX, $0x00000002
+	JB   below2
+
+by2:
+	VPBROADCASTW (AX)(SI*1), Y1
+	VPBROADCASTW (CX)(SI*1), Y2
+	VCVTPH2PS    Y1, Z1
+	VCVTPH2PS    Y2, Z2
+	VMULPS       Z2, Z1, Z1
+	VCMPPS       $0x03, Z1, Z1, K1
+	VMOVAPS      Z0, K1, Z1
+	VCVTPS2PH    $0x00, Z1, Y1
+	VPEXTRW      $0x00, X1, (DX)(SI*1)
+	ADDQ         $0x00000002, SI
+	SUBQ         $0x00000002, BX
+	CMPQ         BX, $0x00000002
+	JAE          by2
+
+below2:
 	VZEROUPPER
 	RET
 
 // func minFloat16AVX512(dst []byte, a []byte, b []byte)
-// Requires: AVX, AVX512DQ, AVX512F
+// Requires: AVX, AVX2, AVX512DQ, AVX512F
 TEXT ·minFloat16AVX512(SB), NOSPLIT, $0-72
 	MOVQ         $0xffffffffffffffff, AX
 	VMOVQ        AX, X0
@@ -4528,10 +5486,10 @@ TEXT ·minFloat16AVX512(SB), NOSPLIT, $0-72
 	MOVQ         dst_base+0(FP), DX
 	MOVQ         dst_len+8(FP), BX
 	XORQ         SI, SI
+	CMPQ         BX, $0x00000080
+	JB           below128
 
-unrolled:
-	CMPQ      BX, $0x00000080
-	JB        single
+by128:
 	VCVTPH2PS (AX)(SI*1), Z1
 	VCVTPH2PS (CX)(SI*1), Z2
 	VMINPS    Z1, Z2, Z3
@@ -4570,11 +5528,14 @@ unrolled:
 	VMOVUPS   Y4, 96(DX)(SI*1)
 	ADDQ      $0x00000080, SI
 	SUBQ      $0x00000080, BX
-	JMP       unrolled
+	CMPQ      BX, $0x00000080
+	JAE       by128
 
-single:
-	CMPQ      BX, $0x00000020
-	JB        done
+below128:
+	CMPQ BX, $0x00000020
+	JB   below32
+
+by32:
 	VCVTPH2PS (AX)(SI*1), Z1
 	VCVTPH2PS (CX)(SI*1), Z2
 	VMINPS    Z1, Z2, Z3
@@ -4586,14 +5547,57 @@ single:
 	VMOVUPS   Y1, (DX)(SI*1)
 	ADDQ      $0x00000020, SI
 	SUBQ      $0x00000020, BX
-	JMP       single
+	CMPQ      BX, $0x00000020
+	JAE       by32
 
-done:
+below32:
+	CMPQ BX, $0x00000008
+	JB   below8
+
+by8:
+	VPBROADCASTQ (AX)(SI*1), Y1
+	VPBROADCASTQ (CX)(SI*1), Y2
+	VCVTPH2PS    Y1, Z1
+	VCVTPH2PS    Y2, Z2
+	VMINPS       Z1, Z2, Z3
+	VMINPS       Z2, Z1, Z4
+	VORPS        Z4, Z3, Z3
+	VCMPPS       $0x03, Z1, Z2, K1
+	VMOVAPS      Z0, K1, Z3
+	VCVTPS2PH    $0x00, Z3, Y1
+	VMOVQ        X1, (DX)(SI*1)
+	ADDQ         $0x00000008, SI
+	SUBQ         $0x00000008, BX
+	CMPQ         BX, $0x00000008
+	JAE          by8
+
+below8:
+	CMPQ BX, $0x00000002
+	JB   below2
+
+by2:
+	VPBROADCASTW (AX)(SI*1), Y1
+	VPBROADCASTW (CX)(SI*1), Y2
+	VCVTPH2PS    Y1, Z1
+	VCVTPH2PS    Y2, Z2
+	VMINPS       Z1, Z2, Z3
+	VMINPS       Z2, Z1, Z4
+	VORPS        Z4, Z3, Z3
+	VCMPPS       $0x03, Z1, Z2, K1
+	VMOVAPS      Z0, K1, Z3
+	VCVTPS2PH    $0x00, Z3, Y1
+	VPEXTRW      $0x00, X1, (DX)(SI*1)
+	ADDQ         $0x00000002, SI
+	SUBQ         $0x00000002, BX
+	CMPQ         BX, $0x00000002
+	JAE          by2
+
+below2:
 	VZEROUPPER
 	RET
 
 // func maxFloat16AVX512(dst []byte, a []byte, b []byte)
-// Requires: AVX, AVX512DQ, AVX512F
+// Requires: AVX, AVX2, AVX512DQ, AVX512F
 TEXT ·maxFloat16AVX512(SB), NOSPLIT, $0-72
 	MOVQ         $0xffffffffffffffff, AX
 	VMOVQ        AX, X0
@@ -4603,10 +5607,10 @@ TEXT ·maxFloat16AVX512(SB), NOSPLIT, $0-72
 	MOVQ         dst_base+0(FP), DX
 	MOVQ         dst_len+8(FP), BX
 	XORQ         SI, SI
+	CMPQ         BX, $0x00000080
+	JB           below128
 
-unrolled:
-	CMPQ      BX, $0x00000080
-	JB        single
+by128:
 	VCVTPH2PS (AX)(SI*1), Z1
 	VCVTPH2PS (CX)(SI*1), Z2
 	VMAXPS    Z1, Z2, Z3
@@ -4645,11 +5649,14 @@ unrolled:
 	VMOVUPS   Y4, 96(DX)(SI*1)
 	ADDQ      $0x00000080, SI
 	SUBQ      $0x00000080, BX
-	JMP       unrolled
+	CMPQ      BX, $0x00000080
+	JAE       by128
 
-single:
-	CMPQ      BX, $0x00000020
-	JB        done
+below128:
+	CMPQ BX, $0x00000020
+	JB   below32
+
+by32:
 	VCVTPH2PS (AX)(SI*1), Z1
 	VCVTPH2PS (CX)(SI*1), Z2
 	VMAXPS    Z1, Z2, Z3
@@ -4661,14 +5668,57 @@ single:
 	VMOVUPS   Y1, (DX)(SI*1)
 	ADDQ      $0x00000020, SI
 	SUBQ      $0x00000020, BX
-	JMP       single
+	CMPQ      BX, $0x00000020
+	JAE       by32
 
-done:
+below32:
+	CMPQ BX, $0x00000008
+	JB   below8
+
+by8:
+	VPBROADCASTQ (AX)(SI*1), Y1
+	VPBROADCASTQ (CX)(SI*1), Y2
+	VCVTPH2PS    Y1, Z1
+	VCVTPH2PS    Y2, Z2
+	VMAXPS       Z1, Z2, Z3
+	VMAXPS       Z2, Z1, Z4
+	VANDPS       Z4, Z3, Z3
+	VCMPPS       $0x03, Z1, Z2, K1
+	VMOVAPS      Z0, K1, Z3
+	VCVTPS2PH    $0x00, Z3, Y1
+	VMOVQ        X1, (DX)(SI*1)
+	ADDQ         $0x00000008, SI
+	SUBQ         $0x00000008, BX
+	CMPQ         BX, $0x00000008
+	JAE          by8
+
+below8:
+	CMPQ BX, $0x00000002
+	JB   below2
+
+by2:
+	VPBROADCASTW (AX)(SI*1), Y1
+	VPBROADCASTW (CX)(SI*1), Y2
+	VCVTPH2PS    Y1, Z1
+	VCVTPH2PS    Y2, Z2
+	VMAXPS       Z1, Z2, Z3
+	VMAXPS       Z2, Z1, Z4
+	VANDPS       Z4, Z3, Z3
+	VCMPPS       $0x03, Z1, Z2, K1
+	VMOVAPS      Z0, K1, Z3
+	VCVTPS2PH    $0x00, Z3, Y1
+	VPEXTRW      $0x00, X1, (DX)(SI*1)
+	ADDQ         $0x00000002, SI
+	SUBQ         $0x00000002, BX
+	CMPQ         BX, $0x00000002
+	JAE          by2
+
+below2:
 	VZEROUPPER
 	RET
 
 // func divideFloat16AVX512(data []byte, n int)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX2, AVX512F
 TEXT ·divideFloat16AVX512(SB), NOSPLIT, $0-32
 	MOVQ         $0xffffffffffffffff, AX
 	VMOVQ        AX, X0
@@ -4681,10 +5731,10 @@ TEXT ·divideFloat16AVX512(SB), NOSPLIT, $0-32
 	MOVQ         data_base+0(FP), CX
 	MOVQ         data_len+8(FP), DX
 	XORQ         BX, BX
+	CMPQ         DX, $0x00000080
+	JB           below128
 
-unrolled:
-	CMPQ      DX, $0x00000080
-	JB        single
+by128:
 	VCVTPH2PS (AX)(BX*1), Z2
 	VDIVPS    Z1, Z2, Z2
 	VCMPPS    $0x03, Z2, Z2, K1
@@ -4711,11 +5761,14 @@ unrolled:
 	VMOVUPS   Y5, 96(CX)(BX*1)
 	ADDQ      $0x00000080, BX
 	SUBQ      $0x00000080, DX
-	JMP       unrolled
+	CMPQ      DX, $0x00000080
+	JAE       by128
 
-single:
-	CMPQ      DX, $0x00000020
-	JB        done
+below128:
+	CMPQ DX, $0x00000020
+	JB   below32
+
+by32:
 	VCVTPH2PS (AX)(BX*1), Z2
 	VDIVPS    Z1, Z2, Z2
 	VCMPPS    $0x03, Z2, Z2, K1
@@ -4724,14 +5777,49 @@ single:
 	VMOVUPS   Y2, (CX)(BX*1)
 	ADDQ      $0x00000020, BX
 	SUBQ      $0x00000020, DX
-	JMP       single
+	CMPQ      DX, $0x00000020
+	JAE       by32
 
-done:
+below32:
+	CMPQ DX, $0x00000008
+	JB   below8
+
+by8:
+	VPBROADCASTQ (AX)(BX*1), Y2
+	VCVTPH2PS    Y2, Z2
+	VDIVPS       Z1, Z2, Z2
+	VCMPPS       $0x03, Z2, Z2, K1
+	VMOVAPS      Z0, K1, Z2
+	VCVTPS2PH    $0x00, Z2, Y2
+	VMOVQ        X2, (CX)(BX*1)
+	ADDQ         $0x00000008, BX
+	SUBQ         $0x00000008, DX
+	CMPQ         DX, $0x00000008
+	JAE          by8
+
+below8:
+	CMPQ DX, $0x00000002
+	JB   below2
+
+by2:
+	VPBROADCASTW (AX)(BX*1), Y2
+	VCVTPH2PS    Y2, Z2
+	VDIVPS       Z1, Z2, Z2
+	VCMPPS       $0x03, Z2, Z2, K1
+	VMOVAPS      Z0, K1, Z2
+	VCVTPS2PH    $0x00, Z2, Y2
+	VPEXTRW      $0x00, X2, (CX)(BX*1)
+	ADDQ         $0x00000002, BX
+	SUBQ         $0x00000002, DX
+	CMPQ         DX, $0x00000002
+	JAE          by2
+
+below2:
 	VZEROUPPER
 	RET
 
 // func sumBFloat16AVX512(dst []byte, a []byte, b []byte)
-// Requires: AVX, AVX512DQ, AVX512F
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·sumBFloat16AVX512(SB), NOSPLIT, $0-72
 	MOVQ         $0xffff0000ffff0000, AX
 	VMOVQ        AX, X0
@@ -4750,10 +5838,10 @@ TEXT ·sumBFloat16AVX512(SB), NOSPLIT, $0-72
 	MOVQ         dst_base+0(FP), DX
 	MOVQ         dst_len+8(FP), BX
 	XORQ         SI, SI
+	CMPQ         BX, $0x00000100
+	JB           below256
 
-unrolled:
-	CMPQ    BX, $0x00000100
-	JB      single
+by256:
 	VMOVUPS (AX)(SI*1), Z4
 	VMOVUPS (CX)(SI*1), Z5
 	VPSLLD  $0x10, Z4, Z6
@@ -4860,11 +5948,14 @@ unrolled:
 	VMOVUPS Z7, 192(DX)(SI*1)
 	ADDQ    $0x00000100, SI
 	SUBQ    $0x00000100, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000100
+	JAE     by256
 
-single:
-	CMPQ    BX, $0x00000040
-	JB      done
+below256:
+	CMPQ BX, $0x00000040
+	JB   below64
+
+by64:
 	VMOVUPS (AX)(SI*1), Z4
 	VMOVUPS (CX)(SI*1), Z5
 	VPSLLD  $0x10, Z4, Z6
@@ -4893,14 +5984,91 @@ single:
 	VMOVUPS Z4, (DX)(SI*1)
 	ADDQ    $0x00000040, SI
 	SUBQ    $0x00000040, BX
-	JMP     single
+	CMPQ    BX, $0x00000040
+	JAE     by64
 
-done:
+below64:
+	CMPQ BX, $0x00000008
+	JB   below8
+
+by8:
+	VPBROADCASTQ (AX)(SI*1), Z4
+	VPBROADCASTQ (CX)(SI*1), Z5
+	VMOVUPS      Z4, Z4
+	VMOVUPS      Z5, Z5
+	VPSLLD       $0x10, Z4, Z6
+	VPSLLD       $0x10, Z5, Z7
+	VADDPS       Z7, Z6, Z6
+	VCMPPS       $0x03, Z6, Z6, K1
+	VMOVAPS      Z3, K1, Z6
+	VPSRLD       $0x10, Z6, Z7
+	VANDPS       Z1, Z7, Z7
+	VPADDD       Z2, Z6, Z8
+	VPADDD       Z7, Z8, Z7
+	VPMAXUD      Z7, Z6, Z6
+	VANDPS       Z0, Z4, Z4
+	VANDPS       Z0, Z5, Z5
+	VADDPS       Z5, Z4, Z4
+	VCMPPS       $0x03, Z4, Z4, K1
+	VMOVAPS      Z3, K1, Z4
+	VPSRLD       $0x10, Z4, Z5
+	VANDPS       Z1, Z5, Z5
+	VPADDD       Z2, Z4, Z7
+	VPADDD       Z5, Z7, Z5
+	VPMAXUD      Z5, Z4, Z4
+	VPSRLD       $0x10, Z6, Z5
+	VANDPS       Z0, Z4, Z4
+	VORPS        Z4, Z5, Z4
+	VMOVQ        X4, (DX)(SI*1)
+	ADDQ         $0x00000008, SI
+	SUBQ         $0x00000008, BX
+	CMPQ         BX, $0x00000008
+	JAE          by8
+
+below8:
+	CMPQ BX, $0x00000002
+	JB   below2
+
+by2:
+	VPBROADCASTW (AX)(SI*1), Z4
+	VPBROADCASTW (CX)(SI*1), Z5
+	VMOVUPS      Z4, Z4
+	VMOVUPS      Z5, Z5
+	VPSLLD       $0x10, Z4, Z6
+	VPSLLD       $0x10, Z5, Z7
+	VADDPS       Z7, Z6, Z6
+	VCMPPS       $0x03, Z6, Z6, K1
+	VMOVAPS      Z3, K1, Z6
+	VPSRLD       $0x10, Z6, Z7
+	VANDPS       Z1, Z7, Z7
+	VPADDD       Z2, Z6, Z8
+	VPADDD       Z7, Z8, Z7
+	VPMAXUD      Z7, Z6, Z6
+	VANDPS       Z0, Z4, Z4
+	VANDPS       Z0, Z5, Z5
+	VADDPS       Z5, Z4, Z4
+	VCMPPS       $0x03, Z4, Z4, K1
+	VMOVAPS      Z3, K1, Z4
+	VPSRLD       $0x10, Z4, Z5
+	VANDPS       Z1, Z5, Z5
+	VPADDD       Z2, Z4, Z7
+	VPADDD       Z5, Z7, Z5
+	VPMAXUD      Z5, Z4, Z4
+	VPSRLD       $0x10, Z6, Z5
+	VANDPS       Z0, Z4, Z4
+	VORPS        Z4, Z5, Z4
+	VPEXTRW      $0x00, X4, (DX)(SI*1)
+	ADDQ         $0x00000002, SI
+	SUBQ         $0x00000002, BX
+	CMPQ         BX, $0x00000002
+	JAE          by2
+
+below2:
 	VZEROUPPER
 	RET
 
 // func prodBFloat16AVX512(dst []byte, a []byte, b []byte)
-// Requires: AVX, AVX512DQ, AVX512F
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·prodBFloat16AVX512(SB), NOSPLIT, $0-72
 	MOVQ         $0xffff0000ffff0000, AX
 	VMOVQ        AX, X0
@@ -4919,10 +6087,10 @@ TEXT ·prodBFloat16AVX512(SB), NOSPLIT, $0-72
 	MOVQ         dst_base+0(FP), DX
 	MOVQ         dst_len+8(FP), BX
 	XORQ         SI, SI
+	CMPQ         BX, $0x00000100
+	JB           below256
 
-unrolled:
-	CMPQ    BX, $0x00000100
-	JB      single
+by256:
 	VMOVUPS (AX)(SI*1), Z4
 	VMOVUPS (CX)(SI*1), Z5
 	VPSLLD  $0x10, Z4, Z6
@@ -5029,11 +6197,14 @@ unrolled:
 	VMOVUPS Z7, 192(DX)(SI*1)
 	ADDQ    $0x00000100, SI
 	SUBQ    $0x00000100, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000100
+	JAE     by256
 
-single:
-	CMPQ    BX, $0x00000040
-	JB      done
+below256:
+	CMPQ BX, $0x00000040
+	JB   below64
+
+by64:
 	VMOVUPS (AX)(SI*1), Z4
 	VMOVUPS (CX)(SI*1), Z5
 	VPSLLD  $0x10, Z4, Z6
@@ -5062,14 +6233,91 @@ single:
 	VMOVUPS Z4, (DX)(SI*1)
 	ADDQ    $0x00000040, SI
 	SUBQ    $0x00000040, BX
-	JMP     single
+	CMPQ    BX, $0x00000040
+	JAE     by64
 
-done:
+below64:
+	CMPQ BX, $0x00000008
+	JB   below8
+
+by8:
+	VPBROADCASTQ (AX)(SI*1), Z4
+	VPBROADCASTQ (CX)(SI*1), Z5
+	VMOVUPS      Z4, Z4
+	VMOVUPS      Z5, Z5
+	VPSLLD       $0x10, Z4, Z6
+	VPSLLD       $0x10, Z5, Z7
+	VMULPS       Z7, Z6, Z6
+	VCMPPS       $0x03, Z6, Z6, K1
+	VMOVAPS      Z3, K1, Z6
+	VPSRLD       $0x10, Z6, Z7
+	VANDPS       Z1, Z7, Z7
+	VPADDD       Z2, Z6, Z8
+	VPADDD       Z7, Z8, Z7
+	VPMAXUD      Z7, Z6, Z6
+	VANDPS       Z0, Z4, Z4
+	VANDPS       Z0, Z5, Z5
+	VMULPS       Z5, Z4, Z4
+	VCMPPS       $0x03, Z4, Z4, K1
+	VMOVAPS      Z3, K1, Z4
+	VPSRLD       $0x10, Z4, Z5
+	VANDPS       Z1, Z5, Z5
+	VPADDD       Z2, Z4, Z7
+	VPADDD       Z5, Z7, Z5
+	VPMAXUD      Z5, Z4, Z4
+	VPSRLD       $0x10, Z6, Z5
+	VANDPS       Z0, Z4, Z4
+	VORPS        Z4, Z5, Z4
+	VMOVQ        X4, (DX)(SI*1)
+	ADDQ         $0x00000008, SI
+	SUBQ         $0x00000008, BX
+	CMPQ         BX, $0x00000008
+	JAE          by8
+
+below8:
+	CMPQ BX, $0x00000002
+	JB   below2
+
+by2:
+	VPBROADCASTW (AX)(SI*1), Z4
+	VPBROADCASTW (CX)(SI*1), Z5
+	VMOVUPS      Z4, Z4
+	VMOVUPS      Z5, Z5
+	VPSLLD       $0x10, Z4, Z6
+	VPSLLD       $0x10, Z5, Z7
+	VMULPS       Z7, Z6, Z6
+	VCMPPS       $0x03, Z6, Z6, K1
+	VMOVAPS      Z3, K1, Z6
+	VPSRLD       $0x10, Z6, Z7
+	VANDPS       Z1, Z7, Z7
+	VPADDD       Z2, Z6, Z8
+	VPADDD       Z7, Z8, Z7
+	VPMAXUD      Z7, Z6, Z6
+	VANDPS       Z0, Z4, Z4
+	VANDPS       Z0, Z5, Z5
+	VMULPS       Z5, Z4, Z4
+	VCMPPS       $0x03, Z4, Z4, K1
+	VMOVAPS      Z3, K1, Z4
+	VPSRLD       $0x10, Z4, Z5
+	VANDPS       Z1, Z5, Z5
+	VPADDD       Z2, Z4, Z7
+	VPADDD       Z5, Z7, Z5
+	VPMAXUD      Z5, Z4, Z4
+	VPSRLD       $0x10, Z6, Z5
+	VANDPS       Z0, Z4, Z4
+	VORPS        Z4, Z5, Z4
+	VPEXTRW      $0x00, X4, (DX)(SI*1)
+	ADDQ         $0x00000002, SI
+	SUBQ         $0x00000002, BX
+	CMPQ         BX, $0x00000002
+	JAE          by2
+
+below2:
 	VZEROUPPER
 	RET
 
 // func minBFloat16AVX512(dst []byte, a []byte, b []byte)
-// Requires: AVX, AVX512DQ, AVX512F
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·minBFloat16AVX512(SB), NOSPLIT, $0-72
 	MOVQ         $0xffff0000ffff0000, AX
 	VMOVQ        AX, X0
@@ -5088,10 +6336,10 @@ TEXT ·minBFloat16AVX512(SB), NOSPLIT, $0-72
 	MOVQ         dst_base+0(FP), DX
 	MOVQ         dst_len+8(FP), BX
 	XORQ         SI, SI
+	CMPQ         BX, $0x00000100
+	JB           below256
 
-unrolled:
-	CMPQ    BX, $0x00000100
-	JB      single
+by256:
 	VMOVUPS (AX)(SI*1), Z4
 	VMOVUPS (CX)(SI*1), Z5
 	VPSLLD  $0x10, Z4, Z6
@@ -5214,11 +6462,14 @@ unrolled:
 	VMOVUPS Z7, 192(DX)(SI*1)
 	ADDQ    $0x00000100, SI
 	SUBQ    $0x00000100, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000100
+	JAE     by256
 
-single:
-	CMPQ    BX, $0x00000040
-	JB      done
+below256:
+	CMPQ BX, $0x00000040
+	JB   below64
+
+by64:
 	VMOVUPS (AX)(SI*1), Z4
 	VMOVUPS (CX)(SI*1), Z5
 	VPSLLD  $0x10, Z4, Z6
@@ -5251,14 +6502,99 @@ single:
 	VMOVUPS Z4, (DX)(SI*1)
 	ADDQ    $0x00000040, SI
 	SUBQ    $0x00000040, BX
-	JMP     single
+	CMPQ    BX, $0x00000040
+	JAE     by64
 
-done:
+below64:
+	CMPQ BX, $0x00000008
+	JB   below8
+
+by8:
+	VPBROADCASTQ (AX)(SI*1), Z4
+	VPBROADCASTQ (CX)(SI*1), Z5
+	VMOVUPS      Z4, Z4
+	VMOVUPS      Z5, Z5
+	VPSLLD       $0x10, Z4, Z6
+	VPSLLD       $0x10, Z5, Z7
+	VMINPS       Z6, Z7, Z8
+	VMINPS       Z7, Z6, Z9
+	VORPS        Z9, Z8, Z8
+	VCMPPS       $0x03, Z6, Z7, K1
+	VMOVAPS      Z3, K1, Z8
+	VPSRLD       $0x10, Z8, Z6
+	VANDPS       Z1, Z6, Z6
+	VPADDD       Z2, Z8, Z7
+	VPADDD       Z6, Z7, Z6
+	VPMAXUD      Z6, Z8, Z6
+	VANDPS       Z0, Z4, Z4
+	VANDPS       Z0, Z5, Z5
+	VMINPS       Z4, Z5, Z7
+	VMINPS       Z5, Z4, Z8
+	VORPS        Z8, Z7, Z7
+	VCMPPS       $0x03, Z4, Z5, K1
+	VMOVAPS      Z3, K1, Z7
+	VPSRLD       $0x10, Z7, Z4
+	VANDPS       Z1, Z4, Z4
+	VPADDD       Z2, Z7, Z5
+	VPADDD       Z4, Z5, Z4
+	VPMAXUD      Z4, Z7, Z4
+	VPSRLD       $0x10, Z6, Z5
+	VANDPS       Z0, Z4, Z4
+	VORPS        Z4, Z5, Z4
+	VMOVQ        X4, (DX)(SI*1)
+	ADDQ         $0x00000008, SI
+	SUBQ         $0x00000008, BX
+	CMPQ         BX, $0x00000008
+	JAE          by8
+
+below8:
+	CMPQ BX, $0x00000002
+	JB   below2
+
+by2:
+	VPBROADCASTW (AX)(SI*1), Z4
+	VPBROADCASTW (CX)(SI*1), Z5
+	VMOVUPS      Z4, Z4
+	VMOVUPS      Z5, Z5
+	VPSLLD       $0x10, Z4, Z6
+	VPSLLD       $0x10, Z5, Z7
+	VMINPS       Z6, Z7, Z8
+	VMINPS       Z7, Z6, Z9
+	VORPS        Z9, Z8, Z8
+	VCMPPS       $0x03, Z6, Z7, K1
+	VMOVAPS      Z3, K1, Z8
+	VPSRLD       $0x10, Z8, Z6
+	VANDPS       Z1, Z6, Z6
+	VPADDD       Z2, Z8, Z7
+	VPADDD       Z6, Z7, Z6
+	VPMAXUD      Z6, Z8, Z6
+	VANDPS       Z0, Z4, Z4
+	VANDPS       Z0, Z5, Z5
+	VMINPS       Z4, Z5, Z7
+	VMINPS       Z5, Z4, Z8
+	VORPS        Z8, Z7, Z7
+	VCMPPS       $0x03, Z4, Z5, K1
+	VMOVAPS      Z3, K1, Z7
+	VPSRLD       $0x10, Z7, Z4
+	VANDPS       Z1, Z4, Z4
+	VPADDD       Z2, Z7, Z5
+	VPADDD       Z4, Z5, Z4
+	VPMAXUD      Z4, Z7, Z4
+	VPSRLD       $0x10, Z6, Z5
+	VANDPS       Z0, Z4, Z4
+	VORPS        Z4, Z5, Z4
+	VPEXTRW      $0x00, X4, (DX)(SI*1)
+	ADDQ         $0x00000002, SI
+	SUBQ         $0x00000002, BX
+	CMPQ         BX, $0x00000002
+	JAE          by2
+
+below2:
 	VZEROUPPER
 	RET
 
 // func maxBFloat16AVX512(dst []byte, a []byte, b []byte)
-// Requires: AVX, AVX512DQ, AVX512F
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·maxBFloat16AVX512(SB), NOSPLIT, $0-72
 	MOVQ         $0xffff0000ffff0000, AX
 	VMOVQ        AX, X0
@@ -5277,10 +6613,10 @@ TEXT ·maxBFloat16AVX512(SB), NOSPLIT, $0-72
 	MOVQ         dst_base+0(FP), DX
 	MOVQ         dst_len+8(FP), BX
 	XORQ         SI, SI
+	CMPQ         BX, $0x00000100
+	JB           below256
 
-unrolled:
-	CMPQ    BX, $0x00000100
-	JB      single
+by256:
 	VMOVUPS (AX)(SI*1), Z4
 	VMOVUPS (CX)(SI*1), Z5
 	VPSLLD  $0x10, Z4, Z6
@@ -5403,11 +6739,14 @@ unrolled:
 	VMOVUPS Z7, 192(DX)(SI*1)
 	ADDQ    $0x00000100, SI
 	SUBQ    $0x00000100, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000100
+	JAE     by256
 
-single:
-	CMPQ    BX, $0x00000040
-	JB      done
+below256:
+	CMPQ BX, $0x00000040
+	JB   below64
+
+by64:
 	VMOVUPS (AX)(SI*1), Z4
 	VMOVUPS (CX)(SI*1), Z5
 	VPSLLD  $0x10, Z4, Z6
@@ -5440,14 +6779,99 @@ single:
 	VMOVUPS Z4, (DX)(SI*1)
 	ADDQ    $0x00000040, SI
 	SUBQ    $0x00000040, BX
-	JMP     single
+	CMPQ    BX, $0x00000040
+	JAE     by64
 
-done:
+below64:
+	CMPQ BX, $0x00000008
+	JB   below8
+
+by8:
+	VPBROADCASTQ (AX)(SI*1), Z4
+	VPBROADCASTQ (CX)(SI*1), Z5
+	VMOVUPS      Z4, Z4
+	VMOVUPS      Z5, Z5
+	VPSLLD       $0x10, Z4, Z6
+	VPSLLD       $0x10, Z5, Z7
+	VMAXPS       Z6, Z7, Z8
+	VMAXPS       Z7, Z6, Z9
+	VANDPS       Z9, Z8, Z8
+	VCMPPS       $0x03, Z6, Z7, K1
+	VMOVAPS      Z3, K1, Z8
+	VPSRLD       $0x10, Z8, Z6
+	VANDPS       Z1, Z6, Z6
+	VPADDD       Z2, Z8, Z7
+	VPADDD       Z6, Z7, Z6
+	VPMAXUD      Z6, Z8, Z6
+	VANDPS       Z0, Z4, Z4
+	VANDPS       Z0, Z5, Z5
+	VMAXPS       Z4, Z5, Z7
+	VMAXPS       Z5, Z4, Z8
+	VANDPS       Z8, Z7, Z7
+	VCMPPS       $0x03, Z4, Z5, K1
+	VMOVAPS      Z3, K1, Z7
+	VPSRLD       $0x10, Z7, Z4
+	VANDPS       Z1, Z4, Z4
+	VPADDD       Z2, Z7, Z5
+	VPADDD       Z4, Z5, Z4
+	VPMAXUD      Z4, Z7, Z4
+	VPSRLD       $0x10, Z6, Z5
+	VANDPS       Z0, Z4, Z4
+	VORPS        Z4, Z5, Z4
+	VMOVQ        X4, (DX)(SI*1)
+	ADDQ         $0x00000008, SI
+	SUBQ         $0x00000008, BX
+	CMPQ         BX, $0x00000008
+	JAE          by8
+
+below8:
+	CMPQ BX, $0x00000002
+	JB   below2
+
+by2:
+	VPBROADCASTW (AX)(SI*1), Z4
+	VPBROADCASTW (CX)(SI*1), Z5
+	VMOVUPS      Z4, Z4
+	VMOVUPS      Z5, Z5
+	VPSLLD       $0x10, Z4, Z6
+	VPSLLD       $0x10, Z5, Z7
+	VMAXPS       Z6, Z7, Z8
+	VMAXPS       Z7, Z6, Z9
+	VANDPS       Z9, Z8, Z8
+	VCMPPS       $0x03, Z6, Z7, K1
+	VMOVAPS      Z3, K1, Z8
+	VPSRLD       $0x10, Z8, Z6
+	VANDPS       Z1, Z6, Z6
+	VPADDD       Z2, Z8, Z7
+	VPADDD       Z6, Z7, Z6
+	VPMAXUD      Z6, Z8, Z6
+	VANDPS       Z0, Z4, Z4
+	VANDPS       Z0, Z5, Z5
+	VMAXPS       Z4, Z5, Z7
+	VMAXPS       Z5, Z4, Z8
+	VANDPS       Z8, Z7, Z7
+	VCMPPS       $0x03, Z4, Z5, K1
+	VMOVAPS      Z3, K1, Z7
+	VPSRLD       $0x10, Z7, Z4
+	VANDPS       Z1, Z4, Z4
+	VPADDD       Z2, Z7, Z5
+	VPADDD       Z4, Z5, Z4
+	VPMAXUD      Z4, Z7, Z4
+	VPSRLD       $0x10, Z6, Z5
+	VANDPS       Z0, Z4, Z4
+	VORPS        Z4, Z5, Z4
+	VPEXTRW      $0x00, X4, (DX)(SI*1)
+	ADDQ         $0x00000002, SI
+	SUBQ         $0x00000002, BX
+	CMPQ         BX, $0x00000002
+	JAE          by2
+
+below2:
 	VZEROUPPER
 	RET
 
 // func divideBFloat16AVX512(data []byte, n int)
-// Requires: AVX, AVX512DQ, AVX512F
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·divideBFloat16AVX512(SB), NOSPLIT, $0-32
 	MOVQ         $0xffff0000ffff0000, AX
 	VMOVQ        AX, X0
@@ -5469,10 +6893,10 @@ TEXT ·divideBFloat16AVX512(SB), NOSPLIT, $0-32
 	MOVQ         data_base+0(FP), CX
 	MOVQ         data_len+8(FP), DX
 	XORQ         BX, BX
+	CMPQ         DX, $0x00000100
+	JB           below256
 
-unrolled:
-	CMPQ    DX, $0x00000100
-	JB      single
+by256:
 	VMOVUPS (AX)(BX*1), Z5
 	VPSLLD  $0x10, Z5, Z6
 	VDIVPS  Z4, Z6, Z6
@@ -5567,11 +6991,14 @@ unrolled:
 	VMOVUPS Z8, 192(CX)(BX*1)
 	ADDQ    $0x00000100, BX
 	SUBQ    $0x00000100, DX
-	JMP     unrolled
+	CMPQ    DX, $0x00000100
+	JAE     by256
 
-single:
-	CMPQ    DX, $0x00000040
-	JB      done
+below256:
+	CMPQ DX, $0x00000040
+	JB   below64
+
+by64:
 	VMOVUPS (AX)(BX*1), Z5
 	VPSLLD  $0x10, Z5, Z6
 	VDIVPS  Z4, Z6, Z6
@@ -5597,9 +7024,78 @@ single:
 	VMOVUPS Z5, (CX)(BX*1)
 	ADDQ    $0x00000040, BX
 	SUBQ    $0x00000040, DX
-	JMP     single
+	CMPQ    DX, $0x00000040
+	JAE     by64
 
-done:
+below64:
+	CMPQ DX, $0x00000008
+	JB   below8
+
+by8:
+	VPBROADCASTQ (AX)(BX*1), Z5
+	VMOVUPS      Z5, Z5
+	VPSLLD       $0x10, Z5, Z6
+	VDIVPS       Z4, Z6, Z6
+	VCMPPS       $0x03, Z6, Z6, K1
+	VMOVAPS      Z3, K1, Z6
+	VPSRLD       $0x10, Z6, Z7
+	VANDPS       Z1, Z7, Z7
+	VPADDD       Z2, Z6, Z8
+	VPADDD       Z7, Z8, Z7
+	VPMAXUD      Z7, Z6, Z6
+	VANDPS       Z0, Z5, Z5
+	VDIVPS       Z4, Z5, Z5
+	VCMPPS       $0x03, Z5, Z5, K1
+	VMOVAPS      Z3, K1, Z5
+	VPSRLD       $0x10, Z5, Z7
+	VANDPS       Z1, Z7, Z7
+	VPADDD       Z2, Z5, Z8
+	VPADDD       Z7, Z8, Z7
+	VPMAXUD      Z7, Z5, Z5
+	VPSRLD       $0x10, Z6, Z6
+	VANDPS       Z0, Z5, Z5
+	VORPS        Z5, Z6, Z5
+	VMOVQ        X5, (CX)(BX*1)
+	ADDQ         $0x00000008, BX
+	SUBQ         $0x00000008, DX
+	CMPQ         DX, $0x00000008
+	JAE          by8
+
+below8:
+	CMPQ DX, $0x00000002
+	JB   below2
+
+by2:
+	VPBROADCASTW (AX)(BX*1), Z5
+	VMOVUPS      Z5, Z5
+	VPSLLD       $0x10, Z5, Z6
+	VDIVPS       Z4, Z6, Z6
+	VCMPPS       $0x03, Z6, Z6, K1
+	VMOVAPS      Z3, K1, Z6
+	VPSRLD       $0x10, Z6, Z7
+	VANDPS       Z1, Z7, Z7
+	VPADDD       Z2, Z6, Z8
+	VPADDD       Z7, Z8, Z7
+	VPMAXUD      Z7, Z6, Z6
+	VANDPS       Z0, Z5, Z5
+	VDIVPS       Z4, Z5, Z5
+	VCMPPS       $0x03, Z5, Z5, K1
+	VMOVAPS      Z3, K1, Z5
+	VPSRLD       $0x10, Z5, Z7
+	VANDPS       Z1, Z7, Z7
+	VPADDD       Z2, Z5, Z8
+	VPADDD       Z7, Z8, Z7
+	VPMAXUD      Z7, Z5, Z5
+	VPSRLD       $0x10, Z6, Z6
+	VANDPS       Z0, Z5, Z5
+	VORPS        Z5, Z6, Z5
+	VPEXTRW      $0x00, X5, (CX)(BX*1)
+	ADDQ         $0x00000002, BX
+	SUBQ         $0x00000002, DX
+	CMPQ         DX, $0x00000002
+	JAE          by2
+
+below2:
 	VZEROUPPER
 	RET
 
@@ -5614,10 +7110,10 @@ TEXT ·sumFloat32AVX512(SB), NOSPLIT, $0-72
 	MOVQ         dst_base+0(FP), DX
 	MOVQ         dst_len+8(FP), BX
 	XORQ         SI, SI
+	CMPQ         BX, $0x00000100
+	JB           below256
 
-unrolled:
-	CMPQ    BX, $0x00000100
-	JB      single
+by256:
 	VMOVUPS (AX)(SI*1), Z1
 	VMOVUPS (CX)(SI*1), Z2
 	VADDPS  Z2, Z1, Z1
@@ -5644,11 +7140,14 @@ unrolled:
 	VMOVUPS Z4, 192(DX)(SI*1)
 	ADDQ    $0x00000100, SI
 	SUBQ    $0x00000100, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000100
+	JAE     by256
 
-single:
-	CMPQ    BX, $0x00000040
-	JB      done
+below256:
+	CMPQ BX, $0x00000040
+	JB   below64
+
+by64:
 	VMOVUPS (AX)(SI*1), Z1
 	VMOVUPS (CX)(SI*1), Z2
 	VADDPS  Z2, Z1, Z1
@@ -5657,9 +7156,10 @@ single:
 	VMOVUPS Z1, (DX)(SI*1)
 	ADDQ    $0x00000040, SI
 	SUBQ    $0x00000040, BX
-	JMP     single
+	CMPQ    BX, $0x00000040
+	JAE     by64
 
-done:
+below64:
 	VZEROUPPER
 	RET
 
@@ -5674,10 +7174,10 @@ TEXT ·prodFloat32AVX512(SB), NOSPLIT, $0-72
 	MOVQ         dst_base+0(FP), DX
 	MOVQ         dst_len+8(FP), BX
 	XORQ         SI, SI
+	CMPQ         BX, $0x00000100
+	JB           below256
 
-unrolled:
-	CMPQ    BX, $0x00000100
-	JB      single
+by256:
 	VMOVUPS (AX)(SI*1), Z1
 	VMOVUPS (CX)(SI*1), Z2
 	VMULPS  Z2, Z1, Z1
@@ -5704,11 +7204,14 @@ unrolled:
 	VMOVUPS Z4, 192(DX)(SI*1)
 	ADDQ    $0x00000100, SI
 	SUBQ    $0x00000100, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000100
+	JAE     by256
 
-single:
-	CMPQ    BX, $0x00000040
-	JB      done
+below256:
+	CMPQ BX, $0x00000040
+	JB   below64
+
+by64:
 	VMOVUPS (AX)(SI*1), Z1
 	VMOVUPS (CX)(SI*1), Z2
 	VMULPS  Z2, Z1, Z1
@@ -5717,9 +7220,10 @@ single:
 	VMOVUPS Z1, (DX)(SI*1)
 	ADDQ    $0x00000040, SI
 	SUBQ    $0x00000040, BX
-	JMP     single
+	CMPQ    BX, $0x00000040
+	JAE     by64
 
-done:
+below64:
 	VZEROUPPER
 	RET
 
@@ -5734,10 +7238,10 @@ TEXT ·minFloat32AVX512(SB), NOSPLIT, $0-72
 	MOVQ         dst_base+0(FP), DX
 	MOVQ         dst_len+8(FP), BX
 	XORQ         SI, SI
+	CMPQ         BX, $0x00000100
+	JB           below256
 
-unrolled:
-	CMPQ    BX, $0x00000100
-	JB      single
+by256:
 	VMOVUPS (AX)(SI*1), Z1
 	VMOVUPS (CX)(SI*1), Z2
 	VMINPS  Z1, Z2, Z3
@@ -5772,11 +7276,14 @@ unrolled:
 	VMOVUPS Z6, 192(DX)(SI*1)
 	ADDQ    $0x00000100, SI
 	SUBQ    $0x00000100, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000100
+	JAE     by256
 
-single:
-	CMPQ    BX, $0x00000040
-	JB      done
+below256:
+	CMPQ BX, $0x00000040
+	JB   below64
+
+by64:
 	VMOVUPS (AX)(SI*1), Z1
 	VMOVUPS (CX)(SI*1), Z2
 	VMINPS  Z1, Z2, Z3
@@ -5787,9 +7294,10 @@ single:
 	VMOVUPS Z3, (DX)(SI*1)
 	ADDQ    $0x00000040, SI
 	SUBQ    $0x00000040, BX
-	JMP     single
+	CMPQ    BX, $0x00000040
+	JAE     by64
 
-done:
+below64:
 	VZEROUPPER
 	RET
 
@@ -5804,10 +7312,10 @@ TEXT ·maxFloat32AVX512(SB), NOSPLIT, $0-72
 	MOVQ         dst_base+0(FP), DX
 	MOVQ         dst_len+8(FP), BX
 	XORQ         SI, SI
+	CMPQ         BX, $0x00000100
+	JB           below256
 
-unrolled:
-	CMPQ    BX, $0x00000100
-	JB      single
+by256:
 	VMOVUPS (AX)(SI*1), Z1
 	VMOVUPS (CX)(SI*1), Z2
 	VMAXPS  Z1, Z2, Z3
@@ -5842,11 +7350,14 @@ unrolled:
 	VMOVUPS Z6, 192(DX)(SI*1)
 	ADDQ    $0x00000100, SI
 	SUBQ    $0x00000100, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000100
+	JAE     by256
 
-single:
-	CMPQ    BX, $0x00000040
-	JB      done
+below256:
+	CMPQ BX, $0x00000040
+	JB   below64
+
+by64:
 	VMOVUPS (AX)(SI*1), Z1
 	VMOVUPS (CX)(SI*1), Z2
 	VMAXPS  Z1, Z2, Z3
@@ -5857,9 +7368,10 @@ single:
 	VMOVUPS Z3, (DX)(SI*1)
 	ADDQ    $0x00000040, SI
 	SUBQ    $0x00000040, BX
-	JMP     single
+	CMPQ    BX, $0x00000040
+	JAE     by64
 
-done:
+below64:
 	VZEROUPPER
 	RET
 
@@ -5877,10 +7389,10 @@ TEXT ·divideFloat32AVX512(SB), NOSPLIT, $0-32
 	MOVQ         data_base+0(FP), CX
 	MOVQ         data_len+8(FP), DX
 	XORQ         BX, BX
+	CMPQ         DX, $0x00000100
+	JB           below256
 
-unrolled:
-	CMPQ    DX, $0x00000100
-	JB      single
+by256:
 	VMOVUPS (AX)(BX*1), Z2
 	VDIVPS  Z1, Z2, Z2
 	VCMPPS  $0x03, Z2, Z2, K1
@@ -5903,11 +7415,14 @@ unrolled:
 	VMOVUPS Z5, 192(CX)(BX*1)
 	ADDQ    $0x00000100, BX
 	SUBQ    $0x00000100, DX
-	JMP     unrolled
+	CMPQ    DX, $0x00000100
+	JAE     by256
 
-single:
-	CMPQ    DX, $0x00000040
-	JB      done
+below256:
+	CMPQ DX, $0x00000040
+	JB   below64
+
+by64:
 	VMOVUPS (AX)(BX*1), Z2
 	VDIVPS  Z1, Z2, Z2
 	VCMPPS  $0x03, Z2, Z2, K1
@@ -5915,9 +7430,10 @@ single:
 	VMOVUPS Z2, (CX)(BX*1)
 	ADDQ    $0x00000040, BX
 	SUBQ    $0x00000040, DX
-	JMP     single
+	CMPQ    DX, $0x00000040
+	JAE     by64
 
-done:
+below64:
 	VZEROUPPER
 	RET
 
@@ -5932,10 +7448,10 @@ TEXT ·sumFloat64AVX512(SB), NOSPLIT, $0-72
 	MOVQ         dst_base+0(FP), DX
 	MOVQ         dst_len+8(FP), BX
 	XORQ         SI, SI
+	CMPQ         BX, $0x00000100
+	JB           below256
 
-unrolled:
-	CMPQ    BX, $0x00000100
-	JB      single
+by256:
 	VMOVUPS (AX)(SI*1), Z1
 	VMOVUPS (CX)(SI*1), Z2
 	VADDPD  Z2, Z1, Z1
@@ -5962,11 +7478,14 @@ unrolled:
 	VMOVUPS Z4, 192(DX)(SI*1)
 	ADDQ    $0x00000100, SI
 	SUBQ    $0x00000100, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000100
+	JAE     by256
 
-single:
-	CMPQ    BX, $0x00000040
-	JB      done
+below256:
+	CMPQ BX, $0x00000040
+	JB   below64
+
+by64:
 	VMOVUPS (AX)(SI*1), Z1
 	VMOVUPS (CX)(SI*1), Z2
 	VADDPD  Z2, Z1, Z1
@@ -5975,9 +7494,10 @@ single:
 	VMOVUPS Z1, (DX)(SI*1)
 	ADDQ    $0x00000040, SI
 	SUBQ    $0x00000040, BX
-	JMP     single
+	CMPQ    BX, $0x00000040
+	JAE     by64
 
-done:
+below64:
 	VZEROUPPER
 	RET
 
@@ -5992,10 +7512,10 @@ TEXT ·prodFloat64AVX512(SB), NOSPLIT, $0-72
 	MOVQ         dst_base+0(FP), DX
 	MOVQ         dst_len+8(FP), BX
 	XORQ         SI, SI
+	CMPQ         BX, $0x00000100
+	JB           below256
 
-unrolled:
-	CMPQ    BX, $0x00000100
-	JB      single
+by256:
 	VMOVUPS (AX)(SI*1), Z1
 	VMOVUPS (CX)(SI*1), Z2
 	VMULPD  Z2, Z1, Z1
@@ -6022,11 +7542,14 @@ unrolled:
 	VMOVUPS Z4, 192(DX)(SI*1)
 	ADDQ    $0x00000100, SI
 	SUBQ    $0x00000100, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000100
+	JAE     by256
 
-single:
-	CMPQ    BX, $0x00000040
-	JB      done
+below256:
+	CMPQ BX, $0x00000040
+	JB   below64
+
+by64:
 	VMOVUPS (AX)(SI*1), Z1
 	VMOVUPS (CX)(SI*1), Z2
 	VMULPD  Z2, Z1, Z1
@@ -6035,9 +7558,10 @@ single:
 	VMOVUPS Z1, (DX)(SI*1)
 	ADDQ    $0x00000040, SI
 	SUBQ    $0x00000040, BX
-	JMP     single
+	CMPQ    BX, $0x00000040
+	JAE     by64
 
-done:
+below64:
 	VZEROUPPER
 	RET
 
@@ -6052,10 +7576,10 @@ TEXT ·minFloat64AVX512(SB), NOSPLIT, $0-72
 	MOVQ         dst_base+0(FP), DX
 	MOVQ         dst_len+8(FP), BX
 	XORQ         SI, SI
+	CMPQ         BX, $0x00000100
+	JB           below256
 
-unrolled:
-	CMPQ    BX, $0x00000100
-	JB      single
+by256:
 	VMOVUPS (AX)(SI*1), Z1
 	VMOVUPS (CX)(SI*1), Z2
 	VMINPD  Z1, Z2, Z3
@@ -6090,11 +7614,14 @@ unrolled:
 	VMOVUPS Z6, 192(DX)(SI*1)
 	ADDQ    $0x00000100, SI
 	SUBQ    $0x00000100, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000100
+	JAE     by256
 
-single:
-	CMPQ    BX, $0x00000040
-	JB      done
+below256:
+	CMPQ BX, $0x00000040
+	JB   below64
+
+by64:
 	VMOVUPS (AX)(SI*1), Z1
 	VMOVUPS (CX)(SI*1), Z2
 	VMINPD  Z1, Z2, Z3
@@ -6105,9 +7632,10 @@ single:
 	VMOVUPS Z3, (DX)(SI*1)
 	ADDQ    $0x00000040, SI
 	SUBQ    $0x00000040, BX
-	JMP     single
+	CMPQ    BX, $0x00000040
+	JAE     by64
 
-done:
+below64:
 	VZEROUPPER
 	RET
 
@@ -6122,10 +7650,10 @@ TEXT ·maxFloat64AVX512(SB), NOSPLIT, $0-72
 	MOVQ         dst_base+0(FP), DX
 	MOVQ         dst_len+8(FP), BX
 	XORQ         SI, SI
+	CMPQ         BX, $0x00000100
+	JB           below256
 
-unrolled:
-	CMPQ    BX, $0x00000100
-	JB      single
+by256:
 	VMOVUPS (AX)(SI*1), Z1
 	VMOVUPS (CX)(SI*1), Z2
 	VMAXPD  Z1, Z2, Z3
@@ -6160,11 +7688,14 @@ unrolled:
 	VMOVUPS Z6, 192(DX)(SI*1)
 	ADDQ    $0x00000100, SI
 	SUBQ    $0x00000100, BX
-	JMP     unrolled
+	CMPQ    BX, $0x00000100
+	JAE     by256
 
-single:
-	CMPQ    BX, $0x00000040
-	JB      done
+below256:
+	CMPQ BX, $0x00000040
+	JB   below64
+
+by64:
 	VMOVUPS (AX)(SI*1), Z1
 	VMOVUPS (CX)(SI*1), Z2
 	VMAXPD  Z1, Z2, Z3
@@ -6175,9 +7706,10 @@ single:
 	VMOVUPS Z3, (DX)(SI*1)
 	ADDQ    $0x00000040, SI
 	SUBQ    $0x00000040, BX
-	JMP     single
+	CMPQ    BX, $0x00000040
+	JAE     by64
 
-done:
+below64:
 	VZEROUPPER
 	RET
 
@@ -6195,10 +7727,10 @@ TEXT ·divideFloat64AVX512(SB), NOSPLIT, $0-32
 	MOVQ         data_base+0(FP), CX
 	MOVQ         data_len+8(FP), DX
 	XORQ         BX, BX
+	CMPQ         DX, $0x00000100
+	JB           below256
 
-unrolled:
-	CMPQ    DX, $0x00000100
-	JB      single
+by256:
 	VMOVUPS (AX)(BX*1), Z2
 	VDIVPD  Z1, Z2, Z2
 	VCMPPD  $0x03, Z2, Z2, K1
@@ -6221,11 +7753,14 @@ unrolled:
 	VMOVUPS Z5, 192(CX)(BX*1)
 	ADDQ    $0x00000100, BX
 	SUBQ    $0x00000100, DX
-	JMP     unrolled
+	CMPQ    DX, $0x00000100
+	JAE     by256
 
-single:
-	CMPQ    DX, $0x00000040
-	JB      done
+below256:
+	CMPQ DX, $0x00000040
+	JB   below64
+
+by64:
 	VMOVUPS (AX)(BX*1), Z2
 	VDIVPD  Z1, Z2, Z2
 	VCMPPD  $0x03, Z2, Z2, K1
@@ -6233,8 +7768,9 @@ single:
 	VMOVUPS Z2, (CX)(BX*1)
 	ADDQ    $0x00000040, BX
 	SUBQ    $0x00000040, DX
-	JMP     single
+	CMPQ    DX, $0x00000040
+	JAE     by64
 
-done:
+below64:
 	VZEROUPPER
 	RET

@@ -11,8 +11,8 @@ var portable = suite{
 	Uint16:   integerArithmetic[uint16](divideUnsigned[uint16]),
 	Uint32:   integerArithmetic[uint32](divideUnsigned[uint32]),
 	Uint64:   integerArithmetic[uint64](divideUnsigned[uint64]),
-	Float16:  float16Format.arithmetic(),
-	BFloat16: bfloat16Format.arithmetic(),
+	Float16:  halfFormat(Float16).arithmetic(),
+	BFloat16: halfFormat(BFloat16).arithmetic(),
 	Float32:  floatArithmetic[float32](),
 	Float64:  floatArithmetic[float64](),
 }

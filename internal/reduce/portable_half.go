@@ -6,55 +6,57 @@ import (
 	"github.com/tagwire/tagwire/tl/mem"
 )
 
-// A halfFormat is a 16-bit floating-point type, seen through its bits.
-type halfFormat struct {
-	widen  func(uint16) float32
-	narrow func(float32) uint16
-}
-
-var (
-	float16Format = halfFormat{
-		widen:  func(h uint16) float32 { return mem.Float16FromBits(h).Float32() },
-		narrow: func(f float32) uint16 { return mem.NewFloat16(f).Bits() },
-	}
-	bfloat16Format = halfFormat{
-		widen:  func(h uint16) float32 { return mem.BFloat16FromBits(h).Float32() },
-		narrow: func(f float32) uint16 { return mem.NewBFloat16(f).Bits() },
-	}
-)
+// A halfFormat is Float16 or BFloat16. Its loops branch on the format and the
+// operator, which costs far less than calling a function value for each element.
+type halfFormat Type
 
 func (f halfFormat) arithmetic() arithmetic {
-	return arithmetic{
-		kernels: [opLimit]Kernel{
-			Sum:  f.kernel(func(x, y float32) float32 { return x + y }),
-			Prod: f.kernel(func(x, y float32) float32 { return x * y }),
-			Min:  f.kernel(func(x, y float32) float32 { return min(x, y) }),
-			Max:  f.kernel(func(x, y float32) float32 { return max(x, y) }),
-		},
-		divide: f.divide,
+	m := arithmetic{divide: f.divide}
+	for op := Sum; op <= Max; op++ {
+		m.kernels[op] = func(dst, a, b []byte) { f.combine(op, dst, a, b) }
 	}
+	return m
 }
 
-func (f halfFormat) kernel(combine func(x, y float32) float32) Kernel {
-	return func(dst, a, b []byte) {
-		z, x, y := operands[uint16](dst, a, b)
-		for i := range z {
-			z[i] = f.round(combine(f.widen(x[i]), f.widen(y[i])))
+func (f halfFormat) combine(op Op, dst, a, b []byte) {
+	z, x, y := operands[uint16](dst, a, b)
+	for i := range z {
+		v, w := f.widen(x[i]), f.widen(y[i])
+		switch op {
+		case Sum:
+			v += w
+		case Prod:
+			v *= w
+		case Min:
+			v = min(v, w)
+		case Max:
+			v = max(v, w)
 		}
+		z[i] = f.narrow(v)
 	}
 }
 
 func (f halfFormat) divide(data []byte, n int) {
 	z := view[uint16](data)
 	for i := range z {
-		z[i] = f.round(f.widen(z[i]) / float32(n))
+		z[i] = f.narrow(f.widen(z[i]) / float32(n))
 	}
 }
 
-// round returns the encoding nearest to v, or one with every bit set if v is NaN.
-func (f halfFormat) round(v float32) uint16 {
-	if math.IsNaN(float64(v)) {
-		return math.MaxUint16
+func (f halfFormat) widen(bits uint16) float32 {
+	if Type(f) == BFloat16 {
+		return mem.BFloat16FromBits(bits).Float32()
 	}
-	return f.narrow(v)
+	return mem.Float16FromBits(bits).Float32()
+}
+
+// narrow returns the encoding nearest to v, or one with every bit set if v is NaN.
+func (f halfFormat) narrow(v float32) uint16 {
+	switch {
+	case math.IsNaN(float64(v)):
+		return math.MaxUint16
+	case Type(f) == BFloat16:
+		return mem.NewBFloat16(v).Bits()
+	}
+	return mem.NewFloat16(v).Bits()
 }

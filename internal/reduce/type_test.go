@@ -51,6 +51,6 @@ func TestTypeOfRefusesTheRest(t *testing.T) {
 }
 
 func TestNames(t *testing.T) {
-	assert.Equal(t, "[Op(0) sum prod min max and or xor Op(8)]", fmt.Sprint([]Op{0, 1, 2, 3, 4, 5, 6, 7, 8}))
-	assert.Equal(t, "[Type(0) Type(13)]", fmt.Sprint([]Type{0, 13}))
+	assert.Equal(t, "[Op(0) sum prod min max and or xor Op(8)]", fmt.Sprintf("%v", []Op{0, 1, 2, 3, 4, 5, 6, 7, 8}))
+	assert.Equal(t, "[Type(0) Type(13)]", fmt.Sprintf("%v", []Type{0, 13}))
 }

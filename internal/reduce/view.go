@@ -18,7 +18,7 @@ func operands[T any](dst, a, b []byte) (z, x, y []T) {
 // store sets *p to v, or sets every bit of it if v is NaN.
 func store[T float](p *T, v T) {
 	switch {
-	case v == v: //nolint:gocritic,staticcheck // false for NaN alone
+	case v == v: //nolint:gocritic // false for NaN alone
 		*p = v
 	case unsafe.Sizeof(v) == 4:
 		*(*int32)(unsafe.Pointer(p)) = -1

@@ -12,10 +12,10 @@ TEXT ·decodeFloat16AVX2(SB), NOSPLIT, $0-48
 	MOVQ         dst_base+0(FP), CX
 	MOVQ         dst_len+8(FP), DX
 	XORQ         BX, BX
+	CMPQ         DX, $0x00000020
+	JB           below32
 
-unrolled:
-	CMPQ      DX, $0x00000020
-	JB        single
+by32:
 	VCVTPH2PS (AX)(BX*2), Y1
 	VPMOVZXWD (AX)(BX*2), Y2
 	VPSLLD    $0x0d, Y2, Y2
@@ -50,11 +50,14 @@ unrolled:
 	VMOVUPS   Y4, 96(CX)(BX*4)
 	ADDQ      $0x00000020, BX
 	SUBQ      $0x00000020, DX
-	JMP       unrolled
+	CMPQ      DX, $0x00000020
+	JAE       by32
 
-single:
-	CMPQ      DX, $0x00000008
-	JB        done
+below32:
+	CMPQ DX, $0x00000008
+	JB   below8
+
+by8:
 	VCVTPH2PS (AX)(BX*2), Y1
 	VPMOVZXWD (AX)(BX*2), Y2
 	VPSLLD    $0x0d, Y2, Y2
@@ -65,9 +68,10 @@ single:
 	VMOVUPS   Y1, (CX)(BX*4)
 	ADDQ      $0x00000008, BX
 	SUBQ      $0x00000008, DX
-	JMP       single
+	CMPQ      DX, $0x00000008
+	JAE       by8
 
-done:
+below8:
 	VZEROUPPER
 	RET
 
@@ -78,10 +82,10 @@ TEXT ·encodeFloat16AVX2(SB), NOSPLIT, $0-48
 	MOVQ dst_base+0(FP), CX
 	MOVQ dst_len+8(FP), DX
 	XORQ BX, BX
+	CMPQ DX, $0x00000020
+	JB   below32
 
-unrolled:
-	CMPQ      DX, $0x00000020
-	JB        single
+by32:
 	VMOVUPS   (AX)(BX*4), Y0
 	VCVTPS2PH $0x00, Y0, X0
 	VMOVUPS   32(AX)(BX*4), Y1
@@ -96,19 +100,23 @@ unrolled:
 	VMOVUPS   X3, 48(CX)(BX*2)
 	ADDQ      $0x00000020, BX
 	SUBQ      $0x00000020, DX
-	JMP       unrolled
+	CMPQ      DX, $0x00000020
+	JAE       by32
 
-single:
-	CMPQ      DX, $0x00000008
-	JB        done
+below32:
+	CMPQ DX, $0x00000008
+	JB   below8
+
+by8:
 	VMOVUPS   (AX)(BX*4), Y0
 	VCVTPS2PH $0x00, Y0, X0
 	VMOVUPS   X0, (CX)(BX*2)
 	ADDQ      $0x00000008, BX
 	SUBQ      $0x00000008, DX
-	JMP       single
+	CMPQ      DX, $0x00000008
+	JAE       by8
 
-done:
+below8:
 	VZEROUPPER
 	RET
 
@@ -119,10 +127,10 @@ TEXT ·decodeBFloat16AVX2(SB), NOSPLIT, $0-48
 	MOVQ dst_base+0(FP), CX
 	MOVQ dst_len+8(FP), DX
 	XORQ BX, BX
+	CMPQ DX, $0x00000020
+	JB   below32
 
-unrolled:
-	CMPQ      DX, $0x00000020
-	JB        single
+by32:
 	VPMOVZXWD (AX)(BX*2), Y0
 	VPSLLD    $0x10, Y0, Y0
 	VPMOVZXWD 16(AX)(BX*2), Y1
@@ -137,19 +145,23 @@ unrolled:
 	VMOVUPS   Y3, 96(CX)(BX*4)
 	ADDQ      $0x00000020, BX
 	SUBQ      $0x00000020, DX
-	JMP       unrolled
+	CMPQ      DX, $0x00000020
+	JAE       by32
 
-single:
-	CMPQ      DX, $0x00000008
-	JB        done
+below32:
+	CMPQ DX, $0x00000008
+	JB   below8
+
+by8:
 	VPMOVZXWD (AX)(BX*2), Y0
 	VPSLLD    $0x10, Y0, Y0
 	VMOVUPS   Y0, (CX)(BX*4)
 	ADDQ      $0x00000008, BX
 	SUBQ      $0x00000008, DX
-	JMP       single
+	CMPQ      DX, $0x00000008
+	JAE       by8
 
-done:
+below8:
 	VZEROUPPER
 	RET
 
@@ -169,10 +181,10 @@ TEXT ·encodeBFloat16AVX2(SB), NOSPLIT, $0-48
 	MOVQ         dst_base+0(FP), CX
 	MOVQ         dst_len+8(FP), DX
 	XORQ         BX, BX
-
-unrolled:
 	CMPQ         DX, $0x00000020
-	JB           single
+	JB           below32
+
+by32:
 	VMOVUPS      (AX)(BX*4), Y3
 	VPSRLD       $0x10, Y3, Y4
 	VANDPS       Y1, Y4, Y4
@@ -223,11 +235,14 @@ unrolled:
 	VMOVUPS      X6, 48(CX)(BX*2)
 	ADDQ         $0x00000020, BX
 	SUBQ         $0x00000020, DX
-	JMP          unrolled
+	CMPQ         DX, $0x00000020
+	JAE          by32
 
-single:
-	CMPQ         DX, $0x00000008
-	JB           done
+below32:
+	CMPQ DX, $0x00000008
+	JB   below8
+
+by8:
 	VMOVUPS      (AX)(BX*4), Y3
 	VPSRLD       $0x10, Y3, Y4
 	VANDPS       Y1, Y4, Y4
@@ -242,8 +257,9 @@ single:
 	VMOVUPS      X3, (CX)(BX*2)
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x00000008, DX
-	JMP          single
+	CMPQ         DX, $0x00000008
+	JAE          by8
 
-done:
+below8:
 	VZEROUPPER
 	RET

@@ -14,24 +14,24 @@ func conversions() {
 	v := avx2
 	isNaN := func(x vector) vector { return v.apply(VCMPPS, unordered, x, x) }
 
-	conversion("decodeFloat16", 4, 2, func() func(Mem) vector {
+	conversion("decodeFloat16", 4, 2, func() func(Op) vector {
 		quiet := v.repeat32(quietBit)
-		return func(m Mem) vector {
+		return func(m Op) vector {
 			// The instruction makes a signaling NaN quiet. Undo that.
 			r := v.widenFloat16(m)
 			wasClear := v.andNot(quiet, v.apply(VPSLLD, U8(23-10), v.apply(VPMOVZXWD, m)))
 			return v.andNot(r, v.and(wasClear, isNaN(r)))
 		}
 	})
-	conversion("encodeFloat16", 2, 4, func() func(Mem) vector {
-		return func(m Mem) vector { return v.narrowFloat16(v.load(m)) }
+	conversion("encodeFloat16", 2, 4, func() func(Op) vector {
+		return func(m Op) vector { return v.narrowFloat16(v.load(m)) }
 	})
-	conversion("decodeBFloat16", 4, 2, func() func(Mem) vector {
-		return func(m Mem) vector { return v.apply(VPSLLD, U8(16), v.apply(VPMOVZXWD, m)) }
+	conversion("decodeBFloat16", 4, 2, func() func(Op) vector {
+		return func(m Op) vector { return v.apply(VPSLLD, U8(16), v.apply(VPMOVZXWD, m)) }
 	})
-	conversion("encodeBFloat16", 2, 4, func() func(Mem) vector {
+	conversion("encodeBFloat16", 2, 4, func() func(Op) vector {
 		quiet, addBias := v.repeat32(quietBit), v.bfloat16Bias()
-		return func(m Mem) vector {
+		return func(m Op) vector {
 			x, r := v.load(m), XMM()
 			lanes := v.apply(VPSRLD, U8(16), blend(addBias(x), v.or(x, quiet), isNaN(x)))
 			VEXTRACTI128(U8(1), lanes, r)
@@ -42,9 +42,10 @@ func conversions() {
 }
 
 // conversion emits a function between slices whose elements have the given sizes.
-func conversion(name string, dstSize, srcSize int, prepare func() func(Mem) vector) {
+func conversion(name string, dstSize, srcSize int, prepare func() func(Op) vector) {
+	const lanes = 8
 	elem := map[int]string{2: "uint16", 4: "float32"}
 	TEXT(name+avx2.name, NOSPLIT, fmt.Sprintf("func(dst []%s, src []%s)", elem[dstSize], elem[srcSize]))
 	convert, src := prepare(), newStream("src", srcSize)
-	loop("dst", dstSize, avx2.width/4, func(at func(stream) Mem) vector { return convert(at(src)) })
+	loop("dst", dstSize, pace{lanes, lanes}, func(at func(stream) Op) vector { return convert(at(src)) })
 }

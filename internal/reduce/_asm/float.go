@@ -25,31 +25,32 @@ const (
 
 // A lift emits code that loads operands, passes them to f in the precision of
 // the computation, and returns the result as it is to be stored.
-type lift = func(f func(in ...vector) vector, operands ...Mem) vector
+type lift = func(f func(in ...vector) vector, operands ...Op) vector
 
 func (v isa) floatKernels() (routines []routine) {
 	for _, t := range []struct {
 		name    string
 		p       precision
-		step    int
+		pace    pace
 		prepare func() lift
 	}{
-		{"Float16", single, v.width / 2, func() lift { return v.liftFloat16 }},
-		{"BFloat16", single, v.width, v.liftBFloat16},
-		{"Float32", single, v.width, func() lift { return v.liftPlain }},
-		{"Float64", double, v.width, func() lift { return v.liftPlain }},
+		// Halves are slow in Go, so their loops run to the last element.
+		{"Float16", single, pace{v.width / 2, 2}, func() lift { return v.liftFloat16 }},
+		{"BFloat16", single, pace{v.width, 2}, v.liftBFloat16},
+		{"Float32", single, pace{v.width, v.width}, func() lift { return v.liftPlain }},
+		{"Float64", double, pace{v.width, v.width}, func() lift { return v.liftPlain }},
 	} {
 		for _, op := range []string{"Sum", "Prod", "Min", "Max"} {
-			routines = append(routines, v.begin(op, t.name, t.step, t.name))
+			routines = append(routines, v.begin(op, t.name, t.pace.least, t.name))
 			lift, combine := t.prepare(), v.floatOp(t.p, op)
-			kernelLoop(t.step, func(a, b Mem) vector {
+			kernelLoop(t.pace, func(a, b Op) vector {
 				return lift(func(in ...vector) vector { return combine(in[0], in[1]) }, a, b)
 			})
 		}
 
-		routines = append(routines, v.begin(divide, t.name, t.step, t.name))
+		routines = append(routines, v.begin(divide, t.name, t.pace.least, t.name))
 		lift, quotient, n, data := t.prepare(), v.floatOp(t.p, divide), v.divisor(t.p), newStream("data", 1)
-		loop("data", 1, t.step, func(at func(stream) Mem) vector {
+		loop("data", 1, t.pace, func(at func(stream) Op) vector {
 			return lift(func(in ...vector) vector { return quotient(in[0], n) }, at(data))
 		})
 	}
@@ -97,18 +98,18 @@ func (v isa) divisor(p precision) vector {
 	return v.apply(p.broadcast, low)
 }
 
-func (v isa) liftPlain(f func(...vector) vector, operands ...Mem) vector {
+func (v isa) liftPlain(f func(...vector) vector, operands ...Op) vector {
 	return f(each(operands, v.load)...)
 }
 
-func (v isa) liftFloat16(f func(...vector) vector, operands ...Mem) vector {
+func (v isa) liftFloat16(f func(...vector) vector, operands ...Op) vector {
 	return v.narrowFloat16(f(each(operands, v.widenFloat16)...))
 }
 
-func (v isa) widenFloat16(m Mem) vector { return v.apply(VCVTPH2PS, m) }
+func (v isa) widenFloat16(m Op) vector { return v.apply(VCVTPH2PS, m) }
 
 func (v isa) narrowFloat16(x vector) vector {
-	r := v.halfVector()
+	r := newVector(v.width / 2)
 	VCVTPS2PH(nearestToEven, x, r)
 	return r
 }
@@ -119,7 +120,7 @@ func (v isa) liftBFloat16() lift {
 	upper, addBias := v.repeat32(0xffff0000), v.bfloat16Bias()
 	// Only a NaN, with every bit set, overflows. The maximum restores it.
 	round := func(x vector) vector { return v.apply(VPMAXUD, addBias(x), x) }
-	return func(f func(...vector) vector, operands ...Mem) vector {
+	return func(f func(...vector) vector, operands ...Op) vector {
 		pairs := each(operands, v.load)
 		even := round(f(each(pairs, func(x vector) vector { return v.apply(VPSLLD, U8(16), x) })...))
 		odd := round(f(each(pairs, func(x vector) vector { return v.and(x, upper) })...))

@@ -24,7 +24,7 @@ func (v isa) integerKernels() (routines []routine) {
 	emit := func(op, subject string, prepare recipe, types ...string) {
 		routines = append(routines, v.begin(op, subject, v.width, types...))
 		combine := prepare()
-		kernelLoop(v.width, func(a, b Mem) vector { return combine(v.load(a), v.load(b)) })
+		kernelLoop(pace{v.width, v.width}, func(a, b Op) vector { return combine(v.load(a), v.load(b)) })
 	}
 	direct := func(in instruction) recipe { return func() binary { return v.binary(in) } }
 

@@ -19,8 +19,8 @@ func (v isa) begin(op, subject string, step int, types ...string) routine {
 	return r
 }
 
-// kernelLoop emits the loop of a kernel that takes step bytes at a time.
-func kernelLoop(step int, combine func(a, b Mem) vector) {
+// kernelLoop emits the loop of a kernel.
+func kernelLoop(p pace, combine func(a, b Op) vector) {
 	a, b := newStream("a", 1), newStream("b", 1)
-	loop("dst", 1, step, func(at func(stream) Mem) vector { return combine(at(a), at(b)) })
+	loop("dst", 1, p, func(at func(stream) Op) vector { return combine(at(a), at(b)) })
 }

@@ -14,30 +14,34 @@ import (
 
 var errOverlap = errors.New("another goroutine is in a blocking collective on this communicator, so the order of the two is unknown: use the non-blocking forms, or a communicator each")
 
+// minScratch is enough that Go aligns it for any element.
+const minScratch = 64
+
 // calls is a communicator's record of its collectives.
 type calls struct {
 	begun    uint64 // the number of the last; the first is 1
-	last     string
+	last     signature
 	active   []*call
 	spare    request.Pool
 	blocking bool // a goroutine is in a blocking one
-	barrier  *schedule.Plan
 }
 
 func (cs *calls) describeLast() string {
 	if cs.begun == 0 {
 		return "has called no collective on this communicator"
 	}
-	return fmt.Sprintf("its last collective was %s (number %d)", cs.last, cs.begun)
+	return fmt.Sprintf("its last collective was %v (number %d)", cs.last, cs.begun)
 }
 
 // A call is one collective on one rank. It fails only by breaking the
 // communicator, which cancels its steps.
 type call struct {
 	request.Op
-	comm    *Comm
-	name    string
-	number  uint64
+	comm      *Comm
+	signature signature
+	number    uint64
+	operands
+	scratch []byte
 	streams []stream
 	running int // streams that have not ended
 	pending int // steps under way
@@ -50,52 +54,59 @@ type call struct {
 	inquiry    *time.Timer
 }
 
-func (k *call) String() string { return fmt.Sprintf("%s (collective number %d)", k.name, k.number) }
+func (k *call) String() string {
+	return fmt.Sprintf("%v (collective number %d)", k.signature, k.number)
+}
 
-// Barrier returns when every rank has called it.
-func (c *Comm) Barrier(ctx context.Context) error {
+// do carries out a blocking collective.
+func (c *Comm) do(ctx context.Context, a *args) error {
 	if c == nil {
 		return errNoComm
 	}
+	err := a.prepare(c)
 	c.hub.Lock()
-	defer c.hub.Unlock()
-	if c.calls.blocking && c.refusal == nil {
-		c.breakAll(errOverlap)
+	if c.calls.blocking {
+		err = errOverlap
 	}
-	if c.refusal != nil {
-		return c.refusal
+	k, err := c.begin(a, err)
+	if err == nil {
+		c.calls.blocking = true
+		k.Await(ctx)
+		c.calls.blocking = false
+		_, err = k.Collect()
 	}
-	k := c.startBarrier()
-	c.calls.blocking = true
-	k.Await(ctx)
-	c.calls.blocking = false
-	_, err := k.Collect()
+	c.hub.Unlock()
 	return err
 }
 
-// IBarrier starts a Barrier.
-func (c *Comm) IBarrier() Request {
+// start starts a non-blocking collective.
+func (c *Comm) start(a *args) Request {
 	if c == nil {
 		return Request{handle: request.Settled(errNoComm)}
 	}
+	err := a.prepare(c)
 	c.hub.Lock()
 	defer c.hub.Unlock()
+	k, err := c.begin(a, err)
+	if err != nil {
+		return Request{handle: request.Settled(err)}
+	}
+	return Request{handle: k.Handle()}
+}
+
+// begin starts a call, unless the communicator refuses it or invalid says what is
+// wrong with it. The other ranks would then wait in vain, so that breaks the
+// communicator.
+func (c *Comm) begin(a *args, invalid error) (*call, error) {
 	if c.refusal != nil {
-		return Request{handle: request.Settled(c.refusal)}
+		return nil, c.refusal
 	}
-	return Request{handle: c.startBarrier().Handle()}
-}
-
-func (c *Comm) startBarrier() *call {
-	if c.calls.barrier == nil {
-		c.calls.barrier = schedule.Build(schedule.Dissemination, &schedule.Call{Kind: schedule.Barrier, Rank: c.rank}, &schedule.Machine{Hosts: make([]int, c.Size())})
+	if invalid != nil {
+		invalid = fmt.Errorf("%v: %w", a.kind, invalid)
+		c.breakAll(invalid)
+		return nil, invalid
 	}
-	k := c.newCall("Barrier")
-	k.run(c.calls.barrier)
-	return k
-}
 
-func (c *Comm) newCall(name string) *call {
 	cs := &c.calls
 	// No call follows one that has failed, so a spare one has a clean record.
 	k, ok := cs.spare.Get().(*call)
@@ -103,26 +114,39 @@ func (c *Comm) newCall(name string) *call {
 		k = &call{comm: c}
 		k.Init(c.hub.Engine, &cs.spare, k)
 	}
-	k.cancelled, k.inquiry = nil, nil
+	p := c.plan(a)
 	cs.begun++
-	cs.last, cs.active = name, append(cs.active, k)
-	k.name, k.number, k.active = name, cs.begun, true
-	return k
-}
-
-// run starts the call's streams.
-func (k *call) run(plan *schedule.Plan) {
-	if k.comm.failure != nil {
-		k.comm.breakAll(k.comm.failure)
-		return
+	cs.last, cs.active = p.signature, append(cs.active, k)
+	k.signature, k.number, k.active, k.cancelled, k.inquiry = p.signature, cs.begun, true, nil, nil
+	k.operands = a.operands
+	if need := p.Scratch * k.elem; need > len(k.scratch) {
+		k.scratch = make([]byte, max(need, minScratch))
 	}
-	k.streams = slices.Grow(k.streams[:0], len(plan.Streams))[:len(plan.Streams)]
-	k.running = len(plan.Streams) + 1
-	for i := range plan.Streams {
-		k.streams[i].start(k, &plan.Streams[i])
+
+	if c.failure != nil {
+		c.breakAll(c.failure)
+		return k, nil
+	}
+	k.streams = slices.Grow(k.streams[:0], len(p.Streams))[:len(p.Streams)]
+	k.running = len(p.Streams) + 1
+	for i := range p.Streams {
+		k.streams[i].start(k, &p.Streams[i])
 	}
 	k.running--
 	k.settle()
+	return k, nil
+}
+
+// span returns the memory that a step names.
+func (k *call) span(s schedule.Span) []byte {
+	area := k.scratch
+	switch s.Area {
+	case schedule.Src:
+		area = k.src
+	case schedule.Dst:
+		area = k.dst
+	}
+	return area[s.Offset*k.elem:][:s.Len*k.elem]
 }
 
 // fail follows the failure of a step. It may be called during delivery.
@@ -166,6 +190,10 @@ func (k *call) settle() {
 	if k.bufferLost {
 		k.err = fmt.Errorf("%w; %w", k.err, fault.ErrBufferLost)
 	}
+	if k.err == nil {
+		k.conclude(k.comm.Size())
+	}
+	k.operands = operands{}
 	k.Complete(request.Status{}, k.err)
 }
 

@@ -1,12 +1,8 @@
 package collectives
 
 import (
-	"context"
-	"errors"
-	"fmt"
 	"slices"
 
-	"github.com/tagwire/tagwire/internal/fault"
 	"github.com/tagwire/tagwire/internal/peer"
 	"github.com/tagwire/tagwire/tagmatch"
 )
@@ -29,6 +25,8 @@ type Comm struct {
 	members []int // the world's rank for each of ours
 	ranks   map[tagmatch.PeerID]int
 
+	layout
+
 	// The hub's lock guards the rest.
 	conns   []*peer.Conn // by rank; nil until needed
 	refusal error        // why no operation can start: it is broken or closed
@@ -39,14 +37,11 @@ type Comm struct {
 	// receive can be waited for.
 	failure, deserted error
 	usesAnySource     bool
+	left              map[int]bool          // ranks that have closed it and kept their workers
+	loss              error                 // of the first send that failed after it was accepted
+	farewells         map[int]chan struct{} // by rank; closed when it confirms ours
 	calls             calls
-}
-
-// A closing is the first call of Close, as later calls and Abort see it.
-type closing struct {
-	interrupt context.CancelFunc
-	done      chan struct{}
-	err       error // guarded by the hub's lock, and final once done is closed
+	planner           planner
 }
 
 func (w *world) newComm(context uint32, members []int) *Comm {
@@ -62,9 +57,15 @@ func (w *world) newComm(context uint32, members []int) *Comm {
 	for rank, m := range members {
 		c.ranks[w.members[m].id] = rank
 	}
-	w.comms = append(w.comms, c)
+	c.layout, c.planner.forced = w.layoutOf(c), w.forced
+	w.comms, w.byContext[context] = append(w.comms, c), c
+	c.applyNews()
 	return c
 }
+
+func (c *Comm) context() uint32 { return contextOf(c.base) }
+
+func contextOf(tag uint64) uint32 { return uint32(tag & contextMask >> contextShift) }
 
 // Rank returns this rank's number, from 0 to Size()-1.
 func (c *Comm) Rank() int { return c.rank }
@@ -93,99 +94,3 @@ func (c *Comm) conn(rank int) *peer.Conn {
 
 //go:noinline
 func (c *Comm) connect(rank int) { c.conns[rank] = c.world.conn(c.members[rank]) }
-
-// Close releases the communicator. It waits for this rank's sends, but not for
-// other ranks to close: if it returns nil, they have received or hold all that
-// it sent. Receives that are still unmatched fail, and collectives that are still
-// under way are cancelled. Later calls wait for the first and return its result.
-// After Abort there is nothing to close, and it returns nil.
-func (c *Comm) Close(ctx context.Context) error {
-	if c == nil {
-		return errNoComm
-	}
-	c.hub.Lock()
-	if c.closed {
-		first := c.closing
-		c.hub.Unlock()
-		if first == nil {
-			return nil
-		}
-		return first.wait(ctx)
-	}
-	if len(c.calls.active) > 0 {
-		c.breakAll(fmt.Errorf("it closed during %v: %w", c.calls.active[0], errClosed))
-	}
-	c.leave(errClosed)
-	ctx, interrupt := context.WithCancel(ctx)
-	defer interrupt()
-	cl := &closing{interrupt: interrupt, done: make(chan struct{})}
-	c.closing = cl
-	c.hub.Unlock()
-
-	err := c.world.worker.Close(ctx)
-
-	c.hub.Lock()
-	defer c.hub.Unlock()
-	if err != nil && cl.err == nil {
-		cl.err = fmt.Errorf("closing the communicator: %w", c.blame(err))
-	}
-	close(cl.done)
-	return cl.err
-}
-
-func (cl *closing) wait(ctx context.Context) error {
-	select {
-	case <-cl.done:
-	case <-ctx.Done():
-	}
-	if !cl.finished() {
-		return fmt.Errorf("another call is still closing the communicator: %w", fault.Ended(ctx))
-	}
-	return cl.err
-}
-
-func (cl *closing) finished() bool {
-	select {
-	case <-cl.done:
-		return true
-	default:
-		return false
-	}
-}
-
-// Abort breaks the communicator for every rank and releases it, without waiting
-// for any of them. Their operations fail with a [*RankError] that names this rank,
-// matches endpoint.ErrAborted and has cause's text. A Close that is still waiting
-// fails likewise, and ranks that are still connected see their connections aborted.
-func (c *Comm) Abort(cause error) {
-	if c == nil {
-		return
-	}
-	if cause == nil {
-		cause = errors.New("no cause was given")
-	}
-	aborted := &RankError{Rank: c.rank, Err: fmt.Errorf("%w: %w", fault.ErrAborted, cause)}
-	c.hub.Lock()
-	if cl := c.closing; cl != nil && !cl.finished() && cl.err == nil {
-		cl.err = fmt.Errorf("closing the communicator: %w", aborted)
-		c.hub.Unlock()
-		c.world.abort(cause)
-		cl.interrupt() // it may be waiting for a wire-up rather than a connection
-		<-cl.done
-		return
-	}
-	if c.closed {
-		c.hub.Unlock()
-		return
-	}
-	c.breakAll(aborted)
-	c.leave(c.refusal)
-	c.hub.Unlock()
-	c.world.abort(cause)
-}
-
-// leave takes the communicator out of its world.
-func (c *Comm) leave(refusal error) {
-	c.closed, c.refusal = true, refusal
-	c.world.comms = slices.DeleteFunc(c.world.comms, func(open *Comm) bool { return open == c })
-}

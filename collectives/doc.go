@@ -9,6 +9,14 @@
 // types must be free of pointers, and counts are in elements. Package endpoint
 // gives the rules for buffers and cancellation.
 //
+// # Collectives
+//
+// Every rank must call a communicator's collectives in the same order, with the
+// same counts, types, operator and root. Ranks that do not get [ErrMismatch].
+// Lengths are exact. A call is in place if dst and src coincide, or if one is this
+// rank's block of the other; any other overlap is an error. Arguments that only
+// the root uses are ignored elsewhere.
+//
 // # Failure
 //
 // When a rank dies, every other rank hears of it. Operations that name the dead

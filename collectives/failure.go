@@ -23,11 +23,12 @@ const (
 // news is what a world has heard about communicators, its own or not. It keeps a
 // notice from being passed on twice.
 type news struct {
-	broken    map[commID]notice
-	inquiries map[commID]*inquest
+	broken    map[uint32]notice
+	inquiries map[uint32]*inquest
+	left      map[uint32][]int // ranks that closed a communicator before this one had made it
 }
 
-func newNews() news { return news{map[commID]notice{}, map[commID]*inquest{}} }
+func newNews() news { return news{map[uint32]notice{}, map[uint32]*inquest{}, map[uint32][]int{}} }
 
 // Notice implements peer.Tenant.
 func (w *world) Notice(from *peer.Conn, body []byte) {
@@ -35,10 +36,17 @@ func (w *world) Notice(from *peer.Conn, body []byte) {
 		n, ok := parseNotice(body)
 		sender, known := w.ranks[from.Peer()]
 		// A rank that was given up for dead and wakes will think the same of others.
-		if !ok || !known || w.members[sender].death != nil || int(n.rank) >= len(w.members) || len(w.comms) == 0 {
+		if !ok || !known || w.members[sender].death != nil || int(n.rank) >= len(w.members) {
+			return
+		}
+		if len(w.comms) == 0 && n.kind < farewell {
 			return
 		}
 		switch n.kind {
+		case farewell:
+			w.onFarewell(n, sender, from)
+		case farewellHeard:
+			w.onFarewellHeard(n, from)
 		case died:
 			w.bury(int(n.rank), n.err())
 		case broke:
@@ -138,7 +146,7 @@ func (c *Comm) keepWatch() {
 		return
 	}
 	for i := 1; i < c.Size(); i++ {
-		if c.conn((c.rank+i)%c.Size()).Context().Err() == nil {
+		if rank := (c.rank + i) % c.Size(); !c.left[rank] && c.conn(rank).Context().Err() == nil {
 			return
 		}
 	}
@@ -159,7 +167,7 @@ func (c *Comm) breakAll(err error) {
 	if !ok {
 		cause = &RankError{Rank: c.rank, Err: err}
 	}
-	n := notice{kind: broke, comm: c.id(), rank: uint32(c.members[cause.Rank])}.withError(cause.Err)
+	n := notice{kind: broke, comm: c.context(), rank: uint32(c.members[cause.Rank])}.withError(cause.Err)
 	c.world.news.broken[n.comm] = n
 	c.world.spread(n)
 	c.breakHere(cause)
@@ -172,16 +180,38 @@ func (w *world) onBroke(n notice) {
 	w.news.broken[n.comm] = n
 	w.spread(n)
 	if c := w.comm(n.comm); c != nil {
-		c.breakHere(&RankError{Rank: slices.Index(c.members, int(n.rank)), Err: n.err()})
+		c.hearBroke(n)
 	}
 }
 
 // comm returns one of this rank's open communicators, or nil.
-func (w *world) comm(id commID) *Comm {
-	if i := slices.IndexFunc(w.comms, func(c *Comm) bool { return c.id() == id }); i >= 0 {
-		return w.comms[i]
+func (w *world) comm(context uint32) *Comm {
+	if c := w.byContext[context]; c != nil && !c.closed {
+		return c
 	}
 	return nil
+}
+
+// applyNews tells a new communicator what its world had heard before.
+func (c *Comm) applyNews() {
+	if n, broken := c.world.news.broken[c.context()]; broken {
+		c.hearBroke(n)
+	}
+	for rank, m := range c.members {
+		if err := c.world.members[m].death; err != nil {
+			c.lose(&RankError{Rank: rank, Err: err})
+		}
+	}
+	for _, m := range c.world.news.left[c.context()] {
+		c.hearFarewell(m)
+	}
+	delete(c.world.news.left, c.context())
+}
+
+func (c *Comm) hearBroke(n notice) {
+	if rank := slices.Index(c.members, int(n.rank)); rank >= 0 {
+		c.breakHere(&RankError{Rank: rank, Err: n.err()})
+	}
 }
 
 // breakHere fails this rank's operations. The news has been sent, so peers hear

@@ -137,7 +137,8 @@ func TestDeadlineNamesTheRankThatSkipped(t *testing.T) {
 		assert.ErrorContains(t, err, "rank 3 has not begun it, and its last collective was Barrier (number 1)")
 		assert.Equal(t, c.Rank() == 0, errors.Is(err, context.DeadlineExceeded))
 	})
-	assert.ErrorContains(t, comms[skipper].Barrier(ctx), "rank 3 has not begun it")
+	_, err := collectives.Recv(ctx, comms[skipper], []byte{}, 0, 0)
+	assert.ErrorContains(t, err, "rank 3 has not begun it")
 }
 
 func TestCancelledCollectiveBreaksTheCommunicator(t *testing.T) {

@@ -57,7 +57,7 @@ func (w *world) onLagging(n notice) {
 // inquire puts off the failure of a call whose deadline has passed.
 func (k *call) inquire() {
 	c, handle := k.comm, k.Handle()
-	c.world.onInquiry(notice{kind: inquiry, comm: c.id(), call: k.number})
+	c.world.onInquiry(notice{kind: inquiry, comm: c.context(), call: k.number})
 	wait := inquiryLimit
 	if len(k.laggards()) > 0 {
 		wait = inquiryTail
@@ -72,7 +72,7 @@ func (k *call) inquire() {
 }
 
 func (k *call) laggards() []notice {
-	if q := k.comm.world.news.inquiries[k.comm.id()]; q != nil && q.call >= k.number {
+	if q := k.comm.world.news.inquiries[k.comm.context()]; q != nil && q.call >= k.number {
 		return q.laggards
 	}
 	return nil

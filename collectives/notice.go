@@ -15,24 +15,17 @@ import (
 //	1  kind
 //	1  class
 //	4  the communicator's context
-//	4  the world's rank for the communicator's rank 0
 //	4  rank, of the world
 //	8  call
 //	   text, to the end
 type notice struct {
 	kind  noticeKind
-	class uint8 // bit i is set if the error matches errorClasses[i]
-	comm  commID
+	class uint8  // bit i is set if the error matches errorClasses[i]
+	comm  uint32 // its context
 	rank  uint32
 	call  uint64 // the number of a collective
 	text  string
 }
-
-// A commID names a communicator throughout the job. Communicators with no rank
-// in common may have the same context.
-type commID struct{ context, leader uint32 }
-
-func (c *Comm) id() commID { return commID{uint32(c.base >> contextShift), uint32(c.members[0])} }
 
 type noticeKind uint8
 
@@ -41,9 +34,13 @@ const (
 	broke                         // comm is broken, and rank is the cause
 	inquiry                       // who has not begun call on comm?
 	lagging                       // rank has not; text gives its last
+
+	// These two go from one rank to another, and no further.
+	farewell // the sender has closed comm, and all its messages came before this
+	farewellHeard
 )
 
-const noticeFixed = 22
+const noticeFixed = 18
 
 var errorClasses = [...]error{fault.ErrPeerFailed, fault.ErrPeerClosed, fault.ErrAborted, ErrMismatch}
 
@@ -71,7 +68,7 @@ func (n notice) err() error {
 
 func (n notice) marshal() []byte {
 	b := append(make([]byte, 0, noticeFixed+len(n.text)), byte(n.kind), n.class)
-	for _, word := range []uint32{n.comm.context, n.comm.leader, n.rank} {
+	for _, word := range []uint32{n.comm, n.rank} {
 		b = binary.LittleEndian.AppendUint32(b, word)
 	}
 	return append(binary.LittleEndian.AppendUint64(b, n.call), n.text...)
@@ -85,9 +82,9 @@ func parseNotice(b []byte) (n notice, ok bool) {
 	return notice{
 		kind:  noticeKind(b[0]),
 		class: b[1],
-		comm:  commID{word(b[2:]), word(b[6:])},
-		rank:  word(b[10:]),
-		call:  binary.LittleEndian.Uint64(b[14:]),
+		comm:  word(b[2:]),
+		rank:  word(b[6:]),
+		call:  binary.LittleEndian.Uint64(b[10:]),
 		text:  strings.ToValidUTF8(string(b[noticeFixed:]), ""),
 	}, true
 }

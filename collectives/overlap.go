@@ -16,6 +16,10 @@ func distance(a, b []byte) int {
 func overlap(a, b mem.Buffer) bool {
 	x, _ := a.Bytes()
 	y, _ := b.Bytes()
+	return overlapping(x, y)
+}
+
+func overlapping(x, y []byte) bool {
 	d := distance(x, y)
 	return len(x) > 0 && len(y) > 0 && d < len(x) && -d < len(y)
 }

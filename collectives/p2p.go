@@ -139,7 +139,11 @@ func (c *Comm) IRecv(buf mem.Buffer, from, tag int) Request {
 // startRecv also connects to the source, so that its end will be noticed.
 func (c *Comm) startRecv(buf mem.Buffer, from, tag int) *request.Op {
 	if from != AnySource {
-		return c.hub.StartRecv(buf, c.withTag(tag).From(c.conn(from).Peer()), nil)
+		op := c.hub.StartRecv(buf, c.withTag(tag).From(c.conn(from).Peer()), nil)
+		if c.left != nil {
+			c.postedNamed(from)
+		}
+		return op
 	}
 	op := c.hub.StartRecv(buf, c.withTag(tag), nil)
 	c.postedAnySource()
@@ -209,6 +213,8 @@ func (c *Comm) probe(ctx context.Context, from, tag int) (claim peer.Claim, size
 	probe := c.hub.StartProbe(sel)
 	if from == AnySource {
 		c.postedAnySource()
+	} else {
+		c.postedNamed(from)
 	}
 	claim, status, err := probe.Wait(ctx)
 	return claim, status.Len, err

@@ -39,15 +39,8 @@ func (c *Comm) sendRecv(ctx context.Context, data mem.Buffer, to, sendTag int, b
 
 // checkSendRecv refuses both halves if either is wrong.
 func (c *Comm) checkSendRecv(ctx context.Context, data mem.Buffer, to, sendTag int, buf mem.Buffer, from, recvTag int) error {
-	var sendErr, recvErr error
-	if !c.canSend(to, sendTag) {
-		_, sendErr = c.ISend(data, to, sendTag).Wait(ctx)
-	}
-	if !c.canRecv(from, recvTag) {
-		_, recvErr = c.IRecv(buf, from, recvTag).Wait(ctx)
-	}
 	if to != NoRank && from != NoRank && overlap(data, buf) {
 		return errors.New("the send and receive buffers of SendRecv overlap")
 	}
-	return cmp.Or(sendErr, recvErr)
+	return cmp.Or(SendTo(data, to, sendTag).check(ctx, c), RecvFrom(buf, from, recvTag).check(ctx, c))
 }

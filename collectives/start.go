@@ -71,7 +71,9 @@ func join(ctx context.Context, id UniqueID, rank, size int, c *config) (*Comm, e
 	if err != nil {
 		return nil, err
 	}
-	cards, err := bootstrap.Join(ctx, ticket, bootstrap.Entry{Rank: rank, Size: size, Card: w.card})
+	cards, err := bootstrap.Join(ctx, ticket, bootstrap.Entry{Rank: rank, Size: size, Card: w.card, Terms: map[string]string{
+		"TAGWIRE_ALGORITHM": w.forced.String(), "TAGWIRE_REPRODUCIBLE": fmt.Sprint(w.reproducible),
+	}})
 	var comm *Comm
 	if err == nil {
 		comm, err = w.start(rank, cards)

@@ -1,11 +1,14 @@
 package collectives
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/tagwire/tagwire/internal/peer"
 	"github.com/tagwire/tagwire/internal/schedule"
+	"github.com/tagwire/tagwire/internal/wire"
 	"github.com/tagwire/tagwire/tagmatch"
+	"github.com/tagwire/tagwire/tl"
 	"github.com/tagwire/tagwire/tl/mem"
 )
 
@@ -14,55 +17,136 @@ const channelBits = 8
 
 // A stream carries out one stream of a call's plan.
 type stream struct {
-	call      *call
-	tag       uint64
-	rounds    []schedule.Round // still to begin
-	transfers []transfer       // of the present round
-	waiting   int              // for how many of them
+	call   *call
+	tag    uint64
+	rounds []schedule.Round // still to begin
+
+	// The present round.
+	transfers []transfer
+	waiting   int             // for so many transfers
+	local     []schedule.Step // still to do
+	done      int             // bytes of the first of those
+	busy      bool            // resume is running or due, and will see the round's end
 }
 
-// A transfer is a step that has been begun.
+// A transfer is a send or receive that has been begun.
 type transfer struct {
 	stream *stream
 	step   *schedule.Step // nil once it has finished
 }
 
 func (s *stream) start(k *call, plan *schedule.Stream) {
-	s.call, s.rounds = k, plan.Rounds
+	s.call, s.rounds, s.busy = k, plan.Rounds, true
 	s.tag = collectiveBit | k.comm.base | uint64(uint32(k.number<<channelBits)|uint32(plan.Channel))
-	s.advance()
+	s.resume()
 }
 
-// advance begins rounds until one has to be waited for.
-func (s *stream) advance() {
+// resume goes on until the stream ends, has to wait for a transfer, or has done
+// enough local work that the links should have a turn.
+func (s *stream) resume() {
 	k := s.call
-	for len(s.rounds) > 0 && !k.failed {
-		round := s.rounds[0]
-		s.rounds = s.rounds[1:]
-		s.transfers = slices.Grow(s.transfers[:0], len(round))[:len(round)]
-		s.waiting = 1 // so that the round cannot end before all of it has begun
-		for i := range round {
-			s.transfers[i] = transfer{s, &round[i]}
-			s.transfers[i].begin()
+	for budget := tl.MaxBody; !k.failed; {
+		for len(s.local) > 0 {
+			if budget <= 0 {
+				s.requeue()
+				return
+			}
+			budget -= s.work()
 		}
-		if s.waiting--; s.waiting > 0 {
+		if s.waiting > 0 {
+			s.busy = false
 			return
 		}
+		if len(s.rounds) == 0 {
+			break
+		}
+		s.beginRound()
 	}
 	k.running--
 	k.settle()
 }
 
-func (t *transfer) begin() {
-	s := t.stream
-	c := s.call.comm
-	s.waiting++
-	s.call.pending++
-	conn := c.conn(t.step.Peer)
-	if t.step.Action == schedule.Send {
-		conn.StartSend(mem.Buffer{}, peer.Envelope{Tag: s.tag}).Observe(t)
+func (s *stream) requeue() {
+	w := s.call.comm.world
+	s.busy, w.ready = true, append(w.ready, s)
+	w.hub.Heat(&w.entry)
+}
+
+func (s *stream) beginRound() {
+	round, n := s.rounds[0], 0
+	for n < len(round) && !round[n].Action.Local() {
+		n++
+	}
+	s.rounds, s.local, s.waiting = s.rounds[1:], round[n:], n
+	s.call.pending += n
+	s.transfers = slices.Grow(s.transfers[:0], n)[:n]
+	for i := range s.transfers {
+		s.transfers[i] = transfer{s, &round[i]}
+		s.transfers[i].begin()
+	}
+}
+
+// work does part of the next local step, and returns how many bytes that was.
+func (s *stream) work() int {
+	k, step := s.call, &s.local[0]
+	to := k.span(step.To)[s.done:]
+	n := min(len(to), tl.MaxBody)
+	if a := k.span(step.A)[s.done:][:n]; step.Action == schedule.Copy {
+		copy(to, a)
 	} else {
-		c.hub.StartRecv(mem.Buffer{}, tagmatch.Tag(s.tag).From(conn.Peer()), nil).Observe(t)
+		k.kernel(to[:n], a, k.span(step.B)[s.done:][:n])
+	}
+	if s.done += n; n == len(to) {
+		s.local, s.done = s.local[1:], 0
+	}
+	return n
+}
+
+func (t *transfer) begin() {
+	s, step := t.stream, t.step
+	k, c := s.call, s.call.comm
+	conn := c.conn(step.Peer)
+	if step.Action == schedule.Send {
+		conn.StartSend(mem.Of(k.span(step.A)), peer.Envelope{Tag: s.tag, Stamp: wire.Stamp(k.signature)}).Observe(t)
+		return
+	}
+	var guard peer.Guard = t
+	if step.Action != schedule.Recv {
+		guard = folding{t}
+	}
+	c.hub.StartRecv(mem.Of(k.span(step.To)), tagmatch.Tag(s.tag).From(conn.Peer()), guard).Observe(t)
+	if c.left != nil {
+		c.postedNamed(step.Peer)
+	}
+}
+
+// Admit implements peer.Guard.
+func (t *transfer) Admit(stamp wire.Stamp, size int) error {
+	k, step := t.stream.call, t.step
+	if signature(stamp) != k.signature {
+		return k.mismatch(step.Peer, signature(stamp))
+	}
+	if size != step.To.Len*k.elem {
+		return fmt.Errorf("%w: rank %d called %v expecting %d elements from rank %d, which called it sending %d",
+			ErrMismatch, k.comm.rank, k.signature, step.To.Len, step.Peer, size/k.elem)
+	}
+	return nil
+}
+
+// A folding is a receive that reduces each piece where it lies.
+type folding struct{ *transfer }
+
+// Consume implements tl.Sink.
+func (f folding) Consume(offset int, data []byte) {
+	k, step := f.stream.call, f.step
+	if len(data) == 0 {
+		return
+	}
+	to, own := k.span(step.To)[offset:][:len(data)], k.span(step.A)[offset:][:len(data)]
+	if step.Action == schedule.RecvReduce {
+		k.kernel(to, data, own)
+	} else {
+		k.kernel(to, own, data)
 	}
 }
 
@@ -71,16 +155,17 @@ func (t *transfer) Completed(err error) {
 	s, k := t.stream, t.stream.call
 	t.step = nil
 	k.pending--
+	s.waiting--
 	if err != nil {
 		k.fail(err)
 	}
-	switch s.waiting--; {
-	case s.waiting > 0:
-	case len(s.rounds) == 0 || k.failed:
-		s.advance() // which begins nothing
+	switch {
+	case k.failed:
+		k.settle()
+	case s.waiting > 0 || s.busy:
+	case len(s.rounds) == 0:
+		s.resume() // which begins nothing
 	default:
-		w := k.comm.world
-		w.ready = append(w.ready, s)
-		w.hub.Heat(&w.entry)
+		s.requeue()
 	}
 }

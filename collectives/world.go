@@ -22,16 +22,22 @@ type world struct {
 	hub    *peer.Hub
 	card   []byte // what other ranks need to know of this one
 
-	rank    int
-	members []member
-	ranks   map[tagmatch.PeerID]int
-	comms   []*Comm // that are open
+	rank            int
+	members         []member
+	ranks           map[tagmatch.PeerID]int
+	comms           []*Comm             // that are open
+	byContext       map[uint32]*Comm    // those, and those that are closing
+	retired         map[uint32]struct{} // contexts that this rank has left
+	contextsOffered int
+
+	forced       choice // for new communicators
+	reproducible bool
 
 	// The world is a source of the hub's engine, so that what is learnt during
 	// delivery is acted on straight after it.
 	entry  progress.Entry
 	events []func()
-	ready  []*stream // whose round has ended
+	ready  []*stream // that can go on
 	news   news
 }
 
@@ -39,11 +45,16 @@ type world struct {
 type member struct {
 	id      tagmatch.PeerID
 	address []byte
+	place   place
 	conn    *peer.Conn // nil until it is needed
 	death   error      // nil unless it is known to have failed
 }
 
 func newWorld(c *config) (*world, error) {
+	forced, err := parseChoice(c.Algorithm)
+	if err != nil {
+		return nil, fmt.Errorf("TAGWIRE_ALGORITHM: %w", err)
+	}
 	wk, err := c.newWorker()
 	if err != nil {
 		return nil, err
@@ -53,7 +64,8 @@ func newWorld(c *config) (*world, error) {
 	if err := errors.Join(err1, err2); err != nil {
 		return nil, errors.Join(err, wk.Close(context.Background()))
 	}
-	w := &world{worker: wk, hub: (*peer.Conn)(own).Hub(), card: address, news: newNews()}
+	w := &world{worker: wk, hub: (*peer.Conn)(own).Hub(), card: c.place().card(address), news: newNews(),
+		byContext: map[uint32]*Comm{}, retired: map[uint32]struct{}{}, forced: forced, reproducible: c.Reproducible}
 	w.entry.Source = w
 	w.hub.Lock()
 	defer w.hub.Unlock()
@@ -66,11 +78,11 @@ func newWorld(c *config) (*world, error) {
 func (w *world) start(rank int, cards [][]byte) (*Comm, error) {
 	members, ranks, all := make([]member, len(cards)), map[tagmatch.PeerID]int{}, make([]int, len(cards))
 	for r, card := range cards {
-		var address worker.Address
-		if err := address.UnmarshalBinary(card); err != nil {
+		m, err := parseCard(card)
+		if err != nil {
 			return nil, &RankError{Rank: r, Err: err}
 		}
-		members[r], ranks[address.Peer()], all[r] = member{id: address.Peer(), address: card}, r, r
+		members[r], ranks[m.id], all[r] = m, r, r
 	}
 
 	w.hub.Lock()
@@ -172,11 +184,11 @@ func (w *world) Poll() bool {
 		return false
 	}
 	w.catchUp()
-	for i := 0; i < len(w.ready); i++ {
-		w.ready[i].advance()
+	n := len(w.ready) // those that become ready meanwhile wait until the links have had a turn
+	for i := range n {
+		w.ready[i].resume()
 	}
-	clear(w.ready)
-	w.ready = w.ready[:0]
+	w.ready = slices.Delete(w.ready, 0, n)
 	return true
 }
 

@@ -11,6 +11,7 @@
 //	Flusher     a link that holds frames back after accepting them
 //	Pollable    a link that signals through a file descriptor
 //	OneSided    a link that reads and writes the peer's memory
+//	Viewer      a one-sided link that can show that memory without copying it
 //
 // A lane joins a program by calling [Register] from its package's init
 // function. Package lanetest checks that it keeps the rules stated here.

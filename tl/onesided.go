@@ -47,3 +47,17 @@ type OneSided interface {
 	// sent afterwards is delivered.
 	Write(src mem.Buffer, key []byte, offset, n int) error
 }
+
+// A Viewer is a [OneSided] link that can show the peer's buffer where it lies, so
+// that a reduction reads it with no copy.
+type Viewer interface {
+	// View is Read that gives the bytes to a sink. It does so once if it returns
+	// nil, and otherwise not at all.
+	View(to Sink, key []byte, offset, n int) error
+}
+
+// A Sink takes in the bytes of a message.
+type Sink interface {
+	// Consume takes the bytes at offset, which are valid only during the call.
+	Consume(offset int, data []byte)
+}

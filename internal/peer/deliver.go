@@ -62,7 +62,7 @@ func (r *receiver) Place(h tl.Header, n int) []byte {
 		return nil
 	}
 	into, _ := (*Conn)(r).pieceFor(h, n) // Deliver will meet any error again
-	if into == nil {
+	if into == nil || into.sink != nil {
 		return nil
 	}
 	room, contiguous := into.buf.Bytes()
@@ -147,10 +147,8 @@ func (c *Conn) onAnnounce(h tl.Header, body []byte) error {
 	c.in.announced.Put(m.number, 0, m)
 	c.in.next++
 
-	r, matched := c.hub.posted.Match(c.peer, m.tag)
-	if c.hub.arrive(m, r); !matched && c.closing.local {
-		m.refuse()
-	}
+	r, _ := c.hub.posted.Match(c.peer, m.tag)
+	c.hub.arrive(m, r)
 	return nil
 }
 
@@ -158,7 +156,10 @@ func (c *Conn) onAnnounce(h tl.Header, body []byte) error {
 func (h *Hub) arrive(m *message, r *receive) {
 	if r != nil {
 		r.take(m)
-	} else {
-		m.ticket = h.unexpected.Add(m.conn.peer, m.tag, m)
+		return
+	}
+	m.ticket = h.unexpected.Add(m.conn.peer, m.tag, m)
+	if m.announced && m.conn.closing.local || h.tenant != nil && h.tenant.Refuses(m.tag) {
+		m.refuse()
 	}
 }

@@ -1,6 +1,7 @@
 package peer
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -65,11 +66,16 @@ func (m *message) withdraw(err error) {
 	}
 }
 
-// refuse turns down an announcement that no receive has matched.
+// refuse turns down a message that no receive has matched.
 func (m *message) refuse() {
 	c := m.conn
+	if !m.announced {
+		c.hub.unexpected.Cancel(m.ticket)
+		c.hub.release(m)
+		return
+	}
 	c.post(wire.Header(wire.Stop, m.number, uint64(wire.Refused), 0))
-	m.withdraw(c.out.refusal)
+	m.withdraw(cmp.Or(c.out.refusal, fault.ErrClosed))
 }
 
 // A Claim is a message that a probe has taken out of matching.

@@ -2,6 +2,7 @@ package peer
 
 import (
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/tagwire/tagwire/internal/fault"
@@ -39,7 +40,12 @@ func (c *Conn) pumpGrants() (o outcome) {
 func (c *Conn) plan(r *receive) {
 	n := min(r.msg.size, r.buf.Len())
 	readable := len(r.msg.data) > 0 && c.policy.MayRead(n)
-	r.grant = c.policy.Plan(n, readable, c.policy.MayWrite(n))
+	writable := c.policy.MayWrite(n)
+	if r.sink, _ = r.guard.(tl.Sink); r.sink != nil {
+		_, viewable := c.oneSided.(tl.Viewer)
+		readable, writable = readable && viewable, false
+	}
+	r.grant = c.policy.Plan(n, readable, writable)
 	if r.grant.Writable {
 		var exposed bool
 		if r.ownKey, exposed = c.oneSided.Expose(r.ownKey, r.buf, tl.WriteAccess); !exposed {
@@ -81,7 +87,7 @@ func (c *Conn) pumpPulls() (o outcome) {
 		case left <= 0:
 			return o | paused
 		default:
-			if err := c.oneSided.Read(r.buf, r.msg.data, step.Offset, step.Len); err != nil {
+			if err := c.read(r, step); err != nil {
 				c.fellBack("read", err)
 				r.machine.Failed(step)
 				break
@@ -95,6 +101,13 @@ func (c *Conn) pumpPulls() (o outcome) {
 		c.advance(r)
 	}
 	return o
+}
+
+func (c *Conn) read(r *receive, step rndv.Step) error {
+	if r.sink != nil {
+		return c.oneSided.(tl.Viewer).View(r.sink, r.msg.data, step.Offset, step.Len)
+	}
+	return c.oneSided.Read(r.buf, r.msg.data, step.Offset, step.Len)
 }
 
 // announcement returns the message that a frame names, or nil if its transfer
@@ -133,12 +146,19 @@ func (c *Conn) pieceFor(h tl.Header, n int) (*receive, error) {
 
 func (c *Conn) onPiece(h tl.Header, body []byte) error {
 	r, err := c.pieceFor(h, len(body))
-	if r != nil {
-		r.buf.CopyIn(body, wire.Int(h.W1))
-		r.machine.OnPiece(len(body))
-		c.advance(r)
+	switch offset := wire.Int(h.W1); {
+	case r == nil:
+		return err
+	case r.sink == nil:
+		r.buf.CopyIn(body, offset)
+	case offset%sinkUnit != 0 || len(body)%sinkUnit != 0 && offset+len(body) != r.grant.To:
+		return fmt.Errorf("it does not start and end on a multiple of %d bytes", sinkUnit)
+	default:
+		r.sink.Consume(offset, body)
 	}
-	return err
+	r.machine.OnPiece(len(body))
+	c.advance(r)
+	return nil
 }
 
 func (c *Conn) onFinish(h tl.Header) error {
@@ -177,7 +197,7 @@ func (r *receive) endTransfer(err error) {
 		r.cause, r.grace = nil, nil
 	}
 	r.node.leave()
-	r.msg, r.planned, r.granted = nil, false, false
+	r.msg, r.sink, r.planned, r.granted = nil, nil, false, false
 	r.finish(m.status(), err)
 	m.retire()
 	r.hub.release(m)

@@ -90,7 +90,7 @@ func (c *Conn) pumpPushes() (o outcome) {
 		}
 		switch step.Action {
 		case rndv.SendPiece:
-			step = s.machine.Next(c.policy.Piece(s.buf.Len()))
+			step = s.machine.Next(c.policy.Piece(s.buf.Len()) &^ (sinkUnit - 1))
 			if !c.emit(wire.Header(wire.Piece, s.number, uint64(step.Offset), 0), s.bytes(step.Offset, step.Len)) {
 				return o | refused
 			}

@@ -8,6 +8,7 @@ import (
 	"github.com/tagwire/tagwire/internal/wire"
 	"github.com/tagwire/tagwire/rndv"
 	"github.com/tagwire/tagwire/tagmatch"
+	"github.com/tagwire/tagwire/tl"
 	"github.com/tagwire/tagwire/tl/mem"
 )
 
@@ -25,8 +26,9 @@ type receive struct {
 	// matched. The rest is used by rendezvous alone.
 	msg     *message
 	node    node[receive]
-	planned bool // grant and machine are set
-	granted bool // the grant has gone out
+	sink    tl.Sink // the guard, if it is one
+	planned bool    // grant and machine are set
+	granted bool    // the grant has gone out
 	grant   rndv.Grant
 	machine rndv.Receiver
 	ownKey  []byte      // not empty while buf is exposed
@@ -41,7 +43,12 @@ type Guard interface {
 	Admit(stamp wire.Stamp, size int) error
 }
 
-// StartRecv begins a receive. guard may be nil.
+// sinkUnit divides the offset of all that a sink is given, so that no number is
+// cut in two.
+const sinkUnit = 8
+
+// StartRecv begins a receive. guard may be nil. If it is a [tl.Sink] as well, it
+// is given the bytes, and buf says only how many there may be.
 func (h *Hub) StartRecv(buf mem.Buffer, sel tagmatch.Selector, guard Guard) *request.Op {
 	r, ok := h.spareReceives.Get().(*receive)
 	if !ok {
@@ -126,6 +133,11 @@ func (r *receive) fill(source tagmatch.PeerID, tag uint64, stamp wire.Stamp, dat
 	if r.guard != nil {
 		if err := r.guard.Admit(stamp, len(data)); err != nil {
 			r.finish(request.Status{}, err)
+			return
+		}
+		if sink, ok := r.guard.(tl.Sink); ok {
+			sink.Consume(0, data[:min(len(data), r.buf.Len())])
+			r.finish(request.Status{Source: source, Tag: tag, Len: len(data)}, r.truncation(len(data)))
 			return
 		}
 	}

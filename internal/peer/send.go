@@ -184,7 +184,9 @@ func (s *send) finish(err error) {
 
 // fail finishes a send that the caller had a right to see delivered.
 func (s *send) fail(err error) {
-	if s.conn.closing.loss == nil {
+	if t := s.conn.hub.tenant; t != nil {
+		t.Lost(s.Tag, err)
+	} else if s.conn.closing.loss == nil {
 		s.conn.closing.loss = err
 	}
 	s.finish(err)

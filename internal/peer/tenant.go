@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/tagwire/tagwire/internal/request"
 	"github.com/tagwire/tagwire/internal/wire"
 	"github.com/tagwire/tagwire/tagmatch"
 )
@@ -16,6 +17,11 @@ type Tenant interface {
 	Notice(from *Conn, body []byte)
 	// Ended reports the end of a connection.
 	Ended(c *Conn)
+	// Refuses reports whether no receive will ever take a message with this tag.
+	Refuses(tag uint64) bool
+	// Lost reports a send that was accepted and has failed. The connection's
+	// Close leaves it to the tenant to tell the user.
+	Lost(tag uint64, err error)
 }
 
 // Lease gives the hub to a tenant. From then on a connection that has ended is
@@ -50,12 +56,8 @@ func (h *Hub) onNotice(from *Conn, body []byte) {
 func (h *Hub) CancelAll(tag, mask uint64, cause error) {
 	h.FailReceives(func(sel tagmatch.Selector) bool { return Within(sel, tag, mask) }, cause)
 	for _, c := range slices.Collect(h.Conns()) {
-		sends := slices.Collect(c.out.announced.All())
-		sends = c.out.queued.appendTo(c.out.unflushed.appendTo(sends))
-		for _, s := range sends {
-			if s.Tag&mask == tag {
-				s.cancel(cause)
-			}
+		for _, s := range c.sends(tag, mask) {
+			s.cancel(cause)
 		}
 		for m := range c.in.announced.All() {
 			if m.receive != nil && m.tag&mask == tag {
@@ -63,6 +65,33 @@ func (h *Hub) CancelAll(tag, mask uint64, cause error) {
 			}
 		}
 		c.pumpNow()
+	}
+}
+
+func (c *Conn) sends(tag, mask uint64) []*send {
+	sends := c.out.queued.appendTo(c.out.unflushed.appendTo(slices.Collect(c.out.announced.All())))
+	return slices.DeleteFunc(sends, func(s *send) bool { return s.Tag&mask != tag })
+}
+
+// Sends returns the pending sends whose tags have the given bits under mask.
+func (c *Conn) Sends(tag, mask uint64) (handles []request.Handle) {
+	for _, s := range c.sends(tag, mask) {
+		handles = append(handles, s.Handle())
+	}
+	return handles
+}
+
+// Purge drops the unmatched messages that the tenant now refuses.
+func (h *Hub) Purge() {
+	var refused []*message
+	h.unexpected.RemoveFunc(func(_ tagmatch.PeerID, tag uint64, m *message) bool {
+		if h.tenant.Refuses(tag) {
+			refused = append(refused, m)
+		}
+		return false
+	})
+	for _, m := range refused {
+		m.refuse()
 	}
 }
 

@@ -70,6 +70,16 @@ func oneOf(words ...string) parser[string] {
 	}
 }
 
+func onOff(text string) (bool, error) {
+	switch fold(text) {
+	case "on", "yes", "true", "1":
+		return true, nil
+	case "off", "no", "false", "0":
+		return false, nil
+	}
+	return false, errors.New("want on or off")
+}
+
 func sizeBetween(least, most int) parser[int] {
 	return func(text string) (int, error) {
 		n, err := ParseSize(text)

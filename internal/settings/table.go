@@ -20,6 +20,9 @@ type Values struct {
 	Liveness        time.Duration // 0 for no limit
 	ConnectTimeout  time.Duration // positive
 	Spin            time.Duration // -1 for automatic
+	Algorithm       string        // as typed; package collectives parses it
+	Reproducible    bool
+	Host            string // empty for automatic
 
 	// A launcher sets these. Without one the numbers are -1 and ID is empty.
 	Rank, Size, LocalRank int
@@ -95,6 +98,23 @@ var table = []Setting{
 		Default: "auto",
 		Help:    "How long a wait polls before it sleeps, such as 50us; 0 sleeps at once.",
 		parse:   field(func(v *Values) *time.Duration { return &v.Spin }, orWord("auto", -1, ParseDuration)),
+	},
+	{
+		Name:    "TAGWIRE_ALGORITHM",
+		Default: "auto",
+		Help:    `The algorithm for collectives, such as "ring" or "allreduce=ring, broadcast=binomial". All ranks must agree.`,
+		parse:   field(func(v *Values) *string { return &v.Algorithm }, trimmed),
+	},
+	{
+		Name:    "TAGWIRE_REPRODUCIBLE",
+		Default: "off",
+		Help:    "If on, the bits of a reduction depend on the values and the number of ranks alone. All ranks must agree.",
+		parse:   field(func(v *Values) *bool { return &v.Reproducible }, onOff),
+	},
+	{
+		Name:  "TAGWIRE_HOST",
+		Help:  "A name for this rank's host, by which collectives group ranks. Without it, ranks in one network namespace of one machine share a host.",
+		parse: field(func(v *Values) *string { return &v.Host }, trimmed),
 	},
 	{
 		Name:     "TAGWIRE_RANK",

@@ -12,7 +12,7 @@ import (
 // or for a wildcard at those of the interfaces that are up, loopback included.
 // A listener that is not TCP has no addresses.
 func Locate(l net.Listener) Location {
-	loc := Location{Realm: localRealm()}
+	loc := Location{Realm: LocalRealm()}
 	bound, ok := l.Addr().(*net.TCPAddr)
 	if !ok {
 		return loc

@@ -89,7 +89,7 @@ func tooManyAddrs(n int) error {
 // there. From another realm loopback leads somewhere else, so it is tried only
 // if there is nothing better (a port may be forwarded), or last if either
 // realm is unknown.
-func (loc Location) Candidates() []string { return loc.candidatesFrom(localRealm()) }
+func (loc Location) Candidates() []string { return loc.candidatesFrom(LocalRealm()) }
 
 func (loc Location) candidatesFrom(realm uint64) []string {
 	var loopback, others []string

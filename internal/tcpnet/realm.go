@@ -10,8 +10,8 @@ import (
 // a passing shortage of descriptors.
 var knownRealm atomic.Uint64
 
-// localRealm returns this process's realm, or 0 if it cannot be told.
-func localRealm() uint64 {
+// LocalRealm returns this process's realm, or 0 if it cannot be told.
+func LocalRealm() uint64 {
 	if realm := knownRealm.Load(); realm != 0 {
 		return realm
 	}

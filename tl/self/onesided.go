@@ -33,6 +33,26 @@ func (l *link) Write(src mem.Buffer, key []byte, offset, n int) error {
 	return l.transfer(src, key, offset, n, tl.WriteAccess)
 }
 
+func (l *link) View(to tl.Sink, key []byte, offset, n int) error {
+	if l.exposures.closed {
+		return net.ErrClosed
+	}
+	remote, err := l.peer.exposures.lock(key)
+	if err != nil {
+		return err
+	}
+	defer remote.Unlock()
+	if remote.access != tl.ReadAccess {
+		return errAccess
+	}
+	data, _ := remote.buf.Bytes()
+	if offset < 0 || n < 0 || n > len(data)-offset {
+		return fmt.Errorf("%d bytes at offset %d are not within %d contiguous ones", n, offset, len(data))
+	}
+	to.Consume(offset, data[offset:offset+n])
+	return nil
+}
+
 // transfer copies between local and the peer's buffer, the way that access says.
 func (l *link) transfer(local mem.Buffer, key []byte, offset, n int, access tl.Access) error {
 	if l.exposures.closed {

@@ -3,6 +3,7 @@ package shm
 import (
 	"errors"
 	"fmt"
+	"math"
 	"net"
 	"time"
 
@@ -62,6 +63,14 @@ func (l *link) Read(dst mem.Buffer, key []byte, offset, n int) error {
 	}
 	dst.CopyIn(remote, offset)
 	return nil
+}
+
+func (l *link) View(to tl.Sink, key []byte, offset, n int) error {
+	remote, err := l.resolve(key, offset, n, math.MaxInt)
+	if err == nil {
+		to.Consume(offset, remote)
+	}
+	return err
 }
 
 func (l *link) Write(src mem.Buffer, key []byte, offset, n int) error {

@@ -1,0 +1,211 @@
+package collectives
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/tagwire/tagwire/internal/reduce"
+	"github.com/tagwire/tagwire/internal/schedule"
+	"github.com/tagwire/tagwire/tl"
+	"github.com/tagwire/tagwire/tl/mem"
+)
+
+// args holds the arguments of a collective, and what prepare makes of them.
+type args struct {
+	planKey
+	operands
+	dstBuf, srcBuf       mem.Buffer
+	dstCounts, srcCounts []int
+	invalid              error
+}
+
+// operands is what a call works on.
+type operands struct {
+	dst, src []byte
+	elem     int // bytes, at least 1
+	kernel   reduce.Kernel
+	average  reduce.Type // of dst, if it is to be divided
+	staged   mem.Buffer  // the caller's dst, if that is not contiguous
+}
+
+func hasRoot(k schedule.Kind) bool {
+	return k == schedule.Reduce || k == schedule.Broadcast || k == schedule.Gather || k == schedule.Scatter ||
+		k == schedule.GatherV || k == schedule.ScatterV
+}
+
+func reduces(k schedule.Kind) bool {
+	return k == schedule.AllReduce || k == schedule.Reduce || k == schedule.ReduceScatter || k == schedule.Scan
+}
+
+// prepare checks the arguments and fills in the rest of a. It needs no lock.
+func (a *args) prepare(c *Comm) (err error) {
+	hasDst, hasSrc := a.kind != schedule.Barrier, a.kind != schedule.Barrier && a.kind != schedule.Broadcast
+	if hasRoot(a.kind) && a.root != c.rank {
+		if a.root < 0 || a.root >= c.Size() {
+			return fmt.Errorf("root %d is out of range, for the communicator has ranks 0 to %d", a.root, c.Size()-1)
+		}
+		switch a.kind {
+		case schedule.Reduce, schedule.Gather, schedule.GatherV:
+			hasDst, a.dstBuf, a.dstCounts = false, mem.Buffer{}, nil
+		case schedule.Scatter, schedule.ScatterV:
+			hasSrc, a.srcBuf, a.srcCounts = false, mem.Buffer{}, nil
+		}
+	}
+	if a.invalid != nil || a.dstBuf.Err() != nil || a.srcBuf.Err() != nil {
+		return cmp.Or(a.invalid, a.dstBuf.Err(), a.srcBuf.Err())
+	}
+
+	typed := a.dstBuf
+	if !hasDst || hasSrc && a.dstBuf == (mem.Buffer{}) {
+		typed = a.srcBuf
+	}
+	a.planKey.elem, a.operands.elem = typed.Elem(), max(typed.ElemSize(), 1)
+	if a.srcBuf != (mem.Buffer{}) && a.srcBuf.Elem() != a.planKey.elem {
+		return fmt.Errorf("dst has elements of type %v, and src of type %v", a.dstBuf.Elem(), a.srcBuf.Elem())
+	}
+	if reduces(a.kind) {
+		if err := a.prepareOp(hasDst); err != nil {
+			return err
+		}
+	}
+	own, err := a.checkLengths(c.rank, c.Size(), hasDst, hasSrc)
+	if err != nil {
+		return err
+	}
+	return a.locate(own * a.operands.elem)
+}
+
+func (a *args) prepareOp(hasDst bool) (err error) {
+	if a.op.code == opAvg && a.kind == schedule.Scan {
+		return errors.New("a scan cannot use Avg")
+	}
+	if a.op.code == opAvg && hasDst {
+		a.average, _ = reduce.TypeOf(a.planKey.elem)
+	}
+	a.kernel, err = a.op.kernel(a.planKey.elem)
+	return err
+}
+
+// checkLengths sets the count, and returns where src starts in dst if the call is
+// in place. That is negative if dst is a block of src.
+func (a *args) checkLengths(rank, size int, hasDst, hasSrc bool) (own int, err error) {
+	dst, src := a.dstBuf.Count(), a.srcBuf.Count()
+	wantDst, wantSrc := dst, src
+	switch a.kind {
+	case schedule.Broadcast:
+		a.count = dst
+	case schedule.AllReduce, schedule.Reduce, schedule.Scan:
+		a.count, wantDst = src, src
+	case schedule.AllGather, schedule.Gather:
+		a.count, wantDst, own = src, src*size, src*rank
+	case schedule.ReduceScatter, schedule.Scatter:
+		a.count, wantSrc, own = dst, dst*size, -dst*rank
+	case schedule.AllToAll:
+		if a.count, wantDst = src/size, src; src%size != 0 {
+			return 0, fmt.Errorf("src has %d elements, which do not divide among %d ranks", src, size)
+		}
+	case schedule.AllGatherV, schedule.GatherV:
+		if a.count = src; hasDst {
+			if wantDst, own, err = a.sumCounts("dstCounts", a.dstCounts, rank, size); err != nil {
+				return 0, err
+			}
+			a.count, wantSrc = 0, a.dstCounts[rank]
+		}
+	case schedule.ScatterV:
+		if a.count = dst; hasSrc {
+			if wantSrc, own, err = a.sumCounts("srcCounts", a.srcCounts, rank, size); err != nil {
+				return 0, err
+			}
+			a.count, wantDst, own = 0, a.srcCounts[rank], -own
+		}
+	case schedule.AllToAllV:
+		var dstErr, srcErr error
+		wantDst, _, dstErr = a.sumCounts("dstCounts", a.dstCounts, rank, size)
+		wantSrc, _, srcErr = a.sumCounts("srcCounts", a.srcCounts, rank, size)
+		if err := cmp.Or(dstErr, srcErr); err != nil {
+			return 0, err
+		}
+		if in, out := a.dstCounts[rank], a.srcCounts[rank]; in != out {
+			return 0, fmt.Errorf("rank %d sends itself %d elements and expects %d", rank, out, in)
+		}
+	}
+
+	switch {
+	case a.kind == schedule.AllGatherV:
+		a.agreed = a.counts
+	case a.kind < schedule.AllGatherV:
+		a.agreed = uint64(a.count)
+	}
+	switch {
+	case hasDst && dst != wantDst:
+		return 0, fmt.Errorf("dst has %d elements, and needs exactly %d with %d in src and %d ranks", dst, wantDst, src, size)
+	case hasSrc && src != wantSrc:
+		return 0, fmt.Errorf("src has %d elements, and needs exactly %d with %d in dst and %d ranks", src, wantSrc, dst, size)
+	}
+	return own, nil
+}
+
+// sumCounts returns the sum of all the counts and of those before rank's, and
+// adds them to the hash.
+func (a *args) sumCounts(name string, counts []int, rank, size int) (total, before int, err error) {
+	if len(counts) != size {
+		return 0, 0, fmt.Errorf("%s has %d entries, and there are %d ranks", name, len(counts), size)
+	}
+	for r, n := range counts {
+		if n < 0 || n > math.MaxInt-total {
+			return 0, 0, fmt.Errorf("%s[%d] is %d, which is out of range", name, r, n)
+		}
+		if r == rank {
+			before = total
+		}
+		total += n
+		a.counts = (a.counts ^ a.counts>>32 + uint64(n) + 1) * 0x9e3779b97f4a7c15
+	}
+	return total, before, nil
+}
+
+// locate finds the operands' memory, staging what is not contiguous. In place, src
+// starts own bytes after dst.
+func (a *args) locate(own int) error {
+	var dstContiguous, srcContiguous bool
+	a.dst, dstContiguous = a.dstBuf.Bytes()
+	a.src, srcContiguous = a.srcBuf.Bytes()
+	if !srcContiguous {
+		a.src = pack(a.srcBuf)
+	}
+	if !dstContiguous {
+		a.dst, a.staged = pack(a.dstBuf), a.dstBuf
+	}
+	if !overlapping(a.dst, a.src) {
+		return nil
+	}
+	if distance(a.dst, a.src) != own {
+		return errors.New("dst and src overlap, and the call is not in place: they must coincide, or one must be this rank's block of the other")
+	}
+	if a.kind == schedule.AllToAllV && !slices.Equal(a.dstCounts, a.srcCounts) {
+		return errors.New("dst and src overlap, and their counts differ")
+	}
+	a.inPlace = true
+	return nil
+}
+
+func pack(buf mem.Buffer) []byte {
+	packed := make([]byte, buf.Len(), max(buf.Len(), minScratch))
+	for offset := 0; offset < len(packed); offset += tl.MaxBody {
+		buf.CopyOut(packed[offset:min(offset+tl.MaxBody, len(packed))], offset)
+	}
+	return packed
+}
+
+// conclude finishes the result of a call among size ranks.
+func (o *operands) conclude(size int) {
+	if o.average != 0 {
+		reduce.Divide(o.average, o.dst, size)
+	}
+	for offset := 0; offset < o.staged.Len(); offset += tl.MaxBody {
+		o.staged.CopyIn(o.dst[offset:min(offset+tl.MaxBody, len(o.dst))], offset)
+	}
+}

@@ -1,0 +1,138 @@
+package collectives
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/tagwire/tagwire/internal/fault"
+	"github.com/tagwire/tagwire/internal/peer"
+	"github.com/tagwire/tagwire/tagmatch"
+)
+
+// A closing is the first call of Close, as later calls and Abort see it.
+type closing struct {
+	last      bool // it closes the worker
+	interrupt context.CancelFunc
+	done      chan struct{}
+	err       error // guarded by the hub's lock, and final once done is closed
+}
+
+// Close releases the communicator. It waits for this rank's sends, but not for
+// other ranks to close: if it returns nil, they have received or hold all that
+// it sent. Receives that are still unmatched fail, and collectives that are still
+// under way are cancelled. Communicators that were split from one another close in
+// any order. Later calls wait for the first and return its result.
+// After Abort there is nothing to close, and it returns nil.
+func (c *Comm) Close(ctx context.Context) error {
+	if c == nil {
+		return errNoComm
+	}
+	c.hub.Lock()
+	if c.closed {
+		first := c.closing
+		c.hub.Unlock()
+		if first == nil {
+			return nil
+		}
+		return first.wait(ctx)
+	}
+	if len(c.calls.active) > 0 {
+		c.breakAll(fmt.Errorf("it closed during %v: %w", c.calls.active[0], errClosed))
+	}
+	last := c.leave(errClosed)
+	ctx, interrupt := context.WithCancel(ctx)
+	defer interrupt()
+	cl := &closing{last: last, interrupt: interrupt, done: make(chan struct{})}
+	c.closing = cl
+	c.hub.Unlock()
+
+	var err error
+	if last {
+		err = c.world.worker.Close(ctx)
+	} else {
+		err = c.flush(ctx)
+	}
+
+	c.hub.Lock()
+	defer c.hub.Unlock()
+	delete(c.world.byContext, c.context())
+	err = cmp.Or(err, c.loss)
+	if err != nil && cl.err == nil {
+		cl.err = fmt.Errorf("closing the communicator: %w", c.blame(err))
+	}
+	close(cl.done)
+	return cl.err
+}
+
+func (cl *closing) wait(ctx context.Context) error {
+	select {
+	case <-cl.done:
+	case <-ctx.Done():
+	}
+	if !cl.finished() {
+		return fmt.Errorf("another call is still closing the communicator: %w", fault.Ended(ctx))
+	}
+	return cl.err
+}
+
+func (cl *closing) finished() bool {
+	select {
+	case <-cl.done:
+		return true
+	default:
+		return false
+	}
+}
+
+// Abort breaks the communicator for every rank and releases it, without waiting
+// for any of them. Their operations fail with a [*RankError] that names this rank,
+// matches endpoint.ErrAborted and has cause's text. A Close that is still waiting
+// fails likewise, and ranks that are still connected see their connections aborted.
+func (c *Comm) Abort(cause error) {
+	if c == nil {
+		return
+	}
+	if cause == nil {
+		cause = errors.New("no cause was given")
+	}
+	aborted := &RankError{Rank: c.rank, Err: fmt.Errorf("%w: %w", fault.ErrAborted, cause)}
+	c.hub.Lock()
+	if cl := c.closing; cl != nil && !cl.finished() && cl.err == nil {
+		cl.err = fmt.Errorf("closing the communicator: %w", aborted)
+		c.hub.Unlock()
+		if cl.last {
+			c.world.abort(cause)
+		}
+		cl.interrupt() // it may be waiting for a wire-up rather than a connection
+		<-cl.done
+		return
+	}
+	if c.closed {
+		c.hub.Unlock()
+		return
+	}
+	c.breakAll(aborted)
+	last := c.leave(c.refusal)
+	delete(c.world.byContext, c.context())
+	c.hub.Unlock()
+	if last {
+		c.world.abort(cause)
+	}
+}
+
+// leave takes the communicator out of its world, and reports whether it was the
+// last. If not, the worker lives on, so what was meant for this one is refused.
+func (c *Comm) leave(refusal error) (last bool) {
+	w := c.world
+	c.closed, c.refusal = true, refusal
+	if w.comms = slices.DeleteFunc(w.comms, func(open *Comm) bool { return open == c }); len(w.comms) == 0 {
+		return true
+	}
+	w.retired[c.context()] = struct{}{}
+	c.hub.FailReceives(func(sel tagmatch.Selector) bool { return peer.Within(sel, c.base, contextMask) }, refusal)
+	c.hub.Purge()
+	return false
+}

@@ -1,0 +1,101 @@
+package collectives
+
+import (
+	"encoding/binary"
+	"errors"
+	"hash/fnv"
+	"slices"
+	"time"
+
+	"github.com/tagwire/tagwire/internal/schedule"
+	"github.com/tagwire/tagwire/internal/tcpnet"
+	"github.com/tagwire/tagwire/worker"
+)
+
+// The cost model's links. They are constants and not measurements, so that the
+// choice of algorithm, and with it the bits of a result, is the same on every run.
+var (
+	memoryLink  = schedule.Link{Latency: 200 * time.Nanosecond, Overhead: 100 * time.Nanosecond, Bandwidth: 10e9}
+	networkLink = schedule.Link{Latency: 6 * time.Microsecond, Overhead: 3 * time.Microsecond, Bandwidth: 3e9}
+)
+
+// A place is what a rank tells the others of where it runs. Its card is
+//
+//	8  host, little-endian
+//	1  1 if it has a lane through memory, else 0
+//	   its worker's address
+type place struct {
+	host   uint64
+	memory bool
+}
+
+const cardFixed = 9
+
+func (c *config) place() place {
+	p := place{host: tcpnet.LocalRealm()}
+	p.memory = c.Lanes == nil || slices.Contains(c.Lanes, "shm") || slices.Contains(c.Lanes, "self")
+	if c.Host != "" {
+		p.host = hash(c.Host)
+	}
+	return p
+}
+
+func hash(text string) uint64 {
+	h := fnv.New64a()
+	h.Write([]byte(text))
+	return h.Sum64()
+}
+
+func (p place) card(address []byte) []byte {
+	card := append(binary.LittleEndian.AppendUint64(nil, p.host), 0)
+	if p.memory {
+		card[cardFixed-1] = 1
+	}
+	return append(card, address...)
+}
+
+func parseCard(card []byte) (member, error) {
+	if len(card) < cardFixed {
+		return member{}, errors.New("its card is cut short")
+	}
+	var address worker.Address
+	if err := address.UnmarshalBinary(card[cardFixed:]); err != nil {
+		return member{}, err
+	}
+	p := place{host: binary.LittleEndian.Uint64(card), memory: card[cardFixed-1] != 0}
+	return member{id: address.Peer(), address: card[cardFixed:], place: p}, nil
+}
+
+// A layout says how a communicator's ranks lie on hosts. It never changes.
+type layout struct {
+	machine              schedule.Machine
+	localRank, localSize int
+}
+
+func (w *world) layoutOf(c *Comm) layout {
+	l := layout{machine: schedule.Machine{Inside: memoryLink, Between: networkLink, Crowding: 1}}
+	numbers := map[uint64]int{}
+	for rank, m := range c.members {
+		p := w.members[m].place
+		if _, seen := numbers[p.host]; !seen {
+			numbers[p.host] = len(numbers)
+		}
+		l.machine.Hosts = append(l.machine.Hosts, numbers[p.host])
+		if !p.memory {
+			l.machine.Inside = networkLink
+		}
+		if rank == c.rank {
+			l.localRank = l.localSize
+		}
+		if p.host == w.members[w.rank].place.host {
+			l.localSize++
+		}
+	}
+	return l
+}
+
+// LocalRank returns this rank's number among the communicator's ranks on its host.
+func (c *Comm) LocalRank() int { return c.localRank }
+
+// LocalSize returns how many of the communicator's ranks are on this rank's host.
+func (c *Comm) LocalSize() int { return c.localSize }

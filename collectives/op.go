@@ -1,0 +1,123 @@
+package collectives
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"unsafe"
+
+	"github.com/tagwire/tagwire/internal/reduce"
+	"github.com/tagwire/tagwire/tl/mem"
+)
+
+// Number is the element types that can be reduced.
+type Number interface {
+	~int | ~int8 | ~int16 | ~int32 | ~int64 |
+		~uint | ~uint8 | ~uint16 | ~uint32 | ~uint64 | ~uintptr |
+		~float32 | ~float64 | mem.Float16 | mem.BFloat16
+}
+
+// An Op combines elements in a reduction.
+type Op struct {
+	code opCode
+	user *userOp
+}
+
+// The built-in operators follow Go's own +, *, min and max: integers wrap and NaN
+// spreads. Half floats are combined in float32 and rounded after each step. Avg is
+// Sum divided by the number of ranks, truncated for integers; Scan cannot use it.
+// The bitwise three are for integers alone.
+var (
+	Sum    = Op{code: opCode(reduce.Sum)}
+	Prod   = Op{code: opCode(reduce.Prod)}
+	Min    = Op{code: opCode(reduce.Min)}
+	Max    = Op{code: opCode(reduce.Max)}
+	Avg    = Op{code: opAvg}
+	BitAnd = Op{code: opCode(reduce.And)}
+	BitOr  = Op{code: opCode(reduce.Or)}
+	BitXor = Op{code: opCode(reduce.Xor)}
+)
+
+// An opCode is a reduce.Op or one of these. It goes on the wire, in four bits.
+type opCode uint8
+
+const (
+	opAvg opCode = iota + 8
+	opUserCommutative
+	opUserOrdered
+)
+
+func (code opCode) String() string {
+	switch code {
+	case opAvg:
+		return "avg"
+	case opUserCommutative:
+		return "a user's commutative operator"
+	case opUserOrdered:
+		return "a user's non-commutative operator"
+	}
+	return reduce.Op(code).String()
+}
+
+type userOp struct {
+	name   string
+	hash   uint64
+	elem   reflect.Type
+	kernel reduce.Kernel
+}
+
+// NewOp returns an operator that calls combine, which sets each dst[i] to a[i]
+// combined with b[i]. It must be associative. Unless it is commutative, a comes
+// from lower ranks than b. Ranks use the name to check that they agree.
+//
+// combine is given parts of buffers, of one length; dst may be a or b. It runs on
+// any goroutine while the communicator is locked, so it must be quick, keep none
+// of its arguments, and not use the communicator.
+func NewOp[T Number](name string, commutative bool, combine func(dst, a, b []T)) Op {
+	op := Op{code: opUserOrdered, user: &userOp{name: name, hash: hash(name), elem: reflect.TypeFor[T]()}}
+	if commutative {
+		op.code = opUserCommutative
+	}
+	if combine != nil {
+		op.user.kernel = func(dst, a, b []byte) { combine(elements[T](dst), elements[T](a), elements[T](b)) }
+	}
+	return op
+}
+
+// elements views b as numbers. It may be misaligned for them, having come in a
+// stream; the processors that we run on allow that.
+func elements[T Number](b []byte) []T {
+	var zero T
+	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(b))), len(b)/int(unsafe.Sizeof(zero)))
+}
+
+// String returns the operator's name.
+func (op Op) String() string {
+	if op.user != nil {
+		return op.user.name
+	}
+	return op.code.String()
+}
+
+// kernel returns what applies op to elements of a type.
+func (op Op) kernel(elem reflect.Type) (reduce.Kernel, error) {
+	t, numeric := reduce.TypeOf(elem)
+	switch {
+	case op.code == 0:
+		return nil, errors.New("the operator is the zero Op: use Sum, Max and so on, or NewOp")
+	case !numeric:
+		return nil, fmt.Errorf("elements of type %v are not numbers, and cannot be reduced", elem)
+	case op.user != nil && op.user.elem != elem:
+		return nil, fmt.Errorf("operator %q is for %v, not %v", op, op.user.elem, elem)
+	case op.user != nil && op.user.kernel == nil:
+		return nil, fmt.Errorf("operator %q was made with a nil function", op)
+	case op.user != nil:
+		return op.user.kernel, nil
+	case op.code == opAvg:
+		return reduce.For(reduce.Sum, t), nil
+	}
+	if kernel := reduce.For(reduce.Op(op.code), t); kernel != nil {
+		return kernel, nil
+	}
+	return nil, fmt.Errorf("operator %v is for integers, not %v", op, elem)
+}

@@ -1,0 +1,151 @@
+package collectives
+
+import (
+	"fmt"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tagwire/tagwire/internal/schedule"
+)
+
+// maxPlans bounds the plans that a communicator keeps.
+const maxPlans = 256
+
+// A planner keeps a communicator's plans, so that a repeated collective neither
+// chooses, builds nor allocates.
+type planner struct {
+	forced choice
+	plans  map[planKey]*plan
+	last   *plan
+}
+
+// A planKey tells calls with different plans or signatures apart, except that
+// different lists of counts may have the same hash.
+type planKey struct {
+	kind    schedule.Kind
+	inPlace bool
+	root    int
+	count   int
+	counts  uint64 // a hash of the lists
+	agreed  uint64 // the low half of the signature
+	op      Op
+	elem    reflect.Type
+}
+
+type plan struct {
+	*schedule.Plan
+	key                  planKey
+	srcCounts, dstCounts []int
+	signature            signature
+}
+
+func (p *plan) fits(a *args) bool {
+	return p != nil && p.key == a.planKey && slices.Equal(p.srcCounts, a.srcCounts) && slices.Equal(p.dstCounts, a.dstCounts)
+}
+
+func (c *Comm) plan(a *args) *plan {
+	pl := &c.planner
+	if pl.last.fits(a) {
+		return pl.last
+	}
+	if pl.last = pl.plans[a.planKey]; pl.last.fits(a) {
+		return pl.last
+	}
+
+	p := &plan{key: a.planKey, srcCounts: slices.Clone(a.srcCounts), dstCounts: slices.Clone(a.dstCounts)}
+	call := schedule.Call{
+		Kind: a.kind, Count: a.count, ElemSize: a.operands.elem, Root: a.root,
+		Ordered: a.op.code == opUserOrdered || a.op.code != 0 && c.world.reproducible,
+		Rank:    c.rank, InPlace: a.inPlace, SrcCounts: p.srcCounts, DstCounts: p.dstCounts,
+	}
+	algorithm := schedule.Choose(&call, &c.machine, pl.forced[a.kind])
+	p.Plan, p.signature = schedule.Build(algorithm, &call, &c.machine), newSignature(p.key, algorithm)
+	if pl.plans == nil || len(pl.plans) >= maxPlans {
+		pl.plans = map[planKey]*plan{}
+	}
+	pl.plans[p.key], pl.last = p, p
+	return p
+}
+
+// SetAlgorithm overrides TAGWIRE_ALGORITHM for the collectives that begin after it,
+// here and in communicators that are later split from this one. The choice is
+// "auto", an algorithm such as "ring" for every operation that has it, or a list
+// such as "allreduce=ring, broadcast=binomial". An algorithm that cannot do some
+// call is passed over. All ranks must make the same choice.
+func (c *Comm) SetAlgorithm(choice string) error {
+	forced, err := parseChoice(choice)
+	if err != nil {
+		return err
+	}
+	c.hub.Lock()
+	defer c.hub.Unlock()
+	c.planner = planner{forced: forced}
+	return nil
+}
+
+// LastAlgorithm names the algorithm of the collective that began last. It is empty
+// before the first.
+func (c *Comm) LastAlgorithm() string {
+	c.hub.Lock()
+	defer c.hub.Unlock()
+	if c.calls.begun == 0 {
+		return ""
+	}
+	return c.calls.last.algorithm().String()
+}
+
+// A choice holds the forced algorithm for each kind of collective.
+type choice [schedule.ScatterV + 1]schedule.Algorithm
+
+var (
+	aroundEquals = regexp.MustCompile(`\s*[=:]\s*`)
+	betweenItems = regexp.MustCompile(`[\s,;]+`)
+)
+
+// parseChoice lets a later item override an earlier one.
+func parseChoice(text string) (forced choice, err error) {
+	for _, item := range betweenItems.Split(aroundEquals.ReplaceAllString(text, "="), -1) {
+		if item == "" {
+			continue
+		}
+		operation, name, specific := strings.Cut(item, "=")
+		if !specific {
+			name = item
+		}
+		algorithm, err := schedule.ParseAlgorithm(name)
+		if err != nil {
+			return forced, err
+		}
+		kinds := schedule.Kinds()
+		if specific {
+			if kinds[0], err = schedule.ParseKind(operation); err != nil {
+				return forced, err
+			}
+			kinds = kinds[:1]
+		}
+		for _, kind := range kinds {
+			if algorithm == schedule.Auto || schedule.Has(algorithm, kind) {
+				forced[kind] = algorithm
+			} else if specific {
+				return forced, fmt.Errorf("%v has no algorithm %v: it has %v", kind, algorithm,
+					slices.DeleteFunc(schedule.Algorithms(), func(a schedule.Algorithm) bool { return !schedule.Has(a, kind) }))
+			}
+		}
+	}
+	return forced, nil
+}
+
+func (forced choice) String() string {
+	var items []string
+	for _, kind := range schedule.Kinds() {
+		if forced[kind] != schedule.Auto {
+			items = append(items, fmt.Sprintf("%v=%v", kind, forced[kind]))
+		}
+	}
+	if items == nil {
+		return "auto"
+	}
+	return strings.Join(items, ",")
+}

@@ -1,0 +1,104 @@
+package collectives
+
+import (
+	"fmt"
+	"reflect"
+	"strings"
+
+	"github.com/tagwire/tagwire/internal/reduce"
+	"github.com/tagwire/tagwire/internal/schedule"
+	"github.com/tagwire/tagwire/internal/wire"
+)
+
+// A signature is all that ranks must agree on in a collective. Every message of
+// the collective carries it, and a receiver that finds another takes none of the
+// data. Low is the count; for AllGatherV it is a hash of the counts, and for the
+// other variable forms zero. High holds, from its top down,
+//
+//	4 bits   kind
+//	4        algorithm
+//	4        operator
+//	20       root
+//	24       type
+//
+// For numbers the type is 4 bits of reduce.Type under 19 of a hash of a user's
+// operator's name. For other elements it has its top bit set, then 7 bits of size
+// and 16 of a hash of the type's name.
+type signature wire.Stamp
+
+const (
+	rootShift      = 24
+	opShift        = rootShift + 20
+	algorithmShift = opShift + 4
+	kindShift      = algorithmShift + 4
+
+	otherType   = 1 << 23
+	maxTypeSize = 1<<7 - 1
+)
+
+func newSignature(key planKey, algorithm schedule.Algorithm) signature {
+	high := uint64(key.kind)<<kindShift | uint64(algorithm)<<algorithmShift |
+		uint64(key.op.code)<<opShift | uint64(key.root)<<rootShift
+	if key.kind != schedule.Barrier {
+		high |= typeCode(key.elem, key.op)
+	}
+	return signature{High: high, Low: key.agreed}
+}
+
+func typeCode(elem reflect.Type, op Op) uint64 {
+	t, numeric := reduce.TypeOf(elem)
+	switch {
+	case !numeric:
+		return otherType | uint64(min(elem.Size(), maxTypeSize))<<16 | hash(elem.String())&0xffff
+	case op.user != nil:
+		return op.user.hash<<4&(otherType-1) | uint64(t)
+	}
+	return uint64(t)
+}
+
+func (s signature) kind() schedule.Kind { return schedule.Kind(s.High >> kindShift) }
+
+func (s signature) algorithm() schedule.Algorithm {
+	return schedule.Algorithm(s.High >> algorithmShift & 0xf)
+}
+
+// String gives the call, as in "Reduce(count 8, float32, sum, root 1)".
+func (s signature) String() string {
+	kind := s.kind()
+	var parts []string
+	switch kind {
+	case schedule.Barrier:
+		return kind.String()
+	case schedule.AllGatherV:
+		parts = append(parts, fmt.Sprintf("counts that hash to %x", s.Low))
+	case schedule.AllToAllV, schedule.GatherV, schedule.ScatterV:
+	default:
+		parts = append(parts, fmt.Sprint("count ", s.Low))
+	}
+
+	code := s.High & (1<<rootShift - 1)
+	if code&otherType != 0 {
+		parts = append(parts, fmt.Sprintf("a %d-byte type whose name hashes to %04x", code>>16&maxTypeSize, code&0xffff))
+	} else {
+		parts = append(parts, reduce.Type(code&0xf).String())
+	}
+	switch op := opCode(s.High >> opShift & 0xf); {
+	case op >= opUserCommutative:
+		parts = append(parts, fmt.Sprintf("%v whose name hashes to %05x", op, code>>4))
+	case op != 0:
+		parts = append(parts, op.String())
+	}
+	if hasRoot(kind) {
+		parts = append(parts, fmt.Sprint("root ", s.High>>rootShift&(maxSize-1)))
+	}
+	return fmt.Sprintf("%v(%s)", kind, strings.Join(parts, ", "))
+}
+
+// mismatch is the error of a call that has had a message from a rank in another.
+func (k *call) mismatch(peer int, theirs signature) error {
+	own, other := k.signature.String(), theirs.String()
+	if own == other {
+		own, other = fmt.Sprint(own, " by ", k.signature.algorithm()), fmt.Sprint(other, " by ", theirs.algorithm())
+	}
+	return fmt.Errorf("%w: rank %d called %s, and rank %d called %s", ErrMismatch, k.comm.rank, own, peer, other)
+}

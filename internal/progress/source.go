@@ -172,6 +172,7 @@ func (e *Engine) turn() (progressed bool, effort int) {
 		}
 	}
 	if e.watchCount == e.hotWatched {
+		e.busyEffort = 0
 		return progressed, effort
 	}
 

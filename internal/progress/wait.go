@@ -65,6 +65,18 @@ func (e *Engine) Satisfied() bool {
 // Wait returns when w needs nothing more, or ctx has ended. It releases the
 // lock at times meanwhile.
 func (e *Engine) Wait(ctx context.Context, w *Waiter) {
+	// With one peer in memory, the answer is often a cache line's trip away, and
+	// the bookkeeping of a full turn would be a good part of the wait.
+	if len(e.hot) == 1 && w.Need > 0 && e.maySprint() {
+		s := e.hot[0]
+		source, polls := s.Source, 1
+		e.poller, e.polled, s.used = w, true, true
+		for !source.Poll() && polls < sprintPolls {
+			polls++
+		}
+		e.poller = nil
+		e.busyEffort += polls
+	}
 	for w.Need > 0 {
 		if e.poller == nil {
 			e.poll(ctx, w)
@@ -77,6 +89,15 @@ func (e *Engine) Wait(ctx context.Context, w *Waiter) {
 	if e.newest != nil {
 		e.handOver()
 	}
+}
+
+// sprintPolls is about a microsecond's worth.
+const sprintPolls = 128
+
+// maySprint reports whether nothing but the one hot source needs attention.
+func (e *Engine) maySprint() bool {
+	return e.poller == nil && e.hotKernel == 0 && e.busyEffort < busyCheckEffort && !e.woken.any.Load() &&
+		e.pace.crowded == 0 && !e.pace.shortOfThreads()
 }
 
 // Poll advances every source without waiting, for a caller that is likely to

@@ -22,7 +22,7 @@ func setEnv(t *testing.T, vars map[string]string) {
 
 var defaults = Values{
 	EagerLimit: -1, Rendezvous: "auto", UnexpectedLimit: 64 << 20,
-	Liveness: 30 * time.Second, ConnectTimeout: 30 * time.Second, Spin: -1,
+	Liveness: 30 * time.Second, ConnectTimeout: 30 * time.Second, Spin: -1, Algorithm: "auto",
 	Rank: -1, Size: -1, LocalRank: -1,
 }
 
@@ -44,6 +44,7 @@ func TestEverySettingIsRead(t *testing.T) {
 		"TAGWIRE_LANES": "TCP, shm;tcp self", "TAGWIRE_SECRET": ` "Open" `, "TAGWIRE_EAGER_LIMIT": "0",
 		"TAGWIRE_RENDEZVOUS": "'Read'", "TAGWIRE_PIECE_SIZE": "256k", "TAGWIRE_UNEXPECTED_LIMIT": "0",
 		"TAGWIRE_LIVENESS": "OFF", "TAGWIRE_CONNECT_TIMEOUT": "2 min", "TAGWIRE_SPIN": "50us",
+		"TAGWIRE_ALGORITHM": " Ring", "TAGWIRE_REPRODUCIBLE": "Yes", "TAGWIRE_HOST": "node 7",
 		"TAGWIRE_RANK": "2", "TAGWIRE_SIZE": " 4", "TAGWIRE_LOCAL_RANK": "0", "TAGWIRE_ID": "AbC\n",
 	}
 	require.Len(t, vars, len(All()))
@@ -53,6 +54,7 @@ func TestEverySettingIsRead(t *testing.T) {
 	assert.Equal(t, Values{
 		Lanes: []string{"tcp", "shm", "self"}, Secret: []byte(` "Open" `), Rendezvous: "read", PieceSize: 256 << 10,
 		ConnectTimeout: 2 * time.Minute, Spin: 50 * time.Microsecond, Rank: 2, Size: 4, ID: "AbC",
+		Algorithm: "Ring", Reproducible: true, Host: "node 7",
 	}, v)
 }
 

@@ -15,7 +15,7 @@ import (
 	"github.com/tagwire/tagwire/tl"
 )
 
-const benchHelp = `Measure messaging between processes on this machine.
+const benchHelp = `Measure messaging and collectives between processes on this machine.
 
 Tests, with their default sizes:
 %s
@@ -24,8 +24,13 @@ to cores of its own, if there are enough. A figure is the median of five rounds
 of 20 to 40 ms after a warm-up, each timed by its slowest rank. The data is
 checked outside the timed part.
 
+The collectives take any number of ranks, and the other tests two. Their columns
+are those of nccl-tests: count is in elements, of one rank's block where there are
+blocks; algbw is size over time; busbw is that times 2(n-1)/n for allreduce, 1 for
+bcast and (n-1)/n for the rest. Any wrong element makes the command fail.
+
 In sizes, k, M and G are powers of 1024, and a range such as 8..1M stands for the
-powers of two in it. In results, MB is a million bytes.`
+powers of two in it. In results, MB and GB are powers of 1000.`
 
 // asRankFlag makes the command one rank of a benchmark instead of its launcher.
 const asRankFlag = "as-rank"
@@ -36,6 +41,7 @@ type benchFlags struct {
 	lane       string
 	sizes      string
 	memory     string
+	algorithm  string
 	json       bool
 	cpuProfile string
 	asRank     bool
@@ -44,16 +50,17 @@ type benchFlags struct {
 func newBenchCommand() *cobra.Command {
 	var listing strings.Builder
 	for _, t := range bench.Tests() {
-		fmt.Fprintf(&listing, "  %-6s %s [%s]\n", t.Name, t.Summary, t.Sizes)
+		fmt.Fprintf(&listing, "  %-13s %s [%s]\n", t.Name, t.Summary, t.Sizes)
 	}
 	f := benchFlags{ranks: 2}
 	cmd := &cobra.Command{
 		Use:   "bench TEST [flags]",
-		Short: "Measure latency, bandwidth and message rate",
+		Short: "Measure latency, bandwidth, message rate and collectives",
 		Long:  fmt.Sprintf(benchHelp, &listing),
 		Example: `  tagwire bench lat
   tagwire bench bw --sizes 64k..16M --mem shared
-  tagwire bench rate --lane tcp --sizes 8,256 --json`,
+  tagwire bench rate --lane tcp --sizes 8,256 --json
+  tagwire bench allreduce -n 4 --sizes 1k..16M --algorithm ring`,
 		ValidArgs: benchNames(),
 		Args:      oneBenchTest,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -72,6 +79,7 @@ func newBenchCommand() *cobra.Command {
 	flags.StringVar(&f.lane, "lane", "", "the `LANE` to use: "+strings.Join(benchLanes(), " or ")+" (default: the best that works)")
 	flags.StringVar(&f.sizes, "sizes", "", "a `LIST` of sizes and ranges, such as 0,100,4k..1M")
 	flags.StringVar(&f.memory, "mem", string(bench.Heap), "the `KIND` of buffers: heap (make) or shared (mem.Alloc)")
+	flags.StringVar(&f.algorithm, "algorithm", "", "the `NAME` of the algorithm for a collective, such as ring (default: as for any program)")
 	flags.BoolVar(&f.json, "json", false, "print one JSON object a line")
 	flags.StringVar(&f.cpuProfile, "cpuprofile", "", "write each rank's CPU profile to `PREFIX`.RANK.prof")
 	flags.BoolVar(&f.asRank, asRankFlag, false, "be one rank of the benchmark")
@@ -120,7 +128,10 @@ func (f benchFlags) plan(name string, sizesGiven bool) (bench.Plan, error) {
 	if err != nil {
 		return bench.Plan{}, err
 	}
-	plan := bench.Plan{Test: test, Ranks: f.ranks, Lane: lane, Memory: bench.Memory(strings.ToLower(f.memory)), Sizes: sizes}
+	plan := bench.Plan{
+		Test: test, Ranks: f.ranks, Lane: lane, Memory: bench.Memory(strings.ToLower(f.memory)),
+		Sizes: sizes, Algorithm: f.algorithm,
+	}
 	return plan, plan.Check()
 }
 

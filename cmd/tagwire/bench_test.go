@@ -59,6 +59,36 @@ func TestBenchPrintsJSON(t *testing.T) {
 	})
 }
 
+func TestBenchMeasuresCollectives(t *testing.T) {
+	type row struct {
+		Test, Unit, Lane, Mem, Type, Op, Algorithm string
+		Size, Ranks, Count, Wrong                  int
+		Value                                      float64
+	}
+	workertest.Each(t, workertest.ProcessLanes, func(t *testing.T, lane string) {
+		for _, want := range []row{
+			{Test: "allreduce", Ranks: 3, Size: 100_001, Mem: "shared", Count: 25_000, Type: "float32", Op: "sum", Algorithm: "ring"},
+			{Test: "bcast", Ranks: 2, Size: 8, Mem: "heap", Count: 8, Type: "uint8", Op: "none", Algorithm: "binomial"},
+			{Test: "allgather", Ranks: 3, Size: 1000, Mem: "heap", Count: 333, Type: "uint8", Op: "none", Algorithm: "bruck"},
+			{Test: "reducescatter", Ranks: 2, Size: 4, Mem: "shared", Count: 0, Type: "float32", Op: "sum", Algorithm: "mesh"},
+			{Test: "alltoall", Ranks: 2, Size: 64 << 10, Mem: "shared", Count: 32 << 10, Type: "uint8", Op: "none", Algorithm: "pairwise"},
+			{Test: "barrier", Ranks: 4, Mem: "heap", Type: "none", Op: "none", Algorithm: "dissemination"},
+		} {
+			out := runBench(t, want.Test, "-n", strconv.Itoa(want.Ranks), "--lane", lane, "--sizes", strconv.Itoa(want.Size),
+				"--mem", want.Mem, "--algorithm", want.Algorithm, "--json")
+			var got row
+			require.NoError(t, json.Unmarshal([]byte(out), &got), out)
+			assert.Positive(t, got.Value, out)
+			want.Lane, want.Unit, want.Value = lane, "us", got.Value
+			assert.Equal(t, want, got)
+		}
+	})
+}
+
+func TestBenchTakesOneRankForACollective(t *testing.T) {
+	assert.Contains(t, runBench(t, "allreduce", "-n", "1", "--lane", "tcp", "--sizes", "8", "--algorithm", "auto"), "lane none")
+}
+
 func TestBenchPrintsATableForTheBestLane(t *testing.T) {
 	best := "tcp"
 	if runtime.GOOS == "linux" {
@@ -95,19 +125,21 @@ func TestBenchHelpListsTheTests(t *testing.T) {
 
 func TestBenchUsageErrors(t *testing.T) {
 	for line, want := range map[string]string{
-		"":                 "name a test: lat, echo",
-		"latency":          `"latency" is not a test (did you mean lat?)`,
-		"lat bw":           `unexpected argument "bw"`,
-		"lat -n 3":         "lat takes 2 ranks, not 3",
-		"lat -n 0":         "1 or more",
-		"lat --lane tpc":   "did you mean tcp?",
-		"lat --lane self":  `"self" is not a lane between processes`,
-		"lat --mem gpu":    `"gpu": want heap or shared`,
-		"lat --sizes=":     `bad size ""`,
-		"lat --sizes 8,x":  `bad size "x"`,
-		"lat --size 8":     "did you mean --sizes?",
-		"deep --sizes 0":   "from 1 to 4194304 receives, not 0",
-		"deep --sizes 10M": "from 1 to 4194304 receives",
+		"":                          "name a test: lat, echo",
+		"latency":                   `"latency" is not a test (did you mean lat?)`,
+		"lat bw":                    `unexpected argument "bw"`,
+		"lat -n 3":                  "lat takes 2 ranks, not 3",
+		"lat -n 0":                  "1 or more",
+		"lat --lane tpc":            "did you mean tcp?",
+		"lat --lane self":           `"self" is not a lane between processes`,
+		"lat --mem gpu":             `"gpu": want heap or shared`,
+		"lat --sizes=":              `bad size ""`,
+		"lat --sizes 8,x":           `bad size "x"`,
+		"lat --size 8":              "did you mean --sizes?",
+		"lat --algorithm ring":      "lat is not a collective",
+		"alltoall --algorithm ring": `alltoall has no algorithm "ring": want one of mesh, pairwise`,
+		"deep --sizes 0":            "from 1 to 4194304 receives, not 0",
+		"deep --sizes 10M":          "from 1 to 4194304 receives",
 	} {
 		assertUsageError(t, "bench "+line, want)
 	}

@@ -17,14 +17,14 @@ const (
 	Shared Memory = "shared" // mem.Alloc
 )
 
-func (m Memory) alloc(size int) ([]byte, error) {
+func alloc[T any](m Memory, n int) ([]T, error) {
 	if m == Shared {
-		return mem.Alloc[byte](size)
+		return mem.Alloc[T](n)
 	}
-	return make([]byte, size), nil
+	return make([]T, n), nil
 }
 
-func (m Memory) free(buf []byte) error {
+func free[T any](m Memory, buf []T) error {
 	if m == Shared {
 		return mem.Free(buf)
 	}

@@ -2,7 +2,9 @@ package bench
 
 import (
 	"fmt"
+	"strings"
 
+	"github.com/tagwire/tagwire/internal/schedule"
 	"github.com/tagwire/tagwire/internal/settings"
 )
 
@@ -17,12 +19,14 @@ type Plan struct {
 	Lane   string // empty for the best that works
 	Memory Memory
 	Sizes  []int
+	// Algorithm is forced on the collective under test, unless it is empty.
+	Algorithm string
 }
 
 // Check finds what would otherwise fail in every rank.
 func (p Plan) Check() error {
 	switch {
-	case p.Test.pair && p.Ranks != 2:
+	case p.Test.collective == nil && p.Ranks != 2:
 		return fmt.Errorf("%s takes 2 ranks, not %d", p.Test.Name, p.Ranks)
 	case p.Memory != Heap && p.Memory != Shared:
 		return fmt.Errorf("unknown kind of memory %q: want %s or %s", p.Memory, Heap, Shared)
@@ -36,7 +40,27 @@ func (p Plan) Check() error {
 			return fmt.Errorf("two buffers of %s for each of %d ranks do not fit in this machine's memory", settings.FormatSize(size), p.Ranks)
 		}
 	}
-	return nil
+	return p.checkAlgorithm()
+}
+
+func (p Plan) checkAlgorithm() error {
+	if p.Algorithm == "" {
+		return nil
+	}
+	if p.Test.collective == nil {
+		return fmt.Errorf("%s is not a collective, so it has no algorithm to choose", p.Test.Name)
+	}
+	var names []string
+	for _, a := range append(schedule.Algorithms(), schedule.Auto) {
+		if a != schedule.Auto && !schedule.Has(a, p.Test.collective.kind) {
+			continue
+		}
+		if strings.EqualFold(p.Algorithm, a.String()) {
+			return nil
+		}
+		names = append(names, a.String())
+	}
+	return fmt.Errorf("%s has no algorithm %q: want one of %s", p.Test.Name, p.Algorithm, strings.Join(names, ", "))
 }
 
 // formatSize writes a size in what the test counts.

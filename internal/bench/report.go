@@ -22,20 +22,37 @@ func JSON(w io.Writer) Reporter {
 // Table returns a Reporter that writes a table for people. Its columns have
 // fixed widths, so that each row can be written as soon as it is known.
 func Table(w io.Writer, test Test) Reporter {
-	const columns = "%12s %14s\n"
+	heading, row := pairColumns(test)
+	if test.collective != nil {
+		heading, row = collectiveColumns()
+	}
 	begun := false
 	return func(r Result) error {
-		var heading string
+		var top string
 		if !begun {
 			begun = true
-			heading = fmt.Sprintf("# %s: %d ranks, lane %s, %s memory\n", r.Test, r.Ranks, r.Lane, r.Memory) +
-				fmt.Sprintf(columns, cmp.Or(test.counts, "size"), r.Unit)
+			top = fmt.Sprintf("# %s: %d ranks, lane %s, %s memory\n%s", r.Test, r.Ranks, r.Lane, r.Memory, heading)
 		}
+		_, err := io.WriteString(w, top+row(r))
+		return err
+	}
+}
+
+func pairColumns(test Test) (heading string, row func(Result) string) {
+	return fmt.Sprintf("%12s %14s\n", cmp.Or(test.counts, "size"), test.unit), func(r Result) string {
 		size := settings.FormatSize(r.Size)
 		if test.counts != "" {
 			size = strconv.Itoa(r.Size)
 		}
-		_, err := fmt.Fprintf(w, "%s"+columns, heading, size, strconv.FormatFloat(r.Value, 'f', 3, 64))
-		return err
+		return fmt.Sprintf("%12s %14.3f\n", size, r.Value)
+	}
+}
+
+func collectiveColumns() (heading string, row func(Result) string) {
+	heading = fmt.Sprintf("%10s %10s %8s %5s %19s %12s %11s %11s %7s\n",
+		"size", "count", "type", "op", "algorithm", "time us", "algbw GB/s", "busbw GB/s", "wrong")
+	return heading, func(r Result) string {
+		return fmt.Sprintf("%10s %10d %8s %5s %19s %12.3f %11.3f %11.3f %7d\n",
+			settings.FormatSize(r.Size), r.Count, r.Type, r.Op, r.Algorithm, r.Value, r.AlgBandwidth, r.BusBandwidth, r.Wrong)
 	}
 }

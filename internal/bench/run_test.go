@@ -48,8 +48,8 @@ func lookup(t *testing.T, name string) Test {
 func check(t *testing.T, earlier, test Test) error {
 	t.Helper()
 	return errors.Join(eachRank(t, 2, func(ctx context.Context, c *collectives.Comm) error {
-		trial := &trial{comm: c, rank: c.Rank(), size: 1000, memory: Heap}
-		err := errors.Join(trial.alloc(), earlier.step(ctx, trial), trial.check(ctx, test))
+		trial := newTrial(c, 1000, Heap)
+		err := errors.Join(trial.alloc(test), earlier.step(ctx, trial), trial.check(ctx, test))
 		if err != nil {
 			c.Abort(err)
 		}
@@ -59,6 +59,9 @@ func check(t *testing.T, earlier, test Test) error {
 
 func TestCheckFindsWrongData(t *testing.T) {
 	for _, test := range Tests() {
+		if test.collective != nil {
+			continue
+		}
 		t.Run(test.Name, func(t *testing.T) {
 			require.NoError(t, check(t, test, test))
 

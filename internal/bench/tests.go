@@ -3,6 +3,8 @@ package bench
 import (
 	"context"
 	"slices"
+
+	"github.com/tagwire/tagwire/internal/schedule"
 )
 
 // A Test is one thing to measure.
@@ -11,7 +13,6 @@ type Test struct {
 	Summary string
 	Sizes   string // the default, for ParseSizes
 
-	pair   bool   // it takes exactly two ranks
 	counts string // what a size counts, if not bytes
 	unit   string
 
@@ -19,32 +20,65 @@ type Test struct {
 	step func(context.Context, *trial) error
 	// value converts the seconds that a step takes to the test's unit.
 	value func(size int, seconds float64) float64
-	// prime, if set, loads a receive buffer that the step also sends from.
+	// prime, if set, loads a buffer that the step both sends from and receives into.
 	prime func(*trial)
-	// verify checks what one step has left in a cleared receive buffer.
-	verify func(*trial) error
+
+	// A test has one of these. With verify, which checks what one step has left in
+	// a cleared receive buffer, it takes exactly two ranks.
+	verify     func(*trial) error
+	collective *collective
 }
 
 var tests = []Test{
 	{
-		Name: "lat", Summary: "half the round trip of a ping-pong", Sizes: "8..64k", pair: true,
+		Name: "lat", Summary: "half the round trip of a ping-pong", Sizes: "8..64k",
 		step: pingPong, verify: verifyExchange, unit: "us", value: halfRoundTrip,
 	},
 	{
-		Name: "echo", Summary: "the same, sending back the bytes just received", Sizes: "8..1M", pair: true,
+		Name: "echo", Summary: "the same, sending back the bytes just received", Sizes: "8..1M",
 		step: echo, prime: primeEcho, verify: verifyEcho, unit: "us", value: halfRoundTrip,
 	},
 	{
-		Name: "bw", Summary: "bandwidth with 64 sends in flight (2 above 4 MiB)", Sizes: "1k..64M", pair: true,
+		Name: "bw", Summary: "bandwidth with 64 sends in flight (2 above 4 MiB)", Sizes: "1k..64M",
 		step: stream, verify: verifyOneWay, unit: "MB/s", value: bandwidth,
 	},
 	{
-		Name: "rate", Summary: "the same, in millions of messages a second", Sizes: "8..1k", pair: true,
+		Name: "rate", Summary: "the same, in millions of messages a second", Sizes: "8..1k",
 		step: stream, verify: verifyOneWay, unit: "Mmsg/s", value: messageRate,
 	},
 	{
-		Name: "deep", Summary: "time a message, with SIZE receives matched last first", Sizes: "10,100,1000,10000,100000", pair: true,
+		Name: "deep", Summary: "time a message, with SIZE receives matched last first", Sizes: "10,100,1000,10000,100000",
 		counts: "receives", step: deep, verify: verifyOneWay, unit: "us", value: timeEach,
+	},
+	{
+		Name: "allreduce", Summary: "float32 sum, out of place", Sizes: "8..64M",
+		step: allReduce, unit: "us", value: microseconds,
+		collective: &collective{kind: schedule.AllReduce, reduces: true, bus: othersTwice, wrong: wrongAllReduce},
+	},
+	{
+		Name: "bcast", Summary: "broadcast, from each rank in turn", Sizes: "8..64M",
+		step: broadcast, prime: primeBroadcast, unit: "us", value: microseconds,
+		collective: &collective{kind: schedule.Broadcast, bus: wholeOnce, wrong: wrongBroadcast},
+	},
+	{
+		Name: "allgather", Summary: "SIZE is the whole output", Sizes: "64..64M",
+		step: allGather, unit: "us", value: microseconds,
+		collective: &collective{kind: schedule.AllGather, blocks: true, bus: othersOnce, wrong: wrongAllGather},
+	},
+	{
+		Name: "reducescatter", Summary: "float32 sum, out of place; SIZE is the input", Sizes: "64..64M",
+		step: reduceScatter, unit: "us", value: microseconds,
+		collective: &collective{kind: schedule.ReduceScatter, reduces: true, blocks: true, bus: othersOnce, wrong: wrongReduceScatter},
+	},
+	{
+		Name: "alltoall", Summary: "SIZE is the whole output", Sizes: "64..64M",
+		step: allToAll, unit: "us", value: microseconds,
+		collective: &collective{kind: schedule.AllToAll, blocks: true, bus: othersOnce, wrong: wrongAllToAll},
+	},
+	{
+		Name: "barrier", Summary: "moves no data, whatever SIZE is", Sizes: "0",
+		step: barrier, unit: "us", value: microseconds,
+		collective: &collective{kind: schedule.Barrier},
 	},
 }
 
@@ -59,6 +93,8 @@ func Lookup(name string) (Test, bool) {
 	}
 	return tests[i], true
 }
+
+func microseconds(_ int, seconds float64) float64 { return seconds * 1e6 }
 
 func halfRoundTrip(_ int, seconds float64) float64 { return seconds * 1e6 / 2 }
 

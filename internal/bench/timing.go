@@ -2,7 +2,6 @@ package bench
 
 import (
 	"context"
-	"math"
 	"slices"
 	"time"
 
@@ -15,9 +14,6 @@ const (
 	// shortestRound bounds a round from below. The steps double until they take
 	// this long, so a round of quick steps lasts up to twice as long.
 	shortestRound = 20 * time.Millisecond
-
-	// tagTime is a tag that no step uses.
-	tagTime = math.MaxInt32
 )
 
 // medianStep returns the seconds that a step takes in the median round. Every
@@ -63,26 +59,7 @@ func (t *trial) round(ctx context.Context, test Test, steps int) (time.Duration,
 
 // slowest gives every rank the longest of their times.
 func slowest(ctx context.Context, c *collectives.Comm, mine time.Duration) (time.Duration, error) {
-	msg := []time.Duration{mine}
-	if c.Rank() != 0 {
-		if err := collectives.Send(ctx, c, msg, 0, tagTime); err != nil {
-			return 0, err
-		}
-		_, err := collectives.Recv(ctx, c, msg, 0, tagTime)
-		return msg[0], err
-	}
-	longest := mine
-	for rank := 1; rank < c.Size(); rank++ {
-		if _, err := collectives.Recv(ctx, c, msg, rank, tagTime); err != nil {
-			return 0, err
-		}
-		longest = max(longest, msg[0])
-	}
-	msg[0] = longest
-	for rank := 1; rank < c.Size(); rank++ {
-		if err := collectives.Send(ctx, c, msg, rank, tagTime); err != nil {
-			return 0, err
-		}
-	}
-	return longest, nil
+	times := []time.Duration{mine}
+	err := collectives.AllReduce(ctx, c, times, times, collectives.Max)
+	return times[0], err
 }

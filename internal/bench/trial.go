@@ -10,30 +10,46 @@ import (
 
 // A trial is one rank's part in a test at one size.
 type trial struct {
-	comm    *collectives.Comm
-	rank    int
-	size    int
-	memory  Memory
-	out, in []byte
-	reqs    []collectives.Request
+	comm        *collectives.Comm
+	rank, ranks int
+	size        int
+	memory      Memory
+
+	out, in     []byte
+	terms, sums []float32 // what a reduction has in place of out and in
+	reqs        []collectives.Request
+	root        int // of the last broadcast
 }
 
-// alloc makes the buffers and touches every page of them.
-func (t *trial) alloc() (err error) {
-	if t.out, err = t.memory.alloc(t.size); err != nil {
-		return err
+func newTrial(c *collectives.Comm, size int, memory Memory) *trial {
+	return &trial{comm: c, rank: c.Rank(), ranks: c.Size(), size: size, memory: memory}
+}
+
+// alloc makes the buffers that a test needs.
+func (t *trial) alloc(test Test) (err error) {
+	if test.collective != nil && test.collective.reduces {
+		t.terms, t.sums, err = allocPair[float32](t, t.size/float32Size)
+	} else {
+		t.out, t.in, err = allocPair[byte](t, t.size)
 	}
-	if t.in, err = t.memory.alloc(t.size); err != nil {
-		return err
+	return err
+}
+
+// allocPair makes two buffers of n elements and touches every page of them. If
+// it fails, the caller must still free what it returns.
+func allocPair[T byte | float32](t *trial, n int) (out, in []T, err error) {
+	if out, err = alloc[T](t.memory, n); err != nil {
+		return nil, nil, err
 	}
-	fill(t.out, t.rank)
-	copy(t.in, t.out)
-	return nil
+	in, err = alloc[T](t.memory, n)
+	fill(out, t.rank)
+	copy(in, out)
+	return out, in, err
 }
 
 // free releases the buffers, which no operation may be using.
 func (t *trial) free() error {
-	return errors.Join(t.memory.free(t.out), t.memory.free(t.in))
+	return errors.Join(free(t.memory, t.out), free(t.memory, t.in), free(t.memory, t.terms), free(t.memory, t.sums))
 }
 
 // requests returns room for n requests, the same from step to step.
@@ -44,38 +60,24 @@ func (t *trial) requests(n int) []collectives.Request {
 	return t.reqs
 }
 
-// check runs one step into a cleared buffer. It returns nil only once every
-// rank has found the right data.
-func (t *trial) check(ctx context.Context, test Test) error {
+// freshStep runs one step into a cleared buffer.
+func (t *trial) freshStep(ctx context.Context, test Test) error {
 	clear(t.in)
+	clear(t.sums)
 	if test.prime != nil {
 		test.prime(t)
 	}
-	if err := test.step(ctx, t); err != nil {
+	return test.step(ctx, t)
+}
+
+// check runs a fresh step of a test between two ranks. It returns nil only once
+// both have found the right data.
+func (t *trial) check(ctx context.Context, test Test) error {
+	if err := t.freshStep(ctx, test); err != nil {
 		return err
 	}
 	if err := test.verify(t); err != nil {
 		return fmt.Errorf("rank %d received wrong data: %w", t.rank, err)
 	}
 	return t.comm.Barrier(ctx)
-}
-
-// pattern returns byte i of a rank's data. It is never zero, and its period is
-// prime, so a piece that is missing or out of place shows.
-func pattern(rank, i int) byte { return byte(1 + (i+rank)%251) }
-
-func fill(buf []byte, rank int) {
-	for i := range buf {
-		buf[i] = pattern(rank, i)
-	}
-}
-
-// verify checks that buf holds a rank's data.
-func verify(buf []byte, rank int) error {
-	for i, got := range buf {
-		if want := pattern(rank, i); got != want {
-			return fmt.Errorf("byte %d is %#02x, but rank %d sent %#02x", i, got, rank, want)
-		}
-	}
-	return nil
 }

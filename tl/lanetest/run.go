@@ -47,6 +47,7 @@ var (
 		{"DialClosedListener", checkDialClosedListener},
 	}
 	oneSidedChecks = []check{
+		{"View", checkView},
 		{"ReadAndWrite", checkReadAndWrite},
 		{"GarbageKeys", checkGarbageKeys},
 		{"OutOfRange", checkOutOfRange},

@@ -18,6 +18,8 @@ type idleTenant struct{}
 
 func (idleTenant) Notice(*peer.Conn, []byte) {}
 func (idleTenant) Ended(*peer.Conn)          {}
+func (idleTenant) Refuses(uint64) bool       { return false }
+func (idleTenant) Lost(uint64, error)        {}
 
 // givenUp returns a worker with a tenant, and another to which its connection
 // has ended without ever having a link.

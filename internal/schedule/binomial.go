@@ -11,8 +11,8 @@ var binomial = methods{
 	AllReduce: {build: binomialAllReduce, cost: binomialAllReduceCost},
 	Reduce:    {build: binomialReduce, cost: binomialReduceCost},
 	Broadcast: {build: binomialBroadcast, cost: binomialBroadcastCost},
-	Gather:    {build: binomialGather, cost: binomialGatherCost, can: blocksFit},
-	Scatter:   {build: binomialScatter, cost: binomialScatterCost, can: blocksFit},
+	Gather:    {build: binomialGather, cost: binomialBlocksCost, can: blocksFit},
+	Scatter:   {build: binomialScatter, cost: binomialBlocksCost, can: blocksFit},
 }
 
 // blocksFit reports whether scratch can hold a block for each rank.
@@ -157,46 +157,3 @@ func binomialScatter(g group) {
 	}
 	g.scatterDown(t, held, g.dst)
 }
-
-// level is the round in which subtrees with d leaves meet.
-func (m *model) level(d int) traffic {
-	f := fold(m.n, m.root)
-	top := f.leaf(m.root)
-	return m.traffic(oneWay, func(r int) int {
-		if !f.holds(r) || (f.leaf(r)^top)&(2*d-1) != d {
-			return r
-		}
-		return f.holder(f.leaf(r) ^ d)
-	})
-}
-
-// treeCost is the time for bytes to go up the tree, or down it.
-func (m *model) treeCost(bytes int64, t transfer) nanos {
-	cost := m.foldCost(bytes, t)
-	for d := 1; 2*d <= m.n; d *= 2 {
-		cost += m.round(m.level(d), bytes, t)
-	}
-	return cost
-}
-
-func binomialAllReduceCost(m *model, bytes int64) nanos {
-	return m.check() + m.treeCost(bytes, reducing) + m.treeCost(bytes, plain)
-}
-
-func binomialReduceCost(m *model, bytes int64) nanos {
-	return m.check() + m.segmented(min(m.n-2, 1), bytes, func(bytes int64) nanos { return m.treeCost(bytes, reducing) })
-}
-
-func binomialBroadcastCost(m *model, bytes int64) nanos { return m.check() + m.treeCost(bytes, plain) }
-
-func binomialGatherCost(m *model, bytes int64) nanos {
-	f := fold(m.n, m.root)
-	cost := m.check() + m.foldCost(bytes, plain)
-	for d := 1; d < f.leaves; d *= 2 {
-		from, to := f.under(f.leaf(m.root)^d, d)
-		cost += m.round(m.level(d), int64(to-from)*bytes, plain)
-	}
-	return cost
-}
-
-func binomialScatterCost(m *model, bytes int64) nanos { return binomialGatherCost(m, bytes) }

@@ -187,6 +187,9 @@ func routeOf(rank, peer int, sends bool, channel uint8) route {
 	return route(rank)<<32 | route(peer)<<8 | route(channel)
 }
 
+// index numbers the routes among n ranks.
+func (r route) index(n int) int { return (int(uint8(r))*n+int(r>>32))*n + int(uint32(r)>>8) }
+
 // execute runs all the plans. A send finishes only when its receive has begun.
 func execute(ranks []*process) error {
 	var all []*cursor
@@ -195,7 +198,12 @@ func execute(ranks []*process) error {
 			all = append(all, &cursor{rank: rank, channel: s.Channel, rounds: s.Rounds})
 		}
 	}
-	waiting := map[route][]offer{} // all sends or all receives
+	// The offers that wait on a route are all sends or all receives.
+	n, channels := len(ranks), 1
+	for _, c := range all {
+		channels = max(channels, int(c.channel)+1)
+	}
+	waiting := make([][]offer, channels*n*n)
 	for ready := slices.Clone(all); len(ready) > 0; ready = ready[1:] {
 		c := ready[0]
 		if len(c.rounds) == 0 {
@@ -217,16 +225,14 @@ func execute(ranks []*process) error {
 				finish(c)
 				continue
 			}
-			key := routeOf(c.rank, s.Peer, s.Action == Send, c.channel)
+			key := routeOf(c.rank, s.Peer, s.Action == Send, c.channel).index(n)
 			queue := waiting[key]
 			if len(queue) == 0 || (queue[0].step.Action == Send) == (s.Action == Send) {
 				waiting[key] = append(queue, offer{c, s})
 				continue
 			}
-			if waiting[key] = queue[1:]; len(queue) == 1 {
-				delete(waiting, key)
-			}
 			send, recv := offer{c, s}, queue[0]
+			waiting[key] = slices.Delete(queue, 0, 1)
 			if s.Action != Send {
 				send, recv = recv, send
 			}

@@ -24,12 +24,14 @@
 //
 // Long calls work in segments, so that a plan needs at most 16 MiB of scratch.
 // There are two exceptions, since neither an element nor a block of AllToAllV can
-// be cut: a segment holds at least one element, and AllToAllV in place may need
-// room for two blocks.
+// be cut: a segment has at least one element of each block, however large, and
+// AllToAllV in place may need room for two blocks.
 //
 // # Costs
 //
 // The header of each algorithm gives its cost for n ranks and m bytes, where m is
-// the whole length or one block, as in [Call].Count. To add an algorithm, write
-// such a file and give it a number and a line in algorithm.go.
+// the whole length or one block, as in [Call].Count. Its cost functions refine that
+// for a [Machine] without building a plan, and the tests hold the choice to an
+// event-by-event simulation of the plans. To add an algorithm, write such a file and
+// give it a number and a line in algorithm.go.
 package schedule

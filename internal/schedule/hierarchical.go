@@ -20,14 +20,26 @@ var hierarchical = methods{
 	ReduceScatter: {build: hierarchicalReduceScatter, cost: layered(hierarchicalReduceScatterCost), can: unordered},
 }
 
-// long is the length in bytes from which a phase saves bytes rather than rounds.
-const long = 64 << 10
+// Lengths in bytes from which it pays to save bytes rather than rounds.
+const (
+	worthSharding = 16 << 10 // inside a host, for AllReduce
+	long          = 64 << 10 // in any other phase
+)
 
 func (c *Call) isLong(count int) bool { return count >= c.room(long) }
 
 // ringSuits reports whether a long AllReduce among n ranks should go round a ring,
 // which has more rounds than halving but does not fold.
 func ringSuits(n int, bytes int64) bool { return n&(n-1) != 0 && bytes >= int64(n)*long/2 }
+
+// halvingSuits reports whether a Broadcast among n ranks should halve rather than
+// go down a binomial tree. Among a few ranks, folding takes most of the gain.
+func halvingSuits(n int, bytes int64) bool {
+	if n < 8 && n != 4 {
+		return n > 4 && bytes >= 4*long
+	}
+	return bytes >= long
+}
 
 // hosts lists the ranks of each host.
 type hosts [][]int
@@ -72,7 +84,7 @@ func (g group) levels() (hosts, group) {
 func hierarchicalAllReduce(g group) {
 	all, local := g.levels()
 	shards := 1
-	if g.isLong(g.dst.Len) {
+	if g.dst.Len >= g.room(worthSharding) {
 		shards = slices.Min(all.sizes(1))
 	}
 	dst, src, tree := g.dst.cut(shards, nil), g.src.cut(shards, nil), local.binomialNode(0)
@@ -117,7 +129,7 @@ func hierarchicalBroadcast(g group) {
 	leaders := all.column(0)
 	leaders[g.machine.Hosts[g.Root]] = g.Root
 	broadcast := func(g group, rootRank int) {
-		if root := slices.Index(g.ranks, rootRank); g.n > 2 && g.isLong(g.Count) {
+		if root := slices.Index(g.ranks, rootRank); halvingSuits(g.n, int64(g.Count)*int64(g.ElemSize)) {
 			g.broadcastByHalving(root, g.dst)
 		} else {
 			g.broadcastDown(g.binomialNode(root), g.dst)

@@ -13,10 +13,10 @@ func layered(cost func(m *model, bytes int64) nanos) func(*model, int64) nanos {
 	}
 }
 
-// oneHost returns the model of the largest host.
-func (m *model) oneHost() *model {
+// oneHost returns the model of a host with n ranks.
+func (m *model) oneHost(n int) *model {
 	host := *m
-	host.place(make([]int, m.widest))
+	host.place(make([]int, n))
 	host.root, host.phase = 0, true
 	return &host
 }
@@ -34,15 +34,14 @@ func (m *model) leaders() *model {
 }
 
 func hierarchicalAllReduceCost(m *model, bytes int64) nanos {
-	host, leaders, shards := m.oneHost(), m.leaders(), slices.Min(m.sizes)
-	if bytes < long {
-		return binomialAllReduceCost(host, bytes) + doublingAllReduceCost(leaders, bytes)
-	}
+	host, leaders, shards := m.oneHost(m.widest), m.leaders(), slices.Min(m.sizes)
 	between := halvingAllReduceCost
-	if ringSuits(leaders.n, bytes) {
+	if bytes < long {
+		between = doublingAllReduceCost
+	} else if ringSuits(leaders.n, bytes) {
 		between = ringAllReduceCost
 	}
-	if shards == 1 {
+	if shards == 1 || bytes < worthSharding {
 		return binomialAllReduceCost(host, bytes) + between(leaders, bytes)
 	}
 	shard := bytes / int64(shards)
@@ -50,22 +49,22 @@ func hierarchicalAllReduceCost(m *model, bytes int64) nanos {
 	return host.pairwiseCost(shard, reducing) + between(leaders, shard) + host.meshCost(1, shard)
 }
 
-func hierarchicalBroadcastCost(m *model, bytes int64) (cost nanos) {
-	for _, level := range []*model{m.leaders(), m.oneHost()} {
-		if level.n > 2 && bytes >= long {
-			cost += halvingBroadcastCost(level, bytes)
-		} else {
-			cost += binomialBroadcastCost(level, bytes)
+func hierarchicalBroadcastCost(m *model, bytes int64) nanos {
+	cost := func(level *model) nanos {
+		if halvingSuits(level.n, bytes) {
+			return halvingBroadcastCost(level, bytes)
 		}
+		return binomialBroadcastCost(level, bytes)
 	}
-	return cost
+	// A small host that has to fold can take longer than a large one.
+	return cost(m.leaders()) + max(cost(m.oneHost(m.widest)), cost(m.oneHost(slices.Min(m.sizes))))
 }
 
 func hierarchicalAllGatherCost(m *model, bytes int64) nanos {
-	host, leaders, n := m.oneHost(), m.leaders(), int64(m.n)
+	host, leaders, n := m.oneHost(m.widest), m.leaders(), int64(m.n)
 	gather := func(bytes int64) nanos {
 		perHost := bytes * int64(m.n-slices.Min(m.sizes)) / int64(leaders.n-1)
-		return binomialGatherCost(host, bytes) + bruckAllGatherCost(leaders, perHost) + binomialBroadcastCost(host, n*bytes)
+		return binomialBlocksCost(host, bytes) + bruckAllGatherCost(leaders, perHost) + binomialBroadcastCost(host, n*bytes)
 	}
 	if slices.IsSorted(m.hosts) {
 		return gather(bytes)
@@ -74,9 +73,9 @@ func hierarchicalAllGatherCost(m *model, bytes int64) nanos {
 }
 
 func hierarchicalReduceScatterCost(m *model, bytes int64) nanos {
-	host, leaders, n := m.oneHost(), m.leaders(), int64(m.n)
+	host, leaders, n := m.oneHost(m.widest), m.leaders(), int64(m.n)
 	return m.segmented(m.n, bytes, func(block int64) nanos {
-		cost := host.treeCost(n*block, reducing) + leaders.pairwiseCost(int64(m.widest)*block, reducing) + binomialScatterCost(host, block)
+		cost := host.treeCost(n*block, 0, reducing) + leaders.pairwiseCost(int64(m.widest)*block, reducing) + binomialBlocksCost(host, block)
 		if block < bytes || !slices.IsSorted(m.hosts) {
 			cost += m.everywhere(copyTime(n * block))
 		}

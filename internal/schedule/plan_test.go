@@ -3,6 +3,7 @@ package schedule
 import (
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"testing"
 	"time"
@@ -138,22 +139,34 @@ func TestPlansAreCorrect(t *testing.T) {
 	})
 }
 
+// Where plans grow with the number of ranks, 1,024 of them have millions of steps
+// and take seconds. Unless TWTEST_FULL is set, an algorithm is checked at that size
+// for only one such kind, and at 200 ranks for the others.
 func TestPlansAreCorrectAt1024Ranks(t *testing.T) {
-	n := 1024
-	if testenv.Race {
-		n = 64
-	}
-	// One method at a time: the plans of some take hundreds of megabytes.
+	sample := map[Algorithm]Kind{Ring: ReduceScatter, Mesh: AllGather, Pairwise: ReduceScatter}
+	full := os.Getenv("TWTEST_FULL") != ""
 	for _, a := range Algorithms() {
 		for _, k := range Kinds() {
-			if Has(a, k) {
-				t.Run(fmt.Sprint(a, "/", k), func(t *testing.T) {
-					c := Call{Kind: k, Count: n + 3, ElemSize: 1, Root: n/3 + 1}
-					m := machine(n, hostsOf(24))
-					require.True(t, a.can(&c, m))
-					verify(t, a, c, m, rand.New(rand.NewPCG(1, 2)))
-				})
+			if !Has(a, k) {
+				continue
 			}
+			// Not in parallel, because the plans take hundreds of megabytes.
+			t.Run(fmt.Sprint(a, "/", k), func(t *testing.T) {
+				n, c := 1024, Call{Kind: k, Count: 1027, ElemSize: 1, Root: 43}
+				large := a == Mesh || a == Pairwise || a == Ring && k != Broadcast && k != Reduce
+				switch {
+				case testenv.Race:
+					n = 64
+				case full:
+				case a == ParameterServer:
+					c.Count = 37
+				case large && sample[a] != k:
+					n = 200
+				}
+				m := machine(n, hostsOf(24))
+				require.True(t, a.can(&c, m))
+				verify(t, a, c, m, rand.New(rand.NewPCG(1, 2)))
+			})
 		}
 	}
 }

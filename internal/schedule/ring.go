@@ -139,12 +139,12 @@ func chainCost(m *model, bytes int64) nanos {
 		kind, last = reducing, m.root
 	}
 	piece := bytes / int64(k)
-	t := m.traffic(bothWays, func(r int) int {
+	t := m.staggered(m.traffic(bothWays, func(r int) int {
 		if r == last {
 			return r
 		}
 		return (r + 1) % m.n
-	})
+	}))
 	hop := func(l link) nanos { return l.overhead + l.wire(piece) + l.latency + kind.work(piece) }
 	fill := nanos(t.inside)*hop(m.inside) + nanos(t.between)*hop(m.between)
 	rest := m.series(k, t, piece, kind)

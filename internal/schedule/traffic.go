@@ -35,29 +35,54 @@ func (m *model) traffic(ways int, peer func(rank int) int) traffic {
 
 // shift is the round in which each rank sends to the one d after it.
 func (m *model) shift(d int) traffic {
-	return m.traffic(bothWays, func(r int) int { return (r + d) % m.n })
+	return m.staggered(m.traffic(bothWays, func(r int) int { return (r + d) % m.n }))
+}
+
+// staggered corrects a shift that is so short that the ranks which send to another
+// host are not those which receive from one.
+func (m *model) staggered(t traffic) traffic {
+	if t.between > 0 && 2*t.busiest <= slices.Min(m.sizes) {
+		t.ways = oneWay
+	}
+	return t
+}
+
+// across gives the peer of each rank when the chosen leaves send a distance d.
+func (f folding) across(d int, chosen func(leaf int) bool) func(rank int) int {
+	return func(r int) int {
+		if !f.holds(r) || !chosen(f.leaf(r)) {
+			return r
+		}
+		return f.holder(f.leaf(r) ^ d)
+	}
 }
 
 // butterfly is the round in which the leaves at distance d exchange.
 func (m *model) butterfly(d int) traffic {
-	f := fold(m.n, m.root)
-	return m.traffic(bothWays, func(r int) int {
-		if !f.holds(r) {
-			return r
-		}
-		return f.holder(f.leaf(r) ^ d)
-	})
+	return m.traffic(bothWays, fold(m.n, m.root).across(d, func(int) bool { return true }))
 }
 
-// foldCost is the time for a message within each pair of a folding.
-func (m *model) foldCost(bytes int64, t transfer) nanos {
-	f := fold(m.n, m.root)
-	return m.round(m.traffic(oneWay, func(r int) int {
-		if f.holds(r) {
-			return r
+// within gives the peer of each rank when the holders of pairs send to their
+// partners, or the other way round.
+func (f folding) within(fromHolder bool) func(rank int) int {
+	return func(r int) int {
+		if f.paired(r) && f.holds(r) == fromHolder {
+			return r ^ 1
 		}
-		return r ^ 1
-	}), bytes, t)
+		return r
+	}
+}
+
+// folds is the round with a message within each pair of a folding.
+func (m *model) folds() traffic { return m.traffic(oneWay, fold(m.n, m.root).within(false)) }
+
+func (m *model) foldCost(bytes int64, t transfer) nanos { return m.round(m.folds(), bytes, t) }
+
+func (m *model) link(a, b int) link {
+	if m.hosts[a] == m.hosts[b] {
+		return m.inside
+	}
+	return m.between
 }
 
 func (m *model) slowest(t traffic) link {
@@ -67,13 +92,36 @@ func (m *model) slowest(t traffic) link {
 	return m.inside
 }
 
+// queues returns how long a round occupies the busiest host's network, and crowded cores.
+func (m *model) queues(t traffic, bytes int64, kind transfer) (network, cores nanos) {
+	near := 2*m.inside.overhead + m.inside.wire(bytes) + kind.work(bytes)
+	far := 2*m.between.overhead + kind.work(bytes)
+	// While crowded cores move some ranks' messages, other ranks wait for their turn.
+	moving, latency := m.shared(nanos(t.inside)*m.inside.wire(bytes)), m.slowest(t).latency
+	hidden := min(max(0, moving-latency/4), latency*3/8)
+	return nanos(t.busiest*m.sharing) * m.between.wire(bytes), m.shared(nanos(t.inside)*near+nanos(t.between)*far) - hidden
+}
+
+// occupancy is the time, latency apart, of one message of a round.
+func (m *model) occupancy(t traffic, from, to int, bytes int64, kind transfer) nanos {
+	l := m.link(from, to)
+	wire, cores := m.queues(t, bytes, kind)
+	if m.hosts[from] == m.hosts[to] {
+		wire = l.wire(bytes)
+	}
+	// Messages leave a queue one by one, so the first go on while the last wait.
+	wire -= min((wire-l.wire(bytes))/2, l.overhead+l.latency)
+	return max(l.overhead+wire+kind.work(bytes), cores)
+}
+
 // round is the time of one round of messages that are so many bytes long.
 func (m *model) round(t traffic, bytes int64, kind transfer) nanos {
 	return m.series(1, t, bytes, kind)
 }
 
-// series is the time of n like rounds. Ranks fall out of step after the first, so
-// that the wait for a shared resource hides the rest of a round.
+// series is the time of n like rounds. A queue puts ranks out of step, so that the
+// wait hides part of the first round and all of the others. The fractions are fitted
+// to the simulation in the tests.
 func (m *model) series(n int, t traffic, bytes int64, kind transfer) nanos {
 	if n == 0 || t.inside+t.between == 0 {
 		return 0
@@ -81,19 +129,21 @@ func (m *model) series(n int, t traffic, bytes int64, kind transfer) nanos {
 	l, work := m.slowest(t), kind.work(bytes)
 	posts := nanos(t.ways) * l.overhead
 	alone := posts + l.wire(bytes) + work + l.latency
-	network := nanos(t.busiest*m.sharing) * m.between.wire(bytes)
-	cores := m.shared(nanos(t.inside)*(2*m.inside.overhead+m.inside.wire(bytes)+work) + nanos(t.between)*(2*m.between.overhead+work))
-	first := max(alone, posts+network+work+l.latency, cores+l.latency)
-	return first + nanos(n-1)*max(alone, network, cores)
+	network, cores := m.queues(t, bytes, kind)
+	cores += l.latency
+	queued := max(0, network-l.wire(bytes))
+	first := max(alone+queued-min(queued, posts+l.latency)*3/8, cores)
+	return first + nanos(n-1)*max(alone, cores, network)
 }
 
 // check is what the agreement check adds to an algorithm that does not make it in
-// passing: the time to begin it, since it runs beside the algorithm.
+// passing: the root's time to begin it, since it runs beside the algorithm.
 func (m *model) check() nanos {
 	if m.phase {
 		return 0
 	}
-	return m.everywhere(2 * m.inside.overhead)
+	cost := m.link(m.root, (m.root+1)%m.n).overhead + m.link(m.root, (m.root+m.n-1)%m.n).overhead
+	return max(cost, m.everywhere(2*m.inside.overhead))
 }
 
 // checkBeyondTwo is check for an algorithm that begins with an exchange, which

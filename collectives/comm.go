@@ -93,4 +93,9 @@ func (c *Comm) conn(rank int) *peer.Conn {
 }
 
 //go:noinline
-func (c *Comm) connect(rank int) { c.conns[rank] = c.world.conn(c.members[rank]) }
+func (c *Comm) connect(rank int) {
+	c.conns[rank] = c.world.conn(c.members[rank])
+	if rank != c.rank {
+		c.conns[rank].Notify(notice{kind: greeting, comm: c.context()}.marshal())
+	}
+}

@@ -47,6 +47,8 @@ func (w *world) Notice(from *peer.Conn, body []byte) {
 			w.onFarewell(n, sender, from)
 		case farewellHeard:
 			w.onFarewellHeard(n, from)
+		case greeting:
+			w.onGreeting(n, from)
 		case died:
 			w.bury(int(n.rank), n.err())
 		case broke:
@@ -96,9 +98,10 @@ func (w *world) bury(rank int, err error) {
 	}
 }
 
-// lose acts on the death of one of the communicator's ranks.
+// lose acts on the death of one of the communicator's ranks, unless that rank had
+// closed it.
 func (c *Comm) lose(err *RankError) {
-	if c.failure != nil {
+	if c.failure != nil || c.left[err.Rank] {
 		return
 	}
 	c.failure = err
@@ -197,15 +200,15 @@ func (c *Comm) applyNews() {
 	if n, broken := c.world.news.broken[c.context()]; broken {
 		c.hearBroke(n)
 	}
+	for _, m := range c.world.news.left[c.context()] {
+		c.hearFarewell(m)
+	}
+	delete(c.world.news.left, c.context())
 	for rank, m := range c.members {
 		if err := c.world.members[m].death; err != nil {
 			c.lose(&RankError{Rank: rank, Err: err})
 		}
 	}
-	for _, m := range c.world.news.left[c.context()] {
-		c.hearFarewell(m)
-	}
-	delete(c.world.news.left, c.context())
 }
 
 func (c *Comm) hearBroke(n notice) {

@@ -97,6 +97,16 @@ func (w *world) onFarewellHeard(n notice, from *peer.Conn) {
 	}
 }
 
+// onGreeting repeats a farewell for a rank that had no connection to hear it on.
+// A broken communicator's own news reaches every rank, and says more.
+func (w *world) onGreeting(n notice, from *peer.Conn) {
+	_, retired := w.retired[n.comm]
+	_, broken := w.news.broken[n.comm]
+	if c := w.byContext[n.comm]; retired && !broken && (c == nil || c.farewells != nil) {
+		from.Notify(notice{kind: farewell, comm: n.comm}.marshal())
+	}
+}
+
 // hearFarewell notes that one of the world's ranks has closed the communicator.
 func (c *Comm) hearFarewell(member int) {
 	rank := slices.Index(c.members, member)

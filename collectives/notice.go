@@ -35,9 +35,10 @@ const (
 	inquiry                       // who has not begun call on comm?
 	lagging                       // rank has not; text gives its last
 
-	// These two go from one rank to another, and no further.
+	// These go from one rank to another, and no further.
 	farewell // the sender has closed comm, and all its messages came before this
 	farewellHeard
+	greeting // the sender has begun to use this connection for comm
 )
 
 const noticeFixed = 18

@@ -75,6 +75,9 @@ func (c *Comm) plan(a *args) *plan {
 // such as "allreduce=ring, broadcast=binomial". An algorithm that cannot do some
 // call is passed over. All ranks must make the same choice.
 func (c *Comm) SetAlgorithm(choice string) error {
+	if c == nil {
+		return errNoComm
+	}
 	forced, err := parseChoice(choice)
 	if err != nil {
 		return err

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"reflect"
 	"slices"
 
 	"github.com/tagwire/tagwire/internal/reduce"
@@ -15,11 +16,19 @@ import (
 
 // args holds the arguments of a collective, and what prepare makes of them.
 type args struct {
-	planKey
-	operands
+	kind                 schedule.Kind
+	root                 int
+	op                   Op
 	dstBuf, srcBuf       mem.Buffer
 	dstCounts, srcCounts []int
 	invalid              error
+
+	operands
+	elemType reflect.Type
+	inPlace  bool
+	count    int
+	counts   uint64 // a hash of the lists
+	agreed   uint64 // the low half of the signature
 }
 
 // operands is what a call works on.
@@ -62,8 +71,8 @@ func (a *args) prepare(c *Comm) (err error) {
 	if !hasDst || hasSrc && a.dstBuf == (mem.Buffer{}) {
 		typed = a.srcBuf
 	}
-	a.planKey.elem, a.operands.elem = typed.Elem(), max(typed.ElemSize(), 1)
-	if a.srcBuf != (mem.Buffer{}) && a.srcBuf.Elem() != a.planKey.elem {
+	a.elemType, a.elem = typed.Elem(), max(typed.ElemSize(), 1)
+	if a.srcBuf != (mem.Buffer{}) && a.srcBuf.Elem() != a.elemType {
 		return fmt.Errorf("dst has elements of type %v, and src of type %v", a.dstBuf.Elem(), a.srcBuf.Elem())
 	}
 	if reduces(a.kind) {
@@ -75,7 +84,7 @@ func (a *args) prepare(c *Comm) (err error) {
 	if err != nil {
 		return err
 	}
-	return a.locate(own * a.operands.elem)
+	return a.locate(own * a.elem)
 }
 
 func (a *args) prepareOp(hasDst bool) (err error) {
@@ -83,9 +92,9 @@ func (a *args) prepareOp(hasDst bool) (err error) {
 		return errors.New("a scan cannot use Avg")
 	}
 	if a.op.code == opAvg && hasDst {
-		a.average, _ = reduce.TypeOf(a.planKey.elem)
+		a.average, _ = reduce.TypeOf(a.elemType)
 	}
-	a.kernel, err = a.op.kernel(a.planKey.elem)
+	a.kernel, err = a.op.kernel(a.elemType)
 	return err
 }
 

@@ -182,8 +182,12 @@ func (k *call) settle() {
 		return
 	}
 	cs := &k.comm.calls
-	i := slices.Index(cs.active, k)
-	cs.active, k.active = slices.Delete(cs.active, i, i+1), false
+	if k.active = false; len(cs.active) == 1 {
+		cs.active = cs.active[:0]
+	} else {
+		i := slices.Index(cs.active, k)
+		cs.active = slices.Delete(cs.active, i, i+1)
+	}
 	if k.inquiry != nil {
 		k.inquiry.Stop()
 	}

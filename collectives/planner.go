@@ -29,7 +29,6 @@ type planKey struct {
 	root    int
 	count   int
 	counts  uint64 // a hash of the lists
-	agreed  uint64 // the low half of the signature
 	op      Op
 	elem    reflect.Type
 }
@@ -42,7 +41,12 @@ type plan struct {
 }
 
 func (p *plan) fits(a *args) bool {
-	return p != nil && p.key == a.planKey && slices.Equal(p.srcCounts, a.srcCounts) && slices.Equal(p.dstCounts, a.dstCounts)
+	if p == nil {
+		return false
+	}
+	k := &p.key // compared by field, which is much quicker than as a whole
+	return k.kind == a.kind && k.count == a.count && k.root == a.root && k.inPlace == a.inPlace && k.op == a.op &&
+		k.elem == a.elemType && slices.Equal(p.srcCounts, a.srcCounts) && slices.Equal(p.dstCounts, a.dstCounts)
 }
 
 func (c *Comm) plan(a *args) *plan {
@@ -50,18 +54,19 @@ func (c *Comm) plan(a *args) *plan {
 	if pl.last.fits(a) {
 		return pl.last
 	}
-	if pl.last = pl.plans[a.planKey]; pl.last.fits(a) {
+	key := planKey{a.kind, a.inPlace, a.root, a.count, a.counts, a.op, a.elemType}
+	if pl.last = pl.plans[key]; pl.last.fits(a) {
 		return pl.last
 	}
 
-	p := &plan{key: a.planKey, srcCounts: slices.Clone(a.srcCounts), dstCounts: slices.Clone(a.dstCounts)}
+	p := &plan{key: key, srcCounts: slices.Clone(a.srcCounts), dstCounts: slices.Clone(a.dstCounts)}
 	call := schedule.Call{
-		Kind: a.kind, Count: a.count, ElemSize: a.operands.elem, Root: a.root,
+		Kind: a.kind, Count: a.count, ElemSize: a.elem, Root: a.root,
 		Ordered: a.op.code == opUserOrdered || a.op.code != 0 && c.world.reproducible,
 		Rank:    c.rank, InPlace: a.inPlace, SrcCounts: p.srcCounts, DstCounts: p.dstCounts,
 	}
 	algorithm := schedule.Choose(&call, &c.machine, pl.forced[a.kind])
-	p.Plan, p.signature = schedule.Build(algorithm, &call, &c.machine), newSignature(p.key, algorithm)
+	p.Plan, p.signature = schedule.Build(algorithm, &call, &c.machine), newSignature(a, algorithm)
 	if pl.plans == nil || len(pl.plans) >= maxPlans {
 		pl.plans = map[planKey]*plan{}
 	}

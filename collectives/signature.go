@@ -36,13 +36,13 @@ const (
 	maxTypeSize = 1<<7 - 1
 )
 
-func newSignature(key planKey, algorithm schedule.Algorithm) signature {
-	high := uint64(key.kind)<<kindShift | uint64(algorithm)<<algorithmShift |
-		uint64(key.op.code)<<opShift | uint64(key.root)<<rootShift
-	if key.kind != schedule.Barrier {
-		high |= typeCode(key.elem, key.op)
+func newSignature(a *args, algorithm schedule.Algorithm) signature {
+	high := uint64(a.kind)<<kindShift | uint64(algorithm)<<algorithmShift |
+		uint64(a.op.code)<<opShift | uint64(a.root)<<rootShift
+	if a.kind != schedule.Barrier {
+		high |= typeCode(a.elemType, a.op)
 	}
-	return signature{High: high, Low: key.agreed}
+	return signature{High: high, Low: a.agreed}
 }
 
 func typeCode(elem reflect.Type, op Op) uint64 {

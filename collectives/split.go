@@ -8,6 +8,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/tagwire/tagwire/internal/schedule"
 	"github.com/tagwire/tagwire/tl/mem"
 )
 
@@ -29,8 +30,7 @@ func (c *Comm) Split(ctx context.Context, color, key int) (*Comm, error) {
 	}
 	bids := make([]bid, c.Size())
 	bids[c.rank] = bid{int64(color), int64(key), offered}
-	a := allGather(mem.Of(bids), mem.Of(bids[c.rank:][:1]))
-	a.invalid = invalid
+	a := args{kind: schedule.AllGather, dstBuf: mem.Of(bids), srcBuf: mem.Of(bids[c.rank:][:1]), invalid: invalid}
 	if err := c.do(ctx, &a); err != nil {
 		return nil, fmt.Errorf("splitting: %w", err)
 	}

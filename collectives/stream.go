@@ -107,7 +107,11 @@ func (t *transfer) begin() {
 	k, c := s.call, s.call.comm
 	conn := c.conn(step.Peer)
 	if step.Action == schedule.Send {
-		conn.StartSend(mem.Of(k.span(step.A)), peer.Envelope{Tag: s.tag, Stamp: wire.Stamp(k.signature)}).Observe(t)
+		if data, stamp := k.span(step.A), wire.Stamp(k.signature); conn.SendNow(data, s.tag, stamp) {
+			t.finish()
+		} else {
+			conn.StartSend(mem.Of(data), peer.Envelope{Tag: s.tag, Stamp: stamp}).Observe(t)
+		}
 		return
 	}
 	var guard peer.Guard = t
@@ -150,12 +154,16 @@ func (f folding) Consume(offset int, data []byte) {
 	}
 }
 
+func (t *transfer) finish() {
+	t.step = nil
+	t.stream.waiting--
+	t.stream.call.pending--
+}
+
 // Completed implements request.Observer.
 func (t *transfer) Completed(err error) {
 	s, k := t.stream, t.stream.call
-	t.step = nil
-	k.pending--
-	s.waiting--
+	t.finish()
 	if err != nil {
 		k.fail(err)
 	}

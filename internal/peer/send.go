@@ -48,6 +48,12 @@ func (c *Conn) Send(ctx context.Context, data []byte, tag uint64) error {
 	return err
 }
 
+// SendNow sends a message if it can leave the process at once, and otherwise does
+// nothing.
+func (c *Conn) SendNow(data []byte, tag uint64, stamp wire.Stamp) bool {
+	return c.flusher == nil && c.direct(len(data)) && c.sendEager(data, tag, stamp)
+}
+
 // StartSend begins a send.
 func (c *Conn) StartSend(buf mem.Buffer, e Envelope) *request.Op {
 	s, ok := c.hub.spareSends.Get().(*send)

@@ -1,0 +1,42 @@
+package main
+
+import (
+	"regexp"
+	"slices"
+	"strconv"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tagwire/tagwire/examples/internal/exampletest"
+	"github.com/tagwire/tagwire/internal/workertest"
+)
+
+// parse returns the losses and the ranks' fingerprints that training has printed.
+func parse(t *testing.T, out string) (losses []float64, fingerprints []string) {
+	t.Helper()
+	for _, match := range regexp.MustCompile(`loss (\S+)`).FindAllStringSubmatch(out, -1) {
+		loss, err := strconv.ParseFloat(match[1], 64)
+		require.NoError(t, err)
+		losses = append(losses, loss)
+	}
+	require.Len(t, losses, 4, out)
+	return losses, regexp.MustCompile(`weights \w+`).FindAllString(out, -1)
+}
+
+func TestConvergesAsOneRankDoes(t *testing.T) {
+	training := exampletest.Build(t)
+	alone, _ := parse(t, training.Run(t))
+	require.Less(t, alone[3], alone[0]/100)
+
+	workertest.Each(t, workertest.ProcessLanes, func(t *testing.T, lane string) {
+		t.Setenv("TAGWIRE_LANES", lane)
+		for _, ranks := range []int{2, 5} {
+			losses, fingerprints := parse(t, training.Launch(t, ranks))
+			assert.InEpsilonSlice(t, alone, losses, 0.01, "%d ranks", ranks)
+			assert.Len(t, fingerprints, ranks)
+			assert.Len(t, slices.Compact(fingerprints), 1, "the copies have drifted apart")
+		}
+	})
+}

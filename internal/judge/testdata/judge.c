@@ -1,0 +1,187 @@
+/* Puts seeded inputs through MPI's collectives. cases_test.go mirrors it.
+ *
+ * Usage: judge SEED DIRECTORY
+ *
+ * Each rank writes its results to DIRECTORY/RANK: for each case a line with its
+ * name, a line with its length in bytes, and those bytes. MPI's errors are fatal.
+ */
+#include <mpi.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define LENGTH(array) ((int)(sizeof(array) / sizeof *(array)))
+#define WORLD MPI_COMM_WORLD
+
+enum { MAX_RANKS = 8, LONG_COUNT = 20011 };
+static const int counts[] = {0, 1, 67, LONG_COUNT};
+
+static uint64_t seed;
+static int rank, ranks;
+static FILE *results;
+static uint64_t src[MAX_RANKS * LONG_COUNT], dst[MAX_RANKS * LONG_COUNT];
+
+typedef struct { const char *name; MPI_Datatype mpi; int size; } type;
+typedef struct { const char *name; MPI_Op mpi; int bitwise; } operator;
+
+/* The finishing step of SplitMix64, on the seed and two numbers. */
+static uint64_t draw(uint64_t a, uint64_t b) {
+  uint64_t x = seed + (a << 32) + b;
+  x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9;
+  x = (x ^ x >> 27) * 0x94d049bb133111eb;
+  return x ^ x >> 31;
+}
+
+static int is_float(type t) { return t.mpi == MPI_FLOAT || t.mpi == MPI_DOUBLE; }
+
+/* Integers take any value. Floats hold small integers, so that no order rounds. */
+static void fill(type t, int count) {
+  for (int i = 0; i < count; i++) {
+    uint64_t x = draw(rank, i);
+    double d = (int)(x % 9) - 4;
+    float f = d;
+    const void *value = t.mpi == MPI_FLOAT ? (void *)&f : t.mpi == MPI_DOUBLE ? (void *)&d : (void *)&x;
+    memcpy((char *)src + i * t.size, value, t.size); /* little-endian */
+  }
+}
+
+static void record(const char *call, const char *variant, type t, int count, const void *data, int length) {
+  fprintf(results, "%s %s %s %d\n%d\n", call, variant, t.name, count, length * t.size);
+  fwrite(data, t.size, length, results);
+}
+
+static void reductions(type t, operator op, int count) {
+  int root = count % ranks;
+  fill(t, count * ranks);
+  MPI_Allreduce(src, dst, count, t.mpi, op.mpi, WORLD);
+  record("AllReduce", op.name, t, count, dst, count);
+  MPI_Reduce(src, dst, count, t.mpi, op.mpi, root, WORLD);
+  record("Reduce", op.name, t, count, dst, rank == root ? count : 0);
+  MPI_Reduce_scatter_block(src, dst, count, t.mpi, op.mpi, WORLD);
+  record("ReduceScatter", op.name, t, count, dst, count);
+  MPI_Scan(src, dst, count, t.mpi, op.mpi, WORLD);
+  record("Scan", op.name, t, count, dst, count);
+}
+
+/* An element is the map x -> hi*x + lo on 32 bits. Composition does not commute. */
+static void compose(void *lower, void *higher, int *count, MPI_Datatype *unused) {
+  (void)unused;
+  uint64_t *a = lower, *b = higher;
+  for (int i = 0; i < *count; i++) {
+    uint32_t scale = b[i] >> 32, hi = scale * (uint32_t)(a[i] >> 32), lo = scale * (uint32_t)a[i] + (uint32_t)b[i];
+    b[i] = (uint64_t)hi << 32 | lo;
+  }
+}
+
+/* The length of the block that one rank has for another: none, half or all of count. */
+static int block(int from, int to, int count) { return draw(100 + from, to) % 3 * count / 2; }
+
+/* Packs blocks in rank order, and returns their total length. */
+static int pack(const int *lengths, int *offsets) {
+  int total = 0;
+  for (int r = 0; r < ranks; r++) offsets[r] = total, total += lengths[r];
+  return total;
+}
+
+static void moves(type t, int count) {
+  int in[MAX_RANKS], in_at[MAX_RANKS], out[MAX_RANKS], out_at[MAX_RANKS], own[MAX_RANKS], own_at[MAX_RANKS];
+  for (int r = 0; r < ranks; r++)
+    in[r] = block(r, rank, count), out[r] = block(rank, r, count), own[r] = block(r, r, count);
+  int in_total = pack(in, in_at), own_total = pack(own, own_at);
+  pack(out, out_at);
+  fill(t, count * ranks);
+
+  MPI_Allgather(src, count, t.mpi, dst, count, t.mpi, WORLD);
+  record("AllGather", "-", t, count, dst, count * ranks);
+  MPI_Alltoall(src, count, t.mpi, dst, count, t.mpi, WORLD);
+  record("AllToAll", "-", t, count, dst, count * ranks);
+  MPI_Allgatherv(src, own[rank], t.mpi, dst, own, own_at, t.mpi, WORLD);
+  record("AllGatherV", "-", t, count, dst, own_total);
+  MPI_Alltoallv(src, out, out_at, t.mpi, dst, in, in_at, t.mpi, WORLD);
+  record("AllToAllV", "-", t, count, dst, in_total);
+
+  for (int root = 0; root < ranks; root++) {
+    char name[16];
+    snprintf(name, sizeof name, "%d", root);
+    memcpy(dst, src, count * t.size);
+    MPI_Bcast(dst, count, t.mpi, root, WORLD);
+    record("Broadcast", name, t, count, dst, count);
+    MPI_Gather(src, count, t.mpi, dst, count, t.mpi, root, WORLD);
+    record("Gather", name, t, count, dst, rank == root ? count * ranks : 0);
+    MPI_Scatter(src, count, t.mpi, dst, count, t.mpi, root, WORLD);
+    record("Scatter", name, t, count, dst, count);
+    MPI_Gatherv(src, out[root], t.mpi, dst, in, in_at, t.mpi, root, WORLD);
+    record("GatherV", name, t, count, dst, rank == root ? in_total : 0);
+    MPI_Scatterv(src, out, out_at, t.mpi, dst, in[root], t.mpi, root, WORLD);
+    record("ScatterV", name, t, count, dst, in[root]);
+  }
+}
+
+/* Records the members of a new communicator, in its order. */
+static void members(const char *call, type int32, int turn, MPI_Comm comm) {
+  int size = 0;
+  if (comm != MPI_COMM_NULL) {
+    MPI_Comm_size(comm, &size);
+    MPI_Allgather(&rank, 1, int32.mpi, dst, 1, int32.mpi, comm);
+    MPI_Comm_free(&comm);
+  }
+  record(call, "-", int32, turn, dst, size);
+}
+
+/* Keys tie and may be negative, and a rank in four opts out. */
+static void splits(type int32) {
+  MPI_Comm comm;
+  for (int turn = 0; turn < 4; turn++) {
+    uint64_t x = draw(200 + turn, rank);
+    MPI_Comm_split(WORLD, x % 4 == 0 ? MPI_UNDEFINED : (int)(x >> 8 & 1), (int)((x >> 16) % 3) - 1, &comm);
+    members("Split", int32, turn, comm);
+  }
+  MPI_Comm_split_type(WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &comm);
+  members("SplitByHost", int32, 0, comm);
+}
+
+int main(int argc, char **argv) {
+  MPI_Init(&argc, &argv);
+  MPI_Comm_rank(WORLD, &rank);
+  MPI_Comm_size(WORLD, &ranks);
+  if (argc != 3 || ranks > MAX_RANKS) {
+    fprintf(stderr, "usage: judge SEED DIRECTORY, with at most %d ranks\n", MAX_RANKS);
+    MPI_Abort(WORLD, 2);
+  }
+  seed = strtoull(argv[1], NULL, 10);
+  char path[4096];
+  snprintf(path, sizeof path, "%s/%d", argv[2], rank);
+  if (!(results = fopen(path, "wb"))) {
+    perror(path);
+    MPI_Abort(WORLD, 1);
+  }
+
+  const type int32 = {"int32", MPI_INT32_T, 4}, uint64 = {"uint64", MPI_UINT64_T, 8};
+  const type types[] = {
+      {"int8", MPI_INT8_T, 1},   {"int16", MPI_INT16_T, 2},   int32, {"int64", MPI_INT64_T, 8},
+      {"uint8", MPI_UINT8_T, 1}, {"uint16", MPI_UINT16_T, 2}, {"uint32", MPI_UINT32_T, 4}, uint64,
+      {"float32", MPI_FLOAT, 4}, {"float64", MPI_DOUBLE, 8},
+  };
+  const operator sum = {"sum", MPI_SUM, 0};
+  const operator operators[] = {
+      sum, {"prod", MPI_PROD, 0}, {"min", MPI_MIN, 0}, {"max", MPI_MAX, 0},
+      {"and", MPI_BAND, 1}, {"or", MPI_BOR, 1}, {"xor", MPI_BXOR, 1},
+  };
+  operator composition = {"compose", MPI_OP_NULL, 0};
+  MPI_Op_create(compose, 0, &composition.mpi);
+
+  for (int t = 0; t < LENGTH(types); t++)
+    for (int o = 0; o < LENGTH(operators); o++)
+      if (!(operators[o].bitwise && is_float(types[t]))) reductions(types[t], operators[o], 131);
+  for (int c = 0; c < LENGTH(counts); c++) {
+    reductions(int32, sum, counts[c]);
+    reductions(uint64, composition, counts[c]);
+    moves(int32, counts[c]);
+  }
+  splits(int32);
+
+  MPI_Op_free(&composition.mpi);
+  MPI_Finalize();
+  return ferror(results) || fclose(results);
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -44,7 +45,7 @@ func TestEverySurvivorLearnsOfADeath(t *testing.T) {
 		})
 		awaitAll(ranks, "posted")
 		ranks[victim].Kill()
-		survivors := append(ranks[:victim:victim], ranks[victim+1:]...)
+		survivors := slices.Concat(ranks[:victim], ranks[victim+1:])
 		awaitAll(survivors, "talked")
 		for _, p := range survivors {
 			p.Reach("talked")

@@ -140,7 +140,7 @@ func TestEveryRankAndRunGetsTheSameBits(t *testing.T) {
 				comms, ctx := onHosts(t, hosts)
 				for _, a := range append(schedule.Algorithms(), schedule.Auto) {
 					force(t, comms, a.String())
-					for _, count := range []int{50, 20_000} {
+					for _, count := range []int{50, longCount(schedule.AllReduce, len(hosts), 80<<10)} {
 						results := roughSums(ctx, t, comms, schedule.AllReduce, count)
 						call := fmt.Sprint(a, " of ", count)
 						if first[call] == nil {

@@ -7,9 +7,10 @@ import (
 )
 
 // Publishing a slot stalls until its line has come from the consumer's cache. So
-// the producer asks for free slots ahead of time, claimCount at once, keeping
-// clear of the ones that the consumer is about to spin on.
-const claimCount = 8
+// the producer takes free slots ahead of time, claimCount for the price of one
+// stall, keeping clear of those that the consumer is about to spin on. It does so
+// by storing to them, which measures faster than a prefetch.
+const claimCount = 16
 
 // It does the same in the bulk area after a body of up to maxClaimed bytes.
 const maxClaimed = 4 << 10
@@ -51,7 +52,10 @@ func (p *Port) Send(h tl.Header, body []byte) bool {
 	s.control.Store(uint64(len(body))<<32 | uint64(stamp(out.head.slots)))
 	out.head.slots++
 	if next := out.head.slots + claimCount; next%claimCount == 0 && out.limit-out.head.slots >= 2*claimCount {
-		claim(&out.shared.slots[next%slotCount].body[0], claimCount*cacheLine)
+		ahead := (*[claimCount]slot)(out.shared.slots[next%slotCount:])
+		for i := range ahead {
+			ahead[i].body[0] = 0
+		}
 	}
 
 	if out.refusal.pending && len(body) >= out.refusal.length {
@@ -66,10 +70,12 @@ func (p *Port) Send(h tl.Header, body []byte) bool {
 	return true
 }
 
-// claimBulk asks for the lines that another body of n bytes would take.
+// claimBulk takes the lines that another body of n bytes would take.
 func (p *producer) claimBulk(n uint32) {
 	if offset, next := p.ring.place(p.head.bulk, n); next-p.freed <= p.ring.bulkSize {
-		claim(&p.ring.bulk[offset], int(n))
+		for i := offset; i < offset+n; i += cacheLine {
+			p.ring.bulk[i] = 0
+		}
 	}
 }
 

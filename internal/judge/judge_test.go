@@ -34,6 +34,9 @@ func TestAgreesWithMPI(t *testing.T) {
 			t.Run("reproducible", func(t *testing.T) {
 				hear(t, verdicts, collectives.WithSetting("TAGWIRE_REPRODUCIBLE", "on"))
 			})
+			if testenv.Race {
+				return // it makes each pass several times slower, and changes no number
+			}
 			for _, algorithm := range schedule.Algorithms() {
 				t.Run(algorithm.String(), func(t *testing.T) {
 					hear(t, verdicts, collectives.WithSetting("TAGWIRE_ALGORITHM", algorithm.String()))

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -15,9 +16,14 @@ import (
 
 // rival returns an algorithm that the chosen one is more than so many percent slower
 // than in simulation, or Auto. Trees have no graph here, so they are no candidate.
+// Nor is the parameter server on one host: the simulation lets its reductions overlap
+// its transfers, which between processes they cannot, and there it measures slower.
 func rival(chosen Algorithm, c Call, m *Machine, percent float64) Algorithm {
 	limit := simulate(chosen, c, m, math.Inf(1)) / (1 + percent/100)
 	for _, a := range Algorithms() {
+		if a == ParameterServer && slices.Max(m.Hosts) == 0 {
+			continue
+		}
 		if a != chosen && a != Trees && a.can(&c, m) && lowerBound(a, c, m) < limit && simulate(a, c, m, limit) < limit {
 			return a
 		}

@@ -39,6 +39,11 @@ func serverAllReduce(g group) {
 }
 
 func serverCost(m *model, bytes int64) nanos {
+	// Inside a host the cores that reduce also do the copying, so nothing overlaps
+	// and staging the values is pure loss.
+	if len(m.sizes) == 1 {
+		return never
+	}
 	k := m.call.serverPieces(m.n)
 	shard := bytes / int64(k*m.n)
 	one, two := m.meshCost(1, shard), m.meshCost(2, shard)

@@ -15,6 +15,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/tagwire/tagwire/collectives"
+	"github.com/tagwire/tagwire/internal/testenv"
 )
 
 func TestInitWithoutALauncher(t *testing.T) {
@@ -107,4 +108,29 @@ func TestUniqueIDTravelsAndHides(t *testing.T) {
 	var logged bytes.Buffer
 	slog.New(slog.NewJSONHandler(&logged, nil)).Info("", "id", id)
 	assert.Contains(t, logged.String(), `"id":"UniqueID(port `)
+}
+
+func TestRanksThatDisagreeOnTheJobAreRefused(t *testing.T) {
+	for name, tc := range map[string]struct {
+		seats []seat
+		says  string
+	}{
+		"size":           {[]seat{{Rank: 0, Size: 2}, {Rank: 1, Size: 3}}, "size of the job: rank 0 has 2, and rank 1 has 3"},
+		"one rank twice": {[]seat{{Rank: 1, Size: 3}, {Rank: 1, Size: 3}}, "two processes claim rank 1"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			id := newID(t)
+			ctx, cancel := context.WithTimeout(t.Context(), testenv.Patience)
+			defer cancel()
+			var wg sync.WaitGroup
+			for _, s := range tc.seats {
+				wg.Go(func() {
+					_, err := collectives.Join(ctx, id, s.Rank, s.Size)
+					assert.NotErrorIs(t, err, context.DeadlineExceeded)
+					assert.ErrorContains(t, err, tc.says)
+				})
+			}
+			wg.Wait()
+		})
+	}
 }

@@ -103,7 +103,7 @@ func (c *Comm) begin(a *args, invalid error) (*call, error) {
 	}
 	if invalid != nil {
 		invalid = fmt.Errorf("%v: %w", a.kind, invalid)
-		c.breakAll(invalid)
+		c.giveUp(invalid)
 		return nil, invalid
 	}
 
@@ -210,7 +210,7 @@ func (k *call) Cancel(cause error) {
 	if errors.Is(cause, context.DeadlineExceeded) {
 		k.inquire()
 	} else {
-		k.comm.breakAll(k.cancellation())
+		k.comm.giveUp(k.cancellation())
 	}
 }
 

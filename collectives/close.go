@@ -40,7 +40,7 @@ func (c *Comm) Close(ctx context.Context) error {
 		return first.wait(ctx)
 	}
 	if len(c.calls.active) > 0 {
-		c.breakAll(fmt.Errorf("it closed during %v: %w", c.calls.active[0], errClosed))
+		c.giveUp(fmt.Errorf("it closed during %v: %w", c.calls.active[0], errClosed))
 	}
 	last := c.leave(errClosed)
 	ctx, interrupt := context.WithCancel(ctx)

@@ -160,6 +160,10 @@ func (c *Comm) keepWatch() {
 	})
 }
 
+// giveUp breaks the communicator with this rank as the cause, whatever err holds:
+// a context's cause may name a rank of some other communicator.
+func (c *Comm) giveUp(err error) { c.breakAll(&RankError{Rank: c.rank, Err: err}) }
+
 // breakAll breaks the communicator for every rank, unless it is broken already.
 // This rank is the cause unless err names another.
 func (c *Comm) breakAll(err error) {

@@ -162,3 +162,31 @@ func TestOverlappingBlockingCollectivesAreRefused(t *testing.T) {
 		assert.ErrorContains(t, c.Barrier(ctx), "another goroutine is in a blocking collective")
 	})
 }
+
+// An errgroup's context ends with such a cause when another communicator fails.
+func TestCauseThatNamesARankOfAnotherCommunicator(t *testing.T) {
+	for name, interrupt := range map[string]func(context.Context, *collectives.Comm) error{
+		"collective": func(ctx context.Context, c *collectives.Comm) error { return c.Barrier(ctx) },
+		"close": func(ctx context.Context, c *collectives.Comm) error {
+			c.ISendSync(mem.Of([]int{0}), 1, 0)
+			return c.Close(ctx)
+		},
+	} {
+		for _, foreign := range []int{1, 7} {
+			t.Run(fmt.Sprint(name, " ", foreign), func(t *testing.T) {
+				comms, ctx := local(t, 2)
+				cause := &collectives.RankError{Rank: foreign, Err: errors.New("elsewhere")}
+				cancelled, cancel := context.WithCancelCause(ctx)
+				cancel(cause)
+				expired, release := context.WithDeadlineCause(ctx, time.Time{}, cause)
+				defer release()
+				for _, ended := range []context.Context{cancelled, expired} {
+					children := twins(ctx, t, comms)
+					assert.ErrorIs(t, interrupt(ended, children[0]), ended.Err())
+					_, err := collectives.Recv(ctx, children[1], []int{}, 1, 0)
+					assert.ErrorContains(t, err, "the communicator is broken: rank 0: ")
+				}
+			})
+		}
+	}
+}

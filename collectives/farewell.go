@@ -53,7 +53,7 @@ func (c *Comm) flush(ctx context.Context) error {
 func (c *Comm) abandonFlush(err error) error {
 	c.hub.Lock()
 	defer c.hub.Unlock()
-	c.breakAll(fault.As(fault.ErrAborted, fmt.Errorf("closing: %w", err)))
+	c.giveUp(fault.As(fault.ErrAborted, fmt.Errorf("closing: %w", err)))
 	return err
 }
 

@@ -66,7 +66,7 @@ func (k *call) inquire() {
 		c.hub.Lock()
 		defer c.hub.Unlock()
 		if handle.Pending() {
-			c.breakAll(k.cancellation())
+			c.giveUp(k.cancellation())
 		}
 	})
 }

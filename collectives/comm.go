@@ -21,6 +21,7 @@ type Comm struct {
 	world   *world
 	hub     *peer.Hub
 	base    uint64 // the context, in its place in a tag
+	origin  uint64 // see originOf; 0 for the job's first
 	rank    int
 	members []int // the world's rank for each of ours
 	ranks   map[tagmatch.PeerID]int
@@ -40,15 +41,17 @@ type Comm struct {
 	left              map[int]bool          // ranks that have closed it and kept their workers
 	loss              error                 // of the first send that failed after it was accepted
 	farewells         map[int]chan struct{} // by rank; closed when it confirms ours
+	splits            int                   // calls of Split so far
 	calls             calls
 	planner           planner
 }
 
-func (w *world) newComm(context uint32, members []int) *Comm {
+func (w *world) newComm(context uint32, origin uint64, members []int) *Comm {
 	c := &Comm{
 		world:   w,
 		hub:     w.hub,
 		base:    uint64(context) << contextShift,
+		origin:  origin,
 		rank:    slices.Index(members, w.rank),
 		members: members,
 		conns:   make([]*peer.Conn, len(members)),
@@ -96,6 +99,6 @@ func (c *Comm) conn(rank int) *peer.Conn {
 func (c *Comm) connect(rank int) {
 	c.conns[rank] = c.world.conn(c.members[rank])
 	if rank != c.rank {
-		c.conns[rank].Notify(notice{kind: greeting, comm: c.context()}.marshal())
+		c.conns[rank].Notify(notice{kind: greeting, comm: c.context(), call: c.origin}.marshal())
 	}
 }

@@ -24,11 +24,14 @@ const (
 // notice from being passed on twice.
 type news struct {
 	broken    map[uint32]notice
+	absent    map[uint64]notice // by origin
 	inquiries map[uint32]*inquest
 	left      map[uint32][]int // ranks that closed a communicator before this one had made it
 }
 
-func newNews() news { return news{map[uint32]notice{}, map[uint32]*inquest{}, map[uint32][]int{}} }
+func newNews() news {
+	return news{map[uint32]notice{}, map[uint64]notice{}, map[uint32]*inquest{}, map[uint32][]int{}}
+}
 
 // Notice implements peer.Tenant.
 func (w *world) Notice(from *peer.Conn, body []byte) {
@@ -57,6 +60,8 @@ func (w *world) Notice(from *peer.Conn, body []byte) {
 			w.onInquiry(n)
 		case lagging:
 			w.onLagging(n)
+		case absent:
+			w.onAbsent(n)
 		}
 	})
 }
@@ -203,6 +208,9 @@ func (w *world) comm(context uint32) *Comm {
 func (c *Comm) applyNews() {
 	if n, broken := c.world.news.broken[c.context()]; broken {
 		c.hearBroke(n)
+	}
+	if n, heard := c.world.news.absent[c.origin]; heard {
+		c.hearAbsent(n)
 	}
 	for _, m := range c.world.news.left[c.context()] {
 		c.hearFarewell(m)

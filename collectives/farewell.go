@@ -97,12 +97,16 @@ func (w *world) onFarewellHeard(n notice, from *peer.Conn) {
 	}
 }
 
-// onGreeting repeats a farewell for a rank that had no connection to hear it on.
-// A broken communicator's own news reaches every rank, and says more.
+// onGreeting repeats news of a communicator for a rank that had no connection to
+// hear it on: the ranks that would have passed it on may all have closed. A break
+// says more than a farewell.
 func (w *world) onGreeting(n notice, from *peer.Conn) {
 	_, retired := w.retired[n.comm]
-	_, broken := w.news.broken[n.comm]
-	if c := w.byContext[n.comm]; retired && !broken && (c == nil || c.farewells != nil) {
+	if news, ok := w.news.broken[n.comm]; ok {
+		from.Notify(news.marshal())
+	} else if news, ok := w.news.absent[n.call]; ok {
+		from.Notify(news.marshal())
+	} else if c := w.byContext[n.comm]; retired && (c == nil || c.farewells != nil) {
 		from.Notify(notice{kind: farewell, comm: n.comm}.marshal())
 	}
 }

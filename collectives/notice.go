@@ -23,7 +23,7 @@ type notice struct {
 	class uint8  // bit i is set if the error matches errorClasses[i]
 	comm  uint32 // its context
 	rank  uint32
-	call  uint64 // the number of a collective
+	call  uint64 // the number of a collective, or an origin
 	text  string
 }
 
@@ -34,11 +34,12 @@ const (
 	broke                         // comm is broken, and rank is the cause
 	inquiry                       // who has not begun call on comm?
 	lagging                       // rank has not; text gives its last
+	absent                        // rank's Split failed, so it lacks the communicator whose origin is call
 
 	// These go from one rank to another, and no further.
 	farewell // the sender has closed comm, and all its messages came before this
 	farewellHeard
-	greeting // the sender has begun to use this connection for comm
+	greeting // the sender has begun to use this connection for comm, whose origin is call
 )
 
 const noticeFixed = 18

@@ -8,6 +8,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/tagwire/tagwire/internal/fault"
 	"github.com/tagwire/tagwire/internal/schedule"
 	"github.com/tagwire/tagwire/tl/mem"
 )
@@ -19,11 +20,21 @@ type bid struct{ Color, Key, Context int64 }
 
 // Split is a collective that makes a communicator for each colour, of the ranks
 // that gave it, in order of key and then of rank. A rank whose colour is NoRank
-// joins none and gets nil; other colours are not negative.
+// joins none and gets nil; other colours are not negative. If it fails on a rank,
+// the communicator that the rank would have joined is broken for those that get it.
 func (c *Comm) Split(ctx context.Context, color, key int) (*Comm, error) {
 	if c == nil {
 		return nil, errNoComm
 	}
+	origin := c.originOf(color)
+	child, err := c.split(ctx, color, key, origin)
+	if err != nil && color >= 0 {
+		c.announceAbsence(origin, err)
+	}
+	return child, err
+}
+
+func (c *Comm) split(ctx context.Context, color, key int, origin uint64) (*Comm, error) {
 	offered, invalid := c.world.offerContext()
 	if color < 0 && color != NoRank {
 		invalid = fmt.Errorf("colour %d is negative and is not NoRank", color)
@@ -45,7 +56,7 @@ func (c *Comm) Split(ctx context.Context, color, key int) (*Comm, error) {
 		}
 	}
 	slices.SortStableFunc(ranks, func(a, b int) int { return cmp.Compare(bids[a].Key, bids[b].Key) })
-	return c.derive(bids[ranks[0]].Context, ranks)
+	return c.derive(bids[ranks[0]].Context, origin, ranks)
 }
 
 // SplitByHost is a Split that makes a communicator for each host.
@@ -71,7 +82,7 @@ func (w *world) offerContext() (int64, error) {
 }
 
 // derive makes a communicator of some of c's ranks. It takes the lock itself.
-func (c *Comm) derive(context int64, ranks []int) (*Comm, error) {
+func (c *Comm) derive(context int64, origin uint64, ranks []int) (*Comm, error) {
 	members := make([]int, len(ranks))
 	for i, rank := range ranks {
 		members[i] = c.members[rank]
@@ -85,7 +96,47 @@ func (c *Comm) derive(context int64, ranks []int) (*Comm, error) {
 	case context < 1 || context > math.MaxInt32 || retired || c.world.byContext[uint32(context)] != nil:
 		return nil, &RankError{Rank: ranks[0], Err: fmt.Errorf("it offered context %d, which cannot be used", context)}
 	}
-	derived := c.world.newComm(uint32(context), members)
+	derived := c.world.newComm(uint32(context), origin, members)
 	derived.planner.forced = c.planner.forced
 	return derived, nil
+}
+
+// originOf counts a Split, and names the communicator that it is to make for a
+// colour. A rank knows that name even if it never learns the context. It takes the
+// lock itself.
+func (c *Comm) originOf(color int) uint64 {
+	c.hub.Lock()
+	defer c.hub.Unlock()
+	c.splits++
+	return hash(fmt.Sprint(c.context(), c.splits, color))
+}
+
+// announceAbsence tells the ranks on which a Split has succeeded not to wait for
+// this one. It takes the lock itself.
+func (c *Comm) announceAbsence(origin uint64, err error) {
+	c.hub.Lock()
+	defer c.hub.Unlock()
+	if w := c.world; len(w.comms) > 0 { // otherwise the end of its connections tells them
+		err = fault.Newf(fault.ErrAborted, "its Split failed: %s", err.Error()) // err's class is another rank's fate
+		w.onAbsent(notice{kind: absent, rank: uint32(w.rank), call: origin}.withError(err))
+	}
+}
+
+func (w *world) onAbsent(n notice) {
+	if _, heard := w.news.absent[n.call]; heard || len(w.news.absent) >= maxRemembered {
+		return
+	}
+	w.news.absent[n.call] = n
+	w.spread(n)
+	for _, c := range w.comms {
+		if c.origin == n.call {
+			c.hearAbsent(n)
+		}
+	}
+}
+
+func (c *Comm) hearAbsent(n notice) {
+	if rank := slices.Index(c.members, int(n.rank)); rank >= 0 {
+		c.breakAll(&RankError{Rank: rank, Err: n.err()})
+	}
 }

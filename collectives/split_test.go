@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -312,4 +313,57 @@ func TestDeathBreaksOnlyTheVictimsCommunicators(t *testing.T) {
 			p.Reach("done")
 		}
 	})
+}
+
+// The first rank to finish breaks the parent, while others may be in the Split.
+func TestSplitThatFailsSomewhereBreaksItsChildren(t *testing.T) {
+	const size = 8
+	comms, ctx := local(t, size, collectives.WithSetting("TAGWIRE_ALGORITHM", "ring"))
+	for partial := 0; partial < 3 && !t.Failed(); {
+		var children [size]*collectives.Comm
+		parents := twins(ctx, t, comms)
+		each(parents, func(c *collectives.Comm) {
+			children[c.Rank()], _ = c.Split(ctx, c.Rank()%2, 0)
+			c.Abort(nil)
+		})
+		each(comms, func(c *collectives.Comm) {
+			child := children[c.Rank()]
+			if child == nil {
+				return
+			}
+			var absent []int
+			for r := range child.Size() {
+				if children[2*r+c.Rank()%2] == nil {
+					absent = append(absent, r)
+				}
+			}
+			var blamed *collectives.RankError
+			if err := child.Barrier(ctx); absent == nil {
+				assert.NoError(t, err)
+			} else if assert.ErrorContains(t, err, "its Split failed") && assert.ErrorAs(t, err, &blamed) {
+				assert.Contains(t, absent, blamed.Rank)
+			}
+			assert.NoError(t, child.Close(ctx))
+		})
+		if slices.Contains(children[:], nil) && children != [size]*collectives.Comm{} {
+			partial++
+		}
+	}
+}
+
+// Ranks 0 and 3 are not neighbours, and the ranks that would pass news on are gone.
+func TestABreakReachesARankThatConnectsLater(t *testing.T) {
+	comms, ctx := local(t, 8, collectives.WithSetting("TAGWIRE_ALGORITHM", "ring"))
+	pair := make([]*collectives.Comm, len(comms))
+	each(comms, func(c *collectives.Comm) {
+		if c.Rank() == 0 || c.Rank() == 3 {
+			pair[c.Rank()] = split(ctx, t, c, 0, 0)
+			return
+		}
+		split(ctx, t, c, collectives.NoRank, 0)
+		assert.NoError(t, c.Close(ctx))
+	})
+	require.Empty(t, comms[3].Lanes(0))
+	require.Error(t, collectives.Broadcast(ctx, pair[0], []int{0}, 99))
+	assert.ErrorContains(t, pair[3].Barrier(ctx), "rank 0: Broadcast: root 99 is out of range")
 }

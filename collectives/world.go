@@ -88,7 +88,7 @@ func (w *world) start(rank int, cards [][]byte) (*Comm, error) {
 	w.hub.Lock()
 	defer w.hub.Unlock()
 	w.rank, w.members, w.ranks = rank, members, ranks
-	c := w.newComm(0, all)
+	c := w.newComm(0, 0, all)
 	w.hub.Add(&w.entry)
 	for _, r := range c.neighbours() {
 		w.conn(r)

@@ -37,7 +37,7 @@ type operands struct {
 	elem     int // bytes, at least 1
 	kernel   reduce.Kernel
 	average  reduce.Type // of dst, if it is to be divided
-	staged   mem.Buffer  // the caller's dst, if that is not contiguous
+	staged   mem.Buffer  // the caller's dst, if that is not contiguous and gets a result
 }
 
 func hasRoot(k schedule.Kind) bool {
@@ -84,7 +84,7 @@ func (a *args) prepare(c *Comm) (err error) {
 	if err != nil {
 		return err
 	}
-	return a.locate(own * a.elem)
+	return a.locate(c.rank, own*a.elem)
 }
 
 func (a *args) prepareOp(hasDst bool) (err error) {
@@ -178,7 +178,7 @@ func (a *args) sumCounts(name string, counts []int, rank, size int) (total, befo
 
 // locate finds the operands' memory, staging what is not contiguous. In place, src
 // starts own bytes after dst.
-func (a *args) locate(own int) error {
+func (a *args) locate(rank, own int) error {
 	var dstContiguous, srcContiguous bool
 	a.dst, dstContiguous = a.dstBuf.Bytes()
 	a.src, srcContiguous = a.srcBuf.Bytes()
@@ -186,7 +186,9 @@ func (a *args) locate(own int) error {
 		a.src = pack(a.srcBuf)
 	}
 	if !dstContiguous {
-		a.dst, a.staged = pack(a.dstBuf), a.dstBuf
+		if a.dst = pack(a.dstBuf); a.kind != schedule.Broadcast || a.root != rank {
+			a.staged = a.dstBuf
+		}
 	}
 	if !overlapping(a.dst, a.src) {
 		return nil
@@ -203,18 +205,8 @@ func (a *args) locate(own int) error {
 
 func pack(buf mem.Buffer) []byte {
 	packed := make([]byte, buf.Len(), max(buf.Len(), minScratch))
-	for offset := 0; offset < len(packed); offset += tl.MaxBody {
-		buf.CopyOut(packed[offset:min(offset+tl.MaxBody, len(packed))], offset)
+	for offset := 0; offset < len(packed); offset += tl.MaxCopy {
+		buf.CopyOut(packed[offset:min(offset+tl.MaxCopy, len(packed))], offset)
 	}
 	return packed
-}
-
-// conclude finishes the result of a call among size ranks.
-func (o *operands) conclude(size int) {
-	if o.average != 0 {
-		reduce.Divide(o.average, o.dst, size)
-	}
-	for offset := 0; offset < o.staged.Len(); offset += tl.MaxBody {
-		o.staged.CopyIn(o.dst[offset:min(offset+tl.MaxBody, len(o.dst))], offset)
-	}
 }

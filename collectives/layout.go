@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tagwire/tagwire/internal/cores"
 	"github.com/tagwire/tagwire/internal/schedule"
 	"github.com/tagwire/tagwire/internal/tcpnet"
 	"github.com/tagwire/tagwire/worker"
@@ -22,17 +23,19 @@ var (
 // A place is what a rank tells the others of where it runs. Its card is
 //
 //	8  host, little-endian
+//	4  the host's cores
 //	1  1 if it has a lane through memory, else 0
 //	   its worker's address
 type place struct {
 	host   uint64
+	cores  uint32
 	memory bool
 }
 
-const cardFixed = 9
+const cardFixed = 13
 
 func (c *config) place() place {
-	p := place{host: tcpnet.LocalRealm()}
+	p := place{host: tcpnet.LocalRealm(), cores: uint32(cores.Count())}
 	p.memory = c.Lanes == nil || slices.Contains(c.Lanes, "shm") || slices.Contains(c.Lanes, "self")
 	if c.Host != "" {
 		p.host = hash(c.Host)
@@ -47,7 +50,7 @@ func hash(text string) uint64 {
 }
 
 func (p place) card(address []byte) []byte {
-	card := append(binary.LittleEndian.AppendUint64(nil, p.host), 0)
+	card := append(binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint64(nil, p.host), p.cores), 0)
 	if p.memory {
 		card[cardFixed-1] = 1
 	}
@@ -62,7 +65,7 @@ func parseCard(card []byte) (member, error) {
 	if err := address.UnmarshalBinary(card[cardFixed:]); err != nil {
 		return member{}, err
 	}
-	p := place{host: binary.LittleEndian.Uint64(card), memory: card[cardFixed-1] != 0}
+	p := place{host: binary.LittleEndian.Uint64(card), cores: binary.LittleEndian.Uint32(card[8:]), memory: card[cardFixed-1] != 0}
 	return member{id: address.Peer(), address: card[cardFixed:], place: p}, nil
 }
 
@@ -74,13 +77,15 @@ type layout struct {
 
 func (w *world) layoutOf(c *Comm) layout {
 	l := layout{machine: schedule.Machine{Inside: memoryLink, Between: networkLink, Crowding: 1}}
-	numbers := map[uint64]int{}
+	numbers, ranks := map[uint64]int{}, map[uint64]int{}
 	for rank, m := range c.members {
 		p := w.members[m].place
 		if _, seen := numbers[p.host]; !seen {
 			numbers[p.host] = len(numbers)
 		}
 		l.machine.Hosts = append(l.machine.Hosts, numbers[p.host])
+		ranks[p.host]++
+		l.machine.Crowding = max(l.machine.Crowding, float64(ranks[p.host])/float64(max(p.cores, 1)))
 		if !p.memory {
 			l.machine.Inside = networkLink
 		}

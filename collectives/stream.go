@@ -45,7 +45,7 @@ func (s *stream) start(k *call, plan *schedule.Stream) {
 // enough local work that the links should have a turn.
 func (s *stream) resume() {
 	k := s.call
-	for budget := tl.MaxBody; !k.failed; {
+	for budget := tl.MaxCopy; !k.failed; {
 		for len(s.local) > 0 {
 			if budget <= 0 {
 				s.requeue()
@@ -67,9 +67,8 @@ func (s *stream) resume() {
 }
 
 func (s *stream) requeue() {
-	w := s.call.comm.world
-	s.busy, w.ready = true, append(w.ready, s)
-	w.hub.Heat(&w.entry)
+	s.busy = true
+	s.call.comm.world.requeue(s)
 }
 
 func (s *stream) beginRound() {
@@ -90,7 +89,7 @@ func (s *stream) beginRound() {
 func (s *stream) work() int {
 	k, step := s.call, &s.local[0]
 	to := k.span(step.To)[s.done:]
-	n := min(len(to), tl.MaxBody)
+	n := min(len(to), tl.MaxCopy)
 	if a := k.span(step.A)[s.done:][:n]; step.Action == schedule.Copy {
 		copy(to, a)
 	} else {

@@ -59,10 +59,13 @@ type Policy struct {
 func NewPolicy(costs tl.Costs, eagerLimit, pieceSize int, force Protocol) Policy {
 	auto := autoEagerLimit(costs)
 	p := Policy{
-		maxEager: min(eagerLimit, costs.MaxBody),
+		maxEager: min(eagerLimit, costs.MaxBody, tl.MaxCopy),
 		minPiece: auto, maxPiece: costs.MaxBody,
 		readAbove: never, writeAbove: never,
 		split: costs.OneSidedCopies,
+	}
+	if costs.Streams {
+		p.minPiece = p.maxPiece
 	}
 	if eagerLimit < 0 {
 		p.maxEager = auto

@@ -45,6 +45,9 @@ type Costs struct {
 	Bandwidth float64
 	// MaxBody is the longest frame body, from [MinBody] to [MaxBody] bytes.
 	MaxBody int
+	// Streams is set if the start of a body travels while the rest is still being
+	// sent, so that nothing is gained by cutting a message into short pieces.
+	Streams bool
 	// PollsKernel is set if an idle Poll makes a system call.
 	PollsKernel bool
 
@@ -58,10 +61,12 @@ type Costs struct {
 	OneSidedCopies bool
 }
 
-// Bounds on [Costs.MaxBody]. The upper one also bounds a single one-sided read
-// or write: neither a copy nor a raw system call can be preempted, and a longer
-// one would hold up the garbage collector.
+// Bounds on [Costs.MaxBody].
 const (
 	MinBody = 1 << 10
-	MaxBody = 256 << 10
+	MaxBody = 1 << 20
 )
+
+// MaxCopy bounds an eager message and a single one-sided read or write. A copy
+// cannot be preempted, and a longer one would hold up the garbage collector.
+const MaxCopy = 256 << 10

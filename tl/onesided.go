@@ -39,7 +39,7 @@ type OneSided interface {
 	// the peer then discards what it read. Revoke may follow Close.
 	Revoke(key []byte)
 
-	// Read copies n bytes, at most [MaxBody], from the buffer that the peer
+	// Read copies n bytes, at most [MaxCopy], from the buffer that the peer
 	// exposed under key into dst. They lie at offset in both.
 	Read(dst mem.Buffer, key []byte, offset, n int) error
 

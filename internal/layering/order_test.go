@@ -57,6 +57,7 @@ var order = []string{
 	"internal/arena",
 
 	"internal/hashtab",
+	"internal/cores",
 	"internal/race",
 	"internal/testenv",
 	"internal/layering",

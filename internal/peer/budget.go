@@ -3,7 +3,7 @@ package peer
 import "github.com/tagwire/tagwire/internal/wire"
 
 const (
-	// sizeClasses is one more than the size class of the longest frame body.
+	// sizeClasses is one more than the size class of the longest eager message.
 	sizeClasses = 19
 	// One part in spareShare of the limit is set aside for records that are kept
 	// for reuse, and at least minSpare bytes.

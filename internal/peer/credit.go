@@ -76,7 +76,7 @@ func (c *Conn) onCredit(amount int, reason wire.CreditReason) error {
 }
 
 func (c *Conn) onAsk(need int) error {
-	if need < 0 || need > wire.Cost(tl.MaxBody) {
+	if need < 0 || need > wire.Cost(tl.MaxCopy) {
 		return errors.New("no message needs that much")
 	}
 	c.answerAsk(need)

@@ -26,7 +26,7 @@ func (r *receiver) Deliver(h tl.Header, body []byte) bool {
 	c, hub := (*Conn)(r), r.hub
 	race.Sync()
 	cost := wire.Cost(len(body))
-	if wire.KindOf(h) != wire.Eager || cost > c.credit.given || len(body) > tl.MaxBody || c.breach != nil {
+	if wire.KindOf(h) != wire.Eager || cost > c.credit.given || len(body) > tl.MaxCopy || c.breach != nil {
 		return c.deliverOther(h, body)
 	}
 	c.credit.given -= cost
@@ -89,12 +89,12 @@ func (c *Conn) dispatch(h tl.Header, body []byte) error {
 	switch {
 	case kind < wire.Eager || kind > wire.Abort:
 		return errors.New("there is no such kind")
+	case len(body) > kind.MaxBody():
+		return fmt.Errorf("its body has %d bytes, and the limit is %d", len(body), kind.MaxBody())
 	case kind == wire.Eager:
 		return fmt.Errorf("a message of %d bytes came without credit", len(body))
 	case (kind < wire.Announce || kind > wire.Stop) && wire.Transfer(h) != 0:
 		return errors.New("it names a transfer")
-	case len(body) > kind.MaxBody():
-		return fmt.Errorf("its body has %d bytes, and the limit is %d", len(body), kind.MaxBody())
 	case c.closing.gotAck && kind != wire.Abort:
 		return errors.New("it follows the last frame")
 	case len(c.control) > maxControl:

@@ -3,6 +3,7 @@ package peer
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/tagwire/tagwire/internal/fault"
@@ -57,7 +58,7 @@ func (c *Conn) plan(r *receive) {
 
 // advance acts on a change in a granted receive's machine.
 func (c *Conn) advance(r *receive) {
-	switch r.machine.Next(tl.MaxBody).Action {
+	switch r.machine.Next(tl.MaxCopy).Action {
 	case rndv.Wait:
 		r.node.leave()
 	case rndv.Done:
@@ -78,7 +79,7 @@ func (c *Conn) advance(r *receive) {
 func (c *Conn) pumpPulls() (o outcome) {
 	for left := pumpBytes; !c.in.pulling.empty(); o = moved {
 		r := c.in.pulling.first()
-		switch step := r.machine.Next(tl.MaxBody); {
+		switch step := r.machine.Next(tl.MaxCopy); {
 		case step.Action == rndv.SendRelease:
 			if !c.emit(wire.Header(wire.Release, r.msg.number, uint64(step.Len), 0), nil) {
 				return o | refused
@@ -154,7 +155,10 @@ func (c *Conn) onPiece(h tl.Header, body []byte) error {
 	case offset%sinkUnit != 0 || len(body)%sinkUnit != 0 && offset+len(body) != r.grant.To:
 		return fmt.Errorf("it does not start and end on a multiple of %d bytes", sinkUnit)
 	default:
-		r.sink.Consume(offset, body)
+		for part := range slices.Chunk(body, tl.MaxCopy) {
+			r.sink.Consume(offset, part)
+			offset += len(part)
+		}
 	}
 	r.machine.OnPiece(len(body))
 	c.advance(r)

@@ -11,7 +11,7 @@ import (
 const (
 	// pumpBytes is how much one run of the pump moves in each direction before
 	// it lets the link deliver, and other connections have their turn.
-	pumpBytes = tl.MaxBody
+	pumpBytes = tl.MaxCopy
 	// A long transfer lets the others on its connection go first each time it
 	// has moved 1<<turnBits bytes.
 	turnBits = 22

@@ -84,7 +84,7 @@ func (c *Conn) onStop(s *send, reason wire.StopReason) error {
 func (c *Conn) pumpPushes() (o outcome) {
 	for left := pumpBytes; !c.out.pushing.empty(); o = moved {
 		s := c.out.pushing.first()
-		step := s.machine.Next(tl.MaxBody)
+		step := s.machine.Next(tl.MaxCopy)
 		if left <= 0 && (step.Action == rndv.SendPiece || step.Action == rndv.Write) {
 			return o | paused
 		}

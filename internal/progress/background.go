@@ -9,6 +9,8 @@ const (
 	// tick is how often the background goroutine looks in on active callers.
 	// An idle Go runtime rounds shorter timers up to this anyway.
 	tick = time.Millisecond
+	// crowdedTick takes its place while each look takes a core from another rank.
+	crowdedTick = 8 * tick
 	// linger is how long it goes on polling after it last found work.
 	linger = 50 * time.Microsecond
 )
@@ -71,7 +73,10 @@ func (e *Engine) serve(ticked bool) {
 		e.coolIdle(false)
 		e.pace.procs = runtime.GOMAXPROCS(0)
 	}
-	if ticked || wasAsleep {
+	switch {
+	case ticked && e.poller != nil && e.pace.crowded > 0:
+		e.timer.Reset(crowdedTick)
+	case ticked || wasAsleep:
 		e.timer.Reset(tick)
 	}
 }

@@ -79,7 +79,7 @@ func (p *pace) yielded(d time.Duration) {
 			p.crowded, p.noYieldUntil = 0, now()+min(20*d, time.Second)
 		}
 	case d >= contendedYield:
-		p.crowded = crowdMemory
+		p.crowded, p.hogs = crowdMemory, 0 // a thread that computes is not so brief
 	case p.crowded > 0:
 		p.crowded--
 	}

@@ -127,10 +127,12 @@ func (e *Engine) poll(ctx context.Context, w *Waiter) {
 		if ctx.Err() != nil {
 			break
 		}
-		e.poller = nil
 		more := e.pause(&spin)
-		if e.poller != nil || w.Need <= 0 || !more {
+		if e.poller != nil && e.poller != w {
 			return
+		}
+		if w.Need <= 0 || !more {
+			break
 		}
 		e.poller, e.polled = w, true
 	}
@@ -146,6 +148,11 @@ func (e *Engine) pause(spin *spinner) bool {
 		// tens of microseconds to come for it.
 		e.woke = false
 		yield |= toGoroutines
+	}
+	// A poller gives up its place to goroutines, which may want it. It keeps it
+	// while other processes run, or the background goroutine would take over.
+	if yield != toProcesses && (yield != 0 || e.contenders.Load() != 0) {
+		e.poller = nil
 	}
 	switch {
 	case yield != 0:

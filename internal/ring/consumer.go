@@ -25,7 +25,7 @@ func (c *consumer) pending() bool {
 }
 
 // deliver hands the receiver up to maxBatch frames, and stops early once their
-// bodies amount to the bulk area or [tl.MaxBody].
+// bodies amount to the bulk area or [tl.MaxCopy].
 func (p *Port) deliver() (progressed bool, err error) {
 	in, r := &p.in, p.in.ring
 	first, published := in.tail, in.tail.slots
@@ -50,7 +50,7 @@ func (p *Port) deliver() (progressed bool, err error) {
 			break
 		}
 		offset, next := r.place(in.tail.bulk, n)
-		more = p.receiver.Deliver(s.header, r.bulk[offset:offset+n:offset+n]) && next-first.bulk < min(r.bulkSize, tl.MaxBody)
+		more = p.receiver.Deliver(s.header, r.bulk[offset:offset+n:offset+n]) && next-first.bulk < min(r.bulkSize, tl.MaxCopy)
 		in.tail = position{slots: in.tail.slots + 1, bulk: next}
 		// The producer can refill this space while the next body is handled.
 		p.publish()

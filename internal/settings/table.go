@@ -60,7 +60,7 @@ var table = []Setting{
 	{
 		Name:    "TAGWIRE_EAGER_LIMIT",
 		Default: "auto",
-		Help:    "The largest message that is sent without waiting for its receive; 0 sends every message by rendezvous. A lane caps it at its frame size." + sizeHelp,
+		Help:    "The largest message that is sent without waiting for its receive; 0 sends every message by rendezvous. A lane caps it at its frame size, or 256 KiB." + sizeHelp,
 		parse:   field(func(v *Values) *int { return &v.EagerLimit }, orWord("auto", -1, ParseSize)),
 	},
 	{
@@ -72,8 +72,8 @@ var table = []Setting{
 	{
 		Name:    "TAGWIRE_PIECE_SIZE",
 		Default: "auto",
-		Help:    "The size of the pieces in which a large message moves, from 64 B to 256 KiB." + sizeHelp,
-		parse:   field(func(v *Values) *int { return &v.PieceSize }, orWord("auto", 0, sizeBetween(64, 256<<10))),
+		Help:    "The size of the pieces in which a large message moves, from 64 B to 1 MiB. A lane caps it at its frame size." + sizeHelp,
+		parse:   field(func(v *Values) *int { return &v.PieceSize }, orWord("auto", 0, sizeBetween(64, 1<<20))),
 	},
 	{
 		Name:    "TAGWIRE_UNEXPECTED_LIMIT",

@@ -12,7 +12,7 @@ const (
 	// blockSize is enough for the longest frame and the start of the next.
 	blockSize = prefixSize + tl.MaxBody + lookahead
 	// maxFreeBlocks bounds the memory that a pool keeps.
-	maxFreeBlocks = 64
+	maxFreeBlocks = 16
 )
 
 type block [blockSize]byte

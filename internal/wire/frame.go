@@ -54,7 +54,9 @@ func (k Kind) String() string {
 // MaxBody returns the longest body that a frame of this kind may have.
 func (k Kind) MaxBody() int {
 	switch k {
-	case Eager, Piece:
+	case Eager:
+		return tl.MaxCopy
+	case Piece:
 		return tl.MaxBody
 	case Announce:
 		return announcementLen + tl.MaxKey

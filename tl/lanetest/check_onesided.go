@@ -22,7 +22,7 @@ type exposure struct {
 	revoke      func() // does nothing the second time
 }
 
-const exposedSize = tl.MaxBody + 4*strideBlock
+const exposedSize = tl.MaxCopy + 4*strideBlock
 
 // eachExposure calls fn, on a link of its own, for each direction and each kind
 // of memory that the lane agrees to expose. It reports whether there was any.
@@ -76,7 +76,7 @@ func (x exposure) move(local mem.Buffer, key []byte, offset, n int) error {
 // one that it exposed, but not get it wrong.
 func checkReadAndWrite(f *fixture) {
 	spans := []struct{ offset, n int }{
-		{0, 1}, {exposedSize - 1, 1}, {strideBlock - 3, 7}, {0, 3 * strideBlock}, {4*strideBlock - 1, tl.MaxBody},
+		{0, 1}, {exposedSize - 1, 1}, {strideBlock - 3, 7}, {0, 3 * strideBlock}, {4*strideBlock - 1, tl.MaxCopy},
 	}
 	eachAccess(f, func(x exposure) {
 		for i, kind := range memoryKinds {
@@ -169,12 +169,12 @@ func checkWriteAfterClose(f *fixture) {
 		var wiped atomic.Bool
 		var closeErr error
 		f.together(func() {
-			err := x.move(local.buf, x.key, 0, tl.MaxBody)
+			err := x.move(local.buf, x.key, 0, tl.MaxCopy)
 			close(writing)
 			f.must("Write", err)
 			for last := false; !last; runtime.Gosched() {
 				last = wiped.Load()
-				_ = x.move(local.buf, x.key, 0, tl.MaxBody) // may fail, or do nothing
+				_ = x.move(local.buf, x.key, 0, tl.MaxCopy) // may fail, or do nothing
 			}
 		}, func() {
 			defer wiped.Store(true)

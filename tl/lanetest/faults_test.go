@@ -158,7 +158,7 @@ func onSelf(damage func(oneSidedLink) tl.Link) tl.Driver {
 type shortReader struct{ oneSidedLink }
 
 func (l shortReader) Read(dst mem.Buffer, key []byte, offset, n int) error {
-	return l.oneSidedLink.Read(dst, key, offset, min(n, tl.MaxBody-8))
+	return l.oneSidedLink.Read(dst, key, offset, min(n, tl.MaxCopy-8))
 }
 
 func readsTooLittle(link oneSidedLink) tl.Link { return shortReader{link} }

@@ -25,12 +25,12 @@ func BenchmarkDoorbell(b *testing.B) {
 
 func BenchmarkWrite(b *testing.B) {
 	owner, writer := linkPair(b, openLane(b))
-	key := owner.expose(b, alloc(b, tl.MaxBody), tl.WriteAccess)
-	src := mem.Of(make([]byte, tl.MaxBody))
-	b.SetBytes(tl.MaxBody)
+	key := owner.expose(b, alloc(b, tl.MaxCopy), tl.WriteAccess)
+	src := mem.Of(make([]byte, tl.MaxCopy))
+	b.SetBytes(tl.MaxCopy)
 	b.ReportAllocs()
 	for b.Loop() {
-		if err := writer.Write(src, key, 0, tl.MaxBody); err != nil {
+		if err := writer.Write(src, key, 0, tl.MaxCopy); err != nil {
 			b.Fatal(err)
 		}
 	}

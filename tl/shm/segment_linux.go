@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/tagwire/tagwire/internal/cores"
 	"github.com/tagwire/tagwire/internal/ring"
 )
 
@@ -21,7 +22,8 @@ const (
 	// A ring's bulk area has one of two sizes, which the dialer chooses. Writing
 	// to lines that are still in the reader's own cache halves the bandwidth, so a
 	// wide area is larger than that cache. It is for a process's first few links
-	// only, since a link keeps the pages that it has used.
+	// only, since a link keeps the pages that it has used, and for no more links
+	// than there are other cores to read them.
 	narrowBulk   = 256 << 10
 	wideBulk     = 2 << 20
 	maxWideLinks = 8
@@ -61,7 +63,7 @@ func createSegmentFile() (int, error) {
 		return -1, fmt.Errorf("creating a memory file: %w", explainLimit(err))
 	}
 	size := segmentSize(narrowBulk)
-	if wideLinks.Load() < maxWideLinks {
+	if int(wideLinks.Load()) < min(maxWideLinks, cores.Count()-1) {
 		size = segmentSize(wideBulk)
 	}
 	if err = unix.Ftruncate(fd, int64(size)); err == nil {

@@ -23,9 +23,12 @@ func open(tl.Config) (tl.Lane, error) { return new(lane), nil }
 
 func (*lane) Costs() tl.Costs {
 	return tl.Costs{
-		Latency:     6 * time.Microsecond,
-		Bandwidth:   5e9,
+		Latency:   6 * time.Microsecond,
+		Bandwidth: 5e9,
+		// A write of this length holds its thread for some 200 µs. Writes a quarter
+		// as long measure 25% slower on loopback.
 		MaxBody:     tl.MaxBody,
+		Streams:     true,
 		PollsKernel: pollsKernel,
 	}
 }

@@ -47,6 +47,8 @@ type call struct {
 	pending int // steps under way
 	active  bool
 
+	conclusion conclusion
+
 	failed     bool  // it is to start no more steps
 	err        error // its result, set when the communicator breaks if not before
 	cancelled  error
@@ -125,7 +127,7 @@ func (c *Comm) begin(a *args, invalid error) (*call, error) {
 
 	if c.failure != nil {
 		c.breakAll(c.failure)
-		return k, nil
+		return k, nil //nolint:nilerr // the break has made that the call's result
 	}
 	k.streams = slices.Grow(k.streams[:0], len(p.Streams))[:len(p.Streams)]
 	k.running = len(p.Streams) + 1
@@ -181,6 +183,9 @@ func (k *call) settle() {
 	if !k.active || k.pending > 0 || k.err == nil && (k.failed || k.running > 0) {
 		return
 	}
+	if k.err == nil && (k.average != 0 || k.staged.Len() > 0) && !k.conclude() {
+		return
+	}
 	cs := &k.comm.calls
 	if k.active = false; len(cs.active) == 1 {
 		cs.active = cs.active[:0]
@@ -193,9 +198,6 @@ func (k *call) settle() {
 	}
 	if k.bufferLost {
 		k.err = fmt.Errorf("%w; %w", k.err, fault.ErrBufferLost)
-	}
-	if k.err == nil {
-		k.conclude(k.comm.Size())
 	}
 	k.operands = operands{}
 	k.Complete(request.Status{}, k.err)

@@ -37,9 +37,12 @@ type world struct {
 	// delivery is acted on straight after it.
 	entry  progress.Entry
 	events []func()
-	ready  []*stream // that can go on
+	ready  []task // that can go on
 	news   news
 }
+
+// A task is part of a call that works in turns: a stream or a conclusion.
+type task interface{ resume() }
 
 // A member is a rank of the job.
 type member struct {
@@ -166,6 +169,12 @@ func (w *world) abort(cause error) {
 // later has f run soon, outside delivery and in order.
 func (w *world) later(f func()) {
 	w.events = append(w.events, f)
+	w.hub.Heat(&w.entry)
+}
+
+// requeue has t resumed once the links have had a turn.
+func (w *world) requeue(t task) {
+	w.ready = append(w.ready, t)
 	w.hub.Heat(&w.entry)
 }
 

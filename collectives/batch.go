@@ -3,6 +3,7 @@ package collectives
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/tagwire/tagwire/tl/mem"
@@ -28,12 +29,16 @@ var batches = sync.Pool{New: func() any { return new([]Request) }}
 // BatchSendRecv carries out sends and receives all at once, so their order cannot
 // cause a deadlock. Those between one pair of ranks with one tag pair up in the
 // order given. It is not a collective: they match any others. If one is invalid
-// none is begun, and if one fails the rest are cancelled.
+// none is begun, and if one fails the rest are cancelled. A receive's buffer must
+// overlap no other.
 func BatchSendRecv(ctx context.Context, c *Comm, transfers ...Transfer) error {
 	for i, t := range transfers {
 		if err := t.check(ctx, c); err != nil {
 			return fmt.Errorf("transfer %d of the batch: %w", i, err)
 		}
+	}
+	if err := checkApart(transfers); err != nil {
+		return err
 	}
 	reqs := batches.Get().(*[]Request)
 	defer func() {
@@ -65,4 +70,45 @@ func (t Transfer) check(ctx context.Context, c *Comm) (err error) {
 		err = t.buf.Err()
 	}
 	return err
+}
+
+// An extent is the memory of one transfer of a batch.
+type extent struct {
+	bytes    []byte
+	index    int
+	receives bool
+}
+
+var extentLists = sync.Pool{New: func() any { return new([]extent) }}
+
+// checkApart finds a receive that shares memory with another transfer. It passes
+// over buffers that are not contiguous.
+func checkApart(transfers []Transfer) error {
+	extents := extentLists.Get().(*[]extent)
+	defer func() {
+		clear(*extents)
+		*extents = (*extents)[:0]
+		extentLists.Put(extents)
+	}()
+	for i, t := range transfers {
+		if bytes, _ := t.buf.Bytes(); len(bytes) > 0 && t.peer != NoRank {
+			*extents = append(*extents, extent{bytes, i, t.receives})
+		}
+	}
+	slices.SortFunc(*extents, func(a, b extent) int { return distance(b.bytes, a.bytes) })
+
+	// Of the extents so far, this ends last. A receive that it hides overlaps it,
+	// and has been found.
+	var furthest extent
+	for _, e := range *extents {
+		shared := overlapping(furthest.bytes, e.bytes)
+		if shared && (furthest.receives || e.receives) {
+			return fmt.Errorf("the buffers of transfers %d and %d of the batch overlap, and only those of sends may",
+				min(furthest.index, e.index), max(furthest.index, e.index))
+		}
+		if !shared || distance(furthest.bytes, e.bytes)+len(e.bytes) > len(furthest.bytes) {
+			furthest = e
+		}
+	}
+	return nil
 }

@@ -69,3 +69,18 @@ func TestFailedBatchLeavesNoReceivePosted(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, [][]int{{0}, {7}}, [][]int{got, later})
 }
+
+func TestBatchRefusesAReceiveThatOverlaps(t *testing.T) {
+	comms, ctx := local(t, 1)
+	buf := make([]int, 20)
+	send := func(from, to int) collectives.Transfer { return collectives.SendTo(mem.Of(buf[from:to]), 0, 0) }
+	recv := func(from, to int) collectives.Transfer { return collectives.RecvFrom(mem.Of(buf[from:to]), 0, 0) }
+	for says, batch := range map[string][]collectives.Transfer{
+		"0 and 1": {send(0, 4), recv(0, 4)},
+		"1 and 3": {send(0, 2), recv(5, 7), send(0, 2), recv(4, 6)},
+		"0 and 2": {recv(7, 9), send(1, 2), send(0, 8), recv(10, 20)},
+	} {
+		assert.ErrorContains(t, collectives.BatchSendRecv(ctx, comms[0], batch...), "transfers "+says+" of the batch overlap")
+	}
+	assert.NoError(t, collectives.BatchSendRecv(ctx, comms[0], recv(4, 8), send(0, 4), send(0, 4), recv(8, 12), send(5, 5), recv(1, 1)))
+}

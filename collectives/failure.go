@@ -16,7 +16,8 @@ const (
 	// deathGrace is how long collectives that are under way get to finish after
 	// a rank has died, which it may have done after playing its whole part.
 	deathGrace = 250 * time.Millisecond
-	// maxRemembered bounds the communicators about which news is kept.
+	// maxRemembered bounds the news that is kept about communicators other than
+	// this rank's own.
 	maxRemembered = 1 << 16
 )
 
@@ -186,12 +187,13 @@ func (c *Comm) breakAll(err error) {
 }
 
 func (w *world) onBroke(n notice) {
-	if _, heard := w.news.broken[n.comm]; heard || len(w.news.broken) >= maxRemembered {
+	c := w.comm(n.comm)
+	if _, heard := w.news.broken[n.comm]; heard || c == nil && len(w.news.broken) >= maxRemembered {
 		return
 	}
 	w.news.broken[n.comm] = n
 	w.spread(n)
-	if c := w.comm(n.comm); c != nil {
+	if c != nil {
 		c.hearBroke(n)
 	}
 }

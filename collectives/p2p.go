@@ -15,7 +15,10 @@ import (
 )
 
 // Wildcards for a receive.
-const AnySource, AnyTag = math.MinInt32, math.MinInt32
+const (
+	AnySource = math.MinInt32
+	AnyTag    = math.MinInt32
+)
 
 // NoRank is a rank that is not there. A send to it or a receive from it finishes
 // at once, which spares the ranks at the edge of a grid a special case.

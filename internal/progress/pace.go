@@ -76,7 +76,7 @@ func (p *pace) yielded(d time.Duration) {
 	switch {
 	case d >= hoggedYield:
 		if p.hogs = min(p.hogs+hogWeight, 2*hogWeight); p.hogs > hogWeight {
-			p.crowded, p.noYieldUntil = 0, now()+min(20*d, time.Second)
+			p.crowded, p.noYieldUntil = 0, now()+min(8*d, 100*time.Millisecond)
 		}
 	case d >= contendedYield:
 		p.crowded, p.hogs = crowdMemory, 0 // a thread that computes is not so brief

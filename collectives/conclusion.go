@@ -28,7 +28,7 @@ func (k *call) conclude() bool {
 // work does the next piece, and reports whether it was the last.
 func (cn *conclusion) work() bool {
 	k := cn.call
-	piece := k.dst[cn.done:min(cn.done+tl.MaxBody, len(k.dst))]
+	piece := k.dst[cn.done:min(cn.done+tl.MaxCopy, len(k.dst))]
 	if k.average != 0 {
 		reduce.Divide(k.average, piece, k.comm.Size())
 	}

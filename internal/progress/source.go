@@ -154,7 +154,7 @@ func (e *Engine) turn() (progressed bool, effort int) {
 		e.heatWoken()
 	}
 	effort = 1
-	for i := 0; i < len(e.hot); i++ {
+	for i := 0; i < len(e.hot); i++ { //nolint:intrange // the list changes as sources are polled
 		s := e.hot[i]
 		s.due = false
 		busy := s.Source.Poll()

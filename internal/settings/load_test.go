@@ -72,7 +72,7 @@ func TestBadSettings(t *testing.T) {
 	for o, want := range map[Override]string{
 		{"eager-limit", "1,5M"}:    `TAGWIRE_EAGER_LIMIT="1,5M": want a size such as 4096, 64k or 1.5 MiB, or auto`,
 		{"piece-size", "63"}:       "from 64 B to 1 MiB, or auto",
-		{"piece-size", "1025k"}:     "from 64 B to 256 KiB",
+		{"piece-size", "1025k"}:    "from 64 B to 1 MiB",
 		{"unexpected-limit", "-1"}: "want a size",
 		{"liveness", "99ms"}:       "at least 100ms, or off",
 		{"connect-timeout", "0"}:   "above zero",

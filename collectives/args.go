@@ -29,6 +29,8 @@ type args struct {
 	count    int
 	counts   uint64 // a hash of the lists
 	agreed   uint64 // the low half of the signature
+	own      int    // in place, src starts so many bytes after dst
+	plan     *plan  // if that is known already
 }
 
 // operands is what a call works on.
@@ -50,7 +52,19 @@ func reduces(k schedule.Kind) bool {
 }
 
 // prepare checks the arguments and fills in the rest of a. It needs no lock.
-func (a *args) prepare(c *Comm) (err error) {
+func (a *args) prepare(c *Comm) error {
+	if p := c.planner.last.Load(); p != nil && a.repeats(p) {
+		a.elem, a.kernel, a.average, a.own = p.first.elem, p.first.kernel, p.first.average, p.first.own
+		if err := a.locate(c.rank); err != nil || a.inPlace == p.key.inPlace {
+			a.plan = p
+			return err
+		}
+	}
+	return a.check(c)
+}
+
+// check is prepare for a call that is not like the last.
+func (a *args) check(c *Comm) error {
 	hasDst, hasSrc := a.kind != schedule.Barrier, a.kind != schedule.Barrier && a.kind != schedule.Broadcast
 	if hasRoot(a.kind) && a.root != c.rank {
 		if a.root < 0 || a.root >= c.Size() {
@@ -84,7 +98,8 @@ func (a *args) prepare(c *Comm) (err error) {
 	if err != nil {
 		return err
 	}
-	return a.locate(c.rank, own*a.elem)
+	a.own = own * a.elem
+	return a.locate(c.rank)
 }
 
 func (a *args) prepareOp(hasDst bool) (err error) {
@@ -176,9 +191,8 @@ func (a *args) sumCounts(name string, counts []int, rank, size int) (total, befo
 	return total, before, nil
 }
 
-// locate finds the operands' memory, staging what is not contiguous. In place, src
-// starts own bytes after dst.
-func (a *args) locate(rank, own int) error {
+// locate finds the operands' memory, staging what is not contiguous.
+func (a *args) locate(rank int) error {
 	var dstContiguous, srcContiguous bool
 	a.dst, dstContiguous = a.dstBuf.Bytes()
 	a.src, srcContiguous = a.srcBuf.Bytes()
@@ -193,7 +207,7 @@ func (a *args) locate(rank, own int) error {
 	if !overlapping(a.dst, a.src) {
 		return nil
 	}
-	if distance(a.dst, a.src) != own {
+	if distance(a.dst, a.src) != a.own {
 		return errors.New("dst and src overlap, and the call is not in place: they must coincide, or one must be this rank's block of the other")
 	}
 	if a.kind == schedule.AllToAllV && !slices.Equal(a.dstCounts, a.srcCounts) {

@@ -116,7 +116,10 @@ func (c *Comm) begin(a *args, invalid error) (*call, error) {
 		k = &call{comm: c}
 		k.Init(c.hub.Engine, &cs.spare, k)
 	}
-	p := c.plan(a)
+	p := a.plan
+	if p == nil {
+		p = c.plan(a)
+	}
 	cs.begun++
 	cs.last, cs.active = p.signature, append(cs.active, k)
 	k.signature, k.number, k.active, k.cancelled, k.inquiry = p.signature, cs.begun, true, nil, nil

@@ -10,6 +10,7 @@ import (
 	"github.com/tagwire/tagwire/internal/fault"
 	"github.com/tagwire/tagwire/internal/peer"
 	"github.com/tagwire/tagwire/internal/request"
+	"github.com/tagwire/tagwire/internal/wire"
 	"github.com/tagwire/tagwire/tagmatch"
 	"github.com/tagwire/tagwire/tl/mem"
 )
@@ -41,7 +42,9 @@ func (c *Comm) send(ctx context.Context, data mem.Buffer, to, tag int) error {
 	c.hub.Lock()
 	err := c.refusal
 	if err == nil {
-		err = c.conn(to).Send(ctx, bytes, c.base|uint64(tag))
+		if conn, tag := c.conn(to), c.base|uint64(tag); !conn.SendNow(bytes, tag, wire.Stamp{}) {
+			err = conn.SendAndWait(ctx, bytes, tag)
+		}
 	}
 	c.hub.Unlock()
 	if err != nil {
@@ -51,7 +54,23 @@ func (c *Comm) send(ctx context.Context, data mem.Buffer, to, tag int) error {
 }
 
 // ISend starts a Send.
-func (c *Comm) ISend(data mem.Buffer, to, tag int) Request { return c.startSend(data, to, tag, false) }
+func (c *Comm) ISend(data mem.Buffer, to, tag int) Request {
+	bytes, valid := data.Bytes()
+	if !valid || !c.canSend(to, tag) {
+		return c.startSend(data, to, tag, false)
+	}
+	var handle request.Handle
+	c.hub.Lock()
+	if c.refusal != nil {
+		handle = request.Settled(c.refusal)
+	} else if conn, tag := c.conn(to), c.base|uint64(tag); conn.SendNow(bytes, tag, wire.Stamp{}) {
+		handle = c.hub.Sent(tag, len(bytes))
+	} else {
+		handle = conn.StartSend(data, peer.Envelope{Tag: tag}).Handle()
+	}
+	c.hub.Unlock()
+	return Request{handle: handle, comm: c, shape: shapeOf(data, c.rank)}
+}
 
 // ISendSync starts a synchronous send: one that completes only after a receive
 // has matched it, however short the message.
@@ -130,9 +149,12 @@ func (c *Comm) IRecv(buf mem.Buffer, from, tag int) Request {
 	}
 	r := Request{comm: c, shape: shapeOf(buf, from)}
 	c.hub.Lock()
-	if c.refusal != nil {
+	switch {
+	case c.refusal != nil:
 		r.handle = request.Settled(c.refusal)
-	} else {
+	case from != AnySource && c.left == nil: // all that startRecv would do
+		r.handle = c.hub.StartRecv(buf, c.withTag(tag).From(c.conn(from).Peer())).Handle()
+	default:
 		r.handle = c.startRecv(buf, from, tag).Handle()
 	}
 	c.hub.Unlock()
@@ -142,13 +164,13 @@ func (c *Comm) IRecv(buf mem.Buffer, from, tag int) Request {
 // startRecv also connects to the source, so that its end will be noticed.
 func (c *Comm) startRecv(buf mem.Buffer, from, tag int) *request.Op {
 	if from != AnySource {
-		op := c.hub.StartRecv(buf, c.withTag(tag).From(c.conn(from).Peer()), nil)
+		op := c.hub.StartRecv(buf, c.withTag(tag).From(c.conn(from).Peer()))
 		if c.left != nil {
 			c.postedNamed(from)
 		}
 		return op
 	}
-	op := c.hub.StartRecv(buf, c.withTag(tag), nil)
+	op := c.hub.StartRecv(buf, c.withTag(tag))
 	c.postedAnySource()
 	return op
 }

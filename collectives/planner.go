@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/tagwire/tagwire/internal/schedule"
 )
@@ -18,7 +19,7 @@ const maxPlans = 256
 type planner struct {
 	forced choice
 	plans  map[planKey]*plan
-	last   *plan
+	last   atomic.Pointer[plan] // written under the lock
 }
 
 // A planKey tells calls with different plans or signatures apart, except that
@@ -38,28 +39,22 @@ type plan struct {
 	key                  planKey
 	srcCounts, dstCounts []int
 	signature            signature
+	first                precedent
 }
 
 func (p *plan) fits(a *args) bool {
-	if p == nil {
-		return false
-	}
-	k := &p.key // compared by field, which is much quicker than as a whole
-	return k.kind == a.kind && k.count == a.count && k.root == a.root && k.inPlace == a.inPlace && k.op == a.op &&
-		k.elem == a.elemType && slices.Equal(p.srcCounts, a.srcCounts) && slices.Equal(p.dstCounts, a.dstCounts)
+	return p != nil && slices.Equal(p.srcCounts, a.srcCounts) && slices.Equal(p.dstCounts, a.dstCounts)
 }
 
 func (c *Comm) plan(a *args) *plan {
 	pl := &c.planner
-	if pl.last.fits(a) {
-		return pl.last
-	}
 	key := planKey{a.kind, a.inPlace, a.root, a.count, a.counts, a.op, a.elemType}
-	if pl.last = pl.plans[key]; pl.last.fits(a) {
-		return pl.last
+	if p := pl.plans[key]; p.fits(a) {
+		pl.last.Store(p)
+		return p
 	}
 
-	p := &plan{key: key, srcCounts: slices.Clone(a.srcCounts), dstCounts: slices.Clone(a.dstCounts)}
+	p := &plan{key: key, first: a.precedent(), srcCounts: slices.Clone(a.srcCounts), dstCounts: slices.Clone(a.dstCounts)}
 	call := schedule.Call{
 		Kind: a.kind, Count: a.count, ElemSize: a.elem, Root: a.root,
 		Ordered: a.op.code == opUserOrdered || a.op.code != 0 && c.world.reproducible,
@@ -70,7 +65,8 @@ func (c *Comm) plan(a *args) *plan {
 	if pl.plans == nil || len(pl.plans) >= maxPlans {
 		pl.plans = map[planKey]*plan{}
 	}
-	pl.plans[p.key], pl.last = p, p
+	pl.plans[p.key] = p
+	pl.last.Store(p)
 	return p
 }
 
@@ -89,7 +85,8 @@ func (c *Comm) SetAlgorithm(choice string) error {
 	}
 	c.hub.Lock()
 	defer c.hub.Unlock()
-	c.planner = planner{forced: forced}
+	c.planner.forced, c.planner.plans = forced, nil
+	c.planner.last.Store(nil)
 	return nil
 }
 

@@ -7,7 +7,6 @@ import (
 	"github.com/tagwire/tagwire/internal/peer"
 	"github.com/tagwire/tagwire/internal/schedule"
 	"github.com/tagwire/tagwire/internal/wire"
-	"github.com/tagwire/tagwire/tagmatch"
 	"github.com/tagwire/tagwire/tl"
 	"github.com/tagwire/tagwire/tl/mem"
 )
@@ -117,7 +116,7 @@ func (t *transfer) begin() {
 	if step.Action != schedule.Recv {
 		guard = folding{t}
 	}
-	c.hub.StartRecv(mem.Of(k.span(step.To)), tagmatch.Tag(s.tag).From(conn.Peer()), guard).Observe(t)
+	conn.StartGuarded(mem.Of(k.span(step.To)), s.tag, guard).Observe(t)
 	if c.left != nil {
 		c.postedNamed(step.Peer)
 	}

@@ -5,6 +5,8 @@ import (
 	"errors"
 
 	"github.com/tagwire/tagwire/internal/peer"
+	"github.com/tagwire/tagwire/internal/request"
+	"github.com/tagwire/tagwire/internal/wire"
 	"github.com/tagwire/tagwire/tagmatch"
 	"github.com/tagwire/tagwire/tl/mem"
 )
@@ -22,7 +24,10 @@ func (e *Endpoint) conn() *peer.Conn { return (*peer.Conn)(e) }
 func (e *Endpoint) Send(ctx context.Context, tag uint64, data []byte) error {
 	c := e.conn()
 	c.Hub().Lock()
-	err := c.Send(ctx, data, tag)
+	var err error
+	if !c.SendNow(data, tag, wire.Stamp{}) {
+		err = c.SendAndWait(ctx, data, tag)
+	}
 	c.Hub().Unlock()
 	return err
 }
@@ -34,19 +39,24 @@ func (e *Endpoint) ISend(tag uint64, data []byte) Request {
 
 // ISendBuffer is ISend for any kind of buffer.
 func (e *Endpoint) ISendBuffer(tag uint64, data mem.Buffer) Request {
-	return e.start(data, peer.Envelope{Tag: tag})
+	c := e.conn()
+	var handle request.Handle
+	c.Hub().Lock()
+	if bytes, valid := data.Bytes(); valid && c.SendNow(bytes, tag, wire.Stamp{}) {
+		handle = c.Hub().Sent(tag, len(bytes))
+	} else {
+		handle = c.StartSend(data, peer.Envelope{Tag: tag}).Handle()
+	}
+	c.Hub().Unlock()
+	return Request(handle)
 }
 
 // ISendSync is ISendBuffer for a synchronous send: one that completes only after
 // a receive has matched it, however short the message.
 func (e *Endpoint) ISendSync(tag uint64, data mem.Buffer) Request {
-	return e.start(data, peer.Envelope{Tag: tag, Sync: true})
-}
-
-func (e *Endpoint) start(data mem.Buffer, envelope peer.Envelope) Request {
 	c := e.conn()
 	c.Hub().Lock()
-	r := Request(c.StartSend(data, envelope).Handle())
+	r := Request(c.StartSend(data, peer.Envelope{Tag: tag, Sync: true}).Handle())
 	c.Hub().Unlock()
 	return r
 }

@@ -17,7 +17,7 @@ import (
 // fits. One that takes any source stays posted whatever becomes of the peers.
 func (w *Worker) Recv(ctx context.Context, buf []byte, sel tagmatch.Selector) (endpoint.Status, error) {
 	w.hub.Lock()
-	op := w.hub.StartRecv(mem.Of(buf), sel, nil)
+	op := w.hub.StartRecv(mem.Of(buf), sel)
 	op.Await(ctx)
 	status, err := op.Collect()
 	w.hub.Unlock()
@@ -32,7 +32,7 @@ func (w *Worker) IRecv(buf []byte, sel tagmatch.Selector) endpoint.Request {
 // IRecvBuffer is IRecv for any kind of buffer.
 func (w *Worker) IRecvBuffer(buf mem.Buffer, sel tagmatch.Selector) endpoint.Request {
 	w.hub.Lock()
-	r := endpoint.Request(w.hub.StartRecv(buf, sel, nil).Handle())
+	r := endpoint.Request(w.hub.StartRecv(buf, sel).Handle())
 	w.hub.Unlock()
 	return r
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tagwire/tagwire/internal/fault"
 	"github.com/tagwire/tagwire/internal/race"
+	"github.com/tagwire/tagwire/internal/request"
 	"github.com/tagwire/tagwire/internal/wire"
 	"github.com/tagwire/tagwire/tl"
 )
@@ -34,7 +35,12 @@ func (r *receiver) Deliver(h tl.Header, body []byte) bool {
 	tag, stamp := h.W1, wire.EagerStamp(h)
 	into, matched := hub.posted.Match(c.peer, tag)
 	if matched && !into.probe {
-		into.fill(c.peer, tag, stamp, body)
+		if room, contiguous := into.buf.Bytes(); contiguous && into.guard == nil && len(body) <= len(room) {
+			copy(room, body)
+			into.finish(request.Status{Source: c.peer, Tag: tag, Len: len(body)}, nil)
+		} else {
+			into.fill(c.peer, tag, stamp, body)
+		}
 		hub.budget.refund(cost)
 	} else {
 		m := hub.newMessage(c, tag, stamp, body)

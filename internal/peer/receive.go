@@ -47,14 +47,13 @@ type Guard interface {
 // cut in two.
 const sinkUnit = 8
 
-// StartRecv begins a receive. guard may be nil. If it is a [tl.Sink] as well, it
-// is given the bytes, and buf says only how many there may be.
-func (h *Hub) StartRecv(buf mem.Buffer, sel tagmatch.Selector, guard Guard) *request.Op {
+// StartRecv begins a receive. Its arguments just fit in registers.
+func (h *Hub) StartRecv(buf mem.Buffer, sel tagmatch.Selector) *request.Op {
 	r, ok := h.spareReceives.Get().(*receive)
 	if !ok {
 		r = h.newReceive()
 	}
-	r.buf, r.guard = buf, guard
+	r.buf = buf
 	switch {
 	case buf.Err() != nil:
 		r.finish(request.Status{}, buf.Err())
@@ -63,6 +62,15 @@ func (h *Hub) StartRecv(buf mem.Buffer, sel tagmatch.Selector, guard Guard) *req
 	default: // what post would come to
 		r.sel, r.ticket = sel, h.posted.Add(sel, r)
 	}
+	return &r.Op
+}
+
+// StartGuarded begins a receive from this peer that guard will vet. If guard is a
+// [tl.Sink] as well, it is given the bytes, and buf says only how many there may be.
+func (c *Conn) StartGuarded(buf mem.Buffer, tag uint64, guard Guard) *request.Op {
+	r := c.hub.newReceive()
+	r.buf, r.guard = buf, guard
+	r.post(tagmatch.Tag(tag).From(c.peer))
 	return &r.Op
 }
 
@@ -83,9 +91,11 @@ func (r *receive) post(sel tagmatch.Selector) {
 		r.finish(request.Status{}, ErrWorkerClosed)
 		return
 	}
-	if m, ok := h.unexpected.Claim(sel); ok {
-		r.takeNow(m)
-		return
+	if h.unexpected.Len() > 0 {
+		if m, ok := h.unexpected.Claim(sel); ok {
+			r.takeNow(m)
+			return
+		}
 	}
 	if len(h.gone) > 0 {
 		if source, named := sel.Source(); named && h.gone[source] != nil && h.conns[source] == nil {
@@ -141,11 +151,7 @@ func (r *receive) fill(source tagmatch.PeerID, tag uint64, stamp wire.Stamp, dat
 			return
 		}
 	}
-	if room, contiguous := r.buf.Bytes(); contiguous {
-		copy(room, data)
-	} else {
-		r.buf.CopyIn(data, 0)
-	}
+	r.buf.CopyIn(data, 0)
 	r.finish(request.Status{Source: source, Tag: tag, Len: len(data)}, r.truncation(len(data)))
 }
 

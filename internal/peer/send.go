@@ -36,11 +36,9 @@ type send struct {
 	peerKey   []byte // for the receiver's buffer
 }
 
-// Send sends data and waits for it to leave the process.
-func (c *Conn) Send(ctx context.Context, data []byte, tag uint64) error {
-	if c.flusher == nil && c.direct(len(data)) && c.sendEager(data, tag, wire.Stamp{}) {
-		return nil
-	}
+// SendAndWait sends data and waits for it to leave the process. It is for messages
+// that SendNow has declined.
+func (c *Conn) SendAndWait(ctx context.Context, data []byte, tag uint64) error {
 	op := c.StartSend(mem.Of(data), Envelope{Tag: tag})
 	c.flush()
 	op.Await(ctx)
@@ -51,24 +49,41 @@ func (c *Conn) Send(ctx context.Context, data []byte, tag uint64) error {
 // SendNow sends a message if it can leave the process at once, and otherwise does
 // nothing.
 func (c *Conn) SendNow(data []byte, tag uint64, stamp wire.Stamp) bool {
-	return c.flusher == nil && c.direct(len(data)) && c.sendEager(data, tag, stamp)
+	cost := wire.Cost(len(data))
+	race.Sync()
+	if c.flusher != nil || !c.direct(len(data)) || cost > c.credit.have || !c.link.Send(wire.EagerHeader(tag, stamp), data) {
+		return false
+	}
+	c.spend(cost)
+	c.hub.Heat(&c.entry) // an answer is likely
+	return true
+}
+
+// Sent returns a request for a message of n bytes that SendNow has taken.
+func (h *Hub) Sent(tag uint64, n int) request.Handle {
+	s, ok := h.spareSends.Get().(*send)
+	if !ok {
+		s = h.newSend()
+	}
+	s.Succeed(request.Status{Source: h.config.ID, Tag: tag, Len: n})
+	return s.Handle()
+}
+
+func (h *Hub) newSend() *send {
+	if s, ok := h.spareSends.Get().(*send); ok {
+		return s
+	}
+	s := new(send)
+	s.node.item = s
+	s.Init(h.Engine, &h.spareSends, s)
+	return s
 }
 
 // StartSend begins a send.
 func (c *Conn) StartSend(buf mem.Buffer, e Envelope) *request.Op {
-	s, ok := c.hub.spareSends.Get().(*send)
-	if !ok {
-		s = new(send)
-		s.node.item = s
-		s.Init(c.hub.Engine, &c.hub.spareSends, s)
-	}
-
+	s := c.hub.newSend()
 	data, contiguous := buf.Bytes()
 	sent := contiguous && !e.Sync && c.direct(len(data)) && c.sendEager(data, e.Tag, e.Stamp)
-	if sent && !c.held {
-		s.Succeed(request.Status{Source: c.hub.config.ID, Tag: e.Tag, Len: len(data)})
-		return &s.Op
-	}
 	if !sent {
 		if err := c.admit(buf); err != nil {
 			s.Complete(request.Status{}, err)
@@ -80,7 +95,7 @@ func (c *Conn) StartSend(buf mem.Buffer, e Envelope) *request.Op {
 	c.out.pending++
 	switch {
 	case sent:
-		c.out.unflushed.push(&s.node)
+		s.sent()
 	case c.out.queued.empty():
 		c.out.queued.push(&s.node)
 		c.pumpNow()
@@ -102,11 +117,12 @@ func (c *Conn) sendEager(data []byte, tag uint64, stamp wire.Stamp) bool {
 		return false
 	}
 	c.accepted()
-	c.credit.have -= cost
-	c.out.begun = true
-	c.hub.Heat(&c.entry) // an answer is likely
+	c.spend(cost)
+	c.hub.Heat(&c.entry)
 	return true
 }
+
+func (c *Conn) spend(credit int) { c.credit.have, c.out.begun = c.credit.have-credit, true }
 
 // admit says why a send cannot be queued.
 func (c *Conn) admit(buf mem.Buffer) error {

@@ -16,6 +16,24 @@ var errNonePending = errors.New("there is no request whose result is still to be
 // returns the first failure and its index. vet, unless it is nil, may turn a
 // success into a failure.
 func (l List) WaitAll(ctx context.Context, vet func(i int, s Status) error) (failed int, err error) {
+	// Sends have often completed already, and then one pass does.
+	var held lock
+	first := 0
+	for ; first < l.len && vet == nil; first++ {
+		h := l.at(first)
+		if h.op == nil {
+			break
+		}
+		if held.take(h.op.engine); !h.succeeded() {
+			break
+		}
+		h.op.retire()
+	}
+	held.drop()
+	if first == l.len {
+		return -1, nil
+	}
+
 	failed, pending := l.await(ctx, false)
 	if pending {
 		cause := fmt.Errorf("another request of the group failed: %w", context.Canceled)
@@ -27,15 +45,14 @@ func (l List) WaitAll(ctx context.Context, vet func(i int, s Status) error) (fai
 		}
 	}
 
-	var held lock
-	for i := range l.len {
+	for i := first; i < l.len; i++ {
 		h := l.at(i)
 		if h.op == nil {
 			continue
 		}
 		held.take(h.op.engine)
-		if o := h.op; h.live() && o.done && o.err == nil && vet == nil {
-			o.retire()
+		if h.succeeded() && vet == nil {
+			h.op.retire()
 			continue
 		}
 		status, e := h.wait(ctx)

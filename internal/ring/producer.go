@@ -43,9 +43,12 @@ func (p *Port) Send(h tl.Header, body []byte) bool {
 		return p.refuse()
 	}
 	s := &out.shared.slots[out.head.slots%slotCount]
-	if len(body) <= maxInline {
+	switch n := len(body); {
+	case n >= 8 && n <= 16: // a number or two, for which copy's call costs more than its work
+		*(*[8]byte)(s.body[:]), *(*[8]byte)(s.body[n-8:]) = [8]byte(body), [8]byte(body[n-8:])
+	case n <= maxInline:
 		copy(s.body[:], body)
-	} else if !out.putBulk(body) {
+	case !out.putBulk(body):
 		return p.refuse()
 	}
 	s.header = h

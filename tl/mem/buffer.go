@@ -21,14 +21,18 @@ type Buffer struct {
 	desc  *descriptor // nil in the zero Buffer
 }
 
-// A shape places a buffer's bytes in blocks whose starts are stride bytes apart.
-type shape struct{ block, stride uint32 }
+// A shape places a buffer's bytes in blocks, whose length is its upper half and
+// whose starts are as far apart as its lower half. It is one word so that it takes
+// one register in a call.
+type shape uint64
 
-// Values of shape.stride that no strided buffer has, since its stride is longer
-// than its block.
+func (s shape) block() int  { return int(s >> 32) }
+func (s shape) stride() int { return int(uint32(s)) }
+
+// The shapes that no strided buffer has, since its blocks are not empty.
 const (
-	contiguous = 0 // one run of host memory
-	described  = 1 // the descriptor says where the bytes are
+	contiguous shape = 0 // one run of host memory
+	described  shape = 1 // the descriptor says where the bytes are
 )
 
 // A descriptor holds what does not fit in a Buffer. It never changes. Contiguous
@@ -74,7 +78,7 @@ func Strided[T any](s []T, count, block, stride int) Buffer {
 		}
 		return Concat(blocks...)
 	}
-	b.shape = shape{block: uint32(block * elemSize), stride: uint32(stride * elemSize)}
+	b.shape = shape(block*elemSize)<<32 | shape(stride*elemSize)
 	return b
 }
 
@@ -128,7 +132,7 @@ func (b Buffer) Err() error {
 
 // Bytes returns the memory that b views, if that is one run of host memory.
 func (b Buffer) Bytes() ([]byte, bool) {
-	if b.shape.stride != contiguous || b.Err() != nil {
+	if b.shape != contiguous || b.Err() != nil {
 		return nil, false
 	}
 	return unsafe.Slice((*byte)(b.base), b.size), true
@@ -137,7 +141,7 @@ func (b Buffer) Bytes() ([]byte, bool) {
 // extent returns the memory from the first block of a strided buffer to the
 // last, with the gaps.
 func (b Buffer) extent() []byte {
-	block, stride := int(b.shape.block), int(b.shape.stride)
+	block, stride := b.shape.block(), b.shape.stride()
 	return unsafe.Slice((*byte)(b.base), (b.size/block-1)*stride+block)
 }
 

@@ -43,7 +43,7 @@ func Concat(parts ...Buffer) Buffer {
 	}
 	b := Buffer{size: size, desc: &descriptor{elem: elem.elem, elemSize: elem.elemSize, parts: kept}}
 	if size > 0 {
-		b.shape.stride = described
+		b.shape = described
 	}
 	return b
 }

@@ -32,7 +32,7 @@ func (b Buffer) move(flat []byte, offset int, dir direction) int {
 		return dir.copy(flat, view[offset:])
 	}
 	flat = flat[:min(len(flat), b.size-offset)]
-	if b.shape.stride == described {
+	if b.shape == described {
 		moveParts(b.desc.parts, flat, offset, dir)
 	} else {
 		b.moveStrided(flat, offset, dir)
@@ -42,7 +42,7 @@ func (b Buffer) move(flat []byte, offset int, dir direction) int {
 
 // moveStrided is [Buffer.move] for a strided buffer. All of flat is in range.
 func (b Buffer) moveStrided(flat []byte, offset int, dir direction) {
-	view, block, stride := b.extent(), int(b.shape.block), int(b.shape.stride)
+	view, block, stride := b.extent(), b.shape.block(), b.shape.stride()
 	at := offset / block * stride
 	if skip := offset % block; skip > 0 {
 		flat = flat[dir.copy(flat, view[at+skip:at+block]):]

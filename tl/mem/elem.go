@@ -33,6 +33,9 @@ var ofOthers sync.Map
 
 // descriptorOf returns the descriptor of the type that pointer would point to.
 func descriptorOf(pointer any) *descriptor {
+	if _, ok := pointer.(*uint8); ok { // the commonest, and a switch costs an indirect jump
+		return ofUint8
+	}
 	switch pointer.(type) {
 	case *bool:
 		return ofBool
@@ -48,8 +51,6 @@ func descriptorOf(pointer any) *descriptor {
 		return ofInt64
 	case *uint:
 		return ofUint
-	case *uint8:
-		return ofUint8
 	case *uint16:
 		return ofUint16
 	case *uint32:

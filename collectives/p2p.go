@@ -60,7 +60,9 @@ func (c *Comm) ISend(data mem.Buffer, to, tag int) Request {
 		return c.startSend(data, to, tag, false)
 	}
 	var handle request.Handle
-	c.hub.Lock()
+	if !c.hub.TryLock() {
+		c.hub.Lock()
+	}
 	if c.refusal != nil {
 		handle = request.Settled(c.refusal)
 	} else if conn, tag := c.conn(to), c.base|uint64(tag); conn.SendNow(bytes, tag, wire.Stamp{}) {
@@ -148,7 +150,9 @@ func (c *Comm) IRecv(buf mem.Buffer, from, tag int) Request {
 		return c.notStarted(buf, "receive from", from, tag, true)
 	}
 	r := Request{comm: c, shape: shapeOf(buf, from)}
-	c.hub.Lock()
+	if !c.hub.TryLock() {
+		c.hub.Lock()
+	}
 	switch {
 	case c.refusal != nil:
 		r.handle = request.Settled(c.refusal)

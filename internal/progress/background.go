@@ -10,7 +10,7 @@ const (
 	// An idle Go runtime rounds shorter timers up to this anyway.
 	tick = time.Millisecond
 	// crowdedTick takes its place while each look takes a core from another rank.
-	crowdedTick = 8 * tick
+	crowdedTick = 32 * tick
 	// linger is how long it goes on polling after it last found work.
 	linger = 50 * time.Microsecond
 )

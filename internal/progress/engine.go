@@ -78,6 +78,10 @@ func (e *Engine) Lock() {
 	}
 }
 
+// TryLock takes the lock if it is free. Unlike Lock it is inlined, which is worth
+// a few percent of the rate of short messages.
+func (e *Engine) TryLock() bool { return e.mu.TryLock() }
+
 func (e *Engine) contend() {
 	e.contenders.Add(1)
 	e.mu.Lock()

@@ -150,7 +150,8 @@ func (s *spinner) look(p *pace) (y yield, more bool) {
 	if probe {
 		s.probed = s.idle
 	}
-	if p.crowded > 0 || probe && !hogged {
+	// Among hogs an adaptive spin is about to sleep, but a fixed one must yield.
+	if p.crowded > 0 || probe && (!hogged || !p.adaptive) {
 		y |= toProcesses
 	}
 	// With a thread to spare, Gosched wakes it, which takes a core from a peer

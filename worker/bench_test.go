@@ -146,7 +146,7 @@ func BenchmarkIdleEndpointMemory(b *testing.B) {
 // Two pairs of workers take turns at ping-pong. Both workers of one pair have a
 // thousand idle endpoints, which should keep the ratio under 1.2.
 func BenchmarkLatencyWithIdleEndpoints(b *testing.B) {
-	const warmUp, batch = 1000, 5000
+	const warmUp, batch = 20_000, 20_000
 	for _, lane := range workertest.ProcessLanes {
 		b.Run(lane, func(b *testing.B) {
 			crowd := idleCrowd(b, lane)

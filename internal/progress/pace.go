@@ -24,6 +24,9 @@ const (
 	// computes. Against those it is better to sleep: the kernel favours a
 	// thread that wakes, and puts one that yields last.
 	hoggedYield = 2 * time.Millisecond
+	// It must also take hoggedShare times as long as this thread's own recent turns:
+	// several ranks that do just as much add up to a time slice too.
+	hoggedShare = 16
 	// A hypervisor can make any one yield that long, so each counts hogWeight,
 	// each other yield takes one off, and it takes more than hogWeight to act.
 	hogWeight = 4
@@ -49,6 +52,8 @@ type pace struct {
 	crowded      int           // above zero while other threads want this core
 	hogs         int
 	noYieldUntil time.Duration
+	resumed      time.Duration // when the last yield ended; zero if yields have stopped since
+	turn         time.Duration // the longest of the last few spells between yields
 }
 
 func newPace(spin time.Duration) pace {
@@ -72,11 +77,15 @@ func (p *pace) slept(d time.Duration) {
 
 // yielded learns from a yield of the core that took d.
 func (p *pace) yielded(d time.Duration) {
-	p.hogs = max(p.hogs-1, 0)
+	t := now()
+	if p.resumed != 0 {
+		p.turn = max(min(t-d-p.resumed, hoggedYield/2), p.turn-p.turn/8)
+	}
+	p.resumed, p.hogs = t, max(p.hogs-1, 0)
 	switch {
-	case d >= hoggedYield:
+	case d >= max(hoggedYield, hoggedShare*p.turn):
 		if p.hogs = min(p.hogs+hogWeight, 2*hogWeight); p.hogs > hogWeight {
-			p.crowded, p.noYieldUntil = 0, now()+min(8*d, 100*time.Millisecond)
+			p.crowded, p.resumed, p.noYieldUntil = 0, 0, t+min(8*d, 100*time.Millisecond)
 		}
 	case d >= contendedYield:
 		p.crowded, p.hogs = crowdMemory, 0 // a thread that computes is not so brief

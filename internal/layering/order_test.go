@@ -21,6 +21,7 @@ var order = []string{
 	"examples/taskfarm",
 	"examples/training",
 	"examples/internal/exampletest",
+	"fuzz",
 	"internal/bench",
 	"internal/judge",
 	"internal/launch",

@@ -60,6 +60,7 @@ var order = []string{
 	"internal/hashtab",
 	"internal/cores",
 	"internal/race",
+	"internal/explore",
 	"internal/testenv",
 	"internal/layering",
 }

@@ -22,6 +22,7 @@ var order = []string{
 	"examples/training",
 	"examples/internal/exampletest",
 	"fuzz",
+	"fuzz/internal/script",
 	"internal/bench",
 	"internal/judge",
 	"internal/launch",
@@ -58,9 +59,11 @@ var order = []string{
 	"internal/arena",
 
 	"internal/hashtab",
+	"internal/inventory",
 	"internal/cores",
 	"internal/race",
 	"internal/explore",
+	"internal/golden",
 	"internal/testenv",
 	"internal/layering",
 }

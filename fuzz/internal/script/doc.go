@@ -1,0 +1,10 @@
+// Package script is a second implementation of the protocol, which a test steers
+// byte by byte and frame by frame.
+//
+// It follows docs/protocol.md and shares no code with the worker, so the two agree
+// only if the page is right. It frames the tcp lane's stream itself, and can lay
+// out the shm lane's segment. Any other lane carries its frames in a [tl.Link].
+//
+// Whatever goes against the script fails the test, so everything here is for the
+// goroutine that runs the test.
+package script

@@ -1,0 +1,90 @@
+package script
+
+import (
+	"os"
+	"runtime"
+	"time"
+
+	"github.com/tagwire/tagwire/tl"
+)
+
+// await calls done until it reports true or Patience runs out.
+func await(done func() bool) error {
+	start := time.Now()
+	for !done() {
+		switch waited := time.Since(start); {
+		case waited > Patience:
+			return os.ErrDeadlineExceeded
+		case waited > 20*time.Microsecond:
+			time.Sleep(min(waited, time.Millisecond))
+		default:
+			runtime.Gosched()
+		}
+	}
+	return nil
+}
+
+// A driven carries frames in a link that the lane's own driver has made. It polls
+// only while a script waits, so a script that does not receive lets the link fill.
+type driven struct {
+	link    tl.Link
+	arrived []Frame
+	err     error // that ended the link
+}
+
+func drive(link tl.Link) *driven {
+	d := &driven{link: link}
+	link.Start(d)
+	return d
+}
+
+func (d *driven) Deliver(h tl.Header, body []byte) bool {
+	d.arrived = append(d.arrived, frameOf(h, body))
+	return true
+}
+
+func (*driven) Place(tl.Header, int) []byte { return nil }
+func (*driven) Placed(tl.Header, int)       {}
+func (*driven) Wake()                       {}
+
+// poll reports whether the link has ended. Nobody watches its descriptor, so each
+// poll is taken to follow an event.
+func (d *driven) poll() (ended bool) {
+	if d.err == nil {
+		if pollable, ok := d.link.(tl.Pollable); ok {
+			pollable.Signalled()
+		}
+		_, d.err = d.link.Poll()
+	}
+	return d.err != nil
+}
+
+func (d *driven) send(frames []Frame) error {
+	flusher, holds := d.link.(tl.Flusher)
+	flush := func() bool { return !holds || flusher.Flush() }
+	if err := await(func() bool {
+		for d.err == nil && len(frames) > 0 && d.link.Send(frames[0].header(), frames[0].Body) {
+			frames = frames[1:]
+		}
+		return d.err != nil || flush() && len(frames) == 0 || d.poll()
+	}); err != nil {
+		return err
+	}
+	return d.err
+}
+
+func (d *driven) ready() bool { return len(d.arrived) > 0 || d.poll() || len(d.arrived) > 0 }
+
+func (d *driven) receive() (Frame, error) {
+	if err := await(d.ready); err != nil {
+		return Frame{}, err
+	}
+	if len(d.arrived) == 0 {
+		return Frame{}, d.err
+	}
+	f := d.arrived[0]
+	d.arrived = d.arrived[1:]
+	return f, nil
+}
+
+func (d *driven) close() { _ = d.link.Close() } // package lanetest judges the result

@@ -1,0 +1,122 @@
+package script
+
+import (
+	"errors"
+	"os"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/tagwire/tagwire/tl"
+)
+
+// A carrier moves frames. After Patience it fails with os.ErrDeadlineExceeded.
+type carrier interface {
+	// send returns once the frames have left.
+	send(frames []Frame) error
+	// receive waits for the next frame.
+	receive() (Frame, error)
+	close()
+}
+
+// A Link exchanges frames with a worker, and keeps count of the credit it is given.
+type Link struct {
+	// Credit is what the worker has given and Send has not used.
+	Credit uint64
+	// OneSided is nil unless the lane has keys.
+	OneSided tl.OneSided
+	// Close drops the link, without a word to the worker.
+	Close func()
+
+	tb      testing.TB
+	carrier carrier
+}
+
+func newLink(tb testing.TB, c carrier) *Link {
+	l := &Link{tb: tb, carrier: c, Close: sync.OnceFunc(c.close)}
+	tb.Cleanup(l.Close)
+	return l
+}
+
+// Send sends frames, and reports whether the link was there to take them.
+func (l *Link) Send(frames ...Frame) bool {
+	l.tb.Helper()
+	for _, f := range frames {
+		if f.Kind == Eager {
+			l.Credit -= min(l.Credit, Cost(len(f.Body)))
+		}
+	}
+	err := l.carrier.send(frames)
+	require.NotErrorIs(l.tb, err, os.ErrDeadlineExceeded, "the worker takes no frames")
+	return err == nil
+}
+
+// Receive waits for a frame of any kind. It reports false if the link has ended.
+func (l *Link) Receive() (Frame, bool) {
+	l.tb.Helper()
+	f, err := l.carrier.receive()
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		l.tb.Fatal("the worker neither sends a frame nor drops the link")
+	}
+	if f.Kind == Credit {
+		l.Credit += f.W1
+	}
+	return f, err == nil
+}
+
+// Ready reports whether Receive is known to have no need to wait.
+func (l *Link) Ready() bool {
+	d, ok := l.carrier.(*driven)
+	return ok && d.ready()
+}
+
+// Next returns the next frame, passing over those that may come at any time:
+// heartbeats and top-ups.
+func (l *Link) Next() Frame {
+	l.tb.Helper()
+	for {
+		f, ok := l.Receive()
+		require.True(l.tb, ok, "the worker has dropped the link")
+		if !f.unprompted() {
+			return f
+		}
+	}
+}
+
+func (f Frame) unprompted() bool { return f.Kind == Heartbeat || f.Kind == Credit && f.W2 == TopUp }
+
+// Expect checks the Next frame.
+func (l *Link) Expect(want Frame) {
+	l.tb.Helper()
+	require.Equal(l.tb, want, l.Next())
+}
+
+// ExpectKind returns the Next frame, which must be of a kind.
+func (l *Link) ExpectKind(kind Kind) Frame {
+	l.tb.Helper()
+	f := l.Next()
+	require.Equal(l.tb, kind, f.Kind, "got %v", f)
+	return f
+}
+
+// Sync shows that the worker has taken every frame so far, is still there, and had
+// nothing else to say. It sends an Ask, so it cannot follow Bye.
+func (l *Link) Sync() {
+	l.tb.Helper()
+	l.Send(Frame{Kind: Ask})
+	l.ExpectKind(Credit)
+}
+
+// Rest waits until the worker drops the link, and returns the kinds of the frames
+// that Next would have given.
+func (l *Link) Rest() []Kind {
+	l.tb.Helper()
+	var kinds []Kind
+	for f, ok := l.Receive(); ok; f, ok = l.Receive() {
+		if !f.unprompted() {
+			kinds = append(kinds, f.Kind)
+		}
+	}
+	return kinds
+}

@@ -51,6 +51,8 @@ func (e *Engine) background() {
 // serve does the background goroutine's work, and leaves the engine asleep or
 // its timer set.
 func (e *Engine) serve(ticked bool) {
+	e.audit.beginServing(ticked)
+	defer e.audit.endServing()
 	wasAsleep := e.asleep
 	if wasAsleep {
 		// Time has passed, and no caller can have polled a source meanwhile.
@@ -75,10 +77,15 @@ func (e *Engine) serve(ticked bool) {
 	}
 	switch {
 	case ticked && e.poller != nil && e.pace.crowded > 0:
-		e.timer.Reset(crowdedTick)
+		e.setTimer(crowdedTick)
 	case ticked || wasAsleep:
-		e.timer.Reset(tick)
+		e.setTimer(tick)
 	}
+}
+
+func (e *Engine) setTimer(d time.Duration) {
+	e.timer.Reset(d)
+	e.audit.timerSet = true
 }
 
 // drain polls once, and goes on for as long as there is work, or may soon be,
@@ -111,6 +118,7 @@ func (e *Engine) fallAsleep() bool {
 	e.asleep = true
 	awakeEngines.Add(-1)
 	e.timer.Stop()
+	e.audit.timerSet = false
 	e.events.attach()
 	return true
 }

@@ -23,4 +23,7 @@
 //     the background goroutine.
 //  3. If the engine is not asleep, the background goroutine is running or its
 //     timer is set.
+//
+// The tests check them in every state of a model. Under the race detector, Unlock
+// checks as much of them as the engine can see.
 package progress

@@ -5,6 +5,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/tagwire/tagwire/internal/race"
 )
 
 // An Engine drives a set of sources. Unless a method says otherwise, its caller
@@ -33,6 +35,7 @@ type Engine struct {
 	kicks     chan struct{}
 	stop      chan struct{}
 	running   sync.WaitGroup
+	audit     audit
 }
 
 // New starts an engine. A wait polls for spin before it parks; a negative spin
@@ -41,6 +44,7 @@ func New(spin time.Duration) (*Engine, error) {
 	e := &Engine{
 		pace:  newPace(spin),
 		timer: time.NewTimer(tick),
+		audit: audit{on: true, timerSet: true},
 		kicks: make(chan struct{}, 1),
 		stop:  make(chan struct{}),
 	}
@@ -63,6 +67,7 @@ func (e *Engine) Close() {
 
 	e.Lock()
 	defer e.Unlock()
+	e.audit.on = false
 	e.timer.Stop()
 	e.events.close()
 	if !e.asleep {
@@ -89,7 +94,12 @@ func (e *Engine) contend() {
 }
 
 // Unlock releases the engine's lock.
-func (e *Engine) Unlock() { e.mu.Unlock() }
+func (e *Engine) Unlock() {
+	if race.Enabled {
+		e.checkInvariants()
+	}
+	e.mu.Unlock()
+}
 
 // makeWay lets goroutines that want the lock have it, and takes it back.
 func (e *Engine) makeWay() {

@@ -28,7 +28,7 @@ type Entry struct {
 	watched bool
 	hot     bool
 	used    bool // since the last tick
-	due     bool // it has signalled, so it must be polled before it is armed again
+	due     bool // it has signalled or declined, so it must be polled before it is armed again
 	index   int  // in sources.hot
 	fd      int
 	woken   bool // guarded by sources.woken's own lock
@@ -123,7 +123,7 @@ func (e *Engine) heat(s *Entry) {
 	e.count(s, 1)
 	if e.asleep {
 		e.awaken()
-		e.timer.Reset(tick)
+		e.setTimer(tick)
 	}
 }
 
@@ -166,8 +166,7 @@ func (e *Engine) turn() (progressed bool, effort int) {
 			continue
 		}
 		effort += kernelEffort
-		if !busy && e.hotKernel > maxHotKernel && s.hot && s.Source.Arm() {
-			e.cool(s)
+		if !busy && e.hotKernel > maxHotKernel && s.hot && e.arm(s) {
 			e.pooled = true
 		}
 	}
@@ -216,9 +215,18 @@ func (e *Engine) coolIdle(all bool) {
 	e.pooled = false
 	for i := len(e.hot) - 1; i >= 0; i-- {
 		s := e.hot[i]
-		if (all || !s.used) && !s.due && s.Source.Arm() {
-			e.cool(s)
+		if (all || !s.used) && !s.due {
+			e.arm(s)
 		}
 		s.used = false
 	}
+}
+
+// arm cools s unless it has work. A source need not say so twice, so it is then
+// polled before it is asked again.
+func (e *Engine) arm(s *Entry) bool {
+	if s.due = !s.Source.Arm(); !s.due {
+		e.cool(s)
+	}
+	return !s.due
 }

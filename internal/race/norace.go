@@ -2,5 +2,8 @@
 
 package race
 
+// Enabled reports whether the race detector is on.
+const Enabled = false
+
 // Sync does nothing without the race detector.
 func Sync() {}

@@ -61,6 +61,8 @@ func TestRoomIsSignalled(t *testing.T) {
 			a.fill(length)
 			require.NoError(t, b.drain())
 			require.True(t, a.send(numbered(0, length)))
+			require.False(t, a.Arm(), "the refused frame may have been another")
+			require.NoError(t, a.drain())
 			require.True(t, a.Arm())
 			require.NoError(t, b.drain())
 			assert.False(t, a.woken())

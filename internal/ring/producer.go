@@ -29,17 +29,17 @@ type producer struct {
 	err     error // once it is set, limit stays at head.slots
 }
 
-// A refusal remembers that the caller is waiting for room.
+// A refusal remembers that the caller is waiting for room. A later Send that
+// succeeds does not end it, since that may be of another frame.
 type refusal struct {
 	pending  bool
-	length   int      // of the longest body refused
 	consumed position // the consumer's position at the latest refusal
 }
 
 // Send implements [tl.Link].
 func (p *Port) Send(h tl.Header, body []byte) bool {
 	out := &p.out
-	if out.head.slots == out.limit && !out.findRoom(len(body), out.head.bulk) {
+	if out.head.slots == out.limit && !out.findRoom(out.head.bulk) {
 		return p.refuse()
 	}
 	s := &out.shared.slots[out.head.slots%slotCount]
@@ -61,9 +61,6 @@ func (p *Port) Send(h tl.Header, body []byte) bool {
 		}
 	}
 
-	if out.refusal.pending && len(body) >= out.refusal.length {
-		out.refusal = refusal{}
-	}
 	if out.shared.wantsFrame.take() {
 		p.doorbell()
 	}
@@ -99,7 +96,7 @@ func (p *producer) putBulk(body []byte) bool {
 		return false
 	}
 	offset, next := r.place(p.head.bulk, uint32(len(body)))
-	if next-p.freed > r.bulkSize && !p.findRoom(len(body), next) {
+	if next-p.freed > r.bulkSize && !p.findRoom(next) {
 		return false
 	}
 	if r.bulk == nil {
@@ -111,8 +108,8 @@ func (p *producer) putBulk(body []byte) bool {
 }
 
 // findRoom rereads the consumer's position and reports whether there is room for
-// a body of n bytes that takes the count of bulk bytes to next.
-func (p *producer) findRoom(n int, next uint32) bool {
+// a frame that takes the count of bulk bytes to next.
+func (p *producer) findRoom(next uint32) bool {
 	if p.err != nil {
 		return false
 	}
@@ -126,7 +123,7 @@ func (p *producer) findRoom(n int, next uint32) bool {
 	if p.head.slots != p.limit && next-p.freed <= p.ring.bulkSize {
 		return true
 	}
-	p.refusal = refusal{pending: true, length: max(n, p.refusal.length), consumed: consumed}
+	p.refusal = refusal{pending: true, consumed: consumed}
 	return false
 }
 

@@ -1,0 +1,83 @@
+package progress
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tagwire/tagwire/internal/ring"
+	"github.com/tagwire/tagwire/tl"
+)
+
+// A sender is a source with a frame that waits for room in a real ring.
+type sender struct {
+	ring.Port
+	tl.Receiver
+	peer ring.Port
+	sent bool
+}
+
+func (s *sender) Poll() bool {
+	if s.sent {
+		return false
+	}
+	s.sent = s.Send(tl.Header{}, nil)
+	return s.sent
+}
+
+func (*sender) Signalled()                     {}
+func (*sender) Wake()                          {}
+func (*sender) Deliver(tl.Header, []byte) bool { return true }
+
+// These are two of the model's counterexamples, played on the real code. The
+// ticks come while the poller has lent its core to another process.
+func TestRoomIsNoticedBetweenPolls(t *testing.T) {
+	for name, meanwhile := range map[string]func(*sender){
+		armTwice:           func(*sender) {},
+		sendForgetsRefusal: func(s *sender) { s.Send(tl.Header{}, nil) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s, out, in := new(sender), ring.New(4<<10), ring.New(4<<10)
+			s.Init(out, in, func() {})
+			s.peer.Init(in, out, func() {})
+			s.Start(s)
+			s.peer.Start(s)
+			for s.Send(tl.Header{}, nil) {
+				continue
+			}
+
+			e, err := New(0)
+			require.NoError(t, err)
+			defer e.Close()
+			e.Lock()
+			defer e.Unlock()
+			entry := &Entry{Source: s}
+			e.Add(entry)
+			defer e.Remove(entry)
+
+			_, err = s.peer.Poll()
+			require.NoError(t, err)
+			meanwhile(s)
+			e.poller = e.NewWaiter(1)
+			for range 3 {
+				e.serve(true)
+			}
+			e.poller = nil
+			e.turn()
+			assert.True(t, s.sent)
+		})
+	}
+}
+
+func TestBrokenInvariantsAreNoticed(t *testing.T) {
+	awake := Engine{audit: audit{on: true}}
+	assert.Panics(t, awake.checkInvariants)
+	awake.audit.timerSet = true
+	assert.NotPanics(t, awake.checkInvariants)
+
+	asleep := Engine{audit: audit{on: true}, asleep: true}
+	assert.NotPanics(t, asleep.checkInvariants)
+	asleep.hot = []*Entry{{}}
+	assert.Panics(t, asleep.checkInvariants)
+}

@@ -1,0 +1,266 @@
+package progress
+
+// Flaws that a system can be given, to show that the search finds them.
+const (
+	noLookAfterArm       = "Arm does not look at the ring again"
+	noLookAfterListening = "fallAsleep does not look for a Wake"
+	noAttach             = "fallAsleep does not attach"
+	noTimerOnHeat        = "heat sets no timer"
+	noUnpark             = "Notify wakes nobody"
+	armTwice             = "a source that declined is armed again without a poll"
+	sendForgetsRefusal   = "one frame's success hides the refusal of another"
+)
+
+// step does one step of a thread. A step is named after the code that it stands
+// for, and goes from one access that another thread can see to the next. One whose
+// name ends in a question mark depends on time, and is tried with both answers.
+func (y system) step(s *state, thread int8, step string, yes bool) {
+	switch step {
+	case "Lock":
+		s.holder = thread
+	case "Unlock":
+		s.holder = nobody
+	default:
+		if !y.callerStep(s, thread, step, yes) && !y.backgroundStep(s, step, yes) &&
+			!y.sourceStep(s, thread, step) && !y.remoteStep(s, step) {
+			panic("no such step: " + step)
+		}
+	}
+}
+
+// callerStep follows wait.go.
+func (y system) callerStep(s *state, me int8, step string, yes bool) bool {
+	switch step {
+	case "call":
+		if y.sends && me == second && !y.send(s) { // Conn.StartSend
+			s.blocked = true
+			y.heat(s)
+		}
+		s.then(me, "Wait")
+	case "Wait":
+		switch {
+		case y.satisfied(s, me):
+			s.then(me, "handOver? Unlock")
+		case s.poller == nobody:
+			s.poller, s.polled = me, true
+			s.then(me, "turn poll?")
+		default:
+			y.park(s, me)
+		}
+	case "poll?": // does the poller keep its place in pause?
+		if y.satisfied(s, me) || !yes {
+			s.poller = nobody
+		}
+		if y.satisfied(s, me) {
+			s.then(me, "Wait")
+		} else {
+			s.then(me, "Unlock Lock spin?")
+		}
+	case "spin?":
+		if s.poller == me {
+			s.poller = nobody
+		}
+		if yes || y.satisfied(s, me) {
+			s.then(me, "Wait")
+		} else {
+			y.park(s, me)
+		}
+	case "sleep":
+		s.then(me, "Lock dismiss")
+	case "dismiss":
+		s.parked[me], s.wakeup[me] = false, false
+		s.then(me, "Wait")
+	case "handOver?": // is the other waiter young?
+		if other := 1 - me; yes && s.parked[other] && s.poller == nobody && !s.asleep {
+			s.parked[other], s.wakeup[other] = false, true
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+func (system) park(s *state, me int8) {
+	s.parked[me] = true
+	if s.poller == nobody && !s.asleep { // HandOff
+		s.polled, s.kicked = false, true
+	}
+	s.then(me, "Unlock sleep")
+}
+
+// backgroundStep follows background.go.
+func (y system) backgroundStep(s *state, step string, yes bool) bool {
+	switch step {
+	case "serve":
+		if s.wasAsleep = s.asleep; s.asleep {
+			s.asleep, s.polled = false, false
+		}
+		y.heatSignalled(s)
+		s.then(background, "drain serve.loop")
+	case "drain":
+		if s.poller == nobody {
+			s.then(background, "turn drain.pause?")
+		}
+	case "drain.pause?":
+		if yes && s.progressed && !s.polled {
+			s.then(background, "Unlock Lock drain.again?")
+		} else {
+			s.progressed = false
+		}
+	case "drain.again?":
+		if s.progressed = yes && s.poller == nobody; s.progressed {
+			s.then(background, "drain")
+		}
+	case "serve.loop":
+		switch {
+		case s.poller == nobody && !s.polled:
+			s.used = false
+			s.then(background, "coolIdle fallAsleep")
+		case s.ticked:
+			s.polled = s.poller != nobody
+			s.then(background, "coolIdle serve.end")
+		default:
+			s.then(background, "serve.end")
+		}
+	case "fallAsleep":
+		if s.hot {
+			s.then(background, "Unlock Lock drain serve.loop") // makeWay
+		} else {
+			s.listening = true
+			s.then(background, "woken.any.Load")
+		}
+	case "woken.any.Load":
+		if s.woken && y.flaw != noLookAfterListening {
+			s.then(background, "Unlock Lock drain serve.loop")
+			break
+		}
+		s.asleep, s.timer, s.attached = true, false, y.flaw != noAttach
+		s.ticked, s.wasAsleep, s.holder = false, false, nobody
+	case "serve.end":
+		s.timer = s.timer || s.ticked || s.wasAsleep
+		s.ticked, s.wasAsleep, s.holder = false, false, nobody
+	default:
+		return false
+	}
+	return true
+}
+
+// sourceStep follows source.go, and the source into ring.Port.
+func (y system) sourceStep(s *state, me int8, step string) bool {
+	switch step {
+	case "turn":
+		if s.woken { // heatWoken
+			s.woken, s.due = false, true
+			y.heat(s)
+		}
+		if s.hot {
+			s.due = false
+			s.then(me, "Conn.pump Port.Poll")
+		} else {
+			y.heatSignalled(s)
+		}
+	case "Conn.pump":
+		if s.blocked && y.send(s) {
+			s.blocked = false
+			y.notify(s, me)
+		}
+	case "Port.Poll":
+		if s.armed {
+			s.armed, s.wantsFrame, s.wantsRoom = false, false, false
+		}
+		if s.delivered < s.published {
+			s.delivered++
+			y.notify(s, me)
+		}
+	case "coolIdle":
+		if s.hot && !s.used && !s.due {
+			s.armed, s.wantsFrame = true, true // Port.Arm
+			s.then(me, "consumer.pending")
+		}
+		s.used = false
+	case "consumer.pending":
+		switch {
+		case s.delivered < s.published && y.flaw != noLookAfterArm:
+			s.due = y.flaw != armTwice
+		case s.refused:
+			s.wantsRoom = true
+			s.then(me, "producer.arm")
+		default:
+			s.hot = false
+		}
+	case "producer.arm":
+		if s.consumed == s.refusedAt {
+			s.hot = false
+		} else {
+			s.refused, s.refusedAt, s.due = false, 0, y.flaw != armTwice
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+// send stands for Port.Send.
+func (y system) send(s *state) bool {
+	if s.head-s.consumed == ringSlots {
+		s.refused, s.refusedAt, s.wantsRoom = true, s.consumed, s.wantsRoom || s.armed
+		return false
+	}
+	s.head++
+	s.refused = s.refused && y.flaw != sendForgetsRefusal
+	return true
+}
+
+// notify follows a poll that got something done.
+func (y system) notify(s *state, me int8) {
+	s.used, s.progressed = true, s.progressed || me == background
+	for caller := range int8(2) {
+		if s.parked[caller] && y.satisfied(s, caller) && y.flaw != noUnpark {
+			s.parked[caller], s.wakeup[caller] = false, true
+		}
+	}
+}
+
+func (y system) heat(s *state) {
+	s.used, s.hot = true, true
+	if s.asleep {
+		s.asleep, s.timer = false, y.flaw != noTimerOnHeat
+	}
+}
+
+func (y system) heatSignalled(s *state) {
+	if s.event {
+		s.event, s.due = false, true
+		y.heat(s)
+	}
+}
+
+// remoteStep follows the peer from its change to a ring to the engine's Wake.
+func (y system) remoteStep(s *state, step string) bool {
+	take := func(flag *bool, next string) {
+		if *flag {
+			*flag = false
+			s.then(remote, next)
+		}
+	}
+	switch step {
+	case "wantsFrame.take":
+		take(&s.wantsFrame, "doorbell")
+	case "wantsRoom.take":
+		take(&s.wantsRoom, "doorbell")
+	case "doorbell":
+		if y.descriptor {
+			s.event = true
+		} else {
+			s.woken = true
+			s.then(remote, "listening.Swap")
+		}
+	case "listening.Swap":
+		take(&s.listening, "kick")
+	case "kick":
+		s.kicked = true
+	default:
+		return false
+	}
+	return true
+}

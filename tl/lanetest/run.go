@@ -3,6 +3,7 @@ package lanetest
 import (
 	"testing"
 
+	"github.com/tagwire/tagwire/internal/inventory"
 	"github.com/tagwire/tagwire/tl"
 )
 
@@ -69,7 +70,7 @@ func Run(t *testing.T, d tl.Driver) {
 	}
 	for _, c := range checks {
 		t.Run(c.name, func(t *testing.T) {
-			before := resources()
+			before := inventory.Take()
 			withFixture(t, d, c.run)
 			if !t.Failed() {
 				checkReleased(t, before)

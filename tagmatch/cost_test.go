@@ -142,6 +142,24 @@ func TestIndexesExpire(t *testing.T) {
 	assert.Empty(t, q.indexes.live, "all go when the queue drains")
 }
 
+func TestIndexesAreBounded(t *testing.T) {
+	const depth, tagBits = 1 << 10, 10
+	var q Unexpected[uint64]
+	for tag := range uint64(depth) {
+		q.Add(peer, tag, tag)
+	}
+	for i := range uint64(10 * maxIndexes) {
+		want := depth - 1 - i
+		sel := Masked(want, i<<tagBits|(depth-1))
+		got, found := q.Claim(sel)
+		require.True(t, found)
+		require.Equal(t, want, got)
+		_, found = q.Claim(sel)
+		require.False(t, found)
+		require.LessOrEqual(t, len(q.indexes.live), maxIndexes)
+	}
+}
+
 func TestSteadyStateDoesNotAllocate(t *testing.T) {
 	for name, load := range workloads {
 		for _, depth := range []int{0, 1000} {

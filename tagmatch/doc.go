@@ -21,5 +21,8 @@
 // of the queue, until that outgrows the processor's caches. Entries are reused,
 // so in the steady state nothing is allocated.
 //
+// Each index of [Unexpected] has a place for every message, so it keeps at most 32.
+// While that many classes are in use, a lookup in a further one walks the queue.
+//
 // The queues do no I/O, start no goroutine and take no lock.
 package tagmatch

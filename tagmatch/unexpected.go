@@ -4,6 +4,9 @@ package tagmatch
 // of a short queue are not forever being rebuilt.
 const minIdle = 64
 
+// maxIndexes bounds the memory of a message, which has a place in every index.
+const maxIndexes = 32
+
 // Unexpected is a queue of messages that wait for receives. Each carries a value
 // of type T. The zero Unexpected is empty and ready to use. It must not be copied
 // after use, and is not safe for concurrent use.
@@ -77,6 +80,9 @@ func (q *Unexpected[T]) RemoveFunc(drop func(source PeerID, tag uint64, v T) boo
 func (q *Unexpected[T]) lookUp(sel Selector) *entry[T] {
 	x := q.indexes.find(sel.class())
 	if x == nil {
+		if len(q.indexes.live) == maxIndexes {
+			return q.search(sel)
+		}
 		slot := 0
 		for slot < len(q.indexes.live) && q.indexes.live[slot].slot == slot {
 			slot++
@@ -96,6 +102,18 @@ func (q *Unexpected[T]) lookUp(sel Selector) *entry[T] {
 		q.tick() // a hit ticks when it is removed
 	}
 	return e
+}
+
+// search is lookUp for a class that can have no index until another expires.
+func (q *Unexpected[T]) search(sel Selector) *entry[T] {
+	for e := q.list.head; e != nil; e = e.next {
+		q.list.steps++
+		if sel.Matches(PeerID{e.key.source}, e.key.tag) {
+			return e
+		}
+	}
+	q.tick()
+	return nil
 }
 
 func (q *Unexpected[T]) remove(e *entry[T]) T {

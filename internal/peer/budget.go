@@ -1,6 +1,10 @@
 package peer
 
-import "github.com/tagwire/tagwire/internal/wire"
+import (
+	"slices"
+
+	"github.com/tagwire/tagwire/internal/wire"
+)
 
 const (
 	// sizeClasses is one more than the size class of the longest eager message.
@@ -57,6 +61,15 @@ func (b *budget) refund(n int) {
 	if b.free += n; len(b.starved) > 0 && n > 0 {
 		b.feedStarved()
 	}
+}
+
+// starve notes that c was turned down. The list drops connections that have ended
+// before it grows, since peers may come and go while the budget stays spent.
+func (b *budget) starve(c *Conn) {
+	if len(b.starved) > 2*len(c.hub.conns) {
+		b.starved = slices.DeleteFunc(b.starved, func(c *Conn) bool { return c.ended != nil })
+	}
+	c.credit.starved, b.starved = true, append(b.starved, c)
 }
 
 // feedStarved invites the starved to ask again, once there is enough to share.

@@ -96,7 +96,7 @@ func (c *Conn) answerAsk(need int) {
 	if cr.given+b.free >= need {
 		c.give(min(max(cr.window-cr.given, 0), b.free))
 	} else if reason = wire.Exhausted; !cr.starved {
-		cr.starved, b.starved = true, append(b.starved, c)
+		b.starve(c)
 	}
 	cr.due, cr.reason = true, reason
 	c.schedule()

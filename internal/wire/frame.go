@@ -115,9 +115,12 @@ func Int(word uint64) int {
 // A Stamp travels with a message and takes no part in matching. It is zero
 // unless a collective has put its signature there.
 type Stamp struct {
-	High uint64 // 56 bits
+	High uint64 // of highStampBits
 	Low  uint64
 }
+
+// highStampBits is the room beside the kind in an Eager frame's first word.
+const highStampBits = 56
 
 // EagerHeader makes the header of an Eager frame.
 func EagerHeader(tag uint64, s Stamp) tl.Header { return Header(Eager, s.High, tag, s.Low) }
@@ -154,6 +157,9 @@ func (a *Announcement) Parse(h tl.Header, body []byte) error {
 	}
 	a.Transfer, a.Tag, a.Key = Transfer(h), h.W1, body[announcementLen:]
 	a.Stamp = Stamp{High: binary.LittleEndian.Uint64(body[8:]), Low: h.W2}
+	if bits.Len64(a.Stamp.High) > highStampBits {
+		return fmt.Errorf("the high part of its stamp has more than %d bits", highStampBits)
+	}
 	return nil
 }
 

@@ -1,0 +1,52 @@
+package collectives
+
+import (
+	"encoding/binary"
+	"reflect"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tagwire/tagwire/internal/fault"
+	"github.com/tagwire/tagwire/internal/golden"
+	"github.com/tagwire/tagwire/internal/schedule"
+)
+
+func TestGoldenCard(t *testing.T) {
+	address := golden.Vectors(t, "address.hex")["address"]
+	card := slices.Concat(golden.Vectors(t, "job.hex")["card"], address)
+	want := place{host: hash("node1"), cores: 8, memory: true}
+	assert.Equal(t, card, want.card(address))
+	got, err := parseCard(card)
+	require.NoError(t, err)
+	assert.Equal(t, want, got.place)
+	assert.Equal(t, address, got.address)
+}
+
+func TestGoldenNotice(t *testing.T) {
+	body := golden.Vectors(t, "job.hex")["notice"]
+	cause := fault.As(fault.ErrPeerFailed, fault.Newf(fault.ErrAborted, "why"))
+	want := notice{kind: broke, comm: 7, rank: 3, call: 9}.withError(cause)
+	assert.Equal(t, body, want.marshal())
+	got, ok := parseNotice(body)
+	require.True(t, ok)
+	assert.Equal(t, want, got)
+
+	assert.Equal(t, []noticeKind{1, 2, 3, 4, 5, 6, 7, 8},
+		[]noticeKind{died, broke, inquiry, lagging, absent, farewell, farewellHeard, greeting})
+}
+
+func TestGoldenStamps(t *testing.T) {
+	v := golden.Vectors(t, "job.hex")
+	stamp := func(name string) signature {
+		return signature{High: binary.LittleEndian.Uint64(v[name]), Low: binary.LittleEndian.Uint64(v[name][8:])}
+	}
+	numeric := args{kind: schedule.Reduce, op: Sum, root: 5, elemType: reflect.TypeFor[float32](), agreed: 1000}
+	assert.Equal(t, stamp("numeric stamp"), newSignature(&numeric, schedule.Binomial))
+	assert.Equal(t, "Reduce(count 1000, float32, sum, root 5)", stamp("numeric stamp").String())
+
+	other := args{kind: schedule.Broadcast, root: 2, elemType: reflect.TypeFor[[3]byte](), agreed: 6}
+	assert.Equal(t, stamp("other stamp"), newSignature(&other, schedule.Ring))
+}

@@ -1,0 +1,49 @@
+package stream
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tagwire/tagwire/internal/golden"
+	"github.com/tagwire/tagwire/internal/wire"
+)
+
+func TestGoldenFrames(t *testing.T) {
+	const tag, transfer = 0x3132333435363738, 258
+	stamp := wire.Stamp{High: 0x41424344454647, Low: 0x5152535455565758}
+	announcement := wire.Announcement{Transfer: transfer, Tag: tag, Stamp: stamp, Size: 100_000, Key: []byte("rk")}
+	var announce frame
+	announce.header, announce.body = announcement.Frame(nil)
+	all := []frame{
+		{wire.EagerHeader(tag, stamp), []byte("hello")},
+		announce,
+		{wire.Header(wire.Grant, transfer, 4096, 100_000), []byte("wk")},
+		{wire.Header(wire.Piece, transfer, 4096, 0), []byte("part")},
+		{wire.Header(wire.Release, transfer, 4096, 0), nil},
+		{wire.Header(wire.Finish, transfer, 95_904, 0), nil},
+		{wire.Header(wire.Cancel, transfer, 0, 0), nil},
+		{wire.Header(wire.Stop, transfer, uint64(wire.Refused), 0), nil},
+		{wire.Header(wire.Credit, 0, 245_760, uint64(wire.Answered)), nil},
+		{wire.Header(wire.Ask, 0, uint64(wire.Cost(16)), 0), nil},
+		{wire.Header(wire.Heartbeat, 0, 0, 0), nil},
+		{wire.Header(wire.Notice, 0, 0, 0), []byte("news")},
+		{wire.Header(wire.Bye, 0, 0, 0), nil},
+		{wire.Header(wire.ByeAck, 0, 0, 0), nil},
+		{wire.Header(wire.Abort, 0, 0, 0), []byte("why")},
+	}
+
+	vectors := golden.Vectors(t, "frames.hex")
+	require.Len(t, vectors, len(all))
+	for _, f := range all {
+		name := wire.KindOf(f.header).String()
+		t.Run(name, func(t *testing.T) {
+			r := newRig()
+			require.True(t, r.send(f) && r.Flush())
+			assert.Equal(t, vectors[name], r.wire.written)
+			require.NoError(t, r.feed(vectors[name]))
+			requireFrames(t, []frame{f}, r.got)
+		})
+	}
+}

@@ -333,3 +333,9 @@ func FuzzHello(f *testing.F) {
 		}
 	})
 }
+
+func TestBackwardVersionsAreNotSkew(t *testing.T) {
+	_, err := futureHello(Version, Version+1, mustEncode(t, Hello{})[prefixLen:]).decode()
+	require.ErrorIs(t, err, ErrForeign)
+	assert.ErrorContains(t, err, "versions 2 to 1")
+}

@@ -102,6 +102,9 @@ func readHello(r io.Reader) (rawHello, error) {
 // checkVersion reports whether the sender has a version in common with us.
 func (raw rawHello) checkVersion() error {
 	newest, oldest := int(raw[0]), int(raw[8])
+	if oldestVersion <= newest && newest <= Version && newest < oldest {
+		return fmt.Errorf("%w: its hello claims versions %d to %d", ErrForeign, oldest, newest)
+	}
 	if min(newest, Version) < max(oldest, oldestVersion) {
 		return &VersionError{Ours: Version, Theirs: newest}
 	}

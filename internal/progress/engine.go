@@ -31,6 +31,7 @@ type Engine struct {
 	// then owes the background goroutine a kick.
 	listening atomic.Bool
 	events    *eventSet
+	watcher   sync.Once // started with the first descriptor
 	timer     *time.Timer
 	kicks     chan struct{}
 	stop      chan struct{}
@@ -54,7 +55,6 @@ func New(spin time.Duration) (*Engine, error) {
 	}
 	awakeEngines.Add(1)
 	e.running.Go(e.background)
-	e.running.Go(func() { e.events.watch(e.kick) })
 	return e, nil
 }
 

@@ -76,6 +76,7 @@ func (e *Engine) AddWatched(s *Entry, fd int, output bool) error {
 	}
 	s.watched, s.fd = true, fd
 	e.watchCount++
+	e.watcher.Do(func() { e.running.Go(func() { e.events.watch(e.kick) }) })
 	e.Add(s)
 	return nil
 }

@@ -1,6 +1,7 @@
 package peer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -36,7 +37,9 @@ func (c *Conn) BeginClose() {
 	if c.out.refusal == nil {
 		c.out.refusal = c.errorf("the endpoint is %w", fault.ErrClosed)
 	}
-	for _, m := range slices.Collect(c.in.announced.All()) {
+	// The table's own order is random, and would show in the frames.
+	oldestFirst := func(a, b *message) int { return cmp.Compare(a.number, b.number) }
+	for _, m := range slices.SortedFunc(c.in.announced.All(), oldestFirst) {
 		if m.receive == nil {
 			m.refuse()
 		}

@@ -1,0 +1,61 @@
+package program
+
+import (
+	"fmt"
+	"runtime"
+	"testing"
+	"time"
+
+	"github.com/tagwire/tagwire/worker"
+)
+
+// patience bounds each wait on a real lane. Only a run that hangs sits it out.
+const patience = time.Minute
+
+// RunLane runs a quick batch of seeded programs on the registered lane of that name.
+func RunLane(t *testing.T, lane string) {
+	t.Helper()
+	for seed := range uint64(12) {
+		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
+			p := Decode(Random(seed, 60))
+			if _, err := p.Run(lane); err != nil {
+				t.Fatalf("%v\nthe program: %v\nto run it again: go test -run '^%s$'", err, p, t.Name())
+			}
+		})
+	}
+}
+
+// Run runs p on a registered lane, and returns what each receive matched. The error
+// names the first rule that was broken.
+func (p Program) Run(lane string) (matches []string, err error) {
+	return p.execute(&realWorld{lane: lane})
+}
+
+type realWorld struct {
+	lane  string
+	began time.Time // the present wait
+}
+
+func (w *realWorld) options() []worker.Option {
+	return []worker.Option{worker.WithLanes(w.lane), worker.WithListen("127.0.0.1:0")}
+}
+
+func (w *realWorld) advance(turn int) bool {
+	if turn == 0 {
+		w.began = time.Now()
+	}
+	if turn < 20 {
+		runtime.Gosched()
+	} else {
+		time.Sleep(50 * time.Microsecond)
+	}
+	return time.Since(w.began) < patience
+}
+
+func (*realWorld) connected(*run)        {}
+func (*realWorld) stagger()              {}
+func (*realWorld) rest()                 {}
+func (*realWorld) pause()                { time.Sleep(time.Millisecond) }
+func (*realWorld) done(r *record) bool   { return r.request.Test() }
+func (*realWorld) sever(_, _ int) bool   { return false }
+func (*realWorld) severed(_, _ int) bool { return false }

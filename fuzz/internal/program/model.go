@@ -1,0 +1,135 @@
+package program
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/tagwire/tagwire/endpoint"
+)
+
+// owed reports whether s is a send that nothing has taken, and that a receive is sure
+// to get unless the send fails first.
+func (h *history) owed(s *record) bool {
+	return s.sends() && s.match == nil && s.err == nil && !h.leaving[s.Peer] && !h.aborted[s.Peer][s.At] &&
+		(!h.broken(s.At, s.Peer) || h.confirmed[s.At][s.Peer])
+}
+
+// due reports whether r must end, or see a rival end, with no further help.
+func (h *history) due(r *record) bool {
+	switch {
+	case !r.pending():
+		return false
+	case r.cancelled != 0 || r.match != nil:
+		return true
+	case r.Kind == CloseWorker:
+		return false
+	case !r.AnySource && (h.broken(r.At, r.Peer) || h.confirmed.either(r.At, r.Peer)):
+		return true
+	}
+	return r.receives() && h.any(func(s *record) bool { return r.fits(s) && h.owed(s) })
+}
+
+// judge returns the first rule that a finished history breaks.
+func (h *history) judge() error {
+	for _, r := range h.records {
+		var err error
+		switch {
+		case errors.Is(r.err, endpoint.ErrProtocol):
+			err = errors.New("a worker broke the protocol")
+		case r.sends():
+			err = h.judgeSend(r)
+		case r.receives():
+			err = errors.Join(h.judgeReceive(r), h.judgeOrder(r))
+		default:
+			err = h.judgeClose(r)
+		}
+		if err != nil {
+			return fmt.Errorf("%v: %w", r, err)
+		}
+	}
+	return nil
+}
+
+var errNoCause = errors.New("nothing that happened explains that result")
+
+// explained reports whether r was cancelled, or its connection to peer ended, in the
+// way that its error says.
+func (h *history) explained(r *record, peer int) bool {
+	is := func(kind error) bool { return errors.Is(r.err, kind) }
+	return is(context.Canceled) && r.cancelled != 0 ||
+		is(endpoint.ErrClosed) && h.closed[r.At][peer] ||
+		is(endpoint.ErrPeerClosed) && h.closed[peer][r.At] ||
+		is(endpoint.ErrAborted) && h.aborted.either(r.At, peer) ||
+		is(endpoint.ErrPeerFailed) && (h.aborted[peer][r.At] || h.cut(r.At, peer))
+}
+
+func (h *history) judgeSend(s *record) error {
+	switch {
+	case s.err != nil && !h.explained(s, s.Peer):
+		return errNoCause
+	case s.err == nil && s.Kind == SyncSend && (s.match == nil || s.match.started > s.ended):
+		return errors.New("it completed before a receive had matched it")
+	}
+	return nil
+}
+
+func (h *history) judgeReceive(r *record) error {
+	s, truncated := r.match, errors.Is(r.err, endpoint.ErrTruncated)
+	switch {
+	case s == nil && (r.err == nil || truncated):
+		return errors.New("it succeeded without a message")
+	case s == nil && r.AnySource:
+		if r.cancelled != 0 && errors.Is(r.err, context.Canceled) || h.leaving[r.At] && errors.Is(r.err, endpoint.ErrClosed) {
+			return nil
+		}
+		return errors.New("a receive from any source must stay posted")
+	case s == nil:
+		if !h.explained(r, r.Peer) {
+			return errNoCause
+		}
+	case !r.fits(s):
+		return fmt.Errorf("it does not fit %v", s)
+	case r.err == nil || truncated:
+		if truncated != (s.Size > r.Size) {
+			return fmt.Errorf("the message has %d bytes", s.Size)
+		}
+	case !h.explained(r, s.At) && (s.cancelled == 0 || s.err == nil || !errors.Is(r.err, endpoint.ErrAborted)):
+		return errNoCause
+	}
+	return nil
+}
+
+// judgeOrder checks that neither the receive r nor its message overtook another.
+func (h *history) judgeOrder(r *record) error {
+	s := r.match
+	if s == nil {
+		return nil
+	}
+	for _, o := range h.records {
+		switch {
+		case o.started < s.started && o.At == s.At && r.fits(o):
+			if o.match == nil && o.err == nil || o.match != nil && o.match.started > r.started {
+				return fmt.Errorf("its message overtook %v", o)
+			}
+		case o.started < r.started && o.fits(s) && o.match == nil:
+			if !errors.Is(o.err, context.Canceled) || o.cancelled > r.ended {
+				return fmt.Errorf("it overtook %v", o)
+			}
+		}
+	}
+	return nil
+}
+
+// judgeClose wants a reason for a close that fails. That one which succeeds loses
+// nothing follows from owed.
+func (h *history) judgeClose(c *record) error {
+	lost := func(s *record) bool {
+		return s.sends() && s.At == c.At && (c.Kind == CloseWorker || s.Peer == c.Peer) &&
+			(h.broken(s.At, s.Peer) || errors.Is(s.err, endpoint.ErrPeerClosed))
+	}
+	if c.err != nil && !h.any(lost) {
+		return errNoCause
+	}
+	return nil
+}

@@ -1,0 +1,184 @@
+package program
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tagwire/tagwire/endpoint"
+	"github.com/tagwire/tagwire/tagmatch"
+	"github.com/tagwire/tagwire/worker"
+)
+
+// A world is where workers run: on a real lane or in a simulation.
+type world interface {
+	options() []worker.Option
+	// connected is called once, when every endpoint has been made.
+	connected(r *run)
+	// rest follows each call that may have given a worker something to do.
+	rest()
+	// advance lets a little happen. It reports false if the present wait, which has
+	// called it turn times before, is in vain.
+	advance(turn int) bool
+	pause()
+	// stagger precedes a call that may set a timer.
+	stagger()
+	done(r *record) bool
+	// sever cuts a link, if it can.
+	sever(a, b int) bool
+	severed(a, b int) bool
+}
+
+// A run is a program under way.
+type run struct {
+	history
+	world     world
+	ctx       context.Context // ends when the run is given up
+	workers   []*worker.Worker
+	ids       []tagmatch.PeerID
+	endpoints [maxWorkers][maxWorkers]*endpoint.Endpoint
+	err       error // the first fault found; nothing waits after it
+}
+
+func (r *run) failf(format string, args ...any) {
+	if r.err == nil {
+		r.err = fmt.Errorf(format, args...)
+	}
+}
+
+// execute returns a line for each receive that says what it got.
+func (p Program) execute(w world) (matches []string, err error) {
+	ctx, giveUp := context.WithCancel(context.Background())
+	r := &run{history: history{cut: w.severed}, world: w, ctx: ctx}
+	defer func() {
+		giveUp()
+		err = errors.Join(err, r.release())
+	}()
+	if r.connect(p); r.err != nil {
+		return nil, r.err
+	}
+	w.connected(r)
+	for _, op := range p.Ops {
+		r.do(op)
+	}
+	if r.finish(); r.err == nil {
+		r.err = r.judge()
+	}
+	var all strings.Builder
+	for _, rec := range r.records {
+		fmt.Fprintf(&all, "\n\t%v", rec)
+		if rec.receives() && rec.match != nil {
+			matches = append(matches, fmt.Sprintf("%v: %v", rec.Op, rec.match.Op))
+		}
+	}
+	if r.err != nil {
+		return nil, fmt.Errorf("%w\nthe history:%s", r.err, all.String())
+	}
+	return matches, nil
+}
+
+func (r *run) connect(p Program) {
+	opts := append(r.world.options(),
+		worker.WithSetting("EAGER_LIMIT", p.Settings.EagerLimit), worker.WithSetting("RENDEZVOUS", p.Settings.Rendezvous),
+		worker.WithSetting("PIECE_SIZE", p.Settings.PieceSize), worker.WithSetting("UNEXPECTED_LIMIT", p.Settings.UnexpectedLimit))
+	r.ids = make([]tagmatch.PeerID, p.Workers)
+	for a := range p.Workers {
+		w, err := worker.New(opts...)
+		if err != nil {
+			r.failf("%w", err)
+			return
+		}
+		r.workers = append(r.workers, w)
+		for b := range a {
+			result := make(chan error, 1)
+			go func() { result <- r.join(a, b) }()
+			r.world.rest()
+			if r.await("a connection", func() bool { return len(result) > 0 }); r.err == nil {
+				r.err = <-result
+			}
+			if r.err != nil {
+				return
+			}
+		}
+	}
+}
+
+func (r *run) join(a, b int) (err error) {
+	if r.endpoints[a][b], err = r.workers[a].Connect(r.ctx, r.workers[b].Address()); err != nil {
+		return err
+	}
+	if r.endpoints[b][a], err = r.workers[b].Accept(r.ctx); err != nil {
+		return err
+	}
+	r.ids[b], r.ids[a] = r.endpoints[a][b].Peer(), r.endpoints[b][a].Peer()
+	return nil
+}
+
+// await collects results until reached holds.
+func (r *run) await(what string, reached func() bool) {
+	for turn := 0; r.err == nil; turn++ {
+		if r.collect(); reached() {
+			return
+		}
+		if !r.world.advance(turn) {
+			var pending []string
+			for _, rec := range r.records {
+				if rec.pending() {
+					pending = append(pending, rec.String())
+				}
+			}
+			r.failf("waited in vain for %s, with these pending:\n\t%s", what, strings.Join(pending, "\n\t"))
+		}
+	}
+}
+
+func (r *run) settle() {
+	for _, rec := range r.records {
+		r.receiveClaim(rec)
+	}
+	r.await("the operations that are sure to end", func() bool { return !r.any(r.due) })
+}
+
+// finish receives every message that is owed, and closes the endpoints and then the
+// workers. Each of those must end all the operations that depend on it.
+func (r *run) finish() {
+	r.settle()
+	for _, s := range slices.Clone(r.records) {
+		// Messages whose sends were cancelled may come first.
+		for tries := len(r.records); tries > 0 && r.owed(s) && r.err == nil; tries-- {
+			r.do(Op{Kind: Recv, At: s.Peer, Peer: s.At, Size: s.Size})
+			r.settle()
+		}
+		r.await(fmt.Sprintf("the message of #%d", s.started), func() bool { return !r.owed(s) })
+	}
+	for a := range r.workers {
+		for b := range a {
+			r.do(Op{Kind: Close, At: a, Peer: b})
+		}
+	}
+	r.await("the endpoints to close", func() bool {
+		return !r.any(func(rec *record) bool { return rec.pending() && !rec.AnySource })
+	})
+	for a := range r.workers {
+		r.do(Op{Kind: CloseWorker, At: a})
+	}
+	r.await("the workers to close", func() bool { return !r.any((*record).pending) })
+	for _, rec := range r.records {
+		if r.err == nil && !rec.buf.untouched() {
+			r.failf("%v: its buffer was written after Wait had returned", rec)
+		}
+	}
+}
+
+// release frees what the run holds, however far it got.
+func (r *run) release() (err error) {
+	for _, w := range r.workers {
+		_ = w.Close(r.ctx) // the result has been judged, or a fault has been found
+	}
+	for _, rec := range r.records {
+		err = errors.Join(err, rec.buf.free())
+	}
+	return err
+}

@@ -1,0 +1,101 @@
+package simlane
+
+import (
+	"cmp"
+	"context"
+	"encoding/binary"
+	"errors"
+	"io"
+	"log/slog"
+	"math/rand/v2"
+	"net"
+	"slices"
+	"sync"
+
+	"github.com/tagwire/tagwire/internal/handshake"
+	"github.com/tagwire/tagwire/tl"
+	"github.com/tagwire/tagwire/worker"
+)
+
+// Name is the lane's name.
+const Name = "sim"
+
+// A badge is the handler of a worker's logger, which is all that a driver learns
+// of its worker. It lets any number of networks run side by side.
+type badge struct {
+	slog.Handler
+	network *Network
+}
+
+var register = sync.OnceFunc(func() {
+	tl.Register(tl.Driver{Name: Name, Open: func(c tl.Config) (tl.Lane, error) {
+		b, ok := c.Logger.Handler().(badge)
+		if !ok {
+			return nil, errors.New("the worker is not part of a simulation")
+		}
+		return b.network.Open(c)
+	}})
+})
+
+// Options put a worker on the network, and on no other lane.
+func (n *Network) Options() []worker.Option {
+	register()
+	return []worker.Option{worker.WithLanes(Name), worker.WithLogger(slog.New(badge{slog.DiscardHandler, n}))}
+}
+
+// A lane borrows its connections, which serve the handshake alone, from a self lane.
+type lane struct {
+	tl.Dialer
+	io.Closer
+	network *Network
+}
+
+// Open opens a lane on the network.
+func (n *Network) Open(c tl.Config) (tl.Lane, error) {
+	drivers := tl.Drivers()
+	self, err := drivers[slices.IndexFunc(drivers, func(d tl.Driver) bool { return d.Name == "self" })].Open(c)
+	if err != nil {
+		return nil, err
+	}
+	return lane{self.(tl.Dialer), self, n}, nil
+}
+
+func (l lane) Costs() tl.Costs { return l.network.costs() }
+
+func (l lane) Link(ctx context.Context, conn net.Conn, dialed bool) (tl.Link, error) {
+	defer conn.Close()
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	n, release := l.network, handshake.Bind(ctx, conn)
+	var end uint32
+	var err error
+	if dialed {
+		end = n.addLink()
+		err = binary.Write(conn, binary.LittleEndian, end+1)
+	} else {
+		err = binary.Read(conn, binary.LittleEndian, &end)
+	}
+	if ended := release(); err != nil {
+		return nil, cmp.Or(ended, err)
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.config.Flusher {
+		return flusher{n.ends[end]}, nil
+	}
+	return n.ends[end], nil
+}
+
+// addLink returns the index of the dialer's end.
+func (n *Network) addLink() uint32 {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	first := len(n.ends)
+	for i := first; i < first+2; i++ {
+		n.ends = append(n.ends, &link{network: n, index: i, rand: rand.New(rand.NewPCG(n.config.Seed, uint64(i)+1))})
+	}
+	a, b := n.ends[first], n.ends[first+1]
+	a.peer, b.peer = b, a
+	return uint32(first)
+}

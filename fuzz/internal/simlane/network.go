@@ -1,0 +1,153 @@
+package simlane
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"github.com/tagwire/tagwire/tl"
+)
+
+// Config says what kind of lane a network imitates.
+type Config struct {
+	Seed     uint64
+	MaxBody  int
+	Window   int  // frames in flight before a link is full
+	Flusher  bool // links hold frames until they are flushed
+	OneSided bool
+	Flaky    bool // some one-sided operations fail
+}
+
+// A Network holds the links between some workers. They are numbered from 0 in the
+// order in which they were dialed.
+type Network struct {
+	config Config
+	stir   chan struct{} // says that Step may have work
+
+	mu         sync.Mutex // guards the rest, and every link
+	rand       *rand.Rand
+	ends       []*link // two for each link, the dialer's first
+	operations int
+	failAt     int
+	breaches   []error
+}
+
+// New returns a network with no links.
+func New(c Config) *Network {
+	return &Network{config: c, stir: make(chan struct{}, 1), rand: rand.New(rand.NewPCG(c.Seed, 0))}
+}
+
+func (n *Network) costs() tl.Costs {
+	c := tl.Costs{Latency: 250 * time.Nanosecond, Bandwidth: 1e9, MaxBody: n.config.MaxBody, OneSidedCopies: true}
+	if n.config.OneSided {
+		c.OneSidedBandwidth = 4e9
+	}
+	return c
+}
+
+// Step makes one thing happen on one link, and reports false if nothing can.
+func (n *Network) Step() bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	var events []func()
+	for _, l := range n.ends {
+		events = l.events(events)
+	}
+	if len(events) == 0 {
+		return false
+	}
+	events[n.rand.IntN(len(events))]()
+	return true
+}
+
+// Run steps the network whenever it can, until stop is closed. Such a run does not
+// repeat.
+func (n *Network) Run(stop <-chan struct{}) {
+	for {
+		for n.Step() {
+			continue
+		}
+		select {
+		case <-n.stir:
+		case <-stop:
+			return
+		}
+	}
+}
+
+// unlock ends a call that may have given Step something to do.
+func (n *Network) unlock() {
+	n.mu.Unlock()
+	select {
+	case n.stir <- struct{}{}:
+	default:
+	}
+}
+
+// FailAfter makes one operation fail, after count more have worked. If it is a send,
+// a flush or an arrival, its link is cut.
+func (n *Network) FailAfter(count int) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.failAt = n.operations + count + 1
+}
+
+// Failed reports whether the operation that FailAfter chose has been reached.
+func (n *Network) Failed() bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.failAt > 0 && n.operations >= n.failAt
+}
+
+// doomed counts an operation, and reports whether it is the one to fail.
+func (n *Network) doomed() bool {
+	n.operations++
+	return n.operations == n.failAt
+}
+
+// Cut breaks a link. Frames in flight are lost.
+func (n *Network) Cut(number int) {
+	n.mu.Lock()
+	defer n.unlock()
+	n.ends[2*number].sever()
+}
+
+// IsCut reports whether a link has been cut.
+func (n *Network) IsCut(number int) bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.ends[2*number].cut
+}
+
+// Trace lists all that has happened, one end of a link after another.
+func (n *Network) Trace() (lines []string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for _, l := range n.ends {
+		for _, e := range l.trace {
+			lines = append(lines, fmt.Sprintf("%v: %s %x, %d bytes", l, e.what, e.header, e.bytes))
+		}
+	}
+	return lines
+}
+
+// Audit reports what the workers, which have closed, left behind or did against
+// the rules of package tl.
+func (n *Network) Audit() error {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	err := errors.Join(n.breaches...)
+	for _, l := range n.ends {
+		if !l.closed {
+			err = errors.Join(err, fmt.Errorf("%v was never closed", l))
+		}
+		for i, x := range l.exposures {
+			if !x.revoked {
+				err = errors.Join(err, fmt.Errorf("%v: key %d was never revoked", l, i))
+			}
+		}
+	}
+	return err
+}

@@ -1,0 +1,47 @@
+package fuzz_test
+
+import (
+	"fmt"
+	"runtime"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/tagwire/tagwire/fuzz/internal/program"
+)
+
+// TestProgramsAgreeEverywhere runs each script on every lane under every setting. The
+// run itself compares the bytes of each receive with those of its match.
+func TestProgramsAgreeEverywhere(t *testing.T) {
+	lanes := []string{"self", "tcp"}
+	if runtime.GOOS == "linux" {
+		lanes = append(lanes, "shm")
+	}
+	settings := []program.Settings{
+		{EagerLimit: "0", Rendezvous: "read"},
+		{EagerLimit: "64", Rendezvous: "write"},
+		{EagerLimit: "256k", UnexpectedLimit: "4k"},
+		{Rendezvous: "pieces", PieceSize: "1001"},
+		{UnexpectedLimit: "0", PieceSize: "8k"},
+		{},
+	}
+	for seed := range uint64(3) {
+		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
+			p := program.Decode(program.Random(seed, 60)).Calm()
+			want, _, err := p.Simulate(t)
+			require.NoError(t, err)
+			require.Greater(t, len(want), 10)
+			for i, s := range settings {
+				p.Settings, p.Network = s, program.Decode(program.Random(seed<<8+uint64(i), 0)).Network
+				got, _, err := p.Simulate(t)
+				require.NoError(t, err, "simulated: %v", p)
+				require.Equal(t, want, got, "simulated: %v", p)
+				for _, lane := range lanes {
+					got, err := p.Run(lane)
+					require.NoError(t, err, "%s: %v", lane, p)
+					require.Equal(t, want, got, "%s: %v", lane, p)
+				}
+			}
+		})
+	}
+}

@@ -1,155 +1,32 @@
-package tagmatch
+package tagmatch_test
 
 import (
-	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
+
+	"github.com/tagwire/tagwire/internal/matchmodel"
+	"github.com/tagwire/tagwire/tagmatch"
 )
 
-// A pattern is a selector, or a message, written out plainly.
-type pattern struct {
-	tag, mask, source uint64
-	anySource         bool
-}
+func TestPostedAgainstModel(t *testing.T) { rapid.Check(t, matchmodel.Posted) }
 
-func (p pattern) selector() Selector {
-	if p.anySource {
-		return Masked(p.tag, p.mask)
-	}
-	return Masked(p.tag, p.mask).From(PeerIDFrom(p.source))
-}
-
-func (p pattern) fits(message pattern) bool {
-	return p.tag&p.mask == message.tag&p.mask && (p.anySource || p.source == message.source)
-}
-
-func drawPattern(t *rapid.T) pattern {
-	masks := []uint64{allBits, allBits, allBits, 0x1f, 0x3c, 0x33, 0x0f, 1<<63 | 0x1e, 0x3e, 0x3d, 0x3b, 0x37, 0}
-	// One draw, scrambled, because rapid favours small numbers and those would
-	// nearly always match within the window.
-	r := rapid.Uint64Range(0, 1<<16).Draw(t, "pattern") * 0x9e3779b97f4a7c15 >> 32
-	return pattern{tag: r & 0x3f, source: r >> 6 & 3, anySource: r>>8&1 == 0, mask: masks[r>>9%uint64(len(masks))]}
-}
-
-// A subject is either queue, holding entries numbered from 0.
-type subject struct {
-	add        func(p pattern, id int) Ticket[int]
-	take       func(p pattern) (int, bool)
-	fits       func(queued, p pattern) bool
-	cancel     func(Ticket[int]) bool
-	removeFunc func(drop func(id int, is func(pattern) bool) bool) []int
-	len        func() int
-}
-
-// checkAgainstModel drives q and a slice that is searched from the front.
-func checkAgainstModel(t *rapid.T, q subject) {
-	var (
-		patterns []pattern
-		tickets  []Ticket[int]
-		model    []int
-	)
-	take := func(p pattern) {
-		i := slices.IndexFunc(model, func(id int) bool { return q.fits(patterns[id], p) })
-		id, ok := q.take(p)
-		require.Equal(t, i >= 0, ok)
-		if ok {
-			require.Equal(t, model[i], id)
-			model = slices.Delete(model, i, i+1)
-		}
-	}
-	burst := rapid.IntRange(1, 12*window)
-	t.Repeat(map[string]func(*rapid.T){
-		"add": func(t *rapid.T) {
-			for range burst.Draw(t, "n") + window {
-				p := drawPattern(t)
-				id := len(patterns)
-				patterns, tickets, model = append(patterns, p), append(tickets, q.add(p, id)), append(model, id)
-			}
-		},
-		"take": func(t *rapid.T) {
-			for range burst.Draw(t, "n") {
-				take(drawPattern(t))
-			}
-		},
-		"take in one class": func(t *rapid.T) { // long enough for other classes to expire
-			p := drawPattern(t)
-			for range rapid.SampledFrom([]int{4, 300}).Draw(t, "n") {
-				p.tag++
-				take(p)
-			}
-		},
-		"cancel": func(t *rapid.T) {
-			for range min(len(tickets), 4) {
-				id := len(tickets) - rapid.IntRange(1, len(tickets)).Draw(t, "age")
-				require.Equal(t, slices.Contains(model, id), q.cancel(tickets[id]))
-				model = slices.DeleteFunc(model, func(other int) bool { return other == id })
-			}
-		},
-		"remove": func(t *rapid.T) {
-			every := rapid.SampledFrom([]int{17, 11, 5, 2, 1}).Draw(t, "every")
-			want := slices.DeleteFunc(slices.Clone(model), func(id int) bool { return id%every != 0 })
-			model = slices.DeleteFunc(model, func(id int) bool { return id%every == 0 })
-			got := q.removeFunc(func(id int, is func(pattern) bool) bool {
-				require.True(t, is(patterns[id]))
-				return id%every == 0
-			})
-			require.True(t, slices.Equal(want, got), "removed %v, want %v", got, want)
-		},
-		"": func(t *rapid.T) { require.Equal(t, len(model), q.len()) },
-	})
-}
-
-func TestPostedAgainstModel(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		var q Posted[int]
-		checkAgainstModel(t, subject{
-			add:    func(p pattern, id int) Ticket[int] { return q.Add(p.selector(), id) },
-			take:   func(p pattern) (int, bool) { return q.Match(PeerIDFrom(p.source), p.tag) },
-			fits:   pattern.fits,
-			cancel: q.Cancel,
-			len:    q.Len,
-			removeFunc: func(drop func(int, func(pattern) bool) bool) []int {
-				return q.RemoveFunc(func(sel Selector, id int) bool {
-					return drop(id, func(p pattern) bool { return p.selector() == sel })
-				})
-			},
-		})
-	})
-}
-
-func TestUnexpectedAgainstModel(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		var q Unexpected[int]
-		checkAgainstModel(t, subject{
-			add:    func(p pattern, id int) Ticket[int] { return q.Add(PeerIDFrom(p.source), p.tag, id) },
-			take:   func(p pattern) (int, bool) { return q.Claim(p.selector()) },
-			fits:   func(queued, p pattern) bool { return p.fits(queued) },
-			cancel: q.Cancel,
-			len:    q.Len,
-			removeFunc: func(drop func(int, func(pattern) bool) bool) []int {
-				return q.RemoveFunc(func(source PeerID, tag uint64, id int) bool {
-					return drop(id, func(p pattern) bool { return p.source == source.Uint64() && p.tag == tag })
-				})
-			},
-		})
-	})
-}
+func TestUnexpectedAgainstModel(t *testing.T) { rapid.Check(t, matchmodel.Unexpected) }
 
 func TestTicketsOfOtherEntriesAreHarmless(t *testing.T) {
-	var posted Posted[int]
-	var unexpected Unexpected[int]
-	stale := posted.Add(Any(), 1)
-	foreign := unexpected.Add(PeerIDFrom(1), 0, 1)
+	var posted tagmatch.Posted[int]
+	var unexpected tagmatch.Unexpected[int]
+	stale := posted.Add(tagmatch.Any(), 1)
+	foreign := unexpected.Add(tagmatch.PeerIDFrom(1), 0, 1)
 	require.True(t, posted.Cancel(stale))
-	posted.Add(Any(), 2) // reuses the entry
+	posted.Add(tagmatch.Any(), 2) // reuses the entry
 
 	assert.False(t, posted.Cancel(stale))
 	assert.False(t, posted.Cancel(foreign))
-	assert.False(t, posted.Cancel(Ticket[int]{}))
-	assert.False(t, unexpected.Cancel(Ticket[int]{}))
+	assert.False(t, posted.Cancel(tagmatch.Ticket[int]{}))
+	assert.False(t, unexpected.Cancel(tagmatch.Ticket[int]{}))
 	assert.Equal(t, 1, posted.Len())
 	assert.Equal(t, 1, unexpected.Len())
 }

@@ -48,6 +48,7 @@ var order = []string{
 	"internal/wire",
 	"internal/fault",
 
+	"internal/matchmodel",
 	"rndv",
 	"tagmatch",
 

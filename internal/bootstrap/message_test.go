@@ -2,6 +2,7 @@ package bootstrap
 
 import (
 	"bytes"
+	"io"
 	"slices"
 	"testing"
 
@@ -26,17 +27,35 @@ func TestRanks(t *testing.T) {
 	assert.Regexp(t, `^ranks 0, 2, .*, 126 and others \(50000 in all\)$`, nameRanks(scattered))
 }
 
-func FuzzEntry(f *testing.F) {
+func FuzzMessages(f *testing.F) {
 	whole := Entry{Rank: 1, Size: 2, Card: []byte("card"), Terms: map[string]string{"a": "1", "b": ""}}.encode()
 	for n := range len(whole) + 1 {
 		f.Add(whole[:n])
 	}
+	f.Add((&failure{reason: "why", awaited: "rank 1"}).encode())
+	f.Add(encodeTable([][]byte{{1}, {}, {2, 3}})[0])
+	f.Add(append(append(newOpening(), channelVersion, byte(kindConfirm)), make([]byte, 4+16)...))
 	f.Fuzz(func(t *testing.T, b []byte) {
 		if e, err := decodeEntry(b); err == nil {
 			again, err := decodeEntry(e.encode())
 			require.NoError(t, err)
 			assert.Equal(t, e, again)
 		}
+		if why, err := decodeFailure(b); err == nil {
+			assert.True(t, bytes.HasPrefix(b, why.encode()))
+		}
+		if cards, err := decodeTable(nil, b, 8); err == nil {
+			assert.LessOrEqual(t, len(cards), 8)
+			assert.True(t, bytes.Equal(b, bytes.Join(encodeTable(cards), nil)))
+		}
+		ch, err := openToRank(struct {
+			io.Reader
+			io.Writer
+		}{bytes.NewReader(b), io.Discard}, handshake.Key{})
+		if err == nil {
+			_, _, err = ch.receive()
+		}
+		assert.Error(t, err, "a record was taken that nobody had sealed")
 	})
 }
 

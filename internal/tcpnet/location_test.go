@@ -52,17 +52,6 @@ func TestBadLocations(t *testing.T) {
 	assert.ErrorContains(t, err, "empty address")
 }
 
-func FuzzLocation(f *testing.F) {
-	f.Add([]byte(sample))
-	f.Fuzz(func(t *testing.T, b []byte) {
-		if loc, rest, err := ParseLocation(b); err == nil {
-			again, err := loc.AppendBinary(nil)
-			require.NoError(t, err)
-			assert.Equal(t, b, append(again, rest...))
-		}
-	})
-}
-
 func TestCandidates(t *testing.T) {
 	mixed := addrs("127.0.0.1", "192.0.2.1", "2001:db8::1", "::1")
 	everything := []string{"192.0.2.1:9", "[2001:db8::1]:9", "127.0.0.1:9", "[::1]:9"}

@@ -43,6 +43,9 @@ func (c *Comm) Close(ctx context.Context) error {
 		c.giveUp(fmt.Errorf("it closed during %v: %w", c.calls.active[0], errClosed))
 	}
 	last := c.leave(errClosed)
+	if last {
+		c.writeOffTheDead()
+	}
 	ctx, interrupt := context.WithCancel(ctx)
 	defer interrupt()
 	cl := &closing{last: last, interrupt: interrupt, done: make(chan struct{})}
@@ -127,6 +130,9 @@ func (c *Comm) Abort(cause error) {
 // last. If not, the worker lives on, so what was meant for this one is refused.
 func (c *Comm) leave(refusal error) (last bool) {
 	w := c.world
+	if c.agreement != nil {
+		c.agreement.abandon(refusal)
+	}
 	c.closed, c.refusal = true, refusal
 	if w.comms = slices.DeleteFunc(w.comms, func(open *Comm) bool { return open == c }); len(w.comms) == 0 {
 		return true

@@ -42,6 +42,7 @@ type Comm struct {
 	loss              error                 // of the first send that failed after it was accepted
 	farewells         map[int]chan struct{} // by rank; closed when it confirms ours
 	splits            int                   // calls of Split so far
+	agreement         *agreement            // nil until some rank calls Shrink
 	calls             calls
 	planner           planner
 }
@@ -63,6 +64,7 @@ func (w *world) newComm(context uint32, origin uint64, members []int) *Comm {
 	c.layout, c.planner.forced = w.layoutOf(c), w.forced
 	w.comms, w.byContext[context] = append(w.comms, c), c
 	c.applyNews()
+	w.replay(origin)
 	return c
 }
 
@@ -75,6 +77,32 @@ func (c *Comm) Rank() int { return c.rank }
 
 // Size returns the number of ranks.
 func (c *Comm) Size() int { return len(c.members) }
+
+// FailedRanks returns the ranks that this one knows to have died or been given up for
+// dead, in order. Other ranks may not have heard yet, or may have heard of more.
+func (c *Comm) FailedRanks() (ranks []int) {
+	c.hub.Lock()
+	defer c.hub.Unlock()
+	c.world.catchUp()
+	for rank, m := range c.members {
+		if c.world.members[m].death != nil && !c.left[rank] {
+			ranks = append(ranks, rank)
+		}
+	}
+	return ranks
+}
+
+// Translate returns the number that one of c's ranks has in another communicator
+// of the job, or NoRank if it is not in both. Either may be closed.
+func (c *Comm) Translate(rank int, to *Comm) int {
+	if to == nil || rank < 0 || rank >= c.Size() {
+		return NoRank
+	}
+	if theirs, member := to.ranks[c.world.members[c.members[rank]].id]; member {
+		return theirs
+	}
+	return NoRank
+}
 
 // Lanes returns the lanes in use to a rank, best first. Connections are made when
 // first needed, and until then there are none.
@@ -100,5 +128,6 @@ func (c *Comm) connect(rank int) {
 	c.conns[rank] = c.world.conn(c.members[rank])
 	if rank != c.rank {
 		c.conns[rank].Notify(notice{kind: greeting, comm: c.context(), call: c.origin}.marshal())
+		c.brief(c.conns[rank])
 	}
 }

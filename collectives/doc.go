@@ -25,5 +25,5 @@
 //
 // A collective that fails or is cancelled on any rank breaks the communicator
 // for all, and so does Abort: pending and later operations on it fail and say
-// why.
+// why. [Comm.Shrink] gives the ranks that are left a new one.
 package collectives

@@ -1,7 +1,6 @@
 package collectives
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -39,8 +38,11 @@ func (w *world) Notice(from *peer.Conn, body []byte) {
 	w.later(func() {
 		n, ok := parseNotice(body)
 		sender, known := w.ranks[from.Peer()]
-		// A rank that was given up for dead and wakes will think the same of others.
-		if !ok || !known || w.members[sender].death != nil || int(n.rank) >= len(w.members) {
+		if !ok || !known || int(n.rank) >= len(w.members) {
+			return
+		}
+		if w.members[sender].death != nil {
+			w.onGhost(n, sender, from)
 			return
 		}
 		if len(w.comms) == 0 && n.kind < farewell {
@@ -63,6 +65,10 @@ func (w *world) Notice(from *peer.Conn, body []byte) {
 			w.onLagging(n)
 		case absent:
 			w.onAbsent(n)
+		case shrink:
+			w.onShrink(n, sender, from)
+		case abstain:
+			w.onAbstain(n, sender)
 		}
 	})
 }
@@ -74,11 +80,14 @@ func (w *world) Ended(conn *peer.Conn) {
 		if !known || len(w.comms) == 0 {
 			return
 		}
+		err := w.partingOf(conn)
+		w.members[rank].parting = err
 		// A rank that was never reached may well have closed.
-		if err := context.Cause(conn.Context()); conn.Lane() != "" && errors.Is(err, fault.ErrPeerFailed) {
-			w.bury(rank, withoutPeer(err))
+		if conn.Lane() != "" && errors.Is(err, fault.ErrPeerFailed) {
+			w.bury(rank, err)
 		}
 		for _, c := range w.comms {
+			c.regroup()
 			if c.usesAnySource {
 				c.keepWatch()
 			}
@@ -89,17 +98,22 @@ func (w *world) Ended(conn *peer.Conn) {
 // bury acts on the death of a rank.
 func (w *world) bury(rank int, err error) {
 	m := &w.members[rank]
-	if m.death != nil || rank == w.rank {
+	if rank == w.rank {
+		w.castOut(err)
+		return
+	}
+	if m.death != nil {
 		return
 	}
 	m.death = err
-	w.spread(notice{kind: died, rank: uint32(rank)}.withError(err))
+	w.spread(w.obituary(rank))
 	if conn := w.hub.Conn(m.id); conn != nil && conn.Lane() == "" {
 		conn.Fail(err)
 	}
 	for _, c := range w.comms {
 		if ours, member := c.ranks[m.id]; member {
 			c.lose(&RankError{Rank: ours, Err: err})
+			c.regroup()
 		}
 	}
 }
@@ -223,6 +237,7 @@ func (c *Comm) applyNews() {
 			c.lose(&RankError{Rank: rank, Err: err})
 		}
 	}
+	c.regroup()
 }
 
 func (c *Comm) hearBroke(n notice) {

@@ -69,7 +69,7 @@ func (c *Comm) sayFarewell() map[int]*peer.Conn {
 		if conn == nil || rank == c.rank {
 			continue
 		}
-		if c.conns[rank] != nil {
+		if c.conns[rank] != nil && !c.leftOut(rank) {
 			c.farewells[rank], due[rank] = make(chan struct{}, 1), conn
 		}
 		conn.Notify(body)
@@ -102,7 +102,12 @@ func (w *world) onFarewellHeard(n notice, from *peer.Conn) {
 // says more than a farewell.
 func (w *world) onGreeting(n notice, from *peer.Conn) {
 	_, retired := w.retired[n.comm]
-	if news, ok := w.news.broken[n.comm]; ok {
+	if c := w.comm(n.comm); c != nil {
+		c.brief(from)
+	}
+	if news, ok := w.agreements.missed[n.call]; ok {
+		from.Notify(news.marshal())
+	} else if news, ok := w.news.broken[n.comm]; ok {
 		from.Notify(news.marshal())
 	} else if news, ok := w.news.absent[n.call]; ok {
 		from.Notify(news.marshal())
@@ -122,6 +127,7 @@ func (c *Comm) hearFarewell(member int) {
 	}
 	c.left[rank] = true
 	c.postedNamed(rank)
+	c.regroup()
 	if c.usesAnySource {
 		c.keepWatch()
 	}

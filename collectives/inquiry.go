@@ -32,9 +32,16 @@ func (w *world) onInquiry(n notice) {
 	}
 	w.news.inquiries[n.comm] = &inquest{call: n.call}
 	w.spread(n)
-	if c := w.comm(n.comm); c != nil && c.calls.begun < n.call {
+	if c := w.comm(n.comm); c != nil && !c.hasBegun(n.call) {
 		w.onLagging(notice{kind: lagging, comm: n.comm, rank: uint32(w.rank), call: n.call, text: c.calls.describeLast()})
 	}
+}
+
+func (c *Comm) hasBegun(number uint64) bool {
+	if number == shrinkNumber {
+		return c.agreement != nil && c.agreement.joined
+	}
+	return c.calls.begun >= number
 }
 
 func (w *world) onLagging(n notice) {
@@ -59,7 +66,7 @@ func (k *call) inquire() {
 	c, handle := k.comm, k.Handle()
 	c.world.onInquiry(notice{kind: inquiry, comm: c.context(), call: k.number})
 	wait := inquiryLimit
-	if len(k.laggards()) > 0 {
+	if len(c.laggards(k.number)) > 0 {
 		wait = inquiryTail
 	}
 	k.inquiry = time.AfterFunc(wait, func() {
@@ -71,22 +78,26 @@ func (k *call) inquire() {
 	})
 }
 
-func (k *call) laggards() []notice {
-	if q := k.comm.world.news.inquiries[k.comm.context()]; q != nil && q.call >= k.number {
+func (c *Comm) laggards(number uint64) []notice {
+	if q := c.world.news.inquiries[c.context()]; q != nil && q.call >= number && (q.call == shrinkNumber) == (number == shrinkNumber) {
 		return q.laggards
 	}
 	return nil
 }
 
-// cancellation is the error of a cancelled call: it says whom it was waiting for.
 func (k *call) cancellation() error {
+	return k.comm.cancellation(k.String(), k.number, k.awaited(), k.cancelled)
+}
+
+// cancellation is the error of a cancelled call: it says whom it was waiting for.
+func (c *Comm) cancellation(call string, number uint64, awaited []int, cause error) error {
 	var b strings.Builder
-	fmt.Fprint(&b, k)
-	if peers := k.awaited(); len(peers) > 0 {
-		fmt.Fprintf(&b, " was waiting for %s", rankList(peers))
+	b.WriteString(call)
+	if len(awaited) > 0 {
+		fmt.Fprintf(&b, " was waiting for %s", rankList(awaited))
 	}
-	for _, n := range k.laggards() {
-		fmt.Fprintf(&b, "; rank %d has not begun it, and %s", slices.Index(k.comm.members, int(n.rank)), n.text)
+	for _, n := range c.laggards(number) {
+		fmt.Fprintf(&b, "; rank %d has not begun it, and %s", slices.Index(c.members, int(n.rank)), n.text)
 	}
-	return fmt.Errorf("%s: %w", b.String(), k.cancelled)
+	return fmt.Errorf("%s: %w", b.String(), cause)
 }

@@ -40,11 +40,13 @@ const (
 	farewell // the sender has closed comm, and all its messages came before this
 	farewellHeard
 	greeting // the sender has begun to use this connection for comm, whose origin is call
+	shrink   // text is part of a message of the agreement on comm, whose origin is call
+	abstain  // the sender takes no more part in that agreement
 )
 
 const noticeFixed = 18
 
-var errorClasses = [...]error{fault.ErrPeerFailed, fault.ErrPeerClosed, fault.ErrAborted, ErrMismatch}
+var errorClasses = [...]error{fault.ErrPeerFailed, fault.ErrPeerClosed, fault.ErrAborted, ErrMismatch, errMayLive}
 
 // withError returns n with the class and text of err.
 func (n notice) withError(err error) notice {
@@ -81,14 +83,18 @@ func parseNotice(b []byte) (n notice, ok bool) {
 		return n, false
 	}
 	word := binary.LittleEndian.Uint32
-	return notice{
+	n = notice{
 		kind:  noticeKind(b[0]),
 		class: b[1],
 		comm:  word(b[2:]),
 		rank:  word(b[6:]),
 		call:  binary.LittleEndian.Uint64(b[10:]),
-		text:  strings.ToValidUTF8(string(b[noticeFixed:]), ""),
-	}, true
+		text:  string(b[noticeFixed:]),
+	}
+	if n.kind != shrink {
+		n.text = strings.ToValidUTF8(n.text, "")
+	}
+	return n, true
 }
 
 // spread sends n to every rank that this one is connected to.

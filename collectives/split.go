@@ -35,7 +35,9 @@ func (c *Comm) Split(ctx context.Context, color, key int) (*Comm, error) {
 }
 
 func (c *Comm) split(ctx context.Context, color, key int, origin uint64) (*Comm, error) {
+	c.hub.Lock()
 	offered, invalid := c.world.offerContext()
+	c.hub.Unlock()
 	if color < 0 && color != NoRank {
 		invalid = fmt.Errorf("colour %d is negative and is not NoRank", color)
 	}
@@ -56,6 +58,8 @@ func (c *Comm) split(ctx context.Context, color, key int, origin uint64) (*Comm,
 		}
 	}
 	slices.SortStableFunc(ranks, func(a, b int) int { return cmp.Compare(bids[a].Key, bids[b].Key) })
+	c.hub.Lock()
+	defer c.hub.Unlock()
 	return c.derive(bids[ranks[0]].Context, origin, ranks)
 }
 
@@ -69,10 +73,8 @@ func (c *Comm) SplitByHost(ctx context.Context) (*Comm, error) {
 
 // offerContext returns a context that no communicator in the job has had or will
 // have, unless this offer is taken: each rank draws on a share of its own, so
-// splits of different communicators can overlap in time. It takes the lock itself.
+// splits of different communicators can overlap in time.
 func (w *world) offerContext() (int64, error) {
-	w.hub.Lock()
-	defer w.hub.Unlock()
 	offered := 1 + int64(w.rank) + int64(w.contextsOffered)*int64(len(w.members))
 	if offered > math.MaxInt32 {
 		return 0, errNoContext
@@ -81,14 +83,12 @@ func (w *world) offerContext() (int64, error) {
 	return offered, nil
 }
 
-// derive makes a communicator of some of c's ranks. It takes the lock itself.
+// derive makes a communicator of some of c's ranks.
 func (c *Comm) derive(context int64, origin uint64, ranks []int) (*Comm, error) {
 	members := make([]int, len(ranks))
 	for i, rank := range ranks {
 		members[i] = c.members[rank]
 	}
-	c.hub.Lock()
-	defer c.hub.Unlock()
 	_, retired := c.world.retired[uint32(context)]
 	switch {
 	case c.closed:
@@ -117,9 +117,18 @@ func (c *Comm) announceAbsence(origin uint64, err error) {
 	c.hub.Lock()
 	defer c.hub.Unlock()
 	if w := c.world; len(w.comms) > 0 { // otherwise the end of its connections tells them
-		err = fault.Newf(fault.ErrAborted, "its Split failed: %s", err.Error()) // err's class is another rank's fate
-		w.onAbsent(notice{kind: absent, rank: uint32(w.rank), call: origin}.withError(err))
+		w.onAbsent(w.miss(origin, "Split", err))
 	}
+}
+
+// miss records that this rank will never have a communicator that others may make,
+// and returns the notice that says so.
+func (w *world) miss(origin uint64, call string, err error) notice {
+	err = fault.Newf(fault.ErrAborted, "its %s failed: %s", call, err.Error()) // err's class is another rank's fate
+	n := notice{kind: absent, rank: uint32(w.rank), call: origin}.withError(err)
+	w.agreements.missed[origin] = n
+	w.replay(origin)
+	return n
 }
 
 func (w *world) onAbsent(n notice) {

@@ -30,6 +30,10 @@ type world struct {
 	retired         map[uint32]struct{} // contexts that this rank has left
 	contextsOffered int
 
+	agreements agreements
+	outcast    error // nil unless another rank has said that this one is dead
+	accused    bool  // so has a rank, if only one that this one takes for dead
+
 	forced       choice // for new communicators
 	reproducible bool
 
@@ -51,6 +55,8 @@ type member struct {
 	place   place
 	conn    *peer.Conn // nil until it is needed
 	death   error      // nil unless it is known to have failed
+	parting error      // why the connection to it ended, if it has
+	partial []byte     // the first parts of a message of an agreement
 }
 
 func newWorld(c *config) (*world, error) {
@@ -67,7 +73,7 @@ func newWorld(c *config) (*world, error) {
 	if err := errors.Join(err1, err2); err != nil {
 		return nil, errors.Join(err, wk.Close(context.Background()))
 	}
-	w := &world{worker: wk, hub: (*peer.Conn)(own).Hub(), card: c.place().card(address), news: newNews(),
+	w := &world{worker: wk, hub: (*peer.Conn)(own).Hub(), card: c.place().card(address), news: newNews(), agreements: newAgreements(),
 		byContext: map[uint32]*Comm{}, retired: map[uint32]struct{}{}, forced: forced, reproducible: c.Reproducible}
 	w.entry.Source = w
 	w.hub.Lock()
@@ -93,7 +99,7 @@ func (w *world) start(rank int, cards [][]byte) (*Comm, error) {
 	w.rank, w.members, w.ranks = rank, members, ranks
 	c := w.newComm(0, 0, all)
 	w.hub.Add(&w.entry)
-	for _, r := range c.neighbours() {
+	for _, r := range neighbours(rank, len(all)) {
 		w.conn(r)
 	}
 	return c, nil
@@ -118,10 +124,9 @@ func (w *world) conn(rank int) *peer.Conn {
 // neighbours returns the ranks that are a power of two away, either way round.
 // They are connected from the start: so each rank's death is seen by several
 // others, and the news finds a way round further deaths.
-func (c *Comm) neighbours() (ranks []int) {
-	n := c.Size()
+func neighbours(rank, n int) (ranks []int) {
 	for d := 1; d < n; d *= 2 {
-		ranks = append(ranks, (c.rank+d)%n, (c.rank-d+n)%n)
+		ranks = append(ranks, (rank+d)%n, (rank-d+n)%n)
 	}
 	slices.Sort(ranks)
 	return slices.Compact(ranks)
@@ -130,7 +135,7 @@ func (c *Comm) neighbours() (ranks []int) {
 // awaitNeighbours is for the job's first communicator. It needs no lock.
 func (c *Comm) awaitNeighbours(ctx context.Context) error {
 	var missing []int
-	for _, rank := range c.neighbours() {
+	for _, rank := range neighbours(c.rank, c.Size()) {
 		conn := c.world.members[rank].conn
 		select {
 		case <-conn.Ready():

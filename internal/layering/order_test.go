@@ -13,6 +13,7 @@ import (
 // only those that come after it.
 var order = []string{
 	"cmd/tagwire",
+	"fuzz/chaos",
 	"examples/jacobi",
 	"examples/pingpong",
 	"examples/pipeline",

@@ -18,6 +18,26 @@ const (
 type clock struct {
 	period time.Duration // the shortest that any connection has needed
 	timer  *time.Timer
+	limit  time.Duration // that the period is for
+	last   time.Time     // of the last beat
+	lapsed bool          // the limit has once passed without a beat
+}
+
+// overdue reports whether the limit has passed since the last beat. Only the wall
+// clock counts the time for which a machine was asleep.
+func (k *clock) overdue() bool {
+	return k.timer != nil && max(time.Since(k.last), time.Since(k.last.Round(0))) >= max(k.limit, 2*k.period)
+}
+
+// Lapsed reports whether this process has ever been held up for so long that its
+// peers may have given it up for dead.
+func (h *Hub) Lapsed() bool { return h.clock.lapsed || h.clock.overdue() }
+
+// FellSilent reports whether the peer has been silent for half the limit, or had
+// been when the connection ended. It may then be alive, and have given this side up.
+func (c *Conn) FellSilent() bool {
+	limit := c.hub.config.Liveness
+	return limit > 0 && !c.liveness.heard && c.liveness.silent >= limit/2
 }
 
 func (k *clock) stop() {
@@ -48,8 +68,9 @@ func (c *Conn) watchLiveness(theirs time.Duration) {
 	}
 	c.liveness.period = max(limit/beatsPerLimit, minBeat)
 	if h.clock.timer == nil || c.liveness.period < h.clock.period {
+		lapsed := h.Lapsed()
 		h.clock.stop()
-		h.clock = clock{c.liveness.period, time.AfterFunc(c.liveness.period, h.beat)}
+		h.clock = clock{c.liveness.period, time.AfterFunc(c.liveness.period, h.beat), limit, time.Now(), lapsed}
 	}
 }
 
@@ -60,6 +81,7 @@ func (h *Hub) beat() {
 	if h.clock.timer == nil {
 		return
 	}
+	h.clock.lapsed, h.clock.last = h.Lapsed(), time.Now()
 	for _, c := range h.conns {
 		if c.link != nil {
 			c.beat(h.clock.period)

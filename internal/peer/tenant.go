@@ -51,6 +51,13 @@ func (h *Hub) onNotice(from *Conn, body []byte) {
 	}
 }
 
+// WriteOff ends the connection to a peer that has failed, if it has not ended, and
+// keeps the worker's Close from reporting what was lost with it.
+func (c *Conn) WriteOff(cause error) {
+	c.closing.reported = true
+	c.Fail(cause)
+}
+
 // CancelAll cancels every send and receive whose tag has the given bits under
 // mask. Each unmatched receive's own mask must include those bits.
 func (h *Hub) CancelAll(tag, mask uint64, cause error) {

@@ -1,0 +1,147 @@
+package collectives
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/tagwire/tagwire/internal/agree"
+	"github.com/tagwire/tagwire/internal/fault"
+)
+
+// An agreement runs this rank's machine for the Shrink of one communicator. It
+// begins with that call or with another rank's message, whichever comes first.
+type agreement struct {
+	comm    *Comm
+	machine agree.Machine
+	joined  bool // this rank has called Shrink
+
+	// The result is final once done is closed.
+	done   chan struct{}
+	shrunk *Comm
+	err    error
+}
+
+// agree returns the communicator's agreement, beginning it if need be.
+func (c *Comm) agree() *agreement {
+	if c.agreement == nil {
+		c.agreement = &agreement{comm: c, machine: agree.New(c.rank, c.Size()), done: make(chan struct{})}
+		c.agreement.review()
+	}
+	return c.agreement
+}
+
+func (a *agreement) over() bool { return a.shrunk != nil || a.err != nil }
+
+func (a *agreement) join() {
+	a.joined = true
+	a.review()
+	if a.over() {
+		return
+	}
+	if context, err := a.comm.world.offerContext(); err != nil {
+		a.abandon(err)
+	} else {
+		a.carryOut(a.machine.Join(uint32(context)))
+	}
+}
+
+// review tells the machine which ranks are gone.
+func (a *agreement) review() {
+	c, w := a.comm, a.comm.world
+	if w.outcast != nil {
+		a.abandon(w.outcast)
+	}
+	if a.over() {
+		return
+	}
+	if a.joined && c.failure != nil {
+		c.breakAll(c.failure)
+	}
+	var gone []int
+	doubt := false
+	for rank, m := range c.members {
+		if why := cmp.Or(w.members[m].death, w.members[m].parting); rank != c.rank && (why != nil || c.left[rank]) {
+			gone = append(gone, rank)
+			doubt = doubt || w.mayBeTakenForDead() || !c.left[rank] && errors.Is(why, errMayLive)
+		}
+	}
+	a.carryOut(a.machine.Lose(agree.SetOf(gone...), doubt))
+}
+
+// carryOut follows each input to the machine.
+func (a *agreement) carryOut(out []agree.Envelope) {
+	c := a.comm
+	for _, e := range out {
+		notifyAll(c.conn(e.To), c.parts(e.Message))
+	}
+	switch a.machine.Outcome() {
+	case agree.Open:
+	case agree.Decided:
+		a.adopt(a.machine.Decision())
+	case agree.Outvoted:
+		gone, _ := a.machine.View()
+		a.abandon(fault.Newf(fault.ErrAborted, "this rank has no majority of the %d, only %s, and others may be alive and going on without it",
+			c.Size(), rankList(gone.Others(c.Size()))))
+	}
+}
+
+// adopt makes the communicator that has been decided on.
+func (a *agreement) adopt(decision agree.Message) {
+	c, value := a.comm, decision.Proposal.Value
+	if value.Gone.Has(c.rank) || !a.joined {
+		a.abandon(fault.Newf(fault.ErrAborted, "the other ranks have given this one up and gone on without it"))
+		return
+	}
+	// The decision goes ahead of the new communicator's greetings, so a rank that is
+	// greeted has either made that communicator or missed it.
+	ranks := value.Gone.Others(c.Size())
+	around := neighbours(slices.Index(ranks, c.rank), len(ranks))
+	for _, i := range around {
+		c.conn(ranks[i])
+	}
+	c.tellVerdict(c.parts(decision))
+	shrunk, err := c.derive(int64(value.Context), c.shrunkOrigin(), ranks)
+	if err != nil {
+		a.fail(err)
+		return
+	}
+	for _, rank := range around {
+		shrunk.conn(rank)
+	}
+
+	if len(ranks) < c.Size() {
+		c.loss = nil // the result says which ranks may lack messages
+	}
+	if c.broken != nil { // no receive will take them, and the new communicator needs their credit
+		c.world.retired[c.context()] = struct{}{}
+		c.hub.Purge()
+	}
+	a.shrunk = shrunk
+	close(a.done)
+}
+
+// abandon leaves the agreement to the other ranks, unless it is over.
+func (a *agreement) abandon(err error) {
+	if a.over() {
+		return
+	}
+	c := a.comm
+	_, doubt := a.machine.View()
+	c.tellVerdict(c.world.abstention(c.context(), c.origin, doubt))
+	a.fail(err)
+}
+
+func (a *agreement) fail(err error) {
+	c := a.comm
+	c.world.miss(c.shrunkOrigin(), "Shrink", err)
+	if a.joined {
+		c.giveUp(fault.Newf(fault.ErrAborted, "its Shrink failed: %s", err.Error()))
+	}
+	a.err = err
+	close(a.done)
+}
+
+// shrunkOrigin is originOf for the communicator that Shrink is to make.
+func (c *Comm) shrunkOrigin() uint64 { return hash(fmt.Sprint(c.context(), " shrunk")) }

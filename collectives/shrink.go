@@ -1,0 +1,104 @@
+package collectives
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/tagwire/tagwire/internal/fault"
+)
+
+// shrinkNumber stands for Shrink in an inquiry. It comes after every collective.
+const shrinkNumber = math.MaxUint64
+
+var errShrunk = errors.New("this rank has called Shrink on the communicator before: shrink the one that it returned")
+
+// Shrink makes a communicator of the ranks that are left, in their old order. It
+// works whether or not c is broken, and waits until every rank has called it,
+// failed or closed c. All ranks on which it succeeds get the same ranks, whatever
+// fails meanwhile. One that fails during the call may be among them: the new
+// communicator then reports it, and can be shrunk in turn.
+//
+// A rank that is only silent may be alive. If one is missing, Shrink needs more
+// than half of c's ranks, or half with rank 0 among them. So it fails, with an
+// error that matches endpoint.ErrAborted, on a rank that wakes to find itself given
+// up for dead, and on the smaller side of a cut network.
+//
+// A rank calls Shrink once on c, and must still close or abort c, which it may do at
+// once. If a rank has died or Shrink fails, it breaks c, and so wakes the ranks
+// that are waiting for something else. Otherwise c stays usable.
+func (c *Comm) Shrink(ctx context.Context) (*Comm, error) {
+	if c == nil {
+		return nil, errNoComm
+	}
+	a, err := c.beginShrink()
+	if err == nil {
+		a.await(ctx)
+		err = a.err
+	}
+	if err != nil {
+		return nil, fmt.Errorf("shrinking: %w", err)
+	}
+	return a.shrunk, nil
+}
+
+// beginShrink takes the lock itself.
+func (c *Comm) beginShrink() (*agreement, error) {
+	c.hub.Lock()
+	defer c.hub.Unlock()
+	c.world.catchUp()
+	if c.closed {
+		return nil, c.refusal
+	}
+	a := c.agree()
+	if a.joined {
+		return nil, errShrunk
+	}
+	a.join()
+	c.hub.HandOff()
+	return a, nil
+}
+
+// await returns once the agreement has a result. It takes the lock itself.
+func (a *agreement) await(ctx context.Context) {
+	select {
+	case <-a.done:
+		return
+	case <-ctx.Done():
+	}
+
+	c := a.comm
+	c.hub.Lock()
+	defer c.hub.Unlock()
+	if !a.over() && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		c.world.onInquiry(notice{kind: inquiry, comm: c.context(), call: shrinkNumber})
+		awaited := a.machine.Awaited()
+		c.hub.Unlock()
+		select {
+		case <-a.done:
+		case <-time.After(inquiryLimit):
+		}
+		c.hub.Lock()
+		a.abandon(c.cancellation("Shrink", shrinkNumber, awaited, fault.Ended(ctx)))
+	}
+	a.abandon(c.cancellation("Shrink", shrinkNumber, a.machine.Awaited(), fault.Ended(ctx)))
+}
+
+// leftOut reports whether Shrink has made a communicator without a rank.
+func (c *Comm) leftOut(rank int) bool {
+	a := c.agreement
+	return a != nil && a.shrunk != nil && c.Translate(rank, a.shrunk) == NoRank
+}
+
+// writeOffTheDead keeps the Close of a world's last communicator from waiting for,
+// or reporting, failed ranks that are no concern of that communicator.
+func (c *Comm) writeOffTheDead() {
+	for _, m := range c.world.members {
+		rank, member := c.ranks[m.id]
+		if conn := c.hub.Conn(m.id); conn != nil && m.death != nil && (!member || c.leftOut(rank)) {
+			conn.WriteOff(m.death)
+		}
+	}
+}

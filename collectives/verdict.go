@@ -1,0 +1,157 @@
+package collectives
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/tagwire/tagwire/internal/agree"
+	"github.com/tagwire/tagwire/internal/peer"
+	"github.com/tagwire/tagwire/internal/wire"
+)
+
+// moreParts is the class of a shrink notice that is not the last of its message.
+const moreParts = 1
+
+// A verdict is a rank's last word in an agreement, as the bodies of notices: the
+// decision, or that it abstains.
+type verdict [][]byte
+
+// agreements is what lets a world answer for communicators that it no longer has,
+// or does not have yet.
+type agreements struct {
+	verdicts map[uint32]verdict // by context
+	missed   map[uint64]notice  // by origin: why this rank lacks the communicator
+	early    []earlyMessage     // about communicators that a Split or Shrink has yet to return
+}
+
+type earlyMessage struct {
+	origin  uint64
+	deliver func()
+}
+
+func newAgreements() agreements {
+	return agreements{verdicts: map[uint32]verdict{}, missed: map[uint64]notice{}}
+}
+
+// parts returns the bodies of the notices that carry a message.
+func (c *Comm) parts(m agree.Message) (bodies [][]byte) {
+	parts := slices.Collect(slices.Chunk(m.Marshal(), wire.Notice.MaxBody()-noticeFixed))
+	for i, part := range parts {
+		n := notice{kind: shrink, comm: c.context(), call: c.origin, text: string(part)}
+		if i < len(parts)-1 {
+			n.class = moreParts
+		}
+		bodies = append(bodies, n.marshal())
+	}
+	return bodies
+}
+
+func (w *world) abstention(context uint32, origin uint64, doubt bool) verdict {
+	n := notice{kind: abstain, comm: context, call: origin}
+	if doubt || w.mayBeTakenForDead() {
+		n = n.withError(errMayLive)
+	}
+	return verdict{n.marshal()}
+}
+
+func notifyAll(conn *peer.Conn, bodies [][]byte) {
+	for _, body := range bodies {
+		conn.Notify(body)
+	}
+}
+
+// tellVerdict tells the ranks that are connected now, ahead of any close, and keeps
+// the verdict for those that write later.
+func (c *Comm) tellVerdict(v verdict) {
+	c.world.agreements.verdicts[c.context()] = v
+	for rank, m := range c.members {
+		if conn := c.hub.Conn(c.world.members[m].id); conn != nil && rank != c.rank {
+			notifyAll(conn, v)
+		}
+	}
+}
+
+// onShrink puts a message together from its parts, which come one after another.
+func (w *world) onShrink(n notice, sender int, from *peer.Conn) {
+	m := &w.members[sender]
+	if len(m.partial) <= agree.MaxLen(len(w.members)) { // otherwise it will not parse
+		m.partial = append(m.partial, n.text...)
+	}
+	if n.class != moreParts {
+		body := m.partial
+		m.partial = nil
+		w.onMessage(n, body, from)
+	}
+}
+
+func (w *world) onMessage(n notice, body []byte, from *peer.Conn) {
+	if v, over := w.verdictOn(n); over {
+		if m, ok := agree.Parse(body, len(w.members)); ok && m.Step != agree.Decide {
+			notifyAll(from, v)
+		}
+		return
+	}
+	c := w.comm(n.comm)
+	if c == nil {
+		w.keepEarly(n.call, func() { w.onMessage(n, body, from) })
+		return
+	}
+	rank, member := c.ranks[from.Peer()]
+	if m, ok := agree.Parse(body, c.Size()); ok && member {
+		if a := c.agree(); !a.over() {
+			a.carryOut(a.machine.Receive(rank, m))
+		}
+	}
+}
+
+func (w *world) onAbstain(n notice, sender int) {
+	if _, over := w.verdictOn(n); over {
+		return
+	}
+	c := w.comm(n.comm)
+	if c == nil {
+		w.keepEarly(n.call, func() { w.onAbstain(n, sender) })
+		return
+	}
+	if rank := slices.Index(c.members, sender); rank >= 0 && rank != c.rank {
+		if a := c.agree(); !a.over() {
+			a.carryOut(a.machine.Lose(agree.SetOf(rank), errors.Is(n.err(), errMayLive) || w.mayBeTakenForDead()))
+		}
+	}
+}
+
+// verdictOn returns this rank's verdict on the agreement that n belongs to, if it
+// has no more part to play in it.
+func (w *world) verdictOn(n notice) (v verdict, over bool) {
+	if v, over = w.agreements.verdicts[n.comm]; over {
+		return v, true
+	}
+	_, retired := w.retired[n.comm]
+	_, missed := w.agreements.missed[n.call]
+	if retired || missed || len(w.comms) == 0 {
+		return w.abstention(n.comm, n.call, false), true
+	}
+	return nil, false
+}
+
+func (w *world) keepEarly(origin uint64, deliver func()) {
+	if early := &w.agreements.early; len(*early) < maxRemembered {
+		*early = append(*early, earlyMessage{origin, deliver})
+	}
+}
+
+// replay delivers the messages that were kept for a communicator, which this rank
+// has now made or missed. They go ahead of any that have come since.
+func (w *world) replay(origin uint64) {
+	var due []func()
+	w.agreements.early = slices.DeleteFunc(w.agreements.early, func(m earlyMessage) bool {
+		if m.origin == origin {
+			due = append(due, m.deliver)
+		}
+		return m.origin == origin
+	})
+	if due != nil {
+		w.events = append(due, w.events...)
+		w.hub.Heat(&w.entry)
+	}
+}

@@ -1,0 +1,29 @@
+// Package agree lets the ranks of a communicator agree on which of them are left.
+// A [Machine] is one rank's part: it has no I/O, goroutine or clock.
+//
+// A rank's view is the set of ranks that it takes to be gone. Views only grow, and
+// every message carries one, which the receiver adds to its own. The other ranks
+// form a binomial tree, with the lowest at its root. Within one view:
+//
+//  1. Enter goes to a rank's parent and children, so that they come to share the view.
+//  2. Report goes up, once all below have joined. It carries the latest proposal
+//     that any of them has accepted.
+//  3. Propose goes down, with that proposal's value or, if there is none, the view.
+//  4. Accept goes up. When it reaches the root, the value is decided.
+//
+// A rank whose view grows starts again. This is Paxos with views for ballots: so
+// long as any two views that get through step 2 have a rank in common, one contains
+// the other, and the larger finds whatever the smaller may have decided.
+//
+// Views have a rank in common if all that they take to be gone really are. Once
+// that is in doubt, a view must keep a majority: more than half of the ranks, or
+// half with rank 0 among them.
+//
+// # What the caller does
+//
+// It delivers messages between two ranks in order, and calls [Machine.Lose] for a
+// rank that it has sent one to and that fails or gives up. When a machine has
+// decided, it gets [Machine.Decision] to every rank that has written or yet writes
+// to this one. When a machine is outvoted or abandoned, it has those ranks lose this
+// one, and passes on its doubt.
+package agree

@@ -1,0 +1,178 @@
+package agree
+
+import "slices"
+
+// An Outcome says how far a machine has got. Only Open ever changes.
+type Outcome uint8
+
+// The outcomes.
+const (
+	Open     Outcome = iota
+	Decided          // the value may leave this rank out
+	Outvoted         // it is in doubt, and has no majority
+)
+
+// An Envelope is a message to be sent.
+type Envelope struct {
+	To int
+	Message
+}
+
+// A Machine is one rank's part in one agreement. It can be copied and compared.
+type Machine struct {
+	rank, size int
+	context    uint32 // to propose; 0 until this rank has joined
+	outcome    Outcome
+	view       Set
+	doubt      bool // some rank in the view may be alive
+	accepted   Proposal
+	round      round
+}
+
+// A round is what a rank has done in its present view.
+type round struct {
+	step     Step     // the last that it took
+	answered Set      // children that have sent the Report or Accept that is due
+	latest   Proposal // among their reports
+}
+
+// New returns the machine of one rank among size.
+func New(rank, size int) Machine { return Machine{rank: rank, size: size} }
+
+// Outcome says how far the machine has got.
+func (m *Machine) Outcome() Outcome { return m.outcome }
+
+// View returns the ranks that are taken to be gone, and whether any may be alive.
+func (m *Machine) View() (gone Set, doubt bool) { return m.view, m.doubt }
+
+// Decision returns the message that gives the value, once that is decided.
+func (m *Machine) Decision() Message { return Message{Step: Decide, Proposal: m.accepted} }
+
+// Join gives this rank's consent, and a context other than 0 that it can propose.
+// Until then the machine only passes views on.
+func (m *Machine) Join(context uint32) []Envelope {
+	m.context = context
+	return m.advance()
+}
+
+// Lose takes other ranks to be gone. With doubt, they may be alive.
+func (m *Machine) Lose(ranks Set, doubt bool) []Envelope {
+	m.widen(ranks, doubt)
+	return m.advance()
+}
+
+// Receive takes a message from another rank.
+func (m *Machine) Receive(from int, msg Message) []Envelope {
+	switch {
+	case m.outcome != Open:
+		return nil
+	case msg.Step == Decide:
+		m.accepted, m.outcome = msg.Proposal, Decided
+		return nil
+	case m.view.Has(from) || msg.View.Has(m.rank):
+		return nil // a rank that was given up and wakes will think the same of others
+	}
+	m.widen(msg.View, msg.Doubt)
+	if msg.View != m.view {
+		return m.advance()
+	}
+
+	r := &m.round
+	switch {
+	case msg.Step == Report && r.step < Report:
+		r.answered, r.latest = r.answered.union(SetOf(from)), later(r.latest, msg.Proposal)
+	case msg.Step == Accept && r.step == Propose:
+		r.answered = r.answered.union(SetOf(from))
+	case msg.Step == Propose && r.step == Report:
+		return append(m.propose(msg.Proposal), m.advance()...)
+	}
+	return m.advance()
+}
+
+// Awaited returns the ranks from which a message is due.
+func (m *Machine) Awaited() []int {
+	parent, children := m.family()
+	if m.round.step == Report || m.round.step == Accept {
+		return parent
+	}
+	return slices.DeleteFunc(children, m.round.answered.Has)
+}
+
+func (m *Machine) widen(gone Set, doubt bool) {
+	if m.outcome != Open {
+		return
+	}
+	if view := m.view.union(gone); view != m.view {
+		m.view, m.round = view, round{}
+	}
+	m.doubt = m.doubt || doubt
+	if spare := m.size - 2*m.view.count(); m.doubt && (spare < 0 || spare == 0 && m.view.Has(0)) {
+		m.outcome = Outvoted
+	}
+}
+
+// advance takes every step for which nothing more is due.
+func (m *Machine) advance() (out []Envelope) {
+	if m.outcome != Open {
+		return nil
+	}
+	r := &m.round
+	parent, children := m.family()
+	if r.step < Enter {
+		out = m.take(Enter, Proposal{}, slices.Concat(parent, children))
+	}
+	if r.step == Enter && m.context != 0 && len(m.Awaited()) == 0 {
+		latest := later(m.accepted, r.latest)
+		out = append(out, m.take(Report, latest, parent)...)
+		if parent == nil {
+			if latest.Ballot == 0 {
+				latest.Value = Value{m.view, m.context}
+			}
+			out = append(out, m.propose(Proposal{m.view.count() + 1, latest.Value})...)
+		}
+	}
+	if r.step == Propose && len(m.Awaited()) == 0 {
+		out = append(out, m.take(Accept, Proposal{}, parent)...)
+		if parent == nil {
+			m.outcome = Decided
+		}
+	}
+	return out
+}
+
+// propose accepts a proposal and passes it down.
+func (m *Machine) propose(p Proposal) []Envelope {
+	_, children := m.family()
+	m.accepted, m.round = p, round{}
+	return m.take(Propose, p, children)
+}
+
+func (m *Machine) take(step Step, p Proposal, to []int) (out []Envelope) {
+	m.round.step = step
+	for _, rank := range to {
+		out = append(out, Envelope{rank, Message{step, m.doubt, m.view, p}})
+	}
+	return out
+}
+
+// family returns this rank's parent, which the root lacks, and its children. They
+// are a power of two away among the ranks that are left, so the new communicator
+// needs the same connections.
+func (m *Machine) family() (parent, children []int) {
+	left := m.view.Others(m.size)
+	i := slices.Index(left, m.rank)
+	if i > 0 {
+		parent = []int{left[i&(i-1)]}
+	}
+	for d := 1; i&d == 0 && i+d < len(left); d *= 2 {
+		children = append(children, left[i+d])
+	}
+	return parent, children
+}
+
+func later(p, q Proposal) Proposal {
+	if q.Ballot > p.Ballot {
+		return q
+	}
+	return p
+}

@@ -81,6 +81,32 @@ func TestCostIsFlat(t *testing.T) {
 	}
 }
 
+// Peers leave one by one, while receives are added, matched and cancelled.
+func TestRemovingEverySourceIsLinear(t *testing.T) {
+	const peers = 1000
+	var q Posted[int]
+	q.Add(Tag(9), -1)
+	var tickets [peers]Ticket[int]
+	for id := range uint64(peers) {
+		from := PeerIDFrom(id)
+		q.Add(Tag(0).From(from), 0)
+		q.Add(Tag(1).From(from), 1)
+		tickets[id] = q.Add(Tag(2).From(from), 2)
+		q.Add(Masked(4, 4).From(from), 3)
+	}
+	for id := range uint64(peers) {
+		from := PeerIDFrom(id)
+		q.Add(Any().From(from), 4)
+		matched, _ := q.Match(from, 1)
+		require.Equal(t, 1, matched)
+		require.True(t, q.Cancel(tickets[id]))
+		require.Equal(t, []int{0, 3, 4}, q.RemoveFrom(from))
+	}
+	assert.Equal(t, 1, q.Len(), "a receive that names no source stays")
+	assert.Zero(t, q.bySource.buckets.Len())
+	assert.Less(t, q.list.steps, uint64(30*peers))
+}
+
 func TestShortQueuesAreNeverIndexed(t *testing.T) {
 	for name, load := range workloads {
 		round, steps := load(window - 1)

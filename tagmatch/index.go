@@ -16,7 +16,7 @@ type index[T any] struct {
 	slot    int // which of an entry's links the rings run through
 	buckets hashtab.Table[*entry[T]]
 
-	// These are for Unexpected, whose indexes advance and expire one by one.
+	// These are for indexes that advance and expire one by one.
 	upTo   uint64 // it holds exactly the entries with a seq up to this
 	usedAt uint64 // the queue's clock at the last lookup
 }

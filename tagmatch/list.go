@@ -24,8 +24,8 @@ type entry[T any] struct {
 	value      T
 
 	first link[T]    // its place in the index with slot 0
-	more  *[]link[T] // its places in the others; only a message has any
-	home  *index[T]  // the one index that a receive is in, or nil
+	more  *[]link[T] // its places in the others
+	home  *index[T]  // the index of a receive's class, if it is in that
 }
 
 // A list holds a queue's entries in order of arrival.

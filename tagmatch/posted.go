@@ -9,6 +9,8 @@ type Posted[T any] struct {
 	// Each entry with a seq up to indexed is in the index of its own class.
 	indexes indexSet[T]
 	indexed uint64
+	// bySource sorts entries by source alone. Only RemoveFrom adds to it.
+	bySource index[T]
 }
 
 // Len returns the number of receives in the queue.
@@ -30,7 +32,7 @@ func (q *Posted[T]) Match(source PeerID, tag uint64) (v T, ok bool) {
 	if e == nil {
 		return v, false
 	}
-	if e.home != nil {
+	if e.home != nil || e.seq <= q.bySource.upTo {
 		q.unindex(e)
 	}
 	return q.list.remove(e), true
@@ -56,6 +58,27 @@ func (q *Posted[T]) RemoveFunc(drop func(sel Selector, v T) bool) []T {
 			removed = append(removed, q.remove(e))
 		}
 		e = next
+	}
+	return removed
+}
+
+// RemoveFrom removes the receives that name a source, and returns their values,
+// oldest first. Unlike that of RemoveFunc, its amortised cost does not grow with
+// the number of other receives.
+func (q *Posted[T]) RemoveFrom(source PeerID) []T {
+	x := &q.bySource
+	x.class, x.slot = class{sourceMask: allBits}, 1
+	for e := q.list.after(x.upTo); e != nil; e = e.next {
+		q.list.steps++
+		if _, named := e.key.Source(); named {
+			x.add(e)
+		}
+	}
+	x.upTo = q.list.seq
+
+	var removed []T
+	for e := x.oldest(source.id, 0); e != nil; e = x.oldest(source.id, 0) {
+		removed = append(removed, q.remove(e))
 	}
 	return removed
 }
@@ -94,15 +117,18 @@ func (q *Posted[T]) catchUp() {
 }
 
 func (q *Posted[T]) remove(e *entry[T]) T {
-	if e.home != nil {
-		q.unindex(e)
-	}
+	q.unindex(e)
 	return q.list.remove(e)
 }
 
-// unindex takes e from its index. If that empties the index, the next lookup
-// closes it.
+// unindex takes e from the indexes that it is in. If that empties its class's, the
+// next lookup closes it.
 func (q *Posted[T]) unindex(e *entry[T]) {
-	e.home.remove(e)
-	e.home = nil
+	if e.home != nil {
+		e.home.remove(e)
+		e.home = nil
+	}
+	if _, named := e.key.Source(); named && e.seq <= q.bySource.upTo {
+		q.bySource.remove(e)
+	}
 }

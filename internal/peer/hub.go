@@ -151,10 +151,9 @@ func (h *Hub) mourn(c *Conn) {
 
 // failNamed fails the posted receives that name the peer of an ended connection.
 func (h *Hub) failNamed(c *Conn) {
-	h.FailReceives(func(sel tagmatch.Selector) bool {
-		source, named := sel.Source()
-		return named && source == c.peer
-	}, c.ended)
+	for _, r := range h.posted.RemoveFrom(c.peer) {
+		r.finish(request.Status{}, c.ended)
+	}
 }
 
 // stage returns room for n bytes, which are valid until the next call.

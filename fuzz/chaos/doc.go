@@ -1,0 +1,25 @@
+// Chaos kills, stops and continues real ranks at random moments, and checks that
+// the others survive. It needs Linux.
+//
+// Usage:
+//
+//	go run ./fuzz/chaos [-rounds N] [-seed S] [-parallel N] [-lane NAME] [-patience D] [-v]
+//
+// A round is a job of 3 to 6 processes with random settings. Its ranks exchange
+// messages and run collectives, and check every byte. After an error they call
+// Shrink and begin again. A round fails if
+//
+//   - no rank makes progress, in which case the report has their goroutines;
+//   - a rank crashes, gets a wrong byte, or has a buffer written after its call;
+//   - an error has no cause, or names as failed a rank that was not harmed;
+//   - survivors disagree on who is left, or leave out a rank that was not harmed;
+//   - a process or a file is left behind or, in a rank that has closed, a
+//     goroutine, a descriptor or a mapping.
+//
+// A rank that wakes near the liveness limit and the peers that gave it up each
+// take the other for dead. So in a round where that can have happened, by design or
+// because the machine starved a rank, blame is not judged. The summary counts those.
+//
+// A seed fixes a round's settings, traffic and strikes, but not the scheduling of
+// its processes: a failure may take several runs to come back.
+package main

@@ -1,0 +1,132 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+)
+
+// judge returns the promises that the round broke.
+func (r record) judge() (faults []string) {
+	if r.hung {
+		faults = append(faults, fmt.Sprintf("hang: no rank made progress for %v", r.plan.Patience))
+	}
+	for _, left := range r.leftovers {
+		faults = append(faults, "left behind: "+left)
+	}
+	t := newTrial(r)
+	for _, e := range r.events {
+		if fault := t.hear(e); fault != "" {
+			faults = append(faults, fmt.Sprintf("%s (%v)", fault, e))
+		}
+	}
+	for rank, exit := range r.exits {
+		if !r.hung && t.harms[rank] != kill && (exit.code != 0 || !t.finished[rank]) {
+			faults = append(faults, fmt.Sprintf("crash: rank %d ended with code %d", rank, exit.code))
+		}
+	}
+	return faults
+}
+
+// ambiguous reports whether a rank may have been given up while it could still
+// answer. It then takes its accusers for dead, and others may believe either side.
+func (r record) ambiguous() bool {
+	return slices.ContainsFunc(r.events, func(e event) bool {
+		return e.Kind == stalled ||
+			e.Kind == woke && r.plan.Strikes[e.Rank].Harm != freeze && e.Length > r.plan.Liveness/2
+	})
+}
+
+// A trial goes through a round's events in order. Its slices are by rank.
+type trial struct {
+	ambiguous bool
+	harms     []harm // kill or freeze, if the rank has suffered that
+	left      []bool // it has begun to close, or it never joins
+	finished  []bool
+	members   [][]int // by generation
+}
+
+func newTrial(r record) *trial {
+	n := r.plan.Size
+	t := &trial{ambiguous: r.ambiguous(), harms: make([]harm, n), left: make([]bool, n), finished: make([]bool, n),
+		members: [][]int{everyone(n)}}
+	for _, e := range r.events {
+		// Peers may see a Join fail before its caller does.
+		if e.Kind == failed && e.Phase == joining {
+			t.left[e.Rank] = true
+		}
+	}
+	return t
+}
+
+func everyone(size int) []int {
+	ranks := make([]int, size)
+	for i := range ranks {
+		ranks[i] = i
+	}
+	return ranks
+}
+
+// hear returns what is wrong with an event, if anything.
+func (t *trial) hear(e event) string {
+	switch e.Kind {
+	case struck:
+		if e.Harm == kill || e.Harm == freeze {
+			t.harms[e.Rank] = e.Harm
+		}
+	case leaving:
+		t.left[e.Rank] = true
+	case finished:
+		t.finished[e.Rank] = true
+	case violated:
+		return "a rank's own check failed"
+	case failed:
+		return t.hearFailure(e)
+	case shrank:
+		return t.hearMembers(e)
+	}
+	return ""
+}
+
+func (t *trial) hearFailure(e event) string {
+	switch {
+	case t.ambiguous || t.harms[e.Rank] == freeze:
+		return ""
+	case !slices.ContainsFunc(t.harms, func(h harm) bool { return h != "" }):
+		return "a call failed before any rank was harmed"
+	case slices.ContainsFunc(e.Dead, t.present):
+		return "an error blames a rank that was not harmed"
+	case e.Phase == shrinking && !t.mayLackMajority(t.members[e.Generation]):
+		return "Shrink failed on a survivor"
+	}
+	return ""
+}
+
+func (t *trial) hearMembers(e event) string {
+	if e.Generation < len(t.members) {
+		if first := t.members[e.Generation]; !slices.Equal(first, e.Members) {
+			return fmt.Sprint("survivors disagree: another has ", first)
+		}
+		return ""
+	}
+	before := t.members[e.Generation-1]
+	t.members = append(t.members, e.Members)
+	kept := slices.DeleteFunc(slices.Clone(before), func(rank int) bool { return !slices.Contains(e.Members, rank) })
+	switch {
+	case !slices.Equal(kept, e.Members):
+		return fmt.Sprint("Shrink added or reordered ranks: there were ", before)
+	case t.ambiguous:
+		return ""
+	case slices.ContainsFunc(before, func(rank int) bool { return t.present(rank) && !slices.Contains(kept, rank) }):
+		return "Shrink left out a rank that was not harmed"
+	}
+	return ""
+}
+
+func (t *trial) present(rank int) bool { return t.harms[rank] == "" && !t.left[rank] }
+
+// mayLackMajority reports whether Shrink has a right to fail: a silent rank may be
+// alive beyond a cut, so those that go on without it must be most of the members.
+func (t *trial) mayLackMajority(members []int) bool {
+	present := slices.DeleteFunc(slices.Clone(members), func(rank int) bool { return !t.present(rank) })
+	return slices.Contains(t.harms, freeze) && 2*len(present) <= len(members)
+}

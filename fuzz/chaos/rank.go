@@ -1,0 +1,172 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/tagwire/tagwire/collectives"
+	"github.com/tagwire/tagwire/endpoint"
+	"github.com/tagwire/tagwire/internal/inventory"
+	"github.com/tagwire/tagwire/tl/mem"
+)
+
+// orderVariable holds an order, and makes this program a rank.
+const orderVariable = "TWTEST_CHAOS_ORDER"
+
+// An order tells a process which rank of which round it is.
+type order struct {
+	Plan plan
+	Rank int
+	ID   collectives.UniqueID
+}
+
+// A rank is the program that each process of a round runs. Its calls have no
+// deadline: one that does not end by itself is a hang.
+type rank struct {
+	order
+	fate       *fate
+	comm       *collectives.Comm
+	members    []int // the job's rank for each of comm's
+	generation int
+}
+
+// playRank carries out an order. Its error is no fault of the library's.
+func playRank(text string) error {
+	var r rank
+	if err := json.Unmarshal([]byte(text), &r.order); err != nil {
+		return fmt.Errorf("%s: %w", orderVariable, err)
+	}
+	r.fate = newFate(r.Rank, r.Plan)
+	before := inventory.Take()
+	r.report(event{Kind: started})
+	if err := r.live(context.Background()); err != nil {
+		return err
+	}
+	r.fate.await()
+	if left := before.Leftovers(r.Plan.Patience / 2); left != nil {
+		fmt.Fprintln(os.Stderr, strings.Join(left, "\n"))
+		r.violate(fmt.Errorf("left behind after closing: %s", strings.Join(left, "; ")))
+	}
+	r.report(event{Kind: finished})
+	return nil
+}
+
+func (r *rank) live(ctx context.Context) (err error) {
+	r.members = everyone(r.Plan.Size)
+	r.fate.enter(joining, 0)
+	if r.comm, err = collectives.Join(ctx, r.ID, r.Rank, r.Plan.Size); err != nil {
+		r.fail(joining, err)
+		return nil
+	}
+	for again := true; again; {
+		// Each generation has its own buffers, since a failure may cost it them.
+		var buffers []byte
+		if !r.Plan.Alloc {
+			buffers = make([]byte, 2*maxBytes)
+		} else if buffers, err = mem.Alloc[byte](2 * maxBytes); err != nil {
+			return err
+		}
+		again = r.generate(ctx, buffers)
+		if r.Plan.Alloc {
+			if err := mem.Free(buffers); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// generate uses the present communicator up, and reports whether there is another.
+func (r *rank) generate(ctx context.Context, buffers []byte) bool {
+	err := r.work(ctx, buffers[:maxBytes], buffers[maxBytes:])
+	if err == nil {
+		r.report(event{Kind: leaving})
+		r.fate.enter(closing, 0)
+		if err := r.comm.Close(ctx); err != nil {
+			r.fail(closing, err)
+		}
+		return false
+	}
+	r.fail(working, err)
+
+	// The buffers are this rank's again. A peer that still reads them gets wrong
+	// bytes, and one that still writes them is caught here.
+	clear(buffers)
+	again := r.shrink(ctx)
+	if !errors.Is(err, endpoint.ErrBufferLost) {
+		if err := compare(buffers, make([]byte, len(buffers))); err != nil {
+			r.violate(fmt.Errorf("a buffer was written after its call had returned: %w", err))
+		}
+	}
+	return again
+}
+
+func (r *rank) work(ctx context.Context, src, dst []byte) error {
+	random := rand.New(rand.NewPCG(r.Plan.Seed, uint64(1+r.generation)))
+	for i := range steps {
+		r.fate.enter(working, i)
+		op := pick(random, operations...)
+		want, err := op.run(ctx, step{Rand: random, comm: r.comm, number: i, salt: random.Uint64(), src: src, dst: dst})
+		if err != nil {
+			return fmt.Errorf("step %d, %s: %w", i, op.name, err)
+		}
+		if err := compare(dst, want); err != nil {
+			r.violate(fmt.Errorf("step %d, %s: %w", i, op.name, err))
+		}
+	}
+	return nil
+}
+
+// shrink replaces the communicator, and reports whether it could.
+func (r *rank) shrink(ctx context.Context) bool {
+	r.fate.enter(shrinking, 0)
+	old := r.comm
+	smaller, err := old.Shrink(ctx)
+	if err != nil {
+		r.fail(shrinking, err)
+		r.report(event{Kind: leaving})
+		old.Abort(err)
+		return false
+	}
+	members := make([]int, smaller.Size())
+	for i := range members {
+		members[i] = r.members[smaller.Translate(i, old)]
+	}
+	r.report(event{Kind: shrank, Generation: r.generation + 1, Members: members})
+	if i := slices.Index(members, r.Rank); i != smaller.Rank() {
+		r.violate(fmt.Errorf("it is rank %d of %v", smaller.Rank(), members))
+	}
+	if err := old.Close(ctx); err != nil {
+		r.fail(closing, err)
+	}
+	r.comm, r.members, r.generation = smaller, members, r.generation+1
+	return true
+}
+
+// fail reports the error of a call on the present communicator.
+func (r *rank) fail(in phase, err error) {
+	e := event{Kind: failed, Phase: in, Generation: r.generation, Text: err.Error()}
+	blamed, named := errors.AsType[*collectives.RankError](err)
+	switch {
+	case named && (blamed.Rank < 0 || blamed.Rank >= len(r.members)):
+		r.violate(fmt.Errorf("an error names no rank of %d: %w", len(r.members), err))
+	case named && errors.Is(err, endpoint.ErrPeerFailed):
+		e.Dead = []int{r.members[blamed.Rank]}
+	case !named && in == working && !errors.Is(err, endpoint.ErrAborted): // WaitAll cancels sends when it fails
+		r.violate(fmt.Errorf("an error names no rank: %w", err))
+	}
+	r.report(e)
+}
+
+func (r *rank) violate(err error) { r.report(event{Kind: violated, Text: err.Error()}) }
+
+func (r *rank) report(e event) {
+	e.Rank = r.Rank
+	e.report()
+}

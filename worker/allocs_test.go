@@ -71,6 +71,20 @@ var trades = []struct {
 	}},
 }
 
+// fillPools has each side hold as many unexpected messages as it would if the
+// other ran ahead, which otherwise happens first when the scheduler pleases.
+func (t *trade) fillPools() {
+	const ahead = 64
+	for range ahead {
+		t.check(t.Endpoint.Send(t.Context(), 1, t.out[:8]))
+	}
+	t.check(t.Endpoint.Send(t.Context(), 2, nil))
+	t.recv(2, 0)
+	for range ahead {
+		t.recv(1, 8)
+	}
+}
+
 func eagerTrade(t *trade) {
 	t.check(t.Endpoint.Send(t.Context(), 1, t.out[:8]))
 	t.recv(1, 8)
@@ -87,6 +101,7 @@ func TestMessagesAllocateNothing(t *testing.T) {
 			everyLane(t, func(t *testing.T, lane string) {
 				warmUp := func(s *side) (runBatch func()) {
 					tr := &trade{side: s, out: hostMemory(s, size, c.alloc), in: hostMemory(s, size, c.alloc)}
+					tr.fillPools()
 					for range 200 {
 						c.make(tr)
 					}
@@ -101,8 +116,11 @@ func TestMessagesAllocateNothing(t *testing.T) {
 					for range runs + 1 {
 						runBatch()
 					}
+					// On self, closing would count as this process's allocations.
+					_, _ = s.Worker.Recv(s.Context(), nil, tagmatch.Tag(fenceTag))
 				}, worker.WithSetting("TAGWIRE_SPIN", c.spin))
 				assert.Zero(t, testing.AllocsPerRun(runs, warmUp(s)))
+				s.Send(fenceTag, nil)
 			})
 		})
 	}

@@ -156,10 +156,23 @@ func (c *Comm) postedAnySource() {
 // now on.
 func (c *Comm) desert(err error) {
 	c.deserted = err
+	(*desertion)(c).resume()
+}
+
+// A desertion is a communicator as the task of failing those receives. If the
+// other ranks have merely gone, it lets what this one has sent itself arrive first.
+type desertion Comm
+
+func (d *desertion) resume() {
+	c := (*Comm)(d)
+	if own := c.conns[c.rank]; own != nil && !c.closed && errors.Is(c.deserted, errAllGone) && own.Looping() {
+		c.world.requeue(d)
+		return
+	}
 	c.hub.FailReceives(func(sel tagmatch.Selector) bool {
 		_, named := sel.Source()
 		return !named && peer.Within(sel, c.base, contextMask)
-	}, err)
+	}, c.deserted)
 }
 
 // keepWatch stays connected to some other rank for as long as there is one, so

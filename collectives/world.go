@@ -45,7 +45,7 @@ type world struct {
 	news   news
 }
 
-// A task is part of a call that works in turns: a stream or a conclusion.
+// A task is work that is done in turns, such as a stream or a conclusion of a call.
 type task interface{ resume() }
 
 // A member is a rank of the job.

@@ -88,6 +88,14 @@ func (c *Conn) Sends(tag, mask uint64) (handles []request.Handle) {
 	return handles
 }
 
+// Looping reports whether a worker's connection to itself has messages that have
+// not yet reached the matcher. It has none once both its sides agree on the credit
+// that is left, and on the number of the next announcement.
+func (c *Conn) Looping() bool {
+	return c.ended == nil && !c.closing.begun &&
+		(!c.out.queued.empty() || c.credit.have != c.credit.given || c.out.next != c.in.next)
+}
+
 // Purge drops the unmatched messages that the tenant now refuses.
 func (h *Hub) Purge() {
 	var refused []*message

@@ -10,13 +10,16 @@ import (
 	"github.com/tagwire/tagwire/fuzz/internal/program"
 )
 
+func programLanes() []string {
+	if runtime.GOOS == "linux" {
+		return []string{"self", "shm", "tcp"}
+	}
+	return []string{"self", "tcp"}
+}
+
 // TestProgramsAgreeEverywhere runs each script on every lane under every setting. The
 // run itself compares the bytes of each receive with those of its match.
 func TestProgramsAgreeEverywhere(t *testing.T) {
-	lanes := []string{"self", "tcp"}
-	if runtime.GOOS == "linux" {
-		lanes = append(lanes, "shm")
-	}
 	settings := []program.Settings{
 		{EagerLimit: "0", Rendezvous: "read"},
 		{EagerLimit: "64", Rendezvous: "write"},
@@ -36,7 +39,7 @@ func TestProgramsAgreeEverywhere(t *testing.T) {
 				got, _, err := p.Simulate(t)
 				require.NoError(t, err, "simulated: %v", p)
 				require.Equal(t, want, got, "simulated: %v", p)
-				for _, lane := range lanes {
+				for _, lane := range programLanes() {
 					got, err := p.Run(lane)
 					require.NoError(t, err, "%s: %v", lane, p)
 					require.Equal(t, want, got, "%s: %v", lane, p)

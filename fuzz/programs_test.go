@@ -51,8 +51,16 @@ func TestProgramsReplay(t *testing.T) {
 			data := program.Random(1000+seed, 50)
 			first := simulateProgram(t, data).Trace()
 			require.Equal(t, first, simulateProgram(t, data).Trace())
-			data[3]++ // part of the network's seed
-			require.NotEqual(t, first, simulateProgram(t, data).Trace())
 		})
 	}
+}
+
+func TestProgramsFollowTheNetworkSeed(t *testing.T) {
+	p := program.Decode(program.Random(1, 50)).Calm()
+	_, first, err := p.Simulate(t)
+	require.NoError(t, err)
+	p.Network.Seed++
+	_, second, err := p.Simulate(t)
+	require.NoError(t, err)
+	require.NotEqual(t, first.Trace(), second.Trace())
 }

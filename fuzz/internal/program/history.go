@@ -1,6 +1,7 @@
 package program
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -26,6 +27,9 @@ type record struct {
 func (r *record) sends() bool    { return r.Kind == Send || r.Kind == SyncSend }
 func (r *record) receives() bool { return r.Kind == Recv || r.Kind == Probe || r.Kind == Peek }
 func (r *record) pending() bool  { return r.ended == 0 }
+
+// filled reports whether a receive that has ended was given its bytes.
+func (r *record) filled() bool { return r.err == nil || errors.Is(r.err, endpoint.ErrTruncated) }
 
 // fits reports whether r is a receive that could take the send s.
 func (r *record) fits(s *record) bool {

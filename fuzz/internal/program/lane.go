@@ -27,7 +27,7 @@ func RunLane(t *testing.T, lane string) {
 
 // Run runs p on a registered lane, and returns what each receive matched. The error
 // names the first rule that was broken.
-func (p Program) Run(lane string) (matches []string, err error) {
+func (p Program) Run(lane string) (matches []Match, err error) {
 	return p.execute(&realWorld{lane: lane})
 }
 

@@ -77,7 +77,7 @@ func (h *history) judgeSend(s *record) error {
 func (h *history) judgeReceive(r *record) error {
 	s, truncated := r.match, errors.Is(r.err, endpoint.ErrTruncated)
 	switch {
-	case s == nil && (r.err == nil || truncated):
+	case s == nil && r.filled():
 		return errors.New("it succeeded without a message")
 	case s == nil && r.AnySource:
 		if r.cancelled != 0 && errors.Is(r.err, context.Canceled) || h.leaving[r.At] && errors.Is(r.err, endpoint.ErrClosed) {
@@ -90,7 +90,7 @@ func (h *history) judgeReceive(r *record) error {
 		}
 	case !r.fits(s):
 		return fmt.Errorf("it does not fit %v", s)
-	case r.err == nil || truncated:
+	case r.filled():
 		if truncated != (s.Size > r.Size) {
 			return fmt.Errorf("the message has %d bytes", s.Size)
 		}

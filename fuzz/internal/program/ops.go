@@ -2,7 +2,6 @@ package program
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/tagwire/tagwire/endpoint"
@@ -166,7 +165,7 @@ func (r *run) takeBack(rec *record, status endpoint.Status) {
 	switch {
 	case s == nil:
 		written = 0
-	case rec.sends() || rec.err == nil || errors.Is(rec.err, endpoint.ErrTruncated):
+	case rec.sends() || rec.filled():
 		if written = min(s.Size, rec.Size); !rec.buf.startsWith(payload(s.started, written)) {
 			r.failf("%v: its buffer holds the wrong bytes", rec)
 		}

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"strings"
 
+	"github.com/tagwire/tagwire/endpoint"
 	"github.com/tagwire/tagwire/fuzz/internal/simlane"
 )
 
@@ -55,6 +56,8 @@ type Program struct {
 	Network  simlane.Config
 	// FailAt is the number, from 1, of the lane operation that fails in a simulation.
 	FailAt int
+	// Prepare, if set, is given each endpoint before the first operation.
+	Prepare func(*endpoint.Endpoint)
 }
 
 const (

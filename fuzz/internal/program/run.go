@@ -48,8 +48,14 @@ func (r *run) failf(format string, args ...any) {
 	}
 }
 
-// execute returns a line for each receive that says what it got.
-func (p Program) execute(w world) (matches []string, err error) {
+// A Match is a receive and the send whose message it took.
+type Match struct {
+	Receive, Send Op
+	Lost          bool // the bytes did not come
+}
+
+// execute returns the matches in the order of their receives.
+func (p Program) execute(w world) (matches []Match, err error) {
 	ctx, giveUp := context.WithCancel(context.Background())
 	r := &run{history: history{cut: w.severed}, world: w, ctx: ctx}
 	defer func() {
@@ -70,7 +76,7 @@ func (p Program) execute(w world) (matches []string, err error) {
 	for _, rec := range r.records {
 		fmt.Fprintf(&all, "\n\t%v", rec)
 		if rec.receives() && rec.match != nil {
-			matches = append(matches, fmt.Sprintf("%v: %v", rec.Op, rec.match.Op))
+			matches = append(matches, Match{rec.Op, rec.match.Op, !rec.filled()})
 		}
 	}
 	if r.err != nil {
@@ -100,6 +106,10 @@ func (r *run) connect(p Program) {
 			}
 			if r.err != nil {
 				return
+			}
+			if p.Prepare != nil {
+				p.Prepare(r.endpoints[a][b])
+				p.Prepare(r.endpoints[b][a])
 			}
 		}
 	}
@@ -141,9 +151,8 @@ func (r *run) settle() {
 	r.await("the operations that are sure to end", func() bool { return !r.any(r.due) })
 }
 
-// finish receives every message that is owed, and closes the endpoints and then the
-// workers. Each of those must end all the operations that depend on it.
-func (r *run) finish() {
+// drain receives every message that is owed.
+func (r *run) drain() {
 	r.settle()
 	for _, s := range slices.Clone(r.records) {
 		// Messages whose sends were cancelled may come first.
@@ -153,6 +162,12 @@ func (r *run) finish() {
 		}
 		r.await(fmt.Sprintf("the message of #%d", s.started), func() bool { return !r.owed(s) })
 	}
+}
+
+// finish closes the endpoints and then the workers. Each of those must end all the
+// operations that depend on it.
+func (r *run) finish() {
+	r.drain()
 	for a := range r.workers {
 		for b := range a {
 			r.do(Op{Kind: Close, At: a, Peer: b})
@@ -161,6 +176,7 @@ func (r *run) finish() {
 	r.await("the endpoints to close", func() bool {
 		return !r.any(func(rec *record) bool { return rec.pending() && !rec.AnySource })
 	})
+	r.drain() // a Close that succeeds vouches for its messages, even on a broken link
 	for a := range r.workers {
 		r.do(Op{Kind: CloseWorker, At: a})
 	}

@@ -21,7 +21,7 @@ const (
 
 // Simulate is Run on a simulated network, which it also returns. A goroutine that the
 // workers leave behind is a panic.
-func (p Program) Simulate(t *testing.T) (matches []string, network *simlane.Network, err error) {
+func (p Program) Simulate(t *testing.T) (matches []Match, network *simlane.Network, err error) {
 	t.Helper()
 	synctest.Test(t, func(*testing.T) {
 		network = simlane.New(p.Network)

@@ -1,0 +1,58 @@
+package fuzz_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tagwire/tagwire/fuzz/internal/program"
+	"github.com/tagwire/tagwire/fuzz/internal/simlane"
+)
+
+// sweepScript has worker 0 hear from two peers, so that one is always a bystander.
+var sweepScript = []program.Op{
+	{Kind: program.Recv, At: 0, Peer: 1, Size: 3000, AnySource: true},
+	{Kind: program.Send, At: 1, Peer: 0, Size: 3000},
+	{Kind: program.Send, At: 1, Peer: 0, Size: 8},
+	{Kind: program.Send, At: 2, Peer: 0, Size: 2500, Memory: program.Strided},
+	{Kind: program.SyncSend, At: 0, Peer: 1, Size: 100},
+	{Kind: program.Recv, At: 0, Peer: 2, Size: 2000},
+	{Kind: program.Probe, At: 1, Peer: 0, Size: 100},
+	{Kind: program.Settle},
+	{Kind: program.Recv, At: 2, Peer: 0, Size: 4000, Memory: program.Strided},
+	{Kind: program.Send, At: 0, Peer: 2, Size: 4000},
+	{Kind: program.Advance, Size: 4},
+	{Kind: program.Cancel},
+	{Kind: program.Send, At: 2, Peer: 0, Size: 400},
+	{Kind: program.Close, At: 2, Peer: 0},
+}
+
+// TestProgramsSurviveEachFailure fails the first lane operation, then the second, and
+// so on. The model allows errors on the link that was cut and on no other, and none at
+// all after a failed read or write.
+func TestProgramsSurviveEachFailure(t *testing.T) {
+	for i, protocol := range []string{"pieces", "read", "write", "auto"} {
+		t.Run(protocol, func(t *testing.T) {
+			p := program.Program{
+				Workers: 3, Ops: sweepScript, Settings: program.Settings{Rendezvous: protocol},
+				Network: simlane.Config{Seed: uint64(i), MaxBody: 1 << 10, Window: 2, Flusher: i%2 == 0, OneSided: true},
+			}
+			lostAnySource := 0
+			for p.FailAt = 1; ; p.FailAt++ {
+				matches, network, err := p.Simulate(t)
+				require.NoError(t, err, "the program: %v", p)
+				if !network.Failed() {
+					break
+				}
+				for _, m := range matches {
+					if m.Lost && m.Receive.AnySource {
+						lostAnySource++
+					}
+				}
+			}
+			t.Logf("failed each of %d operations", p.FailAt-1)
+			assert.Positive(t, lostAnySource, "no cut came between a match from any source and its bytes")
+		})
+	}
+}

@@ -1,3 +1,5 @@
+//go:build !race
+
 package peer
 
 import (
@@ -23,6 +25,7 @@ import (
 
 // This file takes two real connections through every order of events around one
 // rendezvous. They cannot be copied, so a state is reached by replaying its past.
+// The search is one goroutine, so the race detector would only slow it.
 
 // An optional event is a user's call or a failure.
 const inevitable, optional = false, true
@@ -121,7 +124,7 @@ func (p *pair) unsettled() error {
 	case p.sender.due() || p.receiver.due(),
 		p.send.pending() && !unmatched,
 		p.receive.pending() && (p.send.succeeded() || p.r.msg != nil || p.cancelled || closing),
-		closing && !(p.sender.closed && p.receiver.closed):
+		closing && (!p.sender.closed || !p.receiver.closed):
 		return errHangs
 	}
 	return nil

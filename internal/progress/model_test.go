@@ -1,3 +1,5 @@
+//go:build !race
+
 package progress
 
 import (
@@ -14,7 +16,8 @@ import (
 
 // This file and steps_test.go model an engine whose one source is a connection
 // over a pair of rings, with two callers and the peer. Time is left out: a timer
-// may fire, and a spin may end, at any moment.
+// may fire, and a spin may end, at any moment. The search is one goroutine, so
+// the race detector would only slow it.
 
 // The threads. The callers come first, so that they index what they wait for.
 const (
@@ -132,7 +135,7 @@ func (system) broken(s state) error {
 	case s.holder != nobody:
 	case !s.hot && !armed && !ringing && !s.event && !s.woken:
 		return errUnarmed
-	case s.asleep && (s.hot || !(s.listening && s.attached) && !s.kicked && !s.firing && !serving && !ringing):
+	case s.asleep && (s.hot || (!s.listening || !s.attached) && !s.kicked && !s.firing && !serving && !ringing):
 		return errDeaf
 	case !s.asleep && !serving && !s.timer:
 		return errNoTimer

@@ -34,8 +34,8 @@ func (*sender) Deliver(tl.Header, []byte) bool { return true }
 // ticks come while the poller has lent its core to another process.
 func TestRoomIsNoticedBetweenPolls(t *testing.T) {
 	for name, meanwhile := range map[string]func(*sender){
-		armTwice:           func(*sender) {},
-		sendForgetsRefusal: func(s *sender) { s.Send(tl.Header{}, nil) },
+		"nothing else is sent": func(*sender) {},
+		"a heartbeat is sent":  func(s *sender) { s.Send(tl.Header{}, nil) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			s, out, in := new(sender), ring.New(4<<10), ring.New(4<<10)

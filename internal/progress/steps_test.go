@@ -1,3 +1,5 @@
+//go:build !race
+
 package progress
 
 // Flaws that a system can be given, to show that the search finds them.

@@ -10,6 +10,8 @@ import (
 	"github.com/tagwire/tagwire/internal/fault"
 )
 
+var errLeftOut = fault.Newf(fault.ErrAborted, "the other ranks have given this one up and gone on without it")
+
 // An agreement runs this rank's machine for the Shrink of one communicator. It
 // begins with that call or with another rank's message, whichever comes first.
 type agreement struct {
@@ -80,6 +82,8 @@ func (a *agreement) carryOut(out []agree.Envelope) {
 	case agree.Open:
 	case agree.Decided:
 		a.adopt(a.machine.Decision())
+	case agree.Dismissed:
+		a.abandon(errLeftOut)
 	case agree.Outvoted:
 		gone, _ := a.machine.View()
 		a.abandon(fault.Newf(fault.ErrAborted, "this rank has no majority of the %d, only %s, and others may be alive and going on without it",
@@ -91,7 +95,7 @@ func (a *agreement) carryOut(out []agree.Envelope) {
 func (a *agreement) adopt(decision agree.Message) {
 	c, value := a.comm, decision.Proposal.Value
 	if value.Gone.Has(c.rank) || !a.joined {
-		a.abandon(fault.Newf(fault.ErrAborted, "the other ranks have given this one up and gone on without it"))
+		a.abandon(errLeftOut)
 		return
 	}
 	// The decision goes ahead of the new communicator's greetings, so a rank that is

@@ -157,30 +157,61 @@ func TestSurvivorsFindEachOtherWhenAllNeighboursDie(t *testing.T) {
 	})
 }
 
-// To the rank that wakes, it looks as if all the others had exited.
 func TestRankThatWasGivenUpCannotShrink(t *testing.T) {
+	t.Parallel()
+	const sleeper = 0
 	processLanes(t, func(t *testing.T, lane string) {
 		t.Parallel()
-		const sleeper = 0
-		ranks := job(t, lane, 3, func(r rank) {
-			r.test.Meet("joined")
-			if r.Rank() == sleeper {
-				_, err := r.Shrink(r.ctx)
-				assert.ErrorIs(r, err, endpoint.ErrAborted)
-			} else {
-				assert.NoError(r, shrinks(r.ctx, r, r.Comm, r.Comm, 1, 2).Close(r.ctx))
-			}
-			r.Abort(nil)
-		}, collectives.WithSetting("LIVENESS", "2s"))
-		awaitAll(ranks, "joined")
-		ranks[sleeper].Stop()
-		for _, p := range ranks {
-			p.Reach("joined")
+		for _, exited := range []bool{true, false} { // to the sleeper, that looks as if they had died
+			t.Run(fmt.Sprint("others have exited ", exited), func(t *testing.T) {
+				t.Parallel()
+				ranks := job(t, lane, 3, func(r rank) {
+					defer r.Abort(nil)
+					r.test.Meet("joined")
+					if r.Rank() == sleeper {
+						_, err := r.Shrink(r.ctx)
+						assert.ErrorIs(r, err, endpoint.ErrAborted)
+						return
+					}
+					shrunk := shrinks(r.ctx, r, r.Comm, r.Comm, 1, 2)
+					r.test.Meet("shrunk")
+					assert.NoError(r, shrunk.Barrier(r.ctx))
+					assert.NoError(r, shrunk.Close(r.ctx))
+				}, collectives.WithSetting("LIVENESS", "2s"))
+				awaitAll(ranks, "joined")
+				ranks[sleeper].Stop()
+				for _, p := range ranks {
+					p.Reach("joined")
+				}
+				awaitAll(ranks[1:], "shrunk")
+				if !exited {
+					ranks[sleeper].Continue()
+					ranks[sleeper].Wait()
+				}
+				ranks[1].Reach("shrunk")
+				ranks[2].Reach("shrunk")
+				if exited {
+					ranks[1].Wait()
+					ranks[2].Wait()
+					ranks[sleeper].Continue()
+				}
+			})
 		}
-		ranks[1].Wait()
-		ranks[2].Wait()
-		ranks[sleeper].Continue()
 	})
+}
+
+func TestHalfWithoutRankZeroCannotGoOnWithoutASilentRank(t *testing.T) {
+	t.Parallel()
+	ranks := job(t, "tcp", 2, func(r rank) {
+		r.test.Meet("joined")
+		_, err := r.Shrink(r.ctx)
+		assert.ErrorIs(r, err, endpoint.ErrAborted)
+		assert.ErrorContains(r, err, "this rank has no majority of the 2, only rank 1")
+		r.Abort(nil)
+	}, collectives.WithSetting("LIVENESS", "1s"))
+	awaitAll(ranks, "joined")
+	ranks[0].Stop()
+	ranks[1].Reach("joined")
 }
 
 func TestShortStopHarmsNobody(t *testing.T) {

@@ -71,17 +71,22 @@ func (c *Comm) tellVerdict(v verdict) {
 	}
 }
 
-// onShrink puts a message together from its parts, which come one after another.
 func (w *world) onShrink(n notice, sender int, from *peer.Conn) {
-	m := &w.members[sender]
-	if len(m.partial) <= agree.MaxLen(len(w.members)) { // otherwise it will not parse
-		m.partial = append(m.partial, n.text...)
-	}
-	if n.class != moreParts {
-		body := m.partial
-		m.partial = nil
+	if body, whole := w.members[sender].assemble(n, len(w.members)); whole {
 		w.onMessage(n, body, from)
 	}
+}
+
+// assemble puts a message together from its parts, which come one after another.
+func (m *member) assemble(part notice, ranks int) (body []byte, whole bool) {
+	if len(m.partial) <= agree.MaxLen(ranks) { // otherwise it will not parse
+		m.partial = append(m.partial, part.text...)
+	}
+	if part.class == moreParts {
+		return nil, false
+	}
+	body, m.partial = m.partial, nil
+	return body, true
 }
 
 func (w *world) onMessage(n notice, body []byte, from *peer.Conn) {

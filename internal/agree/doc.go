@@ -17,13 +17,13 @@
 //
 // Views have a rank in common if all that they take to be gone really are. Once
 // that is in doubt, a view must keep a majority: more than half of the ranks, or
-// half with rank 0 among them.
+// half with rank 0 among them. A rank that is told a view with itself in it gives up.
 //
 // # What the caller does
 //
 // It delivers messages between two ranks in order, and calls [Machine.Lose] for a
 // rank that it has sent one to and that fails or gives up. When a machine has
 // decided, it gets [Machine.Decision] to every rank that has written or yet writes
-// to this one. When a machine is outvoted or abandoned, it has those ranks lose this
-// one, and passes on its doubt.
+// to this one. When a machine ends otherwise or is abandoned, it has those ranks lose
+// this one, and passes on its doubt.
 package agree

@@ -7,9 +7,10 @@ type Outcome uint8
 
 // The outcomes.
 const (
-	Open     Outcome = iota
-	Decided          // the value may leave this rank out
-	Outvoted         // it is in doubt, and has no majority
+	Open      Outcome = iota
+	Decided           // the value may leave this rank out
+	Outvoted          // it is in doubt, and has no majority
+	Dismissed         // another rank has given this one up
 )
 
 // An Envelope is a message to be sent.
@@ -25,6 +26,7 @@ type Machine struct {
 	outcome    Outcome
 	view       Set
 	doubt      bool // some rank in the view may be alive
+	heard      Set  // ranks that have written to this one, and have not been dismissed
 	accepted   Proposal
 	round      round
 }
@@ -69,9 +71,16 @@ func (m *Machine) Receive(from int, msg Message) []Envelope {
 	case msg.Step == Decide:
 		m.accepted, m.outcome = msg.Proposal, Decided
 		return nil
-	case m.view.Has(from) || msg.View.Has(m.rank):
-		return nil // a rank that was given up and wakes will think the same of others
+	case m.view.Has(from): // a rank that was given up and wakes will think the same of others
+		if msg.View.Has(m.rank) {
+			return nil
+		}
+		return []Envelope{m.dismissal(from)}
+	case msg.View.Has(m.rank):
+		m.doubt, m.outcome = true, Dismissed
+		return nil
 	}
+	m.heard = m.heard.union(SetOf(from))
 	m.widen(msg.View, msg.Doubt)
 	if msg.View != m.view {
 		return m.advance()
@@ -119,7 +128,7 @@ func (m *Machine) advance() (out []Envelope) {
 	r := &m.round
 	parent, children := m.family()
 	if r.step < Enter {
-		out = m.take(Enter, Proposal{}, slices.Concat(parent, children))
+		out = append(m.dismiss(), m.take(Enter, Proposal{}, slices.Concat(parent, children))...)
 	}
 	if r.step == Enter && m.context != 0 && len(m.Awaited()) == 0 {
 		latest := later(m.accepted, r.latest)
@@ -138,6 +147,27 @@ func (m *Machine) advance() (out []Envelope) {
 		}
 	}
 	return out
+}
+
+// dismiss tells the ranks that may be waiting for this one that it has given them
+// up. Otherwise ranks with different views could wait for one another in a circle.
+func (m *Machine) dismiss() (out []Envelope) {
+	var kept []int
+	for rank := range m.size {
+		switch {
+		case !m.heard.Has(rank):
+		case m.view.Has(rank):
+			out = append(out, m.dismissal(rank))
+		default:
+			kept = append(kept, rank)
+		}
+	}
+	m.heard = SetOf(kept...)
+	return out
+}
+
+func (m *Machine) dismissal(rank int) Envelope {
+	return Envelope{rank, Message{Step: Enter, Doubt: m.doubt, View: m.view}}
 }
 
 // propose accepts a proposal and passes it down.

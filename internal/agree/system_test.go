@@ -1,0 +1,159 @@
+package agree
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+)
+
+// A system is some machines, the links between them and a caller that does no more
+// than the package's doc asks.
+type system struct {
+	ranks  []node
+	links  []link // from*size + to
+	faults int    // that may still happen
+	flaw   flaw
+}
+
+type node struct {
+	Machine
+	down bool // it has died, or closed after its result
+	wary bool // it knows that it may have been given up
+}
+
+type link struct {
+	queue   []Message
+	written bool // so the sender notices if the receiver goes
+	cut     bool // both ends will give the other up
+}
+
+// A flaw spoils a machine after each input.
+type flaw func(m *Machine)
+
+// An event is something that can happen next.
+type event struct {
+	verb     string
+	rank     int
+	other    int
+	optional bool
+}
+
+func (e event) String() string { return fmt.Sprint(e.rank, " ", e.verb, " ", e.other) }
+
+func newSystem(size, faults int, f flaw) *system {
+	s := &system{links: make([]link, size*size), faults: faults, flaw: f}
+	for r := range size {
+		s.ranks = append(s.ranks, node{Machine: New(r, size)})
+	}
+	return s
+}
+
+func (s *system) link(from, to int) *link { return &s.links[from*len(s.ranks)+to] }
+
+func (n *node) running() bool { return !n.down && n.outcome == Open }
+
+func (n *node) gaveUp() bool { return n.outcome == Outvoted || n.outcome == Dismissed }
+
+func (s *system) events() (events []event) {
+	add := func(can bool, e event) {
+		if can {
+			events = append(events, e)
+		}
+	}
+	for r := range s.ranks {
+		n := &s.ranks[r]
+		add(!n.down && !n.gaveUp() && s.faults > 0, event{"dies", r, r, true})
+		if !n.running() {
+			continue
+		}
+		add(n.context == 0, event{"joins", r, r, false})
+		for o := range s.ranks {
+			peer, out := &s.ranks[o], s.link(r, o)
+			if o == r {
+				continue
+			}
+			add(len(s.link(o, r).queue) > 0, event{"reads", r, o, false})
+			add(out.written && !out.cut && !peer.down && peer.outcome == Decided, event{"hears the decision of", r, o, false})
+			if !n.view.Has(o) {
+				add(peer.down || peer.gaveUp() || out.cut, event{"loses", r, o, !out.written})
+				add(!peer.down && !out.cut && s.faults > 0, event{"suspects", r, o, true})
+			}
+		}
+	}
+	return events
+}
+
+func (s *system) apply(e event) {
+	n, peer := &s.ranks[e.rank], &s.ranks[e.other]
+	var out []Envelope
+	switch e.verb {
+	case "dies":
+		s.faults--
+		n.down = true
+	case "joins":
+		out = n.Join(uint32(e.rank + 1))
+	case "reads":
+		l := s.link(e.other, e.rank)
+		out, l.queue = n.Receive(e.other, l.queue[0]), l.queue[1:]
+	case "hears the decision of":
+		out = n.Receive(e.other, peer.Decision())
+	case "loses":
+		out = n.Lose(SetOf(e.other), n.wary || s.link(e.rank, e.other).cut || peer.gaveUp())
+	case "suspects":
+		s.faults--
+		peer.wary = true
+		s.link(e.rank, e.other).cut, s.link(e.other, e.rank).cut = true, true
+		out = n.Lose(SetOf(e.other), true)
+	}
+	if s.flaw != nil {
+		s.flaw(&n.Machine)
+	}
+	for _, env := range out {
+		l := s.link(e.rank, env.To)
+		if l.written = true; !l.cut && s.ranks[env.To].running() {
+			l.queue = append(slices.Clip(l.queue), env.Message)
+		}
+	}
+	if !n.running() { // what it has yet to read no longer matters
+		for o := range s.ranks {
+			s.link(o, e.rank).queue = nil
+		}
+	}
+}
+
+// unsafe counts the decisions of ranks that have died since.
+func (s *system) unsafe() error {
+	var first *Value
+	suspicion := slices.ContainsFunc(s.ranks, func(n node) bool { return n.wary })
+	for r, n := range s.ranks {
+		if n.gaveUp() && !suspicion {
+			return fmt.Errorf("rank %d has given up, though all that are gone are dead", r)
+		}
+		if n.outcome != Decided {
+			continue
+		}
+		value := n.Decision().Proposal.Value
+		if first == nil {
+			first = &value
+		}
+		if value != *first {
+			return errors.New("two ranks have decided differently")
+		}
+		for o, other := range s.ranks {
+			if value.Gone.Has(o) && !other.down && !suspicion {
+				return fmt.Errorf("rank %d is left out for nothing", o)
+			}
+			if !value.Gone.Has(o) && other.context == 0 {
+				return fmt.Errorf("rank %d is included without its consent", o)
+			}
+		}
+	}
+	return nil
+}
+
+func (s *system) unsettled() error {
+	if r := slices.IndexFunc(s.ranks, func(n node) bool { return n.running() }); r >= 0 {
+		return fmt.Errorf("rank %d has no result", r)
+	}
+	return nil
+}

@@ -2,11 +2,15 @@
 //
 //	tagwire run -n 4 ./examples/training
 //	go run ./examples/training -steps 1000
+//	tagwire run -n 4 --keep-going ./examples/training -kill 0
 //
 // Every rank holds the whole network and a share of the samples. Each layer's
 // gradient is a bucket: as soon as it is known, it starts on its way through an
 // AllReduce, while the rank works on the layer below. All ranks get the same bits
 // from a reduction, so their copies of the network never drift apart.
+//
+// When a rank dies, the others shrink the communicator, share out the samples
+// again and carry on: see recovery.go.
 package main
 
 import (
@@ -24,52 +28,68 @@ import (
 
 const side = 12 // the samples form a square grid
 
+// A trainer is one rank's part in the job.
+type trainer struct {
+	comm        *collectives.Comm
+	network     []*layer
+	done, steps int
+	doomed      bool // it is to crash halfway
+}
+
 func main() {
 	log.SetFlags(0)
 	steps := flag.Int("steps", 300, "the number of steps")
+	victim := flag.Int("kill", collectives.NoRank, "a `rank` that kills itself halfway")
 	flag.Parse()
 	if *steps < 1 {
 		log.Fatal("training: -steps must be 1 or more")
 	}
-	if err := run(context.Background(), *steps); err != nil {
+	if err := run(context.Background(), *steps, *victim); err != nil {
 		log.Fatal("training: ", err)
 	}
 }
 
-func run(ctx context.Context, steps int) error {
+func run(ctx context.Context, steps, victim int) error {
 	comm, err := collectives.Init(ctx)
 	if err != nil {
 		return err
 	}
-	if err := train(ctx, comm, steps); err != nil {
-		comm.Abort(err) // tells the other ranks why
-		return err
-	}
-	return comm.Close(ctx)
-}
-
-func train(ctx context.Context, comm *collectives.Comm, steps int) error {
 	// Each rank draws its own weights, and then takes those of rank 0.
 	random := rand.New(rand.NewPCG(1, uint64(comm.Rank())))
 	network := []*layer{newLayer(2, 16, random), newLayer(16, 16, random), newLayer(16, 1, random)}
-	for _, l := range network {
-		if err := collectives.Broadcast(ctx, comm, l.weights, 0); err != nil {
-			return err
-		}
+	t := &trainer{comm: comm, network: network, steps: steps, doomed: comm.Rank() == victim}
+	if victim < collectives.NoRank || victim >= comm.Size() {
+		err = fmt.Errorf("-kill must be a rank from 0 to %d", comm.Size()-1)
+	} else {
+		err = t.trainOn(ctx)
 	}
+	if err != nil {
+		t.comm.Abort(err) // tells the other ranks why
+		return err
+	}
+	fmt.Printf("rank %d has weights %08x\n", comm.Rank(), fingerprint(network))
+	return t.comm.Close(ctx)
+}
 
-	inputs, targets := samples(comm.Rank(), comm.Size())
-	for i := 1; i <= steps; i++ {
-		loss, err := step(ctx, comm, network, inputs, targets)
+// train takes the steps that are left, unless a rank fails.
+func (t *trainer) train(ctx context.Context) error {
+	if err := t.catchUp(ctx); err != nil {
+		return err
+	}
+	inputs, targets := samples(t.comm.Rank(), t.comm.Size())
+	for t.done < t.steps {
+		if t.doomed && t.done == t.steps/2 {
+			return crash()
+		}
+		loss, err := step(ctx, t.comm, t.network, inputs, targets)
 		if err != nil {
 			return err
 		}
-		if comm.Rank() == 0 && (i == 1 || i%100 == 0 || i == steps) {
-			fmt.Printf("step %d: loss %.6f\n", i, loss)
+		if t.done++; t.comm.Rank() == 0 && (t.done == 1 || t.done%100 == 0 || t.done == t.steps) {
+			fmt.Printf("step %d: loss %.6f\n", t.done, loss)
 		}
 	}
-	fmt.Printf("rank %d has weights %08x\n", comm.Rank(), fingerprint(network))
-	return nil
+	return t.comm.Barrier(ctx) // nobody leaves while another rank may need its state
 }
 
 // step improves the network once, and returns its mean squared error before that.

@@ -25,7 +25,7 @@ func parse(t *testing.T, out string) (losses []float64, fingerprints []string) {
 	return losses, regexp.MustCompile(`weights \w+`).FindAllString(out, -1)
 }
 
-func TestConvergesAsOneRankDoes(t *testing.T) {
+func TestConvergesAsOneRankDoesEvenIfOneIsKilled(t *testing.T) {
 	training := exampletest.Build(t)
 	alone, _ := parse(t, training.Run(t))
 	require.Less(t, alone[3], alone[0]/100)
@@ -36,6 +36,17 @@ func TestConvergesAsOneRankDoes(t *testing.T) {
 			losses, fingerprints := parse(t, training.Launch(t, ranks))
 			assert.InEpsilonSlice(t, alone, losses, 0.01, "%d ranks", ranks)
 			assert.Len(t, fingerprints, ranks)
+			assert.Len(t, slices.Compact(fingerprints), 1, "the copies have drifted apart")
+		}
+
+		for _, victim := range []string{"0", "2"} {
+			out, complaints := training.LaunchThroughFailure(t, 4, "-kill", victim)
+			assert.Contains(t, complaints, "rank "+victim)
+			assert.NotContains(t, complaints, "training:")
+			assert.Contains(t, out, "going on with 3 of 4 ranks")
+			losses, fingerprints := parse(t, out)
+			assert.InEpsilon(t, slices.Min(alone), slices.Min(losses), 0.01)
+			assert.Len(t, fingerprints, 3)
 			assert.Len(t, slices.Compact(fingerprints), 1, "the copies have drifted apart")
 		}
 	})

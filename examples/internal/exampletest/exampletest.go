@@ -44,18 +44,32 @@ func (p Program) Launch(t *testing.T, ranks int, args ...string) string {
 	return output(t, p.tagwire, slices.Concat([]string{"run", "-n", strconv.Itoa(ranks), p.path}, args))
 }
 
+// LaunchThroughFailure is Launch with --keep-going, for a job in which a rank fails.
+// It also returns what is printed as errors.
+func (p Program) LaunchThroughFailure(t *testing.T, ranks int, args ...string) (stdout, stderr string) {
+	t.Helper()
+	stdout, stderr, err := execute(t, p.tagwire, slices.Concat([]string{"run", "--keep-going", "-n", strconv.Itoa(ranks), p.path}, args))
+	require.ErrorAs(t, err, new(*exec.ExitError))
+	return stdout, stderr
+}
+
 // output runs a command, which must succeed and print no error.
 func output(t *testing.T, path string, args []string) string {
 	t.Helper()
+	stdout, stderr, err := execute(t, path, args)
+	require.NoError(t, err, "%s %v: %s", path, args, stderr)
+	require.Empty(t, stderr, "%s %v", path, args)
+	return stdout
+}
+
+func execute(t *testing.T, path string, args []string) (stdout, stderr string, err error) {
 	ctx, cancel := context.WithTimeout(t.Context(), testenv.Patience)
 	defer cancel()
-	var stdout, stderr strings.Builder
+	var out, complaints strings.Builder
 	cmd := exec.CommandContext(ctx, path, args...)
-	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	cmd.Stdout, cmd.Stderr = &out, &complaints
 	cmd.Env = append(os.Environ(), "GORACE=atexit_sleep_ms=0") // or each exit takes a second
 	cmd.WaitDelay = testenv.Patience
-	err := cmd.Run()
-	require.NoError(t, err, "%v: %s", cmd, &stderr)
-	require.Empty(t, stderr.String(), cmd.String())
-	return stdout.String()
+	err = cmd.Run()
+	return out.String(), complaints.String(), err
 }

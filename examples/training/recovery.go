@@ -1,0 +1,66 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/tagwire/tagwire/collectives"
+	"github.com/tagwire/tagwire/endpoint"
+)
+
+// trainOn trains to the end, with the ranks that are left after each death.
+func (t *trainer) trainOn(ctx context.Context) error {
+	for {
+		err := t.train(ctx)
+		if !errors.Is(err, endpoint.ErrPeerFailed) {
+			return err
+		}
+		shrunk, err := t.comm.Shrink(ctx)
+		if err != nil {
+			return err
+		}
+		if shrunk.Rank() == 0 {
+			fmt.Printf("going on with %d of %d ranks\n", shrunk.Size(), t.comm.Size())
+		}
+		old := t.comm
+		t.comm = shrunk
+		old.Abort(nil) // it is broken, so there is nothing to flush
+	}
+}
+
+// catchUp gives every rank the state of the first that has come furthest. A step
+// that a death cuts short may succeed on some ranks and fail on others.
+func (t *trainer) catchUp(ctx context.Context) error {
+	done := make([]int, t.comm.Size())
+	if err := collectives.AllGather(ctx, t.comm, done, []int{t.done}); err != nil {
+		return err
+	}
+	leader := slices.Index(done, slices.Max(done))
+
+	// A failed broadcast leaves its buffer undefined, so it works on a copy.
+	var parts [][]float32
+	for _, l := range t.network {
+		parts = append(parts, l.weights, l.velocity)
+	}
+	state := slices.Concat(parts...)
+	if err := collectives.Broadcast(ctx, t.comm, state, leader); err != nil {
+		return err
+	}
+	for _, part := range parts {
+		state = state[copy(part, state):]
+	}
+	t.done = done[leader]
+	return nil
+}
+
+// crash kills this process, as a failing machine would.
+func crash() error {
+	self, err := os.FindProcess(os.Getpid())
+	if err != nil {
+		return err
+	}
+	return self.Kill()
+}

@@ -49,8 +49,15 @@ func (w *world) castOut(err error) {
 }
 
 // onGhost takes a notice from a rank that was given up for dead. It will think the
-// same of others, so it is not believed, but it is told.
+// same of others, so it is not believed, but it is told. Farewells go on as usual:
+// the connection is alive, so nothing else would end the wait of a Close.
 func (w *world) onGhost(n notice, sender int, from *peer.Conn) {
+	switch n.kind {
+	case farewell:
+		w.onFarewell(n, sender, from)
+	case farewellHeard:
+		w.onFarewellHeard(n, from)
+	}
 	if n.kind != died {
 		from.Notify(w.obituary(sender).marshal())
 	} else if int(n.rank) == w.rank {

@@ -1,0 +1,33 @@
+package collectives
+
+import (
+	"context"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/tagwire/tagwire/internal/fault"
+	"github.com/tagwire/tagwire/internal/testenv"
+)
+
+// A third rank's word gives a rank up for dead while its connections live on.
+func TestCloseIsConfirmedBetweenARankAndOneThatItHasGivenUp(t *testing.T) {
+	ctx, cancel := context.WithTimeout(t.Context(), testenv.Patience)
+	defer cancel()
+	comms, err := Local(ctx, 2, WithLanes("self"))
+	require.NoError(t, err)
+	for rank, c := range comms {
+		keeper, err := c.derive(1, 1, []int{0, 1}) // so that Close leaves the worker open
+		require.NoError(t, err)
+		defer keeper.Abort(context.Canceled)
+		require.NoError(t, Send(ctx, c, []byte{1}, 1-rank, 0))
+	}
+
+	c := comms[0]
+	c.hub.Lock()
+	c.world.bury(1, fault.ErrPeerFailed)
+	c.hub.Unlock()
+	for _, c := range comms {
+		require.NoError(t, c.Close(ctx))
+	}
+}

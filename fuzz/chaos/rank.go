@@ -158,7 +158,10 @@ func (r *rank) fail(in phase, err error) {
 		r.violate(fmt.Errorf("an error names no rank of %d: %w", len(r.members), err))
 	case named && errors.Is(err, endpoint.ErrPeerFailed):
 		e.Dead = []int{r.members[blamed.Rank]}
-	case !named && in == working && !errors.Is(err, endpoint.ErrAborted): // WaitAll cancels sends when it fails
+	case errors.Is(err, endpoint.ErrAborted), errors.Is(err, endpoint.ErrTruncated):
+		// A sender whose WaitAll fails cancels its burst, and a later message may
+		// take the receive of one that is withdrawn.
+	case !named && in == working:
 		r.violate(fmt.Errorf("an error names no rank: %w", err))
 	}
 	r.report(e)

@@ -72,7 +72,7 @@ func TestProgramsKeepOrderAtTheEdgesOfCounters(t *testing.T) {
 			for i, m := range want {
 				require.Equal(t, program.Match{Receive: p.Ops[0], Send: p.Ops[pairs+i]}, m)
 			}
-			for _, lane := range programLanes() {
+			for _, lane := range programLanes()[:programBudget(len(programLanes()), 0)] {
 				got, err := p.Run(lane)
 				require.NoError(t, err, lane)
 				require.Equal(t, want, got, lane)

@@ -28,13 +28,13 @@ func TestProgramsAgreeEverywhere(t *testing.T) {
 		{UnexpectedLimit: "0", PieceSize: "8k"},
 		{},
 	}
-	for seed := range uint64(3) {
+	for seed := range uint64(programBudget(3, 1)) {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 			p := program.Decode(program.Random(seed, 60)).Calm()
 			want, _, err := p.Simulate(t)
 			require.NoError(t, err)
 			require.Greater(t, len(want), 10)
-			for i, s := range settings {
+			for i, s := range settings[:programBudget(len(settings), 3)] {
 				p.Settings, p.Network = s, program.Decode(program.Random(seed<<8+uint64(i), 0)).Network
 				got, _, err := p.Simulate(t)
 				require.NoError(t, err, "simulated: %v", p)

@@ -32,7 +32,7 @@ var sweepScript = []program.Op{
 // so on. The model allows errors on the link that was cut and on no other, and none at
 // all after a failed read or write.
 func TestProgramsSurviveEachFailure(t *testing.T) {
-	for i, protocol := range []string{"pieces", "read", "write", "auto"} {
+	for i, protocol := range []string{"auto", "pieces", "read", "write"}[:programBudget(4, 1)] {
 		t.Run(protocol, func(t *testing.T) {
 			p := program.Program{
 				Workers: 3, Ops: sweepScript, Settings: program.Settings{Rendezvous: protocol},
@@ -54,5 +54,37 @@ func TestProgramsSurviveEachFailure(t *testing.T) {
 			t.Logf("failed each of %d operations", p.FailAt-1)
 			assert.Positive(t, lostAnySource, "no cut came between a match from any source and its bytes")
 		})
+	}
+}
+
+// TestProgramsCancelAtEachMoment interrupts one rendezvous a step later each time, until
+// it is over first. The pause makes a matched receive give up its message.
+func TestProgramsCancelAtEachMoment(t *testing.T) {
+	const send, receive = 0, 1 // as Cancel counts them
+	for _, protocol := range []string{"pieces", "read", "write", "auto"} {
+		for _, victim := range []int{send, receive} {
+			lost := false
+			for steps := 0; ; steps++ {
+				p := program.Program{
+					Workers: 2, Settings: program.Settings{Rendezvous: protocol},
+					Network: simlane.Config{Seed: 1, MaxBody: 1 << 10, Window: 1, OneSided: true},
+					Ops: []program.Op{
+						{Kind: program.Recv, At: 0, Peer: 1, Size: 2000},
+						{Kind: program.Send, At: 1, Peer: 0, Size: 2000},
+						{Kind: program.Advance, Size: steps},
+						{Kind: program.Cancel, Size: victim},
+						{Kind: program.Pause},
+					},
+				}
+				matches, _, err := p.Simulate(t)
+				require.NoError(t, err, "the program: %v", p)
+				if len(matches) > 0 && matches[0].Lost {
+					lost = true
+				} else if lost {
+					break
+				}
+				require.Less(t, steps, 100, "no cancel came between the match and its bytes: %v", p)
+			}
+		}
 	}
 }

@@ -11,9 +11,19 @@ import (
 
 	"github.com/tagwire/tagwire/fuzz/internal/program"
 	"github.com/tagwire/tagwire/fuzz/internal/simlane"
+	"github.com/tagwire/tagwire/internal/testenv"
 )
 
 var replays = flag.Int("replays", 15, "how many programs TestProgramsReplay runs")
+
+// programBudget is how much of something to do. The race detector makes a program take
+// ten times as long.
+func programBudget(plain, raced int) int {
+	if testenv.Race {
+		return raced
+	}
+	return plain
+}
 
 // simulateProgram fails the test with the command that replays it.
 func simulateProgram(t *testing.T, data []byte) *simlane.Network {
@@ -27,7 +37,7 @@ func simulateProgram(t *testing.T, data []byte) *simlane.Network {
 }
 
 func FuzzPrograms(f *testing.F) {
-	for seed := range uint64(100) {
+	for seed := range uint64(programBudget(200, 40)) {
 		f.Add(program.Random(seed, 10+int(seed)%60))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) { simulateProgram(t, data) })

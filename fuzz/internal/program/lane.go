@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tagwire/tagwire/internal/race"
 	"github.com/tagwire/tagwire/worker"
 )
 
@@ -15,7 +16,11 @@ const patience = time.Minute
 // RunLane runs a quick batch of seeded programs on the registered lane of that name.
 func RunLane(t *testing.T, lane string) {
 	t.Helper()
-	for seed := range uint64(12) {
+	programs := uint64(12)
+	if race.Enabled {
+		programs = 4
+	}
+	for seed := range programs {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 			p := Decode(Random(seed, 60))
 			if _, err := p.Run(lane); err != nil {

@@ -103,7 +103,13 @@ func Decode(data []byte) Program {
 		p.FailAt = int(h[7])
 	}
 	for ; len(data) >= opLen && len(p.Ops) < maxOps; data = data[opLen:] {
-		p.Ops = append(p.Ops, decodeOp([opLen]byte(data), p.Workers))
+		op := decodeOp([opLen]byte(data), p.Workers)
+		if h[0]&4 != 0 {
+			op = op.narrowed()
+		}
+		if p.Ops = append(p.Ops, op); op.Kind == Cancel && data[4]&1 != 0 {
+			p.Ops = append(p.Ops, Op{Kind: Pause})
+		}
 	}
 	return p
 }
@@ -125,6 +131,21 @@ func decodeOp(b [opLen]byte, workers int) Op {
 		op.Size = int(b[3] % 32)
 	case Recv, Probe, Peek:
 		op.Size = max(op.Size, pick(b[3]>>4, sizes...)) + int(b[4]>>6)
+	default:
+	}
+	return op
+}
+
+// narrowed aims op at worker 0, and gives the network less time. A program of such
+// operations builds up queues, which one that scatters its traffic seldom does.
+func (op Op) narrowed() Op {
+	switch op.Kind {
+	case Send, SyncSend:
+		op.At, op.Peer = max(op.At, 1), 0
+	case Recv, Probe, Peek:
+		op.At, op.Peer = 0, max(op.Peer, 1)
+	case Advance:
+		op.Size %= 8
 	default:
 	}
 	return op

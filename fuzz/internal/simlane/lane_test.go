@@ -1,3 +1,8 @@
+// Under the race detector the suite takes too long on a lane this slow. The simulations
+// in package fuzz use the lane there.
+
+//go:build !race
+
 package simlane
 
 import (

@@ -80,8 +80,9 @@ func (l *link) Send(h tl.Header, body []byte) bool {
 	if l.wantsRoom = l.stalled || !l.hasRoom() || len(l.held) >= l.network.config.Window; l.wantsRoom {
 		return false
 	}
-	if l.choked = l.rand.IntN(whim) == 0; l.choked || l.fails() {
-		l.wantsRoom = true
+	if l.rand.IntN(whim) == 0 || l.fails() {
+		// Room may come at once, as it does when a reader is at work on another core.
+		l.wantsRoom, l.choked = true, l.rand.IntN(2) == 0
 		l.note("refuse", h, len(body))
 		return false
 	}

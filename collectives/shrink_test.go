@@ -166,14 +166,15 @@ func TestRankThatWasGivenUpCannotShrink(t *testing.T) {
 			t.Run(fmt.Sprint("others have exited ", exited), func(t *testing.T) {
 				t.Parallel()
 				ranks := job(t, lane, 3, func(r rank) {
-					defer r.Abort(nil)
 					r.test.Meet("joined")
 					if r.Rank() == sleeper {
 						_, err := r.Shrink(r.ctx)
 						assert.ErrorIs(r, err, endpoint.ErrAborted)
+						r.Abort(err)
 						return
 					}
 					shrunk := shrinks(r.ctx, r, r.Comm, r.Comm, 1, 2)
+					r.Abort(nil)
 					r.test.Meet("shrunk")
 					assert.NoError(r, shrunk.Barrier(r.ctx))
 					assert.NoError(r, shrunk.Close(r.ctx))

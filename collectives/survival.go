@@ -10,6 +10,7 @@ import (
 	"github.com/tagwire/tagwire/internal/fault"
 	"github.com/tagwire/tagwire/internal/peer"
 	"github.com/tagwire/tagwire/internal/tcpnet"
+	"github.com/tagwire/tagwire/tl"
 )
 
 // errMayLive marks the failure of a rank that was not seen to exit.
@@ -25,7 +26,9 @@ var unanswered = [...]error{
 // that exits does, so a close counts only if the two were in touch until then.
 func (w *world) partingOf(conn *peer.Conn) error {
 	err := withoutPeer(context.Cause(conn.Context()))
-	gone := conn.Lane() != "" || errors.Is(err, fault.ErrPeerClosed) || tcpnet.Refused(err) || tcpnet.Cut(err)
+	local := w.members[w.ranks[conn.Peer()]].place.host == w.members[w.rank].place.host
+	refused := tcpnet.Refused(err) || local && errors.Is(err, tl.ErrNotHere)
+	gone := conn.Lane() != "" || errors.Is(err, fault.ErrPeerClosed) || refused || tcpnet.Cut(err)
 	if !gone || conn.FellSilent() || w.mayBeTakenForDead() || errors.Is(err, fault.ErrProtocol) ||
 		slices.ContainsFunc(unanswered[:], func(target error) bool { return errors.Is(err, target) }) {
 		return fault.As(errMayLive, err)

@@ -2,6 +2,7 @@ package tl
 
 import (
 	"context"
+	"errors"
 	"net"
 	"time"
 )
@@ -22,6 +23,10 @@ type Lane interface {
 	// Close releases the lane. All its links have been closed by then.
 	Close() error
 }
+
+// ErrNotHere is the error of a [Dialer] that reaches only this host, when nothing
+// here listens at the address. If the peer was on this host, it has gone for good.
+var ErrNotHere = errors.New("the peer is on another host or in another network namespace, or has closed")
 
 // A Dialer is a Lane that makes its own connections. Every other lane is given
 // connections to and from the worker's TCP listener.

@@ -26,8 +26,6 @@ const (
 	lastDialPause  = 64 * time.Millisecond
 )
 
-var errOutOfReach = errors.New("the peer is on another host or in another network namespace, or has closed")
-
 type lane struct{ listener net.Listener }
 
 var _ tl.Dialer = (*lane)(nil)
@@ -69,7 +67,7 @@ func (*lane) Dial(ctx context.Context, address string) (net.Conn, error) {
 	for pause := firstDialPause; ; pause = min(2*pause, lastDialPause) {
 		conn, err := dialer.DialContext(ctx, "unix", address)
 		if errors.Is(err, unix.ECONNREFUSED) {
-			return nil, errOutOfReach
+			return nil, tl.ErrNotHere
 		}
 		if !errors.Is(err, unix.EAGAIN) {
 			return conn, explainLimit(err)

@@ -107,8 +107,13 @@ func Decode(data []byte) Program {
 		if h[0]&4 != 0 {
 			op = op.narrowed()
 		}
-		if p.Ops = append(p.Ops, op); op.Kind == Cancel && data[4]&1 != 0 {
+		// Some pairs are too telling to leave to chance.
+		switch p.Ops = append(p.Ops, op); {
+		case data[4]&4 == 0:
+		case op.Kind == Cancel:
 			p.Ops = append(p.Ops, Op{Kind: Pause})
+		case op.Kind <= SyncSend: // a short message, which would like to overtake
+			p.Ops = append(p.Ops, Op{Kind: Send, At: op.At, Peer: op.Peer, Tag: op.Tag, Size: 8})
 		}
 	}
 	return p

@@ -30,7 +30,7 @@ func FuzzParsers(f *testing.F) {
 		}
 
 		if n, ok := parseNotice(input); ok {
-			require.True(t, utf8.ValidString(n.err().Error()))
+			require.True(t, n.kind == shrink || utf8.ValidString(n.err().Error()), "only a shrink notice holds other than text")
 			again, _ := parseNotice(n.marshal())
 			require.Equal(t, n, again)
 			require.Equal(t, input[:noticeFixed], n.marshal()[:noticeFixed])

@@ -127,6 +127,38 @@ func TestDeathsDuringShrink(t *testing.T) {
 	})
 }
 
+// killTogether leaves no victim time to pass on the news of another.
+func killTogether(ranks []*testenv.Process, victims ...int) {
+	for _, v := range victims {
+		ranks[v].Stop()
+	}
+	for _, v := range victims {
+		ranks[v].Kill()
+	}
+}
+
+func TestNewsReachesARankWhoseNeighboursHaveAllDied(t *testing.T) {
+	processLanes(t, func(t *testing.T, lane string) {
+		ranks := job(t, lane, 8, func(r rank) {
+			r.test.Reach("joined")
+			for len(r.FailedRanks()) < 6 && r.ctx.Err() == nil {
+				time.Sleep(5 * time.Millisecond)
+			}
+			assert.Equal(r, upTo(8, 0, 5), r.FailedRanks())
+			r.test.Meet("heard")
+			r.Abort(nil)
+		})
+		awaitAll(ranks, "joined")
+		killTogether(ranks, 1, 2, 4, 6, 7)
+		ranks[3].Kill()
+		survivors := []*testenv.Process{ranks[0], ranks[5]}
+		awaitAll(survivors, "heard")
+		for _, p := range survivors {
+			p.Reach("heard")
+		}
+	})
+}
+
 func TestSurvivorsFindEachOtherWhenAllNeighboursDie(t *testing.T) {
 	processLanes(t, func(t *testing.T, lane string) {
 		survivors, victims := []int{0, 3, 5}, []int{1, 2, 4, 6, 7}
@@ -141,12 +173,7 @@ func TestSurvivorsFindEachOtherWhenAllNeighboursDie(t *testing.T) {
 			assert.NoError(r, shrunk.Close(r.ctx))
 		})
 		awaitAll(ranks, "joined")
-		for _, v := range victims {
-			ranks[v].Stop() // so that none passes on the news of another
-		}
-		for _, v := range victims {
-			ranks[v].Kill()
-		}
+		killTogether(ranks, victims...)
 		for _, s := range survivors {
 			ranks[s].Reach("joined")
 		}
@@ -201,18 +228,32 @@ func TestRankThatWasGivenUpCannotShrink(t *testing.T) {
 	})
 }
 
-func TestHalfWithoutRankZeroCannotGoOnWithoutASilentRank(t *testing.T) {
+// No third rank can tell the sleeper that it has been given up.
+func TestOfTwoRanksOnlyRankZeroGoesOnWithoutASilentOne(t *testing.T) {
 	t.Parallel()
-	ranks := job(t, "tcp", 2, func(r rank) {
-		r.test.Meet("joined")
-		_, err := r.Shrink(r.ctx)
-		assert.ErrorIs(r, err, endpoint.ErrAborted)
-		assert.ErrorContains(r, err, "this rank has no majority of the 2, only rank 1")
-		r.Abort(nil)
-	}, collectives.WithSetting("LIVENESS", "1s"))
-	awaitAll(ranks, "joined")
-	ranks[0].Stop()
-	ranks[1].Reach("joined")
+	for sleeper := range 2 {
+		t.Run(fmt.Sprint("sleeper ", sleeper), func(t *testing.T) {
+			t.Parallel()
+			ranks := job(t, "tcp", 2, func(r rank) {
+				defer r.Abort(nil)
+				r.test.Meet("joined")
+				if r.Rank() == 0 {
+					assert.NoError(r, shrinks(r.ctx, r, r.Comm, r.Comm, 0).Close(r.ctx))
+					return
+				}
+				_, err := r.Shrink(r.ctx)
+				assert.ErrorIs(r, err, endpoint.ErrAborted)
+				assert.ErrorContains(r, err, "this rank has no majority of the 2, only rank 1")
+			}, collectives.WithSetting("LIVENESS", "2s"))
+			awaitAll(ranks, "joined")
+			ranks[sleeper].Stop()
+			for _, p := range ranks {
+				p.Reach("joined")
+			}
+			ranks[1-sleeper].Wait()
+			ranks[sleeper].Continue()
+		})
+	}
 }
 
 func TestShortStopHarmsNobody(t *testing.T) {

@@ -1,5 +1,11 @@
 package tl
 
+import "errors"
+
+// ErrProtocol is wrapped by the error of a link that has been sent what no working
+// peer would send. It is the ErrProtocol of package endpoint.
+var ErrProtocol = errors.New("protocol violation")
+
 // A Header is the fixed part of a frame. A lane carries the three words
 // unchanged and gives them no meaning.
 type Header struct{ W0, W1, W2 uint64 }

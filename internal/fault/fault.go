@@ -8,6 +8,7 @@ import (
 	"fmt"
 
 	"github.com/tagwire/tagwire/tagmatch"
+	"github.com/tagwire/tagwire/tl"
 )
 
 // The kinds of error, for errors.Is.
@@ -16,7 +17,7 @@ var (
 	ErrAborted        = errors.New("aborted")
 	ErrPeerClosed     = errors.New("peer closed")
 	ErrPeerFailed     = errors.New("peer failed")
-	ErrProtocol       = errors.New("protocol violation")
+	ErrProtocol       = tl.ErrProtocol
 	ErrClosed         = errors.New("closed")
 	ErrCollected      = errors.New("the request's result has been collected already")
 	ErrTooManyPending = errors.New("too many pending sends")

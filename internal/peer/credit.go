@@ -79,6 +79,9 @@ func (c *Conn) onAsk(need int) error {
 	if need < 0 || need > wire.Cost(tl.MaxCopy) {
 		return errors.New("no message needs that much")
 	}
+	if c.closing.gotBye {
+		return errors.New("it follows the peer's goodbye")
+	}
 	c.answerAsk(need)
 	return nil
 }

@@ -1,7 +1,6 @@
 package ring
 
 import (
-	"errors"
 	"fmt"
 	"math/bits"
 	"sync/atomic"
@@ -19,7 +18,7 @@ const (
 
 // ErrDamaged is wrapped by the error of a port that finds, in shared memory, a
 // value that no working peer would have written.
-var ErrDamaged = errors.New("the shared ring is damaged")
+var ErrDamaged = fmt.Errorf("%w: the shared ring is damaged", tl.ErrProtocol)
 
 // A slot holds one frame.
 type slot struct {

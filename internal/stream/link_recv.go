@@ -61,7 +61,7 @@ func (l *Link) receive() (progressed bool, err error) {
 	}
 	claimed := parseLength(in.bytes())
 	if claimed > tl.MaxBody {
-		return false, fmt.Errorf("the peer sent a frame with a body of %d bytes, past the limit of %d", claimed, tl.MaxBody)
+		return false, fmt.Errorf("%w: the peer sent a frame with a body of %d bytes, past the limit of %d", tl.ErrProtocol, claimed, tl.MaxBody)
 	}
 	size := int(claimed)
 	switch {

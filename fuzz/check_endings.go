@@ -1,0 +1,150 @@
+package fuzz
+
+import (
+	"context"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/tagwire/tagwire/endpoint"
+	"github.com/tagwire/tagwire/fuzz/internal/script"
+	"github.com/tagwire/tagwire/internal/workertest"
+	"github.com/tagwire/tagwire/tagmatch"
+	"github.com/tagwire/tagwire/tl"
+)
+
+// endingTranscripts are the legal ways to end a transfer early, and a connection.
+func endingTranscripts() []check {
+	return []check{
+		legal("peer cancels", playPeerCancels),
+		legal("worker cancels a send", playCancelledSend),
+		legal("worker cancels a receive", playCancelledReceive),
+		legal("worker cancels a receive that is being written", playStopped).by("write"),
+		legal("peer stops", playPeerStops),
+		legal("peer stops a write", playPeerStopsWrite).by("read"),
+		connected("legal", "worker closes", playWorkerCloses),
+		connected("legal", "peer closes", playPeerCloses),
+		connected("legal", "worker aborts", playWorkerAborts),
+		breach("legal", "peer aborts", playPeerAborts),
+		breach("legal", "peer vanishes", playPeerVanishes),
+		connected("silence", "", playSilence).within("TAGWIRE_LIVENESS", "100ms"),
+	}
+}
+
+func playPeerCancels(s *scene) {
+	s.link.Send(s.announcement(size, nil), frame{Kind: script.Cancel})
+	s.link.Sync()
+	t := s.inbound(size, nil)
+	s.link.Send(t.piece(0, 8), t.say(script.Cancel, 0, 0))
+	s.fails(t.request, endpoint.ErrAborted)
+}
+
+func playCancelledSend(s *scene) {
+	t := s.outbound(message(size))
+	t.request.Cancel()
+	s.fails(t.request, context.Canceled)
+	s.link.Expect(t.say(script.Cancel, 0, 0))
+	s.link.Send(t.say(script.Grant, 0, size), t.say(script.Stop, script.Abandoned, 0)) // they crossed with the news
+	s.link.Sync()
+}
+
+func playCancelledReceive(s *scene) {
+	t := s.inbound(size, nil)
+	t.request.Cancel()
+	s.link.Expect(t.say(script.Stop, script.Abandoned, 0))
+	s.fails(t.request, context.Canceled)
+	s.link.Send(t.pieces(0, size)...)
+	s.link.Sync()
+	workertest.RequireBytes(s, make([]byte, size), t.buffer)
+}
+
+func playStopped(s *scene) {
+	t := s.writable()
+	t.request.Cancel()
+	s.link.Expect(t.say(script.Stop, script.Abandoned, 0))
+	s.link.Send(t.piece(0, 8))
+	s.link.Sync()
+	require.False(s, t.request.Test(), "the receive ended while the peer could write its buffer")
+	s.link.Send(t.say(script.Cancel, 0, 0))
+	s.fails(t.request, context.Canceled)
+}
+
+func playPeerStops(s *scene) {
+	abandoned, refused := s.outbound(message(size)), s.outbound(message(size))
+	s.link.Send(abandoned.say(script.Stop, script.Abandoned, 0), refused.say(script.Stop, script.Refused, 0))
+	s.succeeds(abandoned.request)
+	s.fails(refused.request, endpoint.ErrPeerClosed)
+}
+
+// playPeerStopsWrite owes a Release, so that the transfer lasts until the Stop.
+func playPeerStopsWrite(s *scene) {
+	t := s.outbound(s.exposable())
+	grant := t.say(script.Grant, 8, size)
+	grant.Body = s.expose(s.buffer(size), tl.WriteAccess)
+	s.link.Send(grant, t.say(script.Stop, script.Abandoned, 0))
+	s.link.Expect(t.say(script.Cancel, 0, 0))
+	s.succeeds(t.request)
+}
+
+func playWorkerCloses(s *scene) {
+	out := s.outbound(message(size))
+	s.link.Send(s.announcement(size, nil))
+	s.link.Sync()
+	closed := s.closing()
+	s.link.Expect(frame{Kind: script.Stop, W1: script.Refused})
+	s.link.Send(s.announcement(size, nil))
+	s.link.Expect(frame{Kind: script.Stop, T: 1, W1: script.Refused})
+	s.fails(s.endpoint.ISend(tag, nil), endpoint.ErrClosed)
+
+	s.link.Send(out.say(script.Grant, 0, size))
+	s.gather(out, make([]byte, size), 0, size)
+	s.link.Expect(frame{Kind: script.Bye})
+	s.link.Send(frame{Kind: script.Eager, W1: tag, Body: []byte("last")}, frame{Kind: script.Bye})
+	s.link.Expect(frame{Kind: script.ByeAck})
+	require.NoError(s, s.endpoint.Context().Err(), "the endpoint ended before the peer's ByeAck")
+	s.link.Send(frame{Kind: script.ByeAck})
+	require.Empty(s, s.link.Rest())
+	require.NoError(s, closed())
+	require.NotErrorIs(s, s.ends(endpoint.ErrClosed), endpoint.ErrPeerFailed)
+	s.receives(tag, []byte("last"))
+}
+
+func playPeerCloses(s *scene) {
+	out := s.outbound(message(size))
+	s.link.Send(frame{Kind: script.Bye}, out.say(script.Grant, 0, size))
+	s.gather(out, make([]byte, size), 0, size)
+	s.succeeds(out.request)
+	s.fails(s.endpoint.ISend(tag, nil), endpoint.ErrPeerClosed)
+	s.link.Expect(frame{Kind: script.Bye})
+	s.link.Expect(frame{Kind: script.ByeAck})
+	s.link.Send(frame{Kind: script.ByeAck})
+	require.Empty(s, s.link.Rest())
+	require.NotErrorIs(s, s.ends(endpoint.ErrPeerClosed), endpoint.ErrPeerFailed)
+}
+
+func playWorkerAborts(s *scene) {
+	s.busy()
+	s.endpoint.Abort()
+	require.Equal(s, []script.Kind{script.Abort}, s.link.Rest())
+	s.Log(s.ends(endpoint.ErrAborted))
+}
+
+func playPeerAborts(s *scene) {
+	s.busy()
+	s.link.Send(frame{Kind: script.Abort, Body: []byte("out of coffee")})
+	cause := s.ends(endpoint.ErrPeerFailed, endpoint.ErrAborted)
+	require.ErrorContains(s, cause, "out of coffee")
+	require.NotErrorIs(s, cause, endpoint.ErrProtocol)
+	require.Empty(s, s.link.Rest())
+}
+
+func playPeerVanishes(s *scene) {
+	s.busy()
+	s.link.Close()
+	require.NotErrorIs(s, s.ends(endpoint.ErrPeerFailed), endpoint.ErrProtocol)
+}
+
+func playSilence(s *scene) {
+	s.doom(transfer{request: s.worker.IRecv(nil, tagmatch.Any().From(s.endpoint.Peer()))})
+	require.NotErrorIs(s, s.ends(endpoint.ErrPeerFailed), endpoint.ErrProtocol)
+	s.link.Rest()
+}

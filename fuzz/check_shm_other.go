@@ -1,0 +1,5 @@
+//go:build !linux
+
+package fuzz
+
+func shmChecks() []check { return nil }

@@ -1,0 +1,10 @@
+package fuzz_test
+
+import (
+	"testing"
+
+	"github.com/tagwire/tagwire/fuzz"
+	"github.com/tagwire/tagwire/internal/workertest"
+)
+
+func TestBuiltInLanes(t *testing.T) { workertest.Each(t, workertest.AllLanes, fuzz.Run) }

@@ -38,6 +38,10 @@ func (a *agreement) over() bool { return a.shrunk != nil || a.err != nil }
 
 func (a *agreement) join() {
 	a.joined = true
+	if a.err != nil { // it failed before this call
+		a.breakComm(a.err)
+		return
+	}
 	a.review()
 	if a.over() {
 		return
@@ -141,10 +145,14 @@ func (a *agreement) fail(err error) {
 	c := a.comm
 	c.world.miss(c.shrunkOrigin(), "Shrink", err)
 	if a.joined {
-		c.giveUp(fault.Newf(fault.ErrAborted, "its Shrink failed: %s", err.Error()))
+		a.breakComm(err)
 	}
 	a.err = err
 	close(a.done)
+}
+
+func (a *agreement) breakComm(err error) {
+	a.comm.giveUp(fault.Newf(fault.ErrAborted, "its Shrink failed: %s", err.Error()))
 }
 
 // shrunkOrigin is originOf for the communicator that Shrink is to make.

@@ -25,12 +25,12 @@ const (
 type news struct {
 	broken    map[uint32]notice
 	absent    map[uint64]notice // by origin
-	inquiries map[uint32]*inquest
+	inquiries map[topic]*inquest
 	left      map[uint32][]int // ranks that closed a communicator before this one had made it
 }
 
 func newNews() news {
-	return news{map[uint32]notice{}, map[uint64]notice{}, map[uint32]*inquest{}, map[uint32][]int{}}
+	return news{map[uint32]notice{}, map[uint64]notice{}, map[topic]*inquest{}, map[uint32][]int{}}
 }
 
 // Notice implements peer.Tenant.

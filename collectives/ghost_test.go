@@ -8,7 +8,27 @@ import (
 
 	"github.com/tagwire/tagwire/internal/fault"
 	"github.com/tagwire/tagwire/internal/testenv"
+	"github.com/tagwire/tagwire/tl/mem"
 )
+
+func TestShrinkThatWasDoomedBeforeItsCallBreaksTheCommunicator(t *testing.T) {
+	ctx, cancel := context.WithTimeout(t.Context(), testenv.Patience)
+	defer cancel()
+	comms, err := Local(ctx, 2, WithLanes("self"))
+	require.NoError(t, err)
+	for _, c := range comms {
+		defer c.Abort(nil)
+	}
+
+	c := comms[0]
+	pending := c.IRecv(mem.Of([]byte{0}), 1, 0)
+	c.hub.Lock()
+	c.world.bury(0, fault.ErrPeerFailed)
+	c.hub.Unlock()
+	_, err = c.Shrink(ctx)
+	require.ErrorContains(t, err, "given this one up for dead")
+	require.ErrorContains(t, WaitAll(ctx, pending), "its Shrink failed")
+}
 
 // A third rank's word gives a rank up for dead while its connections live on.
 func TestCloseIsConfirmedBetweenARankAndOneThatItHasGivenUp(t *testing.T) {

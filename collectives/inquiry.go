@@ -17,42 +17,61 @@ const (
 	inquiryTail  = 50 * time.Millisecond
 	// maxLaggards bounds the answers that each rank passes on.
 	maxLaggards = 8
+	// shrinkNumber, and every number above it, stands for Shrink in an inquiry.
+	shrinkNumber = 1 << 63
 )
 
-// An inquest is the latest inquiry about a communicator.
+// A topic is a communicator's collectives, or its Shrink.
+type topic struct {
+	comm   uint32
+	shrink bool
+}
+
+func topicOf(comm uint32, call uint64) topic { return topic{comm, call >= shrinkNumber} }
+
+// An inquest is the latest inquiry on a topic.
 type inquest struct {
 	call     uint64
 	laggards []notice
 }
 
 func (w *world) onInquiry(n notice) {
-	old := w.news.inquiries[n.comm]
+	about := topicOf(n.comm, n.call)
+	old := w.news.inquiries[about]
 	if old != nil && old.call >= n.call || old == nil && len(w.news.inquiries) >= maxRemembered {
 		return
 	}
-	w.news.inquiries[n.comm] = &inquest{call: n.call}
+	w.news.inquiries[about] = &inquest{call: n.call}
 	w.spread(n)
 	if c := w.comm(n.comm); c != nil && !c.hasBegun(n.call) {
 		w.onLagging(notice{kind: lagging, comm: n.comm, rank: uint32(w.rank), call: n.call, text: c.calls.describeLast()})
 	}
 }
 
+// renewShrinkInquiry follows this rank's call of Shrink. That goes on after another
+// rank has run out of time, so the answers that rank had would be out of date.
+func (c *Comm) renewShrinkInquiry() {
+	if q := c.world.news.inquiries[topicOf(c.context(), shrinkNumber)]; q != nil {
+		c.world.onInquiry(notice{kind: inquiry, comm: c.context(), call: q.call + 1})
+	}
+}
+
 func (c *Comm) hasBegun(number uint64) bool {
-	if number == shrinkNumber {
+	if number >= shrinkNumber {
 		return c.agreement != nil && c.agreement.joined
 	}
 	return c.calls.begun >= number
 }
 
 func (w *world) onLagging(n notice) {
-	q := w.news.inquiries[n.comm]
+	q := w.news.inquiries[topicOf(n.comm, n.call)]
 	if q == nil || q.call != n.call || len(q.laggards) == maxLaggards ||
 		slices.ContainsFunc(q.laggards, func(known notice) bool { return known.rank == n.rank }) {
 		return
 	}
 	q.laggards = append(q.laggards, n)
 	w.spread(n)
-	if c := w.comm(n.comm); c != nil && len(q.laggards) == 1 {
+	if c := w.comm(n.comm); c != nil && len(q.laggards) == 1 && n.call < shrinkNumber {
 		for _, call := range c.calls.active {
 			if call.inquiry != nil {
 				call.inquiry.Reset(inquiryTail)
@@ -79,7 +98,7 @@ func (k *call) inquire() {
 }
 
 func (c *Comm) laggards(number uint64) []notice {
-	if q := c.world.news.inquiries[c.context()]; q != nil && q.call >= number && (q.call == shrinkNumber) == (number == shrinkNumber) {
+	if q := c.world.news.inquiries[topicOf(c.context(), number)]; q != nil && q.call >= number {
 		return q.laggards
 	}
 	return nil

@@ -4,16 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"time"
 
 	"github.com/tagwire/tagwire/internal/fault"
 )
 
-// shrinkNumber stands for Shrink in an inquiry. It comes after every collective.
-const shrinkNumber = math.MaxUint64
-
-var errShrunk = errors.New("this rank has called Shrink on the communicator before: shrink the one that it returned")
+var errShrunk = errors.New("this rank has called Shrink on the communicator before: only one that Shrink returned can be shrunk again")
 
 // Shrink makes a communicator of the ranks that are left, in their old order. It
 // works whether or not c is broken, and waits until every rank has called it,
@@ -57,6 +53,7 @@ func (c *Comm) beginShrink() (*agreement, error) {
 		return nil, errShrunk
 	}
 	a.join()
+	c.renewShrinkInquiry()
 	c.hub.HandOff()
 	return a, nil
 }

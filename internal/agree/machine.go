@@ -66,7 +66,7 @@ func (m *Machine) Lose(ranks Set, doubt bool) []Envelope {
 // Receive takes a message from another rank.
 func (m *Machine) Receive(from int, msg Message) []Envelope {
 	switch {
-	case m.outcome != Open:
+	case m.outcome != Open, msg.View.Has(from): // no rank takes itself to be gone
 		return nil
 	case msg.Step == Decide:
 		m.accepted, m.outcome = msg.Proposal, Decided

@@ -25,6 +25,7 @@ func FuzzStreams(f *testing.F) {
 	slot := func(length string) string { return "\x00\x01\x00\x00" + length + header + strings.Repeat("b", 32) }
 	fuzzParsers(f, append([]parser{
 		{parseHello, []string{hello}},
+		{parseWireUp, []string{"\x00" + "\x00" + "\x01", "\x01" + "\x02\x04self\x03far\x03sh\xff\x00" + "\x01"}},
 		{parseFraming, []string{
 			"\x00\x00" + "\x02\x00\x00\x00" + header + "hi" + "\x00\x00\x00\x00" + header,
 			"\x09\x04" + "\x00\x40\x00\x00" + header,

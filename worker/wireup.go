@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"strings"
 
 	"github.com/tagwire/tagwire/internal/fault"
 	"github.com/tagwire/tagwire/internal/handshake"
@@ -158,7 +159,7 @@ func (o *offer) exchangeRefusals() error {
 		name, err1 := readShort(o.conn)
 		reason, err2 := readShort(o.conn)
 		err = errors.Join(err1, err2)
-		o.refusals = append(o.refusals, &fault.LaneError{Lane: name, Err: fmt.Errorf("the peer reports %q", reason)})
+		o.refusals = append(o.refusals, &fault.LaneError{Lane: strings.ToValidUTF8(name, "?"), Err: fmt.Errorf("the peer reports %q", reason)})
 	}
 	return err
 }

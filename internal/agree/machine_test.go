@@ -1,3 +1,5 @@
+//go:build !race
+
 package agree
 
 import (
@@ -11,10 +13,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tagwire/tagwire/internal/explore"
-	"github.com/tagwire/tagwire/internal/testenv"
 )
 
 // search visits every order of every event, with deaths and suspicions at any step.
+// It is one goroutine, so the race detector would only slow it.
 func search(size, faults int, f flaw) (states int, err error) {
 	nodes, messages := map[node]int{}, map[Message]int{}
 	return explore.Model[*system, string]{
@@ -72,7 +74,7 @@ func number[T comparable](seen map[T]int, value T) rune {
 
 func TestEveryOrderOfEvents(t *testing.T) {
 	cases := [][2]int{{1, 1}, {2, 3}, {3, 1}, {4, 0}} // ranks and faults
-	if os.Getenv("TWTEST_FULL") != "" && !testenv.Race {
+	if os.Getenv("TWTEST_FULL") != "" {
 		cases = append(cases, [2]int{3, 2})
 	}
 	for _, c := range cases {

@@ -105,7 +105,7 @@ func (l *gobLink) Close() error {
 	l.writer.Wait()
 	err := l.conn.Close()
 	if l.receiver != nil {
-		for range l.in { //nolint:revive // lets the reader end
+		for range l.in { // lets the reader end
 		}
 	}
 	return err

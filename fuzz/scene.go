@@ -21,9 +21,10 @@ const (
 	ampleCredit = 1 << 24
 )
 
-// Tags that a scene keeps for itself.
+// Tags that a scene keeps for itself. They are far from the round numbers that a
+// fuzzed peer tries, whose messages would otherwise match the receives of others.
 const (
-	bystanderTag = 1<<40 + iota
+	bystanderTag = 0x5ce9e<<24 + iota
 	earlierTag
 	neverTag
 )

@@ -158,7 +158,7 @@ func (s *Segment) receive() (Frame, error) {
 	return f, nil
 }
 
-func (s *Segment) close() { s.socket.Close() }
+func (s *Segment) close() { _ = s.socket.Close() }
 
 // A ring is one direction of a segment, and this side's position in it.
 type ring struct {

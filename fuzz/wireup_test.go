@@ -88,7 +88,7 @@ func answerTo(ctx context.Context, t *testing.T, w *worker.Worker, id uint64, se
 	to := script.ParseAddress(t, marshalled)
 	conn, err := net.DialTCP("tcp", nil, &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: int(to.Port)})
 	require.NoError(t, err)
-	defer conn.Close()
+	defer func() { require.NoError(t, conn.Close()) }()
 	_, err = handshake.Initiate(ctx, conn, handshake.Key(to.Key), handshake.Hello{ID: id, Purpose: "tcp"}, to.ID)
 	require.NoError(t, err)
 

@@ -69,6 +69,7 @@ var order = []string{
 	"internal/race",
 	"internal/explore",
 	"internal/golden",
+	"internal/netlab",
 	"internal/testenv",
 	"internal/layering",
 }

@@ -1,0 +1,11 @@
+//go:build !linux
+
+package netlab
+
+import "errors"
+
+func newNamespaces(string) (namespaces, error) { return nil, errors.ErrUnsupported }
+
+func (namespaces) do(func() error) error { return errors.ErrUnsupported }
+
+func cover(_, _ string) error { return errors.ErrUnsupported }

@@ -63,11 +63,11 @@ func acceptorChecks() []check {
 		return hello
 	}
 	// refused sends a hello, and then a proof that is wrong.
-	refused := func(s *scene, hello []byte, proof func(a []byte) []byte) {
+	refused := func(s *scene, hello []byte, key [32]byte, proof func(key [32]byte, a []byte) []byte) {
 		c := s.peer.Dial(s.address)
 		c.Write(hello...)
 		a, _ := c.ReadHello()
-		c.Write(proof(a)...)
+		c.Write(proof(c.Protect(key, hello, a), a)...)
 		require.Equal(s, script.Refusal(), c.Rest())
 	}
 	return []check{
@@ -103,21 +103,22 @@ func acceptorChecks() []check {
 		}},
 		{rule: "proof", variant: "wrong key", play: func(s *scene) {
 			d := s.peer.Hello.Bytes()
-			refused(s, d, func(a []byte) []byte { return script.Proof(s.peer.Key, d, a) })
+			refused(s, d, s.peer.Key, func(key [32]byte, a []byte) []byte { return script.Proof(key, d, a) })
 		}},
 		{rule: "proof", variant: "wrong version", play: func(s *scene) {
 			d := s.peer.Hello.Bytes()
-			refused(s, d, func(a []byte) []byte { return append([]byte{2}, script.Proof(s.address.Key, d, a)[1:]...) })
+			refused(s, d, s.address.Key, func(key [32]byte, a []byte) []byte { return append([]byte{2}, script.Proof(key, d, a)[1:]...) })
 		}},
 		{rule: "proof", variant: "replayed", play: func(s *scene) {
 			c, d := s.peer.Dial(s.address), s.peer.Hello.Bytes()
 			c.Write(d...)
 			a, _ := c.ReadHello()
-			proof := script.Proof(s.address.Key, d, a)
+			key := c.Protect(s.address.Key, d, a)
+			proof := script.Proof(key, d, a)
 			c.Write(proof...)
-			require.Equal(s, script.Verdict(s.address.Key, d, a), c.Read(34))
+			require.Equal(s, script.Verdict(key, d, a), c.Read(34))
 			c.Close()
-			refused(s, d, func([]byte) []byte { return proof })
+			refused(s, d, key, func([32]byte, []byte) []byte { return proof })
 		}},
 		{rule: "handshake-time", needs: onTCP, play: func(s *scene) {
 			oldest := s.peer.Dial(s.address)

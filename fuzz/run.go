@@ -75,7 +75,9 @@ func keyless(can abilities) bool { return !can.oneSided }
 func onTCP(can abilities) bool   { return can.lane == "tcp" }
 
 // heavy is for a check that takes millions of frames, and that no lane can affect.
-func heavy(can abilities) bool { return onTCP(can) && os.Getenv("TWTEST_FULL") != "" }
+func heavy(can abilities) bool {
+	return onTCP(can) && os.Getenv("TWTEST_FULL") != "" && os.Getenv("TAGWIRE_ENCRYPT") == ""
+}
 
 func carries(body int) func(abilities) bool {
 	return func(can abilities) bool { return body <= can.maxBody }

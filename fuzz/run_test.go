@@ -8,3 +8,8 @@ import (
 )
 
 func TestBuiltInLanes(t *testing.T) { workertest.Each(t, workertest.AllLanes, fuzz.Run) }
+
+func TestTCPUnderTLS(t *testing.T) {
+	t.Setenv("TAGWIRE_ENCRYPT", "on")
+	fuzz.Run(t, "tcp")
+}

@@ -62,7 +62,7 @@ func parseHello(t *testing.T, input []byte) error {
 		body, purpose := int(binary.LittleEndian.Uint16(input[9:])), int(input[67])
 		sound = purpose <= 32 && body >= 57+purpose && body <= min(1024, len(input)-11)
 	}
-	require.Equal(t, sound, dialer.answers == 2, err1)
+	require.Equal(t, sound, dialer.answers >= 2, err1)
 	require.Equal(t, sound, acceptor.answers > 0 && !skew, err)
 	if sound {
 		return nil

@@ -15,8 +15,13 @@ type Driver struct {
 	// digits, the first a letter.
 	Name string
 	// Priority orders the lanes that a worker tries, highest first. The
-	// built-in ones have 100 (self), 80 (shm) and 40 (tcp).
+	// built-in ones have 100 (self), 80 (shm) and 40 (tcp); quic has 30.
 	Priority int
+	// Confidential is set if the lane puts nothing on a network in the clear that
+	// TAGWIRE_ENCRYPT would not cover: it stays on this host, or encrypts, or
+	// sends only on the connections that the worker gives it. That setting
+	// refuses every other lane.
+	Confidential bool
 	// Open makes the lane, or says why this machine cannot use it.
 	Open func(Config) (Lane, error)
 }

@@ -17,7 +17,13 @@ import (
 	_ "github.com/tagwire/tagwire/tl/tcp"
 )
 
-var errNotSelected = errors.New("WithLanes or TAGWIRE_LANES leaves it out")
+var (
+	errNotSelected = errors.New("WithLanes or TAGWIRE_LANES leaves it out")
+	errInTheClear  = errors.New("TAGWIRE_ENCRYPT is on, and this lane does not encrypt what it sends")
+)
+
+// optionalLanes are those of this module that a program has only if it imports them.
+var optionalLanes = []string{"quic", "rdma", "cuda"}
 
 // A lane is one registered driver, as a worker found it.
 type lane struct {
@@ -70,6 +76,9 @@ func openLanes(c config) (*laneSet, error) {
 }
 
 func (s *laneSet) openLane(l *lane, d tl.Driver, c config) error {
+	if c.Encrypt && !d.Confidential {
+		return errInTheClear
+	}
 	opened, err := d.Open(tl.Config{Logger: c.logger})
 	if err != nil {
 		return err
@@ -91,6 +100,9 @@ func checkLaneNames(names []string, drivers []tl.Driver) error {
 	for _, name := range names {
 		if slices.Contains(known, name) {
 			continue
+		}
+		if slices.Contains(optionalLanes, name) {
+			return fmt.Errorf(`lane %q is not linked into this program: add import _ "github.com/tagwire/tagwire/tl/%s"`, name, name)
 		}
 		hint := ""
 		if near := settings.Suggest(name, known); near != "" {

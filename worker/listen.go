@@ -14,21 +14,21 @@ import (
 
 // listen serves every listener.
 func (w *Worker) listen() {
-	serve := func(listener net.Listener, lanes ...*lane) {
+	serve := func(listener net.Listener, own handshake.Hello, lanes ...*lane) {
 		answer := func(ctx context.Context, conn net.Conn, hello handshake.Hello) { w.answer(ctx, conn, hello, lanes) }
-		w.servers = append(w.servers, handshake.Serve(listener, w.card.key, w.hello(""), w.config.logger, answer))
+		w.servers = append(w.servers, handshake.Serve(listener, w.card.key, own, w.config.logger, answer))
 	}
 	var overTCP []*lane
 	for _, l := range w.lanes.lanes {
 		switch {
 		case l.dialer != nil:
-			serve(l.dialer.Listener(), l)
+			serve(l.dialer.Listener(), w.helloOn(l, ""), l)
 		case l.open != nil:
 			overTCP = append(overTCP, l)
 		}
 	}
 	if w.lanes.tcp != nil {
-		serve(w.lanes.tcp, overTCP...)
+		serve(w.lanes.tcp, w.hello(""), overTCP...)
 	}
 }
 

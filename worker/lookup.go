@@ -47,12 +47,13 @@ func (w *Worker) lookUp(ctx context.Context, hostport string) (target, error) {
 	ctx, cancel := w.withConnectTimeout(ctx)
 	defer cancel()
 
-	conn, hello, err := tcpnet.Race(ctx, []string{hostport}, func(ctx context.Context, conn net.Conn) (handshake.Hello, error) {
+	_, session, err := tcpnet.Race(ctx, []string{hostport}, func(ctx context.Context, conn net.Conn) (handshake.Session, error) {
 		return handshake.Initiate(ctx, conn, w.card.key, w.hello(lookupPurpose), 0)
 	})
 	if err != nil {
 		return target{}, err
 	}
+	conn := session.Conn
 	defer conn.Close()
 
 	to := target{candidates: []string{conn.RemoteAddr().String()}}
@@ -61,7 +62,7 @@ func (w *Worker) lookUp(ctx context.Context, hostport string) (target, error) {
 		if err != nil {
 			return err
 		}
-		if to.card, err = parseCard(data); err != nil || to.id.Uint64() != hello.ID {
+		if to.card, err = parseCard(data); err != nil || to.id.Uint64() != session.ID {
 			return fault.Newf(fault.ErrProtocol, "the worker there did not give its address")
 		}
 		return nil

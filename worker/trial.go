@@ -85,24 +85,39 @@ func (w *Worker) withConnectTimeout(ctx context.Context) (context.Context, conte
 
 // reach returns a connection for lane l on which the target has proved itself.
 func (w *Worker) reach(ctx context.Context, l *lane, to target, address string) (net.Conn, handshake.Hello, error) {
-	prove := func(ctx context.Context, conn net.Conn) (handshake.Hello, error) {
-		return handshake.Initiate(ctx, conn, to.key, w.hello(l.name), to.id.Uint64())
+	prove := func(ctx context.Context, conn net.Conn) (handshake.Session, error) {
+		return handshake.Initiate(ctx, conn, to.key, w.helloOn(l, l.name), to.id.Uint64())
 	}
 	if l.dialer == nil {
-		return tcpnet.Race(ctx, to.candidates, prove)
+		_, session, err := tcpnet.Race(ctx, to.candidates, prove)
+		return session.Conn, session.Hello, err
 	}
 	conn, err := l.dialer.Dial(ctx, address)
 	if err != nil {
 		return nil, handshake.Hello{}, err
 	}
-	hello, err := prove(ctx, conn)
+	session, err := prove(ctx, conn)
 	if err != nil {
 		conn.Close()
-		return nil, hello, err
 	}
-	return conn, hello, nil
+	return session.Conn, session.Hello, err
 }
 
+// hello is what the worker says of itself on a TCP connection.
 func (w *Worker) hello(purpose string) handshake.Hello {
-	return handshake.Hello{ID: w.card.id.Uint64(), Liveness: w.config.Liveness, Purpose: purpose}
+	h := handshake.Hello{ID: w.card.id.Uint64(), Liveness: w.config.Liveness, Purpose: purpose}
+	if w.config.Encrypt {
+		h.Features |= handshake.Encrypt
+	}
+	return h
+}
+
+// helloOn is hello for a connection of lane l. A lane that makes its own
+// connections answers for their secrecy itself.
+func (w *Worker) helloOn(l *lane, purpose string) handshake.Hello {
+	h := w.hello(purpose)
+	if l.dialer != nil {
+		h.Features &^= handshake.Encrypt
+	}
+	return h
 }

@@ -13,6 +13,9 @@
 //
 // A proof covers both hellos, and so a fresh nonce of each side: a recorded one
 // is worthless. The dialer proves itself first, so a stranger who connects gets
-// nothing to try guesses of the secret against. The handshake does not protect
-// the bytes that follow it.
+// nothing to try guesses of the secret against.
+//
+// If either hello asks for it, TLS starts between the hellos and the proofs. Under
+// TLS, whoever started it, the proofs are tied to the session and so authenticate
+// it. Without TLS nothing protects the bytes that follow the handshake.
 package handshake

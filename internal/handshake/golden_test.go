@@ -23,14 +23,14 @@ func TestGoldenHandshake(t *testing.T) {
 		conn := golden.NewScript(v["acceptor hello"], v["verdict"])
 		peer, err := initiate(conn, key, dialer, acceptor.ID)
 		require.NoError(t, err)
-		assert.Equal(t, acceptor, peer)
+		assert.Equal(t, acceptor, peer.Hello)
 		assert.Equal(t, slices.Concat(v["dialer hello"], v["proof"]), conn.Written.Bytes())
 	})
 	golden.WithNonce(v["acceptor hello"][nonceAt:], func() {
 		conn := golden.NewScript(v["dialer hello"], v["proof"])
 		peer, err := respond(conn, key, acceptor, func() {})
 		require.NoError(t, err)
-		assert.Equal(t, dialer, peer)
+		assert.Equal(t, dialer, peer.Hello)
 		assert.Equal(t, slices.Concat(v["acceptor hello"], v["verdict"]), conn.Written.Bytes())
 	})
 	golden.WithNonce(v["acceptor hello"][nonceAt:], func() {

@@ -30,18 +30,16 @@ const (
 	accepted = 1
 )
 
-// Initiate plays the dialer's part and returns the acceptor's hello. The
-// acceptor's ID must be want, unless that is 0. The caller closes conn after an
-// error.
-func Initiate(ctx context.Context, conn net.Conn, key Key, own Hello, want uint64) (Hello, error) {
+// Initiate plays the dialer's part. The acceptor's ID must be want, unless that
+// is 0. The caller closes conn after an error.
+func Initiate(ctx context.Context, conn net.Conn, key Key, own Hello, want uint64) (Session, error) {
 	release := Bind(ctx, conn)
 	peer, err := initiate(conn, key, own, want)
 	return peer, explain(err, release())
 }
 
-// Respond plays the acceptor's part and returns the dialer's hello. The caller
-// closes conn after an error.
-func Respond(ctx context.Context, conn net.Conn, key Key, own Hello) (Hello, error) {
+// Respond plays the acceptor's part. The caller closes conn after an error.
+func Respond(ctx context.Context, conn net.Conn, key Key, own Hello) (Session, error) {
 	release := Bind(ctx, conn)
 	peer, err := respond(conn, key, own, func() {})
 	return peer, explain(err, release())
@@ -61,78 +59,84 @@ func explain(err, interruption error) error {
 	return err
 }
 
-func initiate(conn io.ReadWriter, key Key, own Hello, want uint64) (Hello, error) {
+func initiate(conn net.Conn, key Key, own Hello, want uint64) (Session, error) {
 	ours, err := own.encode()
 	if err != nil {
-		return Hello{}, err
+		return Session{}, err
 	}
 	if _, err := conn.Write(ours); err != nil {
-		return Hello{}, err
+		return Session{}, err
 	}
 	theirs, err := readHello(conn)
 	if err != nil {
-		return Hello{}, err
+		return Session{}, err
 	}
 	if bytes.Equal(theirs, ours) {
-		return Hello{}, fmt.Errorf("%w: it echoes what it is sent", ErrForeign)
+		return Session{}, fmt.Errorf("%w: it echoes what it is sent", ErrForeign)
 	}
 	peer, err := theirs.decode()
 	if err != nil {
-		return Hello{}, err
+		return Session{}, err
 	}
 	if want != 0 && peer.ID != want {
-		return Hello{}, fmt.Errorf("%w: it is %016x, not %016x", ErrIdentity, peer.ID, want)
+		return Session{}, fmt.Errorf("%w: it is %016x, not %016x", ErrIdentity, peer.ID, want)
+	}
+	if conn, key, err = protect(conn, key, own.Features|peer.Features, true); err != nil {
+		return Session{}, err
 	}
 
 	if _, err := conn.Write(prove([]byte{Version}, key, dialerLabel, ours, theirs)); err != nil {
-		return Hello{}, err
+		return Session{}, err
 	}
 	var verdict [verdictLen]byte
 	if _, err := io.ReadFull(conn, verdict[:]); err != nil {
-		return Hello{}, err
+		return Session{}, err
 	}
 	if !hmac.Equal(verdict[:], prove([]byte{Version, accepted}, key, acceptorLabel, ours, theirs)) {
-		return Hello{}, ErrSecret
+		return Session{}, ErrSecret
 	}
-	return peer, nil
+	return Session{peer, conn}, nil
 }
 
 // respond calls proven once it knows that the dialer has the key, and before
 // the dialer can learn that it has been accepted.
-func respond(conn io.ReadWriter, key Key, own Hello, proven func()) (Hello, error) {
+func respond(conn net.Conn, key Key, own Hello, proven func()) (Session, error) {
 	ours, err := own.encode()
 	if err != nil {
-		return Hello{}, err
+		return Session{}, err
 	}
 	theirs, err := readHello(conn)
 	if err != nil {
-		return Hello{}, err
+		return Session{}, err
 	}
 	peer, err := theirs.decode()
 	if _, skew := errors.AsType[*VersionError](err); skew {
 		_, _ = conn.Write(ours) // so that the dialer too can name both versions
 	}
 	if err != nil {
-		return Hello{}, err
+		return Session{}, err
 	}
 	if _, err := conn.Write(ours); err != nil {
-		return Hello{}, err
+		return Session{}, err
+	}
+	if conn, key, err = protect(conn, key, own.Features|peer.Features, false); err != nil {
+		return Session{}, err
 	}
 
 	var proof [proofLen]byte
 	if _, err := io.ReadFull(conn, proof[:]); err != nil {
-		return Hello{}, err
+		return Session{}, err
 	}
 	if !hmac.Equal(proof[:], prove([]byte{Version}, key, dialerLabel, theirs, ours)) {
 		verdict := [verdictLen]byte{Version, refused}
 		_, _ = conn.Write(verdict[:]) // a courtesy: the outcome is the same without it
-		return Hello{}, ErrSecret
+		return Session{}, ErrSecret
 	}
 	proven()
 	if _, err := conn.Write(prove([]byte{Version, accepted}, key, acceptorLabel, theirs, ours)); err != nil {
-		return Hello{}, err
+		return Session{}, err
 	}
-	return peer, nil
+	return Session{peer, conn}, nil
 }
 
 // prove appends to b the proof of the side that label names.

@@ -26,7 +26,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 var (
 	testSecret    = []byte("correct horse battery staple")
 	testKey       = DeriveKey(testSecret)
-	dialerHello   = Hello{ID: 0xd1, Features: 1<<63 | 5, Liveness: 30 * time.Second, Purpose: "tcp"}
+	dialerHello   = Hello{ID: 0xd1, Features: 1<<63 | 4, Liveness: 30 * time.Second, Purpose: "tcp"}
 	acceptorHello = Hello{ID: 0xac, Features: 2, Liveness: time.Minute}
 )
 
@@ -34,7 +34,7 @@ var (
 type side struct {
 	net.Conn
 	wrote bytes.Buffer
-	peer  Hello
+	peer  Session
 	err   error
 }
 
@@ -93,8 +93,8 @@ func TestBothSidesLearnTheOther(t *testing.T) {
 		d, a := play(initiating(testKey, want), responding(testKey))
 		require.NoError(t, d.err)
 		require.NoError(t, a.err)
-		assert.Equal(t, acceptorHello, d.peer)
-		assert.Equal(t, dialerHello, a.peer)
+		assert.Equal(t, acceptorHello, d.peer.Hello)
+		assert.Equal(t, dialerHello, a.peer.Hello)
 	}
 }
 
@@ -215,7 +215,7 @@ func TestNewerPeerThatSpeaksOurVersion(t *testing.T) {
 		_, _ = io.ReadFull(s, make([]byte, verdictLen))
 	}, responding(testKey))
 	require.NoError(t, a.err)
-	assert.Equal(t, dialerHello, a.peer)
+	assert.Equal(t, dialerHello, a.peer.Hello)
 
 	d, _ := play(initiating(testKey, 0), func(s *side) {
 		theirs, _ := readHello(s)
@@ -224,7 +224,7 @@ func TestNewerPeerThatSpeaksOurVersion(t *testing.T) {
 		_, _ = s.Write(prove([]byte{1, accepted}, testKey, acceptorLabel, theirs, future))
 	})
 	require.NoError(t, d.err)
-	assert.Equal(t, dialerHello, d.peer)
+	assert.Equal(t, dialerHello, d.peer.Hello)
 }
 
 func TestForeignPeers(t *testing.T) {
@@ -254,7 +254,7 @@ func TestForeignPeers(t *testing.T) {
 func TestHelloLayout(t *testing.T) {
 	raw := mustEncode(t, dialerHello)
 	clear(raw[prefixLen+24:][:nonceLen])
-	assert.Equal(t, "01"+"74616777697265"+"01"+"3c00"+"d100000000000000"+"0500000000000080"+"00ac23fc06000000"+
+	assert.Equal(t, "01"+"74616777697265"+"01"+"3c00"+"d100000000000000"+"0400000000000080"+"00ac23fc06000000"+
 		strings.Repeat("00", 32)+"03"+"746370", hex.EncodeToString(raw))
 }
 

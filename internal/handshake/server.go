@@ -104,13 +104,13 @@ func (s *Server) admit(ctx context.Context, conn net.Conn) {
 			s.report(conn, err)
 			return
 		}
-		s.handle(ctx, conn, peer)
+		s.handle(ctx, peer.Conn, peer.Hello)
 	})
 }
 
 // vet runs the handshake. A proven guest leaves the lobby before it gets its
 // verdict, so a dialer that has succeeded is never evicted.
-func (s *Server) vet(ctx context.Context, conn net.Conn, g *guest) (Hello, error) {
+func (s *Server) vet(ctx context.Context, conn net.Conn, g *guest) (Session, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeLimit)
 	defer cancel()
 	release := Bind(ctx, conn)

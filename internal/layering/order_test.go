@@ -39,6 +39,7 @@ var order = []string{
 	"internal/workertest",
 	"worker",
 	"internal/handshake",
+	"internal/secure",
 	"internal/tcpnet",
 	"internal/settings",
 

@@ -54,7 +54,7 @@ func TestEverySettingIsRead(t *testing.T) {
 	assert.Equal(t, Values{
 		Lanes: []string{"tcp", "shm", "self"}, Secret: []byte(` "Open" `), Rendezvous: "read", PieceSize: 256 << 10,
 		ConnectTimeout: 2 * time.Minute, Spin: 50 * time.Microsecond, Rank: 2, Size: 4, ID: "AbC",
-		Algorithm: "Ring", Reproducible: true, Host: "node 7",
+		Algorithm: "Ring", Reproducible: true, Encrypt: true, Host: "node 7",
 	}, v)
 }
 

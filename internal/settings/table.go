@@ -11,8 +11,9 @@ const Prefix = "TAGWIRE_"
 
 // Values holds every setting, parsed.
 type Values struct {
-	Lanes           []string      // lower-cased names, without duplicates; nil for all
-	Secret          []byte        // nil for a random one
+	Lanes           []string // lower-cased names, without duplicates; nil for all
+	Secret          []byte   // nil for a random one
+	Encrypt         bool
 	EagerLimit      int           // bytes; -1 for automatic
 	Rendezvous      string        // "auto", "pieces", "read" or "write"
 	PieceSize       int           // bytes; 0 for automatic
@@ -56,6 +57,12 @@ var table = []Setting{
 		Help:   "The secret that peers must know, taken exactly as it is. Without it each worker makes a random one, which its address carries.",
 		Secret: true,
 		parse:  field(func(v *Values) *[]byte { return &v.Secret }, verbatim),
+	},
+	{
+		Name:    "TAGWIRE_ENCRYPT",
+		Default: "off",
+		Help:    "If on, nothing leaves this host unencrypted: tcp uses TLS, whatever the peer's setting, and a lane that cannot encrypt is refused.",
+		parse:   field(func(v *Values) *bool { return &v.Encrypt }, onOff),
 	},
 	{
 		Name:    "TAGWIRE_EAGER_LIMIT",

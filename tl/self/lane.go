@@ -14,7 +14,7 @@ import (
 const laneName = "self"
 
 func init() {
-	tl.Register(tl.Driver{Name: laneName, Priority: 100, Open: open})
+	tl.Register(tl.Driver{Name: laneName, Priority: 100, Confidential: true, Open: open})
 }
 
 func costs() tl.Costs {

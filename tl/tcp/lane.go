@@ -12,7 +12,7 @@ import (
 )
 
 func init() {
-	tl.Register(tl.Driver{Name: "tcp", Priority: 40, Open: open})
+	tl.Register(tl.Driver{Name: "tcp", Priority: 40, Confidential: true, Open: open})
 }
 
 type lane struct {

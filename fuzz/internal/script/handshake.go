@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/tagwire/tagwire/internal/secure"
 )
 
 // Version is the version of the protocol that this package speaks.
@@ -72,6 +74,26 @@ func Verdict(key [32]byte, d, a []byte) []byte {
 // Refusal returns the acceptor's answer to a proof that is wrong.
 func Refusal() []byte { return append([]byte{Version}, make([]byte, 33)...) }
 
+// Protect follows the hellos d and a. It starts TLS if either asks for that, and
+// returns what the proofs on this connection use in place of key.
+func (c *Conn) Protect(key [32]byte, d, a []byte) [32]byte {
+	c.tb.Helper()
+	session, ok := c.conn.(secure.Conn)
+	if !ok {
+		if (d[19]|a[19])&1 == 0 {
+			return key
+		}
+		var err error
+		session, err = secure.Start(c.conn, c.dialed)
+		require.NoError(c.tb, err)
+		c.conn, c.r = session, session
+	}
+	state := session.ConnectionState()
+	binding, err := state.ExportKeyingMaterial("EXPORTER-tagwire", nil, 32)
+	require.NoError(c.tb, err)
+	return [32]byte(sign(key[:], []byte("tagwire session"), binding))
+}
+
 // Prove plays the dialer's part of the handshake, and returns the worker's hello.
 func (c *Conn) Prove(to Address) Hello {
 	c.tb.Helper()
@@ -79,8 +101,9 @@ func (c *Conn) Prove(to Address) Hello {
 	c.Write(d...)
 	a, hello := c.ReadHello()
 	require.Equal(c.tb, to.ID, hello.ID, "the ID in the worker's hello")
-	c.Write(Proof(to.Key, d, a)...)
-	require.Equal(c.tb, Verdict(to.Key, d, a), c.Read(34), "the verdict")
+	key := c.Protect(to.Key, d, a)
+	c.Write(Proof(key, d, a)...)
+	require.Equal(c.tb, Verdict(key, d, a), c.Read(34), "the verdict")
 	return hello
 }
 
@@ -93,8 +116,9 @@ func (c *Conn) Challenge() ([]byte, Hello) {
 	mine.Purpose = ""
 	a := mine.Bytes()
 	c.Write(a...)
-	require.Equal(c.tb, Proof(c.peer.Key, d, a), c.Read(33), "the proof")
-	return Verdict(c.peer.Key, d, a), hello
+	key := c.Protect(c.peer.Key, d, a)
+	require.Equal(c.tb, Proof(key, d, a), c.Read(33), "the proof")
+	return Verdict(key, d, a), hello
 }
 
 // The votes of wire-up.

@@ -1,0 +1,50 @@
+package handshake
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"fmt"
+	"net"
+
+	"github.com/tagwire/tagwire/internal/secure"
+)
+
+// Encrypt is the feature bit of a side that talks only under TLS. If either hello
+// has it, TLS starts right after the hellos. The proofs cover both hellos, so
+// nobody between the two sides can clear it.
+const Encrypt uint64 = 1 << 0
+
+// A Session is the outcome of a handshake.
+type Session struct {
+	Hello // the peer's
+
+	// Conn takes the place of the connection on which the handshake began.
+	// Closing either closes both.
+	Conn net.Conn
+}
+
+// protect starts TLS if the features of the two hellos ask for it and conn does not
+// have it already. It returns the connection to go on with, and the key for the
+// proofs, which under TLS is good for that session alone.
+func protect(conn net.Conn, key Key, features uint64, dialed bool) (net.Conn, Key, error) {
+	secured, ok := conn.(secure.Conn)
+	if !ok {
+		if features&Encrypt == 0 {
+			return conn, key, nil
+		}
+		var err error
+		if secured, err = secure.Start(conn, dialed); Transient(err) {
+			return nil, Key{}, err
+		} else if err != nil {
+			return nil, Key{}, fmt.Errorf("%w, or something on the way tampers with the connection: %w", ErrForeign, err)
+		}
+	}
+	binding, err := secure.Binding(secured)
+	if err != nil {
+		return nil, Key{}, err
+	}
+	mac := hmac.New(sha256.New, key[:])
+	mac.Write([]byte("tagwire session"))
+	mac.Write(binding)
+	return secured, Key(mac.Sum(nil)), nil
+}

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"log/slog"
+	"net"
+	"net/netip"
 	"regexp"
 	"slices"
 	"sync"
@@ -30,6 +32,15 @@ type Driver struct {
 type Config struct {
 	// Logger is never nil. A lane prints nothing by any other means.
 	Logger *slog.Logger
+	// ListenUDP opens a socket in the user's port range and with their traffic
+	// class, on an address of this host or, given the zero address, on all. It is
+	// nil if no worker is opening the lane.
+	ListenUDP func(local netip.Addr) (*net.UDPConn, error)
+	// TrafficClass is the byte for IP headers. A lane needs it only if it sets
+	// that byte packet by packet, as for ECN, or makes packets by other means.
+	TrafficClass int
+	// SocketDir is a folder shared with other containers on this machine, or empty.
+	SocketDir string
 }
 
 var laneName = regexp.MustCompile(`^[a-z][a-z0-9]{0,15}$`)

@@ -49,7 +49,7 @@ func openLanes(c config) (*laneSet, error) {
 	s := new(laneSet)
 	var listenErr error
 	if c.listen != "" {
-		if s.tcp, listenErr = tcpnet.Listen(c.listen); listenErr != nil {
+		if s.tcp, listenErr = c.network().Listen(c.listen); listenErr != nil {
 			return nil, listenErr
 		}
 	}
@@ -79,12 +79,14 @@ func (s *laneSet) openLane(l *lane, d tl.Driver, c config) error {
 	if c.Encrypt && !d.Confidential {
 		return errInTheClear
 	}
-	opened, err := d.Open(tl.Config{Logger: c.logger})
+	opened, err := d.Open(tl.Config{
+		Logger: c.logger, ListenUDP: c.network().ListenUDP, TrafficClass: c.Network.TrafficClass, SocketDir: c.SocketDir,
+	})
 	if err != nil {
 		return err
 	}
 	if l.dialer, _ = opened.(tl.Dialer); l.dialer == nil && s.tcp == nil {
-		if s.tcp, err = tcpnet.Listen(""); err != nil {
+		if s.tcp, err = c.network().Listen(""); err != nil {
 			return errors.Join(err, opened.Close())
 		}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tagwire/tagwire/internal/handshake"
 	"github.com/tagwire/tagwire/internal/settings"
+	"github.com/tagwire/tagwire/internal/tcpnet"
 )
 
 // An Option configures a worker. A later one overrides an earlier one.
@@ -61,6 +62,8 @@ type config struct {
 	logger *slog.Logger
 	key    handshake.Key
 }
+
+func (c *config) network() tcpnet.Network { return tcpnet.Network(c.Network) }
 
 func configure(opts []Option) (config, error) {
 	var o options

@@ -89,7 +89,7 @@ func (w *Worker) reach(ctx context.Context, l *lane, to target, address string) 
 		return handshake.Initiate(ctx, conn, to.key, w.helloOn(l, l.name), to.id.Uint64())
 	}
 	if l.dialer == nil {
-		_, session, err := tcpnet.Race(ctx, to.candidates, prove)
+		_, session, err := tcpnet.RaceOn(ctx, w.config.network(), to.candidates, prove)
 		return session.Conn, session.Hello, err
 	}
 	conn, err := l.dialer.Dial(ctx, address)

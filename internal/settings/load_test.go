@@ -2,6 +2,7 @@ package settings
 
 import (
 	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -45,6 +46,7 @@ func TestEverySettingIsRead(t *testing.T) {
 		"TAGWIRE_RENDEZVOUS": "'Read'", "TAGWIRE_PIECE_SIZE": "256k", "TAGWIRE_UNEXPECTED_LIMIT": "0",
 		"TAGWIRE_LIVENESS": "OFF", "TAGWIRE_CONNECT_TIMEOUT": "2 min", "TAGWIRE_SPIN": "50us",
 		"TAGWIRE_ALGORITHM": " Ring", "TAGWIRE_REPRODUCIBLE": "Yes", "TAGWIRE_HOST": "node 7",
+		"TAGWIRE_INTERFACES": "eth0", "TAGWIRE_PORTS": "7-9", "TAGWIRE_ADVERTISE": "gate", "TAGWIRE_TRAFFIC_CLASS": "8", "TAGWIRE_SOCKET_DIR": os.TempDir(),
 		"TAGWIRE_RANK": "2", "TAGWIRE_SIZE": " 4", "TAGWIRE_LOCAL_RANK": "0", "TAGWIRE_ID": "AbC\n",
 	}
 	require.Len(t, vars, len(All()))
@@ -55,6 +57,8 @@ func TestEverySettingIsRead(t *testing.T) {
 		Lanes: []string{"tcp", "shm", "self"}, Secret: []byte(` "Open" `), Rendezvous: "read", PieceSize: 256 << 10,
 		ConnectTimeout: 2 * time.Minute, Spin: 50 * time.Microsecond, Rank: 2, Size: 4, ID: "AbC",
 		Algorithm: "Ring", Reproducible: true, Encrypt: true, Host: "node 7",
+		Network:   Network{Use: []Interface{{Pattern: "eth0"}}, Ports: PortRange{7, 9}, Advertise: Advertised{Hosts: []string{"gate"}}, TrafficClass: 8},
+		SocketDir: filepath.Clean(os.TempDir()),
 	}, v)
 }
 

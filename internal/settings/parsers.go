@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
 )
 
 // A parser reads one kind of value. Its error says what it accepts.
@@ -124,9 +123,8 @@ func countFrom(least int) parser[int] {
 
 // laneList reads names, which only the registry of lanes can check.
 func laneList(text string) ([]string, error) {
-	separator := func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`,;"'`, r) }
 	var names []string
-	for name := range strings.FieldsFuncSeq(strings.ToLower(text), separator) {
+	for _, name := range items(strings.ToLower(text)) {
 		if !slices.Contains(names, name) {
 			names = append(names, name)
 		}

@@ -24,6 +24,8 @@ type Values struct {
 	Algorithm       string        // as typed; package collectives parses it
 	Reproducible    bool
 	Host            string // empty for automatic
+	Network         Network
+	SocketDir       string // absolute; empty for none
 
 	// A launcher sets these. Without one the numbers are -1 and ID is empty.
 	Rank, Size, LocalRank int
@@ -122,6 +124,35 @@ var table = []Setting{
 		Name:  "TAGWIRE_HOST",
 		Help:  "A name for this rank's host, by which collectives group ranks. Without it, ranks in one network namespace of one machine share a host.",
 		parse: field(func(v *Values) *string { return &v.Host }, trimmed),
+	},
+	{
+		Name:    "TAGWIRE_INTERFACES",
+		Default: "all",
+		Help:    `The network interfaces to use, best first, by name, pattern or subnet: "ib*, 10.1.0.0/16". All that follow a ^ are avoided: "^docker0, virbr*". Loopback is always allowed.`,
+		parse:   interfaceList,
+	},
+	{
+		Name:    "TAGWIRE_PORTS",
+		Default: "any",
+		Help:    "The ports to listen on, such as 7000-7099. Every worker and meeting point on a host takes one.",
+		parse:   field(func(v *Values) *PortRange { return &v.Network.Ports }, orWord("any", PortRange{}, portRange)),
+	},
+	{
+		Name:    "TAGWIRE_ADVERTISE",
+		Default: "auto",
+		Help:    "The addresses or names that peers should dial, where they are not this host's own. A port, as in gateway:8000, is the one forwarded to a fixed listening port, or to the first of TAGWIRE_PORTS.",
+		parse:   field(func(v *Values) *Advertised { return &v.Network.Advertise }, orWord("auto", Advertised{}, advertised)),
+	},
+	{
+		Name:    "TAGWIRE_TRAFFIC_CLASS",
+		Default: "0",
+		Help:    `The class of IP packets: a DSCP, such as AF41 or "dscp 26", or the header's whole byte as a number.`,
+		parse:   field(func(v *Values) *int { return &v.Network.TrafficClass }, trafficClass),
+	},
+	{
+		Name:  "TAGWIRE_SOCKET_DIR",
+		Help:  "A folder that containers on one machine share, through which the shm lane reaches other network namespaces.",
+		parse: field(func(v *Values) *string { return &v.SocketDir }, folder),
 	},
 	{
 		Name:     "TAGWIRE_RANK",

@@ -6,4 +6,7 @@
 // from where it stands and lets them [Race]. An address may lead nowhere, or to
 // somebody else, so the winner is the first whose far end proves its identity,
 // not the first to connect.
+//
+// Every socket comes from a [Network], which applies the settings for
+// interfaces, ports, the advertised address and the traffic class.
 package tcpnet

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/netip"
+	"slices"
 )
 
 // Cut reports whether err says that the peer closed or reset the connection.
@@ -27,6 +29,22 @@ func NameLimit(err error) error {
 		return err
 	}
 	return fmt.Errorf("%w (the descriptor limit is %d: raise it with ulimit -n)", err, DescriptorLimit())
+}
+
+// explainDial says so if a dial has failed for want of an address in the family of hostport.
+func explainDial(err error, hostport string) error {
+	to, notLiteral := netip.ParseAddrPort(hostport)
+	if notLiteral != nil || !errors.Is(err, errNoRoute) && !errors.Is(err, errNotLocal) && !errors.Is(err, errNoFamily) {
+		return err
+	}
+	if slices.ContainsFunc(interfaceAddrs(), func(a interfaceAddr) bool { return a.addr.IsGlobalUnicast() && a.addr.Is4() == to.Addr().Is4() }) {
+		return err
+	}
+	family := "IPv6"
+	if to.Addr().Is4() {
+		family = "IPv4"
+	}
+	return fmt.Errorf("%w (this host has no %s address)", err, family)
 }
 
 // reason drops the operation and address from an error of package net, for

@@ -5,24 +5,85 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"strconv"
+	"strings"
 )
 
-// Listen listens on hostport. An empty host is every interface, in both
-// families where IPv6 exists; port 0 is any port; and "" is both.
+// Listen is [Network.Listen] with no settings.
+func Listen(hostport string) (net.Listener, error) { return Network{}.Listen(hostport) }
+
+// Listen listens on hostport. An empty host is every interface that may be used,
+// in both families where IPv6 exists; port 0 is any port in the range; and "" is both.
 //
 // Connections have no keep-alive, because the layers above judge liveness, and
 // no multipath TCP, which is slower and lacks some socket options.
-func Listen(hostport string) (net.Listener, error) {
+func (n Network) Listen(hostport string) (net.Listener, error) {
 	if hostport == "" {
 		hostport = ":0"
 	}
-	config := net.ListenConfig{KeepAlive: -1}
-	config.SetMultipathTCP(false)
-	l, err := config.Listen(context.Background(), "tcp", hostport)
+	l, err := n.listen(hostport)
 	if err != nil {
 		return nil, fmt.Errorf("cannot listen on %q: %w%s", hostport, reason(err), listenAdvice(err))
 	}
 	return l, nil
+}
+
+func (n Network) listen(hostport string) (*listener, error) {
+	host, port, err := net.SplitHostPort(hostport)
+	if err != nil {
+		return nil, err
+	}
+	if err := n.checkInterfaces(); err != nil {
+		return nil, err
+	}
+	config := net.ListenConfig{KeepAlive: -1}
+	config.SetMultipathTCP(false)
+	l := &listener{network: n}
+	bind := func(port string) (err error) {
+		l.Listener, err = config.Listen(context.Background(), "tcp", net.JoinHostPort(host, port))
+		return err
+	}
+	fixed := strings.TrimLeft(port, "0") != ""
+	if fixed {
+		err = bind(port)
+	} else {
+		err = n.inRange(func(port uint16) error { return bind(strconv.Itoa(int(port))) })
+	}
+	if err != nil {
+		return nil, err
+	}
+	if bound := addrOf(l.Addr()); !bound.IsUnspecified() && !n.Allows(bound) {
+		err = errors.New("TAGWIRE_INTERFACES leaves that address out")
+	} else {
+		l.where, err = n.advertise(n.locate(l.Addr()), fixed)
+	}
+	if err != nil {
+		l.Close()
+		return nil, err
+	}
+	return l, nil
+}
+
+// A listener applies a network's settings to the connections that it accepts.
+type listener struct {
+	net.Listener
+	network Network
+	where   Location
+}
+
+// Accept hangs up on connections to an address that may not be used. One socket
+// for all addresses keeps one port, which a socket for each could not promise.
+func (l *listener) Accept() (net.Conn, error) {
+	for {
+		conn, err := l.Listener.Accept()
+		if err != nil {
+			return nil, err
+		}
+		if local := addrOf(conn.LocalAddr()); l.network.Allows(local) && l.network.mark(conn, local) == nil {
+			return conn, nil
+		}
+		conn.Close()
+	}
 }
 
 func listenAdvice(err error) string {

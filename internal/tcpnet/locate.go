@@ -8,18 +8,25 @@ import (
 	"strings"
 )
 
-// Locate returns where l can be reached: at the address that it is bound to,
-// or for a wildcard at those of the interfaces that are up, loopback included.
-// A listener that is not TCP has no addresses.
+// Locate returns where l can be reached: at the advertised address, or the one
+// that it is bound to, or for a wildcard at those of the interfaces that are up
+// and may be used, loopback included. A listener that is not TCP has no addresses.
 func Locate(l net.Listener) Location {
+	if l, ok := l.(*listener); ok {
+		return l.where
+	}
+	return Network{}.locate(l.Addr())
+}
+
+func (n Network) locate(address net.Addr) Location {
 	loc := Location{Realm: LocalRealm()}
-	bound, ok := l.Addr().(*net.TCPAddr)
+	bound, ok := address.(*net.TCPAddr)
 	if !ok {
 		return loc
 	}
 	loc.Port = uint16(bound.Port)
 	if addr := bound.AddrPort().Addr().Unmap(); addr.IsUnspecified() {
-		loc.Addrs = choose(interfaceAddrs(), addr.Is6())
+		loc.Addrs = choose(n.usable(interfaceAddrs()), addr.Is6())
 	} else {
 		loc.Addrs = []netip.Addr{addr}
 	}
@@ -31,6 +38,8 @@ type interfaceAddr struct {
 	addr    netip.Addr
 	name    string
 	running bool // the interface has a carrier
+	subnet  netip.Prefix
+	rank    int // in the user's order of preference
 }
 
 // interfaceAddrs returns as many addresses as the system will tell.
@@ -44,7 +53,7 @@ func interfaceAddrs() []interfaceAddr {
 		addrs, _ := ifi.Addrs()
 		for _, a := range addrs {
 			if prefix, err := netip.ParsePrefix(a.String()); err == nil {
-				all = append(all, interfaceAddr{prefix.Addr(), ifi.Name, ifi.Flags&net.FlagRunning != 0})
+				all = append(all, interfaceAddr{addr: prefix.Addr(), name: ifi.Name, running: ifi.Flags&net.FlagRunning != 0, subnet: prefix})
 			}
 		}
 	}
@@ -53,7 +62,9 @@ func interfaceAddrs() []interfaceAddr {
 
 // choose returns the addresses to publish, best first and loopback last.
 func choose(all []interfaceAddr, ipv6 bool) []netip.Addr {
-	slices.SortStableFunc(all, func(a, b interfaceAddr) int { return cmp.Compare(a.demerit(), b.demerit()) })
+	slices.SortStableFunc(all, func(a, b interfaceAddr) int {
+		return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(a.demerit(), b.demerit()))
+	})
 	// Some sandboxes list no interfaces, but they too have IPv4 loopback.
 	loopback := []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1})}
 	var others []netip.Addr

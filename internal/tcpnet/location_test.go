@@ -75,7 +75,7 @@ func TestCandidates(t *testing.T) {
 
 func TestChoose(t *testing.T) {
 	on := func(name, addr string) interfaceAddr {
-		return interfaceAddr{netip.MustParseAddr(addr), name, name != "unplugged"}
+		return interfaceAddr{addr: netip.MustParseAddr(addr), name: name, running: name != "unplugged"}
 	}
 	all := []interfaceAddr{
 		on("lo", "127.0.0.1"), on("lo", "::1"), on("unplugged", "10.9.0.1"), on("docker0", "172.17.0.1"),
@@ -86,7 +86,7 @@ func TestChoose(t *testing.T) {
 	assert.Equal(t, addrs("127.0.0.1"), choose(nil, true))
 
 	for i := range byte(30) {
-		all = append(all, interfaceAddr{netip.AddrFrom4([4]byte{10, 0, 0, i + 1}), "eth2", true})
+		all = append(all, interfaceAddr{addr: netip.AddrFrom4([4]byte{10, 0, 0, i + 1}), name: "eth2", running: true})
 	}
 	many := choose(all, true)
 	require.Len(t, many, 16)

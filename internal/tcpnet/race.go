@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/netip"
 	"strings"
 	"time"
 )
@@ -21,6 +22,11 @@ const stagger = 100 * time.Millisecond
 // The error lists each address with the reason for its failure, and unwraps to
 // all of those, and to ctx's error if ctx has ended.
 func Race[T any](ctx context.Context, candidates []string, prove func(ctx context.Context, conn net.Conn) (T, error)) (net.Conn, T, error) {
+	return RaceOn(ctx, Network{}, candidates, prove)
+}
+
+// RaceOn is Race under the user's settings.
+func RaceOn[T any](ctx context.Context, n Network, candidates []string, prove func(ctx context.Context, conn net.Conn) (T, error)) (net.Conn, T, error) {
 	var zero T
 	if len(candidates) == 0 {
 		return nil, zero, errors.New("the peer has no address to dial")
@@ -43,7 +49,7 @@ func Race[T any](ctx context.Context, candidates []string, prove func(ctx contex
 		var next <-chan time.Time
 		if started < len(candidates) && racing.Err() == nil {
 			go func(r result) {
-				r.conn, r.value, r.err = attempt(racing, candidates[r.index], prove)
+				r.conn, r.value, r.err = attempt(racing, n, candidates[r.index], prove)
 				results <- r
 			}(result{index: started})
 			started++
@@ -75,13 +81,11 @@ func Race[T any](ctx context.Context, candidates []string, prove func(ctx contex
 }
 
 // attempt dials and proves one candidate.
-func attempt[T any](ctx context.Context, hostport string, prove func(context.Context, net.Conn) (T, error)) (net.Conn, T, error) {
+func attempt[T any](ctx context.Context, n Network, hostport string, prove func(context.Context, net.Conn) (T, error)) (net.Conn, T, error) {
 	var zero T
-	dialer := net.Dialer{KeepAlive: -1}
-	dialer.SetMultipathTCP(false)
-	conn, err := dialer.DialContext(ctx, "tcp", hostport)
+	conn, err := n.Dial(ctx, netip.Addr{}, hostport)
 	if err != nil {
-		return nil, zero, reason(err)
+		return nil, zero, err
 	}
 	// Closing the connection stops even a prove that ignores its context.
 	keep := context.AfterFunc(ctx, func() { conn.Close() })

@@ -11,6 +11,9 @@ import (
 const (
 	errAborted       = unix.ECONNABORTED
 	errBrokenPipe    = unix.EPIPE
+	errForbidden     = unix.EACCES
+	errNoFamily      = unix.EAFNOSUPPORT
+	errNoRoute       = unix.ENETUNREACH
 	errInUse         = unix.EADDRINUSE
 	errNoDescriptors = unix.EMFILE
 	errNotLocal      = unix.EADDRNOTAVAIL

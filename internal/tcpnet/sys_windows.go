@@ -5,6 +5,9 @@ import "golang.org/x/sys/windows"
 const (
 	errAborted       = windows.WSAECONNABORTED
 	errBrokenPipe    = windows.ERROR_BROKEN_PIPE
+	errForbidden     = windows.WSAEACCES
+	errNoFamily      = windows.WSAEAFNOSUPPORT
+	errNoRoute       = windows.WSAENETUNREACH
 	errInUse         = windows.WSAEADDRINUSE
 	errNoDescriptors = windows.WSAEMFILE
 	errNotLocal      = windows.WSAEADDRNOTAVAIL

@@ -1,0 +1,130 @@
+package tcpnet
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"golang.org/x/net/ipv4"
+	"golang.org/x/net/ipv6"
+
+	"github.com/tagwire/tagwire/internal/settings"
+)
+
+// A Network makes sockets that obey the user's settings. The zero value
+// restricts nothing.
+type Network settings.Network
+
+func (n Network) restricted() bool { return n.Use != nil || n.Avoid != nil }
+
+// rank returns the place in n.Use that selects an address, or -1 if it must not be used.
+func (n Network) rank(a interfaceAddr) int {
+	selects := func(i settings.Interface) bool { return i.Matches(a.name, a.addr) }
+	switch {
+	case slices.ContainsFunc(n.Avoid, selects):
+		return -1
+	case n.Use == nil:
+		return 0
+	}
+	return slices.IndexFunc(n.Use, selects)
+}
+
+// usable returns those of the addresses that may be used. Loopback always may.
+func (n Network) usable(all []interfaceAddr) (usable []interfaceAddr) {
+	for _, a := range all {
+		if a.rank = n.rank(a); a.rank >= 0 || a.addr.IsLoopback() {
+			usable = append(usable, a)
+		}
+	}
+	return usable
+}
+
+// Allows reports whether traffic may use an address of this host.
+func (n Network) Allows(local netip.Addr) bool {
+	local = local.Unmap().WithZone("")
+	return !n.restricted() || local.IsLoopback() ||
+		slices.ContainsFunc(n.usable(interfaceAddrs()), func(a interfaceAddr) bool { return a.addr == local })
+}
+
+// checkInterfaces fails if the user has asked for interfaces and none is here,
+// which is more likely a slip than a wish for loopback.
+func (n Network) checkInterfaces() error {
+	if n.Use == nil {
+		return nil
+	}
+	var here []string
+	for _, a := range interfaceAddrs() {
+		if a.addr.IsLinkLocalUnicast() {
+			continue
+		}
+		if n.rank(a) >= 0 {
+			return nil
+		}
+		here = append(here, a.name+" "+a.addr.String())
+	}
+	return fmt.Errorf("TAGWIRE_INTERFACES selects none of this host's addresses (%s)", strings.Join(here, ", "))
+}
+
+// inRange calls bind with ports of the range until one is free.
+func (n Network) inRange(bind func(port uint16) error) error {
+	if n.Ports.First == 0 {
+		return bind(0)
+	}
+	// Processes that start together should not all try the same ports.
+	count := int(n.Ports.Last-n.Ports.First) + 1
+	start := rand.N(count)
+	var err error
+	for i := range count {
+		if err = bind(n.Ports.First + uint16((start+i)%count)); !errors.Is(err, errInUse) && !errors.Is(err, errForbidden) {
+			return err
+		}
+	}
+	return fmt.Errorf("no port of TAGWIRE_PORTS=%v is free, and every worker and meeting point on a host takes one (%s)", n.Ports, reason(err).Error())
+}
+
+// mark gives a socket the traffic class.
+func (n Network) mark(conn net.Conn, local netip.Addr) (err error) {
+	if n.TrafficClass == 0 {
+		return nil
+	}
+	if local = local.Unmap(); local.Is6() {
+		err = ipv6.NewConn(conn).SetTrafficClass(n.TrafficClass)
+	}
+	if local.Is4() || local.IsUnspecified() && err == nil { // a wildcard carries both families
+		err = ipv4.NewConn(conn).SetTOS(n.TrafficClass)
+	}
+	if err != nil {
+		return fmt.Errorf("applying TAGWIRE_TRAFFIC_CLASS: %w", err)
+	}
+	return nil
+}
+
+// ListenUDP opens a UDP socket in the port range, with the traffic class, on an
+// address of this host or, given the zero address, on all.
+func (n Network) ListenUDP(local netip.Addr) (conn *net.UDPConn, err error) {
+	err = n.inRange(func(port uint16) (err error) {
+		conn, err = net.ListenUDP("udp", net.UDPAddrFromAddrPort(netip.AddrPortFrom(local, port)))
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("opening a UDP socket: %w", reason(err))
+	}
+	if err := n.mark(conn, addrOf(conn.LocalAddr())); err != nil {
+		conn.Close()
+		return nil, err
+	}
+	return conn, nil
+}
+
+// addrOf returns the IP address of a TCP or UDP socket.
+func addrOf(a net.Addr) netip.Addr {
+	ip, ok := a.(interface{ AddrPort() netip.AddrPort })
+	if !ok {
+		return netip.Addr{}
+	}
+	return ip.AddrPort().Addr().Unmap()
+}

@@ -4,49 +4,43 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
+	"os"
 
 	"github.com/tagwire/tagwire/internal/bootstrap"
+	"github.com/tagwire/tagwire/internal/cluster"
 )
 
 // maxSize is the most ranks that a job may have.
-const maxSize = 1 << 20
+const maxSize = bootstrap.MaxSize
 
-// Init joins the job that a launcher has started this process for. Without a
-// launcher it makes a job of one rank. ctx bounds the call alone.
+// Init joins the job that a launcher has started this process for: "tagwire run",
+// torchrun, Open MPI's or MPICH's mpirun, Slurm's srun, or a Kubernetes Indexed
+// Job. Without a launcher it makes a job of one rank, but an environment that is
+// half set is an error. A process can join its launcher's job only once.
+//
+// If ctx ends first, the error names the ranks that are missing. ctx bounds the
+// call alone.
 func Init(ctx context.Context, opts ...Option) (*Comm, error) {
 	c, err := configure(opts)
 	if err != nil {
 		return nil, err
 	}
-	var set, unset []string
-	for _, v := range []struct {
-		name string
-		set  bool
-	}{{"TAGWIRE_RANK", c.Rank >= 0}, {"TAGWIRE_SIZE", c.Size >= 0}, {"TAGWIRE_ID", c.ID != ""}} {
-		if v.set {
-			set = append(set, v.name)
-		} else {
-			unset = append(unset, v.name)
-		}
+	job, err := cluster.Detect(os.Getenv, c.Values)
+	if err != nil {
+		return nil, err
 	}
-	switch {
-	case set == nil:
-		comms, err := local(ctx, 1, &c)
-		if err != nil {
-			return nil, err
-		}
-		return comms[0], nil
-	case unset != nil:
-		return nil, fmt.Errorf("the environment has %s but not %s: start the program with \"tagwire run\", or set all or none",
-			strings.Join(set, " and "), strings.Join(unset, " and "))
+	if job == nil {
+		job = &cluster.Job{Size: 1}
 	}
-	var id UniqueID
-	if err := id.UnmarshalText([]byte(c.ID)); err != nil {
-		return nil, fmt.Errorf("TAGWIRE_ID: %w", err)
-	}
-	return join(ctx, id, c.Rank, c.Size, &c)
+	return join(ctx, job.Rank, job.Size, &c, func(e bootstrap.Entry) (cluster.Meeting, error) {
+		return job.Meet(ctx, e.Card, e.Terms, c.logger)
+	})
 }
+
+// Authenticated reports whether it took a secret to join the job. It did not if
+// the launcher had none to give and TAGWIRE_SECRET was not set: the key then came
+// from the job's identity, which keeps other jobs out but not an intruder.
+func (c *Comm) Authenticated() bool { return !c.world.guessable }
 
 // Join makes this process one rank of the job that id stands for, and returns
 // when all size ranks have joined. If ctx ends first, the error names the ranks
@@ -56,12 +50,39 @@ func Join(ctx context.Context, id UniqueID, rank, size int, opts ...Option) (*Co
 	if err != nil {
 		return nil, err
 	}
-	return join(ctx, id, rank, size, &c)
+	ticket, err := bootstrap.Unpack(id)
+	if err != nil {
+		return nil, err
+	}
+	return join(ctx, rank, size, &c, func(e bootstrap.Entry) (cluster.Meeting, error) {
+		cards, err := bootstrap.Join(ctx, ticket, e)
+		return cluster.Meeting{Cards: cards}, err
+	})
 }
 
-func join(ctx context.Context, id UniqueID, rank, size int, c *config) (*Comm, error) {
-	ticket, err := bootstrap.Unpack(id)
-	if err = errors.Join(err, checkSize(size)); err != nil {
+// JoinAllGather makes this process one rank of a job whose ranks can already reach
+// each other by other means, such as an MPI library. All size ranks must call it.
+//
+// It calls allGather once, on the caller's goroutine. That must fill dst with the
+// src of every rank in order of rank, as MPI_Allgather does. src has the same
+// length on every rank, and holds the rank's secret. ctx bounds the call alone.
+func JoinAllGather(ctx context.Context, rank, size int, allGather func(ctx context.Context, dst, src []byte) error, opts ...Option) (*Comm, error) {
+	if allGather == nil {
+		return nil, errors.New("JoinAllGather needs an all-gather function, not nil")
+	}
+	c, err := configure(opts)
+	if err != nil {
+		return nil, err
+	}
+	return join(ctx, rank, size, &c, func(e bootstrap.Entry) (cluster.Meeting, error) {
+		cards, err := bootstrap.Gather(e, func(dst, src []byte) error { return allGather(ctx, dst, src) })
+		return cluster.Meeting{Cards: cards}, err
+	})
+}
+
+// join starts a rank, which swaps cards with the others by calling meet.
+func join(ctx context.Context, rank, size int, c *config, meet func(bootstrap.Entry) (cluster.Meeting, error)) (*Comm, error) {
+	if err := checkSize(size); err != nil {
 		return nil, err
 	}
 	if rank < 0 || rank >= size {
@@ -71,12 +92,13 @@ func join(ctx context.Context, id UniqueID, rank, size int, c *config) (*Comm, e
 	if err != nil {
 		return nil, err
 	}
-	cards, err := bootstrap.Join(ctx, ticket, bootstrap.Entry{Rank: rank, Size: size, Card: w.card, Terms: map[string]string{
+	meeting, err := meet(bootstrap.Entry{Rank: rank, Size: size, Card: w.card, Terms: map[string]string{
 		"TAGWIRE_ALGORITHM": w.forced.String(), "TAGWIRE_REPRODUCIBLE": fmt.Sprint(w.reproducible),
 	}})
 	var comm *Comm
 	if err == nil {
-		comm, err = w.start(rank, cards)
+		w.guessable = meeting.Guessable
+		comm, err = w.start(rank, meeting.Cards)
 	}
 	if err == nil {
 		err = comm.awaitNeighbours(ctx)

@@ -29,7 +29,7 @@ func TestInitWithoutALauncher(t *testing.T) {
 func TestInitWithHalfAnEnvironment(t *testing.T) {
 	t.Setenv("TAGWIRE_RANK", "1")
 	_, err := collectives.Init(t.Context())
-	assert.ErrorContains(t, err, "has TAGWIRE_RANK but not TAGWIRE_SIZE and TAGWIRE_ID")
+	assert.ErrorContains(t, err, "has TAGWIRE_RANK but not TAGWIRE_SIZE")
 
 	t.Setenv("TAGWIRE_SIZE", "2")
 	t.Setenv("TAGWIRE_ID", "nonsense")

@@ -22,6 +22,8 @@ type world struct {
 	hub    *peer.Hub
 	card   []byte // what other ranks need to know of this one
 
+	guessable bool // the ranks met under a key that was no secret
+
 	rank            int
 	members         []member
 	ranks           map[tagmatch.PeerID]int

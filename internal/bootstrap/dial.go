@@ -23,22 +23,45 @@ const (
 // dial connects to the root, trying again while it is too crowded to answer.
 func dial(ctx context.Context, t Ticket) (net.Conn, *channel, error) {
 	prove := func(ctx context.Context, conn net.Conn) (*channel, error) { return proveRoot(ctx, conn, t.Key) }
-	backoff := minBackoff
+	var wait backoff
 	for dials := 1; ; dials++ {
 		conn, ch, err := tcpnet.Race(ctx, t.Where.Candidates(), prove)
 		if err == nil {
 			return conn, ch, nil
 		}
-		if !handshake.Transient(err) || dials == maxDials {
+		if !handshake.Transient(err) || dials == maxDials || !wait.sleep(ctx) {
 			return nil, nil, unreachable(ctx, err)
 		}
-		select {
-		case <-time.After(backoff/2 + rand.N(backoff/2)):
-		case <-ctx.Done():
-			return nil, nil, unreachable(ctx, err)
-		}
-		backoff = min(2*backoff, maxBackoff)
 	}
+}
+
+// A backoff is a pause that grows each time.
+type backoff time.Duration
+
+// sleep pauses, and reports false if ctx ends first.
+func (b *backoff) sleep(ctx context.Context) bool {
+	d := min(max(2*time.Duration(*b), minBackoff), maxBackoff)
+	*b = backoff(d)
+	select {
+	case <-time.After(d/2 + rand.N(d/2)):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// ended reports whether ctx has ended. A dial can time out an instant before its
+// context does, so it waits for that.
+func ended(ctx context.Context) bool {
+	if deadline, ok := ctx.Deadline(); ok && !time.Now().Before(deadline) {
+		<-ctx.Done()
+	}
+	return ctx.Err() != nil
+}
+
+// isStranger reports whether err says that somebody else than the root has answered.
+func isStranger(err error) bool {
+	return errors.Is(err, handshake.ErrSecret) || errors.Is(err, handshake.ErrIdentity) || errors.Is(err, handshake.ErrForeign)
 }
 
 func proveRoot(ctx context.Context, conn net.Conn, key handshake.Key) (*channel, error) {
@@ -59,15 +82,10 @@ func proveRoot(ctx context.Context, conn net.Conn, key handshake.Key) (*channel,
 
 // unreachable explains why no address of the root worked.
 func unreachable(ctx context.Context, err error) error {
-	// A dial can time out an instant before its context does.
-	if deadline, ok := ctx.Deadline(); ok && !time.Now().Before(deadline) {
-		<-ctx.Done()
-	}
 	switch {
-	case ctx.Err() != nil:
+	case ended(ctx):
 		return fmt.Errorf("gave up waiting for the job's root (%w): %w", err, contextError(ctx))
-	case tcpnet.Refused(err), errors.Is(err, handshake.ErrSecret),
-		errors.Is(err, handshake.ErrIdentity), errors.Is(err, handshake.ErrForeign):
+	case tcpnet.Refused(err), isStranger(err):
 		return fmt.Errorf("cannot reach the job's root; the ID may be old or already used, or the process that made it has exited: %w", err)
 	}
 	return fmt.Errorf("cannot reach the job's root: %w", err)

@@ -6,8 +6,10 @@ import (
 	"slices"
 )
 
+// MaxSize is the most ranks that a job may have.
+const MaxSize = 1 << 20
+
 const (
-	maxSize  = 1 << 20
 	maxCard  = 4 << 10
 	maxTerms = 32 << 10 // bytes in all, as encoded
 )
@@ -25,8 +27,8 @@ func (e Entry) check() error {
 		terms += 2 + len(name) + 2 + len(value)
 	}
 	switch {
-	case e.Size < 1 || e.Size > maxSize:
-		return fmt.Errorf("size %d is out of range: a job has 1 to %d ranks", e.Size, maxSize)
+	case e.Size < 1 || e.Size > MaxSize:
+		return fmt.Errorf("size %d is out of range: a job has 1 to %d ranks", e.Size, MaxSize)
 	case e.Rank < 0 || e.Rank >= e.Size:
 		return fmt.Errorf("rank %d is out of range: a job of size %d has ranks 0 to %d", e.Rank, e.Size, e.Size-1)
 	case len(e.Card) > maxCard:

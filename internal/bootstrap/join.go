@@ -30,7 +30,18 @@ func Join(ctx context.Context, t Ticket, e Entry) (cards [][]byte, err error) {
 	if err != nil {
 		return nil, err
 	}
-	cards, err = exchange(ctx, conn, ch, e)
+	return attend(ctx, link{conn, ch}, t.Key, e)
+}
+
+// A link is an open channel and the connection under it.
+type link struct {
+	conn net.Conn
+	*channel
+}
+
+// attend is the part of Join that follows the dialing.
+func attend(ctx context.Context, root link, _ handshake.Key, e Entry) ([][]byte, error) {
+	cards, err := exchange(ctx, root.conn, root.channel, e)
 	if err != nil {
 		return nil, explain(ctx, err)
 	}

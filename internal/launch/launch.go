@@ -156,7 +156,8 @@ func (job Job) check() error {
 	return err
 }
 
-// environ returns the environment that all ranks share.
+// environ returns the environment that all ranks share. A meeting point that is
+// inherited would be an outer job's.
 func (job Job) environ(id string) []string {
-	return slices.Concat(os.Environ(), job.Env, []string{"TAGWIRE_SIZE=" + strconv.Itoa(job.Ranks), "TAGWIRE_ID=" + id})
+	return slices.Concat(os.Environ(), job.Env, []string{"TAGWIRE_SIZE=" + strconv.Itoa(job.Ranks), "TAGWIRE_ID=" + id, "TAGWIRE_ROOT="})
 }

@@ -33,6 +33,7 @@ var order = []string{
 	"collectives",
 	"internal/agree",
 	"internal/schedule",
+	"internal/cluster",
 	"internal/bootstrap",
 	"internal/reduce",
 

@@ -30,6 +30,8 @@ type Values struct {
 	// A launcher sets these. Without one the numbers are -1 and ID is empty.
 	Rank, Size, LocalRank int
 	ID                    string
+
+	Root string // as typed; package cluster parses it
 }
 
 // A Setting is one row of the table.
@@ -153,6 +155,11 @@ var table = []Setting{
 		Name:  "TAGWIRE_SOCKET_DIR",
 		Help:  "A folder that containers on one machine share, through which the shm lane reaches other network namespaces.",
 		parse: field(func(v *Values) *string { return &v.SocketDir }, folder),
+	},
+	{
+		Name:  "TAGWIRE_ROOT",
+		Help:  "Where the ranks of a job meet, if the launcher cannot say: rank 0's host:port, or the path of a file on a disk that all share.",
+		parse: field(func(v *Values) *string { return &v.Root }, trimmed),
 	},
 	{
 		Name:     "TAGWIRE_RANK",

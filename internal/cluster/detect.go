@@ -1,0 +1,91 @@
+package cluster
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/tagwire/tagwire/internal/settings"
+)
+
+// launchers nest, as when mpirun runs in a step of Slurm's. The inner ones come first.
+var launchers = []launcher{
+	byHand,
+	torchrun,
+	openMPI,
+	pmiLauncher,
+	slurm,
+	kubernetes,
+}
+
+// A launcher is one way in which ranks are started.
+type launcher struct {
+	name string
+	// rank is the variable whose presence says that this launcher is at work.
+	rank string
+	// traces are variables that have no business being set if no launcher is.
+	traces []string
+	// read describes the job, or returns nil if there is none after all. It
+	// records what is wrong in e.
+	read func(e *environment) *Job
+}
+
+// Detect returns the job that this process is a rank of, or nil if no launcher
+// has started it. Tagwire's own variables come from s, and others from getenv.
+func Detect(getenv func(name string) string, s settings.Values) (*Job, error) {
+	e := &environment{getenv: getenv, settings: s}
+	for _, l := range launchers {
+		if !e.has(l.rank) {
+			continue
+		}
+		job := l.read(e)
+		if job != nil {
+			job.Launcher, job.secret = l.name, s.Secret
+			e.applySettings(job)
+		}
+		if err := e.err(l.rank); err != nil {
+			return nil, fmt.Errorf("%s: %w", l.name, err)
+		}
+		if job != nil {
+			return job, nil
+		}
+	}
+	for _, l := range launchers {
+		if traces := e.present(l.traces...); traces != nil {
+			return nil, fmt.Errorf("the environment has %s but not %s, and no launcher gives a rank: start the program with one, such as \"tagwire run\", or unset %[1]s to run alone",
+				list(traces), l.rank)
+		}
+	}
+	return nil, nil
+}
+
+// applySettings lets the user's choice of a venue replace the launcher's.
+func (e *environment) applySettings(job *Job) {
+	s := e.settings
+	if s.Size >= 0 && s.Size != job.Size && e.sound() {
+		e.fail("TAGWIRE_SIZE is %d, but the launcher has started %d ranks: unset it", s.Size, job.Size)
+	}
+	var err error
+	switch {
+	case s.ID != "" && s.Root != "":
+		err = errors.New("TAGWIRE_ID and TAGWIRE_ROOT both say where the ranks meet: unset one")
+	case s.ID != "":
+		job.venue, err = parseID(s.ID)
+	case s.Root != "":
+		job.venue, err = parseRoot(s.Root)
+	case job.venue == nil && job.Size > 1 && e.sound():
+		err = errors.New(job.advice)
+	}
+	if err != nil {
+		e.fail("%v", err)
+	}
+}
+
+// list joins names as in a sentence.
+func list(names []string) string {
+	last := len(names) - 1
+	if last == 0 {
+		return names[0]
+	}
+	return strings.Join(names[:last], ", ") + " and " + names[last]
+}

@@ -1,0 +1,101 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+
+	"github.com/tagwire/tagwire/internal/bootstrap"
+)
+
+// A Job is what a launcher has said of this process.
+type Job struct {
+	Launcher   string
+	Rank, Size int
+
+	identity string // the same for all ranks, and different in other jobs
+	venue    venue  // nil if the launcher has none to offer
+	advice   string // what to set then
+	secret   []byte // the user's, or nil
+}
+
+// A venue is a way for the ranks of a job to find its root.
+type venue interface {
+	meet(ctx context.Context, v visit) (Meeting, error)
+}
+
+// A visit is one rank's coming to a venue.
+type visit struct {
+	*Job
+	entry bootstrap.Entry
+	log   *slog.Logger
+}
+
+// A Meeting is the outcome of start-up.
+type Meeting struct {
+	Cards [][]byte // by rank
+	// Guessable says that the key was no secret, and kept out only those who
+	// came by accident.
+	Guessable bool
+}
+
+// ErrJoined reports a second attempt to join a job.
+var ErrJoined = errors.New("this process has called Init already, and a launcher's job starts only once: share the communicator, or make another from it with Split")
+
+// taken has a seat for each rank that this process has been or is about to be.
+var taken sync.Map
+
+type seat struct {
+	identity string
+	venue    venue
+	rank     int
+}
+
+// Meet swaps cards with the other ranks, whose terms must be the same. If it
+// succeeds it cannot be done again. A nil log discards.
+func (j *Job) Meet(ctx context.Context, card []byte, terms map[string]string, log *slog.Logger) (Meeting, error) {
+	if _, hosted := j.venue.(ticket); j.Size == 1 && !hosted {
+		return Meeting{Cards: [][]byte{card}}, nil
+	}
+	own := seat{j.identity, j.venue, j.Rank}
+	if _, again := taken.LoadOrStore(own, nil); again {
+		return Meeting{}, ErrJoined
+	}
+	if log == nil {
+		log = slog.New(slog.DiscardHandler)
+	}
+	m, err := j.venue.meet(ctx, visit{j, bootstrap.Entry{Rank: j.Rank, Size: j.Size, Card: card, Terms: terms}, log})
+	if err != nil {
+		taken.Delete(own)
+		return Meeting{}, err
+	}
+	if m.Guessable {
+		log.Warn("the job has no secret, so anybody who can reach it could have joined: set TAGWIRE_SECRET", "launcher", j.Launcher)
+	}
+	return m, nil
+}
+
+// A ticket is the venue of a job whose root is running already.
+type ticket [128]byte
+
+func parseID(text string) (venue, error) {
+	id, err := bootstrap.ParseID(text)
+	if err == nil {
+		_, err = bootstrap.Unpack(id)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("TAGWIRE_ID: %w", err)
+	}
+	return ticket(id), nil
+}
+
+func (id ticket) meet(ctx context.Context, v visit) (Meeting, error) {
+	t, err := bootstrap.Unpack(id)
+	if err != nil {
+		return Meeting{}, err
+	}
+	cards, err := bootstrap.Join(ctx, t, v.entry)
+	return Meeting{Cards: cards}, err
+}

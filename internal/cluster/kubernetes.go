@@ -1,0 +1,19 @@
+package cluster
+
+// kubernetes is an Indexed Job, which tells a pod its index and nothing else.
+var kubernetes = launcher{
+	name: "Kubernetes Indexed Job",
+	rank: "JOB_COMPLETION_INDEX",
+	read: func(e *environment) *Job {
+		const root = "TAGWIRE_ROOT to pod 0's name under a headless Service and a port, such as JOB-0.SERVICE:7000"
+		if !e.has("TAGWIRE_SIZE") {
+			e.fail("the environment has JOB_COMPLETION_INDEX but not TAGWIRE_SIZE: set that to the Job's completions, and %s", root)
+			return nil
+		}
+		job := e.job("JOB_COMPLETION_INDEX", "TAGWIRE_SIZE", "")
+		// An address of a pod is soon another's, but its name has the Job's in it.
+		job.identity = e.identity("TAGWIRE_ROOT")
+		job.advice = "the pods do not know where to meet: set " + root
+		return job
+	},
+}

@@ -28,6 +28,7 @@ var order = []string{
 	"fuzz/internal/script",
 	"internal/bench",
 	"internal/judge",
+	"internal/clustertest",
 	"internal/launch",
 
 	"collectives",
@@ -37,6 +38,7 @@ var order = []string{
 	"internal/bootstrap",
 	"internal/reduce",
 
+	"tagnet",
 	"internal/workertest",
 	"worker",
 	"internal/handshake",

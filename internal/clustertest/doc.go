@@ -1,0 +1,7 @@
+// Package clustertest holds only tests. They run an example under each real
+// launcher, on hosts of package netlab, and start jobs of many ranks.
+//
+// A launcher is looked for under the prefix that its variable gives, or else on
+// PATH: TWTEST_MPI for Open MPI, TWTEST_MPICH, TWTEST_TORCH and TWTEST_SLURM.
+// .ci/tools installs them all.
+package clustertest

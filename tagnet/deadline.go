@@ -1,0 +1,80 @@
+package tagnet
+
+import (
+	"context"
+	"errors"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// A deadline turns the deadline of one direction into a context for its waits.
+// The context is replaced only after it has expired, so moving a deadline
+// allocates nothing, and applies to a wait that has begun.
+type deadline struct {
+	parent  context.Context
+	current atomic.Pointer[term]
+	armed   atomic.Bool
+
+	mu    sync.Mutex
+	when  time.Time
+	timer *time.Timer
+}
+
+// A term lasts until a deadline passes.
+type term struct {
+	context.Context
+	end context.CancelCauseFunc
+}
+
+func (d *deadline) init(parent context.Context) {
+	d.parent = parent
+	d.renew()
+}
+
+func (d *deadline) renew() {
+	ctx, end := context.WithCancelCause(d.parent)
+	d.current.Store(&term{ctx, end})
+}
+
+func (d *deadline) context() context.Context { return d.current.Load().Context }
+
+func expired(ctx context.Context) bool {
+	return ctx.Err() != nil && errors.Is(context.Cause(ctx), os.ErrDeadlineExceeded)
+}
+
+func (d *deadline) set(when time.Time) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.when = when
+	d.armed.Store(!when.IsZero())
+	if expired(d.context()) && (when.IsZero() || time.Until(when) > 0) {
+		d.renew()
+	}
+	d.schedule()
+}
+
+func (d *deadline) schedule() {
+	if d.timer != nil {
+		d.timer.Stop()
+	}
+	if d.when.IsZero() {
+		return
+	}
+	switch left := time.Until(d.when); {
+	case left <= 0:
+		d.current.Load().end(os.ErrDeadlineExceeded)
+	case d.timer == nil:
+		d.timer = time.AfterFunc(left, d.recheck)
+	default:
+		d.timer.Reset(left)
+	}
+}
+
+// recheck may run late, for a deadline that has since been moved.
+func (d *deadline) recheck() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.schedule()
+}

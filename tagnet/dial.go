@@ -1,0 +1,117 @@
+package tagnet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"sync/atomic"
+
+	"github.com/tagwire/tagwire/endpoint"
+	"github.com/tagwire/tagwire/worker"
+)
+
+// ErrRefused means that the peer has no listener for a service, or that too many
+// connections wait for it to accept them.
+var ErrRefused = errors.New("connection refused")
+
+// dialed numbers connections. It belongs to the process, so that a worker's next
+// Host does not reuse a number.
+var dialed atomic.Uint64
+
+// Dial connects to a service at the other end of one of the worker's endpoints.
+// If the worker there has no Host yet, Dial waits for it to make one.
+func (h *Host) Dial(ctx context.Context, ep *endpoint.Endpoint, service string) (*Conn, error) {
+	if ep == nil {
+		return nil, &net.OpError{Op: "dial", Net: network, Err: errors.New("the endpoint is nil")}
+	}
+	c := newConn(h, ep, dialed.Add(1), service)
+	if err := h.enrol(c); err != nil {
+		c.release(err)
+		return nil, c.opError("dial", err)
+	}
+	if err := c.awaitAnswer(ctx); err != nil {
+		_ = c.Close() // the Host may have closed it
+		return nil, c.opError("dial", err)
+	}
+	return c, nil
+}
+
+// enrol lists a new connection and tells the peer of it.
+func (h *Host) enrol(c *Conn) error {
+	if err := checkService(c.service); err != nil {
+		return err
+	}
+	if c.life.Err() != nil {
+		return context.Cause(c.life)
+	}
+	if own, _ := h.worker.Endpoint(c.id.peer); own != c.endpoint {
+		return errors.New("the endpoint is not an open one of this Host's worker")
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.err == nil {
+		h.conns[c.id] = c
+		c.post(noticeChannel, append([]byte{noticeOpen}, c.service...))
+	}
+	return h.err
+}
+
+func (c *Conn) awaitAnswer(ctx context.Context) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(c.in.open, func() { cancel(context.Cause(c.in.open)) })()
+
+	c.out.Lock()
+	defer c.out.Unlock()
+	if c.out.first == 0 { // or else a hangUp has taken the answer
+		if err := c.awaitSignal(ctx); c.in.open.Err() != nil && err != nil {
+			return err
+		} else if err != nil {
+			return fmt.Errorf("no answer, so the peer may have no Host: %w", err)
+		}
+	}
+	return answerError(c.out.first)
+}
+
+func answerError(answer byte) error {
+	switch answer {
+	case signalAccepted[0]:
+		return nil
+	case signalNoListener[0]:
+		return fmt.Errorf("%w: nothing listens for the service", ErrRefused)
+	case signalBacklog[0]:
+		return fmt.Errorf("%w: %d connections are waiting for Accept", ErrRefused, backlog)
+	}
+	return fmt.Errorf("%w: the answer was %q", endpoint.ErrProtocol, answer)
+}
+
+// A Dialer connects to one service, for libraries that take a dial function. It
+// pays no heed to the network and address that they pass. If the endpoint has ended,
+// it makes another.
+type Dialer struct {
+	Host    *Host
+	To      worker.Address
+	Service string
+}
+
+// DialContext fits the field of that name in net/http's Transport.
+func (d Dialer) DialContext(ctx context.Context, _, address string) (net.Conn, error) {
+	return d.DialTarget(ctx, address)
+}
+
+// DialTarget fits gRPC's WithContextDialer.
+func (d Dialer) DialTarget(ctx context.Context, _ string) (net.Conn, error) {
+	if d.Host == nil {
+		return nil, &net.OpError{Op: "dial", Net: network, Err: errors.New("the Dialer has no Host")}
+	}
+	ep, err := d.Host.worker.Connect(ctx, d.To)
+	if err != nil {
+		return nil, &net.OpError{Op: "dial", Net: network, Addr: Addr{d.To.Peer(), d.Service}, Err: err}
+	}
+	c, err := d.Host.Dial(ctx, ep, d.Service)
+	if err != nil {
+		return nil, err
+	}
+	return c, nil
+}

@@ -1,0 +1,133 @@
+package tagnet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"slices"
+	"sync"
+
+	"github.com/tagwire/tagwire/endpoint"
+	"github.com/tagwire/tagwire/tagmatch"
+	"github.com/tagwire/tagwire/worker"
+)
+
+// hosted holds the identities of the workers that have a Host. Two would take one
+// another's notices.
+var hosted sync.Map
+
+// A Host holds the listeners and connections of one worker. Every method may be
+// called from any number of goroutines.
+type Host struct {
+	worker *worker.Worker
+	peer   tagmatch.PeerID
+	stop   context.CancelFunc // ends serve
+	tasks  sync.WaitGroup     // serve, and what it starts
+
+	mu        sync.Mutex
+	err       error // why it takes no new listener or connection
+	listeners map[string]*listener
+	conns     map[connID]*Conn // until they have finished closing
+
+	closing  sync.Once
+	closeErr error
+}
+
+// NewHost makes the Host of a worker, which may have one at a time. It must be
+// closed, before the worker is.
+func NewHost(w *worker.Worker) (*Host, error) {
+	if w == nil {
+		return nil, errors.New("a Host needs a worker, and this one is nil")
+	}
+	h := &Host{worker: w, peer: w.Address().Peer(), listeners: map[string]*listener{}, conns: map[connID]*Conn{}}
+	if _, taken := hosted.LoadOrStore(h.peer, h); taken {
+		return nil, fmt.Errorf("worker %v has a Host already: share that one", h.peer)
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	h.stop = stop
+	h.tasks.Go(func() { h.serve(ctx) })
+	return h, nil
+}
+
+// serve acts on notices until the Host or the worker closes.
+func (h *Host) serve(ctx context.Context) {
+	buf := make([]byte, 1+maxService)
+	for {
+		status, err := h.worker.Recv(ctx, buf, tagmatch.Masked(noticeChannel, channelMask))
+		id := connID{status.Source, status.Tag &^ channelMask}
+		switch {
+		case err != nil && ctx.Err() != nil:
+			return
+		case err != nil && workerClosed(err):
+			h.shut(err)
+			return
+		case err != nil || status.Len == 0: // the fault of one peer
+		case buf[0] == noticeOpen && id.bits&fromDialer != 0:
+			h.answer(id, string(buf[1:status.Len]))
+		case buf[0] == noticeClose:
+			h.mu.Lock()
+			if c := h.conns[id]; c != nil {
+				h.tasks.Go(c.hangUp)
+			}
+			h.mu.Unlock()
+		}
+	}
+}
+
+func workerClosed(err error) bool {
+	_, ofOnePeer := errors.AsType[*endpoint.PeerError](err)
+	return !ofOnePeer && errors.Is(err, endpoint.ErrClosed)
+}
+
+func (h *Host) forget(c *Conn) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	delete(h.conns, c.id)
+}
+
+// shut closes the listeners and turns away new connections. It returns those that
+// exist.
+func (h *Host) shut(why error) []*Conn {
+	h.mu.Lock()
+	h.err = why
+	listeners := slices.Collect(maps.Values(h.listeners))
+	conns := slices.Collect(maps.Values(h.conns))
+	h.mu.Unlock()
+	for _, l := range listeners {
+		l.shut(why)
+	}
+	return conns
+}
+
+// Close closes every listener and connection, and waits until each peer has read
+// or holds what was written to it. If ctx ends first, it aborts the endpoints to
+// the peers that it was waiting for, so that none takes a stream that was cut short
+// for a whole one, and the error names them. Later calls return the same result.
+func (h *Host) Close(ctx context.Context) error {
+	h.closing.Do(func() {
+		conns := h.shut(fmt.Errorf("the Host has been closed: %w", net.ErrClosed))
+		for _, c := range conns {
+			_ = c.Close() // it may have been closed already
+			if !c.answered.Load() {
+				c.release(net.ErrClosed)
+			}
+		}
+		for _, c := range conns {
+			select {
+			case <-c.life.Done():
+			case <-ctx.Done():
+			}
+			if c.life.Err() == nil {
+				c.endpoint.Abort()
+				h.closeErr = errors.Join(h.closeErr, c.opError("close",
+					fmt.Errorf("the other side has not read what was written, or has not answered: %w", context.Cause(ctx))))
+			}
+		}
+		h.stop()
+		h.tasks.Wait()
+		hosted.Delete(h.peer)
+	})
+	return h.closeErr
+}

@@ -1,0 +1,139 @@
+package tagnet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"sync"
+
+	"github.com/tagwire/tagwire/endpoint"
+	"github.com/tagwire/tagwire/tl/mem"
+)
+
+// A reader is the receiving half of a connection.
+type reader struct {
+	open     context.Context // ends when no more can be waited for
+	stop     context.CancelCauseFunc
+	deadline deadline
+
+	sync.Mutex // held throughout a Read
+	chunk      *chunk
+	arriving   bool   // the chunk's receive has not been collected
+	unread     []byte // of the chunk
+	taken      int    // cost for which no credit has been returned
+	err        error  // of every later Read, once the chunk has been read
+}
+
+// Read implements [net.Conn].
+func (c *Conn) Read(p []byte) (int, error) {
+	c.in.Lock()
+	n, err := c.read(p)
+	c.in.Unlock()
+	if err != nil && !errors.Is(err, errEndOfData) {
+		return 0, c.opError("read", err)
+	}
+	if err != nil {
+		return 0, io.EOF
+	}
+	return n, nil
+}
+
+// errEndOfData stands for io.EOF, which the failure of a lane may also wrap.
+var errEndOfData = errors.New("end of data")
+
+func (c *Conn) read(p []byte) (int, error) {
+	in := &c.in
+	ctx := in.deadline.context()
+	switch {
+	case c.closed.Load():
+		return 0, net.ErrClosed
+	case expired(ctx):
+		return 0, os.ErrDeadlineExceeded
+	case len(p) == 0:
+		return 0, nil
+	case in.err != nil:
+		return 0, in.err
+	}
+	if in.chunk == nil {
+		if n, err := c.claim(ctx, p); in.chunk == nil {
+			return n, err
+		}
+	}
+	if in.arriving {
+		if err := c.awaitChunk(ctx); err != nil {
+			return 0, err
+		}
+	}
+	n := copy(p, in.unread)
+	if in.unread = in.unread[n:]; len(in.unread) == 0 {
+		c.took(len(in.chunk.data))
+		in.chunk.free()
+		in.chunk, in.unread = nil, nil
+	}
+	return n, nil
+}
+
+// claim waits for the next message. It either receives it into p, or starts to
+// receive it into a chunk. A deadline must never cancel a receive that has
+// matched, since that can lose the message.
+func (c *Conn) claim(ctx context.Context, p []byte) (int, error) {
+	in := &c.in
+	m, err := c.host.worker.Probe(ctx, c.from(dataChannel))
+	switch {
+	case err != nil:
+		return 0, reason(ctx, err)
+	case m.Len == 0 || m.Len > maxChunk:
+		_, _ = m.Recv(c.life, nil) // there is nothing to keep
+		if in.err = errEndOfData; m.Len > 0 {
+			in.err = fmt.Errorf("%w: a message of %d bytes has a tag that is reserved for connections", endpoint.ErrProtocol, m.Len)
+		}
+		return 0, in.err
+	case m.Len <= len(p) && !in.deadline.armed.Load():
+		if _, err := m.Recv(in.open, p[:m.Len]); err != nil {
+			in.err = reason(in.open, err)
+			return 0, in.err
+		}
+		c.took(m.Len)
+		return m.Len, nil
+	}
+	in.chunk, in.arriving = newChunk(m.Len), true
+	in.chunk.request = m.IRecvBuffer(mem.Of(in.chunk.data))
+	return 0, nil
+}
+
+func (c *Conn) awaitChunk(ctx context.Context) error {
+	in := &c.in
+	if i, _, err := endpoint.WaitAny(ctx, in.chunk.request); i < 0 {
+		return reason(ctx, err)
+	} else if err != nil {
+		in.err = err
+		return err
+	}
+	in.arriving, in.unread = false, in.chunk.data
+	return nil
+}
+
+// took returns credit for a message of n bytes.
+func (c *Conn) took(n int) {
+	for c.in.taken += n + overhead; c.in.taken >= quantum; c.in.taken -= quantum {
+		c.signal(signalCredit)
+	}
+}
+
+// discard takes in the rest of the peer's data, after a Close.
+func (c *Conn) discard() {
+	in := &c.in
+	in.Lock()
+	defer in.Unlock()
+	if in.arriving {
+		_, _ = in.chunk.request.Wait(c.life) // nobody will read it
+	}
+	in.chunk, in.unread = nil, nil
+	for ended := errors.Is(in.err, errEndOfData); !ended; {
+		_, err := c.host.worker.Recv(c.life, nil, c.from(dataChannel))
+		ended = !errors.Is(err, endpoint.ErrTruncated)
+	}
+}

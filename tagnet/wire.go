@@ -1,0 +1,52 @@
+package tagnet
+
+// A connection is numbered by its dialer. Each side sends on three channels, and a
+// tag says which connection, side and channel a message belongs to:
+//
+//	bits 63-48  all set
+//	bits 47-46  the channel
+//	bit  45     set if the sender is the dialer
+//	bits 44-0   the number
+//
+// When either side closes, both end their data and their signals, and each takes
+// in the other's up to that end. So no message is left in a worker.
+const (
+	reserved = 0xFFFF << 48
+
+	// A notice is for the Host, which is always listening for one. It is a
+	// noticeOpen followed by a service, or a noticeClose.
+	noticeChannel = reserved | 0<<46
+	// Data is up to maxChunk bytes of the stream. An empty message is the last.
+	dataChannel = reserved | 1<<46
+	// A signal is one byte, for the side that is dialing or writing.
+	signalChannel = reserved | 2<<46
+	channelMask   = reserved | 3<<46
+
+	fromDialer = 1 << 45
+)
+
+const (
+	noticeOpen  = 'o'
+	noticeClose = 'c'
+
+	maxService = 255
+)
+
+// The signals, as messages. The first three answer a noticeOpen.
+var (
+	signalAccepted   = []byte{'a'}
+	signalNoListener = []byte{'n'}
+	signalBacklog    = []byte{'b'}
+	signalCredit     = []byte{'+'} // the reader has taken a quantum
+	signalEnd        = []byte{'.'}
+)
+
+const (
+	// window bounds the cost of the chunks that are written and not yet read.
+	window   = 1 << 20
+	quantum  = window / 4
+	maxChunk = 256 << 10
+	// overhead is added to a chunk's length to give its cost, which bounds the
+	// number of short ones.
+	overhead = 256
+)

@@ -1,0 +1,135 @@
+package tagnet
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"sync"
+
+	"github.com/tagwire/tagwire/endpoint"
+)
+
+var errWriteClosed = fmt.Errorf("CloseWrite has been called: %w", net.ErrClosed)
+
+// A writer is the sending half of a connection.
+type writer struct {
+	open     context.Context // ends when no more can be written
+	stop     context.CancelCauseFunc
+	deadline deadline
+
+	sync.Mutex   // held throughout a Write
+	credit       int
+	sends        sendQueue
+	dataEnded    bool
+	signalsEnded bool // the peer's
+	first        byte // the peer's first signal, which answers a dial
+
+	// The receive of a signal outlasts a deadline, so that none is ever dropped.
+	signal     [1]byte
+	nextSignal endpoint.Request
+}
+
+// Write implements [net.Conn].
+func (c *Conn) Write(p []byte) (int, error) {
+	c.out.Lock()
+	n, err := c.write(p)
+	c.out.Unlock()
+	if err == nil {
+		return n, nil
+	}
+	if c.closed.Load() {
+		err = net.ErrClosed
+	}
+	return n, c.opError("write", err)
+}
+
+// write sends copies, so it waits only for credit and never has to cancel a send,
+// which would leave it in doubt of what was written.
+func (c *Conn) write(p []byte) (written int, err error) {
+	out := &c.out
+	ctx := out.deadline.context()
+	for ctx.Err() == nil {
+		if written == len(p) {
+			return written, nil
+		}
+		if out.credit <= overhead {
+			if err := c.awaitSignal(ctx); err != nil {
+				return written, err
+			}
+			continue
+		}
+		ch := newChunk(min(len(p)-written, maxChunk, out.credit-overhead))
+		n := copy(ch.data, p[written:])
+		out.credit -= n + overhead
+		ch.request = c.endpoint.ISend(c.to(dataChannel), ch.data)
+		out.sends.push(ch)
+		for out.sends.first != nil && out.sends.first.request.Test() {
+			if err := out.sends.collect(c.life); err != nil {
+				out.stop(err)
+				return written, err
+			}
+		}
+		if written += n; written == len(p) {
+			return written, nil
+		}
+	}
+	return written, context.Cause(ctx)
+}
+
+// awaitSignal takes the peer's next signal. The caller holds the writer's lock.
+func (c *Conn) awaitSignal(ctx context.Context) error {
+	out := &c.out
+	if out.nextSignal == (endpoint.Request{}) {
+		out.nextSignal = c.host.worker.IRecv(out.signal[:], c.from(signalChannel))
+	}
+	i, _, err := endpoint.WaitAny(ctx, out.nextSignal)
+	if i >= 0 {
+		out.nextSignal = endpoint.Request{}
+	}
+	if err != nil {
+		return reason(ctx, err)
+	}
+	if out.first == 0 {
+		out.first = out.signal[0]
+		c.answered.Store(true)
+	}
+	switch out.signal[0] {
+	case signalCredit[0]:
+		out.credit += quantum
+	case signalEnd[0]:
+		out.signalsEnded = true
+		out.stop(errPeerClosed)
+	}
+	return nil
+}
+
+// CloseWrite ends this side's stream: the peer reads what was written, and then
+// io.EOF. This side can still read.
+func (c *Conn) CloseWrite() error {
+	if c.closed.Load() {
+		return c.opError("close", net.ErrClosed)
+	}
+	c.out.stop(errWriteClosed)
+	c.out.Lock()
+	defer c.out.Unlock()
+	c.endData()
+	return nil
+}
+
+func (c *Conn) endData() {
+	if !c.out.dataEnded {
+		c.out.dataEnded = true
+		c.post(dataChannel, nil)
+	}
+}
+
+// flush waits for the sends, after a Close. The endpoint's Close reports any that
+// fail.
+func (c *Conn) flush() {
+	c.out.Lock()
+	defer c.out.Unlock()
+	c.out.nextSignal.Cancel()
+	for c.out.sends.first != nil {
+		_ = c.out.sends.collect(c.life)
+	}
+}

@@ -76,6 +76,16 @@ func (e *Endpoint) Lanes() []string {
 	return []string{c.Lane()}
 }
 
+// Rails describes the further connections that carry the endpoint's long messages,
+// each by its two addresses. There are none unless TAGWIRE_STREAMS or TAGWIRE_PATHS
+// asks for them, and they are made while the first long message travels.
+func (e *Endpoint) Rails() []string {
+	c := e.conn()
+	c.Hub().Lock()
+	defer c.Hub().Unlock()
+	return c.Rails()
+}
+
 // Refusals says why each better lane is not in use.
 func (e *Endpoint) Refusals() []LaneError {
 	c := e.conn()

@@ -58,6 +58,11 @@ func transferBreaches() []check {
 			s.link.Send(t.piece(0, 60))
 			s.breaks(t.piece(59, 100))
 		}),
+		breach("piece-overlap", "", func(s *scene) {
+			t := s.doom(s.inbound(100, nil))
+			s.link.Send(t.piece(40, 100))
+			s.breaks(t.piece(8, 48))
+		}),
 		breach("piece-excess", "already written", func(s *scene) {
 			t := s.doom(s.writable())
 			s.link.Send(t.say(script.Finish, 100, 0))

@@ -5,6 +5,8 @@ import (
 	"fmt"
 )
 
+var errOverlap = errors.New("rndv: pieces overlap, and leave a gap")
+
 // A Receiver is the receiving end of one transfer, from its grant on.
 type Receiver struct {
 	grant Grant
@@ -12,6 +14,10 @@ type Receiver struct {
 	read    int // [0,read) has been read
 	written int // [grant.From,grant.From+written) was written, as Finish said
 	pieces  int // bytes that came in pieces
+	// seams is the sum of the spans of those pieces. Each end that meets a start
+	// cancels out, so pieces that tile a range add up to its span in any order, and
+	// others all but never do. That finds overlaps without a record of each piece.
+	seams uint64
 
 	readFailed bool
 	released   bool
@@ -25,8 +31,8 @@ func NewReceiver(g Grant) Receiver { return Receiver{grant: g} }
 // Accepts checks a piece of n bytes before it is stored, and changes nothing. A
 // piece that it accepts lies within [0,To).
 //
-// Pieces are counted, not mapped: a sender that repeats one in place of another
-// garbles its own message, as it could by sending the wrong bytes.
+// Pieces that overlap one another are found out once their lengths add up, which is
+// before the transfer can succeed.
 func (r *Receiver) Accepts(offset, n int) error {
 	first, from, to := r.firstOwed(), r.grant.From, r.grant.To
 	switch {
@@ -37,12 +43,17 @@ func (r *Receiver) Accepts(offset, n int) error {
 			n, offset, from, from+r.written)
 	case n > r.owed():
 		return fmt.Errorf("rndv: a piece of %d bytes when only %d are missing", n, r.owed())
+	case n == r.owed() && !r.tiles(span(offset, offset+n)):
+		return errOverlap
 	}
 	return nil
 }
 
 // OnPiece records that an accepted piece of n bytes has been stored.
-func (r *Receiver) OnPiece(n int) { r.pieces += n }
+func (r *Receiver) OnPiece(offset, n int) {
+	r.pieces += n
+	r.seams += span(offset, offset+n)
+}
 
 // OnFinish takes the sender's Finish, which says how many bytes it wrote.
 func (r *Receiver) OnFinish(written int) error {
@@ -58,6 +69,8 @@ func (r *Receiver) OnFinish(written int) error {
 		return fmt.Errorf("rndv: a finish claims %d bytes written without a write key", written)
 	case written < 0 || written > room:
 		return fmt.Errorf("rndv: a finish claims %d bytes written where there was room for %d", written, room)
+	case written == r.owed() && !r.tiles(span(r.grant.From, r.grant.From+written)):
+		return errOverlap
 	}
 	r.written, r.finished = written, true
 	return nil
@@ -123,3 +136,20 @@ func (r *Receiver) firstOwed() int {
 
 // owed returns how many of the bytes asked of the sender are not known to be in.
 func (r *Receiver) owed() int { return r.grant.To - r.firstOwed() - r.pieces - r.written }
+
+// tiles reports whether a last span, with those that are in, covers each byte that
+// was asked of the sender once.
+func (r *Receiver) tiles(last uint64) bool {
+	from := r.grant.From
+	return r.seams+span(from, from+r.written)+last == span(r.firstOwed(), r.grant.To)
+}
+
+// span stands for [from,to), such that span(a,b)+span(b,c) is span(a,c).
+func span(from, to int) uint64 { return scramble(to) - scramble(from) }
+
+func scramble(offset int) uint64 {
+	const odd = 0x9e3779b97f4a7c15
+	x := uint64(offset) * odd
+	x = (x ^ x>>32) * odd
+	return x ^ x>>29
+}

@@ -215,7 +215,7 @@ func (x *search) deliveries(w world, try func(string, func(*world))) {
 				err := w.r.Accepts(offset, n)
 				x.check(err == nil, err)
 				x.store(w, offset, n)
-				w.r.OnPiece(n)
+				w.r.OnPiece(offset, n)
 			}
 		})
 	}

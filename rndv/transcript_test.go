@@ -44,7 +44,7 @@ func transcript(t *testing.T, size int, g Grant, failAt map[int]bool) string {
 			case SendPiece:
 				fmt.Fprintf(&log, " [%d,%d)", step.Offset, step.Offset+step.Len)
 				require.NoError(t, r.Accepts(step.Offset, step.Len))
-				r.OnPiece(step.Len)
+				r.OnPiece(step.Offset, step.Len)
 			case Read, Write:
 				fmt.Fprintf(&log, " [%d,%d)", step.Offset, step.Offset+step.Len)
 				if failAt[step.Offset] {
@@ -171,7 +171,10 @@ func TestReceiverRefusesBadMessages(t *testing.T) {
 		assertRefused(t, r, piece(p[0], p[1]), "not within [0,10)")
 	}
 	assertRefused(t, r, finish(0), "only pieces")
-	r.OnPiece(8)
+	r.OnPiece(1, 8)
+	for _, offset := range []int{0, 4, 8} {
+		assertRefused(t, r, piece(offset, 2), "pieces overlap")
+	}
 	assertRefused(t, r, piece(0, 3), "only 2 are missing")
 
 	r = NewReceiver(Grant{From: 8, To: 16, Writable: true})
@@ -183,8 +186,9 @@ func TestReceiverRefusesBadMessages(t *testing.T) {
 	assertRefused(t, r, piece(3, 4), "not within [4,16)")
 	assertRefused(t, r, finish(-1), "room for 8")
 	assertRefused(t, r, finish(9), "room for 8")
-	r.OnPiece(6)
+	r.OnPiece(4, 6)
 	assertRefused(t, r, finish(7), "room for 6")
+	assertRefused(t, r, finish(6), "pieces overlap")
 	require.NoError(t, r.OnFinish(2))
 	assertRefused(t, r, finish(2), "second finish")
 	assertRefused(t, r, piece(7, 2), "overlaps [8,10)")
@@ -209,7 +213,7 @@ func TestTransferDoesNotAllocate(t *testing.T) {
 		s, r := NewSender(g.To, true), NewReceiver(g)
 		failed = s.OnGrant(g) != nil || r.Accepts(g.From, g.From) != nil
 		s.Did(s.Next(g.To))
-		r.OnPiece(g.From)
+		r.OnPiece(g.From, g.From)
 		r.Did(r.Next(g.To))
 		r.Did(r.Next(g.To))
 		failed = failed || s.OnRelease(g.From) != nil || r.OnFinish(0) != nil || r.Next(1).Action != Done

@@ -55,6 +55,9 @@ type Conn struct {
 	credit   credit
 	liveness liveness
 	closing  closing
+	bulk     bulk
+	rails    *rails      // nil before the first and after the end
+	askRails func(*Conn) // nil once it has been called
 
 	// breach is set during delivery to end the connection after it.
 	breach error
@@ -117,6 +120,9 @@ type Attachment struct {
 	Costs    tl.Costs
 	Liveness time.Duration // the peer's limit
 	Refusals []*fault.LaneError
+	// AskRails, if set, is called once rails would be of use, perhaps during
+	// delivery. It may have AddRail called later.
+	AskRails func(*Conn)
 }
 
 // Attach gives the connection its link, which it takes over whatever happens.
@@ -129,6 +135,8 @@ func (c *Conn) Attach(a Attachment) {
 	config := &c.hub.config
 	c.link, c.lane, c.refusals = a.Link, a.Lane, a.Refusals
 	c.flusher, _ = a.Link.(tl.Flusher)
+	c.bulk.path, _ = a.Link.(tl.Bulk)
+	c.askRails = a.AskRails
 	if c.oneSided, _ = a.Link.(tl.OneSided); c.oneSided == nil {
 		a.Costs.OneSidedBandwidth = 0
 	}
@@ -136,14 +144,9 @@ func (c *Conn) Attach(a Attachment) {
 	c.entry.Kernel = a.Costs.PollsKernel
 
 	a.Link.Start((*receiver)(c))
-	if p, ok := a.Link.(tl.Pollable); ok {
-		fd, output := p.Descriptor()
-		if err := c.hub.AddWatched(&c.entry, fd, output); err != nil {
-			c.Fail(err)
-			return
-		}
-	} else {
-		c.hub.Add(&c.entry)
+	if err := c.hub.watch(&c.entry, a.Link); err != nil {
+		c.Fail(err)
+		return
 	}
 	config.Logger.Debug("connected", "peer", c.peer, "lane", c.lane)
 	c.watchLiveness(a.Liveness)

@@ -58,16 +58,36 @@ func (c *Conn) deliverOther(h tl.Header, body []byte) bool {
 		return false
 	}
 	if err := c.dispatch(h, body); err != nil {
-		c.breach = c.errorf("%w: %w in a frame (%v): %w", fault.ErrPeerFailed, fault.ErrProtocol, wire.KindOf(h), err)
+		c.breached(h, err)
 	}
 	return c.breach == nil && !c.hub.Satisfied()
 }
 
-func (r *receiver) Place(h tl.Header, n int) []byte {
-	if wire.KindOf(h) != wire.Piece || r.breach != nil {
+// breached notes that a frame breaks the protocol, unless an earlier one has.
+func (c *Conn) breached(h tl.Header, err error) {
+	if c.breach == nil {
+		c.breach = c.errorf("%w: %w in a frame (%v): %w", fault.ErrPeerFailed, fault.ErrProtocol, wire.KindOf(h), err)
+	}
+}
+
+// placing returns the receive that wants a piece which is being placed, or nil.
+// Others may have come since the piece began, so it is judged each time.
+func (c *Conn) placing(h tl.Header, n int) *receive {
+	if c.breach != nil {
 		return nil
 	}
-	into, _ := (*Conn)(r).pieceFor(h, n) // Deliver will meet any error again
+	into, err := c.pieceFor(h, n)
+	if err != nil {
+		c.breached(h, err)
+	}
+	return into
+}
+
+func (r *receiver) Place(h tl.Header, n int) []byte {
+	if wire.KindOf(h) != wire.Piece {
+		return nil
+	}
+	into := (*Conn)(r).placing(h, n)
 	if into == nil || into.sink != nil {
 		return nil
 	}
@@ -81,8 +101,8 @@ func (r *receiver) Place(h tl.Header, n int) []byte {
 func (r *receiver) Placed(h tl.Header, n int) {
 	c := (*Conn)(r)
 	race.Sync()
-	if into, _ := c.pieceFor(h, n); into != nil {
-		into.machine.OnPiece(n)
+	if into := c.placing(h, n); into != nil {
+		into.machine.OnPiece(wire.Int(h.W1), n)
 		c.advance(into)
 	}
 }
@@ -101,7 +121,7 @@ func (c *Conn) dispatch(h tl.Header, body []byte) error {
 		return fmt.Errorf("a message of %d bytes came without credit", len(body))
 	case (kind < wire.Announce || kind > wire.Stop) && wire.Transfer(h) != 0:
 		return errors.New("it names a transfer")
-	case c.closing.gotAck && kind != wire.Abort:
+	case c.closing.gotAck && kind != wire.Abort && (kind != wire.Piece || c.bulk.path == nil):
 		return errors.New("it follows the last frame")
 	case len(c.control) > maxControl:
 		return errors.New("the peer goes on sending and reads none of the answers")
@@ -152,6 +172,7 @@ func (c *Conn) onAnnounce(h tl.Header, body []byte) error {
 	m.size, m.announced, m.number = a.Size, true, c.in.next
 	c.in.announced.Put(m.number, 0, m)
 	c.in.next++
+	c.considerRails(a.Size)
 
 	r, _ := c.hub.posted.Match(c.peer, m.tag)
 	c.hub.arrive(m, r)

@@ -23,18 +23,23 @@ func (c *Conn) Abort(cause error) {
 }
 
 func (c *Conn) abort(cause error) {
+	c.sayAbort(cause)
+	c.end(c.errorf("%w: %w", fault.ErrAborted, cause))
+}
+
+// sayAbort tries to tell the peer why the link is about to end.
+func (c *Conn) sayAbort(cause error) {
 	if c.link != nil && !c.closing.sentAck {
 		text := cause.Error()
 		c.emit(wire.Header(wire.Abort, 0, 0, 0), []byte(text[:min(len(text), wire.Abort.MaxBody())]))
 		c.flush() // if this does not get through, the peer sees the link end
 	}
-	c.end(c.errorf("%w: %w", fault.ErrAborted, cause))
 }
 
 // Fail ends the connection because the peer cannot be reached.
 func (c *Conn) Fail(cause error) {
 	switch {
-	case c.closing.gotAck: // it had said all that it had to
+	case c.closing.gotAck && (c.bulk.path == nil || c.in.announced.Len() == 0): // it had said all that it had to
 		c.end(c.out.refusal)
 	case c.link == nil && c.closing.local && c.out.pending == 0: // it was never needed
 		c.end(c.out.refusal)
@@ -79,10 +84,14 @@ func (c *Conn) release(why error) {
 		stillWriting = errors.Is(c.link.Close(), tl.ErrStillWriting)
 		c.link, c.flusher, c.held = nil, nil, false
 	}
+	if c.rails != nil {
+		c.rails.close()
+	}
+	c.rails, c.askRails, c.bulk.path = nil, nil, nil
 	for _, s := range slices.Collect(c.out.announced.All()) {
 		s.fail(why)
 	}
-	for _, sends := range []*list[send]{&c.out.unflushed, &c.out.queued} {
+	for _, sends := range []*list[send]{&c.bulk.leaving, &c.out.unflushed, &c.out.queued} {
 		for !sends.empty() {
 			sends.first().fail(why)
 		}

@@ -156,6 +156,16 @@ func (h *Hub) failNamed(c *Conn) {
 	}
 }
 
+// watch has the engine poll the entry of a link that has been started.
+func (h *Hub) watch(entry *progress.Entry, link tl.Link) error {
+	if p, ok := link.(tl.Pollable); ok {
+		fd, output := p.Descriptor()
+		return h.AddWatched(entry, fd, output)
+	}
+	h.Add(entry)
+	return nil
+}
+
 // stage returns room for n bytes, which are valid until the next call.
 func (h *Hub) stage(n int) []byte {
 	if len(h.scratch) < n {

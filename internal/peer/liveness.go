@@ -105,9 +105,14 @@ func (c *Conn) beat(elapsed time.Duration) {
 		return
 	}
 	// A link with no room has frames in it that will do as well.
-	if l.wanted && !c.closing.sentAck && c.emit(wire.Header(wire.Heartbeat, 0, 0, 0), nil) {
+	if c.wantsHeartbeat() && c.emit(wire.Header(wire.Heartbeat, 0, 0, 0), nil) {
 		if c.flush()&refused != 0 {
 			c.schedule()
 		}
 	}
+	if c.rails != nil {
+		c.beatRails(elapsed)
+	}
 }
+
+func (c *Conn) wantsHeartbeat() bool { return c.liveness.wanted && !c.closing.sentAck && !c.doomed() }

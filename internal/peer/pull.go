@@ -160,7 +160,7 @@ func (c *Conn) onPiece(h tl.Header, body []byte) error {
 			offset += len(part)
 		}
 	}
-	r.machine.OnPiece(len(body))
+	r.machine.OnPiece(wire.Int(h.W1), len(body))
 	c.advance(r)
 	return nil
 }

@@ -36,13 +36,16 @@ func (s *source) Poll() bool {
 	// A heartbeat is no reason to expect more, and so to go on spinning.
 	idle := c.liveness.beat
 	c.liveness.heard, c.liveness.beat = true, false
+	if c.rails != nil && !idle {
+		c.rails.busy = true
+	}
 	switch {
 	case c.breach != nil:
 		c.end(c.breach)
 	case errors.Is(err, io.EOF):
-		c.Fail(errHungUp)
+		c.loseLink(errHungUp)
 	case err != nil:
-		c.Fail(err)
+		c.loseLink(err)
 	case c.work:
 		c.pump()
 	}
@@ -59,6 +62,7 @@ type outcome uint8
 const (
 	moved   outcome = 1 << iota // it got something done
 	refused                     // the link had no room
+	jammed                      // the bulk path had none, or still holds pieces
 	paused                      // it stopped with more to do
 )
 
@@ -71,6 +75,10 @@ func (c *Conn) pump() bool {
 		}
 		return false
 	}
+	if c.doomed() {
+		c.work = false
+		return false
+	}
 	o := c.flush()
 	if o&refused == 0 {
 		o |= c.pumpControl()
@@ -81,11 +89,14 @@ func (c *Conn) pump() bool {
 	if o&refused == 0 && !c.out.queued.empty() {
 		o |= c.pumpQueue()
 	}
-	if o&refused == 0 && !c.out.pushing.empty() {
+	if (o&refused == 0 || c.bulk.path != nil) && !c.out.pushing.empty() {
 		o |= c.pumpPushes()
 	}
 	if !c.in.pulling.empty() { // reads need no room
 		o |= c.pumpPulls()
+	}
+	if c.bulk.gone != c.bulk.sent {
+		o |= c.flushBulk()
 	}
 	o |= c.flush()
 	if o&refused == 0 && c.closing.begun {
@@ -93,7 +104,7 @@ func (c *Conn) pump() bool {
 			return true
 		}
 	}
-	c.work, c.blocked = o&(refused|paused) != 0, o&paused == 0
+	c.work, c.blocked = o&(refused|jammed|paused) != 0, o&paused == 0
 	return o&moved != 0
 }
 

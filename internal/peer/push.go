@@ -30,6 +30,7 @@ func (c *Conn) announce(s *send) bool {
 	c.out.announced.Put(s.number, 0, s)
 	c.out.next++
 	c.out.begun = true
+	c.considerRails(size)
 	return true
 }
 
@@ -90,9 +91,9 @@ func (c *Conn) pumpPushes() (o outcome) {
 		}
 		switch step.Action {
 		case rndv.SendPiece:
-			step = s.machine.Next(c.policy.Piece(s.buf.Len()) &^ (sinkUnit - 1))
-			if !c.emit(wire.Header(wire.Piece, s.number, uint64(step.Offset), 0), s.bytes(step.Offset, step.Len)) {
-				return o | refused
+			var obstacle outcome
+			if step, obstacle = c.sendPiece(s, s.buf.Len()-step.Offset); obstacle != 0 {
+				return o | obstacle
 			}
 		case rndv.Write:
 			if err := c.oneSided.Write(s.buf, s.peerKey, step.Offset, step.Len); err != nil {
@@ -107,7 +108,7 @@ func (c *Conn) pumpPushes() (o outcome) {
 			s.machine.Did(step)
 			continue
 		case rndv.Done:
-			s.sent()
+			s.delivered()
 			continue
 		default:
 			s.node.leave()

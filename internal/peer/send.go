@@ -34,6 +34,7 @@ type send struct {
 	machine   rndv.Sender
 	ownKey    []byte // not empty while buf is exposed
 	peerKey   []byte // for the receiver's buffer
+	lastBulk  uint64 // how many pieces must have left the bulk path before the send has
 }
 
 // SendAndWait sends data and waits for it to leave the process. It is for messages

@@ -77,6 +77,7 @@ func (h *Hub) CancelAll(tag, mask uint64, cause error) {
 
 func (c *Conn) sends(tag, mask uint64) []*send {
 	sends := c.out.queued.appendTo(c.out.unflushed.appendTo(slices.Collect(c.out.announced.All())))
+	sends = c.bulk.leaving.appendTo(sends)
 	return slices.DeleteFunc(sends, func(s *send) bool { return s.Tag&mask != tag })
 }
 

@@ -23,6 +23,8 @@ type end struct {
 	unflushed bool // a frame was accepted, and Flush has not reported true since
 	stalled   bool // the last Flush reported false
 
+	bulkSent, bulkGone uint64
+
 	mayEnd bool  // an error from Poll is not a failure
 	ended  error // that error
 	closed bool
@@ -30,6 +32,7 @@ type end struct {
 
 func (f *fixture) start(link tl.Link) *end {
 	e := &end{f: f, link: link, scratch: make([]byte, f.costs.MaxBody)}
+	e.bulk = newBulkReceiver()
 	f.cleanup(func() {
 		// The peer may be gone, so an error here proves nothing.
 		_ = e.close()
@@ -101,6 +104,7 @@ func (e *end) poll() bool {
 // work takes one turn of a worker's loop, and reports whether it got anywhere.
 func (e *end) work() bool {
 	flushed := e.unflushed && e.flush()
+	flushed = e.flushBulk() || flushed
 	return e.poll() || flushed
 }
 
@@ -205,12 +209,15 @@ func (e *end) receiveEOF(n int) {
 
 // fill sends frames to a peer that is not polling, until the link is full. Its
 // last call is a refused Send.
-func (e *end) fill(size int) {
+func (e *end) fill(size int) { e.fillWith(e.offer, size) }
+
+// fillWith is fill for either path.
+func (e *end) fillWith(offer func(size int) bool, size int) {
 	const limit = 256 << 20
-	for first, settled := e.sent, false; (e.sent-first)*size < limit; {
+	for taken, settled := 0, false; taken < limit; {
 		switch {
-		case e.offer(size):
-			settled = false
+		case offer(size):
+			taken, settled = taken+size, false
 		case settled:
 			return
 		case e.quiet():

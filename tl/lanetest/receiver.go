@@ -26,6 +26,7 @@ type receiver struct {
 	onDeliver  func() // if set, Deliver calls it
 
 	received int // frames delivered, placed or withdrawn
+	bulk     bulkReceiver
 	breach   error
 
 	polling bool
@@ -38,22 +39,29 @@ type receiver struct {
 func (r *receiver) Wake() { r.bell.ring() }
 
 func (r *receiver) Deliver(h tl.Header, b []byte) bool {
-	r.expect("Deliver", h, len(b))
-	switch {
-	case r.sated:
+	if r.sated {
 		r.note(errors.New("Deliver was called again after it reported false"))
-	case r.place != nil:
+	}
+	r.sated = r.oneAtATime
+	if h.W0 == bulkMark {
+		r.deliverBulk(h, b)
+		return !r.sated
+	}
+	r.expect("Deliver", h, len(b))
+	if r.place != nil {
 		r.note(errors.New("Deliver was called for a frame that had been given a place"))
 	}
 	if r.onDeliver != nil {
 		r.onDeliver()
 	}
 	r.finish(b)
-	r.sated = r.oneAtATime
 	return !r.sated
 }
 
 func (r *receiver) Place(h tl.Header, n int) []byte {
+	if h.W0 == bulkMark {
+		return r.placeBulk(h, n)
+	}
 	r.expect("Place", h, n)
 	switch {
 	case r.breach != nil, r.policy == refusePlace:
@@ -69,6 +77,10 @@ func (r *receiver) Place(h tl.Header, n int) []byte {
 }
 
 func (r *receiver) Placed(h tl.Header, n int) {
+	if h.W0 == bulkMark {
+		r.placedBulk(h, n)
+		return
+	}
 	r.expect("Placed", h, n)
 	if r.place == nil {
 		r.note(errors.New("Placed was called for a frame that had no place"))
@@ -80,11 +92,11 @@ func (r *receiver) Placed(h tl.Header, n int) {
 // poll calls Poll. Afterwards it moves an unfinished body elsewhere, so that a
 // link that goes on using the old place leaves a hole in it.
 func (r *receiver) poll(link tl.Link) (progressed bool, err error) {
-	before := r.received
+	before := r.received + len(r.bulk.arrived)
 	r.polling, r.sated = true, false
 	progressed, err = link.Poll()
 	r.polling = false
-	if r.received > before && !progressed && err == nil {
+	if r.received+len(r.bulk.arrived) > before && !progressed && err == nil {
 		r.note(errors.New("a frame was handed over, but Poll reported no progress"))
 	}
 	if r.place != nil && !r.expired {
@@ -92,6 +104,7 @@ func (r *receiver) poll(link tl.Link) (progressed bool, err error) {
 		copy(moved, r.place)
 		r.place, r.expired = moved, true
 	}
+	r.bulk.expire()
 	return progressed, err
 }
 

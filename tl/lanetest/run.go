@@ -44,6 +44,14 @@ var (
 		{"FlushedFramesLeave", checkFlushedFramesLeave},
 		{"UnfinishedFlush", checkUnfinishedFlush},
 	}
+	bulkChecks = []check{
+		{"BulkAmongOthers", checkBulkAmongOthers},
+		{"BulkPlaceRefused", checkBulkPlace(refusePlace)},
+		{"BulkPlaceTaken", checkBulkPlace(takePlace)},
+		{"BulkPlaceWithdrawn", checkBulkPlace(withdrawPlace)},
+		{"BulkFull", checkBulkFull},
+		{"BulkBesideFull", checkBulkBesideFull},
+	}
 	dialerChecks = []check{
 		{"DialClosedListener", checkDialClosedListener},
 	}
@@ -89,6 +97,9 @@ func applicable(t *testing.T, d tl.Driver) []check {
 		checks = append(checks, linkChecks...)
 		if _, ok := a.link.(tl.Flusher); ok {
 			checks = append(checks, flusherChecks...)
+		}
+		if _, ok := a.link.(tl.Bulk); ok {
+			checks = append(checks, bulkChecks...)
 		}
 		if _, ok := f.lanes[0].(tl.Dialer); ok {
 			checks = append(checks, dialerChecks...)

@@ -3,6 +3,6 @@
 // Nothing passes from one end of a link to the other, and no end is woken, except
 // in [Network.Step]. A test that lets the workers come to rest after each step
 // therefore sees the same run every time. By the seed, the lane delays frames, hands
-// them over in parts, refuses sends, holds frames back from a flush and fails
-// one-sided reads and writes. On request it cuts links.
+// them over in parts, refuses sends, holds frames back from a flush, reorders bulk
+// frames and fails one-sided reads and writes. On request it cuts links.
 package simlane

@@ -63,7 +63,7 @@ func (l *link) hangUp() {
 }
 
 func (l *link) sever() {
-	for _, end := range []*link{l, l.peer} {
+	for _, end := range append(l.owner.all(), l.owner.peer.all()...) {
 		end.note("cut", tl.Header{}, 0)
 		end.cut, end.wire = true, nil
 	}

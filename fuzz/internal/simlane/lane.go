@@ -81,6 +81,9 @@ func (l lane) Link(ctx context.Context, conn net.Conn, dialed bool) (tl.Link, er
 	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
+	if n.config.Bulk {
+		return &bulky{flusher: flusher{n.ends[end]}}, nil
+	}
 	if n.config.Flusher {
 		return flusher{n.ends[end]}, nil
 	}
@@ -92,10 +95,22 @@ func (n *Network) addLink() uint32 {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	first := len(n.ends)
-	for i := first; i < first+2; i++ {
-		n.ends = append(n.ends, &link{network: n, index: i, rand: rand.New(rand.NewPCG(n.config.Seed, uint64(i)+1))})
+	a, b := n.newEnds(first, 0)
+	a.owner, b.owner = a, b
+	n.ends = append(n.ends, a, b)
+	for i := uint64(1); n.config.Bulk && i <= bulkStreams; i++ {
+		x, y := n.newEnds(first, i)
+		x.owner, y.owner = a, b
+		a.streams, b.streams = append(a.streams, x), append(b.streams, y)
 	}
-	a, b := n.ends[first], n.ends[first+1]
-	a.peer, b.peer = b, a
 	return uint32(first)
+}
+
+func (n *Network) newEnds(first int, stream uint64) (a, b *link) {
+	end := func(i int) *link {
+		return &link{network: n, index: i, rand: rand.New(rand.NewPCG(n.config.Seed, stream<<32+uint64(i)+1))}
+	}
+	a, b = end(first), end(first+1)
+	a.peer, b.peer = b, a
+	return a, b
 }

@@ -13,9 +13,10 @@ import (
 )
 
 func TestConformance(t *testing.T) {
-	for name, flusher := range map[string]bool{"direct": false, "flusher": true} {
+	for name, c := range map[string]Config{"direct": {}, "bulk": {Flusher: true, Bulk: true}} {
 		t.Run(name, func(t *testing.T) {
-			n := New(Config{Seed: 1, MaxBody: 4 << 10, Window: 8, Flusher: flusher, OneSided: true})
+			c.Seed, c.MaxBody, c.Window, c.OneSided = 1, 4<<10, 8, true
+			n := New(c)
 			go n.Run(t.Context().Done())
 			lanetest.Run(t, tl.Driver{Name: Name, Open: n.Open})
 		})

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 
 	"github.com/tagwire/tagwire/tl"
 )
@@ -41,6 +42,8 @@ type link struct {
 	network  *Network
 	index    int
 	peer     *link
+	streams  []*link // for its bulk frames
+	owner    *link   // the end that it is a stream of, or itself
 	rand     *rand.Rand
 	receiver tl.Receiver
 
@@ -56,7 +59,13 @@ type link struct {
 	end         error // what Poll reports once the inbox has no whole frame
 }
 
-func (l *link) String() string { return fmt.Sprintf("link %d, end %d", l.index/2, l.index%2) }
+func (l *link) String() string {
+	name := fmt.Sprintf("link %d, end %d", l.index/2, l.index%2)
+	if l.owner != l {
+		name += fmt.Sprint(", stream ", slices.Index(l.owner.streams, l))
+	}
+	return name
+}
 
 func (l *link) note(what string, h tl.Header, n int) { l.trace = append(l.trace, entry{what, h, n}) }
 

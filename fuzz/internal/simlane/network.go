@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"time"
 
@@ -16,6 +17,7 @@ type Config struct {
 	MaxBody  int
 	Window   int  // frames in flight before a link is full
 	Flusher  bool // links hold frames until they are flushed
+	Bulk     bool // links have a second path, on which frames are reordered
 	OneSided bool
 	Flaky    bool // some one-sided operations fail
 }
@@ -52,7 +54,7 @@ func (n *Network) Step() bool {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	var events []func()
-	for _, l := range n.ends {
+	for _, l := range n.streams() {
 		events = l.events(events)
 	}
 	if len(events) == 0 {
@@ -60,6 +62,15 @@ func (n *Network) Step() bool {
 	}
 	events[n.rand.IntN(len(events))]()
 	return true
+}
+
+// streams returns every end, and those that carry its bulk frames.
+func (n *Network) streams() []*link {
+	all := slices.Clip(n.ends)
+	for _, l := range n.ends {
+		all = append(all, l.streams...)
+	}
+	return all
 }
 
 // Run steps the network whenever it can, until stop is closed. Such a run does not
@@ -125,7 +136,7 @@ func (n *Network) IsCut(number int) bool {
 func (n *Network) Trace() (lines []string) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	for _, l := range n.ends {
+	for _, l := range n.streams() {
 		for _, e := range l.trace {
 			lines = append(lines, fmt.Sprintf("%v: %s %x, %d bytes", l, e.what, e.header, e.bytes))
 		}

@@ -25,11 +25,17 @@ var (
 // optionalLanes are those of this module that a program has only if it imports them.
 var optionalLanes = []string{"quic", "rdma", "cuda"}
 
+// errNetworkSettings marks a failure to listen as the user has asked. To carry on
+// with local lanes alone would hide it until another host could not connect.
+var errNetworkSettings = errors.New("the network settings cannot be met")
+
 // A lane is one registered driver, as a worker found it.
 type lane struct {
 	name    string
 	open    tl.Lane   // nil if it is refused
 	dialer  tl.Dialer // nil if it uses the TCP listener
+	address string    // of the dialer's listener
+	onUDP   bool      // that listener is
 	refusal error
 }
 
@@ -61,7 +67,9 @@ func openLanes(c config) (*laneSet, error) {
 		if c.Lanes != nil && !slices.Contains(c.Lanes, d.Name) {
 			continue
 		}
-		if l.refusal = s.openLane(l, d, c); l.refusal != nil {
+		if l.refusal = s.openLane(l, d, c); errors.Is(l.refusal, errNetworkSettings) {
+			return nil, errors.Join(l.refusal, s.close())
+		} else if l.refusal != nil {
 			c.logger.Debug("lane unusable", "lane", l.name, "error", l.refusal)
 			refusals = append(refusals, &fault.LaneError{Lane: l.name, Err: l.refusal})
 		}
@@ -80,13 +88,25 @@ func (s *laneSet) openLane(l *lane, d tl.Driver, c config) error {
 		return errInTheClear
 	}
 	opened, err := d.Open(tl.Config{
-		Logger: c.logger, ListenUDP: c.network().ListenUDP, TrafficClass: c.Network.TrafficClass, SocketDir: c.SocketDir,
+		ListenUDP: func() (*net.UDPConn, error) { return c.network().ListenUDP(s.tcp, c.fixedPort()) },
+		OpenUDP:   c.network().OpenUDP,
+		Logger:    c.logger, TrafficClass: c.Network.TrafficClass, SocketDir: c.SocketDir,
 	})
 	if err != nil {
 		return err
 	}
 	if l.dialer, _ = opened.(tl.Dialer); l.dialer == nil && s.tcp == nil {
 		if s.tcp, err = c.network().Listen(""); err != nil {
+			if !c.network().IsZero() {
+				err = fault.As(errNetworkSettings, err)
+			}
+			return errors.Join(err, opened.Close())
+		}
+	}
+	if l.dialer != nil {
+		if err := l.publish(c); err != nil {
+			l.dialer.Listener().Close()
+			l.dialer = nil
 			return errors.Join(err, opened.Close())
 		}
 	}
@@ -123,7 +143,7 @@ func (s *laneSet) describe(c *card) {
 	for _, l := range s.lanes {
 		switch {
 		case l.dialer != nil:
-			c.lanes = append(c.lanes, laneAddress{l.name, l.dialer.Listener().Addr().String()})
+			c.lanes = append(c.lanes, laneAddress{l.name, l.address})
 		case l.open != nil:
 			c.lanes = append(c.lanes, laneAddress{name: l.name})
 		}

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/netip"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -18,6 +19,9 @@ import (
 // A Network makes sockets that obey the user's settings. The zero value
 // restricts nothing.
 type Network settings.Network
+
+// IsZero reports whether the user has set nothing.
+func (n Network) IsZero() bool { return reflect.ValueOf(n).IsZero() }
 
 func (n Network) restricted() bool { return n.Use != nil || n.Avoid != nil }
 
@@ -101,23 +105,6 @@ func (n Network) mark(conn net.Conn, local netip.Addr) (err error) {
 		return fmt.Errorf("applying TAGWIRE_TRAFFIC_CLASS: %w", err)
 	}
 	return nil
-}
-
-// ListenUDP opens a UDP socket in the port range, with the traffic class, on an
-// address of this host or, given the zero address, on all.
-func (n Network) ListenUDP(local netip.Addr) (conn *net.UDPConn, err error) {
-	err = n.inRange(func(port uint16) (err error) {
-		conn, err = net.ListenUDP("udp", net.UDPAddrFromAddrPort(netip.AddrPortFrom(local, port)))
-		return err
-	})
-	if err != nil {
-		return nil, fmt.Errorf("opening a UDP socket: %w", reason(err))
-	}
-	if err := n.mark(conn, addrOf(conn.LocalAddr())); err != nil {
-		conn.Close()
-		return nil, err
-	}
-	return conn, nil
 }
 
 // addrOf returns the IP address of a TCP or UDP socket.

@@ -1,13 +1,14 @@
-// Package shm is the lane between processes that share a Linux kernel and a
-// network namespace. It is always built in; on other systems it says why it
-// cannot open.
+// Package shm is the lane between processes that share a Linux kernel, and
+// either a network namespace or the folder that TAGWIRE_SOCKET_DIR names. It is
+// always built in; on other systems it says why it cannot open.
 //
 // # Links
 //
 // Each lane listens on an abstract Unix socket with a random name. The side that
 // dialed makes a sealed memory file with a ring for each direction and passes it
 // over the connection. Nothing has a name in any file system, so nothing is left
-// when a process is killed, and the size of /dev/shm does not matter.
+// when a process is killed, and the size of /dev/shm does not matter. Only a
+// dial through the folder makes a name there, for as long as it takes to connect.
 //
 // Frames need no system call. The socket stays open to carry one byte whenever a
 // sleeping side must be woken, and its end tells each side that the other has

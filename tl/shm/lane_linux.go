@@ -26,11 +26,14 @@ const (
 	lastDialPause  = 64 * time.Millisecond
 )
 
-type lane struct{ listener net.Listener }
+type lane struct {
+	listener net.Listener
+	folder   *folder // nil if the user has named none
+}
 
 var _ tl.Dialer = (*lane)(nil)
 
-func open(tl.Config) (tl.Lane, error) {
+func open(config tl.Config) (tl.Lane, error) {
 	// A sandbox that forbids memory files is better reported now than by every link.
 	probe, err := createSegmentFile()
 	if err != nil {
@@ -42,7 +45,25 @@ func open(tl.Config) (tl.Lane, error) {
 	if err != nil {
 		return nil, explainLimit(err)
 	}
-	return &lane{listener: listener}, nil
+	l := &lane{listener: listener}
+	if config.SocketDir != "" {
+		if err := l.share(config.SocketDir); err != nil {
+			return nil, errors.Join(fmt.Errorf("using TAGWIRE_SOCKET_DIR: %w", explainLimit(err)), l.Close())
+		}
+	}
+	return l, nil
+}
+
+// share makes the lane reachable through a folder as well.
+func (l *lane) share(path string) (err error) {
+	if l.folder, err = openFolder(path, l.listener.Addr().String()); err != nil {
+		return err
+	}
+	both, err := watchFolder(l.listener, l.folder)
+	if err == nil {
+		l.listener = both
+	}
+	return err
 }
 
 func (*lane) Costs() tl.Costs {
@@ -58,7 +79,7 @@ func (*lane) Costs() tl.Costs {
 
 func (l *lane) Listener() net.Listener { return l.listener }
 
-func (*lane) Dial(ctx context.Context, address string) (net.Conn, error) {
+func (l *lane) Dial(ctx context.Context, address string) (net.Conn, error) {
 	// An address comes from the peer, and must not lead to some other service.
 	if !strings.HasPrefix(address, addressPrefix) {
 		return nil, fmt.Errorf("%q is not the address of a shm lane", address)
@@ -67,6 +88,9 @@ func (*lane) Dial(ctx context.Context, address string) (net.Conn, error) {
 	for pause := firstDialPause; ; pause = min(2*pause, lastDialPause) {
 		conn, err := dialer.DialContext(ctx, "unix", address)
 		if errors.Is(err, unix.ECONNREFUSED) {
+			if l.folder != nil {
+				return l.folder.call(ctx, address)
+			}
 			return nil, tl.ErrNotHere
 		}
 		if !errors.Is(err, unix.EAGAIN) {
@@ -112,8 +136,12 @@ func (*lane) Link(ctx context.Context, conn net.Conn, dialed bool) (tl.Link, err
 }
 
 func (l *lane) Close() error {
-	if err := l.listener.Close(); !errors.Is(err, net.ErrClosed) {
-		return err
+	err := l.listener.Close()
+	if errors.Is(err, net.ErrClosed) {
+		err = nil
 	}
-	return nil
+	if l.folder != nil {
+		err = errors.Join(err, l.folder.close())
+	}
+	return err
 }

@@ -109,8 +109,10 @@ func (c *Conn) Close() error {
 
 // linger finishes a Close.
 func (c *Conn) linger() {
-	c.post(noticeChannel, []byte{noticeClose})
-	c.hangUp()
+	c.hungUp.Do(func() { // unless the peer closed first, and its Host may be gone
+		c.post(noticeChannel, []byte{noticeClose})
+		c.hangUp()
+	})
 	c.discard()
 	c.flush()
 	c.release(net.ErrClosed)
@@ -118,20 +120,18 @@ func (c *Conn) linger() {
 }
 
 // hangUp ends what this side sends, and waits for the peer's last signal. It
-// follows a Close on either side.
+// follows the first Close on either side.
 func (c *Conn) hangUp() {
-	c.hungUp.Do(func() {
-		c.out.stop(errPeerClosed)
-		c.out.Lock()
-		defer c.out.Unlock()
-		c.endData()
-		c.signal(signalEnd)
-		for !c.out.signalsEnded {
-			if err := c.awaitSignal(c.life); err != nil {
-				return
-			}
+	c.out.stop(errPeerClosed)
+	c.out.Lock()
+	defer c.out.Unlock()
+	c.endData()
+	c.signal(signalEnd)
+	for !c.out.signalsEnded {
+		if err := c.awaitSignal(c.life); err != nil {
+			return
 		}
-	})
+	}
 }
 
 // LocalAddr returns an [Addr] that names this worker and the service.

@@ -180,6 +180,16 @@ func TestCloseLeavesOnlyTheUsersMessages(t *testing.T) {
 	})
 }
 
+func TestCloseAfterThePeersHostHasGone(t *testing.T) {
+	eachLink(t, func(l *link) {
+		a, _ := l.pipe()
+		require.NoError(l, l.hosts[1].Close(l.ctx))
+		expect(l, a, nil)
+		require.NoError(l, l.hosts[0].Close(l.ctx))
+		require.NoError(l, l.endpoint.Close(l.ctx))
+	})
+}
+
 func TestHostThatGivesUpDoesNotFakeAnEnd(t *testing.T) {
 	opt := worker.WithSetting("TAGWIRE_EAGER_LIMIT", "0")
 	w, other := workertest.New(t, "tcp", opt), workertest.New(t, "tcp", opt)

@@ -2,7 +2,6 @@ package tagnet
 
 import (
 	"context"
-	"errors"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -24,8 +23,9 @@ type deadline struct {
 
 // A term lasts until a deadline passes.
 type term struct {
-	context.Context
-	end context.CancelCauseFunc
+	ctx     context.Context
+	end     context.CancelCauseFunc
+	expired atomic.Bool
 }
 
 func (d *deadline) init(parent context.Context) {
@@ -35,13 +35,7 @@ func (d *deadline) init(parent context.Context) {
 
 func (d *deadline) renew() {
 	ctx, end := context.WithCancelCause(d.parent)
-	d.current.Store(&term{ctx, end})
-}
-
-func (d *deadline) context() context.Context { return d.current.Load().Context }
-
-func expired(ctx context.Context) bool {
-	return ctx.Err() != nil && errors.Is(context.Cause(ctx), os.ErrDeadlineExceeded)
+	d.current.Store(&term{ctx: ctx, end: end})
 }
 
 func (d *deadline) set(when time.Time) {
@@ -49,7 +43,7 @@ func (d *deadline) set(when time.Time) {
 	defer d.mu.Unlock()
 	d.when = when
 	d.armed.Store(!when.IsZero())
-	if expired(d.context()) && (when.IsZero() || time.Until(when) > 0) {
+	if d.current.Load().expired.Load() && (when.IsZero() || time.Until(when) > 0) {
 		d.renew()
 	}
 	d.schedule()
@@ -64,7 +58,9 @@ func (d *deadline) schedule() {
 	}
 	switch left := time.Until(d.when); {
 	case left <= 0:
-		d.current.Load().end(os.ErrDeadlineExceeded)
+		t := d.current.Load()
+		t.expired.Store(true)
+		t.end(os.ErrDeadlineExceeded)
 	case d.timer == nil:
 		d.timer = time.AfterFunc(left, d.recheck)
 	default:

@@ -16,8 +16,8 @@ import (
 var ErrRefused = errors.New("connection refused")
 
 // dialed numbers connections. It belongs to the process, so that a worker's next
-// Host does not reuse a number.
-var dialed atomic.Uint64
+// Host does not start again from the same one.
+var dialed atomic.Uint32
 
 // Dial connects to a service at the other end of one of the worker's endpoints.
 // If the worker there has no Host yet, Dial waits for it to make one.
@@ -25,7 +25,7 @@ func (h *Host) Dial(ctx context.Context, ep *endpoint.Endpoint, service string) 
 	if ep == nil {
 		return nil, &net.OpError{Op: "dial", Net: network, Err: errors.New("the endpoint is nil")}
 	}
-	c := newConn(h, ep, dialed.Add(1), service)
+	c := newConn(h, ep, 0, service)
 	if err := h.enrol(c); err != nil {
 		c.release(err)
 		return nil, c.opError("dial", err)
@@ -37,7 +37,7 @@ func (h *Host) Dial(ctx context.Context, ep *endpoint.Endpoint, service string) 
 	return c, nil
 }
 
-// enrol lists a new connection and tells the peer of it.
+// enrol numbers and lists a new connection and tells the peer of it.
 func (h *Host) enrol(c *Conn) error {
 	if err := checkService(c.service); err != nil {
 		return err
@@ -50,11 +50,15 @@ func (h *Host) enrol(c *Conn) error {
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.err == nil {
-		h.conns[c.id] = c
-		c.post(noticeChannel, append([]byte{noticeOpen}, c.service...))
+	if h.err != nil {
+		return h.err
 	}
-	return h.err
+	for taken := true; taken; taken = h.conns[c.id] != nil {
+		c.id.bits = uint64(dialed.Add(1))
+	}
+	h.conns[c.id] = c
+	c.post(noticeChannel, append([]byte{noticeOpen}, c.service...))
+	return nil
 }
 
 func (c *Conn) awaitAnswer(ctx context.Context) error {
@@ -65,10 +69,12 @@ func (c *Conn) awaitAnswer(ctx context.Context) error {
 	c.out.Lock()
 	defer c.out.Unlock()
 	if c.out.first == 0 { // or else a hangUp has taken the answer
-		if err := c.awaitSignal(ctx); c.in.open.Err() != nil && err != nil {
-			return err
-		} else if err != nil {
+		err := c.awaitSignal(ctx)
+		if err != nil && ctx.Err() != nil && c.in.open.Err() == nil {
 			return fmt.Errorf("no answer, so the peer may have no Host: %w", err)
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return answerError(c.out.first)

@@ -69,7 +69,7 @@ func (h *Host) serve(ctx context.Context) {
 		case buf[0] == noticeClose:
 			h.mu.Lock()
 			if c := h.conns[id]; c != nil {
-				h.tasks.Go(c.hangUp)
+				h.tasks.Go(func() { c.hungUp.Do(c.hangUp) })
 			}
 			h.mu.Unlock()
 		}
@@ -104,7 +104,8 @@ func (h *Host) shut(why error) []*Conn {
 // Close closes every listener and connection, and waits until each peer has read
 // or holds what was written to it. If ctx ends first, it aborts the endpoints to
 // the peers that it was waiting for, so that none takes a stream that was cut short
-// for a whole one, and the error names them. Later calls return the same result.
+// for a whole one, and the error names them. What was lost because an endpoint
+// failed is reported by the worker's Close. Later calls return the same result.
 func (h *Host) Close(ctx context.Context) error {
 	h.closing.Do(func() {
 		conns := h.shut(fmt.Errorf("the Host has been closed: %w", net.ErrClosed))

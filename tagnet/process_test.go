@@ -74,6 +74,34 @@ func TestDeathOfPeerIsNoEOF(t *testing.T) {
 	})
 }
 
+// The long write is lost with its writer, while the short one and the end of the
+// stream have arrived.
+func TestReaderDoesNotPassOverALostWrite(t *testing.T) {
+	workertest.Each(t, workertest.ProcessLanes, func(t *testing.T, lane string) {
+		t.Setenv("TAGWIRE_EAGER_LIMIT", "1024")
+		s := workertest.Pair(t, lane, func(s *workertest.Side) {
+			s.Await("listening")
+			c, err := newHost(s, s.Worker).Dial(s.Context(), s.Endpoint, "test")
+			require.NoError(s, err)
+			write(s, c, []byte("first"))
+			write(s, c, make([]byte, 100<<10))
+			write(s, c, []byte("last"))
+			require.NoError(s, c.CloseWrite())
+			s.Send(1, nil)
+		})
+		l := listen(t, newHost(t, s.Worker))
+		s.Reach("listening")
+		c, err := l.Accept()
+		require.NoError(t, err)
+		s.Expect(1, nil)
+		s.Peer.Kill()
+		<-s.Endpoint.Context().Done()
+		got, err := io.ReadAll(c)
+		require.ErrorIs(t, err, endpoint.ErrPeerFailed)
+		assert.Equal(t, "first", string(got))
+	})
+}
+
 // BenchmarkConn runs between two processes, beside a plain socket on loopback.
 // The server answers with one byte for each batch of writes.
 func BenchmarkConn(b *testing.B) {

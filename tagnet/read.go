@@ -20,6 +20,7 @@ type reader struct {
 	deadline deadline
 
 	sync.Mutex // held throughout a Read
+	next       sequence
 	chunk      *chunk
 	arriving   bool   // the chunk's receive has not been collected
 	unread     []byte // of the chunk
@@ -32,13 +33,13 @@ func (c *Conn) Read(p []byte) (int, error) {
 	c.in.Lock()
 	n, err := c.read(p)
 	c.in.Unlock()
-	if err != nil && !errors.Is(err, errEndOfData) {
-		return 0, c.opError("read", err)
-	}
-	if err != nil {
+	switch {
+	case err == nil:
+		return n, nil
+	case errors.Is(err, errEndOfData):
 		return 0, io.EOF
 	}
-	return n, nil
+	return 0, c.opError("read", err)
 }
 
 // errEndOfData stands for io.EOF, which the failure of a lane may also wrap.
@@ -46,11 +47,12 @@ var errEndOfData = errors.New("end of data")
 
 func (c *Conn) read(p []byte) (int, error) {
 	in := &c.in
-	ctx := in.deadline.context()
+	term := in.deadline.current.Load()
+	ctx := term.ctx
 	switch {
 	case c.closed.Load():
 		return 0, net.ErrClosed
-	case expired(ctx):
+	case term.expired.Load():
 		return 0, os.ErrDeadlineExceeded
 	case len(p) == 0:
 		return 0, nil
@@ -81,10 +83,12 @@ func (c *Conn) read(p []byte) (int, error) {
 // matched, since that can lose the message.
 func (c *Conn) claim(ctx context.Context, p []byte) (int, error) {
 	in := &c.in
-	m, err := c.host.worker.Probe(ctx, c.from(dataChannel))
-	switch {
-	case err != nil:
+	m, err := c.host.worker.Probe(ctx, c.from(in.next.channel()))
+	if err != nil {
 		return 0, reason(ctx, err)
+	}
+	in.next++
+	switch {
 	case m.Len == 0 || m.Len > maxChunk:
 		_, _ = m.Recv(c.life, nil) // there is nothing to keep
 		if in.err = errEndOfData; m.Len > 0 {
@@ -106,9 +110,11 @@ func (c *Conn) claim(ctx context.Context, p []byte) (int, error) {
 
 func (c *Conn) awaitChunk(ctx context.Context) error {
 	in := &c.in
-	if i, _, err := endpoint.WaitAny(ctx, in.chunk.request); i < 0 {
+	i, _, err := endpoint.WaitAny(ctx, in.chunk.request)
+	if i < 0 {
 		return reason(ctx, err)
-	} else if err != nil {
+	}
+	if err != nil {
 		in.err = err
 		return err
 	}
@@ -132,8 +138,8 @@ func (c *Conn) discard() {
 		_, _ = in.chunk.request.Wait(c.life) // nobody will read it
 	}
 	in.chunk, in.unread = nil, nil
-	for ended := errors.Is(in.err, errEndOfData); !ended; {
-		_, err := c.host.worker.Recv(c.life, nil, c.from(dataChannel))
+	for ended := errors.Is(in.err, errEndOfData); !ended; in.next++ {
+		_, err := c.host.worker.Recv(c.life, nil, c.from(in.next.channel()))
 		ended = !errors.Is(err, endpoint.ErrTruncated)
 	}
 }

@@ -6,7 +6,12 @@ package tagnet
 //	bits 63-48  all set
 //	bits 47-46  the channel
 //	bit  45     set if the sender is the dialer
-//	bits 44-0   the number
+//	bits 44-32  for data, the count of earlier messages
+//	bits 31-0   the number
+//
+// When an endpoint ends, a long message can be lost while later short ones stay
+// receivable. The count keeps a reader from passing over such a gap, and has room
+// for more messages than a window holds.
 //
 // When either side closes, both end their data and their signals, and each takes
 // in the other's up to that end. So no message is left in a worker.
@@ -24,6 +29,12 @@ const (
 
 	fromDialer = 1 << 45
 )
+
+// A sequence counts the messages of one direction's data.
+type sequence uint64
+
+// channel returns the data channel with the count in its place.
+func (s sequence) channel() uint64 { return dataChannel | uint64(s%(1<<13))<<32 }
 
 const (
 	noticeOpen  = 'o'

@@ -19,6 +19,7 @@ type writer struct {
 
 	sync.Mutex   // held throughout a Write
 	credit       int
+	next         sequence
 	sends        sendQueue
 	dataEnded    bool
 	signalsEnded bool // the peer's
@@ -47,7 +48,7 @@ func (c *Conn) Write(p []byte) (int, error) {
 // which would leave it in doubt of what was written.
 func (c *Conn) write(p []byte) (written int, err error) {
 	out := &c.out
-	ctx := out.deadline.context()
+	ctx := out.deadline.current.Load().ctx
 	for ctx.Err() == nil {
 		if written == len(p) {
 			return written, nil
@@ -61,7 +62,8 @@ func (c *Conn) write(p []byte) (written int, err error) {
 		ch := newChunk(min(len(p)-written, maxChunk, out.credit-overhead))
 		n := copy(ch.data, p[written:])
 		out.credit -= n + overhead
-		ch.request = c.endpoint.ISend(c.to(dataChannel), ch.data)
+		ch.request = c.endpoint.ISend(c.to(out.next.channel()), ch.data)
+		out.next++
 		out.sends.push(ch)
 		for out.sends.first != nil && out.sends.first.request.Test() {
 			if err := out.sends.collect(c.life); err != nil {
@@ -119,7 +121,7 @@ func (c *Conn) CloseWrite() error {
 func (c *Conn) endData() {
 	if !c.out.dataEnded {
 		c.out.dataEnded = true
-		c.post(dataChannel, nil)
+		c.post(c.out.next.channel(), nil)
 	}
 }
 

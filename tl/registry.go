@@ -32,10 +32,11 @@ type Driver struct {
 type Config struct {
 	// Logger is never nil. A lane prints nothing by any other means.
 	Logger *slog.Logger
-	// ListenUDP opens a socket in the user's port range and with their traffic
-	// class, on an address of this host or, given the zero address, on all. It is
-	// nil if no worker is opening the lane.
-	ListenUDP func(local netip.Addr) (*net.UDPConn, error)
+	// ListenUDP opens the socket for a [Dialer]'s listener, and OpenUDP an
+	// unconnected one from which to reach a peer. Both obey the user's settings for
+	// the network, and both are nil if no worker is opening the lane.
+	ListenUDP func() (*net.UDPConn, error)
+	OpenUDP   func(to netip.AddrPort) (*net.UDPConn, error)
 	// TrafficClass is the byte for IP headers. A lane needs it only if it sets
 	// that byte packet by packet, as for ECN, or makes packets by other means.
 	TrafficClass int

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/netip"
 	"strings"
 
 	"github.com/tagwire/tagwire/endpoint"
@@ -57,6 +58,7 @@ func (w *Worker) lookUp(ctx context.Context, hostport string) (target, error) {
 	defer conn.Close()
 
 	to := target{candidates: []string{conn.RemoteAddr().String()}}
+	to.via, _ = netip.ParseAddrPort(to.candidates[0]) // it is a TCP address
 	err = bounded(ctx, conn, func() error {
 		data, err := io.ReadAll(io.LimitReader(conn, maxCard))
 		if err != nil {

@@ -26,6 +26,7 @@ import (
 	"github.com/tagwire/tagwire/internal/settings"
 
 	// The command has every lane.
+	_ "github.com/tagwire/tagwire/tl/quic"
 	_ "github.com/tagwire/tagwire/tl/self"
 	_ "github.com/tagwire/tagwire/tl/shm"
 	_ "github.com/tagwire/tagwire/tl/tcp"

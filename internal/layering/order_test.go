@@ -28,6 +28,7 @@ var order = []string{
 	"fuzz/internal/script",
 	"internal/bench",
 	"internal/judge",
+	"internal/netlab/scenarios",
 	"internal/clustertest",
 	"internal/launch",
 
@@ -41,6 +42,7 @@ var order = []string{
 	"tagnet",
 	"internal/workertest",
 	"worker",
+	"tl/quic",
 	"internal/handshake",
 	"internal/secure",
 	"internal/tcpnet",

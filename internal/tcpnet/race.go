@@ -27,6 +27,15 @@ func Race[T any](ctx context.Context, candidates []string, prove func(ctx contex
 
 // RaceOn is Race under the user's settings.
 func RaceOn[T any](ctx context.Context, n Network, candidates []string, prove func(ctx context.Context, conn net.Conn) (T, error)) (net.Conn, T, error) {
+	dial := func(ctx context.Context, hostport string) (net.Conn, error) { return n.Dial(ctx, netip.Addr{}, hostport) }
+	return RaceBy(ctx, dial, candidates, prove)
+}
+
+// A DialFunc connects to one candidate.
+type DialFunc func(ctx context.Context, hostport string) (net.Conn, error)
+
+// RaceBy is Race with another way to connect.
+func RaceBy[T any](ctx context.Context, dial DialFunc, candidates []string, prove func(ctx context.Context, conn net.Conn) (T, error)) (net.Conn, T, error) {
 	var zero T
 	if len(candidates) == 0 {
 		return nil, zero, errors.New("the peer has no address to dial")
@@ -49,7 +58,7 @@ func RaceOn[T any](ctx context.Context, n Network, candidates []string, prove fu
 		var next <-chan time.Time
 		if started < len(candidates) && racing.Err() == nil {
 			go func(r result) {
-				r.conn, r.value, r.err = attempt(racing, n, candidates[r.index], prove)
+				r.conn, r.value, r.err = attempt(racing, dial, candidates[r.index], prove)
 				results <- r
 			}(result{index: started})
 			started++
@@ -81,9 +90,9 @@ func RaceOn[T any](ctx context.Context, n Network, candidates []string, prove fu
 }
 
 // attempt dials and proves one candidate.
-func attempt[T any](ctx context.Context, n Network, hostport string, prove func(context.Context, net.Conn) (T, error)) (net.Conn, T, error) {
+func attempt[T any](ctx context.Context, dial DialFunc, hostport string, prove func(context.Context, net.Conn) (T, error)) (net.Conn, T, error) {
 	var zero T
-	conn, err := n.Dial(ctx, netip.Addr{}, hostport)
+	conn, err := dial(ctx, hostport)
 	if err != nil {
 		return nil, zero, err
 	}

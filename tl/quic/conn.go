@@ -1,0 +1,152 @@
+package quic
+
+import (
+	"context"
+	"io"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/quic-go/quic-go"
+)
+
+// A connection's streams, in the order in which the dialer opens them.
+const (
+	controlStream = iota
+	bulkStream
+	streamCount
+)
+
+// The codes with which a connection is closed.
+const (
+	codeDone    quic.ApplicationErrorCode = 0 // both sides had ended their streams
+	codeGivenUp quic.ApplicationErrorCode = 1 // something may have been lost
+)
+
+// How long a closed connection waits for its peer, with and without a link.
+const (
+	linkLinger  = 30 * time.Second
+	trialLinger = 2 * time.Second
+)
+
+// A conn is a QUIC connection and its streams.
+//
+// Closing a QUIC connection drops what the peer has not yet read. So closing a conn
+// only ends its streams. The connection lingers until the peer has ended its own,
+// by which it says that it wants nothing more.
+type conn struct {
+	quic  *quic.Conn
+	pipes [streamCount]pipe
+
+	deadlines   sync.Mutex // held to set one, and to set closed
+	closed      atomic.Bool
+	orphaned    atomic.Bool // the peer's process has gone
+	established atomic.Bool
+	closing     chan struct{}
+}
+
+// adopt takes over a connection, and calls release once that has ended.
+func (l *lane) adopt(qc *quic.Conn, streams [streamCount]*quic.Stream, release func()) *conn {
+	c := &conn{quic: qc, closing: make(chan struct{})}
+	for i, s := range streams {
+		c.pipes[i].conn, c.pipes[i].stream = c, s
+	}
+	streams[controlStream].SetPriority(0, true)
+	l.conns.Go(func() {
+		defer release()
+		c.attend(l.life, l.probe(qc.LocalAddr(), qc.RemoteAddr()))
+	})
+	return c
+}
+
+// establish notes that the peer has proved itself, and is getting a link.
+func (c *conn) establish() {
+	c.established.Store(true)
+	if leave, ok := c.quic.Context().Value(seatKey{}).(func()); ok {
+		leave()
+	}
+}
+
+// close does not wait, and may be called again.
+func (c *conn) close() {
+	c.deadlines.Lock()
+	defer c.deadlines.Unlock()
+	if c.closed.CompareAndSwap(false, true) {
+		for i := range c.pipes {
+			_ = c.pipes[i].stream.SetDeadline(time.Unix(1, 0))
+		}
+		close(c.closing)
+	}
+}
+
+// attend sees the connection through to its end, or to that of ctx.
+func (c *conn) attend(ctx context.Context, peer probe) {
+	ctx, cancel := context.WithCancel(ctx)
+	var helpers sync.WaitGroup
+	defer helpers.Wait()
+	defer cancel()
+
+	exited := make(chan struct{})
+	// Only on loopback does a refused probe mean an exit. Elsewhere it may come
+	// from a firewall or an address translator that lets the connection through.
+	if peer.to.IP.IsLoopback() {
+		helpers.Go(func() {
+			if peer.awaitVacancy(ctx, exitProbeInterval) {
+				c.orphan()
+				close(exited)
+			}
+		})
+	}
+	select {
+	case <-c.closing:
+	case <-ctx.Done():
+		c.close()
+	}
+
+	var pipes sync.WaitGroup
+	for i := range c.pipes {
+		pipes.Go(c.pipes[i].finish)
+	}
+	finished := make(chan struct{})
+	helpers.Go(func() {
+		pipes.Wait()
+		close(finished)
+	})
+	code := codeGivenUp
+	select {
+	case <-finished:
+		code = codeDone
+	case <-exited:
+	case <-time.After(c.linger()):
+	case <-ctx.Done():
+	}
+	_ = c.quic.CloseWithError(code, "") // always nil
+}
+
+func (c *conn) linger() time.Duration {
+	if c.established.Load() {
+		return linkLinger
+	}
+	return trialLinger
+}
+
+// orphan makes reads report the end once they have taken what had arrived.
+func (c *conn) orphan() {
+	c.orphaned.Store(true)
+	for i := range c.pipes {
+		c.pipes[i].limitRead()
+	}
+}
+
+// finish ends the pipe's stream, and discards what arrives until the peer does too.
+// It first waits for the reads and writes that the conn's closing has interrupted.
+func (p *pipe) finish() {
+	p.writing.Lock()
+	_ = p.stream.Close() // fails only if the peer wants no more anyway
+	p.writing.Unlock()
+
+	p.reading.Lock()
+	defer p.reading.Unlock()
+	_ = p.stream.SetReadDeadline(time.Time{})
+	_, _ = io.Copy(io.Discard, p.stream)
+}

@@ -1,0 +1,81 @@
+package quic
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"sync"
+
+	"github.com/quic-go/quic-go"
+
+	"github.com/tagwire/tagwire/internal/secure"
+)
+
+// version is the first byte that the dialer sends on each stream. Until a stream has
+// carried something, the acceptor does not know of it.
+const version = 1
+
+var errVacant = errors.New("nothing listens on that UDP port, or a firewall rejects UDP")
+
+// Dial gives each connection a socket of its own, since the listener's may be bound
+// to an address from which the peer cannot be reached.
+func (l *lane) Dial(ctx context.Context, address string) (net.Conn, error) {
+	to, err := netip.ParseAddrPort(address)
+	if err != nil {
+		return nil, fmt.Errorf("bad address %q: %w", address, err)
+	}
+	udp, err := l.config.OpenUDP(to)
+	if err != nil {
+		return nil, err
+	}
+	transport := l.newTransport(udp)
+	release := func() { _ = closeTransport(transport) } // nothing is left to lose
+	qc, err := l.connect(ctx, transport, to)
+	if err != nil {
+		release()
+		return nil, err
+	}
+	streams, err := openStreams(qc)
+	if err != nil {
+		_ = qc.CloseWithError(codeGivenUp, "")
+		release()
+		return nil, fmt.Errorf("opening a stream: %w", err)
+	}
+	return &l.adopt(qc, streams, release).pipes[controlStream], nil
+}
+
+// connect gives up as soon as the port is known to be vacant.
+func (l *lane) connect(ctx context.Context, transport *quic.Transport, to netip.AddrPort) (*quic.Conn, error) {
+	peer := net.UDPAddrFromAddrPort(to)
+	dialing, stop := context.WithCancelCause(ctx)
+	var probing sync.WaitGroup
+	defer probing.Wait()
+	defer stop(nil)
+	probing.Go(func() {
+		if l.probe(transport.Conn.LocalAddr(), peer).awaitVacancy(dialing, dialProbeInterval) {
+			stop(errVacant)
+		}
+	})
+	qc, err := transport.Dial(dialing, peer, secure.Dialer(), quicConfig(never))
+	if refusal, ok := errors.AsType[*quic.TransportError](err); ok && refusal.ErrorCode == quic.ConnectionRefused {
+		return nil, errTurnedAway
+	}
+	if err != nil && ctx.Err() != nil {
+		return nil, fmt.Errorf("nothing came back over UDP: %w", err)
+	}
+	return qc, err
+}
+
+func openStreams(qc *quic.Conn) (streams [streamCount]*quic.Stream, err error) {
+	for i := range streams {
+		if streams[i], err = qc.OpenStream(); err != nil {
+			return streams, err
+		}
+		if err := streams[i].TryWriteAll([]byte{version}); err != nil {
+			return streams, err
+		}
+	}
+	return streams, nil
+}

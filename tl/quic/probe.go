@@ -1,0 +1,72 @@
+package quic
+
+import (
+	"context"
+	"net"
+	"time"
+
+	"golang.org/x/net/ipv4"
+	"golang.org/x/net/ipv6"
+
+	"github.com/tagwire/tagwire/internal/tcpnet"
+)
+
+const (
+	exitProbeInterval = 400 * time.Millisecond
+	dialProbeInterval = 50 * time.Millisecond
+)
+
+// A probe finds out whether a UDP port is vacant.
+//
+// UDP has no hang-up, but a host answers a datagram for a vacant port with an ICMP
+// error, which the kernel reports on a connected socket. The datagram is one byte of
+// zero, which QUIC ignores.
+type probe struct {
+	from, to *net.UDPAddr
+	class    int
+}
+
+func (l *lane) probe(local, remote net.Addr) probe {
+	p := probe{class: l.config.TrafficClass}
+	p.to, _ = remote.(*net.UDPAddr)
+	if from, ok := local.(*net.UDPAddr); ok && !from.IP.IsUnspecified() {
+		p.from = &net.UDPAddr{IP: from.IP}
+	}
+	return p
+}
+
+// awaitVacancy reports true once the port is vacant, or false when ctx ends.
+func (p probe) awaitVacancy(ctx context.Context, interval time.Duration) bool {
+	for {
+		select {
+		case <-ctx.Done():
+			return false
+		case <-time.After(interval):
+		}
+		if tcpnet.Refused(p.send(ctx, interval/4)) {
+			return true
+		}
+	}
+}
+
+// send uses a new socket each time, so that a link holds no descriptor for it.
+func (p probe) send(ctx context.Context, patience time.Duration) error {
+	udp, err := net.DialUDP("udp", p.from, p.to)
+	if err != nil {
+		return err
+	}
+	defer udp.Close()
+	defer context.AfterFunc(ctx, func() { udp.Close() })()
+	if p.class != 0 { // one of these fits the socket's family
+		_, _ = ipv4.NewConn(udp).SetTOS(p.class), ipv6.NewConn(udp).SetTrafficClass(p.class)
+	}
+	var b [1]byte
+	if _, err := udp.Write(b[:]); err != nil {
+		return err
+	}
+	if err := udp.SetReadDeadline(time.Now().Add(patience)); err != nil {
+		return err
+	}
+	_, err = udp.Read(b[:])
+	return err
+}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tagwire/tagwire/internal/bootstrap"
 	"github.com/tagwire/tagwire/internal/cluster"
+	"github.com/tagwire/tagwire/internal/tcpnet"
 )
 
 // maxSize is the most ranks that a job may have.
@@ -33,7 +34,7 @@ func Init(ctx context.Context, opts ...Option) (*Comm, error) {
 		job = &cluster.Job{Size: 1}
 	}
 	return join(ctx, job.Rank, job.Size, &c, func(e bootstrap.Entry) (cluster.Meeting, error) {
-		return job.Meet(ctx, e.Card, e.Terms, c.logger)
+		return job.Meet(ctx, e, c.logger)
 	})
 }
 
@@ -92,7 +93,7 @@ func join(ctx context.Context, rank, size int, c *config, meet func(bootstrap.En
 	if err != nil {
 		return nil, err
 	}
-	meeting, err := meet(bootstrap.Entry{Rank: rank, Size: size, Card: w.card, Terms: map[string]string{
+	meeting, err := meet(bootstrap.Entry{Rank: rank, Size: size, Card: w.card, Network: tcpnet.Network(c.Network), Terms: map[string]string{
 		"TAGWIRE_ALGORITHM": w.forced.String(), "TAGWIRE_REPRODUCIBLE": fmt.Sprint(w.reproducible),
 	}})
 	var comm *Comm

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tagwire/tagwire/internal/bootstrap"
 	"github.com/tagwire/tagwire/internal/handshake"
+	"github.com/tagwire/tagwire/internal/tcpnet"
 )
 
 // A UniqueID lets the ranks of one job find each other, once. It holds the job's
@@ -21,7 +22,7 @@ func NewUniqueID(ctx context.Context, opts ...Option) (UniqueID, error) {
 	if err != nil {
 		return UniqueID{}, err
 	}
-	root, err := bootstrap.NewRoot(ctx, c.listen, handshake.RandomKey(), c.logger)
+	root, err := bootstrap.NewRootOn(ctx, tcpnet.Network(c.Network), c.listen, handshake.RandomKey(), c.logger)
 	if err != nil {
 		return UniqueID{}, fmt.Errorf("making a unique ID: %w", err)
 	}

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net"
+	"net/netip"
+	"slices"
 	"time"
 
 	"github.com/tagwire/tagwire/internal/handshake"
@@ -20,17 +22,37 @@ const (
 	maxDials = 40
 )
 
+// A Lead is where a root may be.
+type Lead struct {
+	Key      handshake.Key
+	Addrs    []string // host:port, best first; a host may be a name
+	Loopback bool     // the root listens nowhere else, so all ranks are on this host
+}
+
+// Lead returns where this process should look for t's root.
+func (t Ticket) Lead() Lead {
+	elsewhere := slices.ContainsFunc(t.Where.Addrs, func(a netip.Addr) bool { return !a.IsLoopback() })
+	return Lead{Key: t.Key, Addrs: t.Where.Candidates(), Loopback: !elsewhere}
+}
+
+// dial tries each address once.
+func (l Lead) dial(ctx context.Context, n tcpnet.Network) (link, error) {
+	conn, ch, err := tcpnet.RaceOn(ctx, n, l.Addrs, func(ctx context.Context, conn net.Conn) (*channel, error) {
+		return proveRoot(ctx, conn, l.Key)
+	})
+	return link{conn, ch}, err
+}
+
 // dial connects to the root, trying again while it is too crowded to answer.
-func dial(ctx context.Context, t Ticket) (net.Conn, *channel, error) {
-	prove := func(ctx context.Context, conn net.Conn) (*channel, error) { return proveRoot(ctx, conn, t.Key) }
+func dial(ctx context.Context, root Lead, n tcpnet.Network) (link, error) {
 	var wait backoff
 	for dials := 1; ; dials++ {
-		conn, ch, err := tcpnet.Race(ctx, t.Where.Candidates(), prove)
+		l, err := root.dial(ctx, n)
 		if err == nil {
-			return conn, ch, nil
+			return l, nil
 		}
 		if !handshake.Transient(err) || dials == maxDials || !wait.sleep(ctx) {
-			return nil, nil, unreachable(ctx, err)
+			return link{}, unreachable(ctx, err)
 		}
 	}
 }

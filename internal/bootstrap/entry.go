@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+
+	"github.com/tagwire/tagwire/internal/tcpnet"
 )
 
 // MaxSize is the most ranks that a job may have.
@@ -19,6 +21,8 @@ type Entry struct {
 	Rank, Size int               // Size is from 1 to 2^20
 	Card       []byte            // for the other ranks; opaque, at most 4 KiB
 	Terms      map[string]string // settings on which all ranks must agree; at most 32 KiB
+
+	Network tcpnet.Network // for the rank's own sockets; not sent
 }
 
 func (e Entry) check() error {

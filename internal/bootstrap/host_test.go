@@ -74,10 +74,10 @@ func TestHostMayExitAtOnce(t *testing.T) {
 
 func TestHostIsKilled(t *testing.T) {
 	cmd, ticket := startHost(t)
-	conn, ch, err := dial(t.Context(), ticket)
+	e := bulkyEntry(1)
+	root, err := dial(t.Context(), ticket.Lead(), e.Network)
 	require.NoError(t, err)
 	require.NoError(t, cmd.Process.Kill())
-	_, err = exchange(t.Context(), conn, ch, bulkyEntry(1))
-	require.Error(t, err)
-	assert.ErrorContains(t, explain(t.Context(), err), "lost the job's root")
+	_, err = attend(t.Context(), root, ticket.Lead(), e)
+	assert.ErrorContains(t, err, "lost the job's root")
 }

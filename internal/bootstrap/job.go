@@ -10,7 +10,7 @@ import (
 // It is settled once, as started or as failed. No rank returns before that, so
 // until then anything that goes wrong can still fail it for all.
 type job struct {
-	capacity int // the most ranks that the root can hold connections to
+	capacity int // the root's limit on descriptors
 
 	full      event // every rank has registered; table is set and fixed
 	settled   event // failure is fixed, and nil if the job has started
@@ -24,6 +24,8 @@ type job struct {
 	size      int   // the largest that a rank has given
 	members   map[int]*member
 	seen      map[int]bool // ranks that have registered or exited
+	tree      tree
+	held      int // ranks that stay connected to the root
 	confirmed int
 	untold    int // registrations that have not been told of a failure
 }
@@ -34,7 +36,7 @@ type member struct {
 	confirmed bool
 }
 
-// An event is a channel that is closed once, under the job's lock.
+// An event is a channel that is closed once: under a lock, or by one goroutine.
 type event chan struct{}
 
 func (e event) happened() bool {
@@ -105,14 +107,28 @@ func (j *job) objection(e Entry, from string) string {
 	if m := j.members[e.Rank]; m != nil {
 		return fmt.Sprintf("two processes claim rank %d, one from %s and one from %s", e.Rank, m.from, from)
 	}
-	if reason := disagreement(j.first, e); reason != "" {
-		return reason
+	return disagreement(j.first, e)
+}
+
+// place is that of the job's tree, which stops growing when the job has failed.
+func (j *job) place(offer parent) (parent, bool) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.settled.happened() {
+		return parent{}, false
 	}
-	if e.Size > j.capacity {
-		return fmt.Sprintf("its root needs a descriptor for each of %d ranks, and the descriptor limit there is %d: raise it with ulimit -n",
-			e.Size, j.capacity)
+	return j.tree.place(offer)
+}
+
+// hold records that a rank keeps its connection to the root. A quarter of the
+// descriptors are left for handshakes and the rest of the process.
+func (j *job) hold() {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.held++; j.held > j.capacity-j.capacity/4 {
+		j.fail(&failure{reason: fmt.Sprintf("its root needs a descriptor for each of %d ranks that cannot reach another, and the descriptor limit there is %d: raise it with ulimit -n",
+			j.held, j.capacity)})
 	}
-	return ""
 }
 
 // confirm records that a rank has the whole table, and reports whether it can.
@@ -123,7 +139,7 @@ func (j *job) confirm(rank int) bool {
 		return true
 	}
 	m := j.members[rank]
-	if !j.full.happened() || m.confirmed {
+	if !j.full.happened() || m == nil || m.confirmed {
 		return false
 	}
 	m.confirmed = true

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
+	"os"
 	"sync"
 	"time"
 
@@ -26,49 +26,67 @@ func Join(ctx context.Context, t Ticket, e Entry) (cards [][]byte, err error) {
 	if err := e.check(); err != nil {
 		return nil, err
 	}
-	conn, ch, err := dial(ctx, t)
+	root, err := dial(ctx, t.Lead(), e.Network)
 	if err != nil {
 		return nil, err
 	}
-	return attend(ctx, link{conn, ch}, t.Key, e)
+	return attend(ctx, root, t.Lead(), e)
 }
 
-// A link is an open channel and the connection under it.
-type link struct {
-	conn net.Conn
-	*channel
-}
-
-// attend is the part of Join that follows the dialing.
-func attend(ctx context.Context, root link, _ handshake.Key, e Entry) ([][]byte, error) {
-	cards, err := exchange(ctx, root.conn, root.channel, e)
+// attend is the part of Join that follows the dialing. It closes root.
+func attend(ctx context.Context, root link, lead Lead, e Entry) ([][]byte, error) {
+	r := startRelay(lead, e)
+	var cards [][]byte
+	up, err := enter(ctx, root, lead.Key, e, r)
+	if err == nil {
+		r.place(up.channel)
+		cards, err = exchange(ctx, up, e.Size, r)
+	}
+	up.conn.Close()
+	r.finish(err)
 	if err != nil {
 		return nil, explain(ctx, err)
 	}
 	return cards, nil
 }
 
-// exchange plays the rank's part and closes conn. Bad news from the root comes
-// back as a *failure.
-func exchange(ctx context.Context, conn net.Conn, ch *channel, e Entry) ([][]byte, error) {
+// enter registers the rank, and takes it to its place in the tree if there is one.
+// Here and in exchange, bad news from the root comes back as a *failure.
+func enter(ctx context.Context, root link, key handshake.Key, e Entry, r *relay) (uplink, error) {
+	up := uplink{root, noParent}
+	// The root answers at once, and a rank whose time is up needs it to.
+	defer context.AfterFunc(ctx, func() { _ = root.conn.SetDeadline(time.Now().Add(grace)) })()
+	if err := errors.Join(r.offer(root.channel), root.send(kindEntry, e.encode())); err != nil || r == nil {
+		return up, err
+	}
+	k, message, err := root.receive()
+	switch {
+	case err != nil, k == kindStay:
+		return up, err
+	case k == kindFailure:
+		return up, up.lastWords(message)
+	case k == kindMove:
+		to, err := decodeParent(message)
+		if err != nil {
+			return up, err
+		}
+		return move(ctx, root, key, e, to), nil
+	}
+	return up, errMalformed
+}
+
+// exchange waits for the table of a job of size ranks, and then for its start.
+func exchange(ctx context.Context, up uplink, size int, r *relay) ([][]byte, error) {
 	var wg sync.WaitGroup
 	defer wg.Wait()
-	defer conn.Close()
-
-	release := handshake.Bind(ctx, conn)
-	err := ch.send(kindEntry, e.encode())
-	_ = release() // an ended context is handled below
-	if err != nil {
-		return nil, err
-	}
 	finished := make(chan struct{})
 	defer close(finished)
 	wg.Go(func() {
 		select {
 		case <-finished:
 		case <-ctx.Done():
-			_ = conn.SetDeadline(time.Now().Add(grace))
-			_ = ch.send(kindGiveUp, nil)
+			_ = up.conn.SetDeadline(time.Now().Add(grace))
+			_ = up.send(kindGiveUp, nil)
 		}
 	})
 
@@ -76,32 +94,49 @@ func exchange(ctx context.Context, conn net.Conn, ch *channel, e Entry) ([][]byt
 	// still be there to read.
 	var cards [][]byte
 	for {
-		k, message, err := ch.receive()
+		k, message, err := up.receive()
 		switch {
-		case len(cards) == e.Size && tcpnet.Cut(err):
+		case len(cards) == size && (k == kindStart || up.parent == noParent && tcpnet.Cut(err)):
 			return cards, nil
 		case err != nil:
-			return nil, err
+			return nil, up.lost(err)
 		case k == kindTable:
-			if cards, err = decodeTable(cards, message, e.Size); err != nil {
+			if cards, err = decodeTable(cards, message, size); err != nil {
 				return nil, err
 			}
-			if len(cards) == e.Size {
-				_ = ch.send(kindConfirm, nil)
+			r.repeat(k, message)
+			if len(cards) == size {
+				_ = up.send(kindConfirm, nil)
 			}
 		case k == kindFailure:
-			f, err := decodeFailure(message)
-			if err != nil {
-				return nil, err
-			}
-			// Wait until the others have been told: this process may host the root.
-			_ = conn.SetDeadline(time.Now().Add(grace))
-			_, _ = io.Copy(io.Discard, conn)
-			return nil, f
+			return nil, up.lastWords(message)
 		default:
 			return nil, errMalformed
 		}
 	}
+}
+
+// lastWords returns the failure in a message once the others have been told as
+// well: this process may host the root.
+func (up uplink) lastWords(message []byte) error {
+	f, err := decodeFailure(message)
+	if err != nil {
+		return err
+	}
+	_ = up.conn.SetDeadline(time.Now().Add(grace))
+	_, _ = io.Copy(io.Discard, up.conn)
+	return f
+}
+
+// lost blames the parent, if there is one, for the end of the connection.
+func (up uplink) lost(err error) error {
+	switch {
+	case up.parent == noParent:
+		return err
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return &failure{reason: fmt.Sprintf("no answer came by way of rank %d, on the path to the job's root", up.parent)}
+	}
+	return &failure{reason: fmt.Sprintf("rank %d %s", up.parent, loss(up.parent, err).how)}
 }
 
 // explain turns the error of an exchange into one for the user.

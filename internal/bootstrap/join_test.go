@@ -220,7 +220,7 @@ func TestSilentRoot(t *testing.T) {
 	ctx, cancel = context.WithCancel(t.Context())
 	defer handshake.Serve(l, ticket.Key, handshake.Hello{Purpose: purpose}, nil, func(serving context.Context, conn net.Conn, _ handshake.Hello) {
 		defer conn.Close()
-		_, _, _ = (&Root{ticket: ticket}).greet(serving, conn)
+		_, _ = (&Root{ticket: ticket}).greet(serving, conn)
 		cancel()
 		<-serving.Done()
 	}).Close()
@@ -270,9 +270,9 @@ func TestStrangersDoNotDisturbTheJob(t *testing.T) {
 		t.Cleanup(func() { conn.Close() })
 		_, _ = io.WriteString(conn, []string{"", "\x01tagw", "GET / HTTP/1.1\r\n\r\n"}[i%3])
 	}
-	idle, _, err := dial(t.Context(), root.Ticket()) // has the key, but never registers
+	idle, err := dial(t.Context(), root.Ticket().Lead(), tcpnet.Network{}) // has the key, but never registers
 	require.NoError(t, err)
-	defer idle.Close()
+	defer idle.conn.Close()
 
 	a, b := start(t.Context(), root.Ticket(), entry(0, 2)), start(t.Context(), root.Ticket(), entry(1, 2))
 	assert.NoError(t, await(t, a).err)
@@ -282,7 +282,11 @@ func TestStrangersDoNotDisturbTheJob(t *testing.T) {
 
 func TestJobTooLargeForTheDescriptorLimit(t *testing.T) {
 	j := newJob(64)
-	j.register(entry(0, 100), "here")
+	for range 48 {
+		j.hold()
+	}
+	require.False(t, j.settled.happened())
+	j.hold()
 	require.True(t, j.settled.happened())
-	assert.ErrorContains(t, j.failure, "100 ranks, and the descriptor limit there is 64")
+	assert.ErrorContains(t, j.failure, "49 ranks that cannot reach another, and the descriptor limit there is 64")
 }

@@ -25,6 +25,23 @@ const (
 	kindGiveUp kind = 4
 	// From the root: the two strings of a failure, reason and then awaited.
 	kindFailure kind = 5
+
+	// The rest are for large jobs, whose ranks form a tree.
+
+	// From a rank, before its entry: itself as a parent, which is its rank in four
+	// bytes and its relay's location. The root's first word to it is then kindMove,
+	// kindStay or kindFailure.
+	kindOffer kind = 6
+	// From the root: a parent to go to. From the rank, empty: it has gone there.
+	kindMove kind = 7
+	// Empty. From the root: there is no need to move. From a rank: it could not.
+	kindStay kind = 8
+	// From a rank to its parent: its rank in four bytes. In answer, empty.
+	kindAttach kind = 9
+	// From a parent, upwards: a rank below it in four bytes, a kind in one, and a string.
+	kindReport kind = 10
+	// From a parent to its children, empty: the job has started.
+	kindStart kind = 11
 )
 
 var errMalformed = errors.New("a message is malformed or out of turn")

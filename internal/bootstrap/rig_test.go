@@ -12,6 +12,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/tagwire/tagwire/internal/handshake"
+	"github.com/tagwire/tagwire/internal/tcpnet"
 )
 
 // patience bounds waits that should end at once.
@@ -28,7 +29,7 @@ func TestMain(m *testing.M) {
 func startRoot(ctx context.Context, t *testing.T) *Root { return startLingering(ctx, t, time.Hour) }
 
 func startLingering(ctx context.Context, t *testing.T, linger time.Duration) *Root {
-	root, err := newRoot(ctx, "127.0.0.1:0", handshake.RandomKey(), nil, linger)
+	root, err := newRoot(ctx, tcpnet.Network{}, "127.0.0.1:0", handshake.RandomKey(), nil, linger)
 	require.NoError(t, err)
 	t.Cleanup(root.Close)
 	return root
@@ -81,9 +82,9 @@ func awaitMembers(t *testing.T, root *Root, n int) {
 
 // register registers a rank whose further part the test plays.
 func register(t *testing.T, ticket Ticket, e Entry) (net.Conn, *channel) {
-	conn, ch, err := dial(t.Context(), ticket)
+	l, err := dial(t.Context(), ticket.Lead(), e.Network)
 	require.NoError(t, err)
-	t.Cleanup(func() { conn.Close() })
-	require.NoError(t, ch.send(kindEntry, e.encode()))
-	return conn, ch
+	t.Cleanup(func() { l.conn.Close() })
+	require.NoError(t, l.send(kindEntry, e.encode()))
+	return l.conn, l.channel
 }

@@ -38,14 +38,19 @@ type Root struct {
 // or has exited, or else after five seconds. That time limit is off once
 // [Root.Exited] has been called.
 func NewRoot(ctx context.Context, listen string, key handshake.Key, log *slog.Logger) (*Root, error) {
-	return newRoot(ctx, listen, key, log, defaultLinger)
+	return NewRootOn(ctx, tcpnet.Network{}, listen, key, log)
 }
 
-func newRoot(ctx context.Context, listen string, key handshake.Key, log *slog.Logger, linger time.Duration) (*Root, error) {
+// NewRootOn is [NewRoot] under the user's settings for the network.
+func NewRootOn(ctx context.Context, n tcpnet.Network, listen string, key handshake.Key, log *slog.Logger) (*Root, error) {
+	return newRoot(ctx, n, listen, key, log, defaultLinger)
+}
+
+func newRoot(ctx context.Context, n tcpnet.Network, listen string, key handshake.Key, log *slog.Logger, linger time.Duration) (*Root, error) {
 	if ctx.Err() != nil {
 		return nil, fmt.Errorf("starting the job's root: %w", contextError(ctx))
 	}
-	l, err := tcpnet.Listen(listen)
+	l, err := n.Listen(listen)
 	if err != nil {
 		return nil, fmt.Errorf("starting the job's root: %w", err)
 	}

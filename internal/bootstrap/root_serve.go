@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/tagwire/tagwire/internal/handshake"
-	"github.com/tagwire/tagwire/internal/tcpnet"
 )
 
 // serve sees one rank through start-up.
@@ -23,78 +22,122 @@ func (r *Root) serve(ctx context.Context, conn net.Conn, peer handshake.Hello) {
 	if peer.Purpose != purpose {
 		return
 	}
-	ch, e, err := r.greet(ctx, conn)
+	g, err := r.greet(ctx, conn)
 	if err != nil {
 		r.log.Debug("a connection ended before it registered", "from", conn.RemoteAddr(), "error", err)
 		return
 	}
-	if !r.job.register(e, conn.RemoteAddr().String()) {
+	if !r.job.register(g.entry, conn.RemoteAddr().String()) {
 		late := failure{reason: "its ID has been used already, and each ID starts one job"}
-		_ = ch.send(kindFailure, late.encode()) // the first write cannot block
+		_ = g.send(kindFailure, late.encode()) // the first write cannot block
 		return
 	}
 
-	hungUp := make(chan struct{})
+	stays, moved, hungUp := make(event), make(event), make(event)
 	wg.Go(func() {
-		defer close(hungUp)
-		r.listen(ch, e.Rank)
+		defer hungUp.fire()
+		if r.dispatch(g) {
+			moved.fire()
+			return
+		}
+		r.job.hold()
+		stays.fire()
+		r.listen(g.channel, g.entry.Rank)
 	})
 	wg.Go(func() {
-		<-r.job.settled
-		_ = conn.SetDeadline(time.Now().Add(grace))
+		select {
+		case <-r.job.settled:
+			_ = conn.SetDeadline(time.Now().Add(grace))
+		case <-moved:
+		}
 	})
-	r.sendTable(ch)
+	select {
+	case <-moved:
+		r.job.told() // that is now for its parent to do
+		return
+	case <-stays:
+		r.sendTable(g.channel)
+	case <-r.job.settled:
+	}
 	<-r.job.settled
 	if r.job.failure == nil {
 		return
 	}
 
-	_ = ch.send(kindFailure, r.job.failure.encode()) // the rank may be the one that is gone
+	_ = g.send(kindFailure, r.job.failure.encode()) // the rank may be the one that is gone
 	r.job.told()
 	<-r.job.informed
-	// Closing with unread data resets the connection, which can destroy the
-	// news before it is read. So let the rank close first.
-	if tcp, ok := conn.(*net.TCPConn); ok && tcp.CloseWrite() == nil {
+	if closeWrite(conn) {
 		<-hungUp
 	}
 }
 
-// greet opens the channel and reads the rank's entry.
-func (r *Root) greet(ctx context.Context, conn net.Conn) (*channel, Entry, error) {
-	release := handshake.Bind(ctx, conn)
-	defer release() //nolint:errcheck // an interruption shows as a failed read or write
-	ch, err := openToRank(conn, r.ticket.Key)
-	if err != nil {
-		return nil, Entry{}, err
-	}
-	k, message, err := ch.receive()
-	if err != nil {
-		return nil, Entry{}, err
-	}
-	if k != kindEntry {
-		return nil, Entry{}, errMalformed
-	}
-	e, err := decodeEntry(message)
-	return ch, e, err
+// A guest is a rank that has come to the root.
+type guest struct {
+	*channel
+	entry Entry
+	offer *parent // nil if it has made none
 }
 
-// listen passes on what a registered rank says, until its connection ends.
-func (r *Root) listen(ch *channel, rank int) {
+// greet opens the channel and reads the rank's offer and entry.
+func (r *Root) greet(ctx context.Context, conn net.Conn) (g guest, err error) {
+	release := handshake.Bind(ctx, conn)
+	defer release() //nolint:errcheck // an interruption shows as a failed read or write
+	if g.channel, err = openToRank(conn, r.ticket.Key); err != nil {
+		return g, err
+	}
 	for {
-		k, _, err := ch.receive()
+		k, message, err := g.receive()
 		switch {
-		case tcpnet.Cut(err):
-			r.job.lose(rank, "exited or lost its connection after it had registered")
-			return
 		case err != nil:
-			r.job.lose(rank, fmt.Sprintf("lost its connection after it had registered: %v", err))
-			return
-		case k == kindGiveUp:
-			r.job.giveUp(fmt.Sprintf("rank %d", rank))
-		case k == kindConfirm && r.job.confirm(rank):
-		default:
-			r.job.lose(rank, "sent a message out of turn")
-			return
+			return g, err
+		case k == kindEntry:
+			g.entry, err = decodeEntry(message)
+			return g, err
+		case k != kindOffer || g.offer != nil:
+			return g, errMalformed
+		}
+		offer, err := decodeParent(message)
+		if err != nil {
+			return g, err
+		}
+		g.offer = &offer
+	}
+}
+
+// dispatch sends a rank to its parent, if it has one, and reports whether it went.
+func (r *Root) dispatch(g guest) bool {
+	if g.offer == nil {
+		return false
+	}
+	to, ok := r.job.place(*g.offer)
+	message, err := to.encode()
+	if !ok || err != nil {
+		_ = g.send(kindStay, nil) // listen notices a broken connection
+		return false
+	}
+	_ = g.send(kindMove, message) // and so does this read
+	k, _, err := g.receive()
+	if err == nil && k != kindMove && k != kindStay {
+		err = errMalformed
+	}
+	if err != nil {
+		r.job.lose(g.entry.Rank, loss(g.entry.Rank, err).how)
+	}
+	return k == kindMove
+}
+
+// listen passes on what a rank and those below it say, until its connection ends.
+func (r *Root) listen(ch *channel, rank int) {
+	for last := false; !last; {
+		var news report
+		switch news, last = hear(ch, rank); {
+		case news.kind == kindGiveUp:
+			r.job.giveUp(fmt.Sprintf("rank %d", news.rank))
+		case news.kind == kindFailure:
+			r.job.lose(news.rank, news.how)
+		case !r.job.confirm(news.rank):
+			r.job.lose(news.rank, loss(news.rank, errMalformed).how)
 		}
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
 	"time"
 
 	"github.com/tagwire/tagwire/internal/handshake"
@@ -24,12 +23,6 @@ const (
 
 // ErrAbsent reports that rank 0 has not said yet where its root is.
 var ErrAbsent = errors.New("rank 0 has not announced itself")
-
-// A Lead is where a root may be.
-type Lead struct {
-	Key   handshake.Key
-	Addrs []string // host:port, best first; a host may be a name
-}
 
 // Seek is [Join] for a root that rank 0 hosts, and so may not be up yet. It asks
 // find for a lead until one works, or find fails with anything but [ErrAbsent].
@@ -50,8 +43,8 @@ func Seek(ctx context.Context, e Entry, log *slog.Logger, find func(context.Cont
 		}
 		if err == nil {
 			var root link
-			if root, err = follow(ctx, lead); err == nil {
-				return attend(ctx, root, lead.Key, e)
+			if root, err = follow(ctx, lead, e.Network); err == nil {
+				return attend(ctx, root, lead, e)
 			}
 		}
 		if reason == nil || !ended(ctx) {
@@ -78,13 +71,10 @@ func Seek(ctx context.Context, e Entry, log *slog.Logger, find func(context.Cont
 	}
 }
 
-func follow(ctx context.Context, lead Lead) (link, error) {
+func follow(ctx context.Context, lead Lead, n tcpnet.Network) (link, error) {
 	ctx, cancel := context.WithTimeout(ctx, leadPatience)
 	defer cancel()
-	conn, ch, err := tcpnet.Race(ctx, lead.Addrs, func(ctx context.Context, conn net.Conn) (*channel, error) {
-		return proveRoot(ctx, conn, lead.Key)
-	})
-	return link{conn, ch}, err
+	return lead.dial(ctx, n)
 }
 
 // Join is the function of that name for the rank that hosts r. It returns once r has stopped.

@@ -55,11 +55,11 @@ func (a address) meet(ctx context.Context, v visit) (Meeting, error) {
 	if v.Rank != 0 {
 		var err error
 		m.Cards, err = bootstrap.Seek(ctx, v.entry, v.log, func(context.Context) (bootstrap.Lead, error) {
-			return bootstrap.Lead{Key: key, Addrs: []string{a.String()}}, nil
+			return bootstrap.Lead{Key: key, Addrs: []string{a.String()}, Loopback: a.loopback()}, nil
 		})
 		return m, err
 	}
-	root, err := bootstrap.NewRoot(ctx, a.listen(), key, v.log)
+	root, err := bootstrap.NewRootOn(ctx, v.entry.Network, a.listen(), key, v.log)
 	if err != nil {
 		return m, fmt.Errorf("%w; to meet elsewhere than at %s, set %s", err, a, rootAdvice)
 	}
@@ -67,11 +67,13 @@ func (a address) meet(ctx context.Context, v visit) (Meeting, error) {
 	return m, err
 }
 
+func (a address) loopback() bool { return net.ParseIP(a.host).IsLoopback() }
+
 // listen returns what rank 0 binds. Its own host may know the name by another
 // address than the others do, or not yet at all, so that is every interface
 // unless the user has asked for loopback.
 func (a address) listen() string {
-	if net.ParseIP(a.host).IsLoopback() {
+	if a.loopback() {
 		return a.String()
 	}
 	return ":" + strconv.Itoa(a.port)

@@ -27,7 +27,7 @@ func (v visit) meetAt(ctx context.Context, b board, listen string) (Meeting, err
 		return Meeting{Cards: cards}, err
 	}
 	posted := handshake.RandomKey()
-	root, err := bootstrap.NewRoot(ctx, listen, v.key(posted), v.log)
+	root, err := bootstrap.NewRootOn(ctx, v.entry.Network, listen, v.key(posted), v.log)
 	if err != nil {
 		return Meeting{}, err
 	}
@@ -52,7 +52,8 @@ func (v visit) lead(ctx context.Context, b board) (bootstrap.Lead, error) {
 	if err != nil {
 		return bootstrap.Lead{}, fmt.Errorf("reading what rank 0 has posted: %w", err)
 	}
-	return bootstrap.Lead{Key: v.key(t.Key), Addrs: t.Where.Candidates()}, nil
+	t.Key = v.key(t.Key)
+	return t.Lead(), nil
 }
 
 // key returns the root's key. The user's secret is never on a board, so with one

@@ -53,11 +53,11 @@ type seat struct {
 	rank     int
 }
 
-// Meet swaps cards with the other ranks, whose terms must be the same. If it
+// Meet swaps cards with the other ranks; e has the job's rank and size. If it
 // succeeds it cannot be done again. A nil log discards.
-func (j *Job) Meet(ctx context.Context, card []byte, terms map[string]string, log *slog.Logger) (Meeting, error) {
+func (j *Job) Meet(ctx context.Context, e bootstrap.Entry, log *slog.Logger) (Meeting, error) {
 	if _, hosted := j.venue.(ticket); j.Size == 1 && !hosted {
-		return Meeting{Cards: [][]byte{card}}, nil
+		return Meeting{Cards: [][]byte{e.Card}}, nil
 	}
 	own := seat{j.identity, j.venue, j.Rank}
 	if _, again := taken.LoadOrStore(own, nil); again {
@@ -66,7 +66,7 @@ func (j *Job) Meet(ctx context.Context, card []byte, terms map[string]string, lo
 	if log == nil {
 		log = slog.New(slog.DiscardHandler)
 	}
-	m, err := j.venue.meet(ctx, visit{j, bootstrap.Entry{Rank: j.Rank, Size: j.Size, Card: card, Terms: terms}, log})
+	m, err := j.venue.meet(ctx, visit{j, e, log})
 	if err != nil {
 		taken.Delete(own)
 		return Meeting{}, err

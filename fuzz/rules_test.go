@@ -13,9 +13,6 @@ import (
 	"github.com/tagwire/tagwire/internal/testenv"
 )
 
-// unplayed are the rules that only a rank enforces, which a plain worker cannot show.
-var unplayed = []string{"piece-alignment"}
-
 func TestEveryRuleBetweenWorkersHasACheck(t *testing.T) {
 	if len(shmChecks()) == 0 {
 		testenv.Skip(t, "the checks of the shm lane need Linux")
@@ -29,7 +26,7 @@ func TestEveryRuleBetweenWorkersHasACheck(t *testing.T) {
 			named = append(named, row[1])
 		}
 	}
-	played := slices.Clone(unplayed)
+	var played []string
 	for _, c := range checks() {
 		played = append(played, c.rule)
 	}

@@ -41,6 +41,7 @@ func checks() []check {
 	return slices.Concat(
 		addressChecks(), acceptorChecks(), dialerChecks(), wireUpChecks(), tcpChecks(), shmChecks(),
 		messageTranscripts(), endingTranscripts(), frameBreaches(), transferBreaches(), closeBreaches(),
+		alignmentChecks(), railChecks(),
 	)
 }
 

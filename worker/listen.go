@@ -22,7 +22,7 @@ func (w *Worker) listen() {
 	for _, l := range w.lanes.lanes {
 		switch {
 		case l.dialer != nil:
-			serve(l.dialer.Listener(), w.helloOn(l, ""), l)
+			serve(l.listener(w.config), w.helloOn(l, ""), l)
 		case l.open != nil:
 			overTCP = append(overTCP, l)
 		}
@@ -49,6 +49,8 @@ func (w *Worker) answer(ctx context.Context, conn net.Conn, hello handshake.Hell
 	case hello.ID == 0 || o.peer() == w.card.id:
 		conn.Close()
 		err = errors.New("it gave no identity of its own")
+	case hello.Purpose == railPurpose:
+		err = w.answerRail(ctx, conn, o.peer(), lanes)
 	default:
 		err = w.wireUp(ctx, o)
 	}

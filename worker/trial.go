@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/netip"
 	"slices"
 	"time"
 
@@ -26,7 +27,8 @@ var errPeerLacksLane = errors.New("the peer does not have it")
 // A target is a worker to connect to.
 type target struct {
 	card
-	candidates []string // for its TCP listener
+	candidates []string       // for its TCP listener
+	via        netip.AddrPort // where Dial reached that, if it did
 }
 
 // tryLanes tries each lane until one has given the target's connection a link.
@@ -60,7 +62,7 @@ func (w *Worker) tryLane(ctx context.Context, l *lane, to target, address string
 	for cuts, pause := 0, firstRetry; ; pause = min(2*pause, lastRetry) {
 		conn, hello, err := w.reach(ctx, l, to, address)
 		if err == nil {
-			err = w.wireUp(ctx, offer{conn: conn, lane: l, hello: hello, dialed: true, refusals: refusals})
+			err = w.wireUp(ctx, offer{conn: conn, lane: l, hello: hello, dialed: true, to: to, refusals: refusals})
 		}
 		if handshake.Transient(err) {
 			cuts++
@@ -85,11 +87,18 @@ func (w *Worker) withConnectTimeout(ctx context.Context) (context.Context, conte
 
 // reach returns a connection for lane l on which the target has proved itself.
 func (w *Worker) reach(ctx context.Context, l *lane, to target, address string) (net.Conn, handshake.Hello, error) {
+	if l.dialer == nil {
+		return w.reachTCP(ctx, to, to.candidates, l.name)
+	}
 	prove := func(ctx context.Context, conn net.Conn) (handshake.Session, error) {
 		return handshake.Initiate(ctx, conn, to.key, w.helloOn(l, l.name), to.id.Uint64())
 	}
-	if l.dialer == nil {
-		_, session, err := tcpnet.RaceOn(ctx, w.config.network(), to.candidates, prove)
+	if l.onUDP {
+		candidates, err := to.udpCandidates(address)
+		if err != nil {
+			return nil, handshake.Hello{}, err
+		}
+		_, session, err := tcpnet.RaceBy(ctx, l.dialer.Dial, candidates, prove)
 		return session.Conn, session.Hello, err
 	}
 	conn, err := l.dialer.Dial(ctx, address)
@@ -103,9 +112,17 @@ func (w *Worker) reach(ctx context.Context, l *lane, to target, address string) 
 	return session.Conn, session.Hello, err
 }
 
+// reachTCP is reach for the target's TCP listener, at any of the given addresses.
+func (w *Worker) reachTCP(ctx context.Context, to target, candidates []string, purpose string) (net.Conn, handshake.Hello, error) {
+	_, session, err := tcpnet.RaceOn(ctx, w.config.network(), candidates, func(ctx context.Context, conn net.Conn) (handshake.Session, error) {
+		return handshake.Initiate(ctx, conn, to.key, w.hello(purpose), to.id.Uint64())
+	})
+	return session.Conn, session.Hello, err
+}
+
 // hello is what the worker says of itself on a TCP connection.
 func (w *Worker) hello(purpose string) handshake.Hello {
-	h := handshake.Hello{ID: w.card.id.Uint64(), Liveness: w.config.Liveness, Purpose: purpose}
+	h := handshake.Hello{ID: w.card.id.Uint64(), Features: handshake.Rails, Liveness: w.config.Liveness, Purpose: purpose}
 	if w.config.Encrypt {
 		h.Features |= handshake.Encrypt
 	}
@@ -117,7 +134,7 @@ func (w *Worker) hello(purpose string) handshake.Hello {
 func (w *Worker) helloOn(l *lane, purpose string) handshake.Hello {
 	h := w.hello(purpose)
 	if l.dialer != nil {
-		h.Features &^= handshake.Encrypt
+		h.Features &^= handshake.Encrypt | handshake.Rails
 	}
 	return h
 }

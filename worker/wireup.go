@@ -60,6 +60,7 @@ type offer struct {
 	lane     *lane // nil if the dialer asked for one that is not to be had
 	hello    handshake.Hello
 	dialed   bool
+	to       target // if dialed
 	refusals noLane
 }
 
@@ -78,6 +79,7 @@ func (w *Worker) wireUp(ctx context.Context, o offer) error {
 		o.conn.Close()
 		return err
 	}
+	seekRails := w.railSeeker(o)
 	link, err := o.lane.open.Link(committed, o.conn, o.dialed)
 	if err != nil {
 		return err
@@ -95,6 +97,7 @@ func (w *Worker) wireUp(ctx context.Context, o offer) error {
 	}
 	c.Attach(peer.Attachment{
 		Link: link, Lane: o.lane.name, Costs: o.lane.open.Costs(), Liveness: o.hello.Liveness, Refusals: o.refusals,
+		AskRails: seekRails,
 	})
 	return nil
 }

@@ -14,6 +14,9 @@ import (
 // nobody between the two sides can clear it.
 const Encrypt uint64 = 1 << 0
 
+// Rails is the feature bit of a worker that takes further connections for a link.
+const Rails uint64 = 1 << 1
+
 // A Session is the outcome of a handshake.
 type Session struct {
 	Hello // the peer's

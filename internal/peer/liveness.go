@@ -115,4 +115,4 @@ func (c *Conn) beat(elapsed time.Duration) {
 	}
 }
 
-func (c *Conn) wantsHeartbeat() bool { return c.liveness.wanted && !c.closing.sentAck && !c.doomed() }
+func (c *Conn) wantsHeartbeat() bool { return c.liveness.wanted && !c.closing.sentAck }

@@ -37,6 +37,7 @@ type setup struct {
 	room     int  // frames that the link holds in each direction
 	faulty   bool // reads and writes fail
 	calm     bool // nobody aborts, and the link is never cut
+	bulk     bool // pieces go on a path of their own
 
 	// These are flaws, to show that the search finds them.
 	loses wire.Kind // the link drops frames of this kind
@@ -73,6 +74,7 @@ type end struct {
 	other   *end
 	to      tl.Receiver
 	inbox   []frame
+	loose   []frame // pieces on the bulk path, which may come at any time
 	exposed bool
 	closed  bool
 }
@@ -90,8 +92,12 @@ func newPair(engine *progress.Engine, s setup) *pair {
 			gone:   map[tagmatch.PeerID]*Conn{},
 		}
 		e.conn = h.Open(tagmatch.PeerIDFrom(1))
+		var link tl.Link = e
+		if s.bulk {
+			link = &bulkEnd{end: e}
+		}
 		// With these costs, the automatic protocol has both sides copy a half.
-		e.conn.Attach(Attachment{Link: e, Costs: tl.Costs{
+		e.conn.Attach(Attachment{Link: link, Costs: tl.Costs{
 			Latency: time.Nanosecond, Bandwidth: 1e6, MaxBody: tl.MinBody, OneSidedBandwidth: 1e12, OneSidedCopies: true,
 		}})
 	}
@@ -112,16 +118,37 @@ func (e *end) due() bool {
 
 func (e *end) Start(r tl.Receiver) { e.to = r }
 func (e *end) Arm() bool           { return false }
-func (e *end) Close() error        { e.closed, e.inbox = true, nil; return nil }
+func (e *end) Close() error        { e.closed, e.inbox, e.loose = true, nil, nil; return nil }
 
 func (e *end) Send(h tl.Header, body []byte) bool {
-	if e.pair.cut || len(e.other.inbox) == e.pair.room {
+	if e.pair.cut || len(e.other.inbox) >= e.pair.room {
 		return false
 	}
 	if !e.other.closed && wire.KindOf(h) != e.pair.loses {
 		e.other.inbox = append(e.other.inbox, frame{h, slices.Clone(body)})
 	}
 	return true
+}
+
+type bulkEnd struct {
+	*end
+	sent uint64
+}
+
+func (e *bulkEnd) FlushBulk() uint64 { return e.sent }
+
+func (e *bulkEnd) SendBulk(h tl.Header, body []byte) bool {
+	if !e.other.closed {
+		e.other.loose = append(e.other.loose, frame{h, slices.Clone(body)})
+	}
+	e.sent++
+	return true
+}
+
+// overtake puts a loose piece ahead of every other frame.
+func (e *end) overtake(i int) {
+	e.inbox = slices.Insert(e.inbox, 0, e.loose[i])
+	e.loose = slices.Delete(e.loose, i, i+1)
 }
 
 // Poll delivers one frame.

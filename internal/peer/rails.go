@@ -33,7 +33,7 @@ type rails struct {
 	sent    uint64 // pieces accepted
 	polling *rail  // whose Poll is running
 
-	// Once a link has been lost, nothing more is sent and the end is near.
+	// Once a link has been lost, only heartbeats are sure to be sent, and the end is near.
 	loss     error
 	linkLost bool // it is the connection's own link
 	busy     bool // something other than a heartbeat has come since drain was set

@@ -64,6 +64,8 @@ var events = slices.Concat(
 				p.r.endTransfer(context.Canceled)
 			}
 		}},
+		{"a piece comes", inevitable, func(p *pair) bool { return len(p.receiver.loose) > 0 }, func(p *pair) { p.receiver.overtake(0) }},
+		{"a later piece comes", inevitable, func(p *pair) bool { return len(p.receiver.loose) > 1 }, func(p *pair) { p.receiver.overtake(1) }},
 		{"the link is cut", optional, func(p *pair) bool { return !p.cut && !p.calm }, func(p *pair) { p.cut, p.broken = true, true }},
 	},
 )
@@ -140,9 +142,9 @@ type fingerprint struct {
 }
 
 type endFingerprint struct {
-	flags           [17]bool
-	counts          [4]int
-	inbox, controls string
+	flags                  [17]bool
+	counts                 [4]int
+	inbox, loose, controls string
 }
 
 func (p *pair) fingerprint() fingerprint {
@@ -158,7 +160,7 @@ func (p *pair) fingerprint() fingerprint {
 	}
 	for i, e := range p.ends() {
 		c, cl := e.conn, e.conn.closing
-		k.ends[i] = endFingerprint{inbox: printFrames(e.inbox), controls: printFrames(c.control), flags: [17]bool{
+		k.ends[i] = endFingerprint{inbox: printFrames(e.inbox), loose: printFrames(e.loose), controls: printFrames(c.control), flags: [17]bool{
 			e.closed, e.exposed, c.work, c.blocked, errors.Is(c.ended, fault.ErrProtocol), errors.Is(c.ended, fault.ErrPeerFailed),
 			cl.begun, cl.local, cl.sentBye, cl.gotBye, cl.sentAck, cl.gotAck, cl.loss != nil,
 			c.out.queued.empty(), c.out.pushing.empty(), c.in.granting.empty(), c.in.pulling.empty(),
@@ -223,10 +225,12 @@ func search(t *testing.T, s setup) (states int, err error) {
 func TestRendezvousWithCancelAndClose(t *testing.T) {
 	for _, s := range []setup{
 		{protocol: rndv.Pieces, room: 1},
+		{protocol: rndv.Pieces, room: 2, bulk: true},
 		{protocol: rndv.ByRead, room: 2},
 		{protocol: rndv.ByWrite, room: 1},
 		{protocol: rndv.Auto, room: 4},
 		{protocol: rndv.Auto, room: 1, faulty: true},
+		{protocol: rndv.Auto, room: 1, faulty: true, bulk: true},
 	} {
 		s.calm = s.protocol != rndv.ByWrite && os.Getenv("TWTEST_FULL") == ""
 		states, err := search(t, s)

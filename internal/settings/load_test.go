@@ -24,7 +24,7 @@ func setEnv(t *testing.T, vars map[string]string) {
 var defaults = Values{
 	EagerLimit: -1, Rendezvous: "auto", UnexpectedLimit: 64 << 20,
 	Liveness: 30 * time.Second, ConnectTimeout: 30 * time.Second, Spin: -1, Algorithm: "auto",
-	Rank: -1, Size: -1, LocalRank: -1,
+	Streams: 1, Paths: 1, Rank: -1, Size: -1, LocalRank: -1,
 }
 
 func TestDefaults(t *testing.T) {
@@ -46,6 +46,7 @@ func TestEverySettingIsRead(t *testing.T) {
 		"TAGWIRE_RENDEZVOUS": "'Read'", "TAGWIRE_PIECE_SIZE": "256k", "TAGWIRE_UNEXPECTED_LIMIT": "0",
 		"TAGWIRE_LIVENESS": "OFF", "TAGWIRE_CONNECT_TIMEOUT": "2 min", "TAGWIRE_SPIN": "50us",
 		"TAGWIRE_ALGORITHM": " Ring", "TAGWIRE_REPRODUCIBLE": "Yes", "TAGWIRE_ENCRYPT": "ON", "TAGWIRE_HOST": "node 7",
+		"TAGWIRE_STREAMS": " 4", "TAGWIRE_PATHS": "All",
 		"TAGWIRE_INTERFACES": "eth0", "TAGWIRE_PORTS": "7-9", "TAGWIRE_ADVERTISE": "gate", "TAGWIRE_TRAFFIC_CLASS": "8", "TAGWIRE_SOCKET_DIR": os.TempDir(),
 		"TAGWIRE_RANK": "2", "TAGWIRE_SIZE": " 4", "TAGWIRE_LOCAL_RANK": "0", "TAGWIRE_ID": "AbC\n",
 	}
@@ -56,7 +57,7 @@ func TestEverySettingIsRead(t *testing.T) {
 	assert.Equal(t, Values{
 		Lanes: []string{"tcp", "shm", "self"}, Secret: []byte(` "Open" `), Rendezvous: "read", PieceSize: 256 << 10,
 		ConnectTimeout: 2 * time.Minute, Spin: 50 * time.Microsecond, Rank: 2, Size: 4, ID: "AbC",
-		Algorithm: "Ring", Reproducible: true, Encrypt: true, Host: "node 7",
+		Algorithm: "Ring", Reproducible: true, Encrypt: true, Host: "node 7", Streams: 4, Paths: 16,
 		Network:   Network{Use: []Interface{{Pattern: "eth0"}}, Ports: PortRange{7, 9}, Advertise: Advertised{Hosts: []string{"gate"}}, TrafficClass: 8},
 		SocketDir: filepath.Clean(os.TempDir()),
 	}, v)

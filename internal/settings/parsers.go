@@ -121,6 +121,16 @@ func countFrom(least int) parser[int] {
 	}
 }
 
+func countUpTo(most int) parser[int] {
+	return func(text string) (int, error) {
+		n, err := strconv.Atoi(trim(text))
+		if err != nil || n < 1 || n > most {
+			return 0, fmt.Errorf("want a whole number from 1 to %d", most)
+		}
+		return n, nil
+	}
+}
+
 // laneList reads names, which only the registry of lanes can check.
 func laneList(text string) ([]string, error) {
 	var names []string

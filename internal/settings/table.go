@@ -25,6 +25,7 @@ type Values struct {
 	Reproducible    bool
 	Host            string // empty for automatic
 	Network         Network
+	Streams, Paths  int
 	SocketDir       string // absolute; empty for none
 
 	// A launcher sets these. Without one the numbers are -1 and ID is empty.
@@ -126,6 +127,18 @@ var table = []Setting{
 		Name:  "TAGWIRE_HOST",
 		Help:  "A name for this rank's host, by which collectives group ranks. Without it, ranks in one network namespace of one machine share a host.",
 		parse: field(func(v *Values) *string { return &v.Host }, trimmed),
+	},
+	{
+		Name:    "TAGWIRE_STREAMS",
+		Default: "1",
+		Help:    "How many TCP connections carry long messages to a peer on each path, from 1 to 16. More help where each flow is limited. The side that dials decides.",
+		parse:   field(func(v *Values) *int { return &v.Streams }, countUpTo(16)),
+	},
+	{
+		Name:    "TAGWIRE_PATHS",
+		Default: "1",
+		Help:    "How many network interfaces carry long messages to a peer at once on tcp, from 1 to 16, or all. The side that dials decides.",
+		parse:   field(func(v *Values) *int { return &v.Paths }, orWord("all", 16, countUpTo(16))),
 	},
 	{
 		Name:    "TAGWIRE_INTERFACES",

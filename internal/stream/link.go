@@ -52,10 +52,21 @@ func (l *Link) Arm() bool {
 	return true
 }
 
-// Close implements [tl.Link]. Frames that have not been flushed are lost.
+// Relayed implements [tl.Relayed].
+func (l *Link) Relayed() bool {
+	_, pumped := l.conn.(*pump)
+	return pumped
+}
+
+// Close implements [tl.Link]. Frames that have not been flushed may be lost.
 func (l *Link) Close() error {
 	if l.closed {
 		return nil
+	}
+	// A socket would have taken a last short frame, such as an abort, at once.
+	if p, ok := l.conn.(*pump); ok && p.settle() && l.out.len() > 0 {
+		l.writeHeld()
+		p.settle()
 	}
 	l.closed = true
 	l.in.err, l.in.drained = net.ErrClosed, false

@@ -13,6 +13,10 @@ import (
 // peer sent before the failure has arrived by then.
 const lastReadLimit = time.Second
 
+// settleLimit is how long a closing link waits for a short write. Such a write waits
+// for the peer only if the connection is quite full.
+const settleLimit = 250 * time.Millisecond
+
 // A pump is a Conn made of a net.Conn and a goroutine for each direction.
 //
 // Each direction has one buffer, which changes hands under mu: the reader owns
@@ -26,7 +30,9 @@ type pump struct {
 	mu       sync.Mutex
 	emptied  sync.Cond // the reader waits here
 	queued   sync.Cond // the writer waits here
+	written  sync.Cond // settle waits here
 	filled   bool
+	short    bool // the last write was
 	writing  bool // stays set after a failed write
 	readErr  error
 	writeErr error
@@ -38,7 +44,7 @@ type pump struct {
 // goroutine switch each way, and signals by its wake function.
 func Pump(conn net.Conn, pool *Pool) Conn {
 	p := &pump{conn: conn}
-	p.emptied.L, p.queued.L = &p.mu, &p.mu
+	p.emptied.L, p.queued.L, p.written.L = &p.mu, &p.mu, &p.mu
 	p.in.init(pool)
 	p.out.init(pool)
 	return p
@@ -76,7 +82,7 @@ func (p *pump) Write(a, b []byte) (int, error) {
 	n := copy(space, a)
 	n += copy(space[n:], b)
 	p.out.commit(n)
-	p.writing = true
+	p.writing, p.short = true, n <= gatherSize
 	p.queued.Signal()
 	return n, nil
 }
@@ -94,6 +100,23 @@ func (p *pump) Arm() bool {
 	defer p.mu.Unlock()
 	p.armed = !p.filled && p.readErr == nil
 	return p.armed
+}
+
+// settle gives a short write time to finish, and reports whether none is left.
+func (p *pump) settle() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	late := false
+	defer time.AfterFunc(settleLimit, func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		late = true
+		p.written.Signal()
+	}).Stop()
+	for p.writing && p.short && p.writeErr == nil && !late {
+		p.written.Wait()
+	}
+	return !p.writing
 }
 
 func (p *pump) Close() error {
@@ -166,6 +189,7 @@ func (p *pump) writeLoop() {
 		p.out.release()
 		p.mu.Lock()
 
+		p.written.Signal()
 		if err != nil {
 			p.writeErr = err
 			p.limitRead() // the reader reports the failure

@@ -1,0 +1,104 @@
+package fuzz
+
+import (
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/tagwire/tagwire/endpoint"
+	"github.com/tagwire/tagwire/fuzz/internal/script"
+	"github.com/tagwire/tagwire/internal/workertest"
+)
+
+const maxRails = 64
+
+var heartbeat = frame{Kind: script.Heartbeat}
+
+// dialRail has the peer go through the handshake of a rail.
+func (s *scene) dialRail() *script.Conn {
+	s.Helper()
+	defer func(purpose string) { s.peer.Hello.Purpose = purpose }(s.peer.Hello.Purpose)
+	s.peer.Hello.Purpose = "-rail"
+	c := s.peer.Dial(s.address)
+	require.NotZero(s, c.Prove(s.address).Features&(1<<1), "the worker's feature bit for rails")
+	return c
+}
+
+// offeredRail returns a rail that the worker has taken, and the peer has not opened.
+func (s *scene) offeredRail() *script.Link {
+	s.Helper()
+	rail := s.dialRail().Link()
+	first, _ := rail.Receive()
+	require.Equal(s, heartbeat, first)
+	return rail
+}
+
+func (s *scene) openRail() *script.Link {
+	s.Helper()
+	rail, before := s.offeredRail(), len(s.endpoint.Rails())
+	rail.Send(heartbeat)
+	require.Eventually(s, func() bool { return len(s.endpoint.Rails()) > before }, script.Patience, time.Millisecond)
+	return rail
+}
+
+func railChecks() []check {
+	all := []check{
+		connected("legal", "pieces on rails and on the link", func(s *scene) {
+			one, two := s.openRail(), s.openRail()
+			t := s.inbound(size, nil)
+			one.Send(t.piece(2000, size))
+			s.link.Send(t.piece(1000, 2000))
+			two.Send(heartbeat, t.piece(0, 1000))
+			s.received(t)
+		}),
+		connected("legal", "pieces trail the sender's ByeAck", func(s *scene) {
+			rail := s.openRail()
+			t := s.inbound(size, nil)
+			s.link.Send(frame{Kind: script.Bye})
+			s.link.ExpectKind(script.Bye)
+			s.link.Send(frame{Kind: script.ByeAck})
+			rail.Send(t.pieces(0, size)...)
+			s.received(t)
+			s.link.ExpectKind(script.ByeAck)
+			require.NotErrorIs(s, s.ends(endpoint.ErrPeerClosed), endpoint.ErrPeerFailed)
+		}),
+		connected("legal", "the worker's pieces take a rail", func(s *scene) {
+			rail := s.openRail()
+			t := s.outbound(message(size))
+			s.link.Send(t.say(script.Grant, 0, size))
+			workertest.RequireBytes(s, message(size), rail.ExpectKind(script.Piece).Body)
+			s.succeeds(t.request)
+		}),
+		connected("legal", "a rail ends unopened", func(s *scene) {
+			s.offeredRail().Close()
+			s.openRail()
+			s.works()
+		}),
+		{rule: "rail-link", variant: "none", play: func(s *scene) { s.dialRail().ExpectEnd() }},
+		connected("rail-link", "too many", func(s *scene) {
+			for range maxRails {
+				s.offeredRail()
+			}
+			s.dialRail().ExpectEnd()
+			s.works()
+		}),
+		breach("rail-kind", "Eager", func(s *scene) {
+			s.openRail().Send(frame{Kind: script.Eager, W1: tag})
+			s.broken()
+		}),
+		breach("rail-kind", "Piece first", func(s *scene) {
+			s.offeredRail().Send(s.doom(s.inbound(size, nil)).piece(0, 8))
+			s.broken()
+		}),
+		breach("rail-end", "", func(s *scene) {
+			s.busy()
+			s.openRail().Close()
+			require.ErrorContains(s, s.ends(endpoint.ErrPeerFailed), "the rail")
+			require.Equal(s, []script.Kind{script.Abort}, s.link.Rest())
+		}),
+	}
+	for i := range all {
+		all[i].needs = onTCP
+	}
+	return all
+}

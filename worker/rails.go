@@ -1,0 +1,124 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"net"
+	"sync"
+
+	"github.com/tagwire/tagwire/internal/handshake"
+	"github.com/tagwire/tagwire/internal/peer"
+	"github.com/tagwire/tagwire/internal/tcpnet"
+	"github.com/tagwire/tagwire/tagmatch"
+)
+
+const (
+	// railPurpose is the handshake purpose of a further connection for a link.
+	railPurpose = "-rail"
+	// railLane is the lane whose links take rails.
+	railLane = "tcp"
+)
+
+var errNoLinkForRail = errors.New("there is no link on the tcp lane to add it to")
+
+// railSeeker returns what starts the search for the rails of an offer that is about
+// to become a link, or nil if it is to have none. Only the side that dialed does so.
+func (w *Worker) railSeeker(o offer) func(*peer.Conn) {
+	wanted := w.config.Streams > 1 || w.config.Paths > 1
+	if !wanted || !o.dialed || o.lane.name != railLane || o.hello.Features&handshake.Rails == 0 {
+		return nil
+	}
+	local, remote := o.conn.LocalAddr(), o.conn.RemoteAddr()
+	return func(c *peer.Conn) {
+		if !w.hub.Closing() { // Close may be past waiting for dials
+			s := &railSearch{worker: w, conn: c, lane: o.lane, to: o.to}
+			w.dialing.Go(func() { s.run(local, remote) })
+		}
+	}
+}
+
+// A railSearch dials the rails of one connection. Nothing waits for it, and a rail
+// that it cannot make is only logged.
+type railSearch struct {
+	worker *Worker
+	conn   *peer.Conn
+	lane   *lane
+	to     target
+}
+
+// run is given the addresses of the link's own connection.
+func (s *railSearch) run(local, remote net.Addr) {
+	config := s.worker.config
+	ctx, cancel := s.worker.withConnectTimeout(s.conn.Context())
+	defer cancel()
+	var dials sync.WaitGroup
+	defer dials.Wait()
+	addStreams := func(hostport string, n int) {
+		for range n {
+			dials.Go(func() { s.add(ctx, hostport, func(net.Addr) bool { return true }) })
+		}
+	}
+
+	// With one stream, a rail on the link's own path is of use only beside another path.
+	ownPath := sync.OnceFunc(func() { addStreams(remote.String(), config.Streams) })
+	if config.Streams > 1 {
+		ownPath()
+	}
+	paths := tcpnet.NewPaths(local, min(config.Paths, peer.MaxRails/config.Streams))
+	for _, hostport := range paths.Others(s.to.tcp, remote) {
+		dials.Go(func() {
+			if s.add(ctx, hostport, paths.Claim) {
+				ownPath()
+				addStreams(hostport, config.Streams-1)
+			}
+		})
+	}
+}
+
+// add makes one rail, if the peer proves itself at hostport and the local address
+// that leads there is wanted.
+func (s *railSearch) add(ctx context.Context, hostport string, wanted func(local net.Addr) bool) bool {
+	w := s.worker
+	conn, _, err := w.reachTCP(ctx, s.to, []string{hostport}, railPurpose)
+	switch {
+	case err != nil:
+	case wanted(conn.LocalAddr()):
+		err = w.addRail(ctx, s.conn, s.lane, conn, true)
+	default:
+		conn.Close()
+		err = errors.New("its interface is in use already, or TAGWIRE_PATHS allows no more")
+	}
+	if err != nil {
+		w.config.logger.Debug("rail not made", "peer", s.conn.Peer(), "address", hostport, "error", err)
+	}
+	return err == nil
+}
+
+// answerRail takes over a connection that a peer has dialed as a rail.
+func (w *Worker) answerRail(ctx context.Context, conn net.Conn, from tagmatch.PeerID, lanes []*lane) error {
+	w.hub.Lock()
+	w.awaitClaim(ctx, from) // the dialer may have its link a moment sooner
+	c := w.hub.Conn(from)
+	linked := c != nil && c.Lane() == railLane
+	w.hub.Unlock()
+	for _, l := range lanes {
+		if linked && l.name == railLane {
+			return w.addRail(ctx, c, l, conn, false)
+		}
+	}
+	conn.Close()
+	return errNoLinkForRail
+}
+
+// addRail takes conn over.
+func (w *Worker) addRail(ctx context.Context, c *peer.Conn, l *lane, conn net.Conn, dialed bool) error {
+	name := conn.LocalAddr().String() + " to " + conn.RemoteAddr().String()
+	tcpnet.LimitUnsent(conn)
+	link, err := l.open.Link(ctx, conn, dialed)
+	if err != nil {
+		return err
+	}
+	w.hub.Lock()
+	defer w.hub.Unlock()
+	return c.AddRail(link, name)
+}

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync"
 	"syscall"
@@ -65,6 +66,14 @@ func command(ctx context.Context, host *netlab.Host, env []string, args ...strin
 	return cmd
 }
 
+// execute is cmd.Run. A child is killed when the thread that started it ends, and
+// netlab ends any thread that it is given, so this one is kept from it.
+func execute(cmd *exec.Cmd) error {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	return cmd.Run()
+}
+
 // run runs the example under a launcher, and returns what it prints.
 func (e example) run(t *testing.T, host *netlab.Host, env []string, launcher ...string) string {
 	ctx, cancel := context.WithTimeout(t.Context(), testenv.Patience)
@@ -72,7 +81,7 @@ func (e example) run(t *testing.T, host *netlab.Host, env []string, launcher ...
 	var stdout, stderr strings.Builder
 	cmd := command(ctx, host, env, append(launcher, e.command...)...)
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
-	assert.NoError(t, cmd.Run(), "%v: %s", launcher, &stderr)
+	assert.NoError(t, execute(cmd), "%v: %s", launcher, &stderr)
 	return stdout.String()
 }
 

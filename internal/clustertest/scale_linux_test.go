@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"math/bits"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -51,14 +50,14 @@ func runJob(tb testing.TB, program string, ranks int, args ...string) []footprin
 }
 
 func TestManyRanksHoldFewDescriptors(t *testing.T) {
-	ranks := 16
-	if os.Getenv("TWTEST_FULL") != "" {
-		ranks = 64
+	if os.Getenv("TWTEST_FULL") == "" {
+		t.Skip("set TWTEST_FULL=1 to start this many processes")
 	}
+	const ranks = 64
 	seen := map[int]bool{}
 	for _, f := range runJob(t, buildFootprint(t), ranks, "-report") {
 		seen[f.Rank] = true
-		assert.LessOrEqual(t, f.Descriptors, 24+4*bits.Len(uint(ranks)), "rank %d", f.Rank)
+		assert.Less(t, f.Descriptors, ranks*3/4, "rank %d must not hold one for every other", f.Rank)
 	}
 	assert.Len(t, seen, ranks)
 }

@@ -44,11 +44,12 @@ func startDaemon(t *testing.T, host *netlab.Host, env []string, args ...string) 
 	var log strings.Builder
 	cmd := command(t.Context(), host, env, args...)
 	cmd.Stdout, cmd.Stderr = &log, &log
-	require.NoError(t, cmd.Start())
+	ended := make(chan error)
+	go func() { ended <- execute(cmd) }()
 	t.Cleanup(func() {
-		_ = cmd.Wait() // the context has killed it
+		err := <-ended // the context has killed it
 		if t.Failed() {
-			t.Logf("%v said:\n%s", args, &log)
+			t.Logf("%v: %v:\n%s", args, err, &log)
 		}
 	})
 }

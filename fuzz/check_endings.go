@@ -123,6 +123,7 @@ func playPeerCloses(s *scene) {
 
 func playWorkerAborts(s *scene) {
 	s.busy()
+	s.works() // a link that is still writing may refuse the Abort
 	s.endpoint.Abort()
 	require.Equal(s, []script.Kind{script.Abort}, s.link.Rest())
 	s.Log(s.ends(endpoint.ErrAborted))

@@ -92,6 +92,7 @@ func railChecks() []check {
 		}),
 		breach("rail-end", "", func(s *scene) {
 			s.busy()
+			s.works() // a link that is still writing may refuse the Abort
 			s.openRail().Close()
 			require.ErrorContains(s, s.ends(endpoint.ErrPeerFailed), "the rail")
 			require.Equal(s, []script.Kind{script.Abort}, s.link.Rest())

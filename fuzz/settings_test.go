@@ -15,19 +15,19 @@ import (
 	"github.com/tagwire/tagwire/internal/settings"
 )
 
-// FuzzSettings checks the parsers of what people type.
+// FuzzSettings checks the parsers of what people type and launchers say.
 func FuzzSettings(f *testing.F) {
-	fuzzParsers(f,
-		parser{parseSize, []string{"4096", "65_536", "1.5 MiB", "'64k'", "9223372036854775807"}},
-		parser{parseDuration, []string{"30", "1m30s", ".5 ms", "2 days", "1µs"}},
-		parser{parseSizeList, []string{"0,100,4k..1M", "0...8"}},
-		parser{parseName(schedule.ParseAlgorithm), []string{"auto", "Ring"}},
-		parser{parseName(schedule.ParseKind), []string{"allreduce", "BCAST"}},
-		parser{parseSetting, []string{
+	fuzzParsers(f, slices.Concat([]parser{
+		{parseSize, []string{"4096", "65_536", "1.5 MiB", "'64k'", "9223372036854775807"}},
+		{parseDuration, []string{"30", "1m30s", ".5 ms", "2 days", "1µs"}},
+		{parseSizeList, []string{"0,100,4k..1M", "0...8"}},
+		{parseName(schedule.ParseAlgorithm), []string{"auto", "Ring"}},
+		{parseName(schedule.ParseKind), []string{"allreduce", "BCAST"}},
+		{parseSetting, []string{
 			"lanes=shm, TCP", "eager-limit=auto", "rendezvous=read", "piece_size=64k", "unexpected-limit=0", "secret= ",
 			"liveness=off", "connect-timeout=1 min", "spin=50us", "reproducible=yes", "TAGWIRE_RANK=0", "size='2'",
 		}},
-	)
+	}, launcherParsers)...)
 }
 
 func parseSize(t *testing.T, input []byte) error {

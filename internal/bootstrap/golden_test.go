@@ -102,3 +102,23 @@ func TestGoldenChannel(t *testing.T) {
 		assert.Equal(t, &handshake.VersionError{Ours: 1, Theirs: 2}, err)
 	}
 }
+
+func TestGoldenTree(t *testing.T) {
+	v := golden.Vectors(t, "bootstrap.hex")
+
+	p := parent{3, tcpnet.Location{Realm: 0x2122232425262728, Port: 7000, Addrs: []netip.Addr{netip.MustParseAddr("192.0.2.1")}}}
+	encoded, err := p.encode()
+	require.NoError(t, err)
+	assert.Equal(t, v["parent"], encoded)
+	gotParent, err := decodeParent(v["parent"])
+	require.NoError(t, err)
+	assert.Equal(t, p, gotParent)
+
+	lost := report{rank: 17, kind: kindFailure, how: "exited"}
+	assert.Equal(t, v["report"], lost.encode())
+	gotReport, err := decodeReport(v["report"])
+	require.NoError(t, err)
+	assert.Equal(t, lost, gotReport)
+
+	assert.Equal(t, []kind{6, 7, 8, 9, 10, 11}, []kind{kindOffer, kindMove, kindStay, kindAttach, kindReport, kindStart})
+}

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tagwire/tagwire/internal/golden"
 	"github.com/tagwire/tagwire/internal/handshake"
 )
 
@@ -35,7 +36,19 @@ func FuzzMessages(f *testing.F) {
 	f.Add((&failure{reason: "why", awaited: "rank 1"}).encode())
 	f.Add(encodeTable([][]byte{{1}, {}, {2, 3}})[0])
 	f.Add(append(append(newOpening(), channelVersion, byte(kindConfirm)), make([]byte, 4+16)...))
+	f.Add(report{rank: 17, kind: kindFailure, how: "exited"}.encode())
+	f.Add(golden.Vectors(f, "bootstrap.hex")["parent"])
 	f.Fuzz(func(t *testing.T, b []byte) {
+		if r, err := decodeReport(b); err == nil {
+			assert.True(t, bytes.HasPrefix(b, r.encode()))
+		}
+		if p, err := decodeParent(b); err == nil {
+			encoded, err := p.encode()
+			require.NoError(t, err)
+			again, err := decodeParent(encoded)
+			require.NoError(t, err)
+			assert.Equal(t, p, again)
+		}
 		if e, err := decodeEntry(b); err == nil {
 			again, err := decodeEntry(e.encode())
 			require.NoError(t, err)

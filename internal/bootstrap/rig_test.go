@@ -88,3 +88,18 @@ func register(t *testing.T, ticket Ticket, e Entry) (net.Conn, *channel) {
 	require.NoError(t, l.send(kindEntry, e.encode()))
 	return l.conn, l.channel
 }
+
+// hangingUp returns a listener that closes every connection.
+func hangingUp(t *testing.T) net.Listener {
+	l := listen(t)
+	go func() {
+		for {
+			conn, err := l.Accept()
+			if err != nil {
+				return
+			}
+			conn.Close()
+		}
+	}()
+	return l
+}

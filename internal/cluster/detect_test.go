@@ -1,0 +1,102 @@
+package cluster
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// Each launcher gives a different rank of four, on several hosts.
+const (
+	handVars  = " TAGWIRE_RANK=0 TAGWIRE_SIZE=4 TAGWIRE_ROOT=node1:7000 "
+	torchVars = " RANK=1 WORLD_SIZE=4 LOCAL_RANK=1 LOCAL_WORLD_SIZE=2 MASTER_ADDR=node1 MASTER_PORT=29500 "
+	ompiVars  = " OMPI_COMM_WORLD_RANK=2 OMPI_COMM_WORLD_SIZE=4 OMPI_COMM_WORLD_LOCAL_SIZE=2 PMIX_NAMESPACE=n@1 "
+	pmiVars   = " PMI_RANK=3 PMI_SIZE=4 PMI_FD=6 "
+	srunVars  = " SLURM_PROCID=1 SLURM_STEP_NUM_TASKS=4 SLURM_JOB_ID=77 SLURM_STEP_ID=0 SLURM_STEP_NODELIST=n[08-09] "
+	podVars   = " JOB_COMPLETION_INDEX=2 TAGWIRE_SIZE=4 TAGWIRE_ROOT=job-0.job:7000 "
+)
+
+func TestLaunchersAreRecognised(t *testing.T) {
+	for _, tc := range []struct {
+		vars  string
+		by    launcher
+		rank  int
+		venue venue
+	}{
+		{handVars + torchVars + ompiVars + pmiVars + srunVars, byHand, 0, address{"node1", 7000}},
+		{handVars + "TAGWIRE_ROOT=tcp://[fd00::1]:80", byHand, 0, address{"fd00::1", 80}},
+		{handVars + "TAGWIRE_ROOT=./a:1", byHand, 0, sharedFile("./a:1")},
+		{handVars + "TAGWIRE_ROOT=file:///a", byHand, 0, sharedFile("/a")},
+		{torchVars + ompiVars + pmiVars + srunVars, torchrun, 1, address{"node1", 29500}},
+		{ompiVars + pmiVars + srunVars + "TAGWIRE_ROOT=/shared/a", openMPI, 2, sharedFile("/shared/a")},
+		{pmiVars + srunVars, pmiLauncher, 3, pmiDescriptor(6)},
+		// All versions must come to the same port. A job's script often exports WORLD_SIZE.
+		{srunVars + "JOB_COMPLETION_INDEX=0 WORLD_SIZE=4", slurm, 1, address{"n08", 26367}},
+		{podVars + "SLURM_PROCID=0", kubernetes, 2, address{"job-0.job", 7000}},
+	} {
+		job, err := detect(tc.vars)
+		require.NoError(t, err, tc.vars)
+		assert.Equal(t, []any{tc.by.name, tc.rank, 4, tc.venue}, []any{job.Launcher, job.Rank, job.Size, job.venue}, tc.vars)
+	}
+}
+
+func TestNoLauncher(t *testing.T) {
+	for _, vars := range []string{
+		"",
+		"RANK= MASTER_ADDR=node1 TAGWIRE_SECRET=s",
+		"SLURM_PROCID=0 SLURM_JOB_ID=77 SLURM_NTASKS=4",      // a batch script
+		srunVars + "SLURM_PROCID=0 SLURM_STEP_ID=4294967290", // salloc's shell
+	} {
+		job, err := detect(vars)
+		assert.NoError(t, err, vars)
+		assert.Nil(t, job, vars)
+	}
+}
+
+func TestBadEnvironmentsNameTheirVariables(t *testing.T) {
+	for vars, want := range map[string]string{
+		"TAGWIRE_RANK=0":                           "has TAGWIRE_RANK but not TAGWIRE_SIZE",
+		"TAGWIRE_SIZE=2 TAGWIRE_ROOT=a:1":          "has TAGWIRE_SIZE and TAGWIRE_ROOT but not TAGWIRE_RANK",
+		handVars + "TAGWIRE_ROOT=":                 "neither TAGWIRE_ID nor TAGWIRE_ROOT",
+		handVars + "TAGWIRE_ID=x":                  "TAGWIRE_ID and TAGWIRE_ROOT both",
+		handVars + "TAGWIRE_RANK=4":                "TAGWIRE_RANK=4 contradicts TAGWIRE_SIZE=4",
+		handVars + "TAGWIRE_LOCAL_RANK=9":          "TAGWIRE_LOCAL_RANK=9 contradicts TAGWIRE_SIZE=4",
+		handVars + "TAGWIRE_ROOT=node1":            `TAGWIRE_ROOT="node1": want`,
+		handVars + "TAGWIRE_ROOT=node1:0":          `TAGWIRE_ROOT="node1:0": want`,
+		handVars + "TAGWIRE_ROOT=http://a:1":       `TAGWIRE_ROOT="http://a:1": want`,
+		"RANK=0":                                   "has RANK but not WORLD_SIZE, MASTER_ADDR and MASTER_PORT",
+		"WORLD_SIZE=2":                             "has WORLD_SIZE but not RANK",
+		torchVars + "RANK=one":                     `RANK="one": want a number`,
+		torchVars + "MASTER_PORT=70000":            `MASTER_PORT="70000": want a number from 1 to 65535`,
+		torchVars + "LOCAL_WORLD_SIZE=5":           `LOCAL_WORLD_SIZE="5": want a number from 1 to 4`,
+		torchVars + "TAGWIRE_SIZE=2":               "TAGWIRE_SIZE is 2, but the launcher has started 4",
+		ompiVars:                                   "mpirun -x TAGWIRE_ROOT=",
+		ompiVars + "PMIX_NAMESPACE=":               "but not PMIX_NAMESPACE",
+		"PMIX_RANK=1":                              "has PMIX_RANK but not OMPI_COMM_WORLD_RANK",
+		pmiVars + "PMI_FD=":                        "but not PMI_FD: set TAGWIRE_ROOT",
+		"PMI_PORT=a:1 PMI_ID=0":                    "has PMI_PORT but not PMI_RANK",
+		"SLURM_PROCID=1":                           "has SLURM_PROCID but not SLURM_STEP_NUM_TASKS",
+		srunVars + "SLURM_STEP_NODELIST=n[1":       `SLURM_STEP_NODELIST="n[1": want`,
+		srunVars + "SLURM_PROCID=0 SLURM_NODEID=1": "rank 0 is not on the first host",
+		"JOB_COMPLETION_INDEX=0":                   "but not TAGWIRE_SIZE: set that to the Job's completions",
+		podVars + "TAGWIRE_ROOT=":                  "set TAGWIRE_ROOT to pod 0's name",
+	} {
+		_, err := detect(vars)
+		assert.ErrorContains(t, err, want, vars)
+	}
+}
+
+func TestFirstHost(t *testing.T) {
+	for list, want := range map[string][2]any{
+		"n1":                           {"n1", true},
+		"n[07]":                        {"n07", true},
+		"n[07,09]":                     {"n07", false},
+		"a.example,b":                  {"a.example", false},
+		"rack[1-2]-n[08-11,20]x,login": {"rack1-n08x", false},
+	} {
+		host, alone, err := FirstHost(list)
+		require.NoError(t, err)
+		assert.Equal(t, want, [2]any{host, alone})
+	}
+}

@@ -1,0 +1,117 @@
+package cluster
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"net"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
+
+	"github.com/tagwire/tagwire/internal/bootstrap"
+	"github.com/tagwire/tagwire/internal/settings"
+	"github.com/tagwire/tagwire/internal/testenv"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// detect runs Detect on NAME=value pairs with spaces between. A later one wins.
+func detect(pairs string) (*Job, error) {
+	vars := map[string]string{}
+	var overrides []settings.Override
+	for pair := range strings.FieldsSeq(pairs) {
+		name, value, _ := strings.Cut(pair, "=")
+		if vars[name] = value; strings.HasPrefix(name, settings.Prefix) {
+			overrides = append(overrides, settings.Override{Name: name, Value: value})
+		}
+	}
+	s, err := settings.Load(overrides...)
+	if err != nil {
+		return nil, err
+	}
+	return Detect(func(name string) string { return vars[name] }, s)
+}
+
+// A script gives the variables of each rank of a job.
+type script func(rank int) string
+
+// numbered returns the script in which # stands for the rank.
+func numbered(format string, args ...any) script {
+	return func(rank int) string {
+		return strings.ReplaceAll(fmt.Sprintf(format, args...), "#", strconv.Itoa(rank))
+	}
+}
+
+type outcome struct {
+	Meeting
+	err error
+}
+
+// meet plays some ranks at once, each with a card of the label and its rank.
+func meet(ctx context.Context, t *testing.T, s script, label string, ranks ...int) []outcome {
+	ctx, cancel := context.WithTimeout(ctx, testenv.Patience)
+	defer cancel()
+	outcomes := make([]outcome, len(ranks))
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	for i, rank := range ranks {
+		job, err := detect(s(rank))
+		if outcomes[i].err = err; err != nil {
+			continue
+		}
+		t.Cleanup(func() { taken.Delete(seat{job.identity, job.venue, job.Rank}) })
+		wg.Go(func() {
+			e := bootstrap.Entry{Rank: job.Rank, Size: job.Size, Card: fmt.Append(nil, label, rank)}
+			outcomes[i].Meeting, outcomes[i].err = job.Meet(ctx, e, nil)
+		})
+	}
+	return outcomes
+}
+
+// assertMet checks the outcomes of a job of three.
+func assertMet(t *testing.T, outcomes []outcome, label string, guessable bool) {
+	t.Helper()
+	want := Meeting{Cards: [][]byte{[]byte(label + "0"), []byte(label + "1"), []byte(label + "2")}, Guessable: guessable}
+	for _, o := range outcomes {
+		if assert.NoError(t, o.err) {
+			assert.Equal(t, want, o.Meeting)
+		}
+	}
+}
+
+// serve runs a server on loopback until the test ends, and returns its port.
+func serve(t *testing.T, handle func(conn net.Conn)) int {
+	l, err := net.Listen("tcp", loopback)
+	require.NoError(t, err)
+	var wg sync.WaitGroup
+	t.Cleanup(func() { l.Close(); wg.Wait() })
+	wg.Go(func() {
+		for {
+			conn, err := l.Accept()
+			if err != nil {
+				return
+			}
+			wg.Go(func() { defer conn.Close(); handle(conn) })
+		}
+	})
+	return l.Addr().(*net.TCPAddr).Port
+}
+
+// freePort returns a port that is free, and outside the range that others are given by chance.
+func freePort(t *testing.T) int {
+	for range 100 {
+		port := addressOf("", rand.Text()).port
+		if l, err := net.Listen("tcp", fmt.Sprint(":", port)); err == nil {
+			l.Close()
+			return port
+		}
+	}
+	t.Fatal("no port is free")
+	return 0
+}

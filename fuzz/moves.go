@@ -95,7 +95,7 @@ func (s *scene) expose(b []byte, access tl.Access) []byte {
 func (s *scene) gather(t transfer, dst []byte, from, to uint64) {
 	s.Helper()
 	for missing := int(to - from); missing > 0; {
-		f := s.link.ExpectKind(script.Piece)
+		f := s.link.NextPiece()
 		require.Equal(s, t.number, f.T)
 		require.True(s, len(f.Body) > 0 && from <= f.W1 && f.W1+uint64(len(f.Body)) <= to, "%v is outside [%d, %d)", f, from, to)
 		missing -= copy(dst[f.W1:], f.Body)

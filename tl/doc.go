@@ -10,6 +10,7 @@
 //	Dialer      a lane that makes its own connections instead of using TCP
 //	Flusher     a link that holds frames back after accepting them
 //	Bulk        a link with a second, unordered path for long frames
+//	Relayed     a link that depends on goroutines of its own
 //	Pollable    a link that signals through a file descriptor
 //	OneSided    a link that reads and writes the peer's memory
 //	Viewer      a one-sided link that can show that memory without copying it

@@ -76,6 +76,13 @@ type Flusher interface {
 	Flush() bool
 }
 
+// A Relayed is a Link whose frames may pass through goroutines on their way.
+type Relayed interface {
+	// Relayed reports whether they do. The worker then sleeps instead of spinning,
+	// which would keep those goroutines from running. The answer must not change.
+	Relayed() bool
+}
+
 // A Pollable is a Link that signals through a file descriptor. Only workers on
 // Linux use this ability.
 type Pollable interface {

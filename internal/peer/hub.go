@@ -158,6 +158,9 @@ func (h *Hub) failNamed(c *Conn) {
 
 // watch has the engine poll the entry of a link that has been started.
 func (h *Hub) watch(entry *progress.Entry, link tl.Link) error {
+	if r, ok := link.(tl.Relayed); ok {
+		entry.Relayed = r.Relayed()
+	}
 	if p, ok := link.(tl.Pollable); ok {
 		fd, output := p.Descriptor()
 		return h.AddWatched(entry, fd, output)

@@ -46,14 +46,15 @@ func now() time.Duration { return time.Since(epoch) }
 
 // A pace is what an engine has learnt about how to wait on this machine.
 type pace struct {
-	adaptive     bool
-	budget       time.Duration // idle time before a poller parks
-	procs        int           // GOMAXPROCS, as of the last tick
-	crowded      int           // above zero while other threads want this core
-	hogs         int
-	noYieldUntil time.Duration
-	resumed      time.Duration // when the last yield ended; zero if yields have stopped since
-	turn         time.Duration // the longest of the last few spells between yields
+	adaptive        bool
+	budget          time.Duration // idle time before a poller parks
+	procs           int           // GOMAXPROCS, as of the last tick
+	crowded         int           // above zero while other threads want this core
+	hogs            int
+	relayed, direct int // hot sources that do and do not depend on other goroutines
+	noYieldUntil    time.Duration
+	resumed         time.Duration // when the last yield ended; zero if yields have stopped since
+	turn            time.Duration // the longest of the last few spells between yields
 }
 
 func newPace(spin time.Duration) pace {
@@ -123,7 +124,7 @@ func (s *spinner) step(p *pace, progressed bool, effort int) bool {
 	if progressed {
 		s.progressed = true
 		s.effort += 2 * kernelEffort // it may have copied a great deal
-	} else if p.crowded > 0 || p.budget == 0 || p.shortOfThreads() {
+	} else if p.crowded > 0 || p.budget == 0 || p.relayed > 0 || p.shortOfThreads() {
 		return true
 	}
 	return s.effort >= lookEffort
@@ -150,6 +151,13 @@ func (s *spinner) look(p *pace) (y yield, more bool) {
 	}
 	if hogged && p.adaptive {
 		limit = minSpin
+	}
+	// A spinner holds a thread, and Go looks at the network only on one that is idle.
+	if p.adaptive && p.relayed > 0 {
+		limit = min(limit, minSpin)
+		if p.direct == 0 {
+			limit = 0
+		}
 	}
 	if s.idle >= limit {
 		return 0, false

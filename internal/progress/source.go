@@ -23,6 +23,8 @@ type Entry struct {
 	Source Source
 	// Kernel is set if an idle Poll makes a system call.
 	Kernel bool
+	// Relayed is set if the source gets its work from other goroutines.
+	Relayed bool
 
 	added   bool
 	watched bool
@@ -139,6 +141,11 @@ func (e *Engine) cool(s *Entry) {
 }
 
 func (e *Engine) count(s *Entry, delta int) {
+	if s.Relayed {
+		e.pace.relayed += delta
+	} else {
+		e.pace.direct += delta
+	}
 	if s.Kernel {
 		e.hotKernel += delta
 	}

@@ -35,8 +35,9 @@ const (
 // only ends its streams. The connection lingers until the peer has ended its own,
 // by which it says that it wants nothing more.
 type conn struct {
-	quic  *quic.Conn
-	pipes [streamCount]pipe
+	transport *quic.Transport
+	quic      *quic.Conn
+	pipes     [streamCount]pipe
 
 	deadlines   sync.Mutex // held to set one, and to set closed
 	closed      atomic.Bool
@@ -45,16 +46,18 @@ type conn struct {
 	closing     chan struct{}
 }
 
-// adopt takes over a connection, and calls release once that has ended.
-func (l *lane) adopt(qc *quic.Conn, streams [streamCount]*quic.Stream, release func()) *conn {
-	c := &conn{quic: qc, closing: make(chan struct{})}
+// adopt takes over a connection, and its transport too unless that is the listener's.
+func (l *lane) adopt(t *quic.Transport, qc *quic.Conn, streams [streamCount]*quic.Stream) *conn {
+	c := &conn{transport: t, quic: qc, closing: make(chan struct{})}
 	for i, s := range streams {
 		c.pipes[i].conn, c.pipes[i].stream = c, s
 	}
 	streams[controlStream].SetPriority(0, true)
 	l.conns.Go(func() {
-		defer release()
 		c.attend(l.life, l.probe(qc.LocalAddr(), qc.RemoteAddr()))
+		if t != l.listener.transport {
+			_ = closeTransport(t) // nothing is left to lose
+		}
 	})
 	return c
 }
@@ -119,6 +122,8 @@ func (c *conn) attend(ctx context.Context, peer probe) {
 	case <-exited:
 	case <-time.After(c.linger()):
 	case <-ctx.Done():
+		// Going without a word lets a peer that is only slow read what it has been sent.
+		_ = c.transport.Close()
 	}
 	_ = c.quic.CloseWithError(code, "") // always nil
 }

@@ -31,19 +31,16 @@ func (l *lane) Dial(ctx context.Context, address string) (net.Conn, error) {
 		return nil, err
 	}
 	transport := l.newTransport(udp)
-	release := func() { _ = closeTransport(transport) } // nothing is left to lose
 	qc, err := l.connect(ctx, transport, to)
 	if err != nil {
-		release()
-		return nil, err
+		return nil, errors.Join(err, closeTransport(transport))
 	}
 	streams, err := openStreams(qc)
 	if err != nil {
 		_ = qc.CloseWithError(codeGivenUp, "")
-		release()
-		return nil, fmt.Errorf("opening a stream: %w", err)
+		return nil, errors.Join(fmt.Errorf("opening a stream: %w", err), closeTransport(transport))
 	}
-	return &l.adopt(qc, streams, release).pipes[controlStream], nil
+	return &l.adopt(transport, qc, streams).pipes[controlStream], nil
 }
 
 // connect gives up as soon as the port is known to be vacant.

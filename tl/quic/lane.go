@@ -25,7 +25,7 @@ const (
 	// heartbeats are off or far apart.
 	keepAlive = 15 * time.Second
 	// lastLinger is how long a closing lane waits for peers to take its last frames.
-	lastLinger = 2 * time.Second
+	lastLinger = time.Second
 )
 
 type lane struct {

@@ -3,6 +3,7 @@ package quic
 import (
 	"testing"
 
+	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
 	"github.com/tagwire/tagwire/fuzz"
@@ -10,8 +11,18 @@ import (
 	"github.com/tagwire/tagwire/tl/lanetest"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	// A role listens to its test for as long as it lives.
+	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/tagwire/tagwire/internal/testenv.obey"))
+}
 
 func TestLane(t *testing.T) { lanetest.Run(t, tl.Driver{Name: "quic", Open: open}) }
 
 func TestProtocol(t *testing.T) { fuzz.Run(t, "quic") }
+
+func openLane(t *testing.T) *lane {
+	opened, err := open(tl.Config{})
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, opened.Close()) })
+	return opened.(*lane)
+}

@@ -8,7 +8,7 @@ import (
 	"github.com/tagwire/tagwire/tl"
 )
 
-// A link is a [tl.Link], a [tl.Flusher] and a [tl.Bulk], with a stream for each path.
+// A link has a stream for each path of a [tl.Bulk].
 type link struct {
 	paths [streamCount]path
 	turn  int // the path that the next Poll tries first
@@ -34,6 +34,8 @@ func (l *link) Start(r tl.Receiver) {
 		p.Start(r)
 	}
 }
+
+func (*link) Relayed() bool { return true }
 
 func (l *link) Send(h tl.Header, body []byte) bool { return l.paths[controlStream].Send(h, body) }
 func (l *link) Flush() bool                        { return l.paths[controlStream].Flush() }
@@ -101,5 +103,6 @@ func (l *link) Arm() bool {
 }
 
 func (l *link) Close() error {
+	// Closing either stream closes both, and the control stream may have a last word.
 	return errors.Join(l.paths[controlStream].Close(), l.paths[bulkStream].Close())
 }

@@ -128,7 +128,7 @@ func acceptStreams(ctx context.Context, qc *quic.Conn) (streams [streamCount]*qu
 func (l *listener) Accept() (net.Conn, error) {
 	select {
 	case a := <-l.arrivals:
-		return &l.lane.adopt(a.quic, a.streams, func() {}).pipes[controlStream], nil
+		return &l.lane.adopt(l.transport, a.quic, a.streams).pipes[controlStream], nil
 	case <-l.open.Done():
 		return nil, net.ErrClosed
 	}

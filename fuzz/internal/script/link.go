@@ -31,6 +31,8 @@ type Link struct {
 
 	tb      testing.TB
 	carrier carrier
+	bulk    bool    // pieces have a path of their own
+	early   []Frame // have overtaken a piece
 }
 
 func newLink(tb testing.TB, c carrier) *Link {
@@ -55,6 +57,11 @@ func (l *Link) Send(frames ...Frame) bool {
 // Receive waits for a frame of any kind. It reports false if the link has ended.
 func (l *Link) Receive() (Frame, bool) {
 	l.tb.Helper()
+	if len(l.early) > 0 {
+		f := l.early[0]
+		l.early = l.early[1:]
+		return f, true
+	}
 	f, err := l.carrier.receive()
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		l.tb.Fatal("the worker neither sends a frame nor drops the link")
@@ -68,7 +75,7 @@ func (l *Link) Receive() (Frame, bool) {
 // Ready reports whether Receive is known to have no need to wait.
 func (l *Link) Ready() bool {
 	d, ok := l.carrier.(*driven)
-	return ok && d.ready()
+	return len(l.early) > 0 || ok && d.ready()
 }
 
 // Next returns the next frame, passing over those that may come at any time:
@@ -97,6 +104,22 @@ func (l *Link) ExpectKind(kind Kind) Frame {
 	l.tb.Helper()
 	f := l.Next()
 	require.Equal(l.tb, kind, f.Kind, "got %v", f)
+	return f
+}
+
+// NextPiece returns the next piece. Where pieces have a path of their own, frames
+// that overtake it are kept for later; elsewhere there must be none.
+func (l *Link) NextPiece() Frame {
+	l.tb.Helper()
+	if !l.bulk {
+		return l.ExpectKind(Piece)
+	}
+	var early []Frame
+	f := l.Next()
+	for ; f.Kind != Piece; f = l.Next() {
+		early = append(early, f)
+	}
+	l.early = early
 	return f
 }
 

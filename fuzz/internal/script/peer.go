@@ -135,5 +135,6 @@ func (c *Conn) Link() *Link {
 	require.NoError(c.tb, err)
 	l := newLink(c.tb, drive(link))
 	l.OneSided, _ = link.(tl.OneSided)
+	_, l.bulk = link.(tl.Bulk)
 	return l
 }

@@ -104,7 +104,8 @@ func checkHammerPingPong(f *fixture) {
 }
 
 func checkHammerFullLink(f *fixture) {
-	const frames = 400
+	// A slow lane gets as many frames as it nominally carries in a tenth of a second.
+	frames := min(max(int(f.costs.Bandwidth/10)/f.costs.MaxBody, 25), 400)
 	a, b := jitteryPair(f)
 	b.oneAtATime = true
 	a.fill(f.costs.MaxBody)

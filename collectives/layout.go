@@ -16,8 +16,11 @@ import (
 // The cost model's links. They are constants and not measurements, so that the
 // choice of algorithm, and with it the bits of a result, is the same on every run.
 var (
-	memoryLink  = schedule.Link{Latency: 200 * time.Nanosecond, Overhead: 100 * time.Nanosecond, Bandwidth: 10e9}
-	networkLink = schedule.Link{Latency: 6 * time.Microsecond, Overhead: 3 * time.Microsecond, Bandwidth: 3e9}
+	memoryLink   = schedule.Link{Latency: 200 * time.Nanosecond, Overhead: 100 * time.Nanosecond, Bandwidth: 10e9}
+	loopbackLink = schedule.Link{Latency: 6 * time.Microsecond, Overhead: 3 * time.Microsecond, Bandwidth: 3e9}
+	// This is 10 Gbit/s. To spare a network that is faster costs little, and to
+	// lean on one that is slower costs much.
+	networkLink = schedule.Link{Latency: 6 * time.Microsecond, Overhead: 3 * time.Microsecond, Bandwidth: 1.25e9}
 )
 
 // A place is what a rank tells the others of where it runs. Its card is
@@ -87,7 +90,7 @@ func (w *world) layoutOf(c *Comm) layout {
 		ranks[p.host]++
 		l.machine.Crowding = max(l.machine.Crowding, float64(ranks[p.host])/float64(max(p.cores, 1)))
 		if !p.memory {
-			l.machine.Inside = networkLink
+			l.machine.Inside = loopbackLink
 		}
 		if rank == c.rank {
 			l.localRank = l.localSize

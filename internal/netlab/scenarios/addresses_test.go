@@ -2,6 +2,7 @@ package scenarios_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 
@@ -28,7 +29,9 @@ func TestOneGoodAddressAmongBadOnes(t *testing.T) {
 	same := []string{"TAGWIRE_PORTS=7000", "TAGWIRE_SECRET=shared", "TAGWIRE_INTERFACES=docker0,eth0,eth1"}
 	start(t, role, a, same...)
 	target := start(t, role, b, same...)
-	assert.Equal(t, "tcp", start(t, role, a, patient).connect(target))
+	dialer, begun := start(t, role, a, patient), time.Now()
+	assert.Equal(t, "tcp", dialer.connect(target))
+	t.Log("connected in", time.Since(begun))
 
 	b.Firewall("iifname eth1 meta l4proto tcp reject with tcp reset")
 	err := start(t, role, a, "TAGWIRE_CONNECT_TIMEOUT=2s", "TAGWIRE_LANES=tcp").failure(target)
@@ -94,6 +97,7 @@ func TestPartitionIsReported(t *testing.T) {
 	near, far := start(t, role, a, liveness), start(t, role, b, liveness)
 	near.connect(far)
 	link.Cut()
+	defer func(cut time.Time) { t.Log("both knew after", time.Since(cut)) }(time.Now())
 	for from, to := range map[*remote]*remote{near: far, far: near} {
 		err := from.do(order{Outlast: true}).Err
 		assert.Contains(t, err, to.Address.Peer().String())

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tagwire/tagwire/collectives"
 	"github.com/tagwire/tagwire/endpoint"
+	"github.com/tagwire/tagwire/internal/cores"
 	"github.com/tagwire/tagwire/internal/netlab"
 	"github.com/tagwire/tagwire/internal/testenv"
 )
@@ -104,15 +105,24 @@ func TestSixteenRanksOnFourHosts(t *testing.T) {
 	launch(role, hosts, "aaaabbbbccccdddd")
 }
 
-func TestHierarchyIsChosenWhereFlatAlgorithmsCrossOften(t *testing.T) {
-	t.Parallel()
-	role := ranks(t, func(r rank) {
-		r.sum(1 << 18)
-		assert.Equal(r, "hierarchical", r.LastAlgorithm())
-		assert.NoError(r, r.Close(r.ctx))
-	})
-	hosts, _ := cluster(t, 2)
-	launch(role, hosts, "abababab")
+func TestLongAllReduceCrossesBetweenHostsOnce(t *testing.T) {
+	for _, layout := range []string{"aaaabbbb", "abababab"} {
+		t.Run(layout, func(t *testing.T) {
+			t.Parallel()
+			const count = 1 << 20
+			role := ranks(t, func(r rank) {
+				r.sum(count)
+				assert.NoError(r, r.Close(r.ctx))
+			})
+			if cores.Count() < 2 {
+				testenv.Skip(t, "on one core the ranks are slower than the network, and the choice shows it")
+			}
+			hosts, _ := cluster(t, 2)
+			// A ring would need 1.75 times the data, and would never finish.
+			hosts[0].Firewall(fmt.Sprintf("quota over %d bytes drop", 4*count*3/2))
+			launch(role, hosts, layout)
+		})
+	}
 }
 
 func TestFirewallWithOneRangeAndNoUDP(t *testing.T) {

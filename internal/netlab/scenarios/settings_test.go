@@ -1,19 +1,15 @@
 package scenarios_test
 
 import (
-	"net/netip"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/tagwire/tagwire/internal/netlab"
-	"github.com/tagwire/tagwire/internal/settings"
-	"github.com/tagwire/tagwire/internal/tcpnet"
-	"github.com/tagwire/tagwire/internal/testenv"
 )
+
+var networkLanes = []string{"tcp", "quic"}
 
 // count has a host count the arriving packets that match, and returns a way to
 // ask whether there have been any.
@@ -33,9 +29,11 @@ func TestInterfacesAreChosen(t *testing.T) {
 			a, b, _ := twoHosts(t)
 			netlab.Connect(a, b, "ib0", "10.0.1.1/24", "10.0.1.2/24")
 			strayed := count(b, "stray", "iifname eth0 meta l4proto { tcp, udp }")
-			from, to := start(t, role, a, "TAGWIRE_INTERFACES="+c.dialer), start(t, role, b, "TAGWIRE_INTERFACES="+c.listener)
-			assert.Equal(t, "tcp", from.connect(to))
-			assert.False(t, strayed())
+			for _, lane := range networkLanes {
+				from := start(t, role, a, "TAGWIRE_INTERFACES="+c.dialer, "TAGWIRE_LANES="+lane, "TAGWIRE_PATHS=all")
+				assert.Equal(t, lane, from.connect(start(t, role, b, "TAGWIRE_INTERFACES="+c.listener, "TAGWIRE_PATHS=all")))
+				assert.False(t, strayed(), lane)
+			}
 		})
 	}
 }
@@ -77,21 +75,9 @@ func TestTrafficClassMarksData(t *testing.T) {
 				h.Firewall("tcp flags & psh != 0 "+family+" dscp != af41 drop", "meta l4proto udp "+family+" dscp != af41 drop")
 			}
 			const class = "TAGWIRE_TRAFFIC_CLASS=AF41"
-			assert.Equal(t, "tcp", start(t, role, a, class).connect(start(t, role, b, class)))
-
-			// A lane's UDP socket has both families, and must mark each.
-			arrived := count(b, "udp_in", "udp sport 7000 "+family+" dscp af41")
-			a.Do(func() error {
-				conn, err := tcpnet.Network{Ports: settings.PortRange{First: 7000, Last: 7000}, TrafficClass: 0x88}.ListenUDP(nil, false)
-				if err != nil {
-					return err
-				}
-				defer conn.Close()
-				_, err = conn.WriteToUDPAddrPort([]byte{1}, netip.AddrPortFrom(netip.MustParsePrefix(addrs[1]).Addr(), 7000))
-				return err
-			})
-			for deadline := time.Now().Add(testenv.Patience); !arrived(); {
-				require.True(t, time.Now().Before(deadline), "no marked datagram has arrived")
+			for _, lane := range networkLanes {
+				only := "TAGWIRE_LANES=" + lane
+				assert.Equal(t, lane, start(t, role, a, class, only).connect(start(t, role, b, class, only)))
 			}
 		})
 	}

@@ -21,8 +21,9 @@
 // In a job of more than 16 ranks, the root keeps the first 16 that come. It sends
 // each later one, once registered, to an earlier one that has fewer than 16
 // children. A parent repeats what comes from above and passes up what its children
-// say, and their loss. So a rank dials twice, and while the job waits no process
-// holds more than 17 connections. A rank that cannot reach its parent stays with the root.
+// say, and their loss. So a rank dials twice, and while the job waits neither the root
+// nor a parent holds more than 16 ranks. A rank that cannot reach its parent
+// stays with the root.
 //
 // [Seek] is for a root that may not be up yet, and [Gather] does without one.
 package bootstrap

@@ -48,7 +48,7 @@ func (w *Worker) lookUp(ctx context.Context, hostport string) (target, error) {
 	ctx, cancel := w.withConnectTimeout(ctx)
 	defer cancel()
 
-	_, session, err := tcpnet.RaceOn(ctx, w.config.network(), []string{hostport}, func(ctx context.Context, conn net.Conn) (handshake.Session, error) {
+	_, session, err := tcpnet.Race(ctx, w.config.network(), []string{hostport}, func(ctx context.Context, conn net.Conn) (handshake.Session, error) {
 		return handshake.Initiate(ctx, conn, w.card.key, w.hello(lookupPurpose), 0)
 	})
 	if err != nil {

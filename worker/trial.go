@@ -114,7 +114,7 @@ func (w *Worker) reach(ctx context.Context, l *lane, to target, address string) 
 
 // reachTCP is reach for the target's TCP listener, at any of the given addresses.
 func (w *Worker) reachTCP(ctx context.Context, to target, candidates []string, purpose string) (net.Conn, handshake.Hello, error) {
-	_, session, err := tcpnet.RaceOn(ctx, w.config.network(), candidates, func(ctx context.Context, conn net.Conn) (handshake.Session, error) {
+	_, session, err := tcpnet.Race(ctx, w.config.network(), candidates, func(ctx context.Context, conn net.Conn) (handshake.Session, error) {
 		return handshake.Initiate(ctx, conn, to.key, w.hello(purpose), to.id.Uint64())
 	})
 	return session.Conn, session.Hello, err

@@ -37,7 +37,7 @@ func (t Ticket) Lead() Lead {
 
 // dial tries each address once.
 func (l Lead) dial(ctx context.Context, n tcpnet.Network) (link, error) {
-	conn, ch, err := tcpnet.RaceOn(ctx, n, l.Addrs, func(ctx context.Context, conn net.Conn) (*channel, error) {
+	conn, ch, err := tcpnet.Race(ctx, n, l.Addrs, func(ctx context.Context, conn net.Conn) (*channel, error) {
 		return proveRoot(ctx, conn, l.Key)
 	})
 	return link{conn, ch}, err

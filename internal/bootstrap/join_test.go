@@ -191,7 +191,7 @@ func TestOldIDs(t *testing.T) {
 }
 
 func listen(t *testing.T) net.Listener {
-	l, err := tcpnet.Listen("127.0.0.1:0")
+	l, err := tcpnet.Network{}.Listen("127.0.0.1:0")
 	require.NoError(t, err)
 	t.Cleanup(func() { l.Close() })
 	return l

@@ -31,7 +31,7 @@ type Root struct {
 	done     chan struct{}
 }
 
-// NewRoot starts a root that listens as [tcpnet.Listen] does. A nil log discards.
+// NewRoot starts a root that listens as [tcpnet.Network.Listen] does. A nil log discards.
 //
 // The root stops by itself, and frees all that it holds, when the job has
 // started or ctx ends. If the job fails, it stops once every rank has been told

@@ -75,10 +75,9 @@ func cover(path, contents string) error {
 	if err != nil {
 		return err
 	}
-	defer os.Remove(file.Name())
 	_, err = file.WriteString(contents)
-	if err = errors.Join(err, file.Close()); err != nil {
-		return err
+	if err == nil {
+		err = os.NewSyscallError("mount", unix.Mount(file.Name(), path, "", unix.MS_BIND, ""))
 	}
-	return os.NewSyscallError("mount", unix.Mount(file.Name(), path, "", unix.MS_BIND, ""))
+	return errors.Join(err, file.Close(), os.Remove(file.Name()))
 }

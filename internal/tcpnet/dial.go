@@ -69,8 +69,8 @@ func (n Network) route(to netip.AddrPort) (netip.Addr, error) {
 	if err != nil {
 		return netip.Addr{}, explainDial(reason(err), to.String())
 	}
-	defer probe.Close()
 	from := addrOf(probe.LocalAddr())
+	_ = probe.Close() // it has carried nothing
 	if !n.Allows(from) {
 		return from, fmt.Errorf("it is reached from %v, which TAGWIRE_INTERFACES leaves out", from)
 	}

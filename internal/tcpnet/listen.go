@@ -9,9 +9,6 @@ import (
 	"strings"
 )
 
-// Listen is [Network.Listen] with no settings.
-func Listen(hostport string) (net.Listener, error) { return Network{}.Listen(hostport) }
-
 // Listen listens on hostport. An empty host is every interface that may be used,
 // in both families where IPv6 exists; port 0 is any port in the range; and "" is both.
 //

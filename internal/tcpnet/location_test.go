@@ -94,7 +94,7 @@ func TestChoose(t *testing.T) {
 }
 
 func listen(t *testing.T, hostport string) net.Listener {
-	l, err := Listen(hostport)
+	l, err := Network{}.Listen(hostport)
 	require.NoError(t, err)
 	t.Cleanup(func() { l.Close() })
 	return l
@@ -121,7 +121,7 @@ func TestBoundListener(t *testing.T) {
 func TestListenErrors(t *testing.T) {
 	taken := listen(t, "127.0.0.1:0").Addr().String()
 	for hostport, advice := range map[string]string{taken: "choose another port", "7000": "want host:port", "127.0.0.1:70000": "want host:port"} {
-		_, err := Listen(hostport)
+		_, err := Network{}.Listen(hostport)
 		assert.ErrorContains(t, err, hostport)
 		assert.ErrorContains(t, err, advice)
 	}

@@ -21,13 +21,10 @@ const stagger = 100 * time.Millisecond
 //
 // The error lists each address with the reason for its failure, and unwraps to
 // all of those, and to ctx's error if ctx has ended.
-func Race[T any](ctx context.Context, candidates []string, prove func(ctx context.Context, conn net.Conn) (T, error)) (net.Conn, T, error) {
-	return RaceOn(ctx, Network{}, candidates, prove)
-}
-
-// RaceOn is Race under the user's settings.
-func RaceOn[T any](ctx context.Context, n Network, candidates []string, prove func(ctx context.Context, conn net.Conn) (T, error)) (net.Conn, T, error) {
-	dial := func(ctx context.Context, hostport string) (net.Conn, error) { return n.Dial(ctx, netip.Addr{}, hostport) }
+func Race[T any](ctx context.Context, n Network, candidates []string, prove func(ctx context.Context, conn net.Conn) (T, error)) (net.Conn, T, error) {
+	dial := func(ctx context.Context, hostport string) (net.Conn, error) {
+		return n.Dial(ctx, netip.Addr{}, hostport)
+	}
 	return RaceBy(ctx, dial, candidates, prove)
 }
 

@@ -33,7 +33,7 @@ func TestRacePassesOverBadAddresses(t *testing.T) {
 		mu     sync.Mutex
 		losers []net.Conn
 	)
-	conn, value, err := Race(t.Context(), []string{nowhere(t), silent, impostor, good}, func(_ context.Context, conn net.Conn) (int, error) {
+	conn, value, err := Race(t.Context(), Network{}, []string{nowhere(t), silent, impostor, good}, func(_ context.Context, conn net.Conn) (int, error) {
 		if conn.RemoteAddr().String() == good {
 			return 42, nil
 		}
@@ -63,7 +63,7 @@ func TestRaceKeepsOneOfSeveralWinners(t *testing.T) {
 	conns := make(chan net.Conn, n)
 	var arrived sync.WaitGroup
 	arrived.Add(n)
-	winner, _, err := Race(t.Context(), []string{somewhere(t), somewhere(t), somewhere(t)}, func(_ context.Context, conn net.Conn) (bool, error) {
+	winner, _, err := Race(t.Context(), Network{}, []string{somewhere(t), somewhere(t), somewhere(t)}, func(_ context.Context, conn net.Conn) (bool, error) {
 		conns <- conn
 		arrived.Done()
 		arrived.Wait()
@@ -79,13 +79,13 @@ func TestRaceKeepsOneOfSeveralWinners(t *testing.T) {
 func TestRaceListsEveryReason(t *testing.T) {
 	dead, impostor := nowhere(t), somewhere(t)
 	reject := func(context.Context, net.Conn) (bool, error) { return false, errImpostor }
-	_, _, err := Race(t.Context(), []string{dead, impostor}, reject)
+	_, _, err := Race(t.Context(), Network{}, []string{dead, impostor}, reject)
 	require.ErrorIs(t, err, errImpostor)
 	assert.True(t, Refused(err))
 	assert.False(t, Cut(err))
 	assert.Regexp(t, "^"+dead+": .*refused.*; "+impostor+": impostor$", err.Error())
 
-	_, _, err = Race(t.Context(), nil, reject)
+	_, _, err = Race(t.Context(), Network{}, nil, reject)
 	assert.ErrorContains(t, err, "no address")
 }
 
@@ -97,7 +97,7 @@ func TestRaceEndsWithItsContext(t *testing.T) {
 		return conn.Read(make([]byte, 1))
 	}
 	for _, want := range []string{"connected, but got no answer", "not tried"} {
-		_, _, err := Race(ctx, []string{silent}, hang)
+		_, _, err := Race(ctx, Network{}, []string{silent}, hang)
 		assert.ErrorIs(t, err, context.Canceled)
 		assert.ErrorIs(t, err, cause)
 		assert.EqualError(t, err, silent+": "+want+": enough")

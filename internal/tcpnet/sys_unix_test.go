@@ -17,8 +17,8 @@ func TestErrorsNameTheDescriptorLimit(t *testing.T) {
 	var limit syscall.Rlimit
 	require.NoError(t, syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit))
 	require.NoError(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: 3, Max: limit.Max}))
-	_, listenErr := Listen("127.0.0.1:0")
-	_, _, raceErr := Race(t.Context(), []string{target}, func(context.Context, net.Conn) (bool, error) { return true, nil })
+	_, listenErr := Network{}.Listen("127.0.0.1:0")
+	_, _, raceErr := Race(t.Context(), Network{}, []string{target}, func(context.Context, net.Conn) (bool, error) { return true, nil })
 	require.NoError(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &limit))
 
 	for _, err := range []error{listenErr, raceErr} {

@@ -61,8 +61,7 @@ func (n Network) bindUDP(at netip.AddrPort) (*net.UDPConn, error) {
 		return nil, err
 	}
 	if err := n.mark(conn, addrOf(conn.LocalAddr())); err != nil {
-		conn.Close()
-		return nil, err
+		return nil, errors.Join(err, conn.Close())
 	}
 	return conn, nil
 }

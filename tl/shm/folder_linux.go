@@ -94,8 +94,9 @@ func (f *folder) call(ctx context.Context, address string) (net.Conn, error) {
 	if err != nil {
 		return nil, fmt.Errorf("making a socket in TAGWIRE_SOCKET_DIR: %w", explainLimit(err))
 	}
-	defer listener.Close() // which removes the name
-	defer context.AfterFunc(ctx, func() { listener.Close() })()
+	hangUp := func() { _ = listener.Close() } // which removes the name, and may be done twice
+	defer hangUp()
+	defer context.AfterFunc(ctx, hangUp)()
 
 	for !f.gone(to) {
 		// The change of mode is what wakes the peer. It also lets in another user,

@@ -2,9 +2,13 @@ package worker_test
 
 import (
 	"flag"
+	"regexp"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/tagwire/tagwire/internal/workertest"
+	_ "github.com/tagwire/tagwire/tl/quic"
 )
 
 // TestMain makes the property tests repeatable. Use -rapid.seed=0 to explore.
@@ -25,14 +29,32 @@ var (
 	pattern = workertest.Pattern
 )
 
-// everyLane runs a test on self, shm and tcp.
+// onQUIC names the main behaviours. The lane is too slow to take all the tests, and
+// it allocates, and may hold the end of a finished send for a moment.
+var onQUIC = regexp.MustCompile(`^Test(` + strings.Join([]string{
+	"Abort.*", "AddressWithTheWrongSecret", "BothSidesCloseTogether", "Cancelled(Receive|Unmatched).*",
+	"Close(RunsOutOfTime|WaitsForAStoppedPeer)", "ClosedWorkersLeaveNothing", "ClosingSides.*", "ConnectToAStoppedWorker",
+	"EncryptionKeepsEveryOwnLane", "EveryLengthArrivesWhole", "MatchingFollowsMPIOrder", "MessagesOutliveTheirSender",
+	"OpenToADeadWorker", "PeerFails", "Probe.*", "SendCloseAndExit", "SendToAStoppedPeerCanBeCancelled", "ShortBufferGetsWhatFits",
+	"SimultaneousConnects.*", "SurvivorKeepsNothingOfAKilledPeer",
+}, "|") + `)(/|$)`)
+
+func eachLane(t *testing.T, lanes []string, test func(t *testing.T, lane string)) {
+	t.Helper()
+	if onQUIC.MatchString(t.Name()) {
+		lanes = append(slices.Clip(lanes), "quic")
+	}
+	workertest.Each(t, lanes, test)
+}
+
+// everyLane runs a test on self, shm and tcp, and on quic if onQUIC names it.
 func everyLane(t *testing.T, test func(t *testing.T, lane string)) {
 	t.Helper()
-	workertest.Each(t, workertest.AllLanes, test)
+	eachLane(t, workertest.AllLanes, test)
 }
 
 // processLanes runs a test on the lanes whose other side is a process.
 func processLanes(t *testing.T, test func(t *testing.T, lane string)) {
 	t.Helper()
-	workertest.Each(t, workertest.ProcessLanes, test)
+	eachLane(t, workertest.ProcessLanes, test)
 }

@@ -49,6 +49,9 @@ func addressOf(host, identity string) address {
 func (a address) String() string { return net.JoinHostPort(a.host, strconv.Itoa(a.port)) }
 
 func (a address) meet(ctx context.Context, v visit) (Meeting, error) {
+	if err := v.needSecret(a); err != nil {
+		return Meeting{}, err
+	}
 	// The identity is in the key even with a secret, which may serve many jobs.
 	key := handshake.DeriveKey(append([]byte(v.identity), v.secret...))
 	m := Meeting{Guessable: v.secret == nil}

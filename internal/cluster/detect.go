@@ -40,7 +40,7 @@ func Detect(getenv func(name string) string, s settings.Values) (*Job, error) {
 		}
 		job := l.read(e)
 		if job != nil {
-			job.Launcher, job.secret = l.name, s.Secret
+			job.Launcher, job.secret, job.encrypt = l.name, s.Secret, s.Encrypt
 			e.applySettings(job)
 		}
 		if err := e.err(l.rank); err != nil {

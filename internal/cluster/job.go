@@ -19,6 +19,7 @@ type Job struct {
 	venue    venue  // nil if the launcher has none to offer
 	advice   string // what to set then
 	secret   []byte // the user's, or nil
+	encrypt  bool   // the user wants nothing to leave the host in the clear
 }
 
 // A venue is a way for the ranks of a job to find its root.
@@ -75,6 +76,21 @@ func (j *Job) Meet(ctx context.Context, e bootstrap.Entry, log *slog.Logger) (Me
 		log.Warn("the job has no secret, so anybody who can reach it could have joined: set TAGWIRE_SECRET", "launcher", j.Launcher)
 	}
 	return m, nil
+}
+
+var errNoSecret = errors.New("TAGWIRE_ENCRYPT is on, but this launcher supplies no secret to encrypt with: give every rank the same TAGWIRE_SECRET")
+
+// needSecret is called before meeting at a place where only the user's secret could
+// keep the key from others. Encryption under any other key would hide nothing.
+func (j *Job) needSecret(place venue) error {
+	_, local := place.(thisHost)
+	if a, ok := place.(address); ok {
+		local = a.loopback()
+	}
+	if j.secret != nil || !j.encrypt || local {
+		return nil
+	}
+	return errNoSecret
 }
 
 // A ticket is the venue of a job whose root is running already.

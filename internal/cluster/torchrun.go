@@ -44,6 +44,9 @@ type agentStore struct {
 }
 
 func (a agentStore) meet(ctx context.Context, v visit) (Meeting, error) {
+	if err := v.needSecret(a.fallback); err != nil {
+		return Meeting{}, err
+	}
 	s, err := openStore(ctx, a.at, "/tagwire/"+v.identity)
 	if err != nil {
 		v.log.Info("meeting without torchrun's store", "error", err)

@@ -68,7 +68,7 @@ func quicConfig(handshakeLimit time.Duration) *quic.Config {
 }
 
 func (*lane) Costs() tl.Costs {
-	return tl.Costs{Latency: 50 * time.Microsecond, Bandwidth: 3e8, MaxBody: tl.MaxBody, Streams: true}
+	return tl.Costs{Latency: 50 * time.Microsecond, Bandwidth: 3e8, MaxBody: tl.MaxCopy, Streams: true}
 }
 
 func (l *lane) Listener() net.Listener { return l.listener }

@@ -72,6 +72,10 @@ func TestAcrossHosts(t *testing.T) {
 	if os.Getenv("TWTEST_FULL") != "" {
 		lossy[3] = 64 << 20
 	}
+	long := []int{16 << 20}
+	if testenv.Race {
+		lossy[3], long[0] = 1<<20, 1<<20
+	}
 	few := []int{1, 1 << 20}
 	lose := func(_ *netlab.Host, link *netlab.Link) { link.Lose(2) }
 	narrow := func(_ *netlab.Host, link *netlab.Link) { link.SetMTU(1280) }
@@ -82,8 +86,8 @@ func TestAcrossHosts(t *testing.T) {
 		"loss on quic":       {"quic", "quic", lossy, nil, lose},
 		"loss on tcp":        {"tcp", "tcp", lossy, nil, lose},
 		"loss under TLS":     {"tcp", "tcp", lossy, []string{"TAGWIRE_ENCRYPT=on"}, lose},
-		"MTU 1280 on IPv4":   {"quic", "quic", []int{16 << 20}, []string{"TAGWIRE_INTERFACES=10.0.0.0/24"}, narrow},
-		"MTU 1280 on IPv6":   {"quic", "quic", []int{16 << 20}, []string{"TAGWIRE_INTERFACES=fd00::/64"}, narrow},
+		"MTU 1280 on IPv4":   {"quic", "quic", long, []string{"TAGWIRE_INTERFACES=10.0.0.0/24"}, narrow},
+		"MTU 1280 on IPv6":   {"quic", "quic", long, []string{"TAGWIRE_INTERFACES=fd00::/64"}, narrow},
 		"no UDP":             {"quic,tcp", "tcp", few, nil, firewall("meta l4proto udp drop")},
 		"no TCP":             {"quic,tcp", "quic", few, nil, firewall("meta l4proto tcp reject with tcp reset")},
 		"dead first address": {"quic", "quic", few, nil, firewall("ip daddr 10.0.0.2 drop")},

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/quic-go/quic-go"
+
+	"github.com/tagwire/tagwire/internal/race"
 )
 
 // orphanGrace is how long a read waits for packets that a dead peer left in the socket.
@@ -37,6 +39,7 @@ func (p *pipe) Read(b []byte) (int, error) {
 		p.limitRead()
 	}
 	n, err := p.stream.Read(b)
+	race.Sync() // quic-go reads its socket in a way that the race detector does not see
 	if errors.Is(err, os.ErrDeadlineExceeded) && p.conn.orphaned.Load() {
 		return n, io.EOF
 	}
@@ -51,6 +54,7 @@ func (p *pipe) Write(b []byte) (int, error) {
 	if p.conn.closed.Load() {
 		return 0, net.ErrClosed
 	}
+	race.Sync()
 	n, err := p.stream.Write(b)
 	return n, p.explain(err, io.ErrClosedPipe)
 }

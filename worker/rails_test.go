@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"net"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -33,15 +34,15 @@ func awaitRails(tb testing.TB, ep *endpoint.Endpoint, n int) {
 	require.NoError(tb, context.Cause(ep.Context()))
 }
 
-// layRails has the test's side, or the role's, send the message that brings n rails.
-func layRails(s *side, sends bool, n int) {
+// layRails has the test's side, or the role's, send the message that brings three rails.
+func layRails(s *side, sends bool) {
 	s.Helper()
 	if first := workertest.Pattern(railTag, railSize); sends {
 		s.Send(railTag, first)
 	} else {
 		s.Expect(railTag, first)
 	}
-	awaitRails(s, s.Endpoint, n)
+	awaitRails(s, s.Endpoint, 3)
 	s.Meet("rails")
 }
 
@@ -70,12 +71,12 @@ func TestRailsKeepOrderAndLoseNothingAtClose(t *testing.T) {
 			}
 			s := workertest.Pair(t, "tcp", func(s *side) {
 				s.Await("idle")
-				layRails(s, true, 3) // from the side that cannot dial
+				layRails(s, true) // from the side that cannot dial
 				exchange(s)
 			}, threeStreams, worker.WithSetting("ENCRYPT", encrypt))
 			assert.Empty(t, s.Endpoint.Rails(), "before any long message")
 			s.Reach("idle")
-			layRails(s, false, 3)
+			layRails(s, false)
 			exchange(s)
 		})
 	}
@@ -193,4 +194,36 @@ func TestShortMessagesPassFullRails(t *testing.T) {
 	_, err := received.Wait(ctx)
 	require.ErrorIs(t, err, endpoint.ErrAborted)
 	require.NoError(t, ep.Close(ctx))
+}
+
+func TestRailsAllocateNothing(t *testing.T) {
+	const size = 1 << 20
+	s, buf := workertest.Pair(t, "tcp", func(s *side) {
+		layRails(s, false)
+		echo(s, size)
+	}, threeStreams), make([]byte, size)
+	layRails(s, true)
+	for range 50 {
+		pingPong(s, buf)
+	}
+	assert.Zero(t, testing.AllocsPerRun(50, func() { pingPong(s, buf) }))
+	s.Send(fenceTag, nil)
+}
+
+// BenchmarkPingPongBesideRails is BenchmarkPingPong on an endpoint that has rails.
+func BenchmarkPingPongBesideRails(b *testing.B) {
+	for _, size := range []int{8, 1 << 20} {
+		b.Run(strconv.Itoa(size), func(b *testing.B) {
+			s, buf := workertest.Pair(b, "tcp", func(s *side) {
+				layRails(s, false)
+				echo(s, size)
+			}, threeStreams), make([]byte, size)
+			layRails(s, true)
+			for b.Loop() {
+				pingPong(s, buf)
+			}
+			b.ReportMetric(float64(b.Elapsed())/float64(2*b.N), "ns-latency")
+			s.Send(fenceTag, nil)
+		})
+	}
 }

@@ -174,9 +174,11 @@ func (c *Conn) endDrain() {
 	}
 	// If this process has been held up, what has come may not have been seen.
 	if !rs.linkLost {
+		c.hub.Heat(&c.entry) // a Poll disarms it
 		c.entry.Source.Poll()
 	}
 	for _, r := range slices.Clone(rs.all) {
+		c.hub.Heat(&r.entry)
 		r.Poll()
 	}
 	switch {

@@ -23,7 +23,7 @@ func FuzzStreams(f *testing.F) {
 	const header = "word one" + "word two" + "and last"
 	hello := "\x01tagwire\x01\x3c\x00" + "identity" + "features" + "liveness" + strings.Repeat("n", 32) + "\x03tcp"
 	slot := func(length string) string { return "\x00\x01\x00\x00" + length + header + strings.Repeat("b", 32) }
-	fuzzParsers(f, append([]parser{
+	fuzzParsers(f, slices.Concat([]parser{
 		{parseHello, []string{hello}},
 		{parseWireUp, []string{"\x00" + "\x00" + "\x01", "\x01" + "\x02\x04self\x03far\x03sh\xff\x00" + "\x01"}},
 		{parseFraming, []string{
@@ -32,7 +32,7 @@ func FuzzStreams(f *testing.F) {
 			"\x0f\x05" + "\x00\x50\x00\x00" + header,
 		}},
 		{parseSlots, []string{slot("\x20\x00\x00\x00") + slot("\x00\x04\x00\x00") + slot("\x21\x00\x00\x00")}},
-	}, shmParsers(f)...)...)
+	}, shmParsers(f), connectionParsers)...)
 }
 
 // A recording is a connection whose peer has sent all that it will.

@@ -2,6 +2,7 @@ package tagnet
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"sync"
@@ -78,11 +79,13 @@ func (c *Conn) from(channel uint64) tagmatch.Selector {
 
 // post sends a message that never changes. It can fail only with the endpoint,
 // which the connection learns of anyway.
-func (c *Conn) post(channel uint64, message []byte) {
-	if r := c.endpoint.ISend(c.to(channel), message); r.Test() {
-		_, _ = r.Wait(c.life) // recycles the request
+func post(ep *endpoint.Endpoint, tag uint64, message []byte) {
+	if r := ep.ISend(tag, message); r.Test() {
+		_, _ = r.Wait(ep.Context()) // recycles the request
 	}
 }
+
+func (c *Conn) post(channel uint64, message []byte) { post(c.endpoint, c.to(channel), message) }
 
 func (c *Conn) signal(s []byte) {
 	c.signals.Lock()
@@ -107,10 +110,14 @@ func (c *Conn) Close() error {
 	return nil
 }
 
-// linger finishes a Close.
+// linger finishes a Close. It holds neither half's lock while it waits for the
+// peer, so that a late Read or Write fails at once.
 func (c *Conn) linger() {
 	c.hungUp.Do(func() { // unless the peer closed first, and its Host may be gone
-		c.post(noticeChannel, []byte{noticeClose})
+		if errors.Is(context.Cause(c.life), ErrRefused) {
+			return // a peer of another version would take none of it
+		}
+		c.post(noticeChannel, []byte{version, noticeClose})
 		c.hangUp()
 	})
 	c.discard()
@@ -124,8 +131,8 @@ func (c *Conn) linger() {
 func (c *Conn) hangUp() {
 	c.out.stop(errPeerClosed)
 	c.out.Lock()
-	defer c.out.Unlock()
 	c.endData()
+	c.out.Unlock() // later Writes find the writer stopped, and touch nothing
 	c.signal(signalEnd)
 	for !c.out.signalsEnded {
 		if err := c.awaitSignal(c.life); err != nil {

@@ -180,6 +180,21 @@ func TestCloseLeavesOnlyTheUsersMessages(t *testing.T) {
 	})
 }
 
+func TestCallsFailAtOnceWhileACloseWaitsForThePeer(t *testing.T) {
+	l := newLink(t, "tcp", worker.WithSetting("TAGWIRE_EAGER_LIMIT", "0"))
+	a, b := l.pipe()
+	write(t, a, []byte("unread"))
+	require.NoError(t, a.Close())
+	for range 50 { // to meet each stage of the close
+		_, err := a.Write([]byte("late"))
+		require.ErrorIs(t, err, net.ErrClosed)
+		_, err = a.Read(make([]byte, 1))
+		require.ErrorIs(t, err, net.ErrClosed)
+		time.Sleep(time.Millisecond)
+	}
+	expect(t, b, []byte("unread"))
+}
+
 func TestCloseAfterThePeersHostHasGone(t *testing.T) {
 	eachLink(t, func(l *link) {
 		a, _ := l.pipe()

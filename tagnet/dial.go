@@ -1,6 +1,7 @@
 package tagnet
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -11,8 +12,8 @@ import (
 	"github.com/tagwire/tagwire/worker"
 )
 
-// ErrRefused means that the peer has no listener for a service, or that too many
-// connections wait for it to accept them.
+// ErrRefused means that the peer has no listener for a service, that too many
+// connections wait for it to accept them, or that it has another version of the format.
 var ErrRefused = errors.New("connection refused")
 
 // dialed numbers connections. It belongs to the process, so that a worker's next
@@ -26,6 +27,8 @@ func (h *Host) Dial(ctx context.Context, ep *endpoint.Endpoint, service string) 
 		return nil, &net.OpError{Op: "dial", Net: network, Err: errors.New("the endpoint is nil")}
 	}
 	c := newConn(h, ep, 0, service)
+	c.out.Lock() // so that no hangUp takes the answer
+	defer c.out.Unlock()
 	if err := h.enrol(c); err != nil {
 		c.release(err)
 		return nil, c.opError("dial", err)
@@ -57,7 +60,7 @@ func (h *Host) enrol(c *Conn) error {
 		c.id.bits = uint64(dialed.Add(1))
 	}
 	h.conns[c.id] = c
-	c.post(noticeChannel, append([]byte{noticeOpen}, c.service...))
+	c.post(noticeChannel, append([]byte{version, noticeOpen}, c.service...))
 	return nil
 }
 
@@ -66,30 +69,30 @@ func (c *Conn) awaitAnswer(ctx context.Context) error {
 	defer cancel(nil)
 	defer context.AfterFunc(c.in.open, func() { cancel(context.Cause(c.in.open)) })()
 
-	c.out.Lock()
-	defer c.out.Unlock()
-	if c.out.first == 0 { // or else a hangUp has taken the answer
-		err := c.awaitSignal(ctx)
-		if err != nil && ctx.Err() != nil && c.in.open.Err() == nil {
-			return fmt.Errorf("no answer, so the peer may have no Host: %w", err)
-		}
-		if err != nil {
-			return err
-		}
+	err := c.awaitSignal(ctx)
+	switch {
+	case err == nil:
+		return c.out.refusal
+	case ctx.Err() != nil && c.in.open.Err() == nil:
+		return fmt.Errorf("no answer, so the peer may have no Host: %w", err)
 	}
-	return answerError(c.out.first)
+	return err
 }
 
-func answerError(answer byte) error {
-	switch answer {
-	case signalAccepted[0]:
-		return nil
-	case signalNoListener[0]:
-		return fmt.Errorf("%w: nothing listens for the service", ErrRefused)
-	case signalBacklog[0]:
-		return fmt.Errorf("%w: %d connections are waiting for Accept", ErrRefused, backlog)
+// takeAnswer fails only if the peer will not go on to close the connection properly.
+func (c *Conn) takeAnswer(answer []byte) error {
+	switch {
+	case bytes.Equal(answer, signalAccepted):
+	case bytes.Equal(answer, signalNoListener):
+		c.out.refusal = fmt.Errorf("%w: nothing listens for the service", ErrRefused)
+	case bytes.Equal(answer, signalBacklog):
+		c.out.refusal = fmt.Errorf("%w: %d connections are waiting for Accept", ErrRefused, backlog)
+	case len(answer) == len(signalVersion) && answer[0] == signalVersion[0]:
+		return c.abandon(fmt.Errorf("%w: the peer has version %d of tagnet's format, and this build has version %d", ErrRefused, answer[1], version))
+	default:
+		return c.abandon(fmt.Errorf("%w: the answer was %q", endpoint.ErrProtocol, answer))
 	}
-	return fmt.Errorf("%w: the answer was %q", endpoint.ErrProtocol, answer)
+	return nil
 }
 
 // A Dialer connects to one service, for libraries that take a dial function. It

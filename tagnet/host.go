@@ -53,7 +53,7 @@ func NewHost(w *worker.Worker) (*Host, error) {
 
 // serve acts on notices until the Host or the worker closes.
 func (h *Host) serve(ctx context.Context) {
-	buf := make([]byte, 1+maxService)
+	buf := make([]byte, 2+maxService)
 	for {
 		status, err := h.worker.Recv(ctx, buf, tagmatch.Masked(noticeChannel, channelMask))
 		id := connID{status.Source, status.Tag &^ channelMask}
@@ -63,15 +63,31 @@ func (h *Host) serve(ctx context.Context) {
 		case err != nil && workerClosed(err):
 			h.shut(err)
 			return
-		case err != nil || status.Len == 0: // the fault of one peer
-		case buf[0] == noticeOpen && id.bits&fromDialer != 0:
-			h.answer(id, string(buf[1:status.Len]))
-		case buf[0] == noticeClose:
-			h.mu.Lock()
-			if c := h.conns[id]; c != nil {
-				h.tasks.Go(func() { c.hungUp.Do(c.hangUp) })
-			}
-			h.mu.Unlock()
+		case err == nil || errors.Is(err, endpoint.ErrTruncated): // others are the fault of one peer
+			h.notice(id, buf[:min(status.Len, len(buf))], err == nil)
+		}
+	}
+}
+
+// notice acts on a notice, or drops it if it is malformed. Only one of another
+// version may be too long to be whole.
+func (h *Host) notice(id connID, body []byte, whole bool) {
+	if len(body) < 2 || id.bits&countMask != 0 {
+		return
+	}
+	opens := body[1] == noticeOpen && id.bits&fromDialer != 0
+	switch {
+	case body[0] != version:
+		if ep, ok := h.worker.Endpoint(id.peer); ok && opens {
+			post(ep, signalChannel|id.bits&^fromDialer, signalVersion)
+		}
+	case opens && whole:
+		h.answer(id, string(body[2:]))
+	case body[1] == noticeClose && len(body) == 2:
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		if c := h.conns[id]; c != nil {
+			h.tasks.Go(func() { c.hungUp.Do(c.hangUp) })
 		}
 	}
 }

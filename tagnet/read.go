@@ -114,11 +114,11 @@ func (c *Conn) awaitChunk(ctx context.Context) error {
 	if i < 0 {
 		return reason(ctx, err)
 	}
-	if err != nil {
+	if in.arriving = false; err != nil {
 		in.err = err
 		return err
 	}
-	in.arriving, in.unread = false, in.chunk.data
+	in.unread = in.chunk.data
 	return nil
 }
 
@@ -132,12 +132,13 @@ func (c *Conn) took(n int) {
 // discard takes in the rest of the peer's data, after a Close.
 func (c *Conn) discard() {
 	in := &c.in
-	in.Lock()
-	defer in.Unlock()
-	if in.arriving {
-		_, _ = in.chunk.request.Wait(c.life) // nobody will read it
-	}
+	in.Lock() // later Reads find the connection closed, and touch nothing
+	last, arriving := in.chunk, in.arriving
 	in.chunk, in.unread = nil, nil
+	in.Unlock()
+	if arriving {
+		_, _ = last.request.Wait(c.life) // nobody will read it
+	}
 	for ended := errors.Is(in.err, errEndOfData); !ended; in.next++ {
 		_, err := c.host.worker.Recv(c.life, nil, c.from(in.next.channel()))
 		ended = !errors.Is(err, endpoint.ErrTruncated)

@@ -18,37 +18,41 @@ package tagnet
 const (
 	reserved = 0xFFFF << 48
 
-	// A notice is for the Host, which is always listening for one. It is a
-	// noticeOpen followed by a service, or a noticeClose.
+	// A notice is for the Host, which is always listening for one. It is the
+	// version, and then a noticeOpen followed by a service, or a noticeClose.
 	noticeChannel = reserved | 0<<46
 	// Data is up to maxChunk bytes of the stream. An empty message is the last.
 	dataChannel = reserved | 1<<46
-	// A signal is one byte, for the side that is dialing or writing.
+	// A signal is for the side that is dialing or writing.
 	signalChannel = reserved | 2<<46
 	channelMask   = reserved | 3<<46
 
 	fromDialer = 1 << 45
+	countMask  = (1<<13 - 1) << 32
 )
 
 // A sequence counts the messages of one direction's data.
 type sequence uint64
 
 // channel returns the data channel with the count in its place.
-func (s sequence) channel() uint64 { return dataChannel | uint64(s%(1<<13))<<32 }
+func (s sequence) channel() uint64 { return dataChannel | uint64(s)<<32&countMask }
 
 const (
+	version = 1
+
 	noticeOpen  = 'o'
 	noticeClose = 'c'
 
 	maxService = 255
 )
 
-// The signals, as messages. The first three answer a noticeOpen.
+// The signals, as messages. The first four answer a noticeOpen.
 var (
 	signalAccepted   = []byte{'a'}
 	signalNoListener = []byte{'n'}
 	signalBacklog    = []byte{'b'}
-	signalCredit     = []byte{'+'} // the reader has taken a quantum
+	signalVersion    = []byte{'v', version} // and nothing follows it
+	signalCredit     = []byte{'+'}          // the reader has taken a quantum
 	signalEnd        = []byte{'.'}
 )
 

@@ -1,7 +1,9 @@
 package tagnet
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"sync"
@@ -22,11 +24,11 @@ type writer struct {
 	next         sequence
 	sends        sendQueue
 	dataEnded    bool
-	signalsEnded bool // the peer's
-	first        byte // the peer's first signal, which answers a dial
+	signalsEnded bool  // the peer's
+	refusal      error // the answer to a dial, unless that was yes
 
 	// The receive of a signal outlasts a deadline, so that none is ever dropped.
-	signal     [1]byte
+	signal     [2]byte
 	nextSignal endpoint.Request
 }
 
@@ -78,31 +80,41 @@ func (c *Conn) write(p []byte) (written int, err error) {
 	return written, context.Cause(ctx)
 }
 
-// awaitSignal takes the peer's next signal. The caller holds the writer's lock.
+// awaitSignal takes the peer's next signal, of which a dialer's first is the answer.
+// The caller holds the writer's lock, or has stopped the writer.
 func (c *Conn) awaitSignal(ctx context.Context) error {
 	out := &c.out
 	if out.nextSignal == (endpoint.Request{}) {
 		out.nextSignal = c.host.worker.IRecv(out.signal[:], c.from(signalChannel))
 	}
-	i, _, err := endpoint.WaitAny(ctx, out.nextSignal)
+	i, status, err := endpoint.WaitAny(ctx, out.nextSignal)
 	if i >= 0 {
 		out.nextSignal = endpoint.Request{}
 	}
-	if err != nil {
+	switch {
+	case errors.Is(err, endpoint.ErrTruncated):
+		return c.abandon(fmt.Errorf("%w: a signal has %d bytes", endpoint.ErrProtocol, status.Len))
+	case err != nil:
 		return reason(ctx, err)
 	}
-	if out.first == 0 {
-		out.first = out.signal[0]
-		c.answered.Store(true)
-	}
-	switch out.signal[0] {
-	case signalCredit[0]:
+	switch signal := out.signal[:status.Len]; {
+	case !c.answered.Swap(true):
+		return c.takeAnswer(signal)
+	case bytes.Equal(signal, signalCredit) && out.credit+quantum <= window:
 		out.credit += quantum
-	case signalEnd[0]:
+	case bytes.Equal(signal, signalEnd):
 		out.signalsEnded = true
 		out.stop(errPeerClosed)
+	default:
+		return c.abandon(fmt.Errorf("%w: the signal %q was not due", endpoint.ErrProtocol, signal))
 	}
 	return nil
+}
+
+// abandon ends a connection whose peer cannot be counted on to finish a close.
+func (c *Conn) abandon(why error) error {
+	c.release(why)
+	return why
 }
 
 // CloseWrite ends this side's stream: the peer reads what was written, and then
@@ -128,8 +140,6 @@ func (c *Conn) endData() {
 // flush waits for the sends, after a Close. The endpoint's Close reports any that
 // fail.
 func (c *Conn) flush() {
-	c.out.Lock()
-	defer c.out.Unlock()
 	c.out.nextSignal.Cancel()
 	for c.out.sends.first != nil {
 		_ = c.out.sends.collect(c.life)

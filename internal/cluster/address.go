@@ -26,11 +26,10 @@ func parseRoot(text string) (venue, error) {
 	if path, ok := strings.CutPrefix(text, "file://"); ok && path != "" {
 		return sharedFile(path), nil
 	}
-	text = strings.TrimPrefix(text, "tcp://")
 	if strings.ContainsAny(text, `/\`) && !strings.Contains(text, "://") {
 		return sharedFile(text), nil
 	}
-	host, portText, err := net.SplitHostPort(text)
+	host, portText, err := net.SplitHostPort(strings.TrimPrefix(strings.TrimSuffix(text, "/"), "tcp://"))
 	port, _ := strconv.ParseUint(portText, 10, 32)
 	if err != nil || host == "" || port < 1 || port > 65535 {
 		return nil, fmt.Errorf("TAGWIRE_ROOT=%.200q: want rank 0's host and port, such as node1:7000 or [fd00::1]:7000, or a path, such as ./job.root", text)
@@ -70,7 +69,9 @@ func (a address) meet(ctx context.Context, v visit) (Meeting, error) {
 	return m, err
 }
 
-func (a address) loopback() bool { return net.ParseIP(a.host).IsLoopback() }
+func (a address) loopback() bool {
+	return strings.EqualFold(a.host, "localhost") || net.ParseIP(a.host).IsLoopback()
+}
 
 // listen returns what rank 0 binds. Its own host may know the name by another
 // address than the others do, or not yet at all, so that is every interface

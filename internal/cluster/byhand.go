@@ -4,6 +4,7 @@ package cluster
 var byHand = launcher{
 	name:   "tagwire's own variables",
 	rank:   "TAGWIRE_RANK",
+	size:   "TAGWIRE_SIZE",
 	traces: []string{"TAGWIRE_SIZE", "TAGWIRE_LOCAL_RANK", "TAGWIRE_ID", "TAGWIRE_ROOT"},
 	read: func(e *environment) *Job {
 		job := e.job("TAGWIRE_RANK", "TAGWIRE_SIZE", "TAGWIRE_LOCAL_RANK")

@@ -3,6 +3,7 @@ package cluster
 import (
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/tagwire/tagwire/internal/settings"
@@ -23,6 +24,11 @@ type launcher struct {
 	name string
 	// rank is the variable whose presence says that this launcher is at work.
 	rank string
+	// size is the variable that counts its ranks.
+	size string
+	// witness is a variable that the launcher sets and its imitators do not, if
+	// rank and size are apt to be left in an environment by others.
+	witness string
 	// traces are variables that have no business being set if no launcher is.
 	traces []string
 	// read describes the job, or returns nil if there is none after all. It
@@ -34,7 +40,7 @@ type launcher struct {
 // has started it. Tagwire's own variables come from s, and others from getenv.
 func Detect(getenv func(name string) string, s settings.Values) (*Job, error) {
 	e := &environment{getenv: getenv, settings: s}
-	for _, l := range launchers {
+	for i, l := range launchers {
 		if !e.has(l.rank) {
 			continue
 		}
@@ -42,6 +48,7 @@ func Detect(getenv func(name string) string, s settings.Values) (*Job, error) {
 		if job != nil {
 			job.Launcher, job.secret, job.encrypt = l.name, s.Secret, s.Encrypt
 			e.applySettings(job)
+			e.checkAlone(job, l, launchers[i+1:])
 		}
 		if err := e.err(l.rank); err != nil {
 			return nil, fmt.Errorf("%s: %w", l.name, err)
@@ -78,6 +85,21 @@ func (e *environment) applySettings(job *Job) {
 	}
 	if err != nil {
 		e.fail("%v", err)
+	}
+}
+
+// checkAlone refuses a job of one rank whose variables may be left over from
+// outside a launcher that has started more. Each of those would run alone.
+func (e *environment) checkAlone(job *Job, l launcher, others []launcher) {
+	if job.Size != 1 || l.witness == "" || e.has(l.witness) {
+		return
+	}
+	for _, other := range others {
+		if n, _ := strconv.Atoi(e.get(other.size)); n > 1 && e.has(other.rank) {
+			e.fail("%s=1 contradicts %s=%d: unset %s and %[1]s to join the larger job, or set TAGWIRE_RANK=0 and TAGWIRE_SIZE=1 to run alone",
+				l.size, other.size, n, l.rank)
+			return
+		}
 	}
 }
 

@@ -26,6 +26,7 @@ func TestLaunchersAreRecognised(t *testing.T) {
 	}{
 		{handVars + torchVars + ompiVars + pmiVars + srunVars, byHand, 0, address{"node1", 7000}},
 		{handVars + "TAGWIRE_ROOT=tcp://[fd00::1]:80", byHand, 0, address{"fd00::1", 80}},
+		{handVars + "TAGWIRE_ROOT=tcp://node1:80/", byHand, 0, address{"node1", 80}},
 		{handVars + "TAGWIRE_ROOT=./a:1", byHand, 0, sharedFile("./a:1")},
 		{handVars + "TAGWIRE_ROOT=file:///a", byHand, 0, sharedFile("/a")},
 		{torchVars + ompiVars + pmiVars + srunVars, torchrun, 1, address{"node1", 29500}},
@@ -38,6 +39,18 @@ func TestLaunchersAreRecognised(t *testing.T) {
 		job, err := detect(tc.vars)
 		require.NoError(t, err, tc.vars)
 		assert.Equal(t, []any{tc.by.name, tc.rank, 4, tc.venue}, []any{job.Launcher, job.Rank, job.Size, job.venue}, tc.vars)
+	}
+}
+
+func TestOneRankInsideALargerJob(t *testing.T) {
+	for _, vars := range []string{
+		"RANK=0 WORLD_SIZE=1 TAGWIRE_RANK=0 TAGWIRE_SIZE=1",
+		"RANK=0 WORLD_SIZE=1 TORCHELASTIC_RUN_ID=none",
+		"PMI_RANK=0 PMI_SIZE=1 MPI_LOCALNRANKS=1",
+	} {
+		job, err := detect(srunVars + vars)
+		require.NoError(t, err, vars)
+		assert.Equal(t, 1, job.Size, vars)
 	}
 }
 
@@ -65,6 +78,9 @@ func TestBadEnvironmentsNameTheirVariables(t *testing.T) {
 		handVars + "TAGWIRE_ROOT=node1":            `TAGWIRE_ROOT="node1": want`,
 		handVars + "TAGWIRE_ROOT=node1:0":          `TAGWIRE_ROOT="node1:0": want`,
 		handVars + "TAGWIRE_ROOT=http://a:1":       `TAGWIRE_ROOT="http://a:1": want`,
+		handVars + "TAGWIRE_ROOT=tcp://a:1/b":      `TAGWIRE_ROOT="tcp://a:1/b": want`,
+		ompiVars + "RANK=0 WORLD_SIZE=1":           "WORLD_SIZE=1 contradicts OMPI_COMM_WORLD_SIZE=4",
+		srunVars + "PMI_RANK=0 PMI_SIZE=1":         "PMI_SIZE=1 contradicts SLURM_STEP_NUM_TASKS=4",
 		"RANK=0":                                   "has RANK but not WORLD_SIZE, MASTER_ADDR and MASTER_PORT",
 		"WORLD_SIZE=2":                             "has WORLD_SIZE but not RANK",
 		torchVars + "RANK=one":                     `RANK="one": want a number`,

@@ -20,6 +20,10 @@ const maxPosting = 256
 type sharedFile string
 
 func (f sharedFile) meet(ctx context.Context, v visit) (Meeting, error) {
+	// Two jobs may have been given one path. Their identities keep them from mixing.
+	job := *v.Job
+	job.secret = append([]byte(v.identity), v.secret...)
+	v.Job = &job
 	m, err := f.meetOn(ctx, v, everywhere)
 	if err != nil {
 		err = fmt.Errorf("meeting through TAGWIRE_ROOT=%s: %w", string(f), err)

@@ -4,6 +4,7 @@ package cluster
 var kubernetes = launcher{
 	name: "Kubernetes Indexed Job",
 	rank: "JOB_COMPLETION_INDEX",
+	size: "TAGWIRE_SIZE",
 	read: func(e *environment) *Job {
 		const root = "TAGWIRE_ROOT to pod 0's name under a headless Service and a port, such as JOB-0.SERVICE:7000"
 		if !e.has("TAGWIRE_SIZE") {

@@ -41,6 +41,9 @@ var setups = map[string]setup{
 	"address and secret": {false, func(t *testing.T) script {
 		return numbered(handJob+"127.0.0.1:%d TAGWIRE_SECRET=s", freePort(t))
 	}},
+	"localhost, which needs no secret to encrypt": {true, func(t *testing.T) script {
+		return numbered(handJob+"localhost:%d TAGWIRE_ENCRYPT=on", freePort(t))
+	}},
 	"file": {false, func(t *testing.T) script {
 		dir := t.TempDir()
 		t.Cleanup(func() { assert.NoError(t, os.Remove(dir), "something is left on disk") })
@@ -157,6 +160,18 @@ func TestWrongSecret(t *testing.T) {
 	var wg sync.WaitGroup
 	wg.Go(func() { assert.ErrorContains(t, meet(ctx, t, job, "", 0)[0].err, "ranks 1-2") })
 	assert.ErrorIs(t, meet(ctx, t, job, "", 1)[0].err, handshake.ErrSecret)
+	cancel()
+	wg.Wait()
+}
+
+func TestJobsThatShareAFileDoNotMix(t *testing.T) {
+	t.Parallel()
+	path := filepath.Join(t.TempDir(), "root")
+	const vars = "OMPI_COMM_WORLD_RANK=# OMPI_COMM_WORLD_SIZE=2 PMIX_NAMESPACE=%s TAGWIRE_ROOT=%s"
+	ctx, cancel := context.WithCancel(t.Context())
+	var wg sync.WaitGroup
+	wg.Go(func() { assert.ErrorContains(t, meet(ctx, t, numbered(vars, "a", path), "", 0)[0].err, "rank 1") })
+	assert.ErrorContains(t, meet(ctx, t, numbered(vars, "b", path), "", 1)[0].err, "needs another TAGWIRE_ROOT")
 	cancel()
 	wg.Wait()
 }

@@ -4,6 +4,7 @@ package cluster
 var openMPI = launcher{
 	name:   "Open MPI's mpirun",
 	rank:   "OMPI_COMM_WORLD_RANK",
+	size:   "OMPI_COMM_WORLD_SIZE",
 	traces: []string{"OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK", "PMIX_RANK"},
 	read: func(e *environment) *Job {
 		job := e.job("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK")

@@ -11,9 +11,11 @@ import (
 
 // pmiLauncher is any that speaks PMI-1 on a descriptor: MPICH's Hydra, and srun --mpi=pmi2.
 var pmiLauncher = launcher{
-	name:   "PMI (mpiexec, or srun --mpi=pmi2)",
-	rank:   "PMI_RANK",
-	traces: []string{"PMI_SIZE", "PMI_FD", "PMI_PORT"},
+	name:    "PMI (mpiexec, or srun --mpi=pmi2)",
+	rank:    "PMI_RANK",
+	size:    "PMI_SIZE",
+	witness: "MPI_LOCALNRANKS", // Hydra's; under srun, PMI_SIZE is the step's size
+	traces:  []string{"PMI_SIZE", "PMI_FD", "PMI_PORT"},
 	read: func(e *environment) *Job {
 		job := e.job("PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID")
 		job.identity = e.identity("SLURM_JOB_ID", "SLURM_STEP_ID")

@@ -10,6 +10,7 @@ const firstSpecialStep = 0xfffffff0
 var slurm = launcher{
 	name: "Slurm's srun",
 	rank: "SLURM_PROCID",
+	size: "SLURM_STEP_NUM_TASKS",
 	read: func(e *environment) *Job {
 		step, _ := strconv.ParseInt(e.get("SLURM_STEP_ID"), 10, 64)
 		if e.present("SLURM_STEP_ID", "SLURM_STEP_NUM_TASKS") == nil && e.get("SLURM_PROCID") == "0" || step < 0 || step >= firstSpecialStep {

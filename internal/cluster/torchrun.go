@@ -8,9 +8,11 @@ import (
 
 // torchrun is PyTorch's launcher, or a script that sets its variables.
 var torchrun = launcher{
-	name:   "torchrun",
-	rank:   "RANK",
-	traces: []string{"WORLD_SIZE", "LOCAL_RANK"},
+	name:    "torchrun",
+	rank:    "RANK",
+	size:    "WORLD_SIZE",
+	witness: "TORCHELASTIC_RUN_ID",
+	traces:  []string{"WORLD_SIZE", "LOCAL_RANK"},
 	read: func(e *environment) *Job {
 		job := e.job("RANK", "WORLD_SIZE", "LOCAL_RANK")
 		// The count of restarts is left out: each host keeps its own, and they differ

@@ -53,5 +53,7 @@ func TestJoinAllGatherFails(t *testing.T) {
 		assert.ErrorContains(t, err, "put rank 1 in the place of rank 0")
 		_, err = collectives.JoinAllGather(ctx, c.Rank(), 2, allGather, collectives.WithSetting("reproducible", fmt.Sprint(c.Rank())))
 		assert.ErrorContains(t, err, "ranks disagree on TAGWIRE_REPRODUCIBLE")
+		_, err = collectives.JoinAllGather(ctx, c.Rank(), 2, allGather, collectives.WithSetting("reproducible", []string{"on", "perhaps"}[c.Rank()]))
+		assert.ErrorContains(t, err, "perhaps", "one rank's mistake reaches both")
 	})
 }

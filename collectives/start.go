@@ -66,19 +66,29 @@ func Join(ctx context.Context, id UniqueID, rank, size int, opts ...Option) (*Co
 //
 // It calls allGather once, on the caller's goroutine. That must fill dst with the
 // src of every rank in order of rank, as MPI_Allgather does. src has the same
-// length on every rank, and holds the rank's secret. ctx bounds the call alone.
+// length on every rank, and holds the rank's secret. A rank that cannot join calls
+// it too, so that the others learn why. ctx bounds the call alone.
 func JoinAllGather(ctx context.Context, rank, size int, allGather func(ctx context.Context, dst, src []byte) error, opts ...Option) (*Comm, error) {
 	if allGather == nil {
 		return nil, errors.New("JoinAllGather needs an all-gather function, not nil")
 	}
-	c, err := configure(opts)
-	if err != nil {
-		return nil, err
+	gathered := false
+	gather := func(dst, src []byte) error {
+		gathered = true
+		return allGather(ctx, dst, src)
 	}
-	return join(ctx, rank, size, &c, func(e bootstrap.Entry) (cluster.Meeting, error) {
-		cards, err := bootstrap.Gather(e, func(dst, src []byte) error { return allGather(ctx, dst, src) })
-		return cluster.Meeting{Cards: cards}, err
-	})
+	var comm *Comm
+	c, err := configure(opts)
+	if err == nil {
+		comm, err = join(ctx, rank, size, &c, func(e bootstrap.Entry) (cluster.Meeting, error) {
+			cards, err := bootstrap.Gather(e, gather)
+			return cluster.Meeting{Cards: cards}, err
+		})
+	}
+	if err != nil && !gathered {
+		bootstrap.Decline(size, err, gather)
+	}
+	return comm, err
 }
 
 // join starts a rank, which swaps cards with the others by calling meet.

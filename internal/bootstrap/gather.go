@@ -3,27 +3,29 @@ package bootstrap
 import (
 	"errors"
 	"fmt"
+	"strings"
 )
 
 // blockLen is what each rank gives to an all-gather: the channel's version in a
-// byte, its entry as a string, and zeros.
+// byte, its entry as a string, and zeros. An empty entry is followed by a string
+// that says why the rank cannot join.
 const blockLen = 2048
 
 // Gather returns the cards of all ranks, with no root: it has allGather fill dst
 // with each rank's src, in order. Ranks that disagree all get the same error.
 func Gather(e Entry, allGather func(dst, src []byte) error) ([][]byte, error) {
-	if err := e.check(); err != nil {
+	err := e.check()
+	src := appendString([]byte{channelVersion}, e.encode())
+	if err == nil && len(src) > blockLen {
+		err = fmt.Errorf("the rank's address and settings take %d bytes, and the limit is %d", len(src), blockLen)
+	}
+	if err != nil {
+		Decline(e.Size, err, allGather)
 		return nil, err
 	}
-	src, dst := make([]byte, blockLen), make([]byte, e.Size*blockLen)
-	// A rank that cannot join still takes part, or the others would wait for ever.
-	block := appendString([]byte{channelVersion}, e.encode())
-	copy(src, block)
-	if err := allGather(dst, src); err != nil {
+	dst, err := swapBlocks(e.Size, src, allGather)
+	if err != nil {
 		return nil, fmt.Errorf("the all-gather failed: %w", err)
-	}
-	if len(block) > blockLen {
-		return nil, fmt.Errorf("the rank's address and settings take %d bytes, and the limit is %d", len(block), blockLen)
 	}
 
 	var first Entry
@@ -46,11 +48,30 @@ func Gather(e Entry, allGather func(dst, src []byte) error) ([][]byte, error) {
 	return cards, nil
 }
 
+// Decline takes the place of [Gather] for a rank that cannot join, and tells the
+// others why. They would wait for ever if it kept out of the all-gather.
+func Decline(size int, why error, allGather func(dst, src []byte) error) {
+	if size >= 1 && size <= MaxSize {
+		text := why.Error()
+		block := appendString(appendString([]byte{channelVersion}, ""), text[:min(len(text), blockLen/2)])
+		_, _ = swapBlocks(size, block, allGather) // why is the error that matters
+	}
+}
+
+func swapBlocks(size int, own []byte, allGather func(dst, src []byte) error) ([]byte, error) {
+	src, dst := make([]byte, blockLen), make([]byte, size*blockLen)
+	copy(src, own)
+	return dst, allGather(dst, src)
+}
+
 func decodeBlock(block []byte) (Entry, error) {
 	switch version := block[0]; version {
 	case channelVersion:
 		d := decoder{rest: block[1:]}
-		return decodeEntry(d.bytes())
+		if entry := d.bytes(); len(entry) > 0 || d.err != nil {
+			return decodeEntry(entry)
+		}
+		return Entry{}, fmt.Errorf("it cannot join: %s", strings.ToValidUTF8(string(d.bytes()), "?"))
 	case 0:
 		return Entry{}, errors.New("its place was not filled")
 	default:

@@ -240,6 +240,7 @@ func TestMistakes(t *testing.T) {
 	require.NoError(t, err)
 	_, err = l.hosts[0].Dial(ctx, ep, "test")
 	require.ErrorContains(t, err, "may have no Host")
+	require.True(t, os.IsTimeout(err))
 
 	require.NoError(t, l.workers[1].Close(l.ctx))
 	_, err = l.listener.Accept()

@@ -74,10 +74,19 @@ func (c *Conn) awaitAnswer(ctx context.Context) error {
 	case err == nil:
 		return c.out.refusal
 	case ctx.Err() != nil && c.in.open.Err() == nil:
-		return fmt.Errorf("no answer, so the peer may have no Host: %w", err)
+		return noAnswerError{err}
 	}
 	return err
 }
+
+// A noAnswerError has a Timeout method because a [net.OpError] asks only its own cause.
+type noAnswerError struct{ cause error }
+
+func (e noAnswerError) Error() string {
+	return "no answer, so the peer may have no Host: " + e.cause.Error()
+}
+func (e noAnswerError) Unwrap() error { return e.cause }
+func (e noAnswerError) Timeout() bool { return errors.Is(e.cause, context.DeadlineExceeded) }
 
 // takeAnswer fails only if the peer will not go on to close the connection properly.
 func (c *Conn) takeAnswer(answer []byte) error {

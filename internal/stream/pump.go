@@ -17,10 +17,13 @@ const lastReadLimit = time.Second
 // for the peer only if the connection is quite full.
 const settleLimit = 250 * time.Millisecond
 
+// readAhead is how much a pump may hold before it stops reading.
+const readAhead = 256 << 10
+
 // A pump is a Conn made of a net.Conn and a goroutine for each direction.
 //
-// Each direction has one buffer, which changes hands under mu: the reader owns
-// in unless filled is set, and the writer owns out while writing is set.
+// The reader adds to in under mu, and runs ahead of Read because TLS gives it only
+// one short record at a time. The writer owns out while writing is set.
 type pump struct {
 	conn    net.Conn
 	wake    func()
@@ -31,9 +34,8 @@ type pump struct {
 	emptied  sync.Cond // the reader waits here
 	queued   sync.Cond // the writer waits here
 	written  sync.Cond // settle waits here
-	filled   bool
-	short    bool // the last write was
-	writing  bool // stays set after a failed write
+	short    bool      // the last write was
+	writing  bool      // stays set after a failed write
 	readErr  error
 	writeErr error
 	armed    bool
@@ -60,13 +62,13 @@ func (p *pump) Read(a, b []byte) (int, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.armed = false
-	if !p.filled {
+	if p.in.len() == 0 {
 		return 0, p.readErr
 	}
 	n := copy(a, p.in.bytes())
 	n += copy(b, p.in.bytes()[n:])
 	if p.in.consume(n); p.in.len() == 0 {
-		p.filled = false
+		p.in.release()
 		p.emptied.Signal()
 	}
 	return n, nil
@@ -98,7 +100,7 @@ func (p *pump) Writable() bool { return p.Flushed() }
 func (p *pump) Arm() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.armed = !p.filled && p.readErr == nil
+	p.armed = p.in.len() == 0 && p.readErr == nil
 	return p.armed
 }
 
@@ -142,6 +144,9 @@ func (p *pump) signal() {
 }
 
 func (p *pump) readLoop() {
+	var landing buffer
+	landing.init(p.in.pool)
+	defer landing.release()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for size := smallSize; !p.closed && p.readErr == nil; {
@@ -150,10 +155,10 @@ func (p *pump) readLoop() {
 		}
 		p.mu.Unlock()
 		if size == smallSize {
-			p.in.release()
+			landing.release()
 		}
-		n, err := p.conn.Read(p.in.space(size))
-		p.in.commit(n)
+		space := landing.space(size)
+		n, err := p.conn.Read(space)
 		// A read that came up short is likely to be followed by one that waits,
 		// and that one should not hold a block.
 		if n == size {
@@ -163,12 +168,12 @@ func (p *pump) readLoop() {
 		}
 		p.mu.Lock()
 
-		p.filled = n > 0
+		p.in.write(space[:n])
 		if err != nil {
 			p.readErr = p.explain(err)
 		}
 		p.signal()
-		for p.filled && !p.closed {
+		for p.in.len() >= readAhead && !p.closed {
 			p.emptied.Wait()
 		}
 	}

@@ -91,7 +91,7 @@ func (l *lane) Link(ctx context.Context, conn net.Conn, _ bool) (tl.Link, error)
 
 // Close gives connections that are still ending a moment to do so.
 func (l *lane) Close() error {
-	l.listener.Close()
+	l.listener.shut()
 	defer time.AfterFunc(lastLinger, l.endLife).Stop()
 	l.conns.Wait()
 	l.endLife()

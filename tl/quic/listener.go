@@ -81,7 +81,7 @@ func (l *listener) admit(ctx context.Context, _ *quic.ClientInfo) (context.Conte
 }
 
 func (l *listener) serve(inner *quic.Listener) {
-	defer inner.Close()
+	defer func() { _ = inner.Close() }() // always nil
 	for {
 		qc, err := inner.Accept(l.lane.life)
 		if err != nil {

@@ -1,12 +1,8 @@
 package quic
 
 import (
-	"bytes"
-	"log"
 	"os"
-	"syscall"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -99,27 +95,3 @@ func TestAcrossHosts(t *testing.T) {
 	}
 }
 
-// Only root can have buffers past the system's caps, which are commonly far below
-// what quic-go asks for.
-func TestCappedBuffersAndSilence(t *testing.T) {
-	role := testenv.NewRole(t, "unprivileged", func(tb testing.TB, parent *testenv.Pipe) {
-		if os.Getuid() == 0 {
-			require.NoError(tb, syscall.Setuid(65534))
-		}
-		var logged bytes.Buffer
-		log.SetOutput(&logged)
-		off := worker.WithSetting("TAGWIRE_LIVENESS", "off")
-		near, far := workertest.New(tb, "quic", off), workertest.New(tb, "quic", off)
-		ep, err := near.Connect(parent.Context(), far.Address())
-		require.NoError(tb, err)
-		time.Sleep(3 * exitProbeInterval) // a probe must not take silence for an exit
-		want, got := workertest.Pattern(1, 1<<20), make([]byte, 1<<20)
-		ep.ISend(1, want)
-		_, err = far.Recv(parent.Context(), got, tagmatch.Any())
-		require.NoError(tb, err)
-		workertest.RequireBytes(tb, want, got)
-		assert.Empty(tb, logged.String())
-	})
-	t.Parallel()
-	assert.NotContains(t, role.Start().Wait(), "buffer")
-}

@@ -55,8 +55,9 @@ func (p probe) send(ctx context.Context, patience time.Duration) error {
 	if err != nil {
 		return err
 	}
-	defer udp.Close()
-	defer context.AfterFunc(ctx, func() { udp.Close() })()
+	drop := func() { _ = udp.Close() }
+	defer drop()
+	defer context.AfterFunc(ctx, drop)()
 	if p.class != 0 { // one of these fits the socket's family
 		_, _ = ipv4.NewConn(udp).SetTOS(p.class), ipv6.NewConn(udp).SetTrafficClass(p.class)
 	}

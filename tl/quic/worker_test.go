@@ -34,7 +34,7 @@ func TestFixedPortThatIsTaken(t *testing.T) {
 	hostport := earlier.ListenAddr().String()
 	taken, err := net.ListenPacket("udp", hostport)
 	if err == nil { // otherwise somebody else has it, which is as good
-		defer taken.Close()
+		defer func() { require.NoError(t, taken.Close()) }()
 	}
 	require.NoError(t, earlier.Close(patient(t)))
 	_, err = worker.New(worker.WithLanes("quic"), worker.WithListen(hostport))

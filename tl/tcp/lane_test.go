@@ -2,6 +2,7 @@ package tcp
 
 import (
 	"context"
+	"errors"
 	"net"
 	"testing"
 
@@ -9,6 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
+	"github.com/tagwire/tagwire/internal/handshake"
+	"github.com/tagwire/tagwire/internal/secure"
 	"github.com/tagwire/tagwire/tl"
 	"github.com/tagwire/tagwire/tl/lanetest"
 )
@@ -23,13 +26,19 @@ func TestLane(t *testing.T) {
 	lanetest.Run(t, drivers[0])
 }
 
-// A wrappingLane hides that its connections are TCP, as TLS would.
-type wrappingLane struct{ lane }
+// A tlsLane starts TLS on its connections, as the handshake would have.
+type tlsLane struct{ lane }
 
-func (l *wrappingLane) Link(ctx context.Context, conn net.Conn, dialed bool) (tl.Link, error) {
-	return l.lane.Link(ctx, struct{ net.Conn }{conn}, dialed)
+func (l *tlsLane) Link(ctx context.Context, conn net.Conn, dialed bool) (tl.Link, error) {
+	release := handshake.Bind(ctx, conn)
+	secured, err := secure.Start(conn, dialed)
+	if err := errors.Join(err, release()); err != nil {
+		conn.Close()
+		return nil, err
+	}
+	return l.lane.Link(ctx, secured, dialed)
 }
 
-func TestLaneOnOtherConnections(t *testing.T) {
-	lanetest.Run(t, tl.Driver{Open: func(tl.Config) (tl.Lane, error) { return new(wrappingLane), nil }})
+func TestLaneUnderTLS(t *testing.T) {
+	lanetest.Run(t, tl.Driver{Open: func(tl.Config) (tl.Lane, error) { return new(tlsLane), nil }})
 }

@@ -94,4 +94,3 @@ func TestAcrossHosts(t *testing.T) {
 		t.Run(name, c.run)
 	}
 }
-

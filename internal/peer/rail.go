@@ -54,9 +54,20 @@ func (r *rail) sendHeartbeat() {
 	r.greeted = r.send(wire.Header(wire.Heartbeat, 0, 0, 0), nil) || r.greeted
 }
 
+// An abandoner is a link whose Close may wait a moment for its last frames to leave.
+type abandoner interface {
+	// Abandon closes it without that wait.
+	Abandon() error
+}
+
+// close does not wait: nothing that is still wanted is on the rail.
 func (r *rail) close() {
 	r.conn.hub.Remove(&r.entry)
-	_ = r.link.Close() // nothing that is still wanted is on it
+	if a, ok := r.link.(abandoner); ok {
+		_ = a.Abandon()
+	} else {
+		_ = r.link.Close()
+	}
 	r.link = nil
 }
 

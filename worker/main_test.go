@@ -30,13 +30,14 @@ var (
 )
 
 // onQUIC names the main behaviours. The lane is too slow to take all the tests, and
-// it allocates, and may hold the end of a finished send for a moment.
+// it allocates. A stopped sender cannot repeat a packet, and a long burst may lose some
+// to a full socket buffer.
 var onQUIC = regexp.MustCompile(`^Test(` + strings.Join([]string{
 	"Abort.*", "AddressWithTheWrongSecret", "BothSidesCloseTogether", "Cancelled(Receive|Unmatched).*",
 	"Close(RunsOutOfTime|WaitsForAStoppedPeer)", "ClosedWorkersLeaveNothing", "ClosingSides.*", "ConnectToAStoppedWorker",
 	"EncryptionKeepsEveryOwnLane", "EveryLengthArrivesWhole", "MatchingFollowsMPIOrder", "MessagesOutliveTheirSender",
 	"OpenToADeadWorker", "PeerFails", "Probe.*", "SendCloseAndExit", "SendToAStoppedPeerCanBeCancelled", "ShortBufferGetsWhatFits",
-	"SimultaneousConnects.*", "SurvivorKeepsNothingOfAKilledPeer",
+	"CompletedSendsHaveLeftTheProcess/.*,short", "QueuedSendsCanBeCancelled", "SimultaneousConnects.*", "SurvivorKeepsNothingOfAKilledPeer",
 }, "|") + `)(/|$)`)
 
 func eachLane(t *testing.T, lanes []string, test func(t *testing.T, lane string)) {

@@ -37,6 +37,7 @@ const (
 type conn struct {
 	transport *quic.Transport
 	quic      *quic.Conn
+	tally     *tally
 	pipes     [streamCount]pipe
 
 	deadlines   sync.Mutex // held to set one, and to set closed
@@ -49,8 +50,9 @@ type conn struct {
 // adopt takes over a connection, and its transport too unless that is the listener's.
 func (l *lane) adopt(t *quic.Transport, qc *quic.Conn, streams [streamCount]*quic.Stream) *conn {
 	c := &conn{transport: t, quic: qc, closing: make(chan struct{})}
+	c.tally, _ = qc.Context().Value(tallyKey{}).(*tally)
 	for i, s := range streams {
-		c.pipes[i].conn, c.pipes[i].stream = c, s
+		c.pipes[i].conn, c.pipes[i].stream, c.pipes[i].grown = c, s, c.tally.grown[i]
 	}
 	streams[controlStream].SetPriority(0, true)
 	l.conns.Go(func() {

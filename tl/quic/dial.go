@@ -55,7 +55,8 @@ func (l *lane) connect(ctx context.Context, transport *quic.Transport, to netip.
 			stop(errVacant)
 		}
 	})
-	qc, err := transport.Dial(dialing, peer, secure.Dialer(), quicConfig(never))
+	tallied, _ := talliesOf(transport).open(dialing, peer) // it lasts as long as the socket
+	qc, err := transport.Dial(tallied, peer, secure.Dialer(), quicConfig(never))
 	if refusal, ok := errors.AsType[*quic.TransportError](err); ok && refusal.ErrorCode == quic.ConnectionRefused {
 		return nil, errTurnedAway
 	}

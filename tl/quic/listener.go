@@ -70,13 +70,15 @@ func listen(lane *lane) (*listener, error) {
 }
 
 // admit is called for one new connection at a time, with a context that ends with it.
-func (l *listener) admit(ctx context.Context, _ *quic.ClientInfo) (context.Context, error) {
+func (l *listener) admit(ctx context.Context, caller *quic.ClientInfo) (context.Context, error) {
 	if l.open.Err() != nil || l.callers.Load() >= maxCallers {
 		return nil, errTurnedAway
 	}
 	l.callers.Add(1)
 	leave := sync.OnceFunc(func() { l.callers.Add(-1) })
 	context.AfterFunc(ctx, leave)
+	ctx, drop := talliesOf(l.transport).open(ctx, caller.RemoteAddr)
+	context.AfterFunc(ctx, drop)
 	return context.WithValue(ctx, seatKey{}, leave), nil
 }
 

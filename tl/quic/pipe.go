@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/quic-go/quic-go"
@@ -27,6 +28,9 @@ type pipe struct {
 
 	// A stream takes one reader and one writer at a time, and finish is both.
 	reading, writing sync.Mutex
+
+	lastPacket atomic.Uint64   // where, in the conn's tally, the stream's last packet starts
+	grown      <-chan struct{} // the tally has
 }
 
 func (p *pipe) Read(b []byte) (int, error) {
@@ -48,6 +52,7 @@ func (p *pipe) Read(b []byte) (int, error) {
 
 func (p *pipe) limitRead() { _ = p.SetReadDeadline(time.Now().Add(orphanGrace)) }
 
+// Write returns once the socket has taken all of b.
 func (p *pipe) Write(b []byte) (int, error) {
 	p.writing.Lock()
 	defer p.writing.Unlock()
@@ -55,7 +60,11 @@ func (p *pipe) Write(b []byte) (int, error) {
 		return 0, net.ErrClosed
 	}
 	race.Sync()
-	n, err := p.stream.Write(b)
+	// With a limiter, the stream keeps no tail of b back for a later packet.
+	n, err := p.stream.WriteWithLimit(b, p.notePacket)
+	if err == nil {
+		err = p.awaitDeparture()
+	}
 	return n, p.explain(err, io.ErrClosedPipe)
 }
 

@@ -11,11 +11,14 @@ import (
 	"github.com/tagwire/tagwire/tl"
 )
 
-// A socket is a UDP socket that keeps quic-go quiet, and keeps its traffic class.
+// A socket is a UDP socket that keeps quic-go quiet, keeps its traffic class, and
+// counts what it sends.
 type socket struct {
 	*net.UDPConn
 	class byte
 	sized bool // quic-go has asked for both of its buffers
+
+	sent tallies
 }
 
 // withDefaults lets the lane work, on loopback, when no worker has opened it.
@@ -32,6 +35,8 @@ func withDefaults(c tl.Config) tl.Config {
 func (l *lane) newTransport(conn *net.UDPConn) *quic.Transport {
 	return &quic.Transport{Conn: &socket{UDPConn: conn, class: byte(l.config.TrafficClass)}}
 }
+
+func talliesOf(t *quic.Transport) *tallies { return &t.Conn.(*socket).sent }
 
 func closeTransport(t *quic.Transport) error { return errors.Join(t.Close(), t.Conn.Close()) }
 
@@ -68,5 +73,11 @@ func (s *socket) WriteMsgUDP(b, oob []byte, to *net.UDPAddr) (n, oobn int, err e
 	if s.class != 0 {
 		addClass(oob, s.class)
 	}
+	defer s.sent.count(to, len(b)) // to quic-go, a packet that fails is sent and lost
 	return s.UDPConn.WriteMsgUDP(b, oob, to)
+}
+
+func (s *socket) WriteTo(b []byte, to net.Addr) (int, error) {
+	defer s.sent.count(to, len(b))
+	return s.UDPConn.WriteTo(b, to)
 }

@@ -44,7 +44,7 @@ func alignmentChecks() []check {
 		connected("legal", "a reduction's last piece is short", func(s *scene) {
 			t, handle := s.reducing()
 			s.link.Send(t.pieces(0, size)...)
-			_, err := handle.Wait(s.Context())
+			_, err := handle.Wait(s.ctx)
 			require.NoError(s, err)
 			workertest.RequireBytes(s, message(size), t.buffer)
 		}),

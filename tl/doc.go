@@ -14,6 +14,8 @@
 //	Pollable    a link that signals through a file descriptor
 //	OneSided    a link that reads and writes the peer's memory
 //	Viewer      a one-sided link that can show that memory without copying it
+//	Mover       a link that has a device read and write it, in the background
+//	Evictor     a link that can end the peer's writing by force
 //
 // A lane joins a program by calling [Register] from its package's init
 // function. Package lanetest checks that it keeps the rules stated here.

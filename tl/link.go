@@ -46,7 +46,7 @@ type Link interface {
 
 // A Receiver is the worker's side of a link. Except for Wake, a link calls it
 // only from Poll, and from there it calls no method of the link but
-// [OneSided.Revoke].
+// [Exposer.Revoke] and [Mover.Stop].
 type Receiver interface {
 	// Deliver takes a whole frame. The body is valid only during the call. If
 	// the result is false, Poll should return without delivering more.

@@ -15,13 +15,37 @@ const (
 	WriteAccess
 )
 
-// MaxKey is the length of the longest key that [OneSided.Expose] may make.
+// MaxKey is the length of the longest key that [Exposer.Expose] may make.
 const MaxKey = 256
 
-// ErrStillWriting is returned by the Close method of a [OneSided] link if the
-// peer has stalled in the middle of a write and cannot be stopped. After any
-// other result the peer writes to no exposed buffer again.
+// ErrStillWriting is returned by the Close method of an [Exposer] if the peer has
+// stalled in the middle of a write and cannot be stopped. After any other result
+// the peer writes to no exposed buffer again.
 var ErrStillWriting = errors.New("the peer is still writing to exposed memory")
+
+// An Exposer is the passive half of a link that is [OneSided] or a [Mover].
+type Exposer interface {
+	// Expose opens buf to the peer and appends a key for it to key. It returns
+	// false, and key as it was, if this link cannot expose such memory, or no more
+	// for now. The key must work once a frame sent afterwards has been delivered.
+	Expose(key []byte, buf mem.Buffer, access Access) ([]byte, bool)
+
+	// Revoke releases a key that Expose made. The protocol never revokes write
+	// access while the peer may be using it, but it does revoke read access. Such
+	// a read may fail or bring anything, and the peer discards it; frames must go
+	// on passing both ways. Revoke may follow Close.
+	Revoke(key []byte)
+}
+
+// An Evictor is an [Exposer] that can take a buffer back from a writer by force, so
+// that a cancelled receive need not wait for a peer that has stalled.
+type Evictor interface {
+	// Evict is Revoke for a write key that the peer may be using, or may use at any
+	// later time. If it reports true, no write with that key lands anywhere again.
+	// Other transfers may fail as a result, but frames must go on passing. If it
+	// reports false, the key is as it was.
+	Evict(key []byte) bool
+}
 
 // A OneSided link copies between this process's buffers and those that the peer
 // has exposed, without the peer taking part.
@@ -30,14 +54,7 @@ var ErrStillWriting = errors.New("the peer is still writing to exposed memory")
 // bytes in frames. Keys that Read and Write are given come from the peer and
 // may hold anything.
 type OneSided interface {
-	// Expose opens buf to the peer and appends a key for it to key. It returns
-	// false, and key as it was, if this link cannot expose such memory.
-	Expose(key []byte, buf mem.Buffer, access Access) ([]byte, bool)
-
-	// Revoke releases a key that Expose made. The protocol never revokes write
-	// access while the peer may be using it, but it does revoke read access:
-	// the peer then discards what it read. Revoke may follow Close.
-	Revoke(key []byte)
+	Exposer
 
 	// Read copies n bytes, at most [MaxCopy], from the buffer that the peer
 	// exposed under key into dst. They lie at offset in both.

@@ -60,23 +60,35 @@ func Free(b []byte) error {
 	if b == nil {
 		return nil
 	}
+	// The region goes from the list first: once it is unmapped, other memory may
+	// take its address.
+	r, err := unlist(b)
+	if err != nil {
+		return err
+	}
+	tellWatchers(r.pages)
+	arena.Lock()
+	defer arena.Unlock()
+	return arena.store.give(r)
+}
+
+// unlist takes the allocation that starts where b starts out of the list.
+func unlist(b []byte) (region, error) {
 	arena.Lock()
 	defer arena.Unlock()
 	old := regions()
 	i, offset, ok := find(old, b)
 	switch {
 	case !ok:
-		return errNotAllocated
+		return region{}, errNotAllocated
 	case cap(b) == 0:
 		// Such a slice keeps the address of the one that it was cut from.
-		return errors.New("the slice has no capacity, so it is not the start of an allocation")
+		return region{}, errors.New("the slice has no capacity, so it is not the start of an allocation")
 	case offset != 0:
-		return fmt.Errorf("the slice starts %d bytes into its allocation; free the slice that Alloc returned", offset)
+		return region{}, fmt.Errorf("the slice starts %d bytes into its allocation; free the slice that Alloc returned", offset)
 	}
-	// The region goes from the list first: once it is unmapped, other memory may
-	// take its address.
 	publish(slices.Concat(old[:i], old[i+1:]))
-	return arena.store.give(old[i])
+	return old[i], nil
 }
 
 // Locate returns the place of b in the arena's file. It reports false unless b

@@ -1,0 +1,153 @@
+package verbs
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+	"sync/atomic"
+	"syscall"
+	"unsafe"
+)
+
+var (
+	getDeviceList  = declare("ibv_get_device_list")
+	freeDeviceList = declare("ibv_free_device_list")
+	openDevice     = declare("ibv_open_device")
+	closeDevice    = declare("ibv_close_device")
+	allocPD        = declare("ibv_alloc_pd")
+	deallocPD      = declare("ibv_dealloc_pd")
+	queryDevice    = declare("ibv_query_device")
+	queryPort      = declare("ibv_query_port")
+	queryGID       = declare("_ibv_query_gid_ex")
+	getAsyncEvent  = declare("ibv_get_async_event")
+	ackAsyncEvent  = declare("ibv_ack_async_event")
+)
+
+// A Device is an open adapter with one protection domain, to which all that is made
+// from it belongs.
+type Device struct {
+	Name string
+
+	c     *cContext
+	pd    uintptr
+	calls atomic.Uint64
+}
+
+// withDevices calls use with the library's list of devices, which is valid until it returns.
+func withDevices(use func([]*cDevice)) error {
+	if err := Load(); err != nil {
+		return err
+	}
+	var n int32
+	list, err := getDeviceList.create(uintptr(unsafe.Pointer(&n)))
+	if errors.Is(err, syscall.ENOSYS) { // the kernel has no RDMA at all
+		return nil
+	} else if err != nil {
+		return err
+	}
+	use(unsafe.Slice(at[*cDevice](list), n))
+	call(freeDeviceList.addr, []uintptr{list})
+	return nil
+}
+
+// Devices returns, sorted, the names of the devices that the library has a provider for.
+func Devices() ([]string, error) {
+	var names []string
+	err := withDevices(func(list []*cDevice) {
+		for _, c := range list {
+			names = append(names, text(&c.name[0]))
+		}
+	})
+	slices.Sort(names)
+	return names, err
+}
+
+// Open opens a device by name.
+func Open(name string) (*Device, error) {
+	var context uintptr
+	var openErr error = syscall.ENODEV
+	err := withDevices(func(list []*cDevice) {
+		if i := slices.IndexFunc(list, func(c *cDevice) bool { return text(&c.name[0]) == name }); i >= 0 {
+			context, openErr = openDevice.create(address(list[i]))
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	if openErr != nil {
+		return nil, fmt.Errorf("open %s: %w", name, openErr)
+	}
+	d := &Device{Name: name, c: at[cContext](context)}
+	if err = setNonblock(d.c.asyncFD); err == nil {
+		d.pd, err = allocPD.create(context)
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("open %s: %w", name, err), closeDevice.check(context))
+	}
+	return d, nil
+}
+
+// Close closes the device. Close all that was made from it first.
+func (d *Device) Close() error {
+	return errors.Join(deallocPD.check(d.pd), closeDevice.check(address(d.c)))
+}
+
+// Calls returns the number of calls into the library so far that posted, polled, took
+// or asked for completion events, or registered or deregistered memory.
+func (d *Device) Calls() uint64 { return d.calls.Load() }
+
+// call makes a call that counts.
+func (d *Device) call(fn uintptr, args []uintptr) uintptr {
+	d.calls.Add(1)
+	return call(fn, args)
+}
+
+// Query returns the limits of the device.
+func (d *Device) Query() (DeviceAttr, error) {
+	var attr DeviceAttr
+	err := queryDevice.check(address(d.c), uintptr(unsafe.Pointer(&attr)))
+	return attr, err
+}
+
+// QueryPort returns the state of a port. Ports count from 1.
+func (d *Device) QueryPort(port uint8) (PortAttr, error) {
+	var attr PortAttr
+	err := queryPort.check(address(d.c), uintptr(port), uintptr(unsafe.Pointer(&attr)))
+	return attr, err
+}
+
+// QueryGID returns one entry of a port's table. It fails for a hole.
+func (d *Device) QueryGID(port uint8, index int) (GIDEntry, error) {
+	var e GIDEntry
+	err := queryGID.check(address(d.c), uintptr(port), uintptr(index), uintptr(unsafe.Pointer(&e)), 0, unsafe.Sizeof(e))
+	return e, err
+}
+
+// An Event is something that befell the device apart from any work request.
+type Event struct {
+	Kind  EventKind
+	QPNum uint32 // set for EventQPFatal, EventQPRequest, EventQPAccess and EventLastWQE
+}
+
+// EventFD returns a descriptor that is readable while an [Event] waits. It stays the
+// device's: duplicate it to make an [os.File].
+func (d *Device) EventFD() int { return int(d.c.asyncFD) }
+
+// NextEvent takes an event and acknowledges it. It reports false at once if none waits.
+func (d *Device) NextEvent() (Event, bool, error) {
+	var c cAsyncEvent
+	err := getAsyncEvent.check(address(d.c), uintptr(unsafe.Pointer(&c)))
+	if errors.Is(err, syscall.EAGAIN) {
+		return Event{}, false, nil
+	} else if err != nil {
+		return Event{}, false, err
+	}
+	e := Event{Kind: c.kind}
+	if e.Kind == EventQPFatal || e.Kind == EventQPRequest || e.Kind == EventQPAccess || e.Kind == EventLastWQE {
+		e.QPNum = at[cQP](c.element).num // Closing the queue pair waits for the acknowledgement.
+	}
+	call(ackAsyncEvent.addr, []uintptr{address(&c)}) // The first call has put c on the heap.
+	runtime.KeepAlive(&c)
+	return e, true, nil
+}

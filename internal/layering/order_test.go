@@ -69,6 +69,7 @@ var order = []string{
 	"tl/mem",
 	"internal/arena",
 
+	"internal/rdmadev",
 	"internal/verbs",
 	"internal/hashtab",
 	"internal/inventory",

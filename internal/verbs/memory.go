@@ -8,11 +8,11 @@ import (
 )
 
 var (
-	regMR   = declare("ibv_reg_mr")
+	regMR   = declare("ibv_reg_mr_iova2")
 	deregMR = declare("ibv_dereg_mr")
 
 	// memoryArgs spares a registration, which a large message makes, an allocation.
-	memoryArgs = sync.Pool{New: func() any { return new([4]uintptr) }}
+	memoryArgs = sync.Pool{New: func() any { return new([5]uintptr) }}
 )
 
 // An MR is registered memory. The zero MR stands for none.
@@ -26,9 +26,15 @@ type MR struct {
 // Register lets the device reach b, which must be outside Go's heap or stay pinned
 // until Close. Past the locked-memory limit it fails with ENOMEM, or EPERM if that is 0.
 func (d *Device) Register(b []byte, access Access) (MR, error) {
-	args := memoryArgs.Get().(*[4]uintptr)
+	return d.RegisterAt(b, Addr(b), access)
+}
+
+// RegisterAt is like Register, but work requests call the first byte addr, which must be
+// as far into its page as that byte is.
+func (d *Device) RegisterAt(b []byte, addr uint64, access Access) (MR, error) {
+	args := memoryArgs.Get().(*[5]uintptr)
 	defer memoryArgs.Put(args)
-	*args = [...]uintptr{d.pd, address(unsafe.SliceData(b)), uintptr(len(b)), uintptr(access)}
+	*args = [...]uintptr{d.pd, address(unsafe.SliceData(b)), uintptr(len(b)), uintptr(addr), uintptr(access)}
 	d.calls.Add(1)
 	r, errno := regMR.withErrno(args[:])
 	if r == 0 {
@@ -44,7 +50,7 @@ func (m *MR) Close() error {
 	if m.c == nil {
 		return nil
 	}
-	args := memoryArgs.Get().(*[4]uintptr)
+	args := memoryArgs.Get().(*[5]uintptr)
 	defer memoryArgs.Put(args)
 	args[0] = address(m.c)
 	if err := posted(deregMR.name, m.d.call(deregMR.addr, args[:1])); err != nil {

@@ -4,8 +4,9 @@
 // are the two ends of one transfer, as state machines with no I/O, goroutine or
 // clock. The caller owns the buffers, identifiers, keys and encoding. It feeds
 // the peer's messages to the On methods, asks Next for a [Step], carries that
-// out, and reports back with Did or Failed. An error from a machine means that
-// the peer broke the protocol, and leaves the machine as it was.
+// out, and reports back with Did or Failed; or with Started and then Ended, if a
+// device copies in the background. An error from a machine means that the peer
+// broke the protocol, and leaves the machine as it was.
 //
 // # A transfer
 //
@@ -43,7 +44,11 @@
 //
 // A receiver gives up by sending Stop. If it gave out a write key it must keep
 // its buffer until Finish or Cancel comes, so a sender that holds such a key
-// answers Stop with Cancel.
+// answers Stop with Cancel. A receiver that can take the key back by force need
+// not wait.
+//
+// Neither side has let go of its buffer while its machine is Busy. The caller then
+// puts off the end of the transfer, and the sending of Cancel, until Ended.
 //
 // The caller drops messages for transfers that have ended.
 package rndv

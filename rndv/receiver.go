@@ -12,6 +12,7 @@ type Receiver struct {
 	grant Grant
 
 	read    int // [0,read) has been read
+	moving  int // the length of a read that has started and not ended
 	written int // [grant.From,grant.From+written) was written, as Finish said
 	pieces  int // bytes that came in pieces
 	// seams is the sum of the spans of those pieces. Each end that meets a start
@@ -78,7 +79,7 @@ func (r *Receiver) OnFinish(written int) error {
 
 // Stop gives up the transfer; the caller sends Stop, and drops pieces from now
 // on. If mustWait is set the sender may still be writing, and the buffer must be
-// kept until Next gives Done or a Cancel comes.
+// kept until Next gives Done or a Cancel comes. It must also be kept while Busy.
 func (r *Receiver) Stop() (mustWait bool) {
 	r.stopped = true
 	return r.exposed()
@@ -91,7 +92,7 @@ func (r *Receiver) Stopped() bool { return r.stopped }
 // long; limit must be positive.
 func (r *Receiver) Next(limit int) Step {
 	switch {
-	case r.stopped && r.exposed():
+	case r.Busy(), r.stopped && r.exposed():
 		return Step{Action: Wait}
 	case r.stopped:
 		return Step{Action: Done}
@@ -120,6 +121,23 @@ func (r *Receiver) Did(step Step) {
 func (r *Receiver) Failed(step Step) {
 	if step.Action == Read {
 		r.readFailed = true
+	}
+}
+
+// Started records that the Read which Next returned goes on in the background.
+// Ended follows, in place of Did or Failed.
+func (r *Receiver) Started(step Step) { r.moving = step.Len }
+
+// Busy reports whether a read has started and not ended.
+func (r *Receiver) Busy() bool { return r.moving > 0 }
+
+// Ended records the end of the read that was started.
+func (r *Receiver) Ended(whole bool) {
+	step := Step{Action: Read, Offset: r.read, Len: r.moving}
+	if r.moving = 0; whole {
+		r.Did(step)
+	} else {
+		r.Failed(step)
 	}
 }
 

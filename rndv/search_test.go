@@ -48,6 +48,8 @@ type world struct {
 	send, receive outcome
 	gaveUp        bool            // either side did so of its own accord
 	stored        [searchSize]int // how often each byte reached the receiver's buffer
+	cancelOwed    bool            // the send has ended, but for a write in the background
+	cancelHad     bool            // the receive has, but for a read
 	staleRead     bool            // a read came after the sender had let go of its buffer
 }
 
@@ -93,6 +95,7 @@ func (x *search) visit(w world) {
 	}
 	x.senderMoves(w, try)
 	x.receiverMoves(w, try)
+	x.backgroundMoves(w, try)
 	x.deliveries(w, try)
 	if moves == 0 {
 		x.check(w.send != running && w.receive != running, "deadlock")
@@ -101,22 +104,66 @@ func (x *search) visit(w world) {
 	}
 
 	// These come after the test for deadlock: nobody should have to give up.
-	if w.send == running {
+	if w.send == running && !w.cancelOwed {
 		try("cancel", func(w *world) {
-			w.send, w.gaveUp = failed, true
-			w.toReceiver.push("Cancel", 0)
+			w.gaveUp = true
+			w.endSend(true)
 		})
 	}
 	if w.receive == running && !w.r.Stopped() {
 		try("stop", func(w *world) {
 			w.gaveUp = true
 			w.toSender.push("Stop", 0)
-			mustWait := w.r.Stop()
+			mustWait := w.r.Stop() || w.r.Busy()
 			x.check(mustWait == (w.r.Next(x.limit).Action == Wait), "Stop and Next disagree")
 			if !mustWait {
 				w.receive = failed
 			}
 		})
+	}
+}
+
+// endSend ends the send early, unless that must wait for a write.
+func (w *world) endSend(cancel bool) {
+	if w.cancelOwed = w.s.Busy(); w.cancelOwed {
+		return
+	}
+	if w.send = failed; cancel {
+		w.toReceiver.push("Cancel", 0)
+	}
+}
+
+// backgroundMoves starts and ends reads and writes. Their bytes land at the last moment.
+func (x *search) backgroundMoves(w world, try func(string, func(*world))) {
+	if step := w.s.Next(x.limit); w.send == running && step.Action == Write {
+		try("write starts", func(w *world) { w.s.Started(step) })
+	}
+	if step := w.r.Next(x.limit); w.receive == running && step.Action == Read {
+		try("read starts", func(w *world) { w.r.Started(step) })
+	}
+	for _, whole := range []bool{true, false} {
+		if w.s.Busy() {
+			try(fmt.Sprint("write ends, whole: ", whole), func(w *world) {
+				x.check(w.send == running, "the buffer was read after the send had ended")
+				if x.store(w, 0, 0); whole {
+					x.store(w, w.s.next, w.s.moving)
+				}
+				if w.s.Ended(whole); w.cancelOwed {
+					w.endSend(true)
+				}
+			})
+		}
+		if w.r.Busy() {
+			try(fmt.Sprint("read ends, whole: ", whole), func(w *world) {
+				if x.store(w, 0, 0); whole {
+					w.staleRead = w.staleRead || w.send != running
+					x.store(w, w.r.read, w.r.moving)
+				}
+				if w.r.Ended(whole); w.cancelHad {
+					w.receive = failed
+				}
+			})
+		}
 	}
 }
 
@@ -184,11 +231,8 @@ func (x *search) deliveries(w world, try func(string, func(*world))) {
 			case m.kind == "Release":
 				err = w.s.OnRelease(m.arg)
 			default:
-				if w.s.OnStop() {
-					w.toReceiver.push("Cancel", 0)
-				}
-				x.check(w.s.Next(x.limit).Action == Done, "the sender went on after Stop")
-				w.send = failed
+				w.endSend(w.s.OnStop())
+				x.check((w.s.Next(x.limit).Action == Done) != w.s.Busy(), "the sender went on after Stop, or did not wait for its write")
 			}
 			x.check(err == nil, err)
 		})
@@ -200,6 +244,8 @@ func (x *search) deliveries(w world, try func(string, func(*world))) {
 			case m.kind == "Finish":
 				err := w.r.OnFinish(m.arg)
 				x.check(err == nil, err)
+			case w.r.Busy():
+				w.cancelHad = true
 			default:
 				w.receive = failed
 			}
@@ -222,7 +268,8 @@ func (x *search) deliveries(w world, try func(string, func(*world))) {
 }
 
 // TestEveryInterleaving tries every grant of a small message under every order of
-// events, with a failed read, a failed write, Cancel and Stop at every point.
+// events, with a failed read, a failed write, Cancel and Stop at every point, and
+// with each read and write done at once or in the background.
 func TestEveryInterleaving(t *testing.T) {
 	var grants []Grant
 	for _, to := range []int{0, 1, searchSize - 1, searchSize} {

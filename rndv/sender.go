@@ -13,6 +13,7 @@ type Sender struct {
 	next    int // [grant.From,next) has been delivered
 	written int // [grant.From,grant.From+written) of that by writing
 	refill  int // once released, [refill,grant.From) is still owed
+	moving  int // the length of a write that has started and not ended
 
 	readable bool // a read key went with the announcement
 	granted  bool
@@ -62,7 +63,7 @@ func (s *Sender) OnRelease(got int) error {
 }
 
 // OnStop takes the receiver's Stop, which ends the transfer. It reports whether
-// the receiver is waiting for a Cancel in answer.
+// the receiver is waiting for a Cancel in answer, which must not go while Busy.
 func (s *Sender) OnStop() (answer bool) {
 	answer = s.grant.Writable && !s.ended
 	s.ended = true
@@ -73,6 +74,8 @@ func (s *Sender) OnStop() (answer bool) {
 // limit bytes long; limit must be positive.
 func (s *Sender) Next(limit int) Step {
 	switch {
+	case s.Busy():
+		return Step{Action: Wait}
 	case s.ended:
 		return Step{Action: Done}
 	case !s.granted:
@@ -113,5 +116,22 @@ func (s *Sender) Did(step Step) {
 func (s *Sender) Failed(step Step) {
 	if step.Action == Write {
 		s.writing = false
+	}
+}
+
+// Started records that the Write which Next returned goes on in the background.
+// Ended follows, in place of Did or Failed.
+func (s *Sender) Started(step Step) { s.moving = step.Len }
+
+// Busy reports whether a write has started and not ended.
+func (s *Sender) Busy() bool { return s.moving > 0 }
+
+// Ended records the end of the write that was started.
+func (s *Sender) Ended(whole bool) {
+	step := Step{Action: Write, Offset: s.next, Len: s.moving}
+	if s.moving = 0; whole {
+		s.Did(step)
+	} else {
+		s.Failed(step)
 	}
 }

@@ -7,7 +7,7 @@ type Action uint8
 
 // The actions.
 const (
-	Wait        Action = iota // do nothing until the peer's next message
+	Wait        Action = iota // do nothing until a message comes, or a read or write ends
 	SendPiece                 // send the range in a frame
 	Write                     // write the range into the peer's buffer
 	Read                      // read the range from the peer's buffer

@@ -22,6 +22,7 @@ type Conn struct {
 	// The link and its abilities are nil before Attach and after the end.
 	link     tl.Link
 	flusher  tl.Flusher
+	exposer  tl.Exposer
 	oneSided tl.OneSided
 	lane     string
 	refusals []*fault.LaneError
@@ -56,6 +57,7 @@ type Conn struct {
 	liveness liveness
 	closing  closing
 	bulk     bulk
+	mover    mover
 	rails    *rails      // nil before the first and after the end
 	askRails func(*Conn) // nil once it has been called
 
@@ -137,7 +139,12 @@ func (c *Conn) Attach(a Attachment) {
 	c.flusher, _ = a.Link.(tl.Flusher)
 	c.bulk.path, _ = a.Link.(tl.Bulk)
 	c.askRails = a.AskRails
-	if c.oneSided, _ = a.Link.(tl.OneSided); c.oneSided == nil {
+	switch link := a.Link.(type) {
+	case tl.Mover:
+		c.exposer, c.mover.link = link, link
+	case tl.OneSided:
+		c.exposer, c.oneSided = link, link
+	default:
 		a.Costs.OneSidedBandwidth = 0
 	}
 	c.policy = rndv.NewPolicy(a.Costs, config.EagerLimit, config.PieceSize, config.Protocol)

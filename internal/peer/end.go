@@ -89,7 +89,11 @@ func (c *Conn) release(why error) {
 	}
 	c.rails, c.askRails, c.bulk.path = nil, nil, nil
 	for _, s := range slices.Collect(c.out.announced.All()) {
-		s.fail(why)
+		if s.verdict.reached {
+			s.finish(s.verdict.err)
+		} else {
+			s.fail(why)
+		}
 	}
 	for _, sends := range []*list[send]{&c.bulk.leaving, &c.out.unflushed, &c.out.queued} {
 		for !sends.empty() {
@@ -104,7 +108,7 @@ func (c *Conn) release(why error) {
 		}
 	}
 	c.takeBackCredit()
-	c.oneSided, c.control = nil, nil
+	c.exposer, c.oneSided, c.mover, c.control = nil, nil, mover{}, nil
 	c.out.announced, c.in.announced = hashtab.Table[*send]{}, hashtab.Table[*message]{}
 
 	delete(h.conns, c.peer)

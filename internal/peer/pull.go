@@ -49,7 +49,7 @@ func (c *Conn) plan(r *receive) {
 	r.grant = c.policy.Plan(n, readable, writable)
 	if r.grant.Writable {
 		var exposed bool
-		if r.ownKey, exposed = c.oneSided.Expose(r.ownKey, r.buf, tl.WriteAccess); !exposed {
+		if r.ownKey, exposed = c.exposer.Expose(r.ownKey, r.buf, tl.WriteAccess); !exposed {
 			r.grant = c.policy.Plan(n, readable, false)
 		}
 	}
@@ -85,6 +85,9 @@ func (c *Conn) pumpPulls() (o outcome) {
 				return o | refused
 			}
 			r.machine.Did(step)
+		case c.mover.link != nil:
+			c.mover.toRead.push(&r.node)
+			continue
 		case left <= 0:
 			return o | paused
 		default:
@@ -181,6 +184,7 @@ func (c *Conn) onCancel(h tl.Header) error {
 	m, err := c.announcement(h)
 	switch {
 	case m == nil:
+	case m.receive != nil && m.receive.verdict.reached:
 	case m.receive != nil && m.receive.granted && m.receive.machine.Stopped():
 		m.receive.endTransfer(m.receive.dropped())
 	default:
@@ -189,11 +193,17 @@ func (c *Conn) onCancel(h tl.Header) error {
 	return err
 }
 
-// endTransfer completes a receive that had matched an announcement.
+// endTransfer completes a receive that had matched an announcement, once the link
+// has let go of its buffer.
 func (r *receive) endTransfer(err error) {
 	m := r.msg
+	if r.reading() {
+		r.machine.Stop()
+		m.conn.interrupt(r, &r.verdict, err)
+		return
+	}
 	if len(r.ownKey) > 0 {
-		m.conn.oneSided.Revoke(r.ownKey)
+		m.conn.exposer.Revoke(r.ownKey)
 		r.ownKey = r.ownKey[:0]
 	}
 	if r.cause != nil {
@@ -201,7 +211,7 @@ func (r *receive) endTransfer(err error) {
 		r.cause, r.grace = nil, nil
 	}
 	r.node.leave()
-	r.msg, r.sink, r.planned, r.granted = nil, nil, false, false
+	r.msg, r.sink, r.planned, r.granted, r.verdict = nil, nil, false, false, verdict{}
 	r.finish(m.status(), err)
 	m.retire()
 	r.hub.release(m)
@@ -215,23 +225,34 @@ func (r *receive) cancelMatched(cause error) {
 	r.cause, r.grace = cause, time.AfterFunc(cancelGrace, func() {
 		r.hub.Lock()
 		defer r.hub.Unlock()
-		if handle.Pending() {
+		if handle.Pending() && !r.verdict.reached {
 			r.abandon()
 		}
 	})
 }
 
-// abandon gives up a matched message. If the peer may be writing to the buffer,
-// the receive stays pending until it says that it has stopped, or fails.
+// abandon gives up a matched message. If the peer may be writing to the buffer and
+// cannot be shut out, the receive stays pending until it says that it has stopped,
+// or fails.
 func (r *receive) abandon() {
 	c := r.msg.conn
 	c.post(wire.Header(wire.Stop, r.msg.number, uint64(wire.Abandoned), 0))
-	if r.granted && r.machine.Stop() {
+	if r.granted && r.machine.Stop() && !r.evictWriter() {
 		c.advance(r)
 	} else {
 		r.endTransfer(r.dropped())
 	}
 	c.pump()
+}
+
+// evictWriter takes the write key back by force, if the link can.
+func (r *receive) evictWriter() bool {
+	link, ok := r.msg.conn.link.(tl.Evictor)
+	if !ok || !link.Evict(r.ownKey) {
+		return false
+	}
+	r.ownKey = r.ownKey[:0]
+	return true
 }
 
 func (r *receive) dropped() error {

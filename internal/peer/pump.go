@@ -95,6 +95,9 @@ func (c *Conn) pump() bool {
 	if !c.in.pulling.empty() { // reads need no room
 		o |= c.pumpPulls()
 	}
+	if c.mover.link != nil {
+		o |= c.pumpMover()
+	}
 	if c.bulk.gone != c.bulk.sent {
 		o |= c.flushBulk()
 	}

@@ -19,7 +19,7 @@ var errNoSuchTransfer = errors.New("no such message was announced")
 func (c *Conn) announce(s *send) bool {
 	size := s.buf.Len()
 	if len(s.ownKey) == 0 && c.policy.MayRead(size) {
-		s.ownKey, _ = c.oneSided.Expose(s.ownKey, s.buf, tl.ReadAccess)
+		s.ownKey, _ = c.exposer.Expose(s.ownKey, s.buf, tl.ReadAccess)
 	}
 	a := wire.Announcement{Transfer: c.out.next, Tag: s.Tag, Stamp: s.Stamp, Size: size, Key: s.ownKey}
 	if !c.emit(a.Frame(c.hub.stage(wire.Announce.MaxBody())[:0])) {
@@ -50,7 +50,7 @@ func (c *Conn) onReply(h tl.Header, body []byte) error {
 	case wire.Stop:
 		return c.onStop(s, wire.StopReason(h.W1))
 	case wire.Grant:
-		if len(body) > 0 && c.oneSided == nil {
+		if len(body) > 0 && c.exposer == nil {
 			return errors.New("it has a key, and this lane cannot write")
 		}
 		s.peerKey = append(s.peerKey[:0], body...)
@@ -69,14 +69,12 @@ func (c *Conn) onStop(s *send, reason wire.StopReason) error {
 	if reason != wire.Abandoned && reason != wire.Refused {
 		return fmt.Errorf("its reason, %d, is unknown", reason)
 	}
-	if s.machine.OnStop() {
-		c.post(wire.Header(wire.Cancel, s.number, 0, 0))
+	var err error // a receive that is abandoned, like one that is too short, is the receiver's affair
+	if reason == wire.Refused && !s.verdict.reached {
+		err = c.errorf("%v: %w without posting a matching receive", s, fault.ErrPeerClosed)
+		s.lost(err)
 	}
-	if reason == wire.Refused {
-		s.fail(c.errorf("%v: %w without posting a matching receive", s, fault.ErrPeerClosed))
-	} else {
-		s.finish(nil) // like a receive that is too short, this is the receiver's affair
-	}
+	s.giveUp(s.machine.OnStop(), err)
 	c.schedule() // a close may have been waiting for it
 	return nil
 }
@@ -96,6 +94,10 @@ func (c *Conn) pumpPushes() (o outcome) {
 				return o | obstacle
 			}
 		case rndv.Write:
+			if c.mover.link != nil {
+				c.mover.toWrite.push(&s.node)
+				continue
+			}
 			if err := c.oneSided.Write(s.buf, s.peerKey, step.Offset, step.Len); err != nil {
 				c.fellBack("write", err)
 				s.machine.Failed(step)

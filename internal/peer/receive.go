@@ -31,6 +31,7 @@ type receive struct {
 	granted bool    // the grant has gone out
 	grant   rndv.Grant
 	machine rndv.Receiver
+	verdict verdict
 	ownKey  []byte      // not empty while buf is exposed
 	cause   error       // of a cancellation that came after the match
 	grace   *time.Timer // set with cause

@@ -34,6 +34,7 @@ type send struct {
 	machine   rndv.Sender
 	ownKey    []byte // not empty while buf is exposed
 	peerKey   []byte // for the receiver's buffer
+	verdict   verdict
 	lastBulk  uint64 // how many pieces must have left the bulk path before the send has
 }
 
@@ -186,11 +187,11 @@ func (s *send) sent() {
 // withdraw ends the send's part in a rendezvous, if it has one.
 func (s *send) withdraw() {
 	if s.announced {
-		s.announced = false
+		s.announced, s.verdict = false, verdict{}
 		s.conn.out.announced.Delete(s.number, 0)
 	}
 	if len(s.ownKey) > 0 {
-		s.conn.oneSided.Revoke(s.ownKey)
+		s.conn.exposer.Revoke(s.ownKey)
 		s.ownKey = s.ownKey[:0]
 	}
 }
@@ -207,15 +208,32 @@ func (s *send) finish(err error) {
 
 // fail finishes a send that the caller had a right to see delivered.
 func (s *send) fail(err error) {
+	s.lost(err)
+	s.finish(err)
+}
+
+func (s *send) lost(err error) {
 	if t := s.conn.hub.tenant; t != nil {
 		t.Lost(s.Tag, err)
 	} else if s.conn.closing.loss == nil {
 		s.conn.closing.loss = err
 	}
+}
+
+// giveUp ends a send early, once the link has let go of its buffer.
+func (s *send) giveUp(tellPeer bool, err error) {
+	c := s.conn
+	if s.writing() {
+		c.interrupt(s, &s.verdict, err)
+		return
+	}
+	if tellPeer {
+		c.post(wire.Header(wire.Cancel, s.number, 0, 0))
+	}
 	s.finish(err)
 }
 
-// Cancel never waits for the peer.
+// Cancel never waits for the peer, though it may for a device.
 func (s *send) Cancel(cause error) {
 	c := s.conn
 	s.cancel(cause)
@@ -223,11 +241,7 @@ func (s *send) Cancel(cause error) {
 }
 
 func (s *send) cancel(cause error) {
-	c := s.conn
-	if s.announced {
-		c.post(wire.Header(wire.Cancel, s.number, 0, 0))
-	}
-	s.finish(c.errorf("%v: %s: %w", s, s.obstacle(), cause))
+	s.giveUp(s.announced, s.conn.errorf("%v: %s: %w", s, s.obstacle(), cause))
 }
 
 func (s *send) String() string {

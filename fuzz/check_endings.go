@@ -10,6 +10,7 @@ import (
 	"github.com/tagwire/tagwire/internal/workertest"
 	"github.com/tagwire/tagwire/tagmatch"
 	"github.com/tagwire/tagwire/tl"
+	"github.com/tagwire/tagwire/tl/mem"
 )
 
 // endingTranscripts are the legal ways to end a transfer early, and a connection.
@@ -63,7 +64,11 @@ func playStopped(s *scene) {
 	s.link.Expect(t.say(script.Stop, script.Abandoned, 0))
 	s.link.Send(t.piece(0, 8))
 	s.link.Sync()
-	require.False(s, t.request.Test(), "the receive ended while the peer could write its buffer")
+	if t.request.Test() {
+		require.True(s, s.link.Evicts, "the receive ended while the peer could write its buffer")
+		require.Error(s, s.link.OneSided.Write(mem.Of(s.exposable()), t.frame.Body, 0, size), "a write after the receive had ended")
+		workertest.RequireBytes(s, make([]byte, size), t.buffer)
+	}
 	s.link.Send(t.say(script.Cancel, 0, 0))
 	s.fails(t.request, context.Canceled)
 }

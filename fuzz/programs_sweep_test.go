@@ -1,6 +1,8 @@
 package fuzz_test
 
 import (
+	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -8,6 +10,7 @@ import (
 
 	"github.com/tagwire/tagwire/fuzz/internal/program"
 	"github.com/tagwire/tagwire/fuzz/internal/simlane"
+	"github.com/tagwire/tagwire/tl"
 )
 
 // sweepScript has worker 0 hear from two peers, so that one is always a bystander.
@@ -28,15 +31,22 @@ var sweepScript = []program.Op{
 	{Kind: program.Close, At: 2, Peer: 0},
 }
 
+// A way is how a rendezvous goes.
+type way struct {
+	protocol string
+	mover    bool
+}
+
 // TestProgramsSurviveEachFailure fails the first lane operation, then the second, and
 // so on. The model allows errors on the link that was cut and on no other, and none at
 // all after a failed read or write.
 func TestProgramsSurviveEachFailure(t *testing.T) {
-	for i, protocol := range []string{"auto", "pieces", "read", "write"}[:programBudget(4, 1)] {
-		t.Run(protocol, func(t *testing.T) {
+	ways := []way{{"auto", false}, {"auto", true}, {"read", false}, {"write", false}, {"write", true}, {"pieces", false}}
+	for i, way := range ways[:programBudget(len(ways), 2)] {
+		t.Run(fmt.Sprintf("%+v", way), func(t *testing.T) {
 			p := program.Program{
-				Workers: 3, Ops: sweepScript, Settings: program.Settings{Rendezvous: protocol},
-				Network: simlane.Config{Seed: uint64(i), MaxBody: 1 << 10, Window: 2, Flusher: i%2 == 0, OneSided: true},
+				Workers: 3, Ops: sweepScript, Settings: program.Settings{Rendezvous: way.protocol},
+				Network: simlane.Config{Seed: uint64(i), MaxBody: 1 << 10, Window: 2, Flusher: i%2 == 0, OneSided: true, Mover: way.mover},
 			}
 			lostAnySource := 0
 			for p.FailAt = 1; ; p.FailAt++ {
@@ -61,13 +71,15 @@ func TestProgramsSurviveEachFailure(t *testing.T) {
 // it is over first. The pause makes a matched receive give up its message.
 func TestProgramsCancelAtEachMoment(t *testing.T) {
 	const send, receive = 0, 1 // as Cancel counts them
-	for _, protocol := range []string{"pieces", "read", "write", "auto"} {
+	for _, way := range []way{
+		{"pieces", false}, {"read", false}, {"write", false}, {"auto", false}, {"read", true}, {"write", true}, {"auto", true},
+	} {
 		for _, victim := range []int{send, receive} {
 			lost := false
 			for steps := 0; ; steps++ {
 				p := program.Program{
-					Workers: 2, Settings: program.Settings{Rendezvous: protocol},
-					Network: simlane.Config{Seed: 1, MaxBody: 1 << 10, Window: 1, OneSided: true},
+					Workers: 2, Settings: program.Settings{Rendezvous: way.protocol},
+					Network: simlane.Config{Seed: 2, MaxBody: 1 << 10, Window: 1, OneSided: true, Mover: way.mover},
 					Ops: []program.Op{
 						{Kind: program.Recv, At: 0, Peer: 1, Size: 2000},
 						{Kind: program.Send, At: 1, Peer: 0, Size: 2000},
@@ -86,5 +98,22 @@ func TestProgramsCancelAtEachMoment(t *testing.T) {
 				require.Less(t, steps, 100, "no cancel came between the match and its bytes: %v", p)
 			}
 		}
+	}
+}
+
+// TestProgramsQueueTransfers matches more messages at once than a link may be given.
+func TestProgramsQueueTransfers(t *testing.T) {
+	const messages = tl.MaxTransfers + 6
+	for _, protocol := range []string{"read", "write"} {
+		p := program.Program{
+			Workers: 2, Settings: program.Settings{Rendezvous: protocol},
+			Network: simlane.Config{Seed: 1, MaxBody: 1 << 10, Window: 4 * messages, OneSided: true, Mover: true, SlowMover: true},
+		}
+		for _, op := range []program.Op{{Kind: program.Send, At: 1, Size: 2000}, {Kind: program.Recv, Peer: 1, Size: 3000}} {
+			p.Ops = append(p.Ops, slices.Repeat([]program.Op{op}, messages)...)
+		}
+		matches, _, err := p.Simulate(t)
+		require.NoError(t, err, protocol)
+		require.Len(t, matches, messages)
 	}
 }

@@ -4,7 +4,7 @@ import "time"
 
 func checkCloseAfterFrames(f *fixture) {
 	f.eachWay(func(from, to *end) {
-		sizes := mixedSizes(200, f.costs.MaxBody)
+		sizes := mixedSizes(rounds(200), f.costs.MaxBody)
 		to.oneAtATime = true
 		f.together(func() {
 			from.send(sizes...)

@@ -12,8 +12,8 @@ func checkSizes(f *fixture) {
 
 func checkOrder(f *fixture) {
 	a, b := f.pair()
-	transfer(a, b, mixedSizes(2000, f.costs.MaxBody)...)
-	transfer(a, b, mixedSizes(20_000, 64)...)
+	transfer(a, b, mixedSizes(rounds(2000), f.costs.MaxBody)...)
+	transfer(a, b, mixedSizes(rounds(20_000), 64)...)
 	b.settle() // a frame too many would be a breach
 	if b.received != a.sent {
 		f.fatalf("%d frames were sent and %d arrived", a.sent, b.received)
@@ -23,7 +23,7 @@ func checkOrder(f *fixture) {
 func checkBothDirections(f *fixture) {
 	a, b := f.pair()
 	a.fill(f.costs.MaxBody)
-	sizes := mixedSizes(1000, f.costs.MaxBody)
+	sizes := mixedSizes(rounds(1000), f.costs.MaxBody)
 	exchange := func(e *end, expected int) func() {
 		return func() {
 			e.send(sizes...)
@@ -37,7 +37,7 @@ func checkMore(f *fixture) {
 	a, b := f.pair()
 	b.oneAtATime = true
 	a.fill(1000)
-	transfer(a, b, mixedSizes(500, 64)...)
+	transfer(a, b, mixedSizes(rounds(500), 64)...)
 }
 
 // checkPlace passes a link that never calls Place. For one that does, it brings
@@ -48,7 +48,7 @@ func checkPlace(policy placePolicy) func(*fixture) {
 		b.policy = policy
 		a.fill(f.costs.MaxBody - 1)
 		b.settle()
-		transfer(a, b, slices.Repeat([]int{f.costs.MaxBody, 0, f.costs.MaxBody / 3, 7}, 20)...)
+		transfer(a, b, slices.Repeat([]int{f.costs.MaxBody, 0, f.costs.MaxBody / 3, 7}, rounds(20))...)
 
 		b.policy = takePlace
 		transfer(a, b, f.costs.MaxBody, 1)
@@ -61,7 +61,7 @@ func checkFlushedFramesLeave(f *fixture) {
 	if !a.flush() {
 		f.fatalf("Flush reported false before any frame was sent")
 	}
-	for range 20 {
+	for range rounds(20) {
 		transfer(a, b, 1, 2, 3, 4, 5)
 	}
 }

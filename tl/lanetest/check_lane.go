@@ -15,6 +15,8 @@ import (
 func checkCosts(f *fixture) {
 	a, _ := f.pair()
 	_, oneSided := a.link.(tl.OneSided)
+	_, mover := a.link.(tl.Mover)
+	_, exposer := a.link.(tl.Exposer)
 	switch c := f.costs; {
 	case c != f.lanes[0].Costs() || c != f.lanes[1].Costs():
 		f.fatalf("Costs are not constant: %+v, then %+v and %+v", c, f.lanes[0].Costs(), f.lanes[1].Costs())
@@ -22,8 +24,8 @@ func checkCosts(f *fixture) {
 		f.fatalf("Costs need a positive, finite Latency and Bandwidth: %+v", c)
 	case c.OneSidedBandwidth < 0 || c.OneSidedSetup < 0:
 		f.fatalf("Costs have a negative one-sided figure: %+v", c)
-	case c.OneSidedBandwidth > 0 && !oneSided:
-		f.fatalf("Costs have a OneSidedBandwidth, but the links are not OneSided")
+	case (c.OneSidedBandwidth > 0 || exposer) && oneSided == mover:
+		f.fatalf("a link with Expose or a OneSidedBandwidth must be either OneSided or a Mover")
 	}
 }
 
@@ -35,7 +37,7 @@ func checkManyLinks(f *fixture) {
 		uses = append(uses, func() {
 			links := f.link(conns)
 			a, b := f.start(links[0]), f.start(links[1])
-			transfer(a, b, mixedSizes(100+i, f.costs.MaxBody)...)
+			transfer(a, b, mixedSizes(rounds(100)+i, f.costs.MaxBody)...)
 			f.must("Close", a.close())
 			b.receiveEOF(a.sent)
 		})

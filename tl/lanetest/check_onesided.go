@@ -5,8 +5,8 @@ import (
 	"errors"
 	"math"
 	"runtime"
-	"sync"
 	"sync/atomic"
+	"testing"
 	"time"
 
 	"github.com/tagwire/tagwire/tl"
@@ -19,53 +19,82 @@ type exposure struct {
 	access      tl.Access
 	exposed     region
 	key         []byte
-	revoke      func() // does nothing the second time
+	revoke      func() // does nothing the second time, or after an eviction
+	evict       func() bool
 }
 
 const exposedSize = tl.MaxCopy + 4*strideBlock
 
 // eachExposure calls fn, on a link of its own, for each direction and each kind
-// of memory that the lane agrees to expose. It reports whether there was any.
+// of memory that the lane agrees to expose. It reports whether there was any. In a
+// short run the kinds take turns with the directions.
 func eachExposure(f *fixture, access tl.Access, fn func(exposure)) (found bool) {
-	for _, kind := range memoryKinds {
-		f.eachWay(func(owner, peer *end) {
-			link, ok := owner.link.(tl.OneSided)
-			if !ok {
-				f.fatalf("only some of the lane's links are OneSided")
+	for i, kind := range memoryKinds {
+		for way := range 2 {
+			if testing.Short() && way != i/2 {
+				continue
 			}
-			const prefix = "prefix"
-			exposed := f.region(kind, exposedSize, 1)
-			key, ok := link.Expose([]byte(prefix), exposed.buf, access)
-			key, appended := bytes.CutPrefix(key, []byte(prefix))
-			switch {
-			case !appended || !ok && len(key) > 0:
-				f.fatalf("Expose of %s memory altered the slice that it was given", kind.name)
-			case len(key) > tl.MaxKey:
-				f.fatalf("Expose made a key of %d bytes, past the limit of %d", len(key), tl.MaxKey)
-			case !ok:
-				return
+			owner, peer := f.pair()
+			if way == 1 {
+				owner, peer = peer, owner
 			}
-			found = true
-			revoke := sync.OnceFunc(func() { link.Revoke(key) })
-			defer revoke()
-			transfer(owner, peer, 0) // a key travels in a frame
-			fn(exposure{owner, peer, access, exposed, bytes.Clone(key), revoke})
-		})
+			found = withExposure(owner, peer, access, f.region(kind, exposedSize, 1), fn) || found
+		}
 	}
 	return found
+}
+
+// withExposure calls fn if the owner agrees to expose the region, and reports whether
+// it did.
+func withExposure(owner, peer *end, access tl.Access, exposed region, fn func(exposure)) bool {
+	f := owner.f
+	link, ok := owner.link.(tl.Exposer)
+	if !ok {
+		f.fatalf("only some of the lane's links expose memory")
+	}
+	const prefix = "prefix"
+	key, ok := link.Expose([]byte(prefix), exposed.buf, access)
+	key, appended := bytes.CutPrefix(key, []byte(prefix))
+	switch {
+	case !appended || !ok && len(key) > 0:
+		f.fatalf("Expose of %s memory altered the slice that it was given", exposed.kind.name)
+	case len(key) > tl.MaxKey:
+		f.fatalf("Expose made a key of %d bytes, past the limit of %d", len(key), tl.MaxKey)
+	case !ok:
+		return false
+	}
+	released := false
+	x := exposure{owner: owner, peer: peer, access: access, exposed: exposed, key: bytes.Clone(key)}
+	x.revoke = func() {
+		if !released {
+			released = true
+			link.Revoke(key)
+		}
+	}
+	x.evict = func() bool {
+		released = link.(tl.Evictor).Evict(key)
+		return released
+	}
+	defer x.revoke()
+	transfer(owner, peer, 0) // a key travels in a frame
+	fn(x)
+	return true
 }
 
 func eachAccess(f *fixture, fn func(exposure)) {
 	readable := eachExposure(f, tl.ReadAccess, fn)
 	writable := eachExposure(f, tl.WriteAccess, fn)
 	if !readable && !writable {
-		f.fatalf("the link is OneSided, but exposes no heap, strided or mem.Alloc memory")
+		f.fatalf("the link has Expose, but exposes no heap, strided or mem.Alloc memory")
 	}
 }
 
 // move has the peer read or write, whichever the exposure is for.
 func (x exposure) move(local mem.Buffer, key []byte, offset, n int) error {
-	link := x.peer.link.(tl.OneSided)
+	link, ok := x.peer.link.(tl.OneSided)
+	if !ok {
+		return x.start(local, key, offset, n).wait()
+	}
 	if x.access == tl.ReadAccess {
 		return link.Read(local, key, offset, n)
 	}
@@ -107,7 +136,7 @@ func checkGarbageKeys(f *fixture) {
 		keys := [][]byte{
 			nil, x.key[:len(x.key)/2], bytes.Repeat([]byte{0xff}, len(x.key)), body(0, tl.MaxKey), body(0, 10*tl.MaxKey),
 		}
-		for seed := range 20 {
+		for seed := range rounds(20) {
 			keys = append(keys, body(seed, len(x.key)))
 		}
 		x.survives(func() {
@@ -145,11 +174,26 @@ func checkOutOfRange(f *fixture) {
 func (x exposure) survives(badRequests func()) {
 	before := bytes.Clone(x.exposed.backing)
 	badRequests()
-	transfer(x.peer, x.owner, 1)
-	transfer(x.owner, x.peer, 1)
+	x.exchange()
 	if !bytes.Equal(x.exposed.backing, before) {
 		x.owner.f.fatalf("a read or write that failed changed the exposed memory")
 	}
+}
+
+// exchange checks that frames pass both ways.
+func (x exposure) exchange() {
+	transfer(x.peer, x.owner, 1)
+	transfer(x.owner, x.peer, 1)
+}
+
+// checkReadRevoked reads as a receiver does that has yet to hear of a cancelled send.
+func checkReadRevoked(f *fixture) {
+	eachExposure(f, tl.ReadAccess, func(x exposure) {
+		x.revoke()
+		x.survives(func() {
+			_ = x.move(f.region(x.exposed.kind, exposedSize, 2).buf, x.key, 0, tl.MaxCopy) // may fail, or bring anything
+		})
+	})
 }
 
 // checkRevokeInPoll revokes as a worker does, on the frame that ends a transfer.
@@ -168,11 +212,12 @@ func checkWriteAfterClose(f *fixture) {
 		writing := make(chan struct{})
 		var wiped atomic.Bool
 		var closeErr error
+		x.peer.mayEnd = true
 		f.together(func() {
 			err := x.move(local.buf, x.key, 0, tl.MaxCopy)
 			close(writing)
 			f.must("Write", err)
-			for last := false; !last; runtime.Gosched() {
+			for last := false; !last && x.peer.ended == nil; runtime.Gosched() {
 				last = wiped.Load()
 				_ = x.move(local.buf, x.key, 0, tl.MaxCopy) // may fail, or do nothing
 			}
@@ -184,8 +229,7 @@ func checkWriteAfterClose(f *fixture) {
 			}
 		})
 		time.Sleep(moment)
-		untouched := bytes.Count(x.exposed.backing, []byte{0}) == len(x.exposed.backing)
-		if !untouched && !errors.Is(closeErr, tl.ErrStillWriting) {
+		if !x.exposed.wiped() && !errors.Is(closeErr, tl.ErrStillWriting) {
 			f.fatalf("a write landed in %s memory after Close had returned %v", x.exposed.kind.name, closeErr)
 		}
 	})

@@ -86,16 +86,16 @@ func jitteryPair(f *fixture) (a, b *end) {
 }
 
 func checkHammerPingPong(f *fixture) {
-	const rounds = 3000
+	total := rounds(3000)
 	a, b := jitteryPair(f)
 	f.together(func() {
-		for round := range rounds {
+		for round := range total {
 			a.pause()
 			a.send(8)
 			a.receive(round + 1)
 		}
 	}, func() {
-		for round := range rounds {
+		for round := range total {
 			b.receive(round + 1)
 			b.pause()
 			b.send(8)
@@ -105,7 +105,7 @@ func checkHammerPingPong(f *fixture) {
 
 func checkHammerFullLink(f *fixture) {
 	// A slow lane gets as many frames as it nominally carries in a tenth of a second.
-	frames := min(max(int(f.costs.Bandwidth/10)/f.costs.MaxBody, 25), 400)
+	frames := min(max(int(f.costs.Bandwidth/10)/f.costs.MaxBody, 25), rounds(400))
 	a, b := jitteryPair(f)
 	b.oneAtATime = true
 	a.fill(f.costs.MaxBody)

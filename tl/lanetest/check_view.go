@@ -20,9 +20,9 @@ func (v *viewing) Consume(offset int, data []byte) {
 func checkView(f *fixture) {
 	const offset, n = 24, 3 * strideBlock
 	eachExposure(f, tl.ReadAccess, func(x exposure) {
-		link, ok := x.peer.link.(tl.Viewer)
+		link := x.peer.link.(tl.Viewer)
 		whole, contiguous := x.exposed.buf.Bytes()
-		if !ok || !contiguous {
+		if !contiguous {
 			return
 		}
 		var v viewing

@@ -54,12 +54,19 @@ func (f *fixture) region(kind memoryKind, size, seed int) region {
 	if kind.strided {
 		span *= 2
 	}
-	backing := kind.memory(f, guard+span+guard)
-	for rest := backing; len(rest) > 0; {
-		rest = rest[copy(rest, body(seed, tl.MaxBody)):]
-	}
-	return kind.view(backing, size)
+	r := kind.view(kind.memory(f, guard+span+guard), size)
+	r.fill(seed)
+	return r
 }
+
+// fill repeats at no power of two, where a lane might cut a transfer.
+func (r region) fill(seed int) {
+	for rest := r.backing; len(rest) > 0; {
+		rest = rest[copy(rest, body(seed, tl.MaxBody-1)):]
+	}
+}
+
+func (r region) wiped() bool { return bytes.Count(r.backing, []byte{0}) == len(r.backing) }
 
 func (k memoryKind) view(backing []byte, size int) region {
 	if k.strided {

@@ -25,9 +25,10 @@ type receiver struct {
 	oneAtATime bool   // Deliver reports false
 	onDeliver  func() // if set, Deliver calls it
 
-	received int // frames delivered, placed or withdrawn
-	bulk     bulkReceiver
-	breach   error
+	received    int // frames delivered, placed or withdrawn
+	transferred int // transfers that have ended
+	bulk        bulkReceiver
+	breach      error
 
 	polling bool
 	sated   bool   // Deliver has reported false in this Poll
@@ -92,12 +93,12 @@ func (r *receiver) Placed(h tl.Header, n int) {
 // poll calls Poll. Afterwards it moves an unfinished body elsewhere, so that a
 // link that goes on using the old place leaves a hole in it.
 func (r *receiver) poll(link tl.Link) (progressed bool, err error) {
-	before := r.received + len(r.bulk.arrived)
+	before := r.news()
 	r.polling, r.sated = true, false
 	progressed, err = link.Poll()
 	r.polling = false
-	if r.received+len(r.bulk.arrived) > before && !progressed && err == nil {
-		r.note(errors.New("a frame was handed over, but Poll reported no progress"))
+	if r.news() > before && !progressed && err == nil {
+		r.note(errors.New("a frame was handed over or a transfer ended, but Poll reported no progress"))
 	}
 	if r.place != nil && !r.expired {
 		moved := r.takeSpare(len(r.place))
@@ -107,6 +108,8 @@ func (r *receiver) poll(link tl.Link) (progressed bool, err error) {
 	r.bulk.expire()
 	return progressed, err
 }
+
+func (r *receiver) news() int { return r.received + len(r.bulk.arrived) + r.transferred }
 
 // takeSpare returns n zero bytes, reusing those of the last frame placed.
 func (r *receiver) takeSpare(n int) []byte {

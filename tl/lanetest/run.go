@@ -56,17 +56,25 @@ var (
 		{"DialClosedListener", checkDialClosedListener},
 	}
 	oneSidedChecks = []check{
-		{"View", checkView},
 		{"ReadAndWrite", checkReadAndWrite},
 		{"GarbageKeys", checkGarbageKeys},
 		{"OutOfRange", checkOutOfRange},
 		{"RevokeInPoll", checkRevokeInPoll},
+		{"ReadRevoked", checkReadRevoked},
 		{"WriteAfterClose", checkWriteAfterClose},
+	}
+	moverChecks = []check{
+		{"LongTransfer", checkLongTransfer},
+		{"ManyTransfers", checkManyTransfers},
+		{"Stop", checkStop},
+		{"CloseInTransfer", checkCloseInTransfer},
+		{"PeerGoneInTransfer", checkPeerGoneInTransfer},
 	}
 )
 
 // Run tests the lanes that d opens, with one subtest a rule. The rules of an
-// ability that the lane lacks are left out.
+// ability that the lane lacks are left out. With -short every rule is still
+// checked, in fewer rounds.
 //
 // Run looks for goroutines and descriptors that the lane leaves behind, so no
 // other test may run in parallel with it.
@@ -87,6 +95,14 @@ func Run(t *testing.T, d tl.Driver) {
 	}
 }
 
+// rounds returns how often to do something that a full run does n times.
+func rounds(n int) int {
+	if testing.Short() {
+		return max(n/20, 2)
+	}
+	return n
+}
+
 // applicable finds the lane's abilities by making a link. That also lets the
 // lane set up whatever it keeps for the life of the process, which would
 // otherwise pass for a leak.
@@ -104,9 +120,18 @@ func applicable(t *testing.T, d tl.Driver) []check {
 		if _, ok := f.lanes[0].(tl.Dialer); ok {
 			checks = append(checks, dialerChecks...)
 		}
-		if _, ok := a.link.(tl.OneSided); ok {
+		if _, ok := a.link.(tl.Exposer); ok {
 			checks = append(checks, oneSidedChecks...)
 			f.sharedMemory(1)
+		}
+		if _, ok := a.link.(tl.Viewer); ok {
+			checks = append(checks, check{"View", checkView})
+		}
+		if _, ok := a.link.(tl.Mover); ok {
+			checks = append(checks, moverChecks...)
+		}
+		if _, ok := a.link.(tl.Evictor); ok {
+			checks = append(checks, check{"Evict", checkEvict})
 		}
 	})
 	return checks

@@ -41,6 +41,11 @@ var faults = []fault{
 	{"hides bad keys", onSelf(hidesErrors), "GarbageKeys", "Expose never made", false},
 	{"hides bad ranges", onSelf(hidesErrors), "OutOfRange", "succeeded", false},
 	{"never closes", onSelf(neverCloses), "WriteAfterClose", "a write landed", false},
+	{"cuts a long transfer", onMover(moverFlaws{limit: 8 << 20}), "LongTransfer", "left the wrong bytes", false},
+	{"ends a transfer twice", onMover(moverFlaws{endsTwice: true}), "ManyTransfers", "called twice", false},
+	{"keeps a key", onMover(moverFlaws{keepsKey: true}), "ManyTransfers", "one of many transfers", false},
+	{"hides a stop", onMover(moverFlaws{stopSuccess: true}), "Stop", "reported success", false},
+	{"pretends to evict", onMover(moverFlaws{fakesEvict: true}), "Evict", "after Evict", false},
 }
 
 const faultVariable = "TWTEST_FAULT"

@@ -17,7 +17,7 @@ const patience = time.Minute
 func RunLane(t *testing.T, lane string) {
 	t.Helper()
 	programs := uint64(12)
-	if race.Enabled {
+	if race.Enabled || testing.Short() {
 		programs = 4
 	}
 	for seed := range programs {

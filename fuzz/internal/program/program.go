@@ -97,6 +97,7 @@ func Decode(data []byte) Program {
 			MaxBody: pick(h[4], 1<<10, 8<<10, 64<<10, 256<<10),
 			Window:  pick(h[4]>>2, 1, 2, 8, 64),
 			Flusher: h[5]&1 != 0, OneSided: h[5]&6 != 0, Flaky: h[5]&8 != 0, Bulk: h[5]&16 != 0,
+			Mover: h[5]&6 != 0 && h[5]>>5 < 3, SlowMover: h[5]>>5 == 0,
 		},
 	}
 	if h[6]%4 == 3 {

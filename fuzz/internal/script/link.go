@@ -26,6 +26,8 @@ type Link struct {
 	Credit uint64
 	// OneSided is nil unless the lane has keys.
 	OneSided tl.OneSided
+	// Evicts is set if the lane may take a write key back by force.
+	Evicts bool
 	// Close drops the link, without a word to the worker.
 	Close func()
 

@@ -133,8 +133,15 @@ func (c *Conn) Link() *Link {
 	defer cancel()
 	link, err := c.peer.lane.Link(ctx, c.conn, c.dialed)
 	require.NoError(c.tb, err)
-	l := newLink(c.tb, drive(link))
-	l.OneSided, _ = link.(tl.OneSided)
+	d := drive(link)
+	l := newLink(c.tb, d)
+	switch link := link.(type) {
+	case tl.Mover:
+		l.OneSided = &patientMover{Mover: link, driven: d}
+	case tl.OneSided:
+		l.OneSided = link
+	}
+	_, l.Evicts = link.(tl.Evictor)
 	_, l.bulk = link.(tl.Bulk)
 	return l
 }

@@ -25,6 +25,15 @@ func (l *link) events(to []func()) []func() {
 	return to
 }
 
+func (l *link) transferEvents(to []func()) []func() {
+	for _, t := range l.transfers {
+		if !t.over {
+			to = append(to, func() { l.advance(t) })
+		}
+	}
+	return to
+}
+
 func (l *link) unchoke() {
 	l.choked = false
 	l.offerRoom()

@@ -81,13 +81,21 @@ func (l lane) Link(ctx context.Context, conn net.Conn, dialed bool) (tl.Link, er
 	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if n.config.Bulk {
-		return &bulky{flusher: flusher{n.ends[end]}}, nil
+	return n.ends[end].withAbilities(), nil
+}
+
+func (l *link) withAbilities() tl.Link {
+	switch c := l.network.config; {
+	case c.Mover && c.Flusher:
+		return flushingMover{mover{l, l}, flusher{l}}
+	case c.Mover:
+		return mover{l, l}
+	case c.Bulk:
+		return &bulky{flusher: flusher{l}}
+	case c.Flusher:
+		return flusher{l}
 	}
-	if n.config.Flusher {
-		return flusher{n.ends[end]}, nil
-	}
-	return n.ends[end], nil
+	return l
 }
 
 // addLink returns the index of the dialer's end.

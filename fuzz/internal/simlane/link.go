@@ -49,6 +49,7 @@ type link struct {
 
 	held, wire, inbox []*frame
 	exposures         []exposure
+	transfers         []*transfer
 	trace             []entry
 
 	choked      bool // it takes nothing until a Step says so
@@ -178,7 +179,7 @@ func (l *link) Arm() bool {
 		l.wantsRoom = false
 		return false
 	}
-	l.armed = !l.news && l.end == nil
+	l.armed = !l.news && l.end == nil && !slices.ContainsFunc(l.transfers, isOver)
 	return l.armed
 }
 
@@ -186,6 +187,6 @@ func (l *link) Close() error {
 	l.network.mu.Lock()
 	defer l.network.unlock()
 	l.note("close", tl.Header{}, 0)
-	l.closed, l.armed, l.held, l.inbox = true, false, nil, nil
+	l.closed, l.armed, l.held, l.inbox, l.transfers = true, false, nil, nil, nil
 	return nil
 }

@@ -13,13 +13,15 @@ import (
 
 // Config says what kind of lane a network imitates.
 type Config struct {
-	Seed     uint64
-	MaxBody  int
-	Window   int  // frames in flight before a link is full
-	Flusher  bool // links hold frames until they are flushed
-	Bulk     bool // links have a second path, on which frames are reordered
-	OneSided bool
-	Flaky    bool // some one-sided operations fail
+	Seed      uint64
+	MaxBody   int
+	Window    int  // frames in flight before a link is full
+	Flusher   bool // links hold frames until they are flushed
+	Bulk      bool // links have a second path, on which frames are reordered
+	OneSided  bool
+	Mover     bool // one-sided operations go on in the background; it overrides Bulk
+	SlowMover bool // and only while nothing else can happen
+	Flaky     bool // some one-sided operations fail
 }
 
 // A Network holds the links between some workers. They are numbered from 0 in the
@@ -38,11 +40,13 @@ type Network struct {
 
 // New returns a network with no links.
 func New(c Config) *Network {
+	c.Bulk = c.Bulk && !c.Mover
 	return &Network{config: c, stir: make(chan struct{}, 1), rand: rand.New(rand.NewPCG(c.Seed, 0))}
 }
 
 func (n *Network) costs() tl.Costs {
-	c := tl.Costs{Latency: 250 * time.Nanosecond, Bandwidth: 1e9, MaxBody: n.config.MaxBody, OneSidedCopies: true}
+	c := tl.Costs{Latency: 250 * time.Nanosecond, Bandwidth: 1e9, MaxBody: n.config.MaxBody}
+	c.OneSidedCopies = !n.config.Mover || n.config.Seed%2 == 0
 	if n.config.OneSided {
 		c.OneSidedBandwidth = 4e9
 	}
@@ -56,6 +60,11 @@ func (n *Network) Step() bool {
 	var events []func()
 	for _, l := range n.streams() {
 		events = l.events(events)
+	}
+	if len(events) == 0 || !n.config.SlowMover {
+		for _, l := range n.ends {
+			events = l.transferEvents(events)
+		}
 	}
 	if len(events) == 0 {
 		return false

@@ -21,6 +21,7 @@ type exposure struct {
 	buf     mem.Buffer
 	access  tl.Access
 	revoked bool
+	evicted bool
 }
 
 // mishap counts a one-sided operation, and reports whether it fails.
@@ -71,16 +72,29 @@ func (l *link) Write(src mem.Buffer, key []byte, offset, n int) error {
 	return l.transfer(src, key, offset, n, tl.WriteAccess)
 }
 
-// transfer is as unkind as the rules allow: a read goes on working after its key is
-// revoked, and an operation that fails leaves zeros where its bytes belong.
 func (l *link) transfer(local mem.Buffer, key []byte, offset, n int, access tl.Access) error {
 	l.network.mu.Lock()
 	defer l.network.mu.Unlock()
+	return l.copy(local, key, offset, n, access)
+}
+
+// target returns the peer's exposure that allows a request, or nil.
+func (l *link) target(local mem.Buffer, key []byte, offset, n int, access tl.Access) *exposure {
 	x := l.peer.exposure(key)
+	if x == nil || x.access != access || offset < 0 || n < 0 || n > min(local.Len(), x.buf.Len())-offset {
+		return nil
+	}
+	return x
+}
+
+// copy is as unkind as the rules allow: a read goes on working after its key is
+// revoked, and an operation that fails leaves zeros where its bytes belong.
+func (l *link) copy(local mem.Buffer, key []byte, offset, n int, access tl.Access) error {
+	x := l.target(local, key, offset, n, access)
 	switch {
-	case x == nil || x.access != access || offset < 0 || n < 0 || n > min(local.Len(), x.buf.Len())-offset:
+	case x == nil:
 		return errBadRequest
-	case l.cut || l.peer.closed:
+	case l.cut || l.peer.closed || x.evicted:
 		return errOneSided
 	case x.revoked && access == tl.WriteAccess:
 		l.breach("wrote with a key that had been revoked")

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"runtime"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"testing"
 )
@@ -37,7 +38,9 @@ func (r *Role) Go() *Process {
 // a test does.
 type understudy struct {
 	testing.TB
-	fatal    atomic.Bool
+	fatal atomic.Bool
+
+	mu       sync.Mutex
 	cleanups []func()
 }
 
@@ -57,10 +60,17 @@ func (u *understudy) Fatalf(format string, args ...any) {
 	u.FailNow()
 }
 
-func (u *understudy) Cleanup(f func()) { u.cleanups = append(u.cleanups, f) }
+func (u *understudy) Cleanup(f func()) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.cleanups = append(u.cleanups, f)
+}
 
 func (u *understudy) cleanUp() {
-	for _, f := range slices.Backward(u.cleanups) {
+	u.mu.Lock()
+	cleanups := u.cleanups
+	u.mu.Unlock()
+	for _, f := range slices.Backward(cleanups) {
 		f()
 	}
 }

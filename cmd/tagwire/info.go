@@ -25,8 +25,8 @@ func newInfoCommand() *cobra.Command {
 		Use:   "info",
 		Short: "List the lanes and the settings",
 		Long: `List the lanes, best first, with their nominal costs or the reason why this
-machine cannot use them; then every setting, with its present value and its
-default. Secrets are hidden.
+machine cannot use them; then the RDMA ports; then every setting, with its present
+value and its default. Secrets are hidden.
 
 If a setting is bad, the listing is followed by the error and the exit status is 1.`,
 		Example: `  tagwire info
@@ -50,6 +50,7 @@ If a setting is bad, the listing is followed by the error and the exit status is
 type infoReport struct {
 	Version  string        `json:"version"`
 	Lanes    []laneInfo    `json:"lanes"`
+	RDMA     rdmaInfo      `json:"rdma"`
 	Settings []settingInfo `json:"settings"`
 	Error    string        `json:"error,omitempty"`
 }
@@ -83,7 +84,7 @@ type settingInfo struct {
 
 // gatherInfo returns a whole report even when the settings are bad.
 func gatherInfo(drivers []tl.Driver) (infoReport, error) {
-	report := infoReport{Version: version()}
+	report := infoReport{Version: version(), RDMA: gatherRDMA()}
 	values, err := settings.Load()
 	var names []string
 	for _, d := range drivers {
@@ -142,6 +143,7 @@ func (r infoReport) writeText(w io.Writer) error {
 	for _, lane := range r.Lanes {
 		lane.writeText(&b)
 	}
+	r.RDMA.writeText(&b)
 	b.WriteString("\nSettings:\n")
 	for _, s := range r.Settings {
 		s.writeText(&b)

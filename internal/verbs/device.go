@@ -151,3 +151,6 @@ func (d *Device) NextEvent() (Event, bool, error) {
 	runtime.KeepAlive(&c)
 	return e, true, nil
 }
+
+// Bytes returns the size that m stands for.
+func (m MTU) Bytes() int { return 128 << m }

@@ -44,9 +44,6 @@ const (
 	MTU4096 MTU = 5 // IBV_MTU_4096
 )
 
-// Bytes returns the size that m stands for.
-func (m MTU) Bytes() int { return 128 << m }
-
 // GIDType is the protocol that an address is for.
 type GIDType uint32
 

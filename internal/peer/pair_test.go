@@ -38,6 +38,8 @@ type setup struct {
 	faulty   bool // reads and writes fail
 	calm     bool // nobody aborts, and the link is never cut
 	bulk     bool // pieces go on a path of their own
+	mover    bool // reads and writes go on in the background
+	evicts   bool // and a write key can be taken back by force
 
 	// These are flaws, to show that the search finds them.
 	loses wire.Kind // the link drops frames of this kind
@@ -76,7 +78,9 @@ type end struct {
 	inbox   []frame
 	loose   []frame // pieces on the bulk path, which may come at any time
 	exposed bool
+	evicted bool
 	closed  bool
+	device  device
 }
 
 // newPair is called with the engine's lock, which keeps its goroutine out.
@@ -96,6 +100,9 @@ func newPair(engine *progress.Engine, s setup) *pair {
 		if s.bulk {
 			link = &bulkEnd{end: e}
 		}
+		if s.mover {
+			link = moverEnd{e, e, e}
+		}
 		// With these costs, the automatic protocol has both sides copy a half.
 		e.conn.Attach(Attachment{Link: link, Costs: tl.Costs{
 			Latency: time.Nanosecond, Bandwidth: 1e6, MaxBody: tl.MinBody, OneSidedBandwidth: 1e12, OneSidedCopies: true,
@@ -113,12 +120,15 @@ func (p *pair) ends() [2]*end { return [2]*end{&p.sender, &p.receiver} }
 func (e *end) due() bool {
 	c := e.conn
 	return c.link != nil &&
-		(len(e.inbox) > 0 || e.other.closed || e.pair.cut || c.work && (!c.blocked || len(e.other.inbox) < e.pair.room))
+		(len(e.inbox) > 0 || e.device.over() || e.other.closed || e.pair.cut || c.work && (!c.blocked || len(e.other.inbox) < e.pair.room))
 }
 
 func (e *end) Start(r tl.Receiver) { e.to = r }
 func (e *end) Arm() bool           { return false }
-func (e *end) Close() error        { e.closed, e.inbox, e.loose = true, nil, nil; return nil }
+func (e *end) Close() error {
+	e.closed, e.inbox, e.loose, e.device = true, nil, nil, device{}
+	return nil
+}
 
 func (e *end) Send(h tl.Header, body []byte) bool {
 	if e.pair.cut || len(e.other.inbox) >= e.pair.room {
@@ -189,7 +199,7 @@ func (e *end) Read(dst mem.Buffer, _ []byte, offset, n int) error {
 
 func (e *end) Write(src mem.Buffer, _ []byte, offset, n int) error {
 	p := e.pair
-	if p.faulty || e.other.closed {
+	if p.faulty || e.other.closed || e.other.evicted {
 		return errCut
 	}
 	if !e.other.exposed || p.receive.done {

@@ -40,6 +40,8 @@ type event struct {
 var events = slices.Concat(
 	endEvents("sender", func(p *pair) *end { return &p.sender }),
 	endEvents("receiver", func(p *pair) *end { return &p.receiver }),
+	deviceEvents("sender", func(p *pair) *end { return &p.sender }, func(p *pair) *result { return &p.send }),
+	deviceEvents("receiver", func(p *pair) *end { return &p.receiver }, func(p *pair) *result { return &p.receive }),
 	[]event{
 		{"send", optional, func(p *pair) bool { return !p.send.begun }, func(p *pair) {
 			p.send.begun = true
@@ -58,7 +60,7 @@ var events = slices.Concat(
 			p.cancelled = true
 			p.r.Cancel(context.Canceled)
 		}},
-		{"its grace ends", inevitable, func(p *pair) bool { return p.receive.pending() && p.cancelled && !p.abandoned }, func(p *pair) {
+		{"its grace ends", inevitable, func(p *pair) bool { return p.receive.pending() && p.cancelled && !p.abandoned && !p.r.verdict.reached }, func(p *pair) {
 			p.abandoned = true
 			if p.r.abandon(); p.hasty && p.receive.pending() {
 				p.r.endTransfer(context.Canceled)
@@ -136,13 +138,14 @@ func (p *pair) unsettled() error {
 type fingerprint struct {
 	ends     [2]endFingerprint
 	flags    [12]bool
+	verdicts [2][2]bool
 	sender   rndv.Sender
 	receiver rndv.Receiver
 	target   [2]byte
 }
 
 type endFingerprint struct {
-	flags                  [17]bool
+	flags                  [23]bool
 	counts                 [4]int
 	inbox, loose, controls string
 }
@@ -153,17 +156,18 @@ func (p *pair) fingerprint() fingerprint {
 		p.cancelled, p.abandoned, p.cut, p.broken, p.receive.pending() && p.r.granted, p.misuse != nil,
 	}}
 	if s := p.pendingSend(); s != nil {
-		k.sender = s.machine
+		k.sender, k.verdicts[0] = s.machine, [2]bool{s.verdict.reached, s.verdict.err != nil}
 	}
 	if p.receive.pending() {
-		k.receiver = p.r.machine
+		k.receiver, k.verdicts[1] = p.r.machine, [2]bool{p.r.verdict.reached, p.r.verdict.err != nil}
 	}
 	for i, e := range p.ends() {
 		c, cl := e.conn, e.conn.closing
-		k.ends[i] = endFingerprint{inbox: printFrames(e.inbox), loose: printFrames(e.loose), controls: printFrames(c.control), flags: [17]bool{
+		k.ends[i] = endFingerprint{inbox: printFrames(e.inbox), loose: printFrames(e.loose), controls: printFrames(c.control), flags: [23]bool{
 			e.closed, e.exposed, c.work, c.blocked, errors.Is(c.ended, fault.ErrProtocol), errors.Is(c.ended, fault.ErrPeerFailed),
 			cl.begun, cl.local, cl.sentBye, cl.gotBye, cl.sentAck, cl.gotAck, cl.loss != nil,
 			c.out.queued.empty(), c.out.pushing.empty(), c.in.granting.empty(), c.in.pulling.empty(),
+			e.evicted, e.device.copy != nil, e.device.over(), e.device.err != nil, c.mover.toRead.empty(), c.mover.toWrite.empty(),
 		}, counts: [4]int{c.in.announced.Len(), c.hub.unexpected.Len(), int(c.out.next), c.hub.budget.free}}
 	}
 	return k
@@ -231,8 +235,10 @@ func TestRendezvousWithCancelAndClose(t *testing.T) {
 		{protocol: rndv.Auto, room: 4},
 		{protocol: rndv.Auto, room: 1, faulty: true},
 		{protocol: rndv.Auto, room: 1, faulty: true, bulk: true},
+		{protocol: rndv.Auto, room: 2, mover: true, calm: true},
+		{protocol: rndv.ByWrite, room: 1, mover: true, evicts: true},
 	} {
-		s.calm = s.protocol != rndv.ByWrite && os.Getenv("TWTEST_FULL") == ""
+		s.calm = s.calm || (s.protocol != rndv.ByWrite || s.mover) && os.Getenv("TWTEST_FULL") == ""
 		states, err := search(t, s)
 		require.NoError(t, err, "%+v", s)
 		t.Logf("%+v: %d states", s, states)

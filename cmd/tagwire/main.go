@@ -27,6 +27,7 @@ import (
 
 	// The command has every lane.
 	_ "github.com/tagwire/tagwire/tl/quic"
+	_ "github.com/tagwire/tagwire/tl/rdma"
 	_ "github.com/tagwire/tagwire/tl/self"
 	_ "github.com/tagwire/tagwire/tl/shm"
 	_ "github.com/tagwire/tagwire/tl/tcp"

@@ -30,6 +30,7 @@ var order = []string{
 	"internal/judge",
 	"internal/netlab/scenarios",
 	"internal/clustertest",
+	"internal/rdmatest",
 	"internal/launch",
 
 	"collectives",
@@ -43,6 +44,7 @@ var order = []string{
 	"internal/workertest",
 	"worker",
 	"tl/quic",
+	"tl/rdma",
 	"internal/handshake",
 	"internal/secure",
 	"internal/tcpnet",

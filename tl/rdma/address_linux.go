@@ -1,0 +1,74 @@
+package rdma
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+
+	"github.com/tagwire/tagwire/internal/rdmadev"
+	"github.com/tagwire/tagwire/internal/verbs"
+)
+
+const maxGIDs = 8
+
+// An address describes a device to the peer.
+type address struct {
+	GIDCount uint8
+	GIDs     [maxGIDs]struct {
+		Addr [16]byte
+		Type uint8
+	}
+	LID        uint16
+	Global     bool // it must be addressed by GID
+	MTU        uint8
+	Reads      uint8 // the most that may be in flight, either way
+	MaxMessage uint32
+}
+
+func describe(gids []rdmadev.GID, limits verbs.DeviceAttr, state verbs.PortAttr) address {
+	a := address{
+		GIDCount: uint8(len(gids)), LID: state.LID,
+		Global: state.LinkLayer == verbs.Ethernet || state.Flags&verbs.GRHRequired != 0,
+		MTU:    uint8(state.ActiveMTU), MaxMessage: state.MaxMessage,
+		Reads: uint8(min(limits.MaxQPRdAtom, limits.MaxQPInitRdAtom, pathDepth)),
+	}
+	for i, gid := range gids {
+		a.GIDs[i].Addr, a.GIDs[i].Type = gid.Addr.As16(), uint8(gid.Type)
+	}
+	return a
+}
+
+func (a *address) gids() (gids []rdmadev.GID) {
+	for _, gid := range a.GIDs[:min(a.GIDCount, maxGIDs)] {
+		gids = append(gids, rdmadev.GID{Addr: netip.AddrFrom16(gid.Addr).Unmap(), Type: verbs.GIDType(gid.Type)})
+	}
+	return gids
+}
+
+// route returns the way to a device of the peer, which chooses the same way back.
+func (d *device) route(to *address, dialed bool) (verbs.Path, error) {
+	const (
+		timeout     = 17 // about half a second
+		retries     = 6  // Soft-RoCE takes 7 for no limit
+		rnrTimer    = 12 // 0.64 ms
+		rnrPatience = 7  // no limit: a pool runs dry only if another peer breaks the rules
+	)
+	if to.Reads == 0 || to.MaxMessage < maxPacket {
+		return verbs.Path{}, fmt.Errorf("the peer's device takes only %d reads at once, and messages of %d bytes", to.Reads, to.MaxMessage)
+	}
+	ours, theirs, ok := rdmadev.Match(d.gids, to.gids())
+	if !dialed {
+		theirs, ours, ok = rdmadev.Match(to.gids(), d.gids)
+	}
+	if !ok {
+		return verbs.Path{}, errors.New("the peer's device has no address of the same kind (InfiniBand, RoCE v1, or RoCE v2 on IPv4 or IPv6)")
+	}
+	reads := min(d.address.Reads, to.Reads)
+	return verbs.Path{
+		Port: d.port, Global: d.address.Global || to.Global, GIDIndex: ours.Index, TrafficClass: d.trafficClass,
+		MTU:     rdmadev.PathMTU(verbs.MTU(d.address.MTU), verbs.MTU(to.MTU)),
+		PeerLID: to.LID, PeerGID: theirs.Addr.As16(),
+		ReadsOut: reads, ReadsIn: reads,
+		Timeout: timeout, Retries: retries, RNRTimer: rnrTimer, RNRRetries: rnrPatience,
+	}, nil
+}

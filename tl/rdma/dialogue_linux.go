@@ -1,0 +1,53 @@
+package rdma
+
+import (
+	"cmp"
+	"encoding/binary"
+	"fmt"
+	"io"
+	"math"
+	"net"
+)
+
+const version = 1
+
+// say is one step of a link's set-up. Each side tells the other either a value of
+// fixed size or, if it has a problem, why it cannot go on. Both write first, which is
+// safe because a step is far smaller than a socket's buffer.
+func say[T any](conn net.Conn, ours T, problem error) (theirs T, err error) {
+	step := []byte{version, 0}
+	if problem != nil {
+		reason := problem.Error()
+		reason = reason[:min(len(reason), math.MaxUint8)]
+		step = append([]byte{version, byte(len(reason))}, reason...)
+	} else if step, err = binary.Append(step, le, ours); err != nil {
+		return theirs, err
+	}
+	_, writeErr := conn.Write(step)
+	// A side that closed with this unread would reset the connection, and so might
+	// destroy its own reason.
+	theirs, err = hear[T](conn)
+	return theirs, cmp.Or(problem, err, writeErr)
+}
+
+func hear[T any](conn net.Conn) (value T, err error) {
+	var head [2]byte
+	if _, err := io.ReadFull(conn, head[:]); err != nil {
+		return value, fmt.Errorf("the peer left the set-up: %w", err)
+	}
+	if head[0] != version {
+		return value, fmt.Errorf("the peer has version %d of the rdma lane, and this is version %d", head[0], version)
+	}
+	if head[1] == 0 {
+		err = binary.Read(conn, le, &value)
+	} else {
+		reason := make([]byte, head[1])
+		if _, err = io.ReadFull(conn, reason); err == nil {
+			return value, fmt.Errorf("the peer cannot use it: %q", reason)
+		}
+	}
+	if err != nil {
+		return value, fmt.Errorf("the peer left the set-up: %w", err)
+	}
+	return value, nil
+}

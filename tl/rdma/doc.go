@@ -1,0 +1,17 @@
+// Package rdma is the lane for InfiniBand and RoCE, on Linux. A program gets it with
+//
+//	import _ "github.com/tagwire/tagwire/tl/rdma"
+//
+// It loads libibverbs at run time, so it needs no C toolchain. It does not encrypt.
+//
+// Frames travel on one reliable-connected queue pair to each peer. They are packed
+// into packets, which land in buffers that several links share. A packet is sent only
+// against a credit, and each credit stands for one of those buffers.
+//
+// Long messages are read or written by the devices, straight between the two users'
+// buffers. That work has a path of its own on each device, because a refused access
+// breaks the queue pair that made it. Paths are then remade, and frames go on.
+//
+// The connection on which the peer proved itself carries the set-up, and stays open
+// so that its end tells of the peer's exit.
+package rdma

@@ -1,0 +1,93 @@
+package rdma
+
+import (
+	"context"
+	"errors"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/tagwire/tagwire/internal/rdmadev"
+	"github.com/tagwire/tagwire/tl"
+)
+
+type lane struct {
+	config tl.Config
+	ports  []rdmadev.Port
+
+	mu      sync.Mutex
+	devices []*device // opened by the first link
+}
+
+func open(config tl.Config) (tl.Lane, error) {
+	ports, err := rdmadev.Usable()
+	if err != nil {
+		return nil, err
+	}
+	if limit := lockLimit(); limit < leastLocked {
+		return nil, lowLimit(limit)
+	}
+	return &lane{config: config, ports: ports[:min(len(ports), maxPaths)]}, nil
+}
+
+// Costs are those of a 100 Gbit/s adapter. The set-up is mostly registration.
+func (*lane) Costs() tl.Costs {
+	return tl.Costs{
+		Latency:           2 * time.Microsecond,
+		Bandwidth:         6e9,
+		MaxBody:           maxBody,
+		OneSidedBandwidth: 12e9,
+		OneSidedSetup:     20 * time.Microsecond,
+	}
+}
+
+// openDevices returns those of the lane's devices that can be opened, or else why none can.
+func (l *lane) openDevices() ([]*device, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.devices != nil {
+		return l.devices, nil
+	}
+	var failures error
+	for _, port := range l.ports {
+		d, err := openDevice(port, uint8(l.config.TrafficClass), l.config.Logger)
+		if err != nil {
+			l.config.Logger.Debug("cannot use an RDMA device", "device", port.Device, "error", err)
+			failures = errors.Join(failures, err)
+			continue
+		}
+		l.devices = append(l.devices, d)
+	}
+	if l.devices == nil {
+		return nil, failures
+	}
+	return l.devices, nil
+}
+
+func (l *lane) Link(ctx context.Context, conn net.Conn, dialed bool) (tl.Link, error) {
+	if ctx.Err() != nil {
+		return nil, errors.Join(context.Cause(ctx), conn.Close())
+	}
+	stop := context.AfterFunc(ctx, func() {
+		_ = conn.SetDeadline(time.Unix(1, 0)) // fails only if the link has been closed
+	})
+	made := &link{conn: conn, epoll: -1}
+	err := made.setUp(ctx, l, dialed)
+	if !stop() {
+		err = context.Cause(ctx)
+	}
+	if err != nil {
+		return nil, errors.Join(err, made.release())
+	}
+	return made, nil
+}
+
+func (l *lane) Close() (err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, d := range l.devices {
+		err = errors.Join(err, d.close())
+	}
+	l.devices = nil
+	return err
+}

@@ -1,0 +1,220 @@
+package rdma
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/tagwire/tagwire/internal/verbs"
+	"github.com/tagwire/tagwire/tl"
+)
+
+// closeLimit is how long Close waits for the peer's device to confirm the last frames.
+const closeLimit = time.Second
+
+type link struct {
+	receiver tl.Receiver
+	epoll    int   // holds the channels of all the link's queues
+	err      error // ends the link once the inbox is empty
+	closed   bool
+
+	// The watcher waits for conn to end.
+	conn    net.Conn
+	watcher sync.WaitGroup
+	hungUp  atomic.Bool
+
+	device    *device
+	queue     queue
+	qp        *verbs.QP
+	in        inbox
+	out       outbox
+	gathering bool // a frame has been accepted since the last Flush
+	refused   bool // the last Send found no room
+	toldEpoch uint32
+
+	mover
+}
+
+var _ interface {
+	tl.Flusher
+	tl.Pollable
+	tl.Mover
+	tl.Evictor
+} = (*link)(nil)
+
+func (l *link) Start(r tl.Receiver) {
+	l.receiver = r
+	l.watcher.Go(func() {
+		// The peer sends nothing after the set-up, so whatever comes is the end.
+		_, _ = l.conn.Read(make([]byte, 1))
+		l.hungUp.Store(true)
+		r.Wake()
+	})
+}
+
+// fail keeps the link's first error.
+func (l *link) fail(err error) {
+	if l.err == nil {
+		l.err = err
+	}
+}
+
+// Poll does not count a device's confirmations as progress: the worker would take them
+// for signs of life, and a device goes on confirming for a process that has stopped.
+func (l *link) Poll() (progressed bool, err error) {
+	if l.in.count == 0 {
+		// What the peer sent before it hung up is in the queue by now.
+		hungUp := l.hungUp.Load()
+		if !l.reap() && hungUp {
+			l.fail(io.EOF)
+		}
+	}
+	progressed, err = l.in.deliver(l.receiver)
+	if err != nil {
+		l.err = err
+	}
+	if len(l.active) > 0 {
+		progressed = l.move() || progressed
+	}
+	if l.err != nil && l.in.count == 0 {
+		return progressed, l.err
+	}
+	if l.err == nil && l.in.ripe() {
+		l.fail(l.in.repost())
+	}
+	l.tell()
+	return progressed, nil
+}
+
+// reap takes in a batch of completions, and reports whether there may be more.
+func (l *link) reap() (more bool) {
+	batch, err := l.queue.poll()
+	l.fail(err)
+	for i := range batch {
+		wc := &batch[i]
+		if wc.Status != verbs.Success {
+			l.fail(l.broken(wc.Status))
+		}
+		switch buffer := uint16(wc.ID); {
+		case wc.ID&receiveID == 0:
+			l.out.confirm(wc.ID)
+		case l.err != nil:
+			l.in.discard(buffer)
+		default:
+			l.fail(l.take(buffer, l.in.pool.buffer(buffer)[:wc.Len]))
+		}
+	}
+	return len(batch) == len(l.queue.batch)
+}
+
+// broken explains a request that failed.
+func (l *link) broken(status verbs.Status) error {
+	switch {
+	case status == verbs.LocalLength:
+		return breach("a packet is longer than %d bytes", maxPacket)
+	case l.hungUp.Load():
+		return io.EOF
+	}
+	return fmt.Errorf("the queue pair on %s failed: %v", l.device.Name, status)
+}
+
+// take acts on a packet's preamble, and queues its frames.
+func (l *link) take(buffer uint16, packet []byte) error {
+	p, frames, err := parsePreamble(packet)
+	switch {
+	case err != nil:
+	case p.last:
+		err = io.EOF
+	case l.out.credits+p.credits > maxWindow:
+		err = breach("%d credits on top of %d are more than a window holds", p.credits, l.out.credits)
+	default:
+		l.out.credits += p.credits
+		err = l.hearEpoch(p.epoch)
+	}
+	if err != nil {
+		l.in.discard(buffer)
+		return err
+	}
+	return l.in.add(buffer, frames)
+}
+
+func (l *link) Arm() bool {
+	l.fail(l.queue.arm())
+	for l.reap() {
+		continue // credits and the send queue's depth bound this
+	}
+	idle := l.armPaths()
+	l.tell()
+	if l.refused && l.out.canBegin(spareCredit) {
+		l.refused, idle = false, false
+	}
+	return idle && l.in.count == 0 && l.err == nil && !l.hungUp.Load()
+}
+
+func (l *link) Descriptor() (fd int, output bool) { return l.epoll, false }
+
+func (l *link) Signalled() {
+	if !l.closed {
+		for q := range l.queues {
+			l.fail(q.takeEvent())
+		}
+	}
+}
+
+// queues yields all the link's completion queues.
+func (l *link) queues(yield func(*queue) bool) {
+	if !yield(&l.queue) {
+		return
+	}
+	for _, p := range l.paths {
+		if !yield(&p.queue) {
+			return
+		}
+	}
+}
+
+func (l *link) Close() error {
+	if l.closed {
+		return nil
+	}
+	// A queue pair that is destroyed drops what it has not sent.
+	if l.post(); l.err == nil && l.out.confirmed < l.out.sealed {
+		l.out.sealLast(l.epoch)
+		l.post()
+		await(closeLimit, func() bool {
+			l.reap()
+			return l.out.confirmed == l.out.sealed || l.err != nil || l.hungUp.Load()
+		})
+	}
+	return l.release()
+}
+
+// release frees all that the link has, even if its set-up did not finish.
+func (l *link) release() error {
+	l.closed = true
+	l.fail(net.ErrClosed)
+	errs := []error{l.conn.Close(), l.closePaths()}
+	l.watcher.Wait()
+	if l.qp != nil {
+		// The pool's other links need the buffers that this one has filled.
+		errs = append(errs, l.qp.Fail())
+		for l.reap() {
+			continue
+		}
+		l.in.discardAll()
+		errs = append(errs, l.qp.Close(), l.in.pool.post(l.in.emptied))
+	}
+	if l.in.pool != nil {
+		errs = append(errs, l.device.leavePool(l.in.pool, l.in.window))
+	}
+	if l.epoll >= 0 {
+		errs = append(errs, unix.Close(l.epoll))
+	}
+	return errors.Join(append(errs, l.queue.close(), l.out.close())...)
+}

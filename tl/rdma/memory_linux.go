@@ -1,0 +1,90 @@
+package rdma
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/tagwire/tagwire/internal/verbs"
+)
+
+// A block is registered memory of the lane's own, outside Go's heap.
+type block struct {
+	bytes []byte
+	mr    verbs.MR
+}
+
+func (b *block) open(d *device, size int, access verbs.Access) (err error) {
+	if b.bytes, err = verbs.Map[byte](size); err != nil {
+		return err
+	}
+	b.mr, err = d.Register(b.bytes, access)
+	if errors.Is(err, unix.ENOMEM) || errors.Is(err, unix.EPERM) {
+		if limit := nominalLockLimit(); limit != unix.RLIM_INFINITY {
+			return fmt.Errorf("%w: %w", err, lowLimit(limit))
+		}
+	}
+	return err
+}
+
+func (b *block) sge(offset, n int) verbs.SGE {
+	return verbs.SGE{Addr: verbs.Addr(b.bytes) + uint64(offset), Len: uint32(n), LKey: b.mr.LKey}
+}
+
+func (b *block) close() error { return errors.Join(b.mr.Close(), verbs.Unmap(b.bytes)) }
+
+// A lease is a user's buffer, pinned and registered for one transfer. No registration
+// outlives it: Go may give the pages back to the system, and later use the same
+// addresses for others.
+type lease struct {
+	pinner runtime.Pinner
+	mrs    [maxPaths]verbs.MR
+}
+
+// add registers b, which has bytes, for the i'th path.
+func (l *lease) add(i int, d *device, b []byte, access verbs.Access) (err error) {
+	l.pinner.Pin(&b[0])
+	l.mrs[i], err = d.Register(b, access)
+	return err
+}
+
+// end returns when no device can reach the buffer.
+func (l *lease) end() (err error) {
+	for i := range l.mrs {
+		err = errors.Join(err, l.mrs[i].Close())
+	}
+	l.pinner.Unpin()
+	return err
+}
+
+const (
+	// leastLocked is the locked memory that a lane needs for its first few links.
+	leastLocked = 3 << 20
+	// ampleLocked is the limit from which memory stays registered between transfers.
+	ampleLocked = 1 << 30
+)
+
+// lockLimit returns how much memory this process may register.
+func lockLimit() uint64 {
+	var capabilities [2]unix.CapUserData
+	err := unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &capabilities[0])
+	if err == nil && capabilities[0].Effective&(1<<unix.CAP_IPC_LOCK) != 0 {
+		return unix.RLIM_INFINITY
+	}
+	return nominalLockLimit()
+}
+
+// nominalLockLimit leaves out privilege, which counts for nothing in a user namespace.
+func nominalLockLimit() uint64 {
+	var limit unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_MEMLOCK, &limit) != nil {
+		return unix.RLIM_INFINITY
+	}
+	return limit.Cur
+}
+
+func lowLimit(limit uint64) error {
+	return fmt.Errorf("the locked-memory limit of %d KiB is too low; raise it with ulimit -l unlimited, or a container's with --ulimit memlock=-1", limit>>10)
+}

@@ -1,0 +1,135 @@
+package rdma
+
+import (
+	"errors"
+	"net"
+)
+
+// maxSilences is how many transfers in a row may wait out a path that does not answer,
+// before the link does without its paths.
+const maxSilences = 2
+
+var (
+	errRemaking = errors.New("the link's paths are being remade")
+	errEvicted  = errors.New("the link's paths were reset to take a buffer back")
+)
+
+// A mover is the one-sided part of a link.
+//
+// When a path breaks, all are remade. The side that finds out resets its queue pairs and
+// starts a new epoch, which its packets then carry. Each side connects again only once it
+// knows that the other has reset too: a queue pair that was connected sooner could take a
+// write from the old epoch for a repeat, and confirm it without storing a byte.
+type mover struct {
+	paths []*path
+	epoch uint32
+	down  error // why the paths cannot be used now
+	lost  bool  // nor ever again
+
+	active, idle []*transfer
+	turn         int // the index in active of the transfer to serve next
+
+	exposures []*exposure // by slot
+	vacant    []uint32    // slots
+}
+
+// remake begins a new epoch.
+func (m *mover) remake(cause error) {
+	m.epoch++
+	if !m.lost {
+		m.down = errRemaking
+	}
+	for _, p := range m.paths {
+		if err := p.reset(cause); err != nil {
+			m.giveUp(err)
+		} else if p.silences >= maxSilences {
+			m.giveUp(cause)
+		}
+	}
+	for _, t := range m.active {
+		if t.left > 0 {
+			t.fail(cause)
+		}
+	}
+}
+
+func (m *mover) giveUp(cause error) {
+	m.paths[0].device.logger.Warn("long messages to a peer are now copied, because an RDMA path has failed", "error", cause)
+	m.down, m.lost = cause, true
+}
+
+// hearEpoch follows the epoch of the peer, which is never more than one away.
+func (m *mover) hearEpoch(theirs uint32) error {
+	switch theirs {
+	case m.epoch - 1:
+		return nil
+	case m.epoch + 1:
+		m.remake(errRemaking)
+	case m.epoch:
+	default:
+		return breach("a packet is of epoch %d, in epoch %d", theirs, m.epoch)
+	}
+	if m.down == nil || m.lost {
+		return nil
+	}
+	m.down = nil
+	for _, p := range m.paths {
+		if err := p.connect(m.epoch); err != nil {
+			m.giveUp(err)
+			break
+		}
+	}
+	return nil
+}
+
+// stripes returns the paths over which n bytes are spread.
+func (m *mover) stripes(n int) []*path { return m.paths[:min(len(m.paths), 1+(n-1)/stripe)] }
+
+// reapPaths takes in the completions of transfers, and reports whether there were any.
+func (m *mover) reapPaths() (some bool) {
+	for _, p := range m.paths {
+		if p.busy() {
+			reaped, err := p.reap()
+			if some = some || reaped; err != nil {
+				m.remake(err)
+			}
+		}
+	}
+	return some
+}
+
+// armPaths reports whether every transfer is waiting for a device, which will signal.
+func (m *mover) armPaths() bool {
+	for _, p := range m.paths {
+		if p.busy() {
+			if err := p.queue.arm(); err != nil {
+				m.remake(err)
+			}
+		}
+	}
+	if m.reapPaths() {
+		return false
+	}
+	for _, t := range m.active {
+		if t.over() {
+			return false
+		}
+	}
+	return true
+}
+
+// closePaths lets go of every buffer, this side's and those open to the peer.
+func (m *mover) closePaths() (err error) {
+	m.down, m.lost = net.ErrClosed, true
+	for _, p := range m.paths {
+		err = errors.Join(err, p.close())
+	}
+	for _, t := range m.active {
+		err = errors.Join(err, t.lease.end())
+	}
+	for _, e := range m.exposures {
+		err = errors.Join(err, e.lease.end())
+	}
+	m.paths, m.active, m.exposures, m.vacant = nil, nil, nil, nil
+	return err
+}

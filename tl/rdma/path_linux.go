@@ -1,0 +1,119 @@
+package rdma
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/tagwire/tagwire/internal/verbs"
+)
+
+const (
+	maxPaths  = 4
+	pathDepth = 8         // requests in flight
+	stripe    = 256 << 10 // the most that one request moves
+)
+
+// A path is a queue pair for reads and writes, on one device.
+type path struct {
+	device *device
+	route  verbs.Path
+	chunk  int // stripe, or less if either device demands it
+	queue  queue
+	qp     *verbs.QP // nil once closed
+	chain  chain
+
+	// Requests are numbered from 0, and complete in order.
+	begun, ended uint64
+	owners       [pathDepth]*transfer // nil for the trial
+
+	silences int    // times in a row that the peer's device has not answered
+	bytes    uint64 // asked for so far
+}
+
+func (p *path) open(d *device) (err error) {
+	p.device = d
+	// The queue may also hold completions from before a reset.
+	if err := errors.Join(p.queue.open(d, 2*pathDepth), p.chain.open(pathDepth)); err != nil {
+		return err
+	}
+	p.qp, err = d.NewQP(p.queue.cq, p.queue.cq, nil, verbs.QPCap{SendWR: pathDepth, SendSGE: 1, RecvWR: 1, RecvSGE: 1})
+	return err
+}
+
+// connect readies a queue pair that is new or has been reset. Each epoch starts from
+// another sequence number, so that a packet left over from the last is out of place.
+func (p *path) connect(epoch uint32) error {
+	const spread, mask = 0x9e3779, 1<<24 - 1
+	p.route.PSN = epoch * spread & mask
+	p.route.PeerPSN = p.route.PSN
+	if err := p.qp.Init(p.device.port, verbs.RemoteRead|verbs.RemoteWrite); err != nil {
+		return err
+	}
+	return p.qp.Connect(p.route)
+}
+
+func (p *path) busy() bool { return p.begun != p.ended }
+func (p *path) full() bool { return p.begun-p.ended == pathDepth }
+
+// stage adds a request to those that post will make.
+func (p *path) stage(owner *transfer, op verbs.Opcode, local verbs.SGE, remote uint64, key uint32) {
+	wr := p.chain.add(p.begun, op, local)
+	wr.Flags, wr.RemoteAddr, wr.RKey = verbs.Signaled, remote, key
+	p.owners[p.begun%pathDepth] = owner
+	p.begun++
+	p.bytes += uint64(local.Len)
+}
+
+func (p *path) post() error { return p.chain.post(p.qp) }
+
+// reap takes in completions. After an error the path must be reset.
+func (p *path) reap() (some bool, err error) {
+	batch, err := p.queue.poll()
+	for i := range batch {
+		switch wc := &batch[i]; {
+		case wc.ID < p.ended: // from before a reset
+		case wc.Status == verbs.Success:
+			p.endRequest(nil)
+			p.silences = 0
+		default:
+			if wc.Status == verbs.RetryExceeded {
+				p.silences++
+			}
+			return true, fmt.Errorf("%s: %v", p.device.Name, wc.Status)
+		}
+	}
+	return len(batch) > 0, err
+}
+
+func (p *path) endRequest(err error) {
+	if t := p.owners[p.ended%pathDepth]; t != nil {
+		t.inFlight--
+		t.fail(err)
+	}
+	p.ended++
+}
+
+// reset stops all traffic on the path, both ways, and fails its requests with cause.
+// If it returns an error, it has had to close the queue pair.
+func (p *path) reset(cause error) (err error) {
+	if p.qp == nil {
+		return nil
+	}
+	if err = p.qp.Reset(); err != nil {
+		err = errors.Join(err, p.qp.Close())
+		p.qp = nil
+	}
+	for p.chain.n = 0; p.busy(); {
+		p.endRequest(cause)
+	}
+	_, pollErr := p.queue.poll() // leaves room for the completions of the next epoch
+	return errors.Join(err, pollErr)
+}
+
+func (p *path) close() (err error) {
+	if p.qp != nil {
+		err = p.qp.Close()
+		p.qp = nil
+	}
+	return errors.Join(err, p.queue.close(), p.chain.close())
+}

@@ -1,0 +1,83 @@
+package rdma
+
+import (
+	"errors"
+	"runtime"
+	"time"
+
+	"github.com/tagwire/tagwire/internal/verbs"
+)
+
+// A queue is a completion queue on which a link can sleep.
+type queue struct {
+	channel *verbs.Channel
+	cq      *verbs.CQ
+	armed   bool // an event has been asked for, and not yet taken
+	batch   [32]verbs.WC
+
+	completions uint64
+}
+
+func (q *queue) open(d *device, size int) (err error) {
+	if q.channel, err = d.NewChannel(); err != nil {
+		return err
+	}
+	q.cq, err = d.NewCQ(size, q.channel)
+	return err
+}
+
+// poll returns some completions, which are valid until the next call.
+func (q *queue) poll() ([]verbs.WC, error) {
+	n, err := q.cq.Poll(q.batch[:])
+	q.completions += uint64(n)
+	return q.batch[:n], err
+}
+
+// arm asks for an event at the next completion. Those that have come already raise
+// none, so the caller must poll afterwards.
+func (q *queue) arm() error {
+	if q.armed {
+		return nil
+	}
+	q.armed = true
+	return q.cq.Notify()
+}
+
+// takeEvent takes the one event that arm may have brought.
+func (q *queue) takeEvent() error {
+	if !q.armed {
+		return nil
+	}
+	taken, err := q.channel.Take()
+	q.armed = !taken
+	return err
+}
+
+func (q *queue) close() (err error) {
+	if q.cq != nil {
+		err = q.cq.Close()
+	}
+	if q.channel != nil {
+		err = errors.Join(err, q.channel.Close())
+	}
+	return err
+}
+
+// await calls done until it reports true or the limit has passed, and returns its
+// last answer. It is for the set-up and the close, when no worker watches the queues.
+func await(limit time.Duration, done func() bool) bool {
+	const spin = 100 * time.Microsecond
+	for start := time.Now(); ; {
+		waited := time.Since(start)
+		switch {
+		case done():
+			return true
+		case waited > limit:
+			return false
+		case waited < spin:
+			runtime.Gosched()
+		default:
+			time.Sleep(spin)
+		}
+	}
+}

@@ -1,0 +1,76 @@
+package rdma
+
+import "github.com/tagwire/tagwire/tl"
+
+// spareCredit is kept for a packet that returns credits, or two peers that had both
+// run out would wait for each other.
+const spareCredit = 1
+
+// Send posts the first frame after a Flush at once, and gathers those that follow.
+func (l *link) Send(h tl.Header, body []byte) bool {
+	o := &l.out
+	if o.filling != nil && len(o.filling)+frameHeaderSize+len(body) > maxPacket {
+		if l.seal(); o.chain.n == maxChain {
+			l.post()
+		}
+	}
+	if l.err != nil {
+		return false
+	}
+	if o.filling == nil {
+		if l.refused = !o.canBegin(spareCredit); l.refused {
+			l.post()
+			return false
+		}
+		o.begin()
+	}
+	used := len(o.filling)
+	o.filling = o.filling[:used+putFrame(o.filling[used:maxPacket], h, body)]
+	if !l.gathering {
+		l.gathering = true
+		l.post()
+	}
+	return true
+}
+
+// Flush always finishes, because a packet has its credit and its room from the start.
+// A frame has left the process once the device has been told of it.
+func (l *link) Flush() bool {
+	l.gathering = false
+	l.post()
+	return true
+}
+
+func (l *link) seal() {
+	l.out.seal(preamble{credits: l.in.grant(), epoch: l.epoch})
+	l.toldEpoch = l.epoch
+}
+
+// post hands every accepted frame to the device.
+func (l *link) post() {
+	if l.err != nil {
+		return
+	}
+	if l.out.filling != nil {
+		l.seal()
+	}
+	l.fail(l.out.chain.post(l.qp))
+}
+
+// tell sends the peer the news that cannot wait for a frame to travel with.
+func (l *link) tell() {
+	spare := spareCredit
+	switch {
+	case l.err != nil:
+		return
+	case l.in.peerIsShort():
+		l.fail(l.in.repost())
+		spare = 0
+	case l.toldEpoch == l.epoch:
+		return
+	}
+	if l.out.filling == nil && l.out.canBegin(spare) {
+		l.out.begin()
+	}
+	l.post()
+}

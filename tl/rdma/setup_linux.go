@@ -1,0 +1,225 @@
+package rdma
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/tagwire/tagwire/internal/verbs"
+)
+
+const (
+	// trialSize makes a trial need packets of the largest size.
+	trialSize = 4096
+	// trialLimit is how long a network that drops everything delays the next lane.
+	trialLimit = 3 * time.Second
+)
+
+// An offer is the first step of the set-up. The peers' devices pair up in order.
+type offer struct {
+	Count uint8
+	Paths [maxPaths]pathOffer
+}
+
+type pathOffer struct {
+	Device address
+	QP     uint32
+	// The trial is to read a page of random bytes.
+	Page   uint64
+	Key    uint32
+	Digest [sha256.Size]byte
+}
+
+// A verdict says which paths have come through a step.
+type verdict [maxPaths]bool
+
+// A candidate is a path that has yet to be proved.
+type candidate struct {
+	path
+	page, copied block
+	err          error // why it has dropped out
+}
+
+// setUp connects a new link to its peer. After an error, release frees what it made.
+func (l *link) setUp(ctx context.Context, from *lane, dialed bool) error {
+	if err := l.findPaths(ctx, from, dialed); err != nil {
+		return err
+	}
+	first := l.paths[0]
+	var ours uint32
+	err := l.openFrames(first.device)
+	if err == nil {
+		ours = l.qp.Num
+	}
+	theirs, err := say(l.conn, ours, err)
+	if err != nil {
+		return err
+	}
+	route := first.route
+	route.PeerQP = theirs
+	_, err = say(l.conn, struct{}{}, l.qp.Connect(route))
+	return err
+}
+
+// findPaths gives the link each path on which both sides' trials succeed.
+func (l *link) findPaths(ctx context.Context, from *lane, dialed bool) (err error) {
+	devices, err := from.openDevices()
+	ours := offer{Count: uint8(len(devices))}
+	candidates := make([]*candidate, len(devices))
+	for i, d := range devices {
+		candidates[i] = new(candidate)
+		if err == nil {
+			ours.Paths[i], err = candidates[i].open(d)
+		}
+	}
+	defer func() {
+		for _, c := range candidates {
+			if err == nil && c.err == nil {
+				l.paths = append(l.paths, &c.path)
+			} else {
+				from.config.Logger.Debug("an RDMA path is not used", "error", errors.Join(cmp.Or(c.err, err), c.close()))
+			}
+		}
+		for _, c := range candidates {
+			err = errors.Join(err, c.page.close(), c.copied.close())
+		}
+	}()
+
+	theirs, err := say(l.conn, ours, err)
+	if err != nil {
+		return err
+	}
+	for i, c := range candidates {
+		if c.err = errors.New("the peer has no device to pair with it"); i < int(theirs.Count) {
+			c.err = c.meet(theirs.Paths[i], dialed)
+		}
+	}
+	if err := l.agree(candidates); err != nil {
+		return err
+	}
+	try(ctx, candidates, &theirs)
+	return l.agree(candidates)
+}
+
+// agree drops the candidates that the peer has dropped, and fails if none is left.
+func (l *link) agree(candidates []*candidate) error {
+	var ours verdict
+	for i, c := range candidates {
+		ours[i] = c.err == nil
+	}
+	theirs, err := say(l.conn, ours, noneLeft(candidates))
+	if err != nil {
+		return err
+	}
+	for i, c := range candidates {
+		if c.err == nil && !theirs[i] {
+			c.err = errors.New("it does not work from the peer's side")
+		}
+	}
+	return noneLeft(candidates)
+}
+
+func noneLeft(candidates []*candidate) error {
+	for _, c := range candidates {
+		if c.err == nil {
+			return nil
+		}
+	}
+	first := candidates[0]
+	return fmt.Errorf("no device reaches the peer; on %s: %w", first.device.Name, first.err)
+}
+
+func (c *candidate) open(d *device) (pathOffer, error) {
+	if err := cmp.Or(c.path.open(d), c.page.open(d, trialSize, verbs.RemoteRead), c.copied.open(d, trialSize, verbs.LocalWrite)); err != nil {
+		return pathOffer{}, fmt.Errorf("%s: %w", d.Name, err)
+	}
+	rand.Read(c.page.bytes)
+	return pathOffer{
+		Device: d.address, QP: c.qp.Num,
+		Page: verbs.Addr(c.page.bytes), Key: c.page.mr.RKey, Digest: sha256.Sum256(c.page.bytes),
+	}, nil
+}
+
+// meet connects the candidate to its twin.
+func (c *candidate) meet(theirs pathOffer, dialed bool) (err error) {
+	if c.route, err = c.device.route(&theirs.Device, dialed); err != nil {
+		return err
+	}
+	c.route.PeerQP = theirs.QP
+	c.chunk = int(min(stripe, c.device.address.MaxMessage, theirs.Device.MaxMessage))
+	return c.connect(0)
+}
+
+// try runs the trials of the candidates that are left, all at once.
+func try(ctx context.Context, candidates []*candidate, theirs *offer) {
+	unanswered := fmt.Errorf("a trial transfer had no answer in %v; check that both devices are on one network", trialLimit)
+	for i, c := range candidates {
+		if c.err == nil {
+			c.stage(nil, verbs.OpRead, c.copied.sge(0, trialSize), theirs.Paths[i].Page, theirs.Paths[i].Key)
+			c.err = cmp.Or(c.post(), unanswered)
+		}
+	}
+	await(trialLimit, func() bool {
+		waiting := false
+		for i, c := range candidates {
+			if errors.Is(c.err, unanswered) {
+				c.err = c.judge(theirs.Paths[i].Digest[:], unanswered)
+				waiting = waiting || errors.Is(c.err, unanswered)
+			}
+		}
+		return !waiting || ctx.Err() != nil
+	})
+}
+
+// judge returns the result of the candidate's trial, or pending.
+func (c *candidate) judge(digest []byte, pending error) error {
+	if _, err := c.reap(); err != nil {
+		return fmt.Errorf("a trial transfer failed: %w", err)
+	}
+	if c.busy() {
+		return pending
+	}
+	if got := sha256.Sum256(c.copied.bytes); !bytes.Equal(got[:], digest) {
+		return errors.New("a trial transfer brought the wrong bytes")
+	}
+	return nil
+}
+
+// openFrames makes what carries the link's frames, and the set of all its descriptors.
+func (l *link) openFrames(d *device) (err error) {
+	l.device = d
+	if l.in.pool, err = d.joinPool(); err != nil {
+		return err
+	}
+	l.in.window, l.in.granted, l.out.credits = minWindow, minWindow, minWindow
+	if err := cmp.Or(l.out.open(d), l.queue.open(d, sendDepth+1+poolBuffers)); err != nil {
+		return err
+	}
+	// Devices differ in what they can send inline, and say so only by refusing.
+	for _, inline := range []uint32{220, 64, 0} {
+		sizes := verbs.QPCap{SendWR: sendDepth + 1, SendSGE: 1, Inline: inline}
+		if l.qp, err = d.NewQP(l.queue.cq, l.queue.cq, l.in.pool.srq, sizes); err == nil {
+			break
+		}
+	}
+	if err != nil {
+		return err
+	}
+	l.out.qp = l.qp
+	if l.epoll, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC); err != nil {
+		return fmt.Errorf("epoll_create: %w", err)
+	}
+	for q := range l.queues {
+		if err := unix.EpollCtl(l.epoll, unix.EPOLL_CTL_ADD, q.channel.FD(), &unix.EpollEvent{Events: unix.EPOLLIN}); err != nil {
+			return fmt.Errorf("epoll_ctl: %w", err)
+		}
+	}
+	return l.qp.Init(d.port, 0)
+}

@@ -133,7 +133,7 @@ func roughSums(ctx context.Context, t *testing.T, comms []*collectives.Comm, kin
 }
 
 func TestEveryRankAndRunGetsTheSameBits(t *testing.T) {
-	for _, hosts := range []string{"aaa", "aaaaaa", "aaabbbb"} {
+	for _, hosts := range testenv.Sized([]string{"aaa", "aaaaaa", "aaabbbb"}, []string{"aaa", "aabbb"}) {
 		t.Run(hosts, func(t *testing.T) {
 			first := map[string][]float32{}
 			for range 2 {
@@ -180,7 +180,7 @@ func TestEveryRankGetsTheSameNaN(t *testing.T) {
 func TestReproducibleModeDependsOnValuesAndRanksAlone(t *testing.T) {
 	const long = 9000
 	on := collectives.WithSetting("TAGWIRE_REPRODUCIBLE", "on")
-	for _, hosts := range []string{"abb", "babab", "aaabbbb"} {
+	for _, hosts := range testenv.Sized([]string{"abb", "babab", "aaabbbb"}, []string{"babab"}) {
 		t.Run(hosts, func(t *testing.T) {
 			size := len(hosts)
 			comms, ctx := local(t, size, on)

@@ -13,6 +13,7 @@ import (
 	"github.com/tagwire/tagwire/collectives"
 	"github.com/tagwire/tagwire/endpoint"
 	"github.com/tagwire/tagwire/internal/schedule"
+	"github.com/tagwire/tagwire/internal/testenv"
 	"github.com/tagwire/tagwire/tl/mem"
 )
 
@@ -92,7 +93,7 @@ func TestMismatchGivesBothCalls(t *testing.T) {
 }
 
 func TestEveryAlgorithmNoticesAMismatch(t *testing.T) {
-	for _, size := range []int{2, 5} {
+	for _, size := range testenv.Sized([]int{2, 5}, []int{3}) {
 		t.Run(fmt.Sprint(size), func(t *testing.T) {
 			comms, ctx := local(t, size)
 			odd := 0

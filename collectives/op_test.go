@@ -143,7 +143,7 @@ func compositions(kind schedule.Kind, size, count, root int) trial[uint64] {
 
 func TestOwnOperators(t *testing.T) {
 	modular := func(a, b uint32) uint32 { return uint32((uint64(a) + uint64(b)) % 65521) }
-	for size := 2; size <= 9; size++ {
+	for size := 2; size <= mostRanks; size++ {
 		t.Run(fmt.Sprint(size), func(t *testing.T) {
 			comms, ctx := local(t, size)
 			everyMethod(t, comms, func(kind schedule.Kind, a schedule.Algorithm) {

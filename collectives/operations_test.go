@@ -14,6 +14,9 @@ import (
 	"github.com/tagwire/tagwire/tl/mem"
 )
 
+// mostRanks is where a test of each number of ranks stops.
+var mostRanks = testenv.Sized(9, 5)
+
 // longCount returns a count that gives a rank's longer buffer about so many bytes,
 // or fewer under the race detector, and that divides evenly by nothing.
 func longCount(kind schedule.Kind, size, bytes int) int {
@@ -28,7 +31,7 @@ func longCount(kind schedule.Kind, size, bytes int) int {
 }
 
 func TestEveryAlgorithmAtEverySize(t *testing.T) {
-	for size := 1; size <= 9; size++ {
+	for size := 1; size <= mostRanks; size++ {
 		t.Run(fmt.Sprint(size), func(t *testing.T) {
 			comms, ctx := local(t, size)
 			root := 0
@@ -48,7 +51,7 @@ func TestEveryAlgorithmAtEverySize(t *testing.T) {
 }
 
 func TestBlockingCallsAtEveryRoot(t *testing.T) {
-	for size := 1; size <= 9; size++ {
+	for size := 1; size <= mostRanks; size++ {
 		t.Run(fmt.Sprint(size), func(t *testing.T) {
 			comms, ctx := local(t, size)
 			each(comms, func(c *collectives.Comm) {
@@ -97,7 +100,7 @@ func TestEitherSideOfTheEagerLimit(t *testing.T) {
 
 func TestBetweenProcesses(t *testing.T) {
 	processLanes(t, func(t *testing.T, lane string) {
-		for _, size := range []int{2, 3} {
+		for _, size := range testenv.Sized([]int{2, 3}, []int{3}) {
 			t.Run(fmt.Sprint(size), func(t *testing.T) {
 				job(t, lane, size, func(r rank) {
 					turn := 0
@@ -234,7 +237,7 @@ func TestManyCollectivesInFlight(t *testing.T) {
 			var parts []*part[uint32]
 			var reqs []collectives.Request
 			kinds := schedule.Kinds()
-			for i := range 300 {
+			for i := range testenv.Sized(300, 100) {
 				count := []int{1, 5000, 0, 40, 300}[i%5]
 				p := sums(kinds[i%len(kinds)], size, count+i%3, i%size).part(r.Rank(), (i+r.Rank())%3 == 0)
 				if i%50 == 49 { // a blocking one among them

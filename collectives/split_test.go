@@ -17,6 +17,7 @@ import (
 	"github.com/tagwire/tagwire/collectives"
 	"github.com/tagwire/tagwire/endpoint"
 	"github.com/tagwire/tagwire/internal/schedule"
+	"github.com/tagwire/tagwire/internal/testenv"
 	"github.com/tagwire/tagwire/tl/mem"
 )
 
@@ -233,7 +234,7 @@ func TestNobodyWaitsForARankThatClosedAChild(t *testing.T) {
 // A rank that leaves at once must not fail those that are still in the call.
 func TestCloseStraightAfterACollective(t *testing.T) {
 	everyLane(t, func(t *testing.T, lane string) {
-		comms, ctx := local(t, 7, collectives.WithLanes(lane))
+		comms, ctx := local(t, testenv.Sized(7, 4), collectives.WithLanes(lane))
 		everyMethod(t, comms, func(kind schedule.Kind, _ schedule.Algorithm) {
 			each(comms, func(c *collectives.Comm) {
 				child := split(ctx, t, c, 0, 0)

@@ -68,7 +68,7 @@ func TestCancelledUnmatchedSendNeverArrives(t *testing.T) {
 }
 
 func TestSendToAStoppedPeerCanBeCancelled(t *testing.T) {
-	const size = 8 << 20
+	size := testenv.Sized(8<<20, 2<<20)
 	everyRoute(t, workertest.ProcessLanes, func(t *testing.T, r route) {
 		s := pair(t, r.lane, func(s *side) {
 			buf := r.recvBuffer(s, size)
@@ -204,7 +204,8 @@ func TestMatchedReceiveFromAStoppedPeerCanBeCancelled(t *testing.T) {
 // Each send is cancelled a little later than the one before, and its buffer is
 // spoiled at once. So is each receive's, to show that nothing writes there later.
 func TestSendCancelledInMidTransfer(t *testing.T) {
-	const size, rounds = 1 << 20, 24
+	const size = 1 << 20
+	rounds := testenv.Sized(24, 8)
 	everyRoute(t, workertest.AllLanes, func(t *testing.T, r route) {
 		s := pair(t, r.lane, func(s *side) {
 			buf, want := r.recvBuffer(s, size), pattern(1, size)
@@ -230,7 +231,8 @@ func TestSendCancelledInMidTransfer(t *testing.T) {
 			copy(data, want)
 			s.Expect(fenceTag, nil)
 			send := s.Endpoint.ISend(1, data)
-			for began := time.Now(); time.Since(began) < time.Duration(round*round)*time.Microsecond; {
+			delay := 576 * time.Microsecond * time.Duration(round*round) / time.Duration(rounds*rounds)
+			for began := time.Now(); time.Since(began) < delay; {
 				send.Test()
 			}
 			_, err := send.Wait(endedContext())

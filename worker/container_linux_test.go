@@ -102,7 +102,7 @@ func denyCrossMemory(tb testing.TB) {
 }
 
 func TestCrossMemoryCallsAreDenied(t *testing.T) {
-	const size = 64 << 20
+	size := testenv.Sized(64<<20, 4<<20)
 	if _, err := unix.PrctlRetInt(unix.PR_GET_SECCOMP, 0, 0, 0, 0); err != nil {
 		testenv.Skip(t, "there is no seccomp: %v", err)
 	}

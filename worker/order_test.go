@@ -17,7 +17,8 @@ import (
 )
 
 func TestShortMessagesDoNotOvertakeLongOnes(t *testing.T) {
-	sizes := []int{4 << 20, 8, 4 << 20, 8, 0, 70_000, 8}
+	long := testenv.Sized(4<<20, bulky)
+	sizes := []int{long, 8, long, 8, 0, 70_000, 8}
 	everyRoute(t, workertest.AllLanes, func(t *testing.T, r route) {
 		s := pair(t, r.lane, func(s *side) {
 			var reqs []endpoint.Request
@@ -26,7 +27,7 @@ func TestShortMessagesDoNotOvertakeLongOnes(t *testing.T) {
 			}
 			require.NoError(s, endpoint.WaitAll(s.Context(), reqs...))
 		}, r.option())
-		buf := r.recvBuffer(t, 4<<20)
+		buf := r.recvBuffer(t, long)
 		for i, size := range sizes {
 			status := s.Wait(s.Worker.IRecv(buf, tagmatch.Tag(7)))
 			workertest.RequireBytes(t, pattern(uint64(i), size), buf[:status.Len])

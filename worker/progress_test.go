@@ -22,7 +22,7 @@ import (
 var noHeartbeats = worker.WithSetting("TAGWIRE_LIVENESS", "off")
 
 func TestSendAdvancesWhileItsCallerSleeps(t *testing.T) {
-	const size = 32 << 20
+	size := testenv.Sized(32<<20, 12<<20)
 	everyLane(t, func(t *testing.T, lane string) {
 		s := pair(t, lane, func(s *side) {
 			send := s.Endpoint.ISend(1, pattern(1, size))
@@ -87,7 +87,7 @@ func TestSendsWaitForTheConnection(t *testing.T) {
 // Each side pauses for about as long as the other spins, or as a tick of its
 // background goroutine, so that messages meet it on its way to sleep.
 func TestNoWakeUpIsLost(t *testing.T) {
-	const rounds = 240
+	rounds := testenv.Sized(240, 80)
 	pauses := []time.Duration{0, 5, 20, 25, 50, 75, 400, 1000}
 	play := func(s *side, turn int) {
 		random := rand.New(rand.NewPCG(1, uint64(turn)))
@@ -161,7 +161,7 @@ func TestNoWakeUpIsLostAmongSeveralPeers(t *testing.T) {
 }
 
 func TestSenderWakesWhenAFullLinkDrains(t *testing.T) {
-	const size = 32 << 20
+	size := testenv.Sized(32<<20, 12<<20)
 	for _, spin := range []string{"auto", "0"} {
 		t.Run("spin "+spin, func(t *testing.T) {
 			processLanes(t, func(t *testing.T, lane string) {

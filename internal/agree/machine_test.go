@@ -5,7 +5,6 @@ package agree
 import (
 	"fmt"
 	"math/rand/v2"
-	"os"
 	"slices"
 	"testing"
 
@@ -13,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tagwire/tagwire/internal/explore"
+	"github.com/tagwire/tagwire/internal/testenv"
 )
 
 // search visits every order of every event, with deaths and suspicions at any step.
@@ -74,7 +74,7 @@ func number[T comparable](seen map[T]int, value T) rune {
 
 func TestEveryOrderOfEvents(t *testing.T) {
 	cases := [][2]int{{1, 1}, {2, 3}, {3, 1}, {4, 0}} // ranks and faults
-	if os.Getenv("TWTEST_FULL") != "" {
+	if testenv.Exhaustive() {
 		cases = append(cases, [2]int{3, 2})
 	}
 	for _, c := range cases {

@@ -60,6 +60,8 @@ func hear(t *testing.T, verdicts []verdict, opts ...collectives.Option) {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), testenv.Patience)
 	defer cancel()
+	// A rank that polls yields its core, and on a busy machine waits long to get it back.
+	opts = append(opts, collectives.WithSetting("TAGWIRE_SPIN", "0"))
 	comms, err := collectives.Local(ctx, len(verdicts), opts...)
 	require.NoError(t, err)
 	var ranks sync.WaitGroup

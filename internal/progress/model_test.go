@@ -4,7 +4,6 @@ package progress
 
 import (
 	"errors"
-	"os"
 	"strings"
 	"testing"
 
@@ -12,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tagwire/tagwire/internal/explore"
+	"github.com/tagwire/tagwire/internal/testenv"
 )
 
 // This file and steps_test.go model an engine whose one source is a connection
@@ -175,7 +175,7 @@ func TestNoWakeUpIsLost(t *testing.T) {
 		{descriptor: true, sends: true, alone: true, cancels: true},
 		{sends: true, alone: true},
 	}
-	if os.Getenv("TWTEST_FULL") != "" {
+	if testenv.Exhaustive() {
 		systems = append(systems, system{descriptor: true, frames: 2, cancels: true}, system{descriptor: true, sends: true})
 	}
 	for _, y := range systems {

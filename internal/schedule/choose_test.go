@@ -41,7 +41,7 @@ func assertGoodChoice(t *testing.T, c Call, m *Machine, percent float64) {
 // sweep tries every kind that has a choice, from 8 bytes to 32 MiB.
 func sweep(t *testing.T, name string, m *Machine, percent float64) {
 	n := len(m.Hosts)
-	if testenv.Race && n > 8 {
+	if testenv.Race && n > 8 || !testenv.Full() && n > 24 {
 		return
 	}
 	t.Run(fmt.Sprint(n, " ranks ", name), func(t *testing.T) {
@@ -100,7 +100,7 @@ func TestChoiceIsNearTheBestAtScale(t *testing.T) {
 		{4096, 16, Gather, []int{64}},
 		{4096, 16, Barrier, []int{0}},
 	} {
-		if testenv.Race && s.kind != Barrier {
+		if (testenv.Race || !testenv.Full() && s.ranks > 1024) && s.kind != Barrier {
 			continue
 		}
 		t.Run(fmt.Sprint(s), func(t *testing.T) {

@@ -3,7 +3,6 @@ package schedule
 import (
 	"fmt"
 	"math/rand/v2"
-	"os"
 	"slices"
 	"testing"
 	"time"
@@ -106,9 +105,9 @@ func eachMethod(t *testing.T, test func(t *testing.T, a Algorithm, k Kind)) {
 }
 
 func TestPlansAreCorrect(t *testing.T) {
-	most := 33
-	if testenv.Race {
-		most = 9
+	most := testenv.Sized(17, 9)
+	if testenv.Full() {
+		most = 33
 	}
 	eachMethod(t, func(t *testing.T, a Algorithm, k Kind) {
 		random := rand.New(rand.NewPCG(uint64(a), uint64(k)))
@@ -140,11 +139,10 @@ func TestPlansAreCorrect(t *testing.T) {
 }
 
 // Where plans grow with the number of ranks, 1,024 of them have millions of steps
-// and take seconds. Unless TWTEST_FULL is set, an algorithm is checked at that size
-// for only one such kind, and at 200 ranks for the others.
+// and take seconds. Such kinds are checked at 200 ranks, but for one of each algorithm
+// with TWTEST_FULL, and all with TWTEST_EXHAUSTIVE.
 func TestPlansAreCorrectAt1024Ranks(t *testing.T) {
 	sample := map[Algorithm]Kind{Ring: ReduceScatter, Mesh: AllGather, Pairwise: ReduceScatter}
-	full := os.Getenv("TWTEST_FULL") != ""
 	for _, a := range Algorithms() {
 		for _, k := range Kinds() {
 			if !Has(a, k) {
@@ -157,10 +155,10 @@ func TestPlansAreCorrectAt1024Ranks(t *testing.T) {
 				switch {
 				case testenv.Race:
 					n = 64
-				case full:
+				case testenv.Exhaustive():
 				case a == ParameterServer:
 					c.Count = 37
-				case large && sample[a] != k:
+				case large && (sample[a] != k || !testenv.Full()):
 					n = 200
 				}
 				m := machine(n, hostsOf(24))

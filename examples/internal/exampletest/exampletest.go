@@ -26,7 +26,7 @@ func Build(t *testing.T) Program {
 	source, err := os.Getwd()
 	require.NoError(t, err)
 	bin := t.TempDir()
-	out, err := exec.CommandContext(t.Context(), "go", "build", "-buildvcs=false", "-race="+strconv.FormatBool(testenv.Race),
+	out, err := exec.CommandContext(t.Context(), "go", "build", "-buildvcs=false", "-ldflags=-s -w", "-race="+strconv.FormatBool(testenv.Race),
 		"-o", bin+string(filepath.Separator), ".", "github.com/tagwire/tagwire/cmd/tagwire").CombinedOutput()
 	require.NoError(t, err, "go build: %s", out)
 	return Program{path: filepath.Join(bin, filepath.Base(source)), tagwire: filepath.Join(bin, "tagwire")}
@@ -68,7 +68,7 @@ func execute(t *testing.T, path string, args []string) (stdout, stderr string, e
 	var out, complaints strings.Builder
 	cmd := exec.CommandContext(ctx, path, args...)
 	cmd.Stdout, cmd.Stderr = &out, &complaints
-	cmd.Env = append(os.Environ(), "GORACE=atexit_sleep_ms=0") // or each exit takes a second
+	cmd.Env = append(os.Environ(), "GORACE="+os.Getenv("GORACE")+" atexit_sleep_ms=0") // or each exit takes a second
 	cmd.WaitDelay = testenv.Patience
 	err = cmd.Run()
 	return out.String(), complaints.String(), err

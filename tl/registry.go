@@ -42,6 +42,8 @@ type Config struct {
 	TrafficClass int
 	// SocketDir is a folder shared with other containers on this machine, or empty.
 	SocketDir string
+	// RDMADevices names the devices or ports to use, in order. It is nil for all.
+	RDMADevices []string
 }
 
 var laneName = regexp.MustCompile(`^[a-z][a-z0-9]{0,15}$`)

@@ -90,7 +90,7 @@ func (s *laneSet) openLane(l *lane, d tl.Driver, c config) error {
 	opened, err := d.Open(tl.Config{
 		ListenUDP: func() (*net.UDPConn, error) { return c.network().ListenUDP(s.tcp, c.fixedPort()) },
 		OpenUDP:   c.network().OpenUDP,
-		Logger:    c.logger, TrafficClass: c.Network.TrafficClass, SocketDir: c.SocketDir,
+		Logger:    c.logger, TrafficClass: c.Network.TrafficClass, SocketDir: c.SocketDir, RDMADevices: c.RDMADevices,
 	})
 	if err != nil {
 		return err

@@ -133,6 +133,15 @@ func countUpTo(most int) parser[int] {
 
 // laneList reads names, which only the registry of lanes can check.
 func laneList(text string) ([]string, error) {
+	return nameList(text, `lanes, such as "shm,tcp"`)
+}
+
+func deviceList(text string) ([]string, error) {
+	return nameList(text, `RDMA devices or ports, such as "mlx5_0,mlx5_1:1"`)
+}
+
+// nameList returns nil for all.
+func nameList(text, what string) ([]string, error) {
 	var names []string
 	for _, name := range items(strings.ToLower(text)) {
 		if !slices.Contains(names, name) {
@@ -143,7 +152,7 @@ func laneList(text string) ([]string, error) {
 	case all && len(names) == 1:
 		return nil, nil
 	case all || len(names) == 0:
-		return nil, errors.New(`want either names of lanes, such as "shm,tcp", or all`)
+		return nil, errors.New("want either names of " + what + ", or all")
 	}
 	return names, nil
 }

@@ -26,7 +26,8 @@ type Values struct {
 	Host            string // empty for automatic
 	Network         Network
 	Streams, Paths  int
-	SocketDir       string // absolute; empty for none
+	SocketDir       string   // absolute; empty for none
+	RDMADevices     []string // nil for all
 
 	// A launcher sets these. Without one the numbers are -1 and ID is empty.
 	Rank, Size, LocalRank int
@@ -168,6 +169,12 @@ var table = []Setting{
 		Name:  "TAGWIRE_SOCKET_DIR",
 		Help:  "A folder that containers on one machine share, through which the shm lane reaches other network namespaces.",
 		parse: field(func(v *Values) *string { return &v.SocketDir }, folder),
+	},
+	{
+		Name:    "TAGWIRE_RDMA_DEVICES",
+		Default: "all",
+		Help:    `The devices or ports that the rdma lane uses, such as "mlx5_0, mlx5_2:1". The first four pair up with the peer's, in order.`,
+		parse:   field(func(v *Values) *[]string { return &v.RDMADevices }, deviceList),
 	},
 	{
 		Name:  "TAGWIRE_ROOT",

@@ -20,8 +20,6 @@ type device struct {
 	trafficClass uint8
 	address      address
 	stopWatching func()
-	// scarce is set if memory that stayed registered might crowd out new links.
-	scarce bool
 
 	pools struct {
 		sync.Mutex
@@ -31,7 +29,8 @@ type device struct {
 	// until it is freed. No peer can use these registrations.
 	resident struct {
 		sync.Mutex
-		mrs map[*byte]verbs.MR
+		mrs  map[*byte]verbs.MR
+		room uint64 // in bytes
 	}
 }
 
@@ -47,7 +46,9 @@ func openDevice(port rdmadev.Port, trafficClass uint8, logger *slog.Logger) (*de
 		return nil, errors.Join(err, opened.Close())
 	}
 	d.address = describe(d.gids, limits, state)
-	d.scarce = lockLimit() < ampleLocked
+	if limit := lockLimit(); limit >= ampleLocked {
+		d.resident.room = limit / (2 * maxPaths) // each device counts a page again
+	}
 	d.resident.mrs = make(map[*byte]verbs.MR)
 	d.stopWatching = arena.Watch(d.forget)
 	return d, nil
@@ -82,9 +83,6 @@ func (d *device) leavePool(p *pool, window int) error {
 // residentKey returns the local key for b, if that is mem.Alloc memory whose whole
 // allocation is registered or can be.
 func (d *device) residentKey(b []byte) (uint32, bool) {
-	if d.scarce {
-		return 0, false
-	}
 	d.resident.Lock()
 	defer d.resident.Unlock()
 	pages, ok := arena.Pages(b)
@@ -93,11 +91,15 @@ func (d *device) residentKey(b []byte) (uint32, bool) {
 	}
 	mr, ok := d.resident.mrs[&pages[0]]
 	if !ok {
+		if uint64(len(pages)) > d.resident.room {
+			return 0, false
+		}
 		var err error
 		if mr, err = d.Register(pages, verbs.LocalWrite); err != nil {
 			return 0, false
 		}
 		d.resident.mrs[&pages[0]] = mr
+		d.resident.room -= uint64(len(pages))
 	}
 	return mr.LKey, true
 }
@@ -106,8 +108,12 @@ func (d *device) residentKey(b []byte) (uint32, bool) {
 func (d *device) forget(pages []byte) {
 	d.resident.Lock()
 	defer d.resident.Unlock()
-	mr := d.resident.mrs[&pages[0]]
+	mr, ok := d.resident.mrs[&pages[0]]
+	if !ok {
+		return
+	}
 	delete(d.resident.mrs, &pages[0])
+	d.resident.room += uint64(len(pages))
 	if err := mr.Close(); err != nil {
 		d.logger.Warn("freed memory stays registered", "device", d.Name, "error", err)
 	}

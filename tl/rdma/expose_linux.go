@@ -41,8 +41,9 @@ func (l *link) Expose(encoded []byte, buf mem.Buffer, access tl.Access) ([]byte,
 	return k.appendTo(encoded), true
 }
 
-// Revoke fails the link if the buffer stays registered, so that the peer loses its
-// queue pairs instead.
+// Revoke also makes sure that what the peer wrote is in memory. The frame that says so
+// came by another queue pair and may have overtaken it, but ending a registration waits
+// for the device. If that fails so does the link, and the peer loses its paths instead.
 func (l *link) Revoke(encoded []byte) {
 	if e := l.exposed(encoded); e != nil {
 		l.vacant = append(l.vacant, e.key.slot)

@@ -3,7 +3,9 @@ package rdma
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net"
+	"strings"
 	"sync"
 	"time"
 
@@ -24,10 +26,37 @@ func open(config tl.Config) (tl.Lane, error) {
 	if err != nil {
 		return nil, err
 	}
+	if ports, err = choose(ports, config.RDMADevices); err != nil {
+		return nil, err
+	}
 	if limit := lockLimit(); limit < leastLocked {
 		return nil, lowLimit(limit)
 	}
 	return &lane{config: config, ports: ports[:min(len(ports), maxPaths)]}, nil
+}
+
+// choose returns the ports that are named, in that order, or all if none is.
+func choose(usable []rdmadev.Port, names []string) ([]rdmadev.Port, error) {
+	if names == nil {
+		return usable, nil
+	}
+	var chosen []rdmadev.Port
+	taken := make([]bool, len(usable))
+	for _, name := range names {
+		found := false
+		for i, p := range usable {
+			if strings.EqualFold(name, p.Device) || strings.EqualFold(name, fmt.Sprintf("%s:%d", p.Device, p.Number)) {
+				if !taken[i] {
+					chosen = append(chosen, p)
+				}
+				found, taken[i] = true, true
+			}
+		}
+		if !found {
+			return nil, fmt.Errorf("TAGWIRE_RDMA_DEVICES has %q, which is not among the usable ports %v", name, usable)
+		}
+	}
+	return chosen, nil
 }
 
 // Costs are those of a 100 Gbit/s adapter. The set-up is mostly registration.

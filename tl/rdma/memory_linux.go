@@ -3,7 +3,10 @@ package rdma
 import (
 	"errors"
 	"fmt"
+	"os"
 	"runtime"
+	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -22,7 +25,7 @@ func (b *block) open(d *device, size int, access verbs.Access) (err error) {
 	}
 	b.mr, err = d.Register(b.bytes, access)
 	if errors.Is(err, unix.ENOMEM) || errors.Is(err, unix.EPERM) {
-		if limit := nominalLockLimit(); limit != unix.RLIM_INFINITY {
+		if limit := lockLimit(); limit != unix.RLIM_INFINITY {
 			return fmt.Errorf("%w: %w", err, lowLimit(limit))
 		}
 	}
@@ -62,7 +65,8 @@ func (l *lease) end() (err error) {
 const (
 	// leastLocked is the locked memory that a lane needs for its first few links.
 	leastLocked = 3 << 20
-	// ampleLocked is the limit from which memory stays registered between transfers.
+	// ampleLocked is the least limit under which any memory stays registered between
+	// transfers. With less, it would crowd out new links.
 	ampleLocked = 1 << 30
 )
 
@@ -70,19 +74,18 @@ const (
 func lockLimit() uint64 {
 	var capabilities [2]unix.CapUserData
 	err := unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &capabilities[0])
-	if err == nil && capabilities[0].Effective&(1<<unix.CAP_IPC_LOCK) != 0 {
-		return unix.RLIM_INFINITY
-	}
-	return nominalLockLimit()
-}
-
-// nominalLockLimit leaves out privilege, which counts for nothing in a user namespace.
-func nominalLockLimit() uint64 {
+	exempt := err == nil && capabilities[0].Effective&(1<<unix.CAP_IPC_LOCK) != 0 && !inUserNamespace()
 	var limit unix.Rlimit
-	if unix.Getrlimit(unix.RLIMIT_MEMLOCK, &limit) != nil {
+	if exempt || unix.Getrlimit(unix.RLIMIT_MEMLOCK, &limit) != nil {
 		return unix.RLIM_INFINITY
 	}
 	return limit.Cur
+}
+
+// inUserNamespace reports whether this process's privileges are only a container's.
+func inUserNamespace() bool {
+	users, err := os.ReadFile("/proc/self/uid_map")
+	return err == nil && !slices.Equal(strings.Fields(string(users)), []string{"0", "0", "4294967295"})
 }
 
 func lowLimit(limit uint64) error {

@@ -15,7 +15,7 @@ type queue struct {
 	armed   bool // an event has been asked for, and not yet taken
 	batch   [32]verbs.WC
 
-	completions uint64
+	completions, idlePolls uint64
 }
 
 func (q *queue) open(d *device, size int) (err error) {
@@ -29,7 +29,9 @@ func (q *queue) open(d *device, size int) (err error) {
 // poll returns some completions, which are valid until the next call.
 func (q *queue) poll() ([]verbs.WC, error) {
 	n, err := q.cq.Poll(q.batch[:])
-	q.completions += uint64(n)
+	if q.completions += uint64(n); n == 0 {
+		q.idlePolls++
+	}
 	return q.batch[:n], err
 }
 

@@ -24,13 +24,12 @@ const (
 
 // An offer is the first step of the set-up. The peers' devices pair up in order.
 type offer struct {
-	Count uint8
 	Paths [maxPaths]pathOffer
 }
 
 type pathOffer struct {
 	Device address
-	QP     uint32
+	QP     uint32 // 0 if there is no such device
 	// The trial is to read a page of random bytes.
 	Page   uint64
 	Key    uint32
@@ -71,13 +70,11 @@ func (l *link) setUp(ctx context.Context, from *lane, dialed bool) error {
 // findPaths gives the link each path on which both sides' trials succeed.
 func (l *link) findPaths(ctx context.Context, from *lane, dialed bool) (err error) {
 	devices, err := from.openDevices()
-	ours := offer{Count: uint8(len(devices))}
+	var ours offer
 	candidates := make([]*candidate, len(devices))
 	for i, d := range devices {
 		candidates[i] = new(candidate)
-		if err == nil {
-			ours.Paths[i], err = candidates[i].open(d)
-		}
+		ours.Paths[i], candidates[i].err = candidates[i].open(d)
 	}
 	defer func() {
 		for _, c := range candidates {
@@ -92,12 +89,19 @@ func (l *link) findPaths(ctx context.Context, from *lane, dialed bool) (err erro
 		}
 	}()
 
+	if err == nil {
+		err = noneLeft(candidates)
+	}
 	theirs, err := say(l.conn, ours, err)
 	if err != nil {
 		return err
 	}
 	for i, c := range candidates {
-		if c.err = errors.New("the peer has no device to pair with it"); i < int(theirs.Count) {
+		switch {
+		case c.err != nil:
+		case theirs.Paths[i].QP == 0:
+			c.err = errors.New("the peer has no device to pair with it")
+		default:
 			c.err = c.meet(theirs.Paths[i], dialed)
 		}
 	}
@@ -138,7 +142,7 @@ func noneLeft(candidates []*candidate) error {
 
 func (c *candidate) open(d *device) (pathOffer, error) {
 	if err := cmp.Or(c.path.open(d), c.page.open(d, trialSize, verbs.RemoteRead), c.copied.open(d, trialSize, verbs.LocalWrite)); err != nil {
-		return pathOffer{}, fmt.Errorf("%s: %w", d.Name, err)
+		return pathOffer{}, err
 	}
 	rand.Read(c.page.bytes)
 	return pathOffer{
@@ -213,6 +217,9 @@ func (l *link) openFrames(d *device) (err error) {
 		return err
 	}
 	l.out.qp = l.qp
+	if err := l.qp.Init(d.port, 0); err != nil {
+		return err
+	}
 	if l.epoll, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC); err != nil {
 		return fmt.Errorf("epoll_create: %w", err)
 	}
@@ -221,5 +228,5 @@ func (l *link) openFrames(d *device) (err error) {
 			return fmt.Errorf("epoll_ctl: %w", err)
 		}
 	}
-	return l.qp.Init(d.port, 0)
+	return nil
 }

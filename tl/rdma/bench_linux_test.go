@@ -1,0 +1,89 @@
+package rdma
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/tagwire/tagwire/internal/race"
+	"github.com/tagwire/tagwire/internal/workertest"
+	"github.com/tagwire/tagwire/tl"
+	"github.com/tagwire/tagwire/tl/mem"
+)
+
+// A workload is a round of traffic between two ends.
+type workload struct {
+	name     string
+	messages int
+	round    func()
+}
+
+func workloads(tb testing.TB, a, b *end) []workload {
+	short, full := make([]byte, 8), make([]byte, maxBody)
+	read := func(dst, src []byte) func() {
+		encoded := make([]byte, 0, keySize)
+		return func() {
+			encoded, _ = a.Expose(encoded[:0], mem.Of(src), tl.ReadAccess)
+			if err := b.transfer(tl.ReadAccess, dst, encoded); err != nil {
+				tb.Fatal(err)
+			}
+			a.Revoke(encoded)
+		}
+	}
+	return []workload{
+		{"PingPong8B", 2, func() { a.send(1, short); b.send(1, short) }},
+		{"Burst8B", 64, func() { a.send(64, short) }},
+		{"Burst8KiB", 16, func() { a.send(16, full) }},
+		{"Read1MiBHeap", 1, read(make([]byte, 1<<20), make([]byte, 1<<20))},
+		{"Read1MiBAlloc", 1, read(workertest.Alloc(tb, 1<<20), workertest.Alloc(tb, 1<<20))},
+	}
+}
+
+// A tally counts both ends' work. Polls that find nothing depend on the device's speed
+// alone, so they are not among the calls.
+type tally struct{ requests, completions, calls uint64 }
+
+func count(ends ...*end) (t tally) {
+	for _, e := range ends {
+		t.requests += e.out.chain.posted
+		for _, p := range e.paths {
+			t.requests += p.chain.posted
+			t.calls += p.device.Calls()
+		}
+		for q := range e.queues {
+			t.completions += q.completions
+			t.calls -= q.idlePolls
+		}
+	}
+	return t
+}
+
+// BenchmarkWork reports figures that hold on any device, even an emulated one. Each
+// completion of a receive also stands for a request that posts its buffer again.
+func BenchmarkWork(b *testing.B) {
+	near, far := pair(b, openLane(b), openLane(b))
+	for _, w := range workloads(b, near, far) {
+		b.Run(w.name, func(b *testing.B) {
+			b.ReportAllocs()
+			w.round()
+			before := count(near, far)
+			for b.Loop() {
+				w.round()
+			}
+			after, messages := count(near, far), float64(b.N*w.messages)
+			b.ReportMetric(float64(after.requests-before.requests)/messages, "requests/msg")
+			b.ReportMetric(float64(after.completions-before.completions)/messages, "completions/msg")
+			b.ReportMetric(float64(after.calls-before.calls)/messages, "calls/msg")
+		})
+	}
+}
+
+func TestNoAllocations(t *testing.T) {
+	a, b := pair(t, openLane(t), openLane(t))
+	for _, w := range workloads(t, a, b) {
+		// Under the race detector, a sync.Pool drops what it is given at random.
+		if allocations := testing.AllocsPerRun(3, w.round); !race.Enabled {
+			assert.Zero(t, allocations, w.name)
+		}
+	}
+}

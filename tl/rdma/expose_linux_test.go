@@ -1,0 +1,69 @@
+package rdma
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/tagwire/tagwire/internal/workertest"
+	"github.com/tagwire/tagwire/tl"
+)
+
+// The keys are forged so that the link lets them by, and the device must refuse them.
+func TestAccessIsOnlyToOneTransfer(t *testing.T) {
+	const size = 100
+	owner, peer := pair(t, openLane(t), openLane(t))
+	backing := workertest.Alloc(t, 3*size)
+	exposed := backing[size : 2*size]
+	for _, access := range []tl.Access{tl.ReadAccess, tl.WriteAccess} {
+		other := tl.ReadAccess + tl.WriteAccess - access
+		for name, forge := range map[string]func(k *key){
+			"the byte before": func(k *key) { k.address-- },
+			"the byte after":  func(k *key) { k.address++ },
+			"the other way":   func(k *key) { k.access = other },
+			"after Revoke":    func(k *key) { owner.Revoke(k.appendTo(nil)) },
+		} {
+			encoded, local := owner.expose(exposed, access), make([]byte, size)
+			require.NoError(t, peer.transfer(access, local, encoded), "the paths work, or have been remade")
+
+			workertest.Fill(backing, 1)
+			workertest.Fill(local, 2)
+			k, err := parseKey(encoded)
+			require.NoError(t, err)
+			forge(&k)
+			require.ErrorContains(t, peer.transfer(k.access, local, k.appendTo(nil)), "remote access error", name)
+			require.Equal(t, workertest.Pattern(1, len(backing)), backing, name)
+			require.Equal(t, workertest.Pattern(2, size), local, name)
+			owner.Revoke(encoded)
+			peer.awaitPaths()
+		}
+	}
+}
+
+// A write that meets a queue pair of a later epoch must not pass for done.
+func TestWriteIntoRemadePathsFails(t *testing.T) {
+	owner, peer := pair(t, openLane(t), openLane(t))
+	for range 4 { // epochs start from sequence numbers on both sides of the last one's
+		evicted, kept := make([]byte, 100), make([]byte, 100)
+		evictedKey, keptKey := owner.expose(evicted, tl.WriteAccess), owner.expose(kept, tl.WriteAccess)
+		require.True(t, owner.Evict(evictedKey))
+		require.Error(t, peer.transfer(tl.WriteAccess, workertest.Pattern(1, 100), keptKey))
+		peer.awaitPaths()
+		require.ErrorContains(t, peer.transfer(tl.WriteAccess, workertest.Pattern(1, 100), evictedKey), "older than the paths")
+		owner.Revoke(keptKey)
+	}
+}
+
+func TestTransfersKeepToTheDevicesLimit(t *testing.T) {
+	const limit = 16 << 10
+	far := openLane(t)
+	devices, err := far.(*lane).openDevices()
+	require.NoError(t, err)
+	devices[0].address.MaxMessage = limit
+	a, b := pair(t, openLane(t), far)
+	want, got := workertest.Pattern(1, 10*limit+1), make([]byte, 10*limit+1)
+	before := a.paths[0].begun
+	require.NoError(t, a.transfer(tl.ReadAccess, got, b.expose(want, tl.ReadAccess)))
+	workertest.RequireBytes(t, want, got)
+	require.EqualValues(t, 11, a.paths[0].begun-before)
+}

@@ -1,0 +1,133 @@
+package rdma
+
+import (
+	"context"
+	"encoding/binary"
+	"net"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tagwire/tagwire/endpoint"
+	"github.com/tagwire/tagwire/internal/testenv"
+	"github.com/tagwire/tagwire/internal/workertest"
+	"github.com/tagwire/tagwire/tagmatch"
+	"github.com/tagwire/tagwire/tl"
+	"github.com/tagwire/tagwire/worker"
+)
+
+// The lane "tapped" is rdma, with a tap through which a test sees its links and may
+// spoil its offers.
+var tap struct {
+	sync.Mutex
+	spoil func(*offer)
+	links []*link
+}
+
+func init() {
+	tl.Register(tl.Driver{Name: "tapped", Priority: 59, Open: func(config tl.Config) (tl.Lane, error) {
+		opened, err := open(config)
+		return tappedLane{opened}, err
+	}})
+}
+
+type tappedLane struct{ tl.Lane }
+
+func (l tappedLane) Link(ctx context.Context, conn net.Conn, dialed bool) (tl.Link, error) {
+	made, err := l.Lane.Link(ctx, tappedConn{conn}, dialed)
+	tap.Lock()
+	defer tap.Unlock()
+	if err == nil {
+		tap.links = append(tap.links, made.(*link))
+	}
+	return made, err
+}
+
+type tappedConn struct{ net.Conn }
+
+func (c tappedConn) Write(step []byte) (int, error) {
+	var o offer
+	if _, err := binary.Decode(step[2:], le, &o); err == nil {
+		tap.spoil(&o)
+		if _, err := binary.Encode(step[2:], le, o); err != nil {
+			return 0, err
+		}
+	}
+	return c.Conn.Write(step)
+}
+
+// sendTapped sends a message between two new workers, and closes them.
+func sendTapped(t *testing.T, spoil func(*offer), src, dst []byte, opts ...worker.Option) (lanes []string, refusals []endpoint.LaneError, paths [][]*path) {
+	testenv.NeedRDMA(t)
+	tap.spoil, tap.links = spoil, nil
+	ctx := testenv.Alone(t).Context()
+	opts = append(opts, worker.WithLanes("tapped", "tcp"))
+	near, far := workertest.New(t, "tcp", opts...), workertest.New(t, "tcp", opts...)
+	ep, err := near.Connect(ctx, far.Address())
+	require.NoError(t, err)
+	_, err = far.Accept(ctx)
+	require.NoError(t, err)
+	for _, l := range tap.links {
+		paths = append(paths, l.paths)
+	}
+	received := far.IRecv(dst, tagmatch.Any())
+	require.NoError(t, ep.Send(ctx, 1, workertest.Fill(src, 1)))
+	_, err = received.Wait(ctx)
+	require.NoError(t, err)
+	workertest.RequireBytes(t, src, dst)
+	lanes, refusals = ep.Lanes(), ep.Refusals()
+	require.NoError(t, near.Close(ctx))
+	require.NoError(t, far.Close(ctx))
+	return lanes, refusals, paths
+}
+
+func TestLongMessageIsNotCopied(t *testing.T) {
+	const size = 4*stripe + 1
+	for protocol, buffer := range map[string]func() []byte{
+		"auto":  func() []byte { return make([]byte, size) },
+		"write": func() []byte { return workertest.Alloc(t, size) },
+	} {
+		_, _, paths := sendTapped(t, func(*offer) {}, buffer(), buffer(), worker.WithSetting("TAGWIRE_RENDEZVOUS", protocol))
+		require.Len(t, paths, 2)
+		var total uint64
+		for i := range paths[0] {
+			moved := paths[0][i].bytes + paths[1][i].bytes - 2*trialSize
+			assert.NotZero(t, moved, "%s, on %s", protocol, paths[0][i].device.Name)
+			total += moved
+		}
+		assert.EqualValues(t, size, total, protocol)
+		for _, l := range tap.links {
+			assert.Less(t, l.out.head, uint64(maxBody), "bytes in packets")
+		}
+	}
+}
+
+func TestFailedTrialFallsBack(t *testing.T) {
+	for reason, spoil := range map[string]func(*pathOffer){
+		"a trial transfer failed":        func(p *pathOffer) { p.Page += trialSize },
+		"brought the wrong bytes":        func(p *pathOffer) { p.Digest[0]++ },
+		"a trial transfer had no answer": func(p *pathOffer) { p.QP = 1<<24 - 2 },
+		"no address of the same kind":    func(p *pathOffer) { p.Device.GIDCount = 0 },
+	} {
+		lanes, refusals, _ := sendTapped(t, func(o *offer) {
+			for i := range o.Paths {
+				spoil(&o.Paths[i])
+			}
+		}, make([]byte, 10), make([]byte, 10))
+		assert.Equal(t, []string{"tcp"}, lanes)
+		require.NotEmpty(t, refusals)
+		assert.ErrorContains(t, refusals[len(refusals)-1].Err, reason)
+	}
+}
+
+func TestOneGoodDeviceIsEnough(t *testing.T) {
+	ports := openLane(t).(*lane).ports
+	if len(ports) < 2 {
+		t.Skip("this machine has one RDMA port")
+	}
+	lanes, _, paths := sendTapped(t, func(o *offer) { o.Paths[0].Digest[0]++ }, make([]byte, 2*stripe), make([]byte, 2*stripe))
+	require.Equal(t, []string{"tapped"}, lanes)
+	assert.Equal(t, ports[1].Device, paths[0][0].device.Name)
+}

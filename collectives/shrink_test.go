@@ -238,6 +238,10 @@ func TestOfTwoRanksOnlyRankZeroGoesOnWithoutASilentOne(t *testing.T) {
 				defer r.Abort(nil)
 				r.test.Meet("joined")
 				if r.Rank() == 0 {
+					if sleeper == 0 { // or rank 1 would count as failing during the call, and might be kept
+						_, err := collectives.Recv[byte](r.ctx, r.Comm, nil, collectives.AnySource, 0)
+						require.Error(r, err)
+					}
 					assert.NoError(r, shrinks(r.ctx, r, r.Comm, r.Comm, 0).Close(r.ctx))
 					return
 				}

@@ -10,10 +10,10 @@ type DeviceAttr struct {
 	_               uint64
 	MaxMRSize       uint64 `c:"max_mr_size"`
 	_               [5]uint32
-	MaxQP           int32      `c:"max_qp"`
-	MaxQPWR         int32      `c:"max_qp_wr"`
-	Caps            DeviceCaps `c:"device_cap_flags"`
-	MaxSGE          int32      `c:"max_sge"`
+	MaxQP           int32 `c:"max_qp"`
+	MaxQPWR         int32 `c:"max_qp_wr"`
+	_               uint32
+	MaxSGE          int32 `c:"max_sge"`
 	_               [2]int32
 	MaxCQE          int32 `c:"max_cqe"`
 	MaxMR           int32 `c:"max_mr"`
@@ -21,9 +21,7 @@ type DeviceAttr struct {
 	MaxQPRdAtom     int32 `c:"max_qp_rd_atom"`
 	_               [2]int32
 	MaxQPInitRdAtom int32 `c:"max_qp_init_rd_atom"`
-	_               [4]int32
-	MaxMW           int32 `c:"max_mw"`
-	_               [8]int32
+	_               [13]int32
 	MaxSRQ          int32 `c:"max_srq"`
 	MaxSRQWR        int32 `c:"max_srq_wr"`
 	_               [7]byte
@@ -47,17 +45,6 @@ type PortAttr struct {
 	_          uint16
 }
 
-// GIDEntry is one entry of a port's table of addresses.
-type GIDEntry struct {
-	_         structs.HostLayout `c:"ibv_gid_entry"`
-	_         [0]uint64
-	GID       [16]byte `c:"gid"`
-	Index     uint32   `c:"gid_index"`
-	Port      uint32   `c:"port_num"`
-	Type      GIDType  `c:"gid_type"`
-	Interface uint32   `c:"ndev_ifindex"`
-}
-
 // SGE is one range of a work request.
 type SGE struct {
 	_    structs.HostLayout `c:"ibv_sge"`
@@ -68,24 +55,17 @@ type SGE struct {
 
 // SendWR is a work request for a send queue. Next chains requests for one post.
 type SendWR struct {
-	_      structs.HostLayout `c:"ibv_send_wr"`
-	ID     uint64             `c:"wr_id"`
-	Next   *SendWR            `c:"next"`
-	SGEs   *SGE               `c:"sg_list"`
-	NumSGE int32              `c:"num_sge"`
-	Op     Opcode             `c:"opcode"`
-	Flags  SendFlags          `c:"send_flags"`
-	// Imm reaches the peer's completion with the same bytes in memory.
-	Imm        uint32 `c:"imm_data,invalidate_rkey"`
+	_          structs.HostLayout `c:"ibv_send_wr"`
+	ID         uint64             `c:"wr_id"`
+	Next       *SendWR            `c:"next"`
+	SGEs       *SGE               `c:"sg_list"`
+	NumSGE     int32              `c:"num_sge"`
+	Op         Opcode             `c:"opcode"`
+	Flags      SendFlags          `c:"send_flags"`
+	_          uint32
 	RemoteAddr uint64 `c:"wr.rdma.remote_addr"`
 	RKey       uint32 `c:"wr.rdma.rkey"`
-	_          [7]uint32
-	window     *cMW   `c:"bind_mw.mw"`
-	windowKey  uint32 `c:"bind_mw.rkey"`
-	region     *cMR   `c:"bind_mw.bind_info.mr"`
-	bindAddr   uint64 `c:"bind_mw.bind_info.addr"`
-	bindLen    uint64 `c:"bind_mw.bind_info.length"`
-	bindAccess Access `c:"bind_mw.bind_info.mw_access_flags"`
+	_          [19]uint32
 }
 
 // RecvWR is a work request for a receive queue. Next chains requests for one post.
@@ -106,11 +86,9 @@ type WC struct {
 	Op        WCOpcode           `c:"opcode"`
 	VendorErr uint32             `c:"vendor_err"`
 	Len       uint32             `c:"byte_len"`
-	Imm       uint32             `c:"imm_data"`
-	QPNum     uint32             `c:"qp_num"`
 	_         uint32
-	Flags     WCFlags `c:"wc_flags"`
-	_         [6]byte
+	QPNum     uint32 `c:"qp_num"`
+	_         [14]byte
 }
 
 // QPCap holds the sizes of a queue pair.

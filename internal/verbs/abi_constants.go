@@ -8,16 +8,6 @@ const (
 	LocalWrite  Access = 1 << 0 // IBV_ACCESS_LOCAL_WRITE
 	RemoteWrite Access = 1 << 1 // IBV_ACCESS_REMOTE_WRITE
 	RemoteRead  Access = 1 << 2 // IBV_ACCESS_REMOTE_READ
-	WindowBind  Access = 1 << 4 // IBV_ACCESS_MW_BIND
-)
-
-// DeviceCaps is a set of optional abilities.
-type DeviceCaps uint32
-
-// A device with either ability has memory windows.
-const (
-	CapWindow2A DeviceCaps = 1 << 23 // IBV_DEVICE_MEM_WINDOW_TYPE_2A
-	CapWindow2B DeviceCaps = 1 << 24 // IBV_DEVICE_MEM_WINDOW_TYPE_2B
 )
 
 // PortState is the logical state of a port.
@@ -57,15 +47,11 @@ const (
 // Opcode is what a [SendWR] does.
 type Opcode uint32
 
-// The operations of a send queue. [MW.Bind] and [MW.Invalidate] set the last two.
+// The operations of a send queue.
 const (
-	OpWrite      Opcode = 0 // IBV_WR_RDMA_WRITE
-	OpWriteImm   Opcode = 1 // IBV_WR_RDMA_WRITE_WITH_IMM
-	OpSend       Opcode = 2 // IBV_WR_SEND
-	OpSendImm    Opcode = 3 // IBV_WR_SEND_WITH_IMM
-	OpRead       Opcode = 4 // IBV_WR_RDMA_READ
-	opInvalidate Opcode = 7 // IBV_WR_LOCAL_INV
-	opBind       Opcode = 8 // IBV_WR_BIND_MW
+	OpWrite Opcode = 0 // IBV_WR_RDMA_WRITE
+	OpSend  Opcode = 2 // IBV_WR_SEND
+	OpRead  Opcode = 4 // IBV_WR_RDMA_READ
 )
 
 // SendFlags modify a [SendWR].
@@ -73,10 +59,9 @@ type SendFlags uint32
 
 // The flags of a send.
 const (
-	Fence     SendFlags = 1 << 0 // IBV_SEND_FENCE
-	Signaled  SendFlags = 1 << 1 // IBV_SEND_SIGNALED
-	Solicited SendFlags = 1 << 2 // IBV_SEND_SOLICITED
-	Inline    SendFlags = 1 << 3 // IBV_SEND_INLINE
+	Fence    SendFlags = 1 << 0 // IBV_SEND_FENCE
+	Signaled SendFlags = 1 << 1 // IBV_SEND_SIGNALED
+	Inline   SendFlags = 1 << 3 // IBV_SEND_INLINE
 )
 
 // WCOpcode is what a [WC] completes.
@@ -84,12 +69,6 @@ type WCOpcode uint32
 
 // WCRecv is the bit that every completion of a receive has.
 const WCRecv WCOpcode = 1 << 7 // IBV_WC_RECV
-
-// WCFlags say which fields of a [WC] are set.
-type WCFlags uint32
-
-// WithImm says that [WC.Imm] is set.
-const WithImm WCFlags = 1 << 1 // IBV_WC_WITH_IMM
 
 // Status is how a work request ended.
 type Status uint32
@@ -105,24 +84,8 @@ const (
 	RNRRetryExceeded Status = 13 // IBV_WC_RNR_RETRY_EXC_ERR
 )
 
-// EventKind is what an [Event] reports.
-type EventKind uint32
-
-// The events that callers tell apart.
-const (
-	EventCQError     EventKind = 0  // IBV_EVENT_CQ_ERR
-	EventQPFatal     EventKind = 1  // IBV_EVENT_QP_FATAL
-	EventQPRequest   EventKind = 2  // IBV_EVENT_QP_REQ_ERR
-	EventQPAccess    EventKind = 3  // IBV_EVENT_QP_ACCESS_ERR
-	EventDeviceFatal EventKind = 8  // IBV_EVENT_DEVICE_FATAL
-	EventPortError   EventKind = 10 // IBV_EVENT_PORT_ERR
-	EventSRQError    EventKind = 14 // IBV_EVENT_SRQ_ERR
-	EventLastWQE     EventKind = 16 // IBV_EVENT_QP_LAST_WQE_REACHED
-)
-
 const (
 	reliableConnected = 2 // IBV_QPT_RC
-	windowType2       = 2 // IBV_MW_TYPE_2
 
 	stateReset = 0 // IBV_QPS_RESET
 	stateInit  = 1 // IBV_QPS_INIT

@@ -13,33 +13,19 @@ type (
 
 	cContext struct {
 		_           structs.HostLayout `c:"ibv_context,prefix"`
-		_           [8]uintptr
-		allocMW     uintptr `c:"ops.alloc_mw"`
-		_           uintptr
-		deallocMW   uintptr `c:"ops.dealloc_mw"`
-		_           uintptr
+		_           [12]uintptr
 		pollCQ      uintptr `c:"ops.poll_cq"`
 		reqNotifyCQ uintptr `c:"ops.req_notify_cq"`
 		_           [7]uintptr
 		postSRQRecv uintptr `c:"ops.post_srq_recv"`
 		_           [4]uintptr
 		postSend    uintptr `c:"ops.post_send"`
-		postRecv    uintptr `c:"ops.post_recv"`
-		_           [5]uintptr
-		_           int32
-		asyncFD     int32 `c:"async_fd"`
 	}
 
 	cMR struct {
 		_    structs.HostLayout `c:"ibv_mr,prefix"`
 		_    [9]uint32
 		lkey uint32 `c:"lkey"`
-		rkey uint32 `c:"rkey"`
-	}
-
-	cMW struct {
-		_    structs.HostLayout `c:"ibv_mw,prefix"`
-		_    [2]uintptr
 		rkey uint32 `c:"rkey"`
 	}
 
@@ -55,12 +41,6 @@ type (
 		num uint32 `c:"qp_num"`
 	}
 )
-
-type cAsyncEvent struct {
-	_       structs.HostLayout `c:"ibv_async_event"`
-	element uintptr            `c:"element.qp"`
-	kind    EventKind          `c:"event_type"`
-}
 
 type cSRQInitAttr struct {
 	_      structs.HostLayout `c:"ibv_srq_init_attr"`

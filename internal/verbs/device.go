@@ -3,7 +3,6 @@ package verbs
 import (
 	"errors"
 	"fmt"
-	"runtime"
 	"slices"
 	"sync/atomic"
 	"syscall"
@@ -19,9 +18,6 @@ var (
 	deallocPD      = declare("ibv_dealloc_pd")
 	queryDevice    = declare("ibv_query_device")
 	queryPort      = declare("ibv_query_port")
-	queryGID       = declare("_ibv_query_gid_ex")
-	getAsyncEvent  = declare("ibv_get_async_event")
-	ackAsyncEvent  = declare("ibv_ack_async_event")
 )
 
 // A Device is an open adapter with one protection domain, to which all that is made
@@ -79,10 +75,7 @@ func Open(name string) (*Device, error) {
 		return nil, fmt.Errorf("open %s: %w", name, openErr)
 	}
 	d := &Device{Name: name, c: at[cContext](context)}
-	if err = setNonblock(d.c.asyncFD); err == nil {
-		d.pd, err = allocPD.create(context)
-	}
-	if err != nil {
+	if d.pd, err = allocPD.create(context); err != nil {
 		return nil, errors.Join(fmt.Errorf("open %s: %w", name, err), closeDevice.check(context))
 	}
 	return d, nil
@@ -115,41 +108,6 @@ func (d *Device) QueryPort(port uint8) (PortAttr, error) {
 	var attr PortAttr
 	err := queryPort.check(address(d.c), uintptr(port), uintptr(unsafe.Pointer(&attr)))
 	return attr, err
-}
-
-// QueryGID returns one entry of a port's table. It fails for a hole.
-func (d *Device) QueryGID(port uint8, index int) (GIDEntry, error) {
-	var e GIDEntry
-	err := queryGID.check(address(d.c), uintptr(port), uintptr(index), uintptr(unsafe.Pointer(&e)), 0, unsafe.Sizeof(e))
-	return e, err
-}
-
-// An Event is something that befell the device apart from any work request.
-type Event struct {
-	Kind  EventKind
-	QPNum uint32 // set for EventQPFatal, EventQPRequest, EventQPAccess and EventLastWQE
-}
-
-// EventFD returns a descriptor that is readable while an [Event] waits. It stays the
-// device's: duplicate it to make an [os.File].
-func (d *Device) EventFD() int { return int(d.c.asyncFD) }
-
-// NextEvent takes an event and acknowledges it. It reports false at once if none waits.
-func (d *Device) NextEvent() (Event, bool, error) {
-	var c cAsyncEvent
-	err := getAsyncEvent.check(address(d.c), uintptr(unsafe.Pointer(&c)))
-	if errors.Is(err, syscall.EAGAIN) {
-		return Event{}, false, nil
-	} else if err != nil {
-		return Event{}, false, err
-	}
-	e := Event{Kind: c.kind}
-	if e.Kind == EventQPFatal || e.Kind == EventQPRequest || e.Kind == EventQPAccess || e.Kind == EventLastWQE {
-		e.QPNum = at[cQP](c.element).num // Closing the queue pair waits for the acknowledgement.
-	}
-	call(ackAsyncEvent.addr, []uintptr{address(&c)}) // The first call has put c on the heap.
-	runtime.KeepAlive(&c)
-	return e, true, nil
 }
 
 // Bytes returns the size that m stands for.

@@ -121,10 +121,9 @@ func TestSendOnADevice(t *testing.T) {
 func TestReadOnADevice(t *testing.T) {
 	l, wc := newLoop(t), make([]verbs.WC, 1)
 	copy(l.memory[1000:], "secret")
-	const alias = 1<<30 + 1000
-	exposed, err := l.device.RegisterAt(l.memory[1000:1006], alias, verbs.RemoteRead)
+	exposed, err := l.device.Register(l.memory[1000:1006], verbs.RemoteRead)
 	require.NoError(t, err)
-	read := &verbs.SendWR{Op: verbs.OpRead, Flags: verbs.Signaled, SGEs: l.span(0, 6), NumSGE: 1, RemoteAddr: alias, RKey: exposed.RKey}
+	read := &verbs.SendWR{Op: verbs.OpRead, Flags: verbs.Signaled, SGEs: l.span(0, 6), NumSGE: 1, RemoteAddr: verbs.Addr(l.memory[1000:]), RKey: exposed.RKey}
 	_, err = l.qp.PostSend(read)
 	require.NoError(t, err)
 	assert.Equal(t, verbs.Success, l.complete(wc).Status)

@@ -23,7 +23,6 @@ var (
 
 	errnoLocation = declare("__errno_location")
 	statusText    = declare("ibv_wc_status_str")
-	eventText     = declare("ibv_event_type_str")
 )
 
 // declare names a function for [Load] to find.
@@ -89,16 +88,13 @@ func posted(name string, r uintptr) error {
 	return nil
 }
 
-// describe returns the library's words for a code.
-func (f *function) describe(code uint32) string {
+// String returns the library's words for the status.
+func (s Status) String() string {
 	if Load() != nil {
-		return fmt.Sprintf("code %d", code)
+		return fmt.Sprintf("status %d", uint32(s))
 	}
-	return text(at[byte](call(f.addr, []uintptr{uintptr(code)})))
+	return text(at[byte](call(statusText.addr, []uintptr{uintptr(s)})))
 }
-
-func (s Status) String() string    { return statusText.describe(uint32(s)) }
-func (k EventKind) String() string { return eventText.describe(uint32(k)) }
 
 // at returns an address outside Go's heap as a pointer.
 func at[T any](addr uintptr) *T { return *(**T)(unsafe.Pointer(&addr)) }

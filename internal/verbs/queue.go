@@ -60,11 +60,10 @@ type QP struct {
 	d    *Device
 	c    uintptr
 	send poster[SendWR]
-	recv poster[RecvWR]
 }
 
-// NewQP makes a queue pair on which only [Signaled] and failed sends complete. srq may
-// be nil. Call Init and then Connect before use.
+// NewQP makes a queue pair on which only [Signaled] and failed sends complete. One without
+// srq receives no sends. Call Init and then Connect before use.
 func (d *Device) NewQP(send, recv *CQ, srq *SRQ, sizes QPCap) (*QP, error) {
 	attr := cQPInitAttr{sendCQ: send.c, recvCQ: recv.c, cap: sizes, kind: reliableConnected}
 	if srq != nil {
@@ -136,11 +135,6 @@ func (q *QP) Reset() error { return q.modify(cQPAttr{state: stateReset}, 0) }
 // bad and those after it were not posted.
 func (q *QP) PostSend(first *SendWR) (bad *SendWR, err error) {
 	return q.send.post(q.d, function{"ibv_post_send", q.d.c.postSend}, q.c, first)
-}
-
-// PostRecv is like [SRQ.Post], for a queue pair that has no shared queue.
-func (q *QP) PostRecv(first *RecvWR) (bad *RecvWR, err error) {
-	return q.recv.post(q.d, function{"ibv_post_recv", q.d.c.postRecv}, q.c, first)
 }
 
 // Close frees the queue pair.

@@ -4,12 +4,15 @@ package verbs
 
 import (
 	"fmt"
+	"runtime"
 
 	"github.com/ebitengine/purego"
 	"golang.org/x/sys/unix"
 )
 
 func resolve(library string, functions []*function) error {
+	runtime.LockOSThread() // The loader keeps its error for each thread.
+	defer runtime.UnlockOSThread()
 	handle, err := purego.Dlopen(library, purego.RTLD_NOW|purego.RTLD_GLOBAL)
 	if err != nil {
 		return fmt.Errorf("%w (%w): install rdma-core's library and providers", ErrNoLibrary, err)

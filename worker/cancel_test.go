@@ -1,6 +1,7 @@
 package worker_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"math/rand/v2"
@@ -178,7 +179,11 @@ func TestMatchedReceiveFromAStoppedPeerCanBeCancelled(t *testing.T) {
 				read = size / 2
 			}
 		}
-		workertest.RequireBytes(t, pattern(1, size)[:read], buf[:read])
+		want := pattern(1, size)[:read]
+		for r.lane == "rdma" && !bytes.Equal(want, buf[:read]) && s.Context().Err() == nil {
+			require.False(t, recv.Test()) // an adapter reads in the background
+		}
+		workertest.RequireBytes(t, want, buf[:read])
 		requireGuarded(t, buf[read:])
 
 		recv.Cancel()

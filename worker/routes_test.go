@@ -40,6 +40,9 @@ func routesOn(lane string) (routes []route) {
 	if lane == "tcp" {
 		return []route{{lane, "auto", false, false}, {lane, "read", true, true}, {lane, "write", true, true}}
 	}
+	if lane == "rdma" {
+		return []route{{lane, "auto", false, false}, {lane, "write", true, true}}
+	}
 	for _, protocol := range []string{"auto", "pieces", "read", "write"} {
 		routes = append(routes, route{lane, protocol, false, false})
 		if lane == "shm" {
@@ -57,9 +60,10 @@ func (r route) String() string {
 func (r route) option() worker.Option { return worker.WithSetting("TAGWIRE_RENDEZVOUS", r.protocol) }
 
 // reads and writes say who copies between two processes. With both, each side
-// copies half; with neither, the message goes in pieces.
+// copies half; with neither, the message goes in pieces. An adapter's writes do not
+// count, since the receiver can shut them out.
 func (r route) reads() bool {
-	return r.lane == "shm" && r.sendAlloc && (r.protocol == "auto" || r.protocol == "read")
+	return (r.lane == "rdma" || r.lane == "shm" && r.sendAlloc) && (r.protocol == "auto" || r.protocol == "read")
 }
 
 func (r route) writes() bool {

@@ -5,12 +5,14 @@ import (
 	"testing"
 )
 
+func onRDMA() bool { return os.Getenv("TWTEST_RDMA") == "1" }
+
 // NeedRDMA skips a test unless TWTEST_RDMA=1 promises an RDMA device, as scripts/rdma-test
 // does. Then nothing skips for want of one. Unlike [Skip] it skips in CI too, which runs
 // these tests in a guest. A device alone is not enough, since the tests send on it.
 func NeedRDMA(tb testing.TB) {
 	tb.Helper()
-	if os.Getenv("TWTEST_RDMA") != "1" {
+	if !onRDMA() {
 		tb.Skip("needs an RDMA device: run scripts/rdma-test, with --guest if this machine has none")
 	}
 }

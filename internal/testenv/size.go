@@ -3,9 +3,10 @@ package testenv
 import "os"
 
 // Sized returns usual, or smaller under the race detector, which makes each byte and
-// round many times dearer, and needs few of them to see a race.
+// round many times dearer, and needs few of them to see a race. The same goes for
+// the RDMA tests, which mostly run in an emulator.
 func Sized[T any](usual, smaller T) T {
-	if Race {
+	if Race || onRDMA() {
 		return smaller
 	}
 	return usual

@@ -19,9 +19,15 @@ var (
 	ProcessLanes = []string{"shm", "tcp"}
 )
 
-// Each runs a subtest for each lane.
+// onlyLane is set by the build tag rdma, which scripts/rdma-test uses.
+var onlyLane string
+
+// Each runs a subtest for each lane, or under the build tag rdma for that lane alone.
 func Each(t *testing.T, lanes []string, test func(t *testing.T, lane string)) {
 	t.Helper()
+	if onlyLane != "" {
+		lanes = []string{onlyLane}
+	}
 	for _, lane := range lanes {
 		t.Run(lane, func(t *testing.T) { test(t, lane) })
 	}

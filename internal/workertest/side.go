@@ -19,14 +19,15 @@ var (
 	ProcessLanes = []string{"shm", "tcp"}
 )
 
-// onlyLane is set by the build tag rdma, which scripts/rdma-test uses.
-var onlyLane string
+// OnlyLane, if set, takes the place of the lanes that [Each] is given. The build tag rdma,
+// which scripts/rdma-test uses, sets it.
+var OnlyLane string
 
-// Each runs a subtest for each lane, or under the build tag rdma for that lane alone.
+// Each runs a subtest for each lane.
 func Each(t *testing.T, lanes []string, test func(t *testing.T, lane string)) {
 	t.Helper()
-	if onlyLane != "" {
-		lanes = []string{onlyLane}
+	if OnlyLane != "" {
+		lanes = []string{OnlyLane}
 	}
 	for _, lane := range lanes {
 		t.Run(lane, func(t *testing.T) { test(t, lane) })

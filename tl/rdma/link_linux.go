@@ -37,6 +37,7 @@ type link struct {
 	gathering bool // a frame has been accepted since the last Flush
 	refused   bool // the last Send found no room
 	toldEpoch uint32
+	watchdog  *time.Timer // brings the Poll that finds a path stalled
 
 	mover
 }
@@ -50,6 +51,8 @@ var _ interface {
 
 func (l *link) Start(r tl.Receiver) {
 	l.receiver = r
+	l.watchdog = time.AfterFunc(stallLimit, r.Wake)
+	l.watchdog.Stop()
 	l.watcher.Go(func() {
 		// The peer sends nothing after the set-up, so whatever comes is the end.
 		_, _ = l.conn.Read(make([]byte, 1))
@@ -135,7 +138,7 @@ func (l *link) take(buffer uint16, packet []byte) error {
 		err = breach("%d credits on top of %d are more than a window holds", p.credits, l.out.credits)
 	default:
 		l.out.credits += p.credits
-		err = l.hearEpoch(p.epoch)
+		err = l.hearEpoch(p)
 	}
 	if err != nil {
 		l.in.discard(buffer)
@@ -150,6 +153,9 @@ func (l *link) Arm() bool {
 		continue // credits and the send queue's depth bound this
 	}
 	idle := l.armPaths()
+	if len(l.active) > 0 {
+		l.watchdog.Reset(stallLimit)
+	}
 	l.tell()
 	if l.refused && l.out.canBegin(spareCredit) {
 		l.refused, idle = false, false
@@ -201,6 +207,9 @@ func (l *link) release() error {
 	l.fail(net.ErrClosed)
 	errs := []error{l.conn.Close(), l.closePaths()}
 	l.watcher.Wait()
+	if l.watchdog != nil {
+		l.watchdog.Stop()
+	}
 	if l.qp != nil {
 		// The pool's other links need the buffers that this one has filled.
 		errs = append(errs, l.qp.Fail())

@@ -36,7 +36,8 @@ func TestBreachEndsOnlyItsLink(t *testing.T) {
 	}
 	for complaint, packets := range map[string][][]byte{
 		"too short":             {make([]byte, preambleSize-1)},
-		"unknown flags":         {{0, 0, 2, 0, 0, 0, 0, 0}},
+		"unknown flags":         {{0, 0, 4, 0, 0, 0, 0, 0}},
+		"for its trailer":       {{0, 0, 2, 0, 0, 0, 0, 0}},
 		"more than a window":    {packetOf(preamble{credits: maxWindow})},
 		"of epoch 2":            {packetOf(preamble{epoch: 2})},
 		"into a frame's header": {packetOf(preamble{}, 1, 2, 3)},

@@ -16,10 +16,9 @@ var (
 
 // A mover is the one-sided part of a link.
 //
-// When a path breaks, all are remade. The side that finds out resets its queue pairs and
-// starts a new epoch, which its packets then carry. Each side connects again only once it
-// knows that the other has reset too: a queue pair that was connected sooner could take a
-// write from the old epoch for a repeat, and confirm it without storing a byte.
+// When a path breaks, all are remade. The side that finds out replaces its queue pairs and
+// starts a new epoch, which its packets then carry. Each side connects the new ones once it
+// has heard the numbers of the other's, and so knows that those of the old epoch are gone.
 type mover struct {
 	paths []*path
 	epoch uint32
@@ -59,7 +58,8 @@ func (m *mover) giveUp(cause error) {
 }
 
 // hearEpoch follows the epoch of the peer, which is never more than one away.
-func (m *mover) hearEpoch(theirs uint32) error {
+func (m *mover) hearEpoch(news preamble) error {
+	theirs := news.epoch
 	switch theirs {
 	case m.epoch - 1:
 		return nil
@@ -69,17 +69,28 @@ func (m *mover) hearEpoch(theirs uint32) error {
 	default:
 		return breach("a packet is of epoch %d, in epoch %d", theirs, m.epoch)
 	}
-	if m.down == nil || m.lost {
+	if m.down == nil || m.lost || !news.renewed {
 		return nil
 	}
 	m.down = nil
-	for _, p := range m.paths {
+	for i, p := range m.paths {
+		p.route.PeerQP = news.pairs[i]
 		if err := p.connect(m.epoch); err != nil {
 			m.giveUp(err)
 			break
 		}
 	}
 	return nil
+}
+
+// pairs returns the numbers of the paths' queue pairs.
+func (m *mover) pairs() (numbers [maxPaths]uint32) {
+	for i, p := range m.paths {
+		if p.qp != nil {
+			numbers[i] = p.qp.Num
+		}
+	}
+	return numbers
 }
 
 // stripes returns the paths over which n bytes are spread.
@@ -90,6 +101,9 @@ func (m *mover) reapPaths() (some bool) {
 	for _, p := range m.paths {
 		if p.busy() {
 			reaped, err := p.reap()
+			if !reaped && err == nil {
+				err = p.checkStall()
+			}
 			if some = some || reaped; err != nil {
 				m.remake(err)
 			}

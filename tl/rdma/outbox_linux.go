@@ -51,6 +51,7 @@ func (o *outbox) begin() {
 // seal ends the packet being built, and adds it to the chain.
 func (o *outbox) seal(p preamble) {
 	p.put(o.filling)
+	o.filling = p.appendTrailer(o.filling)
 	wr := o.add(int(o.head%ringSize), len(o.filling))
 	o.head += uint64(len(o.filling)+cacheLine-1) &^ (cacheLine - 1)
 	if left := ringSize - o.head%ringSize; left < maxPacket {

@@ -7,13 +7,21 @@ import (
 	"github.com/tagwire/tagwire/tl"
 )
 
-// A packet is what one send carries: a preamble, then any number of frames.
+// A packet is what one send carries: a preamble, then any number of frames. The first of
+// a new epoch ends with the numbers of the sender's new queue pairs.
 const (
 	preambleSize    = 8
+	trailerSize     = 4 * maxPaths
 	frameHeaderSize = 28
 	maxBody         = 8 << 10
 	maxPacket       = maxBody + cacheLine
 	cacheLine       = 64
+)
+
+// The flags of a packet.
+const (
+	lastFlag = 1 << iota
+	trailerFlag
 )
 
 var le = binary.LittleEndian
@@ -23,15 +31,30 @@ type preamble struct {
 	credits int    // for buffers that have been posted since the last packet
 	last    bool   // the sender has closed
 	epoch   uint32 // how often the sender's paths have been remade
+
+	renewed bool             // there is a trailer
+	pairs   [maxPaths]uint32 // from that
 }
 
 func (p preamble) put(packet []byte) {
 	le.PutUint16(packet, uint16(p.credits))
 	packet[2], packet[3] = 0, 0
 	if p.last {
-		packet[2] = 1
+		packet[2] |= lastFlag
+	}
+	if p.renewed {
+		packet[2] |= trailerFlag
 	}
 	le.PutUint32(packet[4:], p.epoch)
+}
+
+func (p preamble) appendTrailer(packet []byte) []byte {
+	if p.renewed {
+		for _, number := range p.pairs {
+			packet = le.AppendUint32(packet, number)
+		}
+	}
+	return packet
 }
 
 func parsePreamble(packet []byte) (p preamble, frames []byte, err error) {
@@ -39,10 +62,21 @@ func parsePreamble(packet []byte) (p preamble, frames []byte, err error) {
 		return p, nil, breach("a packet of %d bytes is too short", len(packet))
 	}
 	flags := le.Uint16(packet[2:])
-	if flags > 1 {
+	if flags&^(lastFlag|trailerFlag) != 0 {
 		return p, nil, breach("a packet has the unknown flags %#x", flags)
 	}
-	return preamble{credits: int(le.Uint16(packet)), last: flags == 1, epoch: le.Uint32(packet[4:])}, packet[preambleSize:], nil
+	p = preamble{credits: int(le.Uint16(packet)), last: flags&lastFlag != 0, renewed: flags&trailerFlag != 0, epoch: le.Uint32(packet[4:])}
+	if frames = packet[preambleSize:]; !p.renewed {
+		return p, frames, nil
+	}
+	end := len(frames) - trailerSize
+	if end < 0 {
+		return p, nil, breach("a packet of %d bytes is too short for its trailer", len(packet))
+	}
+	for i := range p.pairs {
+		p.pairs[i] = le.Uint32(frames[end+4*i:])
+	}
+	return p, frames[:end], nil
 }
 
 // putFrame writes a frame at the start of room, and returns its length.

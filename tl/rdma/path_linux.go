@@ -3,6 +3,7 @@ package rdma
 import (
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/tagwire/tagwire/internal/verbs"
 )
@@ -11,6 +12,10 @@ const (
 	maxPaths  = 4
 	pathDepth = 8         // requests in flight
 	stripe    = 256 << 10 // the most that one request moves
+
+	// stallLimit is how long a device may keep requests without completing one. It
+	// should give up by itself before that, but nothing may hang if it does not.
+	stallLimit = 5 * time.Second
 )
 
 // A path is a queue pair for reads and writes, on one device.
@@ -26,8 +31,9 @@ type path struct {
 	begun, ended uint64
 	owners       [pathDepth]*transfer // nil for the trial
 
-	silences int    // times in a row that the peer's device has not answered
-	bytes    uint64 // asked for so far
+	stirred  time.Time // when a request last completed, or came to an idle path
+	silences int       // times in a row that the peer's device has not answered
+	bytes    uint64    // asked for so far
 }
 
 func (p *path) open(d *device) (err error) {
@@ -36,11 +42,15 @@ func (p *path) open(d *device) (err error) {
 	if err := errors.Join(p.queue.open(d, 2*pathDepth), p.chain.open(pathDepth)); err != nil {
 		return err
 	}
-	p.qp, err = d.NewQP(p.queue.cq, p.queue.cq, nil, verbs.QPCap{SendWR: pathDepth, SendSGE: 1, RecvWR: 1, RecvSGE: 1})
+	return p.makePair()
+}
+
+func (p *path) makePair() (err error) {
+	p.qp, err = p.device.NewQP(p.queue.cq, p.queue.cq, nil, verbs.QPCap{SendWR: pathDepth, SendSGE: 1, RecvWR: 1, RecvSGE: 1})
 	return err
 }
 
-// connect readies a queue pair that is new or has been reset. Each epoch starts from
+// connect readies a queue pair that is new. Each epoch starts from
 // another sequence number, so that a packet left over from the last is out of place.
 func (p *path) connect(epoch uint32) error {
 	const spread, mask = 0x9e3779, 1<<24 - 1
@@ -57,6 +67,9 @@ func (p *path) full() bool { return p.begun-p.ended == pathDepth }
 
 // stage adds a request to those that post will make.
 func (p *path) stage(owner *transfer, op verbs.Opcode, local verbs.SGE, remote uint64, key uint32) {
+	if !p.busy() {
+		p.stirred = time.Now()
+	}
 	wr := p.chain.add(p.begun, op, local)
 	wr.Flags, wr.RemoteAddr, wr.RKey = verbs.Signaled, remote, key
 	p.owners[p.begun%pathDepth] = owner
@@ -74,7 +87,7 @@ func (p *path) reap() (some bool, err error) {
 		case wc.ID < p.ended: // from before a reset
 		case wc.Status == verbs.Success:
 			p.endRequest(nil)
-			p.silences = 0
+			p.silences, p.stirred = 0, time.Now()
 		default:
 			if wc.Status == verbs.RetryExceeded {
 				p.silences++
@@ -83,6 +96,15 @@ func (p *path) reap() (some bool, err error) {
 		}
 	}
 	return len(batch) > 0, err
+}
+
+// checkStall is for a busy path on which reap has just found nothing.
+func (p *path) checkStall() error {
+	if time.Since(p.stirred) < stallLimit {
+		return nil
+	}
+	p.silences++
+	return fmt.Errorf("%s has completed nothing in %v", p.device.Name, stallLimit)
 }
 
 func (p *path) endRequest(err error) {
@@ -94,20 +116,18 @@ func (p *path) endRequest(err error) {
 }
 
 // reset stops all traffic on the path, both ways, and fails its requests with cause.
-// If it returns an error, it has had to close the queue pair.
+// It replaces the queue pair, because Soft-RoCE may never serve one again that was
+// reset while busy.
 func (p *path) reset(cause error) (err error) {
 	if p.qp == nil {
 		return nil
 	}
-	if err = p.qp.Reset(); err != nil {
-		err = errors.Join(err, p.qp.Close())
-		p.qp = nil
-	}
+	err, p.qp = p.qp.Close(), nil
 	for p.chain.n = 0; p.busy(); {
 		p.endRequest(cause)
 	}
 	_, pollErr := p.queue.poll() // leaves room for the completions of the next epoch
-	return errors.Join(err, pollErr)
+	return errors.Join(err, pollErr, p.makePair())
 }
 
 func (p *path) close() (err error) {

@@ -9,7 +9,7 @@ const spareCredit = 1
 // Send posts the first frame after a Flush at once, and gathers those that follow.
 func (l *link) Send(h tl.Header, body []byte) bool {
 	o := &l.out
-	if o.filling != nil && len(o.filling)+frameHeaderSize+len(body) > maxPacket {
+	if o.filling != nil && len(o.filling)+frameHeaderSize+len(body) > maxPacket-trailerSize {
 		if l.seal(); o.chain.n == maxChain {
 			l.post()
 		}
@@ -42,7 +42,11 @@ func (l *link) Flush() bool {
 }
 
 func (l *link) seal() {
-	l.out.seal(preamble{credits: l.in.grant(), epoch: l.epoch})
+	p := preamble{credits: l.in.grant(), epoch: l.epoch, renewed: l.toldEpoch != l.epoch}
+	if p.renewed {
+		p.pairs = l.pairs()
+	}
+	l.out.seal(p)
 	l.toldEpoch = l.epoch
 }
 

@@ -1,0 +1,55 @@
+package rdma
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/tagwire/tagwire/internal/testenv"
+	"github.com/tagwire/tagwire/internal/verbs"
+	"github.com/tagwire/tagwire/internal/workertest"
+	"github.com/tagwire/tagwire/tl"
+	"github.com/tagwire/tagwire/tl/mem"
+)
+
+// requireTransfers checks that every path carries a read.
+func (e *end) requireTransfers() {
+	e.awaitPaths()
+	want := workertest.Pattern(1, len(e.paths)*stripe)
+	got, encoded := make([]byte, len(want)), e.peer.expose(want, tl.ReadAccess)
+	defer e.peer.Revoke(encoded)
+	require.NoError(e.tb, e.transfer(tl.ReadAccess, got, encoded))
+	workertest.RequireBytes(e.tb, want, got)
+}
+
+func TestPathsWorkAfterBeingRemadeWhileBusy(t *testing.T) {
+	owner, peer := pair(t, openLane(t), openLane(t))
+	source, target := make([]byte, 2*pathDepth*stripe), make([]byte, 2*pathDepth*stripe)
+	for range 4 {
+		encoded := owner.expose(target, tl.WriteAccess)
+		peer.transferred = false
+		require.NoError(t, peer.StartWrite(mem.Of(source), encoded, 0, len(source), peer))
+		require.True(t, owner.Evict(encoded))
+		peer.until(func() bool { return peer.transferred })
+		peer.requireTransfers()
+	}
+}
+
+// The device is never told of one request, so to the link it has swallowed it.
+func TestStalledPathEndsItsTransfer(t *testing.T) {
+	_, e := pair(t, openLane(t), openLane(t))
+	p, stuck := e.paths[0], &transfer{done: e, inFlight: 1}
+	p.stage(stuck, verbs.OpRead, verbs.SGE{}, 0, 0)
+	p.chain.n, e.active = 0, append(e.active, stuck)
+	p.stirred = time.Now().Add(testenv.Patience)
+	e.poll()
+	require.False(t, e.transferred)
+	e.Arm()
+	require.True(t, e.watchdog.Stop(), "nothing would wake the link")
+
+	p.stirred = time.Now().Add(-stallLimit)
+	e.poll()
+	require.ErrorContains(t, e.result, "has completed nothing")
+	e.requireTransfers()
+}

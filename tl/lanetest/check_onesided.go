@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"runtime"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -26,19 +27,24 @@ type exposure struct {
 const exposedSize = tl.MaxCopy + 4*strideBlock
 
 // eachExposure calls fn, on a link of its own, for each direction and each kind
-// of memory that the lane agrees to expose. It reports whether there was any. In a
-// short run the kinds take turns with the directions.
+// of memory that the lane agrees to expose. It reports whether there was any. A
+// short run stops at the first, which differs between reading and writing.
 func eachExposure(f *fixture, access tl.Access, fn func(exposure)) (found bool) {
-	for i, kind := range memoryKinds {
-		for way := range 2 {
-			if testing.Short() && way != i/2 {
-				continue
-			}
+	kinds, ways := slices.Clone(memoryKinds), []bool{false, true}
+	if access == tl.WriteAccess {
+		slices.Reverse(kinds)
+		slices.Reverse(ways)
+	}
+	for _, kind := range kinds {
+		for _, reversed := range ways {
 			owner, peer := f.pair()
-			if way == 1 {
+			if reversed {
 				owner, peer = peer, owner
 			}
 			found = withExposure(owner, peer, access, f.region(kind, exposedSize, 1), fn) || found
+			if found && testing.Short() {
+				return true
+			}
 		}
 	}
 	return found

@@ -16,13 +16,20 @@ import (
 // subtest named after the rule. Its frames travel in a link of the lane's own
 // making. Rules that need an ability which the lane lacks are left out. Then
 // seeded programs run on several workers, and are held to a model of MPI's rules.
+//
+// With -short, which suits an emulator, each rule is broken in one way only, and
+// fewer checks have a bystander.
 func Run(t *testing.T, lane string) {
 	t.Helper()
 	can := probe(t, lane)
-	for _, c := range checks() {
-		if c.needs == nil || c.needs(can) {
-			t.Run(c.name(), func(t *testing.T) { c.run(t, can) })
+	played := map[string]bool{}
+	for i, c := range checks() {
+		if c.needs != nil && !c.needs(can) || testing.Short() && played[c.rule] {
+			continue
 		}
+		played[c.rule] = c.rule != "legal"
+		bystander := !c.hasty && (!testing.Short() || i%8 == 0)
+		t.Run(c.name(), func(t *testing.T) { c.run(t, can, bystander) })
 	}
 	t.Run("programs", func(t *testing.T) { program.RunLane(t, lane) })
 }
@@ -52,9 +59,9 @@ func (c check) name() string {
 	return c.rule + "/" + c.variant
 }
 
-func (c check) run(t *testing.T, can abilities) {
+func (c check) run(t *testing.T, can abilities, bystander bool) {
 	s := newScene(t, can, c.options...)
-	if c.hasty {
+	if !bystander {
 		c.play(s)
 		return
 	}

@@ -87,7 +87,6 @@ const (
 const (
 	reliableConnected = 2 // IBV_QPT_RC
 
-	stateReset = 0 // IBV_QPS_RESET
 	stateInit  = 1 // IBV_QPS_INIT
 	stateRTR   = 2 // IBV_QPS_RTR
 	stateRTS   = 3 // IBV_QPS_RTS

@@ -80,7 +80,7 @@ func (q *QP) modify(attr cQPAttr, mask uintptr) error {
 	return modifyQP.check(q.c, uintptr(unsafe.Pointer(&attr)), mask|setState)
 }
 
-// Init ties a new or reset queue pair to a port, and says what its peer may do.
+// Init ties a new queue pair to a port, and says what its peer may do.
 func (q *QP) Init(port uint8, access Access) error {
 	return q.modify(cQPAttr{state: stateInit, port: port, access: access}, setPKey|setPort|setAccess)
 }
@@ -127,9 +127,6 @@ func (q *QP) Connect(p Path) error {
 
 // Fail puts the queue pair in the error state: its requests complete as [Flushed].
 func (q *QP) Fail() error { return q.modify(cQPAttr{state: stateError}, 0) }
-
-// Reset drops the requests of the queue pair and makes it as new, with the same number.
-func (q *QP) Reset() error { return q.modify(cQPAttr{state: stateReset}, 0) }
 
 // PostSend posts a chain of requests, which may be reused once it returns. On failure,
 // bad and those after it were not posted.

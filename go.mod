@@ -3,6 +3,8 @@ module github.com/tagwire/tagwire
 go 1.26.0
 
 require (
+	github.com/Mellanox/rdmamap v1.2.0
+	github.com/ebitengine/purego v0.11.3
 	github.com/quic-go/quic-go v0.67.0
 	github.com/spf13/cobra v1.10.2
 	github.com/spf13/pflag v1.0.9
@@ -14,8 +16,6 @@ require (
 )
 
 require (
-	github.com/Mellanox/rdmamap v1.2.0 // indirect
-	github.com/ebitengine/purego v0.11.3 // indirect
 	github.com/inconshreveable/mousetrap v1.1.0 // indirect
 	github.com/vishvananda/netlink v1.3.1 // indirect
 	github.com/vishvananda/netns v0.0.5 // indirect

@@ -19,7 +19,7 @@ var (
 	ProcessLanes = []string{"shm", "tcp"}
 )
 
-// OnlyLane, if set, takes the place of the lanes that [Each] is given. The build tag rdma,
+// OnlyLane may take the place of the lanes that [Each] is given. The build tag rdma,
 // which scripts/rdma-test uses, sets it.
 var OnlyLane string
 

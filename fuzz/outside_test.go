@@ -105,7 +105,8 @@ func (l *gobLink) Close() error {
 	l.writer.Wait()
 	err := l.conn.Close()
 	if l.receiver != nil {
-		for range l.in { // lets the reader end
+		for range l.in {
+			continue // lets the reader end
 		}
 	}
 	return err

@@ -54,10 +54,11 @@ func RaceBy[T any](ctx context.Context, dial DialFunc, candidates []string, prov
 	for {
 		var next <-chan time.Time
 		if started < len(candidates) && racing.Err() == nil {
-			go func(r result) {
+			r := result{index: started}
+			go func() {
 				r.conn, r.value, r.err = attempt(racing, dial, candidates[r.index], prove)
 				results <- r
-			}(result{index: started})
+			}()
 			started++
 			running++
 			next = time.After(stagger)

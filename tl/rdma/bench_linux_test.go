@@ -1,6 +1,7 @@
 package rdma
 
 import (
+	"runtime/debug"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -80,9 +81,12 @@ func BenchmarkWork(b *testing.B) {
 
 func TestNoAllocations(t *testing.T) {
 	a, b := pair(t, openLane(t), openLane(t))
+	// A collection empties the sync.Pool that calls into the library use, and refilling
+	// it would count. Turning the collector off waits for one that is under way.
+	defer debug.SetGCPercent(debug.SetGCPercent(-1))
 	for _, w := range workloads(t, a, b) {
 		// Under the race detector, a sync.Pool drops what it is given at random.
-		if allocations := testing.AllocsPerRun(3, w.round); !race.Enabled {
+		if allocations := testing.AllocsPerRun(12, w.round); !race.Enabled {
 			assert.Zero(t, allocations, w.name)
 		}
 	}

@@ -8,6 +8,7 @@ const (
 	LocalWrite  Access = 1 << 0 // IBV_ACCESS_LOCAL_WRITE
 	RemoteWrite Access = 1 << 1 // IBV_ACCESS_REMOTE_WRITE
 	RemoteRead  Access = 1 << 2 // IBV_ACCESS_REMOTE_READ
+	BindWindows Access = 1 << 4 // IBV_ACCESS_MW_BIND
 )
 
 // PortState is the logical state of a port.
@@ -86,6 +87,7 @@ const (
 
 const (
 	reliableConnected = 2 // IBV_QPT_RC
+	windowType1       = 1 // IBV_MW_TYPE_1
 
 	stateInit  = 1 // IBV_QPS_INIT
 	stateRTR   = 2 // IBV_QPS_RTR

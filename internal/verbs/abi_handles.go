@@ -13,7 +13,11 @@ type (
 
 	cContext struct {
 		_           structs.HostLayout `c:"ibv_context,prefix"`
-		_           [12]uintptr
+		_           [8]uintptr
+		allocMW     uintptr `c:"ops.alloc_mw"`
+		bindMW      uintptr `c:"ops.bind_mw"`
+		deallocMW   uintptr `c:"ops.dealloc_mw"`
+		_           uintptr
 		pollCQ      uintptr `c:"ops.poll_cq"`
 		reqNotifyCQ uintptr `c:"ops.req_notify_cq"`
 		_           [7]uintptr
@@ -29,6 +33,12 @@ type (
 		rkey uint32 `c:"rkey"`
 	}
 
+	cMW struct {
+		_    structs.HostLayout `c:"ibv_mw,prefix"`
+		_    [2]uintptr
+		rkey uint32 `c:"rkey"`
+	}
+
 	cChannel struct {
 		_  structs.HostLayout `c:"ibv_comp_channel,prefix"`
 		_  uintptr
@@ -41,6 +51,16 @@ type (
 		num uint32 `c:"qp_num"`
 	}
 )
+
+type cMWBind struct {
+	_      structs.HostLayout `c:"ibv_mw_bind"`
+	_      uint64
+	flags  SendFlags `c:"send_flags"`
+	mr     uintptr   `c:"bind_info.mr"`
+	addr   uint64    `c:"bind_info.addr"`
+	length uint64    `c:"bind_info.length"`
+	access Access    `c:"bind_info.mw_access_flags"`
+}
 
 type cSRQInitAttr struct {
 	_      structs.HostLayout `c:"ibv_srq_init_attr"`

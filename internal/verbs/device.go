@@ -25,9 +25,9 @@ var (
 type Device struct {
 	Name string
 
-	c     *cContext
-	pd    uintptr
-	calls atomic.Uint64
+	c                    *cContext
+	pd                   uintptr
+	calls, registrations atomic.Uint64
 }
 
 // withDevices calls use with the library's list of devices, which is valid until it returns.
@@ -87,8 +87,11 @@ func (d *Device) Close() error {
 }
 
 // Calls returns the number of calls into the library so far that posted, polled, took
-// or asked for completion events, or registered or deregistered memory.
+// or asked for completion events, registered or deregistered memory, or dealt with a window.
 func (d *Device) Calls() uint64 { return d.calls.Load() }
+
+// Registrations returns the number of times that [Device.Register] has succeeded.
+func (d *Device) Registrations() uint64 { return d.registrations.Load() }
 
 // call makes a call that counts.
 func (d *Device) call(fn uintptr, args []uintptr) uintptr {

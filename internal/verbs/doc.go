@@ -3,7 +3,7 @@
 //
 // The binding is thin: one method is one call into the library, and a failure wraps
 // the [syscall.Errno]. Posting, polling and taking events allocate nothing, because
-// each [QP], [SRQ], [CQ] and [Channel] keeps the arguments of its call in itself. So
+// each [QP], [SRQ], [CQ], [MW] and [Channel] keeps the arguments of its call in itself. So
 // each of them serves one goroutine at a time. A [Device] may be shared.
 //
 // The library reads work requests and writes completions in place. Take them from

@@ -32,6 +32,7 @@ func (d *Device) Register(b []byte, access Access) (MR, error) {
 	if r == 0 {
 		return MR{}, regMR.failed(errno)
 	}
+	d.registrations.Add(1)
 	c := at[cMR](r)
 	return MR{LKey: c.lkey, RKey: c.rkey, d: d, c: c}, nil
 }

@@ -42,14 +42,17 @@ func workloads(tb testing.TB, a, b *end) []workload {
 
 // A tally counts both ends' work. Polls that find nothing depend on the device's speed
 // alone, so they are not among the calls.
-type tally struct{ requests, completions, calls uint64 }
+type tally struct{ requests, completions, calls, registrations uint64 }
 
 func count(ends ...*end) (t tally) {
 	for _, e := range ends {
 		t.requests += e.out.chain.posted
 		for _, p := range e.paths {
 			t.requests += p.chain.posted
-			t.calls += p.device.Calls()
+			t.calls += p.device.Calls() - p.device.binder.queue.idlePolls
+			t.requests += p.device.binder.queue.completions
+			t.completions += p.device.binder.queue.completions
+			t.registrations += p.device.Registrations()
 		}
 		for q := range e.queues {
 			t.completions += q.completions
@@ -75,6 +78,7 @@ func BenchmarkWork(b *testing.B) {
 			b.ReportMetric(float64(after.requests-before.requests)/messages, "requests/msg")
 			b.ReportMetric(float64(after.completions-before.completions)/messages, "completions/msg")
 			b.ReportMetric(float64(after.calls-before.calls)/messages, "calls/msg")
+			b.ReportMetric(float64(after.registrations-before.registrations)/messages, "registrations/msg")
 		})
 	}
 }

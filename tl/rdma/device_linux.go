@@ -25,13 +25,8 @@ type device struct {
 		sync.Mutex
 		all []*pool
 	}
-	// resident holds mem.Alloc memory that has been used here, by its first byte,
-	// until it is freed. No peer can use these registrations.
-	resident struct {
-		sync.Mutex
-		mrs  map[*byte]verbs.MR
-		room uint64 // in bytes
-	}
+	lockLimit uint64 // the process's, when the device was opened
+	binder    binder
 }
 
 func openDevice(port rdmadev.Port, trafficClass uint8, logger *slog.Logger) (*device, error) {
@@ -46,11 +41,11 @@ func openDevice(port rdmadev.Port, trafficClass uint8, logger *slog.Logger) (*de
 		return nil, errors.Join(err, opened.Close())
 	}
 	d.address = describe(d.gids, limits, state)
-	if limit := lockLimit(); limit >= ampleLocked {
-		d.resident.room = limit / (2 * maxPaths) // each device counts a page again
+	d.lockLimit = lockLimit()
+	if err := d.binder.open(d); err != nil {
+		logger.Debug("memory windows are not used, so exposed memory is registered for each transfer", "device", d.Name, "error", err)
 	}
-	d.resident.mrs = make(map[*byte]verbs.MR)
-	d.stopWatching = arena.Watch(d.forget)
+	d.stopWatching = arena.Watch(func(pages []byte) { residents.forget(d, pages) })
 	return d, nil
 }
 
@@ -80,49 +75,8 @@ func (d *device) leavePool(p *pool, window int) error {
 	return p.close()
 }
 
-// residentKey returns the local key for b, if that is mem.Alloc memory whose whole
-// allocation is registered or can be.
-func (d *device) residentKey(b []byte) (uint32, bool) {
-	d.resident.Lock()
-	defer d.resident.Unlock()
-	pages, ok := arena.Pages(b)
-	if !ok {
-		return 0, false
-	}
-	mr, ok := d.resident.mrs[&pages[0]]
-	if !ok {
-		if uint64(len(pages)) > d.resident.room {
-			return 0, false
-		}
-		var err error
-		if mr, err = d.Register(pages, verbs.LocalWrite); err != nil {
-			return 0, false
-		}
-		d.resident.mrs[&pages[0]] = mr
-		d.resident.room -= uint64(len(pages))
-	}
-	return mr.LKey, true
-}
-
-// forget drops an allocation that is being freed.
-func (d *device) forget(pages []byte) {
-	d.resident.Lock()
-	defer d.resident.Unlock()
-	mr, ok := d.resident.mrs[&pages[0]]
-	if !ok {
-		return
-	}
-	delete(d.resident.mrs, &pages[0])
-	d.resident.room += uint64(len(pages))
-	if err := mr.Close(); err != nil {
-		d.logger.Warn("freed memory stays registered", "device", d.Name, "error", err)
-	}
-}
-
-func (d *device) close() (err error) {
+func (d *device) close() error {
 	d.stopWatching()
-	for _, mr := range d.resident.mrs {
-		err = errors.Join(err, mr.Close())
-	}
-	return errors.Join(err, d.Close())
+	residents.forget(d, nil)
+	return errors.Join(d.binder.close(), d.Close())
 }

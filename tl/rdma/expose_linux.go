@@ -1,17 +1,49 @@
 package rdma
 
 import (
+	"errors"
+
 	"github.com/tagwire/tagwire/internal/verbs"
 	"github.com/tagwire/tagwire/tl"
 	"github.com/tagwire/tagwire/tl/mem"
 )
 
-// An exposure is a buffer that is open to the peer. It has registrations of its own,
-// even if it is mem.Alloc memory: they cover its bytes and no others, and ending them is
-// final at once, whatever state the queue pairs are in.
+// An exposure is a buffer that is open to the peer: on each path through a window, or else
+// by a registration of its own. Either covers its bytes and no others, and ending it is
+// final at once, whatever state the link's queue pairs are in.
 type exposure struct {
-	lease lease
-	key   key // zero while the slot is vacant
+	windows [maxPaths]window
+	lease   lease
+	key     key // zero while the slot is vacant
+}
+
+// open returns the remote key to b on the i'th path.
+func (e *exposure) open(i int, d *device, b []byte, access tl.Access) (uint32, error) {
+	remote, local := verbs.RemoteRead, verbs.Access(0)
+	if access == tl.WriteAccess {
+		remote, local = verbs.RemoteWrite, verbs.LocalWrite
+	}
+	if key, ok := e.windows[i].open(d, b, remote); ok {
+		return key, nil
+	}
+	err := e.lease.add(i, d, b, remote|local)
+	return e.lease.mrs[i].RKey, err
+}
+
+// end returns when the peer cannot reach the buffer.
+func (e *exposure) end() (err error) {
+	for i := range e.windows {
+		err = errors.Join(err, e.windows[i].shut())
+	}
+	return errors.Join(err, e.lease.end())
+}
+
+// close is end for a slot that will not be used again.
+func (e *exposure) close() (err error) {
+	for i := range e.windows {
+		err = errors.Join(err, e.windows[i].close())
+	}
+	return errors.Join(err, e.lease.end())
 }
 
 func (l *link) Expose(encoded []byte, buf mem.Buffer, access tl.Access) ([]byte, bool) {
@@ -25,30 +57,26 @@ func (l *link) Expose(encoded []byte, buf mem.Buffer, access tl.Access) ([]byte,
 	}
 	k := key{access: access, epoch: l.epoch, slot: l.vacant[len(l.vacant)-1], address: verbs.Addr(b), length: uint64(len(b))}
 	e := l.exposures[k.slot]
-	rights := verbs.RemoteRead
-	if access == tl.WriteAccess {
-		rights = verbs.RemoteWrite | verbs.LocalWrite
-	}
 	for i, p := range l.stripes(len(b)) {
-		if err := e.lease.add(i, p.device, b, rights); err != nil {
+		var err error
+		if k.remote[i], err = e.open(i, p.device, b, access); err != nil {
 			p.device.logger.Debug("a long message is copied, because it cannot be registered; see ulimit -l", "bytes", len(b), "error", err)
-			l.fail(e.lease.end())
+			l.fail(e.end())
 			return encoded, false
 		}
-		k.remote[i] = e.lease.mrs[i].RKey
 	}
 	e.key, l.vacant = k, l.vacant[:len(l.vacant)-1]
 	return k.appendTo(encoded), true
 }
 
 // Revoke also makes sure that what the peer wrote is in memory. The frame that says so
-// came by another queue pair and may have overtaken it, but ending a registration waits
+// came by another queue pair and may have overtaken it, but ending an exposure waits
 // for the device. If that fails so does the link, and the peer loses its paths instead.
 func (l *link) Revoke(encoded []byte) {
 	if e := l.exposed(encoded); e != nil {
 		l.vacant = append(l.vacant, e.key.slot)
 		e.key = key{}
-		l.fail(e.lease.end())
+		l.fail(e.end())
 	}
 }
 

@@ -11,9 +11,14 @@ import (
 
 // The keys are forged so that the link lets them by, and the device must refuse them.
 func TestAccessIsOnlyToOneTransfer(t *testing.T) {
-	const size = 100
+	const size = 300
+	t.Run("heap", func(t *testing.T) { testAccess(t, make([]byte, size)) })
+	t.Run("mem.Alloc", func(t *testing.T) { testAccess(t, workertest.Alloc(t, size)) })
+}
+
+func testAccess(t *testing.T, backing []byte) {
 	owner, peer := pair(t, openLane(t), openLane(t))
-	backing := workertest.Alloc(t, 3*size)
+	size := len(backing) / 3
 	exposed := backing[size : 2*size]
 	for _, access := range []tl.Access{tl.ReadAccess, tl.WriteAccess} {
 		other := tl.ReadAccess + tl.WriteAccess - access
@@ -22,6 +27,16 @@ func TestAccessIsOnlyToOneTransfer(t *testing.T) {
 			"the byte after":  func(k *key) { k.address++ },
 			"the other way":   func(k *key) { k.access = other },
 			"after Revoke":    func(k *key) { owner.Revoke(k.appendTo(nil)) },
+			"after Revoke, while the same bytes are exposed again": func(k *key) {
+				owner.Revoke(k.appendTo(nil))
+				again := owner.expose(exposed, access)
+				t.Cleanup(func() { owner.Revoke(again) })
+			},
+			"after Evict": func(k *key) {
+				require.True(t, owner.Evict(k.appendTo(nil)))
+				peer.awaitPaths()
+				k.epoch = peer.epoch
+			},
 		} {
 			encoded, local := owner.expose(exposed, access), make([]byte, size)
 			require.NoError(t, peer.transfer(access, local, encoded), "the paths work, or have been remade")

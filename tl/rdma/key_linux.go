@@ -13,7 +13,7 @@ type key struct {
 	epoch           uint32 // of the owner's paths when it was made
 	slot            uint32 // in the owner's table of exposures
 	address, length uint64
-	remote          [maxPaths]uint32 // the registration on each path's device
+	remote          [maxPaths]uint32 // the window or registration on each path's device
 }
 
 const keySize = 1 + 4 + 4 + 8 + 8 + 4*maxPaths

@@ -23,7 +23,7 @@ func (b *block) open(d *device, size int, access verbs.Access) (err error) {
 	if b.bytes, err = verbs.Map[byte](size); err != nil {
 		return err
 	}
-	b.mr, err = d.Register(b.bytes, access)
+	b.mr, err = d.register(b.bytes, access)
 	if errors.Is(err, unix.ENOMEM) || errors.Is(err, unix.EPERM) {
 		if limit := lockLimit(); limit != unix.RLIM_INFINITY {
 			return fmt.Errorf("%w: %w", err, lowLimit(limit))
@@ -38,37 +38,45 @@ func (b *block) sge(offset, n int) verbs.SGE {
 
 func (b *block) close() error { return errors.Join(b.mr.Close(), verbs.Unmap(b.bytes)) }
 
-// A lease is a user's buffer, pinned and registered for one transfer. No registration
-// outlives it: Go may give the pages back to the system, and later use the same
-// addresses for others.
+// A lease is a user's buffer, registered for one transfer. Only a resident outlives it:
+// Go may give other pages back to the system, and later use the same addresses again.
 type lease struct {
-	pinner runtime.Pinner
-	mrs    [maxPaths]verbs.MR
+	pinner    runtime.Pinner
+	mrs       [maxPaths]verbs.MR
+	residents [maxPaths]*resident
 }
 
-// add registers b, which has bytes, for the i'th path.
+// add pins b, which has bytes, and registers it for the i'th path.
 func (l *lease) add(i int, d *device, b []byte, access verbs.Access) (err error) {
 	l.pinner.Pin(&b[0])
-	l.mrs[i], err = d.Register(b, access)
+	l.mrs[i], err = d.register(b, access)
 	return err
 }
 
-// end returns when no device can reach the buffer.
+// addLocal is add for a buffer that no peer is to reach. It returns the local key.
+func (l *lease) addLocal(i int, d *device, b []byte, access verbs.Access) (uint32, error) {
+	if l.residents[i] = residents.acquire(d, b, false); l.residents[i] != nil {
+		return l.residents[i].mr.LKey, nil
+	}
+	err := l.add(i, d, b, access)
+	return l.mrs[i].LKey, err
+}
+
+// end returns when no peer can reach the buffer by the lease's keys.
 func (l *lease) end() (err error) {
 	for i := range l.mrs {
 		err = errors.Join(err, l.mrs[i].Close())
+		if r := l.residents[i]; r != nil {
+			residents.release(r)
+			l.residents[i] = nil
+		}
 	}
 	l.pinner.Unpin()
 	return err
 }
 
-const (
-	// leastLocked is the locked memory that a lane needs for its first few links.
-	leastLocked = 3 << 20
-	// ampleLocked is the least limit under which any memory stays registered between
-	// transfers. With less, it would crowd out new links.
-	ampleLocked = 1 << 30
-)
+// leastLocked is the locked memory that a lane needs for its first few links.
+const leastLocked = 3 << 20
 
 // lockLimit returns how much memory this process may register.
 func lockLimit() uint64 {

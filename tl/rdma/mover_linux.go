@@ -142,7 +142,7 @@ func (m *mover) closePaths() (err error) {
 		err = errors.Join(err, t.lease.end())
 	}
 	for _, e := range m.exposures {
-		err = errors.Join(err, e.lease.end())
+		err = errors.Join(err, e.close())
 	}
 	m.paths, m.active, m.exposures, m.vacant = nil, nil, nil, nil
 	return err

@@ -80,20 +80,15 @@ func (m *mover) start(access tl.Access, buf mem.Buffer, encoded []byte, offset, 
 }
 
 // register lets the transfer's devices reach this side's buffer.
-func (t *transfer) register(local []byte, access tl.Access) error {
+func (t *transfer) register(local []byte, access tl.Access) (err error) {
 	var needs verbs.Access
 	if t.op = verbs.OpWrite; access == tl.ReadAccess {
 		t.op, needs = verbs.OpRead, verbs.LocalWrite
 	}
 	for i, p := range t.paths {
-		var resident bool
-		if t.localKeys[i], resident = p.device.residentKey(local); resident {
-			continue
-		}
-		if err := t.lease.add(i, p.device, local, needs); err != nil {
+		if t.localKeys[i], err = t.lease.addLocal(i, p.device, local, needs); err != nil {
 			return err
 		}
-		t.localKeys[i] = t.lease.mrs[i].LKey
 	}
 	return nil
 }

@@ -1,0 +1,180 @@
+package rdma
+
+import (
+	"errors"
+	"os"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/tagwire/tagwire/internal/arena"
+	"github.com/tagwire/tagwire/internal/verbs"
+)
+
+const (
+	// Residents may take one part in residentShare of the locked-memory limit.
+	residentShare = 2
+	// maxOverlap is how many times over a device's residents may cover one allocation.
+	maxOverlap = 4
+)
+
+// A resident is a registration of mem.Alloc memory that lasts between transfers, until
+// the memory is freed or the room is needed. Its own key gives a peer no access.
+type resident struct {
+	extent
+	allocation *byte
+	mr         verbs.MR
+	users      int    // leases
+	used       uint64 // when the last of them ended, by the table's clock
+}
+
+// An extent is a run of memory, as one device knows it.
+type extent struct {
+	device *device
+	first  *byte
+	length int
+}
+
+// cost is the most that registering n bytes counts against the limit, which is in pages.
+func cost(n int) uint64 { return uint64(n + 2*os.Getpagesize()) }
+
+// residents is one table for all lanes and devices, because the limit is the process's.
+var residents = residentTable{all: make(map[extent]*resident)}
+
+type residentTable struct {
+	mu    sync.Mutex
+	all   map[extent]*resident
+	clock uint64
+}
+
+// acquire returns a resident for b's whole allocation, or for b alone if exact is set.
+// It returns nil if b is not mem.Alloc memory, or there is no room.
+func (t *residentTable) acquire(d *device, b []byte, exact bool) *resident {
+	if _, ok := arena.Pages(b); !ok {
+		return nil // without waiting for another worker's registration
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	pages, ok := arena.Pages(b) // again, now that forget must come afterwards
+	if !ok {
+		return nil
+	}
+	if !exact {
+		b = pages
+	}
+	where := extent{d, &b[0], len(b)}
+	r := t.all[where]
+	if r == nil {
+		if !t.makeRoom(d, pages, cost(len(b))) {
+			return nil
+		}
+		mr, err := t.registerLocked(d, b, verbs.LocalWrite|d.binder.needs)
+		if err != nil {
+			return nil // The caller's own attempt will tell why.
+		}
+		r = &resident{extent: where, allocation: &pages[0], mr: mr}
+		t.all[where] = r
+	}
+	r.users++
+	return r
+}
+
+func (t *residentTable) release(r *resident) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.clock++
+	r.users, r.used = r.users-1, t.clock
+	if t.all[r.extent] != r { // It was dropped while in use.
+		t.drop(r)
+	}
+}
+
+// makeRoom drops idle residents for a new one in pages, and reports whether that fits.
+func (t *residentTable) makeRoom(d *device, pages []byte, need uint64) bool {
+	sibling := func(r *resident) bool { return r.device == d && r.allocation == &pages[0] }
+	return t.shrink(anyResident, need, d.lockLimit/residentShare) && t.shrink(sibling, need, maxOverlap*cost(len(pages)))
+}
+
+func anyResident(*resident) bool { return true }
+
+// shrink makes some of the residents cost no more than limit, with need added. If that
+// cannot be done it drops none.
+func (t *residentTable) shrink(among func(*resident) bool, need, limit uint64) bool {
+	var idle uint64
+	for _, r := range t.all {
+		switch {
+		case !among(r):
+		case r.users == 0:
+			idle += cost(r.length)
+		default:
+			need += cost(r.length)
+		}
+	}
+	if need > limit {
+		return false
+	}
+	for need+idle > limit {
+		idle -= t.dropOldest(among)
+	}
+	return true
+}
+
+// dropOldest drops the resident that has been idle longest, and returns its cost, or 0.
+func (t *residentTable) dropOldest(among func(*resident) bool) uint64 {
+	var oldest *resident
+	for _, r := range t.all {
+		if r.users == 0 && among(r) && (oldest == nil || r.used < oldest.used) {
+			oldest = r
+		}
+	}
+	if oldest == nil {
+		return 0
+	}
+	t.drop(oldest)
+	return cost(oldest.length)
+}
+
+// drop takes r out of the table. Its registration ends now, or with its last lease.
+func (t *residentTable) drop(r *resident) {
+	if t.all[r.extent] == r {
+		delete(t.all, r.extent)
+	}
+	if r.users > 0 {
+		return
+	}
+	if err := r.mr.Close(); err != nil {
+		r.device.logger.Warn("memory that is no longer used stays registered", "device", r.device.Name, "error", err)
+	}
+}
+
+// forget drops a device's residents in an allocation that is being freed, or in all if
+// that is nil.
+func (t *residentTable) forget(d *device, pages []byte) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, r := range t.all {
+		if r.device == d && (pages == nil || r.allocation == &pages[0]) {
+			t.drop(r)
+		}
+	}
+}
+
+// register is [verbs.Device.Register], at the expense of idle residents if need be.
+func (d *device) register(b []byte, access verbs.Access) (verbs.MR, error) {
+	mr, err := d.Register(b, access)
+	if !errors.Is(err, unix.ENOMEM) || uint64(len(b)) > d.lockLimit {
+		return mr, err
+	}
+	residents.mu.Lock()
+	defer residents.mu.Unlock()
+	return residents.registerLocked(d, b, access)
+}
+
+func (t *residentTable) registerLocked(d *device, b []byte, access verbs.Access) (verbs.MR, error) {
+	for {
+		mr, err := d.Register(b, access)
+		if !errors.Is(err, unix.ENOMEM) || t.dropOldest(anyResident) == 0 {
+			return mr, err
+		}
+	}
+}

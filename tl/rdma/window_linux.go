@@ -1,0 +1,208 @@
+package rdma
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/tagwire/tagwire/internal/verbs"
+)
+
+// bindLimit is how long a device may take over a request that involves no peer.
+const bindLimit = time.Second
+
+var errNoBinder = errors.New("the device does not bind memory windows")
+
+// A binder opens and shuts a device's memory windows, through which peers reach residents.
+// It waits for each request, on a queue pair that is connected to itself, so no peer can
+// hold it up. After one failure it does no more.
+type binder struct {
+	device *device
+	needs  verbs.Access // of a resident, for windows to be bound to it
+	// strict is set if the device has been seen to keep a peer within a window. Soft-RoCE
+	// checks only the bounds of the region, which must then be those of the transfer.
+	strict bool
+
+	mu    sync.Mutex
+	queue queue
+	qp    *verbs.QP // nil if windows are not to be used
+}
+
+// open leaves the binder out of use if it fails. It must be closed either way.
+func (b *binder) open(d *device) (err error) {
+	b.device = d
+	mw, err := d.NewMW()
+	if err != nil {
+		return err
+	}
+	var page block
+	if err = cmp.Or(b.queue.open(d, 2), page.open(d, trialSize, verbs.LocalWrite|verbs.BindWindows)); err == nil {
+		err = b.try(mw, &page)
+	}
+	// The trial may have broken its queue pair.
+	if err := errors.Join(err, b.disconnect(), mw.Close(), page.close()); err != nil {
+		return err
+	}
+	if _, err := b.queue.poll(); err != nil {
+		return err
+	}
+	b.needs = verbs.BindWindows
+	return b.connect()
+}
+
+// try finds out whether the device is strict, by reading a window and the byte after it.
+func (b *binder) try(mw *verbs.MW, page *block) error {
+	if err := b.connect(); err != nil {
+		return err
+	}
+	key, err := b.bind(mw, &page.mr, page.bytes[:1], verbs.RemoteRead)
+	if err != nil {
+		return err
+	}
+	read := func(offset int) (verbs.Status, error) {
+		into := page.sge(trialSize-1, 1)
+		_, err := b.qp.PostSend(&verbs.SendWR{
+			Op: verbs.OpRead, Flags: verbs.Signaled, SGEs: &into, NumSGE: 1,
+			RemoteAddr: verbs.Addr(page.bytes[offset:]), RKey: key,
+		})
+		if err != nil {
+			return 0, err
+		}
+		return b.complete()
+	}
+	if err := succeeded(read(0)); err != nil {
+		return fmt.Errorf("a trial read through a window failed: %w", err)
+	}
+	status, err := read(1)
+	b.strict = status == verbs.RemoteAccess
+	return err
+}
+
+func (b *binder) connect() error {
+	d := b.device
+	route, err := d.route(&d.address, true)
+	if err != nil {
+		return err
+	}
+	if b.qp, err = d.NewQP(b.queue.cq, b.queue.cq, nil, verbs.QPCap{SendWR: pathDepth, SendSGE: 1, RecvWR: 1, RecvSGE: 1}); err != nil {
+		return err
+	}
+	route.PeerQP = b.qp.Num
+	if err := cmp.Or(b.qp.Init(d.port, verbs.RemoteRead), b.qp.Connect(route)); err != nil {
+		return errors.Join(err, b.disconnect())
+	}
+	return nil
+}
+
+func (b *binder) usable() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.qp != nil
+}
+
+// bind returns when the key that it returns is the window's only one, and opens bytes.
+// After an error the window is in no known state, and must be closed.
+func (b *binder) bind(mw *verbs.MW, mr *verbs.MR, bytes []byte, rights verbs.Access) (uint32, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.qp == nil {
+		return 0, errNoBinder
+	}
+	key, err := mw.Bind(b.qp, mr, bytes, rights)
+	if err == nil {
+		err = succeeded(b.complete())
+	}
+	if err != nil {
+		err = errors.Join(err, b.disconnect())
+		b.device.logger.Debug("a memory window cannot be bound, so exposed memory is registered for each transfer", "device", b.device.Name, "error", err)
+	}
+	return key, err
+}
+
+// complete waits for the one request that has been posted.
+func (b *binder) complete() (_ verbs.Status, err error) {
+	var batch []verbs.WC
+	if !await(bindLimit, func() bool {
+		batch, err = b.queue.poll()
+		return len(batch) > 0 || err != nil
+	}) {
+		err = fmt.Errorf("nothing completed in %v", bindLimit)
+	}
+	if err != nil {
+		return 0, err
+	}
+	return batch[0].Status, nil
+}
+
+func succeeded(status verbs.Status, err error) error {
+	if err == nil && status != verbs.Success {
+		return errors.New(status.String())
+	}
+	return err
+}
+
+func (b *binder) disconnect() (err error) {
+	if b.qp != nil {
+		err, b.qp = b.qp.Close(), nil
+	}
+	return err
+}
+
+func (b *binder) close() error { return errors.Join(b.disconnect(), b.queue.close()) }
+
+// A window shows a peer the bytes of one transfer in a resident, on one path's device.
+// It is used again for later transfers, each time under another key.
+type window struct {
+	mw       *verbs.MW // made when first needed
+	resident *resident // nil while the window is shut
+	bytes    []byte
+}
+
+// open returns a key to b, or false if b must be registered for the transfer instead.
+func (w *window) open(d *device, b []byte, rights verbs.Access) (key uint32, ok bool) {
+	if !d.binder.usable() {
+		return 0, false
+	}
+	if w.resident = residents.acquire(d, b, !d.binder.strict); w.resident == nil {
+		return 0, false
+	}
+	var err error
+	if w.bytes = b; w.mw == nil {
+		w.mw, err = d.NewMW()
+	}
+	if err == nil {
+		key, err = d.binder.bind(w.mw, &w.resident.mr, b, rights)
+	}
+	if err != nil {
+		d.logger.Debug("a memory window is not used", "device", d.Name, "error", errors.Join(err, w.close()))
+	}
+	return key, err == nil
+}
+
+// shut returns when the window's key opens nothing.
+func (w *window) shut() error {
+	r := w.resident
+	if r == nil {
+		return nil
+	}
+	if _, err := r.device.binder.bind(w.mw, &r.mr, w.bytes[:0], 0); err != nil {
+		return w.close()
+	}
+	residents.release(r)
+	*w = window{mw: w.mw}
+	return nil
+}
+
+// close shuts the window for good, with no need of the binder.
+func (w *window) close() (err error) {
+	if w.mw != nil {
+		err = w.mw.Close()
+	}
+	if w.resident != nil {
+		residents.release(w.resident)
+	}
+	*w = window{}
+	return err
+}

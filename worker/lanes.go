@@ -25,10 +25,6 @@ var (
 // optionalLanes are those of this module that a program has only if it imports them.
 var optionalLanes = []string{"quic", "rdma", "cuda"}
 
-// errNetworkSettings marks a failure to listen as the user has asked. To carry on
-// with local lanes alone would hide it until another host could not connect.
-var errNetworkSettings = errors.New("the network settings cannot be met")
-
 // A lane is one registered driver, as a worker found it.
 type lane struct {
 	name    string
@@ -67,7 +63,7 @@ func openLanes(c config) (*laneSet, error) {
 		if c.Lanes != nil && !slices.Contains(c.Lanes, d.Name) {
 			continue
 		}
-		if l.refusal = s.openLane(l, d, c); errors.Is(l.refusal, errNetworkSettings) {
+		if l.refusal = s.openLane(l, d, c); errors.Is(l.refusal, fault.ErrSetting) {
 			return nil, errors.Join(l.refusal, s.close())
 		} else if l.refusal != nil {
 			c.logger.Debug("lane unusable", "lane", l.name, "error", l.refusal)
@@ -98,7 +94,7 @@ func (s *laneSet) openLane(l *lane, d tl.Driver, c config) error {
 	if l.dialer, _ = opened.(tl.Dialer); l.dialer == nil && s.tcp == nil {
 		if s.tcp, err = c.network().Listen(""); err != nil {
 			if !c.network().IsZero() {
-				err = fault.As(errNetworkSettings, err)
+				err = fault.As(fault.ErrSetting, err)
 			}
 			return errors.Join(err, opened.Close())
 		}

@@ -1,9 +1,11 @@
 package rdmatest
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
@@ -12,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
+	"github.com/tagwire/tagwire/internal/rdmadev"
 	"github.com/tagwire/tagwire/internal/testenv"
 	"github.com/tagwire/tagwire/internal/workertest"
 	_ "github.com/tagwire/tagwire/tl/rdma"
@@ -128,6 +131,35 @@ func TestNoPermission(t *testing.T) {
 		}
 		require.NoError(tb, syscall.Setuid(nobody))
 	}}, `/dev/infiniband/uverbs\d+: permission denied`)
+}
+
+func TestChangeOfUser(t *testing.T) {
+	testenv.NeedRDMA(t)
+	needRoot(t)
+	lane, refusal := connect(t, handicap{within: func(tb testing.TB) {
+		require.NoError(tb, unix.Setrlimit(unix.RLIMIT_MEMLOCK, &unix.Rlimit{Cur: 8 << 20, Max: 8 << 20}))
+		// This makes it likely that the thread which opens the device also runs the trial.
+		runtime.GOMAXPROCS(1)
+		require.NoError(tb, syscall.Setuid(nobody))
+	}}, 8, 200<<10)
+	// An adapter takes work without a system call, and does not mind.
+	if _, err := os.Stat("/sys/class/infiniband/rxe0"); err == nil {
+		assert.Equal(t, "tcp", lane)
+		assert.Regexp(t, "permission denied.*changed its user", refusal)
+	}
+}
+
+func TestUnknownDeviceName(t *testing.T) {
+	testenv.NeedRDMA(t)
+	ports, err := rdmadev.Ports()
+	require.NoError(t, err)
+	for _, name := range []string{"nosuch0", ports[0].Device + ":99"} {
+		names := worker.WithSetting("RDMA_DEVICES", ports[0].Device+","+name)
+		_, err := worker.New(worker.WithLanes("rdma", "tcp"), worker.WithListen("127.0.0.1:0"), names)
+		require.ErrorContains(t, err, fmt.Sprintf("TAGWIRE_RDMA_DEVICES has %q", name))
+		assert.ErrorContains(t, err, fmt.Sprint(ports))
+		workertest.New(t, "tcp", names) // which has no use for the setting
+	}
 }
 
 func lockedMemory(limit uint64) handicap {

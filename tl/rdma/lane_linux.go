@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"slices"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/tagwire/tagwire/internal/fault"
 	"github.com/tagwire/tagwire/internal/rdmadev"
 	"github.com/tagwire/tagwire/tl"
 )
@@ -17,11 +19,16 @@ type lane struct {
 	config tl.Config
 	ports  []rdmadev.Port
 
+	lingering sync.WaitGroup // closed links that wait to hear of their last frames
+
 	mu      sync.Mutex
 	devices []*device // opened by the first link
 }
 
 func open(config tl.Config) (tl.Lane, error) {
+	if err := checkNames(config.RDMADevices); err != nil {
+		return nil, err
+	}
 	ports, err := rdmadev.Usable()
 	if err != nil {
 		return nil, err
@@ -35,6 +42,28 @@ func open(config tl.Config) (tl.Lane, error) {
 	return &lane{config: config, ports: ports[:min(len(ports), maxPaths)]}, nil
 }
 
+// checkNames fails for a name that no port has, usable or not. A machine with no
+// port at all only refuses the lane, so that one setting may serve a mixed cluster.
+func checkNames(names []string) error {
+	if names == nil {
+		return nil
+	}
+	ports, err := rdmadev.Ports()
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		if !slices.ContainsFunc(ports, func(p rdmadev.Port) bool { return isNamed(p, name) }) {
+			return fault.Newf(fault.ErrSetting, "TAGWIRE_RDMA_DEVICES has %q, which is no device or port of this machine: it has %v", name, ports)
+		}
+	}
+	return nil
+}
+
+func isNamed(p rdmadev.Port, name string) bool {
+	return strings.EqualFold(name, p.Device) || strings.EqualFold(name, p.String())
+}
+
 // choose returns the ports that are named, in that order, or all if none is.
 func choose(usable []rdmadev.Port, names []string) ([]rdmadev.Port, error) {
 	if names == nil {
@@ -45,7 +74,7 @@ func choose(usable []rdmadev.Port, names []string) ([]rdmadev.Port, error) {
 	for _, name := range names {
 		found := false
 		for i, p := range usable {
-			if strings.EqualFold(name, p.Device) || strings.EqualFold(name, fmt.Sprintf("%s:%d", p.Device, p.Number)) {
+			if isNamed(p, name) {
 				if !taken[i] {
 					chosen = append(chosen, p)
 				}
@@ -100,18 +129,19 @@ func (l *lane) Link(ctx context.Context, conn net.Conn, dialed bool) (tl.Link, e
 	stop := context.AfterFunc(ctx, func() {
 		_ = conn.SetDeadline(time.Unix(1, 0)) // fails only if the link has been closed
 	})
-	made := &link{conn: conn, epoll: -1}
-	err := made.setUp(ctx, l, dialed)
+	made := &link{lane: l, conn: conn, epoll: -1}
+	err := made.setUp(ctx, dialed)
 	if !stop() {
 		err = context.Cause(ctx)
 	}
 	if err != nil {
-		return nil, errors.Join(err, made.release())
+		return nil, errors.Join(err, made.closePaths(), made.release())
 	}
 	return made, nil
 }
 
 func (l *lane) Close() (err error) {
+	l.lingering.Wait()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, d := range l.devices {

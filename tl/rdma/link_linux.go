@@ -1,7 +1,6 @@
 package rdma
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -9,16 +8,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/tagwire/tagwire/internal/verbs"
 	"github.com/tagwire/tagwire/tl"
 )
 
-// closeLimit is how long Close waits for the peer's device to confirm the last frames.
-const closeLimit = time.Second
-
 type link struct {
+	lane     *lane
 	receiver tl.Receiver
 	epoll    int   // holds the channels of all the link's queues
 	err      error // ends the link once the inbox is empty
@@ -183,47 +178,4 @@ func (l *link) queues(yield func(*queue) bool) {
 			return
 		}
 	}
-}
-
-func (l *link) Close() error {
-	if l.closed {
-		return nil
-	}
-	// A queue pair that is destroyed drops what it has not sent.
-	if l.post(); l.err == nil && l.out.confirmed < l.out.sealed {
-		l.out.sealLast(l.epoch)
-		l.post()
-		await(closeLimit, func() bool {
-			l.reap()
-			return l.out.confirmed == l.out.sealed || l.err != nil || l.hungUp.Load()
-		})
-	}
-	return l.release()
-}
-
-// release frees all that the link has, even if its set-up did not finish.
-func (l *link) release() error {
-	l.closed = true
-	l.fail(net.ErrClosed)
-	errs := []error{l.conn.Close(), l.closePaths()}
-	l.watcher.Wait()
-	if l.watchdog != nil {
-		l.watchdog.Stop()
-	}
-	if l.qp != nil {
-		// The pool's other links need the buffers that this one has filled.
-		errs = append(errs, l.qp.Fail())
-		for l.reap() {
-			continue
-		}
-		l.in.discardAll()
-		errs = append(errs, l.qp.Close(), l.in.pool.post(l.in.emptied))
-	}
-	if l.in.pool != nil {
-		errs = append(errs, l.device.leavePool(l.in.pool, l.in.window))
-	}
-	if l.epoll >= 0 {
-		errs = append(errs, unix.Close(l.epoll))
-	}
-	return errors.Join(append(errs, l.queue.close(), l.out.close())...)
 }

@@ -79,7 +79,7 @@ func await(limit time.Duration, done func() bool) bool {
 		case waited < spin:
 			runtime.Gosched()
 		default:
-			time.Sleep(spin)
+			time.Sleep(max(spin, waited/16))
 		}
 	}
 }

@@ -1,25 +1,16 @@
 package rdma
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/tagwire/tagwire/internal/verbs"
-)
-
-const (
-	// trialSize makes a trial need packets of the largest size.
-	trialSize = 4096
-	// trialLimit is how long a network that drops everything delays the next lane.
-	trialLimit = 3 * time.Second
 )
 
 // An offer is the first step of the set-up. The peers' devices pair up in order.
@@ -46,9 +37,9 @@ type candidate struct {
 	err          error // why it has dropped out
 }
 
-// setUp connects a new link to its peer. After an error, release frees what it made.
-func (l *link) setUp(ctx context.Context, from *lane, dialed bool) error {
-	if err := l.findPaths(ctx, from, dialed); err != nil {
+// setUp connects a new link to its peer. After an error, closePaths and release free what it made.
+func (l *link) setUp(ctx context.Context, dialed bool) error {
+	if err := l.findPaths(ctx, dialed); err != nil {
 		return err
 	}
 	first := l.paths[0]
@@ -68,8 +59,8 @@ func (l *link) setUp(ctx context.Context, from *lane, dialed bool) error {
 }
 
 // findPaths gives the link each path on which both sides' trials succeed.
-func (l *link) findPaths(ctx context.Context, from *lane, dialed bool) (err error) {
-	devices, err := from.openDevices()
+func (l *link) findPaths(ctx context.Context, dialed bool) (err error) {
+	devices, err := l.lane.openDevices()
 	var ours offer
 	candidates := make([]*candidate, len(devices))
 	for i, d := range devices {
@@ -81,7 +72,7 @@ func (l *link) findPaths(ctx context.Context, from *lane, dialed bool) (err erro
 			if err == nil && c.err == nil {
 				l.paths = append(l.paths, &c.path)
 			} else {
-				from.config.Logger.Debug("an RDMA path is not used", "error", errors.Join(cmp.Or(c.err, err), c.close()))
+				l.lane.config.Logger.Debug("an RDMA path is not used", "error", errors.Join(cmp.Or(c.err, err), c.close()))
 			}
 		}
 		for _, c := range candidates {
@@ -159,41 +150,6 @@ func (c *candidate) meet(theirs pathOffer, dialed bool) (err error) {
 	c.route.PeerQP = theirs.QP
 	c.chunk = int(min(stripe, c.device.address.MaxMessage, theirs.Device.MaxMessage))
 	return c.connect(0)
-}
-
-// try runs the trials of the candidates that are left, all at once.
-func try(ctx context.Context, candidates []*candidate, theirs *offer) {
-	unanswered := fmt.Errorf("a trial transfer had no answer in %v; check that both devices are on one network", trialLimit)
-	for i, c := range candidates {
-		if c.err == nil {
-			c.stage(nil, verbs.OpRead, c.copied.sge(0, trialSize), theirs.Paths[i].Page, theirs.Paths[i].Key)
-			c.err = cmp.Or(c.post(), unanswered)
-		}
-	}
-	await(trialLimit, func() bool {
-		waiting := false
-		for i, c := range candidates {
-			if errors.Is(c.err, unanswered) {
-				c.err = c.judge(theirs.Paths[i].Digest[:], unanswered)
-				waiting = waiting || errors.Is(c.err, unanswered)
-			}
-		}
-		return !waiting || ctx.Err() != nil
-	})
-}
-
-// judge returns the result of the candidate's trial, or pending.
-func (c *candidate) judge(digest []byte, pending error) error {
-	if _, err := c.reap(); err != nil {
-		return fmt.Errorf("a trial transfer failed: %w", err)
-	}
-	if c.busy() {
-		return pending
-	}
-	if got := sha256.Sum256(c.copied.bytes); !bytes.Equal(got[:], digest) {
-		return errors.New("a trial transfer brought the wrong bytes")
-	}
-	return nil
 }
 
 // openFrames makes what carries the link's frames, and the set of all its descriptors.

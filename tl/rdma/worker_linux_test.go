@@ -1,8 +1,10 @@
 package rdma
 
 import (
+	"bytes"
 	"context"
 	"encoding/binary"
+	"log/slog"
 	"net"
 	"sync"
 	"testing"
@@ -17,6 +19,8 @@ import (
 	"github.com/tagwire/tagwire/tl"
 	"github.com/tagwire/tagwire/worker"
 )
+
+const noSuchQP = 1<<24 - 2
 
 // The lane "tapped" is rdma, with a tap through which a test sees its links and may
 // spoil its offers.
@@ -108,7 +112,7 @@ func TestFailedTrialFallsBack(t *testing.T) {
 	for reason, spoil := range map[string]func(*pathOffer){
 		"a trial transfer failed":        func(p *pathOffer) { p.Page += trialSize },
 		"brought the wrong bytes":        func(p *pathOffer) { p.Digest[0]++ },
-		"a trial transfer had no answer": func(p *pathOffer) { p.QP = 1<<24 - 2 },
+		"a trial transfer had no answer": func(p *pathOffer) { p.QP = noSuchQP },
 		"no address of the same kind":    func(p *pathOffer) { p.Device.GIDCount = 0 },
 	} {
 		lanes, refusals, _ := sendTapped(t, func(o *offer) {
@@ -127,7 +131,15 @@ func TestOneGoodDeviceIsEnough(t *testing.T) {
 	if len(ports) < 2 {
 		t.Skip("this machine has one RDMA port")
 	}
-	lanes, _, paths := sendTapped(t, func(o *offer) { o.Paths[0].Digest[0]++ }, make([]byte, 2*stripe), make([]byte, 2*stripe))
-	require.Equal(t, []string{"tapped"}, lanes)
-	assert.Equal(t, ports[1].Device, paths[0][0].device.Name)
+	for reason, spoil := range map[string]func(*offer){
+		"brought the wrong bytes":                     func(o *offer) { o.Paths[0].Digest[0]++ },
+		"had no answer in " + stragglerLimit.String(): func(o *offer) { o.Paths[0].QP = noSuchQP },
+	} {
+		var log bytes.Buffer
+		logger := slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelDebug}))
+		lanes, _, paths := sendTapped(t, spoil, make([]byte, 2*stripe), make([]byte, 2*stripe), worker.WithLogger(logger))
+		require.Equal(t, []string{"tapped"}, lanes)
+		assert.Equal(t, ports[1].Device, paths[0][0].device.Name)
+		assert.Contains(t, log.String(), reason)
+	}
 }

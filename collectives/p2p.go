@@ -60,9 +60,7 @@ func (c *Comm) ISend(data mem.Buffer, to, tag int) Request {
 		return c.startSend(data, to, tag, false)
 	}
 	var handle request.Handle
-	if !c.hub.TryLock() {
-		c.hub.Lock()
-	}
+	c.hub.Lock()
 	if c.refusal != nil {
 		handle = request.Settled(c.refusal)
 	} else if conn, tag := c.conn(to), c.base|uint64(tag); conn.SendNow(bytes, tag, wire.Stamp{}) {
@@ -150,9 +148,7 @@ func (c *Comm) IRecv(buf mem.Buffer, from, tag int) Request {
 		return c.notStarted(buf, "receive from", from, tag, true)
 	}
 	r := Request{comm: c, shape: shapeOf(buf, from)}
-	if !c.hub.TryLock() {
-		c.hub.Lock()
-	}
+	c.hub.Lock()
 	switch {
 	case c.refusal != nil:
 		r.handle = request.Settled(c.refusal)

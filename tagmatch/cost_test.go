@@ -12,6 +12,8 @@ import (
 
 var peer = PeerIDFrom(1)
 
+func entry[T any](v T) *Entry[T] { return &Entry[T]{Value: v} }
+
 // selectorFor returns a selector for tag, in one of four classes.
 func selectorFor(tag uint64) Selector {
 	sel := Tag(tag)
@@ -33,11 +35,12 @@ var workloads = map[string]workload{
 		var q Posted[int]
 		var tag uint64
 		for ; tag < uint64(depth); tag++ {
-			q.Add(selectorFor(tag), 0)
+			q.Add(entry(0), selectorFor(tag))
 		}
+		e := entry(0)
 		return func() bool {
 			tag++
-			q.Add(selectorFor(tag), 0)
+			q.Add(e, selectorFor(tag))
 			_, ok := q.Match(peer, tag)
 			return ok
 		}, &q.list.steps
@@ -46,11 +49,12 @@ var workloads = map[string]workload{
 		var q Unexpected[int]
 		var tag uint64
 		for ; tag < uint64(depth); tag++ {
-			q.Add(peer, tag, 0)
+			q.Add(entry(0), peer, tag)
 		}
+		e := entry(0)
 		return func() bool {
 			tag++
-			q.Add(peer, tag, 0)
+			q.Add(e, peer, tag)
 			_, ok := q.Claim(selectorFor(tag))
 			return ok
 		}, &q.list.steps
@@ -85,21 +89,21 @@ func TestCostIsFlat(t *testing.T) {
 func TestRemovingEverySourceIsLinear(t *testing.T) {
 	const peers = 1000
 	var q Posted[int]
-	q.Add(Tag(9), -1)
-	var tickets [peers]Ticket[int]
+	q.Add(entry(-1), Tag(9))
+	var cancelled [peers]Entry[int]
 	for id := range uint64(peers) {
 		from := PeerIDFrom(id)
-		q.Add(Tag(0).From(from), 0)
-		q.Add(Tag(1).From(from), 1)
-		tickets[id] = q.Add(Tag(2).From(from), 2)
-		q.Add(Masked(4, 4).From(from), 3)
+		q.Add(entry(0), Tag(0).From(from))
+		q.Add(entry(1), Tag(1).From(from))
+		q.Add(&cancelled[id], Tag(2).From(from))
+		q.Add(entry(3), Masked(4, 4).From(from))
 	}
 	for id := range uint64(peers) {
 		from := PeerIDFrom(id)
-		q.Add(Any().From(from), 4)
+		q.Add(entry(4), Any().From(from))
 		matched, _ := q.Match(from, 1)
 		require.Equal(t, 1, matched)
-		require.True(t, q.Cancel(tickets[id]))
+		require.True(t, q.Cancel(&cancelled[id]))
 		require.Equal(t, []int{0, 3, 4}, q.RemoveFrom(from))
 	}
 	assert.Equal(t, 1, q.Len(), "a receive that names no source stays")
@@ -119,8 +123,8 @@ func TestTrafficInOrderIsNeverIndexed(t *testing.T) {
 	var posted Posted[int]
 	var unexpected Unexpected[int]
 	for tag := range uint64(1000) {
-		posted.Add(selectorFor(tag), 0)
-		unexpected.Add(peer, tag, 0)
+		posted.Add(entry(0), selectorFor(tag))
+		unexpected.Add(entry(0), peer, tag)
 	}
 	for tag := range uint64(1000) {
 		posted.Match(peer, tag)
@@ -137,7 +141,7 @@ func TestRareClassesArePaidFor(t *testing.T) {
 	for _, period := range []int{1, 100, depth, depth + 2*minIdle, 5 * depth} {
 		var q Unexpected[int]
 		for tag := range uint64(depth) {
-			q.Add(peer, tag, 0)
+			q.Add(entry(0), peer, tag)
 		}
 		for i := range rounds {
 			q.Claim(Tag(depth))
@@ -153,7 +157,7 @@ func TestIndexesExpire(t *testing.T) {
 	const depth = 100
 	var q Unexpected[int]
 	for tag := range uint64(depth) {
-		q.Add(peer, tag, 0)
+		q.Add(entry(0), peer, tag)
 	}
 	q.Claim(Tag(depth).From(peer))
 	q.Claim(Tag(depth))
@@ -172,7 +176,7 @@ func TestIndexesAreBounded(t *testing.T) {
 	const depth, tagBits = 1 << 10, 10
 	var q Unexpected[uint64]
 	for tag := range uint64(depth) {
-		q.Add(peer, tag, tag)
+		q.Add(entry(tag), peer, tag)
 	}
 	for i := range uint64(10 * maxIndexes) {
 		want := depth - 1 - i
@@ -197,10 +201,11 @@ func TestSteadyStateDoesNotAllocate(t *testing.T) {
 	const depth = 10_000
 	var posted Posted[int]
 	var unexpected Unexpected[int]
+	entries := make([][2]Entry[int], depth)
 	fillAndDrainBackwards := func() {
 		for tag := range uint64(depth) {
-			posted.Add(selectorFor(tag), 0)
-			unexpected.Add(peer, tag, 0)
+			posted.Add(&entries[tag][0], selectorFor(tag))
+			unexpected.Add(&entries[tag][1], peer, tag)
 		}
 		for i := range uint64(depth) {
 			posted.Match(peer, depth-1-i)
@@ -221,10 +226,10 @@ func liveHeap() int {
 
 func TestMemoryHeld(t *testing.T) {
 	const depth = 300_000
-	var q Unexpected[*int]
+	var q Unexpected[int]
 	before := liveHeap()
 	for tag := range uint64(depth) {
-		q.Add(peer, tag, nil)
+		q.Add(entry(0), peer, tag)
 	}
 	q.Claim(Tag(depth))
 	assert.Less(t, (liveHeap()-before)/depth, 150, "bytes an entry")
@@ -232,15 +237,17 @@ func TestMemoryHeld(t *testing.T) {
 	for range depth {
 		q.Claim(Any())
 	}
-	assert.Less(t, liveHeap()-before, 4<<20, "bytes kept when empty")
+	assert.Less(t, liveHeap()-before, 1<<20, "bytes kept when empty")
 	runtime.KeepAlive(&q)
 }
 
-func TestRemovedValuesAreNotKeptAlive(t *testing.T) {
-	var q Posted[*[64]byte]
-	value := new([64]byte)
-	gone := weak.Make(value)
-	require.True(t, q.Cancel(q.Add(Any(), value)))
+func TestRemovedEntriesAreNotKeptAlive(t *testing.T) {
+	var q Posted[int]
+	e := entry(0)
+	gone := weak.Make(e)
+	q.Add(entry(0), Any())
+	q.Add(e, Any())
+	require.True(t, q.Cancel(e))
 	runtime.GC()
 	assert.Nil(t, gone.Value())
 	runtime.KeepAlive(&q)
@@ -263,11 +270,12 @@ func BenchmarkMatch(b *testing.B) {
 // BenchmarkExpectedMessage is all the matching that a message costs when its
 // receive comes first.
 func BenchmarkExpectedMessage(b *testing.B) {
-	var posted Posted[*testing.B]
-	var unexpected Unexpected[*testing.B]
+	var posted Posted[int]
+	var unexpected Unexpected[int]
+	var e Entry[int]
 	for tag := range uint64(b.N) {
 		if _, ok := unexpected.Claim(Tag(tag)); !ok {
-			posted.Add(Tag(tag), b)
+			posted.Add(&e, Tag(tag))
 		}
 		posted.Match(peer, tag)
 	}
@@ -277,10 +285,11 @@ func BenchmarkExpectedMessage(b *testing.B) {
 func BenchmarkLastFirst(b *testing.B) {
 	for _, depth := range []uint64{10, 1000, 10_000, 100_000} {
 		b.Run(fmt.Sprintf("depth=%d", depth), func(b *testing.B) {
-			var q Posted[*testing.B]
+			var q Posted[int]
+			entries := make([]Entry[int], depth)
 			for b.Loop() {
 				for tag := range depth {
-					q.Add(Tag(tag), b)
+					q.Add(&entries[tag], Tag(tag))
 				}
 				for i := range depth {
 					q.Match(peer, depth-1-i)

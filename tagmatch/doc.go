@@ -18,7 +18,7 @@
 // brought up to date only then. There is one for each class of selector in use,
 // a class being a mask together with whether a source is named. The amortised
 // cost of an operation grows with the number of classes and not with the length
-// of the queue, until that outgrows the processor's caches. Entries are reused,
+// of the queue, until that outgrows the processor's caches. The caller supplies entries,
 // so in the steady state nothing is allocated.
 //
 // Each index of [Unexpected] has a place for every message, so it keeps at most 32.

@@ -14,7 +14,7 @@ const maxSpares = 16
 type index[T any] struct {
 	class
 	slot    int // which of an entry's links the rings run through
-	buckets hashtab.Table[*entry[T]]
+	buckets hashtab.Table[*Entry[T]]
 
 	// These are for indexes that advance and expire one by one.
 	upTo   uint64 // it holds exactly the entries with a seq up to this
@@ -22,10 +22,10 @@ type index[T any] struct {
 }
 
 // A link is an entry's place in a bucket. It is zero when not in use.
-type link[T any] struct{ prev, next *entry[T] }
+type link[T any] struct{ prev, next *Entry[T] }
 
-// link returns e's link for a slot that [entry.reserve] has made room for.
-func (e *entry[T]) link(slot int) *link[T] {
+// link returns e's link for a slot that [Entry.reserve] has made room for.
+func (e *Entry[T]) link(slot int) *link[T] {
 	if slot == 0 {
 		return &e.first
 	}
@@ -33,7 +33,7 @@ func (e *entry[T]) link(slot int) *link[T] {
 }
 
 // reserve makes room for a link in a slot above 0. The room is kept for reuse.
-func (e *entry[T]) reserve(slot int) {
+func (e *Entry[T]) reserve(slot int) {
 	if e.more == nil {
 		e.more = new([]link[T])
 	}
@@ -43,12 +43,12 @@ func (e *entry[T]) reserve(slot int) {
 }
 
 // oldest returns the oldest entry in the bucket for a source and tag, or nil.
-func (x *index[T]) oldest(source, tag uint64) *entry[T] {
+func (x *index[T]) oldest(source, tag uint64) *Entry[T] {
 	return x.buckets.Get(source&x.sourceMask, tag&x.mask)
 }
 
 // add enters e, which is newer than every entry in x.
-func (x *index[T]) add(e *entry[T]) {
+func (x *index[T]) add(e *Entry[T]) {
 	if x.slot > 0 {
 		e.reserve(x.slot)
 	}
@@ -66,7 +66,7 @@ func (x *index[T]) add(e *entry[T]) {
 }
 
 // remove takes out e, which is in x.
-func (x *index[T]) remove(e *entry[T]) {
+func (x *index[T]) remove(e *Entry[T]) {
 	source, tag := e.key.source&x.sourceMask, e.key.tag&x.mask
 	own := e.link(x.slot)
 	prev, next := own.prev, own.next

@@ -15,18 +15,17 @@ func TestPostedAgainstModel(t *testing.T) { rapid.Check(t, matchmodel.Posted) }
 
 func TestUnexpectedAgainstModel(t *testing.T) { rapid.Check(t, matchmodel.Unexpected) }
 
-func TestTicketsOfOtherEntriesAreHarmless(t *testing.T) {
+func TestCancellingAnEntryThatIsInNoQueueIsHarmless(t *testing.T) {
 	var posted tagmatch.Posted[int]
 	var unexpected tagmatch.Unexpected[int]
-	stale := posted.Add(tagmatch.Any(), 1)
-	foreign := unexpected.Add(tagmatch.PeerIDFrom(1), 0, 1)
-	require.True(t, posted.Cancel(stale))
-	posted.Add(tagmatch.Any(), 2) // reuses the entry
+	var gone, queued, unused tagmatch.Entry[int]
+	posted.Add(&gone, tagmatch.Any())
+	posted.Add(&queued, tagmatch.Tag(7))
+	require.True(t, posted.Cancel(&gone))
 
-	assert.False(t, posted.Cancel(stale))
-	assert.False(t, posted.Cancel(foreign))
-	assert.False(t, posted.Cancel(tagmatch.Ticket[int]{}))
-	assert.False(t, unexpected.Cancel(tagmatch.Ticket[int]{}))
+	assert.False(t, posted.Cancel(&gone))
+	assert.False(t, posted.Cancel(&unused))
+	assert.False(t, unexpected.Cancel(&unused))
 	assert.Equal(t, 1, posted.Len())
-	assert.Equal(t, 1, unexpected.Len())
+	assert.Equal(t, tagmatch.Tag(7), queued.Selector())
 }

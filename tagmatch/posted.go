@@ -1,7 +1,7 @@
 package tagmatch
 
-// Posted is a queue of receives that wait for messages. Each carries a value of
-// type T. The zero Posted is empty and ready to use. It must not be copied after
+// Posted is a queue of receives that wait for messages. Each is an [Entry] with a
+// value of type T. The zero Posted is empty and ready to use. It must not be copied after
 // use, and is not safe for concurrent use.
 type Posted[T any] struct {
 	list list[T]
@@ -16,12 +16,20 @@ type Posted[T any] struct {
 // Len returns the number of receives in the queue.
 func (q *Posted[T]) Len() int { return q.list.len }
 
-// Add queues a receive.
-func (q *Posted[T]) Add(sel Selector, v T) Ticket[T] { return q.list.push(sel, v) }
+// Add queues e, which is in no queue, as a receive.
+func (q *Posted[T]) Add(e *Entry[T], sel Selector) { q.list.push(e, sel) }
 
 // Match removes the oldest receive that selects a message with this source and
 // tag, and returns its value.
 func (q *Posted[T]) Match(source PeerID, tag uint64) (v T, ok bool) {
+	// The usual case makes no call, and so saves no registers.
+	if e := q.list.head; e != nil && e.key.Matches(source, tag) && e.seq > max(q.indexed, q.bySource.upTo) {
+		return q.list.remove(e), true
+	}
+	return q.search(source, tag)
+}
+
+func (q *Posted[T]) search(source PeerID, tag uint64) (v T, ok bool) {
 	e := q.list.head
 	for tried := 1; e != nil && !e.key.Matches(source, tag); tried++ {
 		if e = e.next; tried == window && e != nil {
@@ -32,19 +40,15 @@ func (q *Posted[T]) Match(source PeerID, tag uint64) (v T, ok bool) {
 	if e == nil {
 		return v, false
 	}
-	if e.home != nil || e.seq <= q.bySource.upTo {
-		q.unindex(e)
-	}
-	return q.list.remove(e), true
+	return q.remove(e), true
 }
 
-// Cancel removes the receive that t names. It reports false, and does nothing, if
-// that is not in the queue.
-func (q *Posted[T]) Cancel(t Ticket[T]) bool {
-	if !q.list.holds(t) {
+// Cancel removes e from the queue, or reports false if it is in none.
+func (q *Posted[T]) Cancel(e *Entry[T]) bool {
+	if e.seq == 0 {
 		return false
 	}
-	q.remove(t.entry)
+	q.remove(e)
 	return true
 }
 
@@ -54,7 +58,7 @@ func (q *Posted[T]) RemoveFunc(drop func(sel Selector, v T) bool) []T {
 	var removed []T
 	for e := q.list.head; e != nil; {
 		next := e.next
-		if drop(e.key, e.value) {
+		if drop(e.key, e.Value) {
 			removed = append(removed, q.remove(e))
 		}
 		e = next
@@ -85,11 +89,11 @@ func (q *Posted[T]) RemoveFrom(source PeerID) []T {
 
 // lookUp returns the oldest receive that fits, or nil. In each class only one
 // bucket can fit, so the answer is the oldest of those buckets' oldest.
-func (q *Posted[T]) lookUp(source PeerID, tag uint64) *entry[T] {
+func (q *Posted[T]) lookUp(source PeerID, tag uint64) *Entry[T] {
 	if q.indexed != q.list.seq {
 		q.catchUp()
 	}
-	var best *entry[T]
+	var best *Entry[T]
 	for i := len(q.indexes.live) - 1; i >= 0; i-- {
 		q.list.steps++
 		x := q.indexes.live[i]
@@ -116,14 +120,14 @@ func (q *Posted[T]) catchUp() {
 	q.indexed = q.list.seq
 }
 
-func (q *Posted[T]) remove(e *entry[T]) T {
+func (q *Posted[T]) remove(e *Entry[T]) T {
 	q.unindex(e)
 	return q.list.remove(e)
 }
 
 // unindex takes e from the indexes that it is in. If that empties its class's, the
 // next lookup closes it.
-func (q *Posted[T]) unindex(e *entry[T]) {
+func (q *Posted[T]) unindex(e *Entry[T]) {
 	if e.home != nil {
 		e.home.remove(e)
 		e.home = nil

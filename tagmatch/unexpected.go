@@ -23,9 +23,9 @@ type Unexpected[T any] struct {
 // Len returns the number of messages in the queue.
 func (q *Unexpected[T]) Len() int { return q.list.len }
 
-// Add queues a message.
-func (q *Unexpected[T]) Add(source PeerID, tag uint64, v T) Ticket[T] {
-	return q.list.push(Selector{tag: tag, source: source.id}, v)
+// Add queues e, which is in no queue, as a message.
+func (q *Unexpected[T]) Add(e *Entry[T], source PeerID, tag uint64) {
+	q.list.push(e, Selector{tag: tag, source: source.id})
 }
 
 // Claim removes the oldest message that sel selects, and returns its value.
@@ -51,13 +51,12 @@ func (q *Unexpected[T]) claim(sel Selector) (v T, ok bool) {
 	return q.remove(e), true
 }
 
-// Cancel removes the message that t names. It reports false, and does nothing, if
-// that is not in the queue.
-func (q *Unexpected[T]) Cancel(t Ticket[T]) bool {
-	if !q.list.holds(t) {
+// Cancel removes e from the queue, or reports false if it is in none.
+func (q *Unexpected[T]) Cancel(e *Entry[T]) bool {
+	if e.seq == 0 {
 		return false
 	}
-	q.remove(t.entry)
+	q.remove(e)
 	return true
 }
 
@@ -67,7 +66,7 @@ func (q *Unexpected[T]) RemoveFunc(drop func(source PeerID, tag uint64, v T) boo
 	var removed []T
 	for e := q.list.head; e != nil; {
 		next := e.next
-		if drop(PeerID{e.key.source}, e.key.tag, e.value) {
+		if drop(PeerID{e.key.source}, e.key.tag, e.Value) {
 			removed = append(removed, q.remove(e))
 		}
 		e = next
@@ -77,7 +76,7 @@ func (q *Unexpected[T]) RemoveFunc(drop func(source PeerID, tag uint64, v T) boo
 
 // lookUp returns the oldest message that fits, or nil, from the index of the
 // selector's class. It makes that index, or brings it up to date, first.
-func (q *Unexpected[T]) lookUp(sel Selector) *entry[T] {
+func (q *Unexpected[T]) lookUp(sel Selector) *Entry[T] {
 	x := q.indexes.find(sel.class())
 	if x == nil {
 		if len(q.indexes.live) == maxIndexes {
@@ -105,7 +104,7 @@ func (q *Unexpected[T]) lookUp(sel Selector) *entry[T] {
 }
 
 // search is lookUp for a class that can have no index until another expires.
-func (q *Unexpected[T]) search(sel Selector) *entry[T] {
+func (q *Unexpected[T]) search(sel Selector) *Entry[T] {
 	for e := q.list.head; e != nil; e = e.next {
 		q.list.steps++
 		if sel.Matches(PeerID{e.key.source}, e.key.tag) {
@@ -116,7 +115,7 @@ func (q *Unexpected[T]) search(sel Selector) *entry[T] {
 	return nil
 }
 
-func (q *Unexpected[T]) remove(e *entry[T]) T {
+func (q *Unexpected[T]) remove(e *Entry[T]) T {
 	if len(q.indexes.live) == 0 {
 		return q.list.remove(e)
 	}

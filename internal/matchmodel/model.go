@@ -42,10 +42,10 @@ func drawPattern(t *rapid.T) pattern {
 
 // A subject is either queue, holding entries numbered from 0.
 type subject struct {
-	add        func(p pattern, id int) tagmatch.Ticket[int]
+	add        func(e *tagmatch.Entry[int], p pattern)
 	take       func(p pattern) (int, bool)
 	fits       func(queued, p pattern) bool
-	cancel     func(tagmatch.Ticket[int]) bool
+	cancel     func(*tagmatch.Entry[int]) bool
 	removeFunc func(drop func(id int, is func(pattern) bool) bool) []int
 	len        func() int
 }
@@ -54,7 +54,8 @@ type subject struct {
 func checkAgainstModel(t *rapid.T, q subject) {
 	var (
 		patterns []pattern
-		tickets  []tagmatch.Ticket[int]
+		entries  []*tagmatch.Entry[int]
+		spare    []*tagmatch.Entry[int] // that have been taken
 		model    []int
 	)
 	take := func(p pattern) {
@@ -64,6 +65,7 @@ func checkAgainstModel(t *rapid.T, q subject) {
 		if ok {
 			require.Equal(t, model[i], id)
 			model = slices.Delete(model, i, i+1)
+			spare, entries[id] = append(spare, entries[id]), new(tagmatch.Entry[int])
 		}
 	}
 	burst := rapid.IntRange(1, 12*window)
@@ -72,7 +74,13 @@ func checkAgainstModel(t *rapid.T, q subject) {
 			for range burst.Draw(t, "n") + window {
 				p := drawPattern(t)
 				id := len(patterns)
-				patterns, tickets, model = append(patterns, p), append(tickets, q.add(p, id)), append(model, id)
+				e := new(tagmatch.Entry[int])
+				if len(spare) > 0 {
+					e, spare = spare[0], spare[1:]
+				}
+				e.Value = id
+				q.add(e, p)
+				patterns, entries, model = append(patterns, p), append(entries, e), append(model, id)
 			}
 		},
 		"take": func(t *rapid.T) {
@@ -88,9 +96,9 @@ func checkAgainstModel(t *rapid.T, q subject) {
 			}
 		},
 		"cancel": func(t *rapid.T) {
-			for range min(len(tickets), 4) {
-				id := len(tickets) - rapid.IntRange(1, len(tickets)).Draw(t, "age")
-				require.Equal(t, slices.Contains(model, id), q.cancel(tickets[id]))
+			for range min(len(entries), 4) {
+				id := len(entries) - rapid.IntRange(1, len(entries)).Draw(t, "age")
+				require.Equal(t, slices.Contains(model, id), q.cancel(entries[id]))
 				model = slices.DeleteFunc(model, func(other int) bool { return other == id })
 			}
 		},
@@ -112,7 +120,7 @@ func checkAgainstModel(t *rapid.T, q subject) {
 func Posted(t *rapid.T) {
 	var q tagmatch.Posted[int]
 	checkAgainstModel(t, subject{
-		add:    func(p pattern, id int) tagmatch.Ticket[int] { return q.Add(p.selector(), id) },
+		add:    func(e *tagmatch.Entry[int], p pattern) { q.Add(e, p.selector()) },
 		take:   func(p pattern) (int, bool) { return q.Match(tagmatch.PeerIDFrom(p.source), p.tag) },
 		fits:   pattern.fits,
 		cancel: q.Cancel,
@@ -129,7 +137,7 @@ func Posted(t *rapid.T) {
 func Unexpected(t *rapid.T) {
 	var q tagmatch.Unexpected[int]
 	checkAgainstModel(t, subject{
-		add:    func(p pattern, id int) tagmatch.Ticket[int] { return q.Add(tagmatch.PeerIDFrom(p.source), p.tag, id) },
+		add:    func(e *tagmatch.Entry[int], p pattern) { q.Add(e, tagmatch.PeerIDFrom(p.source), p.tag) },
 		take:   func(p pattern) (int, bool) { return q.Claim(p.selector()) },
 		fits:   func(queued, p pattern) bool { return p.fits(queued) },
 		cancel: q.Cancel,

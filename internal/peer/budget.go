@@ -49,7 +49,7 @@ func (h *Hub) release(m *message) {
 	b := &h.budget
 	cost, held := wire.Cost(len(m.data)), m.cost
 	if class := wire.SizeClass(len(m.data)); cost <= b.spareRoom {
-		*m = message{data: m.data[:0], generation: m.generation}
+		*m = message{data: m.data[:0], entry: m.entry, generation: m.generation}
 		b.spare[class] = append(b.spare[class], m)
 		b.spareRoom -= cost
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/tagwire/tagwire/internal/request"
 	"github.com/tagwire/tagwire/internal/wire"
 	"github.com/tagwire/tagwire/tl"
+	"github.com/tagwire/tagwire/tl/mem"
 )
 
 // maxAnnounced and maxControl bound what a peer can make this side remember.
@@ -36,8 +37,15 @@ func (r *receiver) Deliver(h tl.Header, body []byte) bool {
 	into, matched := hub.posted.Match(c.peer, tag)
 	if matched && !into.probe {
 		if room, contiguous := into.buf.Bytes(); contiguous && into.guard == nil && len(body) <= len(room) {
-			copy(room, body)
-			into.finish(request.Status{Source: c.peer, Tag: tag, Len: len(body)}, nil)
+			if len(body) == 8 { // a number, for which copy's call costs more than its work
+				*(*[8]byte)(room) = [8]byte(body)
+			} else {
+				copy(room, body)
+			}
+			into.buf = mem.Buffer{}
+			if status := (request.Status{Source: c.peer, Tag: tag, Len: len(body)}); !into.TrySucceed(status) {
+				into.Complete(status, nil)
+			}
 		} else {
 			into.fill(c.peer, tag, stamp, body)
 		}
@@ -185,7 +193,8 @@ func (h *Hub) arrive(m *message, r *receive) {
 		r.take(m)
 		return
 	}
-	m.ticket = h.unexpected.Add(m.conn.peer, m.tag, m)
+	m.entry.Value = m
+	h.unexpected.Add(&m.entry, m.conn.peer, m.tag)
 	if m.announced && m.conn.closing.local || h.tenant != nil && h.tenant.Refuses(m.tag) {
 		m.refuse()
 	}

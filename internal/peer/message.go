@@ -22,9 +22,9 @@ type message struct {
 	stamp wire.Stamp
 	size  int
 	// data is the whole of an eager message, or an announced one's key.
-	data   []byte
-	cost   int // what it holds of the budget
-	ticket tagmatch.Ticket[*message]
+	data  []byte
+	cost  int // what it holds of the budget
+	entry tagmatch.Entry[*message]
 
 	announced bool // it is in its connection's table
 	number    uint64
@@ -59,7 +59,7 @@ func (m *message) withdraw(err error) {
 		return
 	}
 	m.retire()
-	if h := m.conn.hub; h.unexpected.Cancel(m.ticket) {
+	if h := m.conn.hub; h.unexpected.Cancel(&m.entry) {
 		h.release(m)
 	} else {
 		m.err = err
@@ -70,7 +70,7 @@ func (m *message) withdraw(err error) {
 func (m *message) refuse() {
 	c := m.conn
 	if !m.announced {
-		c.hub.unexpected.Cancel(m.ticket)
+		c.hub.unexpected.Cancel(&m.entry)
 		c.hub.release(m)
 		return
 	}

@@ -15,12 +15,11 @@ import (
 // A receive is a receive or a probe.
 type receive struct {
 	request.Op
-	hub    *Hub
-	buf    mem.Buffer
-	sel    tagmatch.Selector
-	ticket tagmatch.Ticket[*receive]
-	guard  Guard
-	probe  bool
+	hub   *Hub
+	buf   mem.Buffer
+	entry tagmatch.Entry[*receive]
+	guard Guard
+	probe bool
 
 	// msg is what a probe has claimed, or the announcement that a receive has
 	// matched. The rest is used by rendezvous alone.
@@ -61,7 +60,7 @@ func (h *Hub) StartRecv(buf mem.Buffer, sel tagmatch.Selector) *request.Op {
 	case h.unexpected.Len() > 0 || len(h.gone) > 0 || h.closed:
 		r.post(sel)
 	default: // what post would come to
-		r.sel, r.ticket = sel, h.posted.Add(sel, r)
+		h.posted.Add(&r.entry, sel)
 	}
 	return &r.Op
 }
@@ -80,7 +79,7 @@ func (h *Hub) newReceive() *receive {
 		return r
 	}
 	r := &receive{hub: h}
-	r.node.item = r
+	r.node.item, r.entry.Value = r, r
 	r.Init(h.Engine, &h.spareReceives, r)
 	return r
 }
@@ -104,7 +103,7 @@ func (r *receive) post(sel tagmatch.Selector) {
 			return
 		}
 	}
-	r.sel, r.ticket = sel, h.posted.Add(sel, r)
+	h.posted.Add(&r.entry, sel)
 }
 
 // take gives the receive the message that it has matched.
@@ -181,7 +180,7 @@ func (r *receive) Cancel(cause error) {
 		r.cancelMatched(cause)
 		return
 	}
-	r.hub.posted.Cancel(r.ticket)
+	r.hub.posted.Cancel(&r.entry)
 	r.finish(request.Status{}, r.Unmatched(cause))
 }
 
@@ -191,7 +190,7 @@ func (r *receive) Unmatched(cause error) error {
 	if r.msg != nil {
 		return nil
 	}
-	return &fault.UnmatchedError{Selector: r.sel, Err: cause}
+	return &fault.UnmatchedError{Selector: r.entry.Selector(), Err: cause}
 }
 
 // FailReceives completes with err the unmatched receives and probes whose

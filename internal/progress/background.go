@@ -97,7 +97,7 @@ func (e *Engine) drain() {
 		if busy = busy || progressed; !busy || e.polled {
 			return
 		}
-		if spin.step(&e.pace, progressed, effort) || e.woke || e.contenders.Load() != 0 {
+		if spin.step(&e.pace, progressed, effort) || e.woke || e.wanted() {
 			if !e.pause(&spin) {
 				return
 			}

@@ -14,11 +14,7 @@ import (
 //
 // The zero Engine is only a lock: nothing may be added to it or wait on it.
 type Engine struct {
-	mu sync.Mutex
-	// contenders counts goroutines blocked in Lock. A poller keeps the lock
-	// from one turn to the next unless this tells it to make way.
-	contenders atomic.Int32
-
+	mutex
 	sources
 	waiters
 	pace pace
@@ -76,29 +72,12 @@ func (e *Engine) Close() {
 	}
 }
 
-// Lock takes the engine's lock.
-func (e *Engine) Lock() {
-	if !e.mu.TryLock() {
-		e.contend()
-	}
-}
-
-// TryLock takes the lock if it is free. Unlike Lock it is inlined, which is worth
-// a few percent of the rate of short messages.
-func (e *Engine) TryLock() bool { return e.mu.TryLock() }
-
-func (e *Engine) contend() {
-	e.contenders.Add(1)
-	e.mu.Lock()
-	e.contenders.Add(-1)
-}
-
 // Unlock releases the engine's lock.
 func (e *Engine) Unlock() {
 	if race.Enabled {
 		e.checkInvariants()
 	}
-	e.mu.Unlock()
+	e.unlock()
 }
 
 // makeWay lets goroutines that want the lock have it, and takes it back.
@@ -107,7 +86,7 @@ func (e *Engine) makeWay() {
 	// One that is spinning in Lock gets in within a moment. One that has gone
 	// to sleep there is now runnable on this very thread.
 	for range 256 {
-		if e.contenders.Load() == 0 {
+		if !e.wanted() {
 			e.Lock()
 			return
 		}

@@ -48,7 +48,7 @@ func (g *Group) Waiter(e *Engine) *Waiter {
 		g.waiters = append(g.waiters, &Waiter{wake: g.wake, group: g})
 	}
 	w := g.waiters[len(g.engines)]
-	w.Need, w.since = 0, e.ticks
+	w.Need, w.one, w.since = 0, g.one, e.ticks
 	g.engines = append(g.engines, e)
 	return w
 }

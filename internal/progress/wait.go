@@ -14,6 +14,7 @@ type Waiter struct {
 
 	wake       chan struct{}
 	group      *Group // nil unless it is part of one
+	one        bool   // a single event satisfies it
 	parked     bool
 	since      uint64 // the tick in which the wait began
 	prev, next *Waiter
@@ -48,12 +49,21 @@ const cutShort = math.MinInt / 2
 
 // Notify counts one event for w. If final is set, w waits for no others.
 func (e *Engine) Notify(w *Waiter, final bool) {
-	if w.Need--; final || w.group != nil && w.group.one {
+	if w.Need--; final || w.one {
 		w.Need = cutShort
 	}
 	if w.Need <= 0 && w.parked {
 		e.unpark(w)
 	}
+}
+
+// Count is Notify for a waiter that need only count. For any other it reports false.
+func (w *Waiter) Count() bool {
+	if w.parked || w.one {
+		return false
+	}
+	w.Need--
+	return true
 }
 
 // Satisfied reports whether the goroutine that is polling has what it wanted,
@@ -121,7 +131,7 @@ func (e *Engine) poll(ctx context.Context, w *Waiter) {
 		if w.Need <= 0 {
 			break
 		}
-		if !spin.step(&e.pace, progressed, effort) && !e.woke && e.contenders.Load() == 0 {
+		if !spin.step(&e.pace, progressed, effort) && !e.woke && !e.wanted() {
 			continue
 		}
 		if ctx.Err() != nil {
@@ -151,7 +161,7 @@ func (e *Engine) pause(spin *spinner) bool {
 	}
 	// A poller gives up its place to goroutines, which may want it. It keeps it
 	// while other processes run, or the background goroutine would take over.
-	if yield != toProcesses && (yield != 0 || e.contenders.Load() != 0) {
+	if yield != toProcesses && (yield != 0 || e.wanted()) {
 		e.poller = nil
 	}
 	switch {
@@ -168,7 +178,7 @@ func (e *Engine) pause(spin *spinner) bool {
 		if yield&toProcesses != 0 {
 			e.pace.yielded(took)
 		}
-	case e.contenders.Load() != 0:
+	case e.wanted():
 		e.makeWay()
 	}
 	return more

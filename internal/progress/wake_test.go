@@ -41,8 +41,8 @@ func TestWakeIsHeardOnBothSidesOfFallingAsleep(t *testing.T) {
 		"just before": (*Engine).Wake,
 		"after": func(e *Engine, s *Entry) {
 			go func() {
-				e.mu.Lock() // which is next free once the engine is asleep
-				defer e.mu.Unlock()
+				e.Lock() // which is next free once the engine is asleep
+				defer e.unlock()
 				e.Wake(s)
 			}()
 		},

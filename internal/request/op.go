@@ -103,6 +103,16 @@ func (o *Op) Complete(status Status, err error) {
 // returned, so that nobody can be waiting.
 func (o *Op) Succeed(status Status) { o.done, o.status = true, status }
 
+// TrySucceed is Complete for a success, if the operation's waiter is polling. Otherwise
+// it reports false and does nothing. Unlike Complete it is inlined.
+func (o *Op) TrySucceed(status Status) bool {
+	if o.waiter == nil || o.signal != nil || !o.waiter.Count() {
+		return false
+	}
+	o.done, o.status, o.waiter = true, status, nil
+	return true
+}
+
 // Observe gives the result to observer, now or when there is one, in place of
 // any other way of collecting it.
 func (o *Op) Observe(observer Observer) {

@@ -177,4 +177,9 @@ func SizeClass(n int) int {
 }
 
 // Cost returns the credit that an eager message of n bytes uses up.
-func Cost(n int) int { return recordCost + 1<<SizeClass(n) }
+func Cost(n int) int {
+	if n <= 1<<smallestBits { // a bit scan is slow on some processors
+		return recordCost + 1<<smallestBits
+	}
+	return recordCost + 1<<SizeClass(n)
+}

@@ -177,7 +177,7 @@ func TestDifferingLivenessLimits(t *testing.T) {
 }
 
 func TestPeerIsKilledInATransfer(t *testing.T) {
-	const size = 256 << 20
+	size := testenv.Sized(256<<20, 32<<20)
 	processLanes(t, func(t *testing.T, lane string) {
 		for _, moment := range []string{"announced", "streaming"} {
 			t.Run(moment, func(t *testing.T) {

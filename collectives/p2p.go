@@ -135,6 +135,12 @@ func (c *Comm) recv(ctx context.Context, buf mem.Buffer, from, tag int) (Status,
 		c.hub.Unlock()
 		return Status{}, err
 	}
+	if room, valid := buf.Bytes(); valid {
+		if status, ok := c.hub.RecvNow(room, c.selector(from, tag)); ok {
+			c.hub.Unlock()
+			return r.result(status, nil)
+		}
+	}
 	op := c.startRecv(buf, from, tag)
 	op.Await(ctx)
 	status, err := op.Collect()
@@ -173,6 +179,13 @@ func (c *Comm) startRecv(buf mem.Buffer, from, tag int) *request.Op {
 	op := c.hub.StartRecv(buf, c.withTag(tag))
 	c.postedAnySource()
 	return op
+}
+
+func (c *Comm) selector(from, tag int) tagmatch.Selector {
+	if from == AnySource {
+		return c.withTag(tag)
+	}
+	return c.withTag(tag).From(c.conn(from).Peer())
 }
 
 func (c *Comm) withTag(tag int) tagmatch.Selector {
@@ -231,11 +244,7 @@ func (c *Comm) probe(ctx context.Context, from, tag int) (claim peer.Claim, size
 	if c.refusal != nil {
 		return claim, 0, c.refusal
 	}
-	sel := c.withTag(tag)
-	if from != AnySource {
-		sel = sel.From(c.conn(from).Peer())
-	}
-	probe := c.hub.StartProbe(sel)
+	probe := c.hub.StartProbe(c.selector(from, tag))
 	if from == AnySource {
 		c.postedAnySource()
 	} else {

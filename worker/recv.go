@@ -17,6 +17,10 @@ import (
 // fits. One that takes any source stays posted whatever becomes of the peers.
 func (w *Worker) Recv(ctx context.Context, buf []byte, sel tagmatch.Selector) (endpoint.Status, error) {
 	w.hub.Lock()
+	if status, ok := w.hub.RecvNow(buf, sel); ok {
+		w.hub.Unlock()
+		return endpoint.Status(status), nil
+	}
 	op := w.hub.StartRecv(mem.Of(buf), sel)
 	op.Await(ctx)
 	status, err := op.Collect()

@@ -22,6 +22,7 @@ type Conn struct {
 	// The link and its abilities are nil before Attach and after the end.
 	link     tl.Link
 	flusher  tl.Flusher
+	peeker   peeker
 	exposer  tl.Exposer
 	oneSided tl.OneSided
 	lane     string
@@ -137,6 +138,7 @@ func (c *Conn) Attach(a Attachment) {
 	config := &c.hub.config
 	c.link, c.lane, c.refusals = a.Link, a.Lane, a.Refusals
 	c.flusher, _ = a.Link.(tl.Flusher)
+	c.peeker, _ = a.Link.(peeker)
 	c.bulk.path, _ = a.Link.(tl.Bulk)
 	c.askRails = a.AskRails
 	switch link := a.Link.(type) {

@@ -37,11 +37,7 @@ func (r *receiver) Deliver(h tl.Header, body []byte) bool {
 	into, matched := hub.posted.Match(c.peer, tag)
 	if matched && !into.probe {
 		if room, contiguous := into.buf.Bytes(); contiguous && into.guard == nil && len(body) <= len(room) {
-			if len(body) == 8 { // a number, for which copy's call costs more than its work
-				*(*[8]byte)(room) = [8]byte(body)
-			} else {
-				copy(room, body)
-			}
+			copyBody(room, body)
 			into.buf = mem.Buffer{}
 			if status := (request.Status{Source: c.peer, Tag: tag, Len: len(body)}); !into.TrySucceed(status) {
 				into.Complete(status, nil)
@@ -59,6 +55,15 @@ func (r *receiver) Deliver(h tl.Header, body []byte) bool {
 		c.topUp()
 	}
 	return !hub.Satisfied()
+}
+
+// copyBody copies a body that fits.
+func copyBody(room, body []byte) {
+	if len(body) == 8 { // a number, for which copy's call costs more than its work
+		*(*[8]byte)(room) = [8]byte(body)
+	} else {
+		copy(room, body)
+	}
 }
 
 func (c *Conn) deliverOther(h tl.Header, body []byte) bool {

@@ -81,7 +81,7 @@ func (e *Engine) Wait(ctx context.Context, w *Waiter) {
 		s := e.hot[0]
 		source, polls := s.Source, 1
 		e.poller, e.polled, s.used = w, true, true
-		for !source.Poll() && polls < sprintPolls {
+		for !source.Poll() && polls < SprintPolls {
 			polls++
 		}
 		e.poller = nil
@@ -101,8 +101,20 @@ func (e *Engine) Wait(ctx context.Context, w *Waiter) {
 	}
 }
 
-// sprintPolls is about a microsecond's worth.
-const sprintPolls = 128
+// SprintPolls is about a microsecond's worth.
+const SprintPolls = 128
+
+// Sprinter returns the one source that needs attention, or nil. The caller may poll it
+// by its own means, SprintPolls times, keeping the lock.
+func (e *Engine) Sprinter() Source {
+	if len(e.hot) != 1 || !e.maySprint() {
+		return nil
+	}
+	s := e.hot[0]
+	e.polled, s.used = true, true
+	e.busyEffort += SprintPolls / 4
+	return s.Source
+}
 
 // maySprint reports whether nothing but the one hot source needs attention.
 func (e *Engine) maySprint() bool {

@@ -12,10 +12,12 @@ const maxBatch = 64
 
 // A consumer is the private state of a ring's receiving side.
 type consumer struct {
-	ring   *Ring
-	shared *shared // ring.shared, one load nearer
-	tail   position
-	err    error
+	ring      *Ring
+	shared    *shared // ring.shared, one load nearer
+	tail      position
+	published position // as the producer has been told
+	peeked    uint32   // the count of bulk bytes after the frame that Peek returned
+	err       error
 }
 
 // pending reports whether the next slot has been written since its last lap.
@@ -28,7 +30,7 @@ func (c *consumer) pending() bool {
 // bodies amount to the bulk area or [tl.MaxCopy].
 func (p *Port) deliver() (progressed bool, err error) {
 	in, r := &p.in, p.in.ring
-	first, published := in.tail, in.tail.slots
+	first := in.tail
 	for more := true; more && in.tail.slots-first.slots < maxBatch; {
 		s := &in.shared.slots[in.tail.slots%slotCount]
 		control := s.control.Load()
@@ -54,9 +56,8 @@ func (p *Port) deliver() (progressed bool, err error) {
 		in.tail = position{slots: in.tail.slots + 1, bulk: next}
 		// The producer can refill this space while the next body is handled.
 		p.publish()
-		published = in.tail.slots
 	}
-	if in.tail.slots != published {
+	if in.tail != in.published {
 		p.publish()
 	}
 	return in.tail.slots != first.slots, err
@@ -64,6 +65,7 @@ func (p *Port) deliver() (progressed bool, err error) {
 
 // publish gives what has been consumed back to the producer.
 func (p *Port) publish() {
+	p.in.published = p.in.tail
 	p.in.shared.consumed.Store(p.in.tail.pack())
 	if p.in.shared.wantsRoom.take() {
 		p.doorbell()

@@ -12,7 +12,7 @@ import (
 type Buffer struct {
 	// A Buffer is four words, the most that the compiler keeps in registers.
 	//
-	// Unless size is zero or shape is described, base points into pointer-free
+	// Unless size is zero or the descriptor says where the bytes are, base points into pointer-free
 	// memory that holds every block of the shape, and the blocks add up to size.
 	// Only this file sets base or turns it back into a slice.
 	base  unsafe.Pointer
@@ -32,7 +32,8 @@ func (s shape) stride() int { return int(uint32(s)) }
 // The shapes that no strided buffer has, since its blocks are not empty.
 const (
 	contiguous shape = 0 // one run of host memory
-	described  shape = 1 // the descriptor says where the bytes are
+	joined     shape = 1 // the descriptor has the parts
+	onDevice   shape = 2 // the descriptor has the region
 )
 
 // A descriptor holds what does not fit in a Buffer. It never changes. Contiguous
@@ -42,6 +43,7 @@ type descriptor struct {
 	elemSize int // zero if err is set
 	err      error
 	parts    []part // of a concatenation
+	region   Region
 }
 
 // Of returns a view of s. The type T must be free of pointers.

@@ -27,6 +27,9 @@ func Concat(parts ...Buffer) Buffer {
 		if err := p.Err(); err != nil {
 			return p.desc.invalid(fmt.Errorf("%w (in part %d of a Concat)", err, i))
 		}
+		if p.shape == onDevice {
+			return p.desc.invalid(fmt.Errorf("mem: part %d of a Concat is on a device: send it by itself", i))
+		}
 		if p.size > math.MaxInt-size {
 			return elem.invalid(errors.New("mem: the length of a Concat overflows an int"))
 		}
@@ -43,7 +46,7 @@ func Concat(parts ...Buffer) Buffer {
 	}
 	b := Buffer{size: size, desc: &descriptor{elem: elem.elem, elemSize: elem.elemSize, parts: kept}}
 	if size > 0 {
-		b.shape = described
+		b.shape = joined
 	}
 	return b
 }

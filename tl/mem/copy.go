@@ -2,7 +2,7 @@ package mem
 
 // CopyOut copies bytes of b, from the given byte offset on, into dst. Like the
 // built-in copy it stops at the end of either and returns the number of bytes
-// copied, which is zero if offset lies outside b.
+// copied, which is zero if offset lies outside b or b is on a device.
 func (b Buffer) CopyOut(dst []byte, offset int) int { return b.move(dst, offset, pack) }
 
 // CopyIn is the reverse of [Buffer.CopyOut]: it copies src into b.
@@ -25,14 +25,14 @@ func (dir direction) copy(flat, view []byte) int {
 
 // move copies between flat and the bytes of b from offset on.
 func (b Buffer) move(flat []byte, offset int, dir direction) int {
-	if offset < 0 || offset >= b.size {
+	if offset < 0 || offset >= b.size || b.shape == onDevice {
 		return 0
 	}
 	if view, ok := b.Bytes(); ok {
 		return dir.copy(flat, view[offset:])
 	}
 	flat = flat[:min(len(flat), b.size-offset)]
-	if b.shape == described {
+	if b.shape == joined {
 		moveParts(b.desc.parts, flat, offset, dir)
 	} else {
 		b.moveStrided(flat, offset, dir)

@@ -98,7 +98,7 @@ func (s *side) drain() error {
 // skipTo leaves the ring from a to b as traffic up to position at would have.
 func skipTo(a, b *side, at position) {
 	a.out.head, a.out.limit, a.out.freed = at, at.slots+slotCount, at.bulk
-	b.in.tail = at
+	b.in.tail, b.in.published = at, at
 	b.in.shared.consumed.Store(at.pack())
 	for n := at.slots - slotCount; n != at.slots; n++ {
 		b.in.shared.slots[n%slotCount].control.Store(uint64(stamp(n)))

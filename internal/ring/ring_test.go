@@ -62,6 +62,18 @@ func TestPortIsAQueue(t *testing.T) {
 					sent++
 				}
 			},
+			"peek": func(t *rapid.T) {
+				for range rapid.IntRange(1, 2*slotCount).Draw(t, "wanted") {
+					h, body, ok := b.Peek()
+					if require.Equal(t, len(queue) > 0, ok); !ok {
+						return
+					}
+					require.Equal(t, queue[0], frame{h, body})
+					b.Drop()
+					queue = queue[1:]
+				}
+				b.Peek() // without Drop, which must leave the frame
+			},
 			"poll": func(t *rapid.T) { poll(t, rapid.IntRange(1, slotCount).Draw(t, "wanted")) },
 		})
 		for len(queue) > 0 {

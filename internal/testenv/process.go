@@ -51,9 +51,8 @@ func (r *Role) StartWith(adjust func(cmd *exec.Cmd)) *Process {
 	}
 	binary, err := os.Executable()
 	require.NoError(r.tb, err)
-	cmd := exec.Command(binary, r.arguments()...)
-	// The race detector sleeps for a second at exit unless it is told not to.
-	cmd.Env = append(os.Environ(), roleVariable+"="+r.key(), "GORACE="+os.Getenv("GORACE")+" atexit_sleep_ms=0")
+	cmd := exec.Command(binary, arguments(r.tb)...)
+	cmd.Env = append(childEnvironment(), roleVariable+"="+r.key())
 	dieWithParent(cmd)
 	adjust(cmd)
 	stdin, err := cmd.StdinPipe()

@@ -55,15 +55,21 @@ func obey(parent *Pipe) {
 	os.Exit(1)
 }
 
-// arguments make the test binary run the role's test and no other.
-func (r *Role) arguments() []string {
-	levels := strings.Split(r.tb.Name(), "/")
+// childEnvironment returns this process's environment, for another run of the test binary.
+func childEnvironment() []string {
+	// The race detector sleeps for a second at exit unless it is told not to.
+	return append(os.Environ(), "GORACE="+os.Getenv("GORACE")+" atexit_sleep_ms=0")
+}
+
+// arguments make the test binary run tb and no other test. The last one selects it.
+func arguments(tb testing.TB) []string {
+	levels := strings.Split(tb.Name(), "/")
 	for i, name := range levels {
 		levels[i] = "^" + regexp.QuoteMeta(name) + "$"
 	}
 	pattern := strings.Join(levels, "/")
 	args := []string{fmt.Sprint("-test.short=", testing.Short())}
-	if _, ok := r.tb.(*testing.B); ok {
+	if _, ok := tb.(*testing.B); ok {
 		return append(args, "-test.run=^$", "-test.benchtime=1x", "-test.bench="+pattern)
 	}
 	return append(args, "-test.run="+pattern)

@@ -22,8 +22,12 @@ type peeker interface {
 //
 // It halves the instructions between a message's arrival and the caller's answer.
 func (h *Hub) RecvNow(buf []byte, sel tagmatch.Selector) (request.Status, bool) {
+	// Sprinter comes second, because a receive that finds its message queued never polls.
+	if h.posted.Len() > 0 || h.unexpected.Len() > 0 || h.closed {
+		return request.Status{}, false
+	}
 	s, _ := h.Sprinter().(*source)
-	if s == nil || s.peeker == nil || s.work || h.posted.Len() > 0 || h.unexpected.Len() > 0 || h.closed {
+	if s == nil || s.peeker == nil || s.work {
 		return request.Status{}, false
 	}
 	c := (*Conn)(s)

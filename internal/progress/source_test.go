@@ -1,6 +1,7 @@
 package progress
 
 import (
+	"math"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -68,6 +69,31 @@ func TestRoomIsNoticedBetweenPolls(t *testing.T) {
 			assert.True(t, s.sent)
 		})
 	}
+}
+
+func TestSprintsLeaveNobodyWaiting(t *testing.T) {
+	e, err := New(0)
+	require.NoError(t, err)
+	defer e.Close()
+	e.Lock()
+	defer e.Unlock()
+	e.pace.procs = math.MaxInt // whatever other engines there are
+	entry := &Entry{Source: &sender{sent: true}}
+	e.Add(entry)
+	defer e.Remove(entry)
+
+	parked := e.NewWaiter(1)
+	e.enlist(parked)
+	assert.Nil(t, e.Sprinter())
+	assert.False(t, e.polled, "the background goroutine must take over")
+	e.dismiss(parked)
+
+	sprints := 0
+	for e.Sprinter() != nil {
+		sprints++
+		require.Less(t, sprints, busyCheckEffort, "cold sources never get a look")
+	}
+	assert.Positive(t, sprints)
 }
 
 func TestBrokenInvariantsAreNoticed(t *testing.T) {

@@ -105,9 +105,11 @@ func (e *Engine) Wait(ctx context.Context, w *Waiter) {
 const SprintPolls = 128
 
 // Sprinter returns the one source that needs attention, or nil. The caller may poll it
-// by its own means, SprintPolls times, keeping the lock.
+// by its own means, SprintPolls times, keeping the lock. That counts as polling, so the
+// background goroutine stands back. It gives nil while a waiter is parked, since only
+// Wait hands over to one.
 func (e *Engine) Sprinter() Source {
-	if len(e.hot) != 1 || !e.maySprint() {
+	if len(e.hot) != 1 || e.newest != nil || !e.maySprint() {
 		return nil
 	}
 	s := e.hot[0]

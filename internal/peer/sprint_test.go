@@ -1,0 +1,98 @@
+package peer
+
+import (
+	"errors"
+	"log/slog"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tagwire/tagwire/internal/request"
+	"github.com/tagwire/tagwire/internal/wire"
+	"github.com/tagwire/tagwire/tagmatch"
+	"github.com/tagwire/tagwire/tl/mem"
+	"github.com/tagwire/tagwire/tl/self"
+)
+
+// looped returns a hub's connection to itself. The lock is held until the test ends, so
+// nothing moves but by the test's calls.
+func looped(t *testing.T) *Conn {
+	h, err := NewHub(Config{EagerLimit: -1, UnexpectedLimit: 64 << 20, Logger: slog.New(slog.DiscardHandler)})
+	require.NoError(t, err)
+	h.Lock()
+	c := h.Open(tagmatch.PeerIDFrom(1))
+	t.Cleanup(func() {
+		c.Abort(errors.New("the test is over"))
+		h.Unlock()
+		h.Close()
+	})
+	link, costs := self.Loop()
+	c.Attach(Attachment{Link: link, Costs: costs})
+	h.Poll() // the first credit
+	return c
+}
+
+func TestRecvNowTakesOnlyWhatMatchingWould(t *testing.T) {
+	for name, c := range map[string]struct {
+		before func(*Conn)
+		room   int
+		tag    uint64
+		taken  bool
+	}{
+		"the next frame fits": {room: 3, tag: 7, taken: true},
+		"it has another tag":  {room: 3, tag: 8},
+		"it is too long":      {room: 2, tag: 7},
+		"an older receive is posted": {room: 3, tag: 7, before: func(c *Conn) {
+			c.hub.StartRecv(mem.Of(make([]byte, 3)), tagmatch.Tag(7))
+		}},
+		"an older message is queued": {room: 3, tag: 7, before: func(c *Conn) {
+			c.SendNow(nil, 7, wire.Stamp{})
+			c.hub.Poll()
+		}},
+		"a notice comes first":   {room: 3, tag: 7, before: func(c *Conn) { c.Notify(nil) }},
+		"it came without credit": {room: 3, tag: 7, before: (*Conn).takeBackCredit},
+	} {
+		t.Run(name, func(t *testing.T) {
+			conn, buf := looped(t), make([]byte, c.room)
+			if c.before != nil {
+				c.before(conn)
+			}
+			require.True(t, conn.SendNow([]byte("abc"), 7, wire.Stamp{}))
+			status, taken := conn.hub.RecvNow(buf, tagmatch.Tag(c.tag))
+			require.Equal(t, c.taken, taken)
+			if !taken {
+				assert.Equal(t, make([]byte, c.room), buf)
+				return
+			}
+			assert.Equal(t, request.Status{Source: conn.peer, Tag: 7, Len: 3}, status)
+			assert.Equal(t, "abc", string(buf))
+		})
+	}
+}
+
+func TestRecvNowReturnsCreditAndShowsLife(t *testing.T) {
+	c, body := looped(t), make([]byte, 4<<10)
+	h := c.hub
+	for range 3 * firstWindow / len(body) {
+		c.liveness.heard = false
+		require.True(t, c.SendNow(body, 7, wire.Stamp{}))
+		_, taken := h.RecvNow(body, tagmatch.Tag(7))
+		require.True(t, taken)
+		require.True(t, c.liveness.heard)
+		require.Equal(t, h.budget.total, h.budget.free+c.credit.given)
+		h.Poll() // any credit
+	}
+}
+
+// Were it to, the background goroutine would leave transfers to a caller that never polls.
+func TestRecvOfAQueuedMessageDoesNotCountAsPolling(t *testing.T) {
+	c := looped(t)
+	require.True(t, c.SendNow(nil, 7, wire.Stamp{}))
+	c.hub.Poll()
+	for range 10_000 {
+		_, taken := c.hub.RecvNow(nil, tagmatch.Tag(7))
+		require.False(t, taken)
+	}
+	assert.NotNil(t, c.hub.Sprinter(), "the sprints are used up")
+}

@@ -9,7 +9,9 @@ type DeviceAttr struct {
 	GUID            [8]byte `c:"node_guid"`
 	_               uint64
 	MaxMRSize       uint64 `c:"max_mr_size"`
-	_               [5]uint32
+	_               uint64
+	Vendor          uint32 `c:"vendor_id"`
+	_               [2]uint32
 	MaxQP           int32 `c:"max_qp"`
 	MaxQPWR         int32 `c:"max_qp_wr"`
 	_               uint32

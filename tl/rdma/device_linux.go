@@ -42,7 +42,7 @@ func openDevice(port rdmadev.Port, trafficClass uint8, logger *slog.Logger) (*de
 	}
 	d.address = describe(d.gids, limits, state)
 	d.lockLimit = lockLimit()
-	if err := d.binder.open(d); err != nil {
+	if err := d.binder.open(d, limits.Vendor); err != nil {
 		logger.Debug("memory windows are not used, so exposed memory is registered for each transfer", "device", d.Name, "error", err)
 	}
 	d.stopWatching = arena.Watch(func(pages []byte) { residents.forget(d, pages) })

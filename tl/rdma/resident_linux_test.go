@@ -40,7 +40,7 @@ func pairWithWindows(tb testing.TB) (owner, peer *end) {
 		} else {
 			require.NoError(tb, mw.Close())
 		}
-		require.True(tb, p.device.binder.usable())
+		require.True(tb, p.device.binder.takes(1))
 	}
 	return owner, peer
 }
@@ -104,6 +104,19 @@ func TestFailedBindFallsBack(t *testing.T) {
 	require.NoError(t, peer.transfer(tl.ReadAccess, local, earlier))
 	owner.Revoke(earlier)
 	require.ErrorContains(t, peer.transfer(tl.ReadAccess, local, earlier), "remote access error")
+}
+
+func TestBinderAsksNothingThatMellanoxRefuses(t *testing.T) {
+	owner, _ := pairWithWindows(t)
+	var b binder
+	require.NoError(t, b.open(owner.device, mellanox))
+	defer func() { require.NoError(t, b.close()) }()
+	require.True(t, b.strict)
+	require.EqualValues(t, 2, b.queue.completions, "a bind and a read within the window")
+
+	longest := int64(maxBound)
+	require.True(t, b.takes(int(longest)))
+	require.False(t, b.takes(int(longest+1)))
 }
 
 func TestPartsOfAnAllocationDoNotPileUp(t *testing.T) {

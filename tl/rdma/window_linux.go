@@ -10,8 +10,14 @@ import (
 	"github.com/tagwire/tagwire/internal/verbs"
 )
 
-// bindLimit is how long a device may take over a request that involves no peer.
-const bindLimit = time.Second
+const (
+	// bindLimit is how long a device may take over a request that involves no peer.
+	bindLimit = time.Second
+	// maxBound is the longest window that mlx5 binds.
+	maxBound = 1 << 31
+	// mellanox is the vendor of mlx4 and mlx5.
+	mellanox = 0x02c9
+)
 
 var errNoBinder = errors.New("the device does not bind memory windows")
 
@@ -21,7 +27,7 @@ var errNoBinder = errors.New("the device does not bind memory windows")
 type binder struct {
 	device *device
 	needs  verbs.Access // of a resident, for windows to be bound to it
-	// strict is set if the device has been seen to keep a peer within a window. Soft-RoCE
+	// strict is set if the device is known to keep a peer within a window. Soft-RoCE
 	// checks only the bounds of the region, which must then be those of the transfer.
 	strict bool
 
@@ -31,8 +37,10 @@ type binder struct {
 }
 
 // open leaves the binder out of use if it fails. It must be closed either way.
-func (b *binder) open(d *device) (err error) {
-	b.device = d
+func (b *binder) open(d *device, vendor uint32) (err error) {
+	// These adapters are not tried for strictness: their library may print each refused
+	// access, and their error counters are what a cluster's monitors watch.
+	b.device, b.strict = d, vendor == mellanox
 	mw, err := d.NewMW()
 	if err != nil {
 		return err
@@ -52,7 +60,7 @@ func (b *binder) open(d *device) (err error) {
 	return b.connect()
 }
 
-// try finds out whether the device is strict, by reading a window and the byte after it.
+// try reads a window and, to find out whether the device is strict, the byte after it.
 func (b *binder) try(mw *verbs.MW, page *block) error {
 	if err := b.connect(); err != nil {
 		return err
@@ -75,8 +83,12 @@ func (b *binder) try(mw *verbs.MW, page *block) error {
 	if err := succeeded(read(0)); err != nil {
 		return fmt.Errorf("a trial read through a window failed: %w", err)
 	}
+	if b.strict {
+		return nil
+	}
+	// The queue pair is its own responder, so a refusal may fail it before the answer comes.
 	status, err := read(1)
-	b.strict = status == verbs.RemoteAccess
+	b.strict = status == verbs.RemoteAccess || status == verbs.Flushed
 	return err
 }
 
@@ -96,10 +108,11 @@ func (b *binder) connect() error {
 	return nil
 }
 
-func (b *binder) usable() bool {
+// takes reports whether to try a window of n bytes. A refusal would end all windows.
+func (b *binder) takes(n int) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.qp != nil
+	return b.qp != nil && uint64(n) <= maxBound
 }
 
 // bind returns when the key that it returns is the window's only one, and opens bytes.
@@ -162,7 +175,7 @@ type window struct {
 
 // open returns a key to b, or false if b must be registered for the transfer instead.
 func (w *window) open(d *device, b []byte, rights verbs.Access) (key uint32, ok bool) {
-	if !d.binder.usable() {
+	if !d.binder.takes(len(b)) {
 		return 0, false
 	}
 	if w.resident = residents.acquire(d, b, !d.binder.strict); w.resident == nil {

@@ -1,0 +1,31 @@
+package driver
+
+import (
+	"runtime"
+	"unsafe"
+)
+
+// A Context holds a process's memory, streams, events and modules on one device.
+type Context uintptr
+
+// Do calls f on one thread, with c current. It then gives that thread back the context
+// that it had, which may be another library's. Calls may nest.
+func (c Context) Do(f func() error) error {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	if err := cuCtxPushCurrent.call(uintptr(c)); err != nil {
+		return err
+	}
+	defer pop()
+	return f()
+}
+
+// pop undoes a push on this thread. That fails only if the driver is shutting down, and
+// must not make work that has been queued look as if it had not.
+func pop() {
+	var popped Context
+	_ = cuCtxPopCurrent.call(uintptr(unsafe.Pointer(&popped)))
+}
+
+// EnablePeer gives the current context direct access to the memory of another.
+func EnablePeer(peer Context) error { return cuCtxEnablePeerAccess.call(uintptr(peer), 0) }

@@ -44,6 +44,8 @@ type Config struct {
 	SocketDir string
 	// RDMADevices names the devices or ports to use, in order. It is nil for all.
 	RDMADevices []string
+	// NVLinkForwarding lets a lane pass messages through GPUs that are at neither end.
+	NVLinkForwarding bool
 }
 
 var laneName = regexp.MustCompile(`^[a-z][a-z0-9]{0,15}$`)

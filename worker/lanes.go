@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tagwire/tagwire/internal/device"
 	"github.com/tagwire/tagwire/internal/fault"
 	"github.com/tagwire/tagwire/internal/settings"
 	"github.com/tagwire/tagwire/internal/tcpnet"
@@ -19,6 +20,7 @@ import (
 
 var (
 	errNotSelected = errors.New("WithLanes or TAGWIRE_LANES leaves it out")
+	errNoFrames    = errors.New("it carries only device memory, and needs another lane beside it, as in TAGWIRE_LANES=cuda,shm,tcp")
 	errInTheClear  = errors.New("TAGWIRE_ENCRYPT is on, and this lane does not encrypt what it sends")
 )
 
@@ -33,6 +35,13 @@ type lane struct {
 	address string    // of the dialer's listener
 	onUDP   bool      // that listener is
 	refusal error
+	// device is set, and open is not, if the lane carries device memory and no frames.
+	device deviceLane
+}
+
+type deviceLane interface {
+	tl.Lane
+	device.Lane
 }
 
 // A laneSet holds every registered lane, best first, and the TCP listener.
@@ -71,10 +80,10 @@ func openLanes(c config) (*laneSet, error) {
 		}
 	}
 	if !slices.ContainsFunc(s.lanes, func(l *lane) bool { return l.open != nil }) {
-		if s.tcp != nil {
-			s.tcp.Close()
+		if l := s.companion(); l != nil {
+			refusals = append(refusals, &fault.LaneError{Lane: l.name, Err: errNoFrames})
 		}
-		return nil, noLane(refusals)
+		return nil, errors.Join(noLane(refusals), s.close())
 	}
 	return s, nil
 }
@@ -87,9 +96,13 @@ func (s *laneSet) openLane(l *lane, d tl.Driver, c config) error {
 		ListenUDP: func() (*net.UDPConn, error) { return c.network().ListenUDP(s.tcp, c.fixedPort()) },
 		OpenUDP:   c.network().OpenUDP,
 		Logger:    c.logger, TrafficClass: c.Network.TrafficClass, SocketDir: c.SocketDir, RDMADevices: c.RDMADevices,
+		NVLinkForwarding: c.NVLinkForwarding,
 	})
 	if err != nil {
 		return err
+	}
+	if l.device, _ = opened.(deviceLane); l.device != nil {
+		return nil
 	}
 	if l.dialer, _ = opened.(tl.Dialer); l.dialer == nil && s.tcp == nil {
 		if s.tcp, err = c.network().Listen(""); err != nil {
@@ -107,6 +120,14 @@ func (s *laneSet) openLane(l *lane, d tl.Driver, c config) error {
 		}
 	}
 	l.open = opened
+	return nil
+}
+
+// companion returns the lane for device memory, or nil if none is open.
+func (s *laneSet) companion() *lane {
+	if i := slices.IndexFunc(s.lanes, func(l *lane) bool { return l.device != nil }); i >= 0 {
+		return s.lanes[i]
+	}
 	return nil
 }
 
@@ -140,7 +161,7 @@ func (s *laneSet) describe(c *card) {
 		switch {
 		case l.dialer != nil:
 			c.lanes = append(c.lanes, laneAddress{l.name, l.address})
-		case l.open != nil:
+		case l.open != nil || l.device != nil:
 			c.lanes = append(c.lanes, laneAddress{name: l.name})
 		}
 	}
@@ -157,6 +178,9 @@ func (s *laneSet) close() (err error) {
 		}
 		if l.open != nil {
 			err = errors.Join(err, l.open.Close())
+		}
+		if l.device != nil {
+			err = errors.Join(err, l.device.Close())
 		}
 	}
 	return err

@@ -46,7 +46,7 @@ func TestEverySettingIsRead(t *testing.T) {
 		"TAGWIRE_RENDEZVOUS": "'Read'", "TAGWIRE_PIECE_SIZE": "256k", "TAGWIRE_UNEXPECTED_LIMIT": "0",
 		"TAGWIRE_LIVENESS": "OFF", "TAGWIRE_CONNECT_TIMEOUT": "2 min", "TAGWIRE_SPIN": "50us",
 		"TAGWIRE_ALGORITHM": " Ring", "TAGWIRE_REPRODUCIBLE": "Yes", "TAGWIRE_ENCRYPT": "ON", "TAGWIRE_HOST": "node 7",
-		"TAGWIRE_STREAMS": " 4", "TAGWIRE_PATHS": "All", "TAGWIRE_RDMA_DEVICES": "MLX5_1:2, mlx5_0",
+		"TAGWIRE_STREAMS": " 4", "TAGWIRE_PATHS": "All", "TAGWIRE_RDMA_DEVICES": "MLX5_1:2, mlx5_0", "TAGWIRE_NVLINK_FORWARDING": "On",
 		"TAGWIRE_INTERFACES": "eth0", "TAGWIRE_PORTS": "7-9", "TAGWIRE_ADVERTISE": "gate", "TAGWIRE_TRAFFIC_CLASS": "8", "TAGWIRE_SOCKET_DIR": os.TempDir(),
 		"TAGWIRE_RANK": "2", "TAGWIRE_SIZE": " 4", "TAGWIRE_LOCAL_RANK": "0", "TAGWIRE_ID": "AbC\n", "TAGWIRE_ROOT": " n1:7000",
 	}
@@ -59,7 +59,7 @@ func TestEverySettingIsRead(t *testing.T) {
 		ConnectTimeout: 2 * time.Minute, Spin: 50 * time.Microsecond, Rank: 2, Size: 4, ID: "AbC", Root: "n1:7000",
 		Algorithm: "Ring", Reproducible: true, Encrypt: true, Host: "node 7", Streams: 4, Paths: 16,
 		Network:   Network{Use: []Interface{{Pattern: "eth0"}}, Ports: PortRange{7, 9}, Advertise: Advertised{Hosts: []string{"gate"}}, TrafficClass: 8},
-		SocketDir: filepath.Clean(os.TempDir()), RDMADevices: []string{"mlx5_1:2", "mlx5_0"},
+		SocketDir: filepath.Clean(os.TempDir()), RDMADevices: []string{"mlx5_1:2", "mlx5_0"}, NVLinkForwarding: true,
 	}, v)
 }
 

@@ -29,6 +29,8 @@ type Values struct {
 	SocketDir       string   // absolute; empty for none
 	RDMADevices     []string // nil for all
 
+	NVLinkForwarding bool
+
 	// A launcher sets these. Without one the numbers are -1 and ID is empty.
 	Rank, Size, LocalRank int
 	ID                    string
@@ -175,6 +177,12 @@ var table = []Setting{
 		Default: "all",
 		Help:    `The devices or ports that the rdma lane uses, such as "mlx5_0, mlx5_2:1". The first four pair up with the peer's, in order.`,
 		parse:   field(func(v *Values) *[]string { return &v.RDMADevices }, deviceList),
+	},
+	{
+		Name:    "TAGWIRE_NVLINK_FORWARDING",
+		Default: "off",
+		Help:    "If on, long messages between GPUs with no NVLink of their own pass through the GPUs between them, at a cost in those GPUs' memory and bandwidth. The receiver decides.",
+		parse:   field(func(v *Values) *bool { return &v.NVLinkForwarding }, onOff),
 	},
 	{
 		Name:  "TAGWIRE_ROOT",

@@ -65,15 +65,13 @@ func (e *Endpoint) ISendSync(tag uint64, data mem.Buffer) Request {
 func (e *Endpoint) Peer() tagmatch.PeerID { return e.conn().Peer() }
 
 // Lanes returns the names of the lanes in use, best first. There are none until
-// the connection has been made.
+// the connection has been made. The cuda lane is among them once it has carried
+// a message.
 func (e *Endpoint) Lanes() []string {
 	c := e.conn()
 	c.Hub().Lock()
 	defer c.Hub().Unlock()
-	if c.Lane() == "" {
-		return nil
-	}
-	return []string{c.Lane()}
+	return c.Lanes()
 }
 
 // Rails describes the further connections that carry the endpoint's long messages,
@@ -86,7 +84,8 @@ func (e *Endpoint) Rails() []string {
 	return c.Rails()
 }
 
-// Refusals says why each better lane is not in use.
+// Refusals says why each better lane is not in use. For the cuda lane that may be
+// why it did not carry the last message that it was offered.
 func (e *Endpoint) Refusals() []LaneError {
 	c := e.conn()
 	c.Hub().Lock()

@@ -79,7 +79,7 @@ func (w *Worker) open(to target) (*peer.Conn, *dial, error) {
 	c = w.hub.Open(to.id)
 	if to.id == w.card.id {
 		link, costs := self.Loop()
-		c.Attach(peer.Attachment{Link: link, Lane: "self", Costs: costs, Liveness: w.config.Liveness})
+		c.Attach(peer.Attachment{Link: link, Lane: "self", Costs: costs, Liveness: w.config.Liveness, Devices: w.lanes.companion() != nil})
 		return c, nil, nil
 	}
 	ctx, stop := context.WithCancelCause(c.Wanting())

@@ -41,6 +41,8 @@ func (w *Worker) tryLanes(ctx context.Context, to target) error {
 		case err != nil:
 		case i < 0:
 			err = errPeerLacksLane
+		case l.device != nil:
+			continue
 		default:
 			err = w.tryLane(ctx, l, to, to.lanes[i].address, refusals)
 		}
@@ -125,6 +127,9 @@ func (w *Worker) hello(purpose string) handshake.Hello {
 	h := handshake.Hello{ID: w.card.id.Uint64(), Features: handshake.Rails, Liveness: w.config.Liveness, Purpose: purpose}
 	if w.config.Encrypt {
 		h.Features |= handshake.Encrypt
+	}
+	if w.lanes.companion() != nil {
+		h.Features |= handshake.Devices
 	}
 	return h
 }

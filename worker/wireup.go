@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"slices"
 	"strings"
 
 	"github.com/tagwire/tagwire/internal/fault"
@@ -95,9 +96,14 @@ func (w *Worker) wireUp(ctx context.Context, o offer) error {
 		c = w.hub.Open(o.peer())
 		w.arrivals.add(c)
 	}
+	companion := w.lanes.companion()
+	devices := companion != nil && o.hello.Features&handshake.Devices != 0
+	if companion != nil && !devices && !slices.ContainsFunc(o.refusals, func(r *fault.LaneError) bool { return r.Lane == companion.name }) {
+		o.refusals = slices.Insert(o.refusals, 0, &fault.LaneError{Lane: companion.name, Err: errPeerLacksLane})
+	}
 	c.Attach(peer.Attachment{
 		Link: link, Lane: o.lane.name, Costs: o.lane.open.Costs(), Liveness: o.hello.Liveness, Refusals: o.refusals,
-		AskRails: seekRails,
+		Devices: devices, AskRails: seekRails,
 	})
 	return nil
 }

@@ -82,7 +82,7 @@ func (w *Worker) start() error {
 	if err := w.address.UnmarshalBinary(data); err != nil {
 		return err
 	}
-	w.hub, err = peer.NewHub(peer.Config{
+	config := peer.Config{
 		ID:              w.card.id,
 		EagerLimit:      w.config.EagerLimit,
 		PieceSize:       w.config.PieceSize,
@@ -92,8 +92,11 @@ func (w *Worker) start() error {
 		Spin:            w.config.Spin,
 		Logger:          w.config.logger,
 		Connect:         w.keep,
-	})
-	if err != nil {
+	}
+	if l := w.lanes.companion(); l != nil {
+		config.DeviceLane, config.DeviceLaneName = l.device, l.name
+	}
+	if w.hub, err = peer.NewHub(config); err != nil {
 		return err
 	}
 	w.life, w.endLife = context.WithCancel(context.Background())

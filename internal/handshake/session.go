@@ -17,6 +17,9 @@ const Encrypt uint64 = 1 << 0
 // Rails is the feature bit of a worker that takes further connections for a link.
 const Rails uint64 = 1 << 1
 
+// Devices is the feature bit of a worker that has a lane for device memory.
+const Devices uint64 = 1 << 2
+
 // A Session is the outcome of a handshake.
 type Session struct {
 	Hello // the peer's

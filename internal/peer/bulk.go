@@ -21,7 +21,10 @@ func (c *Conn) sendPiece(s *send, left int) (rndv.Step, outcome) {
 	if c.rails != nil {
 		size = min(size, c.rails.piece(left))
 	}
-	step := s.machine.Next(size &^ (sinkUnit - 1))
+	if size &^= sinkUnit - 1; s.device != nil {
+		size = min(size, len(s.device.ready))
+	}
+	step := s.machine.Next(size)
 	h, body := wire.Header(wire.Piece, s.number, uint64(step.Offset), 0), s.bytes(step.Offset, step.Len)
 	if c.bulk.path == nil {
 		if !c.emit(h, body) {

@@ -73,6 +73,8 @@ type Conn struct {
 
 	wanting  context.Context
 	stopWant context.CancelFunc
+
+	devices devices
 }
 
 type frame struct {
@@ -107,11 +109,8 @@ func (c *Conn) Wanting() context.Context { return c.wanting }
 // It needs no lock.
 func (c *Conn) Ready() <-chan struct{} { return c.ready }
 
-// Lane returns the name of the lane in use, which is empty before Attach.
+// Lane returns the name of the lane that carries frames, which is empty before Attach.
 func (c *Conn) Lane() string { return c.lane }
-
-// Refusals returns the reasons why better lanes are not in use.
-func (c *Conn) Refusals() []*fault.LaneError { return c.refusals }
 
 // Usable reports whether the connection takes new sends.
 func (c *Conn) Usable() bool { return c.out.refusal == nil }
@@ -123,6 +122,7 @@ type Attachment struct {
 	Costs    tl.Costs
 	Liveness time.Duration // the peer's limit
 	Refusals []*fault.LaneError
+	Devices  bool // both workers have a device lane
 	// AskRails, if set, is called once rails would be of use, perhaps during
 	// delivery. It may have AddRail called later.
 	AskRails func(*Conn)
@@ -140,7 +140,7 @@ func (c *Conn) Attach(a Attachment) {
 	c.flusher, _ = a.Link.(tl.Flusher)
 	c.peeker, _ = a.Link.(peeker)
 	c.bulk.path, _ = a.Link.(tl.Bulk)
-	c.askRails = a.AskRails
+	c.askRails, c.devices.shared = a.AskRails, a.Devices
 	switch link := a.Link.(type) {
 	case tl.Mover:
 		c.exposer, c.mover.link = link, link

@@ -126,13 +126,13 @@ func (r *receiver) Wake() { r.hub.Wake(&r.entry) }
 func (c *Conn) dispatch(h tl.Header, body []byte) error {
 	kind := wire.KindOf(h)
 	switch {
-	case kind < wire.Eager || kind > wire.Abort:
+	case kind < wire.Eager || kind > wire.Note || kind > wire.Abort && !c.devices.shared:
 		return errors.New("there is no such kind")
 	case len(body) > kind.MaxBody():
 		return fmt.Errorf("its body has %d bytes, and the limit is %d", len(body), kind.MaxBody())
 	case kind == wire.Eager:
 		return fmt.Errorf("a message of %d bytes came without credit", len(body))
-	case (kind < wire.Announce || kind > wire.Stop) && wire.Transfer(h) != 0:
+	case !kind.NamesTransfer() && wire.Transfer(h) != 0:
 		return errors.New("it names a transfer")
 	case c.closing.gotAck && kind != wire.Abort && (kind != wire.Piece || c.bulk.path == nil):
 		return errors.New("it follows the last frame")
@@ -141,8 +141,12 @@ func (c *Conn) dispatch(h tl.Header, body []byte) error {
 	}
 
 	switch kind {
-	case wire.Announce:
+	case wire.Announce, wire.AnnounceDevice:
 		return c.onAnnounce(h, body)
+	case wire.Key:
+		return c.onKey(h, body)
+	case wire.Note:
+		return c.devices.link(c).Noted(body)
 	case wire.Grant, wire.Release, wire.Stop:
 		return c.onReply(h, body)
 	case wire.Piece:
@@ -183,6 +187,7 @@ func (c *Conn) onAnnounce(h tl.Header, body []byte) error {
 	}
 	m := c.hub.newMessage(c, a.Tag, a.Stamp, a.Key)
 	m.size, m.announced, m.number = a.Size, true, c.in.next
+	m.onDevice, m.keyDue = a.OnDevice, a.OnDevice && len(a.Key) == 0
 	c.in.announced.Put(m.number, 0, m)
 	c.in.next++
 	c.considerRails(a.Size)

@@ -13,6 +13,10 @@
 // eager or announce; those frames leave in the order of the sends, on one link,
 // and are matched as they arrive.
 //
+// A message in device memory is read by the device lane, where both workers have one
+// and both buffers are on devices. Otherwise it passes through pinned host memory, as
+// an eager frame or as pieces, and the peer need not know.
+//
 // While a link is delivering, it may not be called. So a frame's handler only
 // changes state and notes what is to be sent; the conn's pump sends it when the
 // link's Poll has returned.

@@ -87,6 +87,9 @@ func (c *Conn) release(why error) {
 	if c.rails != nil {
 		c.rails.close()
 	}
+	if c.devices.companion != nil {
+		c.devices.companion.close()
+	}
 	c.rails, c.askRails, c.bulk.path = nil, nil, nil
 	for _, s := range slices.Collect(c.out.announced.All()) {
 		if s.verdict.reached {
@@ -108,7 +111,7 @@ func (c *Conn) release(why error) {
 		}
 	}
 	c.takeBackCredit()
-	c.exposer, c.oneSided, c.mover, c.control = nil, nil, mover{}, nil
+	c.exposer, c.oneSided, c.mover, c.control, c.devices.companion = nil, nil, mover{}, nil, nil
 	c.out.announced, c.in.announced = hashtab.Table[*send]{}, hashtab.Table[*message]{}
 
 	delete(h.conns, c.peer)

@@ -1,12 +1,14 @@
 package peer
 
 import (
+	"cmp"
 	"errors"
 	"log/slog"
 	"maps"
 	"slices"
 	"time"
 
+	"github.com/tagwire/tagwire/internal/device"
 	"github.com/tagwire/tagwire/internal/fault"
 	"github.com/tagwire/tagwire/internal/progress"
 	"github.com/tagwire/tagwire/internal/request"
@@ -31,6 +33,9 @@ type Config struct {
 	Liveness        time.Duration // zero: none
 	Spin            time.Duration // negative: adaptive
 	Logger          *slog.Logger
+	// DeviceLane is nil if the worker has none.
+	DeviceLane     device.Lane
+	DeviceLaneName string
 	// Connect serves Hub.Connect.
 	Connect func(address []byte) (*Conn, error)
 }
@@ -57,6 +62,7 @@ type Hub struct {
 	spareSends    request.Pool
 	spareReceives request.Pool
 	scratch       []byte
+	stager        *stager // nil until a buffer is on a device
 }
 
 // NewHub starts a hub. Its lock is not held on return.
@@ -82,6 +88,9 @@ func (h *Hub) Conn(peer tagmatch.PeerID) *Conn {
 	}
 	return h.gone[peer]
 }
+
+// latest returns the newest connection to a peer, ended or not, or nil.
+func (h *Hub) latest(peer tagmatch.PeerID) *Conn { return cmp.Or(h.conns[peer], h.gone[peer]) }
 
 // Open makes a connection to a peer that has none. It takes sends at once, and
 // holds them until it is given a link.
@@ -125,8 +134,18 @@ func (h *Hub) Close() {
 	h.budget.spare = [sizeClasses]spares[message]{}
 	h.spareSends, h.spareReceives, h.scratch = request.Pool{}, request.Pool{}, nil
 	h.clock.stop()
+	st := h.stager
+	if st != nil {
+		st.stop()
+	}
+	h.stager = nil
 	h.Unlock()
 	h.Engine.Close()
+	if st != nil {
+		if err := st.free(); err != nil {
+			h.config.Logger.Warn("staging memory not released", "error", err)
+		}
+	}
 }
 
 // mourn fails the receives, posted and to come, that name the peer of a

@@ -27,6 +27,8 @@ type message struct {
 	entry tagmatch.Entry[*message]
 
 	announced bool // it is in its connection's table
+	onDevice  bool // its key is the device lane's
+	keyDue    bool // that key is still to come
 	number    uint64
 	receive   *receive // that has matched it
 	err       error    // why it was withdrawn after a probe had claimed it
@@ -123,9 +125,10 @@ func (c Claim) IRecv(buf mem.Buffer) request.Handle {
 	case buf.Err() != nil:
 		r.finish(request.Status{}, buf.Err())
 	default:
-		c.msg.generation++
-		r.buf = buf
-		r.takeNow(c.msg)
+		if r.buf = buf; r.watchDevice() {
+			c.msg.generation++
+			r.takeNow(c.msg)
+		}
 	}
 	return r.Handle()
 }

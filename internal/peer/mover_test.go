@@ -12,15 +12,15 @@ import (
 
 var errLateCopy = errors.New("the link still had the buffer of an operation that had ended")
 
-// A device is the state of an end's one read or write in the background.
-type device struct {
+// An adapter is the state of an end's one read or write in the background.
+type adapter struct {
 	copy func() error // nil unless the transfer is waiting to be done
 	done tl.Completion
 	err  error
 }
 
 // over reports whether there is an end for Poll to report.
-func (d *device) over() bool { return d.done != nil && d.copy == nil }
+func (d *adapter) over() bool { return d.done != nil && d.copy == nil }
 
 // A moverEnd is an end whose reads and writes are events of their own.
 type moverEnd struct {
@@ -30,16 +30,16 @@ type moverEnd struct {
 }
 
 func (m moverEnd) StartRead(dst mem.Buffer, _ []byte, offset, n int, done tl.Completion) error {
-	m.end.device = device{copy: func() error { return m.end.Read(dst, nil, offset, n) }, done: done}
+	m.end.adapter = adapter{copy: func() error { return m.end.Read(dst, nil, offset, n) }, done: done}
 	return nil
 }
 
 func (m moverEnd) StartWrite(src mem.Buffer, _ []byte, offset, n int, done tl.Completion) error {
-	m.end.device = device{copy: func() error { return m.end.Write(src, nil, offset, n) }, done: done}
+	m.end.adapter = adapter{copy: func() error { return m.end.Write(src, nil, offset, n) }, done: done}
 	return nil
 }
 
-// Stop does nothing, since the device may copy or fail at any time as it is.
+// Stop does nothing, since the adapter may copy or fail at any time as it is.
 func (moverEnd) Stop(tl.Completion) {}
 
 func (m moverEnd) Evict([]byte) bool {
@@ -50,11 +50,11 @@ func (m moverEnd) Evict([]byte) bool {
 }
 
 func (m moverEnd) Poll() (bool, error) {
-	d := m.end.device
+	d := m.end.adapter
 	if !d.over() {
 		return m.end.Poll()
 	}
-	m.end.device = device{}
+	m.end.adapter = adapter{}
 	d.done.Transferred(d.err)
 	return true, nil
 }
@@ -64,11 +64,11 @@ func deviceEvents(name string, of func(*pair) *end, owner func(*pair) *result) [
 		if owner(p).done {
 			p.misuse = cmp.Or(p.misuse, errLateCopy)
 		}
-		of(p).device.copy, of(p).device.err = nil, err
+		of(p).adapter.copy, of(p).adapter.err = nil, err
 	}
-	waiting := func(p *pair) bool { return of(p).device.copy != nil }
+	waiting := func(p *pair) bool { return of(p).adapter.copy != nil }
 	return []event{
-		{name + "'s device copies", inevitable, waiting, func(p *pair) { finish(p, of(p).device.copy()) }},
-		{name + "'s device fails", optional, waiting, func(p *pair) { finish(p, errCut) }},
+		{name + "'s adapter copies", inevitable, waiting, func(p *pair) { finish(p, of(p).adapter.copy()) }},
+		{name + "'s adapter fails", optional, waiting, func(p *pair) { finish(p, errCut) }},
 	}
 }

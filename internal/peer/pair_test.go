@@ -80,7 +80,7 @@ type end struct {
 	exposed bool
 	evicted bool
 	closed  bool
-	device  device
+	adapter adapter
 }
 
 // newPair is called with the engine's lock, which keeps its goroutine out.
@@ -120,13 +120,13 @@ func (p *pair) ends() [2]*end { return [2]*end{&p.sender, &p.receiver} }
 func (e *end) due() bool {
 	c := e.conn
 	return c.link != nil &&
-		(len(e.inbox) > 0 || e.device.over() || e.other.closed || e.pair.cut || c.work && (!c.blocked || len(e.other.inbox) < e.pair.room))
+		(len(e.inbox) > 0 || e.adapter.over() || e.other.closed || e.pair.cut || c.work && (!c.blocked || len(e.other.inbox) < e.pair.room))
 }
 
 func (e *end) Start(r tl.Receiver) { e.to = r }
 func (e *end) Arm() bool           { return false }
 func (e *end) Close() error {
-	e.closed, e.inbox, e.loose, e.device = true, nil, nil, device{}
+	e.closed, e.inbox, e.loose, e.adapter = true, nil, nil, adapter{}
 	return nil
 }
 

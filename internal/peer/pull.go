@@ -46,6 +46,9 @@ func (c *Conn) plan(r *receive) {
 		_, viewable := c.oneSided.(tl.Viewer)
 		readable, writable = readable && viewable, false
 	}
+	if r.device != nil || r.msg.onDevice { // only the device lane reaches a device, and only from one
+		readable, writable = r.device != nil && r.msg.onDevice && len(r.msg.data) > 0 && c.devices.reads(c), false
+	}
 	r.grant = c.policy.Plan(n, readable, writable)
 	if r.grant.Writable {
 		var exposed bool
@@ -80,11 +83,15 @@ func (c *Conn) pumpPulls() (o outcome) {
 	for left := pumpBytes; !c.in.pulling.empty(); o = moved {
 		r := c.in.pulling.first()
 		switch step := r.machine.Next(tl.MaxCopy); {
+		case step.Action == rndv.SendRelease && r.device != nil && len(c.control) > 0:
+			return o // notes that came of the read go first
 		case step.Action == rndv.SendRelease:
 			if !c.emit(wire.Header(wire.Release, r.msg.number, uint64(step.Len), 0), nil) {
 				return o | refused
 			}
 			r.machine.Did(step)
+		case r.device != nil:
+			r.device.read(step)
 		case c.mover.link != nil:
 			c.mover.toRead.push(&r.node)
 			continue
@@ -153,6 +160,11 @@ func (c *Conn) onPiece(h tl.Header, body []byte) error {
 	switch offset := wire.Int(h.W1); {
 	case r == nil:
 		return err
+	case r.device != nil:
+		if r.device.store(body, offset); r.device.err != nil {
+			r.device.stop()
+			return nil
+		}
 	case r.sink == nil:
 		r.buf.CopyIn(body, offset)
 	case offset%sinkUnit != 0 || len(body)%sinkUnit != 0 && offset+len(body) != r.grant.To:
@@ -199,20 +211,25 @@ func (r *receive) endTransfer(err error) {
 	m := r.msg
 	if r.reading() {
 		r.machine.Stop()
-		m.conn.interrupt(r, &r.verdict, err)
+		if r.device != nil {
+			r.device.interrupt(err)
+		} else {
+			m.conn.interrupt(r, &r.verdict, err)
+		}
 		return
 	}
 	if len(r.ownKey) > 0 {
 		m.conn.exposer.Revoke(r.ownKey)
 		r.ownKey = r.ownKey[:0]
 	}
-	if r.cause != nil {
-		r.grace.Stop()
-		r.cause, r.grace = nil, nil
-	}
+	r.endGrace()
 	r.node.leave()
 	r.msg, r.sink, r.planned, r.granted, r.verdict = nil, nil, false, false, verdict{}
-	r.finish(m.status(), err)
+	if r.device != nil {
+		r.device.land(m.status(), err, nil)
+	} else {
+		r.finish(m.status(), err)
+	}
 	m.retire()
 	r.hub.release(m)
 }
@@ -225,10 +242,21 @@ func (r *receive) cancelMatched(cause error) {
 	r.cause, r.grace = cause, time.AfterFunc(cancelGrace, func() {
 		r.hub.Lock()
 		defer r.hub.Unlock()
-		if handle.Pending() && !r.verdict.reached {
+		switch {
+		case !handle.Pending() || r.verdict.reached:
+		case r.landing():
+			r.device.abandon(cause)
+		default:
 			r.abandon()
 		}
 	})
+}
+
+func (r *receive) endGrace() {
+	if r.cause != nil {
+		r.grace.Stop()
+		r.cause, r.grace = nil, nil
+	}
 }
 
 // abandon gives up a matched message. If the peer may be writing to the buffer and
@@ -256,5 +284,8 @@ func (r *receive) evictWriter() bool {
 }
 
 func (r *receive) dropped() error {
+	if r.device != nil && r.device.busy != nil {
+		return r.msg.conn.errorf("%v: %w", r.msg, droppedForStream(r.cause))
+	}
 	return r.msg.conn.errorf("%v had been matched, did not arrive in time and is dropped: %w", r.msg, r.cause)
 }

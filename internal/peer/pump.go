@@ -102,7 +102,9 @@ func (c *Conn) pump() bool {
 		o |= c.flushBulk()
 	}
 	o |= c.flush()
-	if o&refused == 0 && c.closing.begun {
+	if o&refused == 0 && len(c.control) > 0 { // a stage has added some
+		o |= paused
+	} else if o&refused == 0 && c.closing.begun {
 		if o |= c.pumpClose(); c.link == nil {
 			return true
 		}

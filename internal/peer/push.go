@@ -17,16 +17,20 @@ var errNoSuchTransfer = errors.New("no such message was announced")
 // announce offers a queued send to the peer, and reports whether the link took
 // the offer.
 func (c *Conn) announce(s *send) bool {
-	size := s.buf.Len()
-	if len(s.ownKey) == 0 && c.policy.MayRead(size) {
+	if len(s.ownKey) == 0 && c.policy.MayRead(s.buf.Len()) {
 		s.ownKey, _ = c.exposer.Expose(s.ownKey, s.buf, tl.ReadAccess)
 	}
-	a := wire.Announcement{Transfer: c.out.next, Tag: s.Tag, Stamp: s.Stamp, Size: size, Key: s.ownKey}
+	return c.emitAnnouncement(s, s.ownKey, false)
+}
+
+func (c *Conn) emitAnnouncement(s *send, key []byte, onDevice bool) bool {
+	size := s.buf.Len()
+	a := wire.Announcement{Transfer: c.out.next, Tag: s.Tag, Stamp: s.Stamp, Size: size, Key: key, OnDevice: onDevice}
 	if !c.emit(a.Frame(c.hub.stage(wire.Announce.MaxBody())[:0])) {
 		return false
 	}
 	s.node.leave()
-	s.announced, s.number, s.machine = true, c.out.next, rndv.NewSender(size, len(s.ownKey) > 0)
+	s.announced, s.number, s.machine = true, c.out.next, rndv.NewSender(size, len(key) > 0)
 	c.out.announced.Put(s.number, 0, s)
 	c.out.next++
 	c.out.begun = true
@@ -56,7 +60,9 @@ func (c *Conn) onReply(h tl.Header, body []byte) error {
 		s.peerKey = append(s.peerKey[:0], body...)
 		err = s.machine.OnGrant(rndv.Grant{From: wire.Int(h.W1), To: wire.Int(h.W2), Writable: len(body) > 0})
 	default:
-		err = s.machine.OnRelease(wire.Int(h.W1))
+		if err = s.machine.OnRelease(wire.Int(h.W1)); err == nil && s.device != nil {
+			c.devices.released(c, wire.Int(h.W1))
+		}
 	}
 	if err == nil && s.node.in == nil {
 		c.out.pushing.push(&s.node)
@@ -84,8 +90,16 @@ func (c *Conn) pumpPushes() (o outcome) {
 	for left := pumpBytes; !c.out.pushing.empty(); o = moved {
 		s := c.out.pushing.first()
 		step := s.machine.Next(tl.MaxCopy)
-		if left <= 0 && (step.Action == rndv.SendPiece || step.Action == rndv.Write) {
+		switch copies := step.Action == rndv.SendPiece || step.Action == rndv.Write; {
+		case copies && left <= 0:
 			return o | paused
+		case !copies || s.device == nil:
+		case s.device.stage():
+			step.Action = rndv.SendPiece
+		case c.out.pushing.first() == s:
+			return o
+		default:
+			continue
 		}
 		switch step.Action {
 		case rndv.SendPiece:

@@ -15,11 +15,12 @@ import (
 // A receive is a receive or a probe.
 type receive struct {
 	request.Op
-	hub   *Hub
-	buf   mem.Buffer
-	entry tagmatch.Entry[*receive]
-	guard Guard
-	probe bool
+	hub    *Hub
+	buf    mem.Buffer
+	entry  tagmatch.Entry[*receive]
+	guard  Guard
+	probe  bool
+	device *inbound // nil unless the bytes go to a device
 
 	// msg is what a probe has claimed, or the announcement that a receive has
 	// matched. The rest is used by rendezvous alone.
@@ -54,9 +55,13 @@ func (h *Hub) StartRecv(buf mem.Buffer, sel tagmatch.Selector) *request.Op {
 		r = h.newReceive()
 	}
 	r.buf = buf
-	switch {
+	switch _, onDevice := buf.Region(); {
 	case buf.Err() != nil:
 		r.finish(request.Status{}, buf.Err())
+	case onDevice:
+		if r.watchDevice() {
+			r.post(sel)
+		}
 	case h.unexpected.Len() > 0 || len(h.gone) > 0 || h.closed:
 		r.post(sel)
 	default: // what post would come to
@@ -70,7 +75,9 @@ func (h *Hub) StartRecv(buf mem.Buffer, sel tagmatch.Selector) *request.Op {
 func (c *Conn) StartGuarded(buf mem.Buffer, tag uint64, guard Guard) *request.Op {
 	r := c.hub.newReceive()
 	r.buf, r.guard = buf, guard
-	r.post(tagmatch.Tag(tag).From(c.peer))
+	if _, onDevice := buf.Region(); !onDevice || r.watchDevice() {
+		r.post(tagmatch.Tag(tag).From(c.peer))
+	}
 	return &r.Op
 }
 
@@ -119,6 +126,10 @@ func (r *receive) take(m *message) {
 			r.endTransfer(err)
 			return
 		}
+		if r.device != nil {
+			r.device.grant()
+			return
+		}
 		m.conn.in.granting.push(&r.node)
 		m.conn.schedule()
 	case m.err != nil:
@@ -147,12 +158,17 @@ func (r *receive) fill(source tagmatch.PeerID, tag uint64, stamp wire.Stamp, dat
 		}
 		if sink, ok := r.guard.(tl.Sink); ok {
 			sink.Consume(0, data[:min(len(data), r.buf.Len())])
-			r.finish(request.Status{Source: source, Tag: tag, Len: len(data)}, r.truncation(len(data)))
+			r.complete(request.Status{Source: source, Tag: tag, Len: len(data)}, r.truncation(len(data)))
 			return
 		}
 	}
+	status := request.Status{Source: source, Tag: tag, Len: len(data)}
+	if r.device != nil {
+		r.device.land(status, r.truncation(len(data)), data[:min(len(data), r.buf.Len())])
+		return
+	}
 	r.buf.CopyIn(data, 0)
-	r.finish(request.Status{Source: source, Tag: tag, Len: len(data)}, r.truncation(len(data)))
+	r.complete(status, r.truncation(len(data)))
 }
 
 func (r *receive) admit(stamp wire.Stamp, size int) error {
@@ -170,13 +186,21 @@ func (r *receive) truncation(size int) error {
 }
 
 func (r *receive) finish(status request.Status, err error) {
+	if r.device != nil {
+		r.device.release()
+	}
+	r.complete(status, err)
+}
+
+// complete is finish for a receive whose bytes go to no device.
+func (r *receive) complete(status request.Status, err error) {
 	r.buf, r.guard = mem.Buffer{}, nil
 	r.Complete(status, err)
 }
 
 // Cancel ends an unmatched receive at once.
 func (r *receive) Cancel(cause error) {
-	if r.msg != nil {
+	if r.msg != nil || r.landing() {
 		r.cancelMatched(cause)
 		return
 	}
@@ -187,7 +211,7 @@ func (r *receive) Cancel(cause error) {
 // Unmatched returns the error of giving up on a pending receive, or nil if it
 // has matched a message.
 func (r *receive) Unmatched(cause error) error {
-	if r.msg != nil {
+	if r.msg != nil || r.landing() {
 		return nil
 	}
 	return &fault.UnmatchedError{Selector: r.entry.Selector(), Err: cause}

@@ -167,7 +167,7 @@ func (p *pair) fingerprint() fingerprint {
 			e.closed, e.exposed, c.work, c.blocked, errors.Is(c.ended, fault.ErrProtocol), errors.Is(c.ended, fault.ErrPeerFailed),
 			cl.begun, cl.local, cl.sentBye, cl.gotBye, cl.sentAck, cl.gotAck, cl.loss != nil,
 			c.out.queued.empty(), c.out.pushing.empty(), c.in.granting.empty(), c.in.pulling.empty(),
-			e.evicted, e.device.copy != nil, e.device.over(), e.device.err != nil, c.mover.toRead.empty(), c.mover.toWrite.empty(),
+			e.evicted, e.adapter.copy != nil, e.adapter.over(), e.adapter.err != nil, c.mover.toRead.empty(), c.mover.toWrite.empty(),
 		}, counts: [4]int{c.in.announced.Len(), c.hub.unexpected.Len(), int(c.out.next), c.hub.budget.free}}
 	}
 	return k

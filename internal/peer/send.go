@@ -27,6 +27,7 @@ type send struct {
 	conn *Conn
 	buf  mem.Buffer
 	Envelope
+	device *outbound // nil unless buf is on a device
 
 	// The rest is used by rendezvous alone.
 	announced bool
@@ -87,7 +88,11 @@ func (c *Conn) StartSend(buf mem.Buffer, e Envelope) *request.Op {
 	data, contiguous := buf.Bytes()
 	sent := contiguous && !e.Sync && c.direct(len(data)) && c.sendEager(data, e.Tag, e.Stamp)
 	if !sent {
-		if err := c.admit(buf); err != nil {
+		err := c.admit(buf)
+		if span, onDevice := spanOf(buf); onDevice && err == nil {
+			err = s.watchDevice(c, span)
+		}
+		if err != nil {
 			s.Complete(request.Status{}, err)
 			return &s.Op
 		}
@@ -154,6 +159,10 @@ func (c *Conn) pumpQueue() (o outcome) {
 			eager = false
 		}
 		switch {
+		case s.device != nil:
+			if begun := s.device.begin(eager); begun != moved {
+				return o | begun
+			}
 		case eager && c.sendEager(s.bytes(0, size), s.Tag, s.Stamp):
 			s.sent()
 		case eager || !c.announce(s):
@@ -168,6 +177,9 @@ func (c *Conn) pumpQueue() (o outcome) {
 func (s *send) bytes(offset, n int) []byte {
 	if data, contiguous := s.buf.Bytes(); contiguous {
 		return data[offset : offset+n]
+	}
+	if s.device != nil {
+		return s.device.ready[:n]
 	}
 	packed := s.conn.hub.stage(n)
 	s.buf.CopyOut(packed, offset)
@@ -193,6 +205,9 @@ func (s *send) withdraw() {
 	if len(s.ownKey) > 0 {
 		s.conn.exposer.Revoke(s.ownKey)
 		s.ownKey = s.ownKey[:0]
+	}
+	if s.device != nil {
+		s.device.release()
 	}
 }
 
@@ -253,6 +268,8 @@ func (s *send) obstacle() string {
 	switch c := s.conn; {
 	case c.link == nil:
 		return "the connection has not been made yet"
+	case s.device != nil && s.device.busy != nil:
+		return "the work on the buffer's stream has not finished"
 	case !s.announced:
 		return "the peer is not taking in what was sent before; it may be stopped or slow"
 	case s.machine.Matched():

@@ -73,6 +73,13 @@ func (h *Hub) CancelAll(tag, mask uint64, cause error) {
 		}
 		c.pumpNow()
 	}
+	if h.stager != nil {
+		for _, r := range h.stager.landing.appendTo(nil) {
+			if r.device.status.Tag&mask == tag {
+				r.cancelMatched(cause)
+			}
+		}
+	}
 }
 
 func (c *Conn) sends(tag, mask uint64) []*send {

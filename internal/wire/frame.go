@@ -19,7 +19,7 @@ import (
 // A Kind says what a frame means, and what its other words and body hold.
 type Kind uint8
 
-// The kinds of frame. Those from Announce to Stop name a transfer.
+// The kinds of frame.
 const (
 	Eager     Kind = iota + 1 // tag, low stamp; the message
 	Announce                  // tag, low stamp; its length and high stamp, 8 bytes each, then a key if it may be read
@@ -36,12 +36,18 @@ const (
 	Bye                       // no message follows, and all earlier ones are done with
 	ByeAck                    // all messages have been taken in; no frame follows
 	Abort                     // the body says why, in text; no frame follows
+
+	// These pass only between workers that both have a device lane.
+	AnnounceDevice // as Announce, with a device's key; if it has none, a Key may follow
+	Key            // the body is that key, or is empty if there will be none
+	Note           // the body is for the peer's device lane
 )
 
 var kindNames = [...]string{
 	Eager: "eager", Announce: "announce", Grant: "grant", Piece: "piece", Release: "release",
 	Finish: "finish", Cancel: "cancel", Stop: "stop", Credit: "credit", Ask: "ask",
 	Heartbeat: "heartbeat", Notice: "notice", Bye: "bye", ByeAck: "bye-ack", Abort: "abort",
+	AnnounceDevice: "announce-device", Key: "key", Note: "note",
 }
 
 func (k Kind) String() string {
@@ -51,6 +57,11 @@ func (k Kind) String() string {
 	return fmt.Sprintf("kind %d", uint8(k))
 }
 
+// NamesTransfer reports whether a frame of this kind belongs to a transfer.
+func (k Kind) NamesTransfer() bool {
+	return k >= Announce && k <= Stop || k == AnnounceDevice || k == Key
+}
+
 // MaxBody returns the longest body that a frame of this kind may have.
 func (k Kind) MaxBody() int {
 	switch k {
@@ -58,11 +69,11 @@ func (k Kind) MaxBody() int {
 		return tl.MaxCopy
 	case Piece:
 		return tl.MaxBody
-	case Announce:
+	case Announce, AnnounceDevice:
 		return announcementLen + tl.MaxKey
-	case Grant:
+	case Grant, Key:
 		return tl.MaxKey
-	case Notice, Abort:
+	case Notice, Abort, Note:
 		return tl.MinBody
 	default:
 		return 0
@@ -128,13 +139,14 @@ func EagerHeader(tag uint64, s Stamp) tl.Header { return Header(Eager, s.High, t
 // EagerStamp returns the stamp of an Eager frame.
 func EagerStamp(h tl.Header) Stamp { return Stamp{High: h.W0 >> 8, Low: h.W2} }
 
-// An Announcement is the content of an Announce frame.
+// An Announcement is the content of an Announce or AnnounceDevice frame.
 type Announcement struct {
 	Transfer uint64
 	Tag      uint64
 	Stamp    Stamp
 	Size     int
 	Key      []byte
+	OnDevice bool
 }
 
 const announcementLen = 16
@@ -143,7 +155,11 @@ const announcementLen = 16
 func (a *Announcement) Frame(body []byte) (tl.Header, []byte) {
 	body = binary.LittleEndian.AppendUint64(body, uint64(a.Size))
 	body = binary.LittleEndian.AppendUint64(body, a.Stamp.High)
-	return Header(Announce, a.Transfer, a.Tag, a.Stamp.Low), append(body, a.Key...)
+	kind := Announce
+	if a.OnDevice {
+		kind = AnnounceDevice
+	}
+	return Header(kind, a.Transfer, a.Tag, a.Stamp.Low), append(body, a.Key...)
 }
 
 // Parse is the reverse of Frame. The key is part of body.
@@ -155,7 +171,7 @@ func (a *Announcement) Parse(h tl.Header, body []byte) error {
 	if a.Size = Int(size); a.Size < 0 {
 		return fmt.Errorf("a length of %d bytes is too great", size)
 	}
-	a.Transfer, a.Tag, a.Key = Transfer(h), h.W1, body[announcementLen:]
+	a.Transfer, a.Tag, a.Key, a.OnDevice = Transfer(h), h.W1, body[announcementLen:], KindOf(h) == AnnounceDevice
 	a.Stamp = Stamp{High: binary.LittleEndian.Uint64(body[8:]), Low: h.W2}
 	if bits.Len64(a.Stamp.High) > highStampBits {
 		return fmt.Errorf("the high part of its stamp has more than %d bits", highStampBits)

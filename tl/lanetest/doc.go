@@ -10,4 +10,7 @@
 // at both ends. It sleeps whenever Arm allows it, as a worker does, so a lost
 // signal fails the test instead of hiding behind a busy loop. Run it under the
 // race detector too.
+//
+// The cuda lane carries no frames, so it gets other checks: of its reads, keys, stops
+// and signals.
 package lanetest

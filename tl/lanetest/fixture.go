@@ -113,6 +113,9 @@ func (f *fixture) open(d tl.Driver) {
 			}
 		})
 	}
+	if _, ok := f.lanes[0].(deviceLane); ok {
+		return
+	}
 	f.costs = f.lanes[0].Costs()
 	if n := f.costs.MaxBody; n < tl.MinBody || n > tl.MaxBody {
 		f.fatalf("Costs.MaxBody is %d, outside %d to %d", n, tl.MinBody, tl.MaxBody)

@@ -109,6 +109,11 @@ func rounds(n int) int {
 func applicable(t *testing.T, d tl.Driver) []check {
 	var checks []check
 	withFixture(t, d, func(f *fixture) {
+		if _, ok := f.lanes[0].(deviceLane); ok {
+			checks = deviceChecks
+			checkDeviceIdle(f)
+			return
+		}
 		a, _ := f.pair()
 		checks = append(checks, linkChecks...)
 		if _, ok := a.link.(tl.Flusher); ok {

@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"maps"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -14,8 +15,10 @@ func TestGoldenFrames(t *testing.T) {
 	const tag, transfer = 0x3132333435363738, 258
 	stamp := wire.Stamp{High: 0x41424344454647, Low: 0x5152535455565758}
 	announcement := wire.Announcement{Transfer: transfer, Tag: tag, Stamp: stamp, Size: 100_000, Key: []byte("rk")}
-	var announce frame
+	var announce, onDevice frame
 	announce.header, announce.body = announcement.Frame(nil)
+	announcement.OnDevice, announcement.Key = true, []byte("dk")
+	onDevice.header, onDevice.body = announcement.Frame(nil)
 	all := []frame{
 		{wire.EagerHeader(tag, stamp), []byte("hello")},
 		announce,
@@ -32,9 +35,13 @@ func TestGoldenFrames(t *testing.T) {
 		{wire.Header(wire.Bye, 0, 0, 0), nil},
 		{wire.Header(wire.ByeAck, 0, 0, 0), nil},
 		{wire.Header(wire.Abort, 0, 0, 0), []byte("why")},
+		onDevice,
+		{wire.Header(wire.Key, transfer, 0, 0), []byte("dk")},
+		{wire.Header(wire.Note, 0, 0, 0), []byte("note")},
 	}
 
 	vectors := golden.Vectors(t, "frames.hex")
+	maps.Copy(vectors, golden.Vectors(t, "device.hex"))
 	require.Len(t, vectors, len(all))
 	for _, f := range all {
 		name := wire.KindOf(f.header).String()

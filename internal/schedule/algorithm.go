@@ -102,10 +102,13 @@ func (a Algorithm) can(c *Call, m *Machine) bool {
 }
 
 // Choose returns forced if it can do the call, and otherwise the algorithm that
-// costs least. Every rank gets the same answer, on any platform.
+// suits it best. Every rank gets the same answer, on any platform.
 func Choose(c *Call, m *Machine, forced Algorithm) Algorithm {
 	if forced.can(c, m) {
 		return forced
+	}
+	if a := m.favourite(c); a.can(c, m) {
+		return a
 	}
 	model := newModel(c, m)
 	best, least := Auto, nanos(math.MaxInt64)
@@ -123,12 +126,13 @@ func Choose(c *Call, m *Machine, forced Algorithm) Algorithm {
 // Build returns the plan of rank c.Rank. If a cannot do the call, the algorithm
 // is the one that Choose picks.
 func Build(a Algorithm, c *Call, m *Machine) *Plan {
-	method := algorithms[Choose(c, m, a)].methods[c.Kind]
+	a = Choose(c, m, a)
 	b := newBuilder(c, m)
+	b.plan.HostScratch = c.OnDevice && (c.HostOp || a == ParameterServer)
 	if len(m.Hosts) == 1 {
 		b.alone()
 	} else {
-		method.build(b.everyone())
+		algorithms[a].methods[c.Kind].build(b.everyone())
 	}
 	return b.finish()
 }

@@ -89,10 +89,10 @@ func bruckAllGatherCost(m *model, bytes int64) (cost nanos) {
 
 func bruckAllToAllCost(m *model, bytes int64) nanos {
 	return m.check() + m.segmented(2*m.n, bytes, func(bytes int64) nanos {
-		cost := m.everywhere(copyTime(2 * int64(m.n) * bytes))
+		cost := m.everywhere(m.copyTime(2 * int64(m.n) * bytes))
 		for d := 1; d < m.n; d *= 2 {
 			packed := int64(m.n/(2*d)*d+max(0, m.n%(2*d)-d)) * bytes
-			cost += m.round(m.shift(d), packed, plain) + m.everywhere(copyTime(2*packed))
+			cost += m.round(m.shift(d), packed, plain) + m.everywhere(m.copyTime(2*packed))
 		}
 		return cost
 	})

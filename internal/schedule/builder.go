@@ -109,6 +109,9 @@ func (b *builder) endStream(channel uint8) {
 
 func (b *builder) finish() *Plan {
 	b.endStream(0)
+	if b.OnDevice {
+		b.fitToDevice()
+	}
 	plan := b.plan
 	if n := len(b.machine.Hosts); n > 1 && !b.checked {
 		check := Round{{Action: Send, Peer: (b.Rank + 1) % n}, {Action: Recv, Peer: (b.Rank + n - 1) % n}}

@@ -15,6 +15,8 @@ type Call struct {
 	ElemSize int // bytes
 	Root     int
 	Ordered  bool // reduce by the canonical tree
+	OnDevice bool // Src and Dst are on a GPU
+	HostOp   bool // only a CPU can apply the operator
 
 	Rank int
 	// InPlace says that Src and Dst coincide, or that the smaller is this rank's
@@ -45,4 +47,6 @@ type Machine struct {
 	// Graph, which is optional, gives the number of links from each rank to each
 	// other. Every link has the bandwidth of Inside.
 	Graph [][]int
+	// Fabric matters only to calls on device memory. See [Machine.OnGPUs].
+	Fabric Fabric
 }

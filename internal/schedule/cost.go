@@ -22,8 +22,11 @@ const (
 // uncrowded is one rank a core, in the fixed point of model.crowding.
 const uncrowded = 16
 
-func copyTime(bytes int64) nanos   { return nanos(bytes / copyRate) }
-func reduceTime(bytes int64) nanos { return nanos(bytes / reduceRate) }
+// deviceSpeed is how many times as fast as a core a GPU copies and reduces.
+const deviceSpeed = 12
+
+func (m *model) copyTime(bytes int64) nanos   { return nanos(bytes / (copyRate * m.speed)) }
+func (m *model) reduceTime(bytes int64) nanos { return nanos(bytes / (reduceRate * m.speed)) }
 
 // A transfer says what a receiver does with a message.
 type transfer bool
@@ -33,9 +36,9 @@ const (
 	reducing transfer = true
 )
 
-func (t transfer) work(bytes int64) nanos {
+func (m *model) work(t transfer, bytes int64) nanos {
 	if t == reducing {
-		return reduceTime(bytes)
+		return m.reduceTime(bytes)
 	}
 	return 0
 }
@@ -52,6 +55,7 @@ type model struct {
 	call            *Call // what all ranks agree on
 	inside, between link
 	crowding        nanos
+	speed           int64  // of local steps, in cores
 	forest          []tree // over the machine's graph, if the call can use one
 
 	hosts     []int // by rank
@@ -63,8 +67,11 @@ type model struct {
 }
 
 func newModel(c *Call, machine *Machine) *model {
-	agreed := &Call{Kind: c.Kind, Count: c.Count, ElemSize: c.ElemSize}
-	m := &model{call: agreed, sharing: 1}
+	agreed := &Call{Kind: c.Kind, Count: c.Count, ElemSize: c.ElemSize, OnDevice: c.OnDevice}
+	m := &model{call: agreed, sharing: 1, speed: 1}
+	if c.OnDevice && !c.HostOp {
+		m.speed = deviceSpeed
+	}
 	m.place(machine.Hosts)
 	switch c.Kind {
 	case Barrier, AllToAllV, GatherV, ScatterV:

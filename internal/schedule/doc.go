@@ -25,7 +25,8 @@
 // Long calls work in segments, so that a plan needs at most 16 MiB of scratch.
 // There are two exceptions, since neither an element nor a block of AllToAllV can
 // be cut: a segment has at least one element of each block, however large, and
-// AllToAllV in place may need room for two blocks.
+// AllToAllV in place may need room for two blocks. On device memory a plan also
+// needs room for the messages that one round reduces.
 //
 // # Costs
 //

@@ -21,7 +21,7 @@ func halvingReduceScatterCost(m *model, bytes int64) nanos {
 	return m.checkBeyondTwo() + m.segmented(halvingCopies(m.n), bytes, func(block int64) nanos {
 		cost := m.halvingCost(int64(m.n)*block, reducing) + m.round(delivery, block, plain)
 		if block < bytes {
-			cost += m.everywhere(copyTime(int64(m.n) * block))
+			cost += m.everywhere(m.copyTime(int64(m.n) * block))
 		}
 		return cost
 	})

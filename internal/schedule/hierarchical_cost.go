@@ -69,7 +69,7 @@ func hierarchicalAllGatherCost(m *model, bytes int64) nanos {
 	if slices.IsSorted(m.hosts) {
 		return gather(bytes)
 	}
-	return m.segmented(m.n, bytes, func(bytes int64) nanos { return gather(bytes) + m.everywhere(copyTime(n*bytes)) })
+	return m.segmented(m.n, bytes, func(bytes int64) nanos { return gather(bytes) + m.everywhere(m.copyTime(n*bytes)) })
 }
 
 func hierarchicalReduceScatterCost(m *model, bytes int64) nanos {
@@ -77,7 +77,7 @@ func hierarchicalReduceScatterCost(m *model, bytes int64) nanos {
 	return m.segmented(m.n, bytes, func(block int64) nanos {
 		cost := host.treeCost(n*block, 0, reducing) + leaders.pairwiseCost(int64(m.widest)*block, reducing) + binomialBlocksCost(host, block)
 		if block < bytes || !slices.IsSorted(m.hosts) {
-			cost += m.everywhere(copyTime(n * block))
+			cost += m.everywhere(m.copyTime(n * block))
 		}
 		return cost
 	})

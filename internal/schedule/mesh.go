@@ -178,7 +178,7 @@ func (m *model) meshCost(exchanges int, bytes int64) nanos {
 }
 
 func (m *model) meshReduceCost(bytes int64) nanos {
-	return m.meshCost(1, bytes) + m.everywhere(reduceTime(int64(m.n-1)*bytes))
+	return m.meshCost(1, bytes) + m.everywhere(m.reduceTime(int64(m.n-1)*bytes))
 }
 
 func meshAllReduceCost(m *model, bytes int64) nanos {

@@ -3,9 +3,14 @@ package schedule
 // A Plan is one rank's part in a collective. Its streams start in order and then
 // run side by side, so no two of them may touch the same memory unless both only
 // read it. A plan never changes once it is built.
+//
+// On device memory no transfer reduces, since a message cannot be read where it
+// lies. Scratch is on the device too, unless HostScratch is set. Then it holds every
+// operand of a Combine, and a Copy may go between it and the device.
 type Plan struct {
-	Streams []Stream
-	Scratch int // elements
+	Streams     []Stream
+	Scratch     int // elements
+	HostScratch bool
 }
 
 // A Stream is a series of rounds. Each begins when every step of the one before

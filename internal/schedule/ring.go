@@ -145,7 +145,7 @@ func chainCost(m *model, bytes int64) nanos {
 		}
 		return (r + 1) % m.n
 	}))
-	hop := func(l link) nanos { return l.overhead + l.wire(piece) + l.latency + kind.work(piece) }
+	hop := func(l link) nanos { return l.overhead + l.wire(piece) + l.latency + m.work(kind, piece) }
 	fill := nanos(t.inside)*hop(m.inside) + nanos(t.between)*hop(m.between)
 	rest := m.series(k, t, piece, kind)
 	return m.check() + max(fill+rest-m.round(t, piece, kind), rest-m.slowest(t).overhead)

@@ -97,6 +97,9 @@ func (p *process) obeysRules(n int) error {
 	if p.call.Kind == AllToAllV && p.call.InPlace {
 		allowed = max(allowed, 2*slices.Max(p.call.DstCounts)*p.call.ElemSize)
 	}
+	if p.call.OnDevice {
+		allowed += max(p.regions[Src].len*p.call.ElemSize, maxScratch) + 2*stageSize*len(p.plan.Streams)
+	}
 	if p.plan.Scratch*p.call.ElemSize > allowed {
 		return fmt.Errorf("too much scratch: %d elements", p.plan.Scratch)
 	}
@@ -115,6 +118,10 @@ func (p *process) checkStep(s *Step, n int) error {
 			return errors.New("has unequal lengths")
 		case span.Offset < 0 || span.Len < 0 || span.end() > p.regions[span.Area].len:
 			return errors.New("is out of bounds")
+		case p.call.OnDevice && (s.Action == RecvReduce || s.Action == ReduceRecv):
+			return errors.New("reduces a message on a device")
+		case p.plan.HostScratch && s.Action == Combine && span.Area != Scratch:
+			return errors.New("has the host reduce device memory")
 		case span.Len == 0:
 		case i < written && (span.Area == Src || p.call.Kind == Broadcast && p.call.Rank == p.call.Root):
 			return errors.New("writes the input")

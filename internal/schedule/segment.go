@@ -43,7 +43,11 @@ func (b *builder) split(k int) iter.Seq2[int, int] {
 // with so many relays between its ends. More pieces fill it sooner, but each costs
 // about as much as pieceCost bytes, so the best number is a square root.
 func (c *Call) pieces(count, relays int) int {
-	const pieceCost, most = 16 << 10, 128
+	const most = 128
+	pieceCost := 16 << 10
+	if c.OnDevice {
+		pieceCost = 512 << 10
+	}
 	k := 1
 	for k < most && k*k < relays*(count/c.room(pieceCost)) {
 		k++

@@ -94,8 +94,8 @@ func (m *model) slowest(t traffic) link {
 
 // queues returns how long a round occupies the busiest host's network, and crowded cores.
 func (m *model) queues(t traffic, bytes int64, kind transfer) (network, cores nanos) {
-	near := 2*m.inside.overhead + m.inside.wire(bytes) + kind.work(bytes)
-	far := 2*m.between.overhead + kind.work(bytes)
+	near := 2*m.inside.overhead + m.inside.wire(bytes) + m.work(kind, bytes)
+	far := 2*m.between.overhead + m.work(kind, bytes)
 	// While crowded cores move some ranks' messages, other ranks wait for their turn.
 	moving, latency := m.shared(nanos(t.inside)*m.inside.wire(bytes)), m.slowest(t).latency
 	hidden := min(max(0, moving-latency/4), latency*3/8)
@@ -111,7 +111,7 @@ func (m *model) occupancy(t traffic, from, to int, bytes int64, kind transfer) n
 	}
 	// Messages leave a queue one by one, so the first go on while the last wait.
 	wire -= min((wire-l.wire(bytes))/2, l.overhead+l.latency)
-	return max(l.overhead+wire+kind.work(bytes), cores)
+	return max(l.overhead+wire+m.work(kind, bytes), cores)
 }
 
 // round is the time of one round of messages that are so many bytes long.
@@ -126,7 +126,7 @@ func (m *model) series(n int, t traffic, bytes int64, kind transfer) nanos {
 	if n == 0 || t.inside+t.between == 0 {
 		return 0
 	}
-	l, work := m.slowest(t), kind.work(bytes)
+	l, work := m.slowest(t), m.work(kind, bytes)
 	posts := nanos(t.ways) * l.overhead
 	alone := posts + l.wire(bytes) + work + l.latency
 	network, cores := m.queues(t, bytes, kind)

@@ -117,8 +117,8 @@ func (m *model) pipeCost(bytes int64, t transfer) nanos {
 	k := m.call.treePieces(m.forest)
 	piece := bytes / int64(k*len(m.forest))
 	posts := 2 * nanos(len(m.forest)) * m.inside.overhead
-	round := max(posts, 3*m.inside.overhead+m.inside.latency+m.inside.wire(piece)+t.work(piece))
-	return nanos(depth(m.forest)+k-1) * max(round, nanos(len(m.forest))*t.work(piece))
+	round := max(posts, 3*m.inside.overhead+m.inside.latency+m.inside.wire(piece)+m.work(t, piece))
+	return nanos(depth(m.forest)+k-1) * max(round, nanos(len(m.forest))*m.work(t, piece))
 }
 
 func treesBroadcastCost(m *model, bytes int64) nanos {

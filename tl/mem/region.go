@@ -12,11 +12,14 @@ type Region device.Span
 
 // OfRegion returns a view of r as elements of type T, which must be free of pointers.
 // [Buffer.Bytes] does not give such a buffer's memory, and [Concat] cannot join it.
+// A region that has a length and no device stands for freed memory, and gives an error.
 func OfRegion[T any](r Region) Buffer {
 	d, size := descriptorOf((*T)(nil)), device.Span(r).Len()
 	switch {
 	case d.err != nil:
 		return Buffer{desc: d}
+	case device.Span(r).Device() == nil && size > 0:
+		return d.invalid(fmt.Errorf("mem: these %d bytes of a device have been freed", size))
 	case device.Span(r).Device() == nil:
 		return Buffer{desc: d}
 	case size%max(d.elemSize, 1) != 0 || d.elemSize == 0 && size > 0:

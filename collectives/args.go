@@ -26,6 +26,7 @@ type args struct {
 	operands
 	elemType reflect.Type
 	inPlace  bool
+	onDevice bool
 	count    int
 	counts   uint64 // a hash of the lists
 	agreed   uint64 // the low half of the signature
@@ -55,7 +56,7 @@ func reduces(k schedule.Kind) bool {
 func (a *args) prepare(c *Comm) error {
 	if p := c.planner.last.Load(); p != nil && a.repeats(p) {
 		a.elem, a.kernel, a.average, a.own = p.first.elem, p.first.kernel, p.first.average, p.first.own
-		if err := a.locate(c.rank); err != nil || a.inPlace == p.key.inPlace {
+		if err := a.locate(c.rank); err != nil || a.inPlace == p.key.inPlace && !a.onDevice {
 			a.plan = p
 			return err
 		}
@@ -159,7 +160,7 @@ func (a *args) checkLengths(rank, size int, hasDst, hasSrc bool) (own int, err e
 
 	switch {
 	case a.kind == schedule.AllGatherV:
-		a.agreed = a.counts
+		a.agreed = a.counts &^ deviceBit
 	case a.kind < schedule.AllGatherV:
 		a.agreed = uint64(a.count)
 	}
@@ -196,18 +197,28 @@ func (a *args) locate(rank int) error {
 	var dstContiguous, srcContiguous bool
 	a.dst, dstContiguous = a.dstBuf.Bytes()
 	a.src, srcContiguous = a.srcBuf.Bytes()
-	if !srcContiguous {
-		a.src = pack(a.srcBuf)
-	}
-	if !dstContiguous {
-		if a.dst = pack(a.dstBuf); a.kind != schedule.Broadcast || a.root != rank {
-			a.staged = a.dstBuf
+	if !dstContiguous || !srcContiguous {
+		if a.device() != nil {
+			return a.locateOnDevice()
+		}
+		if !srcContiguous {
+			a.src = pack(a.srcBuf)
+		}
+		if !dstContiguous {
+			if a.dst = pack(a.dstBuf); a.kind != schedule.Broadcast || a.root != rank {
+				a.staged = a.dstBuf
+			}
 		}
 	}
 	if !overlapping(a.dst, a.src) {
 		return nil
 	}
-	if distance(a.dst, a.src) != a.own {
+	return a.placeOverlap(distance(a.dst, a.src))
+}
+
+// placeOverlap is for buffers that overlap, src starting so many bytes after dst.
+func (a *args) placeOverlap(distance int) error {
+	if distance != a.own {
 		return errors.New("dst and src overlap, and the call is not in place: they must coincide, or one must be this rank's block of the other")
 	}
 	if a.kind == schedule.AllToAllV && !slices.Equal(a.dstCounts, a.srcCounts) {

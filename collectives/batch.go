@@ -1,6 +1,7 @@
 package collectives
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -74,9 +75,9 @@ func (t Transfer) check(ctx context.Context, c *Comm) (err error) {
 
 // An extent is the memory of one transfer of a batch.
 type extent struct {
-	bytes    []byte
-	index    int
-	receives bool
+	start, end uint64
+	index      int
+	receives   bool
 }
 
 var extentLists = sync.Pool{New: func() any { return new([]extent) }}
@@ -91,22 +92,21 @@ func checkApart(transfers []Transfer) error {
 		extentLists.Put(extents)
 	}()
 	for i, t := range transfers {
-		if bytes, _ := t.buf.Bytes(); len(bytes) > 0 && t.peer != NoRank {
-			*extents = append(*extents, extent{bytes, i, t.receives})
+		if start, ok := addressOf(t.buf); ok && t.peer != NoRank {
+			*extents = append(*extents, extent{start, start + uint64(t.buf.Len()), i, t.receives})
 		}
 	}
-	slices.SortFunc(*extents, func(a, b extent) int { return distance(b.bytes, a.bytes) })
+	slices.SortFunc(*extents, func(a, b extent) int { return cmp.Compare(a.start, b.start) })
 
 	// Of the extents so far, this ends last. A receive that it hides overlaps it,
 	// and has been found.
 	var furthest extent
 	for _, e := range *extents {
-		shared := overlapping(furthest.bytes, e.bytes)
-		if shared && (furthest.receives || e.receives) {
+		if e.start < furthest.end && (furthest.receives || e.receives) {
 			return fmt.Errorf("the buffers of transfers %d and %d of the batch overlap, and only those of sends may",
 				min(furthest.index, e.index), max(furthest.index, e.index))
 		}
-		if !shared || distance(furthest.bytes, e.bytes)+len(e.bytes) > len(furthest.bytes) {
+		if e.end > furthest.end {
 			furthest = e
 		}
 	}

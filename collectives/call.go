@@ -26,6 +26,13 @@ type calls struct {
 	blocking bool // a goroutine is in a blocking one
 }
 
+// enter gives a call the next number.
+func (cs *calls) enter(k *call, s signature) {
+	cs.begun++
+	cs.last, cs.active = s, append(cs.active, k)
+	k.signature, k.number, k.active, k.cancelled, k.inquiry = s, cs.begun, true, nil, nil
+}
+
 func (cs *calls) describeLast() string {
 	if cs.begun == 0 {
 		return "has called no collective on this communicator"
@@ -118,11 +125,13 @@ func (c *Comm) begin(a *args, invalid error) (*call, error) {
 	}
 	p := a.plan
 	if p == nil {
+		if a.onDevice {
+			c.beginOnDevice(k, a)
+			return k, nil
+		}
 		p = c.plan(a)
 	}
-	cs.begun++
-	cs.last, cs.active = p.signature, append(cs.active, k)
-	k.signature, k.number, k.active, k.cancelled, k.inquiry = p.signature, cs.begun, true, nil, nil
+	cs.enter(k, p.signature)
 	k.operands = a.operands
 	if need := p.Scratch * k.elem; need > len(k.scratch) {
 		k.scratch = make([]byte, max(need, minScratch))
@@ -135,7 +144,8 @@ func (c *Comm) begin(a *args, invalid error) (*call, error) {
 	k.streams = slices.Grow(k.streams[:0], len(p.Streams))[:len(p.Streams)]
 	k.running = len(p.Streams) + 1
 	for i := range p.Streams {
-		k.streams[i].start(k, &p.Streams[i])
+		k.streams[i].prepare(k, &p.Streams[i])
+		k.streams[i].resume()
 	}
 	k.running--
 	k.settle()

@@ -58,6 +58,7 @@ func (c *Comm) Close(ctx context.Context) error {
 	} else {
 		err = c.flush(ctx)
 	}
+	err = cmp.Or(err, c.gpus.awaitRelease(ctx))
 
 	c.hub.Lock()
 	defer c.hub.Unlock()
@@ -134,6 +135,7 @@ func (c *Comm) leave(refusal error) (last bool) {
 		c.agreement.abandon(refusal)
 	}
 	c.closed, c.refusal = true, refusal
+	c.gpus.stop()
 	if w.comms = slices.DeleteFunc(w.comms, func(open *Comm) bool { return open == c }); len(w.comms) == 0 {
 		return true
 	}

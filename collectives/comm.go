@@ -3,6 +3,7 @@ package collectives
 import (
 	"slices"
 
+	"github.com/tagwire/tagwire/endpoint"
 	"github.com/tagwire/tagwire/internal/peer"
 	"github.com/tagwire/tagwire/tagmatch"
 )
@@ -45,6 +46,7 @@ type Comm struct {
 	agreement         *agreement            // nil until some rank calls Shrink
 	calls             calls
 	planner           planner
+	gpus              *gpus // nil until a collective is on device memory
 }
 
 func (w *world) newComm(context uint32, origin uint64, members []int) *Comm {
@@ -107,13 +109,17 @@ func (c *Comm) Translate(rank int, to *Comm) int {
 // Lanes returns the lanes in use to a rank, best first. Connections are made when
 // first needed, and until then there are none.
 func (c *Comm) Lanes(rank int) []string {
-	if rank < 0 || rank >= c.Size() {
-		return nil
-	}
-	if e, ok := c.world.worker.Endpoint(c.world.members[c.members[rank]].id); ok {
+	if e, ok := c.endpoint(rank); ok {
 		return e.Lanes()
 	}
 	return nil
+}
+
+func (c *Comm) endpoint(rank int) (*endpoint.Endpoint, bool) {
+	if rank < 0 || rank >= c.Size() {
+		return nil, false
+	}
+	return c.world.worker.Endpoint(c.world.members[c.members[rank]].id)
 }
 
 func (c *Comm) conn(rank int) *peer.Conn {

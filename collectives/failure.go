@@ -268,6 +268,7 @@ func (c *Comm) breakHere(cause *RankError) {
 	for _, call := range calls {
 		call.condemn()
 	}
+	c.gpus.stop()
 	c.hub.CancelAll(c.base, contextMask, c.refusal)
 	for _, call := range calls {
 		call.settle()

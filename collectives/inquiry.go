@@ -105,7 +105,11 @@ func (c *Comm) laggards(number uint64) []notice {
 }
 
 func (k *call) cancellation() error {
-	return k.comm.cancellation(k.String(), k.number, k.awaited(), k.cancelled)
+	call := k.String()
+	if k.comm.gpus.heldBack(k) {
+		call += ", which work queued on its buffers' streams held back,"
+	}
+	return k.comm.cancellation(call, k.number, k.awaited(), k.cancelled)
 }
 
 // cancellation is the error of a cancelled call: it says whom it was waiting for.

@@ -99,6 +99,14 @@ func (op Op) String() string {
 	return op.code.String()
 }
 
+// builtIn returns what combines elements for an operator that is not a user's.
+func (op Op) builtIn() reduce.Op {
+	if op.code == opAvg {
+		return reduce.Sum
+	}
+	return reduce.Op(op.code)
+}
+
 // kernel returns what applies op to elements of a type.
 func (op Op) kernel(elem reflect.Type) (reduce.Kernel, error) {
 	t, numeric := reduce.TypeOf(elem)
@@ -113,10 +121,8 @@ func (op Op) kernel(elem reflect.Type) (reduce.Kernel, error) {
 		return nil, fmt.Errorf("operator %q was made with a nil function", op)
 	case op.user != nil:
 		return op.user.kernel, nil
-	case op.code == opAvg:
-		return reduce.For(reduce.Sum, t), nil
 	}
-	if kernel := reduce.For(reduce.Op(op.code), t); kernel != nil {
+	if kernel := reduce.For(op.builtIn(), t); kernel != nil {
 		return kernel, nil
 	}
 	return nil, fmt.Errorf("operator %v is for integers, not %v", op, elem)

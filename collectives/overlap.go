@@ -12,6 +12,15 @@ func distance(a, b []byte) int {
 	return int(uintptr(unsafe.Pointer(unsafe.SliceData(b))) - uintptr(unsafe.Pointer(unsafe.SliceData(a))))
 }
 
+// addressOf returns where a buffer starts, if it is one run and not empty. Like
+// distance it is for comparing. Devices share the process's address space.
+func addressOf(buf mem.Buffer) (uint64, bool) {
+	if bytes, ok := buf.Bytes(); ok {
+		return uint64(uintptr(unsafe.Pointer(unsafe.SliceData(bytes)))), len(bytes) > 0
+	}
+	return spanOf(buf).Address(), spanOf(buf).Len() > 0
+}
+
 // overlap reports whether two contiguous buffers share a byte.
 func overlap(a, b mem.Buffer) bool {
 	x, _ := a.Bytes()

@@ -34,6 +34,10 @@ type planKey struct {
 	elem    reflect.Type
 }
 
+func (a *args) key() planKey {
+	return planKey{a.kind, a.inPlace, a.root, a.count, a.counts, a.op, a.elemType}
+}
+
 type plan struct {
 	*schedule.Plan
 	key                  planKey
@@ -48,25 +52,28 @@ func (p *plan) fits(a *args) bool {
 
 func (c *Comm) plan(a *args) *plan {
 	pl := &c.planner
-	key := planKey{a.kind, a.inPlace, a.root, a.count, a.counts, a.op, a.elemType}
-	if p := pl.plans[key]; p.fits(a) {
-		pl.last.Store(p)
-		return p
+	p := pl.plans[a.key()]
+	if !p.fits(a) {
+		if pl.plans == nil || len(pl.plans) >= maxPlans {
+			pl.plans = map[planKey]*plan{}
+		}
+		p = c.newPlan(a, &c.machine, pl.forced[a.kind])
+		pl.plans[p.key] = p
 	}
+	pl.last.Store(p)
+	return p
+}
 
-	p := &plan{key: key, first: a.precedent(), srcCounts: slices.Clone(a.srcCounts), dstCounts: slices.Clone(a.dstCounts)}
+func (c *Comm) newPlan(a *args, m *schedule.Machine, forced schedule.Algorithm) *plan {
+	p := &plan{key: a.key(), first: a.precedent(), srcCounts: slices.Clone(a.srcCounts), dstCounts: slices.Clone(a.dstCounts)}
 	call := schedule.Call{
 		Kind: a.kind, Count: a.count, ElemSize: a.elem, Root: a.root,
-		Ordered: a.op.code == opUserOrdered || a.op.code != 0 && c.world.reproducible,
-		Rank:    c.rank, InPlace: a.inPlace, SrcCounts: p.srcCounts, DstCounts: p.dstCounts,
+		Ordered:  a.op.code == opUserOrdered || a.op.code != 0 && c.world.reproducible,
+		OnDevice: a.onDevice, HostOp: a.op.user != nil,
+		Rank: c.rank, InPlace: a.inPlace, SrcCounts: p.srcCounts, DstCounts: p.dstCounts,
 	}
-	algorithm := schedule.Choose(&call, &c.machine, pl.forced[a.kind])
-	p.Plan, p.signature = schedule.Build(algorithm, &call, &c.machine), newSignature(a, algorithm)
-	if pl.plans == nil || len(pl.plans) >= maxPlans {
-		pl.plans = map[planKey]*plan{}
-	}
-	pl.plans[p.key] = p
-	pl.last.Store(p)
+	algorithm := schedule.Choose(&call, m, forced)
+	p.Plan, p.signature = schedule.Build(algorithm, &call, m), newSignature(a, algorithm)
 	return p
 }
 
@@ -91,7 +98,7 @@ func (c *Comm) SetAlgorithm(choice string) error {
 }
 
 // LastAlgorithm names the algorithm of the collective that began last. It is empty
-// before the first.
+// before the first, and "auto" while one on device memory has yet to choose.
 func (c *Comm) LastAlgorithm() string {
 	c.hub.Lock()
 	defer c.hub.Unlock()

@@ -12,8 +12,9 @@ import (
 
 // A signature is all that ranks must agree on in a collective. Every message of
 // the collective carries it, and a receiver that finds another takes none of the
-// data. Low is the count; for AllGatherV it is a hash of the counts, and for the
-// other variable forms zero. High holds, from its top down,
+// data. The top bit of Low is set if the call is on device memory. The rest is the
+// count; for AllGatherV it is a hash of the counts, and for the other variable
+// forms zero. High holds, from its top down,
 //
 //	4 bits   kind
 //	4        algorithm
@@ -32,6 +33,8 @@ const (
 	algorithmShift = opShift + 4
 	kindShift      = algorithmShift + 4
 
+	deviceBit = 1 << 63
+
 	otherType   = 1 << 23
 	maxTypeSize = 1<<7 - 1
 )
@@ -41,6 +44,9 @@ func newSignature(a *args, algorithm schedule.Algorithm) signature {
 		uint64(a.op.code)<<opShift | uint64(a.root)<<rootShift
 	if a.kind != schedule.Barrier {
 		high |= typeCode(a.elemType, a.op)
+	}
+	if a.onDevice {
+		return signature{High: high, Low: a.agreed | deviceBit}
 	}
 	return signature{High: high, Low: a.agreed}
 }
@@ -70,10 +76,10 @@ func (s signature) String() string {
 	case schedule.Barrier:
 		return kind.String()
 	case schedule.AllGatherV:
-		parts = append(parts, fmt.Sprintf("counts that hash to %x", s.Low))
+		parts = append(parts, fmt.Sprintf("counts that hash to %x", s.Low&^deviceBit))
 	case schedule.AllToAllV, schedule.GatherV, schedule.ScatterV:
 	default:
-		parts = append(parts, fmt.Sprint("count ", s.Low))
+		parts = append(parts, fmt.Sprint("count ", s.Low&^deviceBit))
 	}
 
 	code := s.High & (1<<rootShift - 1)
@@ -90,6 +96,9 @@ func (s signature) String() string {
 	}
 	if hasRoot(kind) {
 		parts = append(parts, fmt.Sprint("root ", s.High>>rootShift&(maxSize-1)))
+	}
+	if s.Low&deviceBit != 0 {
+		parts = append(parts, "on device memory")
 	}
 	return fmt.Sprintf("%v(%s)", kind, strings.Join(parts, ", "))
 }

@@ -34,10 +34,9 @@ type transfer struct {
 	step   *schedule.Step // nil once it has finished
 }
 
-func (s *stream) start(k *call, plan *schedule.Stream) {
+func (s *stream) prepare(k *call, plan *schedule.Stream) {
 	s.call, s.rounds, s.busy = k, plan.Rounds, true
 	s.tag = collectiveBit | k.comm.base | uint64(uint32(k.number<<channelBits)|uint32(plan.Channel))
-	s.resume()
 }
 
 // resume goes on until the stream ends, has to wait for a transfer, or has done
@@ -71,6 +70,15 @@ func (s *stream) requeue() {
 }
 
 func (s *stream) beginRound() {
+	steps := s.nextRound()
+	for i := range s.transfers {
+		s.transfers[i] = transfer{s, &steps[i]}
+		s.transfers[i].begin()
+	}
+}
+
+// nextRound moves on a round, and returns the transfers that are to be begun.
+func (s *stream) nextRound() []schedule.Step {
 	round, n := s.rounds[0], 0
 	for n < len(round) && !round[n].Action.Local() {
 		n++
@@ -78,10 +86,7 @@ func (s *stream) beginRound() {
 	s.rounds, s.local, s.waiting = s.rounds[1:], round[n:], n
 	s.call.pending += n
 	s.transfers = slices.Grow(s.transfers[:0], n)[:n]
-	for i := range s.transfers {
-		s.transfers[i] = transfer{s, &round[i]}
-		s.transfers[i].begin()
-	}
+	return round[:n]
 }
 
 // work does part of the next local step, and returns how many bytes that was.

@@ -1,0 +1,161 @@
+package collectives
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/tagwire/tagwire/endpoint"
+	"github.com/tagwire/tagwire/internal/device"
+	"github.com/tagwire/tagwire/internal/fault"
+	"github.com/tagwire/tagwire/internal/peer"
+	"github.com/tagwire/tagwire/internal/schedule"
+)
+
+// Route returns the route of the last message from a rank that was received into device
+// memory, here or in a communicator that shares this one's connections. It is zero if
+// there has been none.
+func (c *Comm) Route(rank int) endpoint.Route {
+	if e, ok := c.endpoint(rank); ok {
+		return e.Route()
+	}
+	return endpoint.Route{}
+}
+
+// gpus is a communicator's state for calls on device memory. The first makes it.
+type gpus struct {
+	comm    *Comm
+	cards   []gpuCard         // by rank; nil until the survey begins
+	machine *schedule.Machine // nil until it ends
+	plans   map[devicePlanKey]*plan
+	sites   map[device.Device]*site
+
+	calls     []*deviceCall // under way
+	watches   map[*peer.Watch]struct{}
+	transfers int // under way
+
+	stopped bool
+	quiet   chan struct{} // closed once it has stopped, and no transfer is under way
+	freed   chan struct{} // closed once it holds nothing on any device
+	err     error         // of that freeing
+}
+
+func newGPUs(c *Comm) *gpus {
+	return &gpus{
+		comm: c, plans: map[devicePlanKey]*plan{}, sites: map[device.Device]*site{}, watches: map[*peer.Watch]struct{}{},
+		quiet: make(chan struct{}), freed: make(chan struct{}),
+	}
+}
+
+func (g *gpus) siteOf(d device.Device) *site {
+	if g.sites[d] == nil {
+		g.sites[d] = &site{Device: d}
+	}
+	return g.sites[d]
+}
+
+// A devicePlanKey has the forced algorithm, which may change while a call is held back.
+type devicePlanKey struct {
+	planKey
+	forced schedule.Algorithm
+}
+
+func (g *gpus) plan(a *args, forced schedule.Algorithm) *plan {
+	key := devicePlanKey{a.key(), forced}
+	if !g.plans[key].fits(a) {
+		if len(g.plans) >= maxPlans {
+			clear(g.plans)
+		}
+		g.plans[key] = g.comm.newPlan(a, g.machine, forced)
+	}
+	return g.plans[key]
+}
+
+// watchStream reports false, and never calls reached, if the span's stream is idle.
+func (g *gpus) watchStream(s device.Span, reached func(error)) (bool, error) {
+	return g.watch(reached, func(f func(error)) (*peer.Watch, error) { return g.comm.hub.WatchStream(s, f) })
+}
+
+func (g *gpus) watchQueue(q device.Queue, reached func(error)) error {
+	_, err := g.watch(reached, func(f func(error)) (*peer.Watch, error) { return g.comm.hub.WatchQueue(q, f) })
+	return err
+}
+
+// watch starts a watch, and keeps it where stop will find it.
+func (g *gpus) watch(reached func(error), start func(func(error)) (*peer.Watch, error)) (started bool, err error) {
+	var w *peer.Watch
+	if w, err = start(func(err error) {
+		delete(g.watches, w)
+		reached(err)
+	}); w != nil {
+		g.watches[w] = struct{}{}
+	}
+	return w != nil, err
+}
+
+// heldBack reports whether a call is waiting for the work on a user's stream.
+func (g *gpus) heldBack(k *call) bool {
+	return g != nil && slices.ContainsFunc(g.calls, func(d *deviceCall) bool { return d.call == k && d.gates > 0 })
+}
+
+func (g *gpus) transferEnded() {
+	if g.transfers--; g.stopped && g.transfers == 0 {
+		close(g.quiet)
+	}
+}
+
+// stop follows the break or close of the communicator, after which no call begins a
+// step. Those that have begun their plans end only once their devices are at rest. A
+// goroutine waits for that, since the worker may close meanwhile.
+func (g *gpus) stop() {
+	if g == nil || g.stopped {
+		return
+	}
+	if g.stopped = true; g.transfers == 0 {
+		close(g.quiet)
+	}
+	for w := range g.watches {
+		g.comm.hub.Unwatch(w)
+	}
+	working := slices.DeleteFunc(g.calls, func(d *deviceCall) bool { return !d.planned })
+	for _, d := range working {
+		d.pending++
+	}
+	g.calls = nil
+	go g.release(working)
+}
+
+// release takes the lock itself. Nothing else uses the sites any more.
+func (g *gpus) release(working []*deviceCall) {
+	defer close(g.freed)
+	for _, s := range g.sites {
+		if s.queue != nil {
+			g.err = errors.Join(g.err, s.queue.Close())
+		}
+	}
+	g.comm.hub.Lock()
+	for _, d := range working {
+		d.pending--
+		d.settle()
+	}
+	g.comm.hub.Unlock()
+
+	<-g.quiet
+	for _, s := range g.sites {
+		g.err = errors.Join(g.err, s.free())
+	}
+}
+
+// awaitRelease follows stop, and needs no lock.
+func (g *gpus) awaitRelease(ctx context.Context) error {
+	if g == nil {
+		return nil
+	}
+	select {
+	case <-g.freed:
+		return g.err
+	case <-ctx.Done():
+		return fmt.Errorf("its scratch cannot be freed until the work on the device's streams has finished: %w", fault.Ended(ctx))
+	}
+}

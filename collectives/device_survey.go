@@ -1,0 +1,68 @@
+package collectives
+
+import (
+	"bytes"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/tagwire/tagwire/internal/device"
+	"github.com/tagwire/tagwire/internal/schedule"
+	"github.com/tagwire/tagwire/tl/mem"
+)
+
+// A gpuCard is what a rank tells the others of its GPU. It goes on the wire as it is.
+type gpuCard struct {
+	id       device.UUID
+	toSwitch uint8
+	// No GPU so far has more links than this, so none has more neighbours.
+	to [18]struct {
+		id    device.UUID
+		links uint8
+	}
+}
+
+func cardOf(d device.Device) gpuCard {
+	wiring := d.Wiring()
+	card := gpuCard{id: d.UUID(), toSwitch: uint8(min(wiring.ToSwitch, math.MaxUint8))}
+	neighbours := slices.SortedFunc(maps.Keys(wiring.To), func(a, b device.UUID) int { return bytes.Compare(a[:], b[:]) })
+	for i, id := range neighbours[:min(len(neighbours), len(card.to))] {
+		card.to[i].id, card.to[i].links = id, uint8(min(wiring.To[id], math.MaxUint8))
+	}
+	return card
+}
+
+// width returns the number of links by which one GPU says that it reaches another.
+func (from *gpuCard) width(to *gpuCard) int {
+	if from.id == to.id {
+		return schedule.SameGPU
+	}
+	for _, neighbour := range from.to {
+		if neighbour.id == to.id {
+			return int(neighbour.links)
+		}
+	}
+	return int(min(from.toSwitch, to.toSwitch))
+}
+
+// survey begins a communicator's first call on device memory with an AllGather of the
+// ranks' cards, so that all choose alike. Its messages have the call's tag, and its
+// signature with no algorithm, so a rank that is in another call finds a mismatch.
+func (d *deviceCall) survey() {
+	c, g := d.comm, d.comm.gpus
+	g.cards = make([]gpuCard, c.Size())
+	g.cards[c.rank] = cardOf(d.site.Device)
+	cards := mem.Of(g.cards)
+	d.dst, _ = cards.Bytes()
+	d.elem = cards.ElemSize()
+
+	gather := schedule.Call{Kind: schedule.AllGather, Count: 1, ElemSize: d.elem, Rank: c.rank, InPlace: true}
+	p := schedule.Build(schedule.Bruck, &gather, &c.machine)
+	d.run(p, make([]byte, p.Scratch*d.elem), func() {
+		machine := c.machine.OnGPUs(func(a, b int) int { return g.cards[a].width(&g.cards[b]) })
+		g.machine = &machine
+		for _, waiting := range slices.Clone(g.calls) {
+			waiting.launch()
+		}
+	})
+}

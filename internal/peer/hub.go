@@ -142,9 +142,7 @@ func (h *Hub) Close() {
 	h.Unlock()
 	h.Engine.Close()
 	if st != nil {
-		if err := st.free(); err != nil {
-			h.config.Logger.Warn("staging memory not released", "error", err)
-		}
+		st.free(h.config.Logger)
 	}
 }
 

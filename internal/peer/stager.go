@@ -3,6 +3,8 @@ package peer
 import (
 	"errors"
 	"fmt"
+	"log/slog"
+	"time"
 
 	"github.com/tagwire/tagwire/internal/device"
 	"github.com/tagwire/tagwire/tl"
@@ -15,6 +17,8 @@ const (
 	// maxSlabs bounds the slabs in use in each direction. A download that has none
 	// gets one all the same, so that peers which take nothing in hold up no other.
 	maxSlabs = 16
+
+	freePatience = time.Second
 )
 
 // A stager moves bytes between devices and the host, for all of a hub's connections.
@@ -113,13 +117,26 @@ func (st *stager) stop() {
 	st.engine.Remove(&st.entry)
 }
 
-// free follows stop. It may wait for users' streams, so the caller does not hold the lock.
-func (st *stager) free() (err error) {
-	for _, q := range st.queues {
-		err = errors.Join(err, q.Close())
+// free follows stop, without the lock. A driver frees pinned memory only once every
+// stream is idle, so after freePatience the rest is left to happen in the background.
+func (st *stager) free(logger *slog.Logger) {
+	freed := make(chan struct{})
+	go func() {
+		defer close(freed)
+		var err error
+		for _, q := range st.queues {
+			err = errors.Join(err, q.Close())
+		}
+		for _, s := range st.spare {
+			err = errors.Join(err, s.from.FreePinned(s.bytes[:slabSize]))
+		}
+		if err != nil {
+			logger.Warn("staging memory not released", "error", err)
+		}
+	}()
+	select {
+	case <-freed:
+	case <-time.After(freePatience):
+		logger.Warn("staging memory will be released when the work on the device's streams has finished")
 	}
-	for _, s := range st.spare {
-		err = errors.Join(err, s.from.FreePinned(s.bytes[:slabSize]))
-	}
-	return err
 }

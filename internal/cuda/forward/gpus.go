@@ -1,0 +1,30 @@
+package forward
+
+import (
+	"fmt"
+
+	"github.com/tagwire/tagwire/internal/cuda/gpu"
+	"github.com/tagwire/tagwire/internal/device"
+)
+
+// visible returns a GPU, or nil if it is hidden from this process.
+func visible(uuid device.UUID) device.Device {
+	if d, ok := gpu.Find(uuid); ok {
+		return d
+	}
+	return nil
+}
+
+// connect gives a middle GPU access to another's memory. Without that a copy between
+// them still works, but crosses PCIe.
+func connect(middle, other device.Device) error {
+	if middle == other {
+		return nil
+	}
+	a, foundA := gpu.Find(middle.UUID())
+	b, foundB := gpu.Find(other.UUID())
+	if !foundA || !foundB {
+		return fmt.Errorf("%v or %v is hidden from this process", middle.UUID(), other.UUID())
+	}
+	return a.EnablePeer(b)
+}

@@ -14,6 +14,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tagwire/tagwire/internal/cuda/nvml"
+	"github.com/tagwire/tagwire/internal/device"
 	"github.com/tagwire/tagwire/internal/settings"
 	"github.com/tagwire/tagwire/rndv"
 	"github.com/tagwire/tagwire/tl"
@@ -23,10 +25,10 @@ func newInfoCommand() *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "info",
-		Short: "List the lanes and the settings",
+		Short: "List the lanes, the devices and the settings",
 		Long: `List the lanes, best first, with their nominal costs or the reason why this
-machine cannot use them; then the RDMA ports; then every setting, with its present
-value and its default. Secrets are hidden.
+machine cannot use them; then the RDMA ports; then the GPUs and their links; then
+every setting, with its present value and its default. Secrets are hidden.
 
 If a setting is bad, the listing is followed by the error and the exit status is 1.`,
 		Example: `  tagwire info
@@ -51,6 +53,7 @@ type infoReport struct {
 	Version  string        `json:"version"`
 	Lanes    []laneInfo    `json:"lanes"`
 	RDMA     rdmaInfo      `json:"rdma"`
+	CUDA     cudaInfo      `json:"cuda"`
 	Settings []settingInfo `json:"settings"`
 	Error    string        `json:"error,omitempty"`
 }
@@ -84,7 +87,7 @@ type settingInfo struct {
 
 // gatherInfo returns a whole report even when the settings are bad.
 func gatherInfo(drivers []tl.Driver) (infoReport, error) {
-	report := infoReport{Version: version(), RDMA: gatherRDMA()}
+	report := infoReport{Version: version(), RDMA: gatherRDMA(), CUDA: describeGPUs(nvml.Topology())}
 	values, err := settings.Load()
 	var names []string
 	for _, d := range drivers {
@@ -120,6 +123,9 @@ func tryLane(d tl.Driver) laneInfo {
 	if err := lane.Close(); err != nil {
 		return laneInfo{Name: d.Name, Reason: "it opens but does not close: " + err.Error()}
 	}
+	if _, ok := lane.(device.Lane); ok { // It carries no frames, so it has no such costs.
+		return laneInfo{Name: d.Name, Usable: true}
+	}
 	policy := rndv.NewPolicy(costs, -1, 0, rndv.Auto)
 	return laneInfo{Name: d.Name, Usable: true, Costs: &laneCosts{
 		Latency:           costs.Latency,
@@ -144,6 +150,7 @@ func (r infoReport) writeText(w io.Writer) error {
 		lane.writeText(&b)
 	}
 	r.RDMA.writeText(&b)
+	r.CUDA.writeText(&b)
 	b.WriteString("\nSettings:\n")
 	for _, s := range r.Settings {
 		s.writeText(&b)

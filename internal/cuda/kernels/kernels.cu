@@ -116,7 +116,7 @@ template <class I, class Wide> struct Integers {
 };
 
 // A Vector is the most that a thread loads in one instruction.
-struct alignas(16) __attribute__((may_alias)) Vector {
+struct __attribute__((aligned(16), may_alias)) Vector {
   uint32 word[4];
 };
 

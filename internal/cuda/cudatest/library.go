@@ -11,6 +11,7 @@ import (
 // goroutine. What it makes lasts as long as the process, unless it is freed.
 type Library struct {
 	tb      testing.TB
+	device  uintptr
 	context uintptr
 }
 
@@ -20,8 +21,8 @@ func NewLibrary(tb testing.TB, ordinal int) *Library {
 	tb.Helper()
 	l := &Library{tb: tb}
 	l.must(call("cuInit", 0))
-	device := l.out("cuDeviceGet", uintptr(ordinal))
-	l.context = l.out("cuDevicePrimaryCtxRetain", device)
+	l.device = l.out("cuDeviceGet", uintptr(ordinal))
+	l.context = l.out("cuDevicePrimaryCtxRetain", l.device)
 	return l
 }
 
@@ -41,7 +42,21 @@ func (l *Library) AllocPool(n int) uintptr {
 	return address
 }
 
-// Free frees memory of any kind.
+// AllocVirtual returns memory of the virtual memory API, which cannot be exported, nor freed.
+func (l *Library) AllocVirtual(n int) uintptr {
+	const granule, pinned, onDevice, readWrite = 2 << 20, 1, 1, 3
+	size := uintptr(n+granule-1) / granule * granule
+	address := l.out("cuMemAddressReserve", size, 0, 0, 0)
+	withAddress(words(pinned, 0, onDevice, l.device, 0, 0, 0, 0), func(properties uintptr) {
+		l.do("cuMemMap", address, size, 0, l.out("cuMemCreate", size, properties, 0), 0)
+	})
+	withAddress(words(onDevice, l.device, readWrite), func(access uintptr) {
+		l.do("cuMemSetAccess", address, size, access, 1)
+	})
+	return address
+}
+
+// Free frees ordinary, managed or pool memory.
 func (l *Library) Free(address uintptr) { l.do("cuMemFree_v2", address) }
 
 // NewStream returns a non-blocking stream. The legacy default stream is 0.

@@ -1,0 +1,145 @@
+// Allocating and freeing each kind of memory.
+#include "cuda_driver.h"
+
+#include <sys/mman.h>
+
+static CUresult allocate_on_host(CUcontext context, enum region_kind kind, size_t size, void **address) {
+	NEED(address && size);
+	char *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (bytes == MAP_FAILED)
+		return CUDA_ERROR_OUT_OF_MEMORY;
+	add_region((struct region){(uintptr_t)bytes, size, bytes, kind, context, .gpu = kind == MANAGED ? context->gpu : -1});
+	*address = bytes;
+	return CUDA_SUCCESS;
+}
+
+// release frees the region at address, which must be of one of the kinds in a set. Like the
+// real driver it first waits for all the work of the region's context, a user's included.
+static CUresult release(CUdeviceptr address, unsigned kinds) {
+	CUcontext context;
+	TRY(current(&context));
+	struct region *r = find_region(address);
+	if (r) {
+		uint64_t id = r->id;
+		await_context(r->context);
+		if ((r = find_region(address)) && r->id != id)
+			r = NULL; // another thread has freed it meanwhile
+	}
+	if (!r || r->address != address || !(kinds >> r->kind & 1))
+		return VIOLATION(CUDA_ERROR_INVALID_VALUE, "%#llx is not the start of an allocation of this kind", address);
+	await_unused(r);
+	if (r->exported)
+		withdraw(r);
+	if (r->block) {
+		deallocate(r);
+	} else {
+		if (r->kind != REGISTERED)
+			munmap(r->bytes, r->size);
+		remove_region(r);
+	}
+	return health(context);
+}
+
+CUresult cuMemAlloc(CUdeviceptr *address, size_t size) {
+	ENTER_CONTEXT;
+	return allocate(context, DEVICE, size, address);
+}
+
+CUresult cuMemAllocManaged(CUdeviceptr *address, size_t size, unsigned flags) {
+	ENTER_CONTEXT;
+	NEED(address && (flags == CU_MEM_ATTACH_GLOBAL || flags == CU_MEM_ATTACH_HOST));
+	void *bytes;
+	TRY(allocate_on_host(context, MANAGED, size, &bytes));
+	*address = (uintptr_t)bytes;
+	return CUDA_SUCCESS;
+}
+
+CUresult cuMemAllocAsync(CUdeviceptr *address, size_t size, CUstream stream) {
+	ENTER_CONTEXT;
+	TRY(own_stream(stream, &stream));
+	return allocate(context, POOL, size, address);
+}
+
+CUresult cuMemFree(CUdeviceptr address) {
+	ENTER;
+	return address ? release(address, 1 << DEVICE | 1 << POOL | 1 << MANAGED) : CUDA_SUCCESS;
+}
+
+CUresult cuMemGetInfo(size_t *available, size_t *total) {
+	ENTER_CONTEXT;
+	NEED(available && total);
+	*total = GPU_MEMORY;
+	*available = machine->gpus[context->gpu].full ? 0 : GPU_MEMORY;
+	return CUDA_SUCCESS;
+}
+
+CUresult cuMemHostAlloc(void **address, size_t size, unsigned flags) {
+	ENTER_CONTEXT;
+	NEED(!(flags & ~(CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP | CU_MEMHOSTALLOC_WRITECOMBINED)));
+	return allocate_on_host(context, PINNED, size, address);
+}
+
+CUresult cuMemFreeHost(void *address) {
+	ENTER;
+	return release((uintptr_t)address, 1 << PINNED);
+}
+
+CUresult cuMemHostRegister(void *address, size_t size, unsigned) {
+	ENTER_CONTEXT;
+	NEED(address && size && !in_arena((uintptr_t)address));
+	if (overlaps_region((uintptr_t)address, size))
+		return CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED;
+	add_region((struct region){(uintptr_t)address, size, address, REGISTERED, context, .gpu = -1});
+	return CUDA_SUCCESS;
+}
+
+CUresult cuMemHostUnregister(void *address) {
+	ENTER;
+	return release((uintptr_t)address, 1 << REGISTERED);
+}
+
+// Of virtual memory management there is enough to make an allocation, which lasts for good.
+
+struct physical {
+	int gpu;
+	size_t size;
+};
+
+CUresult cuMemAddressReserve(CUdeviceptr *address, size_t size, size_t alignment, CUdeviceptr, unsigned long long flags) {
+	ENTER;
+	NEED(address && size && size % BLOCK_SIZE == 0 && alignment <= BLOCK_SIZE && !flags);
+	return (*address = reserve(size)) ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size, const CUmemAllocationProp *properties, unsigned long long flags) {
+	ENTER;
+	NEED(handle && size && size % BLOCK_SIZE == 0 && properties && !flags);
+	NEED(properties->type == CU_MEM_ALLOCATION_TYPE_PINNED && properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE);
+	int gpu;
+	TRY(gpu_of(properties->location.id, &gpu));
+	struct physical *p = new_handle(PHYSICAL, sizeof *p);
+	*p = (struct physical){gpu, size};
+	*handle = (uintptr_t)p;
+	return CUDA_SUCCESS;
+}
+
+CUresult cuMemMap(CUdeviceptr address, size_t size, size_t offset, CUmemGenericAllocationHandle handle, unsigned long long flags) {
+	ENTER;
+	const struct physical *p = (struct physical *)(uintptr_t)handle;
+	NEED(is_handle(p, PHYSICAL) && size == p->size && !offset && !flags);
+	NEED(in_arena(address) && !overlaps_region(address, size));
+	struct block *b = map_block(-1, size, address);
+	if (!b)
+		return CUDA_ERROR_OUT_OF_MEMORY;
+	add_region((struct region){address, size, b->bytes, VIRTUAL, &contexts[p->gpu], p->gpu, .block = b});
+	return CUDA_SUCCESS;
+}
+
+CUresult cuMemSetAccess(CUdeviceptr address, size_t size, const CUmemAccessDesc *access, size_t count) {
+	ENTER;
+	struct region *r = find_region(address);
+	NEED(r && r->kind == VIRTUAL && r->address == address && r->size == size && access && count == 1);
+	NEED(access->location.type == CU_MEM_LOCATION_TYPE_DEVICE && access->location.id == ordinal_of(r->gpu));
+	NEED(access->flags == CU_MEM_ACCESS_FLAGS_PROT_READWRITE);
+	return CUDA_SUCCESS;
+}

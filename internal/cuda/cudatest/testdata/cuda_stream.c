@@ -1,0 +1,181 @@
+// Streams and events.
+#include "cuda_driver.h"
+
+#include <linux/futex.h>
+#include <sys/syscall.h>
+
+struct CUevent_st {
+	CUcontext context;
+	unsigned flags;
+	struct point point;
+};
+
+static bool is_default(CUstream handle) { return !handle || handle == CU_STREAM_LEGACY || handle == CU_STREAM_PER_THREAD; }
+
+static CUresult any_stream(CUstream handle, CUstream *s) {
+	static _Thread_local CUstream per_thread[MAX_CONTEXTS];
+	if (!is_default(handle)) {
+		*s = handle;
+		return is_handle(handle, STREAM) ? CUDA_SUCCESS : VIOLATION(CUDA_ERROR_INVALID_HANDLE, "%p is no stream, or is destroyed", (void *)handle);
+	}
+	CUcontext context;
+	TRY(current(&context));
+	CUstream *own = &per_thread[context - contexts];
+	if (handle == CU_STREAM_PER_THREAD && !*own)
+		*own = new_stream(context, CU_STREAM_DEFAULT);
+	*s = handle == CU_STREAM_PER_THREAD ? *own : context->legacy;
+	return CUDA_SUCCESS;
+}
+
+CUresult own_stream(CUstream handle, CUstream *s) {
+	CUcontext context;
+	TRY(current(&context));
+	TRY(any_stream(handle, s));
+	if ((*s)->context != context)
+		return VIOLATION(CUDA_ERROR_INVALID_HANDLE, "the stream is of another context (GPU %d) than the thread's (GPU %d)", (*s)->context->gpu, context->gpu);
+	return health(context);
+}
+
+CUresult cuStreamCreate(CUstream *stream, unsigned flags) {
+	ENTER_CONTEXT;
+	NEED(stream && !(flags & ~CU_STREAM_NON_BLOCKING));
+	*stream = new_stream(context, flags);
+	self->streams++;
+	return CUDA_SUCCESS;
+}
+
+CUresult cuStreamDestroy(CUstream stream) {
+	ENTER;
+	if (is_default(stream))
+		return VIOLATION(CUDA_ERROR_INVALID_HANDLE, "a default stream cannot be destroyed");
+	TRY(any_stream(stream, &stream));
+	destroy_stream(stream);
+	self->streams--;
+	return health(stream->context);
+}
+
+CUresult cuStreamGetCtx(CUstream stream, CUcontext *context) {
+	ENTER;
+	NEED(context);
+	if (!is_default(stream) && !is_handle(stream, STREAM))
+		return CUDA_ERROR_INVALID_HANDLE; // asking is the only way to check a caller's stream
+	TRY(any_stream(stream, &stream));
+	*context = stream->context;
+	return CUDA_SUCCESS;
+}
+
+CUresult cuStreamQuery(CUstream stream) {
+	ENTER;
+	TRY(any_stream(stream, &stream));
+	if (stream == stream->context->legacy)
+		for (CUstream other = stream->context->streams; other; other = other->next)
+			if (other->done < other->queued && implicitly_ordered(stream, other))
+				return CUDA_ERROR_NOT_READY;
+	return query((struct point){stream, stream->queued});
+}
+
+CUresult cuStreamSynchronize(CUstream stream) {
+	ENTER;
+	TRY(any_stream(stream, &stream));
+	return await(stream == stream->context->legacy ? mark(stream) : (struct point){stream, stream->queued});
+}
+
+static CUresult run_host_function(struct work *w) {
+	in_host_function = true;
+	w->host.function(w->host.data);
+	in_host_function = false;
+	return CUDA_SUCCESS;
+}
+
+// A host function does not run once its stream has failed. A callback does, and is told.
+CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void *data) {
+	ENTER;
+	TRY(own_stream(stream, &stream));
+	NEED(function);
+	enqueue(stream, (struct work){run_host_function, .host = {.function = function, .data = data}});
+	return CUDA_SUCCESS;
+}
+
+CUresult cuStreamAddCallback(CUstream handle, CUstreamCallback callback, void *data, unsigned flags) {
+	ENTER;
+	CUstream stream;
+	TRY(own_stream(handle, &stream));
+	NEED(callback && !flags);
+	enqueue(stream, (struct work){.is_callback = true, .host = {.callback = callback, .handle = handle, .data = data}});
+	return CUDA_SUCCESS;
+}
+
+static CUresult run_wait(struct work *w) {
+	for (uint32_t seen; (seen = *w->wait.word) != w->wait.value;) {
+		if (machine->gpus[w->stream->context->gpu].lost)
+			return LOST;
+		syscall(SYS_futex, w->wait.word, FUTEX_WAIT, seen, &(struct timespec){.tv_nsec = 20000000});
+	}
+	return CUDA_SUCCESS;
+}
+
+CUresult cuStreamWaitValue32(CUstream stream, CUdeviceptr address, cuuint32_t value, unsigned flags) {
+	ENTER;
+	TRY(own_stream(stream, &stream));
+	struct region *r = find_region(address);
+	NEED(r && address % sizeof value == 0);
+	if (flags != CU_STREAM_WAIT_VALUE_EQ)
+		return VIOLATION(CUDA_ERROR_NOT_SUPPORTED, "the stand-in waits only for equality");
+	enqueue(stream, (struct work){run_wait, .regions = {r}, .wait = {(void *)(r->bytes + (address - r->address)), value}});
+	return CUDA_SUCCESS;
+}
+
+static CUresult check_event(CUevent event) {
+	return is_handle(event, EVENT) ? CUDA_SUCCESS : VIOLATION(CUDA_ERROR_INVALID_HANDLE, "%p is no event, or is destroyed", (void *)event);
+}
+
+CUresult cuEventCreate(CUevent *event, unsigned flags) {
+	ENTER_CONTEXT;
+	NEED(event && !(flags & ~(CU_EVENT_BLOCKING_SYNC | CU_EVENT_DISABLE_TIMING)));
+	*event = new_handle(EVENT, sizeof **event);
+	**event = (struct CUevent_st){context, .flags = flags};
+	self->events++;
+	return CUDA_SUCCESS;
+}
+
+CUresult cuEventDestroy(CUevent event) {
+	ENTER;
+	TRY(check_event(event));
+	destroy_handle(event);
+	self->events--;
+	return health(event->context);
+}
+
+CUresult cuEventRecord(CUevent event, CUstream stream) {
+	ENTER;
+	TRY(check_event(event));
+	TRY(own_stream(stream, &stream));
+	if (event->context != stream->context)
+		return VIOLATION(CUDA_ERROR_INVALID_HANDLE, "the event and the stream are of different contexts");
+	event->point = mark(stream);
+	return CUDA_SUCCESS;
+}
+
+CUresult cuEventQuery(CUevent event) {
+	ENTER;
+	TRY(check_event(event));
+	return query(event->point);
+}
+
+CUresult cuEventSynchronize(CUevent event) {
+	ENTER;
+	TRY(check_event(event));
+	CUresult result = await(event->point);
+	if (!is_handle(event, EVENT))
+		violate(calling, "the event was destroyed during the wait");
+	return result;
+}
+
+CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
+	ENTER;
+	TRY(own_stream(stream, &stream));
+	TRY(check_event(event));
+	NEED(flags == CU_EVENT_WAIT_DEFAULT);
+	enqueue(stream, (struct work){.after = event->point});
+	return CUDA_SUCCESS;
+}

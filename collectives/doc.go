@@ -17,6 +17,8 @@
 // rank's block of the other; any other overlap is an error. Arguments that only
 // the root uses are ignored elsewhere.
 //
+// Buffers of package tl/cuda work too, if all ranks use device memory in that call.
+//
 // # Failure
 //
 // When a rank dies, every other rank hears of it. Operations that name the dead

@@ -78,6 +78,13 @@ func (t *allocations) free(s device.Span) (holds []*hold, err error) {
 	return holds, nil
 }
 
+// Owns reports whether the allocation that starts at base is from [Device.Alloc].
+func (d *Device) Owns(base uint64) bool {
+	d.allocations.mu.Lock()
+	defer d.allocations.mu.Unlock()
+	return d.allocations.at[base] != nil
+}
+
 // Hold keeps the allocation that starts at base from going back to the driver, as it must
 // not while another process has it mapped, until release is called. If [Device.Free] is put
 // off meanwhile it calls wanted, with no lock held; so does Hold, if that has happened already.

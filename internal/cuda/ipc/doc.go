@@ -1,2 +1,16 @@
-// Package ipc is the cuda lane: it reads a peer's GPU memory.
+// Package ipc is the cuda lane. It reads a peer's GPU memory: by CUDA IPC from another
+// process on this host, and by a plain copy from a worker in this process. Whatever it
+// refuses, the worker sends through host memory instead.
+//
+// The driver shares whole allocations, and freeing one that another process has open is
+// undefined. So an allocation is lent. The sender's link gives its handle in a note, once,
+// and keys then name places in that loan. The receiver's link opens the handle at the
+// first read and keeps it in a cache that is bounded for the whole process. Freeing the
+// memory recalls the loan, and takes effect when every borrower has returned it or gone.
+//
+// Memory of another library can be freed without notice. Its handle is therefore closed
+// before each read ends, and the loan is recalled with its last key.
+//
+// A process that borrows an allocation can reach all of it, and for a small one the 2 MiB
+// block around it. A key to a worker in this process opens only the exposed bytes.
 package ipc

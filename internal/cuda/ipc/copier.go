@@ -1,0 +1,172 @@
+package ipc
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/tagwire/tagwire/internal/device"
+)
+
+// Work that a queue has been given cannot be taken back, so reads are cut into pieces
+// that take a few milliseconds at most, and the queue is given only a few at once.
+const (
+	localPiece = 256 << 20 // within one device
+	peerPiece  = 32 << 20  // between two, perhaps over PCIe
+
+	// window is how many pieces are queued at once. A long piece counts as longWeight.
+	window     = 32
+	longWeight = window / 2
+)
+
+// A copier does a link's reads into one device. They take turns, a piece each.
+type copier struct {
+	device device.Device
+	queue  device.Queue // nil until it is needed
+	end    func(*read)  // takes a read that the queue has let go of
+
+	waiting []*read // those with more to queue
+	flying  []piece // oldest first
+	weight  int     // of flying
+
+	// The last read's source and route, which the next is likely to share.
+	from  device.UUID
+	route device.Route
+}
+
+// A piece is one queued copy.
+type piece struct {
+	read   *read
+	mark   device.Mark
+	weight int
+}
+
+func (c *copier) add(rd *read) {
+	if from := rd.from.device(); from != c.from || c.route.Way == "" {
+		c.from, c.route = from, routeBetween(from, c.device.UUID())
+	}
+	rd.copier, rd.route = c, c.route
+	c.waiting = append(c.waiting, rd)
+	c.fill()
+}
+
+func routeBetween(from, to device.UUID) device.Route {
+	if from == to {
+		return device.Route{Way: "copy", Paths: [][]string{{to.String()}}}
+	}
+	return device.Route{Way: "peer", Paths: [][]string{{from.String(), to.String()}}}
+}
+
+// stop queues no more of a read. One that is wholly queued may still succeed.
+func (c *copier) stop(rd *read) {
+	if rd.queued < rd.dst.Len() {
+		c.fail(rd, errStopped)
+	}
+}
+
+func (c *copier) fail(rd *read, err error) {
+	rd.err = cmp.Or(rd.err, err)
+	if i := slices.Index(c.waiting, rd); i >= 0 {
+		c.waiting = slices.Delete(c.waiting, i, i+1)
+	}
+	if rd.flying == 0 {
+		c.end(rd)
+	}
+}
+
+// fill queues pieces until the window is full.
+func (c *copier) fill() {
+	for len(c.waiting) > 0 && c.weight < window {
+		rd := c.waiting[0]
+		if err := c.queuePiece(rd); err != nil {
+			c.fail(rd, err)
+			continue
+		}
+		c.waiting[0], c.waiting = nil, c.waiting[1:]
+		if rd.queued < rd.dst.Len() {
+			c.waiting = append(c.waiting, rd)
+		}
+	}
+}
+
+func (c *copier) queuePiece(rd *read) (err error) {
+	if rd.from.withdrawn() {
+		return errRevoked
+	}
+	if c.queue == nil {
+		if c.queue, err = c.device.NewQueue(); err != nil {
+			return err
+		}
+	}
+	longest := peerPiece
+	if rd.from.device() == c.device.UUID() {
+		longest = localPiece
+	}
+	n := min(longest, rd.dst.Len()-rd.queued)
+	if err := c.queue.Copy(rd.dst.Part(rd.queued, n), rd.src.Part(rd.queued, n)); err != nil {
+		return err
+	}
+	mark, err := c.queue.Mark()
+	if err != nil {
+		c.drain() // nothing else can tell when the copy has let go of the buffer
+		return err
+	}
+	p := piece{rd, mark, max(1, n/(longest/longWeight))}
+	c.flying, c.weight = append(c.flying, p), c.weight+p.weight
+	rd.queued, rd.flying = rd.queued+n, rd.flying+1
+	return nil
+}
+
+// drain waits for the queue, and releases it. Its marks tell of any error.
+func (c *copier) drain() {
+	if c.queue != nil {
+		_ = c.queue.Close()
+		c.queue = nil
+	}
+}
+
+func (c *copier) poll() (progress bool) {
+	for len(c.flying) > 0 {
+		reached, err := c.flying[0].mark.Reached()
+		if !reached {
+			break
+		}
+		if err != nil {
+			c.drain() // a queue that has failed once may fail for good
+		}
+		c.land(err)
+		progress = true
+	}
+	c.fill()
+	return progress
+}
+
+// land takes the end of the oldest piece.
+func (c *copier) land(err error) {
+	p := c.flying[0]
+	p.mark.Release()
+	c.flying[0], c.flying, c.weight = piece{}, c.flying[1:], c.weight-p.weight
+	switch p.read.flying--; {
+	case err != nil:
+		c.fail(p.read, err)
+	case p.read.flying == 0 && (p.read.err != nil || p.read.queued == p.read.dst.Len()):
+		c.end(p.read)
+	}
+}
+
+// notify has wake called once poll has something to do.
+func (c *copier) notify(wake func()) {
+	if len(c.flying) > 0 {
+		c.flying[0].mark.Notify(wake)
+	}
+}
+
+// close ends every read, once the queue has let go of them.
+func (c *copier) close() {
+	c.drain()
+	for len(c.waiting) > 0 {
+		c.fail(c.waiting[0], errStopped)
+	}
+	for len(c.flying) > 0 {
+		c.land(errStopped)
+	}
+}

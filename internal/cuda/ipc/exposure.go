@@ -1,0 +1,72 @@
+package ipc
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"github.com/tagwire/tagwire/internal/device"
+)
+
+// An exposure is a span for which a key is out.
+type exposure struct {
+	span    device.Span
+	loan    *loan // nil if it is not lent
+	revoked atomic.Bool
+}
+
+// exposures lets one link of this process read what another has exposed.
+var exposures = struct {
+	sync.Mutex
+	byToken map[token]*exposure
+}{byToken: map[token]*exposure{}}
+
+func publish(x *exposure) token {
+	t := newToken()
+	exposures.Lock()
+	defer exposures.Unlock()
+	exposures.byToken[t] = x
+	return t
+}
+
+func withdraw(t token) {
+	exposures.Lock()
+	defer exposures.Unlock()
+	exposures.byToken[t].revoked.Store(true)
+	delete(exposures.byToken, t)
+}
+
+var errRevoked = errors.New("cuda: the peer's memory is no longer exposed")
+
+// A localSource is memory of this process.
+type localSource struct {
+	exposure *exposure
+	span     device.Span
+	letGo    func()
+}
+
+// claim returns the first n bytes of an exposure. They are kept from being freed, as the
+// sender may cancel and free them while a copy is queued.
+func claim(t token, n int) (source, error) {
+	exposures.Lock()
+	defer exposures.Unlock()
+	x := exposures.byToken[t]
+	switch {
+	case x == nil:
+		return nil, errRevoked
+	case n > x.span.Len():
+		return nil, fmt.Errorf("cuda: a read of %d bytes, where the peer exposed %d", n, x.span.Len())
+	}
+	d, a, err := inspect(x.span)
+	if err != nil {
+		return nil, err
+	}
+	return &localSource{x, x.span.Part(0, n), d.Hold(a.Base, func() {})}, nil
+}
+
+func (s *localSource) device() device.UUID                   { return s.span.Device().UUID() }
+func (s *localSource) on(device.Device) (device.Span, error) { return s.span, nil }
+func (s *localSource) withdrawn() bool                       { return s.exposure.revoked.Load() }
+func (s *localSource) release()                              { s.letGo() }
+func (*localSource) released() bool                          { return true }

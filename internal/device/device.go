@@ -19,6 +19,7 @@ type Device interface {
 
 	// Alloc returns n bytes, n > 0, with [NoStream]. Free takes back a whole one.
 	// It does not wait for peers: memory that one has mapped is released later.
+	// But Free and FreePinned may wait for all work on the device, users' included.
 	Alloc(n int) (Span, error)
 	Free(s Span) error
 

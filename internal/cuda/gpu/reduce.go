@@ -11,6 +11,8 @@ import (
 	"github.com/tagwire/tagwire/internal/reduce"
 )
 
+var _ reduce.Queue = (*Queue)(nil)
+
 // Reduce queues the setting of dst to the combination of a and b, which dst may be exactly.
 // All three are on the queue's device. A kernel's first use waits for its trial.
 func (q *Queue) Reduce(op reduce.Op, t reduce.Type, dst, a, b device.Span) error {

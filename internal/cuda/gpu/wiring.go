@@ -1,6 +1,12 @@
 package gpu
 
-import "github.com/tagwire/tagwire/internal/device"
+import (
+	"github.com/tagwire/tagwire/internal/cuda/nvml"
+	"github.com/tagwire/tagwire/internal/device"
+)
 
 // Wiring implements [device.Device].
-func (d *Device) Wiring() device.Wiring { return device.Wiring{} }
+func (d *Device) Wiring() device.Wiring {
+	topology, _ := nvml.Topology() // What NVML does not tell is unknown.
+	return topology.Wiring(d.uuid)
+}

@@ -13,6 +13,7 @@ import (
 	"github.com/tagwire/tagwire/internal/bench"
 	"github.com/tagwire/tagwire/internal/launch"
 	"github.com/tagwire/tagwire/tl"
+	"github.com/tagwire/tagwire/tl/cuda"
 )
 
 const benchHelp = `Measure messaging and collectives between processes on this machine.
@@ -28,6 +29,9 @@ The collectives take any number of ranks, and the other tests two. Their columns
 are those of nccl-tests: count is in elements, of one rank's block where there are
 blocks; algbw is size over time; busbw is that times 2(n-1)/n for allreduce, 1 for
 bcast and (n-1)/n for the rest. Any wrong element makes the command fail.
+
+With --mem cuda the ranks take the visible GPUs in turn, so CUDA_VISIBLE_DEVICES
+chooses them. Naming a lane then sends everything through the host and that lane.
 
 In sizes, k, M and G are powers of 1024, and a range such as 8..1M stands for the
 powers of two in it. In results, MB and GB are powers of 1000.`
@@ -60,7 +64,8 @@ func newBenchCommand() *cobra.Command {
 		Example: `  tagwire bench lat
   tagwire bench bw --sizes 64k..16M --mem shared
   tagwire bench rate --lane tcp --sizes 8,256 --json
-  tagwire bench allreduce -n 4 --sizes 1k..16M --algorithm ring`,
+  tagwire bench allreduce -n 4 --sizes 1k..16M --algorithm ring
+  tagwire bench bw --mem cuda --sizes 1M..256M`,
 		ValidArgs: benchNames(),
 		Args:      oneBenchTest,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -78,7 +83,7 @@ func newBenchCommand() *cobra.Command {
 	flags.VarP((*ranksFlag)(&f.ranks), "ranks", "n", "the number of ranks")
 	flags.StringVar(&f.lane, "lane", "", "the `LANE` to use: "+strings.Join(benchLanes(), " or ")+" (default: the best that works)")
 	flags.StringVar(&f.sizes, "sizes", "", "a `LIST` of sizes and ranges, such as 0,100,4k..1M")
-	flags.StringVar(&f.memory, "mem", string(bench.Heap), "the `KIND` of buffers: heap (make) or shared (mem.Alloc)")
+	flags.StringVar(&f.memory, "mem", string(bench.Heap), "the `KIND` of buffers: heap (make), shared (mem.Alloc) or cuda (on a GPU)")
 	flags.StringVar(&f.algorithm, "algorithm", "", "the `NAME` of the algorithm for a collective, such as ring (default: as for any program)")
 	flags.BoolVar(&f.json, "json", false, "print one JSON object a line")
 	flags.StringVar(&f.cpuProfile, "cpuprofile", "", "write each rank's CPU profile to `PREFIX`.RANK.prof")
@@ -94,10 +99,10 @@ func benchNames() (names []string) {
 	return names
 }
 
-// benchLanes returns the lanes that reach other processes.
+// benchLanes returns the lanes that carry frames to other processes.
 func benchLanes() (names []string) {
 	for _, d := range tl.Drivers() {
-		if d.Name != "self" {
+		if d.Name != "self" && d.Name != "cuda" {
 			names = append(names, d.Name)
 		}
 	}
@@ -142,6 +147,11 @@ func notOneOf(what, word string, known []string) error {
 // launchBench runs this executable once for each rank, with the flags that cmd
 // was given.
 func launchBench(cmd *cobra.Command, plan bench.Plan) error {
+	if plan.Memory == bench.CUDA {
+		if _, err := cuda.Devices(); err != nil { // once, and not by every rank
+			return err
+		}
+	}
 	self, err := os.Executable()
 	if err != nil {
 		return fmt.Errorf("cannot find this executable to start the ranks: %w", err)

@@ -132,7 +132,7 @@ func TestBenchUsageErrors(t *testing.T) {
 		"lat -n 0":                  "1 or more",
 		"lat --lane tpc":            "did you mean tcp?",
 		"lat --lane self":           `"self" is not a lane between processes`,
-		"lat --mem gpu":             `"gpu": want heap or shared`,
+		"lat --mem gpu":             `"gpu": want heap, shared or cuda`,
 		"lat --sizes=":              `bad size ""`,
 		"lat --sizes 8,x":           `bad size "x"`,
 		"lat --size 8":              "did you mean --sizes?",

@@ -27,6 +27,9 @@ func othersOnce(n float64) float64  { return (n - 1) / n }
 func othersTwice(n float64) float64 { return 2 * (n - 1) / n }
 
 func allReduce(ctx context.Context, t *trial) error {
+	if g := t.gpu; g != nil {
+		return wait(ctx, t.comm.IAllReduce(g.sums.first(len(t.sums)), g.terms.first(len(t.terms)), collectives.Sum))
+	}
 	return collectives.AllReduce(ctx, t.comm, t.sums, t.terms, collectives.Sum)
 }
 
@@ -34,6 +37,9 @@ func wrongAllReduce(t *trial) int { return wrongSums(t.sums, t.ranks, 0) }
 
 func reduceScatter(ctx context.Context, t *trial) error {
 	block := len(t.terms) / t.ranks
+	if g := t.gpu; g != nil {
+		return wait(ctx, t.comm.IReduceScatter(g.sums.first(block), g.terms.first(block*t.ranks), collectives.Sum))
+	}
 	return collectives.ReduceScatter(ctx, t.comm, t.sums[:block], t.terms[:block*t.ranks], collectives.Sum)
 }
 
@@ -45,6 +51,9 @@ func wrongReduceScatter(t *trial) int {
 // broadcast moves the root on at each step, so that no rank can run ahead.
 func broadcast(ctx context.Context, t *trial) error {
 	t.root = (t.root + 1) % t.ranks
+	if g := t.gpu; g != nil {
+		return wait(ctx, t.comm.IBroadcast(g.out.first(t.size), t.root))
+	}
 	return collectives.Broadcast(ctx, t.comm, t.out, t.root)
 }
 
@@ -55,6 +64,9 @@ func wrongBroadcast(t *trial) int { return wrongBytes(t.out, t.root, 0) }
 
 func allGather(ctx context.Context, t *trial) error {
 	block := t.size / t.ranks
+	if g := t.gpu; g != nil {
+		return wait(ctx, t.comm.IAllGather(g.in.first(block*t.ranks), g.out.first(block)))
+	}
 	return collectives.AllGather(ctx, t.comm, t.in[:block*t.ranks], t.out[:block])
 }
 
@@ -62,6 +74,9 @@ func wrongAllGather(t *trial) int { return wrongBlocks(t, 0) }
 
 func allToAll(ctx context.Context, t *trial) error {
 	whole := t.size / t.ranks * t.ranks
+	if g := t.gpu; g != nil {
+		return wait(ctx, t.comm.IAllToAll(g.in.first(whole), g.out.first(whole)))
+	}
 	return collectives.AllToAll(ctx, t.comm, t.in[:whole], t.out[:whole])
 }
 

@@ -19,7 +19,7 @@ func describe(t *testing.T, earlier, test Test) Details {
 	details := make([]*Details, 3)
 	require.NoError(t, errors.Join(eachRank(t, len(details), func(ctx context.Context, c *collectives.Comm) (err error) {
 		trial := newTrial(c, 1000, Heap)
-		if err := errors.Join(trial.alloc(test), earlier.step(ctx, trial)); err != nil {
+		if err := errors.Join(trial.alloc(ctx, test), earlier.step(ctx, trial)); err != nil {
 			return err
 		}
 		details[c.Rank()], err = test.collective.describe(ctx, trial, test, 1e-6)

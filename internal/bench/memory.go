@@ -15,6 +15,7 @@ type Memory string
 const (
 	Heap   Memory = "heap"   // make
 	Shared Memory = "shared" // mem.Alloc
+	CUDA   Memory = "cuda"   // cuda.Alloc
 )
 
 func alloc[T any](m Memory, n int) ([]T, error) {

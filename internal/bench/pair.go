@@ -14,11 +14,21 @@ const (
 )
 
 // pingPong sends from one buffer and receives into another.
-func pingPong(ctx context.Context, t *trial) error { return roundTrip(ctx, t, t.out) }
+func pingPong(ctx context.Context, t *trial) error {
+	if t.gpu != nil {
+		return roundTripOnGPU(ctx, t, t.outgoing(0, t.size))
+	}
+	return roundTrip(ctx, t, t.out)
+}
 
 // echo sends back what it has just received, so that no payload is in the
 // reader's cache already.
-func echo(ctx context.Context, t *trial) error { return roundTrip(ctx, t, t.in) }
+func echo(ctx context.Context, t *trial) error {
+	if t.gpu != nil {
+		return roundTripOnGPU(ctx, t, t.incoming(0, t.size))
+	}
+	return roundTrip(ctx, t, t.in)
+}
 
 func roundTrip(ctx context.Context, t *trial, data []byte) error {
 	if t.rank == 0 {
@@ -34,6 +44,20 @@ func roundTrip(ctx context.Context, t *trial, data []byte) error {
 	return collectives.Send(ctx, t.comm, data, 0, tagData)
 }
 
+// roundTripOnGPU is roundTrip in the calls that take a Buffer.
+func roundTripOnGPU(ctx context.Context, t *trial, data mem.Buffer) error {
+	if t.rank == 0 {
+		if err := wait(ctx, t.comm.ISend(data, 1, tagData)); err != nil {
+			return err
+		}
+		return wait(ctx, t.comm.IRecv(t.incoming(0, t.size), 1, tagData))
+	}
+	if err := wait(ctx, t.comm.IRecv(t.incoming(0, t.size), 0, tagData)); err != nil {
+		return err
+	}
+	return wait(ctx, t.comm.ISend(data, 0, tagData))
+}
+
 // window is the number of messages that stream keeps in flight.
 func window(size int) int {
 	if size > 4<<20 {
@@ -44,12 +68,12 @@ func window(size int) int {
 
 // stream moves a window of messages from rank 0 to rank 1, and an empty reply back.
 func stream(ctx context.Context, t *trial) error {
-	reqs := t.requests(window(t.size))
+	reqs, out, in := t.requests(window(t.size)), t.outgoing(0, t.size), t.incoming(0, t.size)
 	for i := range reqs {
 		if t.rank == 0 {
-			reqs[i] = t.comm.ISend(mem.Of(t.out), 1, tagData)
+			reqs[i] = t.comm.ISend(out, 1, tagData)
 		} else {
-			reqs[i] = t.comm.IRecv(mem.Of(t.in), 0, tagData)
+			reqs[i] = t.comm.IRecv(in, 0, tagData)
 		}
 	}
 	if err := collectives.WaitAll(ctx, reqs...); err != nil {
@@ -68,13 +92,17 @@ func deep(ctx context.Context, t *trial) error {
 	if t.rank == 0 {
 		err := t.comm.Barrier(ctx)
 		for i := t.size - 1; i >= 0 && err == nil; i-- {
-			err = collectives.Send(ctx, t.comm, t.out[i:i+1], 1, i)
+			if t.gpu != nil {
+				err = wait(ctx, t.comm.ISend(t.outgoing(i, i+1), 1, i))
+			} else {
+				err = collectives.Send(ctx, t.comm, t.out[i:i+1], 1, i)
+			}
 		}
 		return err
 	}
 	reqs := t.requests(t.size)
 	for i := range reqs {
-		reqs[i] = t.comm.IRecv(mem.Of(t.in[i:i+1]), collectives.AnySource, i)
+		reqs[i] = t.comm.IRecv(t.incoming(i, i+1), collectives.AnySource, i)
 	}
 	if err := t.comm.Barrier(ctx); err != nil {
 		return err

@@ -28,8 +28,8 @@ func (p Plan) Check() error {
 	switch {
 	case p.Test.collective == nil && p.Ranks != 2:
 		return fmt.Errorf("%s takes 2 ranks, not %d", p.Test.Name, p.Ranks)
-	case p.Memory != Heap && p.Memory != Shared:
-		return fmt.Errorf("unknown kind of memory %q: want %s or %s", p.Memory, Heap, Shared)
+	case p.Memory != Heap && p.Memory != Shared && p.Memory != CUDA:
+		return fmt.Errorf("unknown kind of memory %q: want %s, %s or %s", p.Memory, Heap, Shared, CUDA)
 	}
 	largest := machineMemory() / p.Ranks / 2
 	for _, size := range p.Sizes {

@@ -47,7 +47,7 @@ func Run(ctx context.Context, c *collectives.Comm, p Plan, report Reporter) erro
 	}
 	for _, size := range p.Sizes {
 		t := newTrial(c, size, p.Memory)
-		err := t.alloc(p.Test)
+		err := t.alloc(ctx, p.Test)
 		if err == nil {
 			err = p.measure(ctx, t, report)
 		}

@@ -49,7 +49,7 @@ func check(t *testing.T, earlier, test Test) error {
 	t.Helper()
 	return errors.Join(eachRank(t, 2, func(ctx context.Context, c *collectives.Comm) error {
 		trial := newTrial(c, 1000, Heap)
-		err := errors.Join(trial.alloc(test), earlier.step(ctx, trial), trial.check(ctx, test))
+		err := errors.Join(trial.alloc(ctx, test), earlier.step(ctx, trial), trial.check(ctx, test))
 		if err != nil {
 			c.Abort(err)
 		}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/tagwire/tagwire/collectives"
+	"github.com/tagwire/tagwire/tl/mem"
 )
 
 // A trial is one rank's part in a test at one size.
@@ -16,7 +17,8 @@ type trial struct {
 	memory      Memory
 
 	out, in     []byte
-	terms, sums []float32 // what a reduction has in place of out and in
+	terms, sums []float32   // what a reduction has in place of out and in
+	gpu         *gpuBuffers // nil unless the memory is CUDA
 	reqs        []collectives.Request
 	root        int // of the last broadcast
 }
@@ -26,11 +28,14 @@ func newTrial(c *collectives.Comm, size int, memory Memory) *trial {
 }
 
 // alloc makes the buffers that a test needs.
-func (t *trial) alloc(test Test) (err error) {
+func (t *trial) alloc(ctx context.Context, test Test) (err error) {
 	if test.collective != nil && test.collective.reduces {
 		t.terms, t.sums, err = allocPair[float32](t, t.size/float32Size)
 	} else {
 		t.out, t.in, err = allocPair[byte](t, t.size)
+	}
+	if err == nil && t.memory == CUDA {
+		return t.moveToGPU(ctx)
 	}
 	return err
 }
@@ -49,7 +54,22 @@ func allocPair[T byte | float32](t *trial, n int) (out, in []T, err error) {
 
 // free releases the buffers, which no operation may be using.
 func (t *trial) free() error {
-	return errors.Join(free(t.memory, t.out), free(t.memory, t.in), free(t.memory, t.terms), free(t.memory, t.sums))
+	return errors.Join(free(t.memory, t.out), free(t.memory, t.in), free(t.memory, t.terms), free(t.memory, t.sums), t.gpu.free())
+}
+
+// outgoing and incoming return bytes i to j of out and in, wherever the steps have them.
+func (t *trial) outgoing(i, j int) mem.Buffer {
+	if t.gpu != nil {
+		return t.gpu.out.part(i, j)
+	}
+	return mem.Of(t.out[i:j])
+}
+
+func (t *trial) incoming(i, j int) mem.Buffer {
+	if t.gpu != nil {
+		return t.gpu.in.part(i, j)
+	}
+	return mem.Of(t.in[i:j])
 }
 
 // requests returns room for n requests, the same from step to step.
@@ -67,7 +87,13 @@ func (t *trial) freshStep(ctx context.Context, test Test) error {
 	if test.prime != nil {
 		test.prime(t)
 	}
-	return test.step(ctx, t)
+	if err := t.gpu.upload(ctx); err != nil {
+		return err
+	}
+	if err := test.step(ctx, t); err != nil {
+		return err
+	}
+	return t.gpu.download(ctx)
 }
 
 // check runs a fresh step of a test between two ranks. It returns nil only once

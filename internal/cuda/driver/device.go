@@ -13,11 +13,8 @@ type Attribute int32
 
 // The attributes of a device.
 const (
-	Multiprocessors Attribute = 16 // CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT
-	MemoryClock     Attribute = 36 // CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE
-	MemoryBusWidth  Attribute = 37 // CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH
-	CapabilityMajor Attribute = 75 // CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR
-	CapabilityMinor Attribute = 76 // CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR
+	MemoryClock    Attribute = 36 // CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE
+	MemoryBusWidth Attribute = 37 // CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH
 )
 
 // DeviceCount returns the number of devices.

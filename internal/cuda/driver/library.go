@@ -36,13 +36,6 @@ var initialize = sync.OnceValue(func() error {
 // Init loads and starts the driver, once. It makes no context.
 func Init() error { return initialize() }
 
-// Version returns the latest CUDA that the driver supports, as 1000*major + 10*minor.
-func Version() (int, error) {
-	var version int32
-	err := cuDriverGetVersion.call(uintptr(unsafe.Pointer(&version)))
-	return int(version), err
-}
-
 // call calls s. A pointer stays valid if it is converted in the list of arguments itself.
 //
 //go:uintptrescapes

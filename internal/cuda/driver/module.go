@@ -17,9 +17,6 @@ func LoadModule(ptx string) (m Module, err error) {
 	return m, err
 }
 
-// Unload releases m.
-func (m Module) Unload() error { return cuModuleUnload.call(uintptr(m)) }
-
 // Function finds a kernel by its name.
 func (m Module) Function(name string) (f Function, err error) {
 	err = cuModuleGetFunction.call(uintptr(unsafe.Pointer(&f)), uintptr(m), uintptr(unsafe.Pointer(cString(name))))
@@ -35,7 +32,7 @@ func (f Function) Launch(s Stream, blocks, threads int, args ...uint64) error {
 	for i := range args {
 		places[i] = pinned(&pin, &args[i])
 	}
-	const sharedBytes, extra = 0, 0
+	var sharedBytes, extra uintptr
 	return cuLaunchKernel.call(uintptr(f), uintptr(blocks), 1, 1, uintptr(threads), 1, 1,
 		sharedBytes, uintptr(s), uintptr(unsafe.Pointer(unsafe.SliceData(places))), extra)
 }

@@ -3,8 +3,7 @@ package driver
 // The symbols are fixed, versions and all. A bare name can be the 32-bit form of a call,
 // and a later version can take other arguments. All are in every driver from CUDA 11.4.
 var (
-	cuInit             = declare("cuInit")
-	cuDriverGetVersion = declare("cuDriverGetVersion")
+	cuInit = declare("cuInit")
 
 	cuDeviceGetCount         = declare("cuDeviceGetCount")
 	cuDeviceGet              = declare("cuDeviceGet")
@@ -49,7 +48,6 @@ var (
 	cuEventSynchronize = declare("cuEventSynchronize")
 
 	cuModuleLoadData    = declare("cuModuleLoadData")
-	cuModuleUnload      = declare("cuModuleUnload")
 	cuModuleGetFunction = declare("cuModuleGetFunction")
 	cuLaunchKernel      = declare("cuLaunchKernel")
 )

@@ -1,4 +1,4 @@
-package bench
+package messagetest
 
 import (
 	"testing"
@@ -16,21 +16,21 @@ import (
 	"github.com/tagwire/tagwire/worker"
 )
 
-// BenchmarkGPUMessage sets messages between two processes on one GPU against plain copies
+// BenchmarkLongMessage sets messages between two processes on one GPU against plain copies
 // within one of them. Its figures mean something only with TWTEST_GPU=1.
-func BenchmarkGPUMessage(b *testing.B) {
+func BenchmarkLongMessage(b *testing.B) {
 	const size = 256 << 20
 	cudatest.Run(b, cudatest.Any, func(*cudatest.Machine) {
 		s := workertest.Pair(b, "shm", func(s *workertest.Side) {
 			data := allocOnGPU(s, size).Buffer()
 			for count := 1; count > 0; count = testenv.Hear[int](s.Pipe) {
 				for range count {
-					s.Wait(s.Endpoint.ISendBuffer(tagData, data))
+					s.Wait(s.Endpoint.ISendBuffer(1, data))
 				}
 			}
 		}, worker.WithLanes("cuda", "shm"))
 		dst, src := allocOnGPU(b, size), allocOnGPU(b, size)
-		receive := func() { s.Wait(s.Worker.IRecvBuffer(dst.Buffer(), tagmatch.Tag(tagData))) }
+		receive := func() { s.Wait(s.Worker.IRecvBuffer(dst.Buffer(), tagmatch.Tag(1))) }
 		receive() // the first maps the sender's memory
 		require.Equal(b, "copy", s.Endpoint.Route().Way)
 

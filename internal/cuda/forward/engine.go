@@ -62,19 +62,22 @@ func (e *Engine) Start(dst device.Span, from device.UUID, source Source) *Transf
 	defer e.mu.Unlock()
 	for range topology { // Each turn that fails rests a GPU.
 		plan, ok := topology.Plan(sender, receiver, dst.Len(), usable)
-		if !ok {
+		if !ok || !shared(dst) {
 			break
 		}
 		t, ok := e.prepare(topology, plan, dst)
 		if !ok {
 			continue
 		}
-		if err := t.open(source); err != nil {
+		err := t.open(source)
+		if err == nil {
+			t.fill()
+			return t
+		}
+		if !e.retireLost() {
 			e.logger.Debug("cuda: not forwarding, since the source cannot be mapped", "from", from, "error", err)
 			break
 		}
-		t.fill()
-		return t
 	}
 	return nil
 }
@@ -130,6 +133,22 @@ func (e *Engine) retire(uuid device.UUID, cause error) {
 		r.retired = true
 		e.changed(r)
 	}
+}
+
+// retireLost reports whether a middle GPU turns out to be lost. It tells that cause of a
+// failure from the others, for which one sender should not cost all their paths.
+func (e *Engine) retireLost() (found bool) {
+	for uuid, r := range e.relays {
+		queue, err := r.device.NewQueue()
+		if err == nil {
+			err = queue.Close()
+		}
+		if err != nil {
+			e.retire(uuid, err)
+			found = true
+		}
+	}
+	return found
 }
 
 // blame retires the GPU of r, unless that is old news.

@@ -15,6 +15,13 @@ func visible(uuid device.UUID) device.Device {
 	return nil
 }
 
+// shared reports whether peer access covers s. It does not cover managed, pool or virtual
+// memory, which are the kinds that cannot be exported either.
+func shared(s device.Span) bool {
+	a, err := gpu.Inspect(s)
+	return err == nil && a.Exportable
+}
+
 // connect gives a middle GPU access to another's memory. Without that a copy between
 // them still works, but crosses PCIe.
 func connect(middle, other device.Device) error {

@@ -55,6 +55,9 @@ func (t *Transfer) open(source Source) error {
 		if src.Len() < l.start+l.dst.Len() {
 			return fmt.Errorf("it has only %d bytes", src.Len())
 		}
+		if src.Device() != first && !shared(src) {
+			return errors.New("peer access does not cover it")
+		}
 		if err := connect(first, src.Device()); err != nil {
 			return err
 		}

@@ -1,7 +1,11 @@
 package collectives
 
 import (
+	"errors"
+	"time"
+
 	"github.com/tagwire/tagwire/internal/device"
+	"github.com/tagwire/tagwire/internal/fault"
 	"github.com/tagwire/tagwire/internal/peer"
 	"github.com/tagwire/tagwire/internal/reduce"
 	"github.com/tagwire/tagwire/internal/schedule"
@@ -75,7 +79,9 @@ func (t deviceTransfer) Completed(err error) {
 	s, k := t.stream, t.stream.call
 	t.transfer.finish()
 	k.comm.gpus.transferEnded()
-	if err != nil {
+	if errors.Is(err, fault.ErrAborted) {
+		k.failUnlessTold(err)
+	} else if err != nil {
 		k.fail(err)
 	}
 	if k.failed {
@@ -84,6 +90,21 @@ func (t deviceTransfer) Completed(err error) {
 		s.busy = true
 		k.comm.world.requeue(s)
 	}
+}
+
+// failUnlessTold is fail for a message that its sender withdrew. A sender whose device
+// has failed does that just before it tells all ranks why, which is the better reason.
+func (k *call) failUnlessTold(err error) {
+	if k.failed {
+		return
+	}
+	k.failed = true
+	c := k.comm
+	time.AfterFunc(deathGrace, func() {
+		c.hub.Lock()
+		defer c.hub.Unlock()
+		c.breakAll(c.blame(err))
+	})
 }
 
 // onDevice returns the memory that a step names, if that is on the device.

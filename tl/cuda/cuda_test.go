@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tagwire/tagwire/internal/cuda/cudatest"
+	"github.com/tagwire/tagwire/internal/cuda/gpu"
 	"github.com/tagwire/tagwire/tl"
 	"github.com/tagwire/tagwire/tl/cuda"
 )
@@ -148,6 +149,22 @@ func TestAllocOnAFullGPU(t *testing.T) {
 	})
 }
 
+func TestAllocWaitsForMemoryThatPeersHold(t *testing.T) {
+	cudatest.Run(t, cudatest.PCIe, func(m *cudatest.Machine) {
+		all, err := gpu.Devices()
+		require.NoError(t, err)
+		s := alloc[byte](t, 8)
+		release := all[0].Hold(uint64(s.Pointer()), func() {})
+		require.NoError(t, s.Free())
+		empty := m.Fill(0)
+		time.AfterFunc(20*time.Millisecond, func() {
+			empty()
+			release()
+		})
+		alloc[byte](t, 8)
+	})
+}
+
 func TestCopiesFollowTheStream(t *testing.T) {
 	cudatest.Run(t, cudatest.Any, func(*cudatest.Machine) {
 		library := cudatest.NewLibrary(t, 0)
@@ -229,7 +246,7 @@ func TestGoroutinesThatChangeThreads(t *testing.T) {
 	})
 }
 
-// leaveThread lets a goroutine that is next to run on this thread end it.
+// leaveThread moves its caller: the goroutine that runs next on this thread ends it.
 func leaveThread() {
 	done := make(chan struct{})
 	go func() {

@@ -66,7 +66,7 @@ func TestSymbolsAreInNVIDIAsStub(t *testing.T) {
 	_, target := cudatest.Toolkit(t)
 	stub, err := elf.Open(filepath.Join(target, "lib", "stubs", "libcuda.so"))
 	require.NoError(t, err)
-	defer stub.Close()
+	defer func() { assert.NoError(t, stub.Close()) }()
 	exported, err := stub.DynamicSymbols()
 	require.NoError(t, err)
 	for _, s := range symbols {

@@ -99,15 +99,25 @@ func (t *timelines) remove(m *mark) (wake func()) {
 	if m.wake != nil {
 		line.wakes--
 	}
-	if line.marks.Len() == 0 {
-		delete(t.of, line.stream)
-	}
+	t.prune(line)
 	wake, m.wake, m.place = m.wake, nil, nil
 	return wake
 }
 
+// prune forgets a timeline that is empty. One that is watched stays, or else each wait that
+// was given up on a busy stream would leave a thread asleep. It needs the lock.
+func (t *timelines) prune(line *timeline) {
+	if line.marks.Len() == 0 && !line.watched {
+		delete(t.of, line.stream)
+	}
+}
+
 // settle records that m has been reached, and returns the first outcome that anyone saw.
 func (m *mark) settle(err error) error {
+	if err != nil {
+		// If only the asking failed, the work still has its buffers. On a lost device this fails at once.
+		_ = m.device.do(m.event.Synchronize)
+	}
 	t := &m.device.timelines
 	t.mu.Lock()
 	if m.place != nil {
@@ -180,6 +190,7 @@ func (t *timelines) watch(line *timeline) {
 		}
 	}
 	line.watched = false
+	t.prune(line)
 	t.mu.Unlock()
 }
 

@@ -145,3 +145,43 @@ func TestAQueueWaitsForAnotherDevicesMark(t *testing.T) {
 		assert.Equal(t, want[8:], contents(t, other.Part(0, 8)))
 	})
 }
+
+func TestAbandonedWaitsLeaveOneWatcher(t *testing.T) {
+	cudatest.Run(t, cudatest.PCIe, func(m *cudatest.Machine) {
+		library := cudatest.NewLibrary(t, 0)
+		stream := library.NewStream()
+		release := library.Hold(stream)
+		for range 20 {
+			mark := markOf(t, stream)
+			woken(mark)
+			time.Sleep(time.Millisecond) // for a watcher to fall asleep
+			mark.Release()
+		}
+		assert.LessOrEqual(t, m.Calls("cuEventSynchronize"), 1)
+		last := woken(markOf(t, stream))
+		release()
+		await(t, last)
+	})
+}
+
+func TestAFailedQueryStillOutlastsTheWork(t *testing.T) {
+	cudatest.Run(t, cudatest.PCIe, func(m *cudatest.Machine) {
+		d, want := devices(t)[0], random(16)
+		s := holding(t, d, want)
+		pinned, err := d.AllocPinned(len(want))
+		require.NoError(t, err)
+		q, err := d.NewQueue()
+		require.NoError(t, err)
+		time.AfterFunc(20*time.Millisecond, m.Stall(0))
+		require.NoError(t, q.Download(pinned, s))
+		mark, err := q.Mark()
+		require.NoError(t, err)
+
+		m.Fail("cuEventQuery", 1, cudatest.Unknown)
+		reached, err := mark.Reached()
+		assert.True(t, reached)
+		assert.ErrorIs(t, err, driver.ErrUnknown)
+		assert.Equal(t, want, pinned)
+		assert.NoError(t, d.FreePinned(pinned))
+	})
+}

@@ -27,6 +27,8 @@
 //     fails the test: a missing or wrong context, a copy past the end of an allocation, a
 //     destroyed stream or event, freeing what another process has open.
 //
-// It is kinder than hardware in one way: a copy that touches a lost GPU fails its own stream
-// and those that wait for it, and not their whole contexts.
+// It is kinder than hardware in some ways. A copy that touches a lost GPU fails its own stream
+// and those that wait for it, and not their whole contexts. Loading a module and closing a handle
+// wait for no stream, and no wait spins. Kernels are their source compiled for the host, so no
+// PTX runs. It has only primary contexts, and only the functions that the project calls.
 package cudatest

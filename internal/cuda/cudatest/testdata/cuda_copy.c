@@ -1,7 +1,7 @@
 // Copies and fills, and the wires that they take.
 #include "cuda_driver.h"
 
-enum side { ON_HOST, ON_DEVICE, ANYWHERE };
+enum side { ON_HOST, ON_DEVICE };
 
 // An operand is one end of a copy. It has no region if it is pageable host memory.
 struct operand {
@@ -73,11 +73,6 @@ static CUresult copy(CUdeviceptr dst, enum side dst_side, CUdeviceptr src, enum 
 	return waits ? await(end) : CUDA_SUCCESS;
 }
 
-CUresult cuMemcpy(CUdeviceptr dst, CUdeviceptr src, size_t size) {
-	ENTER;
-	return copy(dst, ANYWHERE, src, ANYWHERE, size, NULL, false);
-}
-
 CUresult cuMemcpyHtoD(CUdeviceptr dst, const void *src, size_t size) {
 	ENTER;
 	return copy(dst, ON_DEVICE, (uintptr_t)src, ON_HOST, size, NULL, false);
@@ -91,11 +86,6 @@ CUresult cuMemcpyDtoH(void *dst, CUdeviceptr src, size_t size) {
 CUresult cuMemcpyDtoD(CUdeviceptr dst, CUdeviceptr src, size_t size) {
 	ENTER;
 	return copy(dst, ON_DEVICE, src, ON_DEVICE, size, NULL, false);
-}
-
-CUresult cuMemcpyAsync(CUdeviceptr dst, CUdeviceptr src, size_t size, CUstream stream) {
-	ENTER;
-	return copy(dst, ANYWHERE, src, ANYWHERE, size, stream, true);
 }
 
 CUresult cuMemcpyHtoDAsync(CUdeviceptr dst, const void *src, size_t size, CUstream stream) {
@@ -132,7 +122,8 @@ static CUresult run_set(struct work *w) {
 	return CUDA_SUCCESS;
 }
 
-static CUresult set(CUdeviceptr address, unsigned char value, size_t size, CUstream stream) {
+CUresult cuMemsetD8Async(CUdeviceptr address, unsigned char value, size_t size, CUstream stream) {
+	ENTER;
 	TRY(own_stream(stream, &stream));
 	if (!size)
 		return CUDA_SUCCESS;
@@ -142,14 +133,4 @@ static CUresult set(CUdeviceptr address, unsigned char value, size_t size, CUstr
 		return VIOLATION(CUDA_ERROR_INVALID_VALUE, "the thread's context cannot address %#llx", address);
 	enqueue(stream, (struct work){run_set, .on_device = true, .regions = {to.region}, .set = {to.bytes, size, value}});
 	return CUDA_SUCCESS;
-}
-
-CUresult cuMemsetD8(CUdeviceptr address, unsigned char value, size_t size) {
-	ENTER;
-	return set(address, value, size, NULL);
-}
-
-CUresult cuMemsetD8Async(CUdeviceptr address, unsigned char value, size_t size, CUstream stream) {
-	ENTER;
-	return set(address, value, size, stream);
 }

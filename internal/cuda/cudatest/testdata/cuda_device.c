@@ -97,13 +97,6 @@ CUresult cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice device) {
 	return CUDA_SUCCESS;
 }
 
-CUresult cuDeviceGetPCIBusId(char *id, int size, CUdevice device) {
-	ENTER_DEVICE;
-	NEED(id && size > 0);
-	snprintf(id, size, "0000:%02X:00.0", bus_of(gpu));
-	return CUDA_SUCCESS;
-}
-
 CUresult cuDeviceTotalMem(size_t *bytes, CUdevice device) {
 	ENTER_DEVICE;
 	NEED(bytes);

@@ -67,27 +67,24 @@ int ordinal_of(int gpu); // -1 for a hidden one
 
 // context.c
 
-enum { MAX_CONTEXTS = 32 };
-
 struct CUctx_st {
 	int gpu;
-	unsigned retained; // it is active while this is not zero
-	unsigned flags;
+	bool retained;
 	CUresult error; // of a kernel that faulted
-	bool peers[MAX_CONTEXTS];
+	bool peers[MAX_GPUS];
 	CUstream legacy;
 	CUstream streams; // a list of those that are alive or have work
 };
 
-// contexts begins with each GPU's primary one.
-extern struct CUctx_st contexts[MAX_CONTEXTS];
+// contexts has each GPU's primary context. There are no others.
+extern struct CUctx_st contexts[MAX_GPUS];
 
 CUresult current(CUcontext *context);
 CUresult health(CUcontext context);
 
 // region.c
 
-enum region_kind { DEVICE, POOL, VIRTUAL, MANAGED, IMPORTED, PINNED, REGISTERED };
+enum region_kind { DEVICE, POOL, VIRTUAL, MANAGED, IMPORTED, PINNED };
 
 // A region is an allocation. One on a device has an address that faults, and its bytes elsewhere.
 struct region {
@@ -99,7 +96,7 @@ struct region {
 	int gpu;           // that holds it, or -1 for the host
 	uint64_t id;
 	unsigned uses; // by queued work
-	bool sync_memops, exported;
+	bool exported;
 	struct block *block;
 
 	// Of an imported one.
@@ -154,9 +151,9 @@ struct point {
 };
 
 struct work {
-	// run does the work, without the lock. If the stream has failed, only a callback runs.
+	// run does the work, without the lock. It is skipped once the stream has failed.
 	CUresult (*run)(struct work *w);
-	bool on_device, is_callback;
+	bool on_device;
 	CUstream stream;
 	struct point after;
 	struct region *regions[ARGUMENTS]; // that it uses
@@ -164,7 +161,7 @@ struct work {
 	union {
 		struct { char *to; const char *from; size_t size; counter *path; } copy;
 		struct { char *to; size_t size; unsigned char value; } set;
-		struct { CUhostFn function; CUstreamCallback callback; CUstream handle; void *data; } host;
+		struct { CUhostFn function; void *data; } host;
 		struct { _Atomic uint32_t *word; uint32_t value; } wait;
 		struct { CUfunction function; unsigned blocks, threads; uint64_t arguments[ARGUMENTS]; } launch;
 	};

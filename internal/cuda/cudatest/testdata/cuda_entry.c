@@ -1,4 +1,4 @@
-// What every call goes through, and the calls that need no device.
+// What every call goes through, and the handles that calls give out.
 #include "cuda_driver.h"
 
 #include <sys/mman.h>
@@ -49,55 +49,3 @@ bool is_handle(const void *handle, enum handle_kind kind) {
 }
 
 void destroy_handle(void *handle) { ((struct header *)handle - 1)->kind = DESTROYED; }
-
-CUresult cuDriverGetVersion(int *version) {
-	TRY(count_call(__func__));
-	NEED(version);
-	*version = CUDA_VERSION;
-	return CUDA_SUCCESS;
-}
-
-#define RESULT(name, text) {CUDA_##name, "CUDA_" #name, text}
-
-static const struct {
-	CUresult result;
-	const char *name, *text;
-} results[] = {
-	RESULT(SUCCESS, "no error"),
-	RESULT(ERROR_INVALID_VALUE, "invalid argument"),
-	RESULT(ERROR_OUT_OF_MEMORY, "out of memory"),
-	RESULT(ERROR_NOT_INITIALIZED, "not initialized"),
-	RESULT(ERROR_NO_DEVICE, "no device"),
-	RESULT(ERROR_INVALID_DEVICE, "invalid device"),
-	RESULT(ERROR_INVALID_CONTEXT, "invalid context"),
-	RESULT(ERROR_MAP_FAILED, "mapping failed"),
-	RESULT(ERROR_ECC_UNCORRECTABLE, "uncorrectable ECC error"),
-	RESULT(ERROR_PEER_ACCESS_UNSUPPORTED, "these devices cannot be peers"),
-	RESULT(ERROR_INVALID_PTX, "invalid PTX"),
-	RESULT(ERROR_INVALID_HANDLE, "invalid handle"),
-	RESULT(ERROR_NOT_FOUND, "name not found"),
-	RESULT(ERROR_NOT_READY, "not ready"),
-	RESULT(ERROR_ILLEGAL_ADDRESS, "illegal address"),
-	RESULT(ERROR_PEER_ACCESS_ALREADY_ENABLED, "peer access is on already"),
-	RESULT(ERROR_PEER_ACCESS_NOT_ENABLED, "peer access is off"),
-	RESULT(ERROR_CONTEXT_IS_DESTROYED, "the context is destroyed"),
-	RESULT(ERROR_HOST_MEMORY_ALREADY_REGISTERED, "registered already"),
-	RESULT(ERROR_HOST_MEMORY_NOT_REGISTERED, "not registered"),
-	RESULT(ERROR_LAUNCH_FAILED, "launch failed"),
-	RESULT(ERROR_NOT_PERMITTED, "not permitted"),
-	RESULT(ERROR_NOT_SUPPORTED, "not supported"),
-	RESULT(ERROR_UNKNOWN, "unknown error"),
-};
-
-static CUresult describe(CUresult result, bool by_name, const char **description) {
-	NEED(description);
-	*description = NULL;
-	for (size_t i = 0; i < LENGTH(results); i++)
-		if (results[i].result == result)
-			*description = by_name ? results[i].name : results[i].text;
-	NEED(*description);
-	return CUDA_SUCCESS;
-}
-
-CUresult cuGetErrorName(CUresult result, const char **name) { return describe(result, true, name); }
-CUresult cuGetErrorString(CUresult result, const char **text) { return describe(result, false, text); }

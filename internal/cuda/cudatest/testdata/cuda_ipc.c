@@ -144,10 +144,8 @@ CUresult cuIpcOpenMemHandle(CUdeviceptr *address, CUipcMemHandle handle, unsigne
 	if (machine->gpus[h.gpu].lost)
 		return LOST;
 	for (struct region *r = imported; r; r = r->next) {
-		if (allocation_in(*r->import) != allocation(h.process, h.id) || r->context->gpu != context->gpu)
+		if (allocation_in(*r->import) != allocation(h.process, h.id) || r->context != context)
 			continue;
-		if (r->context != context)
-			return CUDA_ERROR_INVALID_CONTEXT; // only one context of each device may have it
 		r->opens++;
 		*address = r->address;
 		return CUDA_SUCCESS;

@@ -33,8 +33,7 @@ static CUresult release(CUdeviceptr address, unsigned kinds) {
 	if (r->block) {
 		deallocate(r);
 	} else {
-		if (r->kind != REGISTERED)
-			munmap(r->bytes, r->size);
+		munmap(r->bytes, r->size);
 		remove_region(r);
 	}
 	return health(context);
@@ -65,14 +64,6 @@ CUresult cuMemFree(CUdeviceptr address) {
 	return address ? release(address, 1 << DEVICE | 1 << POOL | 1 << MANAGED) : CUDA_SUCCESS;
 }
 
-CUresult cuMemGetInfo(size_t *available, size_t *total) {
-	ENTER_CONTEXT;
-	NEED(available && total);
-	*total = GPU_MEMORY;
-	*available = machine->gpus[context->gpu].full ? 0 : GPU_MEMORY;
-	return CUDA_SUCCESS;
-}
-
 CUresult cuMemHostAlloc(void **address, size_t size, unsigned flags) {
 	ENTER_CONTEXT;
 	NEED(!(flags & ~(CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP | CU_MEMHOSTALLOC_WRITECOMBINED)));
@@ -82,20 +73,6 @@ CUresult cuMemHostAlloc(void **address, size_t size, unsigned flags) {
 CUresult cuMemFreeHost(void *address) {
 	ENTER;
 	return release((uintptr_t)address, 1 << PINNED);
-}
-
-CUresult cuMemHostRegister(void *address, size_t size, unsigned) {
-	ENTER_CONTEXT;
-	NEED(address && size && !in_arena((uintptr_t)address));
-	if (overlaps_region((uintptr_t)address, size))
-		return CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED;
-	add_region((struct region){(uintptr_t)address, size, address, REGISTERED, context, .gpu = -1});
-	return CUDA_SUCCESS;
-}
-
-CUresult cuMemHostUnregister(void *address) {
-	ENTER;
-	return release((uintptr_t)address, 1 << REGISTERED);
 }
 
 // Of virtual memory management there is enough to make an allocation, which lasts for good.

@@ -41,15 +41,6 @@ static CUresult own_module(CUmodule module) {
 	return CUDA_SUCCESS;
 }
 
-CUresult cuModuleUnload(CUmodule module) {
-	ENTER;
-	TRY(own_module(module));
-	destroy_handle(module);
-	free(module->ptx);
-	self->modules--;
-	return await_context(module->context);
-}
-
 CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name) {
 	ENTER_CONTEXT;
 	TRY(own_module(module));

@@ -121,11 +121,6 @@ static void perform(CUstream s, struct work *w, bool was_idle) {
 		result = admit(w);
 	if (!result && w->run)
 		result = w->run(w);
-	else if (w->is_callback) {
-		in_host_function = true;
-		w->host.callback(w->host.handle, result, w->host.data);
-		in_host_function = false;
-	}
 	pthread_mutex_lock(&lock);
 
 	s->done++;

@@ -75,7 +75,6 @@ static CUresult attribute_of(const struct region *r, CUdeviceptr address, CUpoin
 	case CU_POINTER_ATTRIBUTE_MEMORY_TYPE: ANSWER(unsigned, r->gpu < 0 ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE);
 	case CU_POINTER_ATTRIBUTE_DEVICE_POINTER: ANSWER(CUdeviceptr, address);
 	case CU_POINTER_ATTRIBUTE_HOST_POINTER: ANSWER(uintptr_t, r->block ? 0 : address);
-	case CU_POINTER_ATTRIBUTE_SYNC_MEMOPS: ANSWER(unsigned, r->sync_memops);
 	case CU_POINTER_ATTRIBUTE_BUFFER_ID: ANSWER(unsigned long long, r->id);
 	case CU_POINTER_ATTRIBUTE_IS_MANAGED: ANSWER(unsigned, r->kind == MANAGED);
 	case CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE: ANSWER(unsigned, r->kind == DEVICE);
@@ -101,16 +100,6 @@ CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes,
 	NEED(count && attributes && data);
 	for (unsigned i = 0; i < count; i++)
 		TRY(attribute_of(find_region(address), address, attributes[i], data[i]));
-	return CUDA_SUCCESS;
-}
-
-CUresult cuPointerSetAttribute(const void *value, CUpointer_attribute attribute, CUdeviceptr address) {
-	ENTER;
-	struct region *r = find_region(address);
-	NEED(r && value && attribute == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS);
-	if (r->kind == VIRTUAL)
-		return CUDA_ERROR_NOT_SUPPORTED;
-	r->sync_memops = *(const unsigned *)value;
 	return CUDA_SUCCESS;
 }
 

@@ -13,7 +13,7 @@ struct CUevent_st {
 static bool is_default(CUstream handle) { return !handle || handle == CU_STREAM_LEGACY || handle == CU_STREAM_PER_THREAD; }
 
 static CUresult any_stream(CUstream handle, CUstream *s) {
-	static _Thread_local CUstream per_thread[MAX_CONTEXTS];
+	static _Thread_local CUstream per_thread[MAX_GPUS];
 	if (!is_default(handle)) {
 		*s = handle;
 		return is_handle(handle, STREAM) ? CUDA_SUCCESS : VIOLATION(CUDA_ERROR_INVALID_HANDLE, "%p is no stream, or is destroyed", (void *)handle);
@@ -87,21 +87,12 @@ static CUresult run_host_function(struct work *w) {
 	return CUDA_SUCCESS;
 }
 
-// A host function does not run once its stream has failed. A callback does, and is told.
+// A host function does not run once its stream has failed.
 CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void *data) {
 	ENTER;
 	TRY(own_stream(stream, &stream));
 	NEED(function);
 	enqueue(stream, (struct work){run_host_function, .host = {.function = function, .data = data}});
-	return CUDA_SUCCESS;
-}
-
-CUresult cuStreamAddCallback(CUstream handle, CUstreamCallback callback, void *data, unsigned flags) {
-	ENTER;
-	CUstream stream;
-	TRY(own_stream(handle, &stream));
-	NEED(callback && !flags);
-	enqueue(stream, (struct work){.is_callback = true, .host = {.callback = callback, .handle = handle, .data = data}});
 	return CUDA_SUCCESS;
 }
 

@@ -83,9 +83,10 @@ func (s Slice[T]) Free() error {
 // of device or managed memory, and whether the stream is of the same GPU. With n = 0 the pointer
 // may be nil.
 //
-// The memory stays the library's. A process that has received from it may keep it mapped, and
-// CUDA leaves it undefined to free it then: keep it until the endpoint or communicator has
-// closed, as caching allocators do.
+// The memory stays the library's, which may free it once a send from it has succeeded. So a
+// receiving process maps it anew for each message, where memory from [Alloc] is mapped once.
+// After a transfer that failed or was cancelled the receiver may be reading it for a moment
+// yet, and CUDA leaves it undefined to free it then.
 func Wrap[T any](pointer uintptr, n int, stream Stream) (Slice[T], error) {
 	size, err := byteLen[T](n)
 	if err != nil {

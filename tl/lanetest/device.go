@@ -175,6 +175,7 @@ func (e *deviceEnd) expose(s device.Span) (key []byte, revoke func()) {
 		e.f.fatalf("Expose made a key of %d bytes, past the limit of %d", len(key), device.MaxKey)
 	}
 	e.peer.hear()
+	e.hear()
 	revoked := false
 	revoke = func() {
 		if !revoked {

@@ -6,12 +6,14 @@ import (
 	"os"
 	"os/exec"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tagwire/tagwire/internal/cuda/cudatest"
 	"github.com/tagwire/tagwire/tl"
 	"github.com/tagwire/tagwire/tl/lanetest"
 	_ "github.com/tagwire/tagwire/tl/self"
@@ -46,6 +48,9 @@ var faults = []fault{
 	{"keeps a key", onMover(moverFlaws{keepsKey: true}), "ManyTransfers", "one of many transfers", false},
 	{"hides a stop", onMover(moverFlaws{stopSuccess: true}), "Stop", "reported success", false},
 	{"pretends to evict", onMover(moverFlaws{fakesEvict: true}), "Evict", "after Evict", false},
+	{"reads too little of a device", onDevices(deviceFlaws{readsShort: true}), "DeviceRead", "left the wrong bytes", false},
+	{"hides bad device keys", onDevices(deviceFlaws{keepsKey: true}), "DeviceBadKeys", "Expose never made", false},
+	{"drops a read of a device", onDevices(deviceFlaws{dropsRead: true}), "DeviceStop", "no signal came", true},
 }
 
 const faultVariable = "TWTEST_FAULT"
@@ -67,6 +72,9 @@ func TestSuiteCatches(t *testing.T) {
 		t.Run(f.name, func(t *testing.T) {
 			child := exec.CommandContext(t.Context(), self, "-test.run=^TestSuiteCatches$/^"+f.check+"$")
 			child.Env = append(os.Environ(), faultVariable+"="+f.name)
+			if strings.HasPrefix(f.check, "Device") {
+				child.Env = append(child.Env, cudatest.New(t, cudatest.Any).Env()...)
+			}
 			output, err := child.CombinedOutput()
 			require.Error(t, err, "the suite passed a broken lane")
 			assert.Contains(t, string(output), "--- FAIL: TestSuiteCatches/"+f.check)

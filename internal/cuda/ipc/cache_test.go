@@ -1,0 +1,146 @@
+package ipc_test
+
+import (
+	"os"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tagwire/tagwire/endpoint"
+	"github.com/tagwire/tagwire/internal/cuda/cudatest"
+	"github.com/tagwire/tagwire/internal/cuda/ipc"
+	"github.com/tagwire/tagwire/internal/testenv"
+)
+
+// In all of these, the stand-in fails the test if memory is freed while a peer has it open.
+
+const page = 4 << 10
+
+func TestAllocateSendFree(t *testing.T) {
+	rounds := 500
+	if testenv.Full() {
+		rounds = testenv.Sized(10_000, rounds)
+	}
+	cudatest.Run(t, cudatest.Any, func(m *cudatest.Machine) {
+		s := connect(t, "shm", func(s side) {
+			addresses := map[uintptr]bool{}
+			for round := range rounds {
+				b := s.alloc(0, page)
+				addresses[b.Pointer()] = true
+				s.send(b, round)
+				require.NoError(s, b.Free())
+			}
+			assert.Less(s, len(addresses), rounds, "no address was reused")
+		})
+		b := s.alloc(0, page)
+		for round := range rounds {
+			require.Equal(t, "copy", s.receive(b, round))
+		}
+		if !cudatest.Real() {
+			eventually(t, "all is returned and freed", func() bool { return m.Live().Handles == 0 && m.Live().Allocations == 1 })
+			assert.Less(t, m.PeakHandles(), ipc.MaxIdle)
+		}
+	})
+}
+
+func TestAnotherLibraryMayFreeAfterEachSend(t *testing.T) {
+	const rounds = 100
+	cudatest.Run(t, cudatest.Any, func(*cudatest.Machine) {
+		s := connect(t, "shm", func(s side) {
+			library := cudatest.NewLibrary(s, 0)
+			for round := range rounds {
+				address := library.Alloc(size)
+				s.send(s.wrap(address), round)
+				library.Free(address)
+			}
+		})
+		b := s.alloc(0, size)
+		for round := range rounds {
+			require.Equal(t, "copy", s.receive(b, round))
+		}
+	})
+}
+
+// One allocation is sent again and again, between more others than the cache or the loans can hold.
+func TestTheCacheKeepsWhatIsInUse(t *testing.T) {
+	const others = ipc.MaxLoans + 50
+	cudatest.Run(t, cudatest.Any, func(m *cudatest.Machine) {
+		m.Calls("cuInit") // skips on a real GPU
+		s := connect(t, "shm", func(s side) {
+			hot := s.alloc(0, page)
+			for round := range others {
+				if round%50 == 0 {
+					s.send(hot, 0)
+				}
+				s.send(s.alloc(0, page), round)
+			}
+		})
+		b := s.alloc(0, page)
+		for round := range others {
+			if round%50 == 0 {
+				require.Equal(t, "copy", s.receive(b, 0))
+			}
+			require.Equal(t, "copy", s.receive(b, round))
+		}
+		assert.Equal(t, 1+others, m.Calls("cuIpcGetMemHandle"))
+		assert.Equal(t, 1+others, m.Calls("cuIpcOpenMemHandle"))
+		eventually(t, "the cache shrinks to its bound", func() bool { return m.Live().Handles == ipc.MaxIdle })
+		require.NoError(t, s.Worker.Close(s.Context()))
+		assert.Zero(t, m.Live().Handles)
+	})
+}
+
+func TestReadsBeyondTheBoundAreStaged(t *testing.T) {
+	const count = ipc.MaxOpen + 20
+	cudatest.Run(t, cudatest.Any, func(m *cudatest.Machine) {
+		resume := m.Stall(1)
+		s := connect(t, "shm", func(s side) {
+			var sends []endpoint.Request
+			for range count {
+				sends = append(sends, s.Endpoint.ISendBuffer(1, s.alloc(0, page).Buffer()))
+			}
+			s.Send(2, nil)
+			require.NoError(s, endpoint.WaitAll(s.Context(), sends...))
+		})
+		b := s.alloc(1, count*page)
+		var receives []endpoint.Request
+		for i := range count {
+			receives = append(receives, s.post(b.Slice(i*page, (i+1)*page)))
+		}
+		s.Expect(2, []byte{})
+		resume()
+		require.NoError(t, endpoint.WaitAll(s.Context(), receives...))
+		assert.Equal(t, ipc.MaxOpen, m.PeakHandles())
+		assert.Equal(t, ipc.MaxOpen*page, m.Traffic().NVLink[0][1])
+	})
+}
+
+func TestFreeWaitsForTheBorrower(t *testing.T) {
+	for name, letGo := range map[string]func(s side){
+		"to answer": func(s side) { s.Peer.Continue() },
+		"to die":    func(s side) { s.Peer.Kill() },
+		"to see the end": func(s side) {
+			s.Endpoint.Abort()
+			s.Peer.Continue()
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			cudatest.Run(t, cudatest.Any, func(m *cudatest.Machine) {
+				m.Calls("cuInit") // skips on a real GPU
+				s := connect(t, "shm", func(s side) {
+					assert.Equal(s, "copy", s.receive(s.alloc(0, size), 0))
+					s.Reach("received")
+				})
+				b := s.alloc(0, size)
+				s.send(b, 0)
+				s.Await("received")
+				s.Peer.Stop()
+				require.NoError(t, b.Free())
+				assert.Equal(t, 1, m.LiveIn(os.Getpid()).Allocations)
+				letGo(s)
+				eventually(t, "the memory is freed", func() bool { return m.LiveIn(os.Getpid()).Allocations == 0 })
+			})
+		})
+	}
+}

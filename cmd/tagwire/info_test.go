@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/json"
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 
@@ -48,7 +49,7 @@ func TestInfoAsJSON(t *testing.T) {
 	}
 	require.NoError(t, json.Unmarshal([]byte(stdout), &got))
 	require.Len(t, got.Lanes, len(tl.Drivers()))
-	self := got.Lanes[0]
+	self := got.Lanes[slices.IndexFunc(tl.Drivers(), func(d tl.Driver) bool { return d.Name == "self" })]
 	assert.Equal(t, "self", self.Name)
 	assert.True(t, self.Usable && self.Selected)
 	assert.Positive(t, self.Costs["bandwidth_bytes_per_second"])

@@ -207,7 +207,7 @@ func TestEveryFailureEndsTheTransferAndLeaksNothing(t *testing.T) {
 		m := r.message(3, 5, 4<<20)
 		before := r.Live()
 		for _, function := range []string{"cuMemAlloc", "cuStreamCreate", "cuMemcpyPeerAsync", "cuEventCreate", "cuEventRecord"} {
-			for _, nth := range []int{1, 2, 6, 7, 14} {
+			for _, nth := range testenv.Sized([]int{1, 2, 6, 7, 14}, []int{2}) {
 				name := fmt.Sprint(function, " ", nth)
 				first := r.Calls(function)
 				r.Fail(function, nth, cudatest.Unknown)

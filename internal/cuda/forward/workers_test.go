@@ -124,7 +124,7 @@ func TestEveryUnlinkedPairOfTheDGX1Forwards(t *testing.T) {
 		r := connect(t, m, "shm")
 		pairs := cudatest.DGX1.Unlinked()
 		require.Len(t, pairs, 12)
-		for _, p := range pairs {
+		for _, p := range testenv.Sized(pairs, pairs[:2]) {
 			assert.Greater(t, len(r.forwarded(p[0], p[1], long)), 1)
 			r.forwarded(p[1], p[0], route.MinSize)
 		}
@@ -132,7 +132,7 @@ func TestEveryUnlinkedPairOfTheDGX1Forwards(t *testing.T) {
 }
 
 func TestALongMessageTakesLongerPathsToo(t *testing.T) {
-	for _, lane := range []string{"self", "tcp"} {
+	for _, lane := range testenv.Sized([]string{"self", "tcp"}, []string{"self"}) {
 		t.Run(lane, func(t *testing.T) {
 			cudatest.Run(t, cudatest.DGX1, func(m *cudatest.Machine) {
 				paths := connect(t, m, lane).forwarded(0, 7, 48<<20+1)
@@ -206,5 +206,22 @@ func TestLaterMessagesGoRoundALostGPU(t *testing.T) {
 		m.Lose(4)
 		r.fetch(0, 7, long)
 		assert.NotContains(t, slices.Concat(r.forwarded(0, 7, long)...), m.Name(4))
+	}, on)
+}
+
+func TestTheOwnerOfAMiddleGPUTakesNoPart(t *testing.T) {
+	cudatest.Run(t, cudatest.DGX1, func(m *cudatest.Machine) {
+		role := testenv.NewRole(t, "owner", func(tb testing.TB, parent *testenv.Pipe) {
+			gpu := cudatest.NewLibrary(tb, 0)
+			defer gpu.Hold(gpu.NewStream())()
+			parent.Reach("busy")
+			parent.Linger()
+		})
+		r := connect(t, m, "shm")
+		owner := role.Start(m.Visible(4))
+		owner.Await("busy")
+		owner.Stop()
+		assert.Contains(t, slices.Concat(r.forwarded(0, 7, long)...), m.Name(4))
+		owner.Continue()
 	}, on)
 }

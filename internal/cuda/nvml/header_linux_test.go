@@ -32,7 +32,7 @@ func toolkitFile(t *testing.T, name string) string {
 func TestEverySymbolIsInNVIDIAsStub(t *testing.T) {
 	stub, err := elf.Open(toolkitFile(t, "lib/stubs/libnvidia-ml.so"))
 	require.NoError(t, err)
-	defer stub.Close()
+	defer func() { assert.NoError(t, stub.Close()) }()
 	symbols, err := stub.DynamicSymbols()
 	require.NoError(t, err)
 	require.NotEmpty(t, functions)

@@ -26,11 +26,11 @@ func Table(w io.Writer, test Test) Reporter {
 	if test.collective != nil {
 		heading, row = collectiveColumns()
 	}
-	begun := false
+	var lane string // it can change, since only long messages bring the cuda lane into use
 	return func(r Result) error {
 		var top string
-		if !begun {
-			begun = true
+		if r.Lane != lane {
+			lane = r.Lane
 			top = fmt.Sprintf("# %s: %d ranks, lane %s, %s memory\n%s", r.Test, r.Ranks, r.Lane, r.Memory, heading)
 		}
 		_, err := io.WriteString(w, top+row(r))

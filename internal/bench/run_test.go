@@ -123,6 +123,15 @@ func TestValues(t *testing.T) {
 	}
 }
 
+func TestTableSaysWhenTheLaneChanges(t *testing.T) {
+	var out strings.Builder
+	report := Table(&out, lookup(t, "lat"))
+	for _, lane := range []string{"shm", "cuda+shm", "cuda+shm"} {
+		require.NoError(t, report(Result{Lane: lane}))
+	}
+	assert.Equal(t, 1, strings.Count(out.String(), "lane cuda+shm"))
+}
+
 func TestReporters(t *testing.T) {
 	write := func(report Reporter, name string) {
 		r := Result{Test: name, Size: 8, Value: 0.125, Unit: "us", Ranks: 2, Lane: "shm", Memory: Heap}

@@ -12,10 +12,11 @@ import (
 )
 
 func TestRingAndSum(t *testing.T) {
-	for _, pair := range cudatest.New(t, cudatest.Bridged).Env() {
+	for _, pair := range cudatest.New(t, cudatest.DGX1).Env() {
 		name, value, _ := strings.Cut(pair, "=")
 		t.Setenv(name, value)
 	}
+	t.Setenv("TAGWIRE_NVLINK_FORWARDING", "on")
 	gpu := exampletest.Build(t)
 	for _, c := range []struct {
 		name, lanes, visible, way string
@@ -24,6 +25,7 @@ func TestRingAndSum(t *testing.T) {
 		{"no launcher", "", "0", "copy", 1},
 		{"a GPU each", "", "0,1,2,3", "peer", 4},
 		{"one GPU for all", "", "2", "copy", 3},
+		{"forwarded", "", "0,5,1,4", "forwarded", 2},
 		{"through the host", "tcp", "0,1", "host", 2},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -31,9 +33,9 @@ func TestRingAndSum(t *testing.T) {
 			t.Setenv("CUDA_VISIBLE_DEVICES", c.visible)
 			var out string
 			if c.ranks == 1 {
-				out = gpu.Run(t, "-length", "100001")
+				out = gpu.Run(t, "-length", "300001")
 			} else {
-				out = gpu.Launch(t, c.ranks, "-length", "100001")
+				out = gpu.Launch(t, c.ranks, "-length", "300001")
 			}
 			for rank := range c.ranks {
 				assert.Regexp(t, fmt.Sprintf("rank %d on .* heard from rank %d: %s\n", rank, (rank+c.ranks-1)%c.ranks, c.way), out)

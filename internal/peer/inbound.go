@@ -91,6 +91,16 @@ func (in *inbound) grant() {
 	}
 }
 
+// take stores a piece. It reports false if the transfer has ended instead.
+func (in *inbound) take(piece []byte, offset int) bool {
+	in.store(piece, offset)
+	stored := in.err == nil
+	if !stored {
+		in.stop()
+	}
+	return stored
+}
+
 // stop gives up a transfer because the device has failed.
 func (in *inbound) stop() {
 	m := in.receive.msg

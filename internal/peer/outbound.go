@@ -24,7 +24,7 @@ type outbound struct {
 	ready   []byte // what the next frame is cut from
 }
 
-// watchDevice prepares a send that has been admitted, if its buffer is on a device.
+// watchDevice prepares a send of device memory that has been admitted.
 func (s *send) watchDevice(c *Conn, span device.Span) (err error) {
 	o := &outbound{send: s, stager: c.hub.staging(), span: span}
 	if o.busy, err = o.stager.watchStream(span, o.streamDone); err != nil {

@@ -161,8 +161,7 @@ func (c *Conn) onPiece(h tl.Header, body []byte) error {
 	case r == nil:
 		return err
 	case r.device != nil:
-		if r.device.store(body, offset); r.device.err != nil {
-			r.device.stop()
+		if !r.device.take(body, offset) {
 			return nil
 		}
 	case r.sink == nil:

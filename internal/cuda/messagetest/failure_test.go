@@ -12,13 +12,14 @@ import (
 
 	"github.com/tagwire/tagwire/endpoint"
 	"github.com/tagwire/tagwire/internal/cuda/cudatest"
+	"github.com/tagwire/tagwire/internal/testenv"
 	"github.com/tagwire/tagwire/internal/workertest"
 	"github.com/tagwire/tagwire/tagmatch"
 )
 
 // The sender overwrites its buffer as soon as Wait returns.
 func TestACancelledSendArrivesWholeOrNotAtAll(t *testing.T) {
-	const rounds = 25
+	rounds := testenv.Sized(28, 14)
 	each(t, processWays, func(t *testing.T, _ *cudatest.Machine, w way) {
 		want := workertest.Pattern(1, long)
 		s := w.pair(t, func(s *side) {
@@ -189,7 +190,7 @@ func TestALostGPUSparesTheConnection(t *testing.T) {
 				s.Meet("ready")
 				m.LoseAfter(0, map[way]int{staged: 2, direct: 0}[w])
 				s.Reach("doomed")
-				s.fails(r)
+				require.NotErrorIs(t, s.fails(r), endpoint.ErrPeerFailed)
 				s.sync()
 			})
 		})

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tagwire/tagwire/endpoint"
 	"github.com/tagwire/tagwire/internal/cuda/cudatest"
+	"github.com/tagwire/tagwire/internal/testenv"
 	"github.com/tagwire/tagwire/internal/workertest"
 	"github.com/tagwire/tagwire/tagmatch"
 	"github.com/tagwire/tagwire/tl/cuda"
@@ -31,8 +32,8 @@ type way struct {
 var (
 	staged      = way{"shm", false}
 	direct      = way{"shm", true}
-	processWays = []way{staged, direct, {"tcp", false}, {"tcp", true}}
-	allWays     = append([]way{{"self", false}, {"self", true}, {"quic", false}}, processWays...)
+	processWays = testenv.Sized([]way{staged, direct, {"tcp", false}, {"tcp", true}}, []way{staged, direct})
+	allWays     = append(testenv.Sized([]way{{"self", false}, {"self", true}, {"quic", false}}, nil), processWays...)
 )
 
 func (w way) lanes() []string {

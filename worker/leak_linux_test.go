@@ -142,7 +142,8 @@ func TestSurvivorKeepsNothingOfAKilledPeer(t *testing.T) {
 			s.Expect(1, make([]byte, bulky))
 			s.Reach("received")
 			requireEnd(s, endpoint.ErrPeerFailed)
-			assert.ElementsMatch(s, idle, holdings(tb))
+			// On quic a goroutine closes the socket, just after the endpoint has ended.
+			assert.EventuallyWithT(s, func(c *assert.CollectT) { assert.ElementsMatch(c, idle, holdings(tb)) }, 2*time.Second, time.Millisecond)
 			assert.NoError(s, s.Worker.Close(s.Context()))
 			afterClose("Close")
 		}).Start()

@@ -30,7 +30,7 @@ func TestFormatsStayAsTheyAre(t *testing.T) {
 		"0103" + field("02", 8),
 		"0104" + field("03", 8),
 	} {
-		b := sampleNotes[i].append(nil)
+		b := sampleNotes[i].bytes()
 		assert.Equal(t, want, hex.EncodeToString(b))
 		n, err := parseNote(b)
 		require.NoError(t, err)
@@ -43,7 +43,7 @@ func FuzzKeysAndNotes(f *testing.F) {
 	f.Add(sampleKey.append(nil))
 	f.Add(key{offset: 1 << 62, length: 1 << 62}.append(nil))
 	for _, n := range sampleNotes {
-		f.Add(n.append(nil))
+		f.Add(n.bytes())
 	}
 	f.Fuzz(func(t *testing.T, b []byte) {
 		if k, err := parseKey(b); err == nil {
@@ -51,7 +51,7 @@ func FuzzKeysAndNotes(f *testing.F) {
 			assert.GreaterOrEqual(t, min(k.offset, k.length, k.offset+k.length), 0)
 		}
 		if n, err := parseNote(b); err == nil {
-			assert.Equal(t, b, n.append(nil))
+			assert.Equal(t, b, n.bytes())
 			assert.Equal(t, n.kind == hello, n.loan == 0)
 		}
 	})

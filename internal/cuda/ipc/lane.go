@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"sync"
+	"time"
 
 	"github.com/tagwire/tagwire/internal/cuda/forward"
 	"github.com/tagwire/tagwire/internal/cuda/gpu"
@@ -43,9 +44,18 @@ func (*Lane) Link(_ context.Context, conn net.Conn, _ bool) (tl.Link, error) {
 	return nil, errors.New("cuda: this lane carries no frames, and needs another beside it")
 }
 
-// Close implements [tl.Lane].
+// Close implements [tl.Lane]. It waits for handles to close, but not for a user's kernel
+// that holds them up.
 func (l *Lane) Close() error {
 	l.forwarder.Close()
-	l.closing.Wait()
+	closed := make(chan struct{})
+	go func() {
+		l.closing.Wait()
+		close(closed)
+	}()
+	select {
+	case <-closed:
+	case <-time.After(grace):
+	}
 	return nil
 }

@@ -39,7 +39,7 @@ func (l *link) signal() {
 	l.host.Wake()
 }
 
-func (l *link) send(n note) { l.host.Note(n.append(nil)) }
+func (l *link) send(n note) { l.host.Note(n.bytes()) }
 
 func (l *link) greet() {
 	if !l.greeted {

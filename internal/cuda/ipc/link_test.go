@@ -31,7 +31,7 @@ func newEnd(tb testing.TB, heard ...note) *end {
 		assert.NoError(tb, lane.Close())
 	})
 	for _, n := range heard {
-		require.NoError(tb, e.Noted(n.append(nil)))
+		require.NoError(tb, e.Noted(n.bytes()))
 	}
 	return e
 }
@@ -98,7 +98,7 @@ func TestNotesOutOfTurnAreBreaches(t *testing.T) {
 		{many, "more than 1024 loans"},
 	} {
 		last := len(c.notes) - 1
-		assert.ErrorContains(t, newEnd(t, c.notes[:last]...).Noted(c.notes[last].append(nil)), c.complaint)
+		assert.ErrorContains(t, newEnd(t, c.notes[:last]...).Noted(c.notes[last].bytes()), c.complaint)
 	}
 }
 
@@ -109,12 +109,12 @@ func TestAPeerOutOfReachIsRefusedAtOnce(t *testing.T) {
 	}
 	span := device.NewSpan(nil, 0, 1, device.NoStream)
 	for complaint, greeting := range map[string][]byte{
-		"another host":    note{kind: hello, from: identity{token{1}, token{1}}}.append(nil),
+		"another host":    note{kind: hello, from: identity{token{1}, token{1}}}.bytes(),
 		"another version": {version + 1, 0},
 	} {
 		e := newEnd(t)
 		require.NoError(t, e.Noted(greeting))
-		require.NoError(t, e.Noted(sampleNotes[1].append(nil)), "a loan may cross our hello")
+		require.NoError(t, e.Noted(sampleNotes[1].bytes()), "a loan may cross our hello")
 		require.ErrorContains(t, e.read(span, sampleKey), complaint)
 		_, err := e.Expose(nil, span)
 		require.ErrorContains(t, err, complaint)
@@ -129,7 +129,7 @@ func TestAKeyReachesOnlyItsLoan(t *testing.T) {
 			e := newEnd(tb)
 			_, err := e.Expose(nil, alloc(tb, size))
 			require.NoError(tb, err)
-			parent.Tell([][]byte{e.sent[0].append(nil), e.sent[1].append(nil)})
+			parent.Tell([][]byte{e.sent[0].bytes(), e.sent[1].bytes()})
 			parent.Linger()
 		}).Start()
 		e, dst := newEnd(t), alloc(t, 8)
@@ -143,11 +143,11 @@ func TestAKeyReachesOnlyItsLoan(t *testing.T) {
 		require.ErrorIs(t, e.read(dst, key{loan: 2, length: 8}), errRevoked)
 
 		// A key may outlive its loan, in a message that nobody had matched.
-		require.NoError(t, e.Noted(note{kind: recall, loan: 1}.append(nil)))
+		require.NoError(t, e.Noted(note{kind: recall, loan: 1}.bytes()))
 		require.ErrorIs(t, e.read(dst, key{loan: 1, length: 8}), errRevoked)
 		e.await(func() bool { return e.sent[len(e.sent)-1] == note{kind: returned, loan: 1} })
 
-		require.NoError(t, e.Noted(note{kind: lend, loan: 2, handle: [64]byte(bytes.Repeat([]byte{7}, 64))}.append(nil)))
+		require.NoError(t, e.Noted(note{kind: lend, loan: 2, handle: [64]byte(bytes.Repeat([]byte{7}, 64))}.bytes()))
 		require.ErrorContains(t, e.read(dst, key{loan: 2, length: 8}), "opening the peer's memory")
 	})
 }

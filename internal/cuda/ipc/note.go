@@ -40,8 +40,8 @@ var noteLens = map[noteKind]int{hello: 2 + 32, lend: 2 + 8 + 16 + 64 + 1, recall
 // errNoteVersion is no breach: the peer is another release, and messages are staged.
 var errNoteVersion = errors.New("cuda: the peer's lane is of another version")
 
-func (n note) append(b []byte) []byte {
-	b = append(b, version, byte(n.kind))
+func (n note) bytes() []byte {
+	b := append(make([]byte, 0, noteLens[n.kind]), version, byte(n.kind))
 	if n.kind == hello {
 		return append(append(b, n.from.host[:]...), n.from.process[:]...)
 	}

@@ -3,12 +3,11 @@ package collectives
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
+	"time"
 
 	"github.com/tagwire/tagwire/endpoint"
 	"github.com/tagwire/tagwire/internal/device"
-	"github.com/tagwire/tagwire/internal/fault"
 	"github.com/tagwire/tagwire/internal/peer"
 	"github.com/tagwire/tagwire/internal/schedule"
 )
@@ -147,6 +146,10 @@ func (g *gpus) release(working []*deviceCall) {
 	}
 }
 
+// releasePatience is how long Close waits for scratch to be freed. A user's stream can
+// hold that up for any time, and then it goes on in the background.
+const releasePatience = time.Second
+
 // awaitRelease follows stop, and needs no lock.
 func (g *gpus) awaitRelease(ctx context.Context) error {
 	if g == nil {
@@ -156,6 +159,7 @@ func (g *gpus) awaitRelease(ctx context.Context) error {
 	case <-g.freed:
 		return g.err
 	case <-ctx.Done():
-		return fmt.Errorf("its scratch cannot be freed until the work on the device's streams has finished: %w", fault.Ended(ctx))
+	case <-time.After(releasePatience):
 	}
+	return nil
 }

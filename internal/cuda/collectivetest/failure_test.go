@@ -54,14 +54,14 @@ func TestEachDriverCallFails(t *testing.T) {
 				for _, function := range []string{
 					"cuMemAlloc", "cuMemHostAlloc", "cuStreamCreate", "cuLaunchKernel", "cuEventRecord", "cuMemcpyDtoHAsync", "cuMemcpyHtoDAsync",
 				} {
-					for nth, reached := 1, true; reached; nth++ {
+					for nth, reached := 1, true; reached; nth += testenv.Sized(1, 4) {
 						var failed bool
 						if reached, failed = average(function, nth); failed {
 							failures++
 						}
 					}
 				}
-				assert.Greater(t, failures, 10)
+				assert.Greater(t, failures, testenv.Sized(10, 2))
 			})
 		})
 	}

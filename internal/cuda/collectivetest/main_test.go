@@ -1,6 +1,7 @@
 package collectivetest
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"math/rand/v2"
@@ -12,6 +13,7 @@ import (
 	"github.com/tagwire/tagwire/collectives"
 	"github.com/tagwire/tagwire/internal/testenv"
 	"github.com/tagwire/tagwire/tl/cuda"
+	"github.com/tagwire/tagwire/tl/mem"
 )
 
 // A layout says where a job's ranks run.
@@ -112,9 +114,13 @@ func (r rank) must(req collectives.Request) {
 
 // values returns n numbers of this rank's own, whose sums are exact in any order.
 func (r rank) values(n int) []float32 {
+	const period = 4093 // a prime, so that a misplaced block shows
 	random, values := rand.New(rand.NewPCG(uint64(r.Rank()), uint64(n))), make([]float32, n)
-	for i := range values {
+	for i := range min(n, period) {
 		values[i] = float32(random.IntN(1 << 16))
+	}
+	for i := period; i < n; i *= 2 {
+		copy(values[i:], values[:i])
 	}
 	return values
 }
@@ -142,6 +148,10 @@ func holds[T comparable](r rank, want []T, s cuda.Slice[T], what string) {
 	r.Helper()
 	got := download(r, s)
 	require.Len(r, got, len(want), what)
+	wantBytes, _ := mem.Of(want).Bytes()
+	if gotBytes, _ := mem.Of(got).Bytes(); bytes.Equal(wantBytes, gotBytes) {
+		return
+	}
 	for i := range want {
 		if got[i] != want[i] {
 			require.Failf(r, "wrong result", "%s by %s: on rank %d element %d of %d is %v, not %v",

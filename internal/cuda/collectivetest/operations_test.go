@@ -12,6 +12,7 @@ import (
 	"github.com/tagwire/tagwire/collectives"
 	"github.com/tagwire/tagwire/internal/cuda/cudatest"
 	"github.com/tagwire/tagwire/internal/schedule"
+	"github.com/tagwire/tagwire/internal/testenv"
 	"github.com/tagwire/tagwire/tl/cuda"
 	"github.com/tagwire/tagwire/tl/mem"
 )
@@ -91,7 +92,7 @@ func TestEveryCollectiveMatchesTheHost(t *testing.T) {
 			t.Parallel()
 			cudatest.Run(t, test.Topology, func(*cudatest.Machine) {
 				test.start(t, func(r rank) {
-					for _, m := range []int{0, 5, 70001} {
+					for _, m := range testenv.Sized([]int{0, 5, 70001}, []int{20001}) {
 						for i, o := range r.operations(m, collectives.Sum) {
 							r.compare(o, (i+r.Rank())%2 == 0)
 						}
@@ -124,7 +125,7 @@ func TestEveryAlgorithmMatchesTheHost(t *testing.T) {
 				}
 			}
 			require.NoError(r, r.SetAlgorithm("auto"))
-			for _, o := range r.operations(600001, first)[:4] { // several pieces come to the host
+			for _, o := range r.operations(testenv.Sized(600001, 20001), first)[:4] { // several pieces come to the host
 				r.compare(o, r.Rank() == 1)
 			}
 		})

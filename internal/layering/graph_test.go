@@ -30,7 +30,7 @@ func readGraph(tree fs.FS) (graph, error) {
 		switch {
 		case err != nil:
 			return err
-		case entry.IsDir() && name != "." && (entry.Name() == "testdata" || strings.ContainsAny(entry.Name()[:1], "._")):
+		case entry.IsDir() && name != "." && outsideModule(tree, name):
 			return fs.SkipDir
 		case entry.IsDir() || path.Ext(name) != ".go" || strings.HasSuffix(name, "_test.go"):
 			return nil
@@ -45,6 +45,12 @@ func readGraph(tree fs.FS) (graph, error) {
 		}
 		return err
 	})
+}
+
+// outsideModule reports whether the pattern ./... leaves a directory out.
+func outsideModule(tree fs.FS, dir string) bool {
+	_, err := fs.Stat(tree, path.Join(dir, "go.mod"))
+	return err == nil || path.Base(dir) == "testdata" || strings.ContainsAny(path.Base(dir)[:1], "._")
 }
 
 // isGenerator reports whether a file is a program that is never part of its package.
@@ -110,6 +116,8 @@ func TestFaultsAreFound(t *testing.T) {
 		"low/low_test.go":       file("", "example.com/assert"),
 		"low/gen.go":            file("//go:build ignore\n\n", "example.com/generator"),
 		"low/testdata/input.go": file("", "fmt"),
+		"other/go.mod":          {},
+		"other/other.go":        file("", "fmt"),
 		"new/new.go":            file("", "example.com/unreached"),
 	})
 	require.NoError(t, err)

@@ -8,7 +8,7 @@ package schedule
 //	Gather, Scatter     log n rounds, m(n-1) bytes at the root; all must fit in scratch
 var binomial = methods{
 	Barrier:   {build: binomialAllReduce, cost: binomialAllReduceCost},
-	AllReduce: {build: binomialAllReduce, cost: binomialAllReduceCost},
+	AllReduce: landable(method{build: binomialAllReduce, cost: binomialAllReduceCost}, uncut),
 	Reduce:    {build: binomialReduce, cost: binomialReduceCost},
 	Broadcast: {build: binomialBroadcast, cost: binomialBroadcastCost},
 	Gather:    {build: binomialGather, cost: binomialBlocksCost, can: blocksFit},

@@ -32,6 +32,28 @@ func TestPlansOnDevicesAreCorrect(t *testing.T) {
 	})
 }
 
+// The rules of every plan bound its scratch.
+func TestLongReductionsOnDevicesAreCut(t *testing.T) {
+	eachMethod(t, func(t *testing.T, a Algorithm, k Kind) {
+		if !k.reduces() {
+			return
+		}
+		random := rand.New(rand.NewPCG(uint64(a), uint64(k)))
+		for _, m := range []*Machine{
+			onGPUs(allJoinedBy(2, 4), oneHost), onGPUs(allJoinedBy(3, 4), oneHost),
+			onGPUs(allJoinedBy(4, 4), hostsOf(2)), onGPUs(dgx1(), oneHost),
+		} {
+			count := 40<<20 + 3
+			if a == Trees {
+				count *= 16
+			} else if k == ReduceScatter {
+				count /= 4
+			}
+			verify(t, a, Call{Kind: k, Count: count, ElemSize: 8, Root: 1, OnDevice: true}, m, random)
+		}
+	})
+}
+
 func TestChoiceFollowsTheFabric(t *testing.T) {
 	bridged := graphOf(4, func(i, j int) int { return 4 * (1 - (i/2 ^ j/2)) })
 	twoToAGPU := graphOf(16, func(i, j int) int {

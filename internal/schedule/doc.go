@@ -26,7 +26,8 @@
 // There are two exceptions, since neither an element nor a block of AllToAllV can
 // be cut: a segment has at least one element of each block, however large, and
 // AllToAllV in place may need room for two blocks. On device memory a plan also
-// needs room for the messages that one round reduces.
+// needs up to 32 MiB for the messages that one round reduces, and 2 MiB a stream if
+// the host reduces them.
 //
 // # Costs
 //

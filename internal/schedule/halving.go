@@ -11,11 +11,14 @@ import "math/bits"
 //	AllReduce, Reduce, Broadcast  2 log n rounds, 2m(n-1)/n bytes
 //	ReduceScatter                 log n + 1 rounds, mn bytes
 var halvingDoubling = methods{
-	AllReduce:     {build: halvingAllReduce, cost: halvingAllReduceCost},
+	AllReduce:     landable(method{build: halvingAllReduce, cost: halvingAllReduceCost}, cutInHalfUnlessFolded),
 	Reduce:        {build: halvingReduce, cost: halvingReduceCost},
 	Broadcast:     {build: halvingBroadcast, cost: halvingBroadcastCost},
-	ReduceScatter: {build: halvingReduceScatter, cost: halvingReduceScatterCost},
+	ReduceScatter: {build: halvingReduceScatter, cost: halvingReduceScatterCost, can: halvingScatters},
 }
+
+// halvingScatters leaves long blocks between two ranks to the ring, which cuts them without copying.
+func halvingScatters(c *Call, m *Machine) bool { return len(m.Hosts) > 2 || c.landsWhole() }
 
 // reverse reverses the bits of a leaf's number. Halving leaves each leaf with the
 // piece that has the reverse of its number.

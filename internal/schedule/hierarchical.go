@@ -14,7 +14,7 @@ import "slices"
 //	ReduceScatter       2 log g + h-1 rounds; a host sends m(n-g) bytes
 var hierarchical = methods{
 	Barrier:       {build: hierarchicalAllReduce, cost: layered(hierarchicalAllReduceCost)},
-	AllReduce:     {build: hierarchicalAllReduce, cost: layered(hierarchicalAllReduceCost), can: unordered},
+	AllReduce:     landable(method{build: hierarchicalAllReduce, cost: layered(hierarchicalAllReduceCost), can: unordered}, uncut),
 	Broadcast:     {build: hierarchicalBroadcast, cost: layered(hierarchicalBroadcastCost)},
 	AllGather:     {build: hierarchicalAllGather, cost: layered(hierarchicalAllGatherCost)},
 	ReduceScatter: {build: hierarchicalReduceScatter, cost: layered(hierarchicalReduceScatterCost), can: unordered},

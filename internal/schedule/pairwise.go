@@ -5,8 +5,11 @@ package schedule
 //	AllToAll, ReduceScatter  n-1 rounds of m bytes
 var pairwise = methods{
 	AllToAll:      {build: pairwiseAllToAll, cost: pairwiseAllToAllCost},
-	ReduceScatter: {build: pairwiseReduceScatter, cost: pairwiseReduceScatterCost, can: unorderedOrTwo},
+	ReduceScatter: {build: pairwiseReduceScatter, cost: pairwiseReduceScatterCost, can: pairwiseReduces},
 }
+
+// pairwiseReduces leaves blocks that cannot land whole to the algorithms that cut them.
+func pairwiseReduces(c *Call, m *Machine) bool { return unorderedOrTwo(c, m) && c.landsWhole() }
 
 // partner returns the member that this one meets in a turn of a round-robin
 // tournament, which has n turns. It is this member when it sits the turn out.

@@ -8,7 +8,7 @@ package schedule
 //	AllGather(V)       n-1 rounds, m(n-1) bytes
 //	Broadcast, Reduce  a chain in k pieces: n-2+k rounds of m/k bytes
 var ring = methods{
-	AllReduce:     {build: ringAllReduce, cost: ringAllReduceCost, can: unorderedOrTwo},
+	AllReduce:     landable(method{build: ringAllReduce, cost: ringAllReduceCost, can: unorderedOrTwo}, cutByRank),
 	ReduceScatter: {build: ringReduceScatter, cost: ringReduceScatterCost, can: unorderedOrTwo},
 	Reduce:        {build: ringReduce, cost: chainCost, can: unorderedOrTwo},
 	Broadcast:     {build: ringBroadcast, cost: chainCost},
@@ -76,7 +76,7 @@ func ringReduceScatter(g group) {
 // chainPieces leaves room for a relay of a Reduce to hold two pieces.
 func (c *Call) chainPieces(n int) int {
 	if n == 2 {
-		return 1
+		return c.landingCount(c.Count)
 	}
 	return max(c.pieces(c.Count, n-2), c.segmentCount(2))
 }

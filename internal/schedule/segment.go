@@ -8,10 +8,11 @@ const maxScratch = 16 << 20
 // room returns how many elements make the given bytes, and at least one.
 func (c *Call) room(bytes int) int { return max(1, bytes/max(1, c.ElemSize)) }
 
-// segmentCount returns the fewest segments of Count of which so many copies fit in scratch.
+// segmentCount returns the fewest segments of Count of which so many copies fit in
+// scratch, and that can land.
 func (c *Call) segmentCount(copies int) int {
 	if copies == 0 {
-		return 1
+		return c.landingCount(c.Count)
 	}
 	return max(1, ceilDiv(c.Count, c.room(maxScratch/copies)))
 }

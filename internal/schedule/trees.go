@@ -1,5 +1,7 @@
 package schedule
 
+import "slices"
+
 // Trees: t spanning trees that share no link each carry m/t bytes in k pieces, on a
 // stream and a channel of their own. Without a usable Graph they are two binary
 // trees, and the inner ranks of one are leaves of the other.
@@ -64,7 +66,22 @@ func (g group) eachTree(root int, write func(t tree, dst, src blocks)) {
 	}
 }
 
-func (c *Call) treePieces(forest []tree) int { return c.pieces(c.Count/len(forest), depth(forest)-1) }
+// treePieces leaves room for a piece to land from each of a rank's children in every tree.
+func (c *Call) treePieces(forest []tree) int {
+	share := c.Count / len(forest)
+	return max(c.pieces(share, depth(forest)-1), c.landingCount(share*mostChildren(forest)))
+}
+
+// mostChildren returns the most that a rank has, in all the trees together.
+func mostChildren(forest []tree) int {
+	children := make([]int, len(forest[0]))
+	for _, parent := range slices.Concat(forest...) {
+		if parent >= 0 {
+			children[parent]++
+		}
+	}
+	return slices.Max(children)
+}
 
 // pipeDown passes each piece to the children while the next arrives.
 func (g group) pipeDown(t tree, data blocks) {

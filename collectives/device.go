@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/tagwire/tagwire/endpoint"
@@ -33,6 +34,7 @@ type gpus struct {
 	calls     []*deviceCall // under way
 	watches   map[*peer.Watch]struct{}
 	transfers int // under way
+	errands   sync.WaitGroup
 
 	stopped bool
 	quiet   chan struct{} // closed once it has stopped, and no transfer is under way
@@ -49,7 +51,7 @@ func newGPUs(c *Comm) *gpus {
 
 func (g *gpus) siteOf(d device.Device) *site {
 	if g.sites[d] == nil {
-		g.sites[d] = &site{Device: d}
+		g.sites[d] = &site{Device: d, prepared: map[kernelID]bool{}}
 	}
 	return g.sites[d]
 }
@@ -93,9 +95,19 @@ func (g *gpus) watch(reached func(error), start func(func(error)) (*peer.Watch, 
 	return w != nil, err
 }
 
-// heldBack reports whether a call is waiting for the work on a user's stream.
-func (g *gpus) heldBack(k *call) bool {
-	return g != nil && slices.ContainsFunc(g.calls, func(d *deviceCall) bool { return d.call == k && d.gates > 0 })
+// heldBack returns a clause that says what keeps a call from its plan, if anything here does.
+func (g *gpus) heldBack(k *call) string {
+	if g == nil {
+		return ""
+	}
+	switch i := slices.IndexFunc(g.calls, func(d *deviceCall) bool { return d.call == k }); {
+	case i < 0:
+	case g.calls[i].gates > 0:
+		return ", which work queued on its buffers' streams held back,"
+	case g.calls[i].away:
+		return ", which the GPU's driver held back,"
+	}
+	return ""
 }
 
 func (g *gpus) transferEnded() {
@@ -125,7 +137,7 @@ func (g *gpus) stop() {
 	go g.release(working)
 }
 
-// release takes the lock itself. Nothing else uses the sites any more.
+// release takes the lock itself. No call uses the sites any more.
 func (g *gpus) release(working []*deviceCall) {
 	defer close(g.freed)
 	for _, s := range g.sites {
@@ -141,6 +153,7 @@ func (g *gpus) release(working []*deviceCall) {
 	g.comm.hub.Unlock()
 
 	<-g.quiet
+	g.errands.Wait()
 	for _, s := range g.sites {
 		g.err = errors.Join(g.err, s.free())
 	}

@@ -10,8 +10,8 @@ import (
 )
 
 // A deviceCall carries out a call on device memory. It waits for the communicator's
-// survey and for its buffers' streams, runs its plan, and turns sums into averages.
-// Throughout, it counts as one running stream of the call.
+// survey, its buffers' streams, its kernels and its scratch, runs its plan, and turns
+// sums into averages. Throughout, it counts as one running stream of the call.
 type deviceCall struct {
 	*call
 	args   args
@@ -22,6 +22,7 @@ type deviceCall struct {
 	// have that of the others.
 	areas   [schedule.Scratch + 1]device.Span
 	gates   int    // users' streams that have yet to finish their work
+	away    bool   // an errand is under way
 	planned bool   // it has begun to run its plan
 	live    int    // streams that have not ended
 	then    func() // follows the last of them
@@ -77,17 +78,17 @@ func (d *deviceCall) check(err error) bool {
 // launch runs the call's plan, if nothing holds that back.
 func (d *deviceCall) launch() {
 	g := d.comm.gpus
-	if d.failed || d.planned || d.gates > 0 || g.machine == nil {
+	if d.failed || d.planned || d.away || d.gates > 0 || g.machine == nil {
 		return
 	}
 	p := g.plan(&d.args, d.forced)
+	room, ready := d.equip(p.Plan)
+	if !ready {
+		return
+	}
 	d.planned, d.signature = true, p.signature
 	if cs := &d.comm.calls; cs.begun == d.number {
 		cs.last = p.signature
-	}
-	room, err := d.site.take(p.Scratch*d.args.elem, p.HostScratch)
-	if !d.check(err) {
-		return
 	}
 	d.operands = operands{elem: d.args.elem, kernel: d.args.kernel}
 	d.areas[schedule.Src] = spanOf(d.args.srcBuf).On(device.NoStream)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/bits"
 	"slices"
+	"sync"
 
 	"github.com/tagwire/tagwire/internal/device"
 	"github.com/tagwire/tagwire/internal/reduce"
@@ -13,12 +14,26 @@ import (
 // minRoom is the size of the smallest room. The others are powers of two too.
 const minRoom = 64 << 10
 
+var errNoKernels = errors.New("the device has no kernels")
+
 // A site is what a communicator keeps on one device. Its scratch is freed only at the
 // end, since a driver waits for every stream to do that.
 type site struct {
 	device.Device
-	queue       reduce.Queue // nil until it is needed
-	rooms, idle []room
+	queue    reduce.Queue // nil until it is needed
+	prepared map[kernelID]bool
+	idle     []room // the smallest first
+
+	owned struct {
+		sync.Mutex
+		rooms []room
+	}
+}
+
+// A kernelID holds the arguments of [reduce.Device.Prepare].
+type kernelID struct {
+	op  reduce.Op
+	typ reduce.Type
 }
 
 // A room is scratch, on the device or in pinned host memory. The zero room is empty.
@@ -26,6 +41,8 @@ type room struct {
 	onDevice device.Span
 	pinned   []byte
 }
+
+func (r room) size() int { return r.onDevice.Len() + len(r.pinned) }
 
 // open returns the queue that all of the communicator's calls share.
 func (s *site) open() (reduce.Queue, error) {
@@ -38,22 +55,36 @@ func (s *site) open() (reduce.Queue, error) {
 	}
 	var ok bool
 	if s.queue, ok = q.(reduce.Queue); !ok {
-		return nil, errors.Join(errors.New("the device has no kernels"), q.Close())
+		return nil, errors.Join(errNoKernels, q.Close())
 	}
 	return s.queue, nil
 }
 
-// take returns a room of at least n bytes that no other call has.
-func (s *site) take(n int, onHost bool) (r room, err error) {
+// prepare may wait, so the caller does not hold the lock.
+func (s *site) prepare(k kernelID) error {
+	d, ok := s.Device.(reduce.Device)
+	if !ok {
+		return errNoKernels
+	}
+	return d.Prepare(k.op, k.typ)
+}
+
+// take returns the smallest idle room of at least n bytes, if there is one.
+func (s *site) take(n int, onHost bool) (room, bool) {
 	if n == 0 {
-		return room{}, nil
+		return room{}, true
 	}
-	fits := func(r room) bool { return onHost && len(r.pinned) >= n || !onHost && r.onDevice.Len() >= n }
-	if i := slices.IndexFunc(s.idle, fits); i >= 0 {
-		r = s.idle[i]
-		s.idle = slices.Delete(s.idle, i, i+1)
-		return r, nil
+	i := slices.IndexFunc(s.idle, func(r room) bool { return r.size() >= n && onHost == (r.pinned != nil) })
+	if i < 0 {
+		return room{}, false
 	}
+	r := s.idle[i]
+	s.idle = slices.Delete(s.idle, i, i+1)
+	return r, true
+}
+
+// newRoom may wait, so the caller does not hold the lock.
+func (s *site) newRoom(n int, onHost bool) (r room, err error) {
 	size := max(minRoom, 1<<bits.Len(uint(n-1)))
 	if onHost {
 		r.pinned, err = s.AllocPinned(size)
@@ -63,19 +94,22 @@ func (s *site) take(n int, onHost bool) (r room, err error) {
 	if err != nil {
 		return room{}, fmt.Errorf("allocating %d bytes of scratch: %w", size, err)
 	}
-	s.rooms = append(s.rooms, r)
+	s.owned.Lock()
+	defer s.owned.Unlock()
+	s.owned.rooms = append(s.owned.rooms, r)
 	return r, nil
 }
 
 func (s *site) giveBack(r room) {
-	if r.pinned != nil || r.onDevice.Len() > 0 {
-		s.idle = append(s.idle, r)
+	if r.size() > 0 {
+		i, _ := slices.BinarySearchFunc(s.idle, r.size(), func(r room, size int) int { return r.size() - size })
+		s.idle = slices.Insert(s.idle, i, r)
 	}
 }
 
-// free may wait for users' streams, so the caller does not hold the lock.
+// free follows every newRoom. It may wait, so the caller does not hold the lock.
 func (s *site) free() (err error) {
-	for _, r := range s.rooms {
+	for _, r := range s.owned.rooms {
 		if r.pinned != nil {
 			err = errors.Join(err, s.FreePinned(r.pinned))
 		} else {

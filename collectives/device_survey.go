@@ -49,9 +49,17 @@ func (from *gpuCard) width(to *gpuCard) int {
 // ranks' cards, so that all choose alike. Its messages have the call's tag, and its
 // signature with no algorithm, so a rank that is in another call finds a mismatch.
 func (d *deviceCall) survey() {
+	cards := make([]gpuCard, d.comm.Size())
+	own := &cards[d.comm.rank]
+	d.comm.gpus.cards = cards
+	d.errand(func() error {
+		*own = cardOf(d.site.Device)
+		return nil
+	}, d.gatherCards)
+}
+
+func (d *deviceCall) gatherCards() {
 	c, g := d.comm, d.comm.gpus
-	g.cards = make([]gpuCard, c.Size())
-	g.cards[c.rank] = cardOf(d.site.Device)
 	cards := mem.Of(g.cards)
 	d.dst, _ = cards.Bytes()
 	d.elem = cards.ElemSize()

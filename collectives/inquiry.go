@@ -105,10 +105,7 @@ func (c *Comm) laggards(number uint64) []notice {
 }
 
 func (k *call) cancellation() error {
-	call := k.String()
-	if k.comm.gpus.heldBack(k) {
-		call += ", which work queued on its buffers' streams held back,"
-	}
+	call := k.String() + k.comm.gpus.heldBack(k)
 	return k.comm.cancellation(call, k.number, k.awaited(), k.cancelled)
 }
 

@@ -11,7 +11,25 @@ import (
 	"github.com/tagwire/tagwire/internal/reduce"
 )
 
-var _ reduce.Queue = (*Queue)(nil)
+var (
+	_ reduce.Device = (*Device)(nil)
+	_ reduce.Queue  = (*Queue)(nil)
+)
+
+// Prepare implements [reduce.Device].
+func (d *Device) Prepare(op reduce.Op, t reduce.Type) error {
+	k, err := kernels.ForDivide(t)
+	if op != 0 {
+		k, err = kernels.For(op, t)
+	}
+	if err != nil {
+		return err
+	}
+	return d.do(func() error {
+		_, err := d.module.function(k)
+		return err
+	})
+}
 
 // Reduce queues the setting of dst to the combination of a and b, which dst may be exactly.
 // All three are on the queue's device. A kernel's first use waits for its trial.
@@ -63,7 +81,7 @@ func (q *Queue) run(k kernels.Kernel, l kernels.Launch) error {
 	return q.do(func() error {
 		f, err := q.device.module.function(k)
 		if err != nil {
-			return fmt.Errorf("kernel %s: %w", k.Name(), err)
+			return err
 		}
 		return launch(f, q.stream, l)
 	})
@@ -75,9 +93,10 @@ func launch(f driver.Function, stream driver.Stream, l kernels.Launch) error {
 
 // A module is the kernels on one device. Its methods need that device's context.
 type module struct {
-	mu     sync.Mutex
+	proven sync.Map // of kernels.Kernel to driver.Function; no trial holds up a reader
+
+	mu     sync.Mutex // held for a whole trial
 	loaded driver.Module
-	proven map[kernels.Kernel]driver.Function
 
 	// Trials keep their memory, since to free it might wait for users' streams.
 	onDevice uint64
@@ -86,9 +105,26 @@ type module struct {
 
 // function returns a kernel that has agreed with the processor.
 func (m *module) function(k kernels.Kernel) (driver.Function, error) {
+	if f, ok := m.find(k); ok {
+		return f, nil
+	}
+	f, err := m.prove(k)
+	if err != nil {
+		return 0, fmt.Errorf("kernel %s: %w", k.Name(), err)
+	}
+	return f, nil
+}
+
+func (m *module) find(k kernels.Kernel) (driver.Function, bool) {
+	value, _ := m.proven.Load(k)
+	f, ok := value.(driver.Function)
+	return f, ok
+}
+
+func (m *module) prove(k kernels.Kernel) (driver.Function, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if f, ok := m.proven[k]; ok {
+	if f, ok := m.find(k); ok {
 		return f, nil
 	}
 	if err := m.load(); err != nil {
@@ -101,7 +137,7 @@ func (m *module) function(k kernels.Kernel) (driver.Function, error) {
 	if err := m.try(f, k.Trial()); err != nil {
 		return 0, err
 	}
-	m.proven[k] = f
+	m.proven.Store(k, f)
 	return f, nil
 }
 
@@ -112,7 +148,7 @@ func (m *module) load() error {
 		if err != nil {
 			return err
 		}
-		m.loaded, m.proven = loaded, make(map[kernels.Kernel]driver.Function)
+		m.loaded = loaded
 	}
 	if m.onDevice == 0 {
 		address, err := driver.Alloc(kernels.TrialSize)

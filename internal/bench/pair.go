@@ -68,12 +68,17 @@ func window(size int) int {
 
 // stream moves a window of messages from rank 0 to rank 1, and an empty reply back.
 func stream(ctx context.Context, t *trial) error {
-	reqs, out, in := t.requests(window(t.size)), t.outgoing(0, t.size), t.incoming(0, t.size)
-	for i := range reqs {
-		if t.rank == 0 {
-			reqs[i] = t.comm.ISend(out, 1, tagData)
-		} else {
-			reqs[i] = t.comm.IRecv(in, 0, tagData)
+	reqs := t.requests(window(t.size))
+	for i := range reqs { // a program makes a Buffer for each message, so that is timed too
+		switch {
+		case t.gpu != nil && t.rank == 0:
+			reqs[i] = t.comm.ISend(t.gpu.out.first(t.size), 1, tagData)
+		case t.gpu != nil:
+			reqs[i] = t.comm.IRecv(t.gpu.in.first(t.size), 0, tagData)
+		case t.rank == 0:
+			reqs[i] = t.comm.ISend(mem.Of(t.out), 1, tagData)
+		default:
+			reqs[i] = t.comm.IRecv(mem.Of(t.in), 0, tagData)
 		}
 	}
 	if err := collectives.WaitAll(ctx, reqs...); err != nil {

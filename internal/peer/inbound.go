@@ -24,6 +24,9 @@ type inbound struct {
 	span    device.Span
 	busy    *watch // nil once the work on the stream has finished
 	route   device.Route
+	// Stop makes the send succeed, and its user may then free memory that a read has open.
+	// So a receive that is abandoned during a read sends it only afterwards.
+	owesStop bool
 
 	filling *slab
 	slabs   int   // being filled or uploaded
@@ -127,6 +130,9 @@ func (in *inbound) Copied(route device.Route, err error) {
 	r.machine.Ended(err == nil)
 	switch {
 	case r.verdict.reached:
+		if in.owesStop {
+			c.post(wire.Header(wire.Stop, r.msg.number, uint64(wire.Abandoned), 0))
+		}
 		r.endTransfer(r.verdict.err)
 		return
 	case err != nil:

@@ -263,7 +263,11 @@ func (r *receive) endGrace() {
 // or fails.
 func (r *receive) abandon() {
 	c := r.msg.conn
-	c.post(wire.Header(wire.Stop, r.msg.number, uint64(wire.Abandoned), 0))
+	if r.device != nil && r.reading() {
+		r.device.owesStop = true
+	} else {
+		c.post(wire.Header(wire.Stop, r.msg.number, uint64(wire.Abandoned), 0))
+	}
 	if r.granted && r.machine.Stop() && !r.evictWriter() {
 		c.advance(r)
 	} else {

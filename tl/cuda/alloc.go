@@ -85,7 +85,7 @@ func (s Slice[T]) Free() error {
 //
 // The memory stays the library's, which may free it once a send from it has succeeded. So a
 // receiving process maps it anew for each message, where memory from [Alloc] is mapped once.
-// After a transfer that failed or was cancelled the receiver may be reading it for a moment
+// After a send that failed or was cancelled the receiver may be reading it for a moment
 // yet, and CUDA leaves it undefined to free it then.
 func Wrap[T any](pointer uintptr, n int, stream Stream) (Slice[T], error) {
 	size, err := byteLen[T](n)

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -195,4 +196,33 @@ func TestALostGPUSparesTheConnection(t *testing.T) {
 			})
 		})
 	}
+}
+
+// The sender cannot tell that the receiver gave up, and frees its memory as after any success.
+// The stand-in fails the test if the receiver still has it open.
+func TestASendOutlastsTheReadOfACancelledReceive(t *testing.T) {
+	each(t, []way{direct}, func(t *testing.T, m *cudatest.Machine, w way) {
+		m.Calls("cuInit") // skips on a real GPU
+		s := w.pair(t, func(s *side) {
+			b := s.zeros(long)
+			s.Meet("ready")
+			s.Await("stalled")
+			sent := b.send(1)
+			s.sync()
+			s.Wait(sent)
+			s.gpu.Free(b.address)
+			s.sync()
+		})
+		r := s.zeros(long).recv(1)
+		s.Meet("ready")
+		resume := m.Stall(0)
+		s.Reach("stalled")
+		s.sync()
+		require.Eventually(t, func() bool { return !r.Test() && m.Live().Handles == 1 }, testenv.Patience, time.Millisecond)
+		r.Cancel()
+		time.Sleep(500 * time.Millisecond) // past the time that a matched receive gets to finish
+		resume()
+		require.ErrorIs(t, s.fails(r), context.Canceled)
+		s.sync()
+	})
 }

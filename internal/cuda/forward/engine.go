@@ -174,7 +174,8 @@ func (e *Engine) changed(r *relay) {
 	clear(e.waiting)
 }
 
-// Close frees the staging buffers. Every transfer must have ended or been closed.
+// Close frees the staging buffers, which may wait for users' work on the middle GPUs.
+// Every transfer must have ended or been closed.
 func (e *Engine) Close() {
 	e.mu.Lock()
 	for _, r := range e.relays {

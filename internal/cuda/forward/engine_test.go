@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tagwire/tagwire/internal/cuda/cudatest"
+	"github.com/tagwire/tagwire/internal/cuda/driver"
 	"github.com/tagwire/tagwire/internal/cuda/gpu"
 	"github.com/tagwire/tagwire/internal/device"
 	"github.com/tagwire/tagwire/internal/testenv"
@@ -229,6 +230,38 @@ func TestEveryFailureEndsTheTransferAndLeaksNothing(t *testing.T) {
 		}
 		m.arrives(m.start())
 	}, show(3, 2, 1, 5))
+}
+
+// Start runs under a worker's lock, and the driver frees nothing while a stream is busy.
+func TestAFailedStartDoesNotWaitForAUsersStream(t *testing.T) {
+	run(t, func(r *rig) {
+		m := r.message(0, 7, 2<<20)
+		user := cudatest.NewLibrary(t, 1)
+		defer user.Hold(user.NewStream())()
+		r.Fail("cuStreamCreate", 2, cudatest.OutOfMemory)
+		started := make(chan *Transfer, 1)
+		go func() { started <- m.start() }()
+		select {
+		case transfer := <-started:
+			assert.Nil(t, transfer)
+		case <-time.After(testenv.Patience):
+			t.Error("Start waits for the stream")
+		}
+	}, show(0, 4, 7))
+}
+
+func TestPeerAccessThatWasAnothersIsAskedForAgain(t *testing.T) {
+	run(t, func(r *rig) {
+		const size = 2 << 20
+		m := r.message(0, 7, size)
+		r.Fail("cuCtxEnablePeerAccess", 1, int(driver.ErrPeerEnabled)) // by a mapping that then closes
+		require.NoError(t, connect(visible(r.UUID(4)), m.dst.Device()))
+		r.ResetTraffic()
+		_, err := complete(m.start())
+		require.NoError(t, err)
+		assert.Zero(t, r.Traffic().PCIe)
+		assert.Equal(t, size, r.Traffic().NVLink[4][7])
+	}, show(0, 4, 7))
 }
 
 func TestMemoryOutOfReachIsNotForwarded(t *testing.T) {

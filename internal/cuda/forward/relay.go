@@ -26,18 +26,21 @@ type slot struct {
 	queue  device.Queue // nil once closed
 }
 
-func newRelay(d device.Device) (*relay, error) {
-	memory, err := d.Alloc(slots * route.MaxPiece)
-	if err != nil {
-		return nil, err
-	}
-	r := &relay{device: d, memory: memory}
-	for i := range slots {
+// newRelay allocates last, so that a failure frees nothing: that might wait for a user's kernel.
+func newRelay(d device.Device) (r *relay, err error) {
+	r = &relay{device: d}
+	for range slots {
 		queue, err := d.NewQueue()
 		if err != nil {
-			return nil, errors.Join(err, r.close())
+			return nil, errors.Join(err, r.closeQueues())
 		}
-		r.idle = append(r.idle, &slot{relay: r, buffer: memory.Part(i*route.MaxPiece, route.MaxPiece), queue: queue})
+		r.idle = append(r.idle, &slot{relay: r, queue: queue})
+	}
+	if r.memory, err = d.Alloc(slots * route.MaxPiece); err != nil {
+		return nil, errors.Join(err, r.closeQueues())
+	}
+	for i, s := range r.idle {
+		s.buffer = r.memory.Part(i*route.MaxPiece, route.MaxPiece)
 	}
 	return r, nil
 }
@@ -50,11 +53,13 @@ func (r *relay) take() *slot {
 	return s
 }
 
-func (r *relay) close() (err error) {
+func (r *relay) close() error { return errors.Join(r.closeQueues(), r.device.Free(r.memory)) }
+
+func (r *relay) closeQueues() (err error) {
 	for _, s := range r.idle {
 		err = errors.Join(err, s.close())
 	}
-	return errors.Join(err, r.device.Free(r.memory))
+	return err
 }
 
 // pass queues the copy of src into s, and from there into dst unless that is empty.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -207,6 +208,23 @@ func TestLaterMessagesGoRoundALostGPU(t *testing.T) {
 		r.fetch(0, 7, long)
 		assert.NotContains(t, slices.Concat(r.forwarded(0, 7, long)...), m.Name(4))
 	}, on)
+}
+
+func TestCloseDoesNotWaitForAKernelOnAMiddleGPU(t *testing.T) {
+	cudatest.Run(t, cudatest.DGX1, func(m *cudatest.Machine) {
+		r := connect(t, m, "shm")
+		r.forwarded(0, 7, long)
+		user := cudatest.NewLibrary(t, 1)
+		defer user.Hold(user.NewStream())()
+		closed := make(chan error, 1)
+		go func() { closed <- r.Worker.Close(r.Context()) }()
+		select {
+		case err := <-closed:
+			assert.NoError(t, err)
+		case <-time.After(testenv.Patience):
+			t.Error("Close waits for the kernel")
+		}
+	}, on, new(cudatest.Machine).Visible(0, 4, 7))
 }
 
 func TestTheOwnerOfAMiddleGPUTakesNoPart(t *testing.T) {

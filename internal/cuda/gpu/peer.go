@@ -23,7 +23,7 @@ func (d *Device) CanAccess(peer *Device) bool {
 	return can && err == nil
 }
 
-// EnablePeer gives d direct access to peer's memory, for the life of the process. It is
+// EnablePeer gives d direct access to peer's memory. Call it before each use: it is
 // cheap to call again.
 func (d *Device) EnablePeer(peer *Device) error {
 	if peer == d {
@@ -36,7 +36,10 @@ func (d *Device) EnablePeer(peer *Device) error {
 	if known {
 		return err
 	}
-	if err = d.enablePeer(peer); err != nil {
+	switch err = d.enablePeer(peer); {
+	case errors.Is(err, driver.ErrPeerEnabled):
+		return nil // Not for good: it ends with the mapping, or at the word of the library, that began it.
+	case err != nil:
 		err = fmt.Errorf("give %v access to %v: %w", d, peer, err)
 	}
 	if err == nil || errors.Is(err, driver.ErrPeerUnsupported) || errors.Is(err, driver.ErrTooManyPeers) {
@@ -59,9 +62,5 @@ func (d *Device) enablePeer(peer *Device) error {
 	if err != nil {
 		return err
 	}
-	err = d.do(func() error { return driver.EnablePeer(theirs) })
-	if errors.Is(err, driver.ErrPeerEnabled) { // by another library, or by a mapping
-		return nil
-	}
-	return err
+	return d.do(func() error { return driver.EnablePeer(theirs) })
 }

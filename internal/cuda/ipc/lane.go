@@ -44,12 +44,12 @@ func (*Lane) Link(_ context.Context, conn net.Conn, _ bool) (tl.Link, error) {
 	return nil, errors.New("cuda: this lane carries no frames, and needs another beside it")
 }
 
-// Close implements [tl.Lane]. It waits for handles to close, but not for a user's kernel
-// that holds them up.
+// Close implements [tl.Lane]. It waits for handles to close and staging buffers to be
+// freed, but not for a user's kernel that holds them up.
 func (l *Lane) Close() error {
-	l.forwarder.Close()
 	closed := make(chan struct{})
 	go func() {
+		l.forwarder.Close()
 		l.closing.Wait()
 		close(closed)
 	}()

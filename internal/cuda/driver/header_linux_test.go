@@ -51,7 +51,6 @@ var parameters = map[*symbol]string{
 	cuStreamGetCtx:           "CUstream, CUcontext *",
 	cuStreamQuery:            "CUstream",
 	cuStreamSynchronize:      "CUstream",
-	cuStreamWaitEvent:        "CUstream, CUevent, unsigned",
 	cuEventCreate:            "CUevent *, unsigned",
 	cuEventDestroy:           "CUevent",
 	cuEventRecord:            "CUevent, CUstream",

@@ -33,9 +33,6 @@ func (s Stream) Idle() (bool, error) { return cuStreamQuery.query(uintptr(s)) }
 // Synchronize waits for the work on s. The driver may spin meanwhile.
 func (s Stream) Synchronize() error { return cuStreamSynchronize.call(uintptr(s)) }
 
-// After makes later work on s wait for what e has recorded. The event may be of any context.
-func (s Stream) After(e Event) error { return cuStreamWaitEvent.call(uintptr(s), uintptr(e), 0) }
-
 // Copy queues a copy between two addresses that the current context can reach.
 func (s Stream) Copy(dst, src uint64, n int) error {
 	return cuMemcpyDtoDAsync.call(uintptr(dst), uintptr(src), uintptr(n), uintptr(s))

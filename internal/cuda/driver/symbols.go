@@ -39,7 +39,6 @@ var (
 	cuStreamGetCtx      = declare("cuStreamGetCtx")
 	cuStreamQuery       = declare("cuStreamQuery")
 	cuStreamSynchronize = declare("cuStreamSynchronize")
-	cuStreamWaitEvent   = declare("cuStreamWaitEvent")
 
 	cuEventCreate      = declare("cuEventCreate")
 	cuEventDestroy     = declare("cuEventDestroy_v2")

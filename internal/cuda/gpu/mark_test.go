@@ -11,7 +11,6 @@ import (
 
 	"github.com/tagwire/tagwire/internal/cuda/cudatest"
 	"github.com/tagwire/tagwire/internal/cuda/driver"
-	"github.com/tagwire/tagwire/internal/cuda/gpu"
 	"github.com/tagwire/tagwire/internal/device"
 	"github.com/tagwire/tagwire/internal/testenv"
 )
@@ -117,32 +116,6 @@ func TestALostDeviceWakesItsMarks(t *testing.T) {
 		assert.True(t, reached)
 		assert.ErrorIs(t, err, driver.ErrECC)
 		assert.ErrorContains(t, mark.Wait(), "GPU 0")
-	})
-}
-
-func TestAQueueWaitsForAnotherDevicesMark(t *testing.T) {
-	cudatest.Run(t, cudatest.Bridged, func(m *cudatest.Machine) {
-		all, want := devices(t), random(16)
-		s, other := holding(t, all[0], want), holding(t, all[1], want)
-		first, err := all[0].NewQueue()
-		require.NoError(t, err)
-		resume := m.Stall(0)
-		require.NoError(t, first.Copy(s.Part(0, 8), s.Part(8, 8)))
-		before, err := first.Mark()
-		require.NoError(t, err)
-
-		require.NoError(t, queued(t, all[1], func(q *gpu.Queue) error {
-			defer resume()
-			require.NoError(t, q.After(before))
-			before.Release()
-			require.NoError(t, q.Copy(other.Part(0, 8), other.Part(8, 8)))
-			after, err := q.Mark()
-			require.NoError(t, err)
-			defer after.Release()
-			assert.Never(t, func() bool { return isReached(t, after) }, 30*time.Millisecond, 5*time.Millisecond)
-			return nil
-		}))
-		assert.Equal(t, want[8:], contents(t, other.Part(0, 8)))
 	})
 }
 

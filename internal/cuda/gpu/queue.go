@@ -99,16 +99,6 @@ func (q *Queue) Mark() (device.Mark, error) {
 	return ask(q.device, func() (device.Mark, error) { return q.device.record(q.stream) })
 }
 
-// After makes the work given from now on wait for a mark of another queue, which may be on
-// another device. The mark may be released straight afterwards.
-func (q *Queue) After(m device.Mark) error {
-	recorded, ok := m.(*mark)
-	if !ok {
-		return m.Wait() // Any other mark has been reached.
-	}
-	return q.do(func() error { return q.stream.After(recorded.event) })
-}
-
 // Close implements [device.Queue].
 func (q *Queue) Close() error {
 	if q.stream == 0 {

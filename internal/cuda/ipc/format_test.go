@@ -1,40 +1,46 @@
 package ipc
 
 import (
-	"encoding/hex"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/tagwire/tagwire/internal/device"
+	"github.com/tagwire/tagwire/internal/golden"
 )
 
 var (
-	sampleKey   = key{token: token{0xaa}, loan: 1, offset: 2, length: 3}
-	sampleNotes = []note{
-		{kind: hello, from: identity{token{0xaa}, token{0xbb}}},
-		{kind: lend, loan: 1, device: device.UUID{0xcc}, handle: [64]byte{0xdd}, keep: true},
-		{kind: recall, loan: 2},
-		{kind: returned, loan: 3},
+	sampleKey   = key{token: token(countFrom(0x10)), loan: 258, offset: 4096, length: 100_000}
+	sampleNotes = map[string]note{
+		"hello":    {kind: hello, from: identity{token(countFrom(0x20)), token(countFrom(0x30))}},
+		"lend":     {kind: lend, loan: 258, device: device.UUID(countFrom(0x40)), handle: [64]byte(countFrom(0x50)), keep: true},
+		"recall":   {kind: recall, loan: 258},
+		"returned": {kind: returned, loan: 258},
 	}
 )
 
-func TestFormatsStayAsTheyAre(t *testing.T) {
-	field := func(first string, n int) string { return first + strings.Repeat("00", n-1) }
-	assert.Equal(t, "01"+field("aa", 16)+field("01", 8)+field("02", 8)+field("03", 8), hex.EncodeToString(sampleKey.append(nil)))
-	for i, want := range []string{
-		"0101" + field("aa", 16) + field("bb", 16),
-		"0102" + field("01", 8) + field("cc", 16) + field("dd", 64) + "01",
-		"0103" + field("02", 8),
-		"0104" + field("03", 8),
-	} {
-		b := sampleNotes[i].bytes()
-		assert.Equal(t, want, hex.EncodeToString(b))
-		n, err := parseNote(b)
-		require.NoError(t, err)
-		assert.Equal(t, sampleNotes[i], n)
+// countFrom returns enough rising bytes for any field.
+func countFrom(first byte) []byte {
+	b := make([]byte, 64)
+	for i := range b {
+		b[i] = first + byte(i)
+	}
+	return b
+}
+
+func TestGoldenVectors(t *testing.T) {
+	vectors := golden.Vectors(t, "cuda.hex")
+	require.Len(t, vectors, 1+len(noteLens))
+	assert.Equal(t, vectors["key"], sampleKey.append(nil))
+	k, err := parseKey(vectors["key"])
+	require.NoError(t, err)
+	assert.Equal(t, sampleKey, k)
+	for name, want := range sampleNotes {
+		assert.Equal(t, vectors[name], want.bytes(), name)
+		n, err := parseNote(vectors[name])
+		require.NoError(t, err, name)
+		assert.Equal(t, want, n)
 	}
 }
 

@@ -114,7 +114,7 @@ func TestAPeerOutOfReachIsRefusedAtOnce(t *testing.T) {
 	} {
 		e := newEnd(t)
 		require.NoError(t, e.Noted(greeting))
-		require.NoError(t, e.Noted(sampleNotes[1].bytes()), "a loan may cross our hello")
+		require.NoError(t, e.Noted(sampleNotes["lend"].bytes()), "a loan may cross our hello")
 		require.ErrorContains(t, e.read(span, sampleKey), complaint)
 		_, err := e.Expose(nil, span)
 		require.ErrorContains(t, err, complaint)

@@ -33,6 +33,7 @@ func TestACallStartsAfterItsStreamsAndHoldsUpNoOther(t *testing.T) {
 		threeProcesses.start(t, func(r rank) {
 			const n = 100000
 			other := upload(r, slices.Repeat([]byte{1}, n))
+			r.must(sumInPlace(r, other.Buffer())) // a real driver may wait for every stream to load a kernel
 			dst, releaseDst := r.held(n, 99)
 			src, releaseSrc := r.held(n, byte(r.Rank()+1))
 			req := r.IAllReduce(dst.Buffer(), src.Buffer(), collectives.Sum)
@@ -44,7 +45,7 @@ func TestACallStartsAfterItsStreamsAndHoldsUpNoOther(t *testing.T) {
 			}
 			r.must(req)
 			holds(r, slices.Repeat([]byte{6}, n), dst, "the held call")
-			holds(r, slices.Repeat([]byte{9}, n), other, "the calls that passed it")
+			holds(r, slices.Repeat([]byte{27}, n), other, "the calls that passed it")
 		})
 	})
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/tagwire/tagwire/internal/testenv"
 	"github.com/tagwire/tagwire/internal/workertest"
 	"github.com/tagwire/tagwire/tagmatch"
+	"github.com/tagwire/tagwire/tl/mem"
 )
 
 // The sender overwrites its buffer as soon as Wait returns.
@@ -186,8 +187,12 @@ func TestALostGPUSparesTheConnection(t *testing.T) {
 					assert.ErrorContains(s, s.fails(b.send(1)), "uncorrectable")
 					s.sync()
 				})
-				b := s.zeros(long)
-				r := b.recv(1)
+				// Had a staged receive the same GPU, it could fail first, which is a success for the send.
+				into := mem.Of(make([]byte, long))
+				if w.cuda {
+					into = s.zeros(long).buffer()
+				}
+				r := s.Worker.IRecvBuffer(into, tagmatch.Tag(1))
 				s.Meet("ready")
 				m.LoseAfter(0, map[way]int{staged: 2, direct: 0}[w])
 				s.Reach("doomed")

@@ -1,0 +1,130 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// ours is tagwire's name among the contenders.
+const ours = "tagwire"
+
+// cmaFrom is the least size at which the peers may use process_vm_readv.
+const cmaFrom = 4097
+
+var peerEnv = []string{"OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1", "UCX_NET_DEVICES=lo"}
+
+// A contender runs one test, and returns a value for each size.
+type contender struct {
+	name string
+	run  func(ctx context.Context, sizes []int) ([]float64, error)
+}
+
+// contenders returns tagwire and the peers that suit a case: each as installed, and
+// with process_vm_readv off, which can be faster in a virtual machine.
+func (l *lab) contenders(c testCase) []contender {
+	all := []contender{l.tagwire(ours, c, c.Lane)}
+	if c.Lane == "tcp" {
+		all = append(all, l.ucx("ucx", c, "tcp,self"), l.openMPI("ompi", c, nil, "pml=ob1", "btl=self,tcp", "btl_tcp_if_include=lo"))
+	} else {
+		all = append(all, l.ucx("ucx", c, "sm,self"), l.openMPI("ompi", c, nil, "pml=ob1", "btl=self,sm"))
+		if c.Size >= cmaFrom && c.Test != "deep" {
+			all = append(all, l.ucx("ucx-nocma", c, "posix,self"), l.openMPI("ompi-nocma", c, nil, "pml=ob1", "btl=self,sm", "smsc=^cma"))
+		}
+		if !l.crowded(c) { // MPICH would spin through its whole time slice
+			all = append(all, l.mpich(c))
+		}
+	}
+	if c.Test == "lat" || c.Test == "rate" {
+		all = append(all, eachSize("ucx-raw", func(ctx context.Context, size int) (float64, error) {
+			return l.perftest(ctx, c, size)
+		}))
+	}
+	return all
+}
+
+func (l *lab) crowded(c testCase) bool { return c.Ranks > len(l.cores) }
+
+func (l *lab) tagwire(name string, c testCase, lane string) contender {
+	return program(name, nil, l.built("tagwire"), "bench", c.Test, "-n", strconv.Itoa(c.Ranks),
+		"--lane", lane, "--mem", c.Memory, "--json", "--sizes")
+}
+
+func (l *lab) ucx(name string, c testCase, transports string) contender {
+	return l.openMPI(name, c, []string{"UCX_TLS=" + transports}, "pml=ucx", "pml_ucx_tls=any", "pml_ucx_devices=any")
+}
+
+func (l *lab) openMPI(name string, c testCase, env []string, settings ...string) contender {
+	words := []string{l.installed("ompi", "mpirun"), "-n", strconv.Itoa(c.Ranks)}
+	if l.crowded(c) {
+		words = append(words, "--oversubscribe", "--bind-to", "none")
+	} else {
+		words = append(words, "--bind-to", "core")
+	}
+	for _, setting := range settings {
+		key, value, _ := strings.Cut(setting, "=")
+		words = append(words, "--mca", key, value)
+	}
+	return program(name, slices.Concat(peerEnv, env), append(words, l.built("ompi"), c.Test)...)
+}
+
+func (l *lab) mpich(c testCase) contender {
+	return program("mpich", slices.Concat(peerEnv, []string{"MPIR_CVAR_CH4_NETMOD=ucx", "UCX_TLS=sm,self"}),
+		l.installed("mpich", "mpiexec"), "-n", strconv.Itoa(c.Ranks), "-hosts", "127.0.0.1", "-iface", "lo",
+		"-bind-to", "core", l.built("mpich"), c.Test)
+}
+
+// program is a contender that takes a list of sizes as its last argument, and prints
+// a JSON object for each.
+func program(name string, env []string, words ...string) contender {
+	return contender{name, func(ctx context.Context, sizes []int) ([]float64, error) {
+		list := make([]string, len(sizes))
+		for i, size := range sizes {
+			list[i] = strconv.Itoa(size)
+		}
+		out, err := output(ctx, env, append(slices.Clone(words), strings.Join(list, ","))...)
+		if err != nil {
+			return nil, err
+		}
+		return parseValues(out, sizes)
+	}}
+}
+
+// eachSize is a contender that measures one size at a time.
+func eachSize(name string, measure func(ctx context.Context, size int) (float64, error)) contender {
+	return contender{name, func(ctx context.Context, sizes []int) (values []float64, err error) {
+		values = make([]float64, len(sizes))
+		for i := 0; i < len(sizes) && err == nil; i++ {
+			values[i], err = measure(ctx, sizes[i])
+		}
+		return values, err
+	}}
+}
+
+// parseValues reads the figures for sizes, skipping the warnings that MPIs print.
+func parseValues(out string, sizes []int) (values []float64, err error) {
+	var got []int
+	for line := range strings.Lines(out) {
+		if !strings.HasPrefix(line, "{") {
+			continue
+		}
+		var row struct {
+			Size  int
+			Value float64
+		}
+		if err := json.Unmarshal([]byte(line), &row); err != nil {
+			return nil, fmt.Errorf("%q: %w", line, err)
+		}
+		if row.Value <= 0 {
+			return nil, fmt.Errorf("%q has no positive value", line)
+		}
+		got, values = append(got, row.Size), append(values, row.Value)
+	}
+	if !slices.Equal(got, sizes) {
+		return nil, fmt.Errorf("got figures for sizes %v, want %v", got, sizes)
+	}
+	return values, nil
+}

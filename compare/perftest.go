@@ -1,0 +1,68 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// perftest measures UCX with no MPI above it: its best case for small messages.
+func (l *lab) perftest(ctx context.Context, c testCase, size int) (float64, error) {
+	transports, count := "sm,self", "1000000"
+	if c.Lane == "tcp" {
+		transports, count = "tcp", "30000"
+	}
+	test := "tag_lat"
+	if c.Test == "rate" {
+		test = "tag_bw"
+	}
+	port, err := freePort()
+	if err != nil {
+		return 0, err
+	}
+	tool, env := l.installed("ompi", "ucx_perftest"), slices.Concat(peerEnv, []string{"UCX_TLS=" + transports})
+
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	server := command(ctx, env, tool, "-p", port, "-c", strconv.Itoa(l.cores[0]))
+	if err := server.Start(); err != nil {
+		return 0, err
+	}
+	time.Sleep(250 * time.Millisecond) // it takes one client, so its port cannot be probed
+	out, err := output(ctx, env, tool, "127.0.0.1", "-p", port, "-c", strconv.Itoa(l.cores[1]),
+		"-f", "-s", strconv.Itoa(size), "-n", count, "-t", test)
+	stop()
+	_ = server.Wait() // killed, unless it had ended
+	if err != nil {
+		return 0, err
+	}
+	return parsePerftest(out, c.Test)
+}
+
+// parsePerftest reads the overall latency or message rate from the last line.
+func parsePerftest(out, test string) (float64, error) {
+	out = strings.TrimSpace(out)
+	columns := strings.Fields(out[strings.LastIndexByte(out, '\n')+1:])
+	if len(columns) < 8 {
+		return 0, fmt.Errorf("ucx_perftest ended with %q, not with its figures", columns)
+	}
+	if test == "lat" {
+		return strconv.ParseFloat(columns[3], 64)
+	}
+	rate, err := strconv.ParseFloat(columns[7], 64)
+	return rate / 1e6, err
+}
+
+func freePort() (string, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return "", err
+	}
+	defer listener.Close()
+	_, port, err := net.SplitHostPort(listener.Addr().String())
+	return port, err
+}

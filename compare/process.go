@@ -1,0 +1,41 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+)
+
+// patience bounds every program that is started.
+const patience = 5 * time.Minute
+
+// command prepares a program that leaves no rank behind when ctx ends.
+func command(ctx context.Context, env []string, words ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, words[0], words[1:]...)
+	cmd.Env = append(os.Environ(), env...)
+	cmd.WaitDelay = time.Second
+	killAsGroup(cmd)
+	return cmd
+}
+
+// output runs a program and returns what it printed.
+func output(ctx context.Context, env []string, words ...string) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	var stdout, stderr bytes.Buffer
+	cmd := command(ctx, env, words...)
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	if err := cmd.Run(); err != nil {
+		if ctx.Err() != nil {
+			err = ctx.Err()
+		}
+		said := strings.Join(strings.Fields(stdout.String()+" "+stderr.String()), " ")
+		return "", fmt.Errorf("%s: %w: %s", filepath.Base(words[0]), err, said[max(0, len(said)-300):])
+	}
+	return stdout.String(), nil
+}

@@ -1,0 +1,98 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+)
+
+const (
+	// The sizes between powers of two lie where protocols change.
+	sweepSizes = "1..256M,48,1500,12k,48k,384k,3M"
+
+	// Within sweepBudget, pieces that ran at another floor are measured again.
+	sweepBudget = 45 * time.Second
+
+	// More sizes to a piece save starts; fewer give the cores less time to move.
+	pieceSizes = 18
+)
+
+// sweptPeers leaves out those that add little to a plot. MPICH sends through UCX,
+// so only its collectives differ.
+var sweptPeers = map[string][]string{
+	"lat":       {"ucx", "ompi", "ucx-nocma", "ompi-nocma"},
+	"bw":        {"ucx", "ompi", "ucx-nocma", "ompi-nocma"},
+	"allreduce": {"ucx", "ompi", "ucx-nocma", "mpich"},
+}
+
+// A piece is one run of a contender over neighbouring sizes.
+type piece struct {
+	contender
+	sizes []int
+}
+
+type point struct {
+	Size  int     `json:"size"`
+	Value float64 `json:"value"`
+	Moved bool    `json:"moved,omitempty"` // the cores were not at the sweep's floor
+}
+
+// sweepPieces splits a sweep so that the contenders take turns.
+func (l *lab) sweepPieces(c testCase, sizes []int) (pieces []piece) {
+	least := 1
+	if c.Test == "allreduce" {
+		least = 4 // one float32
+	}
+	sizes = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(sizes))), func(size int) bool { return size < least })
+	for band := range slices.Chunk(sizes, pieceSizes) {
+		c.Size = band[len(band)-1]
+		for _, who := range l.contenders(c) {
+			if who.name == ours || slices.Contains(sweptPeers[c.Test], who.name) {
+				pieces = append(pieces, piece{who, band})
+			}
+		}
+	}
+	return pieces
+}
+
+// sweep returns a curve for each contender, and the floor that most pieces ran at.
+func sweep(ctx context.Context, floor floorFunc, pieces []piece, budget time.Duration) (map[string][]point, float64, error) {
+	if len(pieces) == 0 {
+		return nil, 0, errors.New("every size is too small for this test")
+	}
+	deadline := time.Now().Add(budget)
+	taken := make([]sample, len(pieces))
+	var err error
+	for i, p := range pieces {
+		if taken[i], err = takeSample(ctx, floor, p.contender, p.sizes); err != nil {
+			return nil, 0, err
+		}
+	}
+	usual, count := commonFloor(taken)
+	if count == 0 {
+		return nil, 0, errors.New("the cores kept moving; run it again")
+	}
+	curves := make(map[string][]point)
+	for i, p := range pieces {
+		for !taken[i].at(usual) && awaitFloor(ctx, floor, usual, deadline) {
+			if taken[i], err = takeSample(ctx, floor, p.contender, p.sizes); err != nil {
+				return nil, 0, err
+			}
+		}
+		for j, size := range p.sizes {
+			curves[p.name] = append(curves[p.name], point{size, taken[i].values[j], !taken[i].at(usual)})
+		}
+	}
+	return curves, usual, nil
+}
+
+// awaitFloor reports whether the cores came back to a floor in time.
+func awaitFloor(ctx context.Context, floor floorFunc, want float64, deadline time.Time) bool {
+	for ; time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
+		if now, err := floor(ctx); err != nil || alike(now, want) {
+			return err == nil
+		}
+	}
+	return false
+}

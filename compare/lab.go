@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 )
 
 //go:embed peers/*.c
@@ -82,8 +83,8 @@ func (l *lab) floor(ctx context.Context) (float64, error) {
 	return strconv.ParseFloat(strings.TrimSpace(out), 64)
 }
 
-// measure runs one case. Only a sweep uses sizes.
-func (l *lab) measure(ctx context.Context, c testCase, sizes []int) (r result, err error) {
+// measure runs one case. Only a sweep uses sizes and budget.
+func (l *lab) measure(ctx context.Context, c testCase, sizes []int, budget time.Duration) (r result, err error) {
 	r = result{testCase: c, Unit: c.unit()}
 	switch c.Kind {
 	case againstPeers:
@@ -94,7 +95,7 @@ func (l *lab) measure(ctx context.Context, c testCase, sizes []int) (r result, e
 	case againstGo:
 		r.Values, r.Floor, err = interleave(ctx, l.floor, l.goContenders(c), c.Size)
 	case bySize:
-		r.Curves, r.Floor, err = sweep(ctx, l.floor, l.sweepPieces(c, sizes), sweepBudget)
+		r.Curves, r.Floor, err = sweep(ctx, l.floor, l.sweepPieces(c, sizes), budget)
 	default:
 		err = fmt.Errorf("unknown kind %q", c.Kind)
 	}

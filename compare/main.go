@@ -9,6 +9,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"syscall"
+	"time"
 
 	"github.com/spf13/pflag"
 
@@ -34,6 +35,7 @@ type options struct {
 	sizes      string
 	save, load string
 	plots      string
+	sweepTime  time.Duration
 	json, list bool
 }
 
@@ -55,6 +57,7 @@ func start() error {
 	pflag.StringVar(&o.load, "load", "", "measure nothing: print Markdown tables and draw the plots from `FILE`")
 	pflag.StringVar(&o.plots, "plots", filepath.Join("..", "docs"), "the `FOLDER` for plots")
 	pflag.StringVar(&o.sizes, "sizes", sweepSizes, "the `LIST` of sizes for sweeps")
+	pflag.DurationVar(&o.sweepTime, "sweep-time", 45*time.Second, "until a sweep has taken this long, it repeats what ran with the cores moved")
 	pflag.Usage = func() { fmt.Fprint(os.Stderr, usage, pflag.CommandLine.FlagUsages()) }
 	pflag.Parse()
 	o.patterns = pflag.Args()
@@ -132,7 +135,7 @@ func (o options) measure(ctx context.Context, cases []testCase, out io.Writer) e
 
 	var faults []error
 	for _, c := range cases {
-		r, err := l.measure(ctx, c, sizes)
+		r, err := l.measure(ctx, c, sizes, o.sweepTime)
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}

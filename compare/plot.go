@@ -71,7 +71,7 @@ func (r result) draw(folder string) error {
 		p.Add(marks)
 		p.Legend.Add("the cores had moved", marks)
 	}
-	p.X.Min, p.X.Max = p.X.Min/1.5, p.X.Max*1.5
+	p.X.Min, p.X.Max = p.X.Min/1.5, p.X.Max*2
 	p.Y.Min, p.Y.Max = p.Y.Min/1.3, p.Y.Max*1.1
 	if r.Test == "bw" {
 		p.Y.Min = 0
@@ -88,10 +88,10 @@ func (r result) emptyPlot() *plot.Plot {
 	p.X.Label.Text, p.X.Scale = "Size", plot.LogScale{}
 	p.X.Tick.Marker = powerTicks(4, func(size float64) string { return settings.FormatSize(int(size)) })
 	if r.Test == "bw" {
-		p.Y.Label.Text = "GB/s (higher is better)"
+		p.Y.Label.Text, p.Y.Tick.Marker = "GB/s (higher is better)", plot.TickerFunc(evenTicks)
 	} else {
 		p.Y.Label.Text, p.Y.Scale = "µs (lower is better)", plot.LogScale{}
-		p.Y.Tick.Marker = powerTicks(10, func(us float64) string { return strconv.FormatFloat(us, 'f', -1, 32) })
+		p.Y.Tick.Marker = powerTicks(10, decimal)
 	}
 	p.Legend.Top, p.Legend.Left, p.Legend.XOffs, p.Legend.Padding = true, true, 10, 2
 	grid := plotter.NewGrid()
@@ -99,6 +99,23 @@ func (r result) emptyPlot() *plot.Plot {
 	p.Add(grid)
 	return p
 }
+
+// evenTicks marks up to ten round values from zero.
+func evenTicks(_, high float64) (ticks []plot.Tick) {
+	step := math.Pow(10, math.Floor(math.Log10(high)))
+	switch {
+	case high < 2*step:
+		step /= 5
+	case high < 5*step:
+		step /= 2
+	}
+	for value := 0.0; value <= high; value += step {
+		ticks = append(ticks, plot.Tick{Value: value, Label: decimal(value)})
+	}
+	return ticks
+}
+
+func decimal(x float64) string { return strconv.FormatFloat(x, 'f', -1, 32) }
 
 // powerTicks marks the powers of base.
 func powerTicks(base float64, text func(float64) string) plot.TickerFunc {

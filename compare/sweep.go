@@ -7,23 +7,15 @@ import (
 	"time"
 )
 
-const (
-	// The sizes between powers of two lie where protocols change.
-	sweepSizes = "1..256M,48,1500,12k,48k,384k,3M"
+// The sizes between powers of two lie near where protocols change.
+const sweepSizes = "1..256M,48,1500,12k,48k,384k,3M"
 
-	// Within sweepBudget, pieces that ran at another floor are measured again.
-	sweepBudget = 45 * time.Second
-
-	// More sizes to a piece save starts; fewer give the cores less time to move.
-	pieceSizes = 18
-)
-
-// sweptPeers leaves out those that add little to a plot. MPICH sends through UCX,
-// so only its collectives differ.
+// sweptPeers are UCX as installed and the strongest others at each test. MPICH sends
+// through UCX, so only its collectives differ.
 var sweptPeers = map[string][]string{
-	"lat":       {"ucx", "ompi", "ucx-nocma", "ompi-nocma"},
-	"bw":        {"ucx", "ompi", "ucx-nocma", "ompi-nocma"},
-	"allreduce": {"ucx", "ompi", "ucx-nocma", "mpich"},
+	"lat":       {"ucx", "ompi", "ompi-nocma"},
+	"bw":        {"ucx", "ompi", "ompi-nocma"},
+	"allreduce": {"ucx", "ucx-nocma", "mpich"},
 }
 
 // A piece is one run of a contender over neighbouring sizes.
@@ -38,14 +30,19 @@ type point struct {
 	Moved bool    `json:"moved,omitempty"` // the cores were not at the sweep's floor
 }
 
-// sweepPieces splits a sweep so that the contenders take turns.
+// sweepPieces splits a sweep in two, so that the contenders take turns, and those
+// without process_vm_readv run only where that makes a difference.
 func (l *lab) sweepPieces(c testCase, sizes []int) (pieces []piece) {
 	least := 1
 	if c.Test == "allreduce" {
 		least = 4 // one float32
 	}
 	sizes = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(sizes))), func(size int) bool { return size < least })
-	for band := range slices.Chunk(sizes, pieceSizes) {
+	split, _ := slices.BinarySearch(sizes, cmaFrom)
+	for _, band := range [][]int{sizes[:split], sizes[split:]} {
+		if len(band) == 0 {
+			continue
+		}
 		c.Size = band[len(band)-1]
 		for _, who := range l.contenders(c) {
 			if who.name == ours || slices.Contains(sweptPeers[c.Test], who.name) {
@@ -57,6 +54,7 @@ func (l *lab) sweepPieces(c testCase, sizes []int) (pieces []piece) {
 }
 
 // sweep returns a curve for each contender, and the floor that most pieces ran at.
+// The other pieces run again for as long as the budget lasts.
 func sweep(ctx context.Context, floor floorFunc, pieces []piece, budget time.Duration) (map[string][]point, float64, error) {
 	if len(pieces) == 0 {
 		return nil, 0, errors.New("every size is too small for this test")

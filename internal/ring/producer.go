@@ -27,6 +27,7 @@ type producer struct {
 
 	refusal refusal
 	err     error // once it is set, limit stays at head.slots
+	copier  copier
 }
 
 // A refusal remembers that the caller is waiting for room. A later Send that
@@ -102,7 +103,11 @@ func (p *producer) putBulk(body []byte) bool {
 	if r.bulk == nil {
 		r.bulk = make([]byte, r.bulkSize)
 	}
-	copy(r.bulk[offset:], body)
+	if canBypass && len(body) >= minBypassed {
+		p.copier.copy(r.bulk[offset:], body)
+	} else {
+		copy(r.bulk[offset:], body)
+	}
 	p.head.bulk = next
 	return true
 }

@@ -28,10 +28,11 @@ type args struct {
 	inPlace  bool
 	onDevice bool
 	count    int
-	counts   uint64 // a hash of the lists
-	agreed   uint64 // the low half of the signature
-	own      int    // in place, src starts so many bytes after dst
-	plan     *plan  // if that is known already
+	counts   uint64   // a hash of the lists
+	agreed   uint64   // the low half of the signature
+	own      int      // in place, src starts so many bytes after dst
+	plan     *plan    // if that is known already
+	dashed   position // what has been done of it
 }
 
 // operands is what a call works on.

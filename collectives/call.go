@@ -23,7 +23,8 @@ type calls struct {
 	last     signature
 	active   []*call
 	spare    request.Pool
-	blocking bool // a goroutine is in a blocking one
+	scratch  []byte // of a dash
+	blocking bool   // a goroutine is in a blocking one
 }
 
 // enter gives a call the next number.
@@ -76,6 +77,10 @@ func (c *Comm) do(ctx context.Context, a *args) error {
 	c.hub.Lock()
 	if c.calls.blocking {
 		err = errOverlap
+	}
+	if err == nil && c.mayDash(a) && c.dash(a) {
+		c.hub.Unlock()
+		return nil
 	}
 	k, err := c.begin(a, err)
 	if err == nil {
@@ -133,6 +138,9 @@ func (c *Comm) begin(a *args, invalid error) (*call, error) {
 	}
 	cs.enter(k, p.signature)
 	k.operands = a.operands
+	if a.dashed != (position{}) {
+		k.scratch, cs.scratch = cs.scratch, k.scratch
+	}
 	if need := p.Scratch * k.elem; need > len(k.scratch) {
 		k.scratch = make([]byte, max(need, minScratch))
 	}
@@ -144,8 +152,10 @@ func (c *Comm) begin(a *args, invalid error) (*call, error) {
 	k.streams = slices.Grow(k.streams[:0], len(p.Streams))[:len(p.Streams)]
 	k.running = len(p.Streams) + 1
 	for i := range p.Streams {
-		k.streams[i].prepare(k, &p.Streams[i])
-		k.streams[i].resume()
+		s := &k.streams[i]
+		s.prepare(k, &p.Streams[i])
+		s.rounds, s.skip = s.rounds[a.dashed.round:], a.dashed.step
+		s.resume()
 	}
 	k.running--
 	k.settle()

@@ -44,6 +44,7 @@ type plan struct {
 	srcCounts, dstCounts []int
 	signature            signature
 	first                precedent
+	dashes               bool
 }
 
 func (p *plan) fits(a *args) bool {
@@ -58,6 +59,7 @@ func (c *Comm) plan(a *args) *plan {
 			pl.plans = map[planKey]*plan{}
 		}
 		p = c.newPlan(a, &c.machine, pl.forced[a.kind])
+		p.dashes = readyToDash(p.Plan, a.elem)
 		pl.plans[p.key] = p
 	}
 	pl.last.Store(p)

@@ -19,6 +19,7 @@ type stream struct {
 	call   *call
 	tag    uint64
 	rounds []schedule.Round // still to begin
+	skip   int              // steps of the first of those that a dash has done
 
 	// The present round.
 	transfers []transfer
@@ -36,7 +37,11 @@ type transfer struct {
 
 func (s *stream) prepare(k *call, plan *schedule.Stream) {
 	s.call, s.rounds, s.busy = k, plan.Rounds, true
-	s.tag = collectiveBit | k.comm.base | uint64(uint32(k.number<<channelBits)|uint32(plan.Channel))
+	s.tag = k.comm.streamTag(k.number, plan.Channel)
+}
+
+func (c *Comm) streamTag(call uint64, channel uint8) uint64 {
+	return collectiveBit | c.base | uint64(uint32(call<<channelBits)|uint32(channel))
 }
 
 // resume goes on until the stream ends, has to wait for a transfer, or has done
@@ -79,11 +84,11 @@ func (s *stream) beginRound() {
 
 // nextRound moves on a round, and returns the transfers that are to be begun.
 func (s *stream) nextRound() []schedule.Step {
-	round, n := s.rounds[0], 0
+	round, n := s.rounds[0][s.skip:], 0
 	for n < len(round) && !round[n].Action.Local() {
 		n++
 	}
-	s.rounds, s.local, s.waiting = s.rounds[1:], round[n:], n
+	s.rounds, s.skip, s.local, s.waiting = s.rounds[1:], 0, round[n:], n
 	s.call.pending += n
 	s.transfers = slices.Grow(s.transfers[:0], n)[:n]
 	return round[:n]
@@ -146,15 +151,7 @@ type folding struct{ *transfer }
 // Consume implements tl.Sink.
 func (f folding) Consume(offset int, data []byte) {
 	k, step := f.stream.call, f.step
-	if len(data) == 0 {
-		return
-	}
-	to, own := k.span(step.To)[offset:][:len(data)], k.span(step.A)[offset:][:len(data)]
-	if step.Action == schedule.RecvReduce {
-		k.kernel(to, data, own)
-	} else {
-		k.kernel(to, own, data)
-	}
+	takeIn(step.Action, k.kernel, k.span(step.To)[offset:][:len(data)], k.span(step.A)[offset:][:len(data)], data)
 }
 
 func (t *transfer) finish() {

@@ -42,12 +42,14 @@ func (s *source) Poll() bool {
 	switch {
 	case c.breach != nil:
 		c.end(c.breach)
+	case err == nil:
+		if c.work {
+			c.pump()
+		}
 	case errors.Is(err, io.EOF):
 		c.loseLink(errHungUp)
-	case err != nil:
+	default:
 		c.loseLink(err)
-	case c.work:
-		c.pump()
 	}
 	return pumped || !idle
 }

@@ -67,9 +67,10 @@ func (w *Waiter) Count() bool {
 }
 
 // Satisfied reports whether the goroutine that is polling has what it wanted,
-// so that sources should leave the rest of their work for later.
+// and no other has just begun to wait, so that sources should leave the rest of
+// their work for later.
 func (e *Engine) Satisfied() bool {
-	return e.poller != nil && e.poller.Need <= 0
+	return e.poller != nil && e.poller.Need <= 0 && !e.othersWait()
 }
 
 // Wait returns when w needs nothing more, or ctx has ended. It releases the
@@ -169,9 +170,10 @@ func (e *Engine) pause(spin *spinner) bool {
 	yield, more := spin.look(&e.pace)
 	if e.woke {
 		// The goroutine is queued on this thread, and another thread would take
-		// tens of microseconds to come for it.
+		// tens of microseconds to come for it. It has more use for the core than
+		// another process that spins.
 		e.woke = false
-		yield |= toGoroutines
+		yield = toGoroutines
 	}
 	// A poller gives up its place to goroutines, which may want it. It keeps it
 	// while other processes run, or the background goroutine would take over.
@@ -258,7 +260,10 @@ func (e *Engine) unpark(w *Waiter) {
 // otherwise one goroutine that is blocked for good would cost every other wait
 // a goroutine switch. While the engine is asleep, nobody needs to poll.
 func (e *Engine) handOver() {
-	if e.poller == nil && !e.asleep && e.ticks-e.newest.since <= 1 {
+	if e.poller == nil && !e.asleep && e.othersWait() {
 		e.unpark(e.newest)
 	}
 }
+
+// othersWait reports whether a waiter is parked that began within the last tick or two.
+func (e *Engine) othersWait() bool { return e.newest != nil && e.ticks-e.newest.since <= 1 }

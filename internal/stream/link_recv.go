@@ -44,7 +44,10 @@ type inbound struct {
 // frame is waiting from before.
 func (l *Link) Poll() (progressed bool, err error) {
 	in := &l.in
-	l.out.burst, in.drained = false, false
+	if out := &l.out; out.burst > 0 {
+		out.burst, out.streaming = 0, out.burst >= longBurst
+	}
+	in.drained = false
 	if in.err == nil {
 		progressed, in.err = l.receive()
 	}

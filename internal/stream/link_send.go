@@ -8,11 +8,14 @@ const (
 	maxGatheredBody = 8 << 10
 	// gatherSize is how much may gather before it goes out without a Flush.
 	gatherSize = 64 << 10
+	// longBurst is so many frames that the first is unlikely to be awaited by itself.
+	longBurst = 16
 )
 
 // outbound is the sending half of a link.
 type outbound struct {
-	burst     bool // a frame has been sent since the last Poll
+	burst     int  // frames sent since the last Poll
+	streaming bool // the burst before was a long one
 	unflushed bool // Flush has work to do, or bad news to report
 	blocked   bool // frames are refused until Flush reports true
 	refused   bool // the last frame was refused, and Arm has not yet seen room
@@ -31,6 +34,7 @@ func (o *outbound) fail() {
 
 // Send implements [tl.Link]. The first frame since the last Poll goes out at
 // once, since a reply may hang on it; the small ones that follow are gathered.
+// After a long burst another is likely, and then the first is gathered too.
 func (l *Link) Send(h tl.Header, body []byte) bool {
 	var accepted bool
 	switch {
@@ -42,7 +46,7 @@ func (l *Link) Send(h tl.Header, body []byte) bool {
 	}
 	l.out.refused = !accepted
 	if accepted {
-		l.out.burst, l.out.unflushed = true, true
+		l.out.burst, l.out.unflushed = l.out.burst+1, true
 	}
 	return accepted
 }
@@ -53,7 +57,7 @@ func (l *Link) sendSmall(h tl.Header, body []byte) bool {
 	appendPrefix(frame[:0], h, len(body))
 	copy(frame[prefixSize:], body)
 	out.commit(len(frame))
-	if !out.burst || out.len() >= gatherSize {
+	if out.burst == 0 && !out.streaming || out.len() >= gatherSize {
 		out.blocked = !l.writeHeld()
 	}
 	return !out.broken

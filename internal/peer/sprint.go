@@ -1,7 +1,6 @@
 package peer
 
 import (
-	"github.com/tagwire/tagwire/internal/progress"
 	"github.com/tagwire/tagwire/internal/race"
 	"github.com/tagwire/tagwire/internal/request"
 	"github.com/tagwire/tagwire/internal/wire"
@@ -21,13 +20,16 @@ type peeker interface {
 // frame is the message that is wanted, they take that. Otherwise they do nothing, and
 // report false. That halves the instructions between a message's arrival and the answer.
 
+// sprintPeeks is about two microseconds' worth: a round trip between distant cores.
+const sprintPeeks = 512
+
 // RecvNow is the short cut for a receive into buf.
 func (h *Hub) RecvNow(buf []byte, sel tagmatch.Selector) (request.Status, bool) {
 	c := h.sprinter()
 	if c == nil {
 		return request.Status{}, false
 	}
-	for range progress.SprintPolls {
+	for range sprintPeeks {
 		header, body, ok := c.peeker.Peek()
 		if !ok {
 			continue
@@ -49,7 +51,7 @@ func (c *Conn) Peek(tag uint64, stamp wire.Stamp, size int) ([]byte, bool) {
 	if c.hub.sprinter() != c {
 		return nil, false
 	}
-	for range progress.SprintPolls {
+	for range sprintPeeks {
 		header, body, ok := c.peeker.Peek()
 		if !ok {
 			continue

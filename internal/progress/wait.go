@@ -82,7 +82,7 @@ func (e *Engine) Wait(ctx context.Context, w *Waiter) {
 		s := e.hot[0]
 		source, polls := s.Source, 1
 		e.poller, e.polled, s.used = w, true, true
-		for !source.Poll() && polls < SprintPolls {
+		for !source.Poll() && polls < sprintPolls {
 			polls++
 		}
 		e.poller = nil
@@ -102,11 +102,11 @@ func (e *Engine) Wait(ctx context.Context, w *Waiter) {
 	}
 }
 
-// SprintPolls is about a microsecond's worth.
-const SprintPolls = 128
+// sprintPolls is about a microsecond's worth.
+const sprintPolls = 128
 
 // Sprinter returns the one source that needs attention, or nil. The caller may poll it
-// by its own means, SprintPolls times, keeping the lock. That counts as polling, so the
+// by its own means, for a moment, keeping the lock. That counts as polling, so the
 // background goroutine stands back. It gives nil while a waiter is parked, since only
 // Wait hands over to one.
 func (e *Engine) Sprinter() Source {
@@ -115,7 +115,7 @@ func (e *Engine) Sprinter() Source {
 	}
 	s := e.hot[0]
 	e.polled, s.used = true, true
-	e.busyEffort += SprintPolls / 4
+	e.busyEffort += sprintPolls / 4
 	return s.Source
 }
 

@@ -68,7 +68,9 @@ func (l *lane) share(path string) (err error) {
 
 func (*lane) Costs() tl.Costs {
 	return tl.Costs{
-		Latency:           200 * time.Nanosecond,
+		// This is between distant cores, with the protocol's work at both ends. It makes every
+		// body eager, which measures faster than a rendezvous for near cores too.
+		Latency:           900 * time.Nanosecond,
 		Bandwidth:         20e9,
 		MaxBody:           ring.MaxBody(narrowBulk),
 		OneSidedBandwidth: 40e9,

@@ -116,11 +116,11 @@ func TestShortTCPMessageTakesOneWrite(t *testing.T) {
 	})
 }
 
-// The first message goes at once, and the rest together. A burst that is held up
+// After the first such burst, all the messages go together. A burst that is held up
 // for a millisecond begins anew, so the best round is the one to judge.
 func TestTCPBurstSharesItsWrites(t *testing.T) {
 	counts := volley{messages: 64, size: 8, answered: true}.calls(t, "tcp", 50, tally.writes)
-	assert.LessOrEqual(t, counts[0], 2)
+	assert.LessOrEqual(t, counts[0], 1)
 	assert.Positive(t, counts[len(counts)-1])
 }
 

@@ -119,6 +119,19 @@ func (e *Engine) Sprinter() Source {
 	return s.Source
 }
 
+// Sprint polls that source, if there is one, for a moment or until it has work, and
+// reports whether it had.
+func (e *Engine) Sprint() bool {
+	if source := e.Sprinter(); source != nil && !e.wanted() {
+		for range sprintPolls {
+			if source.Poll() {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // maySprint reports whether nothing but the one hot source needs attention.
 func (e *Engine) maySprint() bool {
 	return e.poller == nil && e.hotKernel == 0 && e.busyEffort < busyCheckEffort && !e.woken.any.Load() &&

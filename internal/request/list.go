@@ -11,20 +11,30 @@ import (
 
 var errNonePending = errors.New("there is no request whose result is still to be collected")
 
+// minBurst is the fewest requests that are worth polling for with no waiter, which
+// takes in all that has arrived and not only what is wanted.
+const minBurst = 8
+
 // WaitAll collects every result. When an operation fails or ctx ends, it
 // cancels the others and waits until they have let go of their buffers. It
 // returns the first failure and its index. vet, unless it is nil, may turn a
 // success into a failure.
 func (l List) WaitAll(ctx context.Context, vet func(i int, s Status) error) (failed int, err error) {
-	// Sends have often completed already, and then one pass does.
+	// Sends have often completed already, and the messages of a burst come in order and
+	// close together. Then one pass does.
 	var held lock
 	first := 0
-	for ; first < l.len && vet == nil; first++ {
+	for ; first < l.len; first++ {
 		h := l.at(first)
 		if h.op == nil {
 			break
 		}
 		if held.take(h.op.engine); !h.succeeded() {
+			if l.len < minBurst || !h.Pending() || h.op.waiter != nil || !h.op.engine.Sprint() || !h.succeeded() {
+				break
+			}
+		}
+		if vet != nil && vet(first, h.op.status) != nil {
 			break
 		}
 		h.op.retire()

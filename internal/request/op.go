@@ -103,10 +103,10 @@ func (o *Op) Complete(status Status, err error) {
 // returned, so that nobody can be waiting.
 func (o *Op) Succeed(status Status) { o.done, o.status = true, status }
 
-// TrySucceed is Complete for a success, if the operation's waiter is polling. Otherwise
+// TrySucceed is Complete for a success, if nobody has to be woken or called. Otherwise
 // it reports false and does nothing. Unlike Complete it is inlined.
 func (o *Op) TrySucceed(status Status) bool {
-	if o.waiter == nil || o.signal != nil || !o.waiter.Count() {
+	if o.signal != nil || o.observer != nil || o.waiter != nil && !o.waiter.Count() {
 		return false
 	}
 	o.done, o.status, o.waiter = true, status, nil

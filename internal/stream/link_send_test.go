@@ -42,6 +42,23 @@ func TestBurstIsGathered(t *testing.T) {
 	assert.Equal(t, encode(fs...), r.wire.written, "a Poll ends the burst")
 }
 
+func TestFirstFrameIsGatheredOnlyAfterALongBurst(t *testing.T) {
+	r, f := newRig(), frames(8)[0]
+	writes := func(burst int) int {
+		before := r.wire.writes
+		for range burst {
+			require.True(t, r.send(f))
+		}
+		require.True(t, r.Flush())
+		require.NoError(t, r.feed(nil))
+		return r.wire.writes - before
+	}
+	assert.Equal(t, 2, writes(longBurst))
+	assert.Equal(t, 1, writes(longBurst))
+	assert.Equal(t, 1, writes(longBurst-1))
+	assert.Equal(t, 2, writes(2))
+}
+
 func TestGatheringIsBounded(t *testing.T) {
 	r := newRig()
 	f := frames(1000)[0]

@@ -1,0 +1,68 @@
+package collectives_test
+
+import (
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tagwire/tagwire/collectives"
+	"github.com/tagwire/tagwire/internal/testenv"
+)
+
+// dawdle sometimes keeps a rank's peer waiting, for about as long as that watches a ring.
+func dawdle(random *rand.Rand) {
+	if random.IntN(4) == 0 {
+		for until := time.Now().Add(time.Duration(random.IntN(5000))); time.Now().Before(until); {
+			continue
+		}
+	}
+}
+
+// A repeated short call may be dashed wholly, in part or not at all, on either rank.
+func TestRepeatedShortCallsAreRightWhateverTheTiming(t *testing.T) {
+	processLanes(t, func(t *testing.T, lane string) {
+		job(t, lane, 2, func(r rank) {
+			random := rand.New(rand.NewPCG(1, uint64(r.Rank())))
+			rounds := testenv.Sized(1000, 100)
+			if lane != "shm" {
+				rounds /= 50
+			}
+			for _, algorithm := range []string{"recursive-doubling", "ring", "halving-doubling", "mesh", "parameter-server"} {
+				require.NoError(r, r.SetAlgorithm(algorithm))
+				for _, inPlace := range []bool{false, true} {
+					src, dst := make([]int, 3), make([]int, 3)
+					if inPlace {
+						dst = src
+					}
+					for i := range rounds {
+						src[0], src[1], src[2] = i, r.Rank(), i<<r.Rank()
+						dawdle(random)
+						if err := collectives.AllReduce(r.ctx, r.Comm, dst, src, collectives.Sum); err != nil || [3]int(dst) != [3]int{2 * i, 1, 3 * i} {
+							r.Fatalf("%s, round %d: %v, error %v", algorithm, i, dst, err)
+						}
+					}
+					assert.Equal(r, algorithm, r.LastAlgorithm())
+				}
+			}
+		})
+	})
+}
+
+func TestMismatchEndsARunOfShortCalls(t *testing.T) {
+	job(t, "shm", 2, func(r rank) {
+		values, op := []int{1}, collectives.Max
+		var err error
+		for i := 0; err == nil && i <= 1001; i++ {
+			if i == 1000 && r.Rank() == 1 {
+				op = collectives.Min
+			}
+			if err = collectives.AllReduce(r.ctx, r.Comm, values, values, op); (err != nil) != (i == 1000) {
+				r.Fatalf("call %d: error %v", i, err)
+			}
+		}
+		assert.ErrorIs(r, err, collectives.ErrMismatch)
+	})
+}

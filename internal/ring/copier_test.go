@@ -1,0 +1,45 @@
+package ring
+
+import (
+	"bytes"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestBothWaysCopyTheBodyAndNoMore(t *testing.T) {
+	area, source := make([]byte, 4*minBypassed), numbered(1, 2*minBypassed).body
+	for _, bypass := range []bool{false, true} {
+		for extra := range 2 * cacheLine {
+			clear(area)
+			body := source[extra%7:][:minBypassed+extra]
+			copyBy(bypass, area[cacheLine:], body)
+			want := make([]byte, len(area))
+			copy(want[cacheLine:], body)
+			require.True(t, bytes.Equal(want, area), "bypass %v, %d bytes", bypass, len(body))
+		}
+	}
+}
+
+func TestCopierChangesItsWayOnlyOnClearAndRepeatedEvidence(t *testing.T) {
+	var c copier
+	trials := func(n int, cached, bypassed float64) (bypass bool) {
+		for range n {
+			if c.bypass {
+				c.judge(bypassed, cached)
+			} else {
+				c.judge(cached, bypassed)
+			}
+		}
+		return c.bypass
+	}
+	assert.False(t, trials(20, 1.4, 1), "a small gain")
+	assert.Equal(t, minGap<<maxCalm, c.countdown)
+	assert.False(t, trials(votesToChange-1, 9, 1), "an interruption or two")
+	assert.False(t, trials(1, 1, 1))
+	assert.False(t, trials(votesToChange-1, 2, 1))
+	assert.True(t, trials(1, 2, 1))
+	assert.True(t, trials(20, 2, 1))
+	assert.False(t, trials(votesToChange, 1.4, 1))
+}

@@ -7,10 +7,11 @@ import (
 )
 
 // Publishing a slot stalls until its line has come from the consumer's cache. So
-// the producer takes free slots ahead of time, claimCount for the price of one
-// stall, keeping clear of those that the consumer is about to spin on. It does so
-// by storing to them, which measures faster than a prefetch.
-const claimCount = 16
+// the producer takes free slots ahead of time: always the next, and now and then
+// claimCount for the price of one stall. Those further ahead would be lost again to
+// the consumer's prefetcher. It takes them by storing to them, which measures faster
+// than a prefetch.
+const claimCount = 8
 
 // It does the same in the bulk area after a body of up to maxClaimed bytes.
 const maxClaimed = 4 << 10
@@ -55,10 +56,13 @@ func (p *Port) Send(h tl.Header, body []byte) bool {
 	s.header = h
 	s.control.Store(uint64(len(body))<<32 | uint64(stamp(out.head.slots)))
 	out.head.slots++
-	if next := out.head.slots + claimCount; next%claimCount == 0 && out.limit-out.head.slots >= 2*claimCount {
-		ahead := (*[claimCount]slot)(out.shared.slots[next%slotCount:])
-		for i := range ahead {
-			ahead[i].body[0] = 0
+	if next := out.head.slots; out.limit-next >= claimCount {
+		out.shared.slots[next%slotCount].body[0] = 0
+		if next%claimCount == 0 {
+			ahead := (*[claimCount]slot)(out.shared.slots[next%slotCount:])
+			for i := range ahead {
+				ahead[i].body[0] = 0
+			}
 		}
 	}
 

@@ -30,6 +30,11 @@ func newLink(conn net.Conn, pool *stream.Pool) (tl.Link, error) {
 	if err != nil {
 		return nil, fmt.Errorf("taking over the socket: %w", err)
 	}
+	if peer, ok := tcp.RemoteAddr().(*net.TCPAddr); ok && peer.IP.IsLoopback() {
+		// Loopback has no congestion to control, and BBR's pacing and probing only cost time.
+		// Any user may choose Reno, and a refusal costs only speed.
+		_ = unix.SetsockoptString(fd, unix.IPPROTO_TCP, unix.TCP_CONGESTION, "reno")
+	}
 	s := &socket{fd: fd}
 	return &socketLink{Link: stream.NewLink(s, pool), socket: s}, nil
 }

@@ -34,13 +34,15 @@ const (
 	contiguous shape = 0 // one run of host memory
 	joined     shape = 1 // the descriptor has the parts
 	onDevice   shape = 2 // the descriptor has the region
+	invalid    shape = 3 // the descriptor has the error
 )
 
 // A descriptor holds what does not fit in a Buffer. It never changes. Contiguous
 // and strided buffers share one for each element type.
 type descriptor struct {
 	elem     reflect.Type
-	elemSize int // zero if err is set
+	elemSize int   // zero if err is set
+	whole    shape // of a view of a whole slice: contiguous, or invalid if err is set
 	err      error
 	parts    []part // of a concatenation
 	region   Region
@@ -50,7 +52,7 @@ type descriptor struct {
 func Of[T any](s []T) Buffer {
 	// A refused type takes no branch of its own, so that Of is inlined.
 	d := descriptorOf((*T)(nil))
-	return Buffer{base: unsafe.Pointer(unsafe.SliceData(s)), size: len(s) * d.elemSize, desc: d}
+	return Buffer{base: unsafe.Pointer(unsafe.SliceData(s)), size: len(s) * d.elemSize, shape: d.whole, desc: d}
 }
 
 // Strided returns a view of count blocks of s, each of block elements, that
@@ -102,7 +104,7 @@ func checkBlocks(n, count, block, stride int) (problem string) {
 
 // invalid returns a buffer of d's element type that carries err.
 func (d *descriptor) invalid(err error) Buffer {
-	return Buffer{desc: &descriptor{elem: d.elem, err: err}}
+	return Buffer{shape: invalid, desc: &descriptor{elem: d.elem, whole: invalid, err: err}}
 }
 
 // Len returns the length of b in bytes.
@@ -126,7 +128,7 @@ func (b Buffer) ElemSize() int { return b.descriptor().elemSize }
 // Err returns the reason why b could not be made, or nil. A buffer with an error
 // has no bytes.
 func (b Buffer) Err() error {
-	if b.desc == nil {
+	if b.shape != invalid {
 		return nil
 	}
 	return b.desc.err
@@ -134,7 +136,7 @@ func (b Buffer) Err() error {
 
 // Bytes returns the memory that b views, if that is one run of host memory.
 func (b Buffer) Bytes() ([]byte, bool) {
-	if b.shape != contiguous || b.Err() != nil {
+	if b.shape != contiguous {
 		return nil, false
 	}
 	return unsafe.Slice((*byte)(b.base), b.size), true

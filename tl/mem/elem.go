@@ -91,7 +91,7 @@ func newDescriptor(t reflect.Type) *descriptor {
 	}
 	err := fmt.Errorf("mem: element type %v holds a pointer%s: pointers mean nothing to a peer, "+
 		"so encode the value or use a type of fixed size", t, where)
-	return &descriptor{elem: t, err: err}
+	return &descriptor{elem: t, whole: invalid, err: err}
 }
 
 // findPointer returns the path within t, such as ".Cells[0].Name", and the type

@@ -17,7 +17,7 @@ func OfRegion[T any](r Region) Buffer {
 	d, size := descriptorOf((*T)(nil)), device.Span(r).Len()
 	switch {
 	case d.err != nil:
-		return Buffer{desc: d}
+		return d.invalid(d.err)
 	case device.Span(r).Device() == nil && size > 0:
 		return d.invalid(fmt.Errorf("mem: these %d bytes of a device have been freed", size))
 	case device.Span(r).Device() == nil:

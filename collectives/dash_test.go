@@ -1,6 +1,7 @@
 package collectives_test
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"testing"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tagwire/tagwire/collectives"
+	"github.com/tagwire/tagwire/internal/schedule"
 	"github.com/tagwire/tagwire/internal/testenv"
 )
 
@@ -49,6 +51,42 @@ func TestRepeatedShortCallsAreRightWhateverTheTiming(t *testing.T) {
 			}
 		})
 	})
+}
+
+// Each rank in turn makes the blocking call. The values change, so that what an earlier
+// call left behind is of no use.
+func TestEveryAlgorithmMayBeDashed(t *testing.T) {
+	for size := 1; size <= 3; size++ {
+		t.Run(fmt.Sprint(size), func(t *testing.T) {
+			comms, ctx := local(t, size)
+			everyMethod(t, comms, func(kind schedule.Kind, _ schedule.Algorithm) {
+				for _, inPlace := range []bool{false, true} {
+					for i := range 2 * size {
+						tr, blocking := sums(kind, size, 5, 0), i%size
+						tr.value = func(rank, j int) uint32 { return uint32(scramble(rank, j+100*i)) }
+						parts, reqs := make([]*part[uint32], size), make([]collectives.Request, size)
+						for r, c := range comms {
+							if parts[r] = tr.part(r, inPlace); r != blocking {
+								reqs[r] = parts[r].start(c)
+							}
+						}
+						require.NoError(t, parts[blocking].call(ctx, comms[blocking]), "%v", tr)
+						require.NoError(t, collectives.WaitAll(ctx, reqs...), "%v", tr)
+						for r, p := range parts {
+							require.True(t, p.check(t, comms[r]))
+						}
+					}
+				}
+			})
+		})
+	}
+}
+
+func TestCallThatADashBeganNamesTheRankItAwaits(t *testing.T) {
+	comms, ctx := local(t, 2)
+	each(comms, func(c *collectives.Comm) { assert.NoError(t, c.Barrier(ctx)) })
+	err := comms[0].Barrier(expired(t))
+	assert.ErrorContains(t, err, "(collective number 2) was waiting for rank 1")
 }
 
 func TestMismatchEndsARunOfShortCalls(t *testing.T) {

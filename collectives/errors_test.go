@@ -68,6 +68,32 @@ func TestWaitAllReportsAPartElement(t *testing.T) {
 	assert.ErrorContains(t, err, "rank 0 sent 3 bytes with tag 0, which is not a whole number of elements")
 }
 
+// A burst is collected as it arrives, and what follows a bad request must be collected too.
+func TestWaitAllReportsAFailureAnywhereInABurst(t *testing.T) {
+	const burst = 12
+	for size, want := range map[int]string{3: "not a whole number of elements", 16: "truncated"} {
+		for _, bad := range []int{0, burst / 2, burst - 1} {
+			comms, ctx := local(t, 2)
+			reqs := make([]collectives.Request, burst)
+			for tag := range reqs {
+				reqs[tag] = comms[1].IRecv(mem.Of([]int64{0}), 0, tag)
+			}
+			for tag := range reqs {
+				data := make([]byte, 8)
+				if tag == bad {
+					data = make([]byte, size)
+				}
+				require.NoError(t, collectives.Send(ctx, comms[0], data, 1, tag))
+			}
+			require.ErrorContains(t, collectives.WaitAll(ctx, reqs...), want, "request %d", bad)
+			for tag, r := range reqs {
+				_, err := r.Wait(ctx)
+				require.ErrorIs(t, err, endpoint.ErrCollected, "request %d", tag)
+			}
+		}
+	}
+}
+
 func TestWaitAnySaysThatAnotherGoroutineWaits(t *testing.T) {
 	comms, ctx := local(t, 2)
 	r := comms[0].IRecv(mem.Of([]int{0}), 1, 0)

@@ -47,7 +47,7 @@ type Dialer interface {
 // for each message size. They are constants, not measurements, so that the
 // choice is the same on every run.
 type Costs struct {
-	// Latency is the time that an empty frame takes, one way.
+	// Latency is the time that an empty frame takes, one way, with the work at both ends.
 	Latency time.Duration
 	// Bandwidth is that of a stream of full frames, in bytes a second.
 	Bandwidth float64

@@ -82,7 +82,8 @@ func (c *Conn) paidFor(h tl.Header, body []byte) bool {
 	return wire.KindOf(h) == wire.Eager && wire.Cost(len(body)) <= c.credit.given
 }
 
-// Drop consumes the message of size bytes that has been peeked at.
+// Drop consumes the message of size bytes that has been peeked at. Credit that falls due
+// goes with the next poll, and until then there are no more short cuts.
 func (c *Conn) Drop(size int) {
 	cost := wire.Cost(size)
 	c.peeker.Drop()

@@ -18,7 +18,7 @@ const minBurst = 8
 // WaitAll collects every result. When an operation fails or ctx ends, it
 // cancels the others and waits until they have let go of their buffers. It
 // returns the first failure and its index. vet, unless it is nil, may turn a
-// success into a failure.
+// success into a failure. It runs under the lock, maybe twice for one request.
 func (l List) WaitAll(ctx context.Context, vet func(i int, s Status) error) (failed int, err error) {
 	// Sends have often completed already, and the messages of a burst come in order and
 	// close together. Then one pass does.

@@ -2,7 +2,7 @@ package schedule
 
 // A Plan is one rank's part in a collective. Its streams start in order and then
 // run side by side, so no two of them may touch the same memory unless both only
-// read it. A plan never changes once it is built.
+// read it. A plan never changes once it is in use.
 //
 // On device memory no transfer reduces, since a message cannot be read where it
 // lies. Scratch is on the device too, unless HostScratch is set. Then it holds every
@@ -25,7 +25,8 @@ type Stream struct {
 // A Round holds transfers, which all begin at once and in order, and then local
 // steps, which run one after another while the transfers are under way. So a
 // transfer shares no memory with another step of its round unless both only read
-// it, but a local step may use the result of an earlier local step.
+// it, but a local step may use the result of an earlier local step. Only the order
+// among sends and that among receives matter, so an executor may put the sends first.
 type Round []Step
 
 // An Action is what a step does.

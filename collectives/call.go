@@ -138,11 +138,12 @@ func (c *Comm) begin(a *args, invalid error) (*call, error) {
 	}
 	cs.enter(k, p.signature)
 	k.operands = a.operands
-	if a.dashed != (position{}) {
-		k.scratch, cs.scratch = cs.scratch, k.scratch
-	}
-	if need := p.Scratch * k.elem; need > len(k.scratch) {
+	need := p.Scratch * k.elem
+	if need > len(k.scratch) {
 		k.scratch = make([]byte, max(need, minScratch))
+	}
+	if need > 0 && a.dashed != (position{}) {
+		copy(k.scratch[:need], cs.scratch) // a swap would leave two of the longest ever used
 	}
 
 	if c.failure != nil {

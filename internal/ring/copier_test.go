@@ -8,8 +8,11 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
+// area is on the heap like a ring's, and so aligned. On a stack it would not be.
+var area = make([]byte, 4*minBypassed)
+
 func TestBothWaysCopyTheBodyAndNoMore(t *testing.T) {
-	area, source := make([]byte, 4*minBypassed), numbered(1, 2*minBypassed).body
+	source := numbered(1, 2*minBypassed).body
 	for _, bypass := range []bool{false, true} {
 		for extra := range 2 * cacheLine {
 			clear(area)

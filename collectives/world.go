@@ -205,6 +205,7 @@ func (w *world) Poll() bool {
 		w.ready[i].resume()
 	}
 	w.ready = slices.Delete(w.ready, 0, n)
+	w.hub.Cool(&w.entry) // a second hot source would keep the next call from dashing
 	return true
 }
 

@@ -103,6 +103,13 @@ func (e *Engine) Heat(s *Entry) {
 	}
 }
 
+// Cool stops the polling of s now, unless it has work, and not when it has been idle for a tick.
+func (e *Engine) Cool(s *Entry) {
+	if s.hot {
+		e.arm(s)
+	}
+}
+
 // Wake is Heat for callers that do not hold the lock. It never blocks for long.
 func (e *Engine) Wake(s *Entry) {
 	e.woken.Lock()

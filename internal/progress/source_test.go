@@ -96,6 +96,32 @@ func TestSprintsLeaveNobodyWaiting(t *testing.T) {
 	assert.Positive(t, sprints)
 }
 
+func TestCoolLeavesASourceThatHasWork(t *testing.T) {
+	e, err := New(0)
+	require.NoError(t, err)
+	defer e.Close()
+	e.Lock()
+	defer e.Unlock()
+	source := &chore{pending: true}
+	entry := &Entry{Source: source}
+	e.Add(entry)
+	defer e.Remove(entry)
+
+	e.Cool(entry)
+	assert.Len(t, e.hot, 1)
+	source.pending = false
+	e.Cool(entry)
+	e.Cool(entry)
+	assert.Empty(t, e.hot)
+}
+
+// A chore is a source that only says whether it has work.
+type chore struct{ pending bool }
+
+func (c *chore) Poll() bool { return c.pending }
+func (c *chore) Arm() bool  { return !c.pending }
+func (*chore) Signalled()   {}
+
 func TestBrokenInvariantsAreNoticed(t *testing.T) {
 	awake := Engine{audit: audit{on: true}}
 	assert.Panics(t, awake.checkInvariants)

@@ -1,7 +1,12 @@
 package ipc_test
 
 import (
+	"bytes"
+	"errors"
+	"fmt"
 	"os"
+	"slices"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -11,11 +16,32 @@ import (
 	"github.com/tagwire/tagwire/internal/cuda/cudatest"
 	"github.com/tagwire/tagwire/internal/cuda/ipc"
 	"github.com/tagwire/tagwire/internal/testenv"
+	"github.com/tagwire/tagwire/internal/workertest"
+	"github.com/tagwire/tagwire/tagmatch"
+	"github.com/tagwire/tagwire/tl/cuda"
 )
 
 // In all of these, the stand-in fails the test if memory is freed while a peer has it open.
 
 const page = 4 << 10
+
+const streams = 20
+
+// inStreams shares rounds among goroutines, each with its own tag. One after another,
+// on a busy machine, they would wait for a core at each of their many steps.
+func inStreams(s side, rounds int, do func(tag uint64, round int) error) {
+	var group sync.WaitGroup
+	errs := make([]error, streams)
+	for i := range streams {
+		group.Go(func() {
+			for round := i; round < rounds && errs[i] == nil; round += streams {
+				errs[i] = do(uint64(i), round)
+			}
+		})
+	}
+	group.Wait()
+	require.NoError(s, errors.Join(errs...))
+}
 
 func TestAllocateSendFree(t *testing.T) {
 	rounds := 500
@@ -24,19 +50,33 @@ func TestAllocateSendFree(t *testing.T) {
 	}
 	cudatest.Run(t, cudatest.Any, func(m *cudatest.Machine) {
 		s := connect(t, "shm", func(s side) {
-			addresses := map[uintptr]bool{}
-			for round := range rounds {
-				b := s.alloc(0, page)
-				addresses[b.Pointer()] = true
-				s.send(b, round)
-				require.NoError(s, b.Free())
-			}
-			assert.Less(s, len(addresses), rounds, "no address was reused")
+			addresses, gpu := make([]uintptr, rounds), s.gpu(0)
+			inStreams(s, rounds, func(tag uint64, round int) error {
+				b, err := cuda.Alloc[byte](gpu, page)
+				if err != nil {
+					return err
+				}
+				addresses[round] = b.Pointer()
+				if err = b.CopyFrom(s.Context(), workertest.Pattern(uint64(round), page)); err == nil {
+					_, err = s.Endpoint.ISendBuffer(tag, b.Buffer()).Wait(s.Context())
+				}
+				return errors.Join(err, b.Free())
+			})
+			slices.Sort(addresses)
+			assert.Less(s, len(slices.Compact(addresses)), rounds, "no address was reused")
 		})
-		b := s.alloc(0, page)
-		for round := range rounds {
-			require.Equal(t, "copy", s.receive(b, round))
-		}
+		all := s.alloc(0, streams*page)
+		inStreams(s, rounds, func(tag uint64, round int) error {
+			b, got := all.Slice(int(tag)*page, int(tag+1)*page), make([]byte, page)
+			_, err := s.Worker.IRecvBuffer(b.Buffer(), tagmatch.Tag(tag)).Wait(s.Context())
+			if err = errors.Join(err, b.CopyTo(s.Context(), got)); err != nil {
+				return err
+			}
+			if way := s.Endpoint.Route().Way; way != "copy" || !bytes.Equal(got, workertest.Pattern(uint64(round), page)) {
+				return fmt.Errorf("round %d came by %q, or has the wrong bytes", round, way)
+			}
+			return nil
+		})
 		if !cudatest.Real() {
 			eventually(t, "all is returned and freed", func() bool { return m.Live().Handles == 0 && m.Live().Allocations == 1 })
 			assert.Less(t, m.PeakHandles(), ipc.MaxIdle)

@@ -36,11 +36,15 @@ func connect(t *testing.T, lane string, other func(s side), env ...string) side 
 }
 
 func (s side) alloc(ordinal, n int) cuda.Slice[byte] {
-	devices, err := cuda.Devices()
-	require.NoError(s, err)
-	b, err := cuda.Alloc[byte](devices[ordinal], n)
+	b, err := cuda.Alloc[byte](s.gpu(ordinal), n)
 	require.NoError(s, err)
 	return b
+}
+
+func (s side) gpu(ordinal int) cuda.Device {
+	devices, err := cuda.Devices()
+	require.NoError(s, err)
+	return devices[ordinal]
 }
 
 func (s side) wrap(address uintptr) cuda.Slice[byte] {

@@ -50,9 +50,23 @@ type descriptor struct {
 
 // Of returns a view of s. The type T must be free of pointers.
 func Of[T any](s []T) Buffer {
-	// A refused type takes no branch of its own, so that Of is inlined.
-	d := descriptorOf((*T)(nil))
-	return Buffer{base: unsafe.Pointer(unsafe.SliceData(s)), size: len(s) * d.elemSize, shape: d.whole, desc: d}
+	return view(unsafe.Pointer(unsafe.SliceData(s)), len(s), (*T)(nil))
+}
+
+// view is Of for n elements of the type that pointer would point to.
+func view(base unsafe.Pointer, n int, pointer any) Buffer {
+	var d *descriptor
+	switch pointer.(type) { // the commonest types are spared a call and an indirect jump
+	case *uint8:
+		d = ofUint8
+	case *float32:
+		d = ofFloat32
+	case *float64:
+		d = ofFloat64
+	default:
+		d = descriptorOf(pointer)
+	}
+	return Buffer{base: base, size: n * d.elemSize, shape: d.whole, desc: d}
 }
 
 // Strided returns a view of count blocks of s, each of block elements, that

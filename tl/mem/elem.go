@@ -33,9 +33,6 @@ var ofOthers sync.Map
 
 // descriptorOf returns the descriptor of the type that pointer would point to.
 func descriptorOf(pointer any) *descriptor {
-	if _, ok := pointer.(*uint8); ok { // the commonest, and a switch costs an indirect jump
-		return ofUint8
-	}
 	switch pointer.(type) {
 	case *bool:
 		return ofBool

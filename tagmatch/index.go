@@ -53,10 +53,10 @@ func (x *index[T]) add(e *Entry[T]) {
 		e.reserve(x.slot)
 	}
 	source, tag := e.key.source&x.sourceMask, e.key.tag&x.mask
-	oldest := x.buckets.Get(source, tag)
+	bucket := x.buckets.Entry(source, tag)
+	oldest := *bucket
 	if oldest == nil {
-		*e.link(x.slot) = link[T]{e, e}
-		x.buckets.Put(source, tag, e)
+		*bucket, *e.link(x.slot) = e, link[T]{e, e}
 		return
 	}
 	newest := oldest.link(x.slot).prev

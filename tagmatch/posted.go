@@ -19,6 +19,9 @@ func (q *Posted[T]) Len() int { return q.list.len }
 // Add queues e, which is in no queue, as a receive.
 func (q *Posted[T]) Add(e *Entry[T], sel Selector) { q.list.push(e, sel) }
 
+// Oldest returns the entry that was added first, or nil.
+func (q *Posted[T]) Oldest() *Entry[T] { return q.list.head }
+
 // Match removes the oldest receive that selects a message with this source and
 // tag, and returns its value.
 func (q *Posted[T]) Match(source PeerID, tag uint64) (v T, ok bool) {
@@ -32,7 +35,8 @@ func (q *Posted[T]) Match(source PeerID, tag uint64) (v T, ok bool) {
 func (q *Posted[T]) search(source PeerID, tag uint64) (v T, ok bool) {
 	e := q.list.head
 	for tried := 1; e != nil && !e.key.Matches(source, tag); tried++ {
-		if e = e.next; tried == window && e != nil {
+		// A lookup is cheaper than the rest of the window if it need index nothing first.
+		if e = e.next; e != nil && (tried == window || q.indexed == q.list.seq && len(q.indexes.live) == 1) {
 			e = q.lookUp(source, tag)
 			break
 		}
@@ -113,6 +117,7 @@ func (q *Posted[T]) catchUp() {
 		x := q.indexes.find(e.key.class())
 		if x == nil {
 			x = q.indexes.open(e.key.class(), 0, len(q.indexes.live))
+			x.buckets.Sparse = true // unlike that of messages, this memory has no budget
 		}
 		x.add(e)
 		e.home = x
@@ -121,7 +126,9 @@ func (q *Posted[T]) catchUp() {
 }
 
 func (q *Posted[T]) remove(e *Entry[T]) T {
-	q.unindex(e)
+	if e.seq <= max(q.indexed, q.bySource.upTo) {
+		q.unindex(e)
+	}
 	return q.list.remove(e)
 }
 

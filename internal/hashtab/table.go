@@ -15,6 +15,9 @@ const (
 // A Table maps pairs of words to values. The zero V stands for absence. The zero
 // Table is empty and ready to use. A Table is not safe for concurrent use.
 type Table[V comparable] struct {
+	// Sparse keeps half of the slots empty, which trades memory for shorter probes.
+	Sparse bool
+
 	// The number of slots is a power of two, and at most three quarters are full.
 	// No empty slot lies between an entry and the slot that its key hashes to.
 	slots []slot[V]
@@ -55,16 +58,24 @@ func (t *Table[V]) Put(a, b uint64, v V) {
 	var absent V
 	if v == absent {
 		t.Delete(a, b)
-		return
+	} else {
+		*t.Entry(a, b) = v
 	}
-	if 4*t.len >= 3*len(t.slots) {
+}
+
+// Entry returns where the value for a key is kept, until the table next changes. If that
+// holds the zero V the key is new, and the caller must store another value there.
+func (t *Table[V]) Entry(a, b uint64) *V {
+	if 4*t.len >= 3*len(t.slots) || t.Sparse && 2*t.len >= len(t.slots) {
 		t.grow()
 	}
+	var absent V
 	s := &t.slots[t.probe(a, b, t.seed.hash(a, b))]
 	if s.value == absent {
+		s.a, s.b = a, b
 		t.len++
 	}
-	s.a, s.b, s.value = a, b, v
+	return &s.value
 }
 
 // Delete removes a key, if it is there.

@@ -9,6 +9,7 @@ import (
 	"github.com/tagwire/tagwire/internal/hashtab"
 	"github.com/tagwire/tagwire/internal/progress"
 	"github.com/tagwire/tagwire/internal/race"
+	"github.com/tagwire/tagwire/internal/ring"
 	"github.com/tagwire/tagwire/rndv"
 	"github.com/tagwire/tagwire/tagmatch"
 	"github.com/tagwire/tagwire/tl"
@@ -22,7 +23,7 @@ type Conn struct {
 	// The link and its abilities are nil before Attach and after the end.
 	link     tl.Link
 	flusher  tl.Flusher
-	peeker   peeker
+	port     *ring.Port
 	exposer  tl.Exposer
 	oneSided tl.OneSided
 	lane     string
@@ -138,7 +139,9 @@ func (c *Conn) Attach(a Attachment) {
 	config := &c.hub.config
 	c.link, c.lane, c.refusals = a.Link, a.Lane, a.Refusals
 	c.flusher, _ = a.Link.(tl.Flusher)
-	c.peeker, _ = a.Link.(peeker)
+	if link, ok := a.Link.(interface{ Direct() *ring.Port }); ok {
+		c.port = link.Direct()
+	}
 	c.bulk.path, _ = a.Link.(tl.Bulk)
 	c.askRails, c.devices.shared = a.AskRails, a.Devices
 	switch link := a.Link.(type) {

@@ -149,6 +149,12 @@ func (r *receive) takeNow(m *message) {
 	}
 }
 
+// room returns the buffer, and reports whether a message of n bytes need only be copied there.
+func (r *receive) room(n int) ([]byte, bool) {
+	room, contiguous := r.buf.Bytes()
+	return room, contiguous && r.guard == nil && !r.probe && n <= len(room)
+}
+
 // fill completes the receive with a whole message.
 func (r *receive) fill(source tagmatch.PeerID, tag uint64, stamp wire.Stamp, data []byte) {
 	if r.guard != nil {

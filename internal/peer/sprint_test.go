@@ -1,6 +1,7 @@
 package peer
 
 import (
+	"bytes"
 	"errors"
 	"log/slog"
 	"testing"
@@ -9,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tagwire/tagwire/internal/request"
+	"github.com/tagwire/tagwire/internal/ring"
 	"github.com/tagwire/tagwire/internal/wire"
 	"github.com/tagwire/tagwire/tagmatch"
 	"github.com/tagwire/tagwire/tl/mem"
@@ -82,6 +84,58 @@ func TestRecvNowReturnsCreditAndShowsLife(t *testing.T) {
 		require.True(t, c.liveness.heard)
 		require.Equal(t, h.budget.total, h.budget.free+c.credit.given)
 		h.Poll() // any credit
+	}
+}
+
+func TestABurstTakesOnlyWhatMatchingWould(t *testing.T) {
+	for name, c := range map[string]struct {
+		before func(*Conn)
+		into   mem.Buffer
+		tag    uint64
+		taken  bool
+	}{
+		"the next frame fits":    {into: mem.Of(make([]byte, 3)), tag: 7, taken: true},
+		"it has another tag":     {into: mem.Of(make([]byte, 3)), tag: 8},
+		"it is too long":         {into: mem.Of(make([]byte, 2)), tag: 7},
+		"the buffer has gaps":    {into: mem.Strided(make([]byte, 6), 3, 1, 2), tag: 7},
+		"a probe is older":       {into: mem.Of(make([]byte, 3)), tag: 7, before: func(c *Conn) { c.hub.StartProbe(tagmatch.Any()) }},
+		"a notice comes first":   {into: mem.Of(make([]byte, 3)), tag: 0, before: func(c *Conn) { c.Notify(nil) }},
+		"it came without credit": {into: mem.Of(make([]byte, 3)), tag: 7, before: (*Conn).takeBackCredit},
+	} {
+		t.Run(name, func(t *testing.T) {
+			conn := looped(t)
+			if c.before != nil {
+				c.before(conn)
+			}
+			op := conn.hub.StartRecv(c.into, tagmatch.Tag(c.tag))
+			require.True(t, conn.SendNow([]byte("abc"), 7, wire.Stamp{}))
+			require.Equal(t, c.taken, conn.takeBurst())
+			require.Equal(t, c.taken, !op.Handle().Pending())
+		})
+	}
+}
+
+func TestBurstsReturnJustTheCreditThatWasSpent(t *testing.T) {
+	c := looped(t)
+	h := c.hub
+	for round := range 3 * firstWindow / wire.Cost(0) / ring.MaxShort {
+		var got [ring.MaxShort + 1][]byte
+		var ops [len(got)]*request.Op
+		for n := range got {
+			got[n] = make([]byte, n)
+			ops[n] = h.StartRecv(mem.Of(got[n]), tagmatch.Tag(7))
+			require.True(t, c.SendNow(bytes.Repeat([]byte{byte(round)}, n), 7, wire.Stamp{}))
+		}
+		require.True(t, c.takeBurst())
+		for n, op := range ops {
+			status, err := op.Collect()
+			require.NoError(t, err)
+			require.Equal(t, request.Status{Source: c.peer, Tag: 7, Len: n}, status)
+			require.Equal(t, bytes.Repeat([]byte{byte(round)}, n), got[n])
+		}
+		h.Poll() // any credit
+		require.Equal(t, c.credit.have, c.credit.given)
+		require.Equal(t, h.budget.total, h.budget.free+c.credit.given)
 	}
 }
 

@@ -16,7 +16,6 @@ type consumer struct {
 	shared    *shared // ring.shared, one load nearer
 	tail      position
 	published position // as the producer has been told
-	peeked    uint32   // the count of bulk bytes after the frame that Peek returned
 	err       error
 }
 
@@ -42,7 +41,7 @@ func (p *Port) deliver() (progressed bool, err error) {
 		}
 
 		n := uint32(control >> 32)
-		if n <= maxInline {
+		if n <= MaxShort {
 			more = p.receiver.Deliver(s.header, s.body[:n:n])
 			in.tail.slots++
 			continue

@@ -28,8 +28,6 @@ func TestDamagedSlot(t *testing.T) {
 			assert.Equal(t, []frame{good}, b.got)
 
 			require.True(t, a.send(good))
-			_, _, found := b.Peek()
-			assert.False(t, found)
 			assert.ErrorIs(t, b.drain(), ErrDamaged, "repairing the slot revived the port")
 			assert.False(t, b.send(good))
 			assert.False(t, b.Arm())
@@ -37,8 +35,8 @@ func TestDamagedSlot(t *testing.T) {
 			a, b = newPair()
 			require.True(t, a.send(good))
 			b.in.shared.slots[0].control.Store(control)
-			_, _, found = b.Peek()
-			assert.False(t, found, "Peek took a damaged frame")
+			h, _ := peek(&b.Port)
+			assert.Nil(t, h, "a peek found a damaged frame")
 		})
 	}
 }

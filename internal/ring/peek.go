@@ -1,46 +1,72 @@
 package ring
 
-import "github.com/tagwire/tagwire/tl"
+import (
+	"math/bits"
 
-// Drop gives space back to the producer only once this many slots, or this share of
-// the bulk area, have gathered. A producer that is out of room has far more than
-// that on the way, so it is never left waiting for the remainder.
+	"github.com/tagwire/tagwire/tl"
+)
+
+// This file lets a caller look at frames where they lie, and take only those that it
+// wants. A frame is valid until the next call of any method. Damage looks like an empty
+// ring, and is left for Poll to report. Nothing here may be called once Poll has failed
+// or the port is detached.
+
+// Space goes back to the producer only once this many slots, or this share of the bulk
+// area, have gathered. A producer that is out of room has far more than that on the way,
+// so it is never left waiting for the remainder.
 const (
 	lazySlots = 32
 	lazyShare = 8
 )
 
-// Peek returns the next frame and leaves it in the ring. The body is valid until the
-// next call of any method. Whatever is wrong with the port, Peek finds no frame, and
-// leaves it for Poll to report.
-func (p *Port) Peek() (h tl.Header, body []byte, ok bool) {
-	in := &p.in
-	if in.err != nil {
-		return h, nil, false
+// Direct returns p. Whoever holds a link that embeds a port can so call it with no
+// interface between, and have the short methods inlined.
+func (p *Port) Direct() *Port { return p }
+
+// Arrived reports whether the next slot has been written.
+func (p *Port) Arrived() bool { return p.in.pending() }
+
+// PeekShort returns the next frame if its body lies in its slot, and otherwise nil.
+func (p *Port) PeekShort() (h *tl.Header, body []byte) {
+	n := p.in.tail.slots
+	s := &p.in.shared.slots[n%slotCount]
+	// This is the length if the stamp is right, and far too much otherwise.
+	if size := bits.RotateLeft64(s.control.Load()^uint64(stamp(n)), 32); size <= MaxShort {
+		return &s.header, s.body[:size]
 	}
-	s := &in.shared.slots[in.tail.slots%slotCount]
-	control := s.control.Load()
-	if uint32(control) != stamp(in.tail.slots) {
-		return h, nil, false
-	}
-	n := uint32(control >> 32)
-	if n <= maxInline {
-		in.peeked = in.tail.bulk
-		return s.header, s.body[:n:n], true
-	}
-	if n > uint32(MaxBody(len(in.ring.bulk))) {
-		return h, nil, false
-	}
-	var offset uint32
-	offset, in.peeked = in.ring.place(in.tail.bulk, n)
-	return s.header, in.ring.bulk[offset : offset+n : offset+n], true
+	return nil, nil
 }
 
-// Drop consumes the frame that Peek has just returned.
-func (p *Port) Drop() {
+// PeekLong returns the next frame if its body lies in the bulk area, and otherwise nil.
+func (p *Port) PeekLong() (h *tl.Header, body []byte) {
 	in := &p.in
-	in.tail = position{slots: in.tail.slots + 1, bulk: in.peeked}
-	if in.tail.slots-in.published.slots >= lazySlots || in.tail.bulk-in.published.bulk >= in.ring.bulkSize/lazyShare {
+	s := &in.shared.slots[in.tail.slots%slotCount]
+	control := s.control.Load()
+	n := uint32(control >> 32)
+	if uint32(control) != stamp(in.tail.slots) || n <= MaxShort || n > uint32(MaxBody(len(in.ring.bulk))) {
+		return nil, nil
+	}
+	offset, _ := in.ring.place(in.tail.bulk, n)
+	return &s.header, in.ring.bulk[offset : offset+n : offset+n]
+}
+
+// DropShort consumes the frame that PeekShort has just returned. GiveBack must follow the
+// last of a run.
+func (p *Port) DropShort() { p.in.tail.slots++ }
+
+// DropLong is DropShort for PeekLong, which returned n bytes.
+func (p *Port) DropLong(n int) {
+	in := &p.in
+	in.tail.slots++
+	_, in.tail.bulk = in.ring.place(in.tail.bulk, uint32(n))
+	if in.tail.bulk-in.published.bulk >= in.ring.bulkSize/lazyShare {
+		p.publish()
+	}
+}
+
+// GiveBack returns the slots of dropped frames to the producer, if enough have gathered.
+func (p *Port) GiveBack() {
+	if p.in.tail.slots-p.in.published.slots >= lazySlots {
 		p.publish()
 	}
 }

@@ -48,7 +48,7 @@ func (p *Port) Send(h tl.Header, body []byte) bool {
 	switch n := len(body); {
 	case n >= 8 && n <= 16: // a number or two, for which copy's call costs more than its work
 		*(*[8]byte)(s.body[:]), *(*[8]byte)(s.body[n-8:]) = [8]byte(body), [8]byte(body[n-8:])
-	case n <= maxInline:
+	case n <= MaxShort:
 		copy(s.body[:], body)
 	case !out.putBulk(body):
 		return p.refuse()
@@ -69,7 +69,7 @@ func (p *Port) Send(h tl.Header, body []byte) bool {
 	if out.shared.wantsFrame.take() {
 		p.doorbell()
 	}
-	if len(body) > maxInline && len(body) <= maxClaimed {
+	if len(body) > MaxShort && len(body) <= maxClaimed {
 		out.claimBulk(uint32(len(body)))
 	}
 	return true

@@ -10,7 +10,7 @@ import (
 
 const (
 	slotCount = 256 // a power of two, so that positions survive a counter's wrap
-	maxInline = 32  // the longest body that fits in a slot
+	MaxShort  = 32  // the longest body that fits in a slot
 	cacheLine = 64
 	linePair  = 2 * cacheLine // processors fetch lines in aligned pairs
 	pageSize  = 4 << 10
@@ -26,7 +26,7 @@ type slot struct {
 	// its lower half.
 	control atomic.Uint64
 	header  tl.Header
-	body    [maxInline]byte
+	body    [MaxShort]byte
 }
 
 // stamp returns the sequence number that marks frame n as published: that of

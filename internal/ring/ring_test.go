@@ -26,7 +26,7 @@ func TestLayoutKeepsWritersOnTheirOwnLines(t *testing.T) {
 
 // The model is a queue. The ring starts a little short of both counters' wrap.
 func TestPortIsAQueue(t *testing.T) {
-	lengths := rapid.OneOf(rapid.IntRange(0, maxInline), rapid.IntRange(maxInline, 2*cacheLine), rapid.IntRange(0, testMaxBody))
+	lengths := rapid.OneOf(rapid.IntRange(0, MaxShort), rapid.IntRange(MaxShort, 2*cacheLine), rapid.IntRange(0, testMaxBody))
 	rapid.Check(t, func(t *rapid.T) {
 		a, b := newPair()
 		skipTo(a, b, position{
@@ -64,15 +64,21 @@ func TestPortIsAQueue(t *testing.T) {
 			},
 			"peek": func(t *rapid.T) {
 				for range rapid.IntRange(1, 2*slotCount).Draw(t, "wanted") {
-					h, body, ok := b.Peek()
-					if require.Equal(t, len(queue) > 0, ok); !ok {
+					require.Equal(t, len(queue) > 0, b.Arrived())
+					h, body := peek(&b.Port)
+					if require.Equal(t, len(queue) > 0, h != nil); h == nil {
 						return
 					}
-					require.Equal(t, queue[0], frame{h, body})
-					b.Drop()
+					require.Equal(t, queue[0], frame{*h, body})
+					if len(body) <= MaxShort {
+						b.DropShort()
+					} else {
+						b.DropLong(len(body))
+					}
+					b.GiveBack()
 					queue = queue[1:]
 				}
-				b.Peek() // without Drop, which must leave the frame
+				peek(&b.Port) // without a drop, which must leave the frame
 			},
 			"poll": func(t *rapid.T) { poll(t, rapid.IntRange(1, slotCount).Draw(t, "wanted")) },
 		})
@@ -83,8 +89,15 @@ func TestPortIsAQueue(t *testing.T) {
 	})
 }
 
+func peek(p *Port) (*tl.Header, []byte) {
+	if h, body := p.PeekShort(); h != nil {
+		return h, body
+	}
+	return p.PeekLong()
+}
+
 func TestCapacityIsTheSameAcrossTheWrap(t *testing.T) {
-	for length, capacity := range map[int]int{0: slotCount, maxInline: slotCount, maxInline + 1: testBulk / cacheLine, testMaxBody: 4} {
+	for length, capacity := range map[int]int{0: slotCount, MaxShort: slotCount, MaxShort + 1: testBulk / cacheLine, testMaxBody: 4} {
 		a, b := newPair()
 		skipTo(a, b, position{slots: 1<<32 - 6, bulk: 1<<32 - testBulk - testMaxBody})
 		for range 3 {
@@ -130,9 +143,9 @@ func TestBulkSpaceIsFreedFrameByFrame(t *testing.T) {
 
 func TestHeapBulkIsMadeOnFirstUse(t *testing.T) {
 	a, _ := newPair()
-	require.True(t, a.send(numbered(0, maxInline)))
+	require.True(t, a.send(numbered(0, MaxShort)))
 	assert.Nil(t, a.out.ring.bulk)
-	require.True(t, a.send(numbered(1, maxInline+1)))
+	require.True(t, a.send(numbered(1, MaxShort+1)))
 	assert.Len(t, a.out.ring.bulk, testBulk)
 }
 

@@ -32,6 +32,10 @@ const (
 	hogWeight = 4
 	// crowdMemory is how many quick yields in a row show that the crowd is gone.
 	crowdMemory = 16
+	// Once a yield has given everybody on a crowded core a turn, what is still missing
+	// must come from another core. overstay is how long that is waited for, about one
+	// turn there, since the next yield costs a turn of everybody here.
+	overstay = 5 * time.Microsecond
 	// maxStep bounds what one look adds to a spinner's idle time, so that time
 	// in which others ran does not count as spinning.
 	maxStep = 8 * time.Microsecond
@@ -112,6 +116,7 @@ const (
 type spinner struct {
 	limit      time.Duration
 	effort     int
+	yielded    bool          // the core, in this spell
 	progressed bool          // since the last look
 	last       time.Duration // time of the last look
 	idle       time.Duration
@@ -168,8 +173,12 @@ func (s *spinner) look(p *pace) (y yield, more bool) {
 		s.probed = s.idle
 	}
 	// Among hogs an adaptive spin is about to sleep, but a fixed one must yield.
+	if p.crowded > 0 && s.yielded && t-p.resumed < overstay {
+		return 0, true
+	}
 	if p.crowded > 0 || probe && (!hogged || !p.adaptive) {
 		y |= toProcesses
+		s.yielded = true
 	}
 	// With a thread to spare, Gosched wakes it, which takes a core from a peer
 	// and helps nobody. With a single thread it is cheap and the only way in

@@ -3,7 +3,10 @@ package schedule
 // Linear: the root deals with every other rank directly, all at once.
 //
 //	Broadcast, Gather, Scatter and their V forms  one round, m(n-1) bytes at the root
+//	AllReduce if m is small, Barrier            two such rounds, with rank 0 as the root
 var linear = methods{
+	Barrier:   {build: linearAllReduce, cost: linearAllReduceCost},
+	AllReduce: {build: linearAllReduce, cost: linearAllReduceCost, can: small},
 	Broadcast: {build: linearBroadcast, cost: linearCost},
 	Gather:    {build: linearGather, cost: linearCost},
 	Scatter:   {build: linearScatter, cost: linearCost},
@@ -18,6 +21,33 @@ func linearBroadcast(g group) {
 	}
 	for d := 1; d < g.n; d++ {
 		g.send(g.ahead(d), g.dst)
+	}
+}
+
+// small is the limit of a method in which one rank holds the values of all.
+func small(c *Call, m *Machine) bool { return c.sendsWhole(len(m.Hosts)) }
+
+// linearAllReduce follows the canonical tree. It takes the fewest messages and wakes each
+// rank once, which is what counts when ranks take turns on a core.
+func linearAllReduce(g group) {
+	if g.me != 0 {
+		g.send(0, g.src)
+		if g.InPlace {
+			g.wait()
+		}
+		g.recv(0, g.dst)
+		return
+	}
+	values := []Span{g.src}
+	for member := 1; member < g.n; member++ {
+		values = append(values, g.reserve(g.src.Len))
+		g.recv(member, values[member])
+	}
+	g.wait()
+	g.combineAll(g.dst, values)
+	g.wait()
+	for member := 1; member < g.n; member++ {
+		g.send(member, g.dst)
 	}
 }
 
@@ -45,6 +75,10 @@ func linearScatter(g group) {
 	if !g.InPlace {
 		g.copy(g.dst, src.at(g.me))
 	}
+}
+
+func linearAllReduceCost(m *model, bytes int64) nanos {
+	return 2*linearCost(m, bytes) - m.check() + m.reduceTime(int64(m.n-1)*bytes)
 }
 
 func linearCost(m *model, bytes int64) nanos {

@@ -15,7 +15,13 @@ const (
 	maxFreeBlocks = 16
 )
 
-type block [blockSize]byte
+// A block puts the body of its first frame on a cache line. Without the padding, a
+// body from a page-aligned buffer would land 28 bytes further into its page than it
+// began, and Zen 3 copies 15 times slower at any distance from 1 to 31.
+type block struct {
+	_     [64 - prefixSize]byte
+	bytes [blockSize]byte
+}
 
 // A Pool lends large buffers to the busy links of one lane, so that idle links
 // need hold none. The zero value is ready, and safe for concurrent use.
@@ -78,7 +84,7 @@ func (b *buffer) makeRoom(n int) {
 	to := b.data[:cap(b.data)]
 	if b.block == nil && b.len()+n > smallSize {
 		b.block = b.pool.get()
-		to = b.block[:]
+		to = b.block.bytes[:]
 	}
 	b.data, b.head = to[:copy(to, b.bytes())], 0
 }

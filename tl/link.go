@@ -91,6 +91,7 @@ type Pollable interface {
 	// as well if output is true.
 	Descriptor() (fd int, output bool)
 
-	// Signalled tells the link that the descriptor had an event. Poll follows.
+	// Signalled tells the link that the descriptor had an event. Poll follows. If the
+	// lane's costs have PollsKernel, events may go untold until the link is armed.
 	Signalled()
 }

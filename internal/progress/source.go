@@ -21,7 +21,8 @@ type Source interface {
 // before adding it, and must not copy it afterwards.
 type Entry struct {
 	Source Source
-	// Kernel is set if an idle Poll makes a system call.
+	// Kernel is set if an idle Poll makes a system call. Such a source must find its
+	// work without Signalled, which may not come until it has been armed.
 	Kernel bool
 	// Relayed is set if the source gets its work from other goroutines.
 	Relayed bool
@@ -32,7 +33,10 @@ type Entry struct {
 	used    bool // since the last tick
 	due     bool // it has signalled or declined, so it must be polled before it is armed again
 	index   int  // in sources.hot
+	spell   int  // ticks in a row in which it has been used
+	muted   bool // its descriptor is out of the event set, for as long as it stays hot
 	fd      int
+	output  bool
 	woken   bool // guarded by sources.woken's own lock
 }
 
@@ -46,6 +50,9 @@ const (
 	// With more hot kernel sources than this, one call that covers them all
 	// is cheaper than one call each.
 	maxHotKernel = 2
+	// A watched socket costs the kernel time for each packet. So one that has been
+	// polled for this many ticks is not watched until it cools.
+	muteSpell = 8
 )
 
 type sources struct {
@@ -76,7 +83,7 @@ func (e *Engine) AddWatched(s *Entry, fd int, output bool) error {
 	if err := e.events.add(s, fd, output); err != nil {
 		return err
 	}
-	s.watched, s.fd = true, fd
+	s.watched, s.fd, s.output = true, fd, output
 	e.watchCount++
 	e.watcher.Do(func() { e.running.Go(func() { e.events.watch(e.kick) }) })
 	e.Add(s)
@@ -92,7 +99,7 @@ func (e *Engine) Remove(s *Entry) {
 		e.events.remove(s.fd)
 		e.watchCount--
 	}
-	s.added, s.watched = false, false
+	s.added, s.watched, s.muted = false, false, false
 }
 
 // Heat says that s has work to do, or expects some.
@@ -128,7 +135,7 @@ func (e *Engine) heat(s *Entry) {
 	if !s.added {
 		return
 	}
-	s.hot, s.index = true, len(e.hot)
+	s.hot, s.index, s.spell = true, len(e.hot), 0
 	e.hot = append(e.hot, s)
 	e.count(s, 1)
 	if e.asleep {
@@ -232,6 +239,9 @@ func (e *Engine) coolIdle(all bool) {
 		s := e.hot[i]
 		if (all || !s.used) && !s.due {
 			e.arm(s)
+		} else if s.spell++; s.spell == muteSpell && s.Kernel && s.watched {
+			e.events.remove(s.fd)
+			s.muted = true
 		}
 		s.used = false
 	}
@@ -240,8 +250,15 @@ func (e *Engine) coolIdle(all bool) {
 // arm cools s unless it has work. A source need not say so twice, so it is then
 // polled before it is asked again.
 func (e *Engine) arm(s *Entry) bool {
-	if s.due = !s.Source.Arm(); !s.due {
+	if s.due = !s.Source.Arm() || !e.unmute(s); !s.due {
 		e.cool(s)
 	}
 	return !s.due
+}
+
+// unmute reports whether s can signal. A descriptor that is ready has an event as
+// soon as it is added, so none is lost. If the kernel has no room for it, s stays hot.
+func (e *Engine) unmute(s *Entry) bool {
+	s.muted = s.muted && e.events.add(s, s.fd, s.output) != nil
+	return !s.muted
 }

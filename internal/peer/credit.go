@@ -19,6 +19,9 @@ import (
 const (
 	firstWindow = 256 << 10
 	maxWindow   = 8 << 20
+	// Where a Credit frame costs a system call, top-ups also double the window, up to
+	// this. With the first, they would take a tenth of a stream of short messages.
+	quietWindow = 2 << 20
 	// A new peer gets at most this part of the free budget, so that any number
 	// of idle ones leave most of it to those that ask.
 	firstShare = 256
@@ -92,8 +95,7 @@ func (c *Conn) answerAsk(need int) {
 	if need == 0 {
 		cr.window = min(firstWindow, b.free/firstShare)
 	} else {
-		share := (cr.given + b.free) / max(minShare, 2*len(c.hub.conns))
-		cr.window = max(min(max(2*cr.window, 4*need, firstWindow), maxWindow, share), need)
+		cr.window = max(min(max(2*cr.window, 4*need, firstWindow), maxWindow, c.share()), need)
 	}
 	reason := wire.Answered
 	if cr.given+b.free >= need {
@@ -105,9 +107,17 @@ func (c *Conn) answerAsk(need int) {
 	c.schedule()
 }
 
+// share returns the widest window that is fair to the other peers.
+func (c *Conn) share() int {
+	return (c.credit.given + c.hub.budget.free) / max(minShare, 2*len(c.hub.conns))
+}
+
 // topUp refills the window, unless the budget has only crumbs.
 func (c *Conn) topUp() {
 	cr := &c.credit
+	if c.flusher != nil {
+		cr.window = max(cr.window, min(2*cr.window, quietWindow, c.share()))
+	}
 	if amount := min(cr.window-cr.given, c.hub.budget.free); amount > cr.window/4 {
 		c.offer(amount)
 	}

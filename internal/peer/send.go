@@ -101,8 +101,10 @@ func (c *Conn) StartSend(buf mem.Buffer, e Envelope) *request.Op {
 	s.conn, s.buf, s.Envelope = c, buf, e
 	c.out.pending++
 	switch {
+	case sent && c.held:
+		c.out.unflushed.push(&s.node)
 	case sent:
-		s.sent()
+		s.finish(nil)
 	case c.out.queued.empty():
 		c.out.queued.push(&s.node)
 		c.pumpNow()

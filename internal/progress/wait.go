@@ -120,8 +120,11 @@ func (e *Engine) Sprinter() Source {
 }
 
 // Sprint polls that source, if there is one, for a moment or until it has work, and
-// reports whether it had.
+// reports whether it had. Where a poll takes a system call, a moment is one turn.
 func (e *Engine) Sprint() bool {
+	if e.hotKernel > 0 {
+		return e.Poll()
+	}
 	if source := e.Sprinter(); source != nil && !e.wanted() {
 		for range sprintPolls {
 			if source.Poll() {

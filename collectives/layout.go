@@ -17,7 +17,7 @@ import (
 // choice of algorithm, and with it the bits of a result, is the same on every run.
 var (
 	memoryLink   = schedule.Link{Latency: 200 * time.Nanosecond, Overhead: 100 * time.Nanosecond, Bandwidth: 10e9}
-	loopbackLink = schedule.Link{Latency: 6 * time.Microsecond, Overhead: 3 * time.Microsecond, Bandwidth: 3e9}
+	loopbackLink = schedule.Link{Latency: 6 * time.Microsecond, Overhead: 3 * time.Microsecond, Bandwidth: 3e9, EagerLimit: 64 << 10}
 	// This is 10 Gbit/s. To spare a network that is faster costs little, and to
 	// lean on one that is slower costs much.
 	networkLink = schedule.Link{Latency: 6 * time.Microsecond, Overhead: 3 * time.Microsecond, Bandwidth: 1.25e9}

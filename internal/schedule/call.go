@@ -35,6 +35,8 @@ type Link struct {
 	Latency   time.Duration
 	Overhead  time.Duration // a rank's own time for each send or receive
 	Bandwidth float64       // bytes a second: of a rank inside a host, of a host between them
+	// A message longer than EagerLimit first waits for a round trip. Zero leaves that out.
+	EagerLimit int64
 }
 
 // A Machine is where the ranks run. All of them must describe it alike.

@@ -46,9 +46,17 @@ func (m *model) work(t transfer, bytes int64) nanos {
 type link struct {
 	latency, overhead nanos
 	bandwidth         float64
+	eagerLimit        int64
 }
 
-func (l link) wire(bytes int64) nanos { return nanos(float64(bytes) * 1e9 / l.bandwidth) }
+// wire is the time for which one message occupies the link.
+func (l link) wire(bytes int64) nanos {
+	t := nanos(float64(bytes) * 1e9 / l.bandwidth)
+	if l.eagerLimit > 0 && bytes > l.eagerLimit {
+		t += 2 * (l.latency + 2*l.overhead)
+	}
+	return t
+}
 
 // A model estimates the time of a call on a machine, or of a phase on part of it.
 type model struct {
@@ -87,7 +95,7 @@ func newModel(c *Call, machine *Machine) *model {
 	m.crowding = max(uncrowded, nanos(machine.Crowding*uncrowded))
 	convert := func(l Link) link {
 		wait := (m.crowding - uncrowded) * turnTime / uncrowded
-		return link{nanos(l.Latency) + wait, nanos(l.Overhead), max(l.Bandwidth, 1e6)}
+		return link{nanos(l.Latency) + wait, nanos(l.Overhead), max(l.Bandwidth, 1e6), l.EagerLimit}
 	}
 	m.inside, m.between = convert(machine.Inside), convert(machine.Between)
 	return m

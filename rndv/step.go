@@ -14,11 +14,12 @@ const (
 	SendRelease               // send Release, with Len as the bytes read
 	SendFinish                // send Finish, with Len as the bytes written
 	Done                      // the transfer has ended on this side
+	LendPiece                 // send the range in a frame, by reference; see [Sender.Loan]
 )
 
 // String returns the name of the constant.
 func (a Action) String() string {
-	names := [...]string{"Wait", "SendPiece", "Write", "Read", "SendRelease", "SendFinish", "Done"}
+	names := [...]string{"Wait", "SendPiece", "Write", "Read", "SendRelease", "SendFinish", "Done", "LendPiece"}
 	if int(a) >= len(names) {
 		return fmt.Sprintf("Action(%d)", uint8(a))
 	}

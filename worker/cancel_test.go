@@ -209,7 +209,7 @@ func TestMatchedReceiveFromAStoppedPeerCanBeCancelled(t *testing.T) {
 // Each send is cancelled a little later than the one before, and its buffer is
 // spoiled at once. So is each receive's, to show that nothing writes there later.
 func TestSendCancelledInMidTransfer(t *testing.T) {
-	const size = 1 << 20
+	const size = 1<<20 + 128<<10 // long enough for tcp to lend its pages
 	rounds := testenv.Sized(24, 8)
 	everyRoute(t, workertest.AllLanes, func(t *testing.T, r route) {
 		s := pair(t, r.lane, func(s *side) {

@@ -24,6 +24,7 @@ type Conn struct {
 	link     tl.Link
 	flusher  tl.Flusher
 	port     *ring.Port
+	lender   lender
 	exposer  tl.Exposer
 	oneSided tl.OneSided
 	lane     string
@@ -142,6 +143,7 @@ func (c *Conn) Attach(a Attachment) {
 	if link, ok := a.Link.(interface{ Direct() *ring.Port }); ok {
 		c.port = link.Direct()
 	}
+	c.lender, _ = a.Link.(lender)
 	c.bulk.path, _ = a.Link.(tl.Bulk)
 	c.askRails, c.devices.shared = a.AskRails, a.Devices
 	switch link := a.Link.(type) {

@@ -115,8 +115,7 @@ func (r *receiver) Placed(h tl.Header, n int) {
 	c := (*Conn)(r)
 	race.Sync()
 	if into := c.placing(h, n); into != nil {
-		into.machine.OnPiece(wire.Int(h.W1), n)
-		c.advance(into)
+		c.stored(into, h, n)
 	}
 }
 

@@ -40,6 +40,18 @@ func (l *list[T]) push(n *node[T]) {
 	l.tail = n
 }
 
+// pushFront moves n to the start of l.
+func (l *list[T]) pushFront(n *node[T]) {
+	n.leave()
+	n.in, n.next = l, l.head
+	if l.head != nil {
+		l.head.prev = n
+	} else {
+		l.tail = n
+	}
+	l.head = n
+}
+
 // leave takes n out of its list, if it is in one.
 func (n *node[T]) leave() {
 	l := n.in

@@ -65,7 +65,11 @@ func (c *Conn) onReply(h tl.Header, body []byte) error {
 		}
 	}
 	if err == nil && s.node.in == nil {
-		c.out.pushing.push(&s.node)
+		if wire.KindOf(h) == wire.Release { // it has had its turn, and is all but over
+			c.out.pushing.pushFront(&s.node)
+		} else {
+			c.out.pushing.push(&s.node)
+		}
 		c.schedule()
 	}
 	return err

@@ -141,7 +141,7 @@ type fingerprint struct {
 	verdicts [2][2]bool
 	sender   rndv.Sender
 	receiver rndv.Receiver
-	target   [2]byte
+	target   [3]byte
 }
 
 type endFingerprint struct {
@@ -151,7 +151,7 @@ type endFingerprint struct {
 }
 
 func (p *pair) fingerprint() fingerprint {
-	k := fingerprint{target: [2]byte{p.target[0], p.target[testPiece]}, flags: [12]bool{
+	k := fingerprint{target: [3]byte{p.target[0], p.target[testPiece], p.target[len(p.target)-1]}, flags: [12]bool{
 		p.send.begun, p.send.done, p.send.err != nil, p.receive.begun, p.receive.done, p.receive.err != nil,
 		p.cancelled, p.abandoned, p.cut, p.broken, p.receive.pending() && p.r.granted, p.misuse != nil,
 	}}
@@ -230,6 +230,7 @@ func TestRendezvousWithCancelAndClose(t *testing.T) {
 	for _, s := range []setup{
 		{protocol: rndv.Pieces, room: 1},
 		{protocol: rndv.Pieces, room: 2, bulk: true},
+		{protocol: rndv.Pieces, room: 2, lends: true},
 		{protocol: rndv.ByRead, room: 2},
 		{protocol: rndv.ByWrite, room: 1},
 		{protocol: rndv.Auto, room: 4},
@@ -252,6 +253,8 @@ func TestSearchFindsFlaws(t *testing.T) {
 		{protocol: rndv.Pieces, loses: wire.Stop}:    errHangs,
 		{protocol: rndv.Pieces, loses: wire.ByeAck}:  errHangs,
 		{protocol: rndv.Auto, loses: wire.Release}:   errHangs, // so the sides do share the copying
+
+		{protocol: rndv.Pieces, lends: true, loses: wire.Release}: errHangs, // so pieces are lent
 	} {
 		s.room, s.calm = 2, true
 		_, err := search(t, s)

@@ -68,6 +68,12 @@ func frames(sizes ...int) []frame {
 	return fs
 }
 
+func appendPrefix(b []byte, h tl.Header, bodyLen int) []byte {
+	var prefix [prefixSize]byte
+	putPrefix(prefix[:], h, bodyLen)
+	return append(b, prefix[:]...)
+}
+
 func encode(fs ...frame) []byte {
 	var b []byte
 	for _, f := range fs {

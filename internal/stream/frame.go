@@ -9,11 +9,12 @@ import (
 // prefixSize is the length of what precedes a body: its length and the header.
 const prefixSize = 4 + 3*8
 
-func appendPrefix(b []byte, h tl.Header, bodyLen int) []byte {
-	b = binary.LittleEndian.AppendUint32(b, uint32(bodyLen))
-	b = binary.LittleEndian.AppendUint64(b, h.W0)
-	b = binary.LittleEndian.AppendUint64(b, h.W1)
-	return binary.LittleEndian.AppendUint64(b, h.W2)
+func putPrefix(b []byte, h tl.Header, bodyLen int) {
+	prefix := (*[prefixSize]byte)(b)
+	binary.LittleEndian.PutUint32(prefix[:], uint32(bodyLen))
+	binary.LittleEndian.PutUint64(prefix[4:], h.W0)
+	binary.LittleEndian.PutUint64(prefix[12:], h.W1)
+	binary.LittleEndian.PutUint64(prefix[20:], h.W2)
 }
 
 // parseLength returns the body length that a prefix claims.

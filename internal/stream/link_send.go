@@ -36,17 +36,25 @@ func (o *outbound) fail() {
 // once, since a reply may hang on it; the small ones that follow are gathered.
 // After a long burst another is likely, and then the first is gathered too.
 func (l *Link) Send(h tl.Header, body []byte) bool {
-	var accepted bool
 	switch {
 	case l.out.blocked:
+		return l.out.note(false)
 	case len(body) <= maxGatheredBody:
-		accepted = l.sendSmall(h, body)
-	default:
-		accepted = l.sendLarge(h, body)
+		return l.out.note(l.sendSmall(h, body))
 	}
-	l.out.refused = !accepted
+	return l.SendBy(l.conn.Write, h, body)
+}
+
+// SendBy is Send for a large body, with write in place of the conn's Write.
+func (l *Link) SendBy(write func(a, b []byte) (int, error), h tl.Header, body []byte) bool {
+	return l.out.note(!l.out.blocked && l.sendLarge(write, h, body))
+}
+
+// note records whether a frame was accepted, and returns that.
+func (o *outbound) note(accepted bool) bool {
+	o.refused = !accepted
 	if accepted {
-		l.out.burst, l.out.unflushed = l.out.burst+1, true
+		o.burst, o.unflushed = o.burst+1, true
 	}
 	return accepted
 }
@@ -54,7 +62,7 @@ func (l *Link) Send(h tl.Header, body []byte) bool {
 func (l *Link) sendSmall(h tl.Header, body []byte) bool {
 	out := &l.out
 	frame := out.space(prefixSize + len(body))
-	appendPrefix(frame[:0], h, len(body))
+	putPrefix(frame, h, len(body))
 	copy(frame[prefixSize:], body)
 	out.commit(len(frame))
 	if out.burst == 0 && !out.streaming || out.len() >= gatherSize {
@@ -65,13 +73,13 @@ func (l *Link) sendSmall(h tl.Header, body []byte) bool {
 
 // sendLarge writes what has gathered and the frame together, and copies only
 // what is left of a frame that the stream has begun to take.
-func (l *Link) sendLarge(h tl.Header, body []byte) bool {
+func (l *Link) sendLarge(write func(a, b []byte) (int, error), h tl.Header, body []byte) bool {
 	out := &l.out
 	gathered := out.len()
-	appendPrefix(out.space(prefixSize)[:0], h, len(body))
+	putPrefix(out.space(prefixSize), h, len(body))
 	out.commit(prefixSize)
 
-	n, err := l.conn.Write(out.bytes(), body)
+	n, err := write(out.bytes(), body)
 	if err != nil {
 		out.fail()
 		return false

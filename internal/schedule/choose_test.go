@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -79,6 +80,14 @@ func TestChoiceIsNearTheBest(t *testing.T) {
 		}
 		sweep(t, "on 2 cores", m, percent)
 	}
+}
+
+func TestRendezvousFavoursFewerRounds(t *testing.T) {
+	m, c := machine(2, oneHost), &Call{Kind: AllReduce, Count: 1 << 18, ElemSize: 4}
+	m.Inside = Link{Latency: 6 * time.Microsecond, Overhead: 3 * time.Microsecond, Bandwidth: 3e9}
+	assert.Equal(t, Ring, Choose(c, m, Auto))
+	m.Inside.EagerLimit = 64 << 10
+	assert.Equal(t, RecursiveDoubling, Choose(c, m, Auto))
 }
 
 func TestChoiceIsNearTheBestAtScale(t *testing.T) {

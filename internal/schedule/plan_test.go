@@ -16,8 +16,8 @@ import (
 // machine returns a typical machine with rank r on the host that is named host(r).
 func machine(n int, host func(rank int) int) *Machine {
 	m := &Machine{
-		Inside:   Link{200 * time.Nanosecond, 100 * time.Nanosecond, 10e9},
-		Between:  Link{6 * time.Microsecond, 3 * time.Microsecond, 3e9},
+		Inside:   Link{Latency: 200 * time.Nanosecond, Overhead: 100 * time.Nanosecond, Bandwidth: 10e9},
+		Between:  Link{Latency: 6 * time.Microsecond, Overhead: 3 * time.Microsecond, Bandwidth: 3e9},
 		Crowding: 1,
 	}
 	numbers := map[int]int{}

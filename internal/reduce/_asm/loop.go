@@ -21,6 +21,11 @@ func newStream(param string, size int) stream {
 	return stream{Load(Param(param).Base(), GP64()), size}
 }
 
+// at returns the operand for the element that is so far ahead of an index.
+func (s stream) at(index reg.Register, ahead int) Mem {
+	return Mem{Base: s.base, Index: index, Scale: uint8(s.size), Disp: ahead * s.size}
+}
+
 // A pace says how a loop advances, in elements of its slices.
 type pace struct {
 	vector int // what one vector holds
@@ -36,11 +41,7 @@ type body = func(at func(stream) Op) vector
 // too.
 func loop(out string, size int, p pace, compute body) {
 	dst, left, index := newStream(out, size), Load(Param(out).Len(), GP64()), GP64()
-	XORQ(index, index)
 
-	address := func(s stream, ahead int) Mem {
-		return Mem{Base: s.base, Index: index, Scale: uint8(s.size), Disp: ahead * s.size}
-	}
 	// pass repeats a turn that takes n elements while so many are left.
 	pass := func(n int, turn func()) {
 		top, end := fmt.Sprint("by", n), fmt.Sprint("below", n)
@@ -55,28 +56,47 @@ func loop(out string, size int, p pace, compute body) {
 		Label(end)
 	}
 
-	for _, vectors := range []int{unroll, 1} {
-		pass(vectors*p.vector, func() {
-			results := make([]vector, vectors)
-			for i := range results {
-				results[i] = compute(func(s stream) Op { return address(s, i*p.vector) })
-			}
-			for i, r := range results {
-				VMOVUPS(r, address(dst, i*p.vector))
-			}
-		})
+	// vectors emits a turn that takes so many vectors at each of the places.
+	vectors := func(each int, places ...reg.Register) {
+		results := make([]vector, each*len(places))
+		at := func(s stream, i int) Mem { return s.at(places[i/each], i%each*p.vector) }
+		for i := range results {
+			results[i] = compute(func(s stream) Op { return at(s, i) })
+		}
+		for i, r := range results {
+			VMOVUPS(r, at(dst, i))
+		}
 	}
+
+	// The main loop walks two halves at once. The processor fetches only so far ahead of
+	// each place, so that keeps more lines on their way from memory or another core.
+	first := GP64()
+	XORQ(first, first)
+	MOVQ(left, index)
+	ANDQ(I32(int32(-unroll*p.vector)), index)
+	JZ(LabelRef("rest"))
+	SHRQ(U8(1), index)
+	Label("halves")
+	vectors(unroll/2, first, index)
+	ADDQ(U32(unroll/2*p.vector), first)
+	ADDQ(U32(unroll/2*p.vector), index)
+	SUBQ(U32(unroll*p.vector), left)
+	CMPQ(left, U32(unroll*p.vector))
+	JAE(LabelRef("halves"))
+	Label("rest")
+
+	pass(p.vector, func() { vectors(1, index) })
 	if p.least < p.vector {
 		// Less than a vector is repeated to fill one, and stored from its low end.
 		partial := func(broadcast instruction) reg.Register {
 			return compute(func(s stream) Op {
 				r := newVector(p.vector)
-				broadcast(address(s, 0), r)
+				broadcast(s.at(index, 0), r)
 				return r
 			}).AsX()
 		}
-		pass(8, func() { VMOVQ(partial(VPBROADCASTQ), address(dst, 0)) })
-		pass(2, func() { VPEXTRW(U8(0), partial(VPBROADCASTW), address(dst, 0)) })
+		pass(8, func() { VMOVQ(partial(VPBROADCASTQ), dst.at(index, 0)) })
+		pass(2, func() { VPEXTRW(U8(0), partial(VPBROADCASTW), dst.at(index, 0)) })
 	}
 	VZEROUPPER()
 	RET()

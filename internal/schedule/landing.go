@@ -18,13 +18,14 @@ func (c *Call) landsWhole() bool { return c.landingCount(c.Count) == 1 }
 
 // landable returns an AllReduce of one stream that repeats whole on segments, if its
 // messages could not land otherwise. Among n ranks none exceeds one part in parts(n).
+// It also makes the cuts of [builder.warmCount], which save more than their rounds cost.
 func landable(whole method, parts func(n int) int) method {
 	count := func(c *Call, n int) int { return c.landingCount(ceilDiv(c.Count, parts(n))) }
 	return method{
 		can: whole.can,
 		build: func(g group) {
 			call, src, dst := g.Call, g.src, g.dst
-			for at, n := range g.split(count(call, g.n)) {
+			for at, n := range g.split(max(count(call, g.n), g.warmCount(parts(g.n)))) {
 				segment := *call
 				segment.Count = n
 				g.Call, g.src, g.dst = &segment, src.part(at, n), dst.part(at, n)

@@ -288,6 +288,22 @@ func steps(p *Plan) (all []Step) {
 	return all
 }
 
+func TestLongAllReduceIsCutOnlyWhereRoundsAreCheap(t *testing.T) {
+	crowded := machine(4, oneHost)
+	crowded.Crowding = 2
+	for _, a := range []Algorithm{Ring, HalvingDoubling} {
+		for m, cut := range map[*Machine]bool{machine(2, oneHost): true, machine(4, oneHost): true, machine(4, hostsOf(2)): false, crowded: false} {
+			c := Call{Kind: AllReduce, Count: 4<<20 + 3, ElemSize: 4}
+			verify(t, a, c, m, rand.New(rand.NewPCG(1, 2)))
+			longest := 0
+			for _, s := range steps(Build(a, &c, m)) {
+				longest = max(longest, s.A.Len*c.ElemSize)
+			}
+			assert.Equal(t, cut, longest <= 1<<20, "%v on %+v sends %d bytes at once", a, m, longest)
+		}
+	}
+}
+
 func TestGibibytePlansAreSmall(t *testing.T) {
 	eachMethod(t, func(t *testing.T, a Algorithm, k Kind) {
 		c, m := Call{Kind: k, Count: 1 << 28, ElemSize: 4}, machine(8, hostsOf(4))

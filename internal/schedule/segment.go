@@ -1,6 +1,9 @@
 package schedule
 
-import "iter"
+import (
+	"iter"
+	"slices"
+)
 
 // maxScratch is the most scratch space that a plan may use, in bytes.
 const maxScratch = 16 << 20
@@ -20,6 +23,18 @@ func (c *Call) segmentCount(copies int) int {
 // shardedCount is segmentCount where each of n ranks keeps, so many times over, the
 // others' values for its own shard of a segment.
 func (c *Call) shardedCount(n, times int) int { return ceilDiv(c.segmentCount(times*(n-1)), n) }
+
+// warmCount returns into how many segments to cut an AllReduce whose longest message is one
+// of so many parts, so that what a rank has reduced is still in its cache when it sends that
+// on. Between hosts more rounds would leave the network idle, and on crowded cores each one
+// waits for every rank to have a turn.
+func (b *builder) warmCount(parts int) int {
+	const message, most = 1 << 20, 256
+	if b.OnDevice || parts == 1 || slices.Max(b.machine.Hosts) > 0 || b.machine.Crowding > 1 {
+		return 1
+	}
+	return min(ceilDiv(ceilDiv(b.Count, parts), b.room(message)), most)
+}
 
 // segments yields segments of which so many copies fit in scratch.
 func (b *builder) segments(copies int) iter.Seq2[int, int] { return b.split(b.segmentCount(copies)) }

@@ -165,14 +165,17 @@ func (c *Comm) begin(a *args, invalid error) (*call, error) {
 
 // span returns the memory that a step names.
 func (k *call) span(s schedule.Span) []byte {
-	area := k.scratch
-	switch s.Area {
+	return k.area(s.Area)[s.Offset*k.elem:][:s.Len*k.elem]
+}
+
+func (k *call) area(a schedule.Area) []byte {
+	switch a {
 	case schedule.Src:
-		area = k.src
+		return k.src
 	case schedule.Dst:
-		area = k.dst
+		return k.dst
 	}
-	return area[s.Offset*k.elem:][:s.Len*k.elem]
+	return k.scratch
 }
 
 // fail follows the failure of a step. It may be called during delivery.

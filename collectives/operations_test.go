@@ -81,6 +81,14 @@ func TestLongBuffers(t *testing.T) {
 	}
 }
 
+// From 16 MiB, results are stored past the cache. The odd count leaves blocks unaligned.
+func TestBuffersLongerThanTheCache(t *testing.T) {
+	comms, ctx := local(t, 2, collectives.WithLanes("shm"))
+	for _, kind := range []schedule.Kind{schedule.AllReduce, schedule.AllToAll} {
+		sums(kind, 2, longCount(kind, 2, 17<<20), 0).drive(ctx, t, comms, someRanks)
+	}
+}
+
 // Pieces of an odd size end in the middle of elements.
 func TestEitherSideOfTheEagerLimit(t *testing.T) {
 	everyLane(t, func(t *testing.T, lane string) {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tagwire/tagwire/internal/memcopy"
 	"github.com/tagwire/tagwire/internal/peer"
 	"github.com/tagwire/tagwire/internal/schedule"
 	"github.com/tagwire/tagwire/internal/wire"
@@ -100,7 +101,7 @@ func (s *stream) work() int {
 	to := k.span(step.To)[s.done:]
 	n := min(len(to), tl.MaxCopy)
 	if a := k.span(step.A)[s.done:][:n]; step.Action == schedule.Copy {
-		copy(to, a)
+		memcopy.Part(to, a, len(k.area(step.To.Area)))
 	} else {
 		k.kernel(to[:n], a, k.span(step.B)[s.done:][:n])
 	}
@@ -144,6 +145,9 @@ func (t *transfer) Admit(stamp wire.Stamp, size int) error {
 	}
 	return nil
 }
+
+// Whole implements peer.Partial.
+func (t *transfer) Whole() int { return len(t.stream.call.area(t.step.To.Area)) }
 
 // A folding is a receive that reduces each piece where it lies.
 type folding struct{ *transfer }

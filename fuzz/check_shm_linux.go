@@ -75,6 +75,13 @@ func ringChecks() []check {
 			s.broken()
 		})
 	}
+	shuttled := func(variant string, bulk int, number byte) check {
+		return mapped("ring-shuttle", variant, bulk, func(s *scene, segment *script.Segment) {
+			segment.Name(number)
+			segment.Forge(frame{Kind: script.Eager, W1: tag}, script.MinShuttled, 0)
+			s.broken()
+		})
+	}
 	claimed := func(variant string, frames, bytes uint32) check {
 		return mapped("ring-consumed", variant, script.SmallBulk, func(s *scene, segment *script.Segment) {
 			segment.Claim(frames, bytes)
@@ -91,6 +98,9 @@ func ringChecks() []check {
 		forged("ring-sequence", "a lap ahead", 0, script.Slots),
 		forged("ring-length", "by one", 1<<16+1, 0),
 		forged("ring-length", "by far", 1<<32-1, 0),
+		shuttled("there are none", script.SmallBulk, 1),
+		shuttled("past the last", script.LargeBulk, script.Shuttles+1),
+		shuttled("held by the receiver", script.LargeBulk, script.Shuttles/2+1),
 		claimed("frames ahead", 1000, 0),
 		claimed("frames behind", 1<<32-1000, 0),
 		claimed("bytes ahead", 0, 1<<20),

@@ -77,6 +77,7 @@ var order = []string{
 	"tl/shm",
 	"tl/tcp",
 	"internal/ring",
+	"internal/memcopy",
 	"internal/stream",
 	"tl",
 	"tl/mem",

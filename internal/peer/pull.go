@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tagwire/tagwire/internal/fault"
+	"github.com/tagwire/tagwire/internal/memcopy"
 	"github.com/tagwire/tagwire/internal/wire"
 	"github.com/tagwire/tagwire/rndv"
 	"github.com/tagwire/tagwire/tl"
@@ -165,7 +166,7 @@ func (c *Conn) onPiece(h tl.Header, body []byte) error {
 			return nil
 		}
 	case r.sink == nil:
-		r.buf.CopyIn(body, offset)
+		r.store(body, offset)
 	case offset%sinkUnit != 0 || len(body)%sinkUnit != 0 && offset+len(body) != r.grant.To:
 		return fmt.Errorf("it does not start and end on a multiple of %d bytes", sinkUnit)
 	default:
@@ -185,6 +186,26 @@ func (c *Conn) stored(r *receive, h tl.Header, n int) {
 	}
 	r.machine.OnPiece(wire.Int(h.W1), n)
 	c.advance(r)
+}
+
+// A Partial is a [Guard] whose receive may fill only part of a buffer.
+type Partial interface {
+	// Whole returns the length of that buffer.
+	Whole() int
+}
+
+// store copies a piece that fits into the receive's host memory.
+func (r *receive) store(piece []byte, offset int) {
+	to, contiguous := r.buf.Bytes()
+	if !contiguous {
+		r.buf.CopyIn(piece, offset)
+		return
+	}
+	whole := r.grant.To
+	if p, ok := r.guard.(Partial); ok {
+		whole = p.Whole()
+	}
+	memcopy.Part(to[offset:], piece, whole)
 }
 
 func (c *Conn) onFinish(h tl.Header) error {

@@ -84,7 +84,7 @@ func (c *Conn) Drop(size int) {
 	if size <= ring.MaxShort {
 		c.port.DropShort()
 	} else {
-		c.port.DropLong(size)
+		c.port.DropLong()
 	}
 	c.dropped(wire.Cost(size))
 }

@@ -16,6 +16,7 @@ type consumer struct {
 	shared    *shared // ring.shared, one load nearer
 	tail      position
 	published position // as the producer has been told
+	peeked    uint32   // the count of bulk bytes after the frame that PeekLong returned
 	err       error
 }
 
@@ -29,7 +30,7 @@ func (c *consumer) pending() bool {
 // bodies amount to the bulk area or [tl.MaxCopy].
 func (p *Port) deliver() (progressed bool, err error) {
 	in, r := &p.in, p.in.ring
-	first := in.tail
+	first, delivered := in.tail, uint32(0)
 	for more := true; more && in.tail.slots-first.slots < maxBatch; {
 		s := &in.shared.slots[in.tail.slots%slotCount]
 		control := s.control.Load()
@@ -46,12 +47,14 @@ func (p *Port) deliver() (progressed bool, err error) {
 			in.tail.slots++
 			continue
 		}
-		if limit := MaxBody(len(r.bulk)); n > uint32(limit) {
-			err = p.fail(fmt.Errorf("%w: a frame claims a body of %d bytes, and the limit is %d", ErrDamaged, n, limit))
+		body, next := p.locate(s, n)
+		if body == nil {
+			err = p.fail(fmt.Errorf("%w: a frame claims a body of %d bytes, which is above the limit of %d or in a shuttle that its sender did not hold",
+				ErrDamaged, n, MaxBody(len(r.bulk))))
 			break
 		}
-		offset, next := r.place(in.tail.bulk, n)
-		more = p.receiver.Deliver(s.header, r.bulk[offset:offset+n:offset+n]) && next-first.bulk < min(r.bulkSize, tl.MaxCopy)
+		delivered += n
+		more = p.receiver.Deliver(s.header, body) && delivered < min(r.bulkSize, tl.MaxCopy)
 		in.tail = position{slots: in.tail.slots + 1, bulk: next}
 		// The producer can refill this space while the next body is handled.
 		p.publish()
@@ -60,6 +63,20 @@ func (p *Port) deliver() (progressed bool, err error) {
 		p.publish()
 	}
 	return in.tail.slots != first.slots, err
+}
+
+// locate returns the body of the next frame, whose n bytes do not fit in its slot, and the
+// count of bulk bytes after it. The body is nil if no working peer would have sent the frame.
+func (p *Port) locate(s *slot, n uint32) (body []byte, next uint32) {
+	r, tail := p.in.ring, p.in.tail
+	if n > uint32(MaxBody(len(r.bulk))) {
+		return nil, 0
+	}
+	if number := s.body[0]; n >= minShuttled && number != 0 {
+		return p.shuttles.dock(number, n, tail.slots), tail.bulk
+	}
+	offset, next := r.place(tail.bulk, n)
+	return r.bulk[offset : offset+n : offset+n], next
 }
 
 // publish gives what has been consumed back to the producer.

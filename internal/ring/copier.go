@@ -1,6 +1,10 @@
 package ring
 
-import "time"
+import (
+	"time"
+
+	"github.com/tagwire/tagwire/internal/memcopy"
+)
 
 // A copier copies long bodies into the bulk area, in the quicker of two ways.
 //
@@ -30,7 +34,6 @@ const (
 
 var epoch = time.Now()
 
-// copy needs dst to start on a cache line.
 func (c *copier) copy(dst, src []byte) {
 	if c.countdown > 0 {
 		c.countdown--
@@ -64,9 +67,8 @@ func (c *copier) judge(usual, other float64) {
 
 func copyBy(bypass bool, dst, src []byte) {
 	if bypass {
-		whole := len(src) &^ (cacheLine - 1)
-		copyToMemory(dst[:whole], src[:whole])
-		dst, src = dst[whole:], src[whole:]
+		memcopy.ToMemory(dst, src)
+	} else {
+		memcopy.Fetch(dst, src)
 	}
-	copy(dst, src)
 }

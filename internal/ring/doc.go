@@ -11,7 +11,8 @@
 // spins on it, so a short frame costs the transfer of that line and no other.
 // Payload never lies where a control word does, so it cannot pass for a frame.
 // A longer body goes in the bulk area, at a position that each side works out
-// from the lengths of the bodies before it.
+// from the lengths of the bodies before it; or, while long bodies go both ways,
+// in one of the shuttles that the two ports pass to and fro (see [Port.Share]).
 //
 // The consumer reports its progress in one word, which the producer reads only
 // when the ring looks full.

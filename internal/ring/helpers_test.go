@@ -38,9 +38,11 @@ type side struct {
 	deliver func(tl.Header, []byte) bool // takes the place of recording, if set
 }
 
-func newPair() (a, b *side) {
+func newPair() (a, b *side) { return newPairOf(testBulk) }
+
+func newPairOf(bulk int) (a, b *side) {
 	a, b = &side{bell: make(chan struct{}, 1)}, &side{bell: make(chan struct{}, 1)}
-	forth, back := New(testBulk), New(testBulk)
+	forth, back := New(bulk), New(bulk)
 	a.Init(forth, back, b.Wake)
 	b.Init(back, forth, a.Wake)
 	a.Start(a)

@@ -37,28 +37,29 @@ func (p *Port) PeekShort() (h *tl.Header, body []byte) {
 	return nil, nil
 }
 
-// PeekLong returns the next frame if its body lies in the bulk area, and otherwise nil.
+// PeekLong returns the next frame if its body lies anywhere else, and otherwise nil.
 func (p *Port) PeekLong() (h *tl.Header, body []byte) {
 	in := &p.in
 	s := &in.shared.slots[in.tail.slots%slotCount]
 	control := s.control.Load()
 	n := uint32(control >> 32)
-	if uint32(control) != stamp(in.tail.slots) || n <= MaxShort || n > uint32(MaxBody(len(in.ring.bulk))) {
+	if uint32(control) != stamp(in.tail.slots) || n <= MaxShort {
 		return nil, nil
 	}
-	offset, _ := in.ring.place(in.tail.bulk, n)
-	return &s.header, in.ring.bulk[offset : offset+n : offset+n]
+	if body, in.peeked = p.locate(s, n); body == nil {
+		return nil, nil
+	}
+	return &s.header, body
 }
 
 // DropShort consumes the frame that PeekShort has just returned. GiveBack must follow the
 // last of a run.
 func (p *Port) DropShort() { p.in.tail.slots++ }
 
-// DropLong is DropShort for PeekLong, which returned n bytes.
-func (p *Port) DropLong(n int) {
+// DropLong is DropShort for PeekLong.
+func (p *Port) DropLong() {
 	in := &p.in
-	in.tail.slots++
-	_, in.tail.bulk = in.ring.place(in.tail.bulk, uint32(n))
+	in.tail = position{slots: in.tail.slots + 1, bulk: in.peeked}
 	if in.tail.bulk-in.published.bulk >= in.ring.bulkSize/lazyShare {
 		p.publish()
 	}

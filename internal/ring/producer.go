@@ -3,6 +3,7 @@ package ring
 import (
 	"fmt"
 
+	"github.com/tagwire/tagwire/internal/memcopy"
 	"github.com/tagwire/tagwire/tl"
 )
 
@@ -50,7 +51,7 @@ func (p *Port) Send(h tl.Header, body []byte) bool {
 		*(*[8]byte)(s.body[:]), *(*[8]byte)(s.body[n-8:]) = [8]byte(body), [8]byte(body[n-8:])
 	case n <= MaxShort:
 		copy(s.body[:], body)
-	case !out.putBulk(body):
+	case !p.putLong(s, body):
 		return p.refuse()
 	}
 	s.header = h
@@ -93,6 +94,17 @@ func (p *Port) refuse() bool {
 	return false
 }
 
+// putLong copies a body that does not fit in its slot to a shuttle or the bulk area.
+func (p *Port) putLong(s *slot, body []byte) bool {
+	if len(body) >= minShuttled && len(body) <= MaxBody(int(p.out.ring.bulkSize)) {
+		number := p.shuttles.load(body, p.in.tail.slots)
+		if s.body[0] = number; number != 0 {
+			return true
+		}
+	}
+	return p.out.putBulk(body)
+}
+
 // putBulk copies body to the bulk area, if there is room.
 func (p *producer) putBulk(body []byte) bool {
 	r := p.ring
@@ -107,7 +119,7 @@ func (p *producer) putBulk(body []byte) bool {
 	if r.bulk == nil {
 		r.bulk = make([]byte, r.bulkSize)
 	}
-	if canBypass && len(body) >= minBypassed {
+	if memcopy.Bypasses && len(body) >= minBypassed {
 		p.copier.copy(r.bulk[offset:], body)
 	} else {
 		copy(r.bulk[offset:], body)

@@ -83,7 +83,7 @@ func New(bulkSize int) *Ring {
 
 // MaxBody returns the longest body that a ring with the given bulk area carries.
 // At least four fit at once, so that both sides can be copying at the same time.
-func MaxBody(bulkSize int) int { return min(bulkSize/4, 64<<10) }
+func MaxBody(bulkSize int) int { return min(bulkSize/4, ShuttleSize) }
 
 func checkBulkSize(n int) uint32 {
 	if n < pageSize || n > 1<<30 || bits.OnesCount(uint(n)) != 1 {

@@ -73,7 +73,7 @@ func TestPortIsAQueue(t *testing.T) {
 					if len(body) <= MaxShort {
 						b.DropShort()
 					} else {
-						b.DropLong(len(body))
+						b.DropLong()
 					}
 					b.GiveBack()
 					queue = queue[1:]

@@ -43,7 +43,7 @@ func TestGoldenKey(t *testing.T) {
 
 func TestGoldenSegment(t *testing.T) {
 	assert.Equal(t, 569_344, segmentSize(narrowBulk))
-	assert.Equal(t, 4_239_360, segmentSize(wideBulk))
+	assert.Equal(t, 6_336_512, segmentSize(wideBulk))
 
 	s := make(segment, segmentSize(narrowBulk))
 	s.gate(fromDialer).writing.Store(1)

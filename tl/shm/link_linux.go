@@ -40,6 +40,7 @@ func newLink(conn *net.UnixConn, file int, dialed bool) (*link, error) {
 	}
 	l := &link{socket: sock, segment: seg, outGate: seg.gate(out), inGate: seg.gate(in)}
 	l.Init(seg.ring(out), seg.ring(in), sock.ring)
+	l.Share(seg.shuttles(), dialed)
 	return l, nil
 }
 

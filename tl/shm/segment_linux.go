@@ -12,8 +12,8 @@ import (
 )
 
 // A segment is the memory of one link: a page with a gate for each direction,
-// the ring from the dialer, and the ring from the acceptor. A page takes up
-// memory only once it has been touched.
+// the ring from the dialer, the ring from the acceptor, and the shuttles. A page takes
+// up memory only once it has been touched.
 type segment []byte
 
 const (
@@ -28,6 +28,9 @@ const (
 	wideBulk     = 2 << 20
 	maxWideLinks = 8
 
+	// Only a wide link has shuttles: enough for each side to send 1 MiB before it receives.
+	wideShuttles = 32
+
 	segmentName  = "tagwire-link" // as /proc shows it
 	segmentSeals = unix.F_SEAL_SHRINK | unix.F_SEAL_GROW | unix.F_SEAL_SEAL
 )
@@ -35,7 +38,23 @@ const (
 // wideLinks counts the wide segments that this process has mapped.
 var wideLinks atomic.Int32
 
-func segmentSize(bulk int) int { return gatesSize + 2*ring.Size(bulk) }
+func segmentSize(bulk int) int { return gatesSize + 2*ring.Size(bulk) + shuttleBytes(bulk) }
+
+func shuttleBytes(bulk int) int {
+	if bulk == wideBulk {
+		return wideShuttles * ring.ShuttleSize
+	}
+	return 0
+}
+
+func (s segment) bulk() int {
+	if s.wide() {
+		return wideBulk
+	}
+	return narrowBulk
+}
+
+func (s segment) shuttles() []byte { return s[gatesSize+2*ring.Size(s.bulk()):] }
 
 func (s segment) wide() bool { return len(s) == segmentSize(wideBulk) }
 
@@ -100,7 +119,7 @@ func (s segment) unmap() {
 }
 
 func (s segment) ring(d direction) *ring.Ring {
-	size := (len(s) - gatesSize) / 2
+	size := ring.Size(s.bulk())
 	return ring.Mapped(s[gatesSize+int(d)*size:][:size])
 }
 

@@ -24,6 +24,15 @@ const AllSeals = unix.F_SEAL_SHRINK | unix.F_SEAL_GROW | unix.F_SEAL_SEAL
 // Slots is the number of frames that a ring holds.
 const Slots = 256
 
+// Shuttles is the number of shuttles in a segment with large bulk areas. The dialer
+// starts with the first half.
+const Shuttles = 32
+
+// MinShuttled is the shortest body that may lie in a shuttle.
+const MinShuttled = 8192
+
+const shuttleSize = 1 << 16
+
 // Offsets in a segment, and in a ring.
 const (
 	ringsAt      = 4096
@@ -35,7 +44,13 @@ const (
 )
 
 // SegmentSize returns the size of a segment whose rings have bulk areas of a size.
-func SegmentSize(bulk int) int { return ringsAt + 2*(bulkAt+bulk) }
+func SegmentSize(bulk int) int {
+	size := ringsAt + 2*(bulkAt+bulk)
+	if bulk == LargeBulk {
+		size += Shuttles * shuttleSize
+	}
+	return size
+}
 
 // Memfd returns a file of zeros, which is closed when the test ends.
 func (c *Conn) Memfd(size, seals int) int {
@@ -67,6 +82,9 @@ func (c *Conn) Offer(version byte, fds ...int) (reason string) {
 type Segment struct {
 	socket  *net.UnixConn
 	out, in ring
+
+	shuttles []byte
+	received []byte // the numbers of those that have come, and not gone back
 }
 
 // Segment is Link for a dialer on the shm lane, without the lane's driver.
@@ -79,8 +97,8 @@ func (c *Conn) Segment(bulk int) (*Link, *Segment) {
 	c.tb.Cleanup(func() { _ = unix.Munmap(memory) })
 	require.Empty(c.tb, c.Offer(1, fd), "the worker's reason to refuse the segment")
 
-	rings := memory[ringsAt:]
-	s := &Segment{socket: c.conn.(*net.UnixConn)}
+	rings := memory[ringsAt:][:2*(bulkAt+bulk)]
+	s := &Segment{socket: c.conn.(*net.UnixConn), shuttles: memory[ringsAt+len(rings):]}
 	s.out.memory, s.in.memory = rings[:len(rings)/2], rings[len(rings)/2:]
 	return newLink(c.tb, s), s
 }
@@ -93,6 +111,16 @@ func (s *Segment) Forge(f Frame, length, skew uint32) {
 	word(slot).Store(uint64(length)<<32 | uint64(sequence+skew))
 	s.out.frames++
 	s.signal(s.out.memory[wantsFrameAt:])
+}
+
+// Name makes the next slot say that its body is in a shuttle, or for 0 in none.
+func (s *Segment) Name(shuttle byte) {
+	slot, _ := s.out.next()
+	slot[32] = shuttle
+}
+
+func (s *Segment) shuttle(number byte, n int) []byte {
+	return s.shuttles[int(number-1)*shuttleSize:][:n]
 }
 
 // Claim tells the worker that so many of its frames and bulk bytes are consumed.
@@ -135,6 +163,13 @@ func (s *Segment) send(frames []Frame) error {
 		if !room {
 			return io.EOF
 		}
+		if len(body) >= MinShuttled {
+			s.Name(0)
+			if len(s.received) > 0 {
+				s.Name(s.received[0])
+				body, used, s.received = s.shuttle(s.received[0], len(body)), s.out.used, s.received[1:]
+			}
+		}
 		copy(body, f.Body)
 		s.out.used = used
 		s.Forge(f, uint32(len(f.Body)), 0)
@@ -152,6 +187,9 @@ func (s *Segment) receive() (Frame, error) {
 		return Frame{}, io.EOF
 	}
 	body, used := s.in.body(int(word(slot).Load() >> 32))
+	if number := slot[32]; len(body) >= MinShuttled && number != 0 {
+		body, used, s.received = s.shuttle(number, len(body)), s.in.used, append(s.received, number)
+	}
 	f := frameOf(parseHeader(slot[8:]), body)
 	s.in.frames, s.in.used = s.in.frames+1, used
 	s.Claim(s.in.frames, s.in.used)

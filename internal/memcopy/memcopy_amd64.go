@@ -1,0 +1,52 @@
+package memcopy
+
+import (
+	"unsafe"
+
+	"golang.org/x/sys/cpu"
+)
+
+// Bypasses says that [ToMemory] differs from the built-in copy.
+const Bypasses = true
+
+const cacheLine = 64
+
+// ToMemory copies with stores that bypass the cache, which spares the fetching of each
+// line that is overwritten. Whoever reads dst next has to go to memory for it.
+func ToMemory(dst, src []byte) {
+	if dst, src = trim(dst, src, cacheLine); len(dst) > 0 {
+		storeLines(dst, src)
+	}
+}
+
+// Fetch is for a src that lies in memory or in another core's cache. It reads two halves
+// at once: the processor fetches only so far ahead of each, so more lines are on their way.
+func Fetch(dst, src []byte) {
+	if !cpu.X86.HasAVX {
+		copy(dst[:len(src):len(dst)], src)
+	} else if dst, src = trim(dst, src, 2*cacheLine); len(dst) > 0 {
+		copyHalves(dst, src)
+	}
+}
+
+// trim copies both ends of src and returns the rest, which starts on a cache line of dst
+// and is a multiple of unit, a power of two.
+func trim(dst, src []byte, unit int) (to, from []byte) {
+	dst = dst[:len(src):len(dst)]
+	start := min(int(-uintptr(unsafe.Pointer(unsafe.SliceData(dst)))%cacheLine), len(dst))
+	end := start + (len(dst)-start)&^(unit-1)
+	copy(dst[:start], src)
+	copy(dst[end:], src[end:])
+	return dst[start:end], src[start:end]
+}
+
+// storeLines copies with non-temporal stores, and waits for them. Both slices are the
+// same whole number of cache lines, at least one, and dst starts on one. It is not
+// marked noescape, so that dst is never on a stack, which may move to another alignment.
+func storeLines(dst, src []byte)
+
+// copyHalves copies a line of each half in turn. Both slices are the same even number of
+// cache lines, at least two.
+//
+//go:noescape
+func copyHalves(dst, src []byte)

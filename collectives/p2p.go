@@ -66,7 +66,7 @@ func (c *Comm) ISend(data mem.Buffer, to, tag int) Request {
 	} else if conn, tag := c.conn(to), c.base|uint64(tag); conn.SendNow(bytes, tag, wire.Stamp{}) {
 		handle = c.hub.Sent(tag, len(bytes))
 	} else {
-		handle = conn.StartSend(data, peer.Envelope{Tag: tag}).Handle()
+		handle = conn.StartPlain(data, tag)
 	}
 	c.hub.Unlock()
 	return Request{handle: handle, comm: c, shape: shapeOf(data, c.rank)}

@@ -45,7 +45,7 @@ func (e *Endpoint) ISendBuffer(tag uint64, data mem.Buffer) Request {
 	if bytes, valid := data.Bytes(); valid && c.SendNow(bytes, tag, wire.Stamp{}) {
 		handle = c.Hub().Sent(tag, len(bytes))
 	} else {
-		handle = c.StartSend(data, peer.Envelope{Tag: tag}).Handle()
+		handle = c.StartPlain(data, tag)
 	}
 	c.Hub().Unlock()
 	return Request(handle)

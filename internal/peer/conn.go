@@ -10,6 +10,7 @@ import (
 	"github.com/tagwire/tagwire/internal/progress"
 	"github.com/tagwire/tagwire/internal/race"
 	"github.com/tagwire/tagwire/internal/ring"
+	"github.com/tagwire/tagwire/internal/stream"
 	"github.com/tagwire/tagwire/rndv"
 	"github.com/tagwire/tagwire/tagmatch"
 	"github.com/tagwire/tagwire/tl"
@@ -24,6 +25,7 @@ type Conn struct {
 	link     tl.Link
 	flusher  tl.Flusher
 	port     *ring.Port
+	stream   *stream.Link
 	lender   lender
 	exposer  tl.Exposer
 	oneSided tl.OneSided
@@ -142,6 +144,9 @@ func (c *Conn) Attach(a Attachment) {
 	c.flusher, _ = a.Link.(tl.Flusher)
 	if link, ok := a.Link.(interface{ Direct() *ring.Port }); ok {
 		c.port = link.Direct()
+	}
+	if link, ok := a.Link.(interface{ Stream() *stream.Link }); ok {
+		c.stream = link.Stream()
 	}
 	c.lender, _ = a.Link.(lender)
 	c.bulk.path, _ = a.Link.(tl.Bulk)

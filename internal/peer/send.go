@@ -82,6 +82,28 @@ func (h *Hub) newSend() *send {
 	return s
 }
 
+// StartPlain is StartSend for a message with only a tag, which SendNow has declined. It
+// has a short cut for one that joins others which a stream link holds.
+func (c *Conn) StartPlain(buf mem.Buffer, tag uint64) request.Handle {
+	data, contiguous := buf.Bytes()
+	cost := wire.Cost(len(data))
+	race.Sync()
+	if !contiguous || !c.held || c.stream == nil || !c.direct(len(data)) || cost > c.credit.have ||
+		!c.stream.Gather(wire.EagerHeader(tag, wire.Stamp{}), data) {
+		return c.StartSend(buf, Envelope{Tag: tag}).Handle()
+	}
+	c.spend(cost)
+	c.hub.Heat(&c.entry)
+	s, ok := c.hub.spareSends.Get().(*send)
+	if !ok {
+		s = c.hub.newSend()
+	}
+	s.conn, s.buf, s.Envelope = c, buf, Envelope{Tag: tag}
+	c.out.pending++
+	c.out.unflushed.push(&s.node)
+	return s.Handle()
+}
+
 // StartSend begins a send.
 func (c *Conn) StartSend(buf mem.Buffer, e Envelope) *request.Op {
 	s := c.hub.newSend()

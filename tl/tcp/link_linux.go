@@ -46,6 +46,9 @@ func (l *socketLink) Descriptor() (fd int, output bool) { return l.socket.fd, tr
 // which will not come again.
 func (l *socketLink) Signalled() { l.socket.full = false }
 
+// Stream gives the worker its short cut for bursts, [stream.Link.Gather].
+func (l *socketLink) Stream() *stream.Link { return l.Link }
+
 // Lends reports whether Lend would save anything on a body of n bytes.
 func (l *socketLink) Lends(n int) bool { return n >= minLoan && l.socket.lends }
 

@@ -11,7 +11,7 @@ import (
 func TestEventWhileMutedIsNotLost(t *testing.T) {
 	fd, err := unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK)
 	require.NoError(t, err)
-	defer unix.Close(fd)
+	defer func() { assert.NoError(t, unix.Close(fd)) }()
 	e, err := New(0)
 	require.NoError(t, err)
 	defer e.Close()

@@ -1,6 +1,7 @@
 package ring
 
 import (
+	"sync/atomic"
 	"time"
 
 	"github.com/tagwire/tagwire/internal/memcopy"
@@ -19,10 +20,12 @@ type copier struct {
 	calm      int     // the next gap between trials is minGap<<calm
 	countdown int     // bodies until the next trial
 	usual     float64 // the time a byte of the trial's first half; zero between trials
+
+	timed atomic.Uint32 // counts trial copies, atomically so as to wait for their stores
 }
 
 const (
-	// minBypassed is the shortest body that may bypass the cache.
+	// minBypassed is the shortest body that may bypass the cache outside a stream.
 	minBypassed = 8 << 10
 	// The gap between trials, in bodies, doubles while they confirm the choice.
 	minGap, maxCalm = 2, 8
@@ -42,6 +45,7 @@ func (c *copier) copy(dst, src []byte) {
 	}
 	began := time.Since(epoch)
 	copyBy(c.bypass != (c.usual > 0), dst, src)
+	c.timed.Add(1)
 	took := float64(time.Since(epoch)-began+1) / float64(len(src))
 	if c.usual == 0 {
 		c.usual = took

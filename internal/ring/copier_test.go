@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// area is on the heap like a ring's, and so aligned. On a stack it would not be.
+// area is on the heap, like a ring's.
 var area = make([]byte, 4*minBypassed)
 
 func TestBothWaysCopyTheBodyAndNoMore(t *testing.T) {
@@ -45,4 +45,21 @@ func TestCopierChangesItsWayOnlyOnClearAndRepeatedEvidence(t *testing.T) {
 	assert.True(t, trials(1, 2, 1))
 	assert.True(t, trials(20, 2, 1))
 	assert.False(t, trials(votesToChange, 1.4, 1))
+}
+
+func TestStreamEndsWithAReplyOrAShorterBody(t *testing.T) {
+	a, b := newPair()
+	streams := func(length int) bool {
+		require.True(t, a.send(numbered(0, length)))
+		require.NoError(t, b.drain())
+		return a.out.streaming
+	}
+	streams(minStreamed)
+	assert.True(t, streams(minStreamed))
+
+	require.True(t, b.send(numbered(0, 0)))
+	require.NoError(t, a.drain())
+	assert.False(t, streams(minStreamed))
+	assert.True(t, streams(minStreamed))
+	assert.False(t, streams(minStreamed-1))
 }

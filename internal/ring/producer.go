@@ -17,6 +17,11 @@ const claimCount = 8
 // It does the same in the bulk area after a body of up to maxClaimed bytes.
 const maxClaimed = 4 << 10
 
+// From minStreamed bytes, a body that follows another with no reply between is part of a
+// stream. Nobody is waiting for that one alone, so it may bypass the cache; and there is no
+// idle time in which to claim lines for the next.
+const minStreamed = 1 << 10
+
 // A producer is the private state of a ring's sending side.
 type producer struct {
 	ring   *Ring
@@ -29,7 +34,11 @@ type producer struct {
 
 	refusal refusal
 	err     error // once it is set, limit stays at head.slots
-	copier  copier
+
+	heard     uint32 // the count of frames received, as of the last body outside a slot
+	streaming bool   // that body was part of a stream
+	// Only bodies of like length can be timed against each other.
+	long, streamed copier
 }
 
 // A refusal remembers that the caller is waiting for room. A later Send that
@@ -70,7 +79,7 @@ func (p *Port) Send(h tl.Header, body []byte) bool {
 	if out.shared.wantsFrame.take() {
 		p.doorbell()
 	}
-	if len(body) > MaxShort && len(body) <= maxClaimed {
+	if len(body) > MaxShort && len(body) <= maxClaimed && !out.streaming {
 		out.claimBulk(uint32(len(body)))
 	}
 	return true
@@ -96,6 +105,8 @@ func (p *Port) refuse() bool {
 
 // putLong copies a body that does not fit in its slot to a shuttle or the bulk area.
 func (p *Port) putLong(s *slot, body []byte) bool {
+	p.out.streaming = len(body) >= minStreamed && p.out.heard == p.in.tail.slots
+	p.out.heard = p.in.tail.slots
 	if len(body) >= minShuttled && len(body) <= MaxBody(int(p.out.ring.bulkSize)) {
 		number := p.shuttles.load(body, p.in.tail.slots)
 		if s.body[0] = number; number != 0 {
@@ -119,9 +130,12 @@ func (p *producer) putBulk(body []byte) bool {
 	if r.bulk == nil {
 		r.bulk = make([]byte, r.bulkSize)
 	}
-	if memcopy.Bypasses && len(body) >= minBypassed {
-		p.copier.copy(r.bulk[offset:], body)
-	} else {
+	switch {
+	case memcopy.Bypasses && len(body) >= minBypassed:
+		p.long.copy(r.bulk[offset:], body)
+	case memcopy.Bypasses && p.streaming:
+		p.streamed.copy(r.bulk[offset:], body)
+	default:
 		copy(r.bulk[offset:], body)
 	}
 	p.head.bulk = next

@@ -8,9 +8,11 @@ import (
 	"github.com/tagwire/tagwire/tl"
 )
 
+// MaxShort is the longest body that fits in a slot.
+const MaxShort = 32
+
 const (
 	slotCount = 256 // a power of two, so that positions survive a counter's wrap
-	MaxShort  = 32  // the longest body that fits in a slot
 	cacheLine = 64
 	linePair  = 2 * cacheLine // processors fetch lines in aligned pairs
 	pageSize  = 4 << 10

@@ -2,6 +2,7 @@ package tcp
 
 import (
 	"bytes"
+	"io"
 	"math/rand/v2"
 	"testing"
 
@@ -102,4 +103,17 @@ func TestResetDuringALoan(t *testing.T) {
 		assert.False(t, e.Flush())
 	}
 	assert.ErrorIs(t, e.pollUntil(t, never), unix.ECONNRESET)
+}
+
+// The prefix draws a reset, so the splice that follows raises SIGPIPE. That must
+// neither end the process nor pass for anything but the peer's close.
+func TestLoanToAClosedPeer(t *testing.T) {
+	conn, peer := connect(t)
+	e, body := start(t, conn), noise(minLoan)
+	require.NoError(t, peer.Close())
+	e.await(t, unix.POLLRDHUP)
+	for e.lender().Lend(tl.Header{}, body) && e.Flush() {
+		continue
+	}
+	assert.ErrorIs(t, e.pollUntil(t, never), io.EOF)
 }

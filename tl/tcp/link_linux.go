@@ -50,7 +50,9 @@ func (l *socketLink) Signalled() { l.socket.full = false }
 func (l *socketLink) Stream() *stream.Link { return l.Link }
 
 // Lends reports whether Lend would save anything on a body of n bytes.
-func (l *socketLink) Lends(n int) bool { return n >= minLoan && l.socket.lends }
+func (l *socketLink) Lends(n int) bool {
+	return n >= minLoan && l.socket.lends && l.socket.pipe.available()
+}
 
 // Lend is Send, except that the kernel may read body until the peer has the frame.
 func (l *socketLink) Lend(h tl.Header, body []byte) bool { return l.SendBy(l.socket.lend, h, body) }

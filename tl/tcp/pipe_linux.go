@@ -1,6 +1,8 @@
 package tcp
 
 import (
+	"sync/atomic"
+
 	"golang.org/x/sys/unix"
 
 	"github.com/tagwire/tagwire/tl"
@@ -9,9 +11,14 @@ import (
 // minLoan is the shortest body whose copy costs more than the two frames that a loan adds.
 const minLoan = 96 << 10
 
+// maxPipes bounds the pipes of a process. The kernel rations their room among all of a
+// user's programs, usually to 64 of this size.
+const maxPipes = 4
+
+var openPipes atomic.Int32
+
 // A pipe carries references to the pages of a body on their way to the socket. A
-// socket has one only while it is busy, since the kernel rations their room among
-// all of a user's processes. The zero pipe is closed.
+// socket has one only while it is busy. The zero pipe is closed.
 type pipe struct {
 	isOpen  bool
 	out, in int
@@ -28,6 +35,7 @@ func (p *pipe) open(fd int) bool {
 	if unix.Pipe2(fds[:], unix.O_CLOEXEC|unix.O_NONBLOCK) != nil {
 		return false
 	}
+	openPipes.Add(1)
 	*p = pipe{isOpen: true, out: fds[0], in: fds[1]}
 	_, err := unix.FcntlInt(uintptr(p.in), unix.F_SETPIPE_SZ, tl.MaxBody)
 	if _, errno := splice(p.out, fd, 1); err != nil || errno != unix.EAGAIN {
@@ -36,10 +44,15 @@ func (p *pipe) open(fd int) bool {
 	return p.isOpen
 }
 
+// available reports whether the pipe is open or may be opened. Workers that ask at the
+// same moment may each go one over the bound.
+func (p *pipe) available() bool { return p.isOpen || openPipes.Load() < maxPipes }
+
 func (p *pipe) close() {
 	if p.isOpen {
 		_, _ = unix.Close(p.in), unix.Close(p.out)
 		*p = pipe{}
+		openPipes.Add(-1)
 	}
 }
 

@@ -55,6 +55,22 @@ func TestLentFramesKeepTheirPlace(t *testing.T) {
 	}
 }
 
+func TestFewConnectionsLendAtOnce(t *testing.T) {
+	var busy *end
+	for range maxPipes {
+		busy, _ = pair(t)
+		require.True(t, busy.lender().Lends(minLoan))
+		require.True(t, busy.lender().Lend(tl.Header{}, noise(minLoan)))
+		if !busy.lender().Lends(minLoan) {
+			testenv.Skip(t, "this system refuses vmsplice or a pipe of 1 MiB")
+		}
+	}
+	late, _ := pair(t)
+	assert.False(t, late.lender().Lends(minLoan))
+	require.NoError(t, busy.Close())
+	assert.True(t, late.lender().Lends(minLoan))
+}
+
 func TestPipeIsHeldOnlyWhileBusy(t *testing.T) {
 	a, b := pair(t)
 	body, s := noise(tl.MaxBody), a.lender().socket

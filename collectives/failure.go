@@ -2,13 +2,10 @@ package collectives
 
 import (
 	"errors"
-	"fmt"
-	"slices"
 	"time"
 
 	"github.com/tagwire/tagwire/internal/fault"
 	"github.com/tagwire/tagwire/internal/peer"
-	"github.com/tagwire/tagwire/tagmatch"
 )
 
 const (
@@ -141,90 +138,6 @@ func (c *Comm) lose(err *RankError) {
 	}
 }
 
-// postedAnySource follows the posting of an any-source receive or probe.
-func (c *Comm) postedAnySource() {
-	if !c.usesAnySource {
-		c.usesAnySource = true
-		c.keepWatch()
-	}
-	if c.deserted != nil {
-		c.desert(c.deserted)
-	}
-}
-
-// desert fails the any-source receives that no message has matched, now and from
-// now on.
-func (c *Comm) desert(err error) {
-	c.deserted = err
-	(*desertion)(c).resume()
-}
-
-// A desertion is a communicator as the task of failing those receives. If the
-// other ranks have merely gone, it lets what this one has sent itself arrive first.
-type desertion Comm
-
-func (d *desertion) resume() {
-	c := (*Comm)(d)
-	if own := c.conns[c.rank]; own != nil && !c.closed && errors.Is(c.deserted, errAllGone) && own.Looping() {
-		c.world.requeue(d)
-		return
-	}
-	c.hub.FailReceives(func(sel tagmatch.Selector) bool {
-		_, named := sel.Source()
-		return !named && peer.Within(sel, c.base, contextMask)
-	}, c.deserted)
-}
-
-// keepWatch stays connected to some other rank for as long as there is one, so
-// that an any-source receive cannot outlast all its possible senders unawares.
-func (c *Comm) keepWatch() {
-	if c.deserted != nil || c.Size() == 1 {
-		return
-	}
-	for i := 1; i < c.Size(); i++ {
-		if rank := (c.rank + i) % c.Size(); !c.left[rank] && c.conn(rank).Context().Err() == nil {
-			return
-		}
-	}
-	c.world.later(func() { // a death that has just been seen is the better reason
-		if c.deserted == nil {
-			c.desert(errAllGone)
-		}
-	})
-}
-
-// giveUp breaks the communicator with this rank as the cause, whatever err holds:
-// a context's cause may name a rank of some other communicator.
-func (c *Comm) giveUp(err error) { c.breakAll(&RankError{Rank: c.rank, Err: err}) }
-
-// breakAll breaks the communicator for every rank, unless it is broken already.
-// This rank is the cause unless err names another.
-func (c *Comm) breakAll(err error) {
-	if c.broken != nil {
-		return
-	}
-	cause, ok := errors.AsType[*RankError](err)
-	if !ok {
-		cause = &RankError{Rank: c.rank, Err: err}
-	}
-	n := notice{kind: broke, comm: c.context(), rank: uint32(c.members[cause.Rank])}.withError(cause.Err)
-	c.world.news.broken[n.comm] = n
-	c.world.spread(n)
-	c.breakHere(cause)
-}
-
-func (w *world) onBroke(n notice) {
-	c := w.comm(n.comm)
-	if _, heard := w.news.broken[n.comm]; heard || c == nil && len(w.news.broken) >= maxRemembered {
-		return
-	}
-	w.news.broken[n.comm] = n
-	w.spread(n)
-	if c != nil {
-		c.hearBroke(n)
-	}
-}
-
 // comm returns one of this rank's open communicators, or nil.
 func (w *world) comm(context uint32) *Comm {
 	if c := w.byContext[context]; c != nil && !c.closed {
@@ -252,27 +165,3 @@ func (c *Comm) applyNews() {
 	}
 	c.regroup()
 }
-
-func (c *Comm) hearBroke(n notice) {
-	if rank := slices.Index(c.members, int(n.rank)); rank >= 0 {
-		c.breakHere(&RankError{Rank: rank, Err: n.err()})
-	}
-}
-
-// breakHere fails this rank's operations. The news has been sent, so peers hear
-// it before they see those operations cancelled.
-func (c *Comm) breakHere(cause *RankError) {
-	c.broken = cause
-	c.refusal = c.brokenError()
-	calls := slices.Clone(c.calls.active)
-	for _, call := range calls {
-		call.condemn()
-	}
-	c.gpus.stop()
-	c.hub.CancelAll(c.base, contextMask, c.refusal)
-	for _, call := range calls {
-		call.settle()
-	}
-}
-
-func (c *Comm) brokenError() error { return fmt.Errorf("the communicator is broken: %w", c.broken) }

@@ -2,7 +2,6 @@ package peer
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/tagwire/tagwire/internal/fault"
 	"github.com/tagwire/tagwire/internal/race"
@@ -208,99 +207,4 @@ func (s *send) bytes(offset, n int) []byte {
 	packed := s.conn.hub.stage(n)
 	s.buf.CopyOut(packed, offset)
 	return packed
-}
-
-// sent notes that the link has accepted the last of the message.
-func (s *send) sent() {
-	if !s.conn.held {
-		s.finish(nil)
-		return
-	}
-	s.withdraw()
-	s.conn.out.unflushed.push(&s.node)
-}
-
-// withdraw ends the send's part in a rendezvous, if it has one.
-func (s *send) withdraw() {
-	if s.announced {
-		s.announced, s.verdict = false, verdict{}
-		s.conn.out.announced.Delete(s.number, 0)
-	}
-	if len(s.ownKey) > 0 {
-		s.conn.exposer.Revoke(s.ownKey)
-		s.ownKey = s.ownKey[:0]
-	}
-	if s.device != nil {
-		s.device.release()
-	}
-}
-
-func (s *send) finish(err error) {
-	c := s.conn
-	s.withdraw()
-	s.node.leave()
-	c.out.pending--
-	status := request.Status{Source: c.hub.config.ID, Tag: s.Tag, Len: s.buf.Len()}
-	s.buf = mem.Buffer{}
-	s.Complete(status, err)
-}
-
-// fail finishes a send that the caller had a right to see delivered.
-func (s *send) fail(err error) {
-	s.lost(err)
-	s.finish(err)
-}
-
-func (s *send) lost(err error) {
-	if t := s.conn.hub.tenant; t != nil {
-		t.Lost(s.Tag, err)
-	} else if s.conn.closing.loss == nil {
-		s.conn.closing.loss = err
-	}
-}
-
-// giveUp ends a send early, once the link has let go of its buffer.
-func (s *send) giveUp(tellPeer bool, err error) {
-	c := s.conn
-	if s.writing() {
-		c.interrupt(s, &s.verdict, err)
-		return
-	}
-	if tellPeer {
-		c.post(wire.Header(wire.Cancel, s.number, 0, 0))
-	}
-	s.finish(err)
-}
-
-// Cancel never waits for the peer, though it may for a device.
-func (s *send) Cancel(cause error) {
-	c := s.conn
-	s.cancel(cause)
-	c.pumpNow()
-}
-
-func (s *send) cancel(cause error) {
-	s.giveUp(s.announced, s.conn.errorf("%v: %s: %w", s, s.obstacle(), cause))
-}
-
-func (s *send) String() string {
-	return fmt.Sprintf("send of %d bytes with tag %d", s.buf.Len(), s.Tag)
-}
-
-// obstacle says what a pending send is waiting for.
-func (s *send) obstacle() string {
-	switch c := s.conn; {
-	case c.link == nil:
-		return "the connection has not been made yet"
-	case s.device != nil && s.device.busy != nil:
-		return "the work on the buffer's stream has not finished"
-	case !s.announced:
-		return "the peer is not taking in what was sent before; it may be stopped or slow"
-	case s.machine.Matched():
-		return "a receive had matched it, and the transfer had not finished"
-	case c.credit.exhausted:
-		return "the peer posted no matching receive, and has no room for more unmatched messages"
-	default:
-		return "the peer posted no matching receive"
-	}
 }

@@ -30,7 +30,7 @@ func (y system) step(s *state, thread int8, step string, yes bool) {
 	}
 }
 
-// callerStep follows wait.go.
+// callerStep follows wait.go and park.go.
 func (y system) callerStep(s *state, me int8, step string, yes bool) bool {
 	switch step {
 	case "call":

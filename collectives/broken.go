@@ -1,0 +1,63 @@
+package collectives
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+)
+
+// giveUp breaks the communicator with this rank as the cause, whatever err holds:
+// a context's cause may name a rank of some other communicator.
+func (c *Comm) giveUp(err error) { c.breakAll(&RankError{Rank: c.rank, Err: err}) }
+
+// breakAll breaks the communicator for every rank, unless it is broken already.
+// This rank is the cause unless err names another.
+func (c *Comm) breakAll(err error) {
+	if c.broken != nil {
+		return
+	}
+	cause, ok := errors.AsType[*RankError](err)
+	if !ok {
+		cause = &RankError{Rank: c.rank, Err: err}
+	}
+	n := notice{kind: broke, comm: c.context(), rank: uint32(c.members[cause.Rank])}.withError(cause.Err)
+	c.world.news.broken[n.comm] = n
+	c.world.spread(n)
+	c.breakHere(cause)
+}
+
+func (w *world) onBroke(n notice) {
+	c := w.comm(n.comm)
+	if _, heard := w.news.broken[n.comm]; heard || c == nil && len(w.news.broken) >= maxRemembered {
+		return
+	}
+	w.news.broken[n.comm] = n
+	w.spread(n)
+	if c != nil {
+		c.hearBroke(n)
+	}
+}
+
+func (c *Comm) hearBroke(n notice) {
+	if rank := slices.Index(c.members, int(n.rank)); rank >= 0 {
+		c.breakHere(&RankError{Rank: rank, Err: n.err()})
+	}
+}
+
+// breakHere fails this rank's operations. The news has been sent, so peers hear
+// it before they see those operations cancelled.
+func (c *Comm) breakHere(cause *RankError) {
+	c.broken = cause
+	c.refusal = c.brokenError()
+	calls := slices.Clone(c.calls.active)
+	for _, call := range calls {
+		call.condemn()
+	}
+	c.gpus.stop()
+	c.hub.CancelAll(c.base, contextMask, c.refusal)
+	for _, call := range calls {
+		call.settle()
+	}
+}
+
+func (c *Comm) brokenError() error { return fmt.Errorf("the communicator is broken: %w", c.broken) }

@@ -95,6 +95,7 @@ var order = []string{
 	"internal/netlab",
 	"internal/cuda/cudatest",
 	"internal/testenv",
+	"internal/doctest",
 	"internal/layering",
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/tagwire/tagwire/internal/agree"
 	"github.com/tagwire/tagwire/internal/fault"
@@ -17,7 +18,8 @@ var errLeftOut = fault.Newf(fault.ErrAborted, "the other ranks have given this o
 type agreement struct {
 	comm    *Comm
 	machine agree.Machine
-	joined  bool // this rank has called Shrink
+	joined  bool          // this rank has called Shrink
+	since   time.Duration // when, on the engine's clock
 
 	// The result is final once done is closed.
 	done   chan struct{}
@@ -37,7 +39,7 @@ func (c *Comm) agree() *agreement {
 func (a *agreement) over() bool { return a.shrunk != nil || a.err != nil }
 
 func (a *agreement) join() {
-	a.joined = true
+	a.joined, a.since = true, a.comm.hub.Now()
 	if a.err != nil { // it failed before this call
 		a.breakComm(a.err)
 		return

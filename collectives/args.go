@@ -22,6 +22,7 @@ type args struct {
 	dstBuf, srcBuf       mem.Buffer
 	dstCounts, srcCounts []int
 	invalid              error
+	traced               bool // the call is in its region of a trace
 
 	operands
 	elemType reflect.Type

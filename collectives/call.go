@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime/trace"
 	"slices"
 	"time"
 
@@ -30,6 +31,7 @@ type calls struct {
 // enter gives a call the next number.
 func (cs *calls) enter(k *call, s signature) {
 	cs.begun++
+	k.since = k.comm.hub.Now()
 	cs.last, cs.active = s, append(cs.active, k)
 	k.signature, k.number, k.active, k.cancelled, k.inquiry = s, cs.begun, true, nil, nil
 }
@@ -48,6 +50,8 @@ type call struct {
 	comm      *Comm
 	signature signature
 	number    uint64
+	since     time.Duration // on the engine's clock
+	task      *trace.Task   // nil unless it is non-blocking and was started during a trace
 	operands
 	scratch []byte
 	streams []stream
@@ -65,13 +69,16 @@ type call struct {
 }
 
 func (k *call) String() string {
-	return fmt.Sprintf("%v (collective number %d)", k.signature, k.number)
+	return PendingCollective{Call: k.signature.String(), Number: k.number}.name()
 }
 
 // do carries out a blocking collective.
 func (c *Comm) do(ctx context.Context, a *args) error {
 	if c == nil {
 		return errNoComm
+	}
+	if trace.IsEnabled() && !a.traced {
+		return c.doInRegion(ctx, a)
 	}
 	err := a.prepare(c)
 	c.hub.Lock()
@@ -101,7 +108,12 @@ func (c *Comm) start(a *args) Request {
 	err := a.prepare(c)
 	c.hub.Lock()
 	defer c.hub.Unlock()
-	k, err := c.begin(a, err)
+	var k *call
+	if trace.IsEnabled() {
+		k, err = c.beginAsTask(a, err)
+	} else {
+		k, err = c.begin(a, err)
+	}
 	if err != nil {
 		return Request{handle: request.Settled(err)}
 	}
@@ -222,6 +234,10 @@ func (k *call) settle() {
 	}
 	if k.inquiry != nil {
 		k.inquiry.Stop()
+	}
+	if k.task != nil {
+		k.task.End()
+		k.task = nil
 	}
 	if k.bufferLost {
 		k.err = fmt.Errorf("%w; %w", k.err, fault.ErrBufferLost)

@@ -82,9 +82,13 @@ func (c *Comm) Size() int { return len(c.members) }
 
 // FailedRanks returns the ranks that this one knows to have died or been given up for
 // dead, in order. Other ranks may not have heard yet, or may have heard of more.
-func (c *Comm) FailedRanks() (ranks []int) {
+func (c *Comm) FailedRanks() []int {
 	c.hub.Lock()
 	defer c.hub.Unlock()
+	return c.failedRanks()
+}
+
+func (c *Comm) failedRanks() (ranks []int) {
 	c.world.catchUp()
 	for rank, m := range c.members {
 		if c.world.members[m].death != nil && !c.left[rank] {

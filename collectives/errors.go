@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/tagwire/tagwire/internal/fault"
-	"github.com/tagwire/tagwire/tagmatch"
 )
 
 // ErrMismatch reports that ranks disagree on a collective. The error's text gives
@@ -34,7 +33,7 @@ func (e *RankError) Unwrap() error { return e.Err }
 // lock.
 func (c *Comm) blame(err error) error {
 	if e, ok := err.(*fault.UnmatchedError); ok { //nolint:errorlint // one further down is a context's cause, about another receive
-		return fmt.Errorf("no message came %s: %w", c.describe(e.Selector), e.Err)
+		return fmt.Errorf("no message came from %s: %w", whom(c.unselect(e.Selector)), e.Err)
 	}
 	if _, ok := errors.AsType[*RankError](err); ok {
 		return err
@@ -48,18 +47,6 @@ func (c *Comm) blame(err error) error {
 		return &RankError{Rank: rank, Err: detail}
 	}
 	return fmt.Errorf("with rank %d: %w", rank, detail)
-}
-
-// describe is the inverse of selector, as in "from rank 1 with tag 7".
-func (c *Comm) describe(sel tagmatch.Selector) string {
-	from, with := "any rank", "any tag"
-	if source, named := sel.Source(); named {
-		from = fmt.Sprint("rank ", c.ranks[source])
-	}
-	if tag, mask := sel.Tag(); uint32(mask) != 0 {
-		with = fmt.Sprint("tag ", uint32(tag))
-	}
-	return "from " + from + " with " + with
 }
 
 // withoutPeer returns err with its peer's identity left out of the text, since a

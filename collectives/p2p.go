@@ -187,7 +187,7 @@ func (c *Comm) selector(from, tag int) tagmatch.Selector {
 
 func (c *Comm) withTag(tag int) tagmatch.Selector {
 	if tag == AnyTag {
-		return tagmatch.Masked(c.base, collectiveBit|contextMask)
+		return tagmatch.Masked(c.base, userMask)
 	}
 	return tagmatch.Tag(c.base | uint64(tag))
 }

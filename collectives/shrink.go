@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime/trace"
 	"time"
 
 	"github.com/tagwire/tagwire/internal/fault"
@@ -29,6 +30,7 @@ func (c *Comm) Shrink(ctx context.Context) (*Comm, error) {
 	if c == nil {
 		return nil, errNoComm
 	}
+	defer trace.StartRegion(ctx, tracePrefix+"Shrink").End()
 	a, err := c.beginShrink()
 	if err == nil {
 		a.await(ctx)

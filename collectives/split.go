@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"runtime/trace"
 	"slices"
 
 	"github.com/tagwire/tagwire/internal/fault"
@@ -26,6 +27,7 @@ func (c *Comm) Split(ctx context.Context, color, key int) (*Comm, error) {
 	if c == nil {
 		return nil, errNoComm
 	}
+	defer trace.StartRegion(ctx, tracePrefix+"Split").End()
 	origin := c.originOf(color)
 	child, err := c.split(ctx, color, key, origin)
 	if err != nil && color >= 0 {

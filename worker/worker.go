@@ -91,6 +91,7 @@ func (w *Worker) start() error {
 		Liveness:        w.config.Liveness,
 		Spin:            w.config.Spin,
 		Logger:          w.config.logger,
+		Secret:          w.config.Secret,
 		Connect:         w.keep,
 	}
 	if l := w.lanes.companion(); l != nil {

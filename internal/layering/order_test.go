@@ -36,6 +36,7 @@ var order = []string{
 	"internal/cuda/messagetest",
 	"internal/launch",
 
+	"diag",
 	"collectives",
 	"internal/agree",
 	"internal/schedule",
@@ -86,6 +87,7 @@ var order = []string{
 
 	"internal/rdmadev",
 	"internal/verbs",
+	"internal/listing",
 	"internal/hashtab",
 	"internal/inventory",
 	"internal/cores",

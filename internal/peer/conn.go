@@ -45,7 +45,6 @@ type Conn struct {
 	out struct {
 		refusal   error // why new sends fail, once they do
 		pending   int   // sends accepted and not complete
-		begun     bool  // a message has gone to the link
 		next      uint64
 		queued    list[send]           // not begun, in order
 		announced hashtab.Table[*send] // by transfer number
@@ -59,6 +58,7 @@ type Conn struct {
 		pulling   list[receive]           // granted, with something to read or send
 	}
 	credit   credit
+	traffic  Traffic
 	liveness liveness
 	closing  closing
 	bulk     bulk

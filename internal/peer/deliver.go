@@ -32,6 +32,7 @@ func (r *receiver) Deliver(h tl.Header, body []byte) bool {
 		return c.deliverOther(h, body)
 	}
 	c.credit.given -= cost
+	c.traffic.received(len(body))
 
 	tag, stamp := h.W1, wire.EagerStamp(h)
 	into, matched := hub.posted.Match(c.peer, tag)

@@ -74,7 +74,8 @@ func (c *Conn) end(why error) {
 func (c *Conn) release(why error) {
 	h := c.hub
 	c.ended, c.out.refusal = why, why
-	if c.out.begun && !c.closing.gotAck && c.closing.loss == nil {
+	h.past.add(c.traffic)
+	if begun := c.traffic.MessagesSent > 0 || c.out.next > 0; begun && !c.closing.gotAck && c.closing.loss == nil {
 		c.closing.loss = fmt.Errorf("messages sent were not confirmed: %w", why)
 	}
 

@@ -33,6 +33,7 @@ type Config struct {
 	Liveness        time.Duration // zero: none
 	Spin            time.Duration // negative: adaptive
 	Logger          *slog.Logger
+	Secret          []byte // the user's, which Disclose leaves out
 	// DeviceLane is nil if the worker has none.
 	DeviceLane     device.Lane
 	DeviceLaneName string
@@ -57,6 +58,7 @@ type Hub struct {
 	// peer fails.
 	ended []*Conn
 	gone  map[tagmatch.PeerID]*Conn
+	past  Traffic // of every connection that is over
 	clock clock
 
 	spareSends    request.Pool

@@ -69,6 +69,7 @@ func (c *Conn) advance(r *receive) {
 		if r.machine.Stopped() {
 			r.endTransfer(r.dropped())
 		} else {
+			c.traffic.received(r.msg.size)
 			r.endTransfer(r.truncation(r.msg.size))
 		}
 	default:

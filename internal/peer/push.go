@@ -33,7 +33,7 @@ func (c *Conn) emitAnnouncement(s *send, key []byte, onDevice bool) bool {
 	s.announced, s.number, s.machine = true, c.out.next, rndv.NewSender(size, len(key) > 0)
 	c.out.announced.Put(s.number, 0, s)
 	c.out.next++
-	c.out.begun = true
+	s.uncounted = true
 	c.considerRails(size)
 	return true
 }

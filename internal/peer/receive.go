@@ -18,6 +18,7 @@ type receive struct {
 	hub    *Hub
 	buf    mem.Buffer
 	entry  tagmatch.Entry[*receive]
+	since  time.Duration // on the engine's clock
 	guard  Guard
 	probe  bool
 	device *inbound // nil unless the bytes go to a device
@@ -55,6 +56,7 @@ func (h *Hub) StartRecv(buf mem.Buffer, sel tagmatch.Selector) *request.Op {
 		r = h.newReceive()
 	}
 	r.buf = buf
+	r.since = h.Now()
 	switch _, onDevice := buf.Region(); {
 	case buf.Err() != nil:
 		r.finish(request.Status{}, buf.Err())
@@ -82,12 +84,13 @@ func (c *Conn) StartGuarded(buf mem.Buffer, tag uint64, guard Guard) *request.Op
 }
 
 func (h *Hub) newReceive() *receive {
-	if r, ok := h.spareReceives.Get().(*receive); ok {
-		return r
+	r, ok := h.spareReceives.Get().(*receive)
+	if !ok {
+		r = &receive{hub: h}
+		r.node.item, r.entry.Value = r, r
+		r.Init(h.Engine, &h.spareReceives, r)
 	}
-	r := &receive{hub: h}
-	r.node.item, r.entry.Value = r, r
-	r.Init(h.Engine, &h.spareReceives, r)
+	r.since = h.Now()
 	return r
 }
 

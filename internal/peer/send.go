@@ -2,6 +2,7 @@ package peer
 
 import (
 	"context"
+	"time"
 
 	"github.com/tagwire/tagwire/internal/fault"
 	"github.com/tagwire/tagwire/internal/race"
@@ -26,10 +27,12 @@ type send struct {
 	conn *Conn
 	buf  mem.Buffer
 	Envelope
-	device *outbound // nil unless buf is on a device
+	since  time.Duration // on the engine's clock
+	device *outbound     // nil unless buf is on a device
 
 	// The rest is used by rendezvous alone.
 	announced bool
+	uncounted bool // it has been announced, and counts as traffic if it succeeds
 	number    uint64
 	machine   rndv.Sender
 	ownKey    []byte // not empty while buf is exposed
@@ -56,7 +59,7 @@ func (c *Conn) SendNow(data []byte, tag uint64, stamp wire.Stamp) bool {
 	if c.flusher != nil || !c.direct(len(data)) || cost > c.credit.have || !c.link.Send(wire.EagerHeader(tag, stamp), data) {
 		return false
 	}
-	c.spend(cost)
+	c.spend(cost, len(data))
 	c.hub.Heat(&c.entry) // an answer is likely
 	return true
 }
@@ -91,13 +94,13 @@ func (c *Conn) StartPlain(buf mem.Buffer, tag uint64) request.Handle {
 		!c.stream.Gather(wire.EagerHeader(tag, wire.Stamp{}), data) {
 		return c.StartSend(buf, Envelope{Tag: tag}).Handle()
 	}
-	c.spend(cost)
+	c.spend(cost, len(data))
 	c.hub.Heat(&c.entry)
 	s, ok := c.hub.spareSends.Get().(*send)
 	if !ok {
 		s = c.hub.newSend()
 	}
-	s.conn, s.buf, s.Envelope = c, buf, Envelope{Tag: tag}
+	s.conn, s.buf, s.Envelope, s.since = c, buf, Envelope{Tag: tag}, c.hub.Now()
 	c.out.pending++
 	c.out.unflushed.push(&s.node)
 	return s.Handle()
@@ -119,7 +122,7 @@ func (c *Conn) StartSend(buf mem.Buffer, e Envelope) *request.Op {
 		}
 	}
 
-	s.conn, s.buf, s.Envelope = c, buf, e
+	s.conn, s.buf, s.Envelope, s.since = c, buf, e, c.hub.Now()
 	c.out.pending++
 	switch {
 	case sent && c.held:
@@ -147,12 +150,16 @@ func (c *Conn) sendEager(data []byte, tag uint64, stamp wire.Stamp) bool {
 		return false
 	}
 	c.accepted()
-	c.spend(cost)
+	c.spend(cost, len(data))
 	c.hub.Heat(&c.entry)
 	return true
 }
 
-func (c *Conn) spend(credit int) { c.credit.have, c.out.begun = c.credit.have-credit, true }
+// spend accounts for an eager message that the link has taken.
+func (c *Conn) spend(credit, size int) {
+	c.credit.have -= credit
+	c.traffic.sent(size)
+}
 
 // admit says why a send cannot be queued.
 func (c *Conn) admit(buf mem.Buffer) error {

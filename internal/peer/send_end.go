@@ -39,7 +39,10 @@ func (s *send) finish(err error) {
 	s.node.leave()
 	c.out.pending--
 	status := request.Status{Source: c.hub.config.ID, Tag: s.Tag, Len: s.buf.Len()}
-	s.buf = mem.Buffer{}
+	if s.uncounted && err == nil {
+		c.traffic.sent(status.Len)
+	}
+	s.buf, s.uncounted = mem.Buffer{}, false
 	s.Complete(status, err)
 }
 
@@ -85,18 +88,33 @@ func (s *send) String() string {
 	return fmt.Sprintf("send of %d bytes with tag %d", s.buf.Len(), s.Tag)
 }
 
-// obstacle says what a pending send is waiting for.
-func (s *send) obstacle() string {
-	switch c := s.conn; {
-	case c.link == nil:
-		return "the connection has not been made yet"
+// waitsFor says what a pending send is waiting for.
+func (s *send) waitsFor() Need {
+	switch {
+	case s.conn.link == nil:
+		return NeedsConnection
 	case s.device != nil && s.device.busy != nil:
-		return "the work on the buffer's stream has not finished"
+		return NeedsStream
 	case !s.announced:
-		return "the peer is not taking in what was sent before; it may be stopped or slow"
+		return NeedsRoom
 	case s.machine.Matched():
+		return NeedsTransfer
+	}
+	return NeedsReceive
+}
+
+// obstacle is waitsFor as a part of an error.
+func (s *send) obstacle() string {
+	switch need := s.waitsFor(); {
+	case need == NeedsConnection:
+		return "the connection has not been made yet"
+	case need == NeedsStream:
+		return "the work on the buffer's stream has not finished"
+	case need == NeedsRoom:
+		return "the peer is not taking in what was sent before; it may be stopped or slow"
+	case need == NeedsTransfer:
 		return "a receive had matched it, and the transfer had not finished"
-	case c.credit.exhausted:
+	case s.conn.credit.exhausted:
 		return "the peer posted no matching receive, and has no room for more unmatched messages"
 	default:
 		return "the peer posted no matching receive"

@@ -86,6 +86,7 @@ func (c *Conn) Drop(size int) {
 	} else {
 		c.port.DropLong()
 	}
+	c.traffic.received(size)
 	c.dropped(wire.Cost(size))
 }
 
@@ -122,6 +123,7 @@ func (c *Conn) takeBurst() bool {
 		copyBody(room, body)
 		into.buf = mem.Buffer{}
 		hub.posted.Cancel(oldest)
+		c.traffic.received(len(body))
 		spent += wire.Cost(len(body))
 	}
 	if spent == 0 {

@@ -53,6 +53,7 @@ func (e *Engine) background() {
 func (e *Engine) serve(ticked bool) {
 	e.audit.beginServing(ticked)
 	defer e.audit.endServing()
+	e.clock = now()
 	wasAsleep := e.asleep
 	if wasAsleep {
 		// Time has passed, and no caller can have polled a source meanwhile.
@@ -66,6 +67,7 @@ func (e *Engine) serve(ticked bool) {
 		if e.fallAsleep() {
 			return
 		}
+		e.clock = now()
 		e.makeWay()
 		e.drain()
 	}
@@ -98,6 +100,7 @@ func (e *Engine) drain() {
 			return
 		}
 		if spin.step(&e.pace, progressed, effort) || e.woke || e.wanted() {
+			e.clock = now() // no tick is taken meanwhile
 			if !e.pause(&spin) {
 				return
 			}
@@ -126,6 +129,6 @@ func (e *Engine) fallAsleep() bool {
 // awaken leaves the engine listening, so that a goroutine that is still parked
 // is served at once even if the caller who woke the engine never polls.
 func (e *Engine) awaken() {
-	e.asleep = false
+	e.asleep, e.clock = false, now()
 	awakeEngines.Add(1)
 }

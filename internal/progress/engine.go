@@ -22,6 +22,7 @@ type Engine struct {
 	polled bool // a caller has polled since the last tick or hand-off
 	asleep bool // see the package comment
 	ticks  uint64
+	clock  time.Duration // see Now
 
 	// listening is set on falling asleep and cleared by the first Wake, which
 	// then owes the background goroutine a kick.
@@ -40,6 +41,7 @@ type Engine struct {
 func New(spin time.Duration) (*Engine, error) {
 	e := &Engine{
 		pace:  newPace(spin),
+		clock: now(),
 		timer: time.NewTimer(tick),
 		audit: audit{on: true, timerSet: true},
 		kicks: make(chan struct{}, 1),
@@ -71,6 +73,18 @@ func (e *Engine) Close() {
 		awakeEngines.Add(-1)
 	}
 }
+
+// Now returns the time on a coarse clock, which is about a tick slow at most. The
+// background goroutine sets it, so Now reads the real one only while that sleeps.
+func (e *Engine) Now() time.Duration {
+	if e.asleep {
+		return now()
+	}
+	return e.clock
+}
+
+// Since returns how long ago Now returned t. It needs no lock.
+func Since(t time.Duration) time.Duration { return now() - t }
 
 // Unlock releases the engine's lock.
 func (e *Engine) Unlock() {

@@ -140,6 +140,27 @@ func (o *Op) Await(ctx context.Context) {
 	o.engine.Release(w)
 }
 
+// An Interest says how much a goroutine depends on a pending operation.
+type Interest uint8
+
+// The degrees of interest.
+const (
+	Unwatched Interest = iota // nobody waits for it, though somebody may be testing it
+	Watched                   // a goroutine may be waiting for it or for something else
+	Needed                    // a goroutine cannot go on without it
+)
+
+// Interest returns the interest in a pending operation.
+func (o *Op) Interest() Interest {
+	switch {
+	case o.waiter != nil && !o.waiter.WantsAny():
+		return Needed
+	case o.waiter != nil || o.signal != nil:
+		return Watched
+	}
+	return Unwatched
+}
+
 // Collect returns the result of a complete operation and recycles it.
 func (o *Op) Collect() (Status, error) {
 	status, err := o.status, o.err

@@ -1,0 +1,202 @@
+package collectives
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tagwire/tagwire/internal/listing"
+	"github.com/tagwire/tagwire/internal/peer"
+	"github.com/tagwire/tagwire/internal/progress"
+	"github.com/tagwire/tagwire/internal/request"
+	"github.com/tagwire/tagwire/tagmatch"
+	"github.com/tagwire/tagwire/worker"
+)
+
+// A Snapshot is one rank's view of a communicator at one moment. It is a plain value
+// that holds no secret and none of the bytes of any message.
+type Snapshot struct {
+	Rank        int    `json:"rank"`
+	Size        int    `json:"size"`
+	Closed      bool   `json:"closed"`                 // Close or Abort has been called
+	Broken      string `json:"broken,omitempty"`       // why, if it is
+	FailedRanks []int  `json:"failed_ranks,omitempty"` // see [Comm.FailedRanks]
+
+	CollectivesBegun uint64              `json:"collectives_begun"`
+	Collectives      []PendingCollective `json:"collectives,omitempty"` // in the order begun
+	// Pending and Unmatched leave out the messages of collectives. The oldest come first.
+	Pending   []PendingOperation `json:"pending,omitempty"`
+	Unmatched []UnmatchedMessage `json:"unmatched,omitempty"`
+
+	// Endpoints has, by rank, the connections that have been needed. Communicators that
+	// were split or shrunk from one another share them, and so share their counters.
+	Endpoints map[int]worker.EndpointSnapshot `json:"endpoints,omitempty"`
+}
+
+// A PendingCollective is a collective that is under way.
+type PendingCollective struct {
+	Call   string        `json:"call"`             // as in "AllReduce(count 8, float32, sum)"
+	Number uint64        `json:"number,omitempty"` // the communicator's first is 1; Shrink has none
+	Age    time.Duration `json:"age_ns"`
+	// Ranks has those that its present step waits for. They may be waiting for others.
+	Ranks   []int `json:"ranks,omitempty"`
+	Awaited bool  `json:"awaited"` // a goroutine is waiting for it, or has called Done
+}
+
+// A PendingOperation is a [worker.PendingOperation] in terms of ranks.
+type PendingOperation struct {
+	Kind     string        `json:"kind"`
+	Rank     int           `json:"rank"` // or AnySource
+	Tag      int           `json:"tag"`  // or AnyTag
+	Size     int           `json:"size"` // in bytes
+	Age      time.Duration `json:"age_ns"`
+	WaitsFor string        `json:"waits_for"`
+	Awaited  bool          `json:"awaited"`
+}
+
+// An UnmatchedMessage is a [worker.UnmatchedMessage] in terms of ranks.
+type UnmatchedMessage struct {
+	Rank int  `json:"rank"`
+	Tag  int  `json:"tag"`
+	Size int  `json:"size"` // in bytes
+	Held bool `json:"held"`
+}
+
+// userMask tells a communicator's own sends and receives from all others.
+const userMask = collectiveBit | contextMask
+
+// Snapshot returns this rank's view of the communicator, without asking any other. It
+// works at any time, even while other goroutines are blocked in the communicator, or
+// once that is broken or closed.
+func (c *Comm) Snapshot() Snapshot {
+	if c == nil {
+		return Snapshot{Broken: errNoComm.Error()}
+	}
+	c.hub.Lock()
+	defer c.hub.Unlock()
+	s := Snapshot{Rank: c.rank, Size: c.Size(), FailedRanks: c.failedRanks()}
+	s.Closed, s.CollectivesBegun = c.closed, c.calls.begun
+	if c.broken != nil {
+		s.Broken = c.hub.Disclose(c.broken)
+	}
+	for _, k := range c.underWay() {
+		s.Collectives = append(s.Collectives, k.PendingCollective)
+	}
+	for _, op := range c.hub.Pending(c.base, userMask) {
+		rank, tag := c.unselect(op.Selector)
+		s.Pending = append(s.Pending, PendingOperation{
+			Kind: op.Kind, Rank: rank, Tag: tag, Size: op.Size,
+			Age: op.Age, WaitsFor: string(op.Need), Awaited: op.Interest != request.Unwatched,
+		})
+	}
+	for _, m := range c.hub.Unmatched(c.base, userMask) {
+		s.Unmatched = append(s.Unmatched, UnmatchedMessage{Rank: c.ranks[m.Peer], Tag: int(uint32(m.Tag)), Size: m.Size, Held: m.Held})
+	}
+	s.Endpoints = map[int]worker.EndpointSnapshot{}
+	for id, rank := range c.ranks {
+		if conn := c.hub.Conn(id); conn != nil {
+			s.Endpoints[rank] = worker.EndpointSnapshot(conn.Snapshot())
+		}
+	}
+	return s
+}
+
+// An ongoing is a collective under way, and the interest in it.
+type ongoing struct {
+	PendingCollective
+	interest request.Interest
+}
+
+func (c *Comm) underWay() (all []ongoing) {
+	for _, k := range c.calls.active {
+		all = append(all, ongoing{PendingCollective{
+			Call: k.signature.String(), Number: k.number, Age: progress.Since(k.since),
+			Ranks: k.awaited(), Awaited: k.Interest() != request.Unwatched,
+		}, k.Interest()})
+	}
+	if a := c.agreement; a != nil && a.joined && !a.over() {
+		all = append(all, ongoing{PendingCollective{
+			Call: "Shrink", Age: progress.Since(a.since), Ranks: a.machine.Awaited(), Awaited: true,
+		}, request.Needed})
+	}
+	return all
+}
+
+// unselect is the inverse of selector.
+func (c *Comm) unselect(sel tagmatch.Selector) (rank, tag int) {
+	rank, tag = AnySource, AnyTag
+	if source, named := sel.Source(); named {
+		rank = c.ranks[source]
+	}
+	if bits, mask := sel.Tag(); uint32(mask) != 0 {
+		tag = int(uint32(bits))
+	}
+	return rank, tag
+}
+
+// String gives the snapshot in several lines, with at most 32 items of each list.
+// It is for people, and its form may change.
+func (s Snapshot) String() string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "rank %d of %d", s.Rank, s.Size)
+	if s.Closed {
+		b.WriteString(", closed")
+	}
+	fmt.Fprintf(&b, ": %s begun", listing.Count(s.CollectivesBegun, "collective"))
+	if s.Broken != "" {
+		b.WriteString("\nbroken: " + s.Broken)
+	}
+	if len(s.FailedRanks) > 0 {
+		b.WriteString("\nfailed: " + rankList(s.FailedRanks))
+	}
+	listing.Section(&b, "collectives", s.Collectives, PendingCollective.String)
+	listing.Section(&b, "pending", s.Pending, PendingOperation.String)
+	listing.Section(&b, "unmatched", s.Unmatched, UnmatchedMessage.String)
+	listing.Section(&b, "endpoints", slices.Sorted(maps.Keys(s.Endpoints)), func(rank int) string {
+		return fmt.Sprintf("rank %d, %v", rank, s.Endpoints[rank])
+	})
+	return b.String()
+}
+
+// String describes the collective in a line.
+func (k PendingCollective) String() string {
+	text := k.name() + ", " + listing.Age(k.Age) + " old"
+	if len(k.Ranks) > 0 {
+		text += ", waits for " + rankList(k.Ranks)
+	}
+	return text
+}
+
+func (k PendingCollective) name() string {
+	if k.Number == 0 {
+		return k.Call
+	}
+	return fmt.Sprintf("%s (collective number %d)", k.Call, k.Number)
+}
+
+// String describes the operation in a line.
+func (op PendingOperation) String() string {
+	return peer.Describe(op.Kind, whom(op.Rank, op.Tag), op.Size, op.Age, op.WaitsFor)
+}
+
+// String describes the message in a line.
+func (m UnmatchedMessage) String() string {
+	return peer.DescribeArrival(whom(m.Rank, m.Tag), m.Size, m.Held)
+}
+
+// whom names a rank and a tag, as in "rank 1 with tag 7".
+func whom(rank, tag int) string {
+	if rank == AnySource {
+		return "any rank with " + tagName(tag)
+	}
+	return fmt.Sprintf("rank %d with %s", rank, tagName(tag))
+}
+
+func tagName(tag int) string {
+	if tag == AnyTag {
+		return "any tag"
+	}
+	return fmt.Sprint("tag ", tag)
+}

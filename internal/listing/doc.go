@@ -1,0 +1,3 @@
+// Package listing lays out the text of snapshots and reports, at a length that a
+// person will read.
+package listing

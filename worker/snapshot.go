@@ -1,0 +1,182 @@
+package worker
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tagwire/tagwire/internal/listing"
+	"github.com/tagwire/tagwire/internal/peer"
+	"github.com/tagwire/tagwire/internal/request"
+	"github.com/tagwire/tagwire/tagmatch"
+)
+
+// maxEnded bounds the endpoints that a snapshot shows after their end.
+const maxEnded = 64
+
+// A Snapshot is the state of a worker at one moment. It is a plain value that holds
+// no secret and none of the bytes of any message.
+type Snapshot struct {
+	ID     tagmatch.PeerID `json:"id"`
+	Closed bool            `json:"closed"` // Close has been called
+
+	// These are sums over every endpoint that the worker has had.
+	MessagesSent     uint64 `json:"messages_sent"`
+	BytesSent        uint64 `json:"bytes_sent"`
+	MessagesReceived uint64 `json:"messages_received"`
+	BytesReceived    uint64 `json:"bytes_received"`
+
+	Endpoints []EndpointSnapshot `json:"endpoints,omitempty"` // by peer; of those that have ended, the last 64
+	Pending   []PendingOperation `json:"pending,omitempty"`   // oldest first
+	Unmatched []UnmatchedMessage `json:"unmatched,omitempty"` // oldest first
+}
+
+// An EndpointSnapshot is the state of one endpoint.
+type EndpointSnapshot struct {
+	Peer     tagmatch.PeerID   `json:"peer"`
+	State    string            `json:"state"`              // "connecting", "open", "closing" or "ended"
+	Error    string            `json:"error,omitempty"`    // why it has ended
+	Lanes    []string          `json:"lanes,omitempty"`    // in use, best first
+	Rails    []string          `json:"rails,omitempty"`    // further connections for long messages
+	Refusals map[string]string `json:"refusals,omitempty"` // for each better lane, why it is not in use
+
+	// The thresholds are in bytes. One is zero if its protocol is never used.
+	EagerLimit     int `json:"eager_limit"`     // the longest message that is sent without a rendezvous
+	PieceSize      int `json:"piece_size"`      // the longest piece of a rendezvous
+	ReadThreshold  int `json:"read_threshold"`  // the shortest rendezvous that may read the sender's buffer
+	WriteThreshold int `json:"write_threshold"` // the shortest that may write the receiver's
+
+	// An eager message counts as it leaves or arrives, matched or not, and any other
+	// once its transfer has succeeded. Headers do not count.
+	MessagesSent     uint64 `json:"messages_sent"`
+	BytesSent        uint64 `json:"bytes_sent"`
+	MessagesReceived uint64 `json:"messages_received"`
+	BytesReceived    uint64 `json:"bytes_received"`
+}
+
+// A PendingOperation is a send, receive or probe that has not completed.
+type PendingOperation struct {
+	Kind string          `json:"kind"`          // "send", "receive" or "probe"
+	Peer tagmatch.PeerID `json:"peer,omitzero"` // zero if any will do
+	Tag  uint64          `json:"tag"`
+	Mask uint64          `json:"mask"`   // the bits of Tag that count
+	Size int             `json:"size"`   // of its buffer, in bytes
+	Age  time.Duration   `json:"age_ns"` // from a coarse clock, so it may be some milliseconds too great
+	// WaitsFor is "a connection", "room at the peer", "a matching receive",
+	// "a matching message", "its transfer" or "its GPU stream".
+	WaitsFor string `json:"waits_for"`
+	// Awaited says that a goroutine is waiting for it, or has called Done.
+	Awaited bool `json:"awaited"`
+}
+
+// An UnmatchedMessage has arrived, and no receive or probe has matched it.
+type UnmatchedMessage struct {
+	Peer tagmatch.PeerID `json:"peer"`
+	Tag  uint64          `json:"tag"`
+	Size int             `json:"size"` // in bytes
+	Held bool            `json:"held"` // its bytes are here; otherwise its send is still pending
+}
+
+// Snapshot returns the worker's state. It works at any time, even while other
+// goroutines are blocked in the worker or after Close. It holds up the worker's traffic
+// for a time that grows with what it lists.
+func (w *Worker) Snapshot() Snapshot {
+	h := w.hub
+	h.Lock()
+	t, pending, unmatched := h.Traffic(), h.Pending(0, 0), h.Unmatched(0, 0)
+	s := Snapshot{
+		ID: w.card.id, Closed: h.Closing(),
+		MessagesSent: t.MessagesSent, BytesSent: t.BytesSent, MessagesReceived: t.MessagesReceived, BytesReceived: t.BytesReceived,
+	}
+	for _, c := range h.Recent(maxEnded) {
+		s.Endpoints = append(s.Endpoints, EndpointSnapshot(c.Snapshot()))
+	}
+	h.Unlock()
+
+	slices.SortStableFunc(s.Endpoints, func(a, b EndpointSnapshot) int { return cmp.Compare(a.Peer.Uint64(), b.Peer.Uint64()) })
+	for _, op := range pending {
+		from, _ := op.Selector.Source()
+		tag, mask := op.Selector.Tag()
+		s.Pending = append(s.Pending, PendingOperation{
+			Kind: op.Kind, Peer: from, Tag: tag, Mask: mask, Size: op.Size,
+			Age: op.Age, WaitsFor: string(op.Need), Awaited: op.Interest != request.Unwatched,
+		})
+	}
+	for _, m := range unmatched {
+		s.Unmatched = append(s.Unmatched, UnmatchedMessage(m))
+	}
+	return s
+}
+
+// String gives the snapshot in several lines, with at most 32 items of each list.
+// It is for people, and its form may change.
+func (s Snapshot) String() string {
+	var b strings.Builder
+	fmt.Fprint(&b, "worker ", s.ID)
+	if s.Closed {
+		b.WriteString(", closed")
+	}
+	fmt.Fprint(&b, ": ", peer.Traffic{
+		MessagesSent: s.MessagesSent, BytesSent: s.BytesSent, MessagesReceived: s.MessagesReceived, BytesReceived: s.BytesReceived,
+	})
+	listing.Section(&b, "pending", s.Pending, PendingOperation.String)
+	listing.Section(&b, "unmatched", s.Unmatched, UnmatchedMessage.String)
+	listing.Section(&b, "endpoints", s.Endpoints, EndpointSnapshot.String)
+	return b.String()
+}
+
+// String describes the endpoint in a few lines.
+func (e EndpointSnapshot) String() string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "peer %v, %s", e.Peer, e.State)
+	if len(e.Lanes) > 0 {
+		fmt.Fprintf(&b, ", on %s: %v", strings.Join(e.Lanes, " and "), peer.Traffic{
+			MessagesSent: e.MessagesSent, BytesSent: e.BytesSent, MessagesReceived: e.MessagesReceived, BytesReceived: e.BytesReceived,
+		})
+		fmt.Fprintf(&b, "\neager up to %d bytes, pieces up to %d", e.EagerLimit, e.PieceSize)
+	}
+	if e.ReadThreshold > 0 {
+		fmt.Fprint(&b, ", reads from ", e.ReadThreshold)
+	}
+	if e.WriteThreshold > 0 {
+		fmt.Fprint(&b, ", writes from ", e.WriteThreshold)
+	}
+	for _, rail := range e.Rails {
+		fmt.Fprint(&b, "\nrail ", rail)
+	}
+	for _, lane := range slices.Sorted(maps.Keys(e.Refusals)) {
+		fmt.Fprintf(&b, "\nnot on %s: %s", lane, e.Refusals[lane])
+	}
+	if e.Error != "" {
+		b.WriteString("\n" + e.Error)
+	}
+	return b.String()
+}
+
+// String describes the operation in a line.
+func (op PendingOperation) String() string {
+	return peer.Describe(op.Kind, whom(op.Peer, op.Tag, op.Mask), op.Size, op.Age, op.WaitsFor)
+}
+
+// String describes the message in a line.
+func (m UnmatchedMessage) String() string {
+	return peer.DescribeArrival(whom(m.Peer, m.Tag, math.MaxUint64), m.Size, m.Held)
+}
+
+func whom(id tagmatch.PeerID, tag, mask uint64) string {
+	who := "any peer"
+	if id != (tagmatch.PeerID{}) {
+		who = "peer " + id.String()
+	}
+	switch mask {
+	case 0:
+		return who + " with any tag"
+	case math.MaxUint64:
+		return fmt.Sprintf("%s with tag %d", who, tag)
+	}
+	return fmt.Sprintf("%s with tag %#x under mask %#x", who, tag, mask)
+}

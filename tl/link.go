@@ -40,7 +40,8 @@ type Link interface {
 
 	// Close releases the link, and the peer's Poll then reports the end. Frames
 	// that have left the process still arrive, provided that none was on its
-	// way in the other direction.
+	// way in the other direction. A link that still holds accepted frames first
+	// tries briefly to send them, since the last may say why the link ends.
 	Close() error
 }
 

@@ -3,6 +3,7 @@ package layering
 import (
 	"os"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -14,10 +15,12 @@ import (
 var order = []string{
 	"cmd/tagwire",
 	"fuzz/chaos",
+	"examples/customlane",
 	"examples/gpu",
 	"examples/jacobi",
 	"examples/pingpong",
 	"examples/pipeline",
+	"examples/ringlib",
 	"examples/samplesort",
 	"examples/startup",
 	"examples/taskfarm",
@@ -130,5 +133,17 @@ func TestProgramsNeedNoOtherModules(t *testing.T) {
 	for _, pkg := range []string{"worker", "collectives"} {
 		require.Contains(t, g, pkg)
 		assert.Empty(t, g.foreign(pkg), "what %s brings in", pkg)
+	}
+}
+
+// An example must still build when it is copied out of this module.
+func TestExamplesUseOnlyPublicPackages(t *testing.T) {
+	g := readModule(t)
+	for _, pkg := range order {
+		if strings.HasPrefix(pkg, "examples/") && !strings.Contains(pkg, "/internal/") {
+			for _, imported := range g[pkg] {
+				assert.NotContains(t, imported+"/", "/internal/", "an import of %s", pkg)
+			}
+		}
 	}
 }

@@ -2,18 +2,13 @@ package main
 
 import (
 	"fmt"
-	"os"
-	"runtime"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/tagwire/tagwire/internal/bench"
-	"github.com/tagwire/tagwire/internal/launch"
 	"github.com/tagwire/tagwire/tl"
-	"github.com/tagwire/tagwire/tl/cuda"
 )
 
 const benchHelp = `Measure messaging and collectives between processes on this machine.
@@ -34,10 +29,10 @@ With --mem cuda the ranks take the visible GPUs in turn, so CUDA_VISIBLE_DEVICES
 chooses them. Naming a lane then sends everything through the host and that lane.
 
 In sizes, k, M and G are powers of 1024, and a range such as 8..1M stands for the
-powers of two in it. In results, MB and GB are powers of 1000.`
+powers of two in it. In results, MB and GB are powers of 1000.
 
-// asRankFlag makes the command one rank of a benchmark instead of its launcher.
-const asRankFlag = "as-rank"
+A terminal shows which size is being measured, unless --json is given. The exit
+status is 1 if a rank fails, and 2 for a bad flag or setting.`
 
 // benchFlags holds the flags of "tagwire bench". The ranks get the same ones.
 type benchFlags struct {
@@ -66,8 +61,7 @@ func newBenchCommand() *cobra.Command {
   tagwire bench rate --lane tcp --sizes 8,256 --json
   tagwire bench allreduce -n 4 --sizes 1k..16M --algorithm ring
   tagwire bench bw --mem cuda --sizes 1M..256M`,
-		ValidArgs: benchNames(),
-		Args:      oneBenchTest,
+		Args: oneBenchTest,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			plan, err := f.plan(args[0], cmd.Flags().Changed("sizes"))
 			switch {
@@ -76,19 +70,19 @@ func newBenchCommand() *cobra.Command {
 			case f.asRank:
 				return f.runRank(cmd.Context(), plan, cmd.OutOrStdout())
 			}
-			return launchBench(cmd, plan)
+			return f.launch(cmd, plan)
 		},
 	}
 	flags := cmd.Flags()
 	flags.VarP((*ranksFlag)(&f.ranks), "ranks", "n", "the number of ranks")
-	flags.StringVar(&f.lane, "lane", "", "the `LANE` to use: "+strings.Join(benchLanes(), " or ")+" (default: the best that works)")
+	flags.StringVar(&f.lane, "lane", "", "the `LANE` to use: "+strings.Join(benchLanes(), ", ")+" (default: the best that works)")
 	flags.StringVar(&f.sizes, "sizes", "", "a `LIST` of sizes and ranges, such as 0,100,4k..1M")
 	flags.StringVar(&f.memory, "mem", string(bench.Heap), "the `KIND` of buffers: heap (make), shared (mem.Alloc) or cuda (on a GPU)")
 	flags.StringVar(&f.algorithm, "algorithm", "", "the `NAME` of the algorithm for a collective, such as ring (default: as for any program)")
 	flags.BoolVar(&f.json, "json", false, "print one JSON object a line")
 	flags.StringVar(&f.cpuProfile, "cpuprofile", "", "write each rank's CPU profile to `PREFIX`.RANK.prof")
-	flags.BoolVar(&f.asRank, asRankFlag, false, "be one rank of the benchmark")
-	flags.Lookup(asRankFlag).Hidden = true
+	addAsRankFlag(cmd, &f.asRank)
+	addBenchCompletion(cmd)
 	return cmd
 }
 
@@ -138,33 +132,4 @@ func (f benchFlags) plan(name string, sizesGiven bool) (bench.Plan, error) {
 		Sizes: sizes, Algorithm: f.algorithm,
 	}
 	return plan, plan.Check()
-}
-
-func notOneOf(what, word string, known []string) error {
-	return fmt.Errorf("%q is not a %s%s: want one of %s", word, what, didYouMean("", word, known), strings.Join(known, ", "))
-}
-
-// launchBench runs this executable once for each rank, with the flags that cmd
-// was given.
-func launchBench(cmd *cobra.Command, plan bench.Plan) error {
-	if plan.Memory == bench.CUDA {
-		if _, err := cuda.Devices(); err != nil { // once, and not by every rank
-			return err
-		}
-	}
-	self, err := os.Executable()
-	if err != nil {
-		return fmt.Errorf("cannot find this executable to start the ranks: %w", err)
-	}
-	args := []string{cmd.Name(), plan.Test.Name, "--" + asRankFlag}
-	cmd.Flags().Visit(func(f *pflag.Flag) { args = append(args, "--"+f.Name+"="+f.Value.String()) })
-	return launch.Run(cmd.Context(), launch.Job{
-		Program: self,
-		Args:    args,
-		Ranks:   plan.Ranks,
-		Stdout:  cmd.OutOrStdout(),
-		Stderr:  cmd.ErrOrStderr(),
-		Bind:    runtime.GOOS == "linux" && plan.Ranks <= runtime.NumCPU(),
-		Grace:   launch.DefaultGrace,
-	})
 }

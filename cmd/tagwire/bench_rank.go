@@ -12,7 +12,7 @@ import (
 	"github.com/tagwire/tagwire/internal/bench"
 )
 
-// runRank is one rank of "tagwire bench".
+// runRank is one rank of "tagwire bench". Its results go to the launcher, which presents them.
 func (f benchFlags) runRank(ctx context.Context, plan bench.Plan, stdout io.Writer) error {
 	// Programs pass contexts that can end, so what those cost belongs in the figures.
 	ctx, cancel := context.WithCancel(ctx)
@@ -26,11 +26,7 @@ func (f benchFlags) runRank(ctx context.Context, plan bench.Plan, stdout io.Writ
 	if err != nil {
 		return err
 	}
-	report := bench.Table(stdout, plan.Test)
-	if f.json {
-		report = bench.JSON(stdout)
-	}
-	err = profiled(f.cpuProfile, comm.Rank(), func() error { return bench.Run(ctx, comm, plan, report) })
+	err = profiled(f.cpuProfile, comm.Rank(), func() error { return bench.Run(ctx, comm, plan, bench.JSON(stdout)) })
 	if err != nil {
 		comm.Abort(err)
 		return err

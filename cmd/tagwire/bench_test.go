@@ -5,7 +5,6 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -16,14 +15,6 @@ import (
 	"github.com/tagwire/tagwire/internal/testenv"
 	"github.com/tagwire/tagwire/internal/workertest"
 )
-
-// TestMain lets this binary be the ranks that "tagwire bench" starts.
-func TestMain(m *testing.M) {
-	if slices.Contains(os.Args, "--"+asRankFlag) {
-		main()
-	}
-	m.Run()
-}
 
 // runBench runs "tagwire bench", which must succeed, and returns its output.
 func runBench(t *testing.T, args ...string) string {
@@ -113,6 +104,15 @@ func TestBenchFailsWithItsRanks(t *testing.T) {
 	assert.Equal(t, 1, status)
 	assert.Empty(t, stdout)
 	assert.Contains(t, stderr, "cannot write the profile")
+}
+
+func TestBenchChecksSettingsFirst(t *testing.T) {
+	t.Setenv("TAGWIRE_ALGORITHM", "rnig")
+	assertUsageError(t, "bench allreduce -n 4", "TAGWIRE_ALGORITHM: ")
+}
+
+func TestBenchTakesNamesAsTheSettingsDo(t *testing.T) {
+	assert.Contains(t, runBench(t, "Broadcast", "--sizes", "8", "--algorithm", "Halving-Doubling"), "# bcast: 2 ranks")
 }
 
 func TestBenchHelpListsTheTests(t *testing.T) {

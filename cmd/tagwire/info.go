@@ -3,54 +3,72 @@ package main
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
-	"errors"
+	"context"
 	"fmt"
 	"io"
-	"log/slog"
 	"slices"
-	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tagwire/tagwire/internal/cuda/nvml"
-	"github.com/tagwire/tagwire/internal/device"
-	"github.com/tagwire/tagwire/internal/settings"
-	"github.com/tagwire/tagwire/rndv"
+	"github.com/tagwire/tagwire/internal/selftest"
 	"github.com/tagwire/tagwire/tl"
 )
 
-func newInfoCommand() *cobra.Command {
-	var asJSON bool
-	cmd := &cobra.Command{
-		Use:   "info",
-		Short: "List the lanes, the devices and the settings",
-		Long: `List the lanes, best first, with their nominal costs or the reason why this
+const infoHelp = `List the lanes, best first, with their nominal costs or the reason why this
 machine cannot use them; then the RDMA ports; then the GPUs and their links; then
 every setting, with its present value and its default. Secrets are hidden.
 
-If a setting is bad, the listing is followed by the error and the exit status is 1.`,
+With --check, test the machine instead, and say how to fix what is wrong. Each
+lane carries short and long messages both ways between two processes, on loopback,
+and every byte is checked. A lane has 30 seconds. The settings are checked too,
+and the limits on descriptors, locked memory and UDP buffers. A verdict is one of:
+
+  ok       it works
+  warning  programs work, but something holds them back
+  failed   it should work here, or TAGWIRE_LANES asks for it, and it does not
+  skipped  the machine does not have it, or a setting leaves it out
+
+The exit status is 1 if a check has failed, and 2 for a bad flag or setting. The
+listing is printed even if a setting is bad.`
+
+func newInfoCommand() *cobra.Command {
+	var asJSON, check, asRank bool
+	cmd := &cobra.Command{
+		Use:   "info [--check] [--json]",
+		Short: "List the lanes, the devices and the settings, or test them",
+		Long:  infoHelp,
 		Example: `  tagwire info
-  tagwire info --json | jq '.lanes[] | select(.usable) | .name'`,
-		Args:              noArgs,
-		ValidArgsFunction: cobra.NoFileCompletions,
+  tagwire info --json | jq '.lanes[] | select(.usable) | .name'
+  tagwire info --check
+  TAGWIRE_LANES=rdma,tcp tagwire info --check   # fail unless both work`,
+		Args:                  noArgs,
+		ValidArgsFunction:     cobra.NoFileCompletions,
+		DisableFlagsInUseLine: true,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			report, bad := gatherInfo(tl.Drivers())
-			write := report.writeText
-			if asJSON {
-				write = report.writeJSON
+			out := cmd.OutOrStdout()
+			switch {
+			case asRank:
+				return selftest.Play(cmd.Context(), cmd.InOrStdin(), out)
+			case check:
+				return runCheck(cmd, asJSON)
 			}
-			return errors.Join(write(cmd.OutOrStdout()), bad)
+			report, bad := gatherInfo(cmd.Context(), tl.Drivers())
+			if asJSON {
+				return cmp.Or(writeJSON(out, report), bad)
+			}
+			return cmp.Or(report.writeText(out), bad)
 		},
 	}
+	cmd.Flags().BoolVar(&check, "check", false, "test each lane, and say how to fix what fails")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
+	addAsRankFlag(cmd, &asRank)
 	return cmd
 }
 
 // infoReport is what "tagwire info" prints. Its JSON names are kept for good.
 type infoReport struct {
-	Version  string        `json:"version"`
+	build
 	Lanes    []laneInfo    `json:"lanes"`
 	RDMA     rdmaInfo      `json:"rdma"`
 	CUDA     cudaInfo      `json:"cuda"`
@@ -58,94 +76,25 @@ type infoReport struct {
 	Error    string        `json:"error,omitempty"`
 }
 
-type laneInfo struct {
-	Name     string     `json:"name"`
-	Usable   bool       `json:"usable"`
-	Reason   string     `json:"reason,omitempty"` // why it is not usable
-	Selected bool       `json:"selected"`         // TAGWIRE_LANES does not leave it out
-	Costs    *laneCosts `json:"costs,omitempty"`
-}
-
-type laneCosts struct {
-	Latency           time.Duration `json:"latency_ns"`
-	Bandwidth         float64       `json:"bandwidth_bytes_per_second"`
-	OneSidedBandwidth float64       `json:"one_sided_bandwidth_bytes_per_second"`
-	OneSidedSetup     time.Duration `json:"one_sided_setup_ns"`
-	MaxFrame          int           `json:"max_frame_bytes"`
-	AutoEagerLimit    int           `json:"auto_eager_limit_bytes"`
-}
-
-type settingInfo struct {
-	Name     string `json:"name"`
-	Value    string `json:"value"`
-	Set      bool   `json:"set"`
-	Default  string `json:"default"`
-	Help     string `json:"help"`
-	Secret   bool   `json:"secret"`
-	Launcher bool   `json:"set_by_launcher"`
-}
-
 // gatherInfo returns a whole report even when the settings are bad.
-func gatherInfo(drivers []tl.Driver) (infoReport, error) {
-	report := infoReport{Version: version(), RDMA: gatherRDMA(), CUDA: describeGPUs(nvml.Topology())}
-	values, err := settings.Load()
-	var names []string
+func gatherInfo(ctx context.Context, drivers []tl.Driver) (infoReport, error) {
+	report := infoReport{build: thisBuild(), RDMA: gatherRDMA(), CUDA: describeGPUs(nvml.Topology()), Settings: gatherSettings()}
+	values, err := selftest.Settings(ctx)
 	for _, d := range drivers {
 		lane := tryLane(d)
 		lane.Selected = values.Lanes == nil || slices.Contains(values.Lanes, d.Name)
-		report.Lanes, names = append(report.Lanes, lane), append(names, d.Name)
-	}
-	for _, name := range values.Lanes {
-		if !slices.Contains(names, name) {
-			err = errors.Join(err, fmt.Errorf("TAGWIRE_LANES: unknown lane %q%s: this command has %s",
-				name, didYouMean("", name, names), strings.Join(names, ", ")))
-		}
-	}
-	for _, s := range settings.All() {
-		report.Settings = append(report.Settings, settingInfo{
-			Name: s.Name, Value: s.Value(), Set: s.IsSet(), Default: s.Default,
-			Help: s.Help, Secret: s.Secret, Launcher: s.Launcher,
-		})
+		report.Lanes = append(report.Lanes, lane)
 	}
 	if err != nil {
-		report.Error = err.Error()
+		report.Error = oneLine(err)
+		return report, badSetting(err)
 	}
-	return report, err
-}
-
-// tryLane opens and closes a lane.
-func tryLane(d tl.Driver) laneInfo {
-	lane, err := d.Open(tl.Config{Logger: slog.New(slog.DiscardHandler)})
-	if err != nil {
-		return laneInfo{Name: d.Name, Reason: err.Error()}
-	}
-	costs := lane.Costs()
-	if err := lane.Close(); err != nil {
-		return laneInfo{Name: d.Name, Reason: "it opens but does not close: " + err.Error()}
-	}
-	if _, ok := lane.(device.Lane); ok { // It carries no frames, so it has no such costs.
-		return laneInfo{Name: d.Name, Usable: true}
-	}
-	policy := rndv.NewPolicy(costs, -1, 0, rndv.Auto)
-	return laneInfo{Name: d.Name, Usable: true, Costs: &laneCosts{
-		Latency:           costs.Latency,
-		Bandwidth:         costs.Bandwidth,
-		OneSidedBandwidth: costs.OneSidedBandwidth,
-		OneSidedSetup:     costs.OneSidedSetup,
-		MaxFrame:          costs.MaxBody,
-		AutoEagerLimit:    policy.EagerLimit(),
-	}}
-}
-
-func (r infoReport) writeJSON(w io.Writer) error {
-	enc := json.NewEncoder(w)
-	enc.SetIndent("", "  ")
-	return enc.Encode(r)
+	return report, nil
 }
 
 func (r infoReport) writeText(w io.Writer) error {
 	var b bytes.Buffer
-	fmt.Fprintf(&b, "tagwire %s\n\nLanes, best first (costs are nominal):\n", r.Version)
+	fmt.Fprintf(&b, "tagwire %s\n\nLanes, best first (costs are nominal):\n", r.build)
 	for _, lane := range r.Lanes {
 		lane.writeText(&b)
 	}
@@ -157,52 +106,4 @@ func (r infoReport) writeText(w io.Writer) error {
 	}
 	_, err := b.WriteTo(w)
 	return err
-}
-
-func (l laneInfo) writeText(b *bytes.Buffer) {
-	state := "usable"
-	if !l.Usable {
-		state = "not usable: " + l.Reason
-	}
-	if !l.Selected {
-		state += " (left out by TAGWIRE_LANES)"
-	}
-	fmt.Fprintf(b, "  %-5s %s\n", l.Name, state)
-	c := l.Costs
-	if c == nil {
-		return
-	}
-	costs := fmt.Sprintf("latency %v, bandwidth %g GB/s", c.Latency, c.Bandwidth/1e9)
-	if c.OneSidedBandwidth > 0 {
-		costs += fmt.Sprintf(", one-sided %g GB/s after %v", c.OneSidedBandwidth/1e9, c.OneSidedSetup)
-	}
-	writeIndented(b, costs)
-	writeIndented(b, fmt.Sprintf("frames up to %s, automatic eager limit %s",
-		settings.FormatSize(c.MaxFrame), settings.FormatSize(c.AutoEagerLimit)))
-}
-
-func (s settingInfo) writeText(b *bytes.Buffer) {
-	origin := "default"
-	switch {
-	case s.Launcher:
-		origin = "a launcher sets it"
-	case s.Set:
-		origin = "default: " + cmp.Or(s.Default, "unset")
-	}
-	fmt.Fprintf(b, "  %s = %s  (%s)\n", s.Name, cmp.Or(s.Value, "unset"), origin)
-	writeIndented(b, s.Help)
-}
-
-// writeIndented writes a paragraph under a heading, within 80 columns.
-func writeIndented(b *bytes.Buffer, text string) {
-	const indent, width = "       ", 80
-	line := indent
-	for word := range strings.FieldsSeq(text) {
-		if line != indent && len(line)+1+len(word) > width {
-			fmt.Fprintln(b, line)
-			line = indent
-		}
-		line += " " + word
-	}
-	fmt.Fprintln(b, line)
 }

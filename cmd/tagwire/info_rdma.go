@@ -54,8 +54,9 @@ func gatherRDMA() rdmaInfo {
 func describePort(p rdmadev.Port, unusable error, counters map[string]uint64) portInfo {
 	info := portInfo{
 		Device: p.Device, Port: p.Number, Usable: unusable == nil, State: p.State, LinkLayer: "InfiniBand",
-		Rate: p.Rate, Interface: p.Interface, GIDs: []gidInfo{}, Counters: counters,
+		Rate: p.Rate, Interface: p.Interface, GIDs: []gidInfo{}, Counters: map[string]uint64{},
 	}
+	maps.Copy(info.Counters, counters)
 	if unusable != nil {
 		info.Reason = unusable.Error()
 	}

@@ -62,13 +62,13 @@ func TestInfoListsDespiteBadSettings(t *testing.T) {
 	t.Setenv("TAGWIRE_SPIN", "soon")
 	t.Setenv("TAGWIRE_LANES", "self,tpc")
 	status, stdout, stderr := tagwire("info")
-	assert.Equal(t, 1, status)
+	assert.Equal(t, 2, status)
 	assert.Contains(t, stdout, "TAGWIRE_SPIN = soon")
 	assert.Contains(t, stdout, "tcp   usable (left out by TAGWIRE_LANES)")
 	assert.Regexp(t, `^tagwire: TAGWIRE_SPIN="soon": .*unknown lane "tpc" \(did you mean tcp\?\).*\n$`, stderr)
 
 	status, stdout, _ = tagwire("info", "--json")
-	assert.Equal(t, 1, status)
+	assert.Equal(t, 2, status)
 	var got struct{ Error string }
 	require.NoError(t, json.Unmarshal([]byte(stdout), &got))
 	assert.Contains(t, got.Error, "TAGWIRE_SPIN")
@@ -76,7 +76,7 @@ func TestInfoListsDespiteBadSettings(t *testing.T) {
 
 func TestInfoSaysWhyALaneIsUnusable(t *testing.T) {
 	t.Setenv("TAGWIRE_LANES", "")
-	report, err := gatherInfo([]tl.Driver{{Name: "smoke", Open: func(tl.Config) (tl.Lane, error) { return nil, errors.New("no fire") }}})
+	report, err := gatherInfo(t.Context(), []tl.Driver{{Name: "smoke", Open: func(tl.Config) (tl.Lane, error) { return nil, errors.New("no fire") }}})
 	require.NoError(t, err)
 	var text strings.Builder
 	require.NoError(t, report.writeText(&text))

@@ -1,11 +1,13 @@
-// Tagwire starts the ranks of a job on this machine, and shows which lanes and
-// settings they would use.
+// Tagwire starts the ranks of a job on this machine, measures the lanes between
+// them, and tests the machine and its settings.
 //
 // Usage:
 //
 //	tagwire run -n N [flags] PROGRAM [ARG...]
 //	tagwire bench TEST [flags]
-//	tagwire info [--json]
+//	tagwire info [--check] [--json]
+//	tagwire completion bash|zsh|fish|powershell
+//	tagwire --version [--json]
 //
 // "tagwire help COMMAND" describes each command.
 package main
@@ -15,15 +17,11 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"runtime"
-	"runtime/debug"
-	"strings"
+	"slices"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/tagwire/tagwire/internal/launch"
-	"github.com/tagwire/tagwire/internal/settings"
 
 	// The command has every lane.
 	_ "github.com/tagwire/tagwire/tl/quic"
@@ -39,10 +37,8 @@ func main() {
 
 // execute runs one command line and returns its exit status.
 func execute(args []string, stdout, stderr io.Writer) int {
-	root := newRootCommand()
+	root := newRootCommand(stdout, stderr)
 	root.SetArgs(args)
-	root.SetOut(stdout)
-	root.SetErr(stderr)
 	err := root.Execute()
 	if err == nil {
 		return 0
@@ -52,82 +48,75 @@ func execute(args []string, stdout, stderr io.Writer) int {
 		failure = &launch.Error{Status: launch.StatusFailed}
 	}
 	if !failure.Reported {
-		fmt.Fprintln(stderr, "tagwire:", strings.ReplaceAll(err.Error(), "\n", "; "))
+		fmt.Fprintln(stderr, "tagwire:", oneLine(err))
 	}
 	return failure.Status
 }
 
-func newRootCommand() *cobra.Command {
+const rootHelp = `Start the ranks of a job, measure the lanes between them, and test this machine.
+
+Settings come from TAGWIRE_* environment variables, which "tagwire info" lists.
+
+The exit status is 0 for success, 1 for a failure, and 2 for a bad flag or
+setting. "tagwire run" passes on that of its ranks.`
+
+func newRootCommand(stdout, stderr io.Writer) *cobra.Command {
+	var asJSON bool
 	root := &cobra.Command{
 		Use:   "tagwire",
 		Short: "Tagged messaging and collectives for Go",
+		Long:  rootHelp,
 		Example: `  tagwire run -n 4 ./examples/jacobi   # build a Go package and run four ranks of it
-  tagwire info                         # list the lanes and the settings`,
-		Version:       version(),
+  tagwire bench lat                    # measure latency between two processes
+  tagwire info                         # list the lanes and the settings
+  tagwire info --check                 # test each lane, and say how to fix it`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		Args:          noSuchCommand,
-		RunE:          func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if asJSON {
+				return usageError(cmd, "--json goes with --version, bench or info")
+			}
+			return cmd.Help()
+		},
 	}
-	root.SetVersionTemplate("tagwire {{.Version}}\n")
+	root.SetOut(stdout)
+	root.SetErr(stderr)
 	root.SetFlagErrorFunc(flagError)
 	root.Flags().SetInterspersed(false) // a misspelled command is the error, not its flags
+	root.Flags().BoolVar(&asJSON, "json", false, "with --version, print one JSON object")
 	root.AddCommand(newRunCommand(), newBenchCommand(), newInfoCommand())
+	addHelp(root)
+	addCompletion(root)
+	addVersion(root)
 	return root
 }
 
-// version describes this build.
-func version() string {
-	module := "(devel)"
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		module = info.Main.Version
+// addHelp adds cobra's help command, and makes an unknown topic a usage error.
+func addHelp(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	help := subcommand(root, "help")
+	help.Short, help.Long = "Describe a command", "Describe a command, as its --help does."
+	help.Example = "  tagwire help bench\n  tagwire help completion zsh"
+	help.Args = func(_ *cobra.Command, args []string) error {
+		topic, rest, err := root.Find(args)
+		if err != nil {
+			return usageError(root, "%v", err)
+		}
+		return noSuchCommand(topic, rest)
 	}
-	return fmt.Sprintf("%s %s %s/%s", module, runtime.Version(), runtime.GOOS, runtime.GOARCH)
 }
 
-// usageError is a mistake on cmd's command line.
-func usageError(cmd *cobra.Command, format string, args ...any) error {
-	err := fmt.Errorf(`%s; see "%s --help"`, fmt.Sprintf(format, args...), cmd.CommandPath())
-	return &launch.Error{Status: launch.StatusUsage, Err: err}
+// subcommand returns a command that parent is known to have.
+func subcommand(parent *cobra.Command, name string) *cobra.Command {
+	all := parent.Commands()
+	return all[slices.IndexFunc(all, func(c *cobra.Command) bool { return c.Name() == name })]
 }
 
-// noArgs is cobra.NoArgs with the exit status of a usage error.
-func noArgs(cmd *cobra.Command, args []string) error {
-	if len(args) > 0 {
-		return usageError(cmd, "unexpected argument %q", args[0])
-	}
-	return nil
-}
-
-// noSuchCommand refuses the arguments of a command that only has subcommands.
-func noSuchCommand(cmd *cobra.Command, args []string) error {
-	if len(args) == 0 {
-		return nil
-	}
-	if args[0] == "version" {
-		return usageError(cmd, `unknown command "version" (did you mean --version?)`)
-	}
-	var names []string
+// eachCommand calls visit for cmd and all commands under it.
+func eachCommand(cmd *cobra.Command, visit func(*cobra.Command)) {
+	visit(cmd)
 	for _, sub := range cmd.Commands() {
-		names = append(names, sub.Name())
+		eachCommand(sub, visit)
 	}
-	return usageError(cmd, "unknown command %q%s", args[0], didYouMean("", args[0], names))
-}
-
-func flagError(cmd *cobra.Command, err error) error {
-	unknown, ok := errors.AsType[*pflag.NotExistError](err)
-	if !ok {
-		return usageError(cmd, "%v", err)
-	}
-	var names []string
-	cmd.Flags().VisitAll(func(f *pflag.Flag) { names = append(names, f.Name) })
-	return usageError(cmd, "%v%s", err, didYouMean("--", unknown.GetSpecifiedName(), names))
-}
-
-// didYouMean returns a suggestion for word as the end of a message, or "".
-func didYouMean(prefix, word string, known []string) string {
-	if near := settings.Suggest(word, known); near != "" {
-		return " (did you mean " + prefix + near + "?)"
-	}
-	return ""
 }

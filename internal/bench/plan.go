@@ -2,6 +2,7 @@ package bench
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/tagwire/tagwire/internal/schedule"
@@ -50,21 +51,28 @@ func (p Plan) checkAlgorithm() error {
 	if p.Test.collective == nil {
 		return fmt.Errorf("%s is not a collective, so it has no algorithm to choose", p.Test.Name)
 	}
-	var names []string
-	for _, a := range append(schedule.Algorithms(), schedule.Auto) {
-		if a != schedule.Auto && !schedule.Has(a, p.Test.collective.kind) {
-			continue
-		}
-		if strings.EqualFold(p.Algorithm, a.String()) {
-			return nil
-		}
-		names = append(names, a.String())
+	names := p.Test.Algorithms()
+	if a, err := schedule.ParseAlgorithm(p.Algorithm); err == nil && slices.Contains(names, a.String()) {
+		return nil
 	}
 	return fmt.Errorf("%s has no algorithm %q: want one of %s", p.Test.Name, p.Algorithm, strings.Join(names, ", "))
 }
 
-// formatSize writes a size in what the test counts.
-func (t Test) formatSize(size int) string {
+// Algorithms returns the names that a plan for the test may force.
+func (t Test) Algorithms() (names []string) {
+	if t.collective == nil {
+		return nil
+	}
+	for _, a := range schedule.Algorithms() {
+		if schedule.Has(a, t.collective.kind) {
+			names = append(names, a.String())
+		}
+	}
+	return append(names, schedule.Auto.String())
+}
+
+// FormatSize writes a size in what the test counts.
+func (t Test) FormatSize(size int) string {
 	if t.counts != "" {
 		return fmt.Sprintf("%d %s", size, t.counts)
 	}

@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -17,6 +18,39 @@ type Reporter func(Result) error
 func JSON(w io.Writer) Reporter {
 	enc := json.NewEncoder(w)
 	return func(r Result) error { return enc.Encode(r) }
+}
+
+// Relay returns a writer that reads what [JSON] writes, and gives each result to report.
+// Any other line, as a driver may print, goes to rest.
+func Relay(report Reporter, rest io.Writer) io.Writer { return &relay{report: report, rest: rest} }
+
+type relay struct {
+	report  Reporter
+	rest    io.Writer
+	partial []byte // of a line
+}
+
+func (r *relay) Write(p []byte) (int, error) {
+	r.partial = append(r.partial, p...)
+	for {
+		end := bytes.IndexByte(r.partial, '\n') + 1
+		if end == 0 {
+			return len(p), nil
+		}
+		if err := r.pass(r.partial[:end]); err != nil {
+			return 0, err
+		}
+		r.partial = r.partial[end:]
+	}
+}
+
+func (r *relay) pass(line []byte) error {
+	var result Result
+	if json.Unmarshal(line, &result) == nil && result.Test != "" {
+		return r.report(result)
+	}
+	_, err := r.rest.Write(line)
+	return err
 }
 
 // Table returns a Reporter that writes a table for people. Its columns have

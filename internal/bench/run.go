@@ -52,7 +52,7 @@ func Run(ctx context.Context, c *collectives.Comm, p Plan, report Reporter) erro
 			err = p.measure(ctx, t, report)
 		}
 		if err != nil {
-			err = fmt.Errorf("%s with %s: %w", p.Test.Name, p.Test.formatSize(size), err)
+			err = fmt.Errorf("%s with %s: %w", p.Test.Name, p.Test.FormatSize(size), err)
 			c.Abort(err) // first, since a failed step may have left receives posted
 		}
 		if err := errors.Join(err, t.free()); err != nil {

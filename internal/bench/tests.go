@@ -85,9 +85,12 @@ var tests = []Test{
 // Tests returns every test, in the order for a listing.
 func Tests() []Test { return slices.Clone(tests) }
 
-// Lookup returns the test that has a name.
+// Lookup returns the test that has a name. A collective may also be spelled as in TAGWIRE_ALGORITHM.
 func Lookup(name string) (Test, bool) {
-	i := slices.IndexFunc(tests, func(t Test) bool { return t.Name == name })
+	kind, err := schedule.ParseKind(name)
+	i := slices.IndexFunc(tests, func(t Test) bool {
+		return t.Name == name || err == nil && t.collective != nil && t.collective.kind == kind
+	})
 	if i < 0 {
 		return Test{}, false
 	}

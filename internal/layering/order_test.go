@@ -31,6 +31,7 @@ var order = []string{
 	"fuzz/internal/simlane",
 	"fuzz/internal/script",
 	"internal/bench",
+	"internal/selftest",
 	"internal/judge",
 	"internal/netlab/scenarios",
 	"internal/clustertest",

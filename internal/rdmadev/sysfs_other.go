@@ -13,3 +13,6 @@ func accessNode(device string) (string, error) { return device, errors.ErrUnsupp
 
 // Counters returns nothing, since only Linux has ports.
 func Counters(string, uint8) map[string]uint64 { return nil }
+
+// LockLimit returns [Unlimited], since only Linux has memory to register.
+func LockLimit() uint64 { return Unlimited }

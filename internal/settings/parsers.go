@@ -63,7 +63,7 @@ func oneOf(words ...string) parser[string] {
 	return func(text string) (string, error) {
 		word := fold(text)
 		if !slices.Contains(words, word) {
-			return "", fmt.Errorf("want one of %s%s", strings.Join(words, ", "), didYouMean(word, words))
+			return "", fmt.Errorf("want one of %s%s", strings.Join(words, ", "), DidYouMean("", word, words))
 		}
 		return word, nil
 	}

@@ -24,10 +24,10 @@ func Suggest(word string, known []string) string {
 	return ""
 }
 
-// didYouMean returns the suggestion for word as the end of a message, or "".
-func didYouMean(word string, known []string) string {
+// DidYouMean returns the suggestion for word, after a prefix, as the end of a message, or "".
+func DidYouMean(prefix, word string, known []string) string {
 	if k := Suggest(word, known); k != "" {
-		return " (did you mean " + k + "?)"
+		return " (did you mean " + prefix + k + "?)"
 	}
 	return ""
 }

@@ -41,7 +41,7 @@ func openDevice(port rdmadev.Port, trafficClass uint8, logger *slog.Logger) (*de
 		return nil, errors.Join(err, opened.Close())
 	}
 	d.address = describe(d.gids, limits, state)
-	d.lockLimit = lockLimit()
+	d.lockLimit = rdmadev.LockLimit()
 	if err := d.binder.open(d, limits.Vendor); err != nil {
 		logger.Debug("memory windows are not used, so exposed memory is registered for each transfer", "device", d.Name, "error", err)
 	}

@@ -36,8 +36,8 @@ func open(config tl.Config) (tl.Lane, error) {
 	if ports, err = choose(ports, config.RDMADevices); err != nil {
 		return nil, err
 	}
-	if limit := lockLimit(); limit < leastLocked {
-		return nil, lowLimit(limit)
+	if err := rdmadev.CheckLockLimit(); err != nil {
+		return nil, err
 	}
 	return &lane{config: config, ports: ports[:min(len(ports), maxPaths)]}, nil
 }

@@ -3,13 +3,11 @@ package rdma
 import (
 	"errors"
 	"fmt"
-	"os"
 	"runtime"
-	"slices"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/tagwire/tagwire/internal/rdmadev"
 	"github.com/tagwire/tagwire/internal/verbs"
 )
 
@@ -25,8 +23,8 @@ func (b *block) open(d *device, size int, access verbs.Access) (err error) {
 	}
 	b.mr, err = d.register(b.bytes, access)
 	if errors.Is(err, unix.ENOMEM) || errors.Is(err, unix.EPERM) {
-		if limit := lockLimit(); limit != unix.RLIM_INFINITY {
-			return fmt.Errorf("%w: %w", err, lowLimit(limit))
+		if limit := rdmadev.LockLimit(); limit != rdmadev.Unlimited {
+			return fmt.Errorf("%w: %w", err, rdmadev.LowLockLimit(limit))
 		}
 	}
 	return err
@@ -73,29 +71,4 @@ func (l *lease) end() (err error) {
 	}
 	l.pinner.Unpin()
 	return err
-}
-
-// leastLocked is the locked memory that a lane needs for its first few links.
-const leastLocked = 3 << 20
-
-// lockLimit returns how much memory this process may register.
-func lockLimit() uint64 {
-	var capabilities [2]unix.CapUserData
-	err := unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &capabilities[0])
-	exempt := err == nil && capabilities[0].Effective&(1<<unix.CAP_IPC_LOCK) != 0 && !inUserNamespace()
-	var limit unix.Rlimit
-	if exempt || unix.Getrlimit(unix.RLIMIT_MEMLOCK, &limit) != nil {
-		return unix.RLIM_INFINITY
-	}
-	return limit.Cur
-}
-
-// inUserNamespace reports whether this process's privileges are only a container's.
-func inUserNamespace() bool {
-	users, err := os.ReadFile("/proc/self/uid_map")
-	return err == nil && !slices.Equal(strings.Fields(string(users)), []string{"0", "0", "4294967295"})
-}
-
-func lowLimit(limit uint64) error {
-	return fmt.Errorf("the locked-memory limit of %d KiB is too low; raise it with ulimit -l unlimited, or a container's with --ulimit memlock=-1", limit>>10)
 }

@@ -3,20 +3,14 @@ package collectives
 import (
 	"fmt"
 
+	"github.com/tagwire/tagwire/internal/devbuf"
 	"github.com/tagwire/tagwire/internal/device"
-	"github.com/tagwire/tagwire/tl/mem"
 )
-
-// spanOf returns a buffer's device memory, or the zero Span.
-func spanOf(buf mem.Buffer) device.Span {
-	region, _ := buf.Region()
-	return device.Span(region)
-}
 
 // locateOnDevice is locate for a call that has a buffer on a device. The other may be
 // elsewhere only if it is empty.
 func (a *args) locateOnDevice() error {
-	dst, src := spanOf(a.dstBuf), spanOf(a.srcBuf)
+	dst, src := devbuf.Span(a.dstBuf), devbuf.Span(a.srcBuf)
 	a.onDevice = true
 	if d := a.device(); a.dstBuf.Len() > 0 && dst.Device() != d || a.srcBuf.Len() > 0 && src.Device() != d {
 		return fmt.Errorf("dst is %s and src is %s: both must be in one place", whereabouts(dst), whereabouts(src))
@@ -36,7 +30,7 @@ func whereabouts(s device.Span) string {
 
 // device returns the device that the call is on, or nil.
 func (a *args) device() device.Device {
-	dst, src := spanOf(a.dstBuf), spanOf(a.srcBuf)
+	dst, src := devbuf.Span(a.dstBuf), devbuf.Span(a.srcBuf)
 	if dst.Device() == nil || dst.Len() == 0 && src.Device() != nil {
 		return src.Device()
 	}

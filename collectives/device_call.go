@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tagwire/tagwire/internal/devbuf"
 	"github.com/tagwire/tagwire/internal/device"
 	"github.com/tagwire/tagwire/internal/reduce"
 	"github.com/tagwire/tagwire/internal/schedule"
@@ -43,8 +44,8 @@ func (c *Comm) beginOnDevice(k *call, a *args) {
 	d.args.dstCounts, d.args.srcCounts = slices.Clone(a.dstCounts), slices.Clone(a.srcCounts)
 	c.gpus.calls = append(c.gpus.calls, d)
 
-	d.gate(spanOf(a.dstBuf))
-	d.gate(spanOf(a.srcBuf))
+	d.gate(devbuf.Span(a.dstBuf))
+	d.gate(devbuf.Span(a.srcBuf))
 	if c.gpus.cards == nil {
 		d.survey()
 	} else {
@@ -91,8 +92,8 @@ func (d *deviceCall) launch() {
 		cs.last = p.signature
 	}
 	d.operands = operands{elem: d.args.elem, kernel: d.args.kernel}
-	d.areas[schedule.Src] = spanOf(d.args.srcBuf).On(device.NoStream)
-	d.areas[schedule.Dst] = spanOf(d.args.dstBuf).On(device.NoStream)
+	d.areas[schedule.Src] = devbuf.Span(d.args.srcBuf).On(device.NoStream)
+	d.areas[schedule.Dst] = devbuf.Span(d.args.dstBuf).On(device.NoStream)
 	d.areas[schedule.Scratch] = room.onDevice
 	d.run(p.Plan, room.pinned, func() {
 		d.site.giveBack(room)

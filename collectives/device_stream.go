@@ -4,6 +4,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/tagwire/tagwire/internal/devbuf"
 	"github.com/tagwire/tagwire/internal/device"
 	"github.com/tagwire/tagwire/internal/fault"
 	"github.com/tagwire/tagwire/internal/peer"
@@ -117,7 +118,7 @@ func (d *deviceCall) onDevice(s schedule.Span) (device.Span, bool) {
 
 func (d *deviceCall) buffer(s schedule.Span) mem.Buffer {
 	if span, ok := d.onDevice(s); ok {
-		return mem.OfRegion[byte](mem.Region(span))
+		return devbuf.Of[byte](span)
 	}
 	if s.Len == 0 {
 		return mem.Buffer{}

@@ -115,7 +115,9 @@ func TestWaitAnySaysThatAnotherGoroutineWaits(t *testing.T) {
 	assert.NoError(t, <-result)
 }
 
-func TestWithLanesNeedsAName(t *testing.T) {
+func TestEmptyOptionsAreRefused(t *testing.T) {
 	_, err := collectives.Local(t.Context(), 1, collectives.WithLanes())
 	assert.ErrorContains(t, err, "names no lane")
+	_, err = collectives.Local(t.Context(), 1, collectives.WithSecret(nil))
+	assert.ErrorContains(t, err, "the secret is empty")
 }

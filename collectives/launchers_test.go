@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"path/filepath"
 	"testing"
 
@@ -35,6 +36,26 @@ func TestInitInThePodsOfAnIndexedJob(t *testing.T) {
 		assert.Equal(t, [2]int{i, 3}, testenv.Hear[[2]int](p.Pipe))
 	}
 	assert.NoFileExists(t, root)
+}
+
+func TestWithSecretAuthenticatesAJob(t *testing.T) {
+	pod := testenv.NewRole(t, "pod", func(tb testing.TB, test *testenv.Pipe) {
+		c, err := collectives.Init(test.Context(), collectives.WithSecret([]byte("sesame")))
+		require.NoError(tb, err)
+		assert.NoError(tb, c.Barrier(test.Context()))
+		test.Tell(c.Authenticated())
+		assert.NoError(tb, c.Close(test.Context()))
+	})
+	free, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	require.NoError(t, free.Close())
+	pods := make([]*testenv.Process, 2)
+	for i := range pods {
+		pods[i] = pod.Start(fmt.Sprint("JOB_COMPLETION_INDEX=", i), "TAGWIRE_SIZE=2", fmt.Sprint("TAGWIRE_ROOT=", free.Addr()))
+	}
+	for _, p := range pods {
+		assert.True(t, testenv.Hear[bool](p.Pipe))
+	}
 }
 
 func TestJoinAllGatherFails(t *testing.T) {

@@ -1,9 +1,8 @@
 package collectives
 
 import (
-	"errors"
 	"log/slog"
-	"strings"
+	"slices"
 
 	"github.com/tagwire/tagwire/internal/settings"
 	"github.com/tagwire/tagwire/worker"
@@ -13,28 +12,31 @@ import (
 type Option func(*options)
 
 type options struct {
-	overrides []settings.Override
-	listen    string
-	logger    *slog.Logger
-	err       error
+	given  settings.Options
+	listen string
+	logger *slog.Logger
 }
 
 // WithLanes limits the communicator to the named lanes. The default is
-// TAGWIRE_LANES, or else all that work.
-// It is an error to name none.
+// TAGWIRE_LANES, or else all that work. Their order does not matter: the best is tried
+// first. It is an error to name none.
 func WithLanes(names ...string) Option {
-	if len(names) == 0 {
-		return func(o *options) {
-			o.err = errors.New("WithLanes names no lane: name one, or leave the option out for the default")
-		}
-	}
-	return WithSetting("LANES", strings.Join(names, ","))
+	names = slices.Clone(names)
+	return func(o *options) { o.given.SetLanes(names) }
+}
+
+// WithSecret sets the secret that every rank gives to [Init], which matters where the
+// launcher supplies none: see [Comm.Authenticated]. The default is TAGWIRE_SECRET. The
+// other ways to start need none.
+func WithSecret(secret []byte) Option {
+	text := string(secret)
+	return func(o *options) { o.given.SetSecret(text) }
 }
 
 // WithSetting overrides one of the TAGWIRE_* environment variables, as in
 // WithSetting("TAGWIRE_LIVENESS", "10s").
 func WithSetting(name, value string) Option {
-	return func(o *options) { o.overrides = append(o.overrides, settings.Override{Name: name, Value: value}) }
+	return func(o *options) { o.given.Set(name, value) }
 }
 
 // WithLogger sets where the communicator logs. By default it logs nothing. The
@@ -57,13 +59,13 @@ func configure(opts []Option) (c config, err error) {
 			opt(&c.options)
 		}
 	}
-	c.Values, err = settings.Load(c.overrides...)
-	return c, errors.Join(c.err, err)
+	c.Values, err = c.given.Load()
+	return c, err
 }
 
 func (c *config) newWorker() (*worker.Worker, error) {
 	opts := []worker.Option{worker.WithLogger(c.logger)}
-	for _, o := range c.overrides {
+	for _, o := range c.given.Overrides {
 		opts = append(opts, worker.WithSetting(o.Name, o.Value))
 	}
 	return worker.New(opts...)

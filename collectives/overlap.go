@@ -3,6 +3,7 @@ package collectives
 import (
 	"unsafe"
 
+	"github.com/tagwire/tagwire/internal/devbuf"
 	"github.com/tagwire/tagwire/tl/mem"
 )
 
@@ -18,7 +19,7 @@ func addressOf(buf mem.Buffer) (uint64, bool) {
 	if bytes, ok := buf.Bytes(); ok {
 		return uint64(uintptr(unsafe.Pointer(unsafe.SliceData(bytes)))), len(bytes) > 0
 	}
-	return spanOf(buf).Address(), spanOf(buf).Len() > 0
+	return devbuf.Span(buf).Address(), devbuf.Span(buf).Len() > 0
 }
 
 // overlap reports whether two contiguous buffers share a byte.

@@ -39,8 +39,8 @@ func Init(ctx context.Context, opts ...Option) (*Comm, error) {
 }
 
 // Authenticated reports whether it took a secret to join the job. It did not if
-// the launcher had none to give and TAGWIRE_SECRET was not set: the key then came
-// from the job's identity, which keeps other jobs out but not an intruder.
+// the launcher had none to give and neither TAGWIRE_SECRET nor [WithSecret] did: the key
+// then came from the job's identity, which keeps other jobs out but not an intruder.
 func (c *Comm) Authenticated() bool { return !c.world.guessable }
 
 // Join makes this process one rank of the job that id stands for, and returns

@@ -14,7 +14,7 @@ import (
 var errAbortCalled = errors.New("Abort was called")
 
 // An Endpoint is the connection between two workers. They share one, however
-// often or simultaneously they connect.
+// often or simultaneously they connect. It is opaque, and only a worker makes one.
 type Endpoint peer.Conn
 
 func (e *Endpoint) conn() *peer.Conn { return (*peer.Conn)(e) }
@@ -86,13 +86,13 @@ func (e *Endpoint) Rails() []string {
 
 // Refusals says why each better lane is not in use. For the cuda lane that may be
 // why it did not carry the last message that it was offered.
-func (e *Endpoint) Refusals() []LaneError {
+func (e *Endpoint) Refusals() []*LaneError {
 	c := e.conn()
 	c.Hub().Lock()
 	defer c.Hub().Unlock()
-	var refusals []LaneError
+	var refusals []*LaneError
 	for _, r := range c.Refusals() {
-		refusals = append(refusals, *r)
+		refusals = append(refusals, new(*r))
 	}
 	return refusals
 }

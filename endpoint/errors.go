@@ -42,8 +42,8 @@ type PeerError = fault.PeerError
 //	Capacity int // of the buffer, in bytes
 type TruncatedError = fault.TruncatedError
 
-// A LaneError says why a lane is not used. It is used as a pointer in errors,
-// and has these fields:
+// A LaneError says why a lane is not used. It is used as a pointer, and has
+// these fields:
 //
 //	Lane string
 //	Err  error

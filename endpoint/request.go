@@ -14,8 +14,8 @@ type Status struct {
 	Len    int // in bytes; after ErrTruncated, more than the buffer holds
 }
 
-// A Request stands for an operation that has been started. It is a small value,
-// and its copies stand for the same operation. The operation completes whether
+// A Request stands for an operation that has been started. It is a small, opaque
+// value, and its copies stand for the same operation. The operation completes whether
 // or not anybody waits for it.
 type Request request.Handle
 

@@ -2,13 +2,22 @@ package endpoint
 
 import "slices"
 
+// A Way is a kind of [Route].
+type Way string
+
+// The ways into device memory. Later versions may add more.
+const (
+	WayHost      Way = "host"      // through host memory
+	WayCopy      Way = "copy"      // within one device
+	WayPeer      Way = "peer"      // straight from one device to another
+	WayForwarded Way = "forwarded" // through devices between the two
+)
+
 // A Route is the way that a message took into device memory.
 type Route struct {
-	// Way is "host" (through host memory), "copy" (within one device), "peer" (straight
-	// from one device to another) or "forwarded" (through devices between the two).
-	Way string
+	Way Way
 	// Paths has, for each path that was used, the UUIDs of its devices from the
-	// sender's to the receiver's. It is nil for "host".
+	// sender's to the receiver's. It is nil for WayHost.
 	Paths [][]string
 }
 
@@ -18,7 +27,7 @@ func (e *Endpoint) Route() Route {
 	c := e.conn()
 	c.Hub().Lock()
 	defer c.Hub().Unlock()
-	r := Route{Way: c.Route().Way}
+	r := Route{Way: Way(c.Route().Way)}
 	for _, path := range c.Route().Paths {
 		r.Paths = append(r.Paths, slices.Clone(path))
 	}

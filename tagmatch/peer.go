@@ -1,8 +1,6 @@
 package tagmatch
 
 import (
-	"crypto/rand"
-	"encoding/binary"
 	"fmt"
 	"strconv"
 )
@@ -11,18 +9,7 @@ import (
 // worker.
 type PeerID struct{ id uint64 }
 
-// NewPeerID returns a random PeerID, never the zero one.
-func NewPeerID() PeerID {
-	for {
-		var b [8]byte
-		_, _ = rand.Read(b[:]) // never fails
-		if id := binary.LittleEndian.Uint64(b[:]); id != 0 {
-			return PeerID{id}
-		}
-	}
-}
-
-// PeerIDFrom is the reverse of [PeerID.Uint64].
+// PeerIDFrom is the reverse of [PeerID.Uint64]. A worker chooses its own identity, at random.
 func PeerIDFrom(id uint64) PeerID { return PeerID{id} }
 
 // Uint64 returns p as a number, for encoding or ordering.

@@ -8,11 +8,9 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func TestNewPeerID(t *testing.T) {
-	p := NewPeerID()
-	assert.NotZero(t, p)
-	assert.NotEqual(t, p, NewPeerID())
-	assert.Equal(t, p, PeerIDFrom(p.Uint64()))
+func TestPeerIDNumber(t *testing.T) {
+	assert.Zero(t, PeerIDFrom(0))
+	assert.Equal(t, uint64(1<<63|5), PeerIDFrom(1<<63|5).Uint64())
 }
 
 func TestPeerIDText(t *testing.T) {

@@ -211,7 +211,7 @@ func TestHostThatGivesUpDoesNotFakeAnEnd(t *testing.T) {
 	l := listen(t, newHost(t, other))
 	h, err := tagnet.NewHost(w)
 	require.NoError(t, err)
-	a, err := tagnet.Dialer{Host: h, To: other.Address(), Service: "test"}.DialTarget(t.Context(), "")
+	a, err := tagnet.Dialer{Host: h, To: other.Address(), Service: "test"}.DialContext(t.Context(), "", "")
 	require.NoError(t, err)
 	b, err := l.Accept()
 	require.NoError(t, err)

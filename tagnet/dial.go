@@ -114,12 +114,7 @@ type Dialer struct {
 }
 
 // DialContext fits the field of that name in net/http's Transport.
-func (d Dialer) DialContext(ctx context.Context, _, address string) (net.Conn, error) {
-	return d.DialTarget(ctx, address)
-}
-
-// DialTarget fits gRPC's WithContextDialer.
-func (d Dialer) DialTarget(ctx context.Context, _ string) (net.Conn, error) {
+func (d Dialer) DialContext(ctx context.Context, _, _ string) (net.Conn, error) {
 	if d.Host == nil {
 		return nil, &net.OpError{Op: "dial", Net: network, Err: errors.New("the Dialer has no Host")}
 	}

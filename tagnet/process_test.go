@@ -64,7 +64,7 @@ func TestHTTPBetweenProcesses(t *testing.T) {
 func TestDeathOfPeerIsNoEOF(t *testing.T) {
 	workertest.Each(t, workertest.ProcessLanes, func(t *testing.T, lane string) {
 		dialer, server := startServer(t, lane, func(net.Listener) {})
-		c, err := dialer.DialTarget(server.Context(), "")
+		c, err := dialer.DialContext(server.Context(), "", "")
 		require.NoError(t, err)
 		server.Kill()
 		_, err = c.Read(make([]byte, 1))
@@ -138,7 +138,7 @@ func BenchmarkConn(b *testing.B) {
 func dialBenchmark(b *testing.B, lane string, serve func(l net.Listener)) net.Conn {
 	if lane != "socket" {
 		dialer, server := startServer(b, lane, serve)
-		c, err := dialer.DialTarget(server.Context(), "")
+		c, err := dialer.DialContext(server.Context(), "", "")
 		require.NoError(b, err)
 		return c
 	}

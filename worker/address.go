@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"hash/crc32"
 	"log/slog"
+	"math"
+	"math/rand/v2"
 	"strings"
 	"unique"
 
@@ -165,3 +167,6 @@ func parseCard(b []byte) (c card, err error) {
 	}
 	return c, nil
 }
+
+// newPeerID returns a random identity, never the zero one.
+func newPeerID() tagmatch.PeerID { return tagmatch.PeerIDFrom(1 + rand.Uint64N(math.MaxUint64)) }

@@ -7,8 +7,8 @@ import (
 
 	"github.com/tagwire/tagwire/endpoint"
 	"github.com/tagwire/tagwire/internal/fault"
+	"github.com/tagwire/tagwire/internal/heaplink"
 	"github.com/tagwire/tagwire/internal/peer"
-	"github.com/tagwire/tagwire/tl/self"
 )
 
 // reportGrace is how long a Connect that has run out of time waits for its dial
@@ -78,8 +78,7 @@ func (w *Worker) open(to target) (*peer.Conn, *dial, error) {
 
 	c = w.hub.Open(to.id)
 	if to.id == w.card.id {
-		link, costs := self.Loop()
-		c.Attach(peer.Attachment{Link: link, Lane: "self", Costs: costs, Liveness: w.config.Liveness, Devices: w.lanes.companion() != nil})
+		c.Attach(peer.Attachment{Link: heaplink.Loop(), Lane: "self", Costs: heaplink.Costs(), Liveness: w.config.Liveness, Devices: w.lanes.companion() != nil})
 		return c, nil, nil
 	}
 	ctx, stop := context.WithCancelCause(c.Wanting())

@@ -14,6 +14,7 @@ import (
 	"github.com/tagwire/tagwire/tl"
 
 	// These lanes are always built in, as is tl/self.
+	_ "github.com/tagwire/tagwire/tl/self"
 	_ "github.com/tagwire/tagwire/tl/shm"
 	_ "github.com/tagwire/tagwire/tl/tcp"
 )

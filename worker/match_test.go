@@ -62,7 +62,7 @@ func TestSelectorsSeeEveryBitOfTheTag(t *testing.T) {
 		s.Expect(1<<63, []byte{63})
 		_, err := s.Worker.Recv(endedContext(), nil, tagmatch.Tag(0))
 		require.ErrorIs(t, err, context.Canceled)
-		_, err = s.Worker.Recv(endedContext(), nil, tagmatch.Any().From(tagmatch.NewPeerID()))
+		_, err = s.Worker.Recv(endedContext(), nil, tagmatch.Any().From(tagmatch.PeerIDFrom(1)))
 		require.ErrorIs(t, err, context.Canceled)
 
 		buf := make([]byte, 1)

@@ -1,8 +1,8 @@
 package worker
 
 import (
-	"errors"
 	"log/slog"
+	"slices"
 	"strings"
 
 	"github.com/tagwire/tagwire/internal/handshake"
@@ -14,22 +14,17 @@ import (
 type Option func(*options)
 
 type options struct {
-	overrides []settings.Override
-	listen    string
-	logger    *slog.Logger
-	err       error
+	given  settings.Options
+	listen string
+	logger *slog.Logger
 }
 
 // WithLanes limits the worker to the named lanes. The default is TAGWIRE_LANES,
 // or else all that work. Their order does not matter: the best is tried first.
 // It is an error to name none.
 func WithLanes(names ...string) Option {
-	if len(names) == 0 {
-		return func(o *options) {
-			o.err = errors.New("WithLanes names no lane: name one, or leave the option out for the default")
-		}
-	}
-	return WithSetting("LANES", strings.Join(names, ","))
+	names = slices.Clone(names)
+	return func(o *options) { o.given.SetLanes(names) }
 }
 
 // WithListen sets the host and port of the worker's TCP listener, so that other
@@ -39,16 +34,14 @@ func WithListen(hostport string) Option { return func(o *options) { o.listen = h
 // WithSecret sets what a peer must know to connect. The default is
 // TAGWIRE_SECRET, or else a random one that only the worker's address carries.
 func WithSecret(secret []byte) Option {
-	if len(secret) == 0 {
-		return func(o *options) { o.err = errors.New("the secret is empty") }
-	}
-	return WithSetting("SECRET", string(secret))
+	text := string(secret)
+	return func(o *options) { o.given.SetSecret(text) }
 }
 
 // WithSetting overrides one of the TAGWIRE_* environment variables, as in
 // WithSetting("TAGWIRE_LIVENESS", "10s").
 func WithSetting(name, value string) Option {
-	return func(o *options) { o.overrides = append(o.overrides, settings.Override{Name: name, Value: value}) }
+	return func(o *options) { o.given.Set(name, value) }
 }
 
 // WithLogger sets where the worker logs. By default it logs nothing. The handler
@@ -72,7 +65,7 @@ func configure(opts []Option) (config, error) {
 			opt(&o)
 		}
 	}
-	values, err := settings.Load(o.overrides...)
+	values, err := o.given.Load()
 	c := config{Values: values, listen: strings.TrimSpace(o.listen), logger: o.logger, key: handshake.RandomKey()}
 	if c.logger == nil {
 		c.logger = slog.New(slog.DiscardHandler)
@@ -80,5 +73,5 @@ func configure(opts []Option) (config, error) {
 	if len(values.Secret) > 0 {
 		c.key = handshake.DeriveKey(values.Secret)
 	}
-	return c, errors.Join(o.err, err)
+	return c, err
 }

@@ -57,7 +57,7 @@ func newWorker(opts []Option) (*Worker, error) {
 	}
 	w := &Worker{
 		config:   &c,
-		card:     &card{id: tagmatch.NewPeerID(), key: c.key},
+		card:     &card{id: newPeerID(), key: c.key},
 		dials:    map[*peer.Conn]*dial{},
 		claims:   map[tagmatch.PeerID]chan struct{}{},
 		arrivals: arrivals{news: make(chan struct{}, 1)},

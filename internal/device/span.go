@@ -9,8 +9,7 @@ type Stream uintptr
 const NoStream = ^Stream(0)
 
 // A Span is a run of bytes on a device, and the stream on which its owner works on
-// them. Like a slice it owns nothing. Its fields are hidden because mem.Region is
-// defined by it.
+// them. Like a slice it owns nothing.
 type Span struct {
 	device  Device
 	address uint64

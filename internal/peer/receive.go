@@ -57,10 +57,10 @@ func (h *Hub) StartRecv(buf mem.Buffer, sel tagmatch.Selector) *request.Op {
 	}
 	r.buf = buf
 	r.since = h.Now()
-	switch _, onDevice := buf.Region(); {
+	switch {
 	case buf.Err() != nil:
 		r.finish(request.Status{}, buf.Err())
-	case onDevice:
+	case buf.OnDevice():
 		if r.watchDevice() {
 			r.post(sel)
 		}
@@ -77,7 +77,7 @@ func (h *Hub) StartRecv(buf mem.Buffer, sel tagmatch.Selector) *request.Op {
 func (c *Conn) StartGuarded(buf mem.Buffer, tag uint64, guard Guard) *request.Op {
 	r := c.hub.newReceive()
 	r.buf, r.guard = buf, guard
-	if _, onDevice := buf.Region(); !onDevice || r.watchDevice() {
+	if !buf.OnDevice() || r.watchDevice() {
 		r.post(tagmatch.Tag(tag).From(c.peer))
 	}
 	return &r.Op

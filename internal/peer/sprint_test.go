@@ -9,12 +9,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tagwire/tagwire/internal/heaplink"
 	"github.com/tagwire/tagwire/internal/request"
 	"github.com/tagwire/tagwire/internal/ring"
 	"github.com/tagwire/tagwire/internal/wire"
 	"github.com/tagwire/tagwire/tagmatch"
 	"github.com/tagwire/tagwire/tl/mem"
-	"github.com/tagwire/tagwire/tl/self"
 )
 
 // looped returns a hub's connection to itself. The lock is held until the test ends, so
@@ -29,8 +29,7 @@ func looped(t *testing.T) *Conn {
 		h.Unlock()
 		h.Close()
 	})
-	link, costs := self.Loop()
-	c.Attach(Attachment{Link: link, Costs: costs})
+	c.Attach(Attachment{Link: heaplink.Loop(), Costs: heaplink.Costs()})
 	h.Poll() // the first credit
 	return c
 }

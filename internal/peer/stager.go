@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/tagwire/tagwire/internal/devbuf"
 	"github.com/tagwire/tagwire/internal/device"
 	"github.com/tagwire/tagwire/tl"
 	"github.com/tagwire/tagwire/tl/mem"
@@ -51,8 +52,7 @@ type slab struct {
 
 // spanOf returns the memory of a buffer that has bytes on a device.
 func spanOf(buf mem.Buffer) (device.Span, bool) {
-	region, onDevice := buf.Region()
-	return device.Span(region), onDevice && buf.Len() > 0
+	return devbuf.Span(buf), buf.OnDevice() && buf.Len() > 0
 }
 
 // staging returns the hub's stager, which is made on first use.

@@ -71,7 +71,7 @@ func TestReceiversThatStallHoldUpNoDownload(t *testing.T) {
 		require.NoError(t, gpu.Write(t.Context(), span, data))
 		st := h.staging()
 		sendTo := func() (*download, *outbound) {
-			c := h.Open(tagmatch.NewPeerID())
+			c := h.Open(tagmatch.PeerIDFrom(1))
 			return &c.devices.pieces, &outbound{send: &send{conn: c}, stager: st, span: span}
 		}
 		for range stalledPeers {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/tagwire/tagwire/internal/cuda/gpu"
+	"github.com/tagwire/tagwire/internal/devbuf"
 	"github.com/tagwire/tagwire/internal/device"
 	"github.com/tagwire/tagwire/tl/mem"
 )
@@ -61,9 +62,9 @@ func (s Slice[T]) On(stream Stream) (Slice[T], error) {
 // buffer carries an error.
 func (s Slice[T]) Buffer() mem.Buffer {
 	if s.freed() {
-		return mem.OfRegion[T](mem.Region(device.NewSpan(nil, 0, s.span.Len(), device.NoStream)))
+		return devbuf.Of[T](device.NewSpan(nil, 0, s.span.Len(), device.NoStream))
 	}
-	return mem.OfRegion[T](mem.Region(s.span))
+	return devbuf.Of[T](s.span)
 }
 
 // CopyFrom fills s from src, which is of the same length. It starts after the work on s's

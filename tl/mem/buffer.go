@@ -5,6 +5,8 @@ import (
 	"math"
 	"reflect"
 	"unsafe"
+
+	"github.com/tagwire/tagwire/internal/device"
 )
 
 // A Buffer is a view of memory together with its element type. The zero Buffer
@@ -33,7 +35,7 @@ func (s shape) stride() int { return int(uint32(s)) }
 const (
 	contiguous shape = 0 // one run of host memory
 	joined     shape = 1 // the descriptor has the parts
-	onDevice   shape = 2 // the descriptor has the region
+	onDevice   shape = 2 // the descriptor has the span
 	invalid    shape = 3 // the descriptor has the error
 )
 
@@ -45,7 +47,7 @@ type descriptor struct {
 	whole    shape // of a view of a whole slice: contiguous, or invalid if err is set
 	err      error
 	parts    []part // of a concatenation
-	region   Region
+	span     device.Span
 }
 
 // Of returns a view of s. The type T must be free of pointers.

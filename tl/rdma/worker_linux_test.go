@@ -63,7 +63,7 @@ func (c tappedConn) Write(step []byte) (int, error) {
 }
 
 // sendTapped sends a message between two new workers, and closes them.
-func sendTapped(t *testing.T, spoil func(*offer), src, dst []byte, opts ...worker.Option) (lanes []string, refusals []endpoint.LaneError, paths [][]*path) {
+func sendTapped(t *testing.T, spoil func(*offer), src, dst []byte, opts ...worker.Option) (lanes []string, refusals []*endpoint.LaneError, paths [][]*path) {
 	testenv.NeedRDMA(t)
 	tap.spoil, tap.links = spoil, nil
 	ctx := testenv.Alone(t).Context()

@@ -5,9 +5,8 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"time"
 
-	"github.com/tagwire/tagwire/internal/ring"
+	"github.com/tagwire/tagwire/internal/heaplink"
 	"github.com/tagwire/tagwire/tl"
 )
 
@@ -17,24 +16,13 @@ func init() {
 	tl.Register(tl.Driver{Name: laneName, Priority: 100, Confidential: true, Open: open})
 }
 
-func costs() tl.Costs {
-	return tl.Costs{
-		Latency:           200 * time.Nanosecond,
-		Bandwidth:         20e9,
-		MaxBody:           ring.MaxBody(bulkSize),
-		OneSidedBandwidth: 40e9,
-		OneSidedSetup:     50 * time.Nanosecond,
-		OneSidedCopies:    true,
-	}
-}
-
 type lane struct{ listener *listener }
 
 var _ tl.Dialer = (*lane)(nil)
 
 func open(tl.Config) (tl.Lane, error) { return &lane{listener: listen()}, nil }
 
-func (*lane) Costs() tl.Costs          { return costs() }
+func (*lane) Costs() tl.Costs          { return heaplink.Costs() }
 func (l *lane) Listener() net.Listener { return l.listener }
 func (l *lane) Close() error           { return l.listener.Close() }
 

@@ -7,6 +7,7 @@ import (
 	"net"
 	"sync"
 
+	"github.com/tagwire/tagwire/internal/heaplink"
 	"github.com/tagwire/tagwire/tl"
 )
 
@@ -103,7 +104,7 @@ func dial(ctx context.Context, name string) (net.Conn, error) {
 	}
 
 	near, far := net.Pipe()
-	links := sync.OnceValues(newPair)
+	links := sync.OnceValues(heaplink.Pair)
 	select {
 	case l.waiting <- &conn{Conn: far, links: links}:
 	case <-l.closed:

@@ -6,6 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/tagwire/tagwire/collectives"
+	"github.com/tagwire/tagwire/endpoint"
 	"github.com/tagwire/tagwire/internal/cuda/cudatest"
 	"github.com/tagwire/tagwire/tl/mem"
 )
@@ -53,7 +54,7 @@ func TestBroadcastUsesSixTreesOnADGX1(t *testing.T) {
 		moved := traffic(t, m, layout{gpus: allGPUs, processes: true}, "trees", broadcast, func(r rank) {
 			if r.Rank() == 3 {
 				route := r.Route(0)
-				assert.Equal(r, "peer", route.Way)
+				assert.Equal(r, endpoint.WayPeer, route.Way)
 				assert.Equal(r, [][]string{{m.Name(0), m.Name(3)}}, route.Paths)
 				assert.Zero(r, r.Route(-1))
 			}

@@ -88,7 +88,7 @@ func (r *receiver) fetch(from, to, size int) (endpoint.Route, cudatest.Traffic) 
 func (r *receiver) forwarded(from, to, size int) (paths [][]string) {
 	taken, traffic := r.fetch(from, to, size)
 	name := fmt.Sprint(from, " to ", to)
-	require.Equal(r, "forwarded", taken.Way, name)
+	require.Equal(r, endpoint.WayForwarded, taken.Way, name)
 	assert.Zero(r, traffic.PCIe, name)
 
 	named, used := map[[2]string]bool{}, map[[2]string]bool{}
@@ -115,7 +115,7 @@ func (r *receiver) forwarded(from, to, size int) (paths [][]string) {
 // staged fetches a message that must go through the host.
 func (r *receiver) staged(from, to, size int) cudatest.Traffic {
 	taken, traffic := r.fetch(from, to, size)
-	assert.NotEqual(r, "forwarded", taken.Way)
+	assert.NotEqual(r, endpoint.WayForwarded, taken.Way)
 	assert.GreaterOrEqual(r, traffic.PCIe, size)
 	return traffic
 }
@@ -161,7 +161,7 @@ func TestNothingElseIsForwarded(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			cudatest.Run(t, c.topology, func(m *cudatest.Machine) {
 				taken, traffic := connect(t, m, "shm").fetch(0, c.to, c.size)
-				assert.NotEqual(t, "forwarded", taken.Way)
+				assert.NotEqual(t, endpoint.WayForwarded, taken.Way)
 				var want cudatest.Traffic
 				if c.direct {
 					want.NVLink[0][c.to] = c.size

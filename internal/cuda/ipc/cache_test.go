@@ -72,7 +72,7 @@ func TestAllocateSendFree(t *testing.T) {
 			if err = errors.Join(err, b.CopyTo(s.Context(), got)); err != nil {
 				return err
 			}
-			if way := s.Endpoint.Route().Way; way != "copy" || !bytes.Equal(got, workertest.Pattern(uint64(round), page)) {
+			if way := s.Endpoint.Route().Way; way != endpoint.WayCopy || !bytes.Equal(got, workertest.Pattern(uint64(round), page)) {
 				return fmt.Errorf("round %d came by %q, or has the wrong bytes", round, way)
 			}
 			return nil
@@ -97,7 +97,7 @@ func TestAnotherLibraryMayFreeAfterEachSend(t *testing.T) {
 		})
 		b := s.alloc(0, size)
 		for round := range rounds {
-			require.Equal(t, "copy", s.receive(b, round))
+			require.Equal(t, endpoint.WayCopy, s.receive(b, round))
 		}
 	})
 }
@@ -119,9 +119,9 @@ func TestTheCacheKeepsWhatIsInUse(t *testing.T) {
 		b := s.alloc(0, page)
 		for round := range others {
 			if round%50 == 0 {
-				require.Equal(t, "copy", s.receive(b, 0))
+				require.Equal(t, endpoint.WayCopy, s.receive(b, 0))
 			}
-			require.Equal(t, "copy", s.receive(b, round))
+			require.Equal(t, endpoint.WayCopy, s.receive(b, round))
 		}
 		assert.Equal(t, 1+others, m.Calls("cuIpcGetMemHandle"))
 		assert.Equal(t, 1+others, m.Calls("cuIpcOpenMemHandle"))
@@ -169,7 +169,7 @@ func TestFreeWaitsForTheBorrower(t *testing.T) {
 			cudatest.Run(t, cudatest.Any, func(m *cudatest.Machine) {
 				m.Calls("cuInit") // skips on a real GPU
 				s := connect(t, "shm", func(s side) {
-					assert.Equal(s, "copy", s.receive(s.alloc(0, size), 0))
+					assert.Equal(s, endpoint.WayCopy, s.receive(s.alloc(0, size), 0))
 					s.Reach("received")
 				})
 				b := s.alloc(0, size)

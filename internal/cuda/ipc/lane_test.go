@@ -64,7 +64,7 @@ func (s side) post(b cuda.Slice[byte]) endpoint.Request {
 }
 
 // receive wants the pattern of a round, and returns the way that it came.
-func (s side) receive(b cuda.Slice[byte], round int) string {
+func (s side) receive(b cuda.Slice[byte], round int) endpoint.Way {
 	s.Wait(s.post(b))
 	got := make([]byte, b.Len())
 	require.NoError(s, b.CopyTo(s.Context(), got))
@@ -83,7 +83,7 @@ func TestLane(t *testing.T) {
 }
 
 func TestRoutes(t *testing.T) {
-	for lane, ways := range map[string][]string{"self": {"copy", "peer", "peer"}, "shm": {"copy", "peer", "host"}} {
+	for lane, ways := range map[string][]endpoint.Way{"self": {endpoint.WayCopy, endpoint.WayPeer, endpoint.WayPeer}, "shm": {endpoint.WayCopy, endpoint.WayPeer, endpoint.WayHost}} {
 		t.Run(lane, func(t *testing.T) {
 			cudatest.Run(t, cudatest.DGX1, func(m *cudatest.Machine) {
 				s := connect(t, lane, func(s side) {
@@ -94,7 +94,7 @@ func TestRoutes(t *testing.T) {
 				})
 				for round, gpu := range []int{0, 1, 5} { // the same, a linked one, and one with no link
 					assert.Equal(t, ways[round], s.receive(s.alloc(gpu, size), round))
-					if ways[round] == "peer" {
+					if ways[round] == endpoint.WayPeer {
 						assert.Equal(t, [][]string{{m.Name(0), m.Name(gpu)}}, s.Endpoint.Route().Paths)
 					}
 				}
@@ -112,7 +112,7 @@ func TestProcessesThatSeeOnlyTheirOwnGPU(t *testing.T) {
 			s.receive(b, 1)
 		}, m.Visible(1))
 		b := s.alloc(0, size)
-		assert.Equal(t, "host", s.receive(b, 0), "ordinal 0 is another GPU in each")
+		assert.Equal(t, endpoint.WayHost, s.receive(b, 0), "ordinal 0 is another GPU in each")
 		s.send(b, 1)
 	}, "CUDA_VISIBLE_DEVICES=0")
 }
@@ -134,7 +134,7 @@ func TestAFailedCallCostsOneMessageItsRoute(t *testing.T) {
 				m.Fail(function, failing+1, cudatest.Unknown)
 				for i := range rounds {
 					s.Reach("next")
-					assert.Equal(t, i == failing, s.receive(b, round) == "host", "message %d, when call %d of %s fails", i, failing, function)
+					assert.Equal(t, i == failing, s.receive(b, round) == endpoint.WayHost, "message %d, when call %d of %s fails", i, failing, function)
 					round++
 				}
 			}
@@ -143,7 +143,7 @@ func TestAFailedCallCostsOneMessageItsRoute(t *testing.T) {
 }
 
 func TestMemoryThatCannotBeExportedIsStaged(t *testing.T) {
-	for lane, way := range map[string]string{"self": "copy", "shm": "host"} {
+	for lane, way := range map[string]endpoint.Way{"self": endpoint.WayCopy, "shm": endpoint.WayHost} {
 		t.Run(lane, func(t *testing.T) {
 			cudatest.Run(t, cudatest.Any, func(*cudatest.Machine) {
 				s := connect(t, lane, func(s side) {
@@ -153,7 +153,7 @@ func TestMemoryThatCannotBeExportedIsStaged(t *testing.T) {
 					}
 				})
 				b := s.alloc(0, size)
-				for round, want := range []string{way, "copy", way, "copy"} {
+				for round, want := range []endpoint.Way{way, endpoint.WayCopy, way, endpoint.WayCopy} {
 					assert.Equal(t, want, s.receive(b, round))
 				}
 			})

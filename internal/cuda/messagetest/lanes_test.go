@@ -16,7 +16,7 @@ import (
 // refusal returns why the side's endpoint does not use the cuda lane, or nil.
 func (s *side) refusal() error {
 	refusals := s.Endpoint.Refusals()
-	if i := slices.IndexFunc(refusals, func(r endpoint.LaneError) bool { return r.Lane == "cuda" }); i >= 0 {
+	if i := slices.IndexFunc(refusals, func(r *endpoint.LaneError) bool { return r.Lane == "cuda" }); i >= 0 {
 		return refusals[i].Err
 	}
 	return nil
@@ -37,7 +37,7 @@ func TestOnlyOneSideHasTheCudaLane(t *testing.T) {
 			sent := s.load(workertest.Pattern(1, long)).send(1)
 			s.expect(1, workertest.Pattern(1, long))
 			s.Wait(sent)
-			assert.Equal(s, "host", s.Endpoint.Route().Way)
+			assert.Equal(s, endpoint.WayHost, s.Endpoint.Route().Way)
 			assert.Equal(s, []string{"shm"}, s.Endpoint.Lanes())
 			assert.Error(s, s.refusal())
 			if own == dialer && own.cuda {
@@ -61,12 +61,12 @@ func TestARefusedReadGoesThroughTheHostAndSaysWhy(t *testing.T) {
 		})
 		m.Fail("cuIpcOpenMemHandle", 1, cudatest.MapFailed)
 		s.expect(1, workertest.Pattern(1, long))
-		assert.Equal(t, "host", s.Endpoint.Route().Way)
+		assert.Equal(t, endpoint.WayHost, s.Endpoint.Route().Way)
 		assert.Equal(t, []string{"shm"}, s.Endpoint.Lanes())
 		require.ErrorContains(t, s.refusal(), "cuIpcOpenMemHandle")
 
 		s.expect(1, workertest.Pattern(2, long))
-		assert.Equal(t, "copy", s.Endpoint.Route().Way)
+		assert.Equal(t, endpoint.WayCopy, s.Endpoint.Route().Way)
 		assert.NoError(t, s.refusal())
 	})
 }
@@ -75,6 +75,6 @@ func TestPiecesCanBeAskedFor(t *testing.T) {
 	each(t, []way{direct}, func(t *testing.T, _ *cudatest.Machine, w way) {
 		s := w.pair(t, func(s *side) { s.Wait(s.load(workertest.Pattern(1, long)).send(1)) }, worker.WithSetting("RENDEZVOUS", "pieces"))
 		s.expect(1, workertest.Pattern(1, long))
-		assert.Equal(t, "host", s.Endpoint.Route().Way)
+		assert.Equal(t, endpoint.WayHost, s.Endpoint.Route().Way)
 	})
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/tagwire/tagwire/endpoint"
 	"github.com/tagwire/tagwire/internal/cuda/cudatest"
 	"github.com/tagwire/tagwire/internal/cuda/gpu"
 	"github.com/tagwire/tagwire/internal/device"
@@ -32,7 +33,7 @@ func BenchmarkLongMessage(b *testing.B) {
 		dst, src := allocOnGPU(b, size), allocOnGPU(b, size)
 		receive := func() { s.Wait(s.Worker.IRecvBuffer(dst.Buffer(), tagmatch.Tag(1))) }
 		receive() // the first maps the sender's memory
-		require.Equal(b, "copy", s.Endpoint.Route().Way)
+		require.Equal(b, endpoint.WayCopy, s.Endpoint.Route().Way)
 
 		s.Tell(b.N)
 		b.ResetTimer()

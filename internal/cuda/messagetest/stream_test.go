@@ -49,7 +49,7 @@ func TestASendFollowsItsStreamAndKeepsItsPlace(t *testing.T) {
 		for i, got := range [][]byte{blocks[0].read(), blocks[1].read(), host[0], host[1]} {
 			workertest.RequireBytes(t, bytes.Repeat([]byte{7}, sizes[i]), got)
 		}
-		assert.Equal(t, w.cuda, s.Endpoint.Route().Way == "copy")
+		assert.Equal(t, w.cuda, s.Endpoint.Route().Way == endpoint.WayCopy)
 	})
 }
 

@@ -32,7 +32,7 @@ func TestEveryLengthBetweenEveryKindOfMemory(t *testing.T) {
 			want := workertest.Pattern(1, n)
 			s.expect(1, want)
 			if n == long && w.cuda {
-				assert.Equal(t, "copy", s.Endpoint.Route().Way)
+				assert.Equal(t, endpoint.WayCopy, s.Endpoint.Route().Way)
 				assert.Len(t, s.Endpoint.Route().Paths, 1)
 			}
 			s.Expect(1, want)
@@ -42,7 +42,7 @@ func TestEveryLengthBetweenEveryKindOfMemory(t *testing.T) {
 			s.expect(1, workertest.Pattern(2, n))
 			s.expect(1, workertest.Pattern(3, n))
 		}
-		assert.Equal(t, endpoint.Route{Way: "host"}, s.Endpoint.Route())
+		assert.Equal(t, endpoint.Route{Way: endpoint.WayHost}, s.Endpoint.Route())
 		assert.Equal(t, w.lanes(), s.Endpoint.Lanes())
 	})
 }
@@ -74,7 +74,7 @@ func TestAWorkerSendsToItself(t *testing.T) {
 			s.expect(1, workertest.Pattern(1, n))
 			s.Wait(sent)
 		}
-		assert.Equal(t, w.cuda, s.Endpoint.Route().Way == "copy")
+		assert.Equal(t, w.cuda, s.Endpoint.Route().Way == endpoint.WayCopy)
 	})
 }
 

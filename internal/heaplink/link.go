@@ -1,7 +1,8 @@
-package self
+package heaplink
 
 import (
 	"sync/atomic"
+	"time"
 
 	"github.com/tagwire/tagwire/internal/ring"
 	"github.com/tagwire/tagwire/tl"
@@ -24,7 +25,8 @@ type link struct {
 	_ [128]byte
 }
 
-func newPair() (dialer, acceptor tl.Link) {
+// Pair returns two links, each of which leads to the other.
+func Pair() (dialer, acceptor tl.Link) {
 	a, b := new(link), new(link)
 	forth, back := ring.New(bulkSize), ring.New(bulkSize)
 	a.join(b, forth, back)
@@ -33,11 +35,11 @@ func newPair() (dialer, acceptor tl.Link) {
 }
 
 // Loop returns a link whose frames arrive at its own receiver and whose keys name
-// its own exposed buffers, with the link's costs. A worker reaches itself by one.
-func Loop() (tl.Link, tl.Costs) {
+// its own exposed buffers. A worker reaches itself by one.
+func Loop() tl.Link {
 	l, r := new(link), ring.New(bulkSize)
 	l.join(l, r, r)
-	return l, costs()
+	return l
 }
 
 func (l *link) join(peer *link, out, in *ring.Ring) {
@@ -64,4 +66,16 @@ func (l *link) Close() error {
 	l.peer.HangUp()
 	l.peer.wake()
 	return nil
+}
+
+// Costs describes every link.
+func Costs() tl.Costs {
+	return tl.Costs{
+		Latency:           200 * time.Nanosecond,
+		Bandwidth:         20e9,
+		MaxBody:           ring.MaxBody(bulkSize),
+		OneSidedBandwidth: 40e9,
+		OneSidedSetup:     50 * time.Nanosecond,
+		OneSidedCopies:    true,
+	}
 }

@@ -1,4 +1,4 @@
-package self
+package heaplink
 
 import (
 	"errors"

@@ -1,4 +1,4 @@
-package self
+package heaplink
 
 import (
 	"bytes"
@@ -15,7 +15,7 @@ import (
 )
 
 func oneSidedPair() (owner, peer *link) {
-	a, b := newPair()
+	a, b := Pair()
 	a.Start(new(recorder))
 	b.Start(new(recorder))
 	return a.(*link), b.(*link)
@@ -113,7 +113,7 @@ func TestRevocationStopsAWriter(t *testing.T) {
 }
 
 func TestLoopReadsItsOwnKeysWithoutAllocating(t *testing.T) {
-	loop, _ := Loop()
+	loop := Loop()
 	l := loop.(tl.OneSided)
 	got := make([]byte, 5)
 	src, dst := mem.Of([]byte("hello")), mem.Of(got)

@@ -93,6 +93,7 @@ var order = []string{
 
 	"internal/rdmadev",
 	"internal/verbs",
+	"internal/dynlib",
 	"internal/listing",
 	"internal/hashtab",
 	"internal/inventory",

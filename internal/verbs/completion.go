@@ -53,7 +53,7 @@ func (ch *Channel) Take() (bool, error) {
 		return false, getCQEvent.failed(errno)
 	}
 	ch.args[0], ch.args[1] = ch.cq, 1
-	ch.d.call(ackCQEvents.addr, ch.args[:2])
+	ch.d.call(ackCQEvents.Addr, ch.args[:2])
 	return true, nil
 }
 

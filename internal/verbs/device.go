@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"syscall"
 	"unsafe"
+
+	"github.com/tagwire/tagwire/internal/dynlib"
 )
 
 var (
@@ -43,7 +45,7 @@ func withDevices(use func([]*cDevice)) error {
 		return err
 	}
 	use(unsafe.Slice(at[*cDevice](list), n))
-	call(freeDeviceList.addr, []uintptr{list})
+	dynlib.Call(freeDeviceList.Addr, []uintptr{list})
 	return nil
 }
 
@@ -96,7 +98,7 @@ func (d *Device) Registrations() uint64 { return d.registrations.Load() }
 // call makes a call that counts.
 func (d *Device) call(fn uintptr, args []uintptr) uintptr {
 	d.calls.Add(1)
-	return call(fn, args)
+	return dynlib.Call(fn, args)
 }
 
 // Query returns the limits of the device.

@@ -32,8 +32,8 @@ func TestBindingAgreesWithTheHeader(t *testing.T) {
 	claims := readClaims(t)
 	require.Contains(t, claims, claim{"sizeof(struct ibv_wc)", fmt.Sprint(reflect.TypeFor[WC]().Size())})
 	require.Contains(t, claims, claim{"IBV_WC_RECV", fmt.Sprint(uint32(WCRecv))})
-	for _, f := range functions {
-		claims = append(claims, claim{"sizeof(&" + f.name + ")", "sizeof(void *)"})
+	for _, f := range library.Functions {
+		claims = append(claims, claim{"sizeof(&" + f.Name + ")", "sizeof(void *)"})
 	}
 	out, err := compile(claims)
 	require.NoError(t, err, "%s", out)

@@ -7,32 +7,32 @@ import (
 	"sync"
 	"syscall"
 	"unsafe"
+
+	"github.com/tagwire/tagwire/internal/dynlib"
 )
 
 // ErrNoLibrary is wrapped by the error for a libibverbs that cannot be used.
 var ErrNoLibrary = errors.New("cannot load libibverbs")
 
-// A function is an entry point of the library.
-type function struct {
-	name string
-	addr uintptr
+var library = dynlib.Library{
+	File:    "libibverbs.so.1",
+	Global:  true,
+	Err:     ErrNoLibrary,
+	Install: "install rdma-core's library and providers",
+	Upgrade: "install rdma-core 32 or later",
 }
 
-var (
-	functions []*function
+// A function is an entry point of the library.
+type function dynlib.Function
 
+func declare(name string) *function { return (*function)(library.Declare(name)) }
+
+var (
 	errnoLocation = declare("__errno_location")
 	statusText    = declare("ibv_wc_status_str")
 )
 
-// declare names a function for [Load] to find.
-func declare(name string) *function {
-	f := &function{name: name}
-	functions = append(functions, f)
-	return f
-}
-
-var load = sync.OnceValue(func() error { return resolve("libibverbs.so.1", functions) })
+var load = sync.OnceValue(library.Load)
 
 // Load loads the library, once. [Devices] and [Open] call it.
 func Load() error { return load() }
@@ -66,17 +66,17 @@ func (f *function) create(args ...uintptr) (uintptr, error) {
 func (f *function) withErrno(args []uintptr) (uintptr, syscall.Errno) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	errno := at[int32](call(errnoLocation.addr, nil))
+	errno := at[int32](dynlib.Call(errnoLocation.Addr, nil))
 	*errno = 0
-	r := call(f.addr, args)
+	r := dynlib.Call(f.Addr, args)
 	return r, syscall.Errno(*errno)
 }
 
 func (f *function) failed(errno syscall.Errno) error {
 	if errno == 0 {
-		return fmt.Errorf("%s failed", f.name)
+		return fmt.Errorf("%s failed", f.Name)
 	}
-	return fmt.Errorf("%s: %w", f.name, errno)
+	return fmt.Errorf("%s: %w", f.Name, errno)
 }
 
 // posted turns the result of a function of the data path into an error. Providers
@@ -93,7 +93,7 @@ func (s Status) String() string {
 	if Load() != nil {
 		return fmt.Sprintf("status %d", uint32(s))
 	}
-	return text(at[byte](call(statusText.addr, []uintptr{uintptr(s)})))
+	return text(at[byte](dynlib.Call(statusText.Addr, []uintptr{uintptr(s)})))
 }
 
 // at returns an address outside Go's heap as a pointer.

@@ -45,7 +45,7 @@ func (m *MR) Close() error {
 	args := memoryArgs.Get().(*[4]uintptr)
 	defer memoryArgs.Put(args)
 	args[0] = address(m.c)
-	if err := posted(deregMR.name, m.d.call(deregMR.addr, args[:1])); err != nil {
+	if err := posted(deregMR.Name, m.d.call(deregMR.Addr, args[:1])); err != nil {
 		return err
 	}
 	*m = MR{}

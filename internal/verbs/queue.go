@@ -20,7 +20,7 @@ type poster[WR SendWR | RecvWR] struct {
 func (p *poster[WR]) post(d *Device, fn function, queue uintptr, first *WR) (bad *WR, err error) {
 	p.first, p.bad = first, address(first)
 	p.args = [...]uintptr{queue, address(first), address(&p.bad)}
-	if err = posted(fn.name, d.call(fn.addr, p.args[:])); err != nil {
+	if err = posted(fn.Name, d.call(fn.Addr, p.args[:])); err != nil {
 		bad = at[WR](p.bad)
 	}
 	p.first = nil
@@ -46,7 +46,7 @@ func (d *Device) NewSRQ(size int) (*SRQ, error) {
 
 // Post posts a chain of requests. On failure, bad and those after it were not posted.
 func (q *SRQ) Post(first *RecvWR) (bad *RecvWR, err error) {
-	return q.recv.post(q.d, function{"ibv_post_srq_recv", q.d.c.postSRQRecv}, q.c, first)
+	return q.recv.post(q.d, function{Name: "ibv_post_srq_recv", Addr: q.d.c.postSRQRecv}, q.c, first)
 }
 
 // Close frees the queue. Close its queue pairs first.
@@ -131,7 +131,7 @@ func (q *QP) Fail() error { return q.modify(cQPAttr{state: stateError}, 0) }
 // PostSend posts a chain of requests, which may be reused once it returns. On failure,
 // bad and those after it were not posted.
 func (q *QP) PostSend(first *SendWR) (bad *SendWR, err error) {
-	return q.send.post(q.d, function{"ibv_post_send", q.d.c.postSend}, q.c, first)
+	return q.send.post(q.d, function{Name: "ibv_post_send", Addr: q.d.c.postSend}, q.c, first)
 }
 
 // Close frees the queue pair.

@@ -14,8 +14,8 @@ type MW struct {
 
 // NewMW makes a window that is bound to nothing. It fails if the device has no windows.
 func (d *Device) NewMW() (*MW, error) {
-	alloc := function{"ibv_alloc_mw", d.c.allocMW}
-	if alloc.addr == 0 {
+	alloc := function{Name: "ibv_alloc_mw", Addr: d.c.allocMW}
+	if alloc.Addr == 0 {
 		return nil, alloc.failed(syscall.EOPNOTSUPP)
 	}
 	d.calls.Add(1)

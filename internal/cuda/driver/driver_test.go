@@ -9,10 +9,6 @@ import (
 	"github.com/tagwire/tagwire/internal/cuda/cudatest"
 )
 
-func TestMissingLibrary(t *testing.T) {
-	assert.ErrorIs(t, resolve("libcuda-absent.so.1"), ErrNoLibrary)
-}
-
 func TestResultsExplainThemselves(t *testing.T) {
 	err := cuMemAlloc.check(ErrOutOfMemory)
 	assert.ErrorIs(t, err, ErrOutOfMemory)

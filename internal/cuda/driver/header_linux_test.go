@@ -68,10 +68,10 @@ func TestSymbolsAreInNVIDIAsStub(t *testing.T) {
 	defer func() { assert.NoError(t, stub.Close()) }()
 	exported, err := stub.DynamicSymbols()
 	require.NoError(t, err)
-	for _, s := range symbols {
+	for _, s := range library.Functions {
 		assert.True(t, slices.ContainsFunc(exported, func(e elf.Symbol) bool {
-			return e.Name == s.name && e.Section != elf.SHN_UNDEF
-		}), s.name)
+			return e.Name == s.Name && e.Section != elf.SHN_UNDEF
+		}), s.Name)
 	}
 }
 
@@ -90,9 +90,9 @@ func TestBindingAgreesWithTheHeader(t *testing.T) {
 	program := constantClaims(t)
 	require.Contains(t, program, claim("CUDA_ERROR_NOT_READY == 600"))
 	program += claim("sizeof(CUuuid) == 16") + claim("sizeof(CUresult) == 4") + claim("sizeof(CUpointer_attribute) == 4")
-	for _, s := range symbols {
-		require.Contains(t, parameters, s, s.name)
-		program += prototypeClaim(s.name, parameters[s])
+	for _, s := range library.Functions {
+		require.Contains(t, parameters, (*symbol)(s), s.Name)
+		program += prototypeClaim(s.Name, parameters[(*symbol)(s)])
 	}
 	out, err := compile(program)
 	require.NoError(t, err, out)
@@ -129,8 +129,8 @@ func TestCallsPassEveryParameter(t *testing.T) {
 			}
 		}
 	})
-	for _, s := range symbols {
-		assert.Equal(t, []int{strings.Count(parameters[s], ",") + 1}, passed[declared[s.name]], s.name)
+	for _, s := range library.Functions {
+		assert.Equal(t, []int{strings.Count(parameters[(*symbol)(s)], ",") + 1}, passed[declared[s.Name]], s.Name)
 	}
 }
 

@@ -15,6 +15,9 @@ type Handle [HandleSize]byte
 // handleValue is a Handle as C passes it.
 type handleValue struct{ Bytes Handle }
 
+// openHandle is cuIpcOpenMemHandle, whose handle is passed by value.
+var openHandle func(address *uint64, h handleValue, flags uint32) Result
+
 // Export returns the handle of the allocation that starts at base.
 func Export(base uint64) (h Handle, err error) {
 	err = cuIpcGetMemHandle.call(uintptr(unsafe.Pointer(&h)), uintptr(base))

@@ -37,7 +37,7 @@ func TestEverySymbolIsInNVIDIAsStub(t *testing.T) {
 	require.NoError(t, err)
 	require.NotEmpty(t, functions)
 	for _, f := range functions {
-		assert.True(t, slices.ContainsFunc(symbols, func(s elf.Symbol) bool { return s.Name == f.name }), f.name)
+		assert.True(t, slices.ContainsFunc(symbols, func(s elf.Symbol) bool { return s.Name == f.Name }), f.Name)
 	}
 }
 
@@ -75,7 +75,7 @@ func TestBindingAgreesWithTheHeader(t *testing.T) {
 	}
 	require.Contains(t, claims, fmt.Sprint("NVML_NVLINK_MAX_LINKS == ", maxLinks))
 	for _, f := range functions {
-		claims = append(claims, fmt.Sprintf("__builtin_types_compatible_p(__typeof__(&%s), %s)", f.name, f.cType))
+		claims = append(claims, fmt.Sprintf("__builtin_types_compatible_p(__typeof__(&%s), %s)", f.Name, f.cType))
 	}
 	out, err := compile(claims...)
 	require.NoError(t, err, out)

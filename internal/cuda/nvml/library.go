@@ -2,28 +2,36 @@ package nvml
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"sync"
 	"unsafe"
+
+	"github.com/tagwire/tagwire/internal/dynlib"
 )
+
+var library = dynlib.Library{
+	File:    "libnvidia-ml.so.1",
+	Err:     errors.New("cannot load NVML"),
+	Install: "it comes with NVIDIA's driver",
+	Upgrade: "install a later NVIDIA driver",
+}
 
 // A function is an entry point of the library.
 type function struct {
-	name  string
+	*dynlib.Function
 	cType string // which a test holds against the header
-	addr  uintptr
 }
 
 var functions []*function
 
-// declare names a function for load to find.
 func declare(name, cType string) *function {
-	f := &function{name: name, cType: cType}
+	f := &function{library.Declare(name), cType}
 	functions = append(functions, f)
 	return f
 }
 
-var load = sync.OnceValue(func() error { return resolve("libnvidia-ml.so.1") })
+var load = sync.OnceValue(library.Load)
 
 var resultText = map[int32]string{
 	notSupported:    "not supported",
@@ -38,14 +46,14 @@ var resultText = map[int32]string{
 //
 //go:uintptrescapes
 func (f *function) check(args ...uintptr) error {
-	result := int32(call(f.addr, args))
+	result := int32(dynlib.Call(f.Addr, args))
 	if result == success {
 		return nil
 	}
 	if text, ok := resultText[result]; ok {
-		return fmt.Errorf("%s: %s", f.name, text)
+		return fmt.Errorf("%s: %s", f.Name, text)
 	}
-	return fmt.Errorf("%s: error %d", f.name, result)
+	return fmt.Errorf("%s: error %d", f.Name, result)
 }
 
 // ask calls a function whose last argument is a pointer to its answer.

@@ -25,8 +25,10 @@ type RankError struct {
 	Err  error
 }
 
+// Error names the rank, and then the cause.
 func (e *RankError) Error() string { return fmt.Sprintf("rank %d: %v", e.Rank, e.Err) }
 
+// Unwrap returns Err.
 func (e *RankError) Unwrap() error { return e.Err }
 
 // blame restates an error of the worker in terms of ranks. The caller holds the

@@ -1,5 +1,8 @@
 // Package rndv moves a message that waits for its receive: the rendezvous.
 //
+// A program that only sends and receives has no use for it: workers do all of this.
+// It is for those who write or check an implementation of the protocol.
+//
 // [Policy] chooses which messages go that way and how. [Sender] and [Receiver]
 // are the two ends of one transfer, as state machines with no I/O, goroutine or
 // clock. The caller owns the buffers, identifiers, keys and encoding. It feeds

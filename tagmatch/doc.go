@@ -2,8 +2,9 @@
 //
 // A message has a source and a 64-bit tag. A receive has a [Selector], which
 // says what it will take. Whichever comes first waits in a queue: receives in
-// [Posted], messages in [Unexpected]. Most programs need only [Selector] and
-// [PeerID]; the queues are what a worker is built from.
+// [Posted], messages in [Unexpected]. A program that sends and receives needs only
+// [Selector] and [PeerID]. The queues are what a worker is built from, and are
+// for those who want the same matching over a transport of their own.
 //
 // # Order
 //

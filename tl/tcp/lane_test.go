@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -20,10 +21,10 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func TestLane(t *testing.T) {
 	drivers := tl.Drivers()
-	require.Len(t, drivers, 1)
-	assert.Equal(t, "tcp", drivers[0].Name)
-	assert.Equal(t, 40, drivers[0].Priority)
-	lanetest.Run(t, drivers[0])
+	i := slices.IndexFunc(drivers, func(d tl.Driver) bool { return d.Name == "tcp" })
+	require.NotEqual(t, -1, i, "the lane is not registered")
+	assert.Equal(t, 40, drivers[i].Priority)
+	lanetest.Run(t, drivers[i])
 }
 
 // A tlsLane starts TLS on its connections, as the handshake would have.

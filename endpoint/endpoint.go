@@ -74,16 +74,6 @@ func (e *Endpoint) Lanes() []string {
 	return c.Lanes()
 }
 
-// Rails describes the further connections that carry the endpoint's long messages,
-// each by its two addresses. There are none unless TAGWIRE_STREAMS or TAGWIRE_PATHS
-// asks for them, and they are made while the first long message travels.
-func (e *Endpoint) Rails() []string {
-	c := e.conn()
-	c.Hub().Lock()
-	defer c.Hub().Unlock()
-	return c.Rails()
-}
-
 // Refusals says why each better lane is not in use. For the cuda lane that may be
 // why it did not carry the last message that it was offered.
 func (e *Endpoint) Refusals() []*LaneError {

@@ -35,9 +35,9 @@ func (s *scene) offeredRail() *script.Link {
 
 func (s *scene) openRail() *script.Link {
 	s.Helper()
-	rail, before := s.offeredRail(), len(s.endpoint.Rails())
+	rail, before := s.offeredRail(), len(workertest.Rails(s.endpoint))
 	rail.Send(heartbeat)
-	require.Eventually(s, func() bool { return len(s.endpoint.Rails()) > before }, script.Patience, time.Millisecond)
+	require.Eventually(s, func() bool { return len(workertest.Rails(s.endpoint)) > before }, script.Patience, time.Millisecond)
 	return rail
 }
 

@@ -70,7 +70,7 @@ func TestRailsTakeOneAddressOfEachInterfaceThatWorks(t *testing.T) {
 	data := workertest.Pattern(1, 2<<20)
 	hosts := declareTwoHosts(t, 4, func(s *side) {
 		s.Send(1, data)
-		s.Tell(s.Endpoint.Rails())
+		s.Tell(workertest.Rails(s.Endpoint))
 	}, func(s *side) {
 		s.Expect(1, data)
 		s.Reach("received")

@@ -30,7 +30,7 @@ var threeStreams = worker.WithSetting("STREAMS", "3")
 // awaitRails returns once an endpoint has n rails.
 func awaitRails(tb testing.TB, ep *endpoint.Endpoint, n int) {
 	tb.Helper()
-	require.Eventually(tb, func() bool { return len(ep.Rails()) == n || ep.Context().Err() != nil }, testenv.Patience, time.Millisecond)
+	require.Eventually(tb, func() bool { return len(workertest.Rails(ep)) == n || ep.Context().Err() != nil }, testenv.Patience, time.Millisecond)
 	require.NoError(tb, context.Cause(ep.Context()))
 }
 
@@ -67,14 +67,14 @@ func TestRailsKeepOrderAndLoseNothingAtClose(t *testing.T) {
 				for i, size := range sizes {
 					workertest.RequireBytes(s, workertest.Pattern(uint64(i), size), got[i])
 				}
-				assert.Empty(s, s.Endpoint.Rails())
+				assert.Empty(s, workertest.Rails(s.Endpoint))
 			}
 			s := workertest.Pair(t, "tcp", func(s *side) {
 				s.Await("idle")
 				layRails(s, true) // from the side that cannot dial
 				exchange(s)
 			}, threeStreams, worker.WithSetting("ENCRYPT", encrypt))
-			assert.Empty(t, s.Endpoint.Rails(), "before any long message")
+			assert.Empty(t, workertest.Rails(s.Endpoint), "before any long message")
 			s.Reach("idle")
 			layRails(s, false)
 			exchange(s)
@@ -148,7 +148,7 @@ func TestRefusedRailsAreNoError(t *testing.T) {
 	sendLong(t, ep, far)
 	require.Eventually(t, func() bool { return p.count.Load() == 2+3 }, testenv.Patience, time.Millisecond)
 	sendLong(t, ep, far)
-	assert.Empty(t, ep.Rails())
+	assert.Empty(t, workertest.Rails(ep))
 	require.NoError(t, ep.Close(testenv.Alone(t).Context()))
 }
 

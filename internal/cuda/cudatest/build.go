@@ -76,15 +76,29 @@ func build(tb testing.TB) string {
 		"gcc", "-std=gnu2x", "-D_GNU_SOURCE", "-pthread", "-fvisibility=hidden", "-isystem", filepath.Join(target, "include"),
 		"-Wall", "-Werror=missing-prototypes", fmt.Sprint("-DSTATE_SIZE=", stateSize),
 	}
-	_, here, _, _ := runtime.Caller(0)
-	cu, err := os.ReadFile(filepath.Join(filepath.Dir(here), "..", "kernels", "kernels.cu"))
-	require.NoError(tb, err, "the stand-in needs the source tree, and a build without -trimpath")
+	cu, err := kernelSource()
+	require.NoError(tb, err, "the stand-in needs the source tree")
 	return strings.Join([]string{
 		compile(tb, "libcuda.so.1", c, sources("cuda_*", "machine.*", "kernels.h")),
 		compile(tb, "libnvidia-ml.so.1", c, sources("nvml.c", "machine.*")),
 		compile(tb, "libhostkernels.so", []string{"g++", "-ffp-contract=off", "-fno-strict-aliasing"},
 			append(sources("kernels.*"), source{"kernels.cu", cu})),
 	}, ":")
+}
+
+// kernelSource looks upwards from the test's folder, since a program that is built
+// with -trimpath does not know where its source is.
+func kernelSource() ([]byte, error) {
+	dir, err := os.Getwd()
+	if err != nil {
+		return nil, err
+	}
+	for ; ; dir = filepath.Dir(dir) {
+		text, err := os.ReadFile(filepath.Join(dir, "internal", "cuda", "kernels", "kernels.cu"))
+		if err == nil || dir == filepath.Dir(dir) {
+			return text, err
+		}
+	}
 }
 
 // compile returns a folder that has the library. It is in the user's cache, under a hash of

@@ -20,7 +20,7 @@ type Override struct{ Name, Value string }
 // one means the default. The error reports every bad value and unknown name;
 // the fields of the good settings are filled in even then.
 func Load(overrides ...Override) (Values, error) {
-	given := environment()
+	given := environment(runtime.GOOS)
 	for _, o := range overrides {
 		given[canonical(o.Name)] = o.Value
 	}
@@ -56,12 +56,13 @@ func (s Setting) set(v *Values, text string) error {
 	}
 }
 
-// environment returns the variables that are meant as settings.
-func environment() map[string]string {
+// environment returns the variables that are meant as settings. On Windows their
+// names may be in any case.
+func environment(system string) map[string]string {
 	vars := make(map[string]string)
 	for _, entry := range os.Environ() {
 		name, value, _ := strings.Cut(entry, "=")
-		if runtime.GOOS == "windows" {
+		if system == "windows" {
 			name = strings.ToUpper(name)
 		}
 		if strings.HasPrefix(name, Prefix) && !isServiceLink(name, value) {

@@ -3,6 +3,7 @@ package settings
 import (
 	"os"
 	"path/filepath"
+	"runtime"
 	"testing"
 	"time"
 
@@ -12,7 +13,7 @@ import (
 
 // setEnv makes vars the only settings in the environment.
 func setEnv(t *testing.T, vars map[string]string) {
-	for name := range environment() {
+	for name := range environment(runtime.GOOS) {
 		t.Setenv(name, "") // so that it is restored
 		require.NoError(t, os.Unsetenv(name))
 	}
@@ -25,6 +26,12 @@ var defaults = Values{
 	EagerLimit: -1, Rendezvous: "auto", UnexpectedLimit: 64 << 20,
 	Liveness: 30 * time.Second, ConnectTimeout: 30 * time.Second, Spin: -1, Algorithm: "auto",
 	Streams: 1, Paths: 1, Rank: -1, Size: -1, LocalRank: -1,
+}
+
+func TestOnlyWindowsIgnoresTheCaseOfAName(t *testing.T) {
+	setEnv(t, map[string]string{"Tagwire_Lanes": "tcp"})
+	assert.Equal(t, "tcp", environment("windows")["TAGWIRE_LANES"])
+	assert.Empty(t, environment("linux"))
 }
 
 func TestDefaults(t *testing.T) {

@@ -105,6 +105,7 @@ var order = []string{
 	"internal/cuda/cudatest",
 	"internal/testenv",
 	"internal/doctest",
+	"internal/api",
 	"internal/layering",
 }
 

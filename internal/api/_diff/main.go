@@ -1,0 +1,120 @@
+// Diff compares two listings of the API with apidiff, and fails if the second would
+// break a program that was written for the first. It is a module of its own so that
+// users do not depend on apidiff.
+//
+// Usage:
+//
+//	diff OLD NEW
+package main
+
+import (
+	"errors"
+	"fmt"
+	"go/ast"
+	"go/importer"
+	"go/parser"
+	"go/token"
+	"go/types"
+	"log"
+	"maps"
+	"os"
+	"regexp"
+	"slices"
+
+	"golang.org/x/exp/apidiff"
+)
+
+func main() {
+	log.SetFlags(0)
+	if len(os.Args) != 3 {
+		log.Fatal("usage: diff OLD NEW")
+	}
+	var texts [2]string
+	for i, name := range os.Args[1:] {
+		text, err := os.ReadFile(name)
+		if err != nil {
+			log.Fatal(err)
+		}
+		texts[i] = string(text)
+	}
+	broken, err := incompatible(texts[0], texts[1])
+	if err != nil {
+		log.Fatal(err)
+	}
+	for _, change := range broken {
+		log.Print("incompatible: ", change)
+	}
+	if len(broken) > 0 {
+		os.Exit(1)
+	}
+}
+
+// incompatible compares each package, the internal ones too: apidiff does not look
+// through an alias into another package.
+func incompatible(before, after string) ([]string, error) {
+	old, current := parse(before), parse(after)
+	if len(old.sources) == 0 {
+		return nil, errors.New("the old listing has no package")
+	}
+	var broken []string
+	for _, path := range slices.Sorted(maps.Keys(old.sources)) {
+		if current.sources[path] == "" {
+			broken = append(broken, path+": removed")
+			continue
+		}
+		was, errOld := old.Import(path)
+		is, errNew := current.Import(path)
+		if err := errors.Join(errOld, errNew); err != nil {
+			return nil, err
+		}
+		for _, change := range apidiff.Changes(was, is).Changes {
+			if !change.Compatible {
+				broken = append(broken, path+": "+change.Message)
+			}
+		}
+	}
+	return broken, nil
+}
+
+// A listing imports the packages that it declares, and the standard library.
+type listing struct {
+	sources map[string]string // by import path
+	checked map[string]*types.Package
+}
+
+var (
+	packageClause = regexp.MustCompile(`(?m)^package \w+ // import "(.+)"$`)
+	standard      = importer.Default()
+)
+
+func parse(text string) listing {
+	l := listing{make(map[string]string), make(map[string]*types.Package)}
+	for _, at := range slices.Backward(packageClause.FindAllStringSubmatchIndex(text, -1)) {
+		l.sources[text[at[2]:at[3]]], text = text[at[0]:], text[:at[0]]
+	}
+	return l
+}
+
+func (l listing) Import(path string) (*types.Package, error) {
+	if l.sources[path] == "" {
+		return standard.Import(path)
+	}
+	if pkg := l.checked[path]; pkg != nil {
+		return pkg, nil
+	}
+	files := token.NewFileSet()
+	file, err := parser.ParseFile(files, path, l.sources[path], 0)
+	if err != nil {
+		return nil, err
+	}
+	for _, declaration := range file.Decls {
+		if f, ok := declaration.(*ast.FuncDecl); ok {
+			f.Body = new(ast.BlockStmt) // a generic function must have one
+		}
+	}
+	config := types.Config{Importer: l, IgnoreFuncBodies: true}
+	if l.checked[path], err = config.Check(path, files, []*ast.File{file}, nil); err != nil {
+		return nil, fmt.Errorf("the listing is not valid Go: %w", err)
+	}
+	return l.checked[path], nil
+}

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
+	"io"
 	"os"
 	"reflect"
 	"slices"
@@ -31,6 +32,8 @@ var listNewNames = flag.Bool("list-new-names", false, "add to api/names.txt what
 var documents = map[string]reflect.Type{
 	"bench":                reflect.TypeFor[bench.Result](),
 	"info":                 reflect.TypeFor[infoReport](),
+	"info --check":         reflect.TypeFor[checkReport](),
+	"--version":            reflect.TypeFor[build](),
 	"collectives.Snapshot": reflect.TypeFor[collectives.Snapshot](),
 	"worker.Snapshot":      reflect.TypeFor[worker.Snapshot](),
 }
@@ -62,7 +65,7 @@ func listedNames(t *testing.T) []string {
 // currentNames returns a line for each name that a user's script may contain.
 func currentNames() []string {
 	var n names
-	n.addCommand(newRootCommand())
+	n.addCommand(newRootCommand(io.Discard, io.Discard))
 	for _, s := range settings.All() {
 		n.add("setting %s", s.Name)
 	}

@@ -3,6 +3,7 @@ package collectives_test
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"strings"
 	"testing"
 	"time"
@@ -120,4 +121,12 @@ func TestEmptyOptionsAreRefused(t *testing.T) {
 	assert.ErrorContains(t, err, "names no lane")
 	_, err = collectives.Local(t.Context(), 1, collectives.WithSecret(nil))
 	assert.ErrorContains(t, err, "the secret is empty")
+}
+
+func TestWithLoggerReachesTheWorker(t *testing.T) {
+	var log strings.Builder
+	logger := slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelDebug}))
+	comms, ctx := local(t, 1, collectives.WithLogger(logger))
+	require.NoError(t, comms[0].Close(ctx))
+	assert.Contains(t, log.String(), "msg=connected")
 }

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/tagwire/tagwire/endpoint"
+	"github.com/tagwire/tagwire/internal/fault"
 	"github.com/tagwire/tagwire/tagmatch"
 	"github.com/tagwire/tagwire/worker"
 )
@@ -139,7 +140,7 @@ func (h *Host) Close(ctx context.Context) error {
 			if c.life.Err() == nil {
 				c.endpoint.Abort()
 				h.closeErr = errors.Join(h.closeErr, c.opError("close",
-					fmt.Errorf("the other side has not read what was written, or has not answered: %w", context.Cause(ctx))))
+					fmt.Errorf("the other side has not read what was written, or has not answered: %w", fault.Ended(ctx))))
 			}
 		}
 		h.stop()

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tagwire/tagwire/internal/fault"
 	"github.com/tagwire/tagwire/internal/handshake"
 	"github.com/tagwire/tagwire/internal/tcpnet"
 )
@@ -106,7 +107,7 @@ func proveRoot(ctx context.Context, conn net.Conn, key handshake.Key) (*channel,
 func unreachable(ctx context.Context, err error) error {
 	switch {
 	case ended(ctx):
-		return fmt.Errorf("gave up waiting for the job's root (%w): %w", err, contextError(ctx))
+		return fmt.Errorf("gave up waiting for the job's root (%w): %w", err, fault.Ended(ctx))
 	case tcpnet.Refused(err), isStranger(err):
 		return fmt.Errorf("cannot reach the job's root; the ID may be old or already used, or the process that made it has exited: %w", err)
 	}

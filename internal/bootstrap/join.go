@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tagwire/tagwire/internal/fault"
 	"github.com/tagwire/tagwire/internal/handshake"
 	"github.com/tagwire/tagwire/internal/tcpnet"
 )
@@ -147,27 +148,17 @@ func explain(ctx context.Context, err error) error {
 		// is not to blame, and the absent ones are.
 		select {
 		case <-ctx.Done():
-			return fmt.Errorf("gave up waiting for %s: %w", f.awaited, contextError(ctx))
+			return fmt.Errorf("gave up waiting for %s: %w", f.awaited, fault.Ended(ctx))
 		case <-time.After(together):
 		}
 	}
 	switch {
 	case failed && ctx.Err() != nil:
-		return fmt.Errorf("%w (%w)", f, contextError(ctx))
+		return fmt.Errorf("%w (%w)", f, fault.Ended(ctx))
 	case failed:
 		return f
 	case ctx.Err() != nil:
-		return fmt.Errorf("gave up waiting for the job's root, which did not say which ranks are missing: %w", contextError(ctx))
+		return fmt.Errorf("gave up waiting for the job's root, which did not say which ranks are missing: %w", fault.Ended(ctx))
 	}
 	return fmt.Errorf("lost the job's root before all ranks had joined; the process that made the ID may have exited, or the ID is already used: %w", err)
-}
-
-// contextError returns an error that wraps both the error and the cause of an
-// ended context.
-func contextError(ctx context.Context) error {
-	err, cause := ctx.Err(), context.Cause(ctx)
-	if errors.Is(cause, err) {
-		return cause
-	}
-	return fmt.Errorf("%w: %w", err, cause)
 }

@@ -36,7 +36,7 @@ func TestEveryRankGetsEveryCard(t *testing.T) {
 			require.NoError(t, got.err)
 			require.Equal(t, cards, got.cards)
 		}
-		await(t, root.Done())
+		await(t, root.done)
 		goleak.VerifyNone(t)
 	}
 }
@@ -74,7 +74,7 @@ func TestDisagreementFailsTheJobForAll(t *testing.T) {
 			late := start(t.Context(), root.Ticket(), Entry{Rank: rank, Size: 3, Terms: terms})
 			assert.ErrorContains(t, await(t, late).err, want)
 		}
-		await(t, root.Done())
+		await(t, root.done)
 	}
 }
 
@@ -119,7 +119,7 @@ func TestOneRankGivesUpFirst(t *testing.T) {
 	assert.EqualError(t, await(t, joins[0]).err, "gave up waiting for rank 3 to join: context canceled")
 	assert.EqualError(t, await(t, joins[1]).err, "gave up waiting for rank 3 to join: context canceled")
 	assert.EqualError(t, await(t, joins[2]).err, "the job failed to start: rank 0 gave up waiting for rank 3 to join")
-	await(t, root.Done()) // though rank 3 never comes
+	await(t, root.done) // though rank 3 never comes
 }
 
 func TestRankThatExitsIsNamed(t *testing.T) {
@@ -150,7 +150,7 @@ func TestNobodyReturnsUntilAllHaveTheTable(t *testing.T) {
 	awaitJob(t, root, func(j *job) bool { return j.confirmed == 1 })
 	cancel()
 	assert.ErrorContains(t, await(t, waiting).err, "gave up waiting for rank 1 to receive")
-	await(t, root.Done())
+	await(t, root.done)
 }
 
 func TestLauncherReportsAnExit(t *testing.T) {
@@ -165,7 +165,7 @@ func TestLauncherReportsAnExit(t *testing.T) {
 
 	time.Sleep(100 * time.Millisecond) // longer than the root would linger without a launcher
 	assert.ErrorContains(t, await(t, start(t.Context(), root.Ticket(), entry(1, 3))).err, want)
-	await(t, root.Done())
+	await(t, root.done)
 }
 
 func TestCloseTellsTheRanks(t *testing.T) {
@@ -186,7 +186,7 @@ func TestOldIDs(t *testing.T) {
 	assert.ErrorContains(t, err, want)
 
 	require.NoError(t, await(t, start(t.Context(), root.Ticket(), entry(0, 1))).err)
-	await(t, root.Done())
+	await(t, root.done)
 	assert.ErrorContains(t, await(t, start(t.Context(), root.Ticket(), entry(0, 1))).err, want)
 }
 
@@ -277,7 +277,7 @@ func TestStrangersDoNotDisturbTheJob(t *testing.T) {
 	a, b := start(t.Context(), root.Ticket(), entry(0, 2)), start(t.Context(), root.Ticket(), entry(1, 2))
 	assert.NoError(t, await(t, a).err)
 	assert.NoError(t, await(t, b).err)
-	await(t, root.Done())
+	await(t, root.done)
 }
 
 func TestJobTooLargeForTheDescriptorLimit(t *testing.T) {

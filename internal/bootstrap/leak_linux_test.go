@@ -24,7 +24,7 @@ func TestNoDescriptorIsLeft(t *testing.T) {
 		b := start(t.Context(), root.Ticket(), Entry{Rank: 1, Size: 2, Terms: terms})
 		assert.Equal(t, terms == nil, await(t, a).err == nil)
 		assert.Equal(t, terms == nil, await(t, b).err == nil)
-		await(t, root.Done())
+		await(t, root.done)
 		assert.Equal(t, before, count())
 	}
 }

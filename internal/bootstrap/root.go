@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tagwire/tagwire/internal/fault"
 	"github.com/tagwire/tagwire/internal/handshake"
 	"github.com/tagwire/tagwire/internal/tcpnet"
 )
@@ -48,7 +49,7 @@ func NewRootOn(ctx context.Context, n tcpnet.Network, listen string, key handsha
 
 func newRoot(ctx context.Context, n tcpnet.Network, listen string, key handshake.Key, log *slog.Logger, linger time.Duration) (*Root, error) {
 	if ctx.Err() != nil {
-		return nil, fmt.Errorf("starting the job's root: %w", contextError(ctx))
+		return nil, fmt.Errorf("starting the job's root: %w", fault.Ended(ctx))
 	}
 	l, err := n.Listen(listen)
 	if err != nil {
@@ -96,9 +97,6 @@ func (r *Root) Close() {
 	r.cancel()
 	<-r.done
 }
-
-// Done returns a channel that is closed when the root has stopped.
-func (r *Root) Done() <-chan struct{} { return r.done }
 
 // wait returns when the job is settled and no more ranks are expected.
 func (r *Root) wait(ctx context.Context, linger time.Duration) {

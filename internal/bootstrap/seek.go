@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/tagwire/tagwire/internal/fault"
 	"github.com/tagwire/tagwire/internal/handshake"
 	"github.com/tagwire/tagwire/internal/tcpnet"
 )
@@ -66,7 +67,7 @@ func Seek(ctx context.Context, e Entry, log *slog.Logger, find func(context.Cont
 			log.Warn("still waiting for rank 0", "reason", reason)
 		}
 		if !wait.sleep(ctx) {
-			return nil, fmt.Errorf("gave up waiting for rank 0 (%w): %w", reason, contextError(ctx))
+			return nil, fmt.Errorf("gave up waiting for rank 0 (%w): %w", reason, fault.Ended(ctx))
 		}
 	}
 }

@@ -176,8 +176,10 @@ func TestCopiesFollowTheStream(t *testing.T) {
 			release := library.Hold(stream)
 			library.Set(stream, s.Pointer(), 2, 7)
 
-			ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
-			assert.ErrorIs(t, s.CopyFrom(ctx, []byte{1, 2}), context.DeadlineExceeded)
+			ctx, cancel := context.WithTimeoutCause(t.Context(), 20*time.Millisecond, assert.AnError)
+			err = s.CopyFrom(ctx, []byte{1, 2})
+			assert.ErrorIs(t, err, context.DeadlineExceeded)
+			assert.ErrorIs(t, err, assert.AnError)
 			cancel()
 			require.NoError(t, beside.CopyFrom(t.Context(), []byte{1, 2}), "a busy stream holds up no other")
 

@@ -4,6 +4,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/tagwire/tagwire/internal/race"
 )
 
 // The system calls here are raw: the scheduler is not told of them, and cannot
@@ -15,13 +17,13 @@ import (
 // recv fills a, which is not empty, and then b.
 func recv(fd int, a, b []byte) (int, unix.Errno) {
 	n, errno := transfer(unix.SYS_RECVFROM, unix.SYS_RECVMSG, fd, a, b, unix.MSG_DONTWAIT)
-	raceAcquire()
+	race.Sync()
 	return n, errno
 }
 
 // send writes a, which is not empty, and then b.
 func send(fd int, a, b []byte, flags uintptr) (int, unix.Errno) {
-	raceRelease()
+	race.Sync()
 	return transfer(unix.SYS_SENDTO, unix.SYS_SENDMSG, fd, a, b, flags|unix.MSG_DONTWAIT|unix.MSG_NOSIGNAL)
 }
 
@@ -39,7 +41,7 @@ func vmsplice(pipe int, b []byte) (int, unix.Errno) {
 
 // splice moves up to n bytes from a pipe to a socket that does not block.
 func splice(pipe, fd, n int) (int, unix.Errno) {
-	raceRelease()
+	race.Sync()
 	for {
 		moved, _, errno := unix.RawSyscall6(unix.SYS_SPLICE, uintptr(pipe), 0, uintptr(fd), 0, uintptr(n), unix.SPLICE_F_NONBLOCK)
 		if errno == 0 {

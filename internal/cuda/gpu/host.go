@@ -6,6 +6,7 @@ import (
 	"runtime"
 
 	"github.com/tagwire/tagwire/internal/device"
+	"github.com/tagwire/tagwire/internal/fault"
 )
 
 // hostPiece is how much of the Go heap is copied between looks at a context: a millisecond's worth.
@@ -39,7 +40,7 @@ func copyHost(ctx context.Context, s device.Span, b []byte, start func(device.Qu
 	// The driver passes such memory through buffers of its own, and so keeps pace with this loop.
 	for at := 0; at < len(b); at += hostPiece {
 		if ctx.Err() != nil {
-			return context.Cause(ctx)
+			return fault.Ended(ctx)
 		}
 		n := min(hostPiece, len(b)-at)
 		if err := start(q, s.Part(at, n), b[at:at+n]); err != nil {
@@ -62,6 +63,6 @@ func awaitStream(ctx context.Context, s device.Span) error {
 	case <-woken:
 		return m.Wait()
 	case <-ctx.Done():
-		return context.Cause(ctx)
+		return fault.Ended(ctx)
 	}
 }

@@ -95,7 +95,7 @@ func TestRanksThatGiveUpTogetherNameTheAbsent(t *testing.T) {
 		cancel(cause)
 		for _, c := range joins {
 			err := await(t, c).err
-			assert.EqualError(t, err, "gave up waiting for ranks 3, 5-9 to join: context canceled: enough")
+			assert.EqualError(t, err, "gave up waiting for ranks 3, 5-9 to join: enough")
 			assert.ErrorIs(t, err, context.Canceled)
 			assert.ErrorIs(t, err, cause)
 		}

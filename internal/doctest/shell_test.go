@@ -75,15 +75,16 @@ func (sh *shell) runSpan(text string) (string, error) {
 
 // askForHelp checks a command's flags without their values.
 func (sh *shell) askForHelp(text string) (string, error) {
-	words := strings.Fields(text[strings.Index(text, "tagwire "):])
-	help, err := sh.bash("tagwire help " + words[1])
-	if err == nil && !strings.Contains(help, "tagwire "+words[1]) {
-		return "", fmt.Errorf("tagwire has no command %s", words[1])
+	_, args, _ := strings.Cut(text, "tagwire ")
+	words := strings.Fields(args)
+	help, err := sh.bash("tagwire help " + words[0])
+	if err == nil && !strings.Contains(help, "tagwire "+words[0]) {
+		return "", fmt.Errorf("tagwire has no command %s", words[0])
 	}
-	for _, word := range words[2:] {
+	for _, word := range words[1:] {
 		flag, _, _ := strings.Cut(word, "=")
 		if err == nil && flag[0] == '-' && !regexp.MustCompile(`\s`+regexp.QuoteMeta(flag)+`[\s,\[]`).MatchString(help) {
-			return "", fmt.Errorf("tagwire %s has no flag %s", words[1], flag)
+			return "", fmt.Errorf("tagwire %s has no flag %s", words[0], flag)
 		}
 	}
 	return help, err

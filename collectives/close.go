@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/tagwire/tagwire/internal/fault"
 	"github.com/tagwire/tagwire/internal/peer"
@@ -14,7 +15,8 @@ import (
 
 // A closing is the first call of Close, as later calls and Abort see it.
 type closing struct {
-	last      bool // it closes the worker
+	last      bool          // it closes the worker
+	since     time.Duration // on the engine's clock
 	interrupt context.CancelFunc
 	done      chan struct{}
 	err       error // guarded by the hub's lock, and final once done is closed
@@ -48,13 +50,13 @@ func (c *Comm) Close(ctx context.Context) error {
 	}
 	ctx, interrupt := context.WithCancel(ctx)
 	defer interrupt()
-	cl := &closing{last: last, interrupt: interrupt, done: make(chan struct{})}
+	cl := &closing{last: last, since: c.hub.Now(), interrupt: interrupt, done: make(chan struct{})}
 	c.closing = cl
 	c.hub.Unlock()
 
 	var err error
 	if last {
-		err = c.world.worker.Close(ctx)
+		err = c.world.closeWorker(ctx)
 	} else {
 		err = c.flush(ctx)
 	}

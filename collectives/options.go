@@ -4,6 +4,7 @@ import (
 	"log/slog"
 	"slices"
 
+	"github.com/tagwire/tagwire/internal/bootstrap"
 	"github.com/tagwire/tagwire/internal/settings"
 	"github.com/tagwire/tagwire/worker"
 )
@@ -51,6 +52,7 @@ func WithListen(hostport string) Option { return func(o *options) { o.listen = h
 type config struct {
 	options
 	settings.Values
+	ticket bootstrap.Ticket // zero unless the job has an ID
 }
 
 func configure(opts []Option) (c config, err error) {

@@ -33,6 +33,7 @@ func Init(ctx context.Context, opts ...Option) (*Comm, error) {
 	if job == nil {
 		job = &cluster.Job{Size: 1}
 	}
+	c.ticket = job.Ticket()
 	return join(ctx, job.Rank, job.Size, &c, func(e bootstrap.Entry) (cluster.Meeting, error) {
 		return job.Meet(ctx, e, c.logger)
 	})
@@ -51,12 +52,11 @@ func Join(ctx context.Context, id UniqueID, rank, size int, opts ...Option) (*Co
 	if err != nil {
 		return nil, err
 	}
-	ticket, err := bootstrap.Unpack(id)
-	if err != nil {
+	if c.ticket, err = bootstrap.Unpack(id); err != nil {
 		return nil, err
 	}
 	return join(ctx, rank, size, &c, func(e bootstrap.Entry) (cluster.Meeting, error) {
-		cards, err := bootstrap.Join(ctx, ticket, e)
+		cards, err := bootstrap.Join(ctx, c.ticket, e)
 		return cluster.Meeting{Cards: cards}, err
 	})
 }
@@ -103,6 +103,7 @@ func join(ctx context.Context, rank, size int, c *config, meet func(bootstrap.En
 	if err != nil {
 		return nil, err
 	}
+	w.enlist(ctx, rank, c)
 	meeting, err := meet(bootstrap.Entry{Rank: rank, Size: size, Card: w.card, Network: tcpnet.Network(c.Network), Terms: map[string]string{
 		"TAGWIRE_ALGORITHM": w.forced.String(), "TAGWIRE_REPRODUCIBLE": fmt.Sprint(w.reproducible),
 	}})

@@ -22,6 +22,8 @@ type world struct {
 	hub    *peer.Hub
 	card   []byte // what other ranks need to know of this one
 
+	leaveMonitor func() // nil unless the launcher can ask; set before any communicator is made
+
 	guessable bool // the ranks met under a key that was no secret
 
 	rank            int
@@ -170,7 +172,7 @@ func (w *world) abort(cause error) {
 	w.hub.Unlock()
 	ended, cancel := context.WithCancel(context.Background())
 	cancel()
-	_ = w.worker.Close(ended) // all that it could report is this abort
+	_ = w.closeWorker(ended) // all that it could report is this abort
 }
 
 // later has f run soon, outside delivery and in order.

@@ -27,6 +27,10 @@ and after the grace SIGKILL. Signals are passed on to the ranks; SIGTERM starts
 the grace, and a second Ctrl-C kills at once. On Linux no process of the job
 outlives the launcher, even if that is killed.
 
+To learn who waits for whom in a job that is stuck, press Ctrl-\ or send SIGQUIT
+(Linux), or give --report-after. The job goes on. A second SIGQUIT within five
+seconds is passed on, and Go programs then print their stacks and exit.
+
 The exit status is that of the first rank to fail, or 128 plus the number of the
 signal that killed it. It is 127 if PROGRAM was not found, 126 if it could not be
 built or executed, and 2 for a bad flag or setting.`
@@ -39,6 +43,7 @@ func newRunCommand() *cobra.Command {
 		Long:  runHelp,
 		Example: `  tagwire run -n 4 ./examples/jacobi
   tagwire run -n 8 --bind --label ./solver -steps 100
+  tagwire run -n 4 --report-after 30s ./solver
   TAGWIRE_LANES=tcp tagwire run -n 2 main.go`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			switch {
@@ -59,6 +64,7 @@ func newRunCommand() *cobra.Command {
 	flags.BoolVar(&job.Bind, "bind", false, "bind each rank to its own share of the cores (Linux)")
 	flags.BoolVar(&job.KeepGoing, "keep-going", false, "let the other ranks go on when one fails")
 	flags.Var((*durationFlag)(&job.Grace), "grace", "the time between SIGTERM and SIGKILL")
+	flags.Var((*durationFlag)(&job.ReportAfter), "report-after", "say who waits for whom once an operation has waited this long; 0 for never")
 	return cmd
 }
 

@@ -25,5 +25,8 @@
 // nor a parent holds more than 16 ranks. A rank that cannot reach its parent
 // stays with the root.
 //
+// A launcher may also run a [Monitor], with which each rank will [Enlist] before it
+// joins. That outlives the root, and is how the launcher asks what the ranks wait for.
+//
 // [Seek] is for a root that may not be up yet, and [Gather] does without one.
 package bootstrap

@@ -26,7 +26,7 @@ const (
 	// From the root: the two strings of a failure, reason and then awaited.
 	kindFailure kind = 5
 
-	// The rest are for large jobs, whose ranks form a tree.
+	// These are for large jobs, whose ranks form a tree.
 
 	// From a rank, before its entry: itself as a parent, which is its rank in four
 	// bytes and its relay's location. The root's first word to it is then kindMove,
@@ -42,6 +42,15 @@ const (
 	kindReport kind = 10
 	// From a parent to its children, empty: the job has started.
 	kindStart kind = 11
+
+	// These are for a monitor. Each begins with a number in four bytes.
+
+	// From a rank, and then back: its rank.
+	kindEnlist kind = 12
+	// From the monitor: the round, which counts its questions.
+	kindQuestion kind = 13
+	// From a rank: the question's round, and the answer.
+	kindAnswer kind = 14
 )
 
 var errMalformed = errors.New("a message is malformed or out of turn")

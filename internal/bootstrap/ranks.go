@@ -27,9 +27,12 @@ func ranges(ranks []int) []string {
 	return parts
 }
 
-// nameRanks names distinct ranks in a sentence, at a bounded length.
-func nameRanks(ranks []int) string {
-	const maxRanges = 64
+// nameRanks is NameRanks for an error.
+func nameRanks(ranks []int) string { return NameRanks(ranks, 64) }
+
+// NameRanks names ranks in a sentence, in at most maxRanges ranges.
+func NameRanks(ranks []int, maxRanges int) string {
+	ranks = slices.Compact(slices.Sorted(slices.Values(ranks)))
 	parts := ranges(ranks)
 	switch {
 	case len(ranks) == 1:

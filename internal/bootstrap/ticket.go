@@ -17,13 +17,15 @@ import (
 type Ticket struct {
 	Key   handshake.Key
 	Where tcpnet.Location
+	// Monitor is the port of the launcher's [Monitor] at the same addresses, or 0.
+	Monitor uint16
 }
 
 // A packed ticket is called an ID:
 //
 //	 1  version, 1
 //	32  Key
-//	91  Where in its binary form, then zeros
+//	91  Where in its binary form, Monitor in two bytes if there is room, then zeros
 //	 4  CRC-32 (IEEE) of all the bytes before it, little-endian
 //
 // Every version keeps the first and last fields.
@@ -40,7 +42,11 @@ func (t Ticket) Pack() [idLen]byte {
 	var id [idLen]byte
 	id[0] = idVersion
 	copy(id[1:], t.Key[:])
-	copy(id[whereAt:], packLocation(t.Where, checksumAt-whereAt))
+	where := packLocation(t.Where, checksumAt-whereAt)
+	copy(id[whereAt:], where)
+	if rest := id[whereAt+len(where) : checksumAt]; len(rest) >= 2 {
+		binary.LittleEndian.PutUint16(rest, t.Monitor)
+	}
 	binary.LittleEndian.PutUint32(id[checksumAt:], crc32.ChecksumIEEE(id[:checksumAt]))
 	return id
 }
@@ -84,11 +90,15 @@ func Unpack(id [idLen]byte) (Ticket, error) {
 	case !intact:
 		return Ticket{}, errors.New("the ID is damaged: its checksum is wrong; check how it was passed to this rank")
 	}
-	where, _, err := tcpnet.ParseLocation(id[whereAt:checksumAt])
+	where, rest, err := tcpnet.ParseLocation(id[whereAt:checksumAt])
 	if err != nil {
 		return Ticket{}, fmt.Errorf("the ID is damaged: %w", err)
 	}
-	return Ticket{Key: handshake.Key(id[1:whereAt]), Where: where}, nil
+	t := Ticket{Key: handshake.Key(id[1:whereAt]), Where: where}
+	if len(rest) >= 2 {
+		t.Monitor = binary.LittleEndian.Uint16(rest)
+	}
+	return t, nil
 }
 
 var idEncoding = base64.RawURLEncoding.Strict()

@@ -96,6 +96,14 @@ func (j *Job) needSecret(place venue) error {
 // A ticket is the venue of a job whose root is running already.
 type ticket [128]byte
 
+// Ticket returns what is in the job's ID, or the zero Ticket if it was given none.
+func (j *Job) Ticket() (t bootstrap.Ticket) {
+	if id, ok := j.venue.(ticket); ok {
+		t, _ = bootstrap.Unpack(id) // parseID has checked it
+	}
+	return t
+}
+
 func parseID(text string) (venue, error) {
 	id, err := bootstrap.ParseID(text)
 	if err == nil {

@@ -42,6 +42,10 @@ type Job struct {
 	Bind      bool          // give each rank its own share of the allowed cores
 	KeepGoing bool          // let the other ranks go on when one fails
 	Grace     time.Duration // between SIGTERM and SIGKILL
+
+	// ReportAfter is how long an operation may wait before Stderr is told who waits
+	// for whom. Zero is for ever.
+	ReportAfter time.Duration
 }
 
 // Run runs job and returns when its processes are gone. The error is nil if
@@ -49,7 +53,7 @@ type Job struct {
 // terminated.
 //
 // While it runs, Run takes the signals that would end or suspend this process
-// and passes them on to the ranks.
+// and passes them on to the ranks. On Linux a first SIGQUIT asks for a report instead.
 func Run(ctx context.Context, job Job) error {
 	if err := run(ctx, job, startCrew); err != nil {
 		return asError(err)
@@ -90,6 +94,13 @@ func run(ctx context.Context, job Job, start func(plan, stdio) (crew, error)) er
 		return fmt.Errorf("cannot open the ranks' meeting point: %w", err)
 	}
 	defer root.Close()
+	ticket := root.Ticket()
+	monitor, err := bootstrap.NewMonitor(ticket.Key, job.Ranks)
+	if err != nil {
+		return err
+	}
+	defer monitor.Close()
+	ticket.Monitor = monitor.Port()
 
 	stdin, stopInput, err := relayInput(job.Stdin)
 	if err != nil {
@@ -106,7 +117,7 @@ func run(ctx context.Context, job Job, start func(plan, stdio) (crew, error)) er
 	c, err := start(plan{
 		Program: prog,
 		Args:    job.Args,
-		Env:     job.environ(bootstrap.FormatID(root.Ticket().Pack())),
+		Env:     job.environ(bootstrap.FormatID(ticket.Pack())),
 		Ranks:   job.Ranks,
 		Cores:   cores,
 	}, files)
@@ -115,7 +126,9 @@ func run(ctx context.Context, job Job, start func(plan, stdio) (crew, error)) er
 		<-out.finish()
 		return err
 	}
-	s := supervisor{job: job, crew: c, out: out, signals: signals, exited: root.Exited}
+	inspector, stopInspector := startInspector(monitor, job.ReportAfter)
+	defer stopInspector()
+	s := supervisor{job: job, crew: c, out: out, inspector: inspector, signals: signals, exited: root.Exited}
 	return s.run(ctx)
 }
 

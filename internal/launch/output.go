@@ -12,6 +12,9 @@ import (
 // lastWordsTime is how long the news of a rank's end waits for its last lines.
 const lastWordsTime = 100 * time.Millisecond
 
+// notePrefix begins each of the launcher's own lines.
+const notePrefix = "tagwire: "
+
 // output carries the lines of all ranks, and the launcher's own, to the job's
 // two writers.
 type output struct {
@@ -74,21 +77,30 @@ func (o *output) abandon(files stdio, err error) error {
 	return err
 }
 
-// noteAfter prints a line about a rank that has ended, below what the rank
-// itself had to say and below earlier notes. It does not wait.
+// note prints the launcher's own words, below earlier notes. It does not wait.
+func (o *output) note(text string) { o.noteOnce(func() {}, text) }
+
+// noteAfter is note for a rank that has ended. It comes below what the rank itself had to say.
 func (o *output) noteAfter(rank int, text string) {
-	previous, done := o.lastNote, make(chan struct{})
-	o.lastNote = done
-	o.busy.Go(func() {
-		defer close(done)
+	o.noteOnce(func() {
 		select {
 		case <-o.stderrDone[rank]:
 		case <-time.After(lastWordsTime):
 		}
+	}, text)
+}
+
+// noteOnce is note once wait has returned.
+func (o *output) noteOnce(wait func(), text string) {
+	previous, done := o.lastNote, make(chan struct{})
+	o.lastNote = done
+	o.busy.Go(func() {
+		defer close(done)
+		wait()
 		if previous != nil {
 			<-previous
 		}
-		(&stream{sink: o.stderr}).add([]byte("tagwire: " + text + "\n"))
+		(&stream{sink: o.stderr}).add([]byte(notePrefix + text + "\n"))
 	})
 }
 

@@ -15,6 +15,9 @@ var (
 	jobControl = []os.Signal{unix.SIGTSTP, unix.SIGCONT}
 )
 
+// quitAsks says that SIGQUIT can ask for a report, since the ranks get it only from here.
+const quitAsks = true
+
 // controlJob suspends the ranks and then this process, if that is what sig
 // asks for, and reports whether it was. SIGCONT is passed on like any other.
 func controlJob(c crew, sig syscall.Signal) bool {

@@ -54,6 +54,11 @@ func TestSignalsArePassedOnOnce(t *testing.T) {
 	l := startLauncher(t, 2, self, "listen")
 	ranks := []int{atoi(t, l.line()), atoi(t, l.line())}
 	for _, sig := range []syscall.Signal{unix.SIGUSR1, unix.SIGUSR2, unix.SIGHUP, unix.SIGQUIT, unix.SIGINT, unix.SIGTERM, unix.SIGUSR1} {
+		if sig == unix.SIGQUIT { // the first asks for a report
+			l.signal(sig)
+			l.until("ranks 0-1: no call of Init yet\n")
+			l.until("goes to the ranks)\n")
+		}
 		l.signal(sig)
 		for range ranks {
 			require.Equal(t, sig.String(), l.line())

@@ -3,6 +3,7 @@ package launch
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"slices"
 	"syscall"
@@ -18,6 +19,8 @@ const (
 	stragglerTime = 250 * time.Millisecond
 	// flushTime is how long a job that was told to end waits for a slow reader.
 	flushTime = 3 * time.Second
+	// quitTime is how soon a SIGQUIT must follow one that asked for a report, to be passed on.
+	quitTime = 5 * time.Second
 )
 
 // endingSignals are those that ask a program to end.
@@ -38,16 +41,18 @@ const (
 // A supervisor decides when a job ends, and with what result. It never waits
 // for output, so a reader that has stalled cannot keep a job alive.
 type supervisor struct {
-	job     Job
-	crew    crew
-	out     *output
-	signals <-chan os.Signal
-	exited  func(rank int, how string) // tells the meeting point
+	job       Job
+	crew      crew
+	out       *output
+	inspector *inspector
+	signals   <-chan os.Signal
+	exited    func(rank int, how string) // tells the meeting point
 
 	ended       int // ranks
 	stage       stage
 	deadline    <-chan time.Time // for the next stage
 	interrupted bool             // by SIGINT
+	asked       time.Time        // when SIGQUIT last asked for a report
 	dismissed   bool             // a signal or the context has asked for the end
 	failure     *Error           // the first
 }
@@ -75,6 +80,8 @@ func (s *supervisor) watch(ctx context.Context) {
 			s.onExit(e)
 		case sig := <-s.signals:
 			s.onSignal(sig.(syscall.Signal))
+		case report := <-s.inspector.reports:
+			s.out.note(report)
 		case err := <-s.out.broken:
 			s.fail(outputError(err))
 			s.advance(terminated)
@@ -90,6 +97,7 @@ func (s *supervisor) watch(ctx context.Context) {
 
 func (s *supervisor) onExit(e exit) {
 	s.exited(e.Rank, e.how())
+	s.inspector.exited(e.Rank, e.how())
 	if e.status() != 0 {
 		// Failures after the first are news only where ranks are meant to go on.
 		if s.failure == nil || s.job.KeepGoing && s.stage == running && !s.dismissed {
@@ -108,6 +116,11 @@ func (s *supervisor) onExit(e exit) {
 }
 
 func (s *supervisor) onSignal(sig syscall.Signal) {
+	if sig == syscall.SIGQUIT && quitAsks && time.Since(s.asked) > quitTime {
+		s.asked = time.Now()
+		s.inspector.ask(fmt.Sprintf(`(a second SIGQUIT, or Ctrl-\, within %v of the first goes to the ranks)`, quitTime))
+		return
+	}
 	s.dismissed = s.dismissed || isEnding(sig)
 	switch {
 	case controlJob(s.crew, sig):

@@ -15,6 +15,9 @@ var (
 	jobControl []os.Signal
 )
 
+// quitAsks is false because the terminal sends SIGQUIT to the ranks itself.
+const quitAsks = false
+
 // controlJob has nothing to do: the terminal suspends the ranks itself.
 func controlJob(crew, syscall.Signal) bool { return false }
 

@@ -44,6 +44,7 @@ var order = []string{
 	"collectives",
 	"internal/agree",
 	"internal/schedule",
+	"internal/stuck",
 	"internal/cluster",
 	"internal/bootstrap",
 

@@ -1,0 +1,131 @@
+package launch
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/tagwire/tagwire/internal/bootstrap"
+	"github.com/tagwire/tagwire/internal/stuck"
+)
+
+const (
+	// answerTime is how long a rank has to say what it waits for.
+	answerTime = 2 * time.Second
+	// minReportAfter keeps a report from coming before it could name a deadlock.
+	minReportAfter = 2 * stuck.Settled
+)
+
+// An inspector asks the ranks what they wait for, and writes reports for the supervisor
+// to print. It has a goroutine of its own, so a silent rank holds up nothing else.
+type inspector struct {
+	monitor *bootstrap.Monitor
+	limit   time.Duration // zero if only the user asks
+	asks    chan string   // each is a last line for its report
+	reports chan string
+
+	mu    sync.Mutex
+	exits map[int]string // how each rank ended
+}
+
+// startInspector returns an inspector, and a function that stops it.
+func startInspector(monitor *bootstrap.Monitor, limit time.Duration) (*inspector, func()) {
+	if limit > 0 {
+		limit = max(limit, minReportAfter)
+	}
+	in := &inspector{monitor: monitor, limit: limit, asks: make(chan string, 1), reports: make(chan string), exits: map[int]string{}}
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() { in.run(ctx) })
+	return in, func() {
+		cancel()
+		running.Wait()
+	}
+}
+
+// ask has a report made now, unless one is due already.
+func (in *inspector) ask(lastLine string) {
+	select {
+	case in.asks <- lastLine:
+	default:
+	}
+}
+
+func (in *inspector) exited(rank int, how string) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.exits[rank] = how
+}
+
+// run asks no sooner than some operation could have reached the limit. An operation
+// that one report has covered brings on no other.
+func (in *inspector) run(ctx context.Context) {
+	var covered time.Time // operations that began before this
+	var due <-chan time.Time
+	if in.limit > 0 {
+		due = time.After(in.limit)
+	}
+	for {
+		var lines []string
+		select {
+		case <-ctx.Done():
+			return
+		case lastLine := <-in.asks:
+			ranks, _ := in.survey(ctx, covered)
+			lines = append(append([]string{"who waits for whom:"}, stuck.Report(ranks)...), lastLine)
+		case <-due:
+			asked := time.Now()
+			ranks, longest := in.survey(ctx, covered)
+			if longest < in.limit {
+				due = time.After(max(in.limit-longest, stuck.Settled/4))
+				continue
+			}
+			covered, due = asked.Add(-stuck.Settled), time.After(in.limit)
+			lines = append([]string{fmt.Sprintf("an operation has waited %v; who waits for whom:", in.limit)}, stuck.Report(ranks)...)
+		}
+		select {
+		case in.reports <- strings.Join(lines, "\n"+notePrefix+"  "):
+		case <-ctx.Done():
+		}
+	}
+}
+
+// survey asks every rank. It also returns the age of the oldest wait that began after a time.
+func (in *inspector) survey(ctx context.Context, after time.Time) (ranks []stuck.Rank, longest time.Duration) {
+	ctx, cancel := context.WithTimeout(ctx, answerTime)
+	defer cancel()
+	replies := in.monitor.Ask(ctx)
+	for rank, reply := range replies {
+		r := in.interpret(rank, reply, len(replies))
+		for _, w := range r.Waits {
+			if reply.At.Add(-w.Age).After(after) {
+				longest = max(longest, w.Age)
+			}
+		}
+		ranks = append(ranks, r)
+	}
+	return ranks, longest
+}
+
+func (in *inspector) interpret(rank int, reply bootstrap.Reply, size int) stuck.Rank {
+	in.mu.Lock()
+	how, exited := in.exits[rank]
+	in.mu.Unlock()
+	switch {
+	case reply.Presence == bootstrap.Answered: // if it has exited, then from a process that it left behind
+		state, err := stuck.Decode(reply.Body, size)
+		if err != nil {
+			return stuck.Rank{Absence: "cannot read the answer: " + err.Error()}
+		}
+		return stuck.Rank{State: state}
+	case exited:
+		return stuck.Rank{Absence: strings.TrimPrefix(how, "was "), Gone: true}
+	case reply.Presence == bootstrap.Left:
+		return stuck.Rank{Absence: "closed every communicator, and still running", Gone: true}
+	case reply.Presence == bootstrap.Silent:
+		return stuck.Rank{Absence: fmt.Sprintf("no answer in %v, so stopped or starved of CPU", answerTime)}
+	}
+	return stuck.Rank{Absence: "no call of Init yet"}
+}

@@ -1,0 +1,182 @@
+package launch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
+	"golang.org/x/sys/unix"
+
+	"github.com/tagwire/tagwire/collectives"
+	"github.com/tagwire/tagwire/tl/mem"
+)
+
+// plights are the ways in which a rank of the role "stuck" can go on after Init.
+var plights = map[string]func(ctx context.Context, c *collectives.Comm) error{
+	// ring has ranks 0 to 2 each receive first, on a communicator that numbers them backwards.
+	"ring": func(ctx context.Context, c *collectives.Comm) error {
+		ring, err := c.Split(ctx, c.Rank()/3, -c.Rank())
+		if err != nil {
+			return err
+		}
+		pid, err := pidOf(ctx, c, 3)
+		if err != nil {
+			return err
+		}
+		if c.Rank() == 3 {
+			return errors.Join(ring.Close(ctx), c.Close(ctx))
+		}
+		for state(pid) != 0 {
+			time.Sleep(time.Millisecond)
+		}
+		_, err = collectives.Recv(ctx, ring, make([]int32, 1), (ring.Rank()+1)%3, 7)
+		return err
+	},
+	"missing": func(ctx context.Context, c *collectives.Comm) error {
+		if c.Rank() == 2 {
+			time.Sleep(10 * patience)
+		}
+		return c.Barrier(ctx)
+	},
+	"crossed": func(ctx context.Context, c *collectives.Comm) error {
+		if c.Rank() == 1 {
+			_, err := collectives.Recv(ctx, c, make([]byte, 1), 0, 5)
+			return err
+		}
+		c.ISend(mem.Of([]byte{1}), 1, 6)
+		return c.Barrier(ctx)
+	},
+	"stopped": func(ctx context.Context, c *collectives.Comm) error {
+		pid, err := pidOf(ctx, c, 1)
+		if err != nil {
+			return err
+		}
+		if c.Rank() == 1 {
+			_ = unix.Kill(pid, unix.SIGSTOP)
+			time.Sleep(10 * patience)
+		}
+		for state(pid) != 'T' {
+			time.Sleep(time.Millisecond)
+		}
+		_, err = collectives.Recv(ctx, c, make([]byte, 1), 1, 0)
+		return err
+	},
+	// healthy keeps every rank waiting, but never for long, and leaves nothing behind.
+	"healthy": func(ctx context.Context, c *collectives.Comm) error {
+		for range 70 {
+			if c.Rank() == 0 {
+				time.Sleep(10 * time.Millisecond)
+			}
+			if err := c.Barrier(ctx); err != nil {
+				return err
+			}
+		}
+		return errors.Join(c.Close(ctx), goleak.Find())
+	},
+}
+
+func pidOf(ctx context.Context, c *collectives.Comm, rank int) (int, error) {
+	pid := []int{os.Getpid()}
+	err := collectives.Broadcast(ctx, c, pid, rank)
+	return pid[0], err
+}
+
+func exitStatus(err error) int {
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		return 1
+	}
+	return 0
+}
+
+func init() {
+	roles["stuck"] = func(rank int, args []string) int {
+		if args[0] == "late" && rank == 1 {
+			time.Sleep(10 * patience)
+		}
+		c, err := collectives.Init(context.Background())
+		if err != nil {
+			return exitStatus(err)
+		}
+		return exitStatus(plights[args[0]](context.Background(), c))
+	}
+}
+
+var ages = regexp.MustCompile(`waiting [0-9.]+m?s`)
+
+// awaitReport runs a job until it gives the report that is wanted.
+func awaitReport(t *testing.T, plight string, ranks int, want ...string) {
+	t.Parallel()
+	r, w, err := os.Pipe()
+	require.NoError(t, err)
+	out := newTranscript(t, r)
+	job := roleJob(ranks, "stuck", plight)
+	job.Stdout, job.Stderr, job.ReportAfter = w, w, time.Second
+	ctx, cancel := context.WithCancel(t.Context())
+	done := make(chan error)
+	go func() {
+		defer w.Close()
+		done <- Run(ctx, job)
+	}()
+	defer func() {
+		cancel()
+		assert.ErrorIs(t, <-done, context.Canceled, "a report must not end the job")
+	}()
+
+	// On a slow machine an earlier report may catch the ranks starting.
+	wanted := "an operation has waited 1s; who waits for whom:\n  " + strings.Join(want, "\n  ") + "\n"
+	for got := ""; !strings.HasSuffix(got, wanted); {
+		line := out.line()
+		t.Log(line)
+		got += ages.ReplaceAllString(strings.TrimPrefix(line, notePrefix), "waiting T") + "\n"
+	}
+}
+
+func TestReportOfADeadlock(t *testing.T) {
+	awaitReport(t, "ring", 4,
+		"deadlock: 3 ranks wait in a cycle: 0 -> 2 -> 1 -> 0",
+		"rank 0: waiting T for rank 2 in a receive with tag 7",
+		"rank 1: waiting T for rank 0 in a receive with tag 7",
+		"rank 2: waiting T for rank 1 in a receive with tag 7",
+		"rank 3: exited with status 0")
+}
+
+func TestReportOfARankMissingFromACollective(t *testing.T) {
+	awaitReport(t, "missing", 4,
+		"ranks 0-1, 3: waiting T for rank 2 in Barrier (collective number 1); not begun by rank 2",
+		"rank 2: waiting for nothing, so busy or blocked outside tagwire")
+}
+
+func TestReportOfAWrongTag(t *testing.T) {
+	awaitReport(t, "crossed", 2,
+		"deadlock: 2 ranks wait in a cycle: 0 -> 1 -> 0",
+		"rank 0: waiting T for rank 1 in Barrier (collective number 1); not begun by rank 1",
+		"rank 1: waiting T for rank 0 in a receive with tag 5; that rank has sent tag 6, which nothing has matched")
+}
+
+func TestReportOfAStoppedRank(t *testing.T) {
+	awaitReport(t, "stopped", 2,
+		"rank 0: waiting T for rank 1 in a receive with tag 0",
+		"rank 1: no answer in 2s, so stopped or starved of CPU")
+}
+
+func TestReportOfARankThatNeverJoins(t *testing.T) {
+	awaitReport(t, "late", 3, "ranks 0, 2: waiting T in Init", "rank 1: no call of Init yet")
+}
+
+func TestAskingDisturbsNoHealthyJob(t *testing.T) {
+	t.Parallel()
+	job := roleJob(3, "stuck", "healthy")
+	job.ReportAfter = minReportAfter
+	status, out := runJob(t, job)
+	assert.Zero(t, status, out)
+	assert.NotContains(t, out, "deadlock")
+}

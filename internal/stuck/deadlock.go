@@ -1,0 +1,144 @@
+package stuck
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Settled is the age from which a wait can be part of a deadlock. Ranks answer at
+// different moments, so in a busy job younger ones form cycles that never existed.
+const Settled = 250 * time.Millisecond
+
+const (
+	maxCycles = 3 // that a report spells out
+	maxHops   = 8 // of one
+)
+
+// deadlocks returns the report's first lines.
+func (j job) deadlocks() (lines []string) {
+	cycles := j.cycles()
+	for _, cycle := range cycles[:min(len(cycles), maxCycles)] {
+		lines = append(lines, "deadlock: "+describeCycle(cycle))
+	}
+	if len(cycles) > maxCycles {
+		lines = append(lines, "deadlock: more cycles among "+name(slices.Concat(cycles[maxCycles:]...)))
+	}
+	if len(cycles) == 0 && j.atStandstill() {
+		lines = append(lines, "likely deadlock: every rank that is left waits for another")
+	}
+	return lines
+}
+
+// cycles returns cycles of ranks that each need the next. Ranks in one collective need
+// each other even while it runs well, so a cycle must have a link of another sort.
+func (j job) cycles() (cycles [][]int) {
+	needs, firm := make([][]int, len(j)), make([][]int, len(j))
+	for rank, r := range j {
+		for _, w := range r.Waits {
+			if !w.Needed || w.Age < Settled {
+				continue
+			}
+			for _, peer := range w.Peers {
+				switch {
+				case w.Kind == Match, w.Kind == Collective && j[peer].lags(w):
+					needs[rank], firm[rank] = append(needs[rank], peer), append(firm[rank], peer)
+				case w.Kind == Collective && slices.ContainsFunc(j[peer].Waits, w.sameCollective):
+					needs[rank] = append(needs[rank], peer)
+				}
+			}
+		}
+	}
+	shown := make([]bool, len(j))
+	for rank := range j {
+		for _, peer := range firm[rank] {
+			if shown[rank] {
+				break
+			}
+			if back := shortestPath(needs, peer, rank); back != nil {
+				cycles = append(cycles, append([]int{rank}, back[:len(back)-1]...))
+				for _, r := range back {
+					shown[r] = true
+				}
+			}
+		}
+	}
+	return cycles
+}
+
+// shortestPath returns the ranks from one to another, both included, or nil.
+func shortestPath(next [][]int, from, to int) []int {
+	previous := map[int]int{from: from}
+	for queue := []int{from}; len(queue) > 0; queue = queue[1:] {
+		rank := queue[0]
+		if rank == to {
+			path := []int{rank}
+			for ; rank != from; rank = previous[rank] {
+				path = append(path, previous[rank])
+			}
+			slices.Reverse(path)
+			return path
+		}
+		for _, peer := range next[rank] {
+			if _, seen := previous[peer]; !seen {
+				previous[peer], queue = rank, append(queue, peer)
+			}
+		}
+	}
+	return nil
+}
+
+func describeCycle(cycle []int) string {
+	if len(cycle) == 1 {
+		return fmt.Sprintf("rank %d waits for itself", cycle[0])
+	}
+	var hops []string
+	for _, rank := range cycle {
+		hops = append(hops, strconv.Itoa(rank))
+	}
+	if len(hops) > maxHops {
+		hops = slices.Replace(hops, maxHops/2, len(hops)-1, "...")
+	}
+	return fmt.Sprintf("%d ranks wait in a cycle: %s -> %d", len(cycle), strings.Join(hops, " -> "), cycle[0])
+}
+
+// atStandstill finds what has no cycle to show, because it runs through a receive from any
+// rank or a wait for any of several requests: some rank is left, and each waits for what
+// only another's program could do.
+func (j job) atStandstill() bool {
+	moving := func(w Wait) bool {
+		return w.Age < Settled || w.Kind != Match && (w.Kind != Collective || len(j.laggards(w)) == 0)
+	}
+	waiting := false
+	for _, r := range j {
+		if r.Gone {
+			continue
+		}
+		if !slices.ContainsFunc(r.Waits, func(w Wait) bool { return w.Awaited }) || slices.ContainsFunc(r.Waits, moving) {
+			return false
+		}
+		waiting = true
+	}
+	return waiting
+}
+
+func (w Wait) sameCollective(other Wait) bool {
+	return other.Kind == Collective && other.Series == w.Series && other.Number == w.Number
+}
+
+// lags reports whether the rank is known to owe a call of w's collective.
+func (r Rank) lags(w Wait) bool {
+	begun, member := r.Begun[w.Series]
+	return member && begun < w.Number
+}
+
+func (j job) laggards(w Wait) (ranks []int) {
+	for rank, r := range j {
+		if r.lags(w) {
+			ranks = append(ranks, rank)
+		}
+	}
+	return ranks
+}

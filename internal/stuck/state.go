@@ -1,0 +1,101 @@
+package stuck
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+)
+
+const (
+	// version is the first byte of an encoded state. JSON follows.
+	version = 1
+	// These keep an encoded state well within a message to the launcher.
+	maxWaits  = 32
+	maxPeers  = 64
+	maxSeries = 1024
+)
+
+// A State is what one rank says of itself.
+type State struct {
+	Waits []Wait `json:"waits,omitempty"`
+	// Begun has the number of the last collective that the rank has begun in each series.
+	Begun map[Series]uint64 `json:"begun,omitempty"`
+}
+
+// A Series is a sequence of collectives that some ranks all call: those of a communicator,
+// or its Shrink.
+type Series uint32
+
+// A Kind says what would end a wait.
+type Kind string
+
+// The kinds.
+const (
+	Match      Kind = "match"      // a send or receive by its peer, or by any rank if it has none
+	Collective Kind = "collective" // the other ranks' doing their part
+	Transit    Kind = "transit"    // something else, such as bytes that are on their way
+)
+
+// A Wait is an operation that is pending.
+type Wait struct {
+	Kind  Kind          `json:"kind"`
+	What  string        `json:"what"` // follows "in", as in "a receive with tag 7"
+	Note  string        `json:"note,omitempty"`
+	Age   time.Duration `json:"age_ns"`
+	Peers []int         `json:"peers,omitempty"` // that it waits for directly
+
+	Series Series `json:"series,omitempty"`
+	Number uint64 `json:"number,omitempty"`
+
+	Awaited bool `json:"awaited,omitempty"` // a goroutine waits for it, perhaps among others
+	Needed  bool `json:"needed,omitempty"`  // and cannot go on without it
+}
+
+// Encode returns the state as it travels. Of many waits it keeps the oldest, and first
+// those that are awaited.
+func (s State) Encode() []byte {
+	precedence := func(w Wait) int {
+		if w.Awaited {
+			return 0
+		}
+		return 1
+	}
+	waits := slices.SortedStableFunc(slices.Values(s.Waits), func(a, b Wait) int {
+		return cmp.Or(cmp.Compare(precedence(a), precedence(b)), cmp.Compare(b.Age, a.Age))
+	})
+	short := State{Waits: waits[:min(len(waits), maxWaits)], Begun: map[Series]uint64{}}
+	for i := range short.Waits {
+		w := &short.Waits[i]
+		w.Peers = w.Peers[:min(len(w.Peers), maxPeers)]
+	}
+	for series, number := range s.Begun {
+		if len(short.Begun) < maxSeries {
+			short.Begun[series] = number
+		}
+	}
+	text, _ := json.Marshal(short) // nothing in it can fail
+	return append([]byte{version}, text...)
+}
+
+// Decode undoes Encode, for a job of size ranks.
+func Decode(b []byte, size int) (State, error) {
+	if len(b) == 0 {
+		return State{}, errors.New("it is empty")
+	}
+	if b[0] != version {
+		return State{}, fmt.Errorf("it has format version %d, and this build reads version %d", b[0], version)
+	}
+	var s State
+	if err := json.Unmarshal(b[1:], &s); err != nil {
+		return State{}, err
+	}
+	for _, w := range s.Waits {
+		if slices.ContainsFunc(w.Peers, func(rank int) bool { return rank < 0 || rank >= size }) {
+			return State{}, errors.New("it names a rank that is not in the job")
+		}
+	}
+	return s, nil
+}

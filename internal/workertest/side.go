@@ -30,7 +30,10 @@ func Each(t *testing.T, lanes []string, test func(t *testing.T, lane string)) {
 		lanes = []string{OnlyLane}
 	}
 	for _, lane := range lanes {
-		t.Run(lane, func(t *testing.T) { test(t, lane) })
+		t.Run(lane, func(t *testing.T) {
+			needLane(t, lane)
+			test(t, lane)
+		})
 	}
 }
 

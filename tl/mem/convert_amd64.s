@@ -11,49 +11,52 @@ TEXT ·decodeFloat16AVX2(SB), NOSPLIT, $0-48
 	MOVQ         src_base+24(FP), AX
 	MOVQ         dst_base+0(FP), CX
 	MOVQ         dst_len+8(FP), DX
-	XORQ         BX, BX
-	CMPQ         DX, $0x00000020
-	JB           below32
+	XORQ         SI, SI
+	MOVQ         DX, BX
+	ANDQ         $-32, BX
+	JZ           rest
+	SHRQ         $0x01, BX
 
-by32:
-	VCVTPH2PS (AX)(BX*2), Y1
-	VPMOVZXWD (AX)(BX*2), Y2
+halves:
+	VCVTPH2PS (AX)(SI*2), Y1
+	VPMOVZXWD (AX)(SI*2), Y2
 	VPSLLD    $0x0d, Y2, Y2
 	VANDNPS   Y0, Y2, Y2
 	VCMPPS    $0x03, Y1, Y1, Y3
 	VANDPS    Y3, Y2, Y2
 	VANDNPS   Y1, Y2, Y1
-	VCVTPH2PS 16(AX)(BX*2), Y2
-	VPMOVZXWD 16(AX)(BX*2), Y3
+	VCVTPH2PS 16(AX)(SI*2), Y2
+	VPMOVZXWD 16(AX)(SI*2), Y3
 	VPSLLD    $0x0d, Y3, Y3
 	VANDNPS   Y0, Y3, Y3
 	VCMPPS    $0x03, Y2, Y2, Y4
 	VANDPS    Y4, Y3, Y3
 	VANDNPS   Y2, Y3, Y2
-	VCVTPH2PS 32(AX)(BX*2), Y3
-	VPMOVZXWD 32(AX)(BX*2), Y4
+	VCVTPH2PS (AX)(BX*2), Y3
+	VPMOVZXWD (AX)(BX*2), Y4
 	VPSLLD    $0x0d, Y4, Y4
 	VANDNPS   Y0, Y4, Y4
 	VCMPPS    $0x03, Y3, Y3, Y5
 	VANDPS    Y5, Y4, Y4
 	VANDNPS   Y3, Y4, Y3
-	VCVTPH2PS 48(AX)(BX*2), Y4
-	VPMOVZXWD 48(AX)(BX*2), Y5
+	VCVTPH2PS 16(AX)(BX*2), Y4
+	VPMOVZXWD 16(AX)(BX*2), Y5
 	VPSLLD    $0x0d, Y5, Y5
 	VANDNPS   Y0, Y5, Y5
 	VCMPPS    $0x03, Y4, Y4, Y6
 	VANDPS    Y6, Y5, Y5
 	VANDNPS   Y4, Y5, Y4
-	VMOVUPS   Y1, (CX)(BX*4)
-	VMOVUPS   Y2, 32(CX)(BX*4)
-	VMOVUPS   Y3, 64(CX)(BX*4)
-	VMOVUPS   Y4, 96(CX)(BX*4)
-	ADDQ      $0x00000020, BX
+	VMOVUPS   Y1, (CX)(SI*4)
+	VMOVUPS   Y2, 32(CX)(SI*4)
+	VMOVUPS   Y3, (CX)(BX*4)
+	VMOVUPS   Y4, 32(CX)(BX*4)
+	ADDQ      $0x00000010, SI
+	ADDQ      $0x00000010, BX
 	SUBQ      $0x00000020, DX
 	CMPQ      DX, $0x00000020
-	JAE       by32
+	JAE       halves
 
-below32:
+rest:
 	CMPQ DX, $0x00000008
 	JB   below8
 
@@ -81,29 +84,32 @@ TEXT ·encodeFloat16AVX2(SB), NOSPLIT, $0-48
 	MOVQ src_base+24(FP), AX
 	MOVQ dst_base+0(FP), CX
 	MOVQ dst_len+8(FP), DX
-	XORQ BX, BX
-	CMPQ DX, $0x00000020
-	JB   below32
+	XORQ SI, SI
+	MOVQ DX, BX
+	ANDQ $-32, BX
+	JZ   rest
+	SHRQ $0x01, BX
 
-by32:
-	VMOVUPS   (AX)(BX*4), Y0
+halves:
+	VMOVUPS   (AX)(SI*4), Y0
 	VCVTPS2PH $0x00, Y0, X0
-	VMOVUPS   32(AX)(BX*4), Y1
+	VMOVUPS   32(AX)(SI*4), Y1
 	VCVTPS2PH $0x00, Y1, X1
-	VMOVUPS   64(AX)(BX*4), Y2
+	VMOVUPS   (AX)(BX*4), Y2
 	VCVTPS2PH $0x00, Y2, X2
-	VMOVUPS   96(AX)(BX*4), Y3
+	VMOVUPS   32(AX)(BX*4), Y3
 	VCVTPS2PH $0x00, Y3, X3
-	VMOVUPS   X0, (CX)(BX*2)
-	VMOVUPS   X1, 16(CX)(BX*2)
-	VMOVUPS   X2, 32(CX)(BX*2)
-	VMOVUPS   X3, 48(CX)(BX*2)
-	ADDQ      $0x00000020, BX
+	VMOVUPS   X0, (CX)(SI*2)
+	VMOVUPS   X1, 16(CX)(SI*2)
+	VMOVUPS   X2, (CX)(BX*2)
+	VMOVUPS   X3, 16(CX)(BX*2)
+	ADDQ      $0x00000010, SI
+	ADDQ      $0x00000010, BX
 	SUBQ      $0x00000020, DX
 	CMPQ      DX, $0x00000020
-	JAE       by32
+	JAE       halves
 
-below32:
+rest:
 	CMPQ DX, $0x00000008
 	JB   below8
 
@@ -126,29 +132,32 @@ TEXT ·decodeBFloat16AVX2(SB), NOSPLIT, $0-48
 	MOVQ src_base+24(FP), AX
 	MOVQ dst_base+0(FP), CX
 	MOVQ dst_len+8(FP), DX
-	XORQ BX, BX
-	CMPQ DX, $0x00000020
-	JB   below32
+	XORQ SI, SI
+	MOVQ DX, BX
+	ANDQ $-32, BX
+	JZ   rest
+	SHRQ $0x01, BX
 
-by32:
-	VPMOVZXWD (AX)(BX*2), Y0
+halves:
+	VPMOVZXWD (AX)(SI*2), Y0
 	VPSLLD    $0x10, Y0, Y0
-	VPMOVZXWD 16(AX)(BX*2), Y1
+	VPMOVZXWD 16(AX)(SI*2), Y1
 	VPSLLD    $0x10, Y1, Y1
-	VPMOVZXWD 32(AX)(BX*2), Y2
+	VPMOVZXWD (AX)(BX*2), Y2
 	VPSLLD    $0x10, Y2, Y2
-	VPMOVZXWD 48(AX)(BX*2), Y3
+	VPMOVZXWD 16(AX)(BX*2), Y3
 	VPSLLD    $0x10, Y3, Y3
-	VMOVUPS   Y0, (CX)(BX*4)
-	VMOVUPS   Y1, 32(CX)(BX*4)
-	VMOVUPS   Y2, 64(CX)(BX*4)
-	VMOVUPS   Y3, 96(CX)(BX*4)
-	ADDQ      $0x00000020, BX
+	VMOVUPS   Y0, (CX)(SI*4)
+	VMOVUPS   Y1, 32(CX)(SI*4)
+	VMOVUPS   Y2, (CX)(BX*4)
+	VMOVUPS   Y3, 32(CX)(BX*4)
+	ADDQ      $0x00000010, SI
+	ADDQ      $0x00000010, BX
 	SUBQ      $0x00000020, DX
 	CMPQ      DX, $0x00000020
-	JAE       by32
+	JAE       halves
 
-below32:
+rest:
 	CMPQ DX, $0x00000008
 	JB   below8
 
@@ -180,12 +189,14 @@ TEXT ·encodeBFloat16AVX2(SB), NOSPLIT, $0-48
 	MOVQ         src_base+24(FP), AX
 	MOVQ         dst_base+0(FP), CX
 	MOVQ         dst_len+8(FP), DX
-	XORQ         BX, BX
-	CMPQ         DX, $0x00000020
-	JB           below32
+	XORQ         SI, SI
+	MOVQ         DX, BX
+	ANDQ         $-32, BX
+	JZ           rest
+	SHRQ         $0x01, BX
 
-by32:
-	VMOVUPS      (AX)(BX*4), Y3
+halves:
+	VMOVUPS      (AX)(SI*4), Y3
 	VPSRLD       $0x10, Y3, Y4
 	VANDPS       Y1, Y4, Y4
 	VPADDD       Y2, Y3, Y5
@@ -196,7 +207,7 @@ by32:
 	VPSRLD       $0x10, Y3, Y4
 	VEXTRACTI128 $0x01, Y4, X3
 	VPACKUSDW    X3, X4, X3
-	VMOVUPS      32(AX)(BX*4), Y4
+	VMOVUPS      32(AX)(SI*4), Y4
 	VPSRLD       $0x10, Y4, Y5
 	VANDPS       Y1, Y5, Y5
 	VPADDD       Y2, Y4, Y6
@@ -207,7 +218,7 @@ by32:
 	VPSRLD       $0x10, Y4, Y5
 	VEXTRACTI128 $0x01, Y5, X4
 	VPACKUSDW    X4, X5, X4
-	VMOVUPS      64(AX)(BX*4), Y5
+	VMOVUPS      (AX)(BX*4), Y5
 	VPSRLD       $0x10, Y5, Y6
 	VANDPS       Y1, Y6, Y6
 	VPADDD       Y2, Y5, Y7
@@ -218,7 +229,7 @@ by32:
 	VPSRLD       $0x10, Y5, Y6
 	VEXTRACTI128 $0x01, Y6, X5
 	VPACKUSDW    X5, X6, X5
-	VMOVUPS      96(AX)(BX*4), Y6
+	VMOVUPS      32(AX)(BX*4), Y6
 	VPSRLD       $0x10, Y6, Y7
 	VANDPS       Y1, Y7, Y7
 	VPADDD       Y2, Y6, Y8
@@ -229,16 +240,17 @@ by32:
 	VPSRLD       $0x10, Y6, Y7
 	VEXTRACTI128 $0x01, Y7, X6
 	VPACKUSDW    X6, X7, X6
-	VMOVUPS      X3, (CX)(BX*2)
-	VMOVUPS      X4, 16(CX)(BX*2)
-	VMOVUPS      X5, 32(CX)(BX*2)
-	VMOVUPS      X6, 48(CX)(BX*2)
-	ADDQ         $0x00000020, BX
+	VMOVUPS      X3, (CX)(SI*2)
+	VMOVUPS      X4, 16(CX)(SI*2)
+	VMOVUPS      X5, (CX)(BX*2)
+	VMOVUPS      X6, 16(CX)(BX*2)
+	ADDQ         $0x00000010, SI
+	ADDQ         $0x00000010, BX
 	SUBQ         $0x00000020, DX
 	CMPQ         DX, $0x00000020
-	JAE          by32
+	JAE          halves
 
-below32:
+rest:
 	CMPQ DX, $0x00000008
 	JB   below8
 

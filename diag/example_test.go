@@ -3,6 +3,7 @@ package diag_test
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"expvar"
 	"fmt"
 	"log"
@@ -20,8 +21,6 @@ func ExampleHandler() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer comms[0].Close(ctx)
-	defer comms[1].Close(ctx)
 	comms[0].IRecv(mem.Of(make([]float64, 4)), 1, 7) // rank 1 never sends it
 
 	mux := http.NewServeMux()
@@ -32,10 +31,14 @@ func ExampleHandler() {
 	mux.ServeHTTP(answer, httptest.NewRequest("GET", "/debug/tagwire?format=json", nil))
 	var s collectives.Snapshot
 	if err := json.NewDecoder(answer.Body).Decode(&s); err != nil {
-		fmt.Println(err)
+		log.Fatal(err)
 	}
 	for _, op := range s.Pending {
 		fmt.Println("a", op.Kind, "from rank", op.Rank, "with tag", op.Tag, "waits for", op.WaitsFor)
+	}
+
+	if err := errors.Join(comms[0].Close(ctx), comms[1].Close(ctx)); err != nil {
+		log.Fatal(err)
 	}
 	// Output: a receive from rank 1 with tag 7 waits for a matching message
 }
@@ -46,7 +49,6 @@ func ExampleVar() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer c.Close(ctx)
 
 	// Where the program serves http.DefaultServeMux, it now appears at /debug/vars.
 	if expvar.Get("tagwire") == nil { // a name can be published only once
@@ -54,5 +56,9 @@ func ExampleVar() {
 	}
 
 	fmt.Printf("%.18s\n", expvar.Get("tagwire"))
+
+	if err := c.Close(ctx); err != nil {
+		log.Fatal(err)
+	}
 	// Output: {"rank":0,"size":1
 }

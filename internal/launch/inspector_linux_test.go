@@ -54,6 +54,14 @@ var plights = map[string]func(ctx context.Context, c *collectives.Comm) error{
 		c.ISend(mem.Of([]byte{1}), 1, 6)
 		return c.Barrier(ctx)
 	},
+	"shrink": func(ctx context.Context, c *collectives.Comm) (err error) {
+		if c.Rank() == 1 {
+			_, err = c.ISendSync(mem.Of([]byte{1}), 0, 4).Wait(ctx)
+		} else {
+			_, err = c.Shrink(ctx)
+		}
+		return err
+	},
 	"stopped": func(ctx context.Context, c *collectives.Comm) error {
 		pid, err := pidOf(ctx, c, 1)
 		if err != nil {
@@ -119,7 +127,7 @@ func awaitReport(t *testing.T, plight string, ranks int, want ...string) {
 	require.NoError(t, err)
 	out := newTranscript(t, r)
 	job := roleJob(ranks, "stuck", plight)
-	job.Stdout, job.Stderr, job.ReportAfter = w, w, time.Second
+	job.Stdout, job.Stderr, job.ReportAfter = w, w, minReportAfter
 	ctx, cancel := context.WithCancel(t.Context())
 	done := make(chan error)
 	go func() {
@@ -132,7 +140,7 @@ func awaitReport(t *testing.T, plight string, ranks int, want ...string) {
 	}()
 
 	// On a slow machine an earlier report may catch the ranks starting.
-	wanted := "an operation has waited 1s; who waits for whom:\n  " + strings.Join(want, "\n  ") + "\n"
+	wanted := "an operation has waited 500ms; who waits for whom:\n  " + strings.Join(want, "\n  ") + "\n"
 	for got := ""; !strings.HasSuffix(got, wanted); {
 		line := out.line()
 		t.Log(line)
@@ -160,6 +168,13 @@ func TestReportOfAWrongTag(t *testing.T) {
 		"deadlock: 2 ranks wait in a cycle: 0 -> 1 -> 0",
 		"rank 0: waiting T for rank 1 in Barrier (collective number 1); not begun by rank 1",
 		"rank 1: waiting T for rank 0 in a receive with tag 5; that rank has sent tag 6, which nothing has matched")
+}
+
+func TestReportOfAShrink(t *testing.T) {
+	awaitReport(t, "shrink", 2,
+		"deadlock: 2 ranks wait in a cycle: 0 -> 1 -> 0",
+		"rank 0: waiting T for rank 1 in Shrink; not begun by rank 1",
+		"rank 1: waiting T for rank 0 in a send with tag 4")
 }
 
 func TestReportOfAStoppedRank(t *testing.T) {

@@ -55,9 +55,10 @@ func (c Check) Run(ctx context.Context, report func(Result)) {
 		case values.Encrypt && !d.Confidential && !asked:
 			r.Detail = "TAGWIRE_ENCRYPT is on, and this lane does not encrypt"
 		default:
-			r = judge(d.Name, c.try(ctx, d.Name), values)
+			o := c.try(ctx, d.Name)
+			r, wanted[d.Name] = judge(d.Name, o, values), asked || !o.Absent
 		}
-		r.Name, wanted[d.Name] = d.Name, r.Status != Skipped
+		r.Name = d.Name
 		report(r)
 	}
 

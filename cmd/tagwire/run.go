@@ -98,4 +98,4 @@ func (d *durationFlag) Set(text string) error {
 
 func (d *durationFlag) String() string { return time.Duration(*d).String() }
 
-func (*durationFlag) Type() string { return "duration" }
+func (*durationFlag) Type() string { return "DURATION" }

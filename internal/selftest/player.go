@@ -79,8 +79,7 @@ func startGoroutine(ctx context.Context) *player {
 	ended := make(chan error, 1)
 	go func() {
 		ended <- Play(ctx, orders, answers)
-		orders.Close()
-		answers.Close()
+		_, _ = orders.Close(), answers.Close() // closing a pipe never fails
 	}()
 	return newPlayer(input, output, func() string { return fmt.Sprint(<-ended) }, func() {})
 }

@@ -46,8 +46,9 @@
 // # Names and links
 //
 // A code span that looks like an exported name, a setting or a path in the module
-// must be one, unless it is marked as output. Links must lead to a file and a heading,
-// and the README must link to every page. The page of settings is generated, by
+// must be one, unless it is marked as output. Only the page on architecture may name
+// methods of internal packages. Links must lead to a file and a heading, and the
+// README must link to every page. The page of settings is generated, by
 //
 //	go test ./internal/doctest -run Settings -update
 package doctest

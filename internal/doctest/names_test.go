@@ -1,6 +1,7 @@
 package doctest
 
 import (
+	"io/fs"
 	"regexp"
 	"slices"
 	"testing"
@@ -35,6 +36,9 @@ func unknownNames(t *testing.T, p *page) (unknown []string) {
 	a, err := loadAPI()
 	require.NoError(t, err)
 	known := a.names()
+	if p.name == "docs/architecture.md" {
+		addInternalMethods(t, known)
+	}
 	for _, s := range p.spans {
 		name := exportedName.FindStringSubmatch(s.text)
 		if name != nil && !known[name[1]] && !foreignName.MatchString(name[1]) || modulePath.MatchString(s.text) && !exists(s.text) {
@@ -51,4 +55,20 @@ func unknownNames(t *testing.T, p *page) (unknown []string) {
 		}
 	}
 	return unknown
+}
+
+var methodDeclaration = regexp.MustCompile(`(?m)^func \(\w+ \*?(\w+)\) (\w+)\(`)
+
+// addInternalMethods adds Type.Method for each method of the internal packages.
+func addInternalMethods(t *testing.T, known map[string]bool) {
+	t.Helper()
+	files, err := fs.Glob(tree, "internal/*/*.go")
+	require.NoError(t, err)
+	for _, file := range files {
+		source, err := fs.ReadFile(tree, file)
+		require.NoError(t, err)
+		for _, m := range methodDeclaration.FindAllStringSubmatch(string(source), -1) {
+			known[m[1]+"."+m[2]] = true
+		}
+	}
 }

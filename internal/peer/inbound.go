@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tagwire/tagwire/internal/devbuf"
 	"github.com/tagwire/tagwire/internal/device"
 	"github.com/tagwire/tagwire/internal/fault"
 	"github.com/tagwire/tagwire/internal/request"
@@ -42,10 +43,10 @@ type inbound struct {
 // watchDevice prepares a receive that is about to be posted, if its bytes go to a
 // device. It reports false if it has completed the receive with an error.
 func (r *receive) watchDevice() bool {
-	span, onDevice := spanOf(r.buf)
-	if !onDevice {
+	if !hasDeviceBytes(r.buf) {
 		return true
 	}
+	span := devbuf.Span(r.buf)
 	if _, diverted := r.guard.(tl.Sink); diverted {
 		return true
 	}

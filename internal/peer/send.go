@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/tagwire/tagwire/internal/devbuf"
 	"github.com/tagwire/tagwire/internal/fault"
 	"github.com/tagwire/tagwire/internal/race"
 	"github.com/tagwire/tagwire/internal/request"
@@ -113,8 +114,8 @@ func (c *Conn) StartSend(buf mem.Buffer, e Envelope) *request.Op {
 	sent := contiguous && !e.Sync && c.direct(len(data)) && c.sendEager(data, e.Tag, e.Stamp)
 	if !sent {
 		err := c.admit(buf)
-		if span, onDevice := spanOf(buf); onDevice && err == nil {
-			err = s.watchDevice(c, span)
+		if hasDeviceBytes(buf) && err == nil {
+			err = s.watchDevice(c, devbuf.Span(buf))
 		}
 		if err != nil {
 			s.Complete(request.Status{}, err)

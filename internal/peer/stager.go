@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/tagwire/tagwire/internal/devbuf"
 	"github.com/tagwire/tagwire/internal/device"
 	"github.com/tagwire/tagwire/tl"
 	"github.com/tagwire/tagwire/tl/mem"
@@ -50,10 +49,8 @@ type slab struct {
 	into    *inbound // the receive that it is to be uploaded for
 }
 
-// spanOf returns the memory of a buffer that has bytes on a device.
-func spanOf(buf mem.Buffer) (device.Span, bool) {
-	return devbuf.Span(buf), buf.OnDevice() && buf.Len() > 0
-}
+// hasDeviceBytes reports whether buf is on a device and not empty.
+func hasDeviceBytes(buf mem.Buffer) bool { return buf.OnDevice() && buf.Len() > 0 }
 
 // staging returns the hub's stager, which is made on first use.
 func (h *Hub) staging() *stager {

@@ -110,7 +110,7 @@ func (s *side) describe(ep *endpoint.Endpoint) outcome {
 	case "cuda":
 		way := ep.Route().Way
 		o.Detail = fmt.Sprintf("%s in GPU memory, by route %q", carried, way)
-		if way != "host" {
+		if way != endpoint.WayHost {
 			break
 		}
 		reasons := []string{"GPU memory arrives whole, but by way of the host, which is slower"}

@@ -12,8 +12,9 @@ import (
 )
 
 func TestCodeRuns(t *testing.T) {
-	sh := newShell(t)
-	for _, p := range readPages(t) {
+	pages := readPages(t)
+	sh := newShell(t, pages[0])
+	for _, p := range pages {
 		t.Run(p.name, func(t *testing.T) { assert.NoError(t, sh.checkPage(p)) })
 	}
 	t.Run("faults are found", func(t *testing.T) {
@@ -82,7 +83,7 @@ func (sh *shell) check(s snippet, before string, run func(string) (string, error
 		return run(s.text)
 	case s.language != "go":
 		return "", fmt.Errorf("a block in the language %q needs a mark: see go doc ./internal/doctest", s.language)
-	case strings.HasPrefix(s.text, "package "):
+	case s.isProgram():
 		return sh.runProgram(s.text)
 	}
 	a, err := loadAPI()

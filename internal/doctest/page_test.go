@@ -42,6 +42,9 @@ type snippet struct {
 	detail   string // what follows the mark's colon
 }
 
+func (s snippet) isProgram() bool { return s.language == "go" && strings.HasPrefix(s.text, "package ") }
+
+// readPages returns the README, and then the other pages.
 func readPages(t *testing.T) []*page {
 	t.Helper()
 	names, err := fs.Glob(tree, "docs/*.md")

@@ -31,16 +31,20 @@ var (
 type shell struct {
 	ctx     context.Context
 	bin     string            // has tagwire, and prog
+	prog    string            // the source of that
 	printed map[string]string // by each script that has run
 }
 
-func newShell(t *testing.T) *shell {
+func newShell(t *testing.T, readme *page) *shell {
 	t.Helper()
 	if _, err := exec.LookPath("bash"); err != nil {
 		testenv.Skip(t, "the pages' commands need bash")
 	}
-	sh := &shell{ctx: t.Context(), bin: t.TempDir(), printed: make(map[string]string)}
+	first := slices.IndexFunc(readme.blocks, snippet.isProgram)
+	require.NotEqual(t, -1, first, "the README has no complete program")
+	sh := &shell{ctx: t.Context(), bin: t.TempDir(), prog: readme.blocks[first].text, printed: make(map[string]string)}
 	require.NoError(t, sh.build("tagwire", "./cmd/tagwire"))
+	require.NoError(t, sh.install("prog", sh.prog))
 	return sh
 }
 
@@ -49,18 +53,22 @@ func (sh *shell) build(name, source string) error {
 	return err
 }
 
-// runProgram builds a program and runs it. The first becomes ./prog.
-func (sh *shell) runProgram(source string) (string, error) {
-	name := "prog"
-	if _, err := os.Stat(filepath.Join(sh.bin, name)); err == nil {
-		name = fmt.Sprint("prog", len(sh.printed))
-	}
+// install builds a program from its source.
+func (sh *shell) install(name, source string) error {
 	file := filepath.Join(sh.bin, name+".go")
 	if err := os.WriteFile(file, []byte(source), 0o600); err != nil {
-		return "", err
+		return err
 	}
-	if err := sh.build(name, file); err != nil {
-		return "", err
+	return sh.build(name, file)
+}
+
+func (sh *shell) runProgram(source string) (string, error) {
+	name := "prog"
+	if source != sh.prog {
+		name = fmt.Sprint("prog", len(sh.printed))
+		if err := sh.install(name, source); err != nil {
+			return "", err
+		}
 	}
 	return sh.run("tagwire run -n 4 ./" + name)
 }

@@ -3,6 +3,7 @@ package verbs
 import (
 	"fmt"
 	"go/ast"
+	"go/build"
 	"go/importer"
 	"go/parser"
 	"go/token"
@@ -68,6 +69,10 @@ func readClaims(t *testing.T) []claim {
 		require.NoError(t, err)
 		files = append(files, file)
 	}
+	// Under -trimpath a program does not know where the standard library is.
+	root, err := exec.Command("go", "env", "GOROOT").Output()
+	require.NoError(t, err)
+	build.Default.GOROOT = strings.TrimSpace(string(root))
 	pkg, err := (&types.Config{Importer: importer.ForCompiler(fset, "source", nil)}).Check("verbs", fset, files, nil)
 	require.NoError(t, err)
 

@@ -154,6 +154,14 @@ func TestAllRanksChooseAlike(t *testing.T) {
 	}
 }
 
+func TestOnlyASmallCrowdReducesThroughOneRank(t *testing.T) {
+	for n, linear := range map[int]bool{maxStar: true, maxStar + 1: false, 256: false} {
+		m := machine(n, oneHost)
+		m.Crowding = float64(n) / 2
+		assert.Equal(t, linear, Choose(&Call{Kind: Barrier}, m, Auto) == Linear, "%d ranks", n)
+	}
+}
+
 func TestForcing(t *testing.T) {
 	m := machine(5, oneHost)
 	assert.Equal(t, Ring, Choose(&Call{Kind: AllReduce, Count: 1, ElemSize: 4}, m, Ring))

@@ -77,7 +77,14 @@ func linearScatter(g group) {
 	}
 }
 
+// maxStar is the most ranks for which a reduction through rank 0 is chosen. That rank
+// keeps a connection to every other, which a large job should not need for a barrier.
+const maxStar = 16
+
 func linearAllReduceCost(m *model, bytes int64) nanos {
+	if m.n > maxStar {
+		return never
+	}
 	return 2*linearCost(m, bytes) - m.check() + m.reduceTime(int64(m.n-1)*bytes)
 }
 

@@ -92,8 +92,21 @@ func (in *inspector) run(ctx context.Context) {
 	}
 }
 
-// survey asks every rank. It also returns the age of the oldest wait that began after a time.
+// survey is askAll, but believes in a deadlock only if it is there a moment later too.
+// Ranks that have been stopped or starved may answer before they take in what has come.
 func (in *inspector) survey(ctx context.Context, after time.Time) (ranks []stuck.Rank, longest time.Duration) {
+	if ranks, longest = in.askAll(ctx, after); !stuck.Deadlocked(ranks) {
+		return ranks, longest
+	}
+	select {
+	case <-time.After(stuck.Settled):
+	case <-ctx.Done():
+	}
+	return in.askAll(ctx, after)
+}
+
+// askAll asks every rank. It also returns the age of the oldest wait that began after a time.
+func (in *inspector) askAll(ctx context.Context, after time.Time) (ranks []stuck.Rank, longest time.Duration) {
 	ctx, cancel := context.WithTimeout(ctx, answerTime)
 	defer cancel()
 	replies := in.monitor.Ask(ctx)

@@ -17,6 +17,9 @@ const (
 	maxHops   = 8 // of one
 )
 
+// Deadlocked reports whether a [Report] would speak of a deadlock.
+func Deadlocked(ranks []Rank) bool { return len(job(ranks).deadlocks()) > 0 }
+
 // deadlocks returns the report's first lines.
 func (j job) deadlocks() (lines []string) {
 	cycles := j.cycles()
@@ -32,28 +35,24 @@ func (j job) deadlocks() (lines []string) {
 	return lines
 }
 
-// cycles returns cycles of ranks that each need the next. Ranks in one collective need
-// each other even while it runs well, so a cycle must have a link of another sort.
+// cycles returns cycles of ranks that are each blocked on something that the next has
+// not begun.
 func (j job) cycles() (cycles [][]int) {
-	needs, firm := make([][]int, len(j)), make([][]int, len(j))
+	needs := make([][]int, len(j))
 	for rank, r := range j {
 		for _, w := range r.Waits {
-			if !w.Needed || w.Age < Settled {
-				continue
-			}
-			for _, peer := range w.Peers {
-				switch {
-				case w.Kind == Match, w.Kind == Collective && j[peer].lags(w):
-					needs[rank], firm[rank] = append(needs[rank], peer), append(firm[rank], peer)
-				case w.Kind == Collective && slices.ContainsFunc(j[peer].Waits, w.sameCollective):
-					needs[rank] = append(needs[rank], peer)
-				}
+			switch {
+			case !w.Needed || w.Age < Settled:
+			case w.Kind == Match:
+				needs[rank] = append(needs[rank], w.Peers...)
+			case w.Kind == Collective:
+				needs[rank] = append(needs[rank], slices.DeleteFunc(j.beyond(w), func(peer int) bool { return !j[peer].lags(w) })...)
 			}
 		}
 	}
 	shown := make([]bool, len(j))
 	for rank := range j {
-		for _, peer := range firm[rank] {
+		for _, peer := range needs[rank] {
 			if shown[rank] {
 				break
 			}
@@ -137,6 +136,25 @@ func (r Rank) lags(w Wait) bool {
 func (j job) laggards(w Wait) (ranks []int) {
 	for rank, r := range j {
 		if r.lags(w) {
+			ranks = append(ranks, rank)
+		}
+	}
+	return ranks
+}
+
+// beyond follows a collective's steps from rank to rank, and returns the ranks outside it
+// at which they stop. Those inside do their part whatever else their programs wait for.
+func (j job) beyond(w Wait) (ranks []int) {
+	seen := make([]bool, len(j))
+	for queue := slices.Clone(w.Peers); len(queue) > 0; queue = queue[1:] {
+		rank := queue[0]
+		if seen[rank] {
+			continue
+		}
+		seen[rank] = true
+		if i := slices.IndexFunc(j[rank].Waits, w.sameCollective); i >= 0 {
+			queue = append(queue, j[rank].Waits[i].Peers...)
+		} else {
 			ranks = append(ranks, rank)
 		}
 	}

@@ -38,14 +38,15 @@ func Report(ranks []Rank) []string {
 
 // A line is a sentence about some ranks.
 type line struct {
-	ranks []int
-	text  string
-	age   time.Duration
+	ranks   []int
+	text    string
+	age     time.Duration
+	awaited bool
 }
 
-// summarize keeps the oldest lines, in order of rank.
+// summarize keeps the lines that matter most, in order of rank.
 func summarize(lines []line) (texts []string) {
-	slices.SortStableFunc(lines, func(a, b line) int { return cmp.Compare(b.age, a.age) })
+	slices.SortStableFunc(lines, func(a, b line) int { return cmp.Or(awaitedFirst(a.awaited, b.awaited), cmp.Compare(b.age, a.age)) })
 	slices.SortStableFunc(lines[:min(len(lines), maxLines)], func(a, b line) int { return cmp.Compare(a.ranks[0], b.ranks[0]) })
 	var rest []int
 	for i, l := range lines {
@@ -87,22 +88,21 @@ func (j job) waits() (lines []line) {
 
 // collective looks past the ranks in a collective to those that hold it up.
 func (j job) collective(ws []waiter) line {
-	laggards := j.laggards(ws[0].Wait)
-	culprits := slices.Clone(laggards)
+	all := ws[0].Wait
+	all.Peers = nil
 	for _, w := range ws {
-		for _, peer := range w.Peers {
-			if _, known := j[peer].Begun[w.Series]; !known {
-				culprits = append(culprits, peer)
-			}
-		}
+		all.Peers = append(all.Peers, w.Peers...)
 	}
-	if len(culprits) == 0 {
-		return describe(ws, "", "no rank is known to be missing")
+	var whom, note string
+	if culprits := slices.DeleteFunc(j.beyond(all), func(rank int) bool { return j[rank].Begun[all.Series] >= all.Number }); len(culprits) > 0 {
+		whom = name(culprits)
 	}
-	if len(laggards) == 0 {
-		return describe(ws, name(culprits), "")
+	if laggards := j.laggards(all); len(laggards) > 0 {
+		note = "not begun by " + name(laggards)
+	} else if whom == "" {
+		note = "no rank is known to be missing"
 	}
-	return describe(ws, name(culprits), "not begun by "+name(laggards))
+	return describe(ws, whom, note)
 }
 
 // byPeer merges waits whose peers lie equally far round the ring of ranks, and then
@@ -165,7 +165,7 @@ func describe(ws []waiter, whom, note string) line {
 	if !w.Awaited {
 		parts = append(parts, "no goroutine is blocked on it")
 	}
-	return line{ranksOf(ws), strings.Join(slices.DeleteFunc(parts, func(p string) bool { return p == "" }), "; "), w.Age}
+	return line{ranksOf(ws), strings.Join(slices.DeleteFunc(parts, func(p string) bool { return p == "" }), "; "), w.Age, w.Awaited}
 }
 
 func ranksOf(ws []waiter) (ranks []int) {

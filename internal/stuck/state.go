@@ -57,14 +57,8 @@ type Wait struct {
 // Encode returns the state as it travels. Of many waits it keeps the oldest, and first
 // those that are awaited.
 func (s State) Encode() []byte {
-	precedence := func(w Wait) int {
-		if w.Awaited {
-			return 0
-		}
-		return 1
-	}
 	waits := slices.SortedStableFunc(slices.Values(s.Waits), func(a, b Wait) int {
-		return cmp.Or(cmp.Compare(precedence(a), precedence(b)), cmp.Compare(b.Age, a.Age))
+		return cmp.Or(awaitedFirst(a.Awaited, b.Awaited), cmp.Compare(b.Age, a.Age))
 	})
 	short := State{Waits: waits[:min(len(waits), maxWaits)], Begun: map[Series]uint64{}}
 	for i := range short.Waits {
@@ -78,6 +72,17 @@ func (s State) Encode() []byte {
 	}
 	text, _ := json.Marshal(short) // nothing in it can fail
 	return append([]byte{version}, text...)
+}
+
+// awaitedFirst orders two waits, given whether each is awaited.
+func awaitedFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return -1
+	}
+	return 1
 }
 
 // Decode undoes Encode, for a job of size ranks.

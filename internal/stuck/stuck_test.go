@@ -1,6 +1,7 @@
 package stuck
 
 import (
+	"fmt"
 	"math"
 	"strings"
 	"testing"
@@ -77,7 +78,7 @@ func TestWhatCountsAsADeadlock(t *testing.T) {
 		want  string
 	}{
 		"itself":                {[]Rank{waiting(receive(0))}, "deadlock: rank 0 waits for itself"},
-		"through a collective":  {[]Rank{waiting(barrier(1)), waiting(barrier(2)), waiting(receive(0))}, "deadlock: 3 ranks wait in a cycle: 1 -> 2 -> 0 -> 1"},
+		"through a collective":  {[]Rank{waiting(barrier(1)), waiting(barrier(2)), waiting(receive(0))}, "deadlock: 2 ranks wait in a cycle: 0 -> 2 -> 0"},
 		"any source":            {[]Rank{waiting(receive()), waiting(receive(0)), {Absence: "exited", Gone: true}}, "likely deadlock: every rank that is left waits for another"},
 		"any source, one busy":  {[]Rank{waiting(receive()), waiting(receive(0)), waiting()}, ""},
 		"a slow collective":     {[]Rank{waiting(barrier(1)), waiting(barrier(0))}, ""},
@@ -88,6 +89,27 @@ func TestWhatCountsAsADeadlock(t *testing.T) {
 	} {
 		assert.Equal(t, c.want, strings.Join(job(c.ranks).deadlocks(), "\n"), name)
 	}
+}
+
+// Rank 1's barrier goes on without it once rank 2 comes, and then rank 0 can send.
+func TestALateRankMakesNoDeadlockOfAnOverlap(t *testing.T) {
+	started := barrier(2)
+	started.Awaited, started.Needed = false, false
+	assert.Empty(t, job{waiting(barrier(1)), waiting(started, receive(0)), waiting()}.deadlocks())
+}
+
+// A leaf of a broadcast, say, may come late without holding anyone up.
+func TestOnlyRanksThatHoldUpACollectiveAreBlamed(t *testing.T) {
+	assert.Contains(t, Report([]Rank{waiting(), waiting(barrier(0)), waiting(barrier(1)), waiting()}),
+		"ranks 1-2: waiting 1m0s for rank 0 in Barrier; not begun by ranks 0, 3")
+}
+
+func TestReceivesPostedEarlyCrowdOutNoBlockedRank(t *testing.T) {
+	waits := []Wait{receive(1)}
+	for tag := range 2 * maxLines {
+		waits = append(waits, Wait{Kind: Match, What: fmt.Sprint("a receive with tag ", tag), Age: time.Hour, Peers: []int{1}})
+	}
+	assert.Equal(t, "rank 0: waiting 1m0s for rank 1 in a receive", Report([]Rank{waiting(waits...), waiting()})[0])
 }
 
 func TestEncoding(t *testing.T) {

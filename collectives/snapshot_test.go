@@ -3,6 +3,7 @@ package collectives_test
 import (
 	"encoding/json"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -70,7 +71,7 @@ func TestSnapshotSpeaksOfItsOwnRanksAndTags(t *testing.T) {
 }
 
 func TestSnapshotHidesSecretsInCauses(t *testing.T) {
-	const secret = "open sesame"
+	secret := strings.Repeat("k", 50) + "+sesame" // a part of it looks like an ID
 	id, err := newID(t).MarshalText()
 	require.NoError(t, err)
 	comms, _ := local(t, 2, collectives.WithSetting("TAGWIRE_SECRET", secret))
@@ -79,7 +80,7 @@ func TestSnapshotHidesSecretsInCauses(t *testing.T) {
 		s := awaitSnapshot(t, c, func(s collectives.Snapshot) bool { return s.Broken != "" && s.Endpoints[0].State == "ended" })
 		assert.Contains(t, s.Broken, "careless: (hidden) and (hidden) [2J")
 		all := fmt.Sprintf("%#v", s)
-		assert.NotContains(t, all, secret)
+		assert.NotContains(t, all, "sesame")
 		assert.NotContains(t, all, string(id[:20]))
 	}
 	awaitSnapshot(t, comms[1], func(s collectives.Snapshot) bool { return len(s.FailedRanks) == 1 && s.FailedRanks[0] == 0 })

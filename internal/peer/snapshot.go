@@ -78,13 +78,13 @@ const minToken = 42
 func (h *Hub) Disclose(err error) string {
 	const hidden = "(hidden)"
 	text := err.Error()
+	if secret := string(h.config.Secret); secret != "" { // first, while it is whole
+		text = strings.ReplaceAll(text, secret, hidden)
+	}
 	for token := range strings.FieldsFuncSeq(text, outsideBase64) {
 		if len(token) >= minToken {
 			text = strings.Replace(text, token, hidden, 1)
 		}
-	}
-	if secret := string(h.config.Secret); secret != "" {
-		text = strings.ReplaceAll(text, secret, hidden)
 	}
 	return strings.Map(func(r rune) rune {
 		if unicode.IsPrint(r) {

@@ -28,6 +28,7 @@ func TestListingIsCurrent(t *testing.T) {
 	want, err := os.ReadFile("../../api/go.txt")
 	require.NoError(t, err)
 	assert.Equal(t, string(want), got, "the API has changed: run scripts/api update")
+	assert.NotContains(t, got, "/examples/", "examples are not kept for good")
 }
 
 // packages imports those that have been checked.

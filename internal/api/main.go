@@ -30,7 +30,7 @@ func main() {
 	fmt.Print(text)
 }
 
-// load returns the packages that another module can import.
+// load returns the packages that another module can import, but for the examples, which may change.
 func load() ([]*types.Package, error) {
 	all, err := goList(module + "/...")
 	if err != nil {
@@ -38,7 +38,8 @@ func load() ([]*types.Package, error) {
 	}
 	var paths []string
 	for _, p := range all {
-		if p.Name != "main" && !slices.Contains(strings.Split(p.ImportPath, "/"), "internal") {
+		example := strings.HasPrefix(p.ImportPath, module+"/examples/")
+		if p.Name != "main" && !example && !slices.Contains(strings.Split(p.ImportPath, "/"), "internal") {
 			paths = append(paths, p.ImportPath)
 		}
 	}

@@ -12,9 +12,9 @@ import (
 
 // loaders has the line that turns completion on in each shell.
 var loaders = map[string]string{
-	"bash":       "tagwire completion bash > ~/.local/share/bash-completion/completions/tagwire",
+	"bash":       "tagwire completion bash >> ~/.bash_completion",
 	"zsh":        `tagwire completion zsh > "${fpath[1]}/_tagwire"`,
-	"fish":       "tagwire completion fish > ~/.config/fish/completions/tagwire.fish",
+	"fish":       "tagwire completion fish | source",
 	"powershell": "tagwire completion powershell | Out-String | Invoke-Expression",
 }
 

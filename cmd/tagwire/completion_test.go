@@ -67,5 +67,6 @@ func TestCompletionScripts(t *testing.T) {
 		status, stdout, _ := tagwire("completion", shell)
 		assert.Zero(t, status, shell)
 		assert.Contains(t, stdout, cobra.ShellCompRequestCmd, shell)
+		assert.NotRegexp(t, `~/.*/`, loaders[shell], "a new user's home has no such folder")
 	}
 }

@@ -19,7 +19,8 @@ import (
 const maxEnded = 64
 
 // A Snapshot is the state of a worker at one moment. It is a plain value that holds
-// no secret and none of the bytes of any message.
+// no secret and none of the bytes of any message. In JSON its tags and masks are decimal
+// strings, since many readers round a number of 64 bits.
 type Snapshot struct {
 	ID     tagmatch.PeerID `json:"id"`
 	Closed bool            `json:"closed"` // Close has been called
@@ -62,10 +63,10 @@ type EndpointSnapshot struct {
 type PendingOperation struct {
 	Kind string          `json:"kind"`          // "send", "receive" or "probe"
 	Peer tagmatch.PeerID `json:"peer,omitzero"` // zero if any will do
-	Tag  uint64          `json:"tag"`
-	Mask uint64          `json:"mask"`   // the bits of Tag that count
-	Size int             `json:"size"`   // of its buffer, in bytes
-	Age  time.Duration   `json:"age_ns"` // from a coarse clock, so it may be some milliseconds too great
+	Tag  uint64          `json:"tag,string"`
+	Mask uint64          `json:"mask,string"` // the bits of Tag that count
+	Size int             `json:"size"`        // of its buffer, in bytes
+	Age  time.Duration   `json:"age_ns"`      // from a coarse clock, so it may be some milliseconds too great
 	// WaitsFor is "a connection", "room at the peer", "a matching receive",
 	// "a matching message", "its transfer" or "its GPU stream".
 	WaitsFor string `json:"waits_for"`
@@ -76,7 +77,7 @@ type PendingOperation struct {
 // An UnmatchedMessage has arrived, and no receive or probe has matched it.
 type UnmatchedMessage struct {
 	Peer tagmatch.PeerID `json:"peer"`
-	Tag  uint64          `json:"tag"`
+	Tag  uint64          `json:"tag,string"`
 	Size int             `json:"size"` // in bytes
 	Held bool            `json:"held"` // its bytes are here; otherwise its send is still pending
 }

@@ -118,7 +118,10 @@ func (n *names) addJSON(path string, t reflect.Type) {
 		n.addJSON(path+"[KEY]", t.Elem())
 	case kind == reflect.Struct:
 		for f := range t.Fields() {
-			name, _, _ := strings.Cut(f.Tag.Get("json"), ",")
+			name, options, _ := strings.Cut(f.Tag.Get("json"), ",")
+			if slices.Contains(strings.Split(options, ","), "string") {
+				f.Type = reflect.TypeFor[string]()
+			}
 			if f.Anonymous && name == "" {
 				n.addJSON(path, f.Type)
 			} else if f.IsExported() && name != "-" {

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -15,6 +16,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
+
+	"github.com/tagwire/tagwire/internal/testenv"
 )
 
 func init() {
@@ -81,13 +84,19 @@ func atoi(t *testing.T, text string) int {
 	return n
 }
 
-// brood starts descendants that ignore SIGTERM and hold the output open: a
-// child, one in a session of its own, and an orphan. It prints their pids.
-const brood = `trap "" TERM; sleep 600 & echo $!; setsid sleep 600 & echo $!; (setsid sleep 600 & echo $!); `
+// brood returns a script that starts descendants which ignore SIGTERM and hold the output
+// open: a child, one in a session of its own, and an orphan. It prints their pids.
+func brood(t *testing.T) string {
+	t.Helper()
+	if _, err := exec.LookPath("setsid"); err != nil {
+		testenv.Skip(t, "needs setsid, from util-linux: %v", err)
+	}
+	return `trap "" TERM; sleep 600 & echo $!; setsid sleep 600 & echo $!; (setsid sleep 600 & echo $!); `
+}
 
 func TestNoDescendantOutlivesTheJob(t *testing.T) {
 	t.Parallel()
-	status, out := runJob(t, shellJob(2, brood))
+	status, out := runJob(t, shellJob(2, brood(t)))
 	assert.Zero(t, status)
 	require.Len(t, lines(out), 6)
 	for _, pid := range lines(out) {
@@ -193,7 +202,7 @@ func TestFilesThatTheSystemRefuses(t *testing.T) {
 
 func TestKilledLauncherLeavesNoProcess(t *testing.T) {
 	t.Parallel()
-	l := startLauncher(t, 2, "sh", "-c", brood+"echo $$; echo $PPID; wait")
+	l := startLauncher(t, 2, "sh", "-c", brood(t)+"echo $$; echo $PPID; wait")
 	var pids []int
 	for range 10 {
 		pids = append(pids, atoi(t, l.line()))

@@ -20,8 +20,8 @@ import (
 const lastWords = time.Second
 
 // A Process is a role that is being played. When the test ends it waits for the
-// role, and fails if the role did. A process that is stopped then is killed. One
-// that outlasts a failed test, or [Patience], is made to print its stacks.
+// role, and fails if the role did. A process that is stopped then is killed, after
+// the others in its role have ended. One that outlasts a failed test, or [Patience], is made to print its stacks.
 type Process struct {
 	*Pipe
 	role    *Role
@@ -75,7 +75,15 @@ func (r *Role) StartWith(adjust func(cmd *exec.Cmd)) *Process {
 	}()
 	require.NoError(r.tb, <-started, "starting role %s", r.name)
 	p.process = cmd.Process
-	r.tb.Cleanup(p.End)
+	r.started = append(r.started, p)
+	r.tb.Cleanup(func() {
+		for _, other := range r.started {
+			if p.stopped && !other.stopped {
+				other.End() // or it might see p die, where the test has it only fall silent
+			}
+		}
+		p.End()
+	})
 	return p
 }
 

@@ -3,6 +3,7 @@ package testenv
 import (
 	"fmt"
 	"os"
+	"syscall"
 	"testing"
 	"time"
 
@@ -87,4 +88,15 @@ func TestStoppedChildDiesWithItsParent(t *testing.T) {
 	require.Equal(t, "T", processState(pid))
 	child.Kill()
 	assert.Eventually(t, func() bool { return processState(pid) == "gone" }, Patience, time.Millisecond)
+}
+
+func TestAStoppedProcessOutlastsTheOthersInItsRole(t *testing.T) {
+	role := NewRole(t, "rank", func(tb testing.TB, test *Pipe) {
+		pid := Hear[int](test)
+		test.Linger()
+		assert.NoError(tb, syscall.Kill(pid, 0))
+	})
+	watcher, sleeper := role.Start(), role.Start()
+	watcher.Tell(sleeper.Pid())
+	sleeper.Stop()
 }

@@ -24,6 +24,8 @@ type Role struct {
 	tb   testing.TB
 	name string
 	play func(tb testing.TB, parent *Pipe)
+
+	started []*Process
 }
 
 // NewRole declares a role, under a name that is unique within the test. In a

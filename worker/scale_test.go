@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tagwire/tagwire/endpoint"
+	"github.com/tagwire/tagwire/internal/testenv"
 	"github.com/tagwire/tagwire/internal/workertest"
 	"github.com/tagwire/tagwire/tagmatch"
 	"github.com/tagwire/tagwire/worker"
@@ -127,11 +128,14 @@ func TestMemoryGrowsNoFasterThanTheWork(t *testing.T) {
 	const slack = 1.5
 	for _, l := range scalingLoads {
 		t.Run(l.name, func(t *testing.T) {
-			n := scaled(l.usual / 2)
-			few, many := l.measure(t, n), l.measure(t, 10*n)
-			require.Positive(t, many.held)
-			assert.Less(t, many.held, slack*few.held, "bytes held for each unit")
-			assert.Less(t, many.allocations, slack*few.allocations, "allocations for each unit")
+			// In this process, the remains of earlier tests could be freed in mid-measurement.
+			testenv.NewRole(t, "load", func(tb testing.TB, _ *testenv.Pipe) {
+				n := scaled(l.usual / 2)
+				few, many := l.measure(tb, n), l.measure(tb, 10*n)
+				require.Positive(tb, many.held)
+				assert.Less(tb, many.held, slack*few.held, "bytes held for each unit")
+				assert.Less(tb, many.allocations, slack*few.allocations, "allocations for each unit")
+			}).Start()
 		})
 	}
 }

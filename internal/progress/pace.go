@@ -172,10 +172,10 @@ func (s *spinner) look(p *pace) (y yield, more bool) {
 	if probe {
 		s.probed = s.idle
 	}
-	// Among hogs an adaptive spin is about to sleep, but a fixed one must yield.
 	if p.crowded > 0 && s.yielded && t-p.resumed < overstay {
 		return 0, true
 	}
+	// Among hogs an adaptive spin is about to sleep, but a fixed one must yield.
 	if p.crowded > 0 || probe && (!hogged || !p.adaptive) {
 		y |= toProcesses
 		s.yielded = true

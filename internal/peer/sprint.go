@@ -67,6 +67,9 @@ func (c *Conn) watch() (tl.Header, []byte) {
 		h, body := c.port.PeekShort()
 		if h == nil {
 			if h, body = c.port.PeekLong(); h == nil {
+				if c.hub.Crowded() {
+					break
+				}
 				continue
 			}
 		}

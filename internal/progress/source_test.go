@@ -133,3 +133,34 @@ func TestBrokenInvariantsAreNoticed(t *testing.T) {
 	asleep.hot = []*Entry{{}}
 	assert.Panics(t, asleep.checkInvariants)
 }
+
+// A counter is a source that never has work.
+type counter struct{ polls int }
+
+func (c *counter) Poll() bool { c.polls++; return false }
+func (*counter) Arm() bool    { return true }
+func (*counter) Signalled()   {}
+
+func TestACrowdedCoreKeepsItsShortCutButIsNotSpunOn(t *testing.T) {
+	e, err := New(0)
+	require.NoError(t, err)
+	defer e.Close()
+	e.Lock()
+	defer e.Unlock()
+	e.pace.procs = math.MaxInt // whatever other engines there are
+	source := new(counter)
+	entry := &Entry{Source: source}
+	e.Add(entry)
+	defer e.Remove(entry)
+
+	e.pace.yielded(contendedYield)
+	require.True(t, e.Crowded())
+	assert.Same(t, source, e.Sprinter())
+	assert.False(t, e.Sprint())
+	assert.LessOrEqual(t, source.polls, 1)
+
+	for range crowdMemory {
+		e.pace.yielded(contendedYield / 2)
+	}
+	assert.False(t, e.Crowded())
+}

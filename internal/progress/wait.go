@@ -18,7 +18,7 @@ func (e *Engine) Satisfied() bool {
 func (e *Engine) Wait(ctx context.Context, w *Waiter) {
 	// With one peer in memory, the answer is often a cache line's trip away, and
 	// the bookkeeping of a full turn would be a good part of the wait.
-	if len(e.hot) == 1 && w.Need > 0 && e.maySprint() {
+	if len(e.hot) == 1 && w.Need > 0 && e.maySprint() && !e.Crowded() {
 		s := e.hot[0]
 		source, polls := s.Source, 1
 		e.poller, e.polled, s.used = w, true, true
@@ -46,9 +46,9 @@ func (e *Engine) Wait(ctx context.Context, w *Waiter) {
 const sprintPolls = 128
 
 // Sprinter returns the one source that needs attention, or nil. The caller may poll it
-// by its own means, for a moment, keeping the lock. That counts as polling, so the
-// background goroutine stands back. It gives nil while a waiter is parked, since only
-// Wait hands over to one.
+// by its own means, keeping the lock: for a moment, or just once if the core is crowded.
+// That counts as polling, so the background goroutine stands back. It gives nil while a
+// waiter is parked, since only Wait hands over to one.
 func (e *Engine) Sprinter() Source {
 	if len(e.hot) != 1 || e.newest != nil || !e.maySprint() {
 		return nil
@@ -59,8 +59,16 @@ func (e *Engine) Sprinter() Source {
 	return s.Source
 }
 
-// Sprint polls that source, if there is one, for a moment or until it has work, and
-// reports whether it had. Where a poll takes a system call, a moment is one turn.
+// Crowded reports whether other threads want this core, so that nobody should spin on it.
+//
+// It must slow down only a caller that has to wait. Only a yield shows that the crowd is
+// gone, and a rank that has fallen behind finds every message there and never yields: were
+// it slowed, it would stay behind for good.
+func (e *Engine) Crowded() bool { return e.pace.crowded > 0 }
+
+// Sprint polls the one source that needs attention, if there is one, for a moment or until
+// it has work, and reports whether it had. Where a poll takes a system call, a moment is
+// one turn.
 func (e *Engine) Sprint() bool {
 	if e.hotKernel > 0 {
 		return e.Poll()
@@ -70,6 +78,9 @@ func (e *Engine) Sprint() bool {
 			if source.Poll() {
 				return true
 			}
+			if e.Crowded() {
+				break
+			}
 		}
 	}
 	return false
@@ -78,7 +89,7 @@ func (e *Engine) Sprint() bool {
 // maySprint reports whether nothing but the one hot source needs attention.
 func (e *Engine) maySprint() bool {
 	return e.poller == nil && e.hotKernel == 0 && e.busyEffort < busyCheckEffort && !e.woken.any.Load() &&
-		e.pace.crowded == 0 && !e.pace.shortOfThreads()
+		!e.pace.shortOfThreads()
 }
 
 // Poll advances every source without waiting, for a caller that is likely to

@@ -63,13 +63,10 @@ func (h *Hub) sprinter() *Conn {
 // watch waits a moment for the next frame. It gives the zero header, which is of no kind,
 // if none comes or the peer has no credit for one of that length.
 func (c *Conn) watch() (tl.Header, []byte) {
-	for range sprintPeeks {
+	for range c.hub.Patience(sprintPeeks) {
 		h, body := c.port.PeekShort()
 		if h == nil {
 			if h, body = c.port.PeekLong(); h == nil {
-				if c.hub.Crowded() {
-					break
-				}
 				continue
 			}
 		}

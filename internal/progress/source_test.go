@@ -154,7 +154,7 @@ func TestACrowdedCoreKeepsItsShortCutButIsNotSpunOn(t *testing.T) {
 	defer e.Remove(entry)
 
 	e.pace.yielded(contendedYield)
-	require.True(t, e.Crowded())
+	require.Equal(t, 1, e.Patience(sprintPolls))
 	assert.Same(t, source, e.Sprinter())
 	assert.False(t, e.Sprint())
 	assert.LessOrEqual(t, source.polls, 1)
@@ -162,5 +162,5 @@ func TestACrowdedCoreKeepsItsShortCutButIsNotSpunOn(t *testing.T) {
 	for range crowdMemory {
 		e.pace.yielded(contendedYield / 2)
 	}
-	assert.False(t, e.Crowded())
+	assert.Equal(t, sprintPolls, e.Patience(sprintPolls))
 }

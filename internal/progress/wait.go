@@ -18,11 +18,11 @@ func (e *Engine) Satisfied() bool {
 func (e *Engine) Wait(ctx context.Context, w *Waiter) {
 	// With one peer in memory, the answer is often a cache line's trip away, and
 	// the bookkeeping of a full turn would be a good part of the wait.
-	if len(e.hot) == 1 && w.Need > 0 && e.maySprint() && !e.Crowded() {
+	if len(e.hot) == 1 && w.Need > 0 && e.maySprint() {
 		s := e.hot[0]
 		source, polls := s.Source, 1
 		e.poller, e.polled, s.used = w, true, true
-		for !source.Poll() && polls < sprintPolls {
+		for !source.Poll() && polls < e.Patience(sprintPolls) {
 			polls++
 		}
 		e.poller = nil
@@ -46,9 +46,9 @@ func (e *Engine) Wait(ctx context.Context, w *Waiter) {
 const sprintPolls = 128
 
 // Sprinter returns the one source that needs attention, or nil. The caller may poll it
-// by its own means, keeping the lock: for a moment, or just once if the core is crowded.
-// That counts as polling, so the background goroutine stands back. It gives nil while a
-// waiter is parked, since only Wait hands over to one.
+// by its own means, keeping the lock, for as long as [Engine.Patience] allows. That counts
+// as polling, so the background goroutine stands back. It gives nil while a waiter is
+// parked, since only Wait hands over to one.
 func (e *Engine) Sprinter() Source {
 	if len(e.hot) != 1 || e.newest != nil || !e.maySprint() {
 		return nil
@@ -59,12 +59,18 @@ func (e *Engine) Sprinter() Source {
 	return s.Source
 }
 
-// Crowded reports whether other threads want this core, so that nobody should spin on it.
+// Patience returns how many of so many polls a sprint may make: just one, while other
+// threads want this core.
 //
-// It must slow down only a caller that has to wait. Only a yield shows that the crowd is
-// gone, and a rank that has fallen behind finds every message there and never yields: were
-// it slowed, it would stay behind for good.
-func (e *Engine) Crowded() bool { return e.pace.crowded > 0 }
+// A crowd must slow down only a caller that has to wait. It takes a yield to show that
+// the crowd is gone, and a rank that has fallen behind finds every message there and never
+// yields: were it slowed, it would stay behind for good.
+func (e *Engine) Patience(polls int) int {
+	if e.pace.crowded > 0 {
+		return 1
+	}
+	return polls
+}
 
 // Sprint polls the one source that needs attention, if there is one, for a moment or until
 // it has work, and reports whether it had. Where a poll takes a system call, a moment is
@@ -74,12 +80,9 @@ func (e *Engine) Sprint() bool {
 		return e.Poll()
 	}
 	if source := e.Sprinter(); source != nil && !e.wanted() {
-		for range sprintPolls {
+		for range e.Patience(sprintPolls) {
 			if source.Poll() {
 				return true
-			}
-			if e.Crowded() {
-				break
 			}
 		}
 	}

@@ -116,35 +116,37 @@ func TestFloodStaysWithinTheBudget(t *testing.T) {
 }
 
 // The sender goes on until a send has to wait, so there are no records beside
-// the messages that the budget covers.
+// the messages that the budget covers. The receiver is the other process, where
+// nothing that earlier tests have left can be freed in mid-measurement.
 func TestBudgetIncludesOverhead(t *testing.T) {
 	const budget = 8 << 20
 	for _, size := range []int{0, 17, 1024, 1025} {
 		t.Run(fmt.Sprint(size), func(t *testing.T) {
 			s := pair(t, "shm", func(s *side) {
-				s.Await("measured")
-				for i, pending := 0, false; !pending; i += 100 {
-					var sends []endpoint.Request
-					for j := range 100 {
-						sends = append(sends, s.Endpoint.ISend(uint64(i+j), floodBytes[:size]))
-					}
-					s.Send(fenceTag, nil)
-					pending = endpoint.WaitAll(endedContext(), sends...) != nil
-					s.Tell(pending)
+				before := liveHeap()
+				s.Reach("measured")
+				for full := false; !full; full = testenv.Hear[bool](s.Pipe) {
+					s.Expect(fenceTag, nil)
 				}
+				// Each kind of selector in use has an index of its own.
+				exact, masked := tagmatch.Tag(fenceTag), tagmatch.Masked(fenceTag, fenceTag|(1<<32-1))
+				for _, sel := range []tagmatch.Selector{exact, exact.From(s.Endpoint.Peer()), masked, masked.From(s.Endpoint.Peer())} {
+					_, err := s.Worker.Probe(endedContext(), sel)
+					require.ErrorIs(s, err, context.Canceled)
+				}
+				s.Tell(liveHeap() - before)
 			}, budgetOf(budget))
-			before := liveHeap()
-			s.Reach("measured")
-			for full := false; !full; full = testenv.Hear[bool](s.Pipe) {
-				s.Expect(fenceTag, nil)
+			s.Await("measured")
+			for i, pending := 0, false; !pending; i += 100 {
+				var sends []endpoint.Request
+				for j := range 100 {
+					sends = append(sends, s.Endpoint.ISend(uint64(i+j), floodBytes[:size]))
+				}
+				s.Send(fenceTag, nil)
+				pending = endpoint.WaitAll(endedContext(), sends...) != nil
+				s.Tell(pending)
 			}
-			// Each kind of selector in use has an index of its own.
-			exact, masked := tagmatch.Tag(fenceTag), tagmatch.Masked(fenceTag, fenceTag|(1<<32-1))
-			for _, sel := range []tagmatch.Selector{exact, exact.From(s.Endpoint.Peer()), masked, masked.From(s.Endpoint.Peer())} {
-				_, err := s.Worker.Probe(endedContext(), sel)
-				require.ErrorIs(t, err, context.Canceled)
-			}
-			growth := liveHeap() - before
+			growth := testenv.Hear[int](s.Pipe)
 			assert.Less(t, growth, budget)
 			assert.Greater(t, growth, budget/4)
 		})

@@ -91,6 +91,7 @@ func TestASendThatWaitsForItsStreamIsCancelledAtOnce(t *testing.T) {
 		s.Await("posted")
 		release := s.hold()
 		first, second := cancelled.send(1), next.send(1)
+		assert.Contains(t, s.Worker.Snapshot().String(), "waits for its GPU stream")
 		_, err := first.Wait(s.soon())
 		require.ErrorIs(t, err, context.DeadlineExceeded)
 		require.ErrorContains(t, err, "the work on the buffer's stream has not finished")
@@ -114,6 +115,11 @@ func TestAReceiveThatWaitsForItsStreamIsCancelled(t *testing.T) {
 		release := s.hold()
 		eager, announced, unmatched := b.recv(1), b.recv(1), b.recv(2)
 		s.sync()
+		var needs []string
+		for _, op := range s.Worker.Snapshot().Pending {
+			needs = append(needs, op.WaitsFor)
+		}
+		assert.ElementsMatch(t, []string{"its GPU stream", "its GPU stream", "a matching message"}, needs)
 		for _, r := range []endpoint.Request{eager, announced, unmatched} {
 			r.Cancel()
 		}

@@ -39,6 +39,9 @@ const (
 	maxTypeSize = 1<<7 - 1
 )
 
+// bidCode marks the AllGather that carries a Split.
+var bidCode = typeCode(reflect.TypeFor[bid](), Op{})
+
 func newSignature(a *args, algorithm schedule.Algorithm) signature {
 	high := uint64(a.kind)<<kindShift | uint64(algorithm)<<algorithmShift |
 		uint64(a.op.code)<<opShift | uint64(a.root)<<rootShift
@@ -83,6 +86,9 @@ func (s signature) String() string {
 	}
 
 	code := s.High & (1<<rootShift - 1)
+	if kind == schedule.AllGather && code == bidCode {
+		return "Split"
+	}
 	if code&otherType != 0 {
 		parts = append(parts, fmt.Sprintf("a %d-byte type whose name hashes to %04x", code>>16&maxTypeSize, code&0xffff))
 	} else {

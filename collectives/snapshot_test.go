@@ -2,6 +2,7 @@ package collectives_test
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/tagwire/tagwire/collectives"
 	"github.com/tagwire/tagwire/internal/testenv"
+	"github.com/tagwire/tagwire/internal/wire"
 	"github.com/tagwire/tagwire/tl/mem"
 	"github.com/tagwire/tagwire/worker"
 )
@@ -84,6 +86,38 @@ func TestSnapshotHidesSecretsInCauses(t *testing.T) {
 		assert.NotContains(t, all, string(id[:20]))
 	}
 	awaitSnapshot(t, comms[1], func(s collectives.Snapshot) bool { return len(s.FailedRanks) == 1 && s.FailedRanks[0] == 0 })
+}
+
+// On its way to a peer a cause is quoted, cut short, and rid of what is not UTF-8.
+func TestSnapshotHidesSecretsThatHaveBeenAltered(t *testing.T) {
+	const secret = "say \"open\" \xff\\ sesame, and then once more"
+	for name, cause := range map[string]string{
+		"whole":  secret,
+		"quoted": fmt.Sprintf("%q", secret),
+		"cut":    strings.Repeat(".", wire.Abort.MaxBody()-len(secret)+5) + secret,
+	} {
+		t.Run(name, func(t *testing.T) {
+			comms, ctx := local(t, 2, collectives.WithSecret([]byte(secret)))
+			each(comms, func(c *collectives.Comm) { assert.NoError(t, c.Barrier(ctx)) })
+			comms[0].Abort(errors.New(cause))
+			s := awaitSnapshot(t, comms[1], func(s collectives.Snapshot) bool { return s.Endpoints[0].State == "ended" })
+			assert.Contains(t, s.String(), "(hidden)")
+			assert.NotContains(t, s.String(), "sesame")
+		})
+	}
+}
+
+func TestSplitGoesByItsOwnName(t *testing.T) {
+	comms, ctx := local(t, 2)
+	failed := make(chan error)
+	go func() {
+		_, err := comms[0].Split(ctx, 0, 0)
+		failed <- err
+	}()
+	s := awaitSnapshot(t, comms[0], func(s collectives.Snapshot) bool { return len(s.Collectives) > 0 })
+	assert.Equal(t, "Split", s.Collectives[0].Call)
+	assert.ErrorContains(t, comms[1].Barrier(ctx), "rank 0 called Split")
+	assert.ErrorIs(t, <-failed, collectives.ErrMismatch)
 }
 
 func TestSnapshotJSONNames(t *testing.T) {

@@ -5,8 +5,6 @@ import (
 	"math"
 	"slices"
 	"sort"
-	"strings"
-	"unicode"
 
 	"github.com/tagwire/tagwire/tagmatch"
 )
@@ -67,33 +65,4 @@ func threshold(allowed func(size int) bool) int {
 // Recent returns the connections that have not ended, and then the last n that have.
 func (h *Hub) Recent(n int) []*Conn {
 	return append(slices.Collect(maps.Values(h.conns)), h.ended[max(len(h.ended)-n, 0):]...)
-}
-
-// minToken is a little less than a key takes in base64, and more than a GPU's UUID.
-const minToken = 42
-
-// Disclose returns an error's text as a snapshot may show it. The library puts no secret in
-// an error, but causes come from users and peers. So it leaves out the worker's secret
-// and whatever looks like a marshalled address or ID, and makes the rest one printable line.
-func (h *Hub) Disclose(err error) string {
-	const hidden = "(hidden)"
-	text := err.Error()
-	if secret := string(h.config.Secret); secret != "" { // first, while it is whole
-		text = strings.ReplaceAll(text, secret, hidden)
-	}
-	for token := range strings.FieldsFuncSeq(text, outsideBase64) {
-		if len(token) >= minToken {
-			text = strings.Replace(text, token, hidden, 1)
-		}
-	}
-	return strings.Map(func(r rune) rune {
-		if unicode.IsPrint(r) {
-			return r
-		}
-		return ' '
-	}, text)
-}
-
-func outsideBase64(r rune) bool {
-	return r > unicode.MaxASCII || r != '-' && r != '_' && !unicode.IsLetter(r) && !unicode.IsDigit(r)
 }

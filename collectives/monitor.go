@@ -11,6 +11,7 @@ import (
 	"github.com/tagwire/tagwire/internal/request"
 	"github.com/tagwire/tagwire/internal/stuck"
 	"github.com/tagwire/tagwire/internal/tcpnet"
+	"github.com/tagwire/tagwire/tagmatch"
 )
 
 // shrinkSeries turns a communicator's series of collectives, which is its context,
@@ -44,26 +45,41 @@ func (w *world) closeWorker(ctx context.Context) error {
 // state takes the lock itself.
 func (w *world) state(joined time.Time) stuck.State {
 	w.hub.Lock()
-	defer w.hub.Unlock()
 	if w.members == nil {
+		w.hub.Unlock()
 		return stuck.State{Waits: []stuck.Wait{{Kind: stuck.Transit, What: "Init", Age: time.Since(joined), Awaited: true}}}
 	}
-	s := stuck.State{Begun: map[stuck.Series]uint64{}}
+	s := stuck.State{Begun: map[stuck.Series]uint64{}, Activity: w.hub.Traffic().MessagesSent}
+	comms := commsByBase{}
 	for _, c := range w.byContext {
 		series := stuck.Series(c.context())
 		s.Begun[series], s.Begun[series|shrinkSeries] = c.calls.begun, 0
 		if c.hasBegun(shrinkNumber) {
 			s.Begun[series|shrinkSeries] = 1
 		}
-		s.Waits = slices.Concat(s.Waits, c.collectiveWaits(), c.messageWaits(), c.closeWaits())
+		s.Activity += c.calls.begun
+		s.Waits = append(append(s.Waits, c.collectiveWaits()...), c.closeWaits()...)
+		comms[c.base] = c
 	}
+	pending, unmatched := w.hub.Pending(0, collectiveBit), w.hub.Unmatched(0, collectiveBit)
+	w.hub.Unlock()
+
+	s.Waits = append(s.Waits, comms.messageWaits(pending, unmatched)...)
 	return s
+}
+
+// on tells the waits of a communicator from those of the job's first.
+func (c *Comm) on() string {
+	if c.context() == 0 {
+		return ""
+	}
+	return " on a derived communicator"
 }
 
 func (c *Comm) collectiveWaits() (waits []stuck.Wait) {
 	for _, k := range c.underWay() {
 		w := stuck.Wait{
-			Kind: stuck.Collective, What: k.name(), Age: k.Age, Series: stuck.Series(c.context()), Number: k.Number,
+			Kind: stuck.Collective, What: k.name() + c.on(), Age: k.Age, Series: stuck.Series(c.context()), Number: k.Number,
 			Awaited: k.Awaited, Needed: k.interest == request.Needed,
 		}
 		if k.Number == 0 {
@@ -77,25 +93,43 @@ func (c *Comm) collectiveWaits() (waits []stuck.Wait) {
 	return waits
 }
 
-func (c *Comm) messageWaits() (waits []stuck.Wait) {
-	// A message that has come with another tag is often the mistake itself.
-	strays := map[int]int{} // the oldest tag from each rank
-	for _, m := range slices.Backward(c.hub.Unmatched(c.base, userMask)) {
-		strays[c.ranks[m.Peer]] = int(uint32(m.Tag))
+// commsByBase has communicators by the bits that their tags have under userMask.
+type commsByBase map[uint64]*Comm
+
+// messageWaits needs no lock.
+func (comms commsByBase) messageWaits(pending []peer.Operation, unmatched []peer.Arrival) (waits []stuck.Wait) {
+	// A message that has come with another tag, or on another communicator, is often the mistake itself.
+	type origin struct {
+		from tagmatch.PeerID
+		bits uint64 // a part of the tag
 	}
-	for _, op := range c.hub.Pending(c.base, userMask) {
+	oldestTag, tagsSent := map[origin]int{}, map[origin]bool{}
+	for _, m := range slices.Backward(unmatched) {
+		oldestTag[origin{m.Peer, m.Tag & userMask}] = int(uint32(m.Tag))
+		tagsSent[origin{m.Peer, m.Tag &^ userMask}] = true
+	}
+	for _, op := range pending {
+		from, _ := op.Selector.Source()
+		bits, _ := op.Selector.Tag()
+		c := comms[bits&userMask]
+		if c == nil {
+			continue
+		}
 		rank, tag := c.unselect(op.Selector)
 		w := stuck.Wait{
-			Kind: stuck.Match, What: "a " + op.Kind + " with " + tagName(tag), Age: op.Age,
+			Kind: stuck.Match, What: "a " + op.Kind + " with " + tagName(tag) + c.on(), Age: op.Age,
 			Awaited: op.Interest != request.Unwatched, Needed: op.Interest == request.Needed,
 		}
 		if rank != AnySource {
 			w.Peers = []int{c.members[rank]}
 		}
-		switch stray, held := strays[rank]; {
-		case op.Need != peer.NeedsMessage && op.Need != peer.NeedsReceive:
+		switch stray, held := oldestTag[origin{from, c.base}]; {
+		case op.Need == peer.NeedsReceive:
+		case op.Need != peer.NeedsMessage:
 			w.Kind, w.Note = stuck.Transit, "it needs "+string(op.Need)
-		case op.Need == peer.NeedsMessage && held:
+		case tag != AnyTag && tagsSent[origin{from, bits &^ userMask}]:
+			w.Note = "that rank has sent that tag on another communicator"
+		case held:
 			w.Note = "that rank has sent " + tagName(stray) + ", which nothing has matched"
 		}
 		waits = append(waits, w)

@@ -75,7 +75,6 @@ func (c *Comm) Snapshot() Snapshot {
 		return Snapshot{Broken: errNoComm.Error()}
 	}
 	c.hub.Lock()
-	defer c.hub.Unlock()
 	s := Snapshot{Rank: c.rank, Size: c.Size(), FailedRanks: c.failedRanks()}
 	s.Closed, s.CollectivesBegun = c.closed, c.calls.begun
 	if c.broken != nil {
@@ -84,21 +83,25 @@ func (c *Comm) Snapshot() Snapshot {
 	for _, k := range c.underWay() {
 		s.Collectives = append(s.Collectives, k.PendingCollective)
 	}
-	for _, op := range c.hub.Pending(c.base, userMask) {
+	s.Endpoints = map[int]worker.EndpointSnapshot{}
+	for id, rank := range c.ranks {
+		if conn := c.hub.Conn(id); conn != nil {
+			s.Endpoints[rank] = worker.EndpointSnapshot(conn.Snapshot())
+		}
+	}
+	pending, unmatched := c.hub.Pending(c.base, userMask), c.hub.Unmatched(c.base, userMask)
+	c.hub.Unlock()
+
+	s.Pending = slices.Grow(s.Pending, len(pending))
+	for _, op := range peer.OldestFirst(pending) {
 		rank, tag := c.unselect(op.Selector)
 		s.Pending = append(s.Pending, PendingOperation{
 			Kind: op.Kind, Rank: rank, Tag: tag, Size: op.Size,
 			Age: op.Age, WaitsFor: string(op.Need), Awaited: op.Interest != request.Unwatched,
 		})
 	}
-	for _, m := range c.hub.Unmatched(c.base, userMask) {
+	for _, m := range unmatched {
 		s.Unmatched = append(s.Unmatched, UnmatchedMessage{Rank: c.ranks[m.Peer], Tag: int(uint32(m.Tag)), Size: m.Size, Held: m.Held})
-	}
-	s.Endpoints = map[int]worker.EndpointSnapshot{}
-	for id, rank := range c.ranks {
-		if conn := c.hub.Conn(id); conn != nil {
-			s.Endpoints[rank] = worker.EndpointSnapshot(conn.Snapshot())
-		}
 	}
 	return s
 }

@@ -99,7 +99,8 @@ func (w *Worker) Snapshot() Snapshot {
 	h.Unlock()
 
 	slices.SortStableFunc(s.Endpoints, func(a, b EndpointSnapshot) int { return cmp.Compare(a.Peer.Uint64(), b.Peer.Uint64()) })
-	for _, op := range pending {
+	s.Pending = slices.Grow(s.Pending, len(pending))
+	for _, op := range peer.OldestFirst(pending) {
 		from, _ := op.Selector.Source()
 		tag, mask := op.Selector.Tag()
 		s.Pending = append(s.Pending, PendingOperation{

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -127,4 +128,32 @@ func TestSnapshotJSONNames(t *testing.T) {
 	var got worker.Snapshot
 	require.NoError(t, json.Unmarshal(encoded, &got))
 	assert.Equal(t, want, got)
+}
+
+// The other goroutine's longest call shows how long a snapshot holds the worker up.
+func BenchmarkSnapshot(b *testing.B) {
+	const each = 50_000
+	w := workertest.New(b, "self")
+	ep, err := w.Connect(b.Context(), w.Address())
+	require.NoError(b, err)
+	for tag := range uint64(each) {
+		defer w.IRecv(nil, tagmatch.Tag(tag)).Cancel()
+		defer ep.ISendSync(each+tag, mem.Of([]byte{})).Cancel()
+	}
+	var held time.Duration
+	for b.Loop() {
+		var taken atomic.Bool
+		go func() {
+			w.Snapshot()
+			taken.Store(true)
+		}()
+		var longest time.Duration
+		for !taken.Load() {
+			start := time.Now()
+			w.Endpoint(ep.Peer())
+			longest = max(longest, time.Since(start))
+		}
+		held += longest
+	}
+	b.ReportMetric(held.Seconds()*1e3/float64(b.N), "ms-held/op")
 }

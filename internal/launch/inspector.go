@@ -59,6 +59,13 @@ func (in *inspector) exited(rank int, how string) {
 	in.exits[rank] = how
 }
 
+func (in *inspector) exitOf(rank int) (how string, exited bool) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	how, exited = in.exits[rank]
+	return how, exited
+}
+
 // run asks no sooner than some operation could have reached the limit. An operation
 // that one report has covered brings on no other.
 func (in *inspector) run(ctx context.Context) {
@@ -93,39 +100,60 @@ func (in *inspector) run(ctx context.Context) {
 }
 
 // survey is askAll, but believes in a deadlock only if it is there a moment later too.
-// Ranks that have been stopped or starved may answer before they take in what has come.
+// Ranks that have been stopped or starved may answer before they take in what has come,
+// and a rank with one goroutine blocked may have others at work.
 func (in *inspector) survey(ctx context.Context, after time.Time) (ranks []stuck.Rank, longest time.Duration) {
-	if ranks, longest = in.askAll(ctx, after); !stuck.Deadlocked(ranks) {
-		return ranks, longest
+	before, longest := in.askAll(ctx, after)
+	if !stuck.Deadlocked(before) {
+		return before, longest
 	}
-	select {
-	case <-time.After(stuck.Settled):
-	case <-ctx.Done():
-	}
-	return in.askAll(ctx, after)
-}
-
-// askAll asks every rank. It also returns the age of the oldest wait that began after a time.
-func (in *inspector) askAll(ctx context.Context, after time.Time) (ranks []stuck.Rank, longest time.Duration) {
-	ctx, cancel := context.WithTimeout(ctx, answerTime)
-	defer cancel()
-	replies := in.monitor.Ask(ctx)
-	for rank, reply := range replies {
-		r := in.interpret(rank, reply, len(replies))
-		for _, w := range r.Waits {
-			if reply.At.Add(-w.Age).After(after) {
-				longest = max(longest, w.Age)
-			}
-		}
-		ranks = append(ranks, r)
+	pause(ctx)
+	ranks, longest = in.askAll(ctx, after)
+	for i, r := range ranks {
+		ranks[i].Active = r.Absence == "" && before[i].Absence == "" && r.Activity != before[i].Activity
 	}
 	return ranks, longest
 }
 
+func pause(ctx context.Context) {
+	select {
+	case <-time.After(stuck.Settled):
+	case <-ctx.Done():
+	}
+}
+
+// askAll asks every rank. It also returns the age of the oldest wait that began after a time.
+func (in *inspector) askAll(ctx context.Context, after time.Time) (ranks []stuck.Rank, longest time.Duration) {
+	limited, cancel := context.WithTimeout(ctx, answerTime)
+	defer cancel()
+	replies := in.monitor.Ask(limited)
+	ranks = in.interpretAll(ctx, replies)
+	for rank, r := range ranks {
+		for _, w := range r.Waits {
+			if replies[rank].At.Add(-w.Age).After(after) {
+				longest = max(longest, w.Age)
+			}
+		}
+	}
+	return ranks, longest
+}
+
+// interpretAll allows for a rank that is dying, which hangs up before its exit is known.
+func (in *inspector) interpretAll(ctx context.Context, replies []bootstrap.Reply) (ranks []stuck.Rank) {
+	for rank, reply := range replies {
+		if _, exited := in.exitOf(rank); reply.Presence == bootstrap.Left && !exited {
+			pause(ctx)
+			break
+		}
+	}
+	for rank, reply := range replies {
+		ranks = append(ranks, in.interpret(rank, reply, len(replies)))
+	}
+	return ranks
+}
+
 func (in *inspector) interpret(rank int, reply bootstrap.Reply, size int) stuck.Rank {
-	in.mu.Lock()
-	how, exited := in.exits[rank]
-	in.mu.Unlock()
+	how, exited := in.exitOf(rank)
 	switch {
 	case reply.Presence == bootstrap.Answered: // if it has exited, then from a process that it left behind
 		state, err := stuck.Decode(reply.Body, size)

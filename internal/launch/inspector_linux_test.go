@@ -54,6 +54,18 @@ var plights = map[string]func(ctx context.Context, c *collectives.Comm) error{
 		c.ISend(mem.Of([]byte{1}), 1, 6)
 		return c.Barrier(ctx)
 	},
+	"astray": func(ctx context.Context, c *collectives.Comm) error {
+		twin, err := c.Split(ctx, 0, 0)
+		if err != nil {
+			return err
+		}
+		if c.Rank() == 0 {
+			_, err = twin.ISendSync(mem.Of([]byte{1}), 1, 3).Wait(ctx)
+		} else {
+			_, err = collectives.Recv(ctx, c, make([]byte, 1), 0, 3)
+		}
+		return err
+	},
 	"shrink": func(ctx context.Context, c *collectives.Comm) (err error) {
 		if c.Rank() == 1 {
 			_, err = c.ISendSync(mem.Of([]byte{1}), 0, 4).Wait(ctx)
@@ -151,9 +163,9 @@ func awaitReport(t *testing.T, plight string, ranks int, want ...string) {
 func TestReportOfADeadlock(t *testing.T) {
 	awaitReport(t, "ring", 4,
 		"deadlock: 3 ranks wait in a cycle: 0 -> 2 -> 1 -> 0",
-		"rank 0: waiting T for rank 2 in a receive with tag 7",
-		"rank 1: waiting T for rank 0 in a receive with tag 7",
-		"rank 2: waiting T for rank 1 in a receive with tag 7",
+		"rank 0: waiting T for rank 2 in a receive with tag 7 on a derived communicator",
+		"rank 1: waiting T for rank 0 in a receive with tag 7 on a derived communicator",
+		"rank 2: waiting T for rank 1 in a receive with tag 7 on a derived communicator",
 		"rank 3: exited with status 0")
 }
 
@@ -168,6 +180,13 @@ func TestReportOfAWrongTag(t *testing.T) {
 		"deadlock: 2 ranks wait in a cycle: 0 -> 1 -> 0",
 		"rank 0: waiting T for rank 1 in Barrier (collective number 1); not begun by rank 1",
 		"rank 1: waiting T for rank 0 in a receive with tag 5; that rank has sent tag 6, which nothing has matched")
+}
+
+func TestReportOfAWrongCommunicator(t *testing.T) {
+	awaitReport(t, "astray", 2,
+		"deadlock: 2 ranks wait in a cycle: 0 -> 1 -> 0",
+		"rank 0: waiting T for rank 1 in a send with tag 3 on a derived communicator",
+		"rank 1: waiting T for rank 0 in a receive with tag 3; that rank has sent that tag on another communicator")
 }
 
 func TestReportOfAShrink(t *testing.T) {

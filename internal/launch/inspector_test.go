@@ -2,6 +2,7 @@ package launch
 
 import (
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -13,9 +14,9 @@ import (
 	"github.com/tagwire/tagwire/internal/tcpnet"
 )
 
-// The ranks of a job that has just been continued have old waits, and may answer before
-// they have looked at the messages that end them.
-func TestACycleThatDissolvesIsNoDeadlock(t *testing.T) {
+// reportOnCycle returns the report on two ranks that wait for each other, and whose
+// states change so after each answer.
+func reportOnCycle(t *testing.T, change func(*stuck.State)) string {
 	t.Parallel()
 	root, err := bootstrap.NewRoot(t.Context(), "127.0.0.1:0", handshake.RandomKey(), nil)
 	require.NoError(t, err)
@@ -26,10 +27,10 @@ func TestACycleThatDissolvesIsNoDeadlock(t *testing.T) {
 	defer monitor.Close()
 	ticket.Monitor = monitor.Port()
 	for rank := range 2 {
-		wait := stuck.Wait{Kind: stuck.Match, What: "a receive", Age: time.Minute, Peers: []int{1 - rank}, Awaited: true, Needed: true}
+		state := stuck.State{Waits: []stuck.Wait{{Kind: stuck.Match, What: "a receive", Age: time.Minute, Peers: []int{1 - rank}, Awaited: true, Needed: true}}}
 		leave, err := bootstrap.Enlist(t.Context(), ticket, rank, tcpnet.Network{}, func() []byte {
-			defer func() { wait.Age = time.Millisecond }()
-			return stuck.State{Waits: []stuck.Wait{wait}}.Encode()
+			defer change(&state)
+			return state.Encode()
 		})
 		require.NoError(t, err)
 		defer leave()
@@ -38,7 +39,31 @@ func TestACycleThatDissolvesIsNoDeadlock(t *testing.T) {
 	in, stop := startInspector(monitor, 0)
 	defer stop()
 	in.ask("")
-	report := <-in.reports
+	return <-in.reports
+}
+
+// The ranks of a job that has just been continued have old waits, and may answer before
+// they have looked at the messages that end them.
+func TestACycleThatDissolvesIsNoDeadlock(t *testing.T) {
+	report := reportOnCycle(t, func(s *stuck.State) { s.Waits[0].Age = time.Millisecond })
 	assert.Contains(t, report, "rank 0: waiting 1ms for rank 1")
 	assert.NotContains(t, report, "deadlock")
+}
+
+// Each rank may keep a goroutine in a receive, for a message that seldom comes.
+func TestACycleAmongRanksAtWorkIsNoDeadlock(t *testing.T) {
+	report := reportOnCycle(t, func(s *stuck.State) { s.Activity++ })
+	assert.Contains(t, report, "ranks 0-1: still sending, so not every goroutine is blocked")
+	assert.NotContains(t, report, "deadlock")
+}
+
+func TestADyingRankIsNotSaidToBeRunning(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		in := &inspector{exits: map[int]string{}}
+		time.AfterFunc(10*time.Millisecond, func() { in.exited(0, "was killed by SIGKILL") })
+		assert.Equal(t, []stuck.Rank{
+			{Absence: "killed by SIGKILL", Gone: true},
+			{Absence: "closed every communicator, and still running", Gone: true},
+		}, in.interpretAll(t.Context(), []bootstrap.Reply{{Presence: bootstrap.Left}, {Presence: bootstrap.Left}}))
+	})
 }

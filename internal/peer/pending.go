@@ -55,9 +55,14 @@ func Describe(kind, whom string, size int, age time.Duration, need string) strin
 	return fmt.Sprintf("%s %s, %s old, waits for %s", what, whom, listing.Age(age), need)
 }
 
-// Pending returns the operations whose tags have the given bits under mask, oldest first.
+// Pending returns the operations whose tags have the given bits under mask. It leaves
+// their order to [OldestFirst], which needs no lock.
 func (h *Hub) Pending(tag, mask uint64) []Operation {
-	var ops []Operation
+	room := h.posted.Len()
+	for _, c := range h.conns {
+		room += c.out.announced.Len()
+	}
+	ops := make([]Operation, 0, room)
 	now := progress.Since(0)
 	add := func(r *receive, sel tagmatch.Selector, need Need) {
 		if Within(sel, tag, mask) {
@@ -87,6 +92,11 @@ func (h *Hub) Pending(tag, mask uint64) []Operation {
 			add(r, tagmatch.Tag(r.device.status.Tag).From(r.device.status.Source), r.waitsFor())
 		}
 	}
+	return ops
+}
+
+// OldestFirst sorts operations in place, and returns them.
+func OldestFirst(ops []Operation) []Operation {
 	slices.SortStableFunc(ops, func(a, b Operation) int { return cmp.Compare(b.Age, a.Age) })
 	return ops
 }

@@ -36,13 +36,13 @@ func (j job) deadlocks() (lines []string) {
 }
 
 // cycles returns cycles of ranks that are each blocked on something that the next has
-// not begun.
+// not begun. An active rank is in none, since it may yet begin that.
 func (j job) cycles() (cycles [][]int) {
 	needs := make([][]int, len(j))
 	for rank, r := range j {
 		for _, w := range r.Waits {
 			switch {
-			case !w.Needed || w.Age < Settled:
+			case r.Active || !w.Needed || w.Age < Settled:
 			case w.Kind == Match:
 				needs[rank] = append(needs[rank], w.Peers...)
 			case w.Kind == Collective:
@@ -115,7 +115,7 @@ func (j job) atStandstill() bool {
 		if r.Gone {
 			continue
 		}
-		if !slices.ContainsFunc(r.Waits, func(w Wait) bool { return w.Awaited }) || slices.ContainsFunc(r.Waits, moving) {
+		if r.Active || !slices.ContainsFunc(r.Waits, func(w Wait) bool { return w.Awaited }) || slices.ContainsFunc(r.Waits, moving) {
 			return false
 		}
 		waiting = true

@@ -25,6 +25,7 @@ type Rank struct {
 	// words that suit one rank or many, such as "no answer".
 	Absence string
 	Gone    bool // it will take no further part
+	Active  bool // its Activity has just changed, so some goroutine of it is not blocked
 }
 
 type job []Rank
@@ -33,7 +34,7 @@ type job []Rank
 // ranks that have none. Ranks in the same plight share a line.
 func Report(ranks []Rank) []string {
 	j := job(ranks)
-	return slices.Concat(j.deadlocks(), summarize(j.waits()), summarize(j.bystanders()))
+	return slices.Concat(j.deadlocks(), summarize(j.waits()), summarize(j.bystanders()), j.activity())
 }
 
 // A line is a sentence about some ranks.
@@ -188,6 +189,20 @@ func (j job) bystanders() (lines []line) {
 		lines = append(lines, line{ranks: same, text: cmp.Or(j[same[0]].Absence, "waiting for nothing, so busy or blocked outside tagwire")})
 	}
 	return lines
+}
+
+// activity names the ranks that are at work in spite of their waits.
+func (j job) activity() []string {
+	var ranks []int
+	for rank, r := range j {
+		if r.Active && len(r.Waits) > 0 {
+			ranks = append(ranks, rank)
+		}
+	}
+	if ranks == nil {
+		return nil
+	}
+	return []string{name(ranks) + ": still sending, so not every goroutine is blocked"}
 }
 
 // groupBy returns the items that have each key, in order of first appearance.

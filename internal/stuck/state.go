@@ -23,6 +23,8 @@ type State struct {
 	Waits []Wait `json:"waits,omitempty"`
 	// Begun has the number of the last collective that the rank has begun in each series.
 	Begun map[Series]uint64 `json:"begun,omitempty"`
+	// Activity changes when the rank sends a message or begins a collective.
+	Activity uint64 `json:"activity,omitempty"`
 }
 
 // A Series is a sequence of collectives that some ranks all call: those of a communicator,
@@ -60,7 +62,7 @@ func (s State) Encode() []byte {
 	waits := slices.SortedStableFunc(slices.Values(s.Waits), func(a, b Wait) int {
 		return cmp.Or(awaitedFirst(a.Awaited, b.Awaited), cmp.Compare(b.Age, a.Age))
 	})
-	short := State{Waits: waits[:min(len(waits), maxWaits)], Begun: map[Series]uint64{}}
+	short := State{Waits: waits[:min(len(waits), maxWaits)], Begun: map[Series]uint64{}, Activity: s.Activity}
 	for i := range short.Waits {
 		w := &short.Waits[i]
 		w.Peers = w.Peers[:min(len(w.Peers), maxPeers)]

@@ -47,13 +47,13 @@ type PendingCollective struct {
 
 // A PendingOperation is a [worker.PendingOperation] in terms of ranks.
 type PendingOperation struct {
-	Kind     string        `json:"kind"`
-	Rank     int           `json:"rank"` // or AnySource
-	Tag      int           `json:"tag"`  // or AnyTag
-	Size     int           `json:"size"` // in bytes
-	Age      time.Duration `json:"age_ns"`
-	WaitsFor string        `json:"waits_for"`
-	Awaited  bool          `json:"awaited"`
+	Kind     worker.OperationKind `json:"kind"`
+	Rank     int                  `json:"rank"` // or AnySource
+	Tag      int                  `json:"tag"`  // or AnyTag
+	Size     int                  `json:"size"` // in bytes
+	Age      time.Duration        `json:"age_ns"`
+	WaitsFor worker.Need          `json:"waits_for"`
+	Awaited  bool                 `json:"awaited"`
 }
 
 // An UnmatchedMessage is a [worker.UnmatchedMessage] in terms of ranks.
@@ -86,7 +86,7 @@ func (c *Comm) Snapshot() Snapshot {
 	s.Endpoints = map[int]worker.EndpointSnapshot{}
 	for id, rank := range c.ranks {
 		if conn := c.hub.Conn(id); conn != nil {
-			s.Endpoints[rank] = worker.EndpointSnapshot(conn.Snapshot())
+			s.Endpoints[rank] = worker.EndpointSnapshot(peer.SnapshotOf[worker.EndpointState](conn))
 		}
 	}
 	pending, unmatched := c.hub.Pending(c.base, userMask), c.hub.Unmatched(c.base, userMask)
@@ -96,8 +96,8 @@ func (c *Comm) Snapshot() Snapshot {
 	for _, op := range peer.OldestFirst(pending) {
 		rank, tag := c.unselect(op.Selector)
 		s.Pending = append(s.Pending, PendingOperation{
-			Kind: op.Kind, Rank: rank, Tag: tag, Size: op.Size,
-			Age: op.Age, WaitsFor: string(op.Need), Awaited: op.Interest != request.Unwatched,
+			Kind: worker.OperationKind(op.Kind), Rank: rank, Tag: tag, Size: op.Size,
+			Age: op.Age, WaitsFor: worker.Need(op.Need), Awaited: op.Interest != request.Unwatched,
 		})
 	}
 	for _, m := range unmatched {
@@ -181,7 +181,7 @@ func (k PendingCollective) name() string {
 
 // String describes the operation in a line.
 func (op PendingOperation) String() string {
-	return peer.Describe(op.Kind, whom(op.Rank, op.Tag), op.Size, op.Age, op.WaitsFor)
+	return peer.Describe(string(op.Kind), whom(op.Rank, op.Tag), op.Size, op.Age, string(op.WaitsFor))
 }
 
 // String describes the message in a line.

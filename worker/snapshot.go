@@ -39,7 +39,7 @@ type Snapshot struct {
 // An EndpointSnapshot is the state of one endpoint.
 type EndpointSnapshot struct {
 	Peer     tagmatch.PeerID   `json:"peer"`
-	State    string            `json:"state"`              // "connecting", "open", "closing" or "ended"
+	State    EndpointState     `json:"state"`
 	Error    string            `json:"error,omitempty"`    // why it has ended
 	Lanes    []string          `json:"lanes,omitempty"`    // in use, best first
 	Rails    []string          `json:"rails,omitempty"`    // further connections for long messages
@@ -61,17 +61,15 @@ type EndpointSnapshot struct {
 
 // A PendingOperation is a send, receive or probe that has not completed.
 type PendingOperation struct {
-	Kind string          `json:"kind"`          // "send", "receive" or "probe"
+	Kind OperationKind   `json:"kind"`
 	Peer tagmatch.PeerID `json:"peer,omitzero"` // zero if any will do
 	Tag  uint64          `json:"tag,string"`
 	Mask uint64          `json:"mask,string"` // the bits of Tag that count
 	Size int             `json:"size"`        // of its buffer, in bytes
 	Age  time.Duration   `json:"age_ns"`      // from a coarse clock, so it may be some milliseconds too great
-	// WaitsFor is "a connection", "room at the peer", "a matching receive",
-	// "a matching message", "its transfer" or "its GPU stream".
-	WaitsFor string `json:"waits_for"`
-	// Awaited says that a goroutine is waiting for it, or has called Done.
-	Awaited bool `json:"awaited"`
+
+	WaitsFor Need `json:"waits_for"`
+	Awaited  bool `json:"awaited"` // a goroutine is waiting for it, or has called Done
 }
 
 // An UnmatchedMessage has arrived, and no receive or probe has matched it.
@@ -94,7 +92,7 @@ func (w *Worker) Snapshot() Snapshot {
 		MessagesSent: t.MessagesSent, BytesSent: t.BytesSent, MessagesReceived: t.MessagesReceived, BytesReceived: t.BytesReceived,
 	}
 	for _, c := range h.Recent(maxEnded) {
-		s.Endpoints = append(s.Endpoints, EndpointSnapshot(c.Snapshot()))
+		s.Endpoints = append(s.Endpoints, EndpointSnapshot(peer.SnapshotOf[EndpointState](c)))
 	}
 	h.Unlock()
 
@@ -104,8 +102,8 @@ func (w *Worker) Snapshot() Snapshot {
 		from, _ := op.Selector.Source()
 		tag, mask := op.Selector.Tag()
 		s.Pending = append(s.Pending, PendingOperation{
-			Kind: op.Kind, Peer: from, Tag: tag, Mask: mask, Size: op.Size,
-			Age: op.Age, WaitsFor: string(op.Need), Awaited: op.Interest != request.Unwatched,
+			Kind: OperationKind(op.Kind), Peer: from, Tag: tag, Mask: mask, Size: op.Size,
+			Age: op.Age, WaitsFor: Need(op.Need), Awaited: op.Interest != request.Unwatched,
 		})
 	}
 	for _, m := range unmatched {
@@ -161,7 +159,7 @@ func (e EndpointSnapshot) String() string {
 
 // String describes the operation in a line.
 func (op PendingOperation) String() string {
-	return peer.Describe(op.Kind, whom(op.Peer, op.Tag, op.Mask), op.Size, op.Age, op.WaitsFor)
+	return peer.Describe(string(op.Kind), whom(op.Peer, op.Tag, op.Mask), op.Size, op.Age, string(op.WaitsFor))
 }
 
 // String describes the message in a line.

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tagwire/tagwire/endpoint"
+	"github.com/tagwire/tagwire/internal/peer"
 	"github.com/tagwire/tagwire/internal/testenv"
 	"github.com/tagwire/tagwire/internal/workertest"
 	"github.com/tagwire/tagwire/tagmatch"
@@ -53,7 +54,7 @@ func TestSnapshotCountsEveryPath(t *testing.T) {
 		e, messages := snap.Endpoints[0], uint64(rounds*len(sizes))
 		want := []uint64{messages, bytes, messages, bytes}
 		assert.Equal(t, want, []uint64{e.MessagesSent, e.BytesSent, e.MessagesReceived, e.BytesReceived})
-		assert.Equal(t, "open", e.State)
+		assert.Equal(t, worker.StateOpen, e.State)
 		assert.Equal(t, []string{lane}, e.Lanes)
 		assert.Positive(t, e.EagerLimit)
 		assert.Empty(t, snap.Pending)
@@ -62,7 +63,7 @@ func TestSnapshotCountsEveryPath(t *testing.T) {
 		require.NoError(t, s.Worker.Close(s.Context()))
 		snap = s.Worker.Snapshot()
 		assert.True(t, snap.Closed)
-		assert.Equal(t, "ended", snap.Endpoints[0].State)
+		assert.Equal(t, worker.StateEnded, snap.Endpoints[0].State)
 		assert.Equal(t, want, []uint64{snap.MessagesSent, snap.BytesSent, snap.MessagesReceived, snap.BytesReceived})
 	})
 }
@@ -106,6 +107,19 @@ func TestSnapshotGivesRefusals(t *testing.T) {
 	s := a.Snapshot()
 	assert.Equal(t, "the peer does not have it", s.Endpoints[0].Refusals["self"])
 	assert.Contains(t, s.String(), "not on self: the peer does not have it")
+}
+
+// The public constants are spelled out for their readers, and the protocol has its own.
+func TestSnapshotConstantsAreTheProtocols(t *testing.T) {
+	assert.Equal(t,
+		[]worker.EndpointState{peer.StateConnecting, peer.StateOpen, peer.StateClosing, peer.StateEnded},
+		[]worker.EndpointState{worker.StateConnecting, worker.StateOpen, worker.StateClosing, worker.StateEnded})
+	assert.Equal(t,
+		[]worker.OperationKind{peer.KindSend, peer.KindReceive, peer.KindProbe},
+		[]worker.OperationKind{worker.KindSend, worker.KindReceive, worker.KindProbe})
+	assert.Equal(t,
+		fmt.Sprint([]peer.Need{peer.NeedsConnection, peer.NeedsRoom, peer.NeedsReceive, peer.NeedsMessage, peer.NeedsTransfer, peer.NeedsStream}),
+		fmt.Sprint([]worker.Need{worker.NeedConnection, worker.NeedRoom, worker.NeedReceive, worker.NeedMessage, worker.NeedTransfer, worker.NeedStream}))
 }
 
 func TestSnapshotJSONNames(t *testing.T) {

@@ -9,11 +9,19 @@ import (
 	"github.com/tagwire/tagwire/tagmatch"
 )
 
-// A Snapshot describes a connection. It converts to worker.EndpointSnapshot, which says
-// what the fields mean.
-type Snapshot struct {
+// The states of a connection, as users see them.
+const (
+	StateConnecting = "connecting"
+	StateOpen       = "open"
+	StateClosing    = "closing"
+	StateEnded      = "ended"
+)
+
+// A Snapshot describes a connection. With worker.EndpointState for S it converts to
+// worker.EndpointSnapshot, which says what the fields mean.
+type Snapshot[S ~string] struct {
 	Peer     tagmatch.PeerID
-	State    string
+	State    S
 	Error    string
 	Lanes    []string
 	Rails    []string
@@ -26,20 +34,20 @@ type Snapshot struct {
 	MessagesReceived, BytesReceived uint64
 }
 
-// Snapshot describes the connection.
-func (c *Conn) Snapshot() Snapshot {
+// SnapshotOf describes a connection.
+func SnapshotOf[S ~string](c *Conn) Snapshot[S] {
 	t := c.traffic
-	s := Snapshot{
-		Peer: c.peer, State: "open", Lanes: c.Lanes(), Rails: c.Rails(),
+	s := Snapshot[S]{
+		Peer: c.peer, State: StateOpen, Lanes: c.Lanes(), Rails: c.Rails(),
 		MessagesSent: t.MessagesSent, BytesSent: t.BytesSent, MessagesReceived: t.MessagesReceived, BytesReceived: t.BytesReceived,
 	}
 	switch {
 	case c.ended != nil:
-		s.State, s.Error = "ended", c.hub.Disclose(c.ended)
+		s.State, s.Error = StateEnded, c.hub.Disclose(c.ended)
 	case c.closing.begun:
-		s.State = "closing"
+		s.State = StateClosing
 	case c.link == nil:
-		s.State = "connecting"
+		s.State = StateConnecting
 	}
 	for _, r := range c.Refusals() {
 		if s.Refusals == nil {

@@ -20,7 +20,7 @@ type Status struct {
 
 // A Request stands for an operation that has been started. It is a small value,
 // and its copies stand for the same operation. The operation completes whether
-// or not anybody waits for it.
+// or not anybody waits for it. The zero Request stands for none, and its Wait returns an error.
 type Request struct {
 	handle request.Handle
 	comm   *Comm

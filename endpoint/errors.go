@@ -27,24 +27,39 @@ var (
 	ErrBufferLost = fault.ErrBufferLost
 )
 
-// A PeerError is a failure that concerns one peer. It is used as a pointer, and
-// has these fields:
+// A PeerError is a failure that concerns one peer. Get it from an operation's error
+// with errors.As and a *PeerError. This is all that it has:
 //
-//	Peer tagmatch.PeerID
-//	Lane string // empty if no lane had been chosen
-//	Err  error
+//	type PeerError struct {
+//		Peer tagmatch.PeerID
+//		Lane string // empty if no lane had been chosen
+//		Err  error  // the cause, which may match one of the kinds of error
+//	}
+//
+//	func (e *PeerError) Error() string // names the peer, the lane and the cause
+//	func (e *PeerError) Unwrap() error // returns Err
 type PeerError = fault.PeerError
 
-// A TruncatedError gives the details of [ErrTruncated]. It is used as a pointer,
-// and has these fields:
+// A TruncatedError gives the details of [ErrTruncated]. Get it from a receive's error
+// with errors.As and a *TruncatedError. This is all that it has:
 //
-//	Len      int // of the message, in bytes
-//	Capacity int // of the buffer, in bytes
+//	type TruncatedError struct {
+//		Len      int // of the message, in bytes
+//		Capacity int // of the buffer, in bytes
+//	}
+//
+//	func (e *TruncatedError) Error() string        // gives both lengths
+//	func (e *TruncatedError) Is(target error) bool // matches ErrTruncated
 type TruncatedError = fault.TruncatedError
 
-// A LaneError says why a lane is not used. It is used as a pointer, and has
-// these fields:
+// A LaneError says why a lane is not used. [Endpoint.Refusals] returns them. This is
+// all that it has:
 //
-//	Lane string
-//	Err  error
+//	type LaneError struct {
+//		Lane string
+//		Err  error
+//	}
+//
+//	func (e *LaneError) Error() string // names the lane and the cause
+//	func (e *LaneError) Unwrap() error // returns Err
 type LaneError = fault.LaneError

@@ -16,7 +16,7 @@ type Status struct {
 
 // A Request stands for an operation that has been started. It is a small, opaque
 // value, and its copies stand for the same operation. The operation completes whether
-// or not anybody waits for it.
+// or not anybody waits for it. The zero Request stands for none, and its Wait returns an error.
 type Request request.Handle
 
 // Wait waits for the operation and collects its result. If ctx ends first, Wait

@@ -27,3 +27,17 @@ func TestInternalTypesShowOnlyWhatIsDocumented(t *testing.T) {
 		assert.Equal(t, want, shown, "the fields of %v", typ)
 	}
 }
+
+func TestErrorsHaveOnlyTheDocumentedMethods(t *testing.T) {
+	for typ, want := range map[reflect.Type][]string{
+		reflect.TypeFor[*endpoint.PeerError]():      {"Error", "Unwrap"},
+		reflect.TypeFor[*endpoint.LaneError]():      {"Error", "Unwrap"},
+		reflect.TypeFor[*endpoint.TruncatedError](): {"Error", "Is"},
+	} {
+		var shown []string
+		for m := range typ.Methods() {
+			shown = append(shown, m.Name)
+		}
+		assert.Equal(t, want, shown, "the methods of %v", typ)
+	}
+}

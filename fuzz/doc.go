@@ -6,6 +6,8 @@
 //
 //	func TestProtocol(t *testing.T) { fuzz.Run(t, "mine") }
 //
+// The tests of examples/customlane do so for a small, whole lane.
+//
 // The package's own tests hold the native fuzz targets. Their seeds run in every
 // go test, and a longer search is started with
 //

@@ -105,8 +105,10 @@ func (s *Sender) Next(limit int) Step {
 	return Step{Action: Done}
 }
 
-// Loan returns a step that may be done in place of the SendPiece which Next returned.
-// It lends as much of that piece as may be lent, and its Len is zero if none may.
+// Loan is for a caller whose link can send bytes without copying them; others need not
+// call it. Given the SendPiece which Next returned, it returns a [LendPiece] that may be
+// done in its place, and changes nothing. That covers as much of the piece as may be
+// lent, and its Len is zero if none may. The package's documentation gives the rules.
 func (s *Sender) Loan(piece Step) Step {
 	loan := Step{Action: LendPiece, Offset: piece.Offset}
 	if !s.grant.needsFinish() {

@@ -16,8 +16,8 @@ type Driver struct {
 	// Name is what users select the lane by: up to 16 lower-case letters and
 	// digits, the first a letter.
 	Name string
-	// Priority orders the lanes that a worker tries, highest first. The
-	// built-in ones have 100 (self), 80 (shm) and 40 (tcp); quic has 30.
+	// Priority orders the lanes that a worker tries, highest first. Those of
+	// this module have 120 (cuda), 100 (self), 80 (shm), 60 (rdma), 40 (tcp) and 30 (quic).
 	Priority int
 	// Confidential is set if the lane puts nothing on a network in the clear that
 	// TAGWIRE_ENCRYPT would not cover: it stays on this host, or encrypts, or

@@ -9,7 +9,7 @@
 // The suite opens two lanes in this process, connects them and plays the worker
 // at both ends. It sleeps whenever Arm allows it, as a worker does, so a lost
 // signal fails the test instead of hiding behind a busy loop. Run it under the
-// race detector too.
+// race detector too. The tests of examples/customlane run it on a small, whole lane.
 //
 // The cuda lane carries no frames, so it gets other checks: of its reads, keys, stops
 // and signals.

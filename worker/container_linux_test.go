@@ -16,6 +16,7 @@ import (
 	"github.com/tagwire/tagwire/internal/testenv"
 	"github.com/tagwire/tagwire/internal/workertest"
 	"github.com/tagwire/tagwire/tagmatch"
+	"github.com/tagwire/tagwire/worker"
 )
 
 // ownMounts makes a command root of new user and mount namespaces.
@@ -78,15 +79,22 @@ func TestDevShmIsTinyAndFull(t *testing.T) {
 	}
 }
 
-// denyCrossMemory does to this process what a container's default filter does.
-func denyCrossMemory(tb testing.TB) {
+func needSeccomp(t *testing.T) {
+	t.Helper()
+	if _, err := unix.PrctlRetInt(unix.PR_GET_SECCOMP, 0, 0, 0, 0); err != nil {
+		testenv.Skip(t, "there is no seccomp: %v", err)
+	}
+}
+
+// filterCalls has seccomp take an action whenever this process makes one of two calls.
+func filterCalls(tb testing.TB, call, other, action uint32) {
 	const isCall = unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K
 	filter := []unix.SockFilter{
 		{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS}, // the call's number
-		{Code: isCall, K: unix.SYS_PROCESS_VM_READV, Jt: 2},
-		{Code: isCall, K: unix.SYS_PROCESS_VM_WRITEV, Jt: 1},
+		{Code: isCall, K: call, Jt: 2},
+		{Code: isCall, K: other, Jt: 1},
 		{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ALLOW},
-		{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ERRNO | uint32(unix.EPERM)},
+		{Code: unix.BPF_RET | unix.BPF_K, K: action},
 	}
 	program := unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
 	runtime.LockOSThread()
@@ -96,16 +104,18 @@ func denyCrossMemory(tb testing.TB) {
 		unix.SECCOMP_SET_MODE_FILTER, unix.SECCOMP_FILTER_FLAG_TSYNC, uintptr(unsafe.Pointer(&program)))
 	require.Zero(tb, errno)
 	require.Zero(tb, thread, "a thread did not take the filter")
+}
 
+// denyCrossMemory does to this process what a container's default filter does.
+func denyCrossMemory(tb testing.TB) {
+	filterCalls(tb, unix.SYS_PROCESS_VM_READV, unix.SYS_PROCESS_VM_WRITEV, unix.SECCOMP_RET_ERRNO|uint32(unix.EPERM))
 	require.ErrorIs(tb, errorOf(unix.ProcessVMReadv(os.Getpid(), nil, nil, 0)), unix.EPERM)
 	require.ErrorIs(tb, errorOf(unix.ProcessVMWritev(os.Getpid(), nil, nil, 0)), unix.EPERM)
 }
 
 func TestCrossMemoryCallsAreDenied(t *testing.T) {
 	size := testenv.Sized(64<<20, 4<<20)
-	if _, err := unix.PrctlRetInt(unix.PR_GET_SECCOMP, 0, 0, 0, 0); err != nil {
-		testenv.Skip(t, "there is no seccomp: %v", err)
-	}
+	needSeccomp(t)
 	for _, when := range []string{"before connecting", "after connecting"} {
 		t.Run(when, func(t *testing.T) {
 			peer := testenv.NewRole(t, "contained", func(tb testing.TB, pipe *testenv.Pipe) {
@@ -126,4 +136,18 @@ func TestCrossMemoryCallsAreDenied(t *testing.T) {
 			swapEveryWay(s, size)
 		})
 	}
+}
+
+func TestPiecesSurviveAFilterThatKillsOnSplice(t *testing.T) {
+	const size = 4 << 20 // long enough for tcp to lend its pages
+	needSeccomp(t)
+	peer := testenv.NewRole(t, "contained", func(tb testing.TB, pipe *testenv.Pipe) {
+		filterCalls(tb, unix.SYS_SPLICE, unix.SYS_VMSPLICE, unix.SECCOMP_RET_KILL_PROCESS)
+		s, _ := newSide(tb, pipe, "tcp", worker.WithSetting("TAGWIRE_RENDEZVOUS", "pieces"))
+		acceptSide(s)
+		swapEveryWay(s, size)
+	}).Start()
+	s, other := newSide(t, peer.Pipe, "tcp")
+	connectSide(s, other)
+	swapEveryWay(s, size)
 }

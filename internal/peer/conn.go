@@ -148,7 +148,9 @@ func (c *Conn) Attach(a Attachment) {
 	if link, ok := a.Link.(interface{ Stream() *stream.Link }); ok {
 		c.stream = link.Stream()
 	}
-	c.lender, _ = a.Link.(lender)
+	if config.Protocol != rndv.Pieces { // to ask for pieces is to ask for plain copies
+		c.lender, _ = a.Link.(lender)
+	}
 	c.bulk.path, _ = a.Link.(tl.Bulk)
 	c.askRails, c.devices.shared = a.AskRails, a.Devices
 	switch link := a.Link.(type) {

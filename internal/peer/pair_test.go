@@ -108,9 +108,11 @@ func newPair(engine *progress.Engine, s setup) *pair {
 			link = moverEnd{e, e, e}
 		}
 		// With these costs, the automatic protocol has both sides copy a half.
-		e.conn.Attach(Attachment{Link: link, Costs: tl.Costs{
-			Latency: time.Nanosecond, Bandwidth: 1e6, MaxBody: tl.MinBody, OneSidedBandwidth: 1e12, OneSidedCopies: true,
-		}})
+		costs := tl.Costs{Latency: time.Nanosecond, Bandwidth: 1e6, MaxBody: tl.MinBody, OneSidedBandwidth: 1e12, OneSidedCopies: true}
+		if s.lends {
+			costs.OneSidedBandwidth = 0 // as on tcp
+		}
+		e.conn.Attach(Attachment{Link: link, Costs: costs})
 	}
 	for _, e := range p.ends() {
 		e.conn.entry.Source.Poll() // the first credit

@@ -230,7 +230,7 @@ func TestRendezvousWithCancelAndClose(t *testing.T) {
 	for _, s := range []setup{
 		{protocol: rndv.Pieces, room: 1},
 		{protocol: rndv.Pieces, room: 2, bulk: true},
-		{protocol: rndv.Pieces, room: 2, lends: true},
+		{protocol: rndv.Auto, room: 2, lends: true},
 		{protocol: rndv.ByRead, room: 2},
 		{protocol: rndv.ByWrite, room: 1},
 		{protocol: rndv.Auto, room: 4},
@@ -254,7 +254,7 @@ func TestSearchFindsFlaws(t *testing.T) {
 		{protocol: rndv.Pieces, loses: wire.ByeAck}:  errHangs,
 		{protocol: rndv.Auto, loses: wire.Release}:   errHangs, // so the sides do share the copying
 
-		{protocol: rndv.Pieces, lends: true, loses: wire.Release}: errHangs, // so pieces are lent
+		{protocol: rndv.Auto, lends: true, loses: wire.Release}: errHangs, // so pieces are lent
 	} {
 		s.room, s.calm = 2, true
 		_, err := search(t, s)

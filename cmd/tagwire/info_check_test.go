@@ -74,13 +74,16 @@ func TestCheckAsText(t *testing.T) {
 
 func TestCheckNamesABadSetting(t *testing.T) {
 	for setting, want := range map[string]string{
-		"TAGWIRE_SPIN=soon":          `TAGWIRE_SPIN="soon": want a duration`,
-		"TAGWIRE_LANE=tcp":           "did you mean TAGWIRE_LANES?",
-		"TAGWIRE_LANES=tpc":          "did you mean tcp?",
-		"TAGWIRE_LANES=cuda":         "needs another lane beside it",
-		"TAGWIRE_ALGORITHM=rnig":     "TAGWIRE_ALGORITHM: ",
-		"TAGWIRE_ROOT=node1":         "want rank 0's host and port",
-		"TAGWIRE_INTERFACES=nosuch0": "selects none of this host's addresses",
+		"TAGWIRE_SPIN=soon":             `TAGWIRE_SPIN="soon": want a duration`,
+		"TAGWIRE_LANE=tcp":              "did you mean TAGWIRE_LANES?",
+		"TAGWIRE_LANES=tpc":             "did you mean tcp?",
+		"TAGWIRE_LANES=cuda":            "needs another lane beside it",
+		"TAGWIRE_ALGORITHM=rnig":        "TAGWIRE_ALGORITHM: ",
+		"TAGWIRE_ROOT=node1":            "want rank 0's host and port",
+		"TAGWIRE_ID=nonsense":           "TAGWIRE_ID: ",
+		"TAGWIRE_RDMA_DEVICES=mlx5_0:x": "want names of RDMA devices",
+		"WORLD_SIZE=four":               `WORLD_SIZE="four": want a number`,
+		"TAGWIRE_INTERFACES=nosuch0":    "selects none of this host's addresses",
 	} {
 		t.Run(setting, func(t *testing.T) {
 			status, got := check(t, setting)

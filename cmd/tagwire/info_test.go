@@ -34,7 +34,7 @@ func TestInfo(t *testing.T) {
 
 func TestInfoAsJSON(t *testing.T) {
 	t.Setenv("TAGWIRE_LANES", "")
-	t.Setenv("TAGWIRE_ID", "hunter2")
+	t.Setenv("TAGWIRE_SECRET", "hunter2")
 	status, stdout, _ := tagwire("info", "--json")
 	assert.Zero(t, status)
 	assert.NotContains(t, stdout, "hunter2")
@@ -72,6 +72,14 @@ func TestInfoListsDespiteBadSettings(t *testing.T) {
 	var got struct{ Error string }
 	require.NoError(t, json.Unmarshal([]byte(stdout), &got))
 	assert.Contains(t, got.Error, "TAGWIRE_SPIN")
+}
+
+func TestInfoNamesAMalformedIDWithoutShowingIt(t *testing.T) {
+	t.Setenv("TAGWIRE_ID", "hunter2")
+	status, stdout, stderr := tagwire("info")
+	assert.Equal(t, 2, status)
+	assert.Contains(t, stderr, "tagwire: TAGWIRE_ID: ")
+	assert.NotContains(t, stdout+stderr, "hunter2")
 }
 
 func TestInfoSaysWhyALaneIsUnusable(t *testing.T) {

@@ -70,22 +70,31 @@ func Detect(getenv func(name string) string, s settings.Values) (*Job, error) {
 func (e *environment) applySettings(job *Job) {
 	s := e.settings
 	if s.Size >= 0 && s.Size != job.Size && e.sound() {
-		e.fail("TAGWIRE_SIZE is %d, but the launcher has started %d ranks: unset it", s.Size, job.Size)
+		e.reject("TAGWIRE_SIZE is %d, but the launcher has started %d ranks: unset it", s.Size, job.Size)
 	}
+	switch chosen := e.chosenVenue(); {
+	case chosen != nil:
+		job.venue = chosen
+	case job.venue == nil && job.Size > 1 && e.sound():
+		e.fail("%s", job.advice)
+	}
+}
+
+// chosenVenue returns the venue that the settings name, or nil if they name no good one.
+func (e *environment) chosenVenue() (v venue) {
 	var err error
-	switch {
+	switch s := e.settings; {
 	case s.ID != "" && s.Root != "":
 		err = errors.New("TAGWIRE_ID and TAGWIRE_ROOT both say where the ranks meet: unset one")
 	case s.ID != "":
-		job.venue, err = parseID(s.ID)
+		v, err = parseID(s.ID)
 	case s.Root != "":
-		job.venue, err = parseRoot(s.Root)
-	case job.venue == nil && job.Size > 1 && e.sound():
-		err = errors.New(job.advice)
+		v, err = parseRoot(s.Root)
 	}
 	if err != nil {
-		e.fail("%v", err)
+		e.reject("%v", err)
 	}
+	return v
 }
 
 // checkAlone refuses a job of one rank whose variables may be left over from
@@ -96,7 +105,7 @@ func (e *environment) checkAlone(job *Job, l launcher, others []launcher) {
 	}
 	for _, other := range others {
 		if n, _ := strconv.Atoi(e.get(other.size)); n > 1 && e.has(other.rank) {
-			e.fail("%s=1 contradicts %s=%d: unset %s and %[1]s to join the larger job, or set TAGWIRE_RANK=0 and TAGWIRE_SIZE=1 to run alone",
+			e.reject("%s=1 contradicts %s=%d: unset %s and %[1]s to join the larger job, or set TAGWIRE_RANK=0 and TAGWIRE_SIZE=1 to run alone",
 				l.size, other.size, n, l.rank)
 			return
 		}

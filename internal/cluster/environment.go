@@ -18,6 +18,7 @@ type environment struct {
 	settings settings.Values
 
 	missing, problems []string
+	malformed         []string // those of the problems that a value has
 }
 
 func (e *environment) get(name string) string {
@@ -70,7 +71,7 @@ func (e *environment) number(name string, least, most int) int {
 		return n
 	}
 	if text != "" {
-		e.fail("%s=%.100q: want a number from %d to %d", name, text, least, most)
+		e.reject("%s=%.100q: want a number from %d to %d", name, text, least, most)
 	}
 	return -1
 }
@@ -81,7 +82,7 @@ func (e *environment) job(rank, size, localRank string) *Job {
 	job := &Job{Rank: e.number(rank, 0, bootstrap.MaxSize-1), Size: e.number(size, 1, bootstrap.MaxSize)}
 	for _, name := range e.present(rank, localRank) {
 		if n, err := strconv.Atoi(e.get(name)); err == nil && job.Size > 0 && n >= job.Size {
-			e.fail("%s=%d contradicts %s=%d: ranks run from 0 to %d", name, n, size, job.Size, job.Size-1)
+			e.reject("%s=%d contradicts %s=%d: ranks run from 0 to %d", name, n, size, job.Size, job.Size-1)
 		}
 	}
 	return job
@@ -103,6 +104,12 @@ func (e *environment) identity(names ...string) string {
 
 func (e *environment) fail(format string, args ...any) {
 	e.problems = append(e.problems, fmt.Sprintf(format, args...))
+}
+
+// reject is fail for a value that is wrong, as opposed to missing.
+func (e *environment) reject(format string, args ...any) {
+	e.fail(format, args...)
+	e.malformed = append(e.malformed, fmt.Sprintf(format, args...))
 }
 
 func (e *environment) sound() bool { return e.missing == nil && e.problems == nil }

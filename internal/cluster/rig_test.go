@@ -23,6 +23,14 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // detect runs Detect on NAME=value pairs with spaces between. A later one wins.
 func detect(pairs string) (*Job, error) {
+	getenv, s, err := environ(pairs)
+	if err != nil {
+		return nil, err
+	}
+	return Detect(getenv, s)
+}
+
+func environ(pairs string) (func(string) string, settings.Values, error) {
 	vars := map[string]string{}
 	var overrides []settings.Override
 	for pair := range strings.FieldsSeq(pairs) {
@@ -32,10 +40,7 @@ func detect(pairs string) (*Job, error) {
 		}
 	}
 	s, err := settings.Load(overrides...)
-	if err != nil {
-		return nil, err
-	}
-	return Detect(func(name string) string { return vars[name] }, s)
+	return func(name string) string { return vars[name] }, s, err
 }
 
 // A script gives the variables of each rank of a job.

@@ -27,7 +27,7 @@ var slurm = launcher{
 		first, alone, err := FirstHost(nodes)
 		switch {
 		case err != nil:
-			e.fail("SLURM_STEP_NODELIST=%.200q: %v", nodes, err)
+			e.reject("SLURM_STEP_NODELIST=%.200q: %v", nodes, err)
 		case alone:
 			job.venue = thisHost(job.identity)
 		case job.Rank == 0 && e.has("SLURM_NODEID") && e.get("SLURM_NODEID") != "0":

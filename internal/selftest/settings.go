@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -18,13 +19,13 @@ import (
 const loopback = "127.0.0.1:0"
 
 // Settings is [settings.Load], and also checks the values that only their users can
-// read. It opens no socket.
+// read, a launcher's among them. It opens no socket.
 func Settings(ctx context.Context) (settings.Values, error) {
 	values, err := settings.Load()
 	if err == nil {
 		err = checkAlgorithm(ctx, values.Algorithm)
 	}
-	return values, errors.Join(err, checkLanes(values.Lanes), checkRoot(values.Root))
+	return values, errors.Join(err, checkLanes(values.Lanes), cluster.Check(os.Getenv, values))
 }
 
 func checkLanes(names []string) (err error) {
@@ -54,16 +55,6 @@ func checkAlgorithm(ctx context.Context, text string) error {
 		return err
 	}
 	return comms[0].Close(ctx)
-}
-
-// checkRoot reads TAGWIRE_ROOT as rank 0 of two would, under no other launcher.
-func checkRoot(root string) error {
-	if root == "" {
-		return nil
-	}
-	env := map[string]string{"TAGWIRE_RANK": "0", "TAGWIRE_SIZE": "2", "TAGWIRE_ROOT": root}
-	_, err := cluster.Detect(func(name string) string { return env[name] }, settings.Values{Rank: 0, Size: 2, LocalRank: -1, Root: root})
-	return err
 }
 
 // checkNetwork listens once under the settings for interfaces, ports and traffic class.

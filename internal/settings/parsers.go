@@ -107,7 +107,7 @@ func positiveDuration(text string) (time.Duration, error) {
 	return d, err
 }
 
-// countFrom reads a whole number, or -1 from no text.
+// countFrom reads a whole number, or -1 from no text. Bad text gives -1 too.
 func countFrom(least int) parser[int] {
 	return func(text string) (int, error) {
 		if text == "" {
@@ -115,7 +115,7 @@ func countFrom(least int) parser[int] {
 		}
 		n, err := strconv.ParseInt(trim(text), 10, 32)
 		if err != nil || int(n) < least {
-			return 0, fmt.Errorf("want a whole number from %d to 2^31-1", least)
+			return -1, fmt.Errorf("want a whole number from %d to 2^31-1", least)
 		}
 		return int(n), nil
 	}
@@ -136,8 +136,17 @@ func laneList(text string) ([]string, error) {
 	return nameList(text, `lanes, such as "shm,tcp"`)
 }
 
+// deviceList checks the form of each name. Only the lane knows which exist.
 func deviceList(text string) ([]string, error) {
-	return nameList(text, `RDMA devices or ports, such as "mlx5_0,mlx5_1:1"`)
+	const what = `RDMA devices or ports, such as "mlx5_0,mlx5_1:1"`
+	names, err := nameList(text, what)
+	for _, name := range names {
+		device, port, hasPort := strings.Cut(name, ":")
+		if _, notNumber := strconv.ParseUint(port, 10, 32); device == "" || hasPort && notNumber != nil {
+			return nil, errors.New("want names of " + what)
+		}
+	}
+	return names, err
 }
 
 // nameList returns nil for all.

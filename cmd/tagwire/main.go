@@ -75,7 +75,7 @@ func newRootCommand(stdout, stderr io.Writer) *cobra.Command {
 		Args:          noSuchCommand,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if asJSON {
-				return usageError(cmd, "--json goes with --version, bench or info")
+				return usageError(cmd, "--json goes with --version, run, bench or info")
 			}
 			return cmd.Help()
 		},

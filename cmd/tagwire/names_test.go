@@ -20,6 +20,7 @@ import (
 
 	"github.com/tagwire/tagwire/collectives"
 	"github.com/tagwire/tagwire/internal/bench"
+	"github.com/tagwire/tagwire/internal/launch"
 	"github.com/tagwire/tagwire/internal/settings"
 	"github.com/tagwire/tagwire/worker"
 )
@@ -31,6 +32,7 @@ var listNewNames = flag.Bool("list-new-names", false, "add to api/names.txt what
 // documents are the types that are shown as JSON.
 var documents = map[string]reflect.Type{
 	"bench":                reflect.TypeFor[bench.Result](),
+	"run":                  reflect.TypeFor[launch.Event](),
 	"info":                 reflect.TypeFor[infoReport](),
 	"info --check":         reflect.TypeFor[checkReport](),
 	"--version":            reflect.TypeFor[build](),

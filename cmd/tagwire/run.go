@@ -31,6 +31,10 @@ To learn who waits for whom in a job that is stuck, press Ctrl-\ or send SIGQUIT
 (Linux), or give --report-after. The job goes on. A second SIGQUIT within five
 seconds is passed on, and Go programs then print their stacks and exit.
 
+With --json, the launcher's own lines on standard error are JSON objects, one a
+line, whose first name is "tagwire": a "report" of who waits for whom, a rank's
+"failure", and last the job's "end". The ranks' output is left as it is.
+
 The exit status is that of the first rank to fail, or 128 plus the number of the
 signal that killed it. It is 127 if PROGRAM was not found, 126 if it could not be
 built or executed, and 2 for a bad flag or setting.`
@@ -44,6 +48,7 @@ func newRunCommand() *cobra.Command {
 		Example: `  tagwire run -n 4 ./examples/jacobi
   tagwire run -n 8 --bind --label ./solver -steps 100
   tagwire run -n 4 --report-after 30s ./solver
+  tagwire run -n 4 --json ./solver 2>&1 | grep '^{"tagwire":'
   TAGWIRE_LANES=tcp tagwire run -n 2 main.go`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			switch {
@@ -63,6 +68,7 @@ func newRunCommand() *cobra.Command {
 	flags.BoolVar(&job.Label, "label", false, `begin each line of output with "[rank] "`)
 	flags.BoolVar(&job.Bind, "bind", false, "bind each rank to its own share of the cores (Linux)")
 	flags.BoolVar(&job.KeepGoing, "keep-going", false, "let the other ranks go on when one fails")
+	flags.BoolVar(&job.JSON, "json", false, "print the launcher's own lines as JSON objects")
 	flags.Var((*durationFlag)(&job.Grace), "grace", "the time between SIGTERM and SIGKILL")
 	flags.Var((*durationFlag)(&job.ReportAfter), "report-after", "say who waits for whom once an operation has waited this long; 0 for never")
 	return cmd

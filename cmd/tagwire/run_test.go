@@ -38,3 +38,21 @@ func TestRunChecksSettingsFirst(t *testing.T) {
 	assert.Empty(t, stdout)
 	assert.Regexp(t, `^tagwire: TAGWIRE_EAGER_LIMIT="lots": want .*\n$`, stderr)
 }
+
+func TestRunAsJSON(t *testing.T) {
+	const exited = `"status":7,"rank":1,"error":"rank 1 exited with status 7"}` + "\n"
+	for _, tc := range []struct {
+		args           []string
+		status         int
+		stdout, stderr string
+	}{
+		{[]string{"-n", "1", "sh", "-c", "echo out; printf unfinished >&2"}, 0, "out\n", "unfinished\n" + `{"tagwire":"end","status":0}` + "\n"},
+		{[]string{"-n", "2", "sh", "-c", "exit $((7 * TAGWIRE_RANK))"}, 7, "", `{"tagwire":"failure",` + exited + `{"tagwire":"end",` + exited},
+		{[]string{"-n", "2", "./missing"}, 127, "", `{"tagwire":"end","status":127,"error":"./missing: no such file or directory"}` + "\n"},
+	} {
+		status, stdout, stderr := tagwire(append([]string{"run", "--json"}, tc.args...)...)
+		assert.Equal(t, tc.status, status, tc.args)
+		assert.Equal(t, tc.stdout, stdout, tc.args)
+		assert.Equal(t, tc.stderr, stderr, tc.args)
+	}
+}

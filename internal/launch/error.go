@@ -26,6 +26,8 @@ type Error struct {
 	// Reported is set if the job's Stderr has been told all that needs saying.
 	Reported bool
 	Err      error
+
+	exit *exit // of the rank that has failed, if that is the cause
 }
 
 func (e *Error) Error() string { return e.Err.Error() }

@@ -3,6 +3,7 @@ package launch
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -23,19 +24,20 @@ const (
 type inspector struct {
 	monitor *bootstrap.Monitor
 	limit   time.Duration // zero if only the user asks
-	asks    chan string   // each is a last line for its report
-	reports chan string
+	asJSON  bool
+	asks    chan string // each is a last line for its report
+	reports chan []byte
 
 	mu    sync.Mutex
 	exits map[int]string // how each rank ended
 }
 
 // startInspector returns an inspector, and a function that stops it.
-func startInspector(monitor *bootstrap.Monitor, limit time.Duration) (*inspector, func()) {
+func startInspector(monitor *bootstrap.Monitor, limit time.Duration, asJSON bool) (*inspector, func()) {
 	if limit > 0 {
 		limit = max(limit, minReportAfter)
 	}
-	in := &inspector{monitor: monitor, limit: limit, asks: make(chan string, 1), reports: make(chan string), exits: map[int]string{}}
+	in := &inspector{monitor: monitor, limit: limit, asJSON: asJSON, asks: make(chan string, 1), reports: make(chan []byte), exits: map[int]string{}}
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() { in.run(ctx) })
@@ -75,13 +77,13 @@ func (in *inspector) run(ctx context.Context) {
 		due = time.After(in.limit)
 	}
 	for {
-		var lines []string
+		var report []byte
 		select {
 		case <-ctx.Done():
 			return
 		case lastLine := <-in.asks:
 			ranks, _ := in.survey(ctx, covered)
-			lines = append(append([]string{"who waits for whom:"}, stuck.Report(ranks)...), lastLine)
+			report = in.write("who waits for whom:", ranks, lastLine)
 		case <-due:
 			asked := time.Now()
 			ranks, longest := in.survey(ctx, covered)
@@ -90,13 +92,21 @@ func (in *inspector) run(ctx context.Context) {
 				continue
 			}
 			covered, due = asked.Add(-stuck.Settled), time.After(in.limit)
-			lines = append([]string{fmt.Sprintf("an operation has waited %v; who waits for whom:", in.limit)}, stuck.Report(ranks)...)
+			report = in.write(fmt.Sprintf("an operation has waited %v; who waits for whom:", in.limit), ranks)
 		}
 		select {
-		case in.reports <- strings.Join(lines, "\n"+notePrefix+"  "):
+		case in.reports <- report:
 		case <-ctx.Done():
 		}
 	}
+}
+
+// write returns a report. Only its text has the heading and the last lines.
+func (in *inspector) write(heading string, ranks []stuck.Rank, last ...string) []byte {
+	if in.asJSON {
+		return reportEvent(ranks).line()
+	}
+	return noteText(slices.Concat([]string{heading}, stuck.Report(ranks), last)...)
 }
 
 // survey is askAll, but believes in a deadlock only if it is there a moment later too.

@@ -132,13 +132,12 @@ func init() {
 
 var ages = regexp.MustCompile(`waiting [0-9.]+m?s`)
 
-// awaitReport runs a job until it gives the report that is wanted.
-func awaitReport(t *testing.T, plight string, ranks int, want ...string) {
+// whileStuck runs a job for as long as read takes.
+func whileStuck(t *testing.T, job Job, read func(out transcript)) {
 	t.Parallel()
 	r, w, err := os.Pipe()
 	require.NoError(t, err)
 	out := newTranscript(t, r)
-	job := roleJob(ranks, "stuck", plight)
 	job.Stdout, job.Stderr, job.ReportAfter = w, w, minReportAfter
 	ctx, cancel := context.WithCancel(t.Context())
 	done := make(chan error)
@@ -150,14 +149,41 @@ func awaitReport(t *testing.T, plight string, ranks int, want ...string) {
 		cancel()
 		assert.ErrorIs(t, <-done, context.Canceled, "a report must not end the job")
 	}()
+	read(out)
+}
 
-	// On a slow machine an earlier report may catch the ranks starting.
-	wanted := "an operation has waited 500ms; who waits for whom:\n  " + strings.Join(want, "\n  ") + "\n"
-	for got := ""; !strings.HasSuffix(got, wanted); {
-		line := out.line()
-		t.Log(line)
-		got += ages.ReplaceAllString(strings.TrimPrefix(line, notePrefix), "waiting T") + "\n"
-	}
+// awaitReport runs a job until it gives the report that is wanted. On a slow machine
+// an earlier one may catch the ranks starting.
+func awaitReport(t *testing.T, plight string, ranks int, want ...string) {
+	whileStuck(t, roleJob(ranks, "stuck", plight), func(out transcript) {
+		wanted := "an operation has waited 500ms; who waits for whom:\n  " + strings.Join(want, "\n  ") + "\n"
+		for got := ""; !strings.HasSuffix(got, wanted); {
+			line := out.line()
+			t.Log(line)
+			got += ages.ReplaceAllString(strings.TrimPrefix(line, notePrefix), "waiting T") + "\n"
+		}
+	})
+}
+
+func TestReportAsJSON(t *testing.T) {
+	const want = `{"tagwire":"report","deadlock":true,"cycles":[[0,1]],"ranks":[` +
+		`{"rank":0,"state":"waiting","waits":[{"operation":"Barrier (collective number 1)","awaited":true,"ranks":[1],"not_begun_by":[1]}]},` +
+		`{"rank":1,"state":"waiting","waits":[{"operation":"a receive with tag 5","awaited":true,"ranks":[0],` +
+		`"detail":"that rank has sent tag 6, which nothing has matched"}]}]}`
+	job, age := roleJob(2, "stuck", "crossed"), regexp.MustCompile(`"age_ns":[1-9][0-9]*,`)
+	job.JSON = true
+	whileStuck(t, job, func(out transcript) {
+		for line := ""; age.ReplaceAllString(line, "") != want; {
+			line = out.line()
+			t.Log(line)
+		}
+	})
+}
+
+func TestKilledRankAsJSON(t *testing.T) {
+	const killed = `"status":137,"rank":0,"signal":"SIGKILL","error":"rank 0 was killed by SIGKILL"}`
+	_, out := runJob(t, Job{Program: "sh", Args: []string{"-c", "kill -KILL $$"}, Ranks: 1, JSON: true})
+	assert.Equal(t, []string{`{"tagwire":"failure",` + killed, `{"tagwire":"end",` + killed}, lines(out))
 }
 
 func TestReportOfADeadlock(t *testing.T) {

@@ -36,10 +36,10 @@ func reportOnCycle(t *testing.T, change func(*stuck.State)) string {
 		defer leave()
 	}
 
-	in, stop := startInspector(monitor, 0)
+	in, stop := startInspector(monitor, 0, false)
 	defer stop()
 	in.ask("")
-	return <-in.reports
+	return string(<-in.reports)
 }
 
 // The ranks of a job that has just been continued have old waits, and may answer before

@@ -41,6 +41,7 @@ type Job struct {
 	Label     bool          // begin each line with "[rank] "
 	Bind      bool          // give each rank its own share of the allowed cores
 	KeepGoing bool          // let the other ranks go on when one fails
+	JSON      bool          // give the launcher's own lines as [Event] objects, the last of which is the result
 	Grace     time.Duration // between SIGTERM and SIGKILL
 
 	// ReportAfter is how long an operation may wait before Stderr is told who waits
@@ -55,10 +56,16 @@ type Job struct {
 // While it runs, Run takes the signals that would end or suspend this process
 // and passes them on to the ranks. On Linux a first SIGQUIT asks for a report instead.
 func Run(ctx context.Context, job Job) error {
-	if err := run(ctx, job, startCrew); err != nil {
-		return asError(err)
+	err := run(ctx, job, startCrew)
+	if err == nil {
+		return nil
 	}
-	return nil
+	failure := asError(err)
+	if job.JSON && !failure.Reported && job.Stderr != nil { // it never had a supervisor
+		_, _ = job.Stderr.Write(endEvent(failure).line()) // there is nowhere else to say it
+		failure.Reported = true
+	}
+	return failure
 }
 
 func run(ctx context.Context, job Job, start func(plan, stdio) (crew, error)) error {
@@ -126,7 +133,7 @@ func run(ctx context.Context, job Job, start func(plan, stdio) (crew, error)) er
 		<-out.finish()
 		return err
 	}
-	inspector, stopInspector := startInspector(monitor, job.ReportAfter)
+	inspector, stopInspector := startInspector(monitor, job.ReportAfter, job.JSON)
 	defer stopInspector()
 	s := supervisor{job: job, crew: c, out: out, inspector: inspector, signals: signals, exited: root.Exited}
 	return s.run(ctx)

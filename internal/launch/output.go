@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"reflect"
+	"strings"
 	"sync"
 	"time"
 )
@@ -14,6 +15,11 @@ const lastWordsTime = 100 * time.Millisecond
 
 // notePrefix begins each of the launcher's own lines.
 const notePrefix = "tagwire: "
+
+// noteText returns the launcher's own words. Lines after the first are indented.
+func noteText(lines ...string) []byte {
+	return []byte(notePrefix + strings.Join(lines, "\n"+notePrefix+"  ") + "\n")
+}
 
 // output carries the lines of all ranks, and the launcher's own, to the job's
 // two writers.
@@ -78,20 +84,20 @@ func (o *output) abandon(files stdio, err error) error {
 }
 
 // note prints the launcher's own words, below earlier notes. It does not wait.
-func (o *output) note(text string) { o.noteOnce(func() {}, text) }
+func (o *output) note(lines []byte) { o.noteOnce(func() {}, lines) }
 
 // noteAfter is note for a rank that has ended. It comes below what the rank itself had to say.
-func (o *output) noteAfter(rank int, text string) {
+func (o *output) noteAfter(rank int, lines []byte) {
 	o.noteOnce(func() {
 		select {
 		case <-o.stderrDone[rank]:
 		case <-time.After(lastWordsTime):
 		}
-	}, text)
+	}, lines)
 }
 
 // noteOnce is note once wait has returned.
-func (o *output) noteOnce(wait func(), text string) {
+func (o *output) noteOnce(wait func(), lines []byte) {
 	previous, done := o.lastNote, make(chan struct{})
 	o.lastNote = done
 	o.busy.Go(func() {
@@ -100,7 +106,7 @@ func (o *output) noteOnce(wait func(), text string) {
 		if previous != nil {
 			<-previous
 		}
-		(&stream{sink: o.stderr}).add([]byte(notePrefix + text + "\n"))
+		(&stream{sink: o.stderr}).add(lines)
 	})
 }
 
@@ -111,6 +117,16 @@ func (o *output) finish() <-chan struct{} {
 	go func() {
 		o.busy.Wait()
 		close(done)
+	}()
+	return done
+}
+
+// conclude prints a last line, after finish. The channel is closed when it is written.
+func (o *output) conclude(line []byte) <-chan struct{} {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		(&stream{sink: o.stderr}).add(line)
 	}()
 	return done
 }

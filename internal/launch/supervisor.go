@@ -63,6 +63,12 @@ func (s *supervisor) run(ctx context.Context) error {
 		s.fail(asError(err))
 	}
 	s.flush(ctx)
+	if s.job.JSON {
+		s.await(ctx, s.out.conclude(endEvent(s.failure).line()))
+		if s.failure != nil {
+			s.failure.Reported = true
+		}
+	}
 	if s.failure != nil {
 		return s.failure
 	}
@@ -102,8 +108,8 @@ func (s *supervisor) onExit(e exit) {
 		// Failures after the first are news only where ranks are meant to go on.
 		if s.failure == nil || s.job.KeepGoing && s.stage == running && !s.dismissed {
 			err := errorf(e.status(), "rank %d %s", e.Rank, e.how())
-			s.out.noteAfter(e.Rank, err.Error())
-			err.Reported = true
+			err.exit, err.Reported = &e, true
+			s.out.noteAfter(e.Rank, s.describe(err))
 			s.fail(err)
 		}
 		if !s.job.KeepGoing && s.stage == running {
@@ -113,6 +119,13 @@ func (s *supervisor) onExit(e exit) {
 	if s.ended++; s.ended == s.job.Ranks && s.stage < terminated {
 		s.stage, s.deadline = doomed, time.After(stragglerTime)
 	}
+}
+
+func (s *supervisor) describe(failure *Error) []byte {
+	if s.job.JSON {
+		return failureEvent(failure).line()
+	}
+	return noteText(failure.Error())
 }
 
 func (s *supervisor) onSignal(sig syscall.Signal) {
@@ -157,31 +170,38 @@ func (s *supervisor) fail(err *Error) {
 	}
 }
 
-// flush waits for the output that is still on its way. A reader may take its
-// time, as a pager does, unless the user wants the job gone.
+// flush waits for the output that is still on its way.
 func (s *supervisor) flush(ctx context.Context) {
+	if !s.await(ctx, s.out.finish()) {
+		// Saying so could block just as the output does.
+		s.fail(&Error{Status: StatusFailed, Reported: true, Err: errors.New("the job's output was not read")})
+		return
+	}
+	select {
+	case err := <-s.out.broken:
+		s.fail(outputError(err))
+	default:
+	}
+}
+
+// await reports whether some output was written. A reader may take its time, as a
+// pager does, unless the user wants the job gone.
+func (s *supervisor) await(ctx context.Context, written <-chan struct{}) bool {
 	var giveUp <-chan time.Time
-	for done, cancelled := s.out.finish(), ctx.Done(); ; {
+	for cancelled := ctx.Done(); ; {
 		if s.dismissed && giveUp == nil {
 			giveUp = time.After(flushTime)
 		}
 		select {
-		case <-done:
-			select {
-			case err := <-s.out.broken:
-				s.fail(outputError(err))
-			default:
-			}
-			return
+		case <-written:
+			return true
 		case sig := <-s.signals:
 			controlJob(s.crew, sig.(syscall.Signal))
 			s.dismissed = s.dismissed || isEnding(sig)
 		case <-cancelled:
 			cancelled, s.dismissed = nil, true
 		case <-giveUp:
-			// Saying so could block just as the output does.
-			s.fail(&Error{Status: StatusFailed, Reported: true, Err: errors.New("the job's output was not read")})
-			return
+			return false
 		}
 	}
 }

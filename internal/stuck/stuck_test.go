@@ -142,3 +142,18 @@ func TestAnyStateFitsAnAnswer(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, receive(0), got.Waits[0], "what is awaited comes first")
 }
+
+func TestFactsGiveEveryRanksState(t *testing.T) {
+	facts := FactsOf([]Rank{waiting(receive(1)), {}, {Absence: "no answer"}, {Absence: "exited", Gone: true}})
+	assert.False(t, facts.Deadlock)
+	assert.Equal(t, "waiting", facts.Ranks[0].State)
+	assert.Equal(t, []RankFacts{
+		{Rank: 1, State: "busy"}, {Rank: 2, State: "unknown", Detail: "no answer"}, {Rank: 3, State: "gone", Detail: "exited"},
+	}, facts.Ranks[1:])
+
+	sending := waiting(receive(0))
+	sending.Active = true
+	facts = FactsOf([]Rank{waiting(receive(1)), sending})
+	assert.False(t, facts.Deadlock)
+	assert.Equal(t, "busy", facts.Ranks[1].State)
+}

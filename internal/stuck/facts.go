@@ -1,0 +1,68 @@
+package stuck
+
+import (
+	"slices"
+	"time"
+)
+
+// Facts are a [Report] for programs: no rank shares an entry or is left out. The JSON
+// names and the states are kept for good.
+type Facts struct {
+	Deadlock bool        `json:"deadlock"`         // it is only likely if there are no cycles
+	Cycles   [][]int     `json:"cycles,omitempty"` // each rank waits for the next, and the last for the first
+	Ranks    []RankFacts `json:"ranks"`
+}
+
+// RankFacts say what one rank is doing.
+type RankFacts struct {
+	Rank   int         `json:"rank"`
+	State  string      `json:"state"`            // "waiting", "busy", "unknown" or "gone"
+	Detail string      `json:"detail,omitempty"` // why it is unknown or gone
+	Waits  []WaitFacts `json:"waits,omitempty"`
+}
+
+// WaitFacts describe an operation that is pending.
+type WaitFacts struct {
+	Operation  string        `json:"operation"`
+	Age        time.Duration `json:"age_ns"`
+	Awaited    bool          `json:"awaited"`
+	Ranks      []int         `json:"ranks,omitempty"`        // that it waits for directly
+	NotBegunBy []int         `json:"not_begun_by,omitempty"` // of a collective
+	Detail     string        `json:"detail,omitempty"`
+}
+
+// FactsOf says who waits for whom.
+func FactsOf(ranks []Rank) Facts {
+	j := job(ranks)
+	f := Facts{Cycles: j.cycles()}
+	f.Deadlock = f.Cycles != nil || j.atStandstill()
+	for rank, r := range j {
+		facts := RankFacts{Rank: rank, State: r.state(), Detail: r.Absence}
+		for _, w := range r.Waits {
+			facts.Waits = append(facts.Waits, j.factsOf(w))
+		}
+		f.Ranks = append(f.Ranks, facts)
+	}
+	return f
+}
+
+func (r Rank) state() string {
+	switch {
+	case r.Gone:
+		return "gone"
+	case r.Absence != "":
+		return "unknown"
+	case len(r.Waits) > 0 && !r.Active:
+		return "waiting"
+	}
+	return "busy"
+}
+
+func (j job) factsOf(w Wait) WaitFacts {
+	f := WaitFacts{Operation: w.What, Age: w.Age, Awaited: w.Awaited, Ranks: slices.Compact(slices.Sorted(slices.Values(w.Peers))), Detail: w.Note}
+	if w.Kind == Collective {
+		laggards := j.laggards(w)
+		f.NotBegunBy = laggards[:min(len(laggards), maxPeers)] // every rank may have this list
+	}
+	return f
+}

@@ -117,7 +117,7 @@ func TestAReceiveThatWaitsForItsStreamIsCancelled(t *testing.T) {
 		s.sync()
 		var needs []string
 		for _, op := range s.Worker.Snapshot().Pending {
-			needs = append(needs, op.WaitsFor)
+			needs = append(needs, string(op.WaitsFor))
 		}
 		assert.ElementsMatch(t, []string{"its GPU stream", "its GPU stream", "a matching message"}, needs)
 		for _, r := range []endpoint.Request{eager, announced, unmatched} {

@@ -23,6 +23,7 @@ type args struct {
 	dstCounts, srcCounts []int
 	invalid              error
 	traced               bool // the call is in its region of a trace
+	splits               bool // it is the AllGather of a Split
 
 	operands
 	elemType reflect.Type
@@ -43,6 +44,14 @@ type operands struct {
 	kernel   reduce.Kernel
 	average  reduce.Type // of dst, if it is to be divided
 	staged   mem.Buffer  // the caller's dst, if that is not contiguous and gets a result
+}
+
+// name gives the call as the user knows it.
+func (a *args) name() string {
+	if a.splits {
+		return "Split"
+	}
+	return a.kind.String()
 }
 
 func hasRoot(k schedule.Kind) bool {

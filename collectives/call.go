@@ -128,7 +128,7 @@ func (c *Comm) begin(a *args, invalid error) (*call, error) {
 		return nil, c.refusal
 	}
 	if invalid != nil {
-		invalid = fmt.Errorf("%v: %w", a.kind, invalid)
+		invalid = fmt.Errorf("%s: %w", a.name(), invalid)
 		c.giveUp(invalid)
 		return nil, invalid
 	}

@@ -118,6 +118,10 @@ func TestSplitGoesByItsOwnName(t *testing.T) {
 	assert.Equal(t, "Split", s.Collectives[0].Call)
 	assert.ErrorContains(t, comms[1].Barrier(ctx), "rank 0 called Split")
 	assert.ErrorIs(t, <-failed, collectives.ErrMismatch)
+
+	alone, _ := local(t, 1)
+	_, err := alone[0].Split(ctx, -7, 0)
+	assert.ErrorContains(t, err, "Split: colour -7")
 }
 
 func TestSnapshotJSONNames(t *testing.T) {

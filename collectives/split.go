@@ -45,7 +45,7 @@ func (c *Comm) split(ctx context.Context, color, key int, origin uint64) (*Comm,
 	}
 	bids := make([]bid, c.Size())
 	bids[c.rank] = bid{int64(color), int64(key), offered}
-	a := args{kind: schedule.AllGather, dstBuf: mem.Of(bids), srcBuf: mem.Of(bids[c.rank:][:1]), invalid: invalid}
+	a := args{kind: schedule.AllGather, dstBuf: mem.Of(bids), srcBuf: mem.Of(bids[c.rank:][:1]), invalid: invalid, splits: true}
 	if err := c.do(ctx, &a); err != nil {
 		return nil, fmt.Errorf("splitting: %w", err)
 	}

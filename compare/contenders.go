@@ -17,10 +17,10 @@ const cmaFrom = 4097
 
 var peerEnv = []string{"OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1", "UCX_NET_DEVICES=lo"}
 
-// A contender runs one test, and returns a value for each size.
+// A contender runs one test at one size.
 type contender struct {
 	name string
-	run  func(ctx context.Context, sizes []int) ([]float64, error)
+	run  func(ctx context.Context, size int) (float64, error)
 }
 
 // contenders returns tagwire and the peers that suit a case: each as installed, and
@@ -39,9 +39,9 @@ func (l *lab) contenders(c testCase) []contender {
 		}
 	}
 	if c.Test == "lat" || c.Test == "rate" {
-		all = append(all, eachSize("ucx-raw", func(ctx context.Context, size int) (float64, error) {
+		all = append(all, contender{"ucx-raw", func(ctx context.Context, size int) (float64, error) {
 			return l.perftest(ctx, c, size)
-		}))
+		}})
 	}
 	return all
 }
@@ -77,36 +77,19 @@ func (l *lab) mpich(c testCase) contender {
 		"-bind-to", "core", l.built("mpich"), c.Test)
 }
 
-// program is a contender that takes a list of sizes as its last argument, and prints
-// a JSON object for each.
+// program is a contender that takes a size as its last argument, and prints a JSON object.
 func program(name string, env []string, words ...string) contender {
-	return contender{name, func(ctx context.Context, sizes []int) ([]float64, error) {
-		list := make([]string, len(sizes))
-		for i, size := range sizes {
-			list[i] = strconv.Itoa(size)
-		}
-		out, err := output(ctx, env, append(slices.Clone(words), strings.Join(list, ","))...)
+	return contender{name, func(ctx context.Context, size int) (float64, error) {
+		out, err := output(ctx, env, append(slices.Clone(words), strconv.Itoa(size))...)
 		if err != nil {
-			return nil, err
+			return 0, err
 		}
-		return parseValues(out, sizes)
+		return parseValue(out, size)
 	}}
 }
 
-// eachSize is a contender that measures one size at a time.
-func eachSize(name string, measure func(ctx context.Context, size int) (float64, error)) contender {
-	return contender{name, func(ctx context.Context, sizes []int) (values []float64, err error) {
-		values = make([]float64, len(sizes))
-		for i := 0; i < len(sizes) && err == nil; i++ {
-			values[i], err = measure(ctx, sizes[i])
-		}
-		return values, err
-	}}
-}
-
-// parseValues reads the figures for sizes, skipping the warnings that MPIs print.
-func parseValues(out string, sizes []int) (values []float64, err error) {
-	var got []int
+// parseValue reads the figure for a size, skipping the warnings that MPIs print.
+func parseValue(out string, size int) (float64, error) {
 	for line := range strings.Lines(out) {
 		if !strings.HasPrefix(line, "{") {
 			continue
@@ -116,15 +99,12 @@ func parseValues(out string, sizes []int) (values []float64, err error) {
 			Value float64
 		}
 		if err := json.Unmarshal([]byte(line), &row); err != nil {
-			return nil, fmt.Errorf("%q: %w", line, err)
+			return 0, fmt.Errorf("%q: %w", line, err)
 		}
-		if row.Value <= 0 {
-			return nil, fmt.Errorf("%q has no positive value", line)
+		if row.Size != size || row.Value <= 0 {
+			return 0, fmt.Errorf("%q has no positive value for size %d", line, size)
 		}
-		got, values = append(got, row.Size), append(values, row.Value)
+		return row.Value, nil
 	}
-	if !slices.Equal(got, sizes) {
-		return nil, fmt.Errorf("got figures for sizes %v, want %v", got, sizes)
-	}
-	return values, nil
+	return 0, fmt.Errorf("there is no figure in %q", out)
 }

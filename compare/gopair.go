@@ -25,9 +25,9 @@ func (l *lab) goContenders(c testCase) []contender {
 	all := []contender{l.tagwire("tagwire-shm", c, "shm"), l.tagwire("tagwire-tcp", c, "tcp")}
 	for _, carrier := range []string{"conn", "grpc"} {
 		for _, network := range []string{"unix", "tcp"} {
-			all = append(all, eachSize(carrier+"-"+network, func(ctx context.Context, size int) (float64, error) {
+			all = append(all, contender{carrier + "-" + network, func(ctx context.Context, size int) (float64, error) {
 				return goPair{carrier, network, c.Test, size}.measure(ctx)
-			}))
+			}})
 		}
 	}
 	return all

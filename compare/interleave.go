@@ -19,7 +19,7 @@ type floorFunc func(context.Context) (float64, error)
 
 // A sample is one run of a contender, with the floors before and after it.
 type sample struct {
-	values        []float64
+	value         float64
 	before, after float64
 }
 
@@ -30,11 +30,11 @@ func (s sample) floor() float64 { return (s.before + s.after) / 2 }
 // at reports whether the cores stayed at a floor while the sample was taken.
 func (s sample) at(floor float64) bool { return alike(s.before, s.after) && alike(s.floor(), floor) }
 
-func takeSample(ctx context.Context, floor floorFunc, c contender, sizes []int) (s sample, err error) {
+func takeSample(ctx context.Context, floor floorFunc, c contender, size int) (s sample, err error) {
 	if s.before, err = floor(ctx); err != nil {
 		return s, err
 	}
-	if s.values, err = c.run(ctx, sizes); err != nil {
+	if s.value, err = c.run(ctx, size); err != nil {
 		return s, fmt.Errorf("%s: %w", c.name, err)
 	}
 	s.after, err = floor(ctx)
@@ -48,7 +48,7 @@ func interleave(ctx context.Context, floor floorFunc, contenders []contender, si
 	shared, fewest := 0.0, 0
 	for round := 0; round < maxRounds && fewest < wantedSamples; round++ {
 		for i, c := range contenders {
-			s, err := takeSample(ctx, floor, c, []int{size})
+			s, err := takeSample(ctx, floor, c, size)
 			if err != nil {
 				return nil, 0, err
 			}
@@ -82,11 +82,11 @@ func commonFloor(groups ...[]sample) (floor float64, count int) {
 	return floor, max(count, 0)
 }
 
-// valuesAt returns the first value of each sample that was taken at a floor.
+// valuesAt returns the value of each sample that was taken at a floor.
 func valuesAt(samples []sample, floor float64) (values []float64) {
 	for _, s := range samples {
 		if s.at(floor) {
-			values = append(values, s.values[0])
+			values = append(values, s.value)
 		}
 	}
 	return values

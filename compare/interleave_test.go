@@ -20,14 +20,14 @@ func (m *machine) floor(context.Context) (float64, error) { return m.now, nil }
 
 // contender takes a number of cache lines' time.
 func (m *machine) contender(name string, lines float64) contender {
-	return eachSize(name, func(context.Context, int) (float64, error) {
+	return contender{name, func(context.Context, int) (float64, error) {
 		m.runs++
 		value := lines * m.now
 		if to, ok := m.moves[m.runs]; ok {
 			m.now = to
 		}
 		return value, nil
-	})
+	}}
 }
 
 func TestOnlySamplesAtOneFloorAreCompared(t *testing.T) {
@@ -52,7 +52,7 @@ func TestSweepRepeatsOrMarksWhatMoved(t *testing.T) {
 	for budget, want := range map[time.Duration]point{0: {1, 300, true}, time.Hour: {1, 100, false}} {
 		m := &machine{now: 300, moves: map[int]float64{1: 100}}
 		a := m.contender("a", 1)
-		curves, _, err := sweep(t.Context(), m.floor, []piece{{a, []int{1}}, {a, []int{2, 4}}}, budget)
+		curves, _, err := sweep(t.Context(), m.floor, []piece{{a, 1}, {a, 2}, {a, 4}}, budget)
 		require.NoError(t, err)
 		assert.Equal(t, []point{want, {2, 100, false}, {4, 100, false}}, curves["a"])
 	}

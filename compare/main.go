@@ -57,7 +57,7 @@ func start() error {
 	pflag.StringVar(&o.load, "load", "", "measure nothing: print Markdown tables and draw the plots from `FILE`")
 	pflag.StringVar(&o.plots, "plots", filepath.Join("..", "docs"), "the `FOLDER` for plots")
 	pflag.StringVar(&o.sizes, "sizes", sweepSizes, "the `LIST` of sizes for sweeps")
-	pflag.DurationVar(&o.sweepTime, "sweep-time", 45*time.Second, "until a sweep has taken this long, it repeats what ran with the cores moved")
+	pflag.DurationVar(&o.sweepTime, "sweep-time", 3*time.Minute, "until a sweep has taken this long, it repeats what ran with the cores moved")
 	pflag.Usage = func() { fmt.Fprint(os.Stderr, usage, pflag.CommandLine.FlagUsages()) }
 	pflag.Parse()
 	o.patterns = pflag.Args()

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"image/png"
 	"os"
 	"path/filepath"
@@ -42,13 +43,23 @@ func TestPeersSuitTheCase(t *testing.T) {
 	}
 }
 
+func TestContendersTakeTurnsAtEachSizeOfASweep(t *testing.T) {
+	var turns []string
+	for _, p := range (&lab{cores: []int{0, 1}}).sweepPieces(caseNamed(t, "sweep-allreduce"), []int{8192, 4, 1, 4}) {
+		turns = append(turns, fmt.Sprint(p.size, " ", p.name))
+	}
+	assert.Equal(t, []string{"4 tagwire", "4 ucx", "4 mpich", "8192 tagwire", "8192 ucx", "8192 ucx-nocma", "8192 mpich"}, turns)
+}
+
 func TestParsing(t *testing.T) {
 	const out = "a warning\n{\"size\": 8, \"value\": 0.5}\n"
-	values, err := parseValues(out, []int{8})
+	value, err := parseValue(out, 8)
 	require.NoError(t, err)
-	assert.Equal(t, []float64{0.5}, values)
-	_, err = parseValues(out, []int{8, 16})
-	require.ErrorContains(t, err, "want [8 16]")
+	assert.InDelta(t, 0.5, value, 0)
+	_, err = parseValue(out, 16)
+	require.ErrorContains(t, err, "no positive value for size 16")
+	_, err = parseValue("a warning\n", 8)
+	require.ErrorContains(t, err, "no figure")
 
 	for test, want := range map[string]float64{"lat": 0.3, "rate": 7} {
 		value, err := parsePerftest("heading\n 1000 0.1 0.2 0.3 40 50 6000000 7000000\n", test)

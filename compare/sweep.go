@@ -18,10 +18,11 @@ var sweptPeers = map[string][]string{
 	"allreduce": {"ucx", "ucx-nocma", "mpich"},
 }
 
-// A piece is one run of a contender over neighbouring sizes.
+// A piece is one run of a contender at one size. In a longer run the cores could move
+// and come back unseen.
 type piece struct {
 	contender
-	sizes []int
+	size int
 }
 
 type point struct {
@@ -30,23 +31,15 @@ type point struct {
 	Moved bool    `json:"moved,omitempty"` // the cores were not at the sweep's floor
 }
 
-// sweepPieces splits a sweep in two, so that the contenders take turns, and those
-// without process_vm_readv run only where that makes a difference.
+// sweepPieces lets the contenders take turns at each size.
 func (l *lab) sweepPieces(c testCase, sizes []int) (pieces []piece) {
-	least := 1
-	if c.Test == "allreduce" {
-		least = 4 // one float32
-	}
-	sizes = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(sizes))), func(size int) bool { return size < least })
-	split, _ := slices.BinarySearch(sizes, cmaFrom)
-	for _, band := range [][]int{sizes[:split], sizes[split:]} {
-		if len(band) == 0 {
+	for _, c.Size = range slices.Compact(slices.Sorted(slices.Values(sizes))) {
+		if c.Test == "allreduce" && c.Size < 4 { // less than one float32
 			continue
 		}
-		c.Size = band[len(band)-1]
 		for _, who := range l.contenders(c) {
 			if who.name == ours || slices.Contains(sweptPeers[c.Test], who.name) {
-				pieces = append(pieces, piece{who, band})
+				pieces = append(pieces, piece{who, c.Size})
 			}
 		}
 	}
@@ -63,7 +56,7 @@ func sweep(ctx context.Context, floor floorFunc, pieces []piece, budget time.Dur
 	taken := make([]sample, len(pieces))
 	var err error
 	for i, p := range pieces {
-		if taken[i], err = takeSample(ctx, floor, p.contender, p.sizes); err != nil {
+		if taken[i], err = takeSample(ctx, floor, p.contender, p.size); err != nil {
 			return nil, 0, err
 		}
 	}
@@ -74,13 +67,11 @@ func sweep(ctx context.Context, floor floorFunc, pieces []piece, budget time.Dur
 	curves := make(map[string][]point)
 	for i, p := range pieces {
 		for !taken[i].at(usual) && awaitFloor(ctx, floor, usual, deadline) {
-			if taken[i], err = takeSample(ctx, floor, p.contender, p.sizes); err != nil {
+			if taken[i], err = takeSample(ctx, floor, p.contender, p.size); err != nil {
 				return nil, 0, err
 			}
 		}
-		for j, size := range p.sizes {
-			curves[p.name] = append(curves[p.name], point{size, taken[i].values[j], !taken[i].at(usual)})
-		}
+		curves[p.name] = append(curves[p.name], point{p.size, taken[i].value, !taken[i].at(usual)})
 	}
 	return curves, usual, nil
 }

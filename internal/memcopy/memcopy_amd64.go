@@ -50,3 +50,9 @@ func storeLines(dst, src []byte)
 //
 //go:noescape
 func copyHalves(dst, src []byte)
+
+// Prefetch asks for the cache lines of b, which starts on one, and does not wait for them.
+// It reads nothing, so others may be writing b.
+//
+//go:noescape
+func Prefetch(b []byte)

@@ -10,3 +10,6 @@ func ToMemory(dst, src []byte) { copy(dst[:len(src):len(dst)], src) }
 
 // Fetch is for a src that lies in memory or in another core's cache.
 func Fetch(dst, src []byte) { copy(dst[:len(src):len(dst)], src) }
+
+// Prefetch is for bytes that another core is about to publish.
+func Prefetch([]byte) {}

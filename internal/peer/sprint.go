@@ -1,6 +1,7 @@
 package peer
 
 import (
+	"github.com/tagwire/tagwire/internal/memcopy"
 	"github.com/tagwire/tagwire/internal/race"
 	"github.com/tagwire/tagwire/internal/request"
 	"github.com/tagwire/tagwire/internal/ring"
@@ -63,7 +64,11 @@ func (h *Hub) sprinter() *Conn {
 // watch waits a moment for the next frame. It gives the zero header, which is of no kind,
 // if none comes or the peer has no credit for one of that length.
 func (c *Conn) watch() (tl.Header, []byte) {
+	expected := c.port.Expected()
 	for range c.hub.Patience(sprintPeeks) {
+		if expected != nil {
+			memcopy.Prefetch(expected)
+		}
 		h, body := c.port.PeekShort()
 		if h == nil {
 			if h, body = c.port.PeekLong(); h == nil {

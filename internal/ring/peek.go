@@ -49,7 +49,25 @@ func (p *Port) PeekLong() (h *tl.Header, body []byte) {
 	if body, in.peeked = p.locate(s, n); body == nil {
 		return nil, nil
 	}
+	in.latest = sighting{length: n, slots: in.tail.slots + 1}
 	return &s.header, body
+}
+
+// maxExpected is the longest body worth fetching early. More lines, taken again and again
+// from a producer that is writing them, cost more than they save between near cores.
+const maxExpected = 256
+
+// Expected returns where the next body will lie if it is as long as the last. A watcher
+// that keeps prefetching those lines has them when the slot comes, not a trip later. The
+// producer may be writing them, so they must not be read. They are nil unless the last
+// frame came by PeekLong and had at most maxExpected bytes.
+func (p *Port) Expected() []byte {
+	in := &p.in
+	if in.latest.slots != in.tail.slots || in.latest.length-1 >= maxExpected {
+		return nil
+	}
+	offset, _ := in.ring.place(in.tail.bulk, in.latest.length)
+	return in.ring.bulk[offset : offset+in.latest.length]
 }
 
 // DropShort consumes the frame that PeekShort has just returned. GiveBack must follow the

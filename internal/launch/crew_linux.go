@@ -43,7 +43,7 @@ func startCrew(p plan, files stdio) (crew, error) {
 	guardian := &exec.Cmd{
 		Path:       "/proc/self/exe",
 		Args:       []string{guardianName},
-		Env:        []string{"GOMAXPROCS=1"},
+		Env:        append(os.Environ(), "GOMAXPROCS=1"), // its loader may need LD_LIBRARY_PATH, say
 		Stderr:     os.Stderr,
 		ExtraFiles: slices.Concat(files.out, files.err, []*os.File{files.in}),
 		// In a group of its own it survives what is sent to the launcher's.

@@ -104,6 +104,14 @@ func TestNoDescendantOutlivesTheJob(t *testing.T) {
 	}
 }
 
+func TestGuardianGetsWhatItsLoaderMayNeed(t *testing.T) {
+	folder := t.TempDir()
+	t.Setenv("LD_LIBRARY_PATH", folder)
+	status, out := runJob(t, shellJob(1, `tr '\0' '\n' </proc/$PPID/environ | grep ^LD_LIBRARY_PATH=`))
+	assert.Zero(t, status)
+	assert.Equal(t, "LD_LIBRARY_PATH="+folder+"\n", out)
+}
+
 func TestChildrenGetTheirGrace(t *testing.T) {
 	t.Parallel()
 	job := shellJob(1, `(trap 'sleep 0.2; echo tidied; exit' TERM; sleep 600 & : >"$1"; wait) &

@@ -25,7 +25,8 @@ Rank 0 gets standard input. The ranks' lines of output are kept whole and apart.
 When a rank fails, the others get a second to exit by themselves, then SIGTERM,
 and after the grace SIGKILL. Signals are passed on to the ranks; SIGTERM starts
 the grace, and a second Ctrl-C kills at once. On Linux no process of the job
-outlives the launcher, even if that is killed.
+outlives the launcher, even if that is killed. It warns where an emulator keeps
+it from making sure of that.
 
 To learn who waits for whom in a job that is stuck, press Ctrl-\ or send SIGQUIT
 (Linux), or give --report-after. The job goes on. A second SIGQUIT within five

@@ -31,7 +31,10 @@ func newFamily() *family {
 func (f *family) start(p plan, files stdio) error {
 	defer files.closeOutputs()
 	defer files.in.Close()
-	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
+	switch err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); {
+	case errors.Is(err, unix.EINVAL): // as under qemu-user 7
+		fmt.Fprintln(os.Stderr, "tagwire: this system cannot adopt orphans, so what a rank starts may outlive the job")
+	case err != nil:
 		return fmt.Errorf("cannot adopt the ranks' orphans: %w", err)
 	}
 	for rank := range p.Ranks {

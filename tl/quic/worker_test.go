@@ -46,7 +46,12 @@ func TestCallersAreBounded(t *testing.T) {
 	l.listener.callers.Store(maxCallers)
 	_, err := l.Dial(patient(t), l.listener.Addr().String())
 	require.ErrorIs(t, err, errTurnedAway)
+}
 
+// This needs a listener that has refused nobody. A hello spans two packets, and the second
+// of a refused one would count as a new caller.
+func TestALinkFreesItsCallersSeat(t *testing.T) {
+	l := openLane(t)
 	l.listener.callers.Store(maxCallers - 1)
 	near, err := l.Dial(patient(t), l.listener.Addr().String())
 	require.NoError(t, err)

@@ -31,7 +31,7 @@ func Init(ctx context.Context, opts ...Option) (*Comm, error) {
 		return nil, err
 	}
 	if job == nil {
-		job = &cluster.Job{Size: 1}
+		job = &cluster.Job{Size: 1, OneHost: true}
 	}
 	c.ticket = job.Ticket()
 	return join(ctx, job.Rank, job.Size, &c, func(e bootstrap.Entry) (cluster.Meeting, error) {

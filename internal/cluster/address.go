@@ -48,20 +48,17 @@ func addressOf(host, identity string) address {
 func (a address) String() string { return net.JoinHostPort(a.host, strconv.Itoa(a.port)) }
 
 func (a address) meet(ctx context.Context, v visit) (Meeting, error) {
-	if err := v.needSecret(a); err != nil {
-		return Meeting{}, err
-	}
 	// The identity is in the key even with a secret, which may serve many jobs.
 	key := handshake.DeriveKey(append([]byte(v.identity), v.secret...))
 	m := Meeting{Guessable: v.secret == nil}
 	if v.Rank != 0 {
 		var err error
 		m.Cards, err = bootstrap.Seek(ctx, v.entry, v.log, func(context.Context) (bootstrap.Lead, error) {
-			return bootstrap.Lead{Key: key, Addrs: []string{a.String()}, Loopback: a.loopback()}, nil
+			return bootstrap.Lead{Key: key, Addrs: []string{a.String()}, Loopback: v.OneHost}, nil
 		})
 		return m, err
 	}
-	root, err := bootstrap.NewRootOn(ctx, v.entry.Network, a.listen(), key, v.log)
+	root, err := bootstrap.NewRootOn(ctx, v.entry.Network, a.listen(v.OneHost), key, v.log)
 	if err != nil {
 		return m, fmt.Errorf("%w; to meet elsewhere than at %s, set %s", err, a, rootAdvice)
 	}
@@ -75,9 +72,9 @@ func (a address) loopback() bool {
 
 // listen returns what rank 0 binds. Its own host may know the name by another
 // address than the others do, or not yet at all, so that is every interface
-// unless the user has asked for loopback.
-func (a address) listen() string {
-	if a.loopback() {
+// unless the job is on one host.
+func (a address) listen(oneHost bool) string {
+	if oneHost {
 		return a.String()
 	}
 	return ":" + strconv.Itoa(a.port)

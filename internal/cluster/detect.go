@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tagwire/tagwire/internal/bootstrap"
 	"github.com/tagwire/tagwire/internal/settings"
 )
 
@@ -46,7 +47,7 @@ func Detect(getenv func(name string) string, s settings.Values) (*Job, error) {
 		}
 		job := l.read(e)
 		if job != nil {
-			job.Launcher, job.secret, job.encrypt = l.name, s.Secret, s.Encrypt
+			job.Launcher, job.secret = l.name, s.Secret
 			e.applySettings(job)
 			e.checkAlone(job, l, launchers[i+1:])
 		}
@@ -74,10 +75,23 @@ func (e *environment) applySettings(job *Job) {
 	}
 	switch chosen := e.chosenVenue(); {
 	case chosen != nil:
-		job.venue = chosen
+		job.venue, job.OneHost = chosen, onLoopback(chosen)
 	case job.venue == nil && job.Size > 1 && e.sound():
 		e.fail("%s", job.advice)
 	}
+	job.OneHost = job.OneHost || job.Size == 1
+}
+
+// onLoopback reports whether only loopback leads to a venue that the user has chosen.
+func onLoopback(chosen venue) bool {
+	switch v := chosen.(type) {
+	case address:
+		return v.loopback()
+	case ticket:
+		t, _ := bootstrap.Unpack(v) // parseID has checked it
+		return t.Lead().Loopback
+	}
+	return false
 }
 
 // chosenVenue returns the venue that the settings name, or nil if they name no good one.

@@ -1,10 +1,14 @@
 package cluster
 
 import (
+	"net/netip"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/tagwire/tagwire/internal/bootstrap"
+	"github.com/tagwire/tagwire/internal/tcpnet"
 )
 
 // Each launcher gives a different rank of four, on several hosts.
@@ -51,6 +55,38 @@ func TestOneRankInsideALargerJob(t *testing.T) {
 		job, err := detect(srunVars + vars)
 		require.NoError(t, err, vars)
 		assert.Equal(t, 1, job.Size, vars)
+	}
+}
+
+func TestOneHost(t *testing.T) {
+	id := func(addr string) string {
+		where := tcpnet.Location{Port: 1, Addrs: []netip.Addr{netip.MustParseAddr(addr)}}
+		return "TAGWIRE_ROOT= TAGWIRE_ID=" + bootstrap.FormatID(bootstrap.Ticket{Where: where}.Pack())
+	}
+	for vars, want := range map[string]bool{
+		handVars:                                 false,
+		handVars + "TAGWIRE_SIZE=1":              true,
+		handVars + "TAGWIRE_ROOT=localhost:7000": true,
+		handVars + "TAGWIRE_ROOT=[::1]:7000":     true,
+		handVars + "TAGWIRE_ROOT=./root":         false,
+		handVars + id("127.0.0.1"):               true,
+		handVars + id("10.0.0.1"):                false,
+
+		torchVars + "MASTER_ADDR=localhost":               false,
+		torchVars + "LOCAL_WORLD_SIZE=4":                  true,
+		ompiVars + "OMPI_COMM_WORLD_LOCAL_SIZE=4":         true,
+		pmiVars + "MPI_LOCALNRANKS=2":                     false,
+		pmiVars + "MPI_LOCALNRANKS=4":                     true,
+		pmiVars + "MPI_LOCALNRANKS=4 TAGWIRE_ROOT=./root": false, // as for ranks in containers
+		pmiVars + srunVars:                                false,
+		pmiVars + srunVars + "SLURM_STEP_NODELIST=n1":     true,
+		srunVars:                            false,
+		srunVars + "SLURM_STEP_NODELIST=n1": true,
+		srunVars + "SLURM_STEP_NODELIST=n1 TAGWIRE_ROOT=a:1": false,
+	} {
+		job, err := detect(vars)
+		require.NoError(t, err, vars)
+		assert.Equal(t, want, job.OneHost, vars)
 	}
 }
 

@@ -24,17 +24,17 @@ func (f sharedFile) meet(ctx context.Context, v visit) (Meeting, error) {
 	job := *v.Job
 	job.secret = append([]byte(v.identity), v.secret...)
 	v.Job = &job
-	m, err := f.meetOn(ctx, v, everywhere)
+	m, err := f.meetOn(ctx, v)
 	if err != nil {
 		err = fmt.Errorf("meeting through TAGWIRE_ROOT=%s: %w", string(f), err)
 	}
 	return m, err
 }
 
-func (f sharedFile) meetOn(ctx context.Context, v visit, listen string) (Meeting, error) {
+func (f sharedFile) meetOn(ctx context.Context, v visit) (Meeting, error) {
 	b := &fileBoard{path: string(f)}
 	defer b.clear()
-	return v.meetAt(ctx, b, listen)
+	return v.meetAt(ctx, b)
 }
 
 type fileBoard struct {

@@ -19,7 +19,7 @@ import (
 func (h thisHost) meet(ctx context.Context, v visit) (Meeting, error) {
 	b := &socketBoard{name: "@" + h.name()}
 	defer b.close()
-	return v.meetAt(ctx, b, loopback)
+	return v.meetAt(ctx, b)
 }
 
 // A socketBoard is an abstract Unix socket, which is on no disk and goes with its

@@ -10,5 +10,5 @@ import (
 
 // meet uses a file in the folder for temporary ones, which is the user's own on macOS and Windows.
 func (h thisHost) meet(ctx context.Context, v visit) (Meeting, error) {
-	return sharedFile(filepath.Join(os.TempDir(), h.name())).meetOn(ctx, v, loopback)
+	return sharedFile(filepath.Join(os.TempDir(), h.name())).meetOn(ctx, v)
 }

@@ -14,12 +14,15 @@ import (
 type Job struct {
 	Launcher   string
 	Rank, Size int
+	// OneHost says that loopback reaches every rank, so nothing need listen elsewhere.
+	// It is the launcher's word, unless TAGWIRE_ROOT or TAGWIRE_ID says where ranks
+	// meet: then it is true if that place is on loopback.
+	OneHost bool
 
 	identity string // the same for all ranks, and different in other jobs
 	venue    venue  // nil if the launcher has none to offer
 	advice   string // what to set then
 	secret   []byte // the user's, or nil
-	encrypt  bool   // the user wants nothing to leave the host in the clear
 }
 
 // A venue is a way for the ranks of a job to find its root.
@@ -78,21 +81,6 @@ func (j *Job) Meet(ctx context.Context, e bootstrap.Entry, log *slog.Logger) (Me
 	return m, nil
 }
 
-var errNoSecret = errors.New("TAGWIRE_ENCRYPT is on, but this launcher supplies no secret to encrypt with: give every rank the same TAGWIRE_SECRET")
-
-// needSecret is called before meeting at a place where only the user's secret could
-// keep the key from others. Encryption under any other key would hide nothing.
-func (j *Job) needSecret(place venue) error {
-	_, local := place.(thisHost)
-	if a, ok := place.(address); ok {
-		local = a.loopback()
-	}
-	if j.secret != nil || !j.encrypt || local {
-		return nil
-	}
-	return errNoSecret
-}
-
 // A ticket is the venue of a job whose root is running already.
 type ticket [128]byte
 
@@ -121,5 +109,8 @@ func (id ticket) meet(ctx context.Context, v visit) (Meeting, error) {
 		return Meeting{}, err
 	}
 	cards, err := bootstrap.Join(ctx, t, v.entry)
+	if err != nil && outOfReach(t) {
+		err = fmt.Errorf("%w; the job's root listens on loopback in another network namespace: start such ranks by hand, and set %s", err, rootAdvice)
+	}
 	return Meeting{Cards: cards}, err
 }

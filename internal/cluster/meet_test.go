@@ -41,8 +41,8 @@ var setups = map[string]setup{
 	"address and secret": {false, func(t *testing.T) script {
 		return numbered(handJob+"127.0.0.1:%d TAGWIRE_SECRET=s", freePort(t))
 	}},
-	"localhost, which needs no secret to encrypt": {true, func(t *testing.T) script {
-		return numbered(handJob+"localhost:%d TAGWIRE_ENCRYPT=on", freePort(t))
+	"localhost": {true, func(t *testing.T) script {
+		return numbered(handJob+"localhost:%d", freePort(t))
 	}},
 	"file": {false, func(t *testing.T) script {
 		dir := t.TempDir()

@@ -14,7 +14,8 @@ var openMPI = launcher{
 			e.need("OMPI_COMM_WORLD_LOCAL_SIZE")
 			e.need("PMIX_NAMESPACE")
 		}
-		if e.allHere(job, "OMPI_COMM_WORLD_LOCAL_SIZE") {
+		job.OneHost = e.allHere(job, "OMPI_COMM_WORLD_LOCAL_SIZE")
+		if job.OneHost {
 			// A namespace comes from a process ID, which containers repeat. The
 			// server's address is unique on its host.
 			job.venue = thisHost(job.identity + e.identity("PMIX_SERVER_URI2", "PMIX_SERVER_URI4"))

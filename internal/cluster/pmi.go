@@ -20,6 +20,7 @@ var pmiLauncher = launcher{
 		job := e.job("PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID")
 		job.identity = e.identity("SLURM_JOB_ID", "SLURM_STEP_ID")
 		job.advice = "the environment has PMI_RANK and PMI_SIZE but not PMI_FD: set " + rootAdvice
+		job.OneHost = e.allHere(job, "MPI_LOCALNRANKS") || e.stepIsOnOneHost(job)
 		if e.has("PMI_FD") {
 			job.venue = pmiDescriptor(e.number("PMI_FD", 0, math.MaxInt32))
 		}
@@ -41,7 +42,7 @@ func (fd pmiDescriptor) meet(ctx context.Context, v visit) (Meeting, error) {
 	if err != nil {
 		return Meeting{}, err
 	}
-	return v.meetAt(ctx, b, everywhere)
+	return v.meetAt(ctx, b)
 }
 
 // openPMIBoard prefers the server's list of names to its table of keys. A key

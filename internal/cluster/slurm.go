@@ -29,7 +29,7 @@ var slurm = launcher{
 		case err != nil:
 			e.reject("SLURM_STEP_NODELIST=%.200q: %v", nodes, err)
 		case alone:
-			job.venue = thisHost(job.identity)
+			job.venue, job.OneHost = thisHost(job.identity), true
 		case job.Rank == 0 && e.has("SLURM_NODEID") && e.get("SLURM_NODEID") != "0":
 			job.advice = "rank 0 is not on the first host of SLURM_STEP_NODELIST, where the others look for it: use srun --mpi=pmi2, or set " + rootAdvice
 		default:
@@ -37,4 +37,10 @@ var slurm = launcher{
 		}
 		return job
 	},
+}
+
+// stepIsOnOneHost reports whether the ranks of a job are the tasks of a step that has one host.
+func (e *environment) stepIsOnOneHost(job *Job) bool {
+	_, alone, _ := FirstHost(e.get("SLURM_STEP_NODELIST"))
+	return alone && e.get("SLURM_STEP_NUM_TASKS") == strconv.Itoa(job.Size)
 }

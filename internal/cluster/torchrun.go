@@ -23,8 +23,9 @@ var torchrun = launcher{
 		}
 		master := address{strings.Trim(e.need("MASTER_ADDR"), "[]"), e.number("MASTER_PORT", 1, 65535)}
 		held := strings.EqualFold(e.get("TORCHELASTIC_USE_AGENT_STORE"), "true")
+		job.OneHost = e.allHere(job, "LOCAL_WORLD_SIZE")
 		switch {
-		case e.allHere(job, "LOCAL_WORLD_SIZE"):
+		case job.OneHost:
 			job.venue = thisHost(job.identity + e.identity("MASTER_ADDR"))
 		case held:
 			job.venue = addressOf(master.host, job.identity)
@@ -46,9 +47,6 @@ type agentStore struct {
 }
 
 func (a agentStore) meet(ctx context.Context, v visit) (Meeting, error) {
-	if err := v.needSecret(a.fallback); err != nil {
-		return Meeting{}, err
-	}
 	s, err := openStore(ctx, a.at, "/tagwire/"+v.identity)
 	if err != nil {
 		v.log.Info("meeting without torchrun's store", "error", err)
@@ -59,7 +57,7 @@ func (a agentStore) meet(ctx context.Context, v visit) (Meeting, error) {
 		return m, nil
 	}
 	defer s.conn.Close()
-	m, err := v.meetAt(ctx, s, everywhere)
+	m, err := v.meetAt(ctx, s)
 	m.Guessable = v.secret == nil // the store answers anybody
 	return m, err
 }

@@ -107,7 +107,7 @@ func acceptorChecks() []check {
 		}},
 		{rule: "proof", variant: "wrong version", play: func(s *scene) {
 			d := s.peer.Hello.Bytes()
-			refused(s, d, s.address.Key, func(key [32]byte, a []byte) []byte { return append([]byte{2}, script.Proof(key, d, a)[1:]...) })
+			refused(s, d, s.address.Key, func(key [32]byte, a []byte) []byte { return append([]byte{1}, script.Proof(key, d, a)[1:]...) })
 		}},
 		{rule: "proof", variant: "replayed", play: func(s *scene) {
 			c, d := s.peer.Dial(s.address), s.peer.Hello.Bytes()

@@ -28,7 +28,6 @@ func messageTranscripts() []check {
 		legal("order across protocols", playOrder),
 		legal("pieces to the worker", playPiecesIn),
 		legal("pieces from the worker", playPiecesOut),
-		legal("lent pieces to the worker", playLoanIn),
 		legal("truncation", playTruncation),
 		legal("read by the worker", playReadIn).by("read"),
 		legal("read that fails", func(s *scene) { s.fallsBack([]byte("no key")) }).by("read"),
@@ -83,17 +82,6 @@ func playPiecesIn(s *scene) {
 	pieces := t.pieces(0, size)
 	slices.Reverse(pieces)
 	s.link.Send(pieces...)
-	s.received(t)
-}
-
-func playLoanIn(s *scene) {
-	const length = 1000
-	t := s.inbound(size, nil)
-	lent := t.piece(0, length)
-	lent.W2 = script.Lent
-	s.link.Send(lent)
-	s.link.Expect(t.say(script.Release, length, 0))
-	s.link.Send(t.pieces(length, size)...)
 	s.received(t)
 }
 

@@ -99,9 +99,6 @@ func (s *scene) gather(t transfer, dst []byte, from, to uint64) {
 		require.Equal(s, t.number, f.T)
 		require.True(s, len(f.Body) > 0 && from <= f.W1 && f.W1+uint64(len(f.Body)) <= to, "%v is outside [%d, %d)", f, from, to)
 		missing -= copy(dst[f.W1:], f.Body)
-		if f.W2 == script.Lent {
-			s.link.Send(t.say(script.Release, uint64(len(f.Body)), 0))
-		}
 	}
 }
 

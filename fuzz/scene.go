@@ -84,13 +84,9 @@ func probe(t *testing.T, lane string) abilities {
 // newWorker makes a worker whose frames do not depend on the lane's costs.
 func (s *scene) newWorker(options ...worker.Option) *worker.Worker {
 	s.Helper()
-	protocol := "pieces"
-	if keyless(s.can) {
-		protocol = "auto" // which also means pieces, but lets the link lend them
-	}
 	return workertest.New(s, s.can.lane, append([]worker.Option{
 		worker.WithSetting("TAGWIRE_EAGER_LIMIT", "1k"),
-		worker.WithSetting("TAGWIRE_RENDEZVOUS", protocol),
+		worker.WithSetting("TAGWIRE_RENDEZVOUS", "pieces"),
 		worker.WithSetting("TAGWIRE_LIVENESS", "off"),
 		worker.WithSetting("TAGWIRE_SPIN", "0"),
 	}, options...)...)

@@ -21,7 +21,7 @@ import (
 // FuzzStreams checks the parsers of what a peer sends or writes to shared memory.
 func FuzzStreams(f *testing.F) {
 	const header = "word one" + "word two" + "and last"
-	hello := "\x01tagwire\x01\x3c\x00" + "identity" + "features" + "liveness" + strings.Repeat("n", 32) + "\x03tcp"
+	hello := "\x02tagwire\x02\x3c\x00" + "identity" + "features" + "liveness" + strings.Repeat("n", 32) + "\x03tcp"
 	slot := func(length string) string { return "\x00\x01\x00\x00" + length + header + strings.Repeat("b", 32) }
 	fuzzParsers(f, slices.Concat([]parser{
 		{parseHello, []string{hello}},
@@ -57,7 +57,7 @@ func parseHello(t *testing.T, input []byte) error {
 		require.True(t, skew || handshake.Transient(err) || errors.Is(err, handshake.ErrForeign) || errors.Is(err, handshake.ErrSecret), err)
 	}
 
-	sound := len(input) >= 68 && string(input[1:8]) == "tagwire" && input[0] >= 1 && input[8] <= 1 && input[34] < 0x80
+	sound := len(input) >= 68 && string(input[1:8]) == "tagwire" && input[0] >= 2 && input[8] <= 2 && input[34] < 0x80
 	if sound {
 		body, purpose := int(binary.LittleEndian.Uint16(input[9:])), int(input[67])
 		sound = purpose <= 32 && body >= 57+purpose && body <= min(1024, len(input)-11)

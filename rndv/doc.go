@@ -39,14 +39,6 @@
 // Pieces may arrive in any order, even after Finish. All other messages must
 // arrive in the order sent.
 //
-// # Loans
-//
-// In a transfer that has only pieces, the sender may lend one: its link then reads
-// the bytes from the buffer at some later time, and cannot be stopped. The caller on
-// the receiving side answers each lent piece with a Release of its length. The sender
-// keeps the end of the message until all loans are released. So if it gives up, and
-// its buffer changes while on loan, the receive cannot succeed.
-//
 // # Giving up
 //
 // A sender gives up by letting go of its buffer and sending Cancel. It touches

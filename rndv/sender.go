@@ -14,7 +14,6 @@ type Sender struct {
 	written int // [grant.From,grant.From+written) of that by writing
 	refill  int // once released, [refill,grant.From) is still owed
 	moving  int // the length of a write that has started and not ended
-	lent    int // bytes that have been lent and not released
 
 	readable bool // a read key went with the announcement
 	granted  bool
@@ -47,17 +46,11 @@ func (s *Sender) OnGrant(g Grant) error {
 	return nil
 }
 
-// OnRelease takes the receiver's Release, which says that it read [0,got), or
-// else a lent piece of got bytes.
+// OnRelease takes the receiver's Release, which says that it read [0,got).
 func (s *Sender) OnRelease(got int) error {
 	switch {
 	case !s.granted:
 		return errors.New("rndv: a release before the grant")
-	case s.lent > 0 && (got <= 0 || got > s.lent):
-		return fmt.Errorf("rndv: a release of %d bytes when %d are on loan", got, s.lent)
-	case s.lent > 0:
-		s.lent -= got
-		return nil
 	case s.grant.From == 0:
 		return errors.New("rndv: a release from a receiver that had nothing to read")
 	case s.released:
@@ -87,10 +80,6 @@ func (s *Sender) Next(limit int) Step {
 		return Step{Action: Done}
 	case !s.granted:
 		return Step{Action: Wait}
-	case s.lent > 0 && s.next < s.tail():
-		return rangeStep(SendPiece, s.next, s.tail(), limit)
-	case s.lent > 0:
-		return Step{Action: Wait}
 	case s.next < s.grant.To && s.writing:
 		return rangeStep(Write, s.next, s.grant.To, limit)
 	case s.next < s.grant.To:
@@ -105,22 +94,7 @@ func (s *Sender) Next(limit int) Step {
 	return Step{Action: Done}
 }
 
-// Loan is for a caller whose link can send bytes without copying them; others need not
-// call it. Given the SendPiece which Next returned, it returns a [LendPiece] that may be
-// done in its place, and changes nothing. That covers as much of the piece as may be
-// lent, and its Len is zero if none may. The package's documentation gives the rules.
-func (s *Sender) Loan(piece Step) Step {
-	loan := Step{Action: LendPiece, Offset: piece.Offset}
-	if !s.grant.needsFinish() {
-		loan.Len = max(min(piece.Len, s.tail()-piece.Offset), 0)
-	}
-	return loan
-}
-
-// tail returns the offset of the last few bytes, which wait until nothing is on loan.
-func (s *Sender) tail() int { return (s.grant.To - 1) &^ (cacheLine - 1) }
-
-// Did records that the step which Next or Loan returned was carried out.
+// Did records that the step which Next returned was carried out.
 func (s *Sender) Did(step Step) {
 	switch step.Action {
 	case Write:
@@ -132,9 +106,6 @@ func (s *Sender) Did(step Step) {
 		} else {
 			s.next += step.Len
 		}
-	case LendPiece:
-		s.next += step.Len
-		s.lent += step.Len
 	case SendFinish:
 		s.ended = true
 	}

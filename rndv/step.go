@@ -9,7 +9,6 @@ type Action uint8
 const (
 	Wait        Action = iota // do nothing until a message comes, or a read or write ends
 	SendPiece                 // send the range in a frame
-	LendPiece                 // the same without a copy; only [Sender.Loan] gives it
 	Write                     // write the range into the peer's buffer
 	Read                      // read the range from the peer's buffer
 	SendRelease               // send Release, with Len as the bytes read
@@ -19,7 +18,7 @@ const (
 
 // String returns the name of the constant.
 func (a Action) String() string {
-	names := [...]string{"Wait", "SendPiece", "LendPiece", "Write", "Read", "SendRelease", "SendFinish", "Done"}
+	names := [...]string{"Wait", "SendPiece", "Write", "Read", "SendRelease", "SendFinish", "Done"}
 	if int(a) >= len(names) {
 		return fmt.Sprintf("Action(%d)", uint8(a))
 	}

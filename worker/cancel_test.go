@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
+	"sync"
 	"testing"
 	"time"
 
@@ -209,7 +210,7 @@ func TestMatchedReceiveFromAStoppedPeerCanBeCancelled(t *testing.T) {
 // Each send is cancelled a little later than the one before, and its buffer is
 // spoiled at once. So is each receive's, to show that nothing writes there later.
 func TestSendCancelledInMidTransfer(t *testing.T) {
-	const size = 1<<20 + 128<<10 // long enough for tcp to lend its pages
+	const size = 1<<20 + 128<<10 // more than one piece on every lane
 	rounds := testenv.Sized(24, 8)
 	everyRoute(t, workertest.AllLanes, func(t *testing.T, r route) {
 		s := pair(t, r.lane, func(s *side) {
@@ -296,4 +297,41 @@ func raceCancelWithArrival(t *testing.T, lane string, rounds, size int) {
 	t.Logf("%d of %d receives were cancelled", cancelled, rounds)
 	_, err := s.Worker.Probe(endedContext(), tagmatch.Any())
 	require.ErrorIs(t, err, context.Canceled)
+}
+
+// The proxy stops reading in the middle of the message, so the kernel still holds
+// part of it when the buffer is reused.
+func TestReusedBufferOfACancelledSendStaysInTheProcess(t *testing.T) {
+	const before, after = "old contents ...", "new contents ..."
+	ctx := testenv.Alone(t).Context()
+	var wire bytes.Buffer
+	stalled, resume := make(chan struct{}), make(chan struct{})
+	stall := sync.OnceFunc(func() {
+		close(stalled)
+		<-resume
+	})
+	t.Cleanup(func() { // after the proxy has stopped
+		assert.True(t, bytes.Contains(wire.Bytes(), []byte(before)))
+		assert.False(t, bytes.Contains(wire.Bytes(), []byte(after)))
+	})
+	far := workertest.New(t, "tcp", sharedSecret)
+	proxy := throughProxy(t, func(chunk []byte, offset int, _ bool) ([]byte, bool) {
+		if offset > 32<<10 {
+			stall()
+		}
+		wire.Write(chunk)
+		return chunk, false
+	})(far.ListenAddr().String())
+	ep, err := workertest.New(t, "tcp", sharedSecret).Dial(ctx, proxy)
+	require.NoError(t, err)
+
+	data := bytes.Repeat([]byte(before), 2<<20)
+	recv, send := far.IRecv(make([]byte, len(data)), tagmatch.Tag(1)), ep.ISend(1, data)
+	<-stalled
+	_, err = send.Wait(endedContext())
+	copy(data, bytes.Repeat([]byte(after), 2<<20))
+	close(resume)
+	require.ErrorIs(t, err, context.Canceled)
+	_, err = recv.Wait(ctx)
+	require.ErrorIs(t, err, endpoint.ErrAborted)
 }

@@ -16,7 +16,6 @@ import (
 	"github.com/tagwire/tagwire/internal/testenv"
 	"github.com/tagwire/tagwire/internal/workertest"
 	"github.com/tagwire/tagwire/tagmatch"
-	"github.com/tagwire/tagwire/worker"
 )
 
 // ownMounts makes a command root of new user and mount namespaces.
@@ -136,18 +135,4 @@ func TestCrossMemoryCallsAreDenied(t *testing.T) {
 			swapEveryWay(s, size)
 		})
 	}
-}
-
-func TestPiecesSurviveAFilterThatKillsOnSplice(t *testing.T) {
-	const size = 4 << 20 // long enough for tcp to lend its pages
-	needSeccomp(t)
-	peer := testenv.NewRole(t, "contained", func(tb testing.TB, pipe *testenv.Pipe) {
-		filterCalls(tb, unix.SYS_SPLICE, unix.SYS_VMSPLICE, unix.SECCOMP_RET_KILL_PROCESS)
-		s, _ := newSide(tb, pipe, "tcp", worker.WithSetting("TAGWIRE_RENDEZVOUS", "pieces"))
-		acceptSide(s)
-		swapEveryWay(s, size)
-	}).Start()
-	s, other := newSide(t, peer.Pipe, "tcp")
-	connectSide(s, other)
-	swapEveryWay(s, size)
 }

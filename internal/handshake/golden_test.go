@@ -40,3 +40,14 @@ func TestGoldenHandshake(t *testing.T) {
 		assert.Equal(t, slices.Concat(v["acceptor hello"], v["refusal"]), conn.Written.Bytes())
 	})
 }
+
+func TestVersion1IsRefusedByName(t *testing.T) {
+	old := golden.Vectors(t, "handshake.hex")["version 1 hello"]
+	_, dialing := initiate(golden.NewScript(old), Key{}, Hello{ID: 1}, 0)
+	conn := golden.NewScript(old)
+	_, accepting := respond(conn, Key{}, Hello{ID: 1}, func() {})
+	for _, err := range []error{dialing, accepting} {
+		assert.ErrorContains(t, err, "the peer speaks protocol version 1 and this side version 2")
+	}
+	assert.EqualValues(t, 2, conn.Written.Bytes()[0], "the old dialer must learn our version")
+}

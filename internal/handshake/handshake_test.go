@@ -188,8 +188,8 @@ func TestVersionSkewIsNamedOnBothSides(t *testing.T) {
 	check := func(err error) {
 		skew, ok := errors.AsType[*VersionError](err)
 		require.True(t, ok, "got %v", err)
-		assert.Equal(t, VersionError{Ours: 1, Theirs: 7}, *skew)
-		assert.ErrorContains(t, err, "version 7 and this side version 1")
+		assert.Equal(t, VersionError{Ours: 2, Theirs: 7}, *skew)
+		assert.ErrorContains(t, err, "version 7 and this side version 2")
 	}
 
 	var heard rawHello
@@ -199,7 +199,7 @@ func TestVersionSkewIsNamedOnBothSides(t *testing.T) {
 	}, responding(testKey))
 	check(a.err)
 	require.NotEmpty(t, heard)
-	assert.EqualValues(t, 1, heard[0], "the newer dialer must learn our version")
+	assert.EqualValues(t, 2, heard[0], "the newer dialer must learn our version")
 
 	d, _ := play(initiating(testKey, 0), saying(future))
 	check(d.err)
@@ -337,5 +337,5 @@ func FuzzHello(f *testing.F) {
 func TestBackwardVersionsAreNotSkew(t *testing.T) {
 	_, err := futureHello(Version, Version+1, mustEncode(t, Hello{})[prefixLen:]).decode()
 	require.ErrorIs(t, err, ErrForeign)
-	assert.ErrorContains(t, err, "versions 2 to 1")
+	assert.ErrorContains(t, err, "versions 3 to 2")
 }

@@ -9,10 +9,10 @@ import (
 )
 
 // Version is the newest protocol version that this package speaks.
-const Version = 1
+const Version = 2
 
 // oldestVersion is the oldest that it speaks.
-const oldestVersion = 1
+const oldestVersion = 2
 
 // A Hello is what one side says of itself.
 type Hello struct {
@@ -38,7 +38,7 @@ type Hello struct {
 //	        n  Purpose
 //
 // Two peers use the lower of their newest versions, if both speak it. A newer
-// peer that still speaks version 1 may append to the body; the proofs cover
+// peer that still speaks this version may append to the body; the proofs cover
 // those bytes, which are otherwise ignored.
 const (
 	magic      = "tagwire"

@@ -25,9 +25,6 @@ func (c *Conn) sendPiece(s *send, left int) (rndv.Step, outcome) {
 		size = min(size, len(s.device.ready))
 	}
 	step := s.machine.Next(size)
-	if loan, ok := c.loan(s, step); ok {
-		return loan, c.lend(s, loan)
-	}
 	h, body := wire.Header(wire.Piece, s.number, uint64(step.Offset), 0), s.bytes(step.Offset, step.Len)
 	if c.bulk.path == nil {
 		if !c.emit(h, body) {

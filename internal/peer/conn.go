@@ -26,7 +26,6 @@ type Conn struct {
 	flusher  tl.Flusher
 	port     *ring.Port
 	stream   *stream.Link
-	lender   lender
 	exposer  tl.Exposer
 	oneSided tl.OneSided
 	lane     string
@@ -147,9 +146,6 @@ func (c *Conn) Attach(a Attachment) {
 	}
 	if link, ok := a.Link.(interface{ Stream() *stream.Link }); ok {
 		c.stream = link.Stream()
-	}
-	if config.Protocol != rndv.Pieces { // to ask for pieces is to ask for plain copies
-		c.lender, _ = a.Link.(lender)
 	}
 	c.bulk.path, _ = a.Link.(tl.Bulk)
 	c.askRails, c.devices.shared = a.AskRails, a.Devices

@@ -83,7 +83,7 @@ func (c *Conn) release(why error) {
 	if c.link != nil {
 		h.Remove(&c.entry)
 		stillWriting = errors.Is(c.link.Close(), tl.ErrStillWriting)
-		c.link, c.flusher, c.port, c.stream, c.lender, c.held = nil, nil, nil, nil, nil, false
+		c.link, c.flusher, c.port, c.stream, c.held = nil, nil, nil, nil, false
 	}
 	if c.rails != nil {
 		c.rails.close()

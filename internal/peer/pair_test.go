@@ -40,7 +40,6 @@ type setup struct {
 	bulk     bool // pieces go on a path of their own
 	mover    bool // reads and writes go on in the background
 	evicts   bool // and a write key can be taken back by force
-	lends    bool // pieces are read from the sender's buffer when they are delivered
 
 	// These are flaws, to show that the search finds them.
 	loses wire.Kind // the link drops frames of this kind
@@ -101,17 +100,11 @@ func newPair(engine *progress.Engine, s setup) *pair {
 		if s.bulk {
 			link = &bulkEnd{end: e}
 		}
-		if s.lends {
-			link = lendingEnd{e}
-		}
 		if s.mover {
 			link = moverEnd{e, e, e}
 		}
 		// With these costs, the automatic protocol has both sides copy a half.
 		costs := tl.Costs{Latency: time.Nanosecond, Bandwidth: 1e6, MaxBody: tl.MinBody, OneSidedBandwidth: 1e12, OneSidedCopies: true}
-		if s.lends {
-			costs.OneSidedBandwidth = 0 // as on tcp
-		}
 		e.conn.Attach(Attachment{Link: link, Costs: costs})
 	}
 	for _, e := range p.ends() {
@@ -161,11 +154,6 @@ func (e *bulkEnd) SendBulk(h tl.Header, body []byte) bool {
 	return true
 }
 
-type lendingEnd struct{ *end }
-
-func (lendingEnd) Lends(int) bool                       { return true }
-func (e lendingEnd) Lend(h tl.Header, body []byte) bool { return e.Send(h, body) }
-
 // overtake puts a loose piece ahead of every other frame.
 func (e *end) overtake(i int) {
 	e.inbox = slices.Insert(e.inbox, 0, e.loose[i])
@@ -180,9 +168,6 @@ func (e *end) Poll() (bool, error) {
 	case len(e.inbox) > 0:
 		f := e.inbox[0]
 		e.inbox = e.inbox[1:]
-		if wire.KindOf(f.header) == wire.Piece && f.header.W2 == wire.Lent && e.pair.send.done {
-			f.body = make([]byte, len(f.body)) // the buffer is in use for something else
-		}
 		e.to.Deliver(f.header, f.body)
 		return true, nil
 	case e.other.closed:

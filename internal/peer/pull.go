@@ -176,9 +176,6 @@ func (c *Conn) onPiece(h tl.Header, body []byte) error {
 
 // stored notes that a piece of n bytes is in.
 func (c *Conn) stored(r *receive, h tl.Header, n int) {
-	if h.W2 == wire.Lent {
-		c.post(wire.Header(wire.Release, r.msg.number, uint64(n), 0))
-	}
 	r.machine.OnPiece(wire.Int(h.W1), n)
 	c.advance(r)
 }

@@ -230,7 +230,6 @@ func TestRendezvousWithCancelAndClose(t *testing.T) {
 	for _, s := range []setup{
 		{protocol: rndv.Pieces, room: 1},
 		{protocol: rndv.Pieces, room: 2, bulk: true},
-		{protocol: rndv.Auto, room: 2, lends: true},
 		{protocol: rndv.ByRead, room: 2},
 		{protocol: rndv.ByWrite, room: 1},
 		{protocol: rndv.Auto, room: 4},
@@ -254,7 +253,6 @@ func TestSearchFindsFlaws(t *testing.T) {
 		{protocol: rndv.Pieces, loses: wire.ByeAck}:  errHangs,
 		{protocol: rndv.Auto, loses: wire.Release}:   errHangs, // so the sides do share the copying
 
-		{protocol: rndv.Auto, lends: true, loses: wire.Release}: errHangs, // so pieces are lent
 	} {
 		s.room, s.calm = 2, true
 		_, err := search(t, s)

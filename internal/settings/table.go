@@ -81,7 +81,7 @@ var table = []Setting{
 	{
 		Name:    "TAGWIRE_RENDEZVOUS",
 		Default: "auto",
-		Help:    "How messages above the eager limit move: auto, pieces, read or write. Read and write fall back to pieces where the lane or the memory cannot do them. With pieces the bytes are always copied, so tcp never calls splice or vmsplice.",
+		Help:    "How messages above the eager limit move: auto, pieces, read or write. Read and write fall back to pieces where the lane or the memory cannot do them.",
 		parse:   field(func(v *Values) *string { return &v.Rendezvous }, oneOf("auto", "pieces", "read", "write")),
 	},
 	{

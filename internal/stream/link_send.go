@@ -42,7 +42,7 @@ func (l *Link) Send(h tl.Header, body []byte) bool {
 	case len(body) <= maxGatheredBody:
 		return l.out.note(l.sendSmall(h, body))
 	}
-	return l.SendBy(l.conn.Write, h, body)
+	return l.out.note(l.sendLarge(h, body))
 }
 
 // Gather is the short cut for a frame in the middle of a burst. It is Send if that
@@ -60,11 +60,6 @@ func (l *Link) Gather(h tl.Header, body []byte) bool {
 	putPrefix(frame, h, len(body))
 	copy(frame[prefixSize:], body)
 	return true
-}
-
-// SendBy is Send for a large body, with write in place of the conn's Write.
-func (l *Link) SendBy(write func(a, b []byte) (int, error), h tl.Header, body []byte) bool {
-	return l.out.note(!l.out.blocked && l.sendLarge(write, h, body))
 }
 
 // note records whether a frame was accepted, and returns that.
@@ -90,13 +85,13 @@ func (l *Link) sendSmall(h tl.Header, body []byte) bool {
 
 // sendLarge writes what has gathered and the frame together, and copies only
 // what is left of a frame that the stream has begun to take.
-func (l *Link) sendLarge(write func(a, b []byte) (int, error), h tl.Header, body []byte) bool {
+func (l *Link) sendLarge(h tl.Header, body []byte) bool {
 	out := &l.out
 	gathered := out.len()
 	putPrefix(out.space(prefixSize), h, len(body))
 	out.commit(prefixSize)
 
-	n, err := write(out.bytes(), body)
+	n, err := l.conn.Write(out.bytes(), body)
 	if err != nil {
 		out.fail()
 		return false

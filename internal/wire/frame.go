@@ -24,7 +24,7 @@ const (
 	Eager     Kind = iota + 1 // tag, low stamp; the message
 	Announce                  // tag, low stamp; its length and high stamp, 8 bytes each, then a key if it may be read
 	Grant                     // from, to; a key if that range may be written
-	Piece                     // offset, Lent or 0; bytes of the message
+	Piece                     // offset; bytes of the message
 	Release                   // how many bytes were read
 	Finish                    // how many bytes were written
 	Cancel                    // the sender has withdrawn the message
@@ -79,9 +79,6 @@ func (k Kind) MaxBody() int {
 		return 0
 	}
 }
-
-// Lent marks a piece that the receiver answers with a Release, once it has its bytes.
-const Lent = 1
 
 // A StopReason says why a receiver stops a transfer.
 type StopReason uint64

@@ -7,7 +7,4 @@
 // makes non-blocking system calls on it, so no goroutine stands between a
 // message and the kernel. On other systems, and under TLS, each link has a
 // reading and a writing goroutine.
-//
-// Over loopback on Linux, a link can also lend a long body: vmsplice and splice give
-// the socket its pages, and the peer's read is the only copy.
 package tcp

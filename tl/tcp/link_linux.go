@@ -31,12 +31,6 @@ func newLink(conn net.Conn, pool *stream.Pool) (tl.Link, error) {
 		return nil, fmt.Errorf("taking over the socket: %w", err)
 	}
 	s := &socket{fd: fd}
-	if peer, ok := tcp.RemoteAddr().(*net.TCPAddr); ok && peer.IP.IsLoopback() {
-		// Loopback has no congestion to control, and BBR's pacing and probing only cost time.
-		// Any user may choose Reno, and a refusal costs only speed.
-		_ = unix.SetsockoptString(fd, unix.IPPROTO_TCP, unix.TCP_CONGESTION, "reno")
-		s.lends = true // on a network, the round trip that a loan adds may be long
-	}
 	return &socketLink{Link: stream.NewLink(s, pool), socket: s}, nil
 }
 
@@ -48,14 +42,6 @@ func (l *socketLink) Signalled() { l.socket.full = false }
 
 // Stream gives the worker its short cut for bursts, [stream.Link.Gather].
 func (l *socketLink) Stream() *stream.Link { return l.Link }
-
-// Lends reports whether Lend would save anything on a body of n bytes.
-func (l *socketLink) Lends(n int) bool {
-	return n >= minLoan && l.socket.lends && l.socket.pipe.available()
-}
-
-// Lend is Send, except that the kernel may read body until the peer has the frame.
-func (l *socketLink) Lend(h tl.Header, body []byte) bool { return l.SendBy(l.socket.lend, h, body) }
 
 // duplicate returns a descriptor for conn's socket that Go's poller does not
 // watch. Until conn is closed, the poller wakes a thread for every packet.

@@ -49,9 +49,6 @@ func TestSocketIsTakenOver(t *testing.T) {
 	assert.Equal(t, 1, value(unix.GetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_NODELAY)))
 	assert.Equal(t, 0, value(unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_KEEPALIVE)))
 	assert.Equal(t, unix.FD_CLOEXEC, value(unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0)))
-	congestion, err := unix.GetsockoptString(fd, unix.IPPROTO_TCP, unix.TCP_CONGESTION)
-	require.NoError(t, err)
-	assert.Equal(t, "reno", congestion, "on loopback")
 }
 
 func TestDescriptorLimit(t *testing.T) {

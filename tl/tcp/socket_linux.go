@@ -15,8 +15,6 @@ type socket struct {
 	fd       int
 	full     bool  // the last write came up short, and no event has followed
 	writeErr error // for Read to report when nothing is left
-	lends    bool
-	pipe     pipe // what it holds goes ahead of any write
 }
 
 func (*socket) Start(func()) {}
@@ -36,41 +34,19 @@ func (s *socket) Read(a, b []byte) (int, error) {
 }
 
 func (s *socket) Write(a, b []byte) (int, error) {
-	return s.write(a, b, 0)
-}
-
-func (s *socket) write(a, b []byte, flags uintptr) (int, error) {
-	if !s.Flushed() {
-		return 0, s.writeErr
-	}
-	n, errno := send(s.fd, a, b, flags)
-	s.wrote(n == len(a)+len(b), errno)
-	return n, s.writeErr
-}
-
-// wrote notes the outcome of a write.
-func (s *socket) wrote(all bool, errno unix.Errno) {
+	n, errno := send(s.fd, a, b)
 	switch errno {
 	case 0, unix.EAGAIN:
-		s.full = !all
+		s.full = n < len(a)+len(b)
 	case unix.EPIPE: // the peer had closed its side in good order
 		s.writeErr = io.EOF
 	default:
 		s.writeErr = os.NewSyscallError("send", errno)
 	}
+	return n, s.writeErr
 }
 
-func (s *socket) Flushed() bool  { return s.drain() }
+func (s *socket) Flushed() bool  { return true }
 func (s *socket) Writable() bool { return !s.full }
-
-func (s *socket) Arm() bool {
-	if s.pipe.held == 0 {
-		s.pipe.close()
-	}
-	return s.writeErr == nil
-}
-
-func (s *socket) Close() error {
-	s.pipe.close()
-	return os.NewSyscallError("close", unix.Close(s.fd))
-}
+func (s *socket) Arm() bool      { return s.writeErr == nil }
+func (s *socket) Close() error   { return os.NewSyscallError("close", unix.Close(s.fd)) }

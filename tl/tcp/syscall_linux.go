@@ -22,35 +22,9 @@ func recv(fd int, a, b []byte) (int, unix.Errno) {
 }
 
 // send writes a, which is not empty, and then b.
-func send(fd int, a, b []byte, flags uintptr) (int, unix.Errno) {
+func send(fd int, a, b []byte) (int, unix.Errno) {
 	race.Sync()
-	return transfer(unix.SYS_SENDTO, unix.SYS_SENDMSG, fd, a, b, flags|unix.MSG_DONTWAIT|unix.MSG_NOSIGNAL)
-}
-
-// vmsplice gives a pipe references to the pages of b, as many as it has room for.
-// The kernel keeps those pages, whatever becomes of b. The count is zero after an error.
-func vmsplice(pipe int, b []byte) (int, unix.Errno) {
-	iov := unix.Iovec{Base: &b[0]}
-	iov.SetLen(len(b))
-	n, _, errno := unix.RawSyscall6(unix.SYS_VMSPLICE, uintptr(pipe), uintptr(unsafe.Pointer(&iov)), 1, unix.SPLICE_F_NONBLOCK, 0, 0)
-	if errno != 0 {
-		return 0, errno
-	}
-	return int(n), 0
-}
-
-// splice moves up to n bytes from a pipe to a socket that does not block.
-func splice(pipe, fd, n int) (int, unix.Errno) {
-	race.Sync()
-	for {
-		moved, _, errno := unix.RawSyscall6(unix.SYS_SPLICE, uintptr(pipe), 0, uintptr(fd), 0, uintptr(n), unix.SPLICE_F_NONBLOCK)
-		if errno == 0 {
-			return int(moved), 0
-		}
-		if errno != unix.EINTR {
-			return 0, errno
-		}
-	}
+	return transfer(unix.SYS_SENDTO, unix.SYS_SENDMSG, fd, a, b, unix.MSG_DONTWAIT|unix.MSG_NOSIGNAL)
 }
 
 // transfer makes the plain system call if b is empty, since it is the cheaper,

@@ -52,9 +52,6 @@ const (
 	Refused
 )
 
-// Lent is the W2 of a Piece that asks for a Release.
-const Lent = 1
-
 // A Frame is any frame, legal or not. An empty Body is nil.
 type Frame struct {
 	Kind      Kind

@@ -12,7 +12,7 @@ import (
 )
 
 // Version is the version of the protocol that this package speaks.
-const Version = 1
+const Version = 2
 
 // HelloPrefix is the length of the part of a hello that every version shares.
 const HelloPrefix = 11

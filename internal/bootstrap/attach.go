@@ -2,7 +2,6 @@ package bootstrap
 
 import (
 	"context"
-	"net"
 	"time"
 
 	"github.com/tagwire/tagwire/internal/handshake"
@@ -13,7 +12,7 @@ const parentPatience = 10 * time.Second
 
 // An uplink is a rank's connection to the root, or to its parent.
 type uplink struct {
-	link
+	*channel
 	parent int // a rank, or noParent
 }
 
@@ -22,7 +21,7 @@ const noParent = -1
 // move follows the root's order to go to a parent, and returns where the rank is
 // then. It leaves the root only once the parent has it, so a rank that dies is
 // missed by one of them.
-func move(ctx context.Context, root link, key handshake.Key, e Entry, to parent) uplink {
+func move(ctx context.Context, root *channel, key handshake.Key, e Entry, to parent) uplink {
 	below, err := attach(ctx, Lead{Key: key, Addrs: to.where.Candidates()}, e)
 	if err != nil {
 		_ = root.send(kindStay, nil) // the next read finds out
@@ -33,12 +32,12 @@ func move(ctx context.Context, root link, key handshake.Key, e Entry, to parent)
 	return uplink{below, to.rank}
 }
 
-func attach(ctx context.Context, to Lead, e Entry) (link, error) {
+func attach(ctx context.Context, to Lead, e Entry) (*channel, error) {
 	ctx, cancel := context.WithTimeout(ctx, parentPatience)
 	defer cancel()
 	l, err := to.dial(ctx, e.Network)
 	if err != nil {
-		return link{}, err
+		return nil, err
 	}
 	release := handshake.Bind(ctx, l.conn)
 	k := kind(0)
@@ -51,13 +50,7 @@ func attach(ctx context.Context, to Lead, e Entry) (link, error) {
 	}
 	if err != nil {
 		l.conn.Close()
-		return link{}, err
+		return nil, err
 	}
 	return l, nil
-}
-
-// A link is an open channel and the connection under it.
-type link struct {
-	conn net.Conn
-	*channel
 }

@@ -37,15 +37,15 @@ func (t Ticket) Lead() Lead {
 }
 
 // dial tries each address once.
-func (l Lead) dial(ctx context.Context, n tcpnet.Network) (link, error) {
-	conn, ch, err := tcpnet.Race(ctx, n, l.Addrs, func(ctx context.Context, conn net.Conn) (*channel, error) {
+func (l Lead) dial(ctx context.Context, n tcpnet.Network) (*channel, error) {
+	_, ch, err := tcpnet.Race(ctx, n, l.Addrs, func(ctx context.Context, conn net.Conn) (*channel, error) {
 		return proveRoot(ctx, conn, l.Key)
 	})
-	return link{conn, ch}, err
+	return ch, err
 }
 
 // dial connects to the root, trying again while it is too crowded to answer.
-func dial(ctx context.Context, root Lead, n tcpnet.Network) (link, error) {
+func dial(ctx context.Context, root Lead, n tcpnet.Network) (*channel, error) {
 	var wait backoff
 	for dials := 1; ; dials++ {
 		l, err := root.dial(ctx, n)
@@ -53,7 +53,7 @@ func dial(ctx context.Context, root Lead, n tcpnet.Network) (link, error) {
 			return l, nil
 		}
 		if !handshake.Transient(err) || dials == maxDials || !wait.sleep(ctx) {
-			return link{}, unreachable(ctx, err)
+			return nil, unreachable(ctx, err)
 		}
 	}
 }
@@ -88,19 +88,14 @@ func isStranger(err error) bool {
 }
 
 func proveRoot(ctx context.Context, conn net.Conn, key handshake.Key) (*channel, error) {
-	peer, err := handshake.Initiate(ctx, conn, key, handshake.Hello{Purpose: purpose}, 0)
+	peer, err := handshake.Initiate(ctx, conn, key, hello(0), 0)
 	if err != nil {
 		return nil, err
 	}
 	if peer.Purpose != purpose {
 		return nil, fmt.Errorf("%w: it is not the root of a job", handshake.ErrIdentity)
 	}
-	release := handshake.Bind(ctx, conn)
-	ch, err := openToRoot(conn, key)
-	if cause := release(); cause != nil {
-		return nil, cause
-	}
-	return ch, err
+	return &channel{conn: peer.Conn}, nil
 }
 
 // unreachable explains why no address of the root worked.

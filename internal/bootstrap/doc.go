@@ -2,21 +2,22 @@
 //
 // One process, a launcher or a rank, runs a [Root] and hands out its [Ticket].
 // Each rank calls [Join] with its card and gets the cards of all. After the
-// handshake, over a sealed channel:
+// handshake, which always starts TLS:
 //
 //	rank                      root
 //	entry    ------------->
 //	         <-------------   table, once every rank has registered
 //	confirm  ------------->
-//	         <-------------   end of stream, once every rank has confirmed
+//	         <-------------   start, once every rank has confirmed
+//	         <-------------   end, once every rank has been sent the start
 //
 // At any point a rank may say that it gives up, and the root that the job has
 // failed. The first failure is the one that every rank hears.
 //
-// A rank returns only at the end of the stream, after a failure too. By then
-// the root owes the others nothing but the same end of stream, which the kernel
-// sends even if the root's process exits. So a rank that hosts the root may
-// exit as soon as its own Join returns.
+// A rank returns only after the end, which follows a failure too. By then the
+// outcome has been written for every rank, and the kernel delivers it even if the
+// root's process exits. So a rank that hosts the root may exit as soon as its own
+// Join returns.
 //
 // In a job of more than 16 ranks, the root keeps the first 16 that come. It sends
 // each later one, once registered, to an earlier one that has fewer than 16

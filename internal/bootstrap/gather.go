@@ -6,16 +6,19 @@ import (
 	"strings"
 )
 
-// blockLen is what each rank gives to an all-gather: the channel's version in a
+// blockLen is what each rank gives to an all-gather: blockVersion in a
 // byte, its entry as a string, and zeros. An empty entry is followed by a string
 // that says why the rank cannot join.
-const blockLen = 2048
+const (
+	blockLen     = 2048
+	blockVersion = 1
+)
 
 // Gather returns the cards of all ranks, with no root: it has allGather fill dst
 // with each rank's src, in order. Ranks that disagree all get the same error.
 func Gather(e Entry, allGather func(dst, src []byte) error) ([][]byte, error) {
 	err := e.check()
-	src := appendString([]byte{channelVersion}, e.encode())
+	src := appendString([]byte{blockVersion}, e.encode())
 	if err == nil && len(src) > blockLen {
 		err = fmt.Errorf("the rank's address and settings take %d bytes, and the limit is %d", len(src), blockLen)
 	}
@@ -53,7 +56,7 @@ func Gather(e Entry, allGather func(dst, src []byte) error) ([][]byte, error) {
 func Decline(size int, why error, allGather func(dst, src []byte) error) {
 	if size >= 1 && size <= MaxSize {
 		text := why.Error()
-		block := appendString(appendString([]byte{channelVersion}, ""), text[:min(len(text), blockLen/2)])
+		block := appendString(appendString([]byte{blockVersion}, ""), text[:min(len(text), blockLen/2)])
 		_, _ = swapBlocks(size, block, allGather) // why is the error that matters
 	}
 }
@@ -66,7 +69,7 @@ func swapBlocks(size int, own []byte, allGather func(dst, src []byte) error) ([]
 
 func decodeBlock(block []byte) (Entry, error) {
 	switch version := block[0]; version {
-	case channelVersion:
+	case blockVersion:
 		d := decoder{rest: block[1:]}
 		if entry := d.bytes(); len(entry) > 0 || d.err != nil {
 			return decodeEntry(entry)
@@ -75,6 +78,6 @@ func decodeBlock(block []byte) (Entry, error) {
 	case 0:
 		return Entry{}, errors.New("its place was not filled")
 	default:
-		return Entry{}, fmt.Errorf("it has format version %d, and this build reads version %d", version, channelVersion)
+		return Entry{}, fmt.Errorf("it has format version %d, and this build reads version %d", version, blockVersion)
 	}
 }

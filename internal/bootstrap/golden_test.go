@@ -67,39 +67,19 @@ func TestGoldenMessages(t *testing.T) {
 
 func TestGoldenChannel(t *testing.T) {
 	v := golden.Vectors(t, "bootstrap.hex")
-	kinds := map[string]kind{"entry": kindEntry, "table": kindTable, "confirm": kindConfirm, "give-up": kindGiveUp, "failure": kindFailure}
-	says := map[string][]string{"rank": {"entry", "confirm", "give-up"}, "root": {"table", "failure"}}
-	stream := func(side string) []byte {
-		b := v[side+" opening"]
-		for _, name := range says[side] {
-			b = slices.Concat(b, v[name+" record"])
-		}
-		return b
-	}
-
-	for own, other := range map[string]string{"rank": "root", "root": "rank"} {
-		open := openToRoot
-		if own == "root" {
-			open = openToRank
-		}
-		conn := golden.NewScript(stream(other))
-		golden.WithNonce(v[own+" opening"][1:], func() {
-			ch, err := open(conn, goldenKey)
-			require.NoError(t, err)
-			for _, name := range says[own] {
-				require.NoError(t, ch.send(kinds[name], v[name]))
-			}
-			for _, name := range says[other] {
-				k, message, err := ch.receive()
-				require.NoError(t, err)
-				assert.Equal(t, kinds[name], k)
-				assert.Equal(t, string(v[name]), string(message))
-			}
-		})
-		assert.Equal(t, stream(own), conn.Written.Bytes())
-
-		_, err := open(golden.NewScript([]byte{2}, v[other+" opening"][1:]), goldenKey)
-		assert.Equal(t, &handshake.VersionError{Ours: 1, Theirs: 2}, err)
+	for name, want := range map[string]kind{
+		"entry": kindEntry, "table": kindTable, "confirm": kindConfirm, "give-up": kindGiveUp,
+		"failure": kindFailure, "start": kindStart, "end": kindEnd,
+	} {
+		wire := slices.Concat(v[name+" header"], v[name])
+		conn := golden.NewScript(wire)
+		ch := &channel{conn: conn}
+		require.NoError(t, ch.send(want, v[name]))
+		assert.Equal(t, wire, conn.Written.Bytes(), name)
+		k, message, err := ch.receive()
+		require.NoError(t, err)
+		assert.Equal(t, want, k)
+		assert.Equal(t, string(v[name]), string(message))
 	}
 }
 

@@ -14,7 +14,7 @@ type job struct {
 
 	full      event // every rank has registered; table is set and fixed
 	settled   event // failure is fixed, and nil if the job has started
-	informed  event // it has failed, and the ranks then registered have been told
+	informed  event // it is settled, and the ranks then registered have been told
 	accounted event // it has failed, and every rank has come or has exited
 	table     [][]byte
 	failure   *failure
@@ -27,7 +27,7 @@ type job struct {
 	tree      tree
 	held      int // ranks that stay connected to the root
 	confirmed int
-	untold    int // registrations that have not been told of a failure
+	untold    int // registrations that have not been told the outcome
 }
 
 type member struct {
@@ -67,8 +67,8 @@ func newJob(capacity int) *job {
 }
 
 // register records the entry of a rank at the address from, and reports false
-// if the job has started without it. Otherwise, if the job fails or has failed,
-// the caller tells the rank and then calls told.
+// if the job has started without it. Otherwise, once the job is settled, the caller
+// tells the rank and then calls told.
 func (j *job) register(e Entry, from string) bool {
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -185,7 +185,7 @@ func (j *job) awaited() string {
 	return nameRanks(ranks) + " to join"
 }
 
-// told records that the failure has been written to one rank, or cannot be.
+// told records that the outcome has been written to one rank, or cannot be.
 func (j *job) told() {
 	j.mu.Lock()
 	defer j.mu.Unlock()

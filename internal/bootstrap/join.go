@@ -4,14 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"sync"
 	"time"
 
 	"github.com/tagwire/tagwire/internal/fault"
 	"github.com/tagwire/tagwire/internal/handshake"
-	"github.com/tagwire/tagwire/internal/tcpnet"
 )
 
 // together is how far apart two contexts may end and still count as one
@@ -35,7 +33,7 @@ func Join(ctx context.Context, t Ticket, e Entry) (cards [][]byte, err error) {
 }
 
 // attend is the part of Join that follows the dialing. It closes root.
-func attend(ctx context.Context, root link, lead Lead, e Entry) ([][]byte, error) {
+func attend(ctx context.Context, root *channel, lead Lead, e Entry) ([][]byte, error) {
 	r := startRelay(lead, e)
 	var cards [][]byte
 	up, err := enter(ctx, root, lead.Key, e, r)
@@ -53,11 +51,11 @@ func attend(ctx context.Context, root link, lead Lead, e Entry) ([][]byte, error
 
 // enter registers the rank, and takes it to its place in the tree if there is one.
 // Here and in exchange, bad news from the root comes back as a *failure.
-func enter(ctx context.Context, root link, key handshake.Key, e Entry, r *relay) (uplink, error) {
+func enter(ctx context.Context, root *channel, key handshake.Key, e Entry, r *relay) (uplink, error) {
 	up := uplink{root, noParent}
 	// The root answers at once, and a rank whose time is up needs it to.
 	defer context.AfterFunc(ctx, func() { _ = root.conn.SetDeadline(time.Now().Add(grace)) })()
-	if err := errors.Join(r.offer(root.channel), root.send(kindEntry, e.encode())); err != nil || r == nil {
+	if err := errors.Join(r.offer(root), root.send(kindEntry, e.encode())); err != nil || r == nil {
 		return up, err
 	}
 	k, message, err := root.receive()
@@ -97,10 +95,11 @@ func exchange(ctx context.Context, up uplink, size int, r *relay) ([][]byte, err
 	for {
 		k, message, err := up.receive()
 		switch {
-		case len(cards) == size && (k == kindStart || up.parent == noParent && tcpnet.Cut(err)):
-			return cards, nil
 		case err != nil:
 			return nil, up.lost(err)
+		case k == kindStart && len(cards) == size:
+			up.awaitEnd()
+			return cards, nil
 		case k == kindTable:
 			if cards, err = decodeTable(cards, message, size); err != nil {
 				return nil, err
@@ -117,16 +116,26 @@ func exchange(ctx context.Context, up uplink, size int, r *relay) ([][]byte, err
 	}
 }
 
-// lastWords returns the failure in a message once the others have been told as
-// well: this process may host the root.
+// lastWords returns the failure in a message, once the others have been told as well.
 func (up uplink) lastWords(message []byte) error {
 	f, err := decodeFailure(message)
 	if err != nil {
 		return err
 	}
-	_ = up.conn.SetDeadline(time.Now().Add(grace))
-	_, _ = io.Copy(io.Discard, up.conn)
+	up.awaitEnd()
 	return f
+}
+
+// awaitEnd waits until the other ranks have been sent the outcome. This process may
+// host the root, and may exit as soon as Join returns.
+func (up uplink) awaitEnd() {
+	_ = up.conn.SetDeadline(time.Now().Add(grace))
+	for {
+		k, _, err := up.receive()
+		if err != nil || k == kindEnd {
+			return
+		}
+	}
 }
 
 // lost blames the parent, if there is one, for the end of the connection.

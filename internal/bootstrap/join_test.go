@@ -7,7 +7,6 @@ import (
 	"io"
 	"net"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -220,46 +219,13 @@ func TestSilentRoot(t *testing.T) {
 	ctx, cancel = context.WithCancel(t.Context())
 	defer handshake.Serve(l, ticket.Key, handshake.Hello{Purpose: purpose}, nil, func(serving context.Context, conn net.Conn, _ handshake.Hello) {
 		defer conn.Close()
-		_, _ = (&Root{ticket: ticket}).greet(serving, conn)
+		_, _ = greet(serving, conn)
 		cancel()
 		<-serving.Done()
 	}).Close()
 	err = await(t, start(ctx, ticket, entry(0, 2))).err
 	assert.ErrorIs(t, err, context.Canceled)
 	assert.ErrorContains(t, err, "did not say which ranks")
-}
-
-func TestCutsAreRetriedAndCardsAreSealed(t *testing.T) {
-	root := startRoot(t.Context(), t)
-	relay := listen(t)
-	e := entry(0, 1)
-	e.Terms = map[string]string{"a telltale term": ""}
-	joined := start(t.Context(), Ticket{Key: root.Ticket().Key, Where: tcpnet.Locate(relay)}, e)
-	for range 3 {
-		conn, err := relay.Accept()
-		require.NoError(t, err)
-		conn.Close()
-	}
-	near, err := relay.Accept()
-	require.NoError(t, err)
-	far, err := net.Dial("tcp", root.Ticket().Where.Candidates()[0])
-	require.NoError(t, err)
-	var (
-		wg       sync.WaitGroup
-		up, down strings.Builder
-	)
-	wg.Go(func() { _, _ = io.Copy(far, io.TeeReader(near, &up)); far.Close() })
-	wg.Go(func() { _, _ = io.Copy(near, io.TeeReader(far, &down)); near.Close() })
-
-	assert.Equal(t, outcome{cards: [][]byte{e.Card}}, await(t, joined))
-	wg.Wait()
-	key := root.Ticket().Key
-	for _, wire := range []string{up.String(), down.String()} {
-		assert.Contains(t, wire, purpose, "the recording misses even the hello")
-		for _, secret := range []string{string(e.Card), "telltale", string(key[:8])} {
-			assert.NotContains(t, wire, secret)
-		}
-	}
 }
 
 func TestStrangersDoNotDisturbTheJob(t *testing.T) {

@@ -26,6 +26,12 @@ const (
 	// From the root: the two strings of a failure, reason and then awaited.
 	kindFailure kind = 5
 
+	// From the root or a parent, empty: the job has started.
+	kindStart kind = 11
+	// From the root or a parent, empty, after kindStart or kindFailure: the other
+	// ranks have been sent the same, so this one may hang up and exit.
+	kindEnd kind = 15
+
 	// These are for large jobs, whose ranks form a tree.
 
 	// From a rank, before its entry: itself as a parent, which is its rank in four
@@ -40,8 +46,6 @@ const (
 	kindAttach kind = 9
 	// From a parent, upwards: a rank below it in four bytes, a kind in one, and a string.
 	kindReport kind = 10
-	// From a parent to its children, empty: the job has started.
-	kindStart kind = 11
 
 	// These are for a monitor. Each begins with a number in four bytes.
 

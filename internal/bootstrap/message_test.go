@@ -2,15 +2,12 @@ package bootstrap
 
 import (
 	"bytes"
-	"io"
-	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/tagwire/tagwire/internal/golden"
-	"github.com/tagwire/tagwire/internal/handshake"
 )
 
 func TestRanks(t *testing.T) {
@@ -35,7 +32,7 @@ func FuzzMessages(f *testing.F) {
 	}
 	f.Add((&failure{reason: "why", awaited: "rank 1"}).encode())
 	f.Add(encodeTable([][]byte{{1}, {}, {2, 3}})[0])
-	f.Add(append(append(newOpening(), channelVersion, byte(kindConfirm)), make([]byte, 4+16)...))
+	f.Add([]byte{byte(kindConfirm), 0, 0, 0, 0})
 	f.Add(report{rank: 17, kind: kindFailure, how: "exited"}.encode())
 	f.Add(golden.Vectors(f, "bootstrap.hex")["parent"])
 	f.Fuzz(func(t *testing.T, b []byte) {
@@ -61,14 +58,12 @@ func FuzzMessages(f *testing.F) {
 			assert.LessOrEqual(t, len(cards), 8)
 			assert.True(t, bytes.Equal(b, bytes.Join(encodeTable(cards), nil)))
 		}
-		ch, err := openToRank(struct {
-			io.Reader
-			io.Writer
-		}{bytes.NewReader(b), io.Discard}, handshake.Key{})
-		if err == nil {
-			_, _, err = ch.receive()
+		conn := golden.NewScript(b)
+		ch := &channel{conn: conn}
+		if k, message, err := ch.receive(); err == nil {
+			require.NoError(t, ch.send(k, message))
+			assert.True(t, bytes.HasPrefix(b, conn.Written.Bytes()))
 		}
-		assert.Error(t, err, "a record was taken that nobody had sealed")
 	})
 }
 
@@ -83,35 +78,8 @@ func TestBadTables(t *testing.T) {
 	}
 }
 
-func TestChannelRefusesWhatWasNotSealedForIt(t *testing.T) {
-	key := handshake.RandomKey()
-	end := func(wire *bytes.Buffer, salt, ours, theirs string) *channel {
-		ch, err := newChannel(wire, key, []byte(salt), ours, theirs)
-		require.NoError(t, err)
-		return ch
-	}
-	var wire bytes.Buffer
-	require.NoError(t, end(&wire, "salt", rankLabel, rootLabel).send(kindEntry, []byte("a secret card")))
-	record := wire.Bytes()
-
-	root := end(bytes.NewBuffer(slices.Repeat(record, 2)), "salt", rootLabel, rankLabel)
-	k, message, err := root.receive()
-	require.NoError(t, err)
-	assert.Equal(t, kindEntry, k)
-	assert.Equal(t, "a secret card", string(message))
-	_, _, err = root.receive()
-	assert.ErrorIs(t, err, errTampered, "repeated")
-
-	_, _, err = end(bytes.NewBuffer(record), "salt", rankLabel, rootLabel).receive()
-	assert.ErrorIs(t, err, errTampered, "reflected")
-	_, _, err = end(bytes.NewBuffer(record), "other", rootLabel, rankLabel).receive()
-	assert.ErrorIs(t, err, errTampered, "from another connection")
-	for at := range record {
-		altered := slices.Clone(record)
-		altered[at] ^= 1
-		_, _, err = end(bytes.NewBuffer(altered), "salt", rootLabel, rankLabel).receive()
-		assert.Error(t, err, "byte %d altered", at)
-	}
-	_, _, err = end(bytes.NewBufferString("\x01\x01\xff\xff\xff\xff"), "salt", rootLabel, rankLabel).receive()
+func TestOverlongMessageIsRefused(t *testing.T) {
+	ch := &channel{conn: golden.NewScript([]byte("\x01\xff\xff\xff\xff"))}
+	_, _, err := ch.receive()
 	assert.ErrorContains(t, err, "claims 4294967295 bytes")
 }

@@ -15,7 +15,6 @@ import (
 // A Monitor lets a launcher question its ranks for as long as they run. Each rank
 // keeps a connection to it, on which nothing travels between questions.
 type Monitor struct {
-	key    handshake.Key
 	port   uint16
 	server *handshake.Server
 
@@ -28,7 +27,7 @@ type Monitor struct {
 
 // A caller is a rank that has enlisted.
 type caller struct {
-	link
+	*channel
 	answers chan answer // has the latest
 	gone    event
 }
@@ -63,8 +62,8 @@ func NewMonitor(key handshake.Key, size int) (*Monitor, error) {
 	if err != nil {
 		return nil, fmt.Errorf("starting the job's monitor: %w", err)
 	}
-	m := &Monitor{key: key, port: tcpnet.Locate(l).Port, callers: make([]*caller, size)}
-	m.server = handshake.Serve(l, key, handshake.Hello{Purpose: purpose}, nil, m.serve)
+	m := &Monitor{port: tcpnet.Locate(l).Port, callers: make([]*caller, size)}
+	m.server = handshake.Serve(l, key, hello(0), nil, m.serve)
 	return m, nil
 }
 
@@ -80,11 +79,7 @@ func (m *Monitor) serve(ctx context.Context, conn net.Conn, peer handshake.Hello
 	if peer.Purpose != purpose {
 		return
 	}
-	ch, err := openToRank(conn, m.key)
-	if err != nil {
-		return
-	}
-	c := &caller{link: link{conn, ch}, answers: make(chan answer, 1), gone: make(event)}
+	c := &caller{channel: &channel{conn: conn}, answers: make(chan answer, 1), gone: make(event)}
 	defer c.gone.fire()
 	if rank, _, err := c.receiveNumbered(kindEnlist); err != nil || !m.seat(rank, c) {
 		return

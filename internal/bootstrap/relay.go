@@ -16,7 +16,6 @@ import (
 // above, and passes their reports up. A nil relay has no children.
 type relay struct {
 	parent
-	key    handshake.Key
 	server *handshake.Server
 
 	placed event    // up is set and fixed
@@ -47,9 +46,9 @@ func startRelay(root Lead, e Entry) *relay {
 	if err != nil {
 		return nil
 	}
-	r := &relay{parent: parent{e.Rank, tcpnet.Locate(l)}, key: root.Key, placed: make(event)}
+	r := &relay{parent: parent{e.Rank, tcpnet.Locate(l)}, placed: make(event)}
 	r.more.L = &r.mu
-	r.server = handshake.Serve(l, r.key, handshake.Hello{Purpose: purpose}, nil, r.serve)
+	r.server = handshake.Serve(l, root.Key, hello(0), nil, r.serve)
 	return r
 }
 
@@ -125,10 +124,7 @@ func (r *relay) serve(ctx context.Context, conn net.Conn, peer handshake.Hello) 
 		return
 	}
 	defer context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Now().Add(grace)) })()
-	ch, err := openToRank(conn, r.key)
-	if err != nil {
-		return
-	}
+	ch := &channel{conn: conn}
 	k, message, err := ch.receive()
 	d := decoder{rest: message}
 	child := int(d.uint32())
@@ -140,10 +136,15 @@ func (r *relay) serve(ctx context.Context, conn net.Conn, peer handshake.Hello) 
 	for i := 0; ; i++ {
 		next, ok := r.record(i)
 		if !ok || ch.send(next.kind, next.message) != nil {
+			return
+		}
+		if next.kind != kindTable {
 			break
 		}
 	}
-	if closeWrite(conn) {
+	// The child hangs up first. Closing with unread data resets a connection, which
+	// can destroy news before it is read.
+	if ch.send(kindEnd, nil) == nil {
 		wg.Wait()
 	}
 }
@@ -158,11 +159,4 @@ func (r *relay) passUp(ctx context.Context, ch *channel, child int) {
 		case <-ctx.Done():
 		}
 	}
-}
-
-// closeWrite ends one direction, so that the other side can close first. Closing
-// with unread data resets a connection, which can destroy news before it is read.
-func closeWrite(conn net.Conn) bool {
-	tcp, ok := conn.(*net.TCPConn)
-	return ok && tcp.CloseWrite() == nil
 }

@@ -86,7 +86,7 @@ func register(t *testing.T, ticket Ticket, e Entry) (net.Conn, *channel) {
 	require.NoError(t, err)
 	t.Cleanup(func() { l.conn.Close() })
 	require.NoError(t, l.send(kindEntry, e.encode()))
-	return l.conn, l.channel
+	return l.conn, l
 }
 
 // hangingUp returns a listener that closes every connection.

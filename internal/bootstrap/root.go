@@ -13,8 +13,6 @@ import (
 )
 
 const (
-	// purpose is in the hellos of both a rank and the root.
-	purpose = "bootstrap"
 	// grace bounds the exchange of last words between a rank and the root.
 	grace = 2 * time.Second
 	// defaultLinger is how long the root of a failed job waits for latecomers,
@@ -66,7 +64,7 @@ func newRoot(ctx context.Context, n tcpnet.Network, listen string, key handshake
 		cancel: cancel,
 		done:   make(chan struct{}),
 	}
-	server := handshake.Serve(l, key, handshake.Hello{Purpose: purpose}, log, r.serve)
+	server := handshake.Serve(l, key, hello(0), log, r.serve)
 	go func() {
 		defer close(r.done)
 		defer cancel()

@@ -14,7 +14,7 @@ import (
 //
 // Once the rank has registered, ctx no longer interrupts: it ends only after
 // the job is settled, and the rank must still be told the outcome. A deadline,
-// set when the job settles, bounds that instead.
+// set when the job fails, bounds that instead.
 func (r *Root) serve(ctx context.Context, conn net.Conn, peer handshake.Hello) {
 	var wg sync.WaitGroup
 	defer wg.Wait()
@@ -22,14 +22,14 @@ func (r *Root) serve(ctx context.Context, conn net.Conn, peer handshake.Hello) {
 	if peer.Purpose != purpose {
 		return
 	}
-	g, err := r.greet(ctx, conn)
+	g, err := greet(ctx, conn)
 	if err != nil {
 		r.log.Debug("a connection ended before it registered", "from", conn.RemoteAddr(), "error", err)
 		return
 	}
 	if !r.job.register(g.entry, conn.RemoteAddr().String()) {
 		late := failure{reason: "its ID has been used already, and each ID starts one job"}
-		_ = g.send(kindFailure, late.encode()) // the first write cannot block
+		_ = g.send(kindFailure, late.encode()) // so short a write cannot block
 		return
 	}
 
@@ -47,7 +47,9 @@ func (r *Root) serve(ctx context.Context, conn net.Conn, peer handshake.Hello) {
 	wg.Go(func() {
 		select {
 		case <-r.job.settled:
-			_ = conn.SetDeadline(time.Now().Add(grace))
+			if r.job.failure != nil {
+				_ = conn.SetDeadline(time.Now().Add(grace))
+			}
 		case <-moved:
 		}
 	})
@@ -60,14 +62,21 @@ func (r *Root) serve(ctx context.Context, conn net.Conn, peer handshake.Hello) {
 	case <-r.job.settled:
 	}
 	<-r.job.settled
-	if r.job.failure == nil {
-		return
-	}
 
-	_ = g.send(kindFailure, r.job.failure.encode()) // the rank may be the one that is gone
+	// The rank may be gone, so writes may fail. After a start they cannot block,
+	// because it has read all that came before.
+	if r.job.failure == nil {
+		_ = g.send(kindStart, nil)
+	} else {
+		_ = g.send(kindFailure, r.job.failure.encode())
+	}
 	r.job.told()
 	<-r.job.informed
-	if closeWrite(conn) {
+
+	// The rank hangs up first. Closing with unread data resets a connection, which
+	// can destroy news before it is read.
+	_ = conn.SetDeadline(time.Now().Add(grace))
+	if g.send(kindEnd, nil) == nil {
 		<-hungUp
 	}
 }
@@ -79,13 +88,11 @@ type guest struct {
 	offer *parent // nil if it has made none
 }
 
-// greet opens the channel and reads the rank's offer and entry.
-func (r *Root) greet(ctx context.Context, conn net.Conn) (g guest, err error) {
+// greet reads the rank's offer and entry.
+func greet(ctx context.Context, conn net.Conn) (g guest, err error) {
 	release := handshake.Bind(ctx, conn)
 	defer release() //nolint:errcheck // an interruption shows as a failed read or write
-	if g.channel, err = openToRank(conn, r.ticket.Key); err != nil {
-		return g, err
-	}
+	g.channel = &channel{conn: conn}
 	for {
 		k, message, err := g.receive()
 		switch {

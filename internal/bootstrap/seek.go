@@ -43,7 +43,7 @@ func Seek(ctx context.Context, e Entry, log *slog.Logger, find func(context.Cont
 			return nil, err
 		}
 		if err == nil {
-			var root link
+			var root *channel
 			if root, err = follow(ctx, lead, e.Network); err == nil {
 				return attend(ctx, root, lead, e)
 			}
@@ -72,7 +72,7 @@ func Seek(ctx context.Context, e Entry, log *slog.Logger, find func(context.Cont
 	}
 }
 
-func follow(ctx context.Context, lead Lead, n tcpnet.Network) (link, error) {
+func follow(ctx context.Context, lead Lead, n tcpnet.Network) (*channel, error) {
 	ctx, cancel := context.WithTimeout(ctx, leadPatience)
 	defer cancel()
 	return lead.dial(ctx, n)

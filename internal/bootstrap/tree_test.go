@@ -20,11 +20,11 @@ func startPlaced(ctx context.Context, t *testing.T, root *Root, first, last, siz
 }
 
 // offerAs registers a rank that offers a relay at where, and whose further part the test plays.
-func offerAs(t *testing.T, root *Root, e Entry, where tcpnet.Location) link {
+func offerAs(t *testing.T, root *Root, e Entry, where tcpnet.Location) *channel {
 	l, err := dial(t.Context(), root.Ticket().Lead(), e.Network)
 	require.NoError(t, err)
 	t.Cleanup(func() { l.conn.Close() })
-	require.NoError(t, (&relay{parent: parent{e.Rank, where}}).offer(l.channel))
+	require.NoError(t, (&relay{parent: parent{e.Rank, where}}).offer(l))
 	require.NoError(t, l.send(kindEntry, e.encode()))
 	return l
 }

@@ -111,7 +111,20 @@ func (a *args) check(c *Comm) error {
 		return err
 	}
 	a.own = own * a.elem
+	a.keepPairsTogether()
 	return a.locate(c.rank)
+}
+
+// keepPairsTogether plans a user's operator on an even count of numbers as if each two
+// were one element. Programs lay out (value, index) pairs that way, as MPI_2INT does,
+// and a cut between the two would give them a wrong result and no error.
+func (a *args) keepPairsTogether() {
+	if a.op.user == nil || a.count%2 != 0 {
+		return
+	}
+	if _, numeric := reduce.TypeOf(a.elemType); numeric {
+		a.count, a.elem = a.count/2, a.elem*2
+	}
 }
 
 func (a *args) prepareOp(hasDst bool) (err error) {

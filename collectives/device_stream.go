@@ -56,7 +56,7 @@ func (s *deviceStream) beginRound() {
 	k.comm.gpus.transfers += len(steps)
 	for i := range steps {
 		t, step := &s.transfers[i], &steps[i]
-		*t = transfer{s.stream, step}
+		*t = transfer{stream: s.stream, step: step}
 		conn, observer := k.comm.conn(step.Peer), deviceTransfer{t, s}
 		if step.Action == schedule.Send {
 			conn.StartSend(d.buffer(step.A), peer.Envelope{Tag: s.tag, Stamp: wire.Stamp(k.signature)}).Observe(observer)

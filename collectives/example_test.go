@@ -69,6 +69,21 @@ func ExampleNewOp() {
 	// Output: [3 2 1]
 }
 
+func ExampleLoc() {
+	spmd(3, func(ctx context.Context, c *collectives.Comm) error {
+		residual := []float64{0.5, 0.125, 0.125}[c.Rank()]
+		best := []collectives.Loc[float64]{{Value: residual, Index: c.Rank()}}
+		if err := collectives.AllReduce(ctx, c, best, best, collectives.MinLoc); err != nil {
+			return err
+		}
+		if c.Rank() == 0 {
+			fmt.Println("rank", best[0].Index, "has", best[0].Value)
+		}
+		return nil
+	})
+	// Output: rank 1 has 0.125
+}
+
 func ExampleBatchSendRecv() {
 	spmd(3, func(ctx context.Context, c *collectives.Comm) error {
 		left, right := (c.Rank()+c.Size()-1)%c.Size(), (c.Rank()+1)%c.Size()

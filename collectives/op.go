@@ -10,7 +10,7 @@ import (
 	"github.com/tagwire/tagwire/tl/mem"
 )
 
-// Number is the element types that can be reduced.
+// Number is the element types that the arithmetic operators take.
 type Number interface {
 	~int | ~int8 | ~int16 | ~int32 | ~int64 |
 		~uint | ~uint8 | ~uint16 | ~uint32 | ~uint64 | ~uintptr |
@@ -38,6 +38,20 @@ var (
 	BitXor = Op{code: opCode(reduce.Xor)}
 )
 
+// A Loc is a value and where it was found, such as a rank or a place in an array.
+type Loc[T Number] struct {
+	Value T
+	Index int
+}
+
+// MinLoc and MaxLoc take elements of type [Loc], and keep the one with the least or the
+// greatest Value. Of equal values, -0 and +0 included, they keep the one with the lowest
+// Index. NaN beats every number in both, so the result says where the first NaN is.
+var (
+	MinLoc = Op{code: opMinLoc}
+	MaxLoc = Op{code: opMaxLoc}
+)
+
 // An opCode is a reduce.Op or one of these. It goes on the wire, in four bits.
 type opCode uint8
 
@@ -45,6 +59,8 @@ const (
 	opAvg opCode = iota + 8
 	opUserCommutative
 	opUserOrdered
+	opMinLoc
+	opMaxLoc
 )
 
 func (code opCode) String() string {
@@ -55,6 +71,10 @@ func (code opCode) String() string {
 		return "a user's commutative operator"
 	case opUserOrdered:
 		return "a user's non-commutative operator"
+	case opMinLoc:
+		return "minloc"
+	case opMaxLoc:
+		return "maxloc"
 	}
 	return reduce.Op(code).String()
 }
@@ -70,10 +90,11 @@ type userOp struct {
 // combined with b[i]. It must be associative. Unless it is commutative, a comes
 // from lower ranks than b. Ranks use the name to check that they agree.
 //
-// combine is given parts of buffers, of one length; dst may be a or b. It runs on
-// any goroutine while the communicator is locked, so it must be quick, keep none
-// of its arguments, and not use the communicator.
-func NewOp[T Number](name string, commutative bool, combine func(dst, a, b []T)) Op {
+// T is any type without pointers, so values that belong together go in a struct or an
+// array. combine is given parts of buffers, of one length and of whole elements; dst may
+// be a or b. It runs on any goroutine while the communicator is locked, so it must be
+// quick, keep none of its arguments, and not use the communicator.
+func NewOp[T any](name string, commutative bool, combine func(dst, a, b []T)) Op {
 	op := Op{code: opUserOrdered, user: &userOp{name: name, hash: hash(name), elem: reflect.TypeFor[T]()}}
 	if commutative {
 		op.code = opUserCommutative
@@ -84,11 +105,11 @@ func NewOp[T Number](name string, commutative bool, combine func(dst, a, b []T))
 	return op
 }
 
-// elements views b as numbers. It may be misaligned for them, having come in a
+// elements views b as elements. It may be misaligned for them, having come in a
 // stream; the processors that we run on allow that.
-func elements[T Number](b []byte) []T {
+func elements[T any](b []byte) []T {
 	var zero T
-	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(b))), len(b)/int(unsafe.Sizeof(zero)))
+	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(b))), len(b)/max(int(unsafe.Sizeof(zero)), 1))
 }
 
 // String returns the operator's name.
@@ -99,7 +120,10 @@ func (op Op) String() string {
 	return op.code.String()
 }
 
-// builtIn returns what combines elements for an operator that is not a user's.
+// needsCPU reports whether a GPU has no kernel for op.
+func (op Op) needsCPU() bool { return op.code > opAvg }
+
+// builtIn returns what combines elements for an operator on numbers that is not a user's.
 func (op Op) builtIn() reduce.Op {
 	if op.code == opAvg {
 		return reduce.Sum
@@ -113,17 +137,30 @@ func (op Op) kernel(elem reflect.Type) (reduce.Kernel, error) {
 	switch {
 	case op.code == 0:
 		return nil, errors.New("the operator is the zero Op: use Sum, Max and so on, or NewOp")
-	case !numeric:
-		return nil, fmt.Errorf("elements of type %v are not numbers, and cannot be reduced", elem)
 	case op.user != nil && op.user.elem != elem:
 		return nil, fmt.Errorf("operator %q is for %v, not %v", op, op.user.elem, elem)
 	case op.user != nil && op.user.kernel == nil:
 		return nil, fmt.Errorf("operator %q was made with a nil function", op)
 	case op.user != nil:
 		return op.user.kernel, nil
+	case op.code == opMinLoc || op.code == opMaxLoc:
+		return op.locKernel(elem)
+	case !numeric:
+		return nil, fmt.Errorf("operator %v is for numbers, not %v: make one for that type with NewOp", op, elem)
 	}
 	if kernel := reduce.For(op.builtIn(), t); kernel != nil {
 		return kernel, nil
 	}
 	return nil, fmt.Errorf("operator %v is for integers, not %v", op, elem)
+}
+
+func (op Op) locKernel(elem reflect.Type) (reduce.Kernel, error) {
+	least, greatest, ok := reduce.ForLoc(elem)
+	switch {
+	case !ok:
+		return nil, fmt.Errorf("operator %v is for elements of type collectives.Loc, not %v", op, elem)
+	case op.code == opMinLoc:
+		return least, nil
+	}
+	return greatest, nil
 }

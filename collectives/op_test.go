@@ -119,7 +119,7 @@ func TestAverageByEveryAlgorithm(t *testing.T) {
 	}
 }
 
-func elementwise[T collectives.Number](name string, commutative bool, fold func(a, b T) T) collectives.Op {
+func elementwise[T any](name string, commutative bool, fold func(a, b T) T) collectives.Op {
 	return collectives.NewOp(name, commutative, func(dst, a, b []T) {
 		for i := range dst {
 			dst[i] = fold(a[i], b[i])

@@ -29,13 +29,14 @@ type planKey struct {
 	inPlace bool
 	root    int
 	count   int
+	unit    int    // bytes in each of those
 	counts  uint64 // a hash of the lists
 	op      Op
 	elem    reflect.Type
 }
 
 func (a *args) key() planKey {
-	return planKey{a.kind, a.inPlace, a.root, a.count, a.counts, a.op, a.elemType}
+	return planKey{a.kind, a.inPlace, a.root, a.count, a.elem, a.counts, a.op, a.elemType}
 }
 
 type plan struct {
@@ -71,7 +72,7 @@ func (c *Comm) newPlan(a *args, m *schedule.Machine, forced schedule.Algorithm) 
 	call := schedule.Call{
 		Kind: a.kind, Count: a.count, ElemSize: a.elem, Root: a.root,
 		Ordered:  a.op.code == opUserOrdered || a.op.code != 0 && c.world.reproducible,
-		OnDevice: a.onDevice, HostOp: a.op.user != nil,
+		OnDevice: a.onDevice, HostOp: a.op.needsCPU(),
 		Rank: c.rank, InPlace: a.inPlace, SrcCounts: p.srcCounts, DstCounts: p.dstCounts,
 	}
 	algorithm := schedule.Choose(&call, m, forced)

@@ -9,7 +9,7 @@ import (
 
 // AllReduce combines every rank's src, element by element, into every rank's dst.
 // All ranks get the same bits.
-func AllReduce[T Number](ctx context.Context, c *Comm, dst, src []T, op Op) error {
+func AllReduce[T any](ctx context.Context, c *Comm, dst, src []T, op Op) error {
 	return c.do(ctx, &args{kind: schedule.AllReduce, op: op, dstBuf: mem.Of(dst), srcBuf: mem.Of(src)})
 }
 
@@ -19,7 +19,7 @@ func (c *Comm) IAllReduce(dst, src mem.Buffer, op Op) Request {
 }
 
 // Reduce is [AllReduce] into the root's dst alone.
-func Reduce[T Number](ctx context.Context, c *Comm, dst, src []T, op Op, root int) error {
+func Reduce[T any](ctx context.Context, c *Comm, dst, src []T, op Op, root int) error {
 	return c.do(ctx, &args{kind: schedule.Reduce, op: op, root: root, dstBuf: mem.Of(dst), srcBuf: mem.Of(src)})
 }
 
@@ -30,7 +30,7 @@ func (c *Comm) IReduce(dst, src mem.Buffer, op Op, root int) Request {
 
 // ReduceScatter combines every rank's src, which has a block of len(dst) elements
 // for each rank, and gives each rank its block of the result.
-func ReduceScatter[T Number](ctx context.Context, c *Comm, dst, src []T, op Op) error {
+func ReduceScatter[T any](ctx context.Context, c *Comm, dst, src []T, op Op) error {
 	return c.do(ctx, &args{kind: schedule.ReduceScatter, op: op, dstBuf: mem.Of(dst), srcBuf: mem.Of(src)})
 }
 
@@ -40,7 +40,7 @@ func (c *Comm) IReduceScatter(dst, src mem.Buffer, op Op) Request {
 }
 
 // Scan combines the src of ranks 0 to this one, in that order, into dst.
-func Scan[T Number](ctx context.Context, c *Comm, dst, src []T, op Op) error {
+func Scan[T any](ctx context.Context, c *Comm, dst, src []T, op Op) error {
 	return c.do(ctx, &args{kind: schedule.Scan, op: op, dstBuf: mem.Of(dst), srcBuf: mem.Of(src)})
 }
 

@@ -24,7 +24,7 @@ import (
 //
 // For numbers the type is 4 bits of reduce.Type under 19 of a hash of a user's
 // operator's name. For other elements it has its top bit set, then 7 bits of size
-// and 16 of a hash of the type's name.
+// and 16 of a hash of the type's name, XORed with that of a user's operator's name.
 type signature wire.Stamp
 
 const (
@@ -58,7 +58,11 @@ func typeCode(elem reflect.Type, op Op) uint64 {
 	t, numeric := reduce.TypeOf(elem)
 	switch {
 	case !numeric:
-		return otherType | uint64(min(elem.Size(), maxTypeSize))<<16 | hash(elem.String())&0xffff
+		names := hash(elem.String())
+		if op.user != nil {
+			names ^= op.user.hash
+		}
+		return otherType | uint64(min(elem.Size(), maxTypeSize))<<16 | names&0xffff
 	case op.user != nil:
 		return op.user.hash<<4&(otherType-1) | uint64(t)
 	}
@@ -89,17 +93,7 @@ func (s signature) String() string {
 	if kind == schedule.AllGather && code == bidCode {
 		return "Split"
 	}
-	if code&otherType != 0 {
-		parts = append(parts, fmt.Sprintf("a %d-byte type whose name hashes to %04x", code>>16&maxTypeSize, code&0xffff))
-	} else {
-		parts = append(parts, reduce.Type(code&0xf).String())
-	}
-	switch op := opCode(s.High >> opShift & 0xf); {
-	case op >= opUserCommutative:
-		parts = append(parts, fmt.Sprintf("%v whose name hashes to %05x", op, code>>4))
-	case op != 0:
-		parts = append(parts, op.String())
-	}
+	parts = append(parts, describeOperands(code, opCode(s.High>>opShift&0xf)))
 	if hasRoot(kind) {
 		parts = append(parts, fmt.Sprint("root ", s.High>>rootShift&(maxSize-1)))
 	}
@@ -107,6 +101,24 @@ func (s signature) String() string {
 		parts = append(parts, "on device memory")
 	}
 	return fmt.Sprintf("%v(%s)", kind, strings.Join(parts, ", "))
+}
+
+// describeOperands gives the type and the operator, if any, of a signature.
+func describeOperands(code uint64, op opCode) string {
+	users := op == opUserCommutative || op == opUserOrdered
+	size, elem := code>>16&maxTypeSize, reduce.Type(code&0xf).String()
+	switch {
+	case code&otherType != 0 && users:
+		return fmt.Sprintf("a %d-byte type and %v whose names hash to %04x", size, op, code&0xffff)
+	case code&otherType != 0:
+		elem = fmt.Sprintf("a %d-byte type whose name hashes to %04x", size, code&0xffff)
+	case users:
+		return fmt.Sprintf("%s, %v whose name hashes to %05x", elem, op, code>>4)
+	}
+	if op == 0 {
+		return elem
+	}
+	return elem + ", " + op.String()
 }
 
 // mismatch is the error of a call that has had a message from a rank in another.

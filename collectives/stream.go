@@ -34,6 +34,7 @@ type stream struct {
 type transfer struct {
 	stream *stream
 	step   *schedule.Step // nil once it has finished
+	cut    *fragments     // nil until it has received part of an element; kept for later rounds
 }
 
 func (s *stream) prepare(k *call, plan *schedule.Stream) {
@@ -78,8 +79,9 @@ func (s *stream) requeue() {
 func (s *stream) beginRound() {
 	steps := s.nextRound()
 	for i := range s.transfers {
-		s.transfers[i] = transfer{s, &steps[i]}
-		s.transfers[i].begin()
+		t := &s.transfers[i]
+		t.stream, t.step = s, &steps[i]
+		t.begin()
 	}
 }
 
@@ -100,10 +102,13 @@ func (s *stream) work() int {
 	k, step := s.call, &s.local[0]
 	to := k.span(step.To)[s.done:]
 	n := min(len(to), tl.MaxCopy)
-	if a := k.span(step.A)[s.done:][:n]; step.Action == schedule.Copy {
-		memcopy.Part(to, a, len(k.area(step.To.Area)))
+	if step.Action == schedule.Copy {
+		memcopy.Part(to, k.span(step.A)[s.done:][:n], len(k.area(step.To.Area)))
 	} else {
-		k.kernel(to[:n], a, k.span(step.B)[s.done:][:n])
+		if n < len(to) { // an operator takes whole elements
+			n = max(n-n%k.elem, k.elem)
+		}
+		k.kernel(to[:n], k.span(step.A)[s.done:][:n], k.span(step.B)[s.done:][:n])
 	}
 	if s.done += n; n == len(to) {
 		s.local, s.done = s.local[1:], 0
@@ -154,6 +159,19 @@ type folding struct{ *transfer }
 
 // Consume implements tl.Sink.
 func (f folding) Consume(offset int, data []byte) {
+	size := f.stream.call.elem
+	if size&(size-1) == 0 && (offset|len(data))&(size-1) == 0 { // whole elements, as numbers always are
+		f.reduce(offset, data)
+		return
+	}
+	if f.cut == nil {
+		f.cut = new(fragments)
+	}
+	f.cut.consume(f, size, offset, data)
+}
+
+// reduce takes whole elements.
+func (f folding) reduce(offset int, data []byte) {
 	k, step := f.stream.call, f.step
 	takeIn(step.Action, k.kernel, k.span(step.To)[offset:][:len(data)], k.span(step.A)[offset:][:len(data)], data)
 }

@@ -15,7 +15,7 @@ import (
 
 // A trial is one collective as a whole: what every rank puts in, from which plain
 // loops tell what each must get.
-type trial[T collectives.Number] struct {
+type trial[T comparable] struct {
 	kind              schedule.Kind
 	size, count, root int
 	op                collectives.Op
@@ -90,7 +90,7 @@ func (tr trial[T]) reduced(ranks, at int) []T {
 }
 
 // A part is one rank's arguments in a trial.
-type part[T collectives.Number] struct {
+type part[T comparable] struct {
 	trial[T]
 	rank                 int
 	dst, src             []T

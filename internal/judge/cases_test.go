@@ -75,6 +75,8 @@ func (h *hearing) cases(ctx context.Context) {
 		reductions(ctx, h, integers[uint64], count, composition)
 		h.moves(ctx, count)
 	}
+	h.locations(ctx, operator{"minloc", collectives.MinLoc})
+	h.locations(ctx, operator{"maxloc", collectives.MaxLoc})
 	h.splits(ctx)
 }
 
@@ -98,6 +100,27 @@ func reductions[T number](ctx context.Context, h *hearing, fill func(rank, count
 		dst = make([]T, count)
 		compare(h, "Scan", o.name, count, dst, collectives.Scan(ctx, c, dst, src[:count], o.op))
 	}
+}
+
+func (h *hearing) locations(ctx context.Context, o operator) {
+	const count = 1000
+	c, root := h.comm, count%h.ranks
+	src, dst := make([]collectives.Loc[float64], count*h.ranks), make([]collectives.Loc[float64], count)
+	for i := range src {
+		src[i].Value, src[i].Index = float64(draw(h.rank, i)%3)-1, int(draw(h.rank, i)>>8&0xff)
+	}
+	check := func(call string, hasResult bool, err error) {
+		var flat []float64
+		for i := 0; hasResult && i < count; i++ {
+			flat = append(flat, dst[i].Value, float64(dst[i].Index))
+		}
+		compare(h, call, o.name, count, flat, err)
+		clear(dst)
+	}
+	check("AllReduce", true, collectives.AllReduce(ctx, c, dst, src[:count], o.op))
+	check("Reduce", h.rank == root, collectives.Reduce(ctx, c, dst, src[:count], o.op, root))
+	check("ReduceScatter", true, collectives.ReduceScatter(ctx, c, dst, src, o.op))
+	check("Scan", true, collectives.Scan(ctx, c, dst, src[:count], o.op))
 }
 
 func block(from, to, count int) int { return int(draw(100+from, to)%3) * count / 2 }

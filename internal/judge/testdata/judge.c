@@ -14,13 +14,16 @@
 #define LENGTH(array) ((int)(sizeof(array) / sizeof *(array)))
 #define WORLD MPI_COMM_WORLD
 
-enum { MAX_RANKS = 8, LONG_COUNT = 20011 };
+enum { MAX_RANKS = 8, LONG_COUNT = 20011, LOC_COUNT = 1000 };
 static const int counts[] = {0, 1, 67, LONG_COUNT};
 
 static uint64_t seed;
 static int rank, ranks;
 static FILE *results;
 static uint64_t src[MAX_RANKS * LONG_COUNT], dst[MAX_RANKS * LONG_COUNT];
+
+/* The layout of MPI_DOUBLE_INT. */
+typedef struct { double value; int index; } loc;
 
 typedef struct { const char *name; MPI_Datatype mpi; int size; } type;
 typedef struct { const char *name; MPI_Op mpi; int bitwise; } operator;
@@ -62,6 +65,29 @@ static void reductions(type t, operator op, int count) {
   record("ReduceScatter", op.name, t, count, dst, count);
   MPI_Scan(src, dst, count, t.mpi, op.mpi, WORLD);
   record("Scan", op.name, t, count, dst, count);
+}
+
+/* Records values and indexes in turn, as doubles. */
+static void record_locs(const char *call, const char *variant, int count, const loc *locs, int length) {
+  const type float64 = {"float64", MPI_DOUBLE, 8};
+  static double flat[2 * LOC_COUNT];
+  for (int i = 0; i < length; i++) flat[2 * i] = locs[i].value, flat[2 * i + 1] = locs[i].index;
+  record(call, variant, float64, count, flat, 2 * length);
+}
+
+/* Values often tie, and indexes do not follow the ranks. */
+static void locations(const char *name, MPI_Op op) {
+  static loc in[MAX_RANKS * LOC_COUNT], out[LOC_COUNT];
+  int count = LOC_COUNT, root = count % ranks;
+  for (int i = 0; i < count * ranks; i++) in[i] = (loc){(int)(draw(rank, i) % 3) - 1, draw(rank, i) >> 8 & 0xff};
+  MPI_Allreduce(in, out, count, MPI_DOUBLE_INT, op, WORLD);
+  record_locs("AllReduce", name, count, out, count);
+  MPI_Reduce(in, out, count, MPI_DOUBLE_INT, op, root, WORLD);
+  record_locs("Reduce", name, count, out, rank == root ? count : 0);
+  MPI_Reduce_scatter_block(in, out, count, MPI_DOUBLE_INT, op, WORLD);
+  record_locs("ReduceScatter", name, count, out, count);
+  MPI_Scan(in, out, count, MPI_DOUBLE_INT, op, WORLD);
+  record_locs("Scan", name, count, out, count);
 }
 
 /* An element is the map x -> hi*x + lo on 32 bits. Composition does not commute. */
@@ -179,6 +205,8 @@ int main(int argc, char **argv) {
     reductions(uint64, composition, counts[c]);
     moves(int32, counts[c]);
   }
+  locations("minloc", MPI_MINLOC);
+  locations("maxloc", MPI_MAXLOC);
   splits(int32);
 
   MPI_Op_free(&composition.mpi);

@@ -109,7 +109,11 @@ func (c *Conn) pump() bool {
 	if c.bulk.gone != c.bulk.sent {
 		o |= c.flushBulk()
 	}
-	o |= c.flush()
+	flushed := c.flush()
+	if flushed == moved && o&refused != 0 {
+		o |= paused // the link has made room since it refused, so it owes no signal
+	}
+	o |= flushed
 	if o&refused == 0 && len(c.control) > 0 { // a stage has added some
 		o |= paused
 	} else if o&refused == 0 && c.closing.begun {
@@ -136,6 +140,9 @@ func (c *Conn) flush() outcome {
 		return refused
 	}
 	c.held = false
+	if c.work && c.blocked { // what waited for room can go on, and the link owes no signal
+		c.schedule()
+	}
 	for !c.out.unflushed.empty() {
 		c.out.unflushed.first().finish(nil)
 	}

@@ -19,10 +19,10 @@ type Driver struct {
 	// Priority orders the lanes that a worker tries, highest first. Those of
 	// this module have 120 (cuda), 100 (self), 80 (shm), 60 (rdma), 40 (tcp) and 30 (quic).
 	Priority int
-	// Confidential is set if the lane puts nothing on a network in the clear that
-	// TAGWIRE_ENCRYPT would not cover: it stays on this host, or encrypts, or
-	// sends only on the connections that the worker gives it. That setting
-	// refuses every other lane.
+	// Confidential is set if the lane stays on this host, or encrypts, or sends only
+	// on the connections that the worker gives it, which are under TLS where they
+	// need to be. A program that imports any other lane chooses to trust its
+	// network, and TAGWIRE_ENCRYPT=on refuses that lane.
 	Confidential bool
 	// Open makes the lane, or says why this machine cannot use it.
 	Open func(Config) (Lane, error)

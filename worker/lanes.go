@@ -19,11 +19,7 @@ import (
 	_ "github.com/tagwire/tagwire/tl/tcp"
 )
 
-var (
-	errNotSelected = errors.New("WithLanes or TAGWIRE_LANES leaves it out")
-	errNoFrames    = errors.New("it carries only device memory, and needs another lane beside it, as in TAGWIRE_LANES=cuda,shm,tcp")
-	errInTheClear  = errors.New("TAGWIRE_ENCRYPT is on, and this lane does not encrypt what it sends")
-)
+var errNoFrames = errors.New("it carries only device memory, and needs another lane beside it, as in TAGWIRE_LANES=cuda,shm,tcp")
 
 // optionalLanes are those of this module that a program has only if it imports them.
 var optionalLanes = []string{"quic", "rdma", "cuda"}
@@ -68,14 +64,18 @@ func openLanes(c config) (*laneSet, error) {
 
 	var refusals []*fault.LaneError
 	for _, d := range drivers {
-		l := &lane{name: d.Name, refusal: errNotSelected}
+		l := &lane{name: d.Name, refusal: c.CheckLane(d.Name, d.Confidential)}
 		s.lanes = append(s.lanes, l)
 		if c.Lanes != nil && !slices.Contains(c.Lanes, d.Name) {
 			continue
 		}
-		if l.refusal = s.openLane(l, d, c); errors.Is(l.refusal, fault.ErrSetting) {
+		if l.refusal == nil {
+			l.refusal = s.openLane(l, d, c)
+		}
+		if errors.Is(l.refusal, fault.ErrSetting) {
 			return nil, errors.Join(l.refusal, s.close())
-		} else if l.refusal != nil {
+		}
+		if l.refusal != nil {
 			c.logger.Debug("lane unusable", "lane", l.name, "error", l.refusal)
 			refusals = append(refusals, &fault.LaneError{Lane: l.name, Err: l.refusal})
 		}
@@ -90,9 +90,6 @@ func openLanes(c config) (*laneSet, error) {
 }
 
 func (s *laneSet) openLane(l *lane, d tl.Driver, c config) error {
-	if c.Encrypt && !d.Confidential {
-		return errInTheClear
-	}
 	opened, err := d.Open(tl.Config{
 		ListenUDP: func() (*net.UDPConn, error) { return c.network().ListenUDP(s.tcp, c.fixedPort()) },
 		OpenUDP:   c.network().OpenUDP,

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tagwire/tagwire/internal/fault"
 	"github.com/tagwire/tagwire/internal/handshake"
+	"github.com/tagwire/tagwire/internal/settings"
 	"github.com/tagwire/tagwire/internal/tcpnet"
 )
 
@@ -125,8 +126,9 @@ func (w *Worker) reachTCP(ctx context.Context, to target, candidates []string, p
 // hello is what the worker says of itself on a TCP connection.
 func (w *Worker) hello(purpose string) handshake.Hello {
 	h := handshake.Hello{ID: w.card.id.Uint64(), Features: handshake.Rails, Liveness: w.config.Liveness, Purpose: purpose}
-	if w.config.Encrypt {
+	if w.config.Encrypt != settings.EncryptOff {
 		h.Features |= handshake.Encrypt
+		h.ClearOnLoopback = w.config.Encrypt == settings.EncryptAuto
 	}
 	if w.lanes.companion() != nil {
 		h.Features |= handshake.Devices

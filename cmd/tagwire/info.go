@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -82,7 +81,10 @@ func gatherInfo(ctx context.Context, drivers []tl.Driver) (infoReport, error) {
 	values, err := selftest.Settings(ctx)
 	for _, d := range drivers {
 		lane := tryLane(d)
-		lane.Selected = values.Lanes == nil || slices.Contains(values.Lanes, d.Name)
+		lane.Selected = true
+		if err := values.CheckLane(d.Name, d.Confidential); err != nil {
+			lane.Selected, lane.LeftOut = false, err.Error()
+		}
 		report.Lanes = append(report.Lanes, lane)
 	}
 	if err != nil {

@@ -118,3 +118,8 @@ func TestCheckOnGPUs(t *testing.T) {
 		})
 	})
 }
+
+func TestCommandUsesRDMAOnlyWhereItIsNamed(t *testing.T) {
+	_, got := check(t)
+	got["rdma"].is(t, "skipped", "name it in TAGWIRE_LANES or set TAGWIRE_ENCRYPT=off", "")
+}

@@ -15,8 +15,9 @@ import (
 type laneInfo struct {
 	Name     string     `json:"name"`
 	Usable   bool       `json:"usable"`
-	Reason   string     `json:"reason,omitempty"` // why it is not usable
-	Selected bool       `json:"selected"`         // TAGWIRE_LANES does not leave it out
+	Reason   string     `json:"reason,omitempty"`   // why it is not usable
+	Selected bool       `json:"selected"`           // the settings allow it
+	LeftOut  string     `json:"left_out,omitempty"` // why they do not
 	Costs    *laneCosts `json:"costs,omitempty"`
 }
 
@@ -58,8 +59,8 @@ func (l laneInfo) writeText(b *bytes.Buffer) {
 	if !l.Usable {
 		state = "not usable: " + l.Reason
 	}
-	if !l.Selected {
-		state += " (left out by TAGWIRE_LANES)"
+	if l.Usable && !l.Selected {
+		state += " (" + l.LeftOut + ")"
 	}
 	fmt.Fprintf(b, "  %-5s %s\n", l.Name, state)
 	c := l.Costs

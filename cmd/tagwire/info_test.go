@@ -21,7 +21,7 @@ func TestInfo(t *testing.T) {
 	assert.Zero(t, status)
 	assert.Empty(t, stderr)
 	for _, want := range []string{
-		"self  usable (left out by TAGWIRE_LANES)\n", "tcp   usable\n", "automatic eager limit",
+		"self  usable (WithLanes or TAGWIRE_LANES leaves it out)\n", "tcp   usable\n", "automatic eager limit",
 		"TAGWIRE_LANES = TCP  (default: all)\n", "TAGWIRE_SECRET = (hidden)",
 	} {
 		assert.Contains(t, stdout, want)
@@ -64,7 +64,7 @@ func TestInfoListsDespiteBadSettings(t *testing.T) {
 	status, stdout, stderr := tagwire("info")
 	assert.Equal(t, 2, status)
 	assert.Contains(t, stdout, "TAGWIRE_SPIN = soon")
-	assert.Contains(t, stdout, "tcp   usable (left out by TAGWIRE_LANES)")
+	assert.Contains(t, stdout, "tcp   usable (WithLanes or TAGWIRE_LANES leaves it out)")
 	assert.Regexp(t, `^tagwire: TAGWIRE_SPIN="soon": .*unknown lane "tpc" \(did you mean tcp\?\).*\n$`, stderr)
 
 	status, stdout, _ = tagwire("info", "--json")

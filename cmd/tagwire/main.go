@@ -22,6 +22,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tagwire/tagwire/internal/launch"
+	"github.com/tagwire/tagwire/internal/settings"
 
 	// The command has every lane.
 	_ "github.com/tagwire/tagwire/tl/quic"
@@ -30,6 +31,8 @@ import (
 	_ "github.com/tagwire/tagwire/tl/shm"
 	_ "github.com/tagwire/tagwire/tl/tcp"
 )
+
+func init() { settings.EveryLaneLinked = true }
 
 func main() {
 	os.Exit(execute(os.Args[1:], os.Stdout, os.Stderr))

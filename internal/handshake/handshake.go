@@ -60,6 +60,7 @@ func explain(err, interruption error) error {
 }
 
 func initiate(conn net.Conn, key Key, own Hello, want uint64) (Session, error) {
+	own.Features = own.featuresOn(conn)
 	ours, err := own.encode()
 	if err != nil {
 		return Session{}, err
@@ -101,6 +102,7 @@ func initiate(conn net.Conn, key Key, own Hello, want uint64) (Session, error) {
 // respond calls proven once it knows that the dialer has the key, and before
 // the dialer can learn that it has been accepted.
 func respond(conn net.Conn, key Key, own Hello, proven func()) (Session, error) {
+	own.Features = own.featuresOn(conn)
 	ours, err := own.encode()
 	if err != nil {
 		return Session{}, err

@@ -20,6 +20,10 @@ type Hello struct {
 	Features uint64        // a bit for each optional ability; ignore those you do not know
 	Liveness time.Duration // how long this side lets a peer stay silent
 	Purpose  string        // at most 32 bytes; the dialer's names a lane or a service
+
+	// ClearOnLoopback withdraws this side's Encrypt bit if the connection is over
+	// loopback. It is not sent.
+	ClearOnLoopback bool
 }
 
 // A hello is a prefix and a body; integers are little-endian. The prefix and

@@ -7,6 +7,7 @@ import (
 	"net"
 
 	"github.com/tagwire/tagwire/internal/secure"
+	"github.com/tagwire/tagwire/internal/tcpnet"
 )
 
 // Encrypt is the feature bit of a side that talks only under TLS. If either hello
@@ -27,6 +28,14 @@ type Session struct {
 	// Conn takes the place of the connection on which the handshake began.
 	// Closing either closes both.
 	Conn net.Conn
+}
+
+// featuresOn returns the features that h's side announces on conn.
+func (h Hello) featuresOn(conn net.Conn) uint64 {
+	if h.ClearOnLoopback && tcpnet.OverLoopback(conn) {
+		return h.Features &^ Encrypt
+	}
+	return h.Features
 }
 
 // protect starts TLS if the features of the two hellos ask for it and conn does not

@@ -47,13 +47,12 @@ func (c Check) Run(ctx context.Context, report func(Result)) {
 	wanted := map[string]bool{} // lanes that are there, or that should be
 	for _, d := range tl.Drivers() {
 		r := Result{Status: Skipped}
-		switch asked := slices.Contains(values.Lanes, d.Name); {
+		asked, ruledOut := slices.Contains(values.Lanes, d.Name), values.CheckLane(d.Name, d.Confidential)
+		switch {
 		case verdict.Status == Failed:
 			r.Detail = "no lane can be tried until the settings are right"
-		case values.Lanes != nil && !asked:
-			r.Detail = "TAGWIRE_LANES leaves it out"
-		case values.Encrypt && !d.Confidential && !asked:
-			r.Detail = "TAGWIRE_ENCRYPT is on, and this lane does not encrypt"
+		case ruledOut != nil && !asked:
+			r.Detail = ruledOut.Error()
 		default:
 			o := c.try(ctx, d.Name)
 			r, wanted[d.Name] = judge(d.Name, o, values), asked || !o.Absent

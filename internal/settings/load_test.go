@@ -64,7 +64,7 @@ func TestEverySettingIsRead(t *testing.T) {
 	assert.Equal(t, Values{
 		Lanes: []string{"tcp", "shm", "self"}, Secret: []byte(` "Open" `), Rendezvous: "read", PieceSize: 256 << 10,
 		ConnectTimeout: 2 * time.Minute, Spin: 50 * time.Microsecond, Rank: 2, Size: 4, ID: "AbC", Root: "n1:7000",
-		Algorithm: "Ring", Reproducible: true, Encrypt: true, Host: "node 7", Streams: 4, Paths: 16,
+		Algorithm: "Ring", Reproducible: true, Encrypt: EncryptOn, Host: "node 7", Streams: 4, Paths: 16,
 		Network:   Network{Use: []Interface{{Pattern: "eth0"}}, Ports: PortRange{7, 9}, Advertise: Advertised{Hosts: []string{"gate"}}, TrafficClass: 8},
 		SocketDir: filepath.Clean(os.TempDir()), RDMADevices: []string{"mlx5_1:2", "mlx5_0"}, NVLinkForwarding: true,
 	}, v)

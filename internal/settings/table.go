@@ -13,7 +13,7 @@ const Prefix = "TAGWIRE_"
 type Values struct {
 	Lanes           []string // lower-cased names, without duplicates; nil for all
 	Secret          []byte   // nil for a random one
-	Encrypt         bool
+	Encrypt         Encryption
 	EagerLimit      int           // bytes; -1 for automatic
 	Rendezvous      string        // "auto", "pieces", "read" or "write"
 	PieceSize       int           // bytes; 0 for automatic
@@ -68,9 +68,9 @@ var table = []Setting{
 	},
 	{
 		Name:    "TAGWIRE_ENCRYPT",
-		Default: "off",
-		Help:    "If on, nothing leaves this host unencrypted: tcp uses TLS, whatever the peer's setting, and a lane that cannot encrypt is refused.",
-		parse:   field(func(v *Values) *bool { return &v.Encrypt }, onOff),
+		Default: "auto",
+		Help:    "With auto, tcp uses TLS except over loopback. With on, it always does, and a lane that cannot encrypt is refused. Off, on both sides, is for a network that you trust.",
+		parse:   field(func(v *Values) *Encryption { return &v.Encrypt }, orWord("auto", EncryptAuto, encryption)),
 	},
 	{
 		Name:    "TAGWIRE_EAGER_LIMIT",

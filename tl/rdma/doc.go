@@ -1,8 +1,10 @@
-// Package rdma is the lane for InfiniBand and RoCE, on Linux. A program gets it with
+// Package rdma is a lane that cannot encrypt: to import it is to trust the InfiniBand
+// or RoCE fabric with your data. Anyone on that fabric may be able to read or change
+// the traffic. TAGWIRE_ENCRYPT=on refuses the lane. A program on Linux gets it with
 //
 //	import _ "github.com/tagwire/tagwire/tl/rdma"
 //
-// It loads libibverbs at run time, so it needs no C toolchain. It does not encrypt.
+// It loads libibverbs at run time, so it needs no C toolchain.
 //
 // Frames travel on one reliable-connected queue pair to each peer. They are packed
 // into packets, which land in buffers that several links share. A packet is sent only

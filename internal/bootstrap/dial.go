@@ -27,6 +27,7 @@ const (
 type Lead struct {
 	Key      handshake.Key
 	Addrs    []string // host:port, best first; a host may be a name
+	ID       uint64   // in the root's hello (see [WithID]), or 0 if any will do
 	Loopback bool     // the root listens nowhere else, so all ranks are on this host
 }
 
@@ -39,14 +40,14 @@ func (t Ticket) Lead() Lead {
 // dial tries each address once.
 func (l Lead) dial(ctx context.Context, n tcpnet.Network) (*channel, error) {
 	_, ch, err := tcpnet.Race(ctx, n, l.Addrs, func(ctx context.Context, conn net.Conn) (*channel, error) {
-		return proveRoot(ctx, conn, l.Key)
+		return proveRoot(ctx, conn, l)
 	})
 	return ch, err
 }
 
 // dial connects to the root, trying again while it is too crowded to answer.
 func dial(ctx context.Context, root Lead, n tcpnet.Network) (*channel, error) {
-	var wait backoff
+	wait := backoff{limit: maxBackoff}
 	for dials := 1; ; dials++ {
 		l, err := root.dial(ctx, n)
 		if err == nil {
@@ -58,15 +59,19 @@ func dial(ctx context.Context, root Lead, n tcpnet.Network) (*channel, error) {
 	}
 }
 
-// A backoff is a pause that grows each time.
-type backoff time.Duration
+// A backoff is a pause that grows each time, up to a limit.
+type backoff struct{ last, limit time.Duration }
 
 // sleep pauses, and reports false if ctx ends first.
 func (b *backoff) sleep(ctx context.Context) bool {
-	d := min(max(2*time.Duration(*b), minBackoff), maxBackoff)
-	*b = backoff(d)
+	b.last = min(max(2*b.last, minBackoff), b.limit)
+	return sleep(ctx, b.last/2+rand.N(b.last/2))
+}
+
+// sleep pauses for d, and reports false if ctx ends first.
+func sleep(ctx context.Context, d time.Duration) bool {
 	select {
-	case <-time.After(d/2 + rand.N(d/2)):
+	case <-time.After(d):
 		return true
 	case <-ctx.Done():
 		return false
@@ -87,8 +92,8 @@ func isStranger(err error) bool {
 	return errors.Is(err, handshake.ErrSecret) || errors.Is(err, handshake.ErrIdentity) || errors.Is(err, handshake.ErrForeign)
 }
 
-func proveRoot(ctx context.Context, conn net.Conn, key handshake.Key) (*channel, error) {
-	peer, err := handshake.Initiate(ctx, conn, key, hello(0), 0)
+func proveRoot(ctx context.Context, conn net.Conn, l Lead) (*channel, error) {
+	peer, err := handshake.Initiate(ctx, conn, l.Key, hello(0), l.ID)
 	if err != nil {
 		return nil, err
 	}

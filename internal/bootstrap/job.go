@@ -10,7 +10,8 @@ import (
 // It is settled once, as started or as failed. No rank returns before that, so
 // until then anything that goes wrong can still fail it for all.
 type job struct {
-	capacity int // the root's limit on descriptors
+	capacity int  // the root's limit on descriptors
+	shared   bool // another job may have been sent to the same root
 
 	full      event // every rank has registered; table is set and fixed
 	settled   event // failure is fixed, and nil if the job has started
@@ -25,7 +26,9 @@ type job struct {
 	members   map[int]*member
 	seen      map[int]bool // ranks that have registered or exited
 	tree      tree
-	held      int // ranks that stay connected to the root
+	entries   int  // registrations
+	clashed   bool // it is shared, and has failed because a rank was claimed twice
+	held      int  // ranks that stay connected to the root
 	confirmed int
 	untold    int // registrations that have not been told the outcome
 }
@@ -80,12 +83,14 @@ func (j *job) register(e Entry, from string) bool {
 	}
 	j.size = max(j.size, e.Size)
 	j.seen[e.Rank] = true
+	j.entries++
 	j.untold++
 	if j.settled.happened() {
 		j.account()
 		return true
 	}
 	if reason := j.objection(e, from); reason != "" {
+		j.clashed = j.shared && j.members[e.Rank] != nil
 		j.fail(&failure{reason: reason})
 		return true
 	}
@@ -105,7 +110,10 @@ func (j *job) register(e Entry, from string) bool {
 // objection says why the job cannot start with e in it, or returns "".
 func (j *job) objection(e Entry, from string) string {
 	if m := j.members[e.Rank]; m != nil {
-		return fmt.Sprintf("two processes claim rank %d, one from %s and one from %s", e.Rank, m.from, from)
+		return fmt.Sprintf("two processes claim rank %d, one from %s and one from %s", e.Rank, m.from, from) + clashAdvice
+	}
+	if j.shared && e.Size != j.first.Size {
+		return disagreement(j.first, e) + clashAdvice
 	}
 	return disagreement(j.first, e)
 }
@@ -157,12 +165,23 @@ func (j *job) lose(rank int, how string) {
 	j.fail(&failure{reason: fmt.Sprintf("rank %d %.1000s", rank, how)})
 }
 
-// giveUp records that who, a rank or the root, will wait no longer.
-func (j *job) giveUp(who string) {
+// abandon fails the job for a reason that was found at another root.
+func (j *job) abandon(f *failure) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.fail(&failure{reason: f.reason})
+}
+
+// giveUp records that who, a rank or the root, will wait no longer. refusals
+// says whom the root has refused, who may be the missing ranks, or is "".
+func (j *job) giveUp(who, refusals string) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if !j.settled.happened() {
 		awaited := j.awaited()
+		if refusals != "" {
+			awaited += " (the root has refused " + refusals + ")"
+		}
 		j.fail(&failure{reason: who + " gave up waiting for " + awaited, awaited: awaited})
 	}
 }
@@ -207,6 +226,9 @@ func (j *job) fail(f *failure) {
 func (j *job) account() {
 	if j.failure == nil || j.size == 0 || len(j.seen) < j.size || j.accounted.happened() {
 		return
+	}
+	if j.clashed && j.entries < 2*j.size {
+		return // the other job's ranks need to be told as well
 	}
 	for rank := range j.size {
 		if !j.seen[rank] {

@@ -23,12 +23,22 @@ const (
 // A Root is where the ranks of one job meet.
 type Root struct {
 	ticket   Ticket
+	id       uint64
+	server   *handshake.Server
+	serving  event // server is set
 	log      *slog.Logger
 	job      *job
 	launched atomic.Bool // a launcher reports exits, so no latecomer needs guessing at
 	cancel   context.CancelFunc
 	done     chan struct{}
 }
+
+// A RootOption changes a root before it starts.
+type RootOption func(*Root)
+
+// WithID puts an ID in the root's hello. With it in their [Lead], ranks can tell a root
+// that refuses their key from a stranger at the port of one that is gone.
+func WithID(id uint64) RootOption { return func(r *Root) { r.id = id } }
 
 // NewRoot starts a root that listens as [tcpnet.Network.Listen] does. A nil log discards.
 //
@@ -41,11 +51,11 @@ func NewRoot(ctx context.Context, listen string, key handshake.Key, log *slog.Lo
 }
 
 // NewRootOn is [NewRoot] under the user's settings for the network.
-func NewRootOn(ctx context.Context, n tcpnet.Network, listen string, key handshake.Key, log *slog.Logger) (*Root, error) {
-	return newRoot(ctx, n, listen, key, log, defaultLinger)
+func NewRootOn(ctx context.Context, n tcpnet.Network, listen string, key handshake.Key, log *slog.Logger, opts ...RootOption) (*Root, error) {
+	return newRoot(ctx, n, listen, key, log, defaultLinger, opts...)
 }
 
-func newRoot(ctx context.Context, n tcpnet.Network, listen string, key handshake.Key, log *slog.Logger, linger time.Duration) (*Root, error) {
+func newRoot(ctx context.Context, n tcpnet.Network, listen string, key handshake.Key, log *slog.Logger, linger time.Duration, opts ...RootOption) (*Root, error) {
 	if ctx.Err() != nil {
 		return nil, fmt.Errorf("starting the job's root: %w", fault.Ended(ctx))
 	}
@@ -58,17 +68,22 @@ func newRoot(ctx context.Context, n tcpnet.Network, listen string, key handshake
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	r := &Root{
-		ticket: Ticket{Key: key, Where: tcpnet.Locate(l)},
-		log:    log,
-		job:    newJob(tcpnet.DescriptorLimit()),
-		cancel: cancel,
-		done:   make(chan struct{}),
+		ticket:  Ticket{Key: key, Where: tcpnet.Locate(l)},
+		log:     log,
+		job:     newJob(tcpnet.DescriptorLimit()),
+		serving: make(event),
+		cancel:  cancel,
+		done:    make(chan struct{}),
 	}
-	server := handshake.Serve(l, key, hello(0), log, r.serve)
+	for _, apply := range opts {
+		apply(r)
+	}
+	r.server = handshake.Serve(l, key, hello(r.id), log, r.serve)
+	r.serving.fire()
 	go func() {
 		defer close(r.done)
 		defer cancel()
-		defer server.Close()
+		defer r.server.Close()
 		r.wait(ctx, linger)
 	}()
 	return r, nil
@@ -96,12 +111,18 @@ func (r *Root) Close() {
 	<-r.done
 }
 
+// giveUp records that who, a rank or the root, will wait no longer.
+func (r *Root) giveUp(who string) {
+	<-r.serving
+	r.job.giveUp(who, r.server.Refusals())
+}
+
 // wait returns when the job is settled and no more ranks are expected.
 func (r *Root) wait(ctx context.Context, linger time.Duration) {
 	select {
 	case <-r.job.settled:
 	case <-ctx.Done():
-		r.job.giveUp("its root")
+		r.giveUp("its root")
 	}
 	if r.job.failure == nil {
 		return

@@ -140,7 +140,7 @@ func (r *Root) listen(ch *channel, rank int) {
 		var news report
 		switch news, last = hear(ch, rank); {
 		case news.kind == kindGiveUp:
-			r.job.giveUp(fmt.Sprintf("rank %d", news.rank))
+			r.giveUp(fmt.Sprintf("rank %d", news.rank))
 		case news.kind == kindFailure:
 			r.job.lose(news.rank, news.how)
 		case !r.job.confirm(news.rank):
@@ -156,6 +156,12 @@ func (r *Root) sendTable(ch *channel) {
 	case <-r.job.full:
 	case <-r.job.settled:
 		return
+	}
+	if r.job.shared {
+		select {
+		case <-time.After(clashWindow):
+		case <-r.job.settled:
+		}
 	}
 	for _, message := range r.job.table {
 		if r.job.settled.happened() || ch.send(kindTable, message) != nil {

@@ -51,15 +51,18 @@ func (a address) meet(ctx context.Context, v visit) (Meeting, error) {
 	// The identity is in the key even with a secret, which may serve many jobs.
 	key := handshake.DeriveKey(append([]byte(v.identity), v.secret...))
 	m := Meeting{Guessable: v.secret == nil}
+	lead := bootstrap.Lead{Key: key, Addrs: []string{a.String()}, Loopback: v.OneHost}
 	if v.Rank != 0 {
 		var err error
-		m.Cards, err = bootstrap.Seek(ctx, v.entry, v.log, func(context.Context) (bootstrap.Lead, error) {
-			return bootstrap.Lead{Key: key, Addrs: []string{a.String()}, Loopback: v.OneHost}, nil
-		})
+		m.Cards, err = bootstrap.Seek(ctx, v.entry, v.log, func(context.Context) (bootstrap.Lead, error) { return lead, nil })
 		return m, err
 	}
-	root, err := bootstrap.NewRootOn(ctx, v.entry.Network, a.listen(v.OneHost), key, v.log)
+	root, err := bootstrap.NewRootOn(ctx, v.entry.Network, a.listen(v.OneHost), key, v.log, bootstrap.Shared())
 	if err != nil {
+		clash := bootstrap.Claim(ctx, lead, v.entry)
+		if clash != nil {
+			return m, clash
+		}
 		return m, fmt.Errorf("%w; to meet elsewhere than at %s, set %s", err, a, rootAdvice)
 	}
 	m.Cards, err = root.Join(ctx, v.entry)

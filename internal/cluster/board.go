@@ -2,9 +2,11 @@ package cluster
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/tagwire/tagwire/internal/bootstrap"
 	"github.com/tagwire/tagwire/internal/handshake"
@@ -24,8 +26,9 @@ const everywhere, loopback = "", "127.0.0.1:0"
 
 // meetAt holds a meeting by way of a board.
 func (v visit) meetAt(ctx context.Context, b board) (Meeting, error) {
+	find := func(ctx context.Context) (bootstrap.Lead, error) { return v.lead(ctx, b) }
 	if v.Rank != 0 {
-		cards, err := bootstrap.Seek(ctx, v.entry, v.log, func(ctx context.Context) (bootstrap.Lead, error) { return v.lead(ctx, b) })
+		cards, err := bootstrap.Seek(ctx, v.entry, v.log, find)
 		return Meeting{Cards: cards}, err
 	}
 	listen := everywhere
@@ -33,13 +36,23 @@ func (v visit) meetAt(ctx context.Context, b board) (Meeting, error) {
 		listen = loopback
 	}
 	posted := handshake.RandomKey()
-	root, err := bootstrap.NewRootOn(ctx, v.entry.Network, listen, v.key(posted), v.log)
+	opts := []bootstrap.RootOption{bootstrap.WithID(rootID(posted))}
+	_, shared := b.(*fileBoard) // two jobs may have been given one path
+	if shared {
+		opts = append(opts, bootstrap.Shared())
+	}
+	root, err := bootstrap.NewRootOn(ctx, v.entry.Network, listen, v.key(posted), v.log, opts...)
 	if err != nil {
 		return Meeting{}, err
 	}
 	if err := b.post(ctx, bootstrap.FormatID(bootstrap.Ticket{Key: posted, Where: root.Ticket().Where}.Pack())); err != nil {
 		root.Close()
 		return Meeting{}, err
+	}
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	if shared {
+		watching.Go(func() { root.Watch(ctx, v.entry, find) })
 	}
 	cards, err := root.Join(ctx, v.entry)
 	return Meeting{Cards: cards}, err
@@ -61,8 +74,16 @@ func (v visit) lead(ctx context.Context, b board) (bootstrap.Lead, error) {
 	if v.OneHost && outOfReach(t) {
 		return bootstrap.Lead{}, errOtherNamespace
 	}
-	t.Key = v.key(t.Key)
-	return t.Lead(), nil
+	lead := t.Lead()
+	lead.Key, lead.ID = v.key(t.Key), rootID(t.Key)
+	return lead, nil
+}
+
+// rootID returns the ID of the root that has posted a key. It is never 0. It does not
+// depend on the user's secret, so a rank with the wrong one can still recognise its root.
+func rootID(posted handshake.Key) uint64 {
+	digest := handshake.DeriveKey(append(posted[:], "root id"...))
+	return binary.LittleEndian.Uint64(digest[:]) | 1
 }
 
 var errOtherNamespace = errors.New("the launcher has put all ranks on one host, so they use loopback, but this rank is in another network namespace than rank 0: set " + rootAdvice)

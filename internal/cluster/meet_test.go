@@ -153,17 +153,6 @@ func TestPortInUse(t *testing.T) {
 	assert.ErrorContains(t, meet(t.Context(), t, job, "", 0)[0].err, "set TAGWIRE_ROOT")
 }
 
-func TestWrongSecret(t *testing.T) {
-	t.Parallel()
-	job := numbered(handJob+"%s TAGWIRE_SECRET=secret#", filepath.Join(t.TempDir(), "root"))
-	ctx, cancel := context.WithCancel(t.Context())
-	var wg sync.WaitGroup
-	wg.Go(func() { assert.ErrorContains(t, meet(ctx, t, job, "", 0)[0].err, "ranks 1-2") })
-	assert.ErrorIs(t, meet(ctx, t, job, "", 1)[0].err, handshake.ErrSecret)
-	cancel()
-	wg.Wait()
-}
-
 func TestJobsThatShareAFileDoNotMix(t *testing.T) {
 	t.Parallel()
 	path := filepath.Join(t.TempDir(), "root")

@@ -32,6 +32,7 @@ type Server struct {
 	lobby    *lobby
 
 	acceptLog, refusalLog throttledLog
+	refusals              refusals
 
 	cancel context.CancelFunc
 	wg     sync.WaitGroup
@@ -118,10 +119,11 @@ func (s *Server) vet(ctx context.Context, conn net.Conn, g *guest) (Session, err
 	return peer, explain(err, release())
 }
 
-// report logs the refusals that point to a mistake in setting up a job. The
+// report counts and logs the refusals that point to a mistake in setting up a job. The
 // rest is routine: port scans, and dialers that found a better address.
 func (s *Server) report(conn net.Conn, err error) {
-	if _, skew := errors.AsType[*VersionError](err); skew || errors.Is(err, ErrSecret) {
+	counted := s.refusals.add(conn.RemoteAddr(), err)
+	if counted {
 		s.refusalLog.warn("refused a connection", "from", conn.RemoteAddr(), "error", err)
 	}
 }

@@ -12,6 +12,7 @@
 //	Bulk        a link with a second, unordered path for long frames
 //	Relayed     a link that depends on goroutines of its own
 //	Pollable    a link that signals through a file descriptor
+//	Diagnoser   a link that can give a hint about why it failed
 //	OneSided    a link that reads and writes the peer's memory
 //	Viewer      a one-sided link that can show that memory without copying it
 //	Mover       a link that has a device read and write it, in the background

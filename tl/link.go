@@ -96,3 +96,11 @@ type Pollable interface {
 	// lane's costs have PollsKernel, events may go untold until the link is armed.
 	Signalled()
 }
+
+// A Diagnoser is a Link that may know more about a failure than the worker can see.
+type Diagnoser interface {
+	// Diagnose returns a hint for the error of a link that has failed, or "". It is
+	// called before Close. silent is set if the failure is that nothing has arrived
+	// for the liveness limit.
+	Diagnose(silent bool) string
+}

@@ -245,7 +245,7 @@ func TestStrangersDisturbNobody(t *testing.T) {
 	before, address := newSide(t, server.Pipe, "tcp")
 	connectSide(before, address)
 
-	hello := []byte("\x01tagwire\x01")
+	hello := []byte("\x02tagwire\x02")
 	for greeting := range slices.Values(slices.Repeat([][]byte{
 		nil,
 		[]byte("GET / HTTP/1.1\r\n\r\n"),

@@ -19,12 +19,12 @@ func encrypt(value string) worker.Option { return worker.WithSetting("TAGWIRE_EN
 
 func TestEncryptionHidesTagsAndPayloads(t *testing.T) {
 	const tag, phrase = 0x1badc0de_5ec12e75, "for your eyes only. "
-	for _, c := range [][2]string{{"off", "off"}, {"on", "off"}, {"off", "on"}, {"on", "on"}} {
+	for _, c := range [][2]string{{"off", "off"}, {"on", "off"}, {"off", "on"}, {"on", "on"}, {"", ""}, {"auto", "on"}} {
 		t.Run(c[0]+" dials "+c[1], func(t *testing.T) {
 			ctx := testenv.Alone(t).Context()
 			var wire bytes.Buffer
 			t.Cleanup(func() { // after the proxy has stopped
-				plain := c == [2]string{"off", "off"}
+				plain := c[0] != "on" && c[1] != "on" // this is loopback
 				assert.Greater(t, wire.Len(), 2<<20)
 				assert.Equal(t, plain, bytes.Contains(wire.Bytes(), []byte(phrase)), "the payload shows")
 				assert.Equal(t, plain, bytes.Contains(wire.Bytes(), binary.LittleEndian.AppendUint64(nil, tag)), "the tag shows")

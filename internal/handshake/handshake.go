@@ -51,6 +51,8 @@ func explain(err, interruption error) error {
 	switch {
 	case err == nil:
 		return nil
+	case interruption != nil && errors.Is(err, errStalled):
+		return fmt.Errorf("%w: %w", err, interruption)
 	case interruption != nil:
 		return fmt.Errorf("the handshake did not finish: %w", interruption)
 	case Transient(err):

@@ -114,7 +114,7 @@ func TestStrangerGetsNoProof(t *testing.T) {
 	require.ErrorIs(t, d.err, ErrSecret)
 	require.ErrorIs(t, a.err, ErrSecret)
 	assert.False(t, Transient(d.err))
-	assert.Equal(t, append([]byte{1}, make([]byte, 33)...), a.wrote.Bytes()[len(mustEncode(t, acceptorHello)):])
+	assert.Equal(t, append([]byte{Version}, make([]byte, 33)...), a.wrote.Bytes()[len(mustEncode(t, acceptorHello)):])
 }
 
 func TestWrongWorkerGetsNoProof(t *testing.T) {
@@ -211,7 +211,7 @@ func TestNewerPeerThatSpeaksOurVersion(t *testing.T) {
 	_, a := play(func(s *side) {
 		_, _ = s.Write(future)
 		theirs, _ := readHello(s)
-		_, _ = s.Write(prove([]byte{1}, testKey, dialerLabel, future, theirs))
+		_, _ = s.Write(prove([]byte{Version}, testKey, dialerLabel, future, theirs))
 		_, _ = io.ReadFull(s, make([]byte, verdictLen))
 	}, responding(testKey))
 	require.NoError(t, a.err)
@@ -221,7 +221,7 @@ func TestNewerPeerThatSpeaksOurVersion(t *testing.T) {
 		theirs, _ := readHello(s)
 		_, _ = s.Write(future)
 		_, _ = io.ReadFull(s, make([]byte, proofLen))
-		_, _ = s.Write(prove([]byte{1, accepted}, testKey, acceptorLabel, theirs, future))
+		_, _ = s.Write(prove([]byte{Version, accepted}, testKey, acceptorLabel, theirs, future))
 	})
 	require.NoError(t, d.err)
 	assert.Equal(t, dialerHello, d.peer.Hello)
@@ -233,8 +233,8 @@ func TestForeignPeers(t *testing.T) {
 	for name, b := range map[string][]byte{
 		"http":         []byte("HTTP/1.1 400 Bad Request\r\n\r\n"),
 		"huge length":  []byte("\x01tagwire\x01\xff\xff"),
-		"short body":   futureHello(1, 1, make([]byte, fixedLen-1)),
-		"long purpose": futureHello(1, 1, longPurpose),
+		"short body":   futureHello(Version, Version, make([]byte, fixedLen-1)),
+		"long purpose": futureHello(Version, Version, longPurpose),
 	} {
 		_, a := play(saying(b), responding(testKey))
 		assert.ErrorIs(t, a.err, ErrForeign, name)
@@ -254,7 +254,7 @@ func TestForeignPeers(t *testing.T) {
 func TestHelloLayout(t *testing.T) {
 	raw := mustEncode(t, dialerHello)
 	clear(raw[prefixLen+24:][:nonceLen])
-	assert.Equal(t, "01"+"74616777697265"+"01"+"3c00"+"d100000000000000"+"0400000000000080"+"00ac23fc06000000"+
+	assert.Equal(t, "02"+"74616777697265"+"02"+"3c00"+"d100000000000000"+"0400000000000080"+"00ac23fc06000000"+
 		strings.Repeat("00", 32)+"03"+"746370", hex.EncodeToString(raw))
 }
 

@@ -3,8 +3,10 @@ package handshake
 import (
 	"crypto/hmac"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"net"
+	"time"
 
 	"github.com/tagwire/tagwire/internal/secure"
 	"github.com/tagwire/tagwire/internal/tcpnet"
@@ -48,10 +50,8 @@ func protect(conn net.Conn, key Key, features uint64, dialed bool) (net.Conn, Ke
 			return conn, key, nil
 		}
 		var err error
-		if secured, err = secure.Start(conn, dialed); Transient(err) {
+		if secured, err = startTLS(conn, dialed); err != nil {
 			return nil, Key{}, err
-		} else if err != nil {
-			return nil, Key{}, fmt.Errorf("%w, or something on the way tampers with the connection: %w", ErrForeign, err)
 		}
 	}
 	binding, err := secure.Binding(secured)
@@ -62,4 +62,27 @@ func protect(conn net.Conn, key Key, features uint64, dialed bool) (net.Conn, Ke
 	mac.Write([]byte("tagwire session"))
 	mac.Write(binding)
 	return secured, Key(mac.Sum(nil)), nil
+}
+
+// stallTime is far longer than TLS takes to start, even on a busy machine.
+const stallTime = time.Second
+
+// errStalled matters because TLS sends the first long packets of a connection.
+var errStalled = errors.New("the peer answered, and then the start of TLS stalled: if it is not overloaded, " + tcpnet.MTUAdvice)
+
+func startTLS(conn net.Conn, dialed bool) (secure.Conn, error) {
+	began := time.Now()
+	secured, err := secure.Start(conn, dialed)
+	switch {
+	case err == nil:
+		return secured, nil
+	case time.Since(began) >= stallTime && !tcpnet.OverLoopback(conn):
+		if Transient(err) { // a crowded listener may have made way for another caller
+			return nil, fmt.Errorf("%w: %w", errStalled, err)
+		}
+		return nil, errStalled
+	case Transient(err):
+		return nil, err
+	}
+	return nil, fmt.Errorf("%w, or something on the way tampers with the connection: %w", ErrForeign, err)
 }

@@ -87,3 +87,27 @@ func TestEncryptCannotBeCleared(t *testing.T) {
 		require.Error(t, errs[1], features)
 	}
 }
+
+// A placedConn is a connection between two given addresses.
+type placedConn struct {
+	net.Conn
+	local, remote string
+}
+
+func (c placedConn) LocalAddr() net.Addr  { return &net.TCPAddr{IP: net.ParseIP(c.local)} }
+func (c placedConn) RemoteAddr() net.Addr { return &net.TCPAddr{IP: net.ParseIP(c.remote)} }
+
+func TestOnlyLoopbackWithdrawsEncrypt(t *testing.T) {
+	auto := Hello{Features: Encrypt | Rails, ClearOnLoopback: true}
+	for conn, want := range map[placedConn]uint64{
+		{local: "127.0.0.1", remote: "127.0.0.2"}:        Rails,
+		{local: "::1", remote: "::1"}:                    Rails,
+		{local: "::ffff:127.0.0.1", remote: "127.0.0.1"}: Rails,
+		{local: "192.0.2.1", remote: "192.0.2.1"}:        Encrypt | Rails,
+		{local: "127.0.0.1", remote: "192.0.2.1"}:        Encrypt | Rails,
+		{local: "192.0.2.1", remote: "127.0.0.1"}:        Encrypt | Rails,
+	} {
+		assert.Equal(t, want, auto.featuresOn(conn), "%s to %s", conn.local, conn.remote)
+		assert.Equal(t, Encrypt, Hello{Features: Encrypt}.featuresOn(conn))
+	}
+}

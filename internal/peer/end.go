@@ -50,6 +50,16 @@ func (c *Conn) Fail(cause error) {
 	}
 }
 
+// diagnose adds to the cause of a link's failure any hint that the link has.
+func diagnose(link tl.Link, cause error, silent bool) error {
+	if d, ok := link.(tl.Diagnoser); ok {
+		if hint := d.Diagnose(silent); hint != "" {
+			return fmt.Errorf("%w (%s)", cause, hint)
+		}
+	}
+	return cause
+}
+
 // Discard ends a connection that has had no link and no sends, without holding
 // it against the peer: receives that name the peer fare as if it had never been.
 func (c *Conn) Discard(cause error) {

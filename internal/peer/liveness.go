@@ -101,7 +101,8 @@ func (c *Conn) beat(elapsed time.Duration) {
 	}
 	// A live peer may have been silent for a period before it stopped.
 	if limit > 0 && l.silent >= limit+l.period {
-		c.Fail(fmt.Errorf("it has been silent for %v (TAGWIRE_LIVENESS), so it is stopped, hung or cut off", limit))
+		silence := fmt.Errorf("it has been silent for %v (TAGWIRE_LIVENESS), so it is stopped, hung or cut off", limit)
+		c.Fail(diagnose(c.link, silence, true))
 		return
 	}
 	// A link with no room has frames in it that will do as well.

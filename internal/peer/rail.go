@@ -87,7 +87,7 @@ func (r *rail) Poll() bool {
 	case c.breach != nil:
 		c.end(c.breach)
 	case err != nil:
-		c.loseRail(r, err)
+		c.loseRail(r, diagnose(r.link, err, false))
 	}
 	return pumped || !idle
 }

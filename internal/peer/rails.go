@@ -131,6 +131,7 @@ func (c *Conn) doomed() bool { return c.rails != nil && c.rails.loss != nil }
 
 // loseLink handles the end of the connection's own link.
 func (c *Conn) loseLink(cause error) {
+	cause = diagnose(c.link, cause, false)
 	if c.rails == nil || len(c.rails.all) == 0 || c.in.announced.Len() == 0 {
 		c.Fail(cause)
 		return
@@ -202,7 +203,8 @@ func (c *Conn) beatRails(elapsed time.Duration) {
 		}
 		// If the peer itself is silent, the link is to say so first.
 		if limit > 0 && r.silent >= limit+3*c.liveness.period {
-			c.loseRail(r, fmt.Errorf("it has been silent for %v (TAGWIRE_LIVENESS), while the peer has not", limit))
+			silence := fmt.Errorf("it has been silent for %v (TAGWIRE_LIVENESS), while the peer has not", limit)
+			c.loseRail(r, diagnose(r.link, silence, true))
 			if c.ended != nil {
 				return
 			}

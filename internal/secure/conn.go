@@ -3,6 +3,7 @@ package secure
 import (
 	"crypto/tls"
 	"fmt"
+	"io"
 	"net"
 )
 
@@ -23,23 +24,43 @@ func Binding(c Conn) ([]byte, error) {
 	return state.ExportKeyingMaterial(bindingLabel, nil, bindingLen)
 }
 
-// Start runs the TLS handshake on conn, within conn's deadlines. The caller closes
-// conn after an error.
-func Start(conn net.Conn, dialed bool) (Conn, error) {
-	var c *tls.Conn
-	if dialed {
-		c = tls.Client(conn, Dialer())
-	} else {
-		c = tls.Server(conn, Acceptor())
-	}
-	if err := c.Handshake(); err != nil { //nolint:noctx // the deadlines bound it
-		return nil, fmt.Errorf("starting TLS: %w", err)
-	}
-	return abrupt{c}, nil
+// A Stream is a [Conn] on top of another connection.
+type Stream struct {
+	*tls.Conn
+	transport transport
 }
 
-// abrupt closes without an alert, which could wait for a peer that has stopped
-// reading. The protocols above have their own ways to tell an end from a cut.
-type abrupt struct{ *tls.Conn }
+// A transport is the connection under a TLS session, whose reads and writes can be redirected.
+type transport struct {
+	net.Conn
+	records io.ReadWriter
+}
 
-func (c abrupt) Close() error { return c.NetConn().Close() }
+func (t *transport) Read(b []byte) (int, error)  { return t.records.Read(b) }
+func (t *transport) Write(b []byte) (int, error) { return t.records.Write(b) }
+
+// Start runs the TLS handshake on conn, within conn's deadlines. The caller closes
+// conn after an error.
+func Start(conn net.Conn, dialed bool) (*Stream, error) {
+	s := &Stream{transport: transport{conn, conn}}
+	if dialed {
+		s.Conn = tls.Client(&s.transport, Dialer())
+	} else {
+		s.Conn = tls.Server(&s.transport, Acceptor())
+	}
+	if err := s.Handshake(); err != nil { //nolint:noctx // the deadlines bound it
+		return nil, fmt.Errorf("starting TLS: %w", err)
+	}
+	return s, nil
+}
+
+// NetConn returns the connection that was given to [Start].
+func (s *Stream) NetConn() net.Conn { return s.transport.Conn }
+
+// Redirect makes the session read and write its records through rw from now on.
+// No read or write may be under way.
+func (s *Stream) Redirect(rw io.ReadWriter) { s.transport.records = rw }
+
+// Close sends no alert, which could wait for a peer that has stopped reading. The
+// protocols above have their own ways to tell an end from a cut.
+func (s *Stream) Close() error { return s.transport.Close() }

@@ -13,10 +13,7 @@ const maxUnsent = 64 << 10
 // than it can send at once. The kernel would otherwise let a slow one take megabytes
 // that a faster one could carry. Failure costs only speed, and is not reported.
 func LimitUnsent(conn net.Conn) {
-	if secured, ok := conn.(interface{ NetConn() net.Conn }); ok {
-		conn = secured.NetConn()
-	}
-	tcp, ok := conn.(*net.TCPConn)
+	tcp, ok := Socket(conn)
 	if !ok {
 		return
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tagwire/tagwire/internal/stream"
+	"github.com/tagwire/tagwire/internal/tcpnet"
 	"github.com/tagwire/tagwire/tl"
 )
 
@@ -50,7 +51,7 @@ func prepare(ctx context.Context, conn net.Conn) error {
 		return context.Cause(ctx)
 	}
 	err := conn.SetDeadline(time.Time{})
-	if tcp, ok := conn.(*net.TCPConn); ok && err == nil {
+	if tcp, ok := tcpnet.Socket(conn); ok && err == nil {
 		// The link gathers frames itself, and the worker watches for silence.
 		err = errors.Join(tcp.SetNoDelay(true), tcp.SetKeepAlive(false))
 	}

@@ -8,7 +8,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/tagwire/tagwire/internal/secure"
 	"github.com/tagwire/tagwire/internal/stream"
+	"github.com/tagwire/tagwire/internal/tcpnet"
 	"github.com/tagwire/tagwire/tl"
 )
 
@@ -17,11 +19,12 @@ const pollsKernel = true
 // A socketLink is a stream link that is also [tl.Pollable].
 type socketLink struct {
 	*stream.Link
-	socket *socket
+	socket   *socket
+	loopback bool
 }
 
 func newLink(conn net.Conn, pool *stream.Pool) (tl.Link, error) {
-	tcp, ok := conn.(*net.TCPConn)
+	tcp, ok := tcpnet.Socket(conn)
 	if !ok {
 		return pumpedLink(conn, pool), nil
 	}
@@ -31,7 +34,11 @@ func newLink(conn net.Conn, pool *stream.Pool) (tl.Link, error) {
 		return nil, fmt.Errorf("taking over the socket: %w", err)
 	}
 	s := &socket{fd: fd}
-	return &socketLink{Link: stream.NewLink(s, pool), socket: s}, nil
+	var bytes stream.Conn = s
+	if session, ok := conn.(*secure.Stream); ok {
+		bytes = stream.WithTLS(session, s, pool)
+	}
+	return &socketLink{Link: stream.NewLink(bytes, pool), socket: s, loopback: tcpnet.OverLoopback(tcp)}, nil
 }
 
 func (l *socketLink) Descriptor() (fd int, output bool) { return l.socket.fd, true }

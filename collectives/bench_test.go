@@ -43,5 +43,17 @@ func BenchmarkOverhead(b *testing.B) {
 			}
 		}
 	})
+	b.Run("typed", func(b *testing.B) {
+		out, in := make([]float64, 1), make([]float64, 1)
+		b.ReportAllocs()
+		for b.Loop() {
+			if err := collectives.Send(ctx, c, out, 0, 0); err != nil {
+				b.Fatal(err)
+			}
+			if _, err := collectives.Recv(ctx, c, in, 0, 0); err != nil {
+				b.Fatal(err)
+			}
+		}
+	})
 	require.NoError(b, c.Close(ctx))
 }

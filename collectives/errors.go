@@ -6,10 +6,11 @@ import (
 	"strings"
 
 	"github.com/tagwire/tagwire/internal/fault"
+	"github.com/tagwire/tagwire/internal/peer"
 )
 
-// ErrMismatch reports that ranks disagree on a collective. The error's text gives
-// both calls.
+// ErrMismatch reports that ranks disagree on a collective, or on the element type of
+// a message. The error's text gives both calls or both types.
 var ErrMismatch = errors.New("ranks disagree on a collective")
 
 var (
@@ -36,6 +37,9 @@ func (e *RankError) Unwrap() error { return e.Err }
 func (c *Comm) blame(err error) error {
 	if e, ok := err.(*fault.UnmatchedError); ok { //nolint:errorlint // one further down is a context's cause, about another receive
 		return fmt.Errorf("no message came from %s: %w", whom(c.unselect(e.Selector)), e.Err)
+	}
+	if e, ok := err.(*peer.ElemError); ok { //nolint:errorlint // likewise
+		return c.typeMismatch(e)
 	}
 	if _, ok := errors.AsType[*RankError](err); ok {
 		return err

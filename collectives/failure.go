@@ -38,6 +38,10 @@ func (w *world) Notice(from *peer.Conn, body []byte) {
 		if !ok || !known || int(n.rank) >= len(w.members) {
 			return
 		}
+		if n.kind == typeName { // a dead rank's messages can still be received
+			w.members[sender].onTypeName(n)
+			return
+		}
 		if w.members[sender].death != nil {
 			w.onGhost(n, sender, from)
 			return

@@ -42,6 +42,7 @@ const (
 	greeting // the sender has begun to use this connection for comm, whose origin is call
 	shrink   // text is part of a message of the agreement on comm, whose origin is call
 	abstain  // the sender takes no more part in that agreement
+	typeName // text is the name of the element type whose ID is call
 )
 
 const noticeFixed = 18

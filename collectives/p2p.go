@@ -7,7 +7,6 @@ import (
 
 	"github.com/tagwire/tagwire/internal/peer"
 	"github.com/tagwire/tagwire/internal/request"
-	"github.com/tagwire/tagwire/internal/wire"
 	"github.com/tagwire/tagwire/tagmatch"
 	"github.com/tagwire/tagwire/tl/mem"
 )
@@ -39,8 +38,12 @@ func (c *Comm) send(ctx context.Context, data mem.Buffer, to, tag int) error {
 	c.hub.Lock()
 	err := c.refusal
 	if err == nil {
-		if conn, tag := c.conn(to), c.base|uint64(tag); !conn.SendNow(bytes, tag, wire.Stamp{}) {
-			err = conn.SendAndWait(ctx, bytes, tag)
+		conn, tag, stamp := c.conn(to), c.base|uint64(tag), stampOf(data)
+		if stamp.Low >= hashedID {
+			c.nameType(data, to)
+		}
+		if !conn.SendNow(bytes, tag, stamp) {
+			err = conn.SendAndWait(ctx, bytes, tag, stamp)
 		}
 	}
 	c.hub.Unlock()
@@ -60,10 +63,16 @@ func (c *Comm) ISend(data mem.Buffer, to, tag int) Request {
 	c.hub.Lock()
 	if c.refusal != nil {
 		handle = request.Settled(c.refusal)
-	} else if conn, tag := c.conn(to), c.base|uint64(tag); conn.SendNow(bytes, tag, wire.Stamp{}) {
-		handle = c.hub.Sent(tag, len(bytes))
 	} else {
-		handle = conn.StartPlain(data, tag)
+		conn, tag, stamp := c.conn(to), c.base|uint64(tag), stampOf(data)
+		if stamp.Low >= hashedID {
+			c.nameType(data, to)
+		}
+		if conn.SendNow(bytes, tag, stamp) {
+			handle = c.hub.Sent(tag, len(bytes))
+		} else {
+			handle = conn.StartPlain(data, tag, stamp)
+		}
 	}
 	c.hub.Unlock()
 	return Request{handle: handle, comm: c, shape: shapeOf(data, c.rank)}
@@ -84,7 +93,11 @@ func (c *Comm) startSend(data mem.Buffer, to, tag int, sync bool) Request {
 	if c.refusal != nil {
 		r.handle = request.Settled(c.refusal)
 	} else {
-		r.handle = c.conn(to).StartSend(data, peer.Envelope{Tag: c.base | uint64(tag), Sync: sync}).Handle()
+		stamp := stampOf(data)
+		if stamp.Low >= hashedID {
+			c.nameType(data, to)
+		}
+		r.handle = c.conn(to).StartSend(data, peer.Envelope{Tag: c.base | uint64(tag), Stamp: stamp, Sync: sync}).Handle()
 	}
 	c.hub.Unlock()
 	return r
@@ -118,6 +131,10 @@ func (c *Comm) notStarted(buf mem.Buffer, verb string, rank, tag int, wildcards 
 // Recv receives into buf the oldest message from a rank with a tag. Either may be
 // a wildcard. A message that is too long fills buf, and gives
 // endpoint.ErrTruncated and its true count.
+//
+// A message whose elements have another underlying type than T is dropped: buf is left
+// alone, the send succeeds, and the receive gives [ErrMismatch] with the source and tag.
+// Bytes on either side match any type, and so does an empty message.
 func Recv[T any](ctx context.Context, c *Comm, buf []T, from, tag int) (Status, error) {
 	return c.recv(ctx, mem.Of(buf), from, tag)
 }
@@ -133,7 +150,7 @@ func (c *Comm) recv(ctx context.Context, buf mem.Buffer, from, tag int) (Status,
 		return Status{}, err
 	}
 	if room, valid := buf.Bytes(); valid {
-		if status, ok := c.hub.RecvNow(room, c.selector(from, tag)); ok {
+		if status, ok := c.hub.RecvNow(room, buf.ElemID(), c.selector(from, tag)); ok {
 			c.hub.Unlock()
 			return r.result(status, nil)
 		}

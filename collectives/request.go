@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/tagwire/tagwire/internal/fault"
+	"github.com/tagwire/tagwire/internal/peer"
 	"github.com/tagwire/tagwire/internal/request"
 	"github.com/tagwire/tagwire/tl/mem"
 )
@@ -53,9 +54,15 @@ func (r Request) Done() <-chan struct{} { return r.handle.Done() }
 func (r Request) Cancel() { r.handle.Cancel(context.Canceled) }
 
 func (r Request) result(s request.Status, err error) (Status, error) {
+	if err != nil {
+		if _, refused := err.(*peer.ElemError); refused { //nolint:errorlint // one further down is about another receive
+			return Status{Source: r.comm.ranks[s.Source], Tag: int(uint32(s.Tag))}, r.comm.explain(err)
+		}
+		if !errors.Is(err, fault.ErrTruncated) {
+			return Status{}, r.comm.explain(err)
+		}
+	}
 	switch {
-	case err != nil && !errors.Is(err, fault.ErrTruncated):
-		return Status{}, r.comm.explain(err)
 	case r.shape.source == NoRank:
 		return Status{Source: NoRank, Tag: AnyTag}, nil
 	case r.shape.elem == 0:
@@ -67,7 +74,7 @@ func (r Request) result(s request.Status, err error) (Status, error) {
 	}
 	if elem := int(r.shape.elem); elem > 1 {
 		if status.Count /= elem; err == nil && status.Count*elem != s.Len {
-			err = fmt.Errorf("rank %d sent %d bytes with tag %d, which is not a whole number of elements of %d bytes: the types differ",
+			err = fault.Newf(ErrMismatch, "rank %d sent %d bytes with tag %d, which is not a whole number of elements of %d bytes: the types differ",
 				status.Source, s.Len, status.Tag, elem)
 		}
 	}
@@ -89,7 +96,9 @@ func WaitAll(ctx context.Context, reqs ...Request) error {
 			return err
 		}
 	}
-	failed, err := request.ListOf(reqs, handleOf).WaitAll(ctx, vet)
+	failed, err := request.ListOf(reqs, handleOf).WaitAll(ctx, vet, func(i int, err error) {
+		_ = reqs[i].comm.explain(err) // which sends the news of a death ahead of the cancellations
+	})
 	if err != nil {
 		return reqs[failed].comm.explain(err)
 	}

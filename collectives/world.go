@@ -61,6 +61,9 @@ type member struct {
 	death   error      // nil unless it is known to have failed
 	parting error      // why the connection to it ended, if it has
 	partial []byte     // the first parts of a message of an agreement
+
+	typesNamed map[uint64]bool   // the element types whose names it has been sent, by ID
+	typeNames  map[uint64]string // the names that it has sent
 }
 
 func newWorld(c *config) (*world, error) {

@@ -26,7 +26,7 @@ func (e *Endpoint) Send(ctx context.Context, tag uint64, data []byte) error {
 	c.Hub().Lock()
 	var err error
 	if !c.SendNow(data, tag, wire.Stamp{}) {
-		err = c.SendAndWait(ctx, data, tag)
+		err = c.SendAndWait(ctx, data, tag, wire.Stamp{})
 	}
 	c.Hub().Unlock()
 	return err
@@ -45,7 +45,7 @@ func (e *Endpoint) ISendBuffer(tag uint64, data mem.Buffer) Request {
 	if bytes, valid := data.Bytes(); valid && c.SendNow(bytes, tag, wire.Stamp{}) {
 		handle = c.Hub().Sent(tag, len(bytes))
 	} else {
-		handle = c.StartPlain(data, tag)
+		handle = c.StartPlain(data, tag, wire.Stamp{})
 	}
 	c.Hub().Unlock()
 	return Request(handle)

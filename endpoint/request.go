@@ -41,7 +41,7 @@ func (r Request) Cancel() { request.Handle(r).Cancel(context.Canceled) }
 // fails or ctx ends, it cancels the rest, waits until they have let go of their
 // buffers, and returns the first failure. It passes over zero Requests.
 func WaitAll(ctx context.Context, reqs ...Request) error {
-	_, err := request.ListOf(reqs, handleOf).WaitAll(ctx, nil)
+	_, err := request.ListOf(reqs, handleOf).WaitAll(ctx, nil, nil)
 	return err
 }
 

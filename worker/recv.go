@@ -17,7 +17,7 @@ import (
 // fits. One that takes any source stays posted whatever becomes of the peers.
 func (w *Worker) Recv(ctx context.Context, buf []byte, sel tagmatch.Selector) (endpoint.Status, error) {
 	w.hub.Lock()
-	if status, ok := w.hub.RecvNow(buf, sel); ok {
+	if status, ok := w.hub.RecvNow(buf, 0, sel); ok {
 		w.hub.Unlock()
 		return endpoint.Status(status), nil
 	}

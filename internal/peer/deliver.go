@@ -37,7 +37,7 @@ func (r *receiver) Deliver(h tl.Header, body []byte) bool {
 	tag, stamp := h.W1, wire.EagerStamp(h)
 	into, matched := hub.posted.Match(c.peer, tag)
 	if matched && !into.probe {
-		if room, plain := into.room(len(body)); plain {
+		if room, plain := into.room(len(body), stamp.Low); plain {
 			copyBody(room, body)
 			into.buf = mem.Buffer{}
 			if status := (request.Status{Source: c.peer, Tag: tag, Len: len(body)}); !into.TrySucceed(status) {

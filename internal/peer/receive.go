@@ -124,7 +124,7 @@ func (r *receive) take(m *message) {
 		r.finish(m.status(), nil)
 	case m.announced:
 		r.msg, m.receive = m, r
-		if err := r.admit(m.stamp, m.size); err != nil {
+		if err := r.admit(m.status(), m.stamp); err != nil {
 			m.conn.post(wire.Header(wire.Stop, m.number, uint64(wire.Abandoned), 0))
 			r.endTransfer(err)
 			return
@@ -152,26 +152,27 @@ func (r *receive) takeNow(m *message) {
 	}
 }
 
-// room returns the buffer, and reports whether a message of n bytes need only be copied there.
-func (r *receive) room(n int) ([]byte, bool) {
+// room returns the buffer, and reports whether a message of n bytes, with elem as the
+// low part of its stamp, need only be copied there.
+func (r *receive) room(n int, elem uint64) ([]byte, bool) {
 	room, contiguous := r.buf.Bytes()
-	return room, contiguous && r.guard == nil && !r.probe && n <= len(room)
+	return room, contiguous && r.guard == nil && !r.probe && n <= len(room) && elemsMatch(elem, r.buf.ElemID())
 }
 
 // fill completes the receive with a whole message.
 func (r *receive) fill(source tagmatch.PeerID, tag uint64, stamp wire.Stamp, data []byte) {
-	if r.guard != nil {
-		if err := r.guard.Admit(stamp, len(data)); err != nil {
-			r.finish(request.Status{}, err)
+	status := request.Status{Source: source, Tag: tag, Len: len(data)}
+	if r.guard != nil || !elemsMatch(stamp.Low, r.buf.ElemID()) {
+		if err := r.admit(status, stamp); err != nil {
+			r.finish(status, err)
 			return
 		}
 		if sink, ok := r.guard.(tl.Sink); ok {
 			sink.Consume(0, data[:min(len(data), r.buf.Len())])
-			r.complete(request.Status{Source: source, Tag: tag, Len: len(data)}, r.truncation(len(data)))
+			r.complete(status, r.truncation(len(data)))
 			return
 		}
 	}
-	status := request.Status{Source: source, Tag: tag, Len: len(data)}
 	if r.device != nil {
 		r.device.land(status, r.truncation(len(data)), data[:min(len(data), r.buf.Len())])
 		return
@@ -180,11 +181,15 @@ func (r *receive) fill(source tagmatch.PeerID, tag uint64, stamp wire.Stamp, dat
 	r.complete(status, r.truncation(len(data)))
 }
 
-func (r *receive) admit(stamp wire.Stamp, size int) error {
-	if r.guard == nil {
-		return nil
+// admit returns the error with which the receive refuses a message that it has matched, or nil.
+func (r *receive) admit(m request.Status, stamp wire.Stamp) error {
+	switch {
+	case r.guard != nil:
+		return r.guard.Admit(stamp, m.Len)
+	case m.Len > 0 && !elemsMatch(stamp.Low, r.buf.ElemID()):
+		return &ElemError{Source: m.Source, Tag: m.Tag, Sent: stamp.Low, Want: r.buf.Elem()}
 	}
-	return r.guard.Admit(stamp, size)
+	return nil
 }
 
 func (r *receive) truncation(size int) error {

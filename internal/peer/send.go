@@ -44,8 +44,8 @@ type send struct {
 
 // SendAndWait sends data and waits for it to leave the process. It is for messages
 // that SendNow has declined.
-func (c *Conn) SendAndWait(ctx context.Context, data []byte, tag uint64) error {
-	op := c.StartSend(mem.Of(data), Envelope{Tag: tag})
+func (c *Conn) SendAndWait(ctx context.Context, data []byte, tag uint64, stamp wire.Stamp) error {
+	op := c.StartSend(mem.Of(data), Envelope{Tag: tag, Stamp: stamp})
 	c.flush()
 	op.Await(ctx)
 	_, err := op.Collect()
@@ -85,15 +85,15 @@ func (h *Hub) newSend() *send {
 	return s
 }
 
-// StartPlain is StartSend for a message with only a tag, which SendNow has declined. It
+// StartPlain is StartSend for a message that is not Sync, which SendNow has declined. It
 // has a short cut for one that joins others which a stream link holds.
-func (c *Conn) StartPlain(buf mem.Buffer, tag uint64) request.Handle {
+func (c *Conn) StartPlain(buf mem.Buffer, tag uint64, stamp wire.Stamp) request.Handle {
 	data, contiguous := buf.Bytes()
 	cost := wire.Cost(len(data))
 	race.Sync()
 	if !contiguous || !c.held || c.stream == nil || !c.direct(len(data)) || cost > c.credit.have ||
-		!c.stream.Gather(wire.EagerHeader(tag, wire.Stamp{}), data) {
-		return c.StartSend(buf, Envelope{Tag: tag}).Handle()
+		!c.stream.Gather(wire.EagerHeader(tag, stamp), data) {
+		return c.StartSend(buf, Envelope{Tag: tag, Stamp: stamp}).Handle()
 	}
 	c.spend(cost, len(data))
 	c.hub.Heat(&c.entry)

@@ -23,15 +23,15 @@ const (
 	maxBurst = 64
 )
 
-// RecvNow is the short cut for a blocking receive into buf. It works while nothing is
-// queued and only one peer is busy.
-func (h *Hub) RecvNow(buf []byte, sel tagmatch.Selector) (request.Status, bool) {
+// RecvNow is the short cut for a blocking receive into buf, whose ElemID is elem. It works
+// while nothing is queued and only one peer is busy.
+func (h *Hub) RecvNow(buf []byte, elem uint64, sel tagmatch.Selector) (request.Status, bool) {
 	c := h.sprinter()
 	if c == nil {
 		return request.Status{}, false
 	}
 	header, body := c.watch()
-	if wire.KindOf(header) != wire.Eager || !sel.Matches(c.peer, header.W1) || len(body) > len(buf) {
+	if wire.KindOf(header) != wire.Eager || !sel.Matches(c.peer, header.W1) || len(body) > len(buf) || !elemsMatch(header.W2, elem) {
 		return request.Status{}, false
 	}
 	copyBody(buf, body)
@@ -119,7 +119,7 @@ func (c *Conn) takeBurst() bool {
 		}
 		race.Sync()
 		into, tag := oldest.Value, h.W1
-		room, plain := into.room(len(body))
+		room, plain := into.room(len(body), h.W2)
 		if !plain || !oldest.Selector().Matches(c.peer, tag) ||
 			!into.TrySucceed(request.Status{Source: c.peer, Tag: tag, Len: len(body)}) {
 			break

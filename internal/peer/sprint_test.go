@@ -60,7 +60,7 @@ func TestRecvNowTakesOnlyWhatMatchingWould(t *testing.T) {
 				c.before(conn)
 			}
 			require.True(t, conn.SendNow([]byte("abc"), 7, wire.Stamp{}))
-			status, taken := conn.hub.RecvNow(buf, tagmatch.Tag(c.tag))
+			status, taken := conn.hub.RecvNow(buf, 0, tagmatch.Tag(c.tag))
 			require.Equal(t, c.taken, taken)
 			if !taken {
 				assert.Equal(t, make([]byte, c.room), buf)
@@ -78,7 +78,7 @@ func TestRecvNowReturnsCreditAndShowsLife(t *testing.T) {
 	for range 3 * firstWindow / len(body) {
 		c.liveness.heard = false
 		require.True(t, c.SendNow(body, 7, wire.Stamp{}))
-		_, taken := h.RecvNow(body, tagmatch.Tag(7))
+		_, taken := h.RecvNow(body, 0, tagmatch.Tag(7))
 		require.True(t, taken)
 		require.True(t, c.liveness.heard)
 		require.Equal(t, h.budget.total, h.budget.free+c.credit.given)
@@ -144,7 +144,7 @@ func TestRecvOfAQueuedMessageDoesNotCountAsPolling(t *testing.T) {
 	require.True(t, c.SendNow(nil, 7, wire.Stamp{}))
 	c.hub.Poll()
 	for range 10_000 {
-		_, taken := c.hub.RecvNow(nil, tagmatch.Tag(7))
+		_, taken := c.hub.RecvNow(nil, 0, tagmatch.Tag(7))
 		require.False(t, taken)
 	}
 	assert.NotNil(t, c.hub.Sprinter(), "the sprints are used up")

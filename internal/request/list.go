@@ -19,7 +19,8 @@ const minBurst = 8
 // cancels the others and waits until they have let go of their buffers. It
 // returns the first failure and its index. vet, unless it is nil, may turn a
 // success into a failure. It runs under the lock, maybe twice for one request.
-func (l List) WaitAll(ctx context.Context, vet func(i int, s Status) error) (failed int, err error) {
+// cancelling, unless it is nil, is told of a failure before the others are cancelled for it.
+func (l List) WaitAll(ctx context.Context, vet func(i int, s Status) error, cancelling func(i int, err error)) (failed int, err error) {
 	// Sends have often completed already, and the messages of a burst come in order and
 	// close together. Then one pass does.
 	var held lock
@@ -49,6 +50,8 @@ func (l List) WaitAll(ctx context.Context, vet func(i int, s Status) error) (fai
 		cause := fmt.Errorf("another request of the group failed: %w", context.Canceled)
 		if failed < 0 {
 			cause = fault.Ended(ctx)
+		} else if cancelling != nil {
+			cancelling(failed, l.at(failed).failure())
 		}
 		for i := range l.len {
 			l.at(i).Cancel(cause)
@@ -75,6 +78,16 @@ func (l List) WaitAll(ctx context.Context, vet func(i int, s Status) error) (fai
 	}
 	held.drop()
 	return failed, err
+}
+
+// failure returns the error of a complete operation, without collecting it.
+func (h Handle) failure() error {
+	h.op.engine.Lock()
+	defer h.op.engine.Unlock()
+	if !h.live() {
+		return nil
+	}
+	return h.op.err
 }
 
 // WaitAny collects the result of one operation and returns its index. It passes

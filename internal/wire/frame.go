@@ -123,8 +123,8 @@ func Int(word uint64) int {
 	return int(word)
 }
 
-// A Stamp travels with a message and takes no part in matching. It is zero
-// unless a collective has put its signature there.
+// A Stamp travels with a message and takes no part in matching. A collective
+// puts its signature there, and a message between ranks has its buffer's ElemID in Low.
 type Stamp struct {
 	High uint64 // of highStampBits
 	Low  uint64

@@ -43,7 +43,8 @@ const (
 // and strided buffers share one for each element type.
 type descriptor struct {
 	elem     reflect.Type
-	elemSize int   // zero if err is set
+	elemSize int // zero if err is set
+	elemID   uint64
 	whole    shape // of a view of a whole slice: contiguous, or invalid if err is set
 	err      error
 	parts    []part // of a concatenation

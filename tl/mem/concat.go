@@ -44,7 +44,7 @@ func Concat(parts ...Buffer) Buffer {
 	if len(kept) == 1 && kept[0].Elem() == elem.elem {
 		return kept[0].Buffer
 	}
-	b := Buffer{size: size, desc: &descriptor{elem: elem.elem, elemSize: elem.elemSize, parts: kept}}
+	b := Buffer{size: size, desc: &descriptor{elem: elem.elem, elemSize: elem.elemSize, elemID: elem.elemID, parts: kept}}
 	if size > 0 {
 		b.shape = joined
 	}

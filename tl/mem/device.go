@@ -24,7 +24,7 @@ func ofSpan(s device.Span, like Buffer) Buffer {
 	case size%max(d.elemSize, 1) != 0 || d.elemSize == 0 && size > 0:
 		return d.invalid(fmt.Errorf("mem: %d bytes on a device are not a whole number of elements of %v", size, d.elem))
 	}
-	return Buffer{size: size, shape: onDevice, desc: &descriptor{elem: d.elem, elemSize: d.elemSize, span: s}}
+	return Buffer{size: size, shape: onDevice, desc: &descriptor{elem: d.elem, elemSize: d.elemSize, elemID: d.elemID, span: s}}
 }
 
 func (b Buffer) span() device.Span { return b.descriptor().span }

@@ -80,7 +80,7 @@ func descriptorOf(pointer any) *descriptor {
 func newDescriptor(t reflect.Type) *descriptor {
 	path, culprit := findPointer(t)
 	if culprit == nil {
-		return &descriptor{elem: t, elemSize: int(t.Size())}
+		return &descriptor{elem: t, elemSize: int(t.Size()), elemID: elemIDOf(t)}
 	}
 	where := ""
 	if path != "" {

@@ -13,7 +13,9 @@ type Float16 struct{ bits uint16 }
 // A BFloat16 is the upper half of a float32: a sign, 8 bits of exponent and 7 of
 // fraction. It is a form for storage; compute with its Float32 value. The ==
 // operator compares bits.
-type BFloat16 struct{ bits uint16 }
+type BFloat16 struct {
+	upper uint16 // not named as in Float16, so that the two have different underlying types
+}
 
 const (
 	singleSign = 1 << 31
@@ -87,10 +89,10 @@ func NewBFloat16(f float32) BFloat16 {
 func BFloat16FromBits(bits uint16) BFloat16 { return BFloat16{bits} }
 
 // Bits returns the encoding of h.
-func (h BFloat16) Bits() uint16 { return h.bits }
+func (h BFloat16) Bits() uint16 { return h.upper }
 
 // Float32 returns the value of h, which is exact.
-func (h BFloat16) Float32() float32 { return math.Float32frombits(uint32(h.bits) << 16) }
+func (h BFloat16) Float32() float32 { return math.Float32frombits(uint32(h.upper) << 16) }
 
 // String formats h as package fmt formats its Float32 value.
 func (h BFloat16) String() string { return formatFloat(h.Float32()) }

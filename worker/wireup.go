@@ -11,6 +11,7 @@ import (
 	"github.com/tagwire/tagwire/internal/fault"
 	"github.com/tagwire/tagwire/internal/handshake"
 	"github.com/tagwire/tagwire/internal/peer"
+	"github.com/tagwire/tagwire/internal/peeruser"
 	"github.com/tagwire/tagwire/tagmatch"
 )
 
@@ -63,6 +64,7 @@ type offer struct {
 	dialed   bool
 	to       target // if dialed
 	refusals noLane
+	user     peeruser.Check // zero unless both workers have a device lane
 }
 
 func (o offer) peer() tagmatch.PeerID { return tagmatch.PeerIDFrom(o.hello.ID) }
@@ -72,6 +74,12 @@ func (o offer) peer() tagmatch.PeerID { return tagmatch.PeerIDFrom(o.hello.ID) }
 func (w *Worker) wireUp(ctx context.Context, o offer) error {
 	committed, cancel := w.withConnectTimeout(w.life)
 	defer cancel()
+	companion := w.lanes.companion()
+	devices := companion != nil && o.hello.Features&handshake.Devices != 0
+	if devices {
+		o.user = peeruser.NewCheck(o.conn, o.dialed)
+		defer o.user.Close()
+	}
 	claimed, err := w.ballot(ctx, committed, &o)
 	if claimed {
 		defer w.releaseClaim(o.peer())
@@ -80,6 +88,7 @@ func (w *Worker) wireUp(ctx context.Context, o offer) error {
 		o.conn.Close()
 		return err
 	}
+	sameUser := o.user.Same()
 	seekRails := w.railSeeker(o)
 	link, err := o.lane.open.Link(committed, o.conn, o.dialed)
 	if err != nil {
@@ -96,14 +105,12 @@ func (w *Worker) wireUp(ctx context.Context, o offer) error {
 		c = w.hub.Open(o.peer())
 		w.arrivals.add(c)
 	}
-	companion := w.lanes.companion()
-	devices := companion != nil && o.hello.Features&handshake.Devices != 0
 	if companion != nil && !devices && !slices.ContainsFunc(o.refusals, func(r *fault.LaneError) bool { return r.Lane == companion.name }) {
 		o.refusals = slices.Insert(o.refusals, 0, &fault.LaneError{Lane: companion.name, Err: errPeerLacksLane})
 	}
 	c.Attach(peer.Attachment{
 		Link: link, Lane: o.lane.name, Costs: o.lane.open.Costs(), Liveness: o.hello.Liveness, Refusals: o.refusals,
-		Devices: devices, AskRails: seekRails,
+		Devices: devices, SameUser: sameUser, AskRails: seekRails,
 	})
 	return nil
 }
@@ -124,6 +131,12 @@ func (w *Worker) ballot(ctx, committed context.Context, o *offer) (claimed bool,
 	own := voteNoLane
 	if o.lane != nil {
 		own = w.claim(ctx, o.peer())
+	}
+	// The votes put the steps of the check in order.
+	if first {
+		o.user.Listen()
+	} else {
+		o.user.Connect()
 	}
 	return own == voteYes, bounded(committed, o.conn, func() error {
 		if _, err := o.conn.Write([]byte{byte(own)}); err != nil {

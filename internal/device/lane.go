@@ -16,6 +16,9 @@ type Host interface {
 	Note(body []byte)
 	// Wake asks for a Poll. Any goroutine may call it at any time, and it never blocks.
 	Wake()
+	// SameUser reports whether the peer is known to be a process of this user on this
+	// host. No other may be given access beyond the bytes that are exposed to it.
+	SameUser() bool
 }
 
 // MaxNote is the length of the longest note, and MaxKey that of the longest key.

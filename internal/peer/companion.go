@@ -15,6 +15,7 @@ import (
 // devices is what a connection keeps for messages in device memory.
 type devices struct {
 	shared    bool       // both workers have a device lane
+	sameUser  bool       // the peer is known to run under this process's user id
 	companion *companion // nil until it is needed, and after the end
 	inUse     bool       // the lane has carried a message
 	refusal   error      // why it did not carry the last that it was offered
@@ -129,6 +130,8 @@ func (p *companion) Note(body []byte) {
 		c.schedule()
 	}
 }
+
+func (p *companion) SameUser() bool { return p.conn.devices.sameUser }
 
 func (p *companion) Wake()      { p.conn.hub.Wake(&p.entry) }
 func (p *companion) Poll() bool { return p.link.Poll() }

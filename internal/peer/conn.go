@@ -126,6 +126,7 @@ type Attachment struct {
 	Liveness time.Duration // the peer's limit
 	Refusals []*fault.LaneError
 	Devices  bool // both workers have a device lane
+	SameUser bool // they do, and the peer is known to run under this process's user id
 	// AskRails, if set, is called once rails would be of use, perhaps during
 	// delivery. It may have AddRail called later.
 	AskRails func(*Conn)
@@ -148,7 +149,7 @@ func (c *Conn) Attach(a Attachment) {
 		c.stream = link.Stream()
 	}
 	c.bulk.path, _ = a.Link.(tl.Bulk)
-	c.askRails, c.devices.shared = a.AskRails, a.Devices
+	c.askRails, c.devices.shared, c.devices.sameUser = a.AskRails, a.Devices, a.SameUser
 	switch link := a.Link.(type) {
 	case tl.Mover:
 		c.exposer, c.mover.link = link, link

@@ -52,6 +52,9 @@ func (e *deviceEnd) Note(body []byte) {
 	e.peer.notes = append(e.peer.notes, bytes.Clone(body))
 }
 
+// SameUser implements [device.Host].
+func (*deviceEnd) SameUser() bool { return true }
+
 // Wake implements [device.Host].
 func (e *deviceEnd) Wake() {
 	select {

@@ -20,7 +20,9 @@
 // and written in place. All of it lies in one memory file, which a link passes
 // to its peer when it first exposes any. From then on the peer is able to reach
 // all such memory in the process: a key says where a buffer is, and does not
-// confine a peer that breaks the protocol.
+// confine a peer that breaks the protocol. So a link exposes nothing unless the
+// kernel says that the peer runs under this process's user id. Messages to and
+// from any other peer are copied through the rings.
 //
 // Whatever a peer sends or writes, it cannot make this process fault. Every file
 // is sealed against shrinking before it is mapped, and every position is checked

@@ -3,6 +3,7 @@ package shm
 import (
 	"net"
 
+	"github.com/tagwire/tagwire/internal/peeruser"
 	"github.com/tagwire/tagwire/internal/ring"
 	"github.com/tagwire/tagwire/tl"
 )
@@ -16,6 +17,7 @@ type link struct {
 	outGate *gate // guards this side's writes
 	inGate  *gate // guards the peer's
 
+	sameUser     bool   // the peer may be passed this process's arena
 	releaseArena func() // nil until the peer has been passed this process's arena
 	peerArena    peerArena
 }
@@ -38,7 +40,7 @@ func newLink(conn *net.UnixConn, file int, dialed bool) (*link, error) {
 	if dialed {
 		out, in = in, out
 	}
-	l := &link{socket: sock, segment: seg, outGate: seg.gate(out), inGate: seg.gate(in)}
+	l := &link{socket: sock, segment: seg, outGate: seg.gate(out), inGate: seg.gate(in), sameUser: peeruser.Same(int(sock))}
 	l.Init(seg.ring(out), seg.ring(in), sock.ring)
 	l.Share(seg.shuttles(), dialed)
 	return l, nil

@@ -25,7 +25,7 @@ var _ tl.OneSided = (*link)(nil)
 
 func (l *link) Expose(key []byte, buf mem.Buffer, _ tl.Access) ([]byte, bool) {
 	b, ok := buf.Bytes()
-	if !ok || l.closed() {
+	if !ok || !l.sameUser || l.closed() {
 		return key, false
 	}
 	span, ok := arena.Locate(b)

@@ -77,7 +77,7 @@ func (b *borrower) close() {
 // claim returns the first n bytes that a key names.
 func (b *borrower) claim(k key, n int) (source, error) {
 	if k.loan == 0 {
-		return nil, errors.New("cuda: the peer could not export its memory")
+		return nil, errors.New("cuda: the peer could not export its memory, or does not know this process to be its own user's")
 	}
 	d := b.debts[k.loan]
 	if d == nil {

@@ -12,5 +12,6 @@
 // before each read ends, and the loan is recalled with its last key.
 //
 // A process that borrows an allocation can reach all of it, and for a small one the 2 MiB
-// block around it. A key to a worker in this process opens only the exposed bytes.
+// block around it. So nothing is lent to a peer that is not known to run under this user
+// id. A key to a worker in this process opens only the exposed bytes.
 package ipc

@@ -1,6 +1,7 @@
 package ipc
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -19,6 +20,8 @@ const (
 	// the end of the connection, at which it closes its handles.
 	grace = time.Second
 )
+
+var errOtherUser = errors.New("cuda: the peer runs under another user id, or is in another network namespace and not on shm, where its id cannot be checked")
 
 // A loanID numbers a link's loans from 1, and is never used again.
 type loanID uint64
@@ -64,6 +67,9 @@ func (l *lender) expose(s device.Span) (key, error) {
 
 // lend returns the loan of the allocation around s, which it makes if need be.
 func (l *lender) lend(s device.Span) (*loan, error) {
+	if !l.link.host.SameUser() {
+		return nil, errOtherUser
+	}
 	d, a, err := inspect(s)
 	if err != nil {
 		return nil, err

@@ -41,6 +41,8 @@ func (e *end) Note(body []byte) {
 	e.sent = append(e.sent, n)
 }
 
+func (*end) SameUser() bool { return true }
+
 func (e *end) Wake() {
 	select {
 	case e.woken <- struct{}{}:

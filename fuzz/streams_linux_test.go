@@ -63,7 +63,6 @@ func shmKeys(f *testing.F, lane tl.Lane) parser {
 	exposed, err := mem.Alloc[byte](64)
 	require.NoError(f, err)
 	f.Cleanup(func() { assert.NoError(f, mem.Free(exposed)) })
-	copy(exposed, bytes.Repeat([]byte{7}, len(exposed)))
 
 	near, far := connectLane(f, lane)
 	accepted := make(chan tl.Link, 1)
@@ -79,18 +78,23 @@ func shmKeys(f *testing.F, lane tl.Lane) parser {
 		link.Start(new(frameLog))
 		f.Cleanup(func() { assert.NoError(f, link.Close()) })
 	}
-	key, ok := owner.(tl.OneSided).Expose(nil, mem.Of(exposed), tl.ReadAccess)
-	require.True(f, ok)
+	// An owner that gives a false key can lose its own bytes by it, so each use starts afresh.
+	expose := func(tb testing.TB) []byte {
+		copy(exposed, bytes.Repeat([]byte{7}, len(exposed)))
+		key, ok := owner.(tl.OneSided).Expose(nil, mem.Of(exposed), tl.ReadAccess)
+		require.True(tb, ok)
+		return key
+	}
 
-	return parser{good: []string{string(key)}, check: func(t *testing.T, input []byte) error {
+	return parser{good: []string{string(expose(f))}, check: func(t *testing.T, input []byte) error {
 		got := make([]byte, len(exposed))
 		err := reader.(tl.OneSided).Read(mem.Of(got), input, 0, len(got))
 		if err != nil {
 			require.Equal(t, make([]byte, len(got)), got, "a failed read changed the buffer")
 		}
 		// No key may spoil the link for a good one.
-		require.NoError(t, reader.(tl.OneSided).Read(mem.Of(got), key, 0, len(got)))
-		require.Equal(t, exposed, got)
+		require.NoError(t, reader.(tl.OneSided).Read(mem.Of(got), expose(t), 0, len(got)))
+		require.Equal(t, bytes.Repeat([]byte{7}, len(exposed)), got)
 		return err
 	}}
 }

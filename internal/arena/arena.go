@@ -12,7 +12,7 @@ import (
 // A Span says where a slice lies in the arena's file.
 type Span struct {
 	// Region and RegionLen are the offset and length in the file of the whole
-	// allocation. Both are multiples of the page size.
+	// allocation, with the page for its mark. Both are multiples of the page size.
 	Region, RegionLen int64
 	// Offset is that of the slice within the allocation.
 	Offset int64
@@ -20,8 +20,9 @@ type Span struct {
 
 // A region is one live allocation.
 type region struct {
-	pages  []byte
-	offset int64 // in the file
+	pages   []byte
+	mapping []byte // pages, and one more for the mark; nil if it cannot be shared
+	offset  int64  // in the file
 }
 
 var arena struct {
@@ -91,7 +92,7 @@ func unlist(b []byte) (region, error) {
 	return old[i], nil
 }
 
-// Locate returns the place of b in the arena's file. It reports false unless b
+// Locate returns the place of b in the arena's file, for a peer to use. It reports false unless b
 // has bytes and all of them lie in one live allocation that can be shared. It
 // neither locks nor allocates.
 func Locate(b []byte) (Span, bool) {
@@ -103,7 +104,8 @@ func Locate(b []byte) (Span, bool) {
 	if !ok {
 		return Span{}, false
 	}
-	return Span{Region: all[i].offset, RegionLen: int64(len(all[i].pages)), Offset: int64(offset)}, true
+	all[i].setMark()
+	return Span{Region: all[i].offset, RegionLen: int64(len(all[i].mapping)), Offset: int64(offset)}, true
 }
 
 // find returns the index of the region that holds all of b, and b's offset in it.

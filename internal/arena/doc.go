@@ -9,7 +9,8 @@
 //     shows a later allocation, and a stalled writer cannot damage one.
 //
 // Freeing punches a hole in the file, which returns the pages to the system
-// whoever has them mapped. The file is open only while something is allocated
+// whoever has them mapped. A peer that touches them afterwards releases them
+// again, with ReleaseIfFreed. The file is open only while something is allocated
 // or held.
 //
 // On other systems allocations come from the Go heap and cannot be shared.

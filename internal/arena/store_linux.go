@@ -43,13 +43,14 @@ func (s *store) take(n int) (region, error) {
 		return region{}, err
 	}
 	page := os.Getpagesize()
-	pages, err := s.extend((n + page - 1) &^ (page - 1))
+	size := (n + page - 1) &^ (page - 1)
+	mapping, err := s.extend(size + page)
 	if err != nil {
 		s.release()
 		return region{}, err
 	}
-	r := region{pages: pages, offset: s.end}
-	s.end += int64(len(pages))
+	r := region{pages: mapping[:size:size], mapping: mapping, offset: s.end}
+	s.end += int64(len(mapping))
 	return r, nil
 }
 
@@ -76,10 +77,11 @@ func (s *store) extend(size int) ([]byte, error) {
 // give unmaps r and returns its pages to the system.
 func (s *store) give(r region) error {
 	defer s.release()
+	mark(r.mapping).Store(0)
 	const punch = unix.FALLOC_FL_PUNCH_HOLE | unix.FALLOC_FL_KEEP_SIZE
 	return errors.Join(
-		os.NewSyscallError("munmap", unix.Munmap(r.pages)),
-		os.NewSyscallError("fallocate", unix.Fallocate(s.fd, punch, r.offset, int64(len(r.pages)))),
+		os.NewSyscallError("munmap", unix.Munmap(r.mapping)),
+		os.NewSyscallError("fallocate", unix.Fallocate(s.fd, punch, r.offset, int64(len(r.mapping)))),
 	)
 }
 

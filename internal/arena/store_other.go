@@ -35,5 +35,8 @@ func CheckFits(n int) error {
 	return nil
 }
 
+// setMark has no peer to inform.
+func (*region) setMark() {}
+
 // give leaves the region to the garbage collector.
 func (store) give(region) error { return nil }

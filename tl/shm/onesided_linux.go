@@ -57,24 +57,27 @@ func (l *link) shareArena() bool {
 func (*link) Revoke([]byte) {}
 
 func (l *link) Read(dst mem.Buffer, key []byte, offset, n int) error {
-	remote, err := l.resolve(key, offset, n, dst.Len())
+	remote, region, err := l.resolve(key, offset, n, dst.Len())
 	if err != nil {
 		return err
 	}
 	dst.CopyIn(remote, offset)
+	arena.ReleaseIfFreed(region)
 	return nil
 }
 
 func (l *link) View(to tl.Sink, key []byte, offset, n int) error {
-	remote, err := l.resolve(key, offset, n, math.MaxInt)
-	if err == nil {
-		to.Consume(offset, remote)
+	remote, region, err := l.resolve(key, offset, n, math.MaxInt)
+	if err != nil {
+		return err
 	}
-	return err
+	to.Consume(offset, remote)
+	arena.ReleaseIfFreed(region)
+	return nil
 }
 
 func (l *link) Write(src mem.Buffer, key []byte, offset, n int) error {
-	remote, err := l.resolve(key, offset, n, src.Len())
+	remote, region, err := l.resolve(key, offset, n, src.Len())
 	if err != nil {
 		return err
 	}
@@ -84,21 +87,23 @@ func (l *link) Write(src mem.Buffer, key []byte, offset, n int) error {
 		return errRevoked
 	}
 	src.CopyOut(remote, offset)
+	arena.ReleaseIfFreed(region)
 	return nil
 }
 
 // resolve returns the n bytes at offset in the peer's buffer, having checked that
-// they fit a local one of localLen bytes too. They stay mapped until the next call.
-func (l *link) resolve(key []byte, offset, n, localLen int) ([]byte, error) {
+// they fit a local one of localLen bytes too, and the region that they lie in. Both
+// stay mapped until the next call.
+func (l *link) resolve(key []byte, offset, n, localLen int) (part, region []byte, err error) {
 	if l.closed() {
-		return nil, net.ErrClosed
+		return nil, nil, net.ErrClosed
 	}
 	remote, err := parseKey(key)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if offset < 0 || n < 0 || int64(n) > min(int64(localLen), remote.length)-int64(offset) {
-		return nil, fmt.Errorf("%d bytes at offset %d do not fit a local buffer of %d bytes and an exposed one of %d",
+		return nil, nil, fmt.Errorf("%d bytes at offset %d do not fit a local buffer of %d bytes and an exposed one of %d",
 			n, offset, localLen, remote.length)
 	}
 	if file := &l.peerArena.file; !file.held && !file.lost {
@@ -108,11 +113,11 @@ func (l *link) resolve(key []byte, offset, n, localLen int) ([]byte, error) {
 		l.Signalled()
 		l.receiver.Wake()
 	}
-	region, err := l.peerArena.region(remote.Region, remote.RegionLen)
+	region, err = l.peerArena.region(remote.Region, remote.RegionLen)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return region[remote.Offset:][offset:][:n], nil
+	return region[remote.Offset:][offset:][:n], region, nil
 }
 
 // stopPeerWrites shuts the peer's gate and waits for a write that is through it.

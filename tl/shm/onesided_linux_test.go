@@ -83,7 +83,7 @@ func TestAnyKeyIsServedOrRefused(t *testing.T) {
 			for _, x := range v {
 				valid = valid && x >= 0 && x <= size
 			}
-			valid = valid && e.Region%page == 0 && e.RegionLen > 0 &&
+			valid = valid && e.Region%page == 0 && e.RegionLen%page == 0 && e.RegionLen > 0 &&
 				e.Region+e.RegionLen <= size && e.Offset+e.length <= e.RegionLen && offset+n <= e.length
 			key := e.appendKey(nil)
 			require.Equal(t, valid, b.Read(local, key, int(offset), int(n)) == nil)

@@ -48,7 +48,7 @@ func (a *peerArena) region(start, length int64) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if start%int64(os.Getpagesize()) != 0 || length == 0 || length > maxMappedBytes {
+	if page := int64(os.Getpagesize()); start%page != 0 || length%page != 0 || length == 0 || length > maxMappedBytes {
 		return nil, fmt.Errorf("the key names a region of %d bytes at %d, which cannot be mapped", length, start)
 	}
 	if length > a.size-start {

@@ -45,6 +45,8 @@ func (l *lane) Dial(ctx context.Context, address string) (net.Conn, error) {
 
 // connect gives up as soon as the port is known to be vacant.
 func (l *lane) connect(ctx context.Context, transport *quic.Transport, to netip.AddrPort) (*quic.Conn, error) {
+	socketOf(transport).dialing.Store(true)
+	defer socketOf(transport).dialing.Store(false)
 	peer := net.UDPAddrFromAddrPort(to)
 	dialing, stop := context.WithCancelCause(ctx)
 	var probing sync.WaitGroup

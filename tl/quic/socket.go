@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net"
 	"net/netip"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/quic-go/quic-go"
@@ -11,12 +12,16 @@ import (
 	"github.com/tagwire/tagwire/tl"
 )
 
-// A socket is a UDP socket that keeps quic-go quiet, keeps its traffic class, and
-// counts what it sends.
+// A socket is a UDP socket that keeps quic-go quiet, keeps its traffic class, counts
+// what it sends, and outlasts trouble with the route.
 type socket struct {
 	*net.UDPConn
 	class byte
 	sized bool // quic-go has asked for both of its buffers
+
+	// dialing is set until a dialer's connection is made. Meanwhile a failure to send
+	// is reported, so that the worker can go on to another address.
+	dialing atomic.Bool
 
 	sent tallies
 }
@@ -36,7 +41,9 @@ func (l *lane) newTransport(conn *net.UDPConn) *quic.Transport {
 	return &quic.Transport{Conn: &socket{UDPConn: conn, class: byte(l.config.TrafficClass)}}
 }
 
-func talliesOf(t *quic.Transport) *tallies { return &t.Conn.(*socket).sent }
+func socketOf(t *quic.Transport) *socket { return t.Conn.(*socket) }
+
+func talliesOf(t *quic.Transport) *tallies { return &socketOf(t).sent }
 
 func closeTransport(t *quic.Transport) error { return errors.Join(t.Close(), t.Conn.Close()) }
 
@@ -73,11 +80,31 @@ func (s *socket) WriteMsgUDP(b, oob []byte, to *net.UDPAddr) (n, oobn int, err e
 	if s.class != 0 {
 		addClass(oob, s.class)
 	}
+	clearInterface(oob)
 	defer s.sent.count(to, len(b)) // to quic-go, a packet that fails is sent and lost
-	return s.UDPConn.WriteMsgUDP(b, oob, to)
+	n, oobn, err = s.UDPConn.WriteMsgUDP(b, oob, to)
+	if err != nil && s.countsAsLoss(err) {
+		return len(b), len(oob), nil
+	}
+	return n, oobn, err
 }
 
 func (s *socket) WriteTo(b []byte, to net.Addr) (int, error) {
 	defer s.sent.count(to, len(b))
-	return s.UDPConn.WriteTo(b, to)
+	n, err := s.UDPConn.WriteTo(b, to)
+	if err != nil && s.countsAsLoss(err) {
+		return len(b), nil
+	}
+	return n, err
+}
+
+// countsAsLoss reports whether a failure to send is to be hidden from quic-go, which
+// would end the connection. The system refuses packets while a route, an address or
+// buffer space is missing, or a firewall is in the way, and all of those may pass. QUIC
+// sends lost packets again, and the worker's liveness limit bounds how long it tries.
+//
+// quic-go must see EIO, on which it stops sending packets in batches.
+func (s *socket) countsAsLoss(err error) bool {
+	errno, fromSystem := errors.AsType[syscall.Errno](err)
+	return fromSystem && errno != syscall.EIO && !s.dialing.Load()
 }

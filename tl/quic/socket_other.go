@@ -5,3 +5,5 @@ package quic
 import "net"
 
 func exceedReadCap(*net.UDPConn, int) {}
+
+func clearInterface([]byte) {}

@@ -33,7 +33,7 @@ func (w *Worker) Connect(ctx context.Context, to Address) (*endpoint.Endpoint, e
 	if err != nil {
 		return nil, err
 	}
-	return w.connect(ctx, target{card: c, candidates: c.tcp.Candidates()})
+	return w.connect(ctx, target{card: c})
 }
 
 // Open is Connect without the wait. The endpoint takes sends at once and holds
@@ -56,7 +56,7 @@ func (w *Worker) keep(address []byte) (*peer.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	c, d, err := w.open(target{card: card, candidates: card.tcp.Candidates()})
+	c, d, err := w.open(target{card: card})
 	if d != nil {
 		d.kept = true
 	}

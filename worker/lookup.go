@@ -57,8 +57,8 @@ func (w *Worker) lookUp(ctx context.Context, hostport string) (target, error) {
 	conn := session.Conn
 	defer conn.Close()
 
-	to := target{candidates: []string{conn.RemoteAddr().String()}}
-	to.via, _ = netip.ParseAddrPort(to.candidates[0]) // it is a TCP address
+	var to target
+	to.via, _ = netip.ParseAddrPort(conn.RemoteAddr().String()) // it is a TCP address
 	err = bounded(ctx, conn, func() error {
 		data, err := io.ReadAll(io.LimitReader(conn, maxCard))
 		if err != nil {

@@ -28,8 +28,15 @@ var errPeerLacksLane = errors.New("the peer does not have it")
 // A target is a worker to connect to.
 type target struct {
 	card
-	candidates []string       // for its TCP listener
-	via        netip.AddrPort // where Dial reached that, if it did
+	via netip.AddrPort // where Dial reached its TCP listener, if it did
+}
+
+// tcpCandidates returns where to seek the target's TCP listener.
+func (to target) tcpCandidates() []string {
+	if to.via.IsValid() {
+		return []string{to.via.String()}
+	}
+	return to.tcp.Candidates()
 }
 
 // tryLanes tries each lane until one has given the target's connection a link.
@@ -91,7 +98,7 @@ func (w *Worker) withConnectTimeout(ctx context.Context) (context.Context, conte
 // reach returns a connection for lane l on which the target has proved itself.
 func (w *Worker) reach(ctx context.Context, l *lane, to target, address string) (net.Conn, handshake.Hello, error) {
 	if l.dialer == nil {
-		return w.reachTCP(ctx, to, to.candidates, l.name)
+		return w.reachTCP(ctx, to, to.tcpCandidates(), l.name)
 	}
 	prove := func(ctx context.Context, conn net.Conn) (handshake.Session, error) {
 		return handshake.Initiate(ctx, conn, to.key, w.helloOn(l, l.name), to.id.Uint64())

@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // Locate returns where l can be reached: at the advertised address, or the one
@@ -44,8 +45,11 @@ type interfaceAddr struct {
 
 // interfaceAddrs returns as many addresses as the system will tell.
 func interfaceAddrs() []interfaceAddr {
+	interfaces, err := net.Interfaces()
+	if err != nil {
+		return interfaceAddrsWithoutNetlink()
+	}
 	var all []interfaceAddr
-	interfaces, _ := net.Interfaces()
 	for _, ifi := range interfaces {
 		if ifi.Flags&net.FlagUp == 0 {
 			continue
@@ -98,4 +102,13 @@ func (a interfaceAddr) demerit() int {
 		d++
 	}
 	return d
+}
+
+// ownAddrs returns a test of whether an address is this host's. The test reads the
+// interfaces when it is first needed, and not again.
+func ownAddrs() func(netip.Addr) bool {
+	all := sync.OnceValue(interfaceAddrs)
+	return func(addr netip.Addr) bool {
+		return addr.IsLoopback() || slices.ContainsFunc(all(), func(a interfaceAddr) bool { return a.addr == addr })
+	}
 }

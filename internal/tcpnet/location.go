@@ -85,27 +85,33 @@ func tooManyAddrs(n int) error {
 }
 
 // Candidates returns the host:port strings that this process should try, best
-// first. Within the listener's realm that is loopback alone, if it listens
-// there. From another realm loopback leads somewhere else, so it is tried only
-// if there is nothing better (a port may be forwarded), or last if either
-// realm is unknown.
-func (loc Location) Candidates() []string { return loc.candidatesFrom(LocalRealm()) }
+// first. Within the listener's realm that is loopback, if it listens there, and
+// then any addresses that are not this host's: machines that are cloned while
+// they run have the same realm. From another realm loopback leads somewhere else,
+// so it is tried only if there is nothing better (a port may be forwarded), or
+// last if either realm is unknown.
+//
+// It may make system calls.
+func (loc Location) Candidates() []string { return loc.candidatesFrom(LocalRealm(), ownAddrs()) }
 
-func (loc Location) candidatesFrom(realm uint64) []string {
-	var loopback, others []string
+func (loc Location) candidatesFrom(realm uint64, own func(netip.Addr) bool) []string {
+	var loopback, others, foreign []string
 	for _, addr := range loc.Addrs {
 		hostport := netip.AddrPortFrom(addr, loc.Port).String()
 		if addr.IsLoopback() {
 			loopback = append(loopback, hostport)
-		} else {
-			others = append(others, hostport)
+			continue
+		}
+		others = append(others, hostport)
+		if realm == loc.Realm && !own(addr) {
+			foreign = append(foreign, hostport)
 		}
 	}
 	switch {
 	case realm == 0 || loc.Realm == 0 || len(loopback) == 0 || len(others) == 0:
 		return append(others, loopback...)
 	case realm == loc.Realm:
-		return loopback
+		return append(loopback, foreign...)
 	}
 	return others
 }

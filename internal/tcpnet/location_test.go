@@ -3,14 +3,23 @@ package tcpnet
 import (
 	"net"
 	"net/netip"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
+
+	"github.com/tagwire/tagwire/internal/testenv"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	if testenv.IsChild() { // whose pipe has a goroutine
+		m.Run()
+		return
+	}
+	goleak.VerifyTestMain(m)
+}
 
 func addrs(texts ...string) []netip.Addr {
 	var all []netip.Addr
@@ -55,12 +64,14 @@ func TestBadLocations(t *testing.T) {
 func TestCandidates(t *testing.T) {
 	mixed := addrs("127.0.0.1", "192.0.2.1", "2001:db8::1", "::1")
 	everything := []string{"192.0.2.1:9", "[2001:db8::1]:9", "127.0.0.1:9", "[::1]:9"}
+	own := func(addr netip.Addr) bool { return slices.Contains(mixed, addr) }
 	for name, c := range map[string]struct {
 		theirs, ours uint64
 		addrs        []netip.Addr
 		want         []string
 	}{
 		"same realm":              {1, 1, mixed, everything[2:]},
+		"a clone":                 {1, 1, addrs("192.0.2.7", "192.0.2.1", "127.0.0.1"), []string{"127.0.0.1:9", "192.0.2.7:9"}},
 		"same realm, bound":       {1, 1, addrs("192.0.2.1"), everything[:1]},
 		"other realm":             {1, 2, mixed, everything[:2]},
 		"other realm, no choice":  {1, 2, addrs("::1"), everything[3:]},
@@ -69,7 +80,7 @@ func TestCandidates(t *testing.T) {
 		"both realms are unknown": {0, 0, mixed, everything},
 		"no addresses":            {1, 1, nil, nil},
 	} {
-		assert.Equal(t, c.want, Location{Realm: c.theirs, Port: 9, Addrs: c.addrs}.candidatesFrom(c.ours), name)
+		assert.Equal(t, c.want, Location{Realm: c.theirs, Port: 9, Addrs: c.addrs}.candidatesFrom(c.ours, own), name)
 	}
 }
 

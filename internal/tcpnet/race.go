@@ -10,8 +10,26 @@ import (
 	"time"
 )
 
-// stagger is the head start that each candidate has over the next.
-const stagger = 100 * time.Millisecond
+const (
+	// stagger is the head start that each candidate has over the next.
+	stagger = 100 * time.Millisecond
+	// loopbackStagger is that of loopback over any other address. It is long, so that a
+	// neighbour that is merely busy is not reached by a detour.
+	loopbackStagger = 3 * time.Second
+)
+
+// headStart returns how long the first of the candidates runs before the next starts.
+func headStart(candidates []string) time.Duration {
+	if len(candidates) > 1 && leadsToLoopback(candidates[0]) && !leadsToLoopback(candidates[1]) {
+		return loopbackStagger
+	}
+	return stagger
+}
+
+func leadsToLoopback(hostport string) bool {
+	to, _ := netip.ParseAddrPort(hostport) // a name does not count
+	return to.Addr().IsLoopback()
+}
 
 // Race dials the candidates in order, each a little after the one before or as
 // soon as one fails, and returns the first connection that passes prove, with
@@ -54,6 +72,7 @@ func RaceBy[T any](ctx context.Context, dial DialFunc, candidates []string, prov
 	for {
 		var next <-chan time.Time
 		if started < len(candidates) && racing.Err() == nil {
+			next = time.After(headStart(candidates[started:]))
 			r := result{index: started}
 			go func() {
 				r.conn, r.value, r.err = attempt(racing, dial, candidates[r.index], prove)
@@ -61,7 +80,6 @@ func RaceBy[T any](ctx context.Context, dial DialFunc, candidates []string, prov
 			}()
 			started++
 			running++
-			next = time.After(stagger)
 		}
 		if running == 0 {
 			break

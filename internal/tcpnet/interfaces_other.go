@@ -1,0 +1,5 @@
+//go:build !linux
+
+package tcpnet
+
+func interfaceAddrsWithoutNetlink() []interfaceAddr { return nil }

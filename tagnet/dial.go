@@ -9,7 +9,6 @@ import (
 	"sync/atomic"
 
 	"github.com/tagwire/tagwire/endpoint"
-	"github.com/tagwire/tagwire/worker"
 )
 
 // ErrRefused means that the peer has no listener for a service, that too many
@@ -102,29 +101,4 @@ func (c *Conn) takeAnswer(answer []byte) error {
 		return c.abandon(fmt.Errorf("%w: the answer was %q", endpoint.ErrProtocol, answer))
 	}
 	return nil
-}
-
-// A Dialer connects to one service, for libraries that take a dial function. It
-// pays no heed to the network and address that they pass. If the endpoint has ended,
-// it makes another.
-type Dialer struct {
-	Host    *Host
-	To      worker.Address
-	Service string
-}
-
-// DialContext fits the field of that name in net/http's Transport.
-func (d Dialer) DialContext(ctx context.Context, _, _ string) (net.Conn, error) {
-	if d.Host == nil {
-		return nil, &net.OpError{Op: "dial", Net: network, Err: errors.New("the Dialer has no Host")}
-	}
-	ep, err := d.Host.worker.Connect(ctx, d.To)
-	if err != nil {
-		return nil, &net.OpError{Op: "dial", Net: network, Addr: Addr{d.To.Peer(), d.Service}, Err: err}
-	}
-	c, err := d.Host.Dial(ctx, ep, d.Service)
-	if err != nil {
-		return nil, err
-	}
-	return c, nil
 }

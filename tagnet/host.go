@@ -30,7 +30,8 @@ type Host struct {
 	mu        sync.Mutex
 	err       error // why it takes no new listener or connection
 	listeners map[string]*listener
-	conns     map[connID]*Conn // until they have finished closing
+	conns     map[connID]*Conn                  // until they have finished closing
+	restarted map[worker.Address]worker.Address // by a Dialer's To: the worker that has taken its place
 
 	closing  sync.Once
 	closeErr error
@@ -42,7 +43,8 @@ func NewHost(w *worker.Worker) (*Host, error) {
 	if w == nil {
 		return nil, errors.New("a Host needs a worker, and this one is nil")
 	}
-	h := &Host{worker: w, peer: w.Address().Peer(), listeners: map[string]*listener{}, conns: map[connID]*Conn{}}
+	h := &Host{worker: w, peer: w.Address().Peer(), listeners: map[string]*listener{}, conns: map[connID]*Conn{},
+		restarted: map[worker.Address]worker.Address{}}
 	if _, taken := hosted.LoadOrStore(h.peer, h); taken {
 		return nil, fmt.Errorf("worker %v has a Host already: share that one", h.peer)
 	}

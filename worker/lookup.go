@@ -2,11 +2,14 @@ package worker
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/netip"
+	"slices"
 	"strings"
+	"unique"
 
 	"github.com/tagwire/tagwire/endpoint"
 	"github.com/tagwire/tagwire/internal/fault"
@@ -26,21 +29,53 @@ const (
 // must have been given the same secret. Like Connect, it then uses the best lane
 // that works between them. Only this side needs to be able to reach the other.
 func (w *Worker) Dial(ctx context.Context, hostport string) (*endpoint.Endpoint, error) {
-	to, err := w.lookUp(ctx, strings.TrimSpace(hostport))
+	trimmed := strings.TrimSpace(hostport)
+	if _, _, err := net.SplitHostPort(trimmed); err != nil {
+		return nil, fmt.Errorf("dialing %q: want host:port: %w", hostport, err)
+	}
+	to, err := w.lookUp(ctx, []string{trimmed}, w.card.key)
 	if err != nil {
 		return nil, fmt.Errorf("dialing %q: %w", hostport, err)
 	}
 	return w.connect(ctx, to)
 }
 
-func (w *Worker) lookUp(ctx context.Context, hostport string) (target, error) {
+// Resolve returns the address of the worker that now listens on the TCP port in old,
+// and has the same secret. A server that restarts is a new worker, which Connect
+// refuses to take for the old one. If it was given the same [WithListen] and
+// [WithSecret], Resolve finds it. This worker need not have been given the secret.
+func (w *Worker) Resolve(ctx context.Context, old Address) (Address, error) {
+	was, err := old.card()
+	if err != nil {
+		return Address{}, err
+	}
+	now, err := w.lookUp(ctx, was.tcp.Candidates(), was.key)
+	if err == nil && !sameHost(was.tcp, now.tcp) {
+		err = errors.New("a worker on another host has answered")
+	}
+	var data []byte
+	if err == nil {
+		data, err = now.marshal()
+	}
+	if err != nil {
+		return Address{}, fmt.Errorf("looking for a worker in the place of %v: %w", was.id, err)
+	}
+	return Address{unique.Make(string(data))}, nil
+}
+
+// sameHost reports whether a listener has the best address of an earlier one. That it
+// answered proves less, because every host has some addresses, such as a bridge's, in common.
+func sameHost(was, now tcpnet.Location) bool {
+	best := slices.IndexFunc(was.Addrs, func(a netip.Addr) bool { return !a.IsLoopback() })
+	return best < 0 || slices.Contains(now.Addrs, was.Addrs[best])
+}
+
+// lookUp asks the worker at one of the candidates, which must have the key, for its card.
+func (w *Worker) lookUp(ctx context.Context, candidates []string, key handshake.Key) (target, error) {
 	select {
 	case <-w.closing:
 		return target{}, peer.ErrWorkerClosed
 	default:
-	}
-	if _, _, err := net.SplitHostPort(hostport); err != nil {
-		return target{}, fmt.Errorf("want host:port: %w", err)
 	}
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
@@ -48,8 +83,8 @@ func (w *Worker) lookUp(ctx context.Context, hostport string) (target, error) {
 	ctx, cancel := w.withConnectTimeout(ctx)
 	defer cancel()
 
-	_, session, err := tcpnet.Race(ctx, w.config.network(), []string{hostport}, func(ctx context.Context, conn net.Conn) (handshake.Session, error) {
-		return handshake.Initiate(ctx, conn, w.card.key, w.hello(lookupPurpose), 0)
+	_, session, err := tcpnet.Race(ctx, w.config.network(), candidates, func(ctx context.Context, conn net.Conn) (handshake.Session, error) {
+		return handshake.Initiate(ctx, conn, key, w.hello(lookupPurpose), 0)
 	})
 	if err != nil {
 		return target{}, err
@@ -69,7 +104,7 @@ func (w *Worker) lookUp(ctx context.Context, hostport string) (target, error) {
 		}
 		return nil
 	})
-	to.key = w.card.key
+	to.key = key
 	return to, err
 }
 

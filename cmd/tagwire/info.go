@@ -65,7 +65,7 @@ func newInfoCommand() *cobra.Command {
 	return cmd
 }
 
-// infoReport is what "tagwire info" prints. Its JSON names are kept for good.
+// infoReport is what "tagwire info" prints. Its JSON names are public.
 type infoReport struct {
 	build
 	Lanes    []laneInfo    `json:"lanes"`

@@ -17,7 +17,7 @@ import (
 // laneLimit leaves time for the driver of a machine with many GPUs to start.
 const laneLimit = 30 * time.Second
 
-// checkReport is what "tagwire info --check --json" prints. Its JSON names are kept for good.
+// checkReport is what "tagwire info --check --json" prints. Its JSON names are public.
 type checkReport struct {
 	build
 	Checks []selftest.Result `json:"checks"`

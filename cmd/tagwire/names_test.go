@@ -27,7 +27,7 @@ import (
 
 const namesFile = "../../api/names.txt"
 
-var listNewNames = flag.Bool("list-new-names", false, "add to api/names.txt what it lacks")
+var writeNames = flag.Bool("write-names", false, "rewrite api/names.txt")
 
 // documents are the types that are shown as JSON.
 var documents = map[string]reflect.Type{
@@ -41,13 +41,18 @@ var documents = map[string]reflect.Type{
 }
 
 func TestListedNamesAreKept(t *testing.T) {
-	assert.Empty(t, without(listedNames(t), currentNames()), "users rely on these")
+	changelog, err := os.ReadFile("../../CHANGELOG.md")
+	require.NoError(t, err)
+	newest := strings.Split(string(changelog), "\n## ")[1]
+	for _, gone := range without(listedNames(t), currentNames()) {
+		_, name, _ := strings.Cut(strings.TrimSpace(gone), " ")
+		assert.True(t, strings.Contains(newest, "`"+name+"`"), "users rely on `%s`: keep it, or name it in the first section of CHANGELOG.md", name)
+	}
 }
 
 func TestEveryNameIsListed(t *testing.T) {
-	if *listNewNames {
-		all := slices.Concat(listedNames(t), currentNames())
-		slices.Sort(all)
+	if *writeNames {
+		all := slices.Sorted(slices.Values(currentNames()))
 		require.NoError(t, os.WriteFile(namesFile, []byte(strings.Join(slices.Compact(all), "")), 0o644))
 	}
 	assert.Empty(t, without(currentNames(), listedNames(t)), "run scripts/api update")

@@ -14,7 +14,7 @@ import (
 // Other builds have the version that the go command gives the module.
 var release string
 
-// A build says which tagwire this is. Its JSON names are kept for good.
+// A build says which tagwire this is. Its JSON names are public.
 type build struct {
 	Version string `json:"version"`
 	Go      string `json:"go"`

@@ -11,7 +11,7 @@ import (
 	"github.com/tagwire/tagwire/collectives"
 )
 
-// A Result is the figure for one size. Its JSON names are kept for good.
+// A Result is the figure for one size. Its JSON names are public.
 type Result struct {
 	Test   string  `json:"test"`
 	Size   int     `json:"size"`

@@ -10,7 +10,7 @@ import (
 	"github.com/tagwire/tagwire/tl"
 )
 
-// A Status is the verdict on one thing. Its values are kept for good.
+// A Status is the verdict on one thing. Its values are public.
 type Status string
 
 // The verdicts.
@@ -21,7 +21,7 @@ const (
 	Skipped Status = "skipped" // absent or left out, and not asked for
 )
 
-// A Result is what was found of one thing. Its JSON names are kept for good.
+// A Result is what was found of one thing. Its JSON names are public.
 type Result struct {
 	Name   string `json:"name"`
 	Status Status `json:"status"`

@@ -6,7 +6,7 @@ import (
 )
 
 // Facts are a [Report] for programs: no rank shares an entry or is left out. The JSON
-// names and the states are kept for good.
+// names and the states are public.
 type Facts struct {
 	Deadlock bool        `json:"deadlock"`         // it is only likely if there are no cycles
 	Cycles   [][]int     `json:"cycles,omitempty"` // each rank waits for the next, and the last for the first

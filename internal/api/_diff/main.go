@@ -1,10 +1,10 @@
 // Diff compares two listings of the API with apidiff, and fails if the second would
-// break a program that was written for the first. It is a module of its own so that
-// users do not depend on apidiff.
+// break a program that was written for the first, unless the changelog records that
+// break. It is a module of its own so that users do not depend on apidiff.
 //
 // Usage:
 //
-//	diff OLD NEW
+//	diff OLD NEW CHANGELOG
 package main
 
 import (
@@ -18,18 +18,20 @@ import (
 	"log"
 	"maps"
 	"os"
+	pathpkg "path"
 	"regexp"
 	"slices"
+	"strings"
 
 	"golang.org/x/exp/apidiff"
 )
 
 func main() {
 	log.SetFlags(0)
-	if len(os.Args) != 3 {
-		log.Fatal("usage: diff OLD NEW")
+	if len(os.Args) != 4 {
+		log.Fatal("usage: diff OLD NEW CHANGELOG")
 	}
-	var texts [2]string
+	var texts [3]string
 	for i, name := range os.Args[1:] {
 		text, err := os.ReadFile(name)
 		if err != nil {
@@ -41,8 +43,9 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
+	broken = unrecorded(broken, texts[2])
 	for _, change := range broken {
-		log.Print("incompatible: ", change)
+		log.Printf("incompatible: %s; to make this break, name `%s` in the first section of %s", change, subject(change), os.Args[3])
 	}
 	if len(broken) > 0 {
 		os.Exit(1)
@@ -74,6 +77,23 @@ func incompatible(before, after string) ([]string, error) {
 		}
 	}
 	return broken, nil
+}
+
+// unrecorded returns the changes whose subjects the changelog's first section does not name.
+func unrecorded(changes []string, changelog string) []string {
+	_, newest, _ := strings.Cut(changelog, "\n## ")
+	newest, _, _ = strings.Cut(newest, "\n## ")
+	return slices.DeleteFunc(changes, func(change string) bool { return strings.Contains(newest, "`"+subject(change)+"`") })
+}
+
+// subject returns the name of what has changed, such as rndv.Sender.Next.
+func subject(change string) string {
+	parts := strings.SplitN(change, ": ", 3)
+	pkg := pathpkg.Base(parts[0])
+	if len(parts) < 3 { // the whole package is gone
+		return pkg
+	}
+	return pkg + "." + strings.NewReplacer("(*", "", ")", "").Replace(parts[1])
 }
 
 // A listing imports the packages that it declares, and the standard library.

@@ -3,6 +3,7 @@ package main
 import (
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -39,5 +40,14 @@ func TestChangesToTheRealListing(t *testing.T) {
 				t.Errorf("got %q, want %q", got, c.want)
 			}
 		})
+	}
+}
+
+func TestOnlyARecordedBreakIsAccepted(t *testing.T) {
+	const changelog = "# Changelog\n\n`a.Intro`\n\n## Unreleased\n\n`a.T.M` and `b` are gone. `a.Longer` too.\n\n## v1\n\n`a.Old` is gone.\n"
+	recorded := []string{"x/a: (*T).M: removed", "x/a: T.M: changed from func() to func(int)", "x/b: removed"}
+	others := []string{"x/a: Old: removed", "x/a: Intro: removed", "x/a: Long: removed", "x/a: T: removed", "x/b: F: removed", "x/a: removed"}
+	if got := unrecorded(slices.Concat(recorded, others), changelog); !slices.Equal(got, others) {
+		t.Errorf("got %q, want %q", got, others)
 	}
 }

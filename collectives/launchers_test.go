@@ -20,7 +20,6 @@ func TestInitInThePodsOfAnIndexedJob(t *testing.T) {
 		ctx := test.Context()
 		c, err := collectives.Init(ctx)
 		require.NoError(tb, err)
-		assert.True(tb, c.Authenticated())
 		_, err = collectives.Init(ctx)
 		assert.ErrorContains(tb, err, "called Init already")
 		assert.NoError(tb, c.Barrier(ctx))
@@ -38,12 +37,12 @@ func TestInitInThePodsOfAnIndexedJob(t *testing.T) {
 	assert.NoFileExists(t, root)
 }
 
-func TestWithSecretAuthenticatesAJob(t *testing.T) {
+func TestWithSecretOverridesTheEnvironment(t *testing.T) {
 	pod := testenv.NewRole(t, "pod", func(tb testing.TB, test *testenv.Pipe) {
 		c, err := collectives.Init(test.Context(), collectives.WithSecret([]byte("sesame")))
 		require.NoError(tb, err)
 		assert.NoError(tb, c.Barrier(test.Context()))
-		test.Tell(c.Authenticated())
+		test.Tell(c.Size())
 		assert.NoError(tb, c.Close(test.Context()))
 	})
 	free, err := net.Listen("tcp", "127.0.0.1:0")
@@ -51,10 +50,10 @@ func TestWithSecretAuthenticatesAJob(t *testing.T) {
 	require.NoError(t, free.Close())
 	pods := make([]*testenv.Process, 2)
 	for i := range pods {
-		pods[i] = pod.Start(fmt.Sprint("JOB_COMPLETION_INDEX=", i), "TAGWIRE_SIZE=2", fmt.Sprint("TAGWIRE_ROOT=", free.Addr()))
+		pods[i] = pod.Start(fmt.Sprint("JOB_COMPLETION_INDEX=", i), "TAGWIRE_SIZE=2", fmt.Sprint("TAGWIRE_ROOT=", free.Addr()), fmt.Sprint("TAGWIRE_SECRET=", i))
 	}
 	for _, p := range pods {
-		assert.True(t, testenv.Hear[bool](p.Pipe))
+		assert.Equal(t, 2, testenv.Hear[int](p.Pipe))
 	}
 }
 

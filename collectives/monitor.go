@@ -36,6 +36,9 @@ func (w *world) enlist(ctx context.Context, rank int, c *config) {
 // closeWorker closes the worker, and only then stops answering the launcher, since a
 // close can be stuck too.
 func (w *world) closeWorker(ctx context.Context) error {
+	if w.leaveJob != nil {
+		defer w.leaveJob()
+	}
 	if w.leaveMonitor != nil {
 		defer w.leaveMonitor()
 	}

@@ -26,9 +26,8 @@ func WithLanes(names ...string) Option {
 	return func(o *options) { o.given.SetLanes(names) }
 }
 
-// WithSecret sets the secret that every rank gives to [Init], which matters where the
-// launcher supplies none: see [Comm.Authenticated]. The default is TAGWIRE_SECRET. The
-// other ways to start need none.
+// WithSecret sets the secret that every rank gives to [Init]. The default is
+// TAGWIRE_SECRET, or else the user's key file. The other ways to start need none.
 func WithSecret(secret []byte) Option {
 	text := string(secret)
 	return func(o *options) { o.given.SetSecret(text) }

@@ -19,6 +19,9 @@ const maxSize = bootstrap.MaxSize
 // Job. Without a launcher it makes a job of one rank, but an environment that is
 // half set is an error. A process can join its launcher's job only once.
 //
+// Ranks on several hosts need a secret: that of [WithSecret] or TAGWIRE_SECRET, or
+// else the file tagwire/key in [os.UserConfigDir], which Init makes if it is missing.
+//
 // If ctx ends first, the error names the ranks that are missing. ctx bounds the
 // call alone.
 func Init(ctx context.Context, opts ...Option) (*Comm, error) {
@@ -26,23 +29,21 @@ func Init(ctx context.Context, opts ...Option) (*Comm, error) {
 	if err != nil {
 		return nil, err
 	}
-	job, err := cluster.Detect(os.Getenv, c.Values)
+	job, err := cluster.Open(ctx, os.Getenv, c.Values)
 	if err != nil {
 		return nil, err
 	}
-	if job == nil {
-		job = &cluster.Job{Size: 1, OneHost: true}
-	}
 	c.ticket = job.Ticket()
-	return join(ctx, job.Rank, job.Size, &c, func(e bootstrap.Entry) (cluster.Meeting, error) {
+	comm, err := join(ctx, job.Rank, job.Size, &c, func(e bootstrap.Entry) ([][]byte, error) {
 		return job.Meet(ctx, e, c.logger)
 	})
+	if err != nil {
+		job.Leave()
+		return nil, err
+	}
+	comm.world.leaveJob = job.Leave
+	return comm, nil
 }
-
-// Authenticated reports whether it took a secret to join the job. It did not if
-// the launcher had none to give and neither TAGWIRE_SECRET nor [WithSecret] did: the key
-// then came from the job's identity, which keeps other jobs out but not an intruder.
-func (c *Comm) Authenticated() bool { return !c.world.guessable }
 
 // Join makes this process one rank of the job that id stands for, and returns
 // when all size ranks have joined. If ctx ends first, the error names the ranks
@@ -55,9 +56,8 @@ func Join(ctx context.Context, id UniqueID, rank, size int, opts ...Option) (*Co
 	if c.ticket, err = bootstrap.Unpack(id); err != nil {
 		return nil, err
 	}
-	return join(ctx, rank, size, &c, func(e bootstrap.Entry) (cluster.Meeting, error) {
-		cards, err := bootstrap.Join(ctx, c.ticket, e)
-		return cluster.Meeting{Cards: cards}, err
+	return join(ctx, rank, size, &c, func(e bootstrap.Entry) ([][]byte, error) {
+		return bootstrap.Join(ctx, c.ticket, e)
 	})
 }
 
@@ -80,9 +80,8 @@ func JoinAllGather(ctx context.Context, rank, size int, allGather func(ctx conte
 	var comm *Comm
 	c, err := configure(opts)
 	if err == nil {
-		comm, err = join(ctx, rank, size, &c, func(e bootstrap.Entry) (cluster.Meeting, error) {
-			cards, err := bootstrap.Gather(e, gather)
-			return cluster.Meeting{Cards: cards}, err
+		comm, err = join(ctx, rank, size, &c, func(e bootstrap.Entry) ([][]byte, error) {
+			return bootstrap.Gather(e, gather)
 		})
 	}
 	if err != nil && !gathered {
@@ -92,7 +91,7 @@ func JoinAllGather(ctx context.Context, rank, size int, allGather func(ctx conte
 }
 
 // join starts a rank, which swaps cards with the others by calling meet.
-func join(ctx context.Context, rank, size int, c *config, meet func(bootstrap.Entry) (cluster.Meeting, error)) (*Comm, error) {
+func join(ctx context.Context, rank, size int, c *config, meet func(bootstrap.Entry) ([][]byte, error)) (*Comm, error) {
 	if err := checkSize(size); err != nil {
 		return nil, err
 	}
@@ -104,13 +103,12 @@ func join(ctx context.Context, rank, size int, c *config, meet func(bootstrap.En
 		return nil, err
 	}
 	w.enlist(ctx, rank, c)
-	meeting, err := meet(bootstrap.Entry{Rank: rank, Size: size, Card: w.card, Network: tcpnet.Network(c.Network), Terms: map[string]string{
+	cards, err := meet(bootstrap.Entry{Rank: rank, Size: size, Card: w.card, Network: tcpnet.Network(c.Network), Terms: map[string]string{
 		"TAGWIRE_ALGORITHM": w.forced.String(), "TAGWIRE_REPRODUCIBLE": fmt.Sprint(w.reproducible),
 	}})
 	var comm *Comm
 	if err == nil {
-		w.guessable = meeting.Guessable
-		comm, err = w.start(rank, meeting.Cards)
+		comm, err = w.start(rank, cards)
 	}
 	if err == nil {
 		err = comm.awaitNeighbours(ctx)

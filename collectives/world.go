@@ -23,8 +23,7 @@ type world struct {
 	card   []byte // what other ranks need to know of this one
 
 	leaveMonitor func() // nil unless the launcher can ask; set before any communicator is made
-
-	guessable bool // the ranks met under a key that was no secret
+	leaveJob     func() // nil unless Init has made the world; set before it returns
 
 	rank            int
 	members         []member

@@ -41,14 +41,14 @@ func parseEnvironment(t *testing.T, input []byte) error {
 }
 
 func parseHostList(t *testing.T, input []byte) error {
-	host, _, err := cluster.FirstHost(string(input))
+	hosts, err := cluster.Hosts(string(input), 8)
 	if err != nil {
 		return err
 	}
-	again, alone, err := cluster.FirstHost(host)
+	require.NotEmpty(t, hosts)
+	again, err := cluster.Hosts(strings.Join(hosts, ","), 9)
 	require.NoError(t, err)
-	require.True(t, alone)
-	require.Equal(t, host, again)
+	require.Equal(t, hosts, again)
 	return nil
 }
 

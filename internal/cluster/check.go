@@ -22,9 +22,12 @@ func Check(getenv func(name string) string, s settings.Values) error {
 			e.checkAlone(job, l, launchers[i+1:])
 			return e.malformation() // the variables of outer launchers go unread
 		}
+		if e.mustAskPMI {
+			return e.malformation()
+		}
 	}
 	for _, l := range launchers {
-		if e.present(l.traces...) != nil {
+		if e.present(l.traces...) != nil && !e.has(l.rank) {
 			l.read(e)
 		}
 	}

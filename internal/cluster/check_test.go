@@ -41,7 +41,7 @@ func TestCheckPassesOverWhatIsMissingOrUnread(t *testing.T) {
 	for _, vars := range []string{
 		"", handVars, torchVars, ompiVars, pmiVars, srunVars, podVars,
 		"TAGWIRE_ROOT=node1:7000", "TAGWIRE_RANK=0", "WORLD_SIZE=4", "JOB_COMPLETION_INDEX=0",
-		"SLURM_PROCID=0 SLURM_JOB_ID=77", handVars + "RANK=captain",
+		"SLURM_PROCID=0 SLURM_JOB_ID=77", handVars + "RANK=captain", "PMI_ID=0 PMI_PORT=node1:7000",
 	} {
 		assert.NoError(t, check(t, vars), vars)
 	}

@@ -3,6 +3,7 @@ package cluster
 import (
 	"errors"
 	"fmt"
+	"os"
 	"strconv"
 	"strings"
 
@@ -15,6 +16,7 @@ var launchers = []launcher{
 	byHand,
 	torchrun,
 	openMPI,
+	pmiPort,
 	pmiLauncher,
 	slurm,
 	kubernetes,
@@ -40,31 +42,46 @@ type launcher struct {
 // Detect returns the job that this process is a rank of, or nil if no launcher
 // has started it. Tagwire's own variables come from s, and others from getenv.
 func Detect(getenv func(name string) string, s settings.Values) (*Job, error) {
-	e := &environment{getenv: getenv, settings: s}
+	return (&environment{getenv: getenv, settings: s}).detect()
+}
+
+func (e *environment) detect() (*Job, error) {
 	for i, l := range launchers {
 		if !e.has(l.rank) {
 			continue
 		}
 		job := l.read(e)
 		if job != nil {
-			job.Launcher, job.secret = l.name, s.Secret
 			e.applySettings(job)
 			e.checkAlone(job, l, launchers[i+1:])
 		}
 		if err := e.err(l.rank); err != nil {
 			return nil, fmt.Errorf("%s: %w", l.name, err)
 		}
+		if e.mustAskPMI {
+			return nil, errAskPMI
+		}
 		if job != nil {
+			e.complete(job, l)
 			return job, nil
 		}
 	}
 	for _, l := range launchers {
-		if traces := e.present(l.traces...); traces != nil {
+		if traces := e.present(l.traces...); traces != nil && !e.has(l.rank) {
 			return nil, fmt.Errorf("the environment has %s but not %s, and no launcher gives a rank: start the program with one, such as \"tagwire run\", or unset %[1]s to run alone",
 				list(traces), l.rank)
 		}
 	}
 	return nil, nil
+}
+
+// complete fills in what is the same for every launcher.
+func (e *environment) complete(job *Job, l launcher) {
+	job.Launcher, job.secret, job.configDir = l.name, e.settings.Secret, os.UserConfigDir
+	job.seat = seatOf(job.identity, job.venue, job.Rank, e.get("PMI_FD"))
+	if err := e.checkParent(job.seat, l.rank, l.size); err != nil {
+		job.notARank = func() error { return err }
+	}
 }
 
 // applySettings lets the user's choice of a venue replace the launcher's.
@@ -75,7 +92,7 @@ func (e *environment) applySettings(job *Job) {
 	}
 	switch chosen := e.chosenVenue(); {
 	case chosen != nil:
-		job.venue, job.OneHost = chosen, onLoopback(chosen)
+		job.venue, job.OneHost, job.elsewhere = chosen, onLoopback(chosen), nil
 	case job.venue == nil && job.Size > 1 && e.sound():
 		e.fail("%s", job.advice)
 	}
@@ -85,8 +102,8 @@ func (e *environment) applySettings(job *Job) {
 // onLoopback reports whether only loopback leads to a venue that the user has chosen.
 func onLoopback(chosen venue) bool {
 	switch v := chosen.(type) {
-	case address:
-		return v.loopback()
+	case knownPort:
+		return isLoopback(v.hosts[0])
 	case ticket:
 		t, _ := bootstrap.Unpack(v) // parseID has checked it
 		return t.Lead().Loopback

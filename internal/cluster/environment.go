@@ -19,6 +19,9 @@ type environment struct {
 
 	missing, problems []string
 	malformed         []string // those of the problems that a value has
+
+	mustAskPMI bool // the variables name a PMI server, and not the rank and the size
+	pmiAnswer  *Job // what that server has said
 }
 
 func (e *environment) get(name string) string {
@@ -88,9 +91,12 @@ func (e *environment) job(rank, size, localRank string) *Job {
 	return job
 }
 
-// allHere reports whether a variable that counts the ranks on this host is set, and counts them all.
-func (e *environment) allHere(job *Job, localSize string) bool {
-	return job.Size > 0 && e.has(localSize) && e.number(localSize, 1, job.Size) == job.Size
+// countHosts records whether a job has one host or several, if the variable that counts the ranks on this host is set.
+func (e *environment) countHosts(job *Job, localSize string) {
+	if job.Size > 0 && e.has(localSize) {
+		job.OneHost = e.number(localSize, 1, job.Size) == job.Size
+		job.manyHosts = !job.OneHost
+	}
 }
 
 // identity joins the values of variables that tell a job from others.

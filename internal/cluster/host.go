@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"context"
 	"crypto/sha256"
 	"fmt"
 	"os"
@@ -9,6 +10,12 @@ import (
 // thisHost is the venue of a job whose ranks are all on one host. It holds what
 // tells the job from others there.
 type thisHost string
+
+func (h thisHost) meet(ctx context.Context, v visit) ([][]byte, error) {
+	b := h.board()
+	defer b.close()
+	return v.meetAt(ctx, b, fixedSecret(v.secret))
+}
 
 // name returns a short name that is the job's and the user's alone.
 func (h thisHost) name() string {

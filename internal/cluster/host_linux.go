@@ -16,11 +16,7 @@ import (
 	"github.com/tagwire/tagwire/internal/handshake"
 )
 
-func (h thisHost) meet(ctx context.Context, v visit) (Meeting, error) {
-	b := &socketBoard{name: "@" + h.name()}
-	defer b.close()
-	return v.meetAt(ctx, b)
-}
+func (h thisHost) board() closingBoard { return &socketBoard{name: "@" + h.name()} }
 
 // A socketBoard is an abstract Unix socket, which is on no disk and goes with its
 // process. Each end checks that the other is the same user.
@@ -32,7 +28,7 @@ type socketBoard struct {
 
 func (b *socketBoard) post(ctx context.Context, id string) (err error) {
 	if b.listener, err = new(net.ListenConfig).Listen(ctx, "unix", b.name); err != nil {
-		return fmt.Errorf("%w: another process on this host is rank 0 of a job that the launcher describes in the same way; set %s", err, rootAdvice)
+		return fmt.Errorf("%w: another process on this host is rank 0 of a job that meets in the same place; set %s", err, rootAdvice)
 	}
 	b.serving.Go(func() {
 		for {

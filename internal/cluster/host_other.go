@@ -3,12 +3,11 @@
 package cluster
 
 import (
-	"context"
 	"os"
 	"path/filepath"
 )
 
-// meet uses a file in the folder for temporary ones, which is the user's own on macOS and Windows.
-func (h thisHost) meet(ctx context.Context, v visit) (Meeting, error) {
-	return sharedFile(filepath.Join(os.TempDir(), h.name())).meetOn(ctx, v)
+// board returns a file in the folder for temporary ones, which is the user's own on macOS and Windows.
+func (h thisHost) board() closingBoard {
+	return &fileBoard{path: filepath.Join(os.TempDir(), h.name()), private: true}
 }

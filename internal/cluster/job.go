@@ -2,12 +2,15 @@ package cluster
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 	"sync"
 
 	"github.com/tagwire/tagwire/internal/bootstrap"
+	"github.com/tagwire/tagwire/internal/settings"
 )
 
 // A Job is what a launcher has said of this process.
@@ -19,15 +22,24 @@ type Job struct {
 	// meet: then it is true if that place is on loopback.
 	OneHost bool
 
-	identity string // the same for all ranks, and different in other jobs
-	venue    venue  // nil if the launcher has none to offer
-	advice   string // what to set then
-	secret   []byte // the user's, or nil
+	manyHosts bool   // the launcher says that there are several; without this and OneHost, nobody knows
+	identity  string // the same for all ranks, and different in other jobs
+	seat      string // names this rank of this job
+	venue     venue  // nil if the launcher has none to offer
+	advice    string // what to set then
+	secret    []byte // the user's, or nil
+	configDir func() (string, error)
+	pmi       *pmiSession // nil unless the launcher has a PMI server
+
+	// These look for the reason of a slow start-up. Either may be nil.
+	notARank  diagnosis // the process has only inherited the launcher's variables
+	elsewhere diagnosis // the launcher's venue is out of this process's reach
 }
 
 // A venue is a way for the ranks of a job to find its root.
 type venue interface {
-	meet(ctx context.Context, v visit) (Meeting, error)
+	// meet returns the cards of all ranks, by rank.
+	meet(ctx context.Context, v visit) ([][]byte, error)
 }
 
 // A visit is one rank's coming to a venue.
@@ -37,80 +49,70 @@ type visit struct {
 	log   *slog.Logger
 }
 
-// A Meeting is the outcome of start-up.
-type Meeting struct {
-	Cards [][]byte // by rank
-	// Guessable says that the key was no secret, and kept out only those who
-	// came by accident.
-	Guessable bool
+// Open returns the job that this process is a rank of, which without a launcher has one
+// rank. It is [Detect], and also asks a launcher that does not put the rank and the
+// size in the environment. The caller must call [Job.Leave].
+func Open(ctx context.Context, getenv func(name string) string, s settings.Values) (*Job, error) {
+	e := &environment{getenv: getenv, settings: s}
+	job, err := e.detect()
+	if errors.Is(err, errAskPMI) {
+		return e.openPMIPort(ctx)
+	}
+	if job == nil && err == nil {
+		job = &Job{Size: 1, OneHost: true}
+	}
+	return job, err
+}
+
+// Leave tells the launcher that this rank has ended in good order. Hydra ends the job
+// if a rank exits without that. Further calls do nothing.
+func (j *Job) Leave() {
+	if j.pmi != nil {
+		j.pmi.finalize()
+	}
 }
 
 // ErrJoined reports a second attempt to join a job.
 var ErrJoined = errors.New("this process has called Init already, and a launcher's job starts only once: share the communicator, or make another from it with Split")
 
-// taken has a seat for each rank that this process has been or is about to be.
+// taken has the seat of each rank that this process has been or is about to be.
 var taken sync.Map
 
-type seat struct {
-	identity string
-	venue    venue
-	rank     int
+// seatOf returns a short text that stands for the values, and does not reveal them.
+func seatOf(values ...any) string {
+	sum := sha256.Sum256(fmt.Appendln(nil, values...))
+	return fmt.Sprintf("%x", sum[:16])
 }
 
-// Meet swaps cards with the other ranks; e has the job's rank and size. If it
-// succeeds it cannot be done again. A nil log discards.
-func (j *Job) Meet(ctx context.Context, e bootstrap.Entry, log *slog.Logger) (Meeting, error) {
+// Meet swaps cards with the other ranks, and returns them by rank; e has the job's rank
+// and size. If it succeeds it cannot be done again. A nil log discards.
+func (j *Job) Meet(ctx context.Context, e bootstrap.Entry, log *slog.Logger) ([][]byte, error) {
 	if _, hosted := j.venue.(ticket); j.Size == 1 && !hosted {
-		return Meeting{Cards: [][]byte{e.Card}}, nil
+		return [][]byte{e.Card}, nil
 	}
-	own := seat{j.identity, j.venue, j.Rank}
-	if _, again := taken.LoadOrStore(own, nil); again {
-		return Meeting{}, ErrJoined
+	_, again := taken.LoadOrStore(j.seat, nil)
+	if again {
+		return nil, ErrJoined
 	}
 	if log == nil {
 		log = slog.New(slog.DiscardHandler)
 	}
-	m, err := j.venue.meet(ctx, visit{j, e, log})
+	cards, err := j.diagnoseDuring(ctx, visit{j, e, log}.attend)
 	if err != nil {
-		taken.Delete(own)
-		return Meeting{}, err
+		taken.Delete(j.seat)
+		return nil, err
 	}
-	if m.Guessable {
-		log.Warn("the job has no secret, so anybody who can reach it could have joined: set TAGWIRE_SECRET", "launcher", j.Launcher)
-	}
-	return m, nil
+	_ = os.Setenv(joinedVariable, joinedValue(j.seat)) // the name and the value are valid
+	return cards, nil
 }
 
-// A ticket is the venue of a job whose root is running already.
-type ticket [128]byte
-
-// Ticket returns what is in the job's ID, or the zero Ticket if it was given none.
-func (j *Job) Ticket() (t bootstrap.Ticket) {
-	if id, ok := j.venue.(ticket); ok {
-		t, _ = bootstrap.Unpack(id) // parseID has checked it
+func (v visit) attend(ctx context.Context) ([][]byte, error) {
+	if v.pmi != nil {
+		// Ranks that meet elsewhere can do without the server.
+		err := v.pmi.start(ctx)
+		if _, needed := v.venue.(pmiVenue); needed && err != nil {
+			return nil, err
+		}
 	}
-	return t
-}
-
-func parseID(text string) (venue, error) {
-	id, err := bootstrap.ParseID(text)
-	if err == nil {
-		_, err = bootstrap.Unpack(id)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("TAGWIRE_ID: %w", err)
-	}
-	return ticket(id), nil
-}
-
-func (id ticket) meet(ctx context.Context, v visit) (Meeting, error) {
-	t, err := bootstrap.Unpack(id)
-	if err != nil {
-		return Meeting{}, err
-	}
-	cards, err := bootstrap.Join(ctx, t, v.entry)
-	if err != nil && outOfReach(t) {
-		err = fmt.Errorf("%w; the job's root listens on loopback in another network namespace: start such ranks by hand, and set %s", err, rootAdvice)
-	}
-	return Meeting{Cards: cards}, err
+	return v.venue.meet(ctx, v)
 }

@@ -3,7 +3,7 @@ package cluster
 import (
 	"context"
 	"crypto/rand"
-	"io"
+	"fmt"
 	"net"
 	"net/netip"
 	"os"
@@ -25,10 +25,7 @@ import (
 const handJob = "TAGWIRE_RANK=# TAGWIRE_SIZE=3 TAGWIRE_ROOT="
 
 // A setup makes a new job of three ranks under some launcher.
-type setup struct {
-	guessable bool
-	job       func(t *testing.T) script
-}
+type setup func(t *testing.T) script
 
 func torchJob(port int, more string) script {
 	return numbered("RANK=# WORLD_SIZE=3 MASTER_ADDR=127.0.0.1 MASTER_PORT=%d TORCHELASTIC_RUN_ID=none %s", port, more)
@@ -36,33 +33,57 @@ func torchJob(port int, more string) script {
 
 const agent = "TORCHELASTIC_USE_AGENT_STORE=True "
 
+// mpirunJob is on several hosts, of which the first is not mpirun's.
+func mpirunJob(more string) script {
+	return numbered("OMPI_COMM_WORLD_RANK=# OMPI_COMM_WORLD_SIZE=3 OMPI_COMM_WORLD_LOCAL_SIZE=1 PMIX_NAMESPACE=%s %s", freeIdentity(`PMIX_NAMESPACE="%s" `), more)
+}
+
+// freeIdentity returns a value for the format of an identity, such that the job's port is free.
+func freeIdentity(format string) string {
+	for {
+		value := rand.Text()
+		if l, err := net.Listen("tcp", fmt.Sprint(":", portOf(fmt.Sprintf(format, value)))); err == nil {
+			l.Close()
+			return value
+		}
+	}
+}
+
+// Only those that set CONFIG have a home.
 var setups = map[string]setup{
-	"address": {true, func(t *testing.T) script { return numbered(handJob+"127.0.0.1:%d", freePort(t)) }},
-	"address and secret": {false, func(t *testing.T) script {
+	"address": func(t *testing.T) script { return numbered(handJob+"127.0.0.1:%d", freePort(t)) },
+	"address and secret": func(t *testing.T) script {
 		return numbered(handJob+"127.0.0.1:%d TAGWIRE_SECRET=s", freePort(t))
-	}},
-	"localhost": {true, func(t *testing.T) script {
-		return numbered(handJob+"localhost:%d", freePort(t))
-	}},
-	"file": {false, func(t *testing.T) script {
+	},
+	"localhost": func(t *testing.T) script { return numbered(handJob+"localhost:%d", freePort(t)) },
+	"file": func(t *testing.T) script {
 		dir := t.TempDir()
 		t.Cleanup(func() { assert.NoError(t, os.Remove(dir), "something is left on disk") })
 		return numbered(handJob+"%s", filepath.Join(dir, "root"))
-	}},
-	"torchrun without a store": {true, func(t *testing.T) script { return torchJob(freePort(t), "") }},
-	"torchrun's store":         {true, func(t *testing.T) script { return torchJob(serve(t, new(mockStore).serve), agent) }},
-	"torchrun's store and secret": {false, func(t *testing.T) script {
-		return torchJob(serve(t, new(mockStore).serve), agent+"TAGWIRE_SECRET=s")
-	}},
-	"torchrun's store is strange": {false, func(t *testing.T) script {
-		return torchJob(serve(t, func(conn net.Conn) { _, _ = io.WriteString(conn, "a new protocol") }), agent+"LOCAL_WORLD_SIZE=3")
-	}},
-	"mpirun": {false, func(*testing.T) script {
+	},
+	"torchrun without a store": func(t *testing.T) script { return torchJob(freePort(t), "") },
+	"torchrun's store":         func(t *testing.T) script { return torchJob(serve(t, new(mockStore).serve), agent) },
+	"torchrun's store and key file": func(t *testing.T) script {
+		return torchJob(serve(t, new(mockStore).serve), agent+"LOCAL_WORLD_SIZE=1 CONFIG="+t.TempDir())
+	},
+	"torchrun's store and secret": func(t *testing.T) script {
+		return torchJob(serve(t, new(mockStore).serve), agent+"LOCAL_WORLD_SIZE=1 TAGWIRE_SECRET=s")
+	},
+	"torchrun on one host": func(t *testing.T) script { return torchJob(serve(t, func(net.Conn) {}), agent+"LOCAL_WORLD_SIZE=3") },
+	"mpirun": func(*testing.T) script {
 		return numbered("OMPI_COMM_WORLD_RANK=# OMPI_COMM_WORLD_SIZE=3 OMPI_COMM_WORLD_LOCAL_SIZE=3 PMIX_NAMESPACE=%s", rand.Text())
-	}},
-	"srun": {false, func(*testing.T) script {
+	},
+	"mpirun on hosts that share a home": func(t *testing.T) script {
+		dir := t.TempDir()
+		t.Cleanup(func() {
+			left, _ := filepath.Glob(filepath.Join(dir, "tagwire", "tagwire-job*"))
+			assert.Empty(t, left)
+		})
+		return mpirunJob("CONFIG=" + dir)
+	},
+	"srun": func(*testing.T) script {
 		return numbered("SLURM_PROCID=# SLURM_STEP_NUM_TASKS=3 SLURM_JOB_ID=%d SLURM_STEP_ID=%s SLURM_STEP_NODELIST=n1", os.Getpid(), rand.Text())
-	}},
+	},
 }
 
 func eachSetup(t *testing.T, test func(t *testing.T, s setup)) {
@@ -75,8 +96,8 @@ func TestTwoJobsAtOnce(t *testing.T) {
 	eachSetup(t, func(t *testing.T, s setup) {
 		var wg sync.WaitGroup
 		for _, label := range []string{"a", "b"} {
-			job := s.job(t)
-			wg.Go(func() { assertMet(t, meet(t.Context(), t, job, label, 2, 1, 0), label, s.guessable) })
+			job := s(t)
+			wg.Go(func() { assertMet(t, meet(t.Context(), t, job, label, 2, 1, 0), label) })
 		}
 		wg.Wait()
 	})
@@ -88,7 +109,7 @@ func TestMissingRanksAreNamed(t *testing.T) {
 	defer wg.Wait()
 	for name, s := range setups {
 		for present, want := range map[int]string{0: "waiting for ranks 1-2 to join", 1: "waiting for rank 0"} {
-			job := s.job(t)
+			job := s(t)
 			wg.Go(func() {
 				ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second)
 				defer cancel()
@@ -101,11 +122,11 @@ func TestMissingRanksAreNamed(t *testing.T) {
 }
 
 func TestAJobIsJoinedOnce(t *testing.T) {
-	job := setups["mpirun"].job(t)
+	job := setups["mpirun"](t)
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
 	require.ErrorIs(t, meet(ended, t, job, "a", 1)[0].err, context.Canceled, "which does not count")
-	assertMet(t, meet(t.Context(), t, job, "a", 0, 1, 2), "a", false)
+	assertMet(t, meet(t.Context(), t, job, "a", 0, 1, 2), "a")
 	assert.ErrorIs(t, meet(t.Context(), t, job, "a", 1)[0].err, ErrJoined)
 }
 
@@ -133,7 +154,7 @@ func TestFileOfAKilledJobIsReplaced(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "root")
 	id, tried := staleID(t)
 	require.NoError(t, os.WriteFile(path, []byte(id), 0o600))
-	assertMet(t, meetLate(t, numbered(handJob+"%s", path), tried), "a", false)
+	assertMet(t, meetLate(t, numbered(handJob+"%s", path), tried), "a")
 	assert.NoFileExists(t, path)
 }
 
@@ -166,10 +187,18 @@ func TestJobsThatShareAFileDoNotMix(t *testing.T) {
 }
 
 func TestPodNameThatResolvesLate(t *testing.T) {
+	refused := resolveLate(t)
+	job := numbered("JOB_COMPLETION_INDEX=# TAGWIRE_SIZE=3 TAGWIRE_ROOT=job-0.job.test.:%d", freePort(t))
+	assertMet(t, meetLate(t, job, refused), "a")
+}
+
+// resolveLate makes every name unknown for eight queries, and loopback's after that.
+// The channel is closed at the change.
+func resolveLate(t *testing.T) <-chan struct{} {
 	var queries atomic.Int32
 	refused := make(chan struct{})
 	system := net.DefaultResolver
-	defer func() { net.DefaultResolver = system }()
+	t.Cleanup(func() { net.DefaultResolver = system })
 	net.DefaultResolver = &net.Resolver{PreferGo: true, Dial: func(context.Context, string, string) (net.Conn, error) {
 		near, far := net.Pipe()
 		n := queries.Add(1)
@@ -179,8 +208,7 @@ func TestPodNameThatResolvesLate(t *testing.T) {
 		go answerDNS(far, n > 8)
 		return near, nil
 	}}
-	job := numbered("JOB_COMPLETION_INDEX=# TAGWIRE_SIZE=3 TAGWIRE_ROOT=job-0.job.test.:%d", freePort(t))
-	assertMet(t, meetLate(t, job, refused), "a", true)
+	return refused
 }
 
 // answerDNS answers one query on a stream: the name is loopback's if it is known.

@@ -15,42 +15,46 @@ var pmiLauncher = launcher{
 	rank:    "PMI_RANK",
 	size:    "PMI_SIZE",
 	witness: "MPI_LOCALNRANKS", // Hydra's; under srun, PMI_SIZE is the step's size
-	traces:  []string{"PMI_SIZE", "PMI_FD", "PMI_PORT"},
+	traces:  []string{"PMI_SIZE", "PMI_FD"},
 	read: func(e *environment) *Job {
+		hydra := e.has("MPI_LOCALNRANKS")
+		srun := !hydra && e.isStep("PMI_RANK", "PMI_SIZE")
+		if srun && !e.has("PMI_FD") {
+			return nil // Cray's Slurm sets the variables for a PMI of its own
+		}
+		if !hydra && e.has("PMI_JOBID") && e.inBatchScript() {
+			return nil // they are those of the step that submitted the script
+		}
 		job := e.job("PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID")
 		job.identity = e.identity("SLURM_JOB_ID", "SLURM_STEP_ID")
 		job.advice = "the environment has PMI_RANK and PMI_SIZE but not PMI_FD: set " + rootAdvice
-		job.OneHost = e.allHere(job, "MPI_LOCALNRANKS") || e.stepIsOnOneHost(job)
+		e.countHosts(job, "MPI_LOCALNRANKS")
+		if srun {
+			hosts, _ := Hosts(e.get("SLURM_STEP_NODELIST"), 2)
+			job.OneHost, job.manyHosts, job.notARank = len(hosts) == 1, len(hosts) > 1, e.checkTerminal
+		}
 		if e.has("PMI_FD") {
-			job.venue = pmiDescriptor(e.number("PMI_FD", 0, math.MaxInt32))
+			job.venue, job.pmi = pmiVenue{}, &pmiSession{fd: e.number("PMI_FD", 0, math.MaxInt32)}
 		}
 		return job
 	},
 }
 
-// A pmiDescriptor is the venue of a job with a PMI server.
-type pmiDescriptor int
+// A pmiVenue is the venue of a job with a PMI server. It holds no secret: other users can
+// read what Slurm's server keeps, and Hydra passes it between hosts in the clear.
+type pmiVenue struct{}
 
-func (fd pmiDescriptor) meet(ctx context.Context, v visit) (Meeting, error) {
-	conn, err := adopt(int(fd))
+func (pmiVenue) meet(ctx context.Context, v visit) ([][]byte, error) {
+	b, err := openPMIBoard(ctx, v.pmi.client, v.Rank)
 	if err != nil {
-		return Meeting{}, fmt.Errorf("PMI_FD=%d: %w; it serves one call of Init, and whatever starts this program must leave it open", fd, err)
+		return nil, err
 	}
-	c := newPMIClient(conn)
-	defer c.close(ctx)
-	b, err := openPMIBoard(ctx, c, v.Rank)
-	if err != nil {
-		return Meeting{}, err
-	}
-	return v.meetAt(ctx, b)
+	return v.meetAtPublic(ctx, b)
 }
 
 // openPMIBoard prefers the server's list of names to its table of keys. A key
 // shows only after a barrier, and a barrier does not say whom it waits for.
 func openPMIBoard(ctx context.Context, c *pmiClient, rank int) (board, error) {
-	if _, err := c.call(ctx, "init pmi_version=1 pmi_subversion=1", "response_to_init"); err != nil {
-		return nil, err
-	}
 	reply, err := c.call(ctx, "get_my_kvsname", "my_kvsname")
 	if err != nil {
 		return nil, err

@@ -6,6 +6,7 @@ import (
 	"bufio"
 	"crypto/rand"
 	"fmt"
+	"net"
 	"os"
 	"strings"
 	"sync"
@@ -17,7 +18,7 @@ import (
 )
 
 func init() {
-	setups["PMI"] = setup{false, func(t *testing.T) script { return pmiJob(t, true) }}
+	setups["PMI"] = func(t *testing.T) script { return pmiJob(t, true) }
 }
 
 // A mockPMI is the server of a job of three.
@@ -28,15 +29,19 @@ type mockPMI struct {
 }
 
 func pmiJob(t *testing.T, hasNames bool) script {
-	server, id := &mockPMI{hasNames: hasNames}, rand.Text()
-	server.barrier.Add(3)
+	return (&mockPMI{hasNames: hasNames}).job(t, "")
+}
+
+func (s *mockPMI) job(t *testing.T, more string) script {
+	id := rand.Text()
+	s.barrier.Add(3)
 	var wg sync.WaitGroup
 	t.Cleanup(wg.Wait)
 	return func(rank int) string {
 		fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM, 0)
 		assert.NoError(t, err)
-		wg.Go(func() { server.serve(t, os.NewFile(uintptr(fds[1]), "server")) })
-		return fmt.Sprintf("PMI_RANK=%d PMI_SIZE=3 PMI_FD=%d SLURM_JOB_ID=%s", rank, fds[0], id)
+		wg.Go(func() { s.serve(t, os.NewFile(uintptr(fds[1]), "server")) })
+		return fmt.Sprintf("PMI_RANK=%d PMI_SIZE=3 PMI_FD=%d SLURM_JOB_ID=%s %s", rank, fds[0], id, more)
 	}
 }
 
@@ -91,7 +96,7 @@ func (s *mockPMI) answer(line string) string {
 }
 
 func TestPMIWithoutNames(t *testing.T) {
-	assertMet(t, meet(t.Context(), t, pmiJob(t, false), "a", 0, 1, 2), "a", false)
+	assertMet(t, meet(t.Context(), t, pmiJob(t, false), "a", 0, 1, 2), "a")
 }
 
 func TestPMIDescriptorThatIsSomethingElse(t *testing.T) {
@@ -100,4 +105,30 @@ func TestPMIDescriptorThatIsSomethingElse(t *testing.T) {
 	job := numbered("PMI_RANK=# PMI_SIZE=3 PMI_FD=%d", file.Fd())
 	assert.ErrorContains(t, meet(t.Context(), t, job, "", 0)[0].err, fmt.Sprintf("PMI_FD=%d: not a connected socket", file.Fd()))
 	assert.NoError(t, file.Close(), "it was closed for us")
+}
+
+func TestWhatThePMIServerHoldsIsNotEnoughToJoin(t *testing.T) {
+	for _, vars := range []string{"MPI_LOCALNRANKS=3", "MPI_LOCALNRANKS=1 CONFIG=" + t.TempDir()} {
+		server := &mockPMI{hasNames: true}
+		assertPostingIsNoKey(t, server.job(t, vars), func() (any, bool) { return server.values.Load(thisHost("kvs_1").name()) })
+	}
+}
+
+func TestPMIPortThatAnswersBadly(t *testing.T) {
+	for answer, want := range map[string]string{
+		"HTTP/1.1 400 Bad Request\n": "unexpected reply",
+		"cmd=initack\n":              "PMI's initack: EOF",
+		"cmd=initack\ncmd=set size=2\ncmd=set rank=2\ncmd=set debug=0\n": "rank 2 of 2",
+		"cmd=initack\ncmd=set size=x\ncmd=set rank=0\ncmd=set debug=0\n": `the size "x"`,
+	} {
+		port := serve(t, func(conn net.Conn) {
+			_, _ = bufio.NewReader(conn).ReadString('\n')
+			fmt.Fprint(conn, answer)
+		})
+		getenv, s, err := environ(fmt.Sprint("PMI_ID=0 PMI_PORT=127.0.0.1:", port))
+		require.NoError(t, err)
+		_, err = Open(t.Context(), getenv, s)
+		assert.ErrorContains(t, err, want)
+		assert.ErrorContains(t, err, "PMI_PORT=")
+	}
 }

@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
+	"strconv"
 	"strings"
 	"time"
 
@@ -40,7 +42,7 @@ func (c *pmiClient) call(ctx context.Context, command, want string) (map[string]
 		err = ctx.Err()
 	}
 	if err != nil {
-		verb, _, _ := strings.Cut(command, " ") // the rest may hold the key
+		verb, _, _ := strings.Cut(command, " ")
 		return nil, fmt.Errorf("PMI's %s: %w", verb, err)
 	}
 	return reply, nil
@@ -50,6 +52,10 @@ func (c *pmiClient) exchange(command, want string) (map[string]string, error) {
 	if _, err := fmt.Fprintf(c.conn, "cmd=%s\n", command); err != nil {
 		return nil, err
 	}
+	return c.receive(want)
+}
+
+func (c *pmiClient) receive(want string) (map[string]string, error) {
 	line, err := c.in.ReadSlice('\n')
 	if err != nil {
 		return nil, err
@@ -57,9 +63,33 @@ func (c *pmiClient) exchange(command, want string) (map[string]string, error) {
 	return ParsePMIReply(string(line), want)
 }
 
+// identify opens a connection to a server's port. The reply is followed by three
+// lines, which set the size, the rank and a debugging flag.
+func (c *pmiClient) identify(ctx context.Context, id string) (rank, size int, err error) {
+	if _, err := c.call(ctx, "initack pmiid="+id, "initack"); err != nil {
+		return 0, 0, err
+	}
+	release := handshake.Bind(ctx, c.conn)
+	defer release() //nolint:errcheck // an interruption shows as a failed read
+	values := map[string]string{}
+	for range 3 {
+		fields, err := c.receive("set")
+		if err != nil {
+			return 0, 0, fmt.Errorf("PMI's initack: %w", err)
+		}
+		maps.Copy(values, fields)
+	}
+	rank, badRank := strconv.Atoi(values["rank"])
+	size, badSize := strconv.Atoi(values["size"])
+	if badRank != nil || badSize != nil {
+		return 0, 0, fmt.Errorf("PMI's initack: the rank is %.20q and the size %.20q", values["rank"], values["size"])
+	}
+	return rank, size, nil
+}
+
 // close says goodbye first, or the launcher would take this rank for crashed and end the job.
-func (c *pmiClient) close(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), pmiGrace)
+func (c *pmiClient) close() {
+	ctx, cancel := context.WithTimeout(context.Background(), pmiGrace)
 	defer cancel()
 	_, err := c.call(ctx, "finalize", "finalize_ack")
 	if errors.Is(err, errPMIOutOfTurn) { // the reply to an interrupted call came first

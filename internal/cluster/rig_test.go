@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"net"
 	"strconv"
@@ -22,12 +23,22 @@ import (
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // detect runs Detect on NAME=value pairs with spaces between. A later one wins.
+// The user's folder for configuration is CONFIG, and without that there is no home.
 func detect(pairs string) (*Job, error) {
 	getenv, s, err := environ(pairs)
 	if err != nil {
 		return nil, err
 	}
-	return Detect(getenv, s)
+	job, err := Detect(getenv, s)
+	if job != nil {
+		job.configDir = func() (string, error) {
+			if getenv("CONFIG") == "" {
+				return "", errors.New("no home")
+			}
+			return getenv("CONFIG"), nil
+		}
+	}
+	return job, err
 }
 
 func environ(pairs string) (func(string) string, settings.Values, error) {
@@ -54,8 +65,8 @@ func numbered(format string, args ...any) script {
 }
 
 type outcome struct {
-	Meeting
-	err error
+	cards [][]byte
+	err   error
 }
 
 // meet plays some ranks at once, each with a card of the label and its rank.
@@ -70,22 +81,23 @@ func meet(ctx context.Context, t *testing.T, s script, label string, ranks ...in
 		if outcomes[i].err = err; err != nil {
 			continue
 		}
-		t.Cleanup(func() { taken.Delete(seat{job.identity, job.venue, job.Rank}) })
+		t.Cleanup(func() { taken.Delete(job.seat) })
 		wg.Go(func() {
 			e := bootstrap.Entry{Rank: job.Rank, Size: job.Size, Card: fmt.Append(nil, label, rank)}
-			outcomes[i].Meeting, outcomes[i].err = job.Meet(ctx, e, nil)
+			outcomes[i].cards, outcomes[i].err = job.Meet(ctx, e, nil)
+			job.Leave()
 		})
 	}
 	return outcomes
 }
 
 // assertMet checks the outcomes of a job of three.
-func assertMet(t *testing.T, outcomes []outcome, label string, guessable bool) {
+func assertMet(t *testing.T, outcomes []outcome, label string) {
 	t.Helper()
-	want := Meeting{Cards: [][]byte{[]byte(label + "0"), []byte(label + "1"), []byte(label + "2")}, Guessable: guessable}
+	want := [][]byte{[]byte(label + "0"), []byte(label + "1"), []byte(label + "2")}
 	for _, o := range outcomes {
 		if assert.NoError(t, o.err) {
-			assert.Equal(t, want, o.Meeting)
+			assert.Equal(t, want, o.cards)
 		}
 	}
 }
@@ -111,7 +123,7 @@ func serve(t *testing.T, handle func(conn net.Conn)) int {
 // freePort returns a port that is free, and outside the range that others are given by chance.
 func freePort(t *testing.T) int {
 	for range 100 {
-		port := addressOf("", rand.Text()).port
+		port := portOf(rand.Text())
 		if l, err := net.Listen("tcp", fmt.Sprint(":", port)); err == nil {
 			l.Close()
 			return port

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"log/slog"
 	"net"
@@ -26,7 +27,7 @@ func eachRoot(t *testing.T, test func(t *testing.T, root string, up func() bool)
 	t.Parallel()
 	t.Run("address", func(t *testing.T) {
 		t.Parallel()
-		root := address{"127.0.0.1", freePort(t)}.String()
+		root := fmt.Sprint("127.0.0.1:", freePort(t))
 		test(t, root, func() bool {
 			conn, err := net.Dial("tcp", root)
 			return err == nil && conn.Close() == nil
@@ -95,7 +96,7 @@ func TestTwoJobsAtOneRootFail(t *testing.T) {
 
 func TestRankZeroWithAnotherSecretCannotEndAJob(t *testing.T) {
 	t.Parallel()
-	root := address{"127.0.0.1", freePort(t)}.String()
+	root := fmt.Sprint("127.0.0.1:", freePort(t))
 	job := numbered(handJob+"%s TAGWIRE_SECRET=s", root)
 	first := make(chan []outcome)
 	go func() { first <- meet(t.Context(), t, job, "a", 0) }()

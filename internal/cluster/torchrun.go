@@ -3,6 +3,8 @@ package cluster
 import (
 	"context"
 	"errors"
+	"net"
+	"strconv"
 	"strings"
 )
 
@@ -18,46 +20,47 @@ var torchrun = launcher{
 		// The count of restarts is left out: each host keeps its own, and they differ
 		// once a rank has failed on only one of them.
 		job.identity = e.identity("TORCHELASTIC_RUN_ID", "MASTER_PORT")
+		e.countHosts(job, "LOCAL_WORLD_SIZE")
 		if e.present("TAGWIRE_ID", "TAGWIRE_ROOT") != nil || job.Size == 1 {
 			return job
 		}
-		master := address{strings.Trim(e.need("MASTER_ADDR"), "[]"), e.number("MASTER_PORT", 1, 65535)}
+		host, port := strings.Trim(e.need("MASTER_ADDR"), "[]"), e.number("MASTER_PORT", 1, 65535)
 		held := strings.EqualFold(e.get("TORCHELASTIC_USE_AGENT_STORE"), "true")
-		job.OneHost = e.allHere(job, "LOCAL_WORLD_SIZE")
 		switch {
 		case job.OneHost:
 			job.venue = thisHost(job.identity + e.identity("MASTER_ADDR"))
+			if held {
+				job.elsewhere = launcherAt(net.JoinHostPort("127.0.0.1", strconv.Itoa(port)), "MASTER_PORT")
+			}
 		case held:
-			job.venue = addressOf(master.host, job.identity)
+			job.venue = agentStore{host, port}
 		default:
-			job.venue = master
-		}
-		if held {
-			job.venue = agentStore{at: master, fallback: job.venue}
+			job.venue = address(host, port)
 		}
 		return job
 	},
 }
 
-// An agentStore is the venue of a job whose launcher keeps a store on MASTER_PORT.
-// The store's protocol is PyTorch's own affair and may change, hence the fallback.
+// An agentStore is the venue of a job whose launcher keeps a store on MASTER_PORT. The store
+// answers anybody. Its protocol is PyTorch's own affair and may change, so ranks can meet without it.
 type agentStore struct {
-	at       address
-	fallback venue
+	host string
+	port int
 }
 
-func (a agentStore) meet(ctx context.Context, v visit) (Meeting, error) {
-	s, err := openStore(ctx, a.at, "/tagwire/"+v.identity)
-	if err != nil {
+func (a agentStore) meet(ctx context.Context, v visit) ([][]byte, error) {
+	s, err := openStore(ctx, net.JoinHostPort(a.host, strconv.Itoa(a.port)), "/tagwire/"+v.identity)
+	if errors.Is(err, errStrangeStore) {
 		v.log.Info("meeting without torchrun's store", "error", err)
-		m, again := a.fallback.meet(ctx, v)
+		cards, again := address(a.host, portOf(v.identity)).meet(ctx, v)
 		if again != nil {
-			return m, errors.Join(again, err)
+			return nil, errors.Join(again, err)
 		}
-		return m, nil
+		return cards, nil
+	}
+	if err != nil {
+		return nil, err
 	}
 	defer s.conn.Close()
-	m, err := v.meetAt(ctx, s)
-	m.Guessable = v.secret == nil // the store answers anybody
-	return m, err
+	return v.meetAtPublic(ctx, s)
 }

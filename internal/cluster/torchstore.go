@@ -10,7 +10,9 @@ import (
 	"time"
 
 	"github.com/tagwire/tagwire/internal/bootstrap"
+	"github.com/tagwire/tagwire/internal/fault"
 	"github.com/tagwire/tagwire/internal/handshake"
+	"github.com/tagwire/tagwire/internal/tcpnet"
 )
 
 // A request to torchrun's store is one of these bytes and its arguments. Numbers
@@ -22,11 +24,20 @@ const (
 	storeCheck    = 5 // a count in eight bytes and keys; the answer is a byte, 0 if all exist and 1 if not
 
 	storeMagic = 0x3C85F7CE
-	// storePatience is how long a store may be silent before it counts as something else.
-	storePatience = 20 * time.Second
 )
 
-var errNotAStore = errors.New("its answer makes no sense")
+const (
+	// storePatience is how long a store may be silent before a probe fails.
+	storePatience = 10 * time.Second
+	storeRetry    = 250 * time.Millisecond
+	maxProbes     = 3
+	maxRefusals   = int(slowStart / storeRetry)
+)
+
+var (
+	errNotAStore    = errors.New("its answer makes no sense")
+	errStrangeStore = errors.New("torchrun's store speaks another protocol")
+)
 
 // A store is a board under one key of torchrun's store. The key outlives a restart
 // of the ranks, and the new rank 0 writes over it.
@@ -35,30 +46,53 @@ type store struct {
 	key  string
 }
 
-// openStore connects, and makes sure that the store understands.
-func openStore(ctx context.Context, at address, key string) (*store, error) {
+// openStore connects, and makes sure that the store understands. All ranks must come to the
+// same answer, so it tries again after whatever may be a passing fault on one host.
+func openStore(ctx context.Context, hostport, key string) (*store, error) {
+	var refusals, failedProbes int
+	for {
+		conn, err := new(net.Dialer).DialContext(ctx, "tcp", hostport)
+		if err == nil {
+			s := &store{conn: conn, key: key}
+			err = s.probe(ctx)
+			if err == nil {
+				return s, nil
+			}
+			conn.Close()
+			failedProbes++
+		}
+		if tcpnet.Refused(err) {
+			refusals++
+		}
+		switch {
+		case ctx.Err() != nil:
+		case errors.Is(err, errNotAStore), failedProbes == maxProbes:
+			return nil, fmt.Errorf("%w: %w", errStrangeStore, err)
+		case refusals == maxRefusals: // torchrun starts its store before any rank
+			return nil, fmt.Errorf("torchrun's store is not at MASTER_ADDR and MASTER_PORT (%w); if this process has only inherited RANK and WORLD_SIZE, %s", err, aloneAdvice)
+		}
+		select {
+		case <-time.After(storeRetry):
+		case <-ctx.Done():
+			return nil, fmt.Errorf("gave up waiting for torchrun's store at MASTER_ADDR and MASTER_PORT (%w): %w", err, fault.Ended(ctx))
+		}
+	}
+}
+
+// probe sets a key and reads it back.
+func (s *store) probe(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, storePatience)
 	defer cancel()
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", at.String())
-	if err != nil {
-		return nil, fmt.Errorf("torchrun's store: %w", err)
-	}
 	const probe, value = "/tagwire/probe", "tagwire"
-	s := &store{conn: conn, key: key}
 	request := binary.LittleEndian.AppendUint32([]byte{storeValidate}, storeMagic)
 	request = appendStrings(append(request, storeSet), probe, value)
-	err = s.ask(ctx, appendStrings(append(request, storeGet), probe), func() error {
-		got, err := ReadStoreValue(conn)
+	return s.ask(ctx, appendStrings(append(request, storeGet), probe), func() error {
+		got, err := ReadStoreValue(s.conn)
 		if err == nil && got != value {
 			return errNotAStore
 		}
 		return err
 	})
-	if err != nil {
-		conn.Close()
-		return nil, err
-	}
-	return s, nil
 }
 
 func (s *store) post(ctx context.Context, id string) error {

@@ -1,0 +1,86 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"time"
+)
+
+// A diagnosis looks for a sign that the ranks will never meet, and returns it as an error.
+// No such sign is proof, so one counts only if start-up is also slow.
+type diagnosis func() error
+
+// slowStart is how long a start-up may take before the diagnoses run.
+const slowStart = 5 * time.Second
+
+// aloneAdvice is for a process that has a launcher's variables and is no rank.
+const aloneAdvice = "set TAGWIRE_RANK=0 and TAGWIRE_SIZE=1 to run alone"
+
+// diagnoseDuring calls meet, and interrupts it if a diagnosis finds something.
+func (j *Job) diagnoseDuring(ctx context.Context, meet func(context.Context) ([][]byte, error)) ([][]byte, error) {
+	ctx, interrupt := context.WithCancel(ctx)
+	var found error
+	var wg sync.WaitGroup
+	wg.Go(func() {
+		defer interrupt()
+		for found == nil {
+			select {
+			case <-time.After(slowStart):
+				found = j.diagnose()
+			case <-ctx.Done():
+				return
+			}
+		}
+	})
+	cards, err := meet(ctx)
+	interrupt()
+	wg.Wait()
+	if err != nil && found != nil {
+		return nil, fmt.Errorf("the ranks have not met within %v, and %w", slowStart, found)
+	}
+	return cards, err
+}
+
+func (j *Job) diagnose() error {
+	for _, d := range []diagnosis{j.notARank, j.elsewhere} {
+		if d == nil {
+			continue
+		}
+		if err := d(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// joinedVariable is set by a process that has joined a job. The processes that it starts
+// inherit the launcher's variables, and can tell by this one that the rank is taken.
+const joinedVariable = "_TAGWIRE_JOINED"
+
+func joinedValue(seat string) string { return fmt.Sprint(seat, ":", os.Getpid()) }
+
+// checkParent fails if the variables that give a seat come from a process that has taken it.
+func (e *environment) checkParent(seat, rank, size string) error {
+	value := e.get(joinedVariable)
+	pid, same := strings.CutPrefix(value, seat+":")
+	if !same || value == joinedValue(seat) {
+		return nil
+	}
+	return fmt.Errorf("this process has inherited %s and %s from process %.20s, which has joined the job as that rank: start it with a launcher of its own, or %s",
+		rank, size, pid, aloneAdvice)
+}
+
+// launcherAt returns the diagnosis for a launcher that listens at hostport on each rank's host.
+// variable is where that comes from.
+func launcherAt(hostport, variable string) diagnosis {
+	return func() error {
+		if !nobodyListens(hostport) {
+			return nil
+		}
+		return fmt.Errorf("the launcher does not listen at %s, as %s says. If ranks have network namespaces of their own, as in containers, set %s. If the launcher has ended, %s",
+			hostport, variable, rootAdvice, aloneAdvice)
+	}
+}

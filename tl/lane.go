@@ -33,6 +33,7 @@ var ErrNotHere = errors.New("the peer is on another host or in another network n
 type Dialer interface {
 	// Listener returns the lane's one listener, which the worker closes. The
 	// text of its address, at most 255 bytes, goes into the worker's address.
+	// Under [Config.DialOnly] it may be nil; if not, the worker closes it at once.
 	//
 	// If that address is a [*net.UDPAddr], the worker instead publishes every IP
 	// address that may lead to it, and gives Dial one of them and a port at a time.

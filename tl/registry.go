@@ -34,9 +34,13 @@ type Config struct {
 	Logger *slog.Logger
 	// ListenUDP opens the socket for a [Dialer]'s listener, and OpenUDP an
 	// unconnected one from which to reach a peer. Both obey the user's settings for
-	// the network, and both are nil if no worker is opening the lane.
+	// the network, and both are nil if no worker is opening the lane. A worker may
+	// open a lane that calls ListenUDP twice: for loopback, and for all else.
 	ListenUDP func() (*net.UDPConn, error)
 	OpenUDP   func(to netip.AddrPort) (*net.UDPConn, error)
+	// DialOnly says that the worker accepts no connections, so that a [Dialer] should
+	// make no listener.
+	DialOnly bool
 	// TrafficClass is the byte for IP headers. A lane needs it only if it sets
 	// that byte packet by packet, as for ECN, or makes packets by other means.
 	TrafficClass int

@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"unique"
 
@@ -108,8 +109,13 @@ type card struct {
 	lanes []laneAddress
 }
 
-// A laneAddress has an empty address if the lane uses the TCP listener.
+// A laneAddress has an empty address if the lane has no listener of its own.
 type laneAddress struct{ name, address string }
+
+// dialsOnly reports whether the card's worker has no listener.
+func (c card) dialsOnly() bool {
+	return len(c.tcp.Addrs) == 0 && !slices.ContainsFunc(c.lanes, func(a laneAddress) bool { return a.address != "" })
+}
 
 const (
 	cardVersion = 1

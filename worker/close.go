@@ -2,7 +2,6 @@ package worker
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -17,7 +16,8 @@ import (
 //
 // If it returns nil, every peer has received or holds every message sent to it
 // and not cancelled. So it reports a peer that failed earlier with messages
-// unconfirmed, unless that endpoint has since been closed or aborted. Later calls
+// unconfirmed, unless that endpoint has since been closed or aborted. The error's text
+// names a few such peers, and errors.Is and errors.As see them all. Later calls
 // return the same result.
 func (w *Worker) Close(ctx context.Context) error {
 	w.hub.Lock()
@@ -41,6 +41,16 @@ func (w *Worker) Close(ctx context.Context) error {
 	}
 }
 
+// isClosing reports whether Close has begun. It needs no lock.
+func (w *Worker) isClosing() bool {
+	select {
+	case <-w.closing:
+		return true
+	default:
+		return false
+	}
+}
+
 // shutDown keeps the listeners open until the connections have ended, since one
 // that has sends waiting may yet get its link from the peer's dial.
 func (w *Worker) shutDown(ctx context.Context, conns []*peer.Conn) error {
@@ -55,13 +65,11 @@ func (w *Worker) shutDown(ctx context.Context, conns []*peer.Conn) error {
 	errs = append(errs, w.closeLate(ctx)...)
 
 	w.endLife()
-	for _, s := range w.servers {
-		s.Close()
-	}
+	w.closeServers()
 	w.dialing.Wait()
 	errs = append(errs, w.closeLate(ctx)...)
 	w.hub.Close()
-	if err := errors.Join(append(errs, w.lanes.close())...); err != nil {
+	if err := fault.Join(append(errs, w.lanes.close())...); err != nil {
 		return fmt.Errorf("closing the worker: %w", err)
 	}
 	return nil

@@ -11,6 +11,9 @@
 // may be called from any number of goroutines. Package endpoint gives the rules
 // for buffers and cancellation.
 //
+// By default a worker listens on every interface. [WithListen], [WithLocalPeers] and
+// [WithDialOnly] change that.
+//
 // Settings come from TAGWIRE_* environment variables, which "tagwire info"
 // lists, and options override them.
 package worker

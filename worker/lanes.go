@@ -4,11 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/netip"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/tagwire/tagwire/internal/device"
 	"github.com/tagwire/tagwire/internal/fault"
+	"github.com/tagwire/tagwire/internal/handshake"
 	"github.com/tagwire/tagwire/internal/settings"
 	"github.com/tagwire/tagwire/internal/tcpnet"
 	"github.com/tagwire/tagwire/tl"
@@ -34,6 +37,13 @@ type lane struct {
 	refusal error
 	// device is set, and open is not, if the lane carries device memory and no frames.
 	device deviceLane
+
+	server *handshake.Server // of the dialer's listener
+	linked atomic.Bool       // it has been asked for a link
+
+	// A lane on UDP may be split in two; see splitUDP.
+	wide    *lane
+	unsplit error // why it could not be
 }
 
 type deviceLane interface {
@@ -90,35 +100,56 @@ func openLanes(c config) (*laneSet, error) {
 }
 
 func (s *laneSet) openLane(l *lane, d tl.Driver, c config) error {
-	opened, err := d.Open(tl.Config{
-		ListenUDP: func() (*net.UDPConn, error) { return c.network().ListenUDP(s.tcp, c.fixedPort()) },
-		OpenUDP:   c.network().OpenUDP,
-		Logger:    c.logger, TrafficClass: c.Network.TrafficClass, SocketDir: c.SocketDir, RDMADevices: c.RDMADevices,
+	var socket *net.UDPConn
+	config := tl.Config{
+		ListenUDP: func() (_ *net.UDPConn, err error) {
+			socket, err = c.network().ListenUDP(s.udpAddr(c), c.fixedPort())
+			return socket, err
+		},
+		OpenUDP: c.network().OpenUDP, DialOnly: c.dialOnly,
+		Logger: c.logger, TrafficClass: c.Network.TrafficClass, SocketDir: c.SocketDir, RDMADevices: c.RDMADevices,
 		NVLinkForwarding: c.NVLinkForwarding,
-	})
+	}
+	opened, err := d.Open(config)
 	if err != nil {
 		return err
 	}
 	if l.device, _ = opened.(deviceLane); l.device != nil {
 		return nil
 	}
-	if l.dialer, _ = opened.(tl.Dialer); l.dialer == nil && s.tcp == nil {
-		if s.tcp, err = c.network().Listen(""); err != nil {
-			if !c.network().IsZero() {
-				err = fault.As(fault.ErrSetting, err)
-			}
-			return errors.Join(err, opened.Close())
-		}
-	}
-	if l.dialer != nil {
-		if err := l.publish(c); err != nil {
-			l.dialer.Listener().Close()
-			l.dialer = nil
-			return errors.Join(err, opened.Close())
-		}
-	}
+
 	l.open = opened
+	l.dialer, _ = opened.(tl.Dialer)
+	switch {
+	case c.dialOnly:
+		l.closeListener()
+	case l.dialer != nil:
+		err = l.publish(c)
+	case s.tcp == nil:
+		err = s.listenTCP(c)
+	}
+	if err != nil {
+		err = errors.Join(err, l.close())
+		l.open, l.dialer = nil, nil
+		return err
+	}
+	if l.onUDP && socket != nil && c.canNarrow() {
+		l.splitUDP(d, config, c.network(), socket)
+	}
 	return nil
+}
+
+// listenTCP opens the TCP listener of a worker that was given no WithListen.
+func (s *laneSet) listenTCP(c config) (err error) {
+	hostport := ""
+	if addr := c.defaultAddr(); addr.IsValid() {
+		hostport = netip.AddrPortFrom(addr, 0).String()
+	}
+	s.tcp, err = c.network().Listen(hostport)
+	if err != nil && !c.network().IsZero() {
+		return fault.As(fault.ErrSetting, err)
+	}
+	return err
 }
 
 // companion returns the lane for device memory, or nil if none is open.
@@ -152,6 +183,7 @@ func checkLaneNames(names []string, drivers []tl.Driver) error {
 
 // describe fills in the part of a card that says where the lanes listen.
 func (s *laneSet) describe(c *card) {
+	c.tcp.Realm = tcpnet.LocalRealm()
 	if s.tcp != nil {
 		c.tcp = tcpnet.Locate(s.tcp)
 	}
@@ -171,17 +203,29 @@ func (s *laneSet) close() (err error) {
 		s.tcp.Close()
 	}
 	for _, l := range s.lanes {
-		if l.dialer != nil {
-			l.dialer.Listener().Close()
-		}
-		if l.open != nil {
-			err = errors.Join(err, l.open.Close())
-		}
-		if l.device != nil {
-			err = errors.Join(err, l.device.Close())
-		}
+		err = errors.Join(err, l.close())
 	}
 	return err
+}
+
+func (l *lane) close() (err error) {
+	l.closeListener()
+	if l.open != nil {
+		err = l.open.Close()
+	}
+	if l.device != nil {
+		err = errors.Join(err, l.device.Close())
+	}
+	if l.wide != nil {
+		err = errors.Join(err, l.wide.close())
+	}
+	return err
+}
+
+func (l *lane) closeListener() {
+	if l.dialer != nil && l.dialer.Listener() != nil {
+		l.dialer.Listener().Close()
+	}
 }
 
 // noLane is the error of having no lane that works.

@@ -14,21 +14,41 @@ import (
 
 // listen serves every listener.
 func (w *Worker) listen() {
-	serve := func(listener net.Listener, own handshake.Hello, lanes ...*lane) {
-		answer := func(ctx context.Context, conn net.Conn, hello handshake.Hello) { w.answer(ctx, conn, hello, lanes) }
-		w.servers = append(w.servers, handshake.Serve(listener, w.card.key, own, w.config.logger, answer))
+	if w.config.dialOnly {
+		return
 	}
-	var overTCP []*lane
 	for _, l := range w.lanes.lanes {
-		switch {
-		case l.dialer != nil:
-			serve(l.listener(w.config), w.helloOn(l, ""), l)
-		case l.open != nil:
-			overTCP = append(overTCP, l)
+		for _, instance := range []*lane{l, l.wide} {
+			if instance != nil && instance.dialer != nil {
+				instance.server = w.serve(instance.listener(w.config), w.helloOn(instance, ""), instance)
+			}
 		}
 	}
 	if w.lanes.tcp != nil {
-		serve(w.lanes.tcp, w.hello(""), overTCP...)
+		w.serveTCP()
+	}
+}
+
+// serveTCP serves the TCP listener, for the lanes that make no connections of their own.
+func (w *Worker) serveTCP() {
+	overTCP := slices.DeleteFunc(slices.Clone(w.lanes.lanes), func(l *lane) bool { return l.open == nil || l.dialer != nil })
+	w.serve(w.lanes.tcp, w.hello(""), overTCP...)
+}
+
+func (w *Worker) serve(listener net.Listener, own handshake.Hello, lanes ...*lane) *handshake.Server {
+	answer := func(ctx context.Context, conn net.Conn, hello handshake.Hello) { w.answer(ctx, conn, hello, lanes) }
+	server := handshake.Serve(listener, w.card.key, own, w.config.logger, answer)
+	w.listeners.servers = append(w.listeners.servers, server)
+	return server
+}
+
+// closeServers returns when every connection that was accepted has been dealt with.
+// Close has begun, so the listeners do not change afterwards.
+func (w *Worker) closeServers() {
+	w.listeners.Lock()
+	defer w.listeners.Unlock()
+	for _, s := range w.listeners.servers {
+		s.Close()
 	}
 }
 

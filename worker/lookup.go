@@ -2,7 +2,6 @@ package worker
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -28,9 +27,10 @@ const (
 // Dial connects to the worker that listens at hostport (see [WithListen]). Both
 // must have been given the same secret. Like Connect, it then uses the best lane
 // that works between them. Only this side needs to be able to reach the other.
+// If it cannot, the error matches endpoint.ErrPeerFailed, unless ctx ended first.
 func (w *Worker) Dial(ctx context.Context, hostport string) (*endpoint.Endpoint, error) {
 	trimmed := strings.TrimSpace(hostport)
-	if _, _, err := net.SplitHostPort(trimmed); err != nil {
+	if err := checkHostPort(ctx, trimmed); err != nil {
 		return nil, fmt.Errorf("dialing %q: want host:port: %w", hostport, err)
 	}
 	to, err := w.lookUp(ctx, []string{trimmed}, w.card.key)
@@ -38,6 +38,14 @@ func (w *Worker) Dial(ctx context.Context, hostport string) (*endpoint.Endpoint,
 		return nil, fmt.Errorf("dialing %q: %w", hostport, err)
 	}
 	return w.connect(ctx, to)
+}
+
+func checkHostPort(ctx context.Context, hostport string) error {
+	_, port, err := net.SplitHostPort(hostport)
+	if err == nil {
+		_, err = net.DefaultResolver.LookupPort(ctx, "tcp", port)
+	}
+	return err
 }
 
 // Resolve returns the address of the worker that now listens on the TCP port in old,
@@ -51,7 +59,7 @@ func (w *Worker) Resolve(ctx context.Context, old Address) (Address, error) {
 	}
 	now, err := w.lookUp(ctx, was.tcp.Candidates(), was.key)
 	if err == nil && !sameHost(was.tcp, now.tcp) {
-		err = errors.New("a worker on another host has answered")
+		err = fault.Newf(fault.ErrPeerFailed, "a worker on another host has answered")
 	}
 	var data []byte
 	if err == nil {
@@ -72,14 +80,25 @@ func sameHost(was, now tcpnet.Location) bool {
 
 // lookUp asks the worker at one of the candidates, which must have the key, for its card.
 func (w *Worker) lookUp(ctx context.Context, candidates []string, key handshake.Key) (target, error) {
-	select {
-	case <-w.closing:
+	if w.isClosing() {
 		return target{}, peer.ErrWorkerClosed
-	default:
 	}
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	defer context.AfterFunc(w.life, func() { stop(peer.ErrWorkerClosed) })()
+
+	to, err := w.fetchCard(ctx, candidates, key)
+	switch {
+	case err == nil:
+		return to, nil
+	case ctx.Err() != nil: // the caller gave up, which says nothing of the peer
+		return target{}, fault.As(fault.Ended(ctx), err)
+	default:
+		return target{}, fmt.Errorf("%w: %w", fault.ErrPeerFailed, err)
+	}
+}
+
+func (w *Worker) fetchCard(ctx context.Context, candidates []string, key handshake.Key) (target, error) {
 	ctx, cancel := w.withConnectTimeout(ctx)
 	defer cancel()
 

@@ -2,6 +2,7 @@ package worker
 
 import (
 	"log/slog"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -14,9 +15,16 @@ import (
 type Option func(*options)
 
 type options struct {
-	given  settings.Options
-	listen string
-	logger *slog.Logger
+	given     settings.Options
+	listening listening
+	logger    *slog.Logger
+}
+
+// listening says where a worker listens. The zero value is every interface.
+type listening struct {
+	listen     string
+	localPeers bool
+	dialOnly   bool
 }
 
 // WithLanes limits the worker to the named lanes. The default is TAGWIRE_LANES,
@@ -29,7 +37,21 @@ func WithLanes(names ...string) Option {
 
 // WithListen sets the host and port of the worker's TCP listener, so that other
 // workers can Dial it. The default is any port on every interface.
-func WithListen(hostport string) Option { return func(o *options) { o.listen = hostport } }
+//
+// Of WithListen, [WithLocalPeers] and [WithDialOnly], the last one given counts.
+func WithListen(hostport string) Option {
+	return func(o *options) { o.listening = listening{listen: strings.TrimSpace(hostport)} }
+}
+
+// WithLocalPeers says that every peer shares this network namespace, so that the
+// worker listens only on loopback and Unix sockets. TAGWIRE_ADVERTISE overrides it,
+// since that says how peers come from elsewhere. See also [Worker.NarrowListeners].
+func WithLocalPeers() Option { return func(o *options) { o.listening = listening{localPeers: true} } }
+
+// WithDialOnly makes a worker that has no listener on any lane. It makes its endpoints
+// by Connect, Open or Dial, and they carry messages both ways as usual. A peer that has
+// no endpoint to it cannot connect to its address.
+func WithDialOnly() Option { return func(o *options) { o.listening = listening{dialOnly: true} } }
 
 // WithSecret sets what a peer must know to connect. The default is
 // TAGWIRE_SECRET, or else a random one that only the worker's address carries.
@@ -51,12 +73,26 @@ func WithLogger(logger *slog.Logger) Option { return func(o *options) { o.logger
 // A config is the outcome of options and settings.
 type config struct {
 	settings.Values
-	listen string
+	listening
 	logger *slog.Logger
 	key    handshake.Key
 }
 
 func (c *config) network() tcpnet.Network { return tcpnet.Network(c.Network) }
+
+// defaultAddr returns the address to listen on without WithListen. It is the zero
+// address for every interface.
+func (c *config) defaultAddr() netip.Addr {
+	if c.localPeers && c.Network.Advertise.Hosts == nil {
+		return tcpnet.Loopback
+	}
+	return netip.Addr{}
+}
+
+// canNarrow reports whether the worker listens on every interface only by default.
+func (c *config) canNarrow() bool {
+	return c.listening == listening{} && c.Network.Advertise.Hosts == nil
+}
 
 func configure(opts []Option) (config, error) {
 	var o options
@@ -66,7 +102,7 @@ func configure(opts []Option) (config, error) {
 		}
 	}
 	values, err := o.given.Load()
-	c := config{Values: values, listen: strings.TrimSpace(o.listen), logger: o.logger, key: handshake.RandomKey()}
+	c := config{Values: values, listening: o.listening, logger: o.logger, key: handshake.RandomKey()}
 	if c.logger == nil {
 		c.logger = slog.New(slog.DiscardHandler)
 	}

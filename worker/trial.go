@@ -23,7 +23,10 @@ const (
 	maxCuts = 8
 )
 
-var errPeerLacksLane = errors.New("the peer does not have it")
+var (
+	errPeerLacksLane = errors.New("the peer does not have it")
+	errDialsOnly     = errors.New("it was made with WithDialOnly and listens on nothing, so it must be the one to connect")
+)
 
 // A target is a worker to connect to.
 type target struct {
@@ -41,6 +44,9 @@ func (to target) tcpCandidates() []string {
 
 // tryLanes tries each lane until one has given the target's connection a link.
 func (w *Worker) tryLanes(ctx context.Context, to target) error {
+	if to.dialsOnly() {
+		return errDialsOnly
+	}
 	var refusals noLane
 	for _, l := range w.lanes.lanes {
 		i := slices.IndexFunc(to.lanes, func(a laneAddress) bool { return a.name == l.name })
@@ -103,7 +109,7 @@ func (w *Worker) reach(ctx context.Context, l *lane, to target, address string) 
 	prove := func(ctx context.Context, conn net.Conn) (handshake.Session, error) {
 		return handshake.Initiate(ctx, conn, to.key, w.helloOn(l, l.name), to.id.Uint64())
 	}
-	if l.onUDP {
+	if l.onUDP || w.config.dialOnly && isUDPAddress(address) {
 		candidates, err := to.udpCandidates(address)
 		if err != nil {
 			return nil, handshake.Hello{}, err

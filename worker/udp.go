@@ -15,6 +15,15 @@ func (c *config) fixedPort() bool {
 	return strings.TrimLeft(port, "0") != ""
 }
 
+// udpAddr returns where to listen for UDP. That is the address and port of the TCP
+// listener if there is one, so that one firewall rule or forwarded port serves both.
+func (s *laneSet) udpAddr(c config) netip.AddrPort {
+	if s.tcp != nil {
+		return s.tcp.Addr().(*net.TCPAddr).AddrPort()
+	}
+	return netip.AddrPortFrom(c.defaultAddr(), 0)
+}
+
 // publish finds the address that peers are given for a dialer's listener.
 func (l *lane) publish(c config) (err error) {
 	addr := l.dialer.Listener().Addr()
@@ -33,6 +42,12 @@ func (l *lane) listener(c *config) net.Listener {
 		return c.network().Guard(l.dialer.Listener())
 	}
 	return l.dialer.Listener()
+}
+
+// isUDPAddress tells a worker that has no listener of its own that a lane is on UDP.
+func isUDPAddress(address string) bool {
+	_, err := tcpnet.ParseUDP(address)
+	return err == nil
 }
 
 // udpCandidates returns where to seek the target's listener with the given address.

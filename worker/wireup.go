@@ -90,6 +90,7 @@ func (w *Worker) wireUp(ctx context.Context, o offer) error {
 	}
 	sameUser := o.user.Same()
 	seekRails := w.railSeeker(o)
+	o.lane.linked.Store(true)
 	link, err := o.lane.open.Link(committed, o.conn, o.dialed)
 	if err != nil {
 		return err

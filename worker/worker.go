@@ -22,7 +22,13 @@ type Worker struct {
 	card    *card
 	address Address
 	lanes   *laneSet
-	servers []*handshake.Server
+
+	// This lock also guards lanes.tcp and each lane's wide instance, once New has returned.
+	listeners struct {
+		sync.Mutex
+		servers  []*handshake.Server
+		narrowed bool
+	}
 
 	// The hub's lock guards these.
 	dials    map[*peer.Conn]*dial
@@ -111,6 +117,8 @@ func (w *Worker) Address() Address { return w.address }
 // ListenAddr returns the address of the worker's TCP listener, or nil if it has
 // none. It tells which port was chosen for a [WithListen] with port 0.
 func (w *Worker) ListenAddr() net.Addr {
+	w.listeners.Lock()
+	defer w.listeners.Unlock()
 	if w.lanes.tcp == nil {
 		return nil
 	}

@@ -33,8 +33,7 @@ func (n Network) listen(hostport string) (*listener, error) {
 	if err := n.checkInterfaces(); err != nil {
 		return nil, err
 	}
-	config := net.ListenConfig{KeepAlive: -1}
-	config.SetMultipathTCP(false)
+	config := listenConfig()
 	l := &listener{network: n}
 	bind := func(port string) (err error) {
 		l.Listener, err = config.Listen(context.Background(), "tcp", net.JoinHostPort(host, port))
@@ -59,6 +58,12 @@ func (n Network) listen(hostport string) (*listener, error) {
 		return nil, err
 	}
 	return l, nil
+}
+
+func listenConfig() *net.ListenConfig {
+	config := &net.ListenConfig{KeepAlive: -1}
+	config.SetMultipathTCP(false)
+	return config
 }
 
 // A listener applies a network's settings to the connections that it accepts.

@@ -70,7 +70,7 @@ func choose(all []interfaceAddr, ipv6 bool) []netip.Addr {
 		return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(a.demerit(), b.demerit()))
 	})
 	// Some sandboxes list no interfaces, but they too have IPv4 loopback.
-	loopback := []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1})}
+	loopback := []netip.Addr{Loopback}
 	var others []netip.Addr
 	for _, a := range all {
 		switch {

@@ -3,7 +3,9 @@
 package tcpnet
 
 import (
+	"cmp"
 	"math"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -28,4 +30,14 @@ func DescriptorLimit() int {
 		return math.MaxInt32
 	}
 	return int(min(limit.Cur, math.MaxInt32))
+}
+
+// sharePort sets whether another socket of this user may take the same port.
+func sharePort(socket syscall.RawConn, shared bool) (err error) {
+	value := 0
+	if shared {
+		value = 1
+	}
+	closed := socket.Control(func(fd uintptr) { err = unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_REUSEPORT, value) })
+	return cmp.Or(closed, err)
 }

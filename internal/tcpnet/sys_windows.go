@@ -1,6 +1,10 @@
 package tcpnet
 
-import "golang.org/x/sys/windows"
+import (
+	"syscall"
+
+	"golang.org/x/sys/windows"
+)
 
 const (
 	errAborted       = windows.WSAECONNABORTED
@@ -18,3 +22,6 @@ const (
 // DescriptorLimit returns how many handles this process may have open, which
 // on Windows is fixed.
 func DescriptorLimit() int { return 1 << 24 }
+
+// sharePort has nothing to do: Windows lets one address have the port of a wildcard.
+func sharePort(syscall.RawConn, bool) error { return nil }

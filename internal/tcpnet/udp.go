@@ -12,16 +12,10 @@ import (
 // maxUDPAddress is the room that a worker's address has for that of a lane.
 const maxUDPAddress = 255
 
-// ListenUDP opens a UDP socket with the address and port of a TCP listener, so that
-// one firewall rule or forwarded port serves both. Unless the port is fixed, another
-// in the range will do. Given no listener, it takes every address.
-func (n Network) ListenUDP(beside net.Listener, fixed bool) (conn *net.UDPConn, err error) {
-	var at netip.AddrPort
-	if beside != nil {
-		if tcp, ok := beside.Addr().(*net.TCPAddr); ok {
-			at = tcp.AddrPort()
-		}
-	} else if err := n.checkInterfaces(); err != nil {
+// ListenUDP opens a UDP socket. The zero address is every interface, and port 0 is any
+// in the range. Unless the port is fixed, another will do if it is taken.
+func (n Network) ListenUDP(at netip.AddrPort, fixed bool) (conn *net.UDPConn, err error) {
+	if err := n.checkInterfaces(); err != nil {
 		return nil, err
 	}
 	bind := func(port uint16) (err error) {
@@ -72,6 +66,10 @@ func (n Network) PublishUDP(bound *net.UDPAddr, fixed bool) (string, error) {
 	loc, err := n.advertise(n.locate(net.TCPAddrFromAddrPort(bound.AddrPort())), fixed)
 	if err != nil {
 		return "", err
+	}
+	if bound.IP.IsUnspecified() && n.Advertise.Hosts == nil {
+		// Local peers keep to the address that ListenUDPOnLoopback takes.
+		loc.Addrs = slices.DeleteFunc(loc.Addrs, func(a netip.Addr) bool { return a == netip.IPv6Loopback() })
 	}
 	for len(loc.Addrs) > 1 {
 		b, err := loc.AppendBinary(nil)

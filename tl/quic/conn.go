@@ -57,7 +57,7 @@ func (l *lane) adopt(t *quic.Transport, qc *quic.Conn, streams [streamCount]*qui
 	streams[controlStream].SetPriority(0, true)
 	l.conns.Go(func() {
 		c.attend(l.life, l.probe(qc.LocalAddr(), qc.RemoteAddr()))
-		if t != l.listener.transport {
+		if l.listener == nil || t != l.listener.transport {
 			_ = closeTransport(t) // nothing is left to lose
 		}
 	})

@@ -30,7 +30,7 @@ const (
 
 type lane struct {
 	config   tl.Config
-	listener *listener
+	listener *listener // nil if the lane only dials
 	pool     stream.Pool
 
 	life    context.Context // its end cuts every connection
@@ -41,6 +41,9 @@ type lane struct {
 func open(c tl.Config) (tl.Lane, error) {
 	l := &lane{config: withDefaults(c)}
 	l.life, l.endLife = context.WithCancel(context.Background())
+	if c.DialOnly {
+		return l, nil
+	}
 	var err error
 	if l.listener, err = listen(l); err != nil {
 		l.endLife()
@@ -71,7 +74,12 @@ func (*lane) Costs() tl.Costs {
 	return tl.Costs{Latency: 50 * time.Microsecond, Bandwidth: 3e8, MaxBody: tl.MaxCopy, Streams: true}
 }
 
-func (l *lane) Listener() net.Listener { return l.listener }
+func (l *lane) Listener() net.Listener {
+	if l.listener == nil {
+		return nil
+	}
+	return l.listener
+}
 
 // Link exchanges nothing: the connection has both its streams already.
 func (l *lane) Link(ctx context.Context, conn net.Conn, _ bool) (tl.Link, error) {
@@ -91,9 +99,14 @@ func (l *lane) Link(ctx context.Context, conn net.Conn, _ bool) (tl.Link, error)
 
 // Close gives connections that are still ending a moment to do so.
 func (l *lane) Close() error {
-	l.listener.shut()
+	if l.listener != nil {
+		l.listener.shut()
+	}
 	defer time.AfterFunc(lastLinger, l.endLife).Stop()
 	l.conns.Wait()
 	l.endLife()
+	if l.listener == nil {
+		return nil
+	}
 	return l.listener.release()
 }

@@ -27,8 +27,8 @@ const (
 )
 
 type lane struct {
-	listener net.Listener
-	folder   *folder // nil if the user has named none
+	listener net.Listener // nil if the lane only dials
+	folder   *folder      // nil if the user has named none
 }
 
 var _ tl.Dialer = (*lane)(nil)
@@ -41,22 +41,25 @@ func open(config tl.Config) (tl.Lane, error) {
 	}
 	closeDescriptor(probe)
 
-	listener, err := net.Listen("unix", addressPrefix+rand.Text())
-	if err != nil {
-		return nil, explainLimit(err)
+	l, address := new(lane), addressPrefix+rand.Text()
+	if !config.DialOnly {
+		l.listener, err = net.Listen("unix", address)
+		if err != nil {
+			return nil, explainLimit(err)
+		}
 	}
-	l := &lane{listener: listener}
 	if config.SocketDir != "" {
-		if err := l.share(config.SocketDir); err != nil {
+		if err := l.share(config.SocketDir, address); err != nil {
 			return nil, errors.Join(fmt.Errorf("using TAGWIRE_SOCKET_DIR: %w", explainLimit(err)), l.Close())
 		}
 	}
 	return l, nil
 }
 
-// share makes the lane reachable through a folder as well.
-func (l *lane) share(path string) (err error) {
-	if l.folder, err = openFolder(path, l.listener.Addr().String()); err != nil {
+// share lets the lane dial through a folder as well, and be reached there if it listens.
+func (l *lane) share(path, address string) (err error) {
+	l.folder, err = openFolder(path, address)
+	if err != nil || l.listener == nil {
 		return err
 	}
 	both, err := watchFolder(l.listener, l.folder)
@@ -137,8 +140,10 @@ func (*lane) Link(ctx context.Context, conn net.Conn, dialed bool) (tl.Link, err
 	}
 }
 
-func (l *lane) Close() error {
-	err := l.listener.Close()
+func (l *lane) Close() (err error) {
+	if l.listener != nil {
+		err = l.listener.Close()
+	}
 	if errors.Is(err, net.ErrClosed) {
 		err = nil
 	}

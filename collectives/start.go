@@ -120,48 +120,6 @@ func join(ctx context.Context, rank, size int, c *config, meet func(bootstrap.En
 	return comm, nil
 }
 
-// Local makes a job whose ranks are all in this process, and returns their
-// communicators in order. Each must be closed. ctx bounds the call alone.
-func Local(ctx context.Context, size int, opts ...Option) ([]*Comm, error) {
-	c, err := configure(opts)
-	if err = errors.Join(err, checkSize(size)); err != nil {
-		return nil, err
-	}
-	return local(ctx, size, &c)
-}
-
-func local(ctx context.Context, size int, c *config) (comms []*Comm, err error) {
-	var worlds []*world
-	defer func() {
-		if err != nil {
-			for _, w := range worlds {
-				w.abort(err)
-			}
-		}
-	}()
-
-	cards := make([][]byte, size)
-	for rank := range size {
-		w, err := newWorld(c)
-		if err != nil {
-			return nil, err
-		}
-		worlds, cards[rank] = append(worlds, w), w.card
-	}
-	comms = make([]*Comm, size)
-	for rank, w := range worlds {
-		if comms[rank], err = w.start(rank, cards); err != nil {
-			return nil, err
-		}
-	}
-	for _, comm := range comms {
-		if err := comm.awaitNeighbours(ctx); err != nil {
-			return nil, err
-		}
-	}
-	return comms, nil
-}
-
 func checkSize(size int) error {
 	if size < 1 || size > maxSize {
 		return fmt.Errorf("a job has 1 to %d ranks, not %d", maxSize, size)

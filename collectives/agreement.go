@@ -1,8 +1,6 @@
 package collectives
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -11,7 +9,12 @@ import (
 	"github.com/tagwire/tagwire/internal/fault"
 )
 
-var errLeftOut = fault.Newf(fault.ErrAborted, "the other ranks have given this one up and gone on without it")
+var errLeftOut = excluded("the other ranks have given this one up and gone on without it")
+
+// excluded returns the error of a rank that a failure keeps out of the new communicator.
+func excluded(format string, args ...any) error {
+	return fault.As(fault.ErrPeerFailed, fault.Newf(fault.ErrAborted, format, args...))
+}
 
 // An agreement runs this rank's machine for the Shrink of one communicator. It
 // begins with that call or with another rank's message, whichever comes first.
@@ -20,6 +23,11 @@ type agreement struct {
 	machine agree.Machine
 	joined  bool          // this rank has called Shrink
 	since   time.Duration // when, on the engine's clock
+
+	// While this rank has joined and has no majority, outvoted runs from the last time
+	// that the machine's set of dead ranks grew.
+	outvoted *time.Timer
+	dead     agree.Set
 
 	// The result is final once done is closed.
 	done   chan struct{}
@@ -67,34 +75,69 @@ func (a *agreement) review() {
 	if a.joined && c.failure != nil {
 		c.breakAll(c.failure)
 	}
-	var gone []int
-	doubt := false
-	for rank, m := range c.members {
-		if why := cmp.Or(w.members[m].death, w.members[m].parting); rank != c.rank && (why != nil || c.left[rank]) {
-			gone = append(gone, rank)
-			doubt = doubt || w.mayBeTakenForDead() || !c.left[rank] && errors.Is(why, errMayLive)
+	var gone, dead []int
+	wary := w.mayBeTakenForDead()
+	for rank, member := range c.members {
+		m := &w.members[member]
+		if rank == c.rank || m.death == nil && m.parting == nil && !m.exited && !c.left[rank] {
+			continue
+		}
+		gone = append(gone, rank)
+		if m.exited || c.left[rank] && !wary {
+			dead = append(dead, rank)
 		}
 	}
-	a.carryOut(a.machine.Lose(agree.SetOf(gone...), doubt))
+	a.carryOut(a.machine.Lose(agree.SetOf(gone...), agree.SetOf(dead...)))
 }
 
 // carryOut follows each input to the machine.
 func (a *agreement) carryOut(out []agree.Envelope) {
 	c := a.comm
+	gone, dead := a.machine.View()
+	for rank, member := range c.members {
+		if gone.Has(rank) && !dead.Has(rank) {
+			c.world.warnHostmate(member)
+			c.world.watchForExit(member)
+		}
+	}
 	for _, e := range out {
 		notifyAll(c.conn(e.To), c.parts(e.Message))
 	}
 	switch a.machine.Outcome() {
 	case agree.Open:
+		a.awaitMajority()
 	case agree.Decided:
 		a.adopt(a.machine.Decision())
 	case agree.Dismissed:
 		a.abandon(errLeftOut)
-	case agree.Outvoted:
-		gone, _ := a.machine.View()
-		a.abandon(fault.Newf(fault.ErrAborted, "this rank has no majority of the %d, only %s, and others may be alive and going on without it",
-			c.Size(), rankList(gone.Others(c.Size()))))
 	}
+}
+
+// awaitMajority fails a Shrink that has no majority once proofLimit has passed with no
+// further rank shown to be dead.
+func (a *agreement) awaitMajority() {
+	c := a.comm
+	_, dead := a.machine.View()
+	lacking := a.joined && !a.machine.HasMajority()
+	if a.outvoted != nil && (!lacking || dead != a.dead) {
+		a.outvoted.Stop()
+		a.outvoted = nil
+	}
+	if !lacking || a.outvoted != nil {
+		return
+	}
+	var timer *time.Timer
+	timer = time.AfterFunc(proofLimit, func() {
+		c.hub.Lock()
+		defer c.hub.Unlock()
+		if a.outvoted != timer || a.over() {
+			return
+		}
+		gone, _ := a.machine.View()
+		a.abandon(excluded("this rank has no majority of the %d not known to be dead, only %s, and others may be alive and going on without it",
+			len(dead.Others(c.Size())), rankList(gone.Others(c.Size()))))
+	})
+	a.outvoted, a.dead = timer, dead
 }
 
 // adopt makes the communicator that has been decided on.
@@ -121,6 +164,11 @@ func (a *agreement) adopt(decision agree.Message) {
 		shrunk.conn(rank)
 	}
 
+	for rank, member := range c.members {
+		if value.Gone.Has(rank) {
+			c.world.members[member].shrunkAway = true
+		}
+	}
 	if len(ranks) < c.Size() {
 		c.loss = nil // the result says which ranks may lack messages
 	}
@@ -138,7 +186,8 @@ func (a *agreement) abandon(err error) {
 		return
 	}
 	c := a.comm
-	_, doubt := a.machine.View()
+	gone, dead := a.machine.View()
+	doubt := gone != dead || a.machine.Outcome() == agree.Dismissed
 	c.tellVerdict(c.world.abstention(c.context(), c.origin, doubt))
 	a.fail(err)
 }
@@ -154,7 +203,7 @@ func (a *agreement) fail(err error) {
 }
 
 func (a *agreement) breakComm(err error) {
-	a.comm.giveUp(fault.Newf(fault.ErrAborted, "its Shrink failed: %s", err.Error()))
+	a.comm.giveUp(callFailed("Shrink", err))
 }
 
 // shrunkOrigin is originOf for the communicator that Shrink is to make.

@@ -47,7 +47,11 @@ func (c *Comm) hearBroke(n notice) {
 // breakHere fails this rank's operations. The news has been sent, so peers hear
 // it before they see those operations cancelled.
 func (c *Comm) breakHere(cause *RankError) {
+	c.noteDeath(cause)
 	c.broken = cause
+	if !errors.Is(cause, ErrMismatch) {
+		c.broken = c.afterDeath(cause)
+	}
 	c.refusal = c.brokenError()
 	calls := slices.Clone(c.calls.active)
 	for _, call := range calls {

@@ -120,9 +120,13 @@ func (c *Comm) Abort(cause error) {
 		c.hub.Unlock()
 		return
 	}
+	c.world.catchUp() // so that the news of a death goes first
 	c.breakAll(aborted)
 	last := c.leave(c.refusal)
 	delete(c.world.byContext, c.context())
+	if last {
+		c.world.spread(notice{kind: exiting})
+	}
 	c.hub.Unlock()
 	if last {
 		c.world.abort(cause)

@@ -38,6 +38,7 @@ type Comm struct {
 	// failure is why no collective can finish, and deserted why no any-source
 	// receive can be waited for.
 	failure, deserted error
+	death             *RankError // see noteDeath
 	usesAnySource     bool
 	left              map[int]bool          // ranks that have closed it and kept their workers
 	loss              error                 // of the first send that failed after it was accepted

@@ -1,6 +1,7 @@
 package collectives
 
 import (
+	"context"
 	"errors"
 	"time"
 
@@ -57,6 +58,9 @@ func (w *world) Notice(from *peer.Conn, body []byte) {
 		case greeting:
 			w.onGreeting(n, from)
 		case died:
+			if n.class&mayBeAlive == 0 {
+				w.confirmExit(int(n.rank))
+			}
 			w.bury(int(n.rank), n.err())
 		case broke:
 			w.onBroke(n)
@@ -70,6 +74,12 @@ func (w *world) Notice(from *peer.Conn, body []byte) {
 			w.onShrink(n, sender, from)
 		case abstain:
 			w.onAbstain(n, sender)
+		case unreachable:
+			w.onUnreachable(n)
+		case exiting:
+			if !w.mayBeTakenForDead() {
+				w.confirmExit(sender)
+			}
 		}
 	})
 }
@@ -81,7 +91,10 @@ func (w *world) Ended(conn *peer.Conn) {
 		if !known || len(w.comms) == 0 {
 			return
 		}
-		err := w.partingOf(conn)
+		err := withoutPeer(context.Cause(conn.Context()))
+		if w.endProvesExit(conn) {
+			w.confirmExit(rank)
+		}
 		w.members[rank].parting = err
 		// A rank that was never reached may well have closed.
 		if conn.Lane() != "" && errors.Is(err, fault.ErrPeerFailed) {
@@ -108,6 +121,7 @@ func (w *world) bury(rank int, err error) {
 	}
 	m.death = err
 	w.spread(w.obituary(rank))
+	w.watchForExit(rank)
 	if conn := w.hub.Conn(m.id); conn != nil && conn.Lane() == "" {
 		conn.Fail(err)
 	}
@@ -122,7 +136,11 @@ func (w *world) bury(rank int, err error) {
 // lose acts on the death of one of the communicator's ranks, unless that rank had
 // closed it.
 func (c *Comm) lose(err *RankError) {
-	if c.failure != nil || c.left[err.Rank] {
+	if c.left[err.Rank] {
+		return
+	}
+	c.noteDeath(err)
+	if c.failure != nil {
 		return
 	}
 	c.failure = err

@@ -23,7 +23,7 @@ func FuzzParsers(f *testing.F) {
 
 	f.Add(place{host: 1, cores: 2, memory: true}.card(address))
 	f.Add(notice{kind: broke, class: 5, comm: 1, rank: 2, call: 3, text: "why"}.marshal())
-	f.Add(notice{kind: abstain}.withError(errMayLive).marshal())
+	f.Add(notice{kind: abstain, class: mayBeAlive}.marshal())
 	for step := agree.Enter; step <= agree.Decide; step++ {
 		m := agree.Message{Step: step, View: agree.SetOf(2), Proposal: agree.Proposal{Ballot: 2, Value: agree.Value{Gone: agree.SetOf(2), Context: 7}}}
 		f.Add(notice{kind: shrink, text: string(m.Marshal())}.marshal())

@@ -42,6 +42,7 @@ func (w *world) closeWorker(ctx context.Context) error {
 	if w.leaveMonitor != nil {
 		defer w.leaveMonitor()
 	}
+	defer w.closePresence()
 	return w.worker.Close(ctx)
 }
 

@@ -39,15 +39,20 @@ const (
 	// These go from one rank to another, and no further.
 	farewell // the sender has closed comm, and all its messages came before this
 	farewellHeard
-	greeting // the sender has begun to use this connection for comm, whose origin is call
-	shrink   // text is part of a message of the agreement on comm, whose origin is call
-	abstain  // the sender takes no more part in that agreement
-	typeName // text is the name of the element type whose ID is call
+	greeting    // the sender has begun to use this connection for comm, whose origin is call
+	shrink      // text is part of a message of the agreement on comm, whose origin is call
+	abstain     // the sender takes no more part in that agreement
+	typeName    // text is the name of the element type whose ID is call
+	unreachable // the sender cannot reach rank, and is about to cancel messages on comm for that
+	exiting     // the sender has aborted its last communicator
 )
 
 const noticeFixed = 18
 
-var errorClasses = [...]error{fault.ErrPeerFailed, fault.ErrPeerClosed, fault.ErrAborted, ErrMismatch, errMayLive}
+var errorClasses = [...]error{fault.ErrPeerFailed, fault.ErrPeerClosed, fault.ErrAborted, ErrMismatch}
+
+// mayBeAlive is set in the class of died and abstain if the rank may be going on elsewhere.
+const mayBeAlive = 1 << len(errorClasses)
 
 // withError returns n with the class and text of err.
 func (n notice) withError(err error) notice {

@@ -28,7 +28,7 @@ func TestRankThatNoLongerListensIsGoneForGood(t *testing.T) {
 			require.Error(t, Send(ctx, c, []byte{1}, stranger, 0))
 			c.hub.Lock()
 			defer c.hub.Unlock()
-			assert.NotErrorIs(t, c.world.partingOf(c.conns[stranger]), errMayLive)
+			assert.True(t, c.world.endProvesExit(c.conns[stranger]))
 		})
 	}
 }

@@ -58,8 +58,10 @@ func (r Request) result(s request.Status, err error) (Status, error) {
 		if _, refused := err.(*peer.ElemError); refused { //nolint:errorlint // one further down is about another receive
 			return Status{Source: r.comm.ranks[s.Source], Tag: int(uint32(s.Tag))}, r.comm.explain(err)
 		}
-		if !errors.Is(err, fault.ErrTruncated) {
-			return Status{}, r.comm.explain(err)
+		truncated := errors.Is(err, fault.ErrTruncated)
+		err = r.comm.explain(err)
+		if !truncated {
+			return Status{}, err
 		}
 	}
 	switch {
@@ -96,9 +98,7 @@ func WaitAll(ctx context.Context, reqs ...Request) error {
 			return err
 		}
 	}
-	failed, err := request.ListOf(reqs, handleOf).WaitAll(ctx, vet, func(i int, err error) {
-		_ = reqs[i].comm.explain(err) // which sends the news of a death ahead of the cancellations
-	})
+	failed, err := request.ListOf(reqs, handleOf).WaitAll(ctx, vet, func(i int, err error) { reqs[i].comm.beforeCancelling(err) })
 	if err != nil {
 		return reqs[failed].comm.explain(err)
 	}

@@ -27,7 +27,9 @@ func (c *Comm) sendRecv(ctx context.Context, data mem.Buffer, to, sendTag int, b
 		return status, cmp.Or(err, sendErr)
 	}
 	other := pair[1-first]
-	if err != nil && !errors.Is(err, fault.ErrTruncated) && !errors.Is(err, ErrMismatch) {
+	misfit := errors.Is(err, fault.ErrTruncated) || errors.Is(err, ErrMismatch)
+	if err != nil && !misfit || errors.Is(err, fault.ErrPeerFailed) {
+		c.beforeCancelling(err)
 		other.Cancel()
 	}
 	otherStatus, otherErr := other.Wait(ctx)

@@ -18,10 +18,11 @@ var errShrunk = errors.New("this rank has called Shrink on the communicator befo
 // fails meanwhile. One that fails during the call may be among them: the new
 // communicator then reports it, and can be shrunk in turn.
 //
-// A rank that is only silent may be alive. If one is missing, Shrink needs more
-// than half of c's ranks, or half with rank 0 among them. So it fails, with an
-// error that matches endpoint.ErrAborted, on a rank that wakes to find itself given
-// up for dead, and on the smaller side of a cut network.
+// A missing rank may be alive, unless it has said that it is leaving or a rank on its own
+// host has seen it exit. Of the ranks that may be alive Shrink needs more than half, or
+// half with the lowest among them. So it fails, with an error that matches
+// endpoint.ErrAborted and endpoint.ErrPeerFailed, on a rank that wakes to find itself given
+// up for dead, and on the smaller side of a network that drops or resets connections.
 //
 // A rank calls Shrink once on c, and must still close or abort c, which it may do at
 // once. If a rank has died or Shrink fails, it breaks c, and so wakes the ranks

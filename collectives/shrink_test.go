@@ -247,7 +247,7 @@ func TestOfTwoRanksOnlyRankZeroGoesOnWithoutASilentOne(t *testing.T) {
 				}
 				_, err := r.Shrink(r.ctx)
 				assert.ErrorIs(r, err, endpoint.ErrAborted)
-				assert.ErrorContains(r, err, "this rank has no majority of the 2, only rank 1")
+				assert.ErrorContains(r, err, "this rank has no majority of the 2 not known to be dead, only rank 1")
 			}, collectives.WithSetting("LIVENESS", "2s"))
 			awaitAll(ranks, "joined")
 			ranks[sleeper].Stop()

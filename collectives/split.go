@@ -126,11 +126,20 @@ func (c *Comm) announceAbsence(origin uint64, err error) {
 // miss records that this rank will never have a communicator that others may make,
 // and returns the notice that says so.
 func (w *world) miss(origin uint64, call string, err error) notice {
-	err = fault.Newf(fault.ErrAborted, "its %s failed: %s", call, err.Error()) // err's class is another rank's fate
-	n := notice{kind: absent, rank: uint32(w.rank), call: origin}.withError(err)
+	n := notice{kind: absent, rank: uint32(w.rank), call: origin}.withError(callFailed(call, err))
 	w.agreements.missed[origin] = n
 	w.replay(origin)
 	return n
+}
+
+// callFailed is what other ranks are told of a Split or Shrink that has failed here. Of
+// err's classes it keeps only that a death was the cause, so that they recover too.
+func callFailed(call string, err error) error {
+	told := fault.Newf(fault.ErrAborted, "its %s failed: %s", call, err.Error())
+	if errors.Is(err, fault.ErrPeerFailed) {
+		return fault.As(fault.ErrPeerFailed, told)
+	}
+	return told
 }
 
 func (w *world) onAbsent(n notice) {

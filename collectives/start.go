@@ -102,6 +102,9 @@ func join(ctx context.Context, rank, size int, c *config, meet func(bootstrap.En
 	if err != nil {
 		return nil, err
 	}
+	if size > 1 {
+		w.presence = newPresence(w.card[cardFixed:])
+	}
 	w.enlist(ctx, rank, c)
 	cards, err := meet(bootstrap.Entry{Rank: rank, Size: size, Card: w.card, Network: tcpnet.Network(c.Network), Terms: map[string]string{
 		"TAGWIRE_ALGORITHM": w.forced.String(), "TAGWIRE_REPRODUCIBLE": fmt.Sprint(w.reproducible),

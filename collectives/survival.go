@@ -1,43 +1,6 @@
 package collectives
 
-import (
-	"context"
-	"errors"
-	"os"
-	"slices"
-	"syscall"
-
-	"github.com/tagwire/tagwire/internal/fault"
-	"github.com/tagwire/tagwire/internal/peer"
-	"github.com/tagwire/tagwire/internal/tcpnet"
-	"github.com/tagwire/tagwire/tl"
-)
-
-// errMayLive marks the failure of a rank that was not seen to exit.
-var errMayLive = errors.New("a rank that was given up may be alive")
-
-// unanswered are the errors that say nothing of whether a peer is there.
-var unanswered = [...]error{
-	context.DeadlineExceeded, os.ErrDeadlineExceeded, syscall.ETIMEDOUT, syscall.EHOSTUNREACH, syscall.ENETUNREACH, syscall.EMFILE,
-}
-
-// partingOf returns why a connection has ended, marked unless that shows the peer
-// to be gone for good. A peer that gives this rank up closes the link just as one
-// that exits does, so a close counts only if the two were in touch until then.
-func (w *world) partingOf(conn *peer.Conn) error {
-	err := withoutPeer(context.Cause(conn.Context()))
-	local := w.members[w.ranks[conn.Peer()]].place.host == w.members[w.rank].place.host
-	refused := tcpnet.Refused(err) || local && errors.Is(err, tl.ErrNotHere)
-	gone := conn.Lane() != "" || errors.Is(err, fault.ErrPeerClosed) || refused || tcpnet.Cut(err)
-	if !gone || conn.FellSilent() || w.mayBeTakenForDead() || errors.Is(err, fault.ErrProtocol) ||
-		slices.ContainsFunc(unanswered[:], func(target error) bool { return errors.Is(err, target) }) {
-		return fault.As(errMayLive, err)
-	}
-	return err
-}
-
-// mayBeTakenForDead reports whether other ranks may have gone on without this one.
-func (w *world) mayBeTakenForDead() bool { return w.accused || w.hub.Lapsed() }
+import "github.com/tagwire/tagwire/internal/peer"
 
 // castOut acts on the news of this rank's own death.
 func (w *world) castOut(err error) {
@@ -45,7 +8,7 @@ func (w *world) castOut(err error) {
 		return
 	}
 	w.accused = true
-	w.outcast = fault.Newf(fault.ErrAborted, "the other ranks have given this one up for dead: %s", err.Error())
+	w.outcast = excluded("the other ranks have given this one up for dead: %s", err.Error())
 	for _, c := range w.comms {
 		c.regroup()
 	}
@@ -69,7 +32,11 @@ func (w *world) onGhost(n notice, sender int, from *peer.Conn) {
 }
 
 func (w *world) obituary(rank int) notice {
-	return notice{kind: died, rank: uint32(rank)}.withError(w.members[rank].death)
+	n := notice{kind: died, rank: uint32(rank)}.withError(w.members[rank].death)
+	if !w.members[rank].exited {
+		n.class |= mayBeAlive
+	}
+	return n
 }
 
 // regroup follows the loss of a rank. Once one has died, each of the others stays

@@ -1,7 +1,6 @@
 package collectives
 
 import (
-	"errors"
 	"slices"
 
 	"github.com/tagwire/tagwire/internal/agree"
@@ -49,7 +48,7 @@ func (c *Comm) parts(m agree.Message) (bodies [][]byte) {
 func (w *world) abstention(context uint32, origin uint64, doubt bool) verdict {
 	n := notice{kind: abstain, comm: context, call: origin}
 	if doubt || w.mayBeTakenForDead() {
-		n = n.withError(errMayLive)
+		n.class = mayBeAlive
 	}
 	return verdict{n.marshal()}
 }
@@ -120,7 +119,11 @@ func (w *world) onAbstain(n notice, sender int) {
 	}
 	if rank := slices.Index(c.members, sender); rank >= 0 && rank != c.rank {
 		if a := c.agree(); !a.over() {
-			a.carryOut(a.machine.Lose(agree.SetOf(rank), errors.Is(n.err(), errMayLive) || w.mayBeTakenForDead()))
+			gone, dead := agree.SetOf(rank), agree.SetOf()
+			if n.class&mayBeAlive == 0 && !w.mayBeTakenForDead() {
+				dead = gone
+			}
+			a.carryOut(a.machine.Lose(gone, dead))
 		}
 	}
 }

@@ -25,6 +25,8 @@ type world struct {
 	leaveMonitor func() // nil unless the launcher can ask; set before any communicator is made
 	leaveJob     func() // nil unless Init has made the world; set before it returns
 
+	presence *presence // nil in a job of one process, and where the system has none
+
 	rank            int
 	members         []member
 	ranks           map[tagmatch.PeerID]int
@@ -60,6 +62,12 @@ type member struct {
 	death   error      // nil unless it is known to have failed
 	parting error      // why the connection to it ended, if it has
 	partial []byte     // the first parts of a message of an agreement
+
+	hostmate   bool // its presence socket was there at the start
+	watched    bool // watchForExit is looking for that socket
+	warned     bool // warnHostmate has told it that it is given up
+	exited     bool // there is proof that it is gone for good
+	shrunkAway bool // a Shrink has left it out
 
 	typesNamed map[uint64]bool   // the element types whose names it has been sent, by ID
 	typeNames  map[uint64]string // the names that it has sent
@@ -103,6 +111,7 @@ func (w *world) start(rank int, cards [][]byte) (*Comm, error) {
 	w.hub.Lock()
 	defer w.hub.Unlock()
 	w.rank, w.members, w.ranks = rank, members, ranks
+	w.findHostmates()
 	c := w.newComm(0, 0, all)
 	w.hub.Add(&w.entry)
 	for _, r := range neighbours(rank, len(all)) {

@@ -17,7 +17,7 @@ func TestNobodyDecidesUntilAllHaveAccepted(t *testing.T) {
 	decided := func(n node) bool { return n.outcome == Decided }
 	for seed := range uint64(100) {
 		random := rand.New(rand.NewPCG(seed, 0))
-		s := newSystem(2+random.IntN(8), 0, nil)
+		s := newSystem("aaaaaaaaa"[:2+random.IntN(8)], 0, nil)
 		for !slices.ContainsFunc(s.ranks, decided) {
 			events := s.events()
 			require.NotEmpty(t, events, "seed %d", seed)

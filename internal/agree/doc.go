@@ -15,9 +15,12 @@
 // long as any two views that get through step 2 have a rank in common, one contains
 // the other, and the larger finds whatever the smaller may have decided.
 //
-// Views have a rank in common if all that they take to be gone really are. Once
-// that is in doubt, a view must keep a majority: more than half of the ranks, or
-// half with rank 0 among them. A rank that is told a view with itself in it gives up.
+// A rank in the view may be alive, unless it is known to be dead, which messages carry
+// too. So a rank reports only when those that are left are more than half of the ranks not
+// known to be dead, or half with the lowest among them. Two such views have a rank in
+// common, provided that neither counts a rank of the other as dead. That holds because
+// only a rank that the dead one had not given up can be the first to know of a death, its
+// messages carry its view, and a rank that is told a view with itself in it gives up.
 //
 // # What the caller does
 //
@@ -25,5 +28,6 @@
 // rank that it has sent one to and that fails or gives up. When a machine has
 // decided, it gets [Machine.Decision] to every rank that has written or yet writes
 // to this one. When a machine ends otherwise or is abandoned, it has those ranks lose
-// this one, and passes on its doubt.
+// this one. It calls a rank dead only with proof that the rank has stopped, and had not
+// given this one up. It abandons a machine that stays without a majority.
 package agree

@@ -9,7 +9,6 @@ type Outcome uint8
 const (
 	Open      Outcome = iota
 	Decided           // the value may leave this rank out
-	Outvoted          // it is in doubt, and has no majority
 	Dismissed         // another rank has given this one up
 )
 
@@ -25,8 +24,8 @@ type Machine struct {
 	context    uint32 // to propose; 0 until this rank has joined
 	outcome    Outcome
 	view       Set
-	doubt      bool // some rank in the view may be alive
-	heard      Set  // ranks that have written to this one, and have not been dismissed
+	dead       Set // those in the view that cannot be going on elsewhere
+	heard      Set // ranks that have written to this one, and have not been dismissed
 	accepted   Proposal
 	round      round
 }
@@ -44,8 +43,16 @@ func New(rank, size int) Machine { return Machine{rank: rank, size: size} }
 // Outcome says how far the machine has got.
 func (m *Machine) Outcome() Outcome { return m.outcome }
 
-// View returns the ranks that are taken to be gone, and whether any may be alive.
-func (m *Machine) View() (gone Set, doubt bool) { return m.view, m.doubt }
+// View returns the ranks that are taken to be gone, and those of them that are known to be dead.
+func (m *Machine) View() (gone, dead Set) { return m.view, m.dead }
+
+// HasMajority reports whether the ranks that are left are more than half of those not
+// known to be dead, or half with the lowest among them. Until then the machine only
+// passes views on.
+func (m *Machine) HasMajority() bool {
+	left, doubted := m.size-m.view.count(), m.view.count()-m.dead.count()
+	return left > doubted || left == doubted && !m.view.Has(m.dead.Others(m.size)[0])
+}
 
 // Decision returns the message that gives the value, once that is decided.
 func (m *Machine) Decision() Message { return Message{Step: Decide, Proposal: m.accepted} }
@@ -57,9 +64,9 @@ func (m *Machine) Join(context uint32) []Envelope {
 	return m.advance()
 }
 
-// Lose takes other ranks to be gone. With doubt, they may be alive.
-func (m *Machine) Lose(ranks Set, doubt bool) []Envelope {
-	m.widen(ranks, doubt)
+// Lose takes other ranks to be gone. Those of them that are not in dead may be alive.
+func (m *Machine) Lose(gone, dead Set) []Envelope {
+	m.widen(gone, dead)
 	return m.advance()
 }
 
@@ -77,11 +84,11 @@ func (m *Machine) Receive(from int, msg Message) []Envelope {
 		}
 		return []Envelope{m.dismissal(from)}
 	case msg.View.Has(m.rank):
-		m.doubt, m.outcome = true, Dismissed
+		m.outcome = Dismissed
 		return nil
 	}
 	m.heard = m.heard.union(SetOf(from))
-	m.widen(msg.View, msg.Doubt)
+	m.widen(msg.View, msg.Dead)
 	if msg.View != m.view {
 		return m.advance()
 	}
@@ -107,16 +114,18 @@ func (m *Machine) Awaited() []int {
 	return slices.DeleteFunc(children, m.round.answered.Has)
 }
 
-func (m *Machine) widen(gone Set, doubt bool) {
+func (m *Machine) widen(gone, dead Set) {
 	if m.outcome != Open {
 		return
 	}
 	if view := m.view.union(gone); view != m.view {
 		m.view, m.round = view, round{}
 	}
-	m.doubt = m.doubt || doubt
-	if spare := m.size - 2*m.view.count(); m.doubt && (spare < 0 || spare == 0 && m.view.Has(0)) {
-		m.outcome = Outvoted
+	if dead = m.dead.union(dead); dead != m.dead {
+		if !m.HasMajority() { // others may lack it too, so Enter goes out again with the news
+			m.round.step = 0
+		}
+		m.dead = dead
 	}
 }
 
@@ -130,7 +139,7 @@ func (m *Machine) advance() (out []Envelope) {
 	if r.step < Enter {
 		out = append(m.dismiss(), m.take(Enter, Proposal{}, slices.Concat(parent, children))...)
 	}
-	if r.step == Enter && m.context != 0 && len(m.Awaited()) == 0 {
+	if r.step == Enter && m.context != 0 && m.HasMajority() && len(m.Awaited()) == 0 {
 		latest := later(m.accepted, r.latest)
 		out = append(out, m.take(Report, latest, parent)...)
 		if parent == nil {
@@ -167,7 +176,7 @@ func (m *Machine) dismiss() (out []Envelope) {
 }
 
 func (m *Machine) dismissal(rank int) Envelope {
-	return Envelope{rank, Message{Step: Enter, Doubt: m.doubt, View: m.view}}
+	return Envelope{rank, Message{Step: Enter, View: m.view, Dead: m.dead}}
 }
 
 // propose accepts a proposal and passes it down.
@@ -180,7 +189,7 @@ func (m *Machine) propose(p Proposal) []Envelope {
 func (m *Machine) take(step Step, p Proposal, to []int) (out []Envelope) {
 	m.round.step = step
 	for _, rank := range to {
-		out = append(out, Envelope{rank, Message{step, m.doubt, m.view, p}})
+		out = append(out, Envelope{rank, Message{step, m.view, m.dead, p}})
 	}
 	return out
 }

@@ -29,34 +29,32 @@ type Proposal struct {
 // A Message goes from one rank to another. Its binary form, little-endian, is
 //
 //	1  step
-//	1  1 if in doubt, else 0
 //	4  the proposal's ballot
 //	4  its context
 //	4  the length of the view
+//	4  the length of the set of the dead
 //	   the view
+//	   the dead
 //	   the ranks that the proposal leaves out, to the end
 type Message struct {
 	Step     Step
-	Doubt    bool
 	View     Set
+	Dead     Set // part of View
 	Proposal Proposal
 }
 
-const messageFixed = 14
+const messageFixed = 17
 
 // MaxLen returns the length of the longest message among size ranks.
-func MaxLen(size int) int { return messageFixed + 2*((size+7)/8) }
+func MaxLen(size int) int { return messageFixed + 3*((size+7)/8) }
 
 // Marshal returns the binary form.
 func (m Message) Marshal() []byte {
-	b := []byte{byte(m.Step), 0}
-	if m.Doubt {
-		b[1] = 1
-	}
-	for _, word := range []uint32{uint32(m.Proposal.Ballot), m.Proposal.Context, uint32(len(m.View))} {
+	b := []byte{byte(m.Step)}
+	for _, word := range []uint32{uint32(m.Proposal.Ballot), m.Proposal.Context, uint32(len(m.View)), uint32(len(m.Dead))} {
 		b = binary.LittleEndian.AppendUint32(b, word)
 	}
-	return append(append(b, m.View...), m.Proposal.Gone...)
+	return append(b, m.View+m.Dead+m.Proposal.Gone...)
 }
 
 // Parse is the reverse of Marshal, for a message among size ranks.
@@ -65,10 +63,11 @@ func Parse(b []byte, size int) (m Message, ok bool) {
 		return m, false
 	}
 	word := binary.LittleEndian.Uint32
-	step, ballot, split, sets := Step(b[0]), word(b[2:]), word(b[10:]), Set(b[messageFixed:])
-	if step < Enter || step > Decide || b[1] > 1 || ballot > uint32(size) || uint64(split) > uint64(len(sets)) {
+	step, ballot, viewLen, deadLen, sets := Step(b[0]), word(b[1:]), word(b[9:]), word(b[13:]), Set(b[messageFixed:])
+	if step < Enter || step > Decide || ballot > uint32(size) || uint64(viewLen)+uint64(deadLen) > uint64(len(sets)) {
 		return m, false
 	}
-	m = Message{step, b[1] == 1, sets[:split], Proposal{int(ballot), Value{sets[split:], word(b[6:])}}}
-	return m, m.View.valid(size) && m.Proposal.Gone.valid(size)
+	view, rest := sets[:viewLen], sets[viewLen:]
+	m = Message{step, view, rest[:deadLen], Proposal{int(ballot), Value{rest[deadLen:], word(b[5:])}}}
+	return m, view.valid(size) && m.Dead.valid(size) && view.union(m.Dead) == view && m.Proposal.Gone.valid(size)
 }

@@ -7,8 +7,9 @@ import (
 )
 
 func TestMessageForm(t *testing.T) {
-	const size, form = 10, "\x02\x01" + "\x02\x00\x00\x00" + "\x07\x01\x00\x00" + "\x02\x00\x00\x00" + "\x01\x02" + "\x01"
-	m := Message{Report, true, SetOf(0, 9), Proposal{2, Value{SetOf(0), 0x107}}}
+	const size = 10
+	const form = "\x02" + "\x02\x00\x00\x00" + "\x07\x01\x00\x00" + "\x02\x00\x00\x00" + "\x01\x00\x00\x00" + "\x03\x02" + "\x02" + "\x01"
+	m := Message{Report, SetOf(0, 1, 9), SetOf(1), Proposal{2, Value{SetOf(0), 0x107}}}
 	assert.Equal(t, form, string(m.Marshal()))
 	parsed, ok := Parse([]byte(form), size)
 	assert.True(t, ok)
@@ -18,10 +19,11 @@ func TestMessageForm(t *testing.T) {
 		"short":             form[:messageFixed-1],
 		"no step":           "\x00" + form[1:],
 		"unknown step":      "\x06" + form[1:],
-		"doubt":             "\x02\x02" + form[2:],
-		"ballot":            form[:2] + "\x0b" + form[3:],
-		"view past the end": form[:10] + "\x04" + form[11:],
-		"rank past size":    form[:15] + "\x04" + form[16:],
+		"ballot":            form[:1] + "\x0b" + form[2:],
+		"view past the end": form[:9] + "\x05" + form[10:],
+		"dead past the end": form[:13] + "\x03" + form[14:],
+		"rank past size":    form[:18] + "\x04" + form[19:],
+		"dead but not gone": form[:19] + "\x04" + form[20:],
 		"padded set":        form + "\x00",
 	} {
 		_, ok := Parse([]byte(bad), size)

@@ -15,18 +15,20 @@ type system struct {
 	links  []link // from*size + to
 	faults int    // that may still happen
 	flaw   flaw
+	hosts  string // a letter for each rank
 }
 
 type node struct {
 	Machine
-	down bool // it has died, or closed after its result
-	wary bool // it knows that it may have been given up
+	down     bool // it has died, or closed after its result
+	wary     bool // a rank on its host has warned it that it is given up
+	outvoted bool // it was abandoned for want of a majority
 }
 
 type link struct {
 	queue   []Message
 	written bool // so the sender notices if the receiver goes
-	cut     bool // both ends will give the other up
+	cut     bool // both ends will give the other up, and neither is told why
 }
 
 // A flaw spoils a machine after each input.
@@ -42,8 +44,9 @@ type event struct {
 
 func (e event) String() string { return fmt.Sprint(e.rank, " ", e.verb, " ", e.other) }
 
-func newSystem(size, faults int, f flaw) *system {
-	s := &system{links: make([]link, size*size), faults: faults, flaw: f}
+func newSystem(hosts string, faults int, f flaw) *system {
+	size := len(hosts)
+	s := &system{links: make([]link, size*size), faults: faults, flaw: f, hosts: hosts}
 	for r := range size {
 		s.ranks = append(s.ranks, node{Machine: New(r, size)})
 	}
@@ -52,9 +55,27 @@ func newSystem(size, faults int, f flaw) *system {
 
 func (s *system) link(from, to int) *link { return &s.links[from*len(s.ranks)+to] }
 
-func (n *node) running() bool { return !n.down && n.outcome == Open }
+// split cuts every link between some ranks and the rest.
+func (s *system) split(part Set) *system {
+	for i := range s.links {
+		if part.Has(i/len(s.ranks)) != part.Has(i%len(s.ranks)) {
+			s.links[i].cut = true
+		}
+	}
+	return s
+}
 
-func (n *node) gaveUp() bool { return n.outcome == Outvoted || n.outcome == Dismissed }
+// kill ends some ranks before they have done anything.
+func (s *system) kill(ranks ...int) *system {
+	for _, r := range ranks {
+		s.ranks[r].down = true
+	}
+	return s
+}
+
+func (n *node) running() bool { return !n.down && !n.outvoted && n.outcome == Open }
+
+func (n *node) gaveUp() bool { return n.outvoted || n.outcome == Dismissed }
 
 func (s *system) events() (events []event) {
 	add := func(can bool, e event) {
@@ -79,7 +100,15 @@ func (s *system) events() (events []event) {
 			if !n.view.Has(o) {
 				add(peer.down || peer.gaveUp() || out.cut, event{"loses", r, o, !out.written})
 				add(!peer.down && !out.cut && s.faults > 0, event{"suspects", r, o, true})
+			} else {
+				add(peer.down && s.hosts[r] == s.hosts[o] && !n.wary && !n.dead.Has(o), event{"proves the death of", r, o, false})
 			}
+		}
+	}
+	// The wait for a majority is long, so it runs out only when nothing else is bound to happen.
+	if !slices.ContainsFunc(events, func(e event) bool { return !e.optional }) {
+		for r := range s.ranks {
+			add(s.ranks[r].running() && !s.ranks[r].HasMajority(), event{"gives up", r, r, false})
 		}
 	}
 	return events
@@ -100,15 +129,23 @@ func (s *system) apply(e event) {
 	case "hears the decision of":
 		out = n.Receive(e.other, peer.Decision())
 	case "loses":
-		out = n.Lose(SetOf(e.other), n.wary || s.link(e.rank, e.other).cut || peer.gaveUp())
+		out = n.Lose(SetOf(e.other), "")
+	case "proves the death of":
+		out = n.Lose(SetOf(e.other), SetOf(e.other))
+	case "gives up":
+		n.outvoted = true
 	case "suspects":
 		s.faults--
-		peer.wary = true
 		s.link(e.rank, e.other).cut, s.link(e.other, e.rank).cut = true, true
-		out = n.Lose(SetOf(e.other), true)
+		out = n.Lose(SetOf(e.other), "")
 	}
 	if s.flaw != nil {
 		s.flaw(&n.Machine)
+	}
+	for o := range s.ranks {
+		if n.view.Has(o) && s.hosts[o] == s.hosts[e.rank] && s.ranks[o].running() {
+			s.ranks[o].wary = true
+		}
 	}
 	for _, env := range out {
 		l := s.link(e.rank, env.To)
@@ -126,10 +163,10 @@ func (s *system) apply(e event) {
 // unsafe counts the decisions of ranks that have died since.
 func (s *system) unsafe() error {
 	var first *Value
-	suspicion := slices.ContainsFunc(s.ranks, func(n node) bool { return n.wary })
+	suspicion := slices.ContainsFunc(s.links, func(l link) bool { return l.cut })
 	for r, n := range s.ranks {
-		if n.gaveUp() && !suspicion {
-			return fmt.Errorf("rank %d has given up, though all that are gone are dead", r)
+		if n.gaveUp() && !suspicion && s.everyHostHasASurvivor() {
+			return fmt.Errorf("rank %d has given up, though every death can be proved", r)
 		}
 		if n.outcome != Decided {
 			continue
@@ -142,7 +179,7 @@ func (s *system) unsafe() error {
 			return errors.New("two ranks have decided differently")
 		}
 		for o, other := range s.ranks {
-			if value.Gone.Has(o) && !other.down && !suspicion {
+			if value.Gone.Has(o) && !other.down && !other.gaveUp() && !suspicion {
 				return fmt.Errorf("rank %d is left out for nothing", o)
 			}
 			if !value.Gone.Has(o) && other.context == 0 {
@@ -151,6 +188,17 @@ func (s *system) unsafe() error {
 		}
 	}
 	return nil
+}
+
+func (s *system) everyHostHasASurvivor() bool {
+	all, alive := map[byte]bool{}, map[byte]bool{}
+	for r, n := range s.ranks {
+		all[s.hosts[r]] = true
+		if !n.down {
+			alive[s.hosts[r]] = true
+		}
+	}
+	return len(alive) == len(all)
 }
 
 func (s *system) unsettled() error {

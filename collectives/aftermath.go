@@ -1,0 +1,72 @@
+package collectives
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/tagwire/tagwire/internal/fault"
+)
+
+// A rank that meets a death cancels its sends, or closes or aborts its communicators. To
+// other ranks those are the acts of a healthy peer, and a recovery loop would stop at them.
+// The news of the death travels ahead of them, so from that news until Shrink has left the
+// dead rank out, such errors are put down to the death as well.
+
+// noteDeath keeps the first error that shows a rank of the communicator to have died.
+// A rank that has aborted has not.
+func (c *Comm) noteDeath(err *RankError) {
+	if c.death == nil && errors.Is(err, fault.ErrPeerFailed) && !errors.Is(err, fault.ErrAborted) {
+		c.death = err
+	}
+}
+
+// afterDeath returns err so that it matches ErrPeerFailed too, if a rank of any open
+// communicator has died and no Shrink has left it out yet.
+func (c *Comm) afterDeath(err error) error {
+	if errors.Is(err, fault.ErrPeerFailed) {
+		return err
+	}
+	for _, open := range slices.Concat([]*Comm{c}, c.world.comms) {
+		if open.death == nil {
+			continue
+		}
+		dead := open.members[open.death.Rank]
+		if c.world.members[dead].shrunkAway {
+			continue
+		}
+		if rank := slices.Index(c.members, dead); rank >= 0 {
+			return &RankError{Rank: rank, Err: fmt.Errorf("%w; after that, %w", open.death.Err, err)}
+		}
+		return fmt.Errorf("%w; before that, rank %d of the job: %w", err, dead, open.death.Err)
+	}
+	return err
+}
+
+// beforeCancelling sends the news of a death ahead of the cancellations that a failed
+// send or receive is about to cause. It takes the lock itself.
+func (c *Comm) beforeCancelling(err error) {
+	if c == nil {
+		return
+	}
+	c.hub.Lock()
+	defer c.hub.Unlock()
+	c.world.catchUp()
+	failed, ok := errors.AsType[*RankError](c.afterDeath(c.blame(err)))
+	if !ok || c.closed || !errors.Is(failed, fault.ErrPeerFailed) {
+		return
+	}
+	// A rank that was never reached is not declared dead, since it may have closed.
+	if member := c.members[failed.Rank]; c.world.members[member].death == nil {
+		c.noteDeath(failed)
+		c.world.spread(notice{kind: unreachable, comm: c.context(), rank: uint32(member)}.withError(failed.Err))
+	}
+}
+
+func (w *world) onUnreachable(n notice) {
+	if c := w.comm(n.comm); c != nil {
+		if rank := slices.Index(c.members, int(n.rank)); rank >= 0 {
+			c.noteDeath(&RankError{Rank: rank, Err: n.err()})
+		}
+	}
+}

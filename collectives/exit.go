@@ -1,0 +1,126 @@
+package collectives
+
+import (
+	"context"
+	"errors"
+	"os"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/tagwire/tagwire/internal/fault"
+	"github.com/tagwire/tagwire/internal/peer"
+	"github.com/tagwire/tagwire/internal/tcpnet"
+	"github.com/tagwire/tagwire/tl"
+)
+
+// This file decides which missing ranks have exited for certain. Shrink counts all the
+// others as ranks that may be going on elsewhere. A network can close, reset or refuse a
+// connection to a live rank, so the proof is the rank's own word, or comes from its host.
+
+// proofLimit is how long proof of an exit is waited for. A process that is ending closes
+// its sockets one by one, and the rank that has the proof may be on another host.
+const proofLimit = 2 * time.Second
+
+// unanswered are the errors that say nothing of whether a peer is there.
+var unanswered = [...]error{
+	context.DeadlineExceeded, os.ErrDeadlineExceeded, syscall.ETIMEDOUT, syscall.EHOSTUNREACH, syscall.ENETUNREACH, syscall.EMFILE,
+}
+
+// endProvesExit reports whether the way in which a connection has ended shows its peer to
+// be gone for good. A peer that gives this rank up closes the link just as one that exits
+// does, so a close counts only if the two were in touch until then.
+func (w *world) endProvesExit(conn *peer.Conn) bool {
+	err, lane := context.Cause(conn.Context()), conn.Lane()
+	switch {
+	case conn.FellSilent() || w.mayBeTakenForDead() || errors.Is(err, fault.ErrProtocol),
+		slices.ContainsFunc(unanswered[:], func(target error) bool { return errors.Is(err, target) }):
+		return false
+	case lane == "shm" || lane == "self" || lane != "" && errors.Is(err, fault.ErrPeerClosed):
+		return true
+	case w.presence != nil || w.members[w.ranks[conn.Peer()]].place.host != w.members[w.rank].place.host:
+		return false
+	}
+	// Without presence sockets, a connection within the host is the best evidence.
+	return lane != "" || errors.Is(err, fault.ErrPeerClosed) || errors.Is(err, tl.ErrNotHere) || tcpnet.Refused(err) || tcpnet.Cut(err)
+}
+
+// mayBeTakenForDead reports whether other ranks may have gone on without this one. They
+// may have finished since, so their exits then prove nothing.
+func (w *world) mayBeTakenForDead() bool {
+	w.accused = w.accused || w.presence.warned()
+	return w.accused || w.hub.Lapsed()
+}
+
+// findHostmates notes the ranks whose presence sockets this one can see. If such a socket
+// is missing later, its rank has exited.
+func (w *world) findHostmates() {
+	for rank := range w.members {
+		if m := &w.members[rank]; rank != w.rank && m.place.host == w.members[w.rank].place.host {
+			m.hostmate = w.presence.find(m.address) == nil
+		}
+	}
+}
+
+// watchForExit looks for the presence socket of a missing rank on this host, at growing
+// intervals, until it has gone or proofLimit has passed.
+func (w *world) watchForExit(rank int) {
+	m := &w.members[rank]
+	if !m.hostmate || m.exited || m.watched {
+		return
+	}
+	m.watched = true
+	start := time.Now()
+	var look func()
+	look = func() {
+		w.hub.Lock()
+		defer w.hub.Unlock()
+		switch waited := time.Since(start); {
+		case len(w.comms) == 0 || m.exited:
+		case tcpnet.Refused(w.presence.find(m.address)):
+			if !w.mayBeTakenForDead() {
+				w.confirmExit(rank)
+				w.hub.HandOff()
+			}
+		case waited < proofLimit:
+			time.AfterFunc(min(time.Millisecond+waited, 50*time.Millisecond), look)
+		default:
+			m.watched = false
+		}
+	}
+	time.AfterFunc(0, look)
+}
+
+// warnHostmate tells a rank on this host that Shrink is about to go on without it. No
+// connection may be left to say so, and it must not take this rank's later exit for a death.
+func (w *world) warnHostmate(rank int) {
+	if m := &w.members[rank]; m.hostmate && !m.warned {
+		m.warned = true
+		w.presence.warn(m.address)
+	}
+}
+
+// confirmExit acts on proof that a rank has exited.
+func (w *world) confirmExit(rank int) {
+	m := &w.members[rank]
+	if m.exited || rank == w.rank {
+		return
+	}
+	m.exited = true
+	if m.death != nil {
+		w.spread(w.obituary(rank))
+	}
+	for _, c := range w.comms {
+		if c.agreement != nil {
+			c.agreement.review()
+		}
+	}
+}
+
+// closePresence follows the close of the worker. It takes the lock itself.
+func (w *world) closePresence() {
+	w.hub.Lock()
+	defer w.hub.Unlock()
+	w.presence.close()
+	w.presence = nil
+}

@@ -16,7 +16,8 @@ import (
 //
 // That is stdin itself, unless it is the controlling terminal: a rank is never
 // in the foreground process group, so reading would stop it with SIGTTIN. Then
-// the launcher reads for it, and rank 0 gets a pipe.
+// the launcher reads for it, and rank 0 gets a pipe. The launcher reads only
+// while rank 0 waits for input, so what no rank asks for is left for the shell.
 func relayInput(stdin *os.File) (*os.File, func(), error) {
 	if stdin == nil || !isControllingTerminal(stdin) {
 		return stdin, func() {}, nil
@@ -36,15 +37,25 @@ func relayInput(stdin *os.File) (*os.File, func(), error) {
 		tty.Close()
 		return nil, nil, err
 	}
-	var copying sync.WaitGroup
-	copying.Go(func() {
-		_, _ = io.Copy(w, foregroundReader{conn}) // to rank 0, any error is the end of input
-		w.Close()
-	})
-	return r, func() {
+	release := func() {
 		tty.Close()
 		w.Close()
 		r.Close()
+	}
+	pipe, err := newInputPipe(r)
+	if err != nil {
+		release()
+		return nil, nil, err
+	}
+	stopped := make(chan struct{})
+	var copying sync.WaitGroup
+	copying.Go(func() {
+		_, _ = io.Copy(w, terminalReader{conn, pipe, stopped}) // to rank 0, any error is the end of input
+		w.Close()
+	})
+	return r, func() {
+		close(stopped)
+		release()
 		copying.Wait()
 	}, nil
 }
@@ -64,29 +75,32 @@ func foregroundGroup(tty uintptr) (int, error) {
 	return int(group), err
 }
 
-// foregroundReader reads a non-blocking terminal, but only while this process
-// is in the foreground, so that a job in the background keeps running.
-type foregroundReader struct{ tty syscall.RawConn }
+// A terminalReader reads a non-blocking terminal, but only when the job wants input
+// and this process is in the foreground, so that a job in the background keeps running.
+type terminalReader struct {
+	tty     syscall.RawConn
+	pipe    inputPipe
+	stopped <-chan struct{}
+}
 
-var errBackground = errors.New("in the background")
+// Nothing announces that a rank has begun to read, or a move to the foreground. So while
+// input is pending, a terminalReader looks again after pauses that grow between these.
+const minPause, maxPause = time.Millisecond, 250 * time.Millisecond
 
-func (r foregroundReader) Read(p []byte) (int, error) {
-	for {
+var errNotNow = errors.New("the input is not for this job now")
+
+func (r terminalReader) Read(p []byte) (int, error) {
+	for pause := minPause; ; pause = min(2*pause, maxPause) {
 		var n int
 		var err error
 		closed := r.tty.Read(func(fd uintptr) bool {
-			if group, gone := foregroundGroup(fd); gone == nil && group != unix.Getpgrp() {
-				err = errBackground
-			} else {
-				n, err = unix.Read(int(fd), p)
-			}
+			n, err = r.tryRead(fd, p)
 			return !errors.Is(err, unix.EAGAIN)
 		})
 		switch {
 		case closed != nil:
 			return 0, closed
-		case errors.Is(err, errBackground), errors.Is(err, unix.EINTR):
-			time.Sleep(50 * time.Millisecond) // nothing announces a move to the foreground
+		case errors.Is(err, errNotNow), errors.Is(err, unix.EINTR):
 		case err != nil:
 			return 0, err
 		case n == 0:
@@ -94,5 +108,28 @@ func (r foregroundReader) Read(p []byte) (int, error) {
 		default:
 			return n, nil
 		}
+		select {
+		case <-time.After(pause):
+		case <-r.stopped:
+			return 0, os.ErrClosed
+		}
 	}
+}
+
+func (r terminalReader) tryRead(tty uintptr, p []byte) (int, error) {
+	ready, err := unix.Poll([]unix.PollFd{{Fd: int32(tty), Events: unix.POLLIN}}, 0)
+	switch {
+	case err != nil:
+		return 0, err
+	case ready == 0:
+		return 0, unix.EAGAIN
+	case inBackground(tty) || !r.pipe.wanted():
+		return 0, errNotNow
+	}
+	return unix.Read(int(tty), p)
+}
+
+func inBackground(tty uintptr) bool {
+	group, err := foregroundGroup(tty)
+	return err == nil && group != unix.Getpgrp()
 }

@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -46,6 +47,65 @@ func TestRankZeroReadsTheTerminal(t *testing.T) {
 	screen.until("hello you\r\n")
 	fmt.Fprint(keyboard, "abc\n\x04")
 	screen.until("4\r\nstatus 0")
+}
+
+func TestTypingAheadIsLeftForTheShell(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct{ rank, want string }{
+		"no rank reads":         {`sleep 0.5`, "shell got one"},
+		"rank 0 reads one line": {`read line; sleep 0.5`, "shell got two"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			keyboard, screen := onTerminal(t, `"$0" launcher 2 sh -c '`+c.rank+`'; read line; echo "shell got $line"`)
+			fmt.Fprint(keyboard, "one\ntwo\n")
+			screen.until(c.want)
+		})
+	}
+}
+
+// waitsForInput are the ways to wait for standard input other than by reading it.
+var waitsForInput = map[string]func() (int, error){
+	"poll": func() (int, error) { return unix.Poll([]unix.PollFd{{Fd: 0, Events: unix.POLLIN}}, -1) },
+	"select": func() (int, error) {
+		var set unix.FdSet
+		set.Set(0)
+		return unix.Select(1, &set, nil, nil, nil)
+	},
+	"epoll": func() (int, error) {
+		epoll, _ := unix.EpollCreate1(0)
+		_ = unix.EpollCtl(epoll, unix.EPOLL_CTL_ADD, 0, &unix.EpollEvent{Events: unix.EPOLLIN})
+		return unix.EpollWait(epoll, make([]unix.EpollEvent, 1), -1)
+	},
+	"non-blocking": func() (int, error) {
+		_ = unix.SetNonblock(0, true)
+		time.Sleep(time.Millisecond)
+		return unix.IoctlGetInt(0, unix.TIOCINQ)
+	},
+}
+
+func init() {
+	roles["await-input"] = func(_ int, args []string) int {
+		for ready := 0; ready <= 0; {
+			ready, _ = waitsForInput[args[0]]()
+		}
+		var word string
+		_, _ = fmt.Scan(&word)
+		fmt.Println("rank got", word)
+		return 0
+	}
+}
+
+func TestRankZeroGetsInputHoweverItWaits(t *testing.T) {
+	t.Parallel()
+	for way := range waitsForInput {
+		t.Run(way, func(t *testing.T) {
+			t.Parallel()
+			keyboard, screen := onTerminal(t, `"$0" launcher 1 sh -c '"$0" await-input `+way+`; echo done' "$0"`)
+			fmt.Fprint(keyboard, "one\n")
+			screen.until("rank got one\r\ndone")
+		})
+	}
 }
 
 func TestBackgroundJobLeavesTheTerminalAlone(t *testing.T) {

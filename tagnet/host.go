@@ -123,7 +123,7 @@ func (h *Host) shut(why error) []*Conn {
 // Close closes every listener and connection, and waits until each peer has read
 // or holds what was written to it. If ctx ends first, it aborts the endpoints to
 // the peers that it was waiting for, so that none takes a stream that was cut short
-// for a whole one, and the error names them. What was lost because an endpoint
+// for a whole one, and the error names the first few. What was lost because an endpoint
 // failed is reported by the worker's Close. Later calls return the same result.
 func (h *Host) Close(ctx context.Context) error {
 	h.closing.Do(func() {
@@ -134,6 +134,7 @@ func (h *Host) Close(ctx context.Context) error {
 				c.release(net.ErrClosed)
 			}
 		}
+		var errs []error
 		for _, c := range conns {
 			select {
 			case <-c.life.Done():
@@ -141,10 +142,11 @@ func (h *Host) Close(ctx context.Context) error {
 			}
 			if c.life.Err() == nil {
 				c.endpoint.Abort()
-				h.closeErr = errors.Join(h.closeErr, c.opError("close",
+				errs = append(errs, c.opError("close",
 					fmt.Errorf("the other side has not read what was written, or has not answered: %w", fault.Ended(ctx))))
 			}
 		}
+		h.closeErr = fault.Join(errs...)
 		h.stop()
 		h.tasks.Wait()
 		hosted.Delete(h.peer)

@@ -90,6 +90,7 @@ var order = []string{
 	"internal/devbuf",
 	"tl/mem",
 	"internal/arena",
+	"internal/peeruser",
 	"internal/device",
 
 	"internal/rdmadev",

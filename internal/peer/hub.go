@@ -60,6 +60,9 @@ type Hub struct {
 	gone  map[tagmatch.PeerID]*Conn
 	past  Traffic // of every connection that is over
 	clock clock
+	// forgotten is the last connection to drop out of ended with a loss that nobody
+	// had been told of. It keeps the worker's Close from returning nil.
+	forgotten *Conn
 
 	spareSends    request.Pool
 	spareReceives request.Pool
@@ -114,8 +117,11 @@ func (h *Hub) Closing() bool { return h.closed }
 func (h *Hub) BeginClose() []*Conn {
 	h.closed = true
 	var conns []*Conn
+	if h.forgotten != nil && h.forgotten.owesReport() {
+		conns = append(conns, h.forgotten)
+	}
 	for _, c := range h.ended {
-		if c.closing.loss != nil && !c.closing.reported {
+		if c.owesReport() {
 			conns = append(conns, c)
 		}
 	}
@@ -125,6 +131,9 @@ func (h *Hub) BeginClose() []*Conn {
 	}
 	return conns
 }
+
+// owesReport reports whether c has lost messages, and its user has not been told.
+func (c *Conn) owesReport() bool { return c.closing.loss != nil && !c.closing.reported }
 
 // Close fails the receives that are still posted, drops the messages that are
 // still unmatched, and stops the engine. Every connection has ended. Close
@@ -155,8 +164,12 @@ func (h *Hub) mourn(c *Conn) {
 		h.config.Logger.Warn("connection failed", "error", c.ended)
 	}
 	if len(h.ended) == maxGone {
-		if oldest := h.ended[0]; h.gone[oldest.peer] == oldest {
+		oldest := h.ended[0]
+		if h.gone[oldest.peer] == oldest {
 			delete(h.gone, oldest.peer)
+		}
+		if oldest.owesReport() {
+			h.forgotten = oldest
 		}
 		h.ended[0], h.ended = nil, h.ended[1:]
 	}

@@ -97,7 +97,10 @@ func (c *Comm) do(ctx context.Context, a *args) error {
 		_, err = k.Collect()
 	}
 	c.hub.Unlock()
-	return err
+	if err != nil {
+		return c.reportCause(err)
+	}
+	return nil
 }
 
 // start starts a non-blocking collective.
@@ -115,9 +118,9 @@ func (c *Comm) start(a *args) Request {
 		k, err = c.begin(a, err)
 	}
 	if err != nil {
-		return Request{handle: request.Settled(err)}
+		return Request{handle: request.Settled(err), comm: c}
 	}
-	return Request{handle: k.Handle()}
+	return Request{handle: k.Handle(), comm: c}
 }
 
 // begin starts a call, unless the communicator refuses it or invalid says what is

@@ -76,6 +76,11 @@ func (c *Comm) explain(err error) error {
 	if c == nil {
 		return err
 	}
+	return c.reportCause(c.bestAccount(err))
+}
+
+// bestAccount is the part of explain that needs the lock, which it takes itself.
+func (c *Comm) bestAccount(err error) error {
 	c.hub.Lock()
 	defer c.hub.Unlock()
 	c.world.catchUp()

@@ -25,9 +25,9 @@ func (w *world) enlist(ctx context.Context, rank int, c *config) {
 		return
 	}
 	joined := time.Now()
-	leave, err := bootstrap.Enlist(ctx, c.ticket, rank, tcpnet.Network(c.Network), func() []byte { return w.state(joined).Encode() })
+	monitor, err := bootstrap.Enlist(ctx, c.ticket, rank, tcpnet.Network(c.Network), func() []byte { return w.state(joined).Encode() })
 	if err == nil {
-		w.leaveMonitor = leave
+		w.monitor = monitor
 	} else if c.logger != nil {
 		c.logger.Warn("the launcher will not be able to ask what this rank waits for", "error", err)
 	}
@@ -39,8 +39,8 @@ func (w *world) closeWorker(ctx context.Context) error {
 	if w.leaveJob != nil {
 		defer w.leaveJob()
 	}
-	if w.leaveMonitor != nil {
-		defer w.leaveMonitor()
+	if w.monitor != nil {
+		defer w.monitor.Leave()
 	}
 	defer w.closePresence()
 	return w.worker.Close(ctx)

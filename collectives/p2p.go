@@ -147,7 +147,7 @@ func (c *Comm) recv(ctx context.Context, buf mem.Buffer, from, tag int) (Status,
 	c.hub.Lock()
 	if err := c.refusal; err != nil {
 		c.hub.Unlock()
-		return Status{}, err
+		return Status{}, c.reportCause(err)
 	}
 	if room, valid := buf.Bytes(); valid {
 		if status, ok := c.hub.RecvNow(room, buf.ElemID(), c.selector(from, tag)); ok {

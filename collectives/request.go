@@ -56,10 +56,10 @@ func (r Request) Cancel() { r.handle.Cancel(context.Canceled) }
 func (r Request) result(s request.Status, err error) (Status, error) {
 	if err != nil {
 		if _, refused := err.(*peer.ElemError); refused { //nolint:errorlint // one further down is about another receive
-			return Status{Source: r.comm.ranks[s.Source], Tag: int(uint32(s.Tag))}, r.comm.explain(err)
+			return Status{Source: r.comm.ranks[s.Source], Tag: int(uint32(s.Tag))}, r.explain(err)
 		}
 		truncated := errors.Is(err, fault.ErrTruncated)
-		err = r.comm.explain(err)
+		err = r.explain(err)
 		if !truncated {
 			return Status{}, err
 		}
@@ -83,6 +83,16 @@ func (r Request) result(s request.Status, err error) (Status, error) {
 	return status, err
 }
 
+func (r Request) isCollective() bool { return r.comm != nil && r.shape == shape{} }
+
+// explain returns the error that the user gets. A collective's is in terms of ranks already.
+func (r Request) explain(err error) error {
+	if r.isCollective() {
+		return r.comm.reportCause(err)
+	}
+	return r.comm.explain(err)
+}
+
 // WaitAll waits for requests of any communicators and collects their results,
 // like a group in NCCL: one goroutine can drive every rank of [Local] with it. If
 // one fails or ctx ends, it cancels the rest, waits until they have let go of
@@ -98,9 +108,13 @@ func WaitAll(ctx context.Context, reqs ...Request) error {
 			return err
 		}
 	}
-	failed, err := request.ListOf(reqs, handleOf).WaitAll(ctx, vet, func(i int, err error) { reqs[i].comm.beforeCancelling(err) })
+	failed, err := request.ListOf(reqs, handleOf).WaitAll(ctx, vet, func(i int, err error) {
+		if !reqs[i].isCollective() {
+			reqs[i].comm.beforeCancelling(err)
+		}
+	})
 	if err != nil {
-		return reqs[failed].comm.explain(err)
+		return reqs[failed].explain(err)
 	}
 	return nil
 }
@@ -115,7 +129,7 @@ func WaitAny(ctx context.Context, reqs ...Request) (int, Status, error) {
 	if i < 0 {
 		if errors.Is(err, ctx.Err()) {
 			if first, why := list.Unmatched(err); why != nil {
-				err = fmt.Errorf("no request has completed: %w", reqs[first].comm.explain(why))
+				err = fmt.Errorf("no request has completed: %w", reqs[first].explain(why))
 			}
 		}
 		return i, Status{}, err

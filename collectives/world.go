@@ -22,8 +22,8 @@ type world struct {
 	hub    *peer.Hub
 	card   []byte // what other ranks need to know of this one
 
-	leaveMonitor func() // nil unless the launcher can ask; set before any communicator is made
-	leaveJob     func() // nil unless Init has made the world; set before it returns
+	monitor  *bootstrap.Enlistment // nil unless the launcher can ask; set before any communicator is made
+	leaveJob func()                // nil unless Init has made the world; set before it returns
 
 	presence *presence // nil in a job of one process, and where the system has none
 

@@ -20,7 +20,8 @@ directory, a .go file or an import path), which is built once. Whatever follows
 it goes to the program untouched. Each rank finds the others through
 TAGWIRE_RANK, TAGWIRE_SIZE, TAGWIRE_LOCAL_RANK and TAGWIRE_ID.
 
-Rank 0 gets standard input. The ranks' lines of output are kept whole and apart.
+Rank 0 gets standard input. What is typed while it is not reading is left for the
+shell. The ranks' lines of output are kept whole and apart.
 
 When a rank fails, the others get a second to exit by themselves, then SIGTERM,
 and after the grace SIGKILL. Signals are passed on to the ranks; SIGTERM starts
@@ -37,8 +38,10 @@ line, whose first name is "tagwire": a "report" of who waits for whom, a rank's
 "failure", and last the job's "end". The ranks' output is left as it is.
 
 The exit status is that of the first rank to fail, or 128 plus the number of the
-signal that killed it. It is 127 if PROGRAM was not found, 126 if it could not be
-built or executed, and 2 for a bad flag or setting.`
+signal that killed it. If that rank's errors name another, which then fails too,
+the other is blamed instead; the ranks get up to five seconds for that to show.
+The status is 127 if PROGRAM was not found, 126 if it could not be built or
+executed, and 2 for a bad flag or setting.`
 
 func newRunCommand() *cobra.Command {
 	job := launch.Job{Stdin: os.Stdin, Grace: launch.DefaultGrace}

@@ -55,6 +55,8 @@ const (
 	kindQuestion kind = 13
 	// From a rank: the question's round, and the answer.
 	kindAnswer kind = 14
+	// From a rank: a rank that one of its errors has named.
+	kindCause kind = 16
 )
 
 var errMalformed = errors.New("a message is malformed or out of turn")

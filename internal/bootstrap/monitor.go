@@ -4,7 +4,9 @@ import (
 	"context"
 	"encoding/binary"
 	"fmt"
+	"maps"
 	"net"
+	"slices"
 	"sync"
 	"time"
 
@@ -13,7 +15,7 @@ import (
 )
 
 // A Monitor lets a launcher question its ranks for as long as they run. Each rank
-// keeps a connection to it, on which nothing travels between questions.
+// keeps a connection to it, on which it also says which ranks its errors name.
 type Monitor struct {
 	port   uint16
 	server *handshake.Server
@@ -30,6 +32,7 @@ type caller struct {
 	*channel
 	answers chan answer // has the latest
 	gone    event
+	causes  map[int]bool // guarded by the monitor's mu
 }
 
 type answer struct {
@@ -79,22 +82,49 @@ func (m *Monitor) serve(ctx context.Context, conn net.Conn, peer handshake.Hello
 	if peer.Purpose != purpose {
 		return
 	}
-	c := &caller{channel: &channel{conn: conn}, answers: make(chan answer, 1), gone: make(event)}
+	c := &caller{channel: &channel{conn: conn}, answers: make(chan answer, 1), gone: make(event), causes: map[int]bool{}}
 	defer c.gone.fire()
 	if rank, _, err := c.receiveNumbered(kindEnlist); err != nil || !m.seat(rank, c) {
 		return
 	}
 	for {
-		round, body, err := c.receiveNumbered(kindAnswer)
-		if err != nil {
+		k, message, err := c.receive()
+		d := decoder{rest: message}
+		n := d.uint32()
+		switch {
+		case err != nil:
 			return
+		case d.err != nil:
+		case k == kindAnswer:
+			select {
+			case <-c.answers:
+			default:
+			}
+			c.answers <- answer{n, Reply{Answered, d.rest, time.Now()}}
+		case k == kindCause && uint64(n) < uint64(len(m.callers)):
+			m.mu.Lock()
+			c.causes[int(n)] = true
+			m.mu.Unlock()
 		}
-		select {
-		case <-c.answers:
-		default:
-		}
-		c.answers <- answer{round, Reply{Answered, body, time.Now()}}
 	}
+}
+
+// Causes returns the ranks that a rank has reported with [Enlistment.ReportCause]. It first
+// waits until that rank has hung up or ctx ends.
+func (m *Monitor) Causes(ctx context.Context, rank int) []int {
+	m.mu.Lock()
+	c := m.callers[rank]
+	m.mu.Unlock()
+	if c == nil {
+		return nil
+	}
+	select {
+	case <-c.gone:
+	case <-ctx.Done():
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.Sorted(maps.Keys(c.causes))
 }
 
 // seat gives c a rank's place, unless that is taken, and tells it so before any question can.

@@ -31,17 +31,17 @@ func monitored(t *testing.T, size int) (*Monitor, Ticket) {
 func TestMonitorTellsPresencesApart(t *testing.T) {
 	m, ticket := monitored(t, 3)
 	answers := make(chan string, 2)
-	leave, err := Enlist(t.Context(), ticket, 0, tcpnet.Network{}, func() []byte { return []byte(<-answers) })
+	enlistment, err := Enlist(t.Context(), ticket, 0, tcpnet.Network{}, func() []byte { return []byte(<-answers) })
 	require.NoError(t, err)
-	defer leave()
+	defer enlistment.Leave()
 
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
 	assert.Equal(t, Silent, m.Ask(ended)[0].Presence)
 
-	leave1, err := Enlist(t.Context(), ticket, 1, tcpnet.Network{}, func() []byte { return nil })
+	enlistment1, err := Enlist(t.Context(), ticket, 1, tcpnet.Network{}, func() []byte { return nil })
 	require.NoError(t, err)
-	leave1()
+	enlistment1.Leave()
 	answers <- "stale"
 	answers <- "fresh"
 	replies := m.Ask(t.Context())
@@ -52,9 +52,9 @@ func TestMonitorTellsPresencesApart(t *testing.T) {
 func TestMonitorRefusals(t *testing.T) {
 	m, ticket := monitored(t, 2)
 	enlist := func(ticket Ticket, rank int) error {
-		leave, err := Enlist(t.Context(), ticket, rank, tcpnet.Network{}, func() []byte { return nil })
+		enlistment, err := Enlist(t.Context(), ticket, rank, tcpnet.Network{}, func() []byte { return nil })
 		if err == nil {
-			t.Cleanup(leave)
+			t.Cleanup(enlistment.Leave)
 		}
 		return err
 	}

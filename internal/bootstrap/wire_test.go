@@ -117,10 +117,10 @@ func TestRecordingGivesNothingAway(t *testing.T) {
 		defer m.Close()
 		heard := make(chan string, 1)
 		go func() {
-			leave, err := Enlist(t.Context(), ticket, 0, tcpnet.Network{}, func() []byte { return []byte("a telltale answer") })
+			enlistment, err := Enlist(t.Context(), ticket, 0, tcpnet.Network{}, func() []byte { return []byte("a telltale answer") })
 			if assert.NoError(t, err) {
 				heard <- string(m.Ask(t.Context())[0].Body)
-				leave()
+				enlistment.Leave()
 			}
 		}()
 		recording := recordNext(t, proxy, tcpnet.Location{Port: m.Port(), Addrs: ticket.Where.Addrs}, untouched)

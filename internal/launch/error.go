@@ -20,8 +20,8 @@ func signalStatus(sig syscall.Signal) int { return 128 + int(sig) }
 
 // An Error says why a job failed.
 type Error struct {
-	// Status is what a launcher should exit with: that of the first rank to
-	// fail, 128 plus the number of a signal, or one of the Status constants.
+	// Status is what a launcher should exit with: that of the rank that is
+	// to blame, 128 plus the number of a signal, or one of the Status constants.
 	Status int
 	// Reported is set if the job's Stderr has been told all that needs saying.
 	Reported bool

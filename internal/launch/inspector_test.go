@@ -28,12 +28,12 @@ func reportOnCycle(t *testing.T, change func(*stuck.State)) string {
 	ticket.Monitor = monitor.Port()
 	for rank := range 2 {
 		state := stuck.State{Waits: []stuck.Wait{{Kind: stuck.Match, What: "a receive", Age: time.Minute, Peers: []int{1 - rank}, Awaited: true, Needed: true}}}
-		leave, err := bootstrap.Enlist(t.Context(), ticket, rank, tcpnet.Network{}, func() []byte {
+		enlistment, err := bootstrap.Enlist(t.Context(), ticket, rank, tcpnet.Network{}, func() []byte {
 			defer change(&state)
 			return state.Encode()
 		})
 		require.NoError(t, err)
-		defer leave()
+		defer enlistment.Leave()
 	}
 
 	in, stop := startInspector(monitor, 0, false)

@@ -135,7 +135,7 @@ func run(ctx context.Context, job Job, start func(plan, stdio) (crew, error)) er
 	}
 	inspector, stopInspector := startInspector(monitor, job.ReportAfter, job.JSON)
 	defer stopInspector()
-	s := supervisor{job: job, crew: c, out: out, inspector: inspector, signals: signals, exited: root.Exited}
+	s := supervisor{job: job, crew: c, out: out, inspector: inspector, signals: signals, exited: root.Exited, blame: newBlame(monitor.Causes)}
 	return s.run(ctx)
 }
 

@@ -14,6 +14,9 @@ const (
 	// reportTime is how long ranks have, after one has failed, to say what that
 	// meant to them and exit by themselves.
 	reportTime = time.Second
+	// causeTime is how much longer they have if the failure was caused by a rank that
+	// is still running, and may be about to fail with a better account.
+	causeTime = 4 * time.Second
 	// stragglerTime is how long the ranks' children have, after the last rank,
 	// to finish by themselves.
 	stragglerTime = 250 * time.Millisecond
@@ -47,6 +50,7 @@ type supervisor struct {
 	inspector *inspector
 	signals   <-chan os.Signal
 	exited    func(rank int, how string) // tells the meeting point
+	blame     *blame
 
 	ended       int // ranks
 	stage       stage
@@ -55,10 +59,13 @@ type supervisor struct {
 	asked       time.Time        // when SIGQUIT last asked for a report
 	dismissed   bool             // a signal or the context has asked for the end
 	failure     *Error           // the first
+	undecided   bool             // failure is a rank's, and blame may yet find a better one
+	extended    bool             // the ranks have been given causeTime
 }
 
 func (s *supervisor) run(ctx context.Context) error {
 	s.watch(ctx)
+	s.decide()
 	if err := s.crew.wait(); err != nil {
 		s.fail(asError(err))
 	}
@@ -96,7 +103,7 @@ func (s *supervisor) watch(ctx context.Context) {
 			s.fail(errorf(StatusFailed, "the job was cancelled: %w", context.Cause(ctx)))
 			s.advance(terminated)
 		case <-s.deadline:
-			s.advance(s.stage + 1)
+			s.onDeadline()
 		}
 	}
 }
@@ -104,22 +111,59 @@ func (s *supervisor) watch(ctx context.Context) {
 func (s *supervisor) onExit(e exit) {
 	s.exited(e.Rank, e.how())
 	s.inspector.exited(e.Rank, e.how())
+	s.blame.add(e)
 	if e.status() != 0 {
-		// Failures after the first are news only where ranks are meant to go on.
-		if s.failure == nil || s.job.KeepGoing && s.stage == running && !s.dismissed {
-			err := errorf(e.status(), "rank %d %s", e.Rank, e.how())
-			err.exit, err.Reported = &e, true
-			s.out.noteAfter(e.Rank, s.describe(err))
-			s.fail(err)
+		first := s.failure == nil
+		if first {
+			s.failure, s.undecided = exitError(e), true
+		}
+		// Where ranks are meant to go on, each failure is news at once.
+		if s.job.KeepGoing && (first || s.stage == running && !s.dismissed) {
+			s.report(exitError(e))
 		}
 		if !s.job.KeepGoing && s.stage == running {
 			s.stage, s.deadline = doomed, time.After(reportTime)
+		}
+	}
+	if s.undecided {
+		_, final := s.blame.culprit()
+		if final || s.dismissed || s.stage >= terminated {
+			s.decide()
 		}
 	}
 	if s.ended++; s.ended == s.job.Ranks && s.stage < terminated {
 		s.stage, s.deadline = doomed, time.After(stragglerTime)
 	}
 }
+
+func (s *supervisor) onDeadline() {
+	if s.stage == doomed && s.undecided && !s.extended {
+		s.extended, s.deadline = true, time.After(causeTime)
+		return
+	}
+	s.advance(s.stage + 1)
+}
+
+// decide settles which rank's failure is the job's, if that is still open.
+func (s *supervisor) decide() {
+	if !s.undecided {
+		return
+	}
+	culprit, _ := s.blame.culprit()
+	s.failure, s.undecided = exitError(culprit), false
+	if !s.job.KeepGoing {
+		s.report(s.failure)
+	}
+}
+
+// exitError returns the error for a rank's failure, which the caller must report.
+func exitError(e exit) *Error {
+	err := errorf(e.status(), "rank %d %s", e.Rank, e.how())
+	err.exit, err.Reported = &e, true
+	return err
+}
+
+func (s *supervisor) report(failure *Error) { s.out.noteAfter(failure.exit.Rank, s.describe(failure)) }
 
 func (s *supervisor) describe(failure *Error) []byte {
 	if s.job.JSON {
@@ -134,7 +178,10 @@ func (s *supervisor) onSignal(sig syscall.Signal) {
 		s.inspector.ask(fmt.Sprintf(`(a second SIGQUIT, or Ctrl-\, within %v of the first goes to the ranks)`, quitTime))
 		return
 	}
-	s.dismissed = s.dismissed || isEnding(sig)
+	if isEnding(sig) {
+		s.dismissed = true
+		s.decide()
+	}
 	switch {
 	case controlJob(s.crew, sig):
 	case sig == syscall.SIGINT && s.interrupted:
@@ -153,6 +200,7 @@ func (s *supervisor) advance(to stage) {
 	if to <= s.stage {
 		return
 	}
+	s.decide() // a rank that is ended from here is not to blame
 	s.stage = to
 	if to == terminated {
 		s.crew.signal(syscall.SIGTERM)

@@ -47,7 +47,7 @@ func (c *Comm) flush(ctx context.Context) error {
 			return c.abandonFlush(fmt.Errorf("rank %d has not confirmed what was sent: %w", rank, fault.Ended(ctx)))
 		}
 	}
-	return errors.Join(errs...)
+	return fault.Join(errs...)
 }
 
 func (c *Comm) abandonFlush(err error) error {

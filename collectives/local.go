@@ -24,6 +24,7 @@ func Local(ctx context.Context, size int, opts ...Option) ([]*Comm, error) {
 }
 
 func local(ctx context.Context, size int, c *config) (comms []*Comm, err error) {
+	c.oneHost = true
 	var worlds []*world
 	defer func() {
 		if err != nil {

@@ -51,7 +51,8 @@ func WithListen(hostport string) Option { return func(o *options) { o.listen = h
 type config struct {
 	options
 	settings.Values
-	ticket bootstrap.Ticket // zero unless the job has an ID
+	ticket  bootstrap.Ticket // zero unless the job has an ID
+	oneHost bool             // known before the ranks have met
 }
 
 func configure(opts []Option) (c config, err error) {
@@ -66,6 +67,9 @@ func configure(opts []Option) (c config, err error) {
 
 func (c *config) newWorker() (*worker.Worker, error) {
 	opts := []worker.Option{worker.WithLogger(c.logger)}
+	if c.oneHost {
+		opts = append(opts, worker.WithLocalPeers())
+	}
 	for _, o := range c.given.Overrides {
 		opts = append(opts, worker.WithSetting(o.Name, o.Value))
 	}

@@ -33,7 +33,7 @@ func Init(ctx context.Context, opts ...Option) (*Comm, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.ticket = job.Ticket()
+	c.ticket, c.oneHost = job.Ticket(), job.OneHost
 	comm, err := join(ctx, job.Rank, job.Size, &c, func(e bootstrap.Entry) ([][]byte, error) {
 		return job.Meet(ctx, e, c.logger)
 	})
@@ -98,6 +98,7 @@ func join(ctx context.Context, rank, size int, c *config, meet func(bootstrap.En
 	if rank < 0 || rank >= size {
 		return nil, fmt.Errorf("rank %d is out of range: a job of %d has ranks 0 to %d", rank, size, size-1)
 	}
+	c.oneHost = c.oneHost || size == 1
 	w, err := newWorld(c)
 	if err != nil {
 		return nil, err
@@ -114,6 +115,7 @@ func join(ctx context.Context, rank, size int, c *config, meet func(bootstrap.En
 		comm, err = w.start(rank, cards)
 	}
 	if err == nil {
+		w.narrowListeners(cards, c.logger)
 		err = comm.awaitNeighbours(ctx)
 	}
 	if err != nil {

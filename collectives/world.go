@@ -228,10 +228,8 @@ func (w *world) Arm() bool { return len(w.events) == 0 && len(w.ready) == 0 }
 // Signalled implements progress.Source.
 func (*world) Signalled() {}
 
-// rankList names some ranks, as in "ranks 3, 5-9".
+// rankList names some ranks, as in "ranks 3, 5-9". Of many, it names the first and counts them all.
 func rankList(ranks []int) string {
-	if len(ranks) == 1 {
-		return fmt.Sprint("rank ", ranks[0])
-	}
-	return "ranks " + bootstrap.Ranks(ranks)
+	const maxRanges = 16
+	return bootstrap.NameRanks(ranks, maxRanges)
 }

@@ -11,9 +11,8 @@ import (
 )
 
 func TestRanks(t *testing.T) {
-	assert.Empty(t, Ranks(nil))
 	unsorted := []int{9, 3, 5, 6, 7, 8, 3}
-	assert.Equal(t, "3, 5-9", Ranks(unsorted))
+	assert.Equal(t, "ranks 3, 5-9", nameRanks(unsorted))
 	assert.Equal(t, 9, unsorted[0])
 	assert.Equal(t, "rank 0", nameRanks([]int{0}))
 	assert.Equal(t, "ranks 0-1", nameRanks([]int{0, 1}))

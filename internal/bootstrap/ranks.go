@@ -7,11 +7,8 @@ import (
 	"strings"
 )
 
-// Ranks formats a set of ranks, given in any order, as ranges: "3, 5-9".
-func Ranks(ranks []int) string { return strings.Join(ranges(ranks), ", ") }
-
+// ranges formats sorted ranks as ranges, such as "3" and "5-9".
 func ranges(ranks []int) []string {
-	ranks = slices.Compact(slices.Sorted(slices.Values(ranks)))
 	var parts []string
 	for len(ranks) > 0 {
 		n := 1

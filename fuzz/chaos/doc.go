@@ -12,6 +12,7 @@
 //   - no rank makes progress, in which case the report has their goroutines;
 //   - a rank crashes, gets a wrong byte, or has a buffer written after its call;
 //   - an error has no cause, or names as failed a rank that was not harmed;
+//   - an error in the traffic that follows a death does not match ErrPeerFailed;
 //   - survivors disagree on who is left, or leave out a rank that was not harmed;
 //   - a process or a file is left behind or, in a rank that has closed, a
 //     goroutine, a descriptor or a mapping.

@@ -22,6 +22,7 @@ type event struct {
 	Generation int           `json:",omitempty"` // how many calls of Shrink have succeeded
 	Members    []int         `json:",omitempty"`
 	Dead       []int         `json:",omitempty"`
+	Fatal      bool          `json:",omitempty"` // the error would end the manual's recovery loop
 	Text       string        `json:",omitempty"`
 }
 

@@ -95,6 +95,8 @@ func (t *trial) hearFailure(e event) string {
 		return "a call failed before any rank was harmed"
 	case slices.ContainsFunc(e.Dead, t.present):
 		return "an error blames a rank that was not harmed"
+	case e.Fatal:
+		return "an error that a death caused does not match ErrPeerFailed"
 	case e.Phase == shrinking && !t.mayLackMajority(t.members[e.Generation]):
 		return "Shrink failed on a survivor"
 	}

@@ -24,6 +24,7 @@ func TestJudge(t *testing.T) {
 		"recovery":                {[]event{killed, blames(3), gets(0, 1, 2), gets(0, 1, 2)}, ""},
 		"blame too early":         {[]event{blames(3), killed}, "before any rank was harmed"},
 		"false blame":             {[]event{killed, blames(2)}, "not harmed"},
+		"no sign of the death":    {[]event{killed, {Kind: failed, Phase: working, Fatal: true}}, "does not match ErrPeerFailed"},
 		"blame when starved":      {[]event{blames(2), starved}, ""},
 		"disagreement":            {[]event{killed, gets(0, 1, 2), gets(0, 1, 2, 3)}, "disagree"},
 		"disagreement if starved": {[]event{starved, gets(0, 1), gets(2, 3)}, "disagree"},

@@ -152,6 +152,7 @@ func (r *rank) shrink(ctx context.Context) bool {
 // fail reports the error of a call on the present communicator.
 func (r *rank) fail(in phase, err error) {
 	e := event{Kind: failed, Phase: in, Generation: r.generation, Text: err.Error()}
+	e.Fatal = in == working && !errors.Is(err, endpoint.ErrPeerFailed)
 	blamed, named := errors.AsType[*collectives.RankError](err)
 	switch {
 	case named && (blamed.Rank < 0 || blamed.Rank >= len(r.members)):

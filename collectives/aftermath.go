@@ -43,6 +43,20 @@ func (c *Comm) afterDeath(err error) error {
 	return err
 }
 
+// blameDeath is afterDeath for those errors of sends and receives that a peer's giving up
+// can cause. A withdrawn message leaves its receive to the next, which may not fit it.
+func (c *Comm) blameDeath(err error) error {
+	if errors.Is(err, c.broken) { // that was judged when it broke
+		return err
+	}
+	for _, kind := range [...]error{fault.ErrAborted, fault.ErrPeerClosed, fault.ErrTruncated, ErrMismatch} {
+		if errors.Is(err, kind) {
+			return c.afterDeath(err)
+		}
+	}
+	return err
+}
+
 // beforeCancelling sends the news of a death ahead of the cancellations that a failed
 // send or receive is about to cause. It takes the lock itself.
 func (c *Comm) beforeCancelling(err error) {

@@ -102,16 +102,65 @@ func TestWhatARankDoesAfterADeathIsPutDownToIt(t *testing.T) {
 						if !c.split {
 							blames(r, err, victim, endpoint.ErrPeerFailed)
 						}
-						r.test.Reach("failed")
+					default:
+						r.test.Linger()
 					}
+					r.test.Reach("done")
 					r.test.Linger()
 				})
 				awaitAll(ranks, "ready")
 				ranks[victim].Kill()
-				ranks[1].Await("failed")
+				awaitAll(ranks[:victim], "done")
 			})
 		})
 	}
+}
+
+// The death may come in a Split, or in the use or the Close of either child.
+func TestWorkOnChildrenFailsWithErrPeerFailed(t *testing.T) {
+	processLanes(t, func(t *testing.T, lane string) {
+		const size, victim = 5, 3
+		work := func(r rank) error {
+			child, err := r.Split(r.ctx, r.Rank()%2, 0)
+			if err != nil {
+				return err
+			}
+			defer child.Abort(nil)
+			if err := child.Barrier(r.ctx); err != nil {
+				return err
+			}
+			return child.Close(r.ctx)
+		}
+		ranks := job(t, lane, size, func(r rank) {
+			err := work(r)
+			r.test.Reach("looping")
+			for err == nil {
+				err = work(r)
+			}
+			assert.ErrorIs(r, err, endpoint.ErrPeerFailed)
+			shrunk := shrinks(r.ctx, r, r.Comm, r.Comm, upTo(size, victim)...)
+			r.Abort(nil)
+			assert.NoError(r, shrunk.Close(r.ctx))
+		})
+		awaitAll(ranks, "looping")
+		ranks[victim].Kill()
+	})
+}
+
+// Rank 3 is no neighbour of rank 0, which cannot tell whether it has closed or died.
+func TestBatchCancelledForAnUnreachableRankSaysSo(t *testing.T) {
+	comms, ctx := local(t, 6)
+	require.NoError(t, comms[3].Close(ctx))
+	err := collectives.BatchSendRecv(ctx, comms[0], collectives.SendTo(mem.Of(make([]byte, 32<<20)), 1, 0), collectives.SendTo(mem.Buffer{}, 3, 0))
+	blames(t, err, 3, endpoint.ErrPeerFailed)
+	for tag := range 2 {
+		require.NoError(t, collectives.Send(ctx, comms[0], []byte{1, 2}, 1, tag))
+	}
+	_, err = collectives.Recv(ctx, comms[1], []byte{0, 0}, 0, 1) // so the first message has been withdrawn
+	require.NoError(t, err)
+	_, err = collectives.Recv(ctx, comms[1], []byte{0}, 0, 0)
+	assert.ErrorIs(t, err, endpoint.ErrTruncated)
+	blames(t, err, 3, endpoint.ErrPeerFailed)
 }
 
 func TestAbortAfterRecoveryIsNoDeath(t *testing.T) {

@@ -67,7 +67,7 @@ func (c *Comm) Close(ctx context.Context) error {
 	delete(c.world.byContext, c.context())
 	err = cmp.Or(err, c.loss)
 	if err != nil && cl.err == nil {
-		cl.err = fmt.Errorf("closing the communicator: %w", c.blame(err))
+		cl.err = fmt.Errorf("closing the communicator: %w", c.blameDeath(c.blame(err)))
 	}
 	close(cl.done)
 	return cl.err

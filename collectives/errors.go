@@ -88,11 +88,5 @@ func (c *Comm) bestAccount(err error) error {
 		(errors.Is(err, fault.ErrPeerFailed) || errors.Is(err, fault.ErrPeerClosed) || errors.Is(err, fault.ErrAborted)) {
 		return c.brokenError()
 	}
-	err = c.blame(err)
-	// A withdrawn message leaves its receive to the next, which may be too long or of another type.
-	if c.broken == nil && (errors.Is(err, fault.ErrAborted) || errors.Is(err, fault.ErrPeerClosed)) ||
-		!errors.Is(err, c.broken) && (errors.Is(err, fault.ErrTruncated) || errors.Is(err, ErrMismatch)) {
-		return c.afterDeath(err)
-	}
-	return err
+	return c.blameDeath(c.blame(err))
 }

@@ -25,6 +25,7 @@ func shrinkWhenTold(r rank) {
 	var members []int
 	if shrunk, err := r.Shrink(r.ctx); err != nil {
 		assert.ErrorIs(r, err, endpoint.ErrAborted)
+		assert.ErrorIs(r, err, endpoint.ErrPeerFailed)
 	} else {
 		defer shrunk.Abort(nil)
 		members = make([]int, shrunk.Size())

@@ -38,7 +38,7 @@ type place struct {
 const cardFixed = 13
 
 func (c *config) place() place {
-	p := place{host: tcpnet.LocalRealm(), cores: uint32(cores.Count())}
+	p := place{host: tcpnet.HostID(), cores: uint32(cores.Count())}
 	p.memory = c.Lanes == nil || slices.Contains(c.Lanes, "shm") || slices.Contains(c.Lanes, "self")
 	if c.Host != "" {
 		p.host = hash(c.Host)

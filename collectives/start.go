@@ -38,7 +38,6 @@ func Init(ctx context.Context, opts ...Option) (*Comm, error) {
 		return job.Meet(ctx, e, c.logger)
 	})
 	if err != nil {
-		job.Leave()
 		return nil, err
 	}
 	comm.world.leaveJob = job.Leave

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -82,5 +83,16 @@ func launcherAt(hostport, variable string) diagnosis {
 		}
 		return fmt.Errorf("the launcher does not listen at %s, as %s says. If ranks have network namespaces of their own, as in containers, set %s. If the launcher has ended, %s",
 			hostport, variable, rootAdvice, aloneAdvice)
+	}
+}
+
+// launcherIs returns the diagnosis for a rank that a wrapper has moved out of the network
+// namespace of its launcher, which is the process pid.
+func launcherIs(pid int) diagnosis {
+	return func() error {
+		if !inOtherNetwork(pid) {
+			return nil
+		}
+		return errors.New("this process has left the network namespace in which the launcher started it: set " + rootAdvice)
 	}
 }

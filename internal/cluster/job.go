@@ -51,7 +51,7 @@ type visit struct {
 
 // Open returns the job that this process is a rank of, which without a launcher has one
 // rank. It is [Detect], and also asks a launcher that does not put the rank and the
-// size in the environment. The caller must call [Job.Leave].
+// size in the environment. A rank that joins the job must call [Job.Leave] when it ends.
 func Open(ctx context.Context, getenv func(name string) string, s settings.Values) (*Job, error) {
 	e := &environment{getenv: getenv, settings: s}
 	job, err := e.detect()

@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"math"
+	"os"
 
 	"github.com/tagwire/tagwire/internal/bootstrap"
 )
@@ -32,6 +33,12 @@ var pmiLauncher = launcher{
 		if srun {
 			hosts, _ := Hosts(e.get("SLURM_STEP_NODELIST"), 2)
 			job.OneHost, job.manyHosts, job.notARank = len(hosts) == 1, len(hosts) > 1, e.checkTerminal
+		}
+		switch {
+		case job.OneHost && srun:
+			job.elsewhere = launcherIs(e.stepDaemon())
+		case job.OneHost:
+			job.elsewhere = launcherIs(os.Getppid())
 		}
 		if e.has("PMI_FD") {
 			job.venue, job.pmi = pmiVenue{}, &pmiSession{fd: e.number("PMI_FD", 0, math.MaxInt32)}

@@ -13,6 +13,11 @@ type pmiSession struct {
 	finalized sync.Once
 }
 
+// unfinished holds the sessions that have started and are not finalized. One whose start-up has
+// failed stays until the process exits. The launcher then ends the job, so that the other ranks
+// do not wait for this one, and by then the program has had the chance to print its error.
+var unfinished sync.Map
+
 // start says init. From then on the server expects finalize.
 func (s *pmiSession) start(ctx context.Context) error {
 	if s.client == nil {
@@ -23,6 +28,7 @@ func (s *pmiSession) start(ctx context.Context) error {
 		}
 		s.client = newPMIClient(conn)
 	}
+	unfinished.Store(s, nil)
 	_, err := s.client.call(ctx, "init pmi_version=1 pmi_subversion=1", "response_to_init")
 	return err
 }
@@ -31,6 +37,7 @@ func (s *pmiSession) finalize() {
 	s.finalized.Do(func() {
 		if s.client != nil {
 			s.client.close()
+			unfinished.Delete(s)
 		}
 	})
 }

@@ -38,7 +38,7 @@ var slurm = launcher{
 		case err != nil:
 			e.reject("SLURM_STEP_NODELIST=%.200q: %v", nodes, err)
 		case len(hosts) == 1:
-			job.venue, job.OneHost, job.elsewhere = thisHost(job.identity), true, e.checkStepNetwork
+			job.venue, job.OneHost, job.elsewhere = thisHost(job.identity), true, launcherIs(e.stepDaemon())
 		default:
 			job.venue, job.manyHosts = knownPort{port: portOf(job.identity), hosts: e.likelyHosts(hosts), guessed: true}, true
 		}
@@ -100,14 +100,6 @@ func (e *environment) checkTerminal() error {
 		return nil
 	}
 	return errors.New("this process has inherited SLURM_PROCID and SLURM_STEP_NUM_TASKS from the shell of srun --pty: start it with srun, or " + aloneAdvice)
-}
-
-// checkStepNetwork is the diagnosis for a task that a wrapper has moved to another network namespace.
-func (e *environment) checkStepNetwork() error {
-	if !inOtherNetwork(e.stepDaemon()) {
-		return nil
-	}
-	return errors.New("this process has left the network namespace in which Slurm started it: set " + rootAdvice)
 }
 
 // isStep reports whether a job has as many ranks as Slurm's step has tasks, and this process has the same number in both.

@@ -1,4 +1,4 @@
-// Package clustertest holds only tests. They run an example under each real
+// Package clustertest holds only tests. They run a program under each real
 // launcher, on hosts of package netlab, and start jobs of many ranks.
 //
 // A launcher is looked for under the prefix that its variable gives, or else on

@@ -4,136 +4,136 @@ package clustertest
 
 import (
 	"context"
-	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
-	"sync"
-	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
-	"github.com/tagwire/tagwire/internal/netlab"
 	"github.com/tagwire/tagwire/internal/testenv"
 )
 
-// An example prints one line, on rank 0, that is the same for any number of ranks.
-// Ranks that each took themselves for the whole job would all print it.
-type example struct {
-	command []string
-	want    string
-}
-
-func buildExample(t *testing.T) example {
-	path := filepath.Join(t.TempDir(), "jacobi")
-	out, err := exec.CommandContext(t.Context(), "go", "build", "-buildvcs=false", "-o", path, "../../examples/jacobi").CombinedOutput()
-	require.NoError(t, err, "go build: %s", out)
-	e := example{command: []string{path, "-size", "23", "-steps", "20"}}
-	out, err = exec.CommandContext(t.Context(), path, e.command[1:]...).Output()
-	require.NoError(t, err)
-	require.Contains(t, string(out), "mean temperature")
-	e.want = string(out)
-	return e
-}
-
-// find returns the path of a launcher's program, or skips the test.
-func find(t *testing.T, variable, program string) string {
-	name := program
-	if prefix := os.Getenv(variable); prefix != "" {
-		name = filepath.Join(prefix, "bin", program)
-		if _, err := os.Stat(name); err != nil {
-			name = filepath.Join(prefix, "sbin", program)
-		}
-	}
-	path, err := exec.LookPath(name)
-	if err != nil {
-		testenv.Skip(t, "needs %s: put it on PATH, or set %s to its prefix", program, variable)
-	}
-	return path
-}
-
-// command makes a command for a host. It runs in a PID namespace of its own, so that
-// its end, or the test's, is the end of all that it has started.
-func command(ctx context.Context, host *netlab.Host, env []string, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, "unshare", append([]string{"--pid", "--kill-child", "--mount-proc"}, args...)...)
-	cmd.Env = append(os.Environ(), env...)
-	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	cmd.WaitDelay = testenv.Patience
-	host.Enter(cmd)
-	return cmd
-}
-
-// execute is cmd.Run. A child is killed when the thread that started it ends, and
-// netlab ends any thread that it is given, so this one is kept from it.
-func execute(cmd *exec.Cmd) error {
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	return cmd.Run()
-}
-
-// run runs the example under a launcher, and returns what it prints.
-func (e example) run(t *testing.T, host *netlab.Host, env []string, launcher ...string) string {
-	ctx, cancel := context.WithTimeout(t.Context(), testenv.Patience)
-	defer cancel()
-	var stdout, stderr strings.Builder
-	cmd := command(ctx, host, env, append(launcher, e.command...)...)
-	cmd.Stdout, cmd.Stderr = &stdout, &stderr
-	assert.NoError(t, execute(cmd), "%v: %s", launcher, &stderr)
-	return stdout.String()
-}
-
-// twoHosts returns two hosts that know each other as node1 and node2.
-func twoHosts(t *testing.T) [2]*netlab.Host {
-	hosts := [2]*netlab.Host{netlab.NewHost(t, "node1"), netlab.NewHost(t, "node2")}
-	netlab.Connect(hosts[0], hosts[1], "eth0", "10.0.0.1/24", "10.0.0.2/24")
-	for _, h := range hosts {
-		h.Replace("/etc/hosts", "127.0.0.1 localhost\n10.0.0.1 node1\n10.0.0.2 node2\n")
-	}
-	return hosts
-}
-
 func TestLaunchers(t *testing.T) {
-	e := buildExample(t)
-	for name, test := range map[string]func(*testing.T, example){
-		"Open MPI": testOpenMPI, "Hydra": testHydra, "torchrun": testTorchrun, "Slurm": testSlurm,
+	newLab(t) // to skip before building
+	program := build(t, "rank")
+	for name, test := range map[string]func(*testing.T, string){
+		"by hand": testByHand, "Open MPI": testOpenMPI, "Hydra": testHydra, "torchrun": testTorchrun,
+		"Slurm": testSlurm, "Slurm without DNS": testSlurmWithoutDNS,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			test(t, e)
+			test(t, program)
 		})
 	}
 }
 
-func testOpenMPI(t *testing.T, e example) {
-	mpirun := find(t, "TWTEST_MPI", "mpirun")
-	if version, _ := exec.CommandContext(t.Context(), mpirun, "--version").Output(); !strings.Contains(string(version), "Open MPI") {
-		testenv.Skip(t, "%s is not Open MPI's: set TWTEST_MPI to the prefix of that", mpirun)
-	}
-	assert.Equal(t, e.want, e.run(t, twoHosts(t)[0], []string{"TMPDIR=" + t.TempDir()},
-		mpirun, "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "-n", "4"))
+// byHand returns the command for one host that starts two of four ranks. It fails if the second does.
+func byHand(first, second, program string) []string {
+	return []string{"env", "TAGWIRE_SIZE=4", "TAGWIRE_ROOT=node1:7000", "sh", "-c",
+		`TAGWIRE_RANK=` + first + ` "$0" "$@" & TAGWIRE_RANK=` + second + ` "$0" "$@" && wait $!`, program}
 }
 
-func testHydra(t *testing.T, e example) {
+func testByHand(t *testing.T, program string) {
+	job := [][]string{byHand("0", "1", program), byHand("2", "3", program)}
+	together(t, map[string]func(*testing.T){
+		"a shared home": func(t *testing.T) { newLab(t).assertPrivate(t, job...) },
+		"one host with no home": func(t *testing.T) {
+			all := `for r in 0 1 2 3; do TAGWIRE_RANK=$r "$0" & done; wait`
+			assert.Equal(t, onOneHost, newLab(t).with(noHome, "TAGWIRE_SIZE=4", "TAGWIRE_ROOT=node1:7000").run(t, "sh", "-c", all, program))
+		},
+		"no boot id": func(t *testing.T) {
+			l := newLab(t)
+			hide := []string{"sh", "-c", `mount -t tmpfs none /proc/sys/kernel/random && hostname same && exec "$0" "$@"`}
+			assert.Equal(t, onTwo, l.runOnEach(t, append(hide, job[0]...), append(hide, job[1]...)))
+		},
+		"separate homes": func(t *testing.T) {
+			l, other := newLab(t), t.TempDir()
+			ctx, cancel := context.WithCancel(t.Context())
+			ended := make(chan error)
+			go func() { ended <- execute(command(ctx, l.hosts[0], l.env, job[0]...)) }()
+			_, stderr, err := l.with("XDG_CONFIG_HOME="+other).try(t, 1, "", job[1]...)
+			assert.Error(t, err)
+			assert.Contains(t, stderr, "key file "+filepath.Join(other, "tagwire", "key"))
+			assert.Contains(t, stderr, "the same TAGWIRE_SECRET")
+			cancel()
+			<-ended
+		},
+	})
+}
+
+// Open MPI and Hydra reach the second host through Slurm, which spares the test an ssh server.
+
+func testOpenMPI(t *testing.T, program string) {
+	path := find(t, "TWTEST_MPI", "mpirun")
+	if version, _ := exec.CommandContext(t.Context(), path, "--version").Output(); !strings.Contains(string(version), "Open MPI") {
+		testenv.Skip(t, "%s is not Open MPI's: set TWTEST_MPI to the prefix of that", path)
+	}
+	mpirun := []string{path, "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "-n", "4"}
+	together(t, map[string]func(*testing.T){
+		"one host": func(t *testing.T) {
+			assert.Equal(t, onOneHost, newLab(t).with(noHome).run(t, append(mpirun, program)...))
+		},
+		"isolated ranks": func(t *testing.T) { newLab(t).assertIsolatedRanksFail(t, program, mpirun...) },
+		"two hosts": func(t *testing.T) {
+			l, job := startSlurm(t, "node"), inAllocation(append(mpirun, program)...)
+			l.assertPrivate(t, job)
+			assert.Equal(t, onTwo, l.with(noHome, "TAGWIRE_SECRET=sesame").run(t, job...), "rank 0 is on mpirun's host")
+			stdout, stderr, err := l.try(t, 1, "", job...)
+			assert.NoError(t, err, stderr)
+			assert.Equal(t, onTwo, stdout, "from the other host")
+		},
+	})
+}
+
+func inAllocation(args ...string) []string {
+	return append([]string{"salloc", "--quiet", "--nodes=2", "--ntasks-per-node=2"}, args...)
+}
+
+func testHydra(t *testing.T, program string) {
 	hydra := find(t, "TWTEST_MPICH", "mpiexec.hydra")
-	assert.Equal(t, e.want, e.run(t, twoHosts(t)[0], nil, hydra, "-n", "4"))
+	tests := map[string]func(*testing.T){
+		"isolated ranks":     func(t *testing.T) { newLab(t).assertIsolatedRanksFail(t, program, hydra, "-n", "2") },
+		"one rank on a port": func(t *testing.T) { assert.Equal(t, alone, newLab(t).run(t, hydra, "-pmi-port", "-n", "1", program)) },
+		"two hosts": func(t *testing.T) {
+			l := startSlurm(t, "node")
+			l.assertPrivate(t, inAllocation(hydra, "-n", "4", program))
+			assert.Equal(t, onTwo, l.run(t, inAllocation(hydra, "-pmi-port", "-n", "4", program)...))
+			assert.Equal(t, onTwo, l.with("SLURM_MPI_TYPE=pmi2").run(t, inAllocation(hydra, "-pmi-port", "-n", "4", program)...), "inside Slurm's PMI")
+			assert.Equal(t, onOneHost, l.run(t, "salloc", "--quiet", "--nodes=1", "--ntasks=4", hydra, "-pmi-port", "-n", "4", program))
+		},
+	}
+	for name, mpiexec := range map[string][]string{
+		"a descriptor": {hydra, "-n", "4"},
+		"a port":       {hydra, "-pmi-port", "-n", "4"},
+		"TAGWIRE_ROOT": {hydra, "-genv", "TAGWIRE_ROOT", "localhost:7000", "-n", "4"},
+	} {
+		tests[name] = func(t *testing.T) {
+			l := newLab(t).with(noHome)
+			assert.Equal(t, onOneHost, l.run(t, append(mpiexec, program)...))
+
+			stdout, _, _ := l.try(t, 0, "", append(mpiexec, program, "-quit")...)
+			assert.Contains(t, stdout, "rank 1 quits", "and the job ends")
+
+			stdout, stderr, _ := l.try(t, 0, "", append(mpiexec, "-disable-auto-cleanup", program, "-quit", "-shrink")...)
+			assert.Contains(t, stdout, "ranks: 3, hosts: 1\n", stderr)
+		}
+	}
+	together(t, tests)
 }
 
-func testTorchrun(t *testing.T, e example) {
+func testTorchrun(t *testing.T, program string) {
 	torchrun := find(t, "TWTEST_TORCH", "torchrun")
-	hosts, env := twoHosts(t), []string{"TMPDIR=" + t.TempDir()}
-	assert.Equal(t, e.want, e.run(t, hosts[0], env, torchrun, "--no-python", "--standalone", "--nproc-per-node=4"), "on one host")
-
-	var printed [2]string
-	var agents sync.WaitGroup
-	for i, rank := range []string{"0", "1"} {
-		agents.Go(func() {
-			printed[i] = e.run(t, hosts[i], env, torchrun, "--no-python", "--nnodes=2", "--nproc-per-node=2",
-				"--node-rank="+rank, "--master-addr=node1", "--master-port=29500")
-		})
+	l := newLab(t)
+	assert.Equal(t, onOneHost, l.with(noHome).run(t, torchrun, "--no-python", "--standalone", "--nproc-per-node=4", program))
+	agent := func(rank, master string) []string {
+		return []string{torchrun, "--no-python", "--nnodes=2", "--nproc-per-node=2", "--node-rank=" + rank, "--master-addr=" + master, program}
 	}
-	agents.Wait()
-	assert.Equal(t, [2]string{e.want, ""}, printed, "on two hosts")
+	l.assertPrivate(t, agent("0", "localhost"), agent("1", "node1"))
+
+	// A script that sets torchrun's variables, and so has no store.
+	ranks := func(first, second, master string) []string {
+		return []string{"env", "WORLD_SIZE=4", "MASTER_PORT=29501", "MASTER_ADDR=" + master, "sh", "-c", "RANK=" + first + " $0 & RANK=" + second + " $0 && wait $!", program}
+	}
+	assert.Equal(t, onTwo, l.runOnEach(t, ranks("0", "1", "localhost"), ranks("2", "3", "node1")))
 }

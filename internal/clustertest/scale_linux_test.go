@@ -7,8 +7,6 @@ import (
 	"context"
 	"encoding/json"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -24,13 +22,6 @@ type footprint struct {
 	Rank                    int
 	Descriptors             int
 	ProportionalKiB, OwnKiB int
-}
-
-func buildFootprint(tb testing.TB) string {
-	path := filepath.Join(tb.TempDir(), "footprint")
-	out, err := exec.CommandContext(tb.Context(), "go", "build", "-buildvcs=false", "-o", path, "./testdata/footprint").CombinedOutput()
-	require.NoError(tb, err, "go build: %s", out)
-	return path
 }
 
 func runJob(tb testing.TB, program string, ranks int, args ...string) []footprint {
@@ -55,7 +46,7 @@ func TestManyRanksHoldFewDescriptors(t *testing.T) {
 	}
 	const ranks = 64
 	seen := map[int]bool{}
-	for _, f := range runJob(t, buildFootprint(t), ranks, "-report") {
+	for _, f := range runJob(t, build(t, "footprint"), ranks, "-report") {
 		seen[f.Rank] = true
 		assert.Less(t, f.Descriptors, ranks*3/4, "rank %d must not hold one for every other", f.Rank)
 	}
@@ -66,7 +57,7 @@ func TestManyRanksHoldFewDescriptors(t *testing.T) {
 // ranks start, pass a barrier and close. "bare" starts them and does nothing else.
 func BenchmarkJob(b *testing.B) {
 	const ranks = 256
-	program := buildFootprint(b)
+	program := build(b, "footprint")
 	b.Run("bare", func(b *testing.B) {
 		for b.Loop() {
 			runJob(b, program, ranks, "-bare")

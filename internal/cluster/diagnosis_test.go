@@ -4,12 +4,15 @@ import (
 	"crypto/rand"
 	"fmt"
 	"os"
+	"path/filepath"
 	"runtime"
 	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/tagwire/tagwire/internal/bootstrap"
 )
 
 func TestInheritedVariablesEndTheWait(t *testing.T) {
@@ -32,6 +35,7 @@ func TestInheritedVariablesEndTheWait(t *testing.T) {
 	}
 	require.Len(t, cases, 2, "a rank has left its mark")
 	if runtime.GOOS == "linux" {
+		cases[runPods(t)(1)] = "in a pod whose rank is running already"
 		cases[torchJob(freePort(t), agent+"LOCAL_WORLD_SIZE=3")(0)] = "as MASTER_PORT says"
 		cases[fmt.Sprintf("%s OMPI_COMM_WORLD_LOCAL_SIZE=4 PMIX_SERVER_URI2=%s;tcp4://127.0.0.1:%d", ompiVars, rand.Text(), freePort(t))] = "as PMIX_SERVER_URI2 says"
 	}
@@ -44,6 +48,24 @@ func TestInheritedVariablesEndTheWait(t *testing.T) {
 			assert.ErrorContains(t, err, aloneAdvice)
 		})
 	}
+}
+
+// runPods starts an Indexed Job whose ranks stay in it until the test ends.
+func runPods(t *testing.T) script {
+	pods := numbered("JOB_COMPLETION_INDEX=# TAGWIRE_SIZE=2 TAGWIRE_ROOT=%s", filepath.Join(t.TempDir(), "root"))
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	for rank := range 2 {
+		job, err := detect(pods(rank))
+		require.NoError(t, err)
+		t.Cleanup(job.Leave)
+		wg.Go(func() {
+			_, err := job.Meet(t.Context(), bootstrap.Entry{Rank: rank, Size: 2}, nil)
+			assert.NoError(t, err)
+			taken.Delete(job.seat) // as in another process
+		})
+	}
+	return pods
 }
 
 func TestALiveLauncherIsNoReasonToGiveUp(t *testing.T) {

@@ -31,6 +31,9 @@ type Job struct {
 	configDir func() (string, error)
 	pmi       *pmiSession // nil unless the launcher has a PMI server
 
+	heldName string       // if set, the rank holds this name on its host from Meet to Leave
+	release  func() error // nil unless it does
+
 	// These look for the reason of a slow start-up. Either may be nil.
 	notARank  diagnosis // the process has only inherited the launcher's variables
 	elsewhere diagnosis // the launcher's venue is out of this process's reach
@@ -70,6 +73,9 @@ func (j *Job) Leave() {
 	if j.pmi != nil {
 		j.pmi.finalize()
 	}
+	if j.release != nil {
+		_ = j.release() // it fails only if it has been called already
+	}
 }
 
 // ErrJoined reports a second attempt to join a job.
@@ -101,6 +107,9 @@ func (j *Job) Meet(ctx context.Context, e bootstrap.Entry, log *slog.Logger) ([]
 	if err != nil {
 		taken.Delete(j.seat)
 		return nil, err
+	}
+	if j.heldName != "" {
+		j.release = holdName(j.heldName)
 	}
 	_ = os.Setenv(joinedVariable, joinedValue(j.seat)) // the name and the value are valid
 	return cards, nil

@@ -62,7 +62,7 @@ func createKeyFile(path string) error {
 	if err != nil {
 		return err
 	}
-	defer os.Remove(draft)
+	defer func() { _ = os.Remove(draft) }() // one that is left is as private as the key file
 	return os.Link(draft, path)
 }
 

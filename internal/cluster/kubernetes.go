@@ -1,5 +1,10 @@
 package cluster
 
+import (
+	"errors"
+	"fmt"
+)
+
 // kubernetes is an Indexed Job, which tells a pod its index and nothing else.
 var kubernetes = launcher{
 	name: "Kubernetes Indexed Job",
@@ -15,6 +20,14 @@ var kubernetes = launcher{
 		// An address of a pod is soon another's, but its name has the Job's in it.
 		job.identity = e.identity("TAGWIRE_ROOT")
 		job.advice = "the pods do not know where to meet: set " + root
+		// A command of "kubectl exec" has the pod's variables, and is no child of its rank.
+		job.heldName = thisHost(fmt.Sprint("rank ", job.Rank, job.identity)).name()
+		job.notARank = func() error {
+			if !isHeld(job.heldName) {
+				return nil
+			}
+			return errors.New("this process has inherited JOB_COMPLETION_INDEX and TAGWIRE_SIZE in a pod whose rank is running already: " + aloneAdvice)
+		}
 		return job
 	},
 }

@@ -60,3 +60,22 @@ func nobodyListens(hostport string) bool {
 	l.Close()
 	return true
 }
+
+// holdName takes a name in this network namespace until release is called or the process
+// ends. It returns nil if the name cannot be had.
+func holdName(name string) (release func() error) {
+	l, err := net.Listen("unix", "@"+name)
+	if err != nil {
+		return nil
+	}
+	return l.Close
+}
+
+// isHeld reports whether a process is known to have called [holdName].
+func isHeld(name string) bool {
+	l, err := net.Listen("unix", "@"+name)
+	if err == nil {
+		l.Close()
+	}
+	return errors.Is(err, unix.EADDRINUSE)
+}

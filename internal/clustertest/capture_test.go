@@ -61,7 +61,7 @@ func (l *lab) capture(t *testing.T) (stop func() []byte) {
 			unix.Bind(socket, &unix.SockaddrLinklayer{Protocol: all, Ifindex: link.Index}))
 	})
 	return func() (packets []byte) {
-		defer unix.Close(socket)
+		defer func() { assert.NoError(t, unix.Close(socket)) }()
 		stats, err := unix.GetsockoptTpacketStats(socket, unix.SOL_PACKET, unix.PACKET_STATISTICS)
 		require.NoError(t, err)
 		require.Zero(t, stats.Drops, "the capture has missed packets")

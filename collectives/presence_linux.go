@@ -21,7 +21,7 @@ type presence struct {
 // presenceOf returns the name of the socket of the rank with a worker's address, and the
 // datagram that warns that rank. Only ranks of the job know the address, which holds a secret.
 func presenceOf(address []byte) (name *unix.SockaddrUnix, warning []byte) {
-	sum := sha256.Sum256(append([]byte("tagwire presence"), address...))
+	sum := sha256.Sum256(append([]byte("tagwire-presence"), address...))
 	return &unix.SockaddrUnix{Name: fmt.Sprintf("@tagwire-rank-%x", sum[:16])}, sum[16:]
 }
 
@@ -53,7 +53,7 @@ func (p *presence) find(address []byte) error {
 	if err != nil {
 		return err
 	}
-	defer unix.Close(fd)
+	defer func() { _ = unix.Close(fd) }()
 	name, _ := presenceOf(address)
 	return unix.Connect(fd, name)
 }
@@ -68,7 +68,7 @@ func (p *presence) warn(address []byte) {
 	if err != nil {
 		return
 	}
-	defer unix.Close(fd)
+	defer func() { _ = unix.Close(fd) }()
 	name, warning := presenceOf(address)
 	_ = unix.Sendto(fd, warning, 0, name)
 }

@@ -81,7 +81,7 @@ func TestEveryOrderOfEvents(t *testing.T) {
 		"three on a host":              newSystem("aaa", 1, nil),
 		"three on two hosts":           newSystem("aab", 1, nil),
 		"four":                         newSystem("aaaa", 0, nil),
-		"one rank cut off": newSystem("aab", 0, nil).split(SetOf(0)),
+		"one rank cut off":             newSystem("aab", 0, nil).split(SetOf(0)),
 		"a split host, and a fault":    newSystem("aaa", 1, nil).split(SetOf(0)),
 		"halves without rank 0":        newSystem("aab", 0, nil).split(SetOf(2)).kill(0),
 		"the proof is on another host": newSystem("aab", 0, nil).kill(0),

@@ -32,7 +32,7 @@ func Claim(ctx context.Context, lead Lead, e Entry) error {
 	defer cancel()
 	root, err := lead.dial(dialing, e.Network)
 	if err != nil {
-		return nil //nolint:nilerr // whatever is there will take none of this job's ranks
+		return nil // whatever is there will take none of this job's ranks
 	}
 	_, err = attend(ctx, root, lead, e)
 	if f, failed := errors.AsType[*failure](err); failed {

@@ -27,7 +27,8 @@
 // stays with the root.
 //
 // A launcher may also run a [Monitor], with which each rank will [Enlist] before it
-// joins. That outlives the root, and is how the launcher asks what the ranks wait for.
+// joins. That outlives the root, and is how the launcher asks what the ranks wait for
+// and learns which ranks their errors name.
 //
 // [Seek] is for a root that may not be up yet, and [Gather] does without one.
 package bootstrap

@@ -31,7 +31,7 @@ func Enlist(ctx context.Context, t Ticket, rank int, n tcpnet.Network, answer fu
 	}
 	release := handshake.Bind(ctx, l.conn)
 	if err = l.sendNumbered(kindEnlist, uint32(rank), nil); err == nil {
-		_, _, err = l.receiveNumbered(kindEnlist)
+		_, err = l.receiveNumbered(kindEnlist)
 	}
 	_ = release() // an interruption shows as a failed read or write
 	if err != nil {
@@ -44,7 +44,7 @@ func Enlist(ctx context.Context, t Ticket, rank int, n tcpnet.Network, answer fu
 		defer e.done.fire()
 		defer l.conn.Close()
 		for {
-			round, _, err := l.receiveNumbered(kindQuestion)
+			round, err := l.receiveNumbered(kindQuestion)
 			if err != nil || l.sendNumbered(kindAnswer, round, answer()) != nil {
 				return
 			}

@@ -84,7 +84,7 @@ func (m *Monitor) serve(ctx context.Context, conn net.Conn, peer handshake.Hello
 	}
 	c := &caller{channel: &channel{conn: conn}, answers: make(chan answer, 1), gone: make(event), causes: map[int]bool{}}
 	defer c.gone.fire()
-	if rank, _, err := c.receiveNumbered(kindEnlist); err != nil || !m.seat(rank, c) {
+	if rank, err := c.receiveNumbered(kindEnlist); err != nil || !m.seat(rank, c) {
 		return
 	}
 	for {
@@ -179,18 +179,18 @@ func (c *channel) sendNumbered(k kind, n uint32, rest []byte) error {
 	return c.send(k, append(binary.LittleEndian.AppendUint32(nil, n), rest...))
 }
 
-// receiveNumbered returns the next such message of one kind. It passes over other kinds,
+// receiveNumbered returns the number in the next such message of one kind. It passes over other kinds,
 // which are for later versions.
-func (c *channel) receiveNumbered(want kind) (n uint32, rest []byte, err error) {
+func (c *channel) receiveNumbered(want kind) (uint32, error) {
 	for {
 		k, message, err := c.receive()
 		if err != nil {
-			return 0, nil, err
+			return 0, err
 		}
 		if k == want {
 			d := decoder{rest: message}
-			n = d.uint32()
-			return n, d.rest, d.err
+			n := d.uint32()
+			return n, d.err
 		}
 	}
 }

@@ -19,8 +19,7 @@ import (
 var departures = map[string]func(ctx context.Context, c, twin *collectives.Comm){
 	"panic": func(ctx context.Context, c, twin *collectives.Comm) {
 		defer time.Sleep(reportTime / 4)
-		defer c.Close(ctx)
-		defer twin.Close(ctx)
+		defer func() { _, _ = twin.Close(ctx), c.Close(ctx) }()
 		panic("the cause")
 	},
 	"abort": func(_ context.Context, _, twin *collectives.Comm) {

@@ -2,7 +2,8 @@
 //
 // [Run] finds or builds the program, hosts the point where the ranks meet,
 // relays their output line by line and passes signals on. A supervisor decides
-// when the job must end, and a crew carries that out on the processes.
+// when the job must end and which rank is to blame, and a crew carries that out
+// on the processes.
 //
 // On Linux the crew is a guardian: a second copy of the launcher's executable,
 // which this package's init function takes over. The guardian is the parent of

@@ -11,8 +11,8 @@ import (
 // Alloc returns n zeroed elements, aligned to a page, that stay allocated until
 // they are given to [Free]. The type T must be free of pointers.
 //
-// On Linux the memory lies outside the Go heap, where peers on this machine can
-// map it, so that a large message between two such buffers is copied only once.
+// On Linux the memory lies outside the Go heap, where this user's peers on this machine
+// can map it, so that a large message between two such buffers is copied only once.
 // Elsewhere it is ordinary memory. Each call takes whole pages and a few system
 // calls: allocate large buffers, and keep them.
 func Alloc[T any](n int) ([]T, error) {

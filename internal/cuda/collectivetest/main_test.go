@@ -22,6 +22,8 @@ type layout struct {
 	hosts     []string // by rank; nil for one
 	processes bool     // and not goroutines
 	lanes     string   // empty for all
+
+	prepare func(tb testing.TB, rank int) // if set, called before each rank joins
 }
 
 var (
@@ -52,6 +54,9 @@ func (l layout) start(t *testing.T, body func(r rank)) job {
 		s, ctx := testenv.Hear[seat](test), test.Context()
 		devices, err := cuda.Devices()
 		require.NoError(tb, err)
+		if l.prepare != nil {
+			l.prepare(tb, s.Rank)
+		}
 		var opts []collectives.Option
 		if l.hosts != nil {
 			opts = append(opts, collectives.WithSetting("HOST", l.hosts[s.Rank]))

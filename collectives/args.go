@@ -27,6 +27,7 @@ type args struct {
 
 	operands
 	elemType reflect.Type
+	elemID   uint64 // a hash of its fields, if it is no number
 	inPlace  bool
 	onDevice bool
 	count    int
@@ -97,7 +98,7 @@ func (a *args) check(c *Comm) error {
 	if !hasDst || hasSrc && a.dstBuf == (mem.Buffer{}) {
 		typed = a.srcBuf
 	}
-	a.elemType, a.elem = typed.Elem(), max(typed.ElemSize(), 1)
+	a.elemType, a.elemID, a.elem = typed.Elem(), typed.ElemID(), max(typed.ElemSize(), 1)
 	if a.srcBuf != (mem.Buffer{}) && a.srcBuf.Elem() != a.elemType {
 		return fmt.Errorf("dst has elements of type %v, and src of type %v", a.dstBuf.Elem(), a.srcBuf.Elem())
 	}

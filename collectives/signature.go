@@ -8,6 +8,7 @@ import (
 	"github.com/tagwire/tagwire/internal/reduce"
 	"github.com/tagwire/tagwire/internal/schedule"
 	"github.com/tagwire/tagwire/internal/wire"
+	"github.com/tagwire/tagwire/tl/mem"
 )
 
 // A signature is all that ranks must agree on in a collective. Every message of
@@ -24,7 +25,7 @@ import (
 //
 // For numbers the type is 4 bits of reduce.Type under 19 of a hash of a user's
 // operator's name. For other elements it has its top bit set, then 7 bits of size
-// and 16 of a hash of the type's name, XORed with that of a user's operator's name.
+// and 16 of a hash of the type's name and fields, XORed with that of a user's operator's name.
 type signature wire.Stamp
 
 const (
@@ -40,13 +41,13 @@ const (
 )
 
 // bidCode marks the AllGather that carries a Split.
-var bidCode = typeCode(reflect.TypeFor[bid](), Op{})
+var bidCode = typeCode(reflect.TypeFor[bid](), mem.Of[bid](nil).ElemID(), Op{})
 
 func newSignature(a *args, algorithm schedule.Algorithm) signature {
 	high := uint64(a.kind)<<kindShift | uint64(algorithm)<<algorithmShift |
 		uint64(a.op.code)<<opShift | uint64(a.root)<<rootShift
 	if a.kind != schedule.Barrier {
-		high |= typeCode(a.elemType, a.op)
+		high |= typeCode(a.elemType, a.elemID, a.op)
 	}
 	if a.onDevice {
 		return signature{High: high, Low: a.agreed | deviceBit}
@@ -54,11 +55,11 @@ func newSignature(a *args, algorithm schedule.Algorithm) signature {
 	return signature{High: high, Low: a.agreed}
 }
 
-func typeCode(elem reflect.Type, op Op) uint64 {
+func typeCode(elem reflect.Type, layout uint64, op Op) uint64 {
 	t, numeric := reduce.TypeOf(elem)
 	switch {
 	case !numeric:
-		names := hash(elem.String())
+		names := hash(elem.String()) ^ layout
 		if op.user != nil {
 			names ^= op.user.hash
 		}
@@ -111,7 +112,7 @@ func describeOperands(code uint64, op opCode) string {
 	case code&otherType != 0 && users:
 		return fmt.Sprintf("a %d-byte type and %v whose names hash to %04x", size, op, code&0xffff)
 	case code&otherType != 0:
-		elem = fmt.Sprintf("a %d-byte type whose name hashes to %04x", size, code&0xffff)
+		elem = fmt.Sprintf("a %d-byte type whose name and fields hash to %04x", size, code&0xffff)
 	case users:
 		return fmt.Sprintf("%s, %v whose name hashes to %05x", elem, op, code>>4)
 	}

@@ -2,6 +2,7 @@ package collectives
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"os"
@@ -108,6 +109,7 @@ func join(ctx context.Context, rank, size int, c *config, meet func(bootstrap.En
 	w.enlist(ctx, rank, c)
 	cards, err := meet(bootstrap.Entry{Rank: rank, Size: size, Card: w.card, Network: tcpnet.Network(c.Network), Terms: map[string]string{
 		"TAGWIRE_ALGORITHM": w.forced.String(), "TAGWIRE_REPRODUCIBLE": fmt.Sprint(w.reproducible),
+		"the byte order": fmt.Sprintf("%x", binary.NativeEndian.AppendUint16(nil, 0x0102)),
 	}})
 	var comm *Comm
 	if err == nil {

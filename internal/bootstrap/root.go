@@ -92,8 +92,8 @@ func newRoot(ctx context.Context, n tcpnet.Network, listen string, key handshake
 // Ticket returns what a rank needs to join.
 func (r *Root) Ticket() Ticket { return r.ticket }
 
-// HasRefused reports whether the root has turned away a connection that may have been a rank's.
-func (r *Root) HasRefused() bool { return r.server.Refusals() != "" }
+// RefusedSecret reports whether the root has turned away a connection for its secret.
+func (r *Root) RefusedSecret() bool { return r.server.RefusedSecret() }
 
 // Exited brings a launcher's news that a rank has ended; why is a phrase such
 // as "exit status 1". A job that has not started fails at once, for the ranks

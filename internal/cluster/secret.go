@@ -101,7 +101,7 @@ func (v visit) withSecret(meet func(secretSource) ([][]byte, error)) ([][]byte, 
 	return cards, err
 }
 
-// An afterRefusal is the error of a rank 0 whose root has refused somebody.
+// An afterRefusal is the error of a rank 0 whose root has refused somebody's secret.
 type afterRefusal struct{ error }
 
 func (e afterRefusal) Unwrap() error { return e.error }
@@ -109,7 +109,7 @@ func (e afterRefusal) Unwrap() error { return e.error }
 // joinOwn joins the root that this rank has started.
 func (v visit) joinOwn(ctx context.Context, root *bootstrap.Root) ([][]byte, error) {
 	cards, err := root.Join(ctx, v.entry)
-	if err != nil && root.HasRefused() {
+	if err != nil && root.RefusedSecret() {
 		err = afterRefusal{err}
 	}
 	return cards, err

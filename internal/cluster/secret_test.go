@@ -2,12 +2,16 @@ package cluster
 
 import (
 	"context"
+	"fmt"
+	"io"
+	"net"
 	"os"
 	"path/filepath"
 	"runtime"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -152,4 +156,28 @@ func TestRanksThatDifferInTheSecretAreToldTheRemedy(t *testing.T) {
 			assert.ErrorContains(t, err, tc.toldSecond)
 		})
 	}
+}
+
+func TestRankOfAnotherReleaseIsNotPutDownToTheSecret(t *testing.T) {
+	t.Parallel()
+	root := fmt.Sprint("127.0.0.1:", freePort(t))
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	first := make(chan error, 1)
+	go func() { first <- meet(ctx, t, numbered(handJob+"%s TAGWIRE_SECRET=s", root), "", 0)[0].err }()
+
+	var conn net.Conn
+	require.Eventually(t, func() bool {
+		conn, _ = net.Dial("tcp", root)
+		return conn != nil
+	}, testenv.Patience, time.Millisecond)
+	defer conn.Close()
+	_, err := io.WriteString(conn, "\x01tagwire\x01\x00\x00") // the prefix of a hello of version 1
+	require.NoError(t, err)
+	_, _ = io.Copy(io.Discard, conn) // until the root hangs up
+
+	cancel()
+	err = <-first
+	require.ErrorIs(t, err, context.Canceled)
+	assert.NotContains(t, err.Error(), "TAGWIRE_SECRET")
 }

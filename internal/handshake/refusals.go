@@ -80,3 +80,6 @@ func (s *Server) Refusals() string {
 	}
 	return strings.Join(slices.DeleteFunc(phrases, func(p string) bool { return p == "" }), ", and ")
 }
+
+// RefusedSecret reports whether the server has refused a connection for its secret.
+func (s *Server) RefusedSecret() bool { return s.refusals.secret.describe("") != "" }

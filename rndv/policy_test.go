@@ -111,5 +111,5 @@ func TestPlan(t *testing.T) {
 
 func TestNames(t *testing.T) {
 	assert.Equal(t, "auto pieces read write Protocol(4)", fmt.Sprint(Auto, Pieces, ByRead, ByWrite, ByWrite+1))
-	assert.Equal(t, "Action(8)", (Done + 1).String())
+	assert.Equal(t, "Action(7)", (Done + 1).String())
 }

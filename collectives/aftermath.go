@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/tagwire/tagwire/internal/fault"
+	"github.com/tagwire/tagwire/endpoint"
 )
 
 // A rank that meets a death cancels its sends, or closes or aborts its communicators. To
@@ -16,7 +16,7 @@ import (
 // noteDeath keeps the first error that shows a rank of the communicator to have died.
 // A rank that has aborted has not.
 func (c *Comm) noteDeath(err *RankError) {
-	if c.death == nil && errors.Is(err, fault.ErrPeerFailed) && !errors.Is(err, fault.ErrAborted) {
+	if c.death == nil && errors.Is(err, endpoint.ErrPeerFailed) && !errors.Is(err, endpoint.ErrAborted) {
 		c.death = err
 	}
 }
@@ -24,7 +24,7 @@ func (c *Comm) noteDeath(err *RankError) {
 // afterDeath returns err so that it matches ErrPeerFailed too, if a rank of any open
 // communicator has died and no Shrink has left it out yet.
 func (c *Comm) afterDeath(err error) error {
-	if errors.Is(err, fault.ErrPeerFailed) {
+	if errors.Is(err, endpoint.ErrPeerFailed) {
 		return err
 	}
 	for _, open := range slices.Concat([]*Comm{c}, c.world.comms) {
@@ -49,7 +49,7 @@ func (c *Comm) blameDeath(err error) error {
 	if errors.Is(err, c.broken) { // that was judged when it broke
 		return err
 	}
-	for _, kind := range [...]error{fault.ErrAborted, fault.ErrPeerClosed, fault.ErrTruncated, ErrMismatch} {
+	for _, kind := range [...]error{endpoint.ErrAborted, endpoint.ErrPeerClosed, endpoint.ErrTruncated, ErrMismatch} {
 		if errors.Is(err, kind) {
 			return c.afterDeath(err)
 		}
@@ -63,17 +63,16 @@ func (c *Comm) beforeCancelling(err error) {
 	if c == nil {
 		return
 	}
-	c.hub.Lock()
-	defer c.hub.Unlock()
-	c.world.catchUp()
+	c.world.lockUpToDate()
+	defer c.world.unlock()
 	failed, ok := errors.AsType[*RankError](c.afterDeath(c.blame(err)))
-	if !ok || c.closed || !errors.Is(failed, fault.ErrPeerFailed) {
+	if !ok || c.closed || !errors.Is(failed, endpoint.ErrPeerFailed) {
 		return
 	}
 	// A rank that was never reached is not declared dead, since it may have closed.
 	if member := c.members[failed.Rank]; c.world.members[member].death == nil {
 		c.noteDeath(failed)
-		c.world.spread(notice{kind: unreachable, comm: c.context(), rank: uint32(member)}.withError(failed.Err))
+		c.world.spread(notice{kind: unreachable, comm: c.context, rank: uint32(member)}.withError(failed.Err))
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tagwire/tagwire/endpoint"
 	"github.com/tagwire/tagwire/internal/agree"
 	"github.com/tagwire/tagwire/internal/fault"
 )
@@ -13,7 +14,7 @@ var errLeftOut = excluded("the other ranks have given this one up and gone on wi
 
 // excluded returns the error of a rank that a failure keeps out of the new communicator.
 func excluded(format string, args ...any) error {
-	return fault.As(fault.ErrPeerFailed, fault.Newf(fault.ErrAborted, format, args...))
+	return fault.As(endpoint.ErrPeerFailed, fault.Newf(endpoint.ErrAborted, format, args...))
 }
 
 // An agreement runs this rank's machine for the Shrink of one communicator. It
@@ -21,8 +22,8 @@ func excluded(format string, args ...any) error {
 type agreement struct {
 	comm    *Comm
 	machine agree.Machine
-	joined  bool          // this rank has called Shrink
-	since   time.Duration // when, on the engine's clock
+	joined  bool      // this rank has called Shrink
+	since   time.Time // when
 
 	// While this rank has joined and has no majority, outvoted runs from the last time
 	// that the machine's set of dead ranks grew.
@@ -47,7 +48,7 @@ func (c *Comm) agree() *agreement {
 func (a *agreement) over() bool { return a.shrunk != nil || a.err != nil }
 
 func (a *agreement) join() {
-	a.joined, a.since = true, a.comm.hub.Now()
+	a.joined, a.since = true, time.Now()
 	if a.err != nil { // it failed before this call
 		a.breakComm(a.err)
 		return
@@ -59,7 +60,7 @@ func (a *agreement) join() {
 	if context, err := a.comm.world.offerContext(); err != nil {
 		a.abandon(err)
 	} else {
-		a.carryOut(a.machine.Join(uint32(context)))
+		a.carryOut(a.machine.Join(context))
 	}
 }
 
@@ -101,7 +102,7 @@ func (a *agreement) carryOut(out []agree.Envelope) {
 		}
 	}
 	for _, e := range out {
-		notifyAll(c.conn(e.To), c.parts(e.Message))
+		c.world.notifyAll(c.conn(e.To), c.parts(e.Message))
 	}
 	switch a.machine.Outcome() {
 	case agree.Open:
@@ -128,8 +129,8 @@ func (a *agreement) awaitMajority() {
 	}
 	var timer *time.Timer
 	timer = time.AfterFunc(proofLimit, func() {
-		c.hub.Lock()
-		defer c.hub.Unlock()
+		c.world.lock()
+		defer c.world.unlock()
 		if a.outvoted != timer || a.over() {
 			return
 		}
@@ -155,7 +156,7 @@ func (a *agreement) adopt(decision agree.Message) {
 		c.conn(ranks[i])
 	}
 	c.tellVerdict(c.parts(decision))
-	shrunk, err := c.derive(int64(value.Context), c.shrunkOrigin(), ranks)
+	shrunk, err := c.derive(value.Context, c.shrunkOrigin(), ranks)
 	if err != nil {
 		a.fail(err)
 		return
@@ -170,11 +171,10 @@ func (a *agreement) adopt(decision agree.Message) {
 		}
 	}
 	if len(ranks) < c.Size() {
-		c.loss = nil // the result says which ranks may lack messages
+		c.lossKnown = true
 	}
 	if c.broken != nil { // no receive will take them, and the new communicator needs their credit
-		c.world.retired[c.context()] = struct{}{}
-		c.hub.Purge()
+		c.discardMessages()
 	}
 	a.shrunk = shrunk
 	close(a.done)
@@ -188,7 +188,7 @@ func (a *agreement) abandon(err error) {
 	c := a.comm
 	gone, dead := a.machine.View()
 	doubt := gone != dead || a.machine.Outcome() == agree.Dismissed
-	c.tellVerdict(c.world.abstention(c.context(), c.origin, doubt))
+	c.tellVerdict(c.world.abstention(c.context, c.origin, doubt))
 	a.fail(err)
 }
 
@@ -207,4 +207,4 @@ func (a *agreement) breakComm(err error) {
 }
 
 // shrunkOrigin is originOf for the communicator that Shrink is to make.
-func (c *Comm) shrunkOrigin() uint64 { return hash(fmt.Sprint(c.context(), " shrunk")) }
+func (c *Comm) shrunkOrigin() uint64 { return hash(fmt.Sprint(c.context, " shrunk")) }

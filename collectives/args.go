@@ -31,11 +31,10 @@ type args struct {
 	inPlace  bool
 	onDevice bool
 	count    int
-	counts   uint64   // a hash of the lists
-	agreed   uint64   // the low half of the signature
-	own      int      // in place, src starts so many bytes after dst
-	plan     *plan    // if that is known already
-	dashed   position // what has been done of it
+	counts   uint64 // a hash of the lists
+	agreed   uint64 // the signature's count
+	own      int    // in place, src starts so many bytes after dst
+	plan     *plan  // if that is known already
 }
 
 // operands is what a call works on.
@@ -185,7 +184,7 @@ func (a *args) checkLengths(rank, size int, hasDst, hasSrc bool) (own int, err e
 
 	switch {
 	case a.kind == schedule.AllGatherV:
-		a.agreed = a.counts &^ deviceBit
+		a.agreed = a.counts
 	case a.kind < schedule.AllGatherV:
 		a.agreed = uint64(a.count)
 	}

@@ -20,7 +20,7 @@ func (c *Comm) breakAll(err error) {
 	if !ok {
 		cause = &RankError{Rank: c.rank, Err: err}
 	}
-	n := notice{kind: broke, comm: c.context(), rank: uint32(c.members[cause.Rank])}.withError(cause.Err)
+	n := notice{kind: broke, comm: c.context, rank: uint32(c.members[cause.Rank])}.withError(cause.Err)
 	c.world.news.broken[n.comm] = n
 	c.world.spread(n)
 	c.breakHere(cause)
@@ -58,7 +58,9 @@ func (c *Comm) breakHere(cause *RankError) {
 		call.condemn()
 	}
 	c.gpus.stop()
-	c.hub.CancelAll(c.base, contextMask, c.refusal)
+	for _, scope := range c.scopes() {
+		scope.Cancel(c.refusal)
+	}
 	for _, call := range calls {
 		call.settle()
 	}

@@ -8,32 +8,28 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tagwire/tagwire/internal/fault"
-	"github.com/tagwire/tagwire/internal/request"
+	"github.com/tagwire/tagwire/endpoint"
+	"github.com/tagwire/tagwire/internal/reduce"
 	"github.com/tagwire/tagwire/internal/schedule"
+	"github.com/tagwire/tagwire/worker"
 )
 
 var errOverlap = errors.New("another goroutine is in a blocking collective on this communicator, so the order of the two is unknown: use the non-blocking forms, or a communicator each")
 
-// minScratch is enough that Go aligns it for any element.
-const minScratch = 64
+const (
+	// minScratch is enough that Go aligns it for any element.
+	minScratch = 64
+	// maxSpareCalls bounds the finished calls that a communicator keeps to use again.
+	maxSpareCalls = 1 << 15
+)
 
 // calls is a communicator's record of its collectives.
 type calls struct {
 	begun    uint64 // the number of the last; the first is 1
 	last     signature
 	active   []*call
-	spare    request.Pool
-	scratch  []byte // of a dash
-	blocking bool   // a goroutine is in a blocking one
-}
-
-// enter gives a call the next number.
-func (cs *calls) enter(k *call, s signature) {
-	cs.begun++
-	k.since = k.comm.hub.Now()
-	cs.last, cs.active = s, append(cs.active, k)
-	k.signature, k.number, k.active, k.cancelled, k.inquiry = s, cs.begun, true, nil, nil
+	spare    []*call
+	blocking bool // a goroutine is waiting in a blocking one
 }
 
 func (cs *calls) describeLast() string {
@@ -46,26 +42,35 @@ func (cs *calls) describeLast() string {
 // A call is one collective on one rank. It fails only by breaking the
 // communicator, which cancels its steps.
 type call struct {
-	request.Op
 	comm      *Comm
 	signature signature
 	number    uint64
-	since     time.Duration // on the engine's clock
-	task      *trace.Task   // nil unless it is non-blocking and was started during a trace
 	operands
 	scratch []byte
-	streams []stream
-	running int // streams that have not ended
-	pending int // steps under way
-	active  bool
+	device  *deviceCall // nil unless it is on device memory
 
-	conclusion conclusion
+	// operation is zero while the call is being begun. Many short calls never need one.
+	operation worker.Operation
+	task      *trace.Task // nil unless it is non-blocking and was started during a trace
+	blocking  bool
+	// mayWatch is set while the caller, who would otherwise wait, is doing the steps of a short plan.
+	mayWatch bool
+
+	streams   []*stream // those beyond the plan's are kept to use again
+	running   int       // streams that have not ended
+	pending   int       // sends and receives under way
+	concluded int       // bytes of dst
+	active    bool
+	succeeded bool
 
 	failed     bool  // it is to start no more steps
 	err        error // its result, set when the communicator breaks if not before
 	cancelled  error
 	bufferLost bool
 	inquiry    *time.Timer
+
+	onCancel func(worker.Operation, error) // k.cancel, bound once
+	onTurn   func()                        // k.conclude as a callback, bound once
 }
 
 func (k *call) String() string {
@@ -81,22 +86,18 @@ func (c *Comm) do(ctx context.Context, a *args) error {
 		return c.doInRegion(ctx, a)
 	}
 	err := a.prepare(c)
-	c.hub.Lock()
+	c.world.lock()
 	if c.calls.blocking {
 		err = errOverlap
 	}
-	if err == nil && c.mayDash(a) && c.dash(a) {
-		c.hub.Unlock()
-		return nil
+	k, err := c.begin(a, err, true)
+	if k == nil {
+		c.world.unlock()
+	} else {
+		request := k.operation.Request()
+		c.world.unlock()
+		_, err = request.Wait(ctx)
 	}
-	k, err := c.begin(a, err)
-	if err == nil {
-		c.calls.blocking = true
-		k.Await(ctx)
-		c.calls.blocking = false
-		_, err = k.Collect()
-	}
-	c.hub.Unlock()
 	if err != nil {
 		return c.reportCause(err)
 	}
@@ -106,27 +107,25 @@ func (c *Comm) do(ctx context.Context, a *args) error {
 // start starts a non-blocking collective.
 func (c *Comm) start(a *args) Request {
 	if c == nil {
-		return Request{handle: request.Settled(errNoComm)}
+		return Request{request: endpoint.Completed(errNoComm)}
 	}
 	err := a.prepare(c)
-	c.hub.Lock()
-	defer c.hub.Unlock()
-	var k *call
-	if trace.IsEnabled() {
-		k, err = c.beginAsTask(a, err)
-	} else {
-		k, err = c.begin(a, err)
+	c.world.lock()
+	defer c.world.unlock()
+	task := startTask(a)
+	k, err := c.begin(a, err, false)
+	if k == nil {
+		endTask(task)
+		return Request{request: endpoint.Completed(err), comm: c}
 	}
-	if err != nil {
-		return Request{handle: request.Settled(err), comm: c}
-	}
-	return Request{handle: k.Handle(), comm: c}
+	k.task = task
+	return Request{request: k.operation.Request(), comm: c}
 }
 
-// begin starts a call, unless the communicator refuses it or invalid says what is
-// wrong with it. The other ranks would then wait in vain, so that breaks the
-// communicator.
-func (c *Comm) begin(a *args, invalid error) (*call, error) {
+// begin starts a call. It returns the call if that is under way, and otherwise its result.
+// invalid says what is wrong with the arguments, if anything. The other ranks would then
+// wait in vain, so that breaks the communicator.
+func (c *Comm) begin(a *args, invalid error, blocking bool) (*call, error) {
 	if c.refusal != nil {
 		return nil, c.refusal
 	}
@@ -136,46 +135,102 @@ func (c *Comm) begin(a *args, invalid error) (*call, error) {
 		return nil, invalid
 	}
 
-	cs := &c.calls
-	// No call follows one that has failed, so a spare one has a clean record.
-	k, ok := cs.spare.Get().(*call)
-	if !ok {
-		k = &call{comm: c}
-		k.Init(c.hub.Engine, &cs.spare, k)
-	}
 	p := a.plan
-	if p == nil {
-		if a.onDevice {
-			c.beginOnDevice(k, a)
-			return k, nil
-		}
+	if p == nil && !a.onDevice {
 		p = c.plan(a)
 	}
-	cs.enter(k, p.signature)
-	k.operands = a.operands
-	need := p.Scratch * k.elem
-	if need > len(k.scratch) {
-		k.scratch = make([]byte, max(need, minScratch))
+	var k *call
+	if a.onDevice {
+		k = c.newCall(newSignature(a, schedule.Auto))
+	} else {
+		k = c.newCall(p.signature)
 	}
-	if need > 0 && a.dashed != (position{}) {
-		copy(k.scratch[:need], cs.scratch) // a swap would leave two of the longest ever used
-	}
-
-	if c.failure != nil {
+	switch {
+	case c.failure != nil:
 		c.breakAll(c.failure)
-		return k, nil //nolint:nilerr // the break has made that the call's result
+	case a.onDevice:
+		k.beginOnDevice(a)
+	default:
+		k.operands = a.operands
+		if need := p.Scratch * k.elem; need > len(k.scratch) {
+			k.scratch = make([]byte, max(need, minScratch))
+		}
+		k.mayWatch = blocking && p.short
+		k.run(p.Plan)
+		k.mayWatch = false
 	}
-	k.streams = slices.Grow(k.streams[:0], len(p.Streams))[:len(p.Streams)]
-	k.running = len(p.Streams) + 1
-	for i := range p.Streams {
-		s := &k.streams[i]
-		s.prepare(k, &p.Streams[i])
-		s.rounds, s.skip = s.rounds[a.dashed.round:], a.dashed.step
-		s.resume()
+	if !k.active {
+		return nil, k.err
 	}
-	k.running--
-	k.settle()
+	k.operation, k.blocking = c.collectives.StartOperation(k.onCancel), blocking
+	c.calls.blocking = c.calls.blocking || blocking
 	return k, nil
+}
+
+// newCall returns an active call with the next number.
+func (c *Comm) newCall(s signature) (k *call) {
+	cs := &c.calls
+	if last := len(cs.spare) - 1; last >= 0 {
+		k, cs.spare = cs.spare[last], cs.spare[:last]
+	} else {
+		k = &call{comm: c}
+		k.onCancel, k.onTurn = k.cancel, c.world.locked(k.conclude)
+	}
+	cs.begun++
+	cs.last, cs.active = s, append(cs.active, k)
+	k.signature, k.number, k.active, k.succeeded, k.concluded = s, cs.begun, true, false, 0
+	return k
+}
+
+// run carries out a plan.
+func (k *call) run(p *schedule.Plan) {
+	for len(k.streams) < len(p.Streams) {
+		k.streams = append(k.streams, newStream(k))
+	}
+	k.running = len(p.Streams) + 1 // so that the plan cannot end before all have begun
+	for i := range p.Streams {
+		k.streams[i].begin(&p.Streams[i])
+	}
+	k.streamEnded()
+}
+
+func (k *call) streamEnded() {
+	k.running--
+	switch {
+	case k.running > 0 || k.failed:
+	case k.device != nil:
+		k.device.afterPlan()
+	case k.average != 0 || k.staged.Len() > 0:
+		k.conclude()
+	default:
+		k.succeed()
+	}
+}
+
+// conclude turns sums into averages and unpacks a staged result. It does a piece at a time,
+// so that messages move in between and the call can be cancelled.
+func (k *call) conclude() {
+	if k.failed {
+		return
+	}
+	piece := k.dst[k.concluded:min(k.concluded+workPerTurn, len(k.dst))]
+	if k.average != 0 {
+		reduce.Divide(k.average, piece, k.comm.Size())
+	}
+	if k.staged.Len() > 0 {
+		k.staged.CopyIn(piece, k.concluded)
+	}
+	k.concluded += len(piece)
+	if k.concluded < len(k.dst) {
+		k.comm.collectives.Schedule(k.onTurn)
+	} else {
+		k.succeed()
+	}
+}
+
+func (k *call) succeed() {
+	k.succeeded = true
+	k.settle()
 }
 
 // span returns the memory that a step names.
@@ -193,21 +248,27 @@ func (k *call) area(a schedule.Area) []byte {
 	return k.scratch
 }
 
-// fail follows the failure of a step. It may be called during delivery.
+// fail follows the failure of a step. News that has already come may give a better reason,
+// so the communicator breaks only after that has been heard.
 func (k *call) fail(err error) {
-	k.bufferLost = k.bufferLost || errors.Is(err, fault.ErrBufferLost)
 	if k.failed {
 		return
 	}
 	k.failed = true
 	c := k.comm
-	c.world.later(func() {
+	breakComm := c.world.locked(func() {
 		// A rank that has left or cancelled may have done so because of a death.
 		if c.failure != nil && !errors.Is(err, ErrMismatch) {
 			err = c.failure
 		}
 		c.breakAll(c.blame(err))
 	})
+	if k.device != nil && errors.Is(err, endpoint.ErrAborted) {
+		// A sender whose device has failed withdraws its message just before it says why.
+		time.AfterFunc(deathGrace, breakComm)
+		return
+	}
+	c.collectives.Schedule(breakComm)
 }
 
 // condemn gives the call its result, when the communicator has broken.
@@ -222,36 +283,46 @@ func (k *call) condemn() {
 
 // settle completes the call if it has a result and no step is under way.
 func (k *call) settle() {
-	if !k.active || k.pending > 0 || k.err == nil && (k.failed || k.running > 0) {
-		return
-	}
-	if k.err == nil && (k.average != 0 || k.staged.Len() > 0) && !k.conclude() {
+	if !k.active || k.pending > 0 || k.err == nil && !k.succeeded {
 		return
 	}
 	cs := &k.comm.calls
-	if k.active = false; len(cs.active) == 1 {
+	k.active, k.operands = false, operands{}
+	if len(cs.active) == 1 {
 		cs.active = cs.active[:0]
 	} else {
 		i := slices.Index(cs.active, k)
 		cs.active = slices.Delete(cs.active, i, i+1)
 	}
+	if k.operation != (worker.Operation{}) {
+		k.complete()
+	}
+	if k.err == nil && k.device == nil && len(cs.spare) < maxSpareCalls {
+		cs.spare = append(cs.spare, k)
+	}
+}
+
+// complete gives the result to whoever has the call's request.
+func (k *call) complete() {
+	if k.blocking {
+		k.comm.calls.blocking = false
+	}
 	if k.inquiry != nil {
 		k.inquiry.Stop()
 	}
-	if k.task != nil {
-		k.task.End()
-		k.task = nil
-	}
 	if k.bufferLost {
-		k.err = fmt.Errorf("%w; %w", k.err, fault.ErrBufferLost)
+		k.err = fmt.Errorf("%w; %w", k.err, endpoint.ErrBufferLost)
 	}
-	k.operands = operands{}
-	k.Complete(request.Status{}, k.err)
+	endTask(k.task)
+	k.operation.Complete(k.err)
+	k.operation, k.task, k.inquiry, k.cancelled = worker.Operation{}, nil, nil, nil
 }
 
-// Cancel implements request.Operation.
-func (k *call) Cancel(cause error) {
-	if k.cancelled != nil || k.err != nil {
+// cancel is the callback for the cancelling of an operation that was the call's.
+func (k *call) cancel(operation worker.Operation, cause error) {
+	k.comm.world.lock()
+	defer k.comm.world.unlock()
+	if operation != k.operation || k.err != nil {
 		return
 	}
 	k.cancelled = cause
@@ -264,9 +335,9 @@ func (k *call) Cancel(cause error) {
 
 // awaited returns the ranks with which a step is under way.
 func (k *call) awaited() (ranks []int) {
-	for i := range k.streams {
-		for _, t := range k.streams[i].transfers {
-			if t.step != nil {
+	for _, s := range k.streams {
+		for _, t := range s.transfers {
+			if t.pending {
 				ranks = append(ranks, t.step.Peer)
 			}
 		}

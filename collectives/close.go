@@ -8,18 +8,17 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tagwire/tagwire/endpoint"
 	"github.com/tagwire/tagwire/internal/fault"
-	"github.com/tagwire/tagwire/internal/peer"
-	"github.com/tagwire/tagwire/tagmatch"
 )
 
 // A closing is the first call of Close, as later calls and Abort see it.
 type closing struct {
-	last      bool          // it closes the worker
-	since     time.Duration // on the engine's clock
+	last      bool // it closes the worker
+	since     time.Time
 	interrupt context.CancelFunc
 	done      chan struct{}
-	err       error // guarded by the hub's lock, and final once done is closed
+	err       error // guarded by the world's lock, and final once done is closed
 }
 
 // Close releases the communicator. It waits for this rank's sends, but not for
@@ -32,10 +31,10 @@ func (c *Comm) Close(ctx context.Context) error {
 	if c == nil {
 		return errNoComm
 	}
-	c.hub.Lock()
+	c.world.lock()
 	if c.closed {
 		first := c.closing
-		c.hub.Unlock()
+		c.world.unlock()
 		if first == nil {
 			return nil
 		}
@@ -50,9 +49,9 @@ func (c *Comm) Close(ctx context.Context) error {
 	}
 	ctx, interrupt := context.WithCancel(ctx)
 	defer interrupt()
-	cl := &closing{last: last, since: c.hub.Now(), interrupt: interrupt, done: make(chan struct{})}
+	cl := &closing{last: last, since: time.Now(), interrupt: interrupt, done: make(chan struct{})}
 	c.closing = cl
-	c.hub.Unlock()
+	c.world.unlock()
 
 	var err error
 	if last {
@@ -61,11 +60,14 @@ func (c *Comm) Close(ctx context.Context) error {
 		err = c.flush(ctx)
 	}
 	err = cmp.Or(err, c.gpus.awaitRelease(ctx))
+	lost, _ := c.sendErrors(ctx)
 
-	c.hub.Lock()
-	defer c.hub.Unlock()
-	delete(c.world.byContext, c.context())
-	err = cmp.Or(err, c.loss)
+	c.world.lock()
+	defer c.world.unlock()
+	delete(c.world.byContext, c.context)
+	if !c.lossKnown {
+		err = cmp.Or(err, lost)
+	}
 	if err != nil && cl.err == nil {
 		cl.err = fmt.Errorf("closing the communicator: %w", c.blameDeath(c.blame(err)))
 	}
@@ -104,11 +106,11 @@ func (c *Comm) Abort(cause error) {
 	if cause == nil {
 		cause = errors.New("no cause was given")
 	}
-	aborted := &RankError{Rank: c.rank, Err: fmt.Errorf("%w: %w", fault.ErrAborted, cause)}
-	c.hub.Lock()
+	aborted := &RankError{Rank: c.rank, Err: fmt.Errorf("%w: %w", endpoint.ErrAborted, cause)}
+	c.world.lockUpToDate() // so that the news of a death goes first
 	if cl := c.closing; cl != nil && !cl.finished() && cl.err == nil {
 		cl.err = fmt.Errorf("closing the communicator: %w", aborted)
-		c.hub.Unlock()
+		c.world.unlock()
 		if cl.last {
 			c.world.abort(cause)
 		}
@@ -117,17 +119,16 @@ func (c *Comm) Abort(cause error) {
 		return
 	}
 	if c.closed {
-		c.hub.Unlock()
+		c.world.unlock()
 		return
 	}
-	c.world.catchUp() // so that the news of a death goes first
 	c.breakAll(aborted)
 	last := c.leave(c.refusal)
-	delete(c.world.byContext, c.context())
+	delete(c.world.byContext, c.context)
 	if last {
 		c.world.spread(notice{kind: exiting})
 	}
-	c.hub.Unlock()
+	c.world.unlock()
 	if last {
 		c.world.abort(cause)
 	}
@@ -142,11 +143,18 @@ func (c *Comm) leave(refusal error) (last bool) {
 	}
 	c.closed, c.refusal = true, refusal
 	c.gpus.stop()
-	if w.comms = slices.DeleteFunc(w.comms, func(open *Comm) bool { return open == c }); len(w.comms) == 0 {
-		return true
+	w.comms = slices.DeleteFunc(w.comms, func(open *Comm) bool { return open == c })
+	last = len(w.comms) == 0
+	if !last || c.broken != nil {
+		c.discardMessages()
 	}
-	w.retired[c.context()] = struct{}{}
-	c.hub.FailReceives(func(sel tagmatch.Selector) bool { return peer.Within(sel, c.base, contextMask) }, refusal)
-	c.hub.Purge()
-	return false
+	return last
+}
+
+// discardMessages is for a communicator that will never receive again.
+func (c *Comm) discardMessages() {
+	c.world.retired[c.context] = struct{}{}
+	for _, scope := range c.scopes() {
+		scope.Discard(c.refusal)
+	}
 }

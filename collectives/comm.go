@@ -2,26 +2,27 @@ package collectives
 
 import (
 	"slices"
+	"sync/atomic"
 
 	"github.com/tagwire/tagwire/endpoint"
-	"github.com/tagwire/tagwire/internal/peer"
 	"github.com/tagwire/tagwire/tagmatch"
+	"github.com/tagwire/tagwire/worker"
 )
 
-// A tag on the wire has one bit that marks a collective, 31 bits of context that
-// tell communicators apart, and 32 bits that are the user's or the collective's.
+// A communicator has a context, a number that no other in the job has. Each of its scopes
+// has the context above these two bits as its ID. Scope 0 carries the world's notices.
 const (
-	collectiveBit = 1 << 63
-	contextShift  = 32
-	contextMask   = 1<<63 - 1<<contextShift
+	messageScope = iota + 1
+	collectiveScope
+	lentScope
+	scopeBits = 2
 )
 
 // A Comm is one rank's hold on a communicator: a group of ranks whose traffic no
 // other group sees. Any number of goroutines may use it. It must be closed.
 type Comm struct {
 	world   *world
-	hub     *peer.Hub
-	base    uint64 // the context, in its place in a tag
+	context uint64
 	origin  uint64 // see originOf; 0 for the job's first
 	rank    int
 	members []int // the world's rank for each of ours
@@ -29,37 +30,42 @@ type Comm struct {
 
 	layout
 
-	// The hub's lock guards the rest.
-	conns   []*peer.Conn // by rank; nil until needed
-	refusal error        // why no operation can start: it is broken or closed
-	broken  error
-	closed  bool
-	closing *closing // nil unless Close came before any Abort
-	// failure is why no collective can finish, and deserted why no any-source
-	// receive can be waited for.
-	failure, deserted error
-	death             *RankError // see noteDeath
-	usesAnySource     bool
-	left              map[int]bool          // ranks that have closed it and kept their workers
-	loss              error                 // of the first send that failed after it was accepted
-	farewells         map[int]chan struct{} // by rank; closed when it confirms ours
-	splits            int                   // calls of Split so far
-	agreement         *agreement            // nil until some rank calls Shrink
-	calls             calls
-	planner           planner
-	gpus              *gpus // nil until a collective is on device memory
+	messages, collectives, lent *worker.Scope
+
+	// Sends and receives by rank read these without the lock.
+	conns         []atomic.Pointer[endpoint.Endpoint] // by rank; nil until needed
+	usesAnySource atomic.Bool
+
+	// The world's lock guards the rest.
+	refusal   error // why no operation can start: it is broken or closed
+	broken    error
+	closed    bool
+	closing   *closing              // nil unless Close came before any Abort
+	failure   error                 // why no collective can finish
+	noSenders bool                  // any-source receives fail
+	death     *RankError            // see noteDeath
+	left      map[int]bool          // ranks that have closed it and kept their workers
+	lossKnown bool                  // Shrink has said which ranks may lack messages
+	farewells map[int]chan struct{} // by rank; closed when it confirms ours
+	splits    int                   // calls of Split so far
+	agreement *agreement            // nil until some rank calls Shrink
+	calls     calls
+	planner   planner
+	gpus      *gpus // nil until a collective is on device memory
 }
 
-func (w *world) newComm(context uint32, origin uint64, members []int) *Comm {
+func (w *world) newComm(context, origin uint64, members []int) *Comm {
 	c := &Comm{
-		world:   w,
-		hub:     w.hub,
-		base:    uint64(context) << contextShift,
-		origin:  origin,
-		rank:    slices.Index(members, w.rank),
-		members: members,
-		conns:   make([]*peer.Conn, len(members)),
-		ranks:   make(map[tagmatch.PeerID]int, len(members)),
+		world:       w,
+		context:     context,
+		messages:    w.worker.Scope(context<<scopeBits | messageScope),
+		collectives: w.worker.Scope(context<<scopeBits | collectiveScope),
+		lent:        w.worker.Scope(context<<scopeBits | lentScope),
+		origin:      origin,
+		rank:        slices.Index(members, w.rank),
+		members:     members,
+		conns:       make([]atomic.Pointer[endpoint.Endpoint], len(members)),
+		ranks:       make(map[tagmatch.PeerID]int, len(members)),
 	}
 	for rank, m := range members {
 		c.ranks[w.members[m].id] = rank
@@ -71,9 +77,9 @@ func (w *world) newComm(context uint32, origin uint64, members []int) *Comm {
 	return c
 }
 
-func (c *Comm) context() uint32 { return contextOf(c.base) }
-
-func contextOf(tag uint64) uint32 { return uint32(tag & contextMask >> contextShift) }
+func (c *Comm) scopes() [3]*worker.Scope {
+	return [...]*worker.Scope{c.messages, c.collectives, c.lent}
+}
 
 // Rank returns this rank's number, from 0 to Size()-1.
 func (c *Comm) Rank() int { return c.rank }
@@ -84,13 +90,12 @@ func (c *Comm) Size() int { return len(c.members) }
 // FailedRanks returns the ranks that this one knows to have died or been given up for
 // dead, in order. Other ranks may not have heard yet, or may have heard of more.
 func (c *Comm) FailedRanks() []int {
-	c.hub.Lock()
-	defer c.hub.Unlock()
+	c.world.lockUpToDate()
+	defer c.world.unlock()
 	return c.failedRanks()
 }
 
 func (c *Comm) failedRanks() (ranks []int) {
-	c.world.catchUp()
 	for rank, m := range c.members {
 		if c.world.members[m].death != nil && !c.left[rank] {
 			ranks = append(ranks, rank)
@@ -114,31 +119,50 @@ func (c *Comm) Translate(rank int, to *Comm) int {
 // Lanes returns the lanes in use to a rank, best first. Connections are made when
 // first needed, and until then there are none.
 func (c *Comm) Lanes(rank int) []string {
-	if e, ok := c.endpoint(rank); ok {
+	if e, ok := c.existingEndpoint(rank); ok {
 		return e.Lanes()
 	}
 	return nil
 }
 
-func (c *Comm) endpoint(rank int) (*endpoint.Endpoint, bool) {
+func (c *Comm) existingEndpoint(rank int) (*endpoint.Endpoint, bool) {
 	if rank < 0 || rank >= c.Size() {
 		return nil, false
 	}
 	return c.world.worker.Endpoint(c.world.members[c.members[rank]].id)
 }
 
-func (c *Comm) conn(rank int) *peer.Conn {
-	if c.conns[rank] == nil {
-		c.connect(rank)
+// endpoint is conn for a caller that does not hold the lock.
+func (c *Comm) endpoint(rank int) (*endpoint.Endpoint, error) {
+	if e := c.conns[rank].Load(); e != nil {
+		return e, nil
 	}
-	return c.conns[rank]
+	return c.lockAndConnect(rank)
 }
 
-//go:noinline
-func (c *Comm) connect(rank int) {
-	c.conns[rank] = c.world.conn(c.members[rank])
-	if rank != c.rank {
-		c.conns[rank].Notify(notice{kind: greeting, comm: c.context(), call: c.origin}.marshal())
-		c.brief(c.conns[rank])
+func (c *Comm) lockAndConnect(rank int) (*endpoint.Endpoint, error) {
+	c.world.lock()
+	defer c.world.unlock()
+	if c.refusal != nil {
+		return nil, c.refusal
 	}
+	return c.conn(rank), nil
+}
+
+// conn returns the endpoint to a rank, and starts to connect if need be.
+func (c *Comm) conn(rank int) *endpoint.Endpoint {
+	if e := c.conns[rank].Load(); e != nil {
+		return e
+	}
+	return c.connect(rank)
+}
+
+func (c *Comm) connect(rank int) *endpoint.Endpoint {
+	e := c.world.conn(c.members[rank])
+	if rank != c.rank {
+		c.world.notify(e, notice{kind: greeting, comm: c.context, call: c.origin})
+		c.brief(e)
+	}
+	c.conns[rank].Store(e)
+	return e
 }

@@ -9,7 +9,6 @@ import (
 
 	"github.com/tagwire/tagwire/endpoint"
 	"github.com/tagwire/tagwire/internal/device"
-	"github.com/tagwire/tagwire/internal/peer"
 	"github.com/tagwire/tagwire/internal/schedule"
 )
 
@@ -17,7 +16,7 @@ import (
 // memory, here or in a communicator that shares this one's connections. It is zero if
 // there has been none.
 func (c *Comm) Route(rank int) endpoint.Route {
-	if e, ok := c.endpoint(rank); ok {
+	if e, ok := c.existingEndpoint(rank); ok {
 		return e.Route()
 	}
 	return endpoint.Route{}
@@ -32,8 +31,10 @@ type gpus struct {
 	sites   map[device.Device]*site
 
 	calls     []*deviceCall // under way
-	watches   map[*peer.Watch]struct{}
-	transfers int // under way
+	watcher   *device.Watcher
+	polling   bool      // pollWatches is due
+	lastWork  time.Time // when a watch last began or ended
+	transfers int       // under way
 	errands   sync.WaitGroup
 
 	stopped bool
@@ -43,10 +44,12 @@ type gpus struct {
 }
 
 func newGPUs(c *Comm) *gpus {
-	return &gpus{
-		comm: c, plans: map[devicePlanKey]*plan{}, sites: map[device.Device]*site{}, watches: map[*peer.Watch]struct{}{},
+	g := &gpus{
+		comm: c, plans: map[devicePlanKey]*plan{}, sites: map[device.Device]*site{},
 		quiet: make(chan struct{}), freed: make(chan struct{}),
 	}
+	g.watcher = device.NewWatcher(func() { c.collectives.Schedule(c.world.locked(g.startPolling)) })
+	return g
 }
 
 func (g *gpus) siteOf(d device.Device) *site {
@@ -73,26 +76,29 @@ func (g *gpus) plan(a *args, forced schedule.Algorithm) *plan {
 	return g.plans[key]
 }
 
-// watchStream reports false, and never calls reached, if the span's stream is idle.
-func (g *gpus) watchStream(s device.Span, reached func(error)) (bool, error) {
-	return g.watch(reached, func(f func(error)) (*peer.Watch, error) { return g.comm.hub.WatchStream(s, f) })
-}
+// deviceSpin is how long the watcher is polled in vain before it is left to signal.
+const deviceSpin = 200 * time.Microsecond
 
-func (g *gpus) watchQueue(q device.Queue, reached func(error)) error {
-	_, err := g.watch(reached, func(f func(error)) (*peer.Watch, error) { return g.comm.hub.WatchQueue(q, f) })
-	return err
-}
-
-// watch starts a watch, and keeps it where stop will find it.
-func (g *gpus) watch(reached func(error), start func(func(error)) (*peer.Watch, error)) (started bool, err error) {
-	var w *peer.Watch
-	if w, err = start(func(err error) {
-		delete(g.watches, w)
-		reached(err)
-	}); w != nil {
-		g.watches[w] = struct{}{}
+// startPolling follows a new watch, or the watcher's signal.
+func (g *gpus) startPolling() {
+	g.lastWork = time.Now()
+	if !g.polling {
+		g.polling = true
+		g.comm.collectives.Schedule(g.pollWatches)
 	}
-	return w != nil, err
+}
+
+// pollWatches is a callback.
+func (g *gpus) pollWatches() {
+	g.comm.world.lock()
+	defer g.comm.world.unlock()
+	if g.watcher.Poll() {
+		g.lastWork = time.Now()
+	}
+	g.polling = !g.watcher.Idle() && (time.Since(g.lastWork) < deviceSpin || !g.watcher.Arm())
+	if g.polling {
+		g.comm.collectives.Schedule(g.pollWatches)
+	}
 }
 
 // heldBack returns a clause that says what keeps a call from its plan, if anything here does.
@@ -110,8 +116,18 @@ func (g *gpus) heldBack(k *call) string {
 	return ""
 }
 
-func (g *gpus) transferEnded() {
-	if g.transfers--; g.stopped && g.transfers == 0 {
+func (g *gpus) transferBegun(k *call) {
+	if k.device != nil {
+		g.transfers++
+	}
+}
+
+func (g *gpus) transferEnded(k *call) {
+	if k.device == nil {
+		return
+	}
+	g.transfers--
+	if g.stopped && g.transfers == 0 {
 		close(g.quiet)
 	}
 }
@@ -126,9 +142,7 @@ func (g *gpus) stop() {
 	if g.stopped = true; g.transfers == 0 {
 		close(g.quiet)
 	}
-	for w := range g.watches {
-		g.comm.hub.Unwatch(w)
-	}
+	g.watcher.Clear()
 	working := slices.DeleteFunc(g.calls, func(d *deviceCall) bool { return !d.planned })
 	for _, d := range working {
 		d.pending++
@@ -145,12 +159,12 @@ func (g *gpus) release(working []*deviceCall) {
 			g.err = errors.Join(g.err, s.queue.Close())
 		}
 	}
-	g.comm.hub.Lock()
+	g.comm.world.lock()
 	for _, d := range working {
 		d.pending--
 		d.settle()
 	}
-	g.comm.hub.Unlock()
+	g.comm.world.unlock()
 
 	<-g.quiet
 	g.errands.Wait()

@@ -12,7 +12,7 @@ import (
 
 // A deviceCall carries out a call on device memory. It waits for the communicator's
 // survey, its buffers' streams, its kernels and its scratch, runs its plan, and turns
-// sums into averages. Throughout, it counts as one running stream of the call.
+// sums into averages.
 type deviceCall struct {
 	*call
 	args   args
@@ -21,28 +21,22 @@ type deviceCall struct {
 
 	// areas has the memory of each area that is on the device. The call's own slices
 	// have that of the others.
-	areas   [schedule.Scratch + 1]device.Span
-	gates   int    // users' streams that have yet to finish their work
-	away    bool   // an errand is under way
-	planned bool   // it has begun to run its plan
-	live    int    // streams that have not ended
-	then    func() // follows the last of them
+	areas     [schedule.Scratch + 1]device.Span
+	gates     int    // users' streams that have yet to finish their work
+	away      bool   // an errand is under way
+	planned   bool   // it has begun to run its plan
+	afterPlan func() // follows the plan that is running
 }
 
 // beginOnDevice is the rest of begin for a call on device memory.
-func (c *Comm) beginOnDevice(k *call, a *args) {
-	c.calls.enter(k, newSignature(a, schedule.Auto))
-	k.operands, k.streams, k.running = operands{}, nil, 1
-	if c.failure != nil {
-		c.breakAll(c.failure)
-		return
-	}
+func (k *call) beginOnDevice(a *args) {
+	c := k.comm
 	if c.gpus == nil {
 		c.gpus = newGPUs(c)
 	}
 	d := &deviceCall{call: k, args: *a, forced: c.planner.forced[a.kind], site: c.gpus.siteOf(a.device())}
 	d.args.dstCounts, d.args.srcCounts = slices.Clone(a.dstCounts), slices.Clone(a.srcCounts)
-	c.gpus.calls = append(c.gpus.calls, d)
+	k.device, c.gpus.calls = d, append(c.gpus.calls, d)
 
 	d.gate(devbuf.Span(a.dstBuf))
 	d.gate(devbuf.Span(a.srcBuf))
@@ -58,13 +52,15 @@ func (d *deviceCall) gate(s device.Span) {
 	if s.Len() == 0 {
 		return
 	}
-	held, err := d.comm.gpus.watchStream(s, func(err error) {
+	watch, err := d.comm.gpus.watcher.WatchStream(s, func(err error) {
 		d.gates--
 		d.check(err)
 		d.launch()
 	})
-	if d.check(err); held {
+	d.check(err)
+	if watch != nil {
 		d.gates++
+		d.comm.gpus.startPolling()
 	}
 }
 
@@ -95,36 +91,20 @@ func (d *deviceCall) launch() {
 	d.areas[schedule.Src] = devbuf.Span(d.args.srcBuf).On(device.NoStream)
 	d.areas[schedule.Dst] = devbuf.Span(d.args.dstBuf).On(device.NoStream)
 	d.areas[schedule.Scratch] = room.onDevice
-	d.run(p.Plan, room.pinned, func() {
+	d.runPlan(p.Plan, room.pinned, func() {
 		d.site.giveBack(room)
-		d.conclude()
+		d.divide()
 	})
 }
 
-// run carries out a plan, with scratch for it if that is to be on the host.
-func (d *deviceCall) run(p *schedule.Plan, scratch []byte, then func()) {
-	own := d.scratch
-	d.scratch, d.then = scratch, func() {
-		d.scratch = own
-		then()
-	}
-	d.streams, d.live = make([]stream, len(p.Streams)), len(p.Streams)+1
-	for i := range p.Streams {
-		s := &deviceStream{stream: &d.streams[i], owner: d}
-		s.prepare(d.call, &p.Streams[i])
-		s.resume()
-	}
-	d.streamEnded()
+// runPlan carries out a plan, with scratch for it if that is to be on the host.
+func (d *deviceCall) runPlan(p *schedule.Plan, scratch []byte, then func()) {
+	d.scratch, d.afterPlan = scratch, then
+	d.run(p)
 }
 
-func (d *deviceCall) streamEnded() {
-	if d.live--; d.live == 0 && !d.failed {
-		d.then()
-	}
-}
-
-// conclude follows the plan.
-func (d *deviceCall) conclude() {
+// divide follows the plan, and turns sums into averages if the call asks for that.
+func (d *deviceCall) divide() {
 	dst := d.areas[schedule.Dst]
 	if d.args.average == 0 || dst.Len() == 0 {
 		d.finish()
@@ -147,16 +127,18 @@ func (d *deviceCall) enqueue(work func(reduce.Queue) error) bool {
 // afterQueue calls next once the device has done the work that it was given, unless
 // the call has failed by then.
 func (d *deviceCall) afterQueue(next func()) {
-	d.check(d.comm.gpus.watchQueue(d.site.queue, func(err error) {
+	_, err := d.comm.gpus.watcher.WatchQueue(d.site.queue, func(err error) {
 		if d.check(err) {
 			next()
 		}
-	}))
+	})
+	if d.check(err) {
+		d.comm.gpus.startPolling()
+	}
 }
 
 func (d *deviceCall) finish() {
 	g := d.comm.gpus
 	g.calls = slices.DeleteFunc(g.calls, func(other *deviceCall) bool { return other == d })
-	d.running--
-	d.settle()
+	d.succeed()
 }

@@ -12,8 +12,8 @@ func (d *deviceCall) errand(work func() error, next func()) {
 	d.away = true
 	c.gpus.errands.Go(func() {
 		err := work()
-		c.hub.Lock()
-		defer c.hub.Unlock()
+		c.world.lock()
+		defer c.world.unlock()
 		if d.away = false; !c.gpus.stopped && d.check(err) {
 			next()
 		}

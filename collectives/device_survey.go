@@ -66,7 +66,7 @@ func (d *deviceCall) gatherCards() {
 
 	gather := schedule.Call{Kind: schedule.AllGather, Count: 1, ElemSize: d.elem, Rank: c.rank, InPlace: true}
 	p := schedule.Build(schedule.Bruck, &gather, &c.machine)
-	d.run(p, make([]byte, p.Scratch*d.elem), func() {
+	d.runPlan(p, make([]byte, p.Scratch*d.elem), func() {
 		machine := c.machine.OnGPUs(func(a, b int) int { return g.cards[a].width(&g.cards[b]) })
 		g.machine = &machine
 		for _, waiting := range slices.Clone(g.calls) {

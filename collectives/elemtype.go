@@ -4,13 +4,12 @@ import (
 	"fmt"
 	"reflect"
 
+	"github.com/tagwire/tagwire/endpoint"
 	"github.com/tagwire/tagwire/internal/fault"
-	"github.com/tagwire/tagwire/internal/peer"
-	"github.com/tagwire/tagwire/internal/wire"
 	"github.com/tagwire/tagwire/tl/mem"
 )
 
-// A point-to-point message has its buffer's ElemID as its stamp, and a receive of another
+// A point-to-point message has its buffer's ElemID as its immediate data, and a receive of another
 // type refuses it. The ID of a number says which type that is. The ID of a struct or an
 // array is a hash, so a rank sends the type's name ahead of its first such message.
 
@@ -21,11 +20,18 @@ const (
 	maxTypeNames = 1 << 10
 )
 
-// stampOf returns the stamp of a point-to-point message.
-func stampOf(data mem.Buffer) wire.Stamp { return wire.Stamp{Low: data.ElemID()} }
+// immediateOf returns the immediate data of a message. That of an empty one matches any type.
+func immediateOf(data mem.Buffer) uint64 {
+	if data.Len() == 0 {
+		return 0
+	}
+	return data.ElemID()
+}
 
-// nameType comes before a message whose ID is a hash is sent to a rank.
-func (c *Comm) nameType(data mem.Buffer, to int) {
+// nameType comes before a message whose ID is a hash is sent to a rank. It takes the lock itself.
+func (c *Comm) nameType(data mem.Buffer, to int, e *endpoint.Endpoint) {
+	c.world.lock()
+	defer c.world.unlock()
 	m, id := &c.world.members[c.members[to]], data.ElemID()
 	if m.typesNamed[id] {
 		return
@@ -34,7 +40,7 @@ func (c *Comm) nameType(data mem.Buffer, to int) {
 		m.typesNamed = map[uint64]bool{}
 	}
 	m.typesNamed[id] = true
-	c.conn(to).Notify(notice{kind: typeName, call: id, text: data.Elem().String()}.marshal())
+	c.world.notify(e, notice{kind: typeName, call: id, text: data.Elem().String()})
 }
 
 func (m *member) onTypeName(n notice) {
@@ -47,17 +53,17 @@ func (m *member) onTypeName(n notice) {
 }
 
 // typeMismatch restates a receive's refusal of a message.
-func (c *Comm) typeMismatch(e *peer.ElemError) error {
+func (c *Comm) typeMismatch(e *endpoint.ImmediateError) error {
 	rank := c.ranks[e.Source]
-	sent, named := c.world.members[c.members[rank]].typeNames[e.Sent]
+	sent, named := c.world.members[c.members[rank]].typeNames[e.Got]
 	switch {
-	case e.Sent < hashedID:
-		sent = reflect.Kind(e.Sent).String()
+	case e.Got < hashedID:
+		sent = reflect.Kind(e.Got).String()
 	case !named:
-		sent = fmt.Sprintf("a struct or array that hashes to %x", e.Sent)
-	case sent == e.Want.String():
+		sent = fmt.Sprintf("a struct or array that hashes to %x", e.Got)
+	case sent == e.Elem.String():
 		sent += " (which it defines differently)"
 	}
 	return fault.Newf(ErrMismatch, "rank %d sent elements of type %s with tag %d, and the receive is for %v, so the message is dropped",
-		rank, sent, int(uint32(e.Tag)), e.Want)
+		rank, sent, e.Tag, e.Elem)
 }

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/tagwire/tagwire/endpoint"
 	"github.com/tagwire/tagwire/internal/fault"
-	"github.com/tagwire/tagwire/internal/peer"
 )
 
 // ErrMismatch reports that ranks disagree on a collective, or on the element type of
@@ -14,9 +14,9 @@ import (
 var ErrMismatch = errors.New("ranks disagree on a collective")
 
 var (
-	errClosed  = fault.Newf(fault.ErrClosed, "the communicator is closed")
+	errClosed  = fault.Newf(endpoint.ErrClosed, "the communicator is closed")
 	errNoComm  = errors.New("the communicator is nil")
-	errAllGone = fault.Newf(fault.ErrPeerClosed, "every other rank has closed or cannot be reached, so no message can come")
+	errAllGone = fault.Newf(endpoint.ErrPeerClosed, "every other rank has closed or cannot be reached, so no message can come")
 )
 
 // A RankError is a failure for which one rank is responsible. It is used as a
@@ -35,21 +35,23 @@ func (e *RankError) Unwrap() error { return e.Err }
 // blame restates an error of the worker in terms of ranks. The caller holds the
 // lock.
 func (c *Comm) blame(err error) error {
-	if e, ok := err.(*fault.UnmatchedError); ok { //nolint:errorlint // one further down is a context's cause, about another receive
-		return fmt.Errorf("no message came from %s: %w", whom(c.unselect(e.Selector)), e.Err)
+	if e, ok := err.(*endpoint.UnmatchedError); ok { //nolint:errorlint // one further down is a context's cause, about another receive
+		source, _ := e.Selector.Source()
+		tag, mask := e.Selector.Tag()
+		return fmt.Errorf("no message came from %s: %w", whom(c.unselect(source, tag, mask)), e.Err)
 	}
-	if e, ok := err.(*peer.ElemError); ok { //nolint:errorlint // likewise
+	if e, ok := err.(*endpoint.ImmediateError); ok { //nolint:errorlint // likewise
 		return c.typeMismatch(e)
 	}
 	if _, ok := errors.AsType[*RankError](err); ok {
 		return err
 	}
-	peerErr, ok := errors.AsType[*fault.PeerError](err)
+	peerErr, ok := errors.AsType[*endpoint.PeerError](err)
 	if !ok {
 		return err
 	}
 	rank, detail := c.ranks[peerErr.Peer], withoutPeer(err)
-	if errors.Is(err, fault.ErrPeerFailed) || errors.Is(err, fault.ErrPeerClosed) {
+	if errors.Is(err, endpoint.ErrPeerFailed) || errors.Is(err, endpoint.ErrPeerClosed) {
 		return &RankError{Rank: rank, Err: detail}
 	}
 	return fmt.Errorf("with rank %d: %w", rank, detail)
@@ -58,7 +60,7 @@ func (c *Comm) blame(err error) error {
 // withoutPeer returns err with its peer's identity left out of the text, since a
 // rank says more.
 func withoutPeer(err error) error {
-	e, ok := errors.AsType[*fault.PeerError](err)
+	e, ok := errors.AsType[*endpoint.PeerError](err)
 	if !ok {
 		return err
 	}
@@ -81,11 +83,13 @@ func (c *Comm) explain(err error) error {
 
 // bestAccount is the part of explain that needs the lock, which it takes itself.
 func (c *Comm) bestAccount(err error) error {
-	c.hub.Lock()
-	defer c.hub.Unlock()
-	c.world.catchUp()
-	if c.broken != nil && !errors.Is(err, c.broken) && !errors.Is(err, fault.ErrBufferLost) &&
-		(errors.Is(err, fault.ErrPeerFailed) || errors.Is(err, fault.ErrPeerClosed) || errors.Is(err, fault.ErrAborted)) {
+	c.world.lockUpToDate()
+	defer c.world.unlock()
+	if c.closed && errors.Is(err, endpoint.ErrClosed) { // the worker may have said so of itself
+		return c.refusal
+	}
+	if c.broken != nil && !errors.Is(err, c.broken) && !errors.Is(err, endpoint.ErrBufferLost) &&
+		(errors.Is(err, endpoint.ErrPeerFailed) || errors.Is(err, endpoint.ErrPeerClosed) || errors.Is(err, endpoint.ErrAborted)) {
 		return c.brokenError()
 	}
 	return c.blameDeath(c.blame(err))

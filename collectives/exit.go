@@ -8,8 +8,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/tagwire/tagwire/internal/fault"
-	"github.com/tagwire/tagwire/internal/peer"
+	"github.com/tagwire/tagwire/endpoint"
 	"github.com/tagwire/tagwire/internal/tcpnet"
 	"github.com/tagwire/tagwire/tl"
 )
@@ -30,26 +29,34 @@ var unanswered = [...]error{
 // endProvesExit reports whether the way in which a connection has ended shows its peer to
 // be gone for good. A peer that gives this rank up closes the link just as one that exits
 // does, so a close counts only if the two were in touch until then.
-func (w *world) endProvesExit(conn *peer.Conn) bool {
-	err, lane := context.Cause(conn.Context()), conn.Lane()
+func (w *world) endProvesExit(conn *endpoint.Endpoint) bool {
+	err, lane := context.Cause(conn.Context()), frameLane(conn)
 	switch {
-	case conn.FellSilent() || w.mayBeTakenForDead() || errors.Is(err, fault.ErrProtocol),
+	case conn.Silent() || w.mayBeTakenForDead() || errors.Is(err, endpoint.ErrProtocol),
 		slices.ContainsFunc(unanswered[:], func(target error) bool { return errors.Is(err, target) }):
 		return false
-	case lane == "shm" || lane == "self" || lane != "" && errors.Is(err, fault.ErrPeerClosed):
+	case lane == "shm" || lane == "self" || lane != "" && errors.Is(err, endpoint.ErrPeerClosed):
 		return true
 	case w.presence != nil || w.members[w.ranks[conn.Peer()]].place.host != w.members[w.rank].place.host:
 		return false
 	}
 	// Without presence sockets, a connection within the host is the best evidence.
-	return lane != "" || errors.Is(err, fault.ErrPeerClosed) || errors.Is(err, tl.ErrNotHere) || tcpnet.Refused(err) || tcpnet.Cut(err)
+	return lane != "" || errors.Is(err, endpoint.ErrPeerClosed) || errors.Is(err, tl.ErrNotHere) || tcpnet.Refused(err) || tcpnet.Cut(err)
+}
+
+// frameLane returns the lane that carries an endpoint's frames, or "" if it has had none.
+func frameLane(e *endpoint.Endpoint) string {
+	if lanes := e.Lanes(); len(lanes) > 0 {
+		return lanes[len(lanes)-1]
+	}
+	return ""
 }
 
 // mayBeTakenForDead reports whether other ranks may have gone on without this one. They
 // may have finished since, so their exits then prove nothing.
 func (w *world) mayBeTakenForDead() bool {
 	w.accused = w.accused || w.presence.warned()
-	return w.accused || w.hub.Lapsed()
+	return w.accused || w.worker.Stalled()
 }
 
 // findHostmates notes the ranks whose presence sockets this one can see. If such a socket
@@ -73,14 +80,13 @@ func (w *world) watchForExit(rank int) {
 	start := time.Now()
 	var look func()
 	look = func() {
-		w.hub.Lock()
-		defer w.hub.Unlock()
+		w.lock()
+		defer w.unlock()
 		switch waited := time.Since(start); {
 		case len(w.comms) == 0 || m.exited:
 		case tcpnet.Refused(w.presence.find(m.address)):
 			if !w.mayBeTakenForDead() {
 				w.confirmExit(rank)
-				w.hub.HandOff()
 			}
 		case waited < proofLimit:
 			time.AfterFunc(min(time.Millisecond+waited, 50*time.Millisecond), look)
@@ -119,8 +125,8 @@ func (w *world) confirmExit(rank int) {
 
 // closePresence follows the close of the worker. It takes the lock itself.
 func (w *world) closePresence() {
-	w.hub.Lock()
-	defer w.hub.Unlock()
+	w.lock()
+	defer w.unlock()
 	w.presence.close()
 	w.presence = nil
 }

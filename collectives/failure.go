@@ -5,8 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/tagwire/tagwire/internal/fault"
-	"github.com/tagwire/tagwire/internal/peer"
+	"github.com/tagwire/tagwire/endpoint"
 )
 
 const (
@@ -21,18 +20,20 @@ const (
 // news is what a world has heard about communicators, its own or not. It keeps a
 // notice from being passed on twice.
 type news struct {
-	broken    map[uint32]notice
+	broken    map[uint64]notice
 	absent    map[uint64]notice // by origin
 	inquiries map[topic]*inquest
-	left      map[uint32][]int // ranks that closed a communicator before this one had made it
+	left      map[uint64][]int // ranks that closed a communicator before this one had made it
 }
 
 func newNews() news {
-	return news{map[uint32]notice{}, map[uint64]notice{}, map[topic]*inquest{}, map[uint32][]int{}}
+	return news{map[uint64]notice{}, map[uint64]notice{}, map[topic]*inquest{}, map[uint64][]int{}}
 }
 
-// Notice implements peer.Tenant.
-func (w *world) Notice(from *peer.Conn, body []byte) {
+// onNotice is the callback for a notice.
+func (w *world) onNotice(from *endpoint.Endpoint, body []byte) {
+	w.lock()
+	defer w.unlock()
 	w.later(func() {
 		n, ok := parseNotice(body)
 		sender, known := w.ranks[from.Peer()]
@@ -84,8 +85,10 @@ func (w *world) Notice(from *peer.Conn, body []byte) {
 	})
 }
 
-// Ended implements peer.Tenant.
-func (w *world) Ended(conn *peer.Conn) {
+// onEnd is the callback for the end of an endpoint.
+func (w *world) onEnd(conn *endpoint.Endpoint) {
+	w.lock()
+	defer w.unlock()
 	w.later(func() {
 		rank, known := w.ranks[conn.Peer()]
 		if !known || len(w.comms) == 0 {
@@ -97,14 +100,12 @@ func (w *world) Ended(conn *peer.Conn) {
 		}
 		w.members[rank].parting = err
 		// A rank that was never reached may well have closed.
-		if conn.Lane() != "" && errors.Is(err, fault.ErrPeerFailed) {
+		if linked(conn) && errors.Is(err, endpoint.ErrPeerFailed) {
 			w.bury(rank, err)
 		}
 		for _, c := range w.comms {
 			c.regroup()
-			if c.usesAnySource {
-				c.keepWatch()
-			}
+			c.watchSenders()
 		}
 	})
 }
@@ -122,7 +123,7 @@ func (w *world) bury(rank int, err error) {
 	m.death = err
 	w.spread(w.obituary(rank))
 	w.watchForExit(rank)
-	if conn := w.hub.Conn(m.id); conn != nil && conn.Lane() == "" {
+	if conn, ok := w.worker.Endpoint(m.id); ok && !linked(conn) {
 		conn.Fail(err)
 	}
 	for _, c := range w.comms {
@@ -144,15 +145,15 @@ func (c *Comm) lose(err *RankError) {
 		return
 	}
 	c.failure = err
-	if errors.Is(err, fault.ErrAborted) {
+	if errors.Is(err, endpoint.ErrAborted) {
 		c.breakAll(err)
 		return
 	}
-	c.desert(err)
+	c.failAnySource(err)
 	if len(c.calls.active) > 0 {
 		time.AfterFunc(deathGrace, func() {
-			c.hub.Lock()
-			defer c.hub.Unlock()
+			c.world.lock()
+			defer c.world.unlock()
 			if len(c.calls.active) > 0 {
 				c.breakAll(err)
 			}
@@ -161,7 +162,7 @@ func (c *Comm) lose(err *RankError) {
 }
 
 // comm returns one of this rank's open communicators, or nil.
-func (w *world) comm(context uint32) *Comm {
+func (w *world) comm(context uint64) *Comm {
 	if c := w.byContext[context]; c != nil && !c.closed {
 		return c
 	}
@@ -170,16 +171,16 @@ func (w *world) comm(context uint32) *Comm {
 
 // applyNews tells a new communicator what its world had heard before.
 func (c *Comm) applyNews() {
-	if n, broken := c.world.news.broken[c.context()]; broken {
+	if n, broken := c.world.news.broken[c.context]; broken {
 		c.hearBroke(n)
 	}
 	if n, heard := c.world.news.absent[c.origin]; heard {
 		c.hearAbsent(n)
 	}
-	for _, m := range c.world.news.left[c.context()] {
+	for _, m := range c.world.news.left[c.context] {
 		c.hearFarewell(m)
 	}
-	delete(c.world.news.left, c.context())
+	delete(c.world.news.left, c.context)
 	for rank, m := range c.members {
 		if err := c.world.members[m].death; err != nil {
 			c.lose(&RankError{Rank: rank, Err: err})

@@ -1,15 +1,15 @@
 package collectives
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 
+	"github.com/tagwire/tagwire/endpoint"
 	"github.com/tagwire/tagwire/internal/fault"
-	"github.com/tagwire/tagwire/internal/peer"
-	"github.com/tagwire/tagwire/internal/request"
-	"github.com/tagwire/tagwire/tagmatch"
+	"github.com/tagwire/tagwire/worker"
 )
 
 // A communicator that shares its worker cannot close by closing the connections.
@@ -19,20 +19,8 @@ import (
 
 // flush is Close for such a communicator. It takes the lock itself.
 func (c *Comm) flush(ctx context.Context) error {
-	c.hub.Lock()
-	var sends []request.Handle
-	for _, conn := range c.conns {
-		if conn != nil {
-			sends = append(sends, conn.Sends(c.base, contextMask)...)
-		}
-	}
-	c.hub.Unlock()
-	for _, send := range sends {
-		select {
-		case <-send.Done():
-		case <-ctx.Done():
-			return c.abandonFlush(fmt.Errorf("a send is still waiting for its receive: %w", fault.Ended(ctx)))
-		}
+	if _, late := c.sendErrors(ctx); late != nil {
+		return c.abandonFlush(late)
 	}
 
 	var errs []error
@@ -40,7 +28,7 @@ func (c *Comm) flush(ctx context.Context) error {
 		select {
 		case <-c.farewells[rank]:
 		case <-conn.Context().Done():
-			if err := context.Cause(conn.Context()); errors.Is(err, fault.ErrPeerFailed) && conn.Lane() != "" {
+			if err := context.Cause(conn.Context()); errors.Is(err, endpoint.ErrPeerFailed) && linked(conn) {
 				errs = append(errs, err)
 			}
 		case <-ctx.Done():
@@ -50,36 +38,48 @@ func (c *Comm) flush(ctx context.Context) error {
 	return fault.Join(errs...)
 }
 
+// sendErrors waits for the sends that are pending. It returns the error of the first that
+// has ever been lost, and that of running out of time. It needs no lock.
+func (c *Comm) sendErrors(ctx context.Context) (lost, late error) {
+	for _, scope := range [...]*worker.Scope{c.messages, c.lent} {
+		err := scope.Flush(ctx)
+		if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
+			return lost, err
+		}
+		lost = cmp.Or(lost, err)
+	}
+	return lost, nil
+}
+
 func (c *Comm) abandonFlush(err error) error {
-	c.hub.Lock()
-	defer c.hub.Unlock()
-	c.giveUp(fault.As(fault.ErrAborted, fmt.Errorf("closing: %w", err)))
+	c.world.lock()
+	defer c.world.unlock()
+	c.giveUp(fault.As(endpoint.ErrAborted, fmt.Errorf("closing: %w", err)))
 	return err
 }
 
 // sayFarewell returns the connections whose answers are due, by rank. It takes
 // the lock itself.
-func (c *Comm) sayFarewell() map[int]*peer.Conn {
-	c.hub.Lock()
-	defer c.hub.Unlock()
-	body, due := notice{kind: farewell, comm: c.context()}.marshal(), map[int]*peer.Conn{}
+func (c *Comm) sayFarewell() map[int]*endpoint.Endpoint {
+	c.world.lock()
+	defer c.world.unlock()
+	body, due := notice{kind: farewell, comm: c.context}.marshal(), map[int]*endpoint.Endpoint{}
 	c.farewells = map[int]chan struct{}{}
 	for rank, m := range c.members {
-		conn := c.hub.Conn(c.world.members[m].id)
-		if conn == nil || rank == c.rank {
+		conn, connected := c.world.worker.Endpoint(c.world.members[m].id)
+		if !connected || rank == c.rank {
 			continue
 		}
-		if c.conns[rank] != nil && !c.leftOut(rank) {
+		if c.conns[rank].Load() != nil && !c.leftOut(rank) {
 			c.farewells[rank], due[rank] = make(chan struct{}, 1), conn
 		}
-		conn.Notify(body)
+		c.world.notices.Notify(conn, body)
 	}
-	c.hub.HandOff()
 	return due
 }
 
-func (w *world) onFarewell(n notice, sender int, from *peer.Conn) {
-	from.Notify(notice{kind: farewellHeard, comm: n.comm}.marshal())
+func (w *world) onFarewell(n notice, sender int, from *endpoint.Endpoint) {
+	w.notify(from, notice{kind: farewellHeard, comm: n.comm})
 	_, retired := w.retired[n.comm]
 	if c := w.comm(n.comm); c != nil {
 		c.hearFarewell(sender)
@@ -88,7 +88,7 @@ func (w *world) onFarewell(n notice, sender int, from *peer.Conn) {
 	}
 }
 
-func (w *world) onFarewellHeard(n notice, from *peer.Conn) {
+func (w *world) onFarewellHeard(n notice, from *endpoint.Endpoint) {
 	if c := w.byContext[n.comm]; c != nil {
 		select {
 		case c.farewells[c.ranks[from.Peer()]] <- struct{}{}:
@@ -100,19 +100,19 @@ func (w *world) onFarewellHeard(n notice, from *peer.Conn) {
 // onGreeting repeats news of a communicator for a rank that had no connection to
 // hear it on: the ranks that would have passed it on may all have closed. A break
 // says more than a farewell.
-func (w *world) onGreeting(n notice, from *peer.Conn) {
+func (w *world) onGreeting(n notice, from *endpoint.Endpoint) {
 	_, retired := w.retired[n.comm]
 	if c := w.comm(n.comm); c != nil {
 		c.brief(from)
 	}
 	if news, ok := w.agreements.missed[n.call]; ok {
-		from.Notify(news.marshal())
+		w.notify(from, news)
 	} else if news, ok := w.news.broken[n.comm]; ok {
-		from.Notify(news.marshal())
+		w.notify(from, news)
 	} else if news, ok := w.news.absent[n.call]; ok {
-		from.Notify(news.marshal())
+		w.notify(from, news)
 	} else if c := w.byContext[n.comm]; retired && (c == nil || c.farewells != nil) {
-		from.Notify(notice{kind: farewell, comm: n.comm}.marshal())
+		w.notify(from, notice{kind: farewell, comm: n.comm})
 	}
 }
 
@@ -126,34 +126,10 @@ func (c *Comm) hearFarewell(member int) {
 		c.left = map[int]bool{}
 	}
 	c.left[rank] = true
-	c.postedNamed(rank)
+	gone := &RankError{Rank: rank, Err: fault.Newf(endpoint.ErrPeerClosed, "it has closed the communicator")}
+	for _, scope := range c.scopes() {
+		scope.EndSource(c.world.members[member].id, gone)
+	}
 	c.regroup()
-	if c.usesAnySource {
-		c.keepWatch()
-	}
-}
-
-// postedNamed fails the unmatched receives that name a rank, if it has left.
-func (c *Comm) postedNamed(rank int) {
-	if !c.left[rank] {
-		return
-	}
-	id := c.world.members[c.members[rank]].id
-	c.hub.FailReceives(func(sel tagmatch.Selector) bool {
-		source, _ := sel.Source()
-		return source == id && peer.Within(sel, c.base, contextMask)
-	}, &RankError{Rank: rank, Err: fault.Newf(fault.ErrPeerClosed, "it has closed the communicator")})
-}
-
-// Refuses implements peer.Tenant.
-func (w *world) Refuses(tag uint64) bool {
-	_, retired := w.retired[contextOf(tag)]
-	return retired
-}
-
-// Lost implements peer.Tenant. A collective's loss is its own error.
-func (w *world) Lost(tag uint64, err error) {
-	if c := w.byContext[contextOf(tag)]; c != nil && c.loss == nil && tag&collectiveBit == 0 {
-		c.loss = err
-	}
+	c.watchSenders()
 }

@@ -17,16 +17,16 @@ type partialElement struct {
 
 // consume takes a piece of a message whose elements have size bytes. It passes on the
 // whole elements in the piece where they lie, and any others that the piece completes.
-func (f *fragments) consume(to folding, size, offset int, data []byte) {
+func (f *fragments) consume(reduce func(offset int, elements []byte), size, offset int, data []byte) {
 	for len(data) > 0 {
 		within := offset % size
 		n := len(data) - len(data)%size
 		if within == 0 && n > 0 {
-			to.reduce(offset, data[:n])
+			reduce(offset, data[:n])
 		} else {
 			n = min(len(data), size-within)
 			if element := f.add(size, offset-within, within, data[:n]); element != nil {
-				to.reduce(offset-within, element)
+				reduce(offset-within, element)
 			}
 		}
 		offset, data = offset+n, data[n:]

@@ -15,7 +15,7 @@ func TestPiecesInAnyOrderGiveEachElementWholeAndOnce(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	step := &schedule.Step{Action: schedule.RecvReduce, To: schedule.Span{Area: schedule.Dst, Len: count}, A: schedule.Span{Area: schedule.Dst, Len: count}}
 	k := new(call)
-	sink := folding{&transfer{stream: &stream{call: k}, step: step}}
+	sink := &transfer{stream: &stream{call: k}, step: step}
 	for size := 1; size <= 70; size++ {
 		message := make([]byte, count*size)
 		for i := range message {
@@ -29,7 +29,7 @@ func TestPiecesInAnyOrderGiveEachElementWholeAndOnce(t *testing.T) {
 		}}
 		const piece = 24
 		for _, i := range random.Perm((len(message) + piece - 1) / piece) {
-			sink.Consume(i*piece, message[i*piece:min((i+1)*piece, len(message))])
+			sink.consume(i*piece, message[i*piece:min((i+1)*piece, len(message))])
 		}
 		require.Equal(t, message, k.dst, "elements of %d bytes", size)
 	}

@@ -56,7 +56,7 @@ func FuzzParsers(f *testing.F) {
 		}
 
 		if len(input) >= 16 {
-			s := signature{High: binary.LittleEndian.Uint64(input), Low: binary.LittleEndian.Uint64(input[8:])}
+			s := signature{binary.LittleEndian.Uint32(input), binary.LittleEndian.Uint64(input[8:])}
 			require.True(t, strings.HasPrefix(s.String(), s.kind().String()), s)
 			require.NotContains(t, s.String()+s.algorithm().String(), "PANIC") // which is how fmt reports one
 		}
@@ -77,19 +77,18 @@ func checkHeardInShrink(t *testing.T, n notice) {
 
 	half := len(n.text) / 2
 	parts := []notice{{kind: n.kind, class: moreParts, text: n.text[:half]}, {kind: n.kind, text: n.text[half:]}}
-	c.hub.Lock()
+	from, err := c.Endpoint(1)
+	require.NoError(t, err)
 	for _, part := range parts {
-		c.world.Notice(c.conn(1), part.marshal())
+		c.world.onNotice(from, part.marshal())
 	}
-	c.world.catchUp()
-	c.hub.Unlock()
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
 	a.await(ended)
 
 	m, ok := agree.Parse([]byte(n.text), 3)
 	value := m.Proposal.Value
-	if n.kind != shrink || !ok || m.Step != agree.Decide || m.View.Has(1) || value.Gone.Has(0) || value.Context < 1 || value.Context >= 1<<31 {
+	if n.kind != shrink || !ok || m.Step != agree.Decide || m.View.Has(1) || value.Gone.Has(0) || value.Context < 1 || value.Context > maxContext {
 		require.Error(t, a.err)
 		return
 	}

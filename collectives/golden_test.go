@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tagwire/tagwire/endpoint"
 	"github.com/tagwire/tagwire/internal/fault"
 	"github.com/tagwire/tagwire/internal/golden"
 	"github.com/tagwire/tagwire/internal/schedule"
@@ -27,7 +28,7 @@ func TestGoldenCard(t *testing.T) {
 
 func TestGoldenNotice(t *testing.T) {
 	body := golden.Vectors(t, "job.hex")["notice"]
-	cause := fault.As(fault.ErrPeerFailed, fault.Newf(fault.ErrAborted, "why"))
+	cause := fault.As(endpoint.ErrPeerFailed, fault.Newf(endpoint.ErrAborted, "why"))
 	want := notice{kind: broke, comm: 7, rank: 3, call: 9}.withError(cause)
 	assert.Equal(t, body, want.marshal())
 	got, ok := parseNotice(body)
@@ -38,15 +39,15 @@ func TestGoldenNotice(t *testing.T) {
 		[]noticeKind{died, broke, inquiry, lagging, absent, farewell, farewellHeard, greeting})
 }
 
-func TestGoldenStamps(t *testing.T) {
+func TestGoldenSignatures(t *testing.T) {
 	v := golden.Vectors(t, "job.hex")
-	stamp := func(name string) signature {
-		return signature{High: binary.LittleEndian.Uint64(v[name]), Low: binary.LittleEndian.Uint64(v[name][8:])}
+	vector := func(name string) signature {
+		return signature{binary.LittleEndian.Uint32(v[name]), binary.LittleEndian.Uint64(v[name][4:])}
 	}
 	numeric := args{kind: schedule.Reduce, op: Sum, root: 5, elemType: reflect.TypeFor[float32](), agreed: 1000}
-	assert.Equal(t, stamp("numeric stamp"), newSignature(&numeric, schedule.Binomial))
-	assert.Equal(t, "Reduce(count 1000, float32, sum, root 5)", stamp("numeric stamp").String())
+	assert.Equal(t, vector("numeric signature"), newSignature(&numeric, schedule.Binomial))
+	assert.Equal(t, "Reduce(count 1000, float32, sum, root 5)", vector("numeric signature").String())
 
 	other := args{kind: schedule.Broadcast, root: 2, elemType: reflect.TypeFor[[3]byte](), agreed: 6}
-	assert.Equal(t, stamp("other stamp"), newSignature(&other, schedule.Ring))
+	assert.Equal(t, vector("other signature"), newSignature(&other, schedule.Ring))
 }

@@ -23,11 +23,11 @@ const (
 
 // A topic is a communicator's collectives, or its Shrink.
 type topic struct {
-	comm   uint32
+	comm   uint64
 	shrink bool
 }
 
-func topicOf(comm uint32, call uint64) topic { return topic{comm, call >= shrinkNumber} }
+func topicOf(comm, call uint64) topic { return topic{comm, call >= shrinkNumber} }
 
 // An inquest is the latest inquiry on a topic.
 type inquest struct {
@@ -51,8 +51,8 @@ func (w *world) onInquiry(n notice) {
 // renewShrinkInquiry follows this rank's call of Shrink. That goes on after another
 // rank has run out of time, so the answers that rank had would be out of date.
 func (c *Comm) renewShrinkInquiry() {
-	if q := c.world.news.inquiries[topicOf(c.context(), shrinkNumber)]; q != nil {
-		c.world.onInquiry(notice{kind: inquiry, comm: c.context(), call: q.call + 1})
+	if q := c.world.news.inquiries[topicOf(c.context, shrinkNumber)]; q != nil {
+		c.world.onInquiry(notice{kind: inquiry, comm: c.context, call: q.call + 1})
 	}
 }
 
@@ -82,23 +82,23 @@ func (w *world) onLagging(n notice) {
 
 // inquire puts off the failure of a call whose deadline has passed.
 func (k *call) inquire() {
-	c, handle := k.comm, k.Handle()
-	c.world.onInquiry(notice{kind: inquiry, comm: c.context(), call: k.number})
+	c, operation := k.comm, k.operation
+	c.world.onInquiry(notice{kind: inquiry, comm: c.context, call: k.number})
 	wait := inquiryLimit
 	if len(c.laggards(k.number)) > 0 {
 		wait = inquiryTail
 	}
 	k.inquiry = time.AfterFunc(wait, func() {
-		c.hub.Lock()
-		defer c.hub.Unlock()
-		if handle.Pending() {
+		c.world.lock()
+		defer c.world.unlock()
+		if k.operation == operation {
 			c.giveUp(k.cancellation())
 		}
 	})
 }
 
 func (c *Comm) laggards(number uint64) []notice {
-	if q := c.world.news.inquiries[topicOf(c.context(), number)]; q != nil && q.call >= number {
+	if q := c.world.news.inquiries[topicOf(c.context, number)]; q != nil && q.call >= number {
 		return q.laggards
 	}
 	return nil

@@ -6,17 +6,15 @@ import (
 	"time"
 
 	"github.com/tagwire/tagwire/internal/bootstrap"
-	"github.com/tagwire/tagwire/internal/peer"
-	"github.com/tagwire/tagwire/internal/progress"
-	"github.com/tagwire/tagwire/internal/request"
 	"github.com/tagwire/tagwire/internal/stuck"
 	"github.com/tagwire/tagwire/internal/tcpnet"
 	"github.com/tagwire/tagwire/tagmatch"
+	"github.com/tagwire/tagwire/worker"
 )
 
 // shrinkSeries turns a communicator's series of collectives, which is its context,
 // into that of its Shrink.
-const shrinkSeries stuck.Series = 1 << 31
+const shrinkSeries stuck.Series = maxContext + 1
 
 // enlist lets the launcher ask what this rank waits for, if its ticket says that it
 // would like to. The job runs as well without.
@@ -33,48 +31,54 @@ func (w *world) enlist(ctx context.Context, rank int, c *config) {
 	}
 }
 
-// closeWorker closes the worker, and only then stops answering the launcher, since a
-// close can be stuck too.
+// closeWorker needs no lock.
 func (w *world) closeWorker(ctx context.Context) error {
-	if w.leaveJob != nil {
-		defer w.leaveJob()
-	}
-	if w.monitor != nil {
-		defer w.monitor.Leave()
-	}
-	defer w.closePresence()
+	defer w.workerClosed()
 	return w.worker.Close(ctx)
+}
+
+// workerClosed releases what had to outlast the worker. The launcher can ask until now,
+// since a close can be stuck too.
+func (w *world) workerClosed() {
+	w.closePresence()
+	if w.monitor != nil {
+		w.monitor.Leave()
+	}
+	if w.leaveJob != nil {
+		w.leaveJob()
+	}
 }
 
 // state takes the lock itself.
 func (w *world) state(joined time.Time) stuck.State {
-	w.hub.Lock()
+	w.lock()
 	if w.members == nil {
-		w.hub.Unlock()
+		w.unlock()
 		return stuck.State{Waits: []stuck.Wait{{Kind: stuck.Transit, What: "Init", Age: time.Since(joined), Awaited: true}}}
 	}
-	s := stuck.State{Begun: map[stuck.Series]uint64{}, Activity: w.hub.Traffic().MessagesSent}
-	comms := commsByBase{}
+	s := stuck.State{Begun: map[stuck.Series]uint64{}}
+	comms := commsByScope{}
 	for _, c := range w.byContext {
-		series := stuck.Series(c.context())
+		series := stuck.Series(c.context)
 		s.Begun[series], s.Begun[series|shrinkSeries] = c.calls.begun, 0
 		if c.hasBegun(shrinkNumber) {
 			s.Begun[series|shrinkSeries] = 1
 		}
 		s.Activity += c.calls.begun
 		s.Waits = append(append(s.Waits, c.collectiveWaits()...), c.closeWaits()...)
-		comms[c.base] = c
+		comms[c.messages.ID()] = c
 	}
-	pending, unmatched := w.hub.Pending(0, collectiveBit), w.hub.Unmatched(0, collectiveBit)
-	w.hub.Unlock()
+	w.unlock()
 
-	s.Waits = append(s.Waits, comms.messageWaits(pending, unmatched)...)
+	whole := w.worker.Snapshot()
+	s.Activity += whole.MessagesSent
+	s.Waits = append(s.Waits, comms.messageWaits(whole.Pending, whole.Unmatched)...)
 	return s
 }
 
 // on tells the waits of a communicator from those of the job's first.
 func (c *Comm) on() string {
-	if c.context() == 0 {
+	if c.context == 0 {
 		return ""
 	}
 	return " on a derived communicator"
@@ -83,8 +87,8 @@ func (c *Comm) on() string {
 func (c *Comm) collectiveWaits() (waits []stuck.Wait) {
 	for _, k := range c.underWay() {
 		w := stuck.Wait{
-			Kind: stuck.Collective, What: k.name() + c.on(), Age: k.Age, Series: stuck.Series(c.context()), Number: k.Number,
-			Awaited: k.Awaited, Needed: k.interest == request.Needed,
+			Kind: stuck.Collective, What: k.name() + c.on(), Age: k.Age, Series: stuck.Series(c.context), Number: k.Number,
+			Awaited: k.Awaited, Needed: k.blocking,
 		}
 		if k.Number == 0 {
 			w.Series, w.Number = w.Series|shrinkSeries, 1
@@ -97,41 +101,41 @@ func (c *Comm) collectiveWaits() (waits []stuck.Wait) {
 	return waits
 }
 
-// commsByBase has communicators by the bits that their tags have under userMask.
-type commsByBase map[uint64]*Comm
+// commsByScope has communicators by the ID of the scope of their messages.
+type commsByScope map[uint64]*Comm
 
 // messageWaits needs no lock.
-func (comms commsByBase) messageWaits(pending []peer.Operation, unmatched []peer.Arrival) (waits []stuck.Wait) {
+func (comms commsByScope) messageWaits(pending []worker.PendingOperation, unmatched []worker.UnmatchedMessage) (waits []stuck.Wait) {
 	// A message that has come with another tag, or on another communicator, is often the mistake itself.
-	type origin struct {
-		from tagmatch.PeerID
-		bits uint64 // a part of the tag
+	type from struct {
+		peer tagmatch.PeerID
+		with uint64 // a scope or a tag
 	}
-	oldestTag, tagsSent := map[origin]int{}, map[origin]bool{}
+	oldestTag, tagsSent := map[from]int{}, map[from]bool{}
 	for _, m := range slices.Backward(unmatched) {
-		oldestTag[origin{m.Peer, m.Tag & userMask}] = int(uint32(m.Tag))
-		tagsSent[origin{m.Peer, m.Tag &^ userMask}] = true
+		if m.Scope&(1<<scopeBits-1) == messageScope {
+			oldestTag[from{m.Peer, m.Scope}] = int(m.Tag)
+			tagsSent[from{m.Peer, m.Tag}] = true
+		}
 	}
 	for _, op := range pending {
-		from, _ := op.Selector.Source()
-		bits, _ := op.Selector.Tag()
-		c := comms[bits&userMask]
+		c := comms[op.Scope]
 		if c == nil {
 			continue
 		}
-		rank, tag := c.unselect(op.Selector)
+		rank, tag := c.unselect(op.Peer, op.Tag, op.Mask)
 		w := stuck.Wait{
-			Kind: stuck.Match, What: "a " + op.Kind + " with " + tagName(tag) + c.on(), Age: op.Age,
-			Awaited: op.Interest != request.Unwatched, Needed: op.Interest == request.Needed,
+			Kind: stuck.Match, What: "a " + string(op.Kind) + " with " + tagName(tag) + c.on(), Age: op.Age,
+			Awaited: op.Awaited, Needed: op.Blocking,
 		}
 		if rank != AnySource {
 			w.Peers = []int{c.members[rank]}
 		}
-		switch stray, held := oldestTag[origin{from, c.base}]; {
-		case op.Need == peer.NeedsReceive:
-		case op.Need != peer.NeedsMessage:
-			w.Kind, w.Note = stuck.Transit, "it needs "+string(op.Need)
-		case tag != AnyTag && tagsSent[origin{from, bits &^ userMask}]:
+		switch stray, held := oldestTag[from{op.Peer, op.Scope}]; {
+		case op.WaitsFor == worker.NeedReceive:
+		case op.WaitsFor != worker.NeedMessage:
+			w.Kind, w.Note = stuck.Transit, "it needs "+string(op.WaitsFor)
+		case tag != AnyTag && tagsSent[from{op.Peer, op.Tag}]:
 			w.Note = "that rank has sent that tag on another communicator"
 		case held:
 			w.Note = "that rank has sent " + tagName(stray) + ", which nothing has matched"
@@ -145,9 +149,9 @@ func (c *Comm) closeWaits() []stuck.Wait {
 	if c.closing == nil {
 		return nil
 	}
-	w := stuck.Wait{Kind: stuck.Transit, What: "Close", Age: progress.Since(c.closing.since), Awaited: true}
+	w := stuck.Wait{Kind: stuck.Transit, What: "Close", Age: time.Since(c.closing.since), Awaited: true}
 	if c.closing.last {
-		for conn := range c.hub.Conns() {
+		for _, conn := range c.world.worker.Endpoints() {
 			if rank, known := c.world.ranks[conn.Peer()]; known {
 				w.Peers = append(w.Peers, rank)
 			}

@@ -3,9 +3,9 @@ package collectives
 import (
 	"encoding/binary"
 	"errors"
-	"slices"
 	"strings"
 
+	"github.com/tagwire/tagwire/endpoint"
 	"github.com/tagwire/tagwire/internal/fault"
 )
 
@@ -14,14 +14,14 @@ import (
 //
 //	1  kind
 //	1  class
-//	4  the communicator's context
+//	8  the communicator's context
 //	4  rank, of the world
 //	8  call
 //	   text, to the end
 type notice struct {
 	kind  noticeKind
 	class uint8  // bit i is set if the error matches errorClasses[i]
-	comm  uint32 // its context
+	comm  uint64 // its context
 	rank  uint32
 	call  uint64 // the number of a collective, or an origin
 	text  string
@@ -47,9 +47,9 @@ const (
 	exiting     // the sender has aborted its last communicator
 )
 
-const noticeFixed = 18
+const noticeFixed = 22
 
-var errorClasses = [...]error{fault.ErrPeerFailed, fault.ErrPeerClosed, fault.ErrAborted, ErrMismatch}
+var errorClasses = [...]error{endpoint.ErrPeerFailed, endpoint.ErrPeerClosed, endpoint.ErrAborted, ErrMismatch}
 
 // mayBeAlive is set in the class of died and abstain if the rank may be going on elsewhere.
 const mayBeAlive = 1 << len(errorClasses)
@@ -78,9 +78,8 @@ func (n notice) err() error {
 
 func (n notice) marshal() []byte {
 	b := append(make([]byte, 0, noticeFixed+len(n.text)), byte(n.kind), n.class)
-	for _, word := range []uint32{n.comm, n.rank} {
-		b = binary.LittleEndian.AppendUint32(b, word)
-	}
+	b = binary.LittleEndian.AppendUint64(b, n.comm)
+	b = binary.LittleEndian.AppendUint32(b, n.rank)
 	return append(binary.LittleEndian.AppendUint64(b, n.call), n.text...)
 }
 
@@ -88,13 +87,12 @@ func parseNotice(b []byte) (n notice, ok bool) {
 	if len(b) < noticeFixed {
 		return n, false
 	}
-	word := binary.LittleEndian.Uint32
 	n = notice{
 		kind:  noticeKind(b[0]),
 		class: b[1],
-		comm:  word(b[2:]),
-		rank:  word(b[6:]),
-		call:  binary.LittleEndian.Uint64(b[10:]),
+		comm:  binary.LittleEndian.Uint64(b[2:]),
+		rank:  binary.LittleEndian.Uint32(b[10:]),
+		call:  binary.LittleEndian.Uint64(b[14:]),
 		text:  string(b[noticeFixed:]),
 	}
 	if n.kind != shrink {
@@ -106,9 +104,11 @@ func parseNotice(b []byte) (n notice, ok bool) {
 // spread sends n to every rank that this one is connected to.
 func (w *world) spread(n notice) {
 	body := n.marshal()
-	for _, conn := range slices.Collect(w.hub.Conns()) {
+	for _, conn := range w.worker.Endpoints() {
 		if conn.Peer() != w.members[w.rank].id {
-			conn.Notify(body)
+			w.notices.Notify(conn, body)
 		}
 	}
 }
+
+func (w *world) notify(to *endpoint.Endpoint, n notice) { w.notices.Notify(to, n.marshal()) }

@@ -66,7 +66,7 @@ func configure(opts []Option) (c config, err error) {
 }
 
 func (c *config) newWorker() (*worker.Worker, error) {
-	opts := []worker.Option{worker.WithLogger(c.logger)}
+	opts := []worker.Option{worker.WithLogger(c.logger), worker.WithoutRejoin()}
 	if c.oneHost {
 		opts = append(opts, worker.WithLocalPeers())
 	}

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/tagwire/tagwire/internal/peer"
-	"github.com/tagwire/tagwire/internal/request"
+	"github.com/tagwire/tagwire/endpoint"
 	"github.com/tagwire/tagwire/tagmatch"
 	"github.com/tagwire/tagwire/tl/mem"
+	"github.com/tagwire/tagwire/worker"
 )
 
 // Wildcards for a receive.
@@ -30,23 +30,15 @@ func Send[T any](ctx context.Context, c *Comm, data []T, to, tag int) error {
 }
 
 func (c *Comm) send(ctx context.Context, data mem.Buffer, to, tag int) error {
-	bytes, valid := data.Bytes()
-	if !valid || !c.canSend(to, tag) {
+	if !c.canSend(to, tag) {
 		_, err := c.ISend(data, to, tag).Wait(ctx)
 		return err
 	}
-	c.hub.Lock()
-	err := c.refusal
+	var send worker.Send
+	err := c.describeSend(&send, data, to, tag)
 	if err == nil {
-		conn, tag, stamp := c.conn(to), c.base|uint64(tag), stampOf(data)
-		if stamp.Low >= hashedID {
-			c.nameType(data, to)
-		}
-		if !conn.SendNow(bytes, tag, stamp) {
-			err = conn.SendAndWait(ctx, bytes, tag, stamp)
-		}
+		err = c.messages.Send(ctx, &send)
 	}
-	c.hub.Unlock()
 	if err != nil {
 		return c.explain(err)
 	}
@@ -54,29 +46,7 @@ func (c *Comm) send(ctx context.Context, data mem.Buffer, to, tag int) error {
 }
 
 // ISend starts a Send.
-func (c *Comm) ISend(data mem.Buffer, to, tag int) Request {
-	bytes, valid := data.Bytes()
-	if !valid || !c.canSend(to, tag) {
-		return c.startSend(data, to, tag, false)
-	}
-	var handle request.Handle
-	c.hub.Lock()
-	if c.refusal != nil {
-		handle = request.Settled(c.refusal)
-	} else {
-		conn, tag, stamp := c.conn(to), c.base|uint64(tag), stampOf(data)
-		if stamp.Low >= hashedID {
-			c.nameType(data, to)
-		}
-		if conn.SendNow(bytes, tag, stamp) {
-			handle = c.hub.Sent(tag, len(bytes))
-		} else {
-			handle = conn.StartPlain(data, tag, stamp)
-		}
-	}
-	c.hub.Unlock()
-	return Request{handle: handle, comm: c, shape: shapeOf(data, c.rank)}
-}
+func (c *Comm) ISend(data mem.Buffer, to, tag int) Request { return c.startSend(data, to, tag, false) }
 
 // ISendSync starts a synchronous send: one that completes only after a receive
 // has matched it, however short the message.
@@ -88,19 +58,21 @@ func (c *Comm) startSend(data mem.Buffer, to, tag int, sync bool) Request {
 	if !c.canSend(to, tag) {
 		return c.notStarted(data, "send to", to, tag, false)
 	}
-	r := Request{comm: c, shape: shapeOf(data, c.rank)}
-	c.hub.Lock()
-	if c.refusal != nil {
-		r.handle = request.Settled(c.refusal)
-	} else {
-		stamp := stampOf(data)
-		if stamp.Low >= hashedID {
-			c.nameType(data, to)
-		}
-		r.handle = c.conn(to).StartSend(data, peer.Envelope{Tag: c.base | uint64(tag), Stamp: stamp, Sync: sync}).Handle()
+	send := worker.Send{Sync: sync}
+	if err := c.describeSend(&send, data, to, tag); err != nil {
+		return Request{request: endpoint.Completed(err), comm: c}
 	}
-	c.hub.Unlock()
-	return r
+	return Request{request: c.messages.ISend(&send), comm: c, shape: shapeOf(data, c.rank, tag)}
+}
+
+// describeSend fills in a send whose rank and tag are valid.
+func (c *Comm) describeSend(s *worker.Send, data mem.Buffer, to, tag int) (err error) {
+	s.Tag, s.Buffer, s.Immediate = uint64(tag), data, immediateOf(data)
+	s.To, err = c.endpoint(to)
+	if s.Immediate >= hashedID && err == nil {
+		c.nameType(data, to, s.To)
+	}
+	return err
 }
 
 func (c *Comm) canSend(to, tag int) bool {
@@ -125,7 +97,7 @@ func (c *Comm) notStarted(buf mem.Buffer, verb string, rank, tag int, wildcards 
 	case uint(tag) > maxTag && (tag != AnyTag || !wildcards):
 		err = fmt.Errorf("cannot %s rank %d with tag %d: it is out of range, for tags run from 0 to %d", verb, rank, tag, maxTag)
 	}
-	return Request{handle: request.Settled(err), shape: shape{source: NoRank}}
+	return Request{request: endpoint.Completed(err), shape: shape{source: NoRank}}
 }
 
 // Recv receives into buf the oldest message from a rank with a tag. Either may be
@@ -143,23 +115,12 @@ func (c *Comm) recv(ctx context.Context, buf mem.Buffer, from, tag int) (Status,
 	if !c.canRecv(from, tag) {
 		return c.IRecv(buf, from, tag).Wait(ctx)
 	}
-	r := Request{comm: c, shape: shapeOf(buf, from)}
-	c.hub.Lock()
-	if err := c.refusal; err != nil {
-		c.hub.Unlock()
-		return Status{}, c.reportCause(err)
+	sel, err := c.selector(from, tag)
+	if err != nil {
+		return Status{}, c.explain(err)
 	}
-	if room, valid := buf.Bytes(); valid {
-		if status, ok := c.hub.RecvNow(room, buf.ElemID(), c.selector(from, tag)); ok {
-			c.hub.Unlock()
-			return r.result(status, nil)
-		}
-	}
-	op := c.startRecv(buf, from, tag)
-	op.Await(ctx)
-	status, err := op.Collect()
-	c.hub.Unlock()
-	return r.result(status, err)
+	r := Request{comm: c, shape: shapeOf(buf, from, tag)}
+	return r.result(c.messages.Recv(ctx, &worker.Receive{Selector: sel, Buffer: buf, Immediate: buf.ElemID()}))
 }
 
 // IRecv starts a Recv.
@@ -167,44 +128,30 @@ func (c *Comm) IRecv(buf mem.Buffer, from, tag int) Request {
 	if !c.canRecv(from, tag) {
 		return c.notStarted(buf, "receive from", from, tag, true)
 	}
-	r := Request{comm: c, shape: shapeOf(buf, from)}
-	c.hub.Lock()
-	switch {
-	case c.refusal != nil:
-		r.handle = request.Settled(c.refusal)
-	case from != AnySource && c.left == nil: // all that startRecv would do
-		r.handle = c.hub.StartRecv(buf, c.withTag(tag).From(c.conn(from).Peer())).Handle()
-	default:
-		r.handle = c.startRecv(buf, from, tag).Handle()
+	sel, err := c.selector(from, tag)
+	if err != nil {
+		return Request{request: endpoint.Completed(err), comm: c}
 	}
-	c.hub.Unlock()
-	return r
+	request := c.messages.IRecv(&worker.Receive{Selector: sel, Buffer: buf, Immediate: buf.ElemID()})
+	return Request{request: request, comm: c, shape: shapeOf(buf, from, tag)}
 }
 
-// startRecv also connects to the source, so that its end will be noticed.
-func (c *Comm) startRecv(buf mem.Buffer, from, tag int) *request.Op {
-	if from != AnySource {
-		op := c.hub.StartRecv(buf, c.withTag(tag).From(c.conn(from).Peer()))
-		if c.left != nil {
-			c.postedNamed(from)
-		}
-		return op
-	}
-	op := c.hub.StartRecv(buf, c.withTag(tag))
-	c.postedAnySource()
-	return op
-}
-
-func (c *Comm) selector(from, tag int) tagmatch.Selector {
-	if from == AnySource {
-		return c.withTag(tag)
-	}
-	return c.withTag(tag).From(c.conn(from).Peer())
-}
-
-func (c *Comm) withTag(tag int) tagmatch.Selector {
+// selector is for a receive that is about to be posted. It also connects to the source,
+// so that the end of that will be noticed.
+func (c *Comm) selector(from, tag int) (tagmatch.Selector, error) {
+	sel := tagmatch.Tag(uint64(tag))
 	if tag == AnyTag {
-		return tagmatch.Masked(c.base, userMask)
+		sel = tagmatch.Any()
 	}
-	return tagmatch.Tag(c.base | uint64(tag))
+	if from == AnySource {
+		if !c.usesAnySource.Load() {
+			c.noteAnySource()
+		}
+		return sel, nil
+	}
+	e, err := c.endpoint(from)
+	if err != nil {
+		return sel, err
+	}
+	return sel.From(e.Peer()), nil
 }

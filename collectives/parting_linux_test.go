@@ -26,9 +26,9 @@ func TestRankThatNoLongerListensIsGoneForGood(t *testing.T) {
 
 			c := comms[0]
 			require.Error(t, Send(ctx, c, []byte{1}, stranger, 0))
-			c.hub.Lock()
-			defer c.hub.Unlock()
-			assert.True(t, c.world.endProvesExit(c.conns[stranger]))
+			c.world.lock()
+			defer c.world.unlock()
+			assert.True(t, c.world.endProvesExit(c.conns[stranger].Load()))
 		})
 	}
 }

@@ -1,6 +1,7 @@
 package collectives
 
 import (
+	"cmp"
 	"fmt"
 	"reflect"
 	"regexp"
@@ -45,7 +46,7 @@ type plan struct {
 	srcCounts, dstCounts []int
 	signature            signature
 	first                precedent
-	dashes               bool
+	short                bool // see readyShortPlan
 }
 
 func (p *plan) fits(a *args) bool {
@@ -60,11 +61,34 @@ func (c *Comm) plan(a *args) *plan {
 			pl.plans = map[planKey]*plan{}
 		}
 		p = c.newPlan(a, &c.machine, pl.forced[a.kind])
-		p.dashes = readyToDash(p.Plan, a.elem)
+		p.short = readyShortPlan(p.Plan, a.elem)
 		pl.plans[p.key] = p
 	}
 	pl.last.Store(p)
 	return p
+}
+
+// maxShortStep is the most bytes in a step of a short plan.
+const maxShortStep = 4 << 10
+
+// readyShortPlan reports whether a plan is so short that a blocking call should watch for
+// its messages and not post receives. If so it puts each round's sends first, so that no
+// receive holds one up.
+func readyShortPlan(p *schedule.Plan, elem int) bool {
+	if len(p.Streams) != 1 {
+		return false
+	}
+	long := func(s schedule.Step) bool { return max(s.To.Len, s.A.Len)*elem > maxShortStep }
+	rounds := p.Streams[0].Rounds
+	if slices.ContainsFunc(rounds, func(r schedule.Round) bool { return slices.ContainsFunc(r, long) }) {
+		return false
+	}
+	for _, round := range rounds {
+		slices.SortStableFunc(round, func(a, b schedule.Step) int {
+			return cmp.Compare(min(a.Action, schedule.Recv), min(b.Action, schedule.Recv))
+		})
+	}
+	return true
 }
 
 func (c *Comm) newPlan(a *args, m *schedule.Machine, forced schedule.Algorithm) *plan {
@@ -93,8 +117,8 @@ func (c *Comm) SetAlgorithm(choice string) error {
 	if err != nil {
 		return err
 	}
-	c.hub.Lock()
-	defer c.hub.Unlock()
+	c.world.lock()
+	defer c.world.unlock()
 	c.planner.forced, c.planner.plans = forced, nil
 	c.planner.last.Store(nil)
 	return nil
@@ -103,8 +127,8 @@ func (c *Comm) SetAlgorithm(choice string) error {
 // LastAlgorithm names the algorithm of the collective that began last. It is empty
 // before the first, and "auto" while one on device memory has yet to choose.
 func (c *Comm) LastAlgorithm() string {
-	c.hub.Lock()
-	defer c.hub.Unlock()
+	c.world.lock()
+	defer c.world.unlock()
 	if c.calls.begun == 0 {
 		return ""
 	}

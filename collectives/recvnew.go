@@ -4,10 +4,11 @@ import (
 	"context"
 	"errors"
 
+	"github.com/tagwire/tagwire/endpoint"
 	"github.com/tagwire/tagwire/internal/arena"
 	"github.com/tagwire/tagwire/internal/fault"
-	"github.com/tagwire/tagwire/internal/peer"
 	"github.com/tagwire/tagwire/tl/mem"
+	"github.com/tagwire/tagwire/worker"
 )
 
 // surelyFits is the size up to which RecvNew does not ask how much memory there is.
@@ -22,20 +23,20 @@ func RecvNew[T any](ctx context.Context, c *Comm, from, tag int) ([]T, Status, e
 		status, err := c.recv(ctx, empty, from, tag)
 		return nil, status, err
 	}
-	claim, size, err := c.probe(ctx, from, tag)
+	message, err := c.probe(ctx, from, tag)
 	if err != nil {
 		return nil, Status{}, c.explain(err)
 	}
-	r := Request{comm: c, shape: shapeOf(empty, from)}
+	r, size := Request{comm: c, shape: shapeOf(empty, from, tag)}, message.Len
 	if size > surelyFits {
 		if err := arena.CheckFits(size); err != nil {
-			r.handle = claim.IRecv(empty)
+			r.request = message.IRecv(&worker.Receive{Buffer: empty, Immediate: empty.ElemID()})
 			status, err := r.discard(ctx, err)
 			return nil, status, err
 		}
 	}
 	buf := make([]T, (size+int(r.shape.elem)-1)/int(r.shape.elem))
-	r.handle = claim.IRecv(mem.Of(buf))
+	r.request = message.IRecv(&worker.Receive{Buffer: mem.Of(buf), Immediate: empty.ElemID()})
 	status, err := r.Wait(ctx)
 	if err != nil {
 		return nil, status, err
@@ -47,24 +48,16 @@ func RecvNew[T any](ctx context.Context, c *Comm, from, tag int) ([]T, Status, e
 // returns why the message was not taken.
 func (r Request) discard(ctx context.Context, why error) (Status, error) {
 	status, err := r.Wait(ctx)
-	if !errors.Is(err, fault.ErrTruncated) {
+	if !errors.Is(err, endpoint.ErrTruncated) {
 		return status, errors.Join(why, err)
 	}
-	return status, fault.Newf(fault.ErrTruncated, "the message from rank %d with tag %d was discarded: %w", status.Source, status.Tag, why)
+	return status, fault.Newf(endpoint.ErrTruncated, "the message from rank %d with tag %d was discarded: %w", status.Source, status.Tag, why)
 }
 
-func (c *Comm) probe(ctx context.Context, from, tag int) (claim peer.Claim, size int, err error) {
-	c.hub.Lock()
-	defer c.hub.Unlock()
-	if c.refusal != nil {
-		return claim, 0, c.refusal
+func (c *Comm) probe(ctx context.Context, from, tag int) (worker.Message, error) {
+	sel, err := c.selector(from, tag)
+	if err != nil {
+		return worker.Message{}, err
 	}
-	probe := c.hub.StartProbe(c.selector(from, tag))
-	if from == AnySource {
-		c.postedAnySource()
-	} else {
-		c.postedNamed(from)
-	}
-	claim, status, err := probe.Wait(ctx)
-	return claim, status.Len, err
+	return c.messages.Probe(ctx, sel)
 }

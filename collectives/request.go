@@ -5,10 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
+	"github.com/tagwire/tagwire/endpoint"
 	"github.com/tagwire/tagwire/internal/fault"
-	"github.com/tagwire/tagwire/internal/peer"
-	"github.com/tagwire/tagwire/internal/request"
 	"github.com/tagwire/tagwire/tl/mem"
 )
 
@@ -23,42 +23,43 @@ type Status struct {
 // and its copies stand for the same operation. The operation completes whether
 // or not anybody waits for it. The zero Request stands for none, and its Wait returns an error.
 type Request struct {
-	handle request.Handle
-	comm   *Comm
-	shape  shape
+	request endpoint.Request
+	comm    *Comm
+	shape   shape
 }
 
 // A shape is what turns a worker's status into ours. It is zero for a collective.
 type shape struct {
 	source int32  // a rank, AnySource or NoRank
+	tag    int32  // or AnyTag
 	elem   uint32 // bytes in an element
 }
 
-func shapeOf(buf mem.Buffer, source int) shape {
-	return shape{int32(source), max(uint32(buf.ElemSize()), 1)}
+func shapeOf(buf mem.Buffer, source, tag int) shape {
+	return shape{int32(source), int32(tag), max(uint32(buf.ElemSize()), 1)}
 }
 
 // Wait waits for the operation and collects its result. If ctx ends first, Wait
 // cancels the operation. A later Wait returns endpoint.ErrCollected.
-func (r Request) Wait(ctx context.Context) (Status, error) { return r.result(r.handle.Wait(ctx)) }
+func (r Request) Wait(ctx context.Context) (Status, error) { return r.result(r.request.Wait(ctx)) }
 
 // Test advances the communicator without waiting, and reports whether Wait would
 // return at once.
-func (r Request) Test() bool { return r.handle.Test() }
+func (r Request) Test() bool { return r.request.Test() }
 
 // Done returns a channel that is closed once Wait would return at once. It is
 // for select statements, and is slower than Wait.
-func (r Request) Done() <-chan struct{} { return r.handle.Done() }
+func (r Request) Done() <-chan struct{} { return r.request.Done() }
 
 // Cancel cancels the operation unless it has completed. Wait tells which.
-func (r Request) Cancel() { r.handle.Cancel(context.Canceled) }
+func (r Request) Cancel() { r.request.Cancel() }
 
-func (r Request) result(s request.Status, err error) (Status, error) {
+func (r Request) result(s endpoint.Status, err error) (Status, error) {
 	if err != nil {
-		if _, refused := err.(*peer.ElemError); refused { //nolint:errorlint // one further down is about another receive
-			return Status{Source: r.comm.ranks[s.Source], Tag: int(uint32(s.Tag))}, r.explain(err)
+		if _, refused := err.(*endpoint.ImmediateError); refused { //nolint:errorlint // one further down is about another receive
+			return Status{Source: r.comm.ranks[s.Source], Tag: int(s.Tag)}, r.explain(err)
 		}
-		truncated := errors.Is(err, fault.ErrTruncated)
+		truncated := errors.Is(err, endpoint.ErrTruncated)
 		err = r.explain(err)
 		if !truncated {
 			return Status{}, err
@@ -70,7 +71,7 @@ func (r Request) result(s request.Status, err error) (Status, error) {
 	case r.shape.elem == 0:
 		return Status{}, nil
 	}
-	status := Status{Source: int(r.shape.source), Tag: int(uint32(s.Tag)), Count: s.Len}
+	status := Status{Source: int(r.shape.source), Tag: int(s.Tag), Count: s.Len}
 	if status.Source == AnySource {
 		status.Source = r.comm.ranks[s.Source]
 	}
@@ -99,22 +100,27 @@ func (r Request) explain(err error) error {
 // their buffers, and returns the first failure. It passes over zero Requests.
 // A message that is not a whole number of elements is noticed only at the end.
 func WaitAll(ctx context.Context, reqs ...Request) error {
-	var vet func(int, request.Status) error
-	if slices.ContainsFunc(reqs, func(r Request) bool { return r.shape.elem > 1 }) {
-		vet = func(i int, s request.Status) (err error) {
-			if elem := int(reqs[i].shape.elem); elem > 1 && s.Len%elem != 0 {
-				_, err = reqs[i].result(s, nil)
-			}
-			return err
-		}
+	list := unwrap(reqs)
+	defer list.release()
+	var statuses []endpoint.Status
+	if list.typed {
+		list.statuses = slices.Grow(list.statuses[:0], len(reqs))
+		statuses = list.statuses[:len(reqs)]
 	}
-	failed, err := request.ListOf(reqs, handleOf).WaitAll(ctx, vet, func(i int, err error) {
-		if !reqs[i].isCollective() {
-			reqs[i].comm.beforeCancelling(err)
-		}
+	var failed *Comm
+	err := endpoint.WaitAllFunc(ctx, list.requests, statuses, func(i int, err error) error {
+		failed = reqs[i].comm
+		failed.beforeCancelling(err)
+		return err
 	})
 	if err != nil {
-		return reqs[failed].explain(err)
+		return failed.explain(err)
+	}
+	for i, s := range statuses {
+		if elem := int(reqs[i].shape.elem); elem > 1 && s.Len%elem != 0 {
+			_, err := reqs[i].result(s, nil)
+			return reqs[i].comm.explain(err)
+		}
 	}
 	return nil
 }
@@ -124,18 +130,42 @@ func WaitAll(ctx context.Context, reqs ...Request) error {
 // called again with the same ones. If none is left or ctx ends, it returns -1
 // and an error, and cancels nothing.
 func WaitAny(ctx context.Context, reqs ...Request) (int, Status, error) {
-	list := request.ListOf(reqs, handleOf)
-	i, s, err := list.WaitAny(ctx)
-	if i < 0 {
-		if errors.Is(err, ctx.Err()) {
-			if first, why := list.Unmatched(err); why != nil {
-				err = fmt.Errorf("no request has completed: %w", reqs[first].explain(why))
-			}
-		}
-		return i, Status{}, err
+	list := unwrap(reqs)
+	defer list.release()
+	i, s, err := endpoint.WaitAny(ctx, list.requests...)
+	if i >= 0 {
+		status, err := reqs[i].result(s, err)
+		return i, status, err
 	}
-	status, err := reqs[i].result(s, err)
-	return i, status, err
+	if errors.Is(err, ctx.Err()) {
+		if first := slices.IndexFunc(list.requests, endpoint.Request.Unmatched); first >= 0 {
+			wanted := reqs[first].shape
+			err = fmt.Errorf("no request has completed: no message came from %s: %w", whom(int(wanted.source), int(wanted.tag)), err)
+		}
+	}
+	return i, Status{}, err
 }
 
-func handleOf(r *Request) *request.Handle { return &r.handle }
+// A requestList has the workers' requests that lie within some of ours.
+type requestList struct {
+	requests []endpoint.Request
+	statuses []endpoint.Status
+	typed    bool // some have elements longer than a byte
+}
+
+var requestLists = sync.Pool{New: func() any { return new(requestList) }}
+
+func unwrap(reqs []Request) *requestList {
+	list := requestLists.Get().(*requestList)
+	list.requests, list.typed = slices.Grow(list.requests[:0], len(reqs))[:len(reqs)], false
+	for i := range reqs {
+		list.requests[i] = reqs[i].request
+		list.typed = list.typed || reqs[i].shape.elem > 1
+	}
+	return list
+}
+
+func (l *requestList) release() {
+	clear(l.requests)
+	requestLists.Put(l)
+}

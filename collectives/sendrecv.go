@@ -5,7 +5,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/tagwire/tagwire/internal/fault"
+	"github.com/tagwire/tagwire/endpoint"
 	"github.com/tagwire/tagwire/tl/mem"
 )
 
@@ -27,8 +27,8 @@ func (c *Comm) sendRecv(ctx context.Context, data mem.Buffer, to, sendTag int, b
 		return status, cmp.Or(err, sendErr)
 	}
 	other := pair[1-first]
-	misfit := errors.Is(err, fault.ErrTruncated) || errors.Is(err, ErrMismatch)
-	if err != nil && !misfit || errors.Is(err, fault.ErrPeerFailed) {
+	misfit := errors.Is(err, endpoint.ErrTruncated) || errors.Is(err, ErrMismatch)
+	if err != nil && !misfit || errors.Is(err, endpoint.ErrPeerFailed) {
 		c.beforeCancelling(err)
 		other.Cancel()
 	}

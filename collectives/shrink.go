@@ -45,9 +45,8 @@ func (c *Comm) Shrink(ctx context.Context) (*Comm, error) {
 
 // beginShrink takes the lock itself.
 func (c *Comm) beginShrink() (*agreement, error) {
-	c.hub.Lock()
-	defer c.hub.Unlock()
-	c.world.catchUp()
+	c.world.lockUpToDate()
+	defer c.world.unlock()
 	if c.closed {
 		return nil, c.refusal
 	}
@@ -57,7 +56,6 @@ func (c *Comm) beginShrink() (*agreement, error) {
 	}
 	a.join()
 	c.renewShrinkInquiry()
-	c.hub.HandOff()
 	return a, nil
 }
 
@@ -70,17 +68,17 @@ func (a *agreement) await(ctx context.Context) {
 	}
 
 	c := a.comm
-	c.hub.Lock()
-	defer c.hub.Unlock()
+	c.world.lock()
+	defer c.world.unlock()
 	if !a.over() && errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		c.world.onInquiry(notice{kind: inquiry, comm: c.context(), call: shrinkNumber})
+		c.world.onInquiry(notice{kind: inquiry, comm: c.context, call: shrinkNumber})
 		awaited := a.machine.Awaited()
-		c.hub.Unlock()
+		c.world.unlock()
 		select {
 		case <-a.done:
 		case <-time.After(inquiryLimit):
 		}
-		c.hub.Lock()
+		c.world.lock()
 		a.abandon(c.cancellation("Shrink", shrinkNumber, awaited, fault.Ended(ctx)))
 	}
 	a.abandon(c.cancellation("Shrink", shrinkNumber, a.machine.Awaited(), fault.Ended(ctx)))
@@ -97,8 +95,8 @@ func (c *Comm) leftOut(rank int) bool {
 func (c *Comm) writeOffTheDead() {
 	for _, m := range c.world.members {
 		rank, member := c.ranks[m.id]
-		if conn := c.hub.Conn(m.id); conn != nil && m.death != nil && (!member || c.leftOut(rank)) {
-			conn.WriteOff(m.death)
+		if conn, ok := c.world.worker.Endpoint(m.id); ok && m.death != nil && (!member || c.leftOut(rank)) {
+			conn.Fail(m.death)
 		}
 	}
 }

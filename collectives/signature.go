@@ -7,33 +7,39 @@ import (
 
 	"github.com/tagwire/tagwire/internal/reduce"
 	"github.com/tagwire/tagwire/internal/schedule"
-	"github.com/tagwire/tagwire/internal/wire"
 	"github.com/tagwire/tagwire/tl/mem"
 )
 
 // A signature is all that ranks must agree on in a collective. Every message of
-// the collective carries it, and a receiver that finds another takes none of the
-// data. The top bit of Low is set if the call is on device memory. The rest is the
-// count; for AllGatherV it is a hash of the counts, and for the other variable
-// forms zero. High holds, from its top down,
+// the collective carries it. What a receiver must know before it gives any of the data to
+// an operator is in the immediate data, which has, from its top down,
 //
-//	4 bits   kind
-//	4        algorithm
-//	4        operator
-//	20       root
-//	24       type
+//	1 bit   set if the call is on device memory
+//	5       operator, plus 1
+//	24      type
+//	34      count, or its low bits; a hash of the counts for AllGatherV; 0 for the other variable forms
+//
+// The rest is in the part of the tag that is not matched:
+//
+//	6 bits  kind
+//	6       algorithm
+//	20      root
 //
 // For numbers the type is 4 bits of reduce.Type under 19 of a hash of a user's
 // operator's name. For other elements it has its top bit set, then 7 bits of size
 // and 16 of a hash of the type's name and fields, XORed with that of a user's operator's name.
-type signature wire.Stamp
+type signature struct {
+	tag       uint32
+	immediate uint64
+}
 
 const (
-	rootShift      = 24
-	opShift        = rootShift + 20
-	algorithmShift = opShift + 4
-	kindShift      = algorithmShift + 4
+	algorithmShift = 20
+	kindShift      = algorithmShift + 6
 
+	typeShift = 34
+	opShift   = typeShift + 24
+	countMask = 1<<typeShift - 1
 	deviceBit = 1 << 63
 
 	otherType   = 1 << 23
@@ -44,15 +50,17 @@ const (
 var bidCode = typeCode(reflect.TypeFor[bid](), mem.Of[bid](nil).ElemID(), Op{})
 
 func newSignature(a *args, algorithm schedule.Algorithm) signature {
-	high := uint64(a.kind)<<kindShift | uint64(algorithm)<<algorithmShift |
-		uint64(a.op.code)<<opShift | uint64(a.root)<<rootShift
+	s := signature{
+		tag:       uint32(a.kind)<<kindShift | uint32(algorithm)<<algorithmShift | uint32(a.root),
+		immediate: uint64(a.op.code+1)<<opShift | a.agreed&countMask,
+	}
 	if a.kind != schedule.Barrier {
-		high |= typeCode(a.elemType, a.elemID, a.op)
+		s.immediate |= typeCode(a.elemType, a.elemID, a.op) << typeShift
 	}
 	if a.onDevice {
-		return signature{High: high, Low: a.agreed | deviceBit}
+		s.immediate |= deviceBit
 	}
-	return signature{High: high, Low: a.agreed}
+	return s
 }
 
 func typeCode(elem reflect.Type, layout uint64, op Op) uint64 {
@@ -70,10 +78,10 @@ func typeCode(elem reflect.Type, layout uint64, op Op) uint64 {
 	return uint64(t)
 }
 
-func (s signature) kind() schedule.Kind { return schedule.Kind(s.High >> kindShift) }
+func (s signature) kind() schedule.Kind { return schedule.Kind(s.tag >> kindShift) }
 
 func (s signature) algorithm() schedule.Algorithm {
-	return schedule.Algorithm(s.High >> algorithmShift & 0xf)
+	return schedule.Algorithm(s.tag >> algorithmShift & 0x3f)
 }
 
 // String gives the call, as in "Reduce(count 8, float32, sum, root 1)".
@@ -84,21 +92,21 @@ func (s signature) String() string {
 	case schedule.Barrier:
 		return kind.String()
 	case schedule.AllGatherV:
-		parts = append(parts, fmt.Sprintf("counts that hash to %x", s.Low&^deviceBit))
+		parts = append(parts, fmt.Sprintf("counts that hash to %x", s.immediate&countMask))
 	case schedule.AllToAllV, schedule.GatherV, schedule.ScatterV:
 	default:
-		parts = append(parts, fmt.Sprint("count ", s.Low&^deviceBit))
+		parts = append(parts, fmt.Sprint("count ", s.immediate&countMask))
 	}
 
-	code := s.High & (1<<rootShift - 1)
+	code := s.immediate >> typeShift & (1<<24 - 1)
 	if kind == schedule.AllGather && code == bidCode {
 		return "Split"
 	}
-	parts = append(parts, describeOperands(code, opCode(s.High>>opShift&0xf)))
+	parts = append(parts, describeOperands(code, opCode(s.immediate>>opShift&0x1f-1)))
 	if hasRoot(kind) {
-		parts = append(parts, fmt.Sprint("root ", s.High>>rootShift&(maxSize-1)))
+		parts = append(parts, fmt.Sprint("root ", s.tag&(maxSize-1)))
 	}
-	if s.Low&deviceBit != 0 {
+	if s.immediate&deviceBit != 0 {
 		parts = append(parts, "on device memory")
 	}
 	return fmt.Sprintf("%v(%s)", kind, strings.Join(parts, ", "))

@@ -8,9 +8,6 @@ import (
 	"time"
 
 	"github.com/tagwire/tagwire/internal/listing"
-	"github.com/tagwire/tagwire/internal/peer"
-	"github.com/tagwire/tagwire/internal/progress"
-	"github.com/tagwire/tagwire/internal/request"
 	"github.com/tagwire/tagwire/tagmatch"
 	"github.com/tagwire/tagwire/worker"
 )
@@ -64,9 +61,6 @@ type UnmatchedMessage struct {
 	Held bool `json:"held"`
 }
 
-// userMask tells a communicator's own sends and receives from all others.
-const userMask = collectiveBit | contextMask
-
 // Snapshot returns this rank's view of the communicator, without asking any other. It
 // works at any time, even while other goroutines are blocked in the communicator, or
 // once that is broken or closed.
@@ -74,67 +68,69 @@ func (c *Comm) Snapshot() Snapshot {
 	if c == nil {
 		return Snapshot{Broken: errNoComm.Error()}
 	}
-	c.hub.Lock()
+	c.world.lockUpToDate()
 	s := Snapshot{Rank: c.rank, Size: c.Size(), FailedRanks: c.failedRanks()}
 	s.Closed, s.CollectivesBegun = c.closed, c.calls.begun
 	if c.broken != nil {
-		s.Broken = c.hub.Disclose(c.broken)
+		s.Broken = listing.Redact(c.broken, c.world.secret)
 	}
 	for _, k := range c.underWay() {
 		s.Collectives = append(s.Collectives, k.PendingCollective)
 	}
+	c.world.unlock()
+
+	whole := c.world.worker.Snapshot()
 	s.Endpoints = map[int]worker.EndpointSnapshot{}
-	for id, rank := range c.ranks {
-		if conn := c.hub.Conn(id); conn != nil {
-			s.Endpoints[rank] = worker.EndpointSnapshot(peer.SnapshotOf[worker.EndpointState](conn))
+	for _, e := range whole.Endpoints {
+		if rank, member := c.ranks[e.Peer]; member {
+			s.Endpoints[rank] = e
 		}
 	}
-	pending, unmatched := c.hub.Pending(c.base, userMask), c.hub.Unmatched(c.base, userMask)
-	c.hub.Unlock()
-
-	s.Pending = slices.Grow(s.Pending, len(pending))
-	for _, op := range peer.OldestFirst(pending) {
-		rank, tag := c.unselect(op.Selector)
-		s.Pending = append(s.Pending, PendingOperation{
-			Kind: worker.OperationKind(op.Kind), Rank: rank, Tag: tag, Size: op.Size,
-			Age: op.Age, WaitsFor: worker.Need(op.Need), Awaited: op.Interest != request.Unwatched,
-		})
+	for _, op := range whole.Pending {
+		if op.Scope == c.messages.ID() {
+			rank, tag := c.unselect(op.Peer, op.Tag, op.Mask)
+			s.Pending = append(s.Pending, PendingOperation{
+				Kind: op.Kind, Rank: rank, Tag: tag, Size: op.Size, Age: op.Age, WaitsFor: op.WaitsFor, Awaited: op.Awaited,
+			})
+		}
 	}
-	for _, m := range unmatched {
-		s.Unmatched = append(s.Unmatched, UnmatchedMessage{Rank: c.ranks[m.Peer], Tag: int(uint32(m.Tag)), Size: m.Size, Held: m.Held})
+	for _, m := range whole.Unmatched {
+		if m.Scope == c.messages.ID() {
+			s.Unmatched = append(s.Unmatched, UnmatchedMessage{Rank: c.ranks[m.Peer], Tag: int(m.Tag), Size: m.Size, Held: m.Held})
+		}
 	}
 	return s
 }
 
-// An ongoing is a collective under way, and the interest in it.
+// An ongoing is a collective that is under way.
 type ongoing struct {
 	PendingCollective
-	interest request.Interest
+	blocking bool // a goroutine cannot go on without it
 }
 
 func (c *Comm) underWay() (all []ongoing) {
 	for _, k := range c.calls.active {
+		age, awaited, blocking := k.operation.State()
 		all = append(all, ongoing{PendingCollective{
-			Call: k.signature.String(), Number: k.number, Age: progress.Since(k.since),
-			Ranks: k.awaited(), Awaited: k.Interest() != request.Unwatched,
-		}, k.Interest()})
+			Call: k.signature.String(), Number: k.number, Age: age, Ranks: k.awaited(), Awaited: awaited,
+		}, blocking})
 	}
 	if a := c.agreement; a != nil && a.joined && !a.over() {
 		all = append(all, ongoing{PendingCollective{
-			Call: "Shrink", Age: progress.Since(a.since), Ranks: a.machine.Awaited(), Awaited: true,
-		}, request.Needed})
+			Call: "Shrink", Age: time.Since(a.since), Ranks: a.machine.Awaited(), Awaited: true,
+		}, true})
 	}
 	return all
 }
 
 // unselect is the inverse of selector.
-func (c *Comm) unselect(sel tagmatch.Selector) (rank, tag int) {
+func (c *Comm) unselect(source tagmatch.PeerID, bits, mask uint64) (rank, tag int) {
 	rank, tag = AnySource, AnyTag
-	if source, named := sel.Source(); named {
+	if source != (tagmatch.PeerID{}) {
 		rank = c.ranks[source]
 	}
-	if bits, mask := sel.Tag(); uint32(mask) != 0 {
-		tag = int(uint32(bits))
+	if mask != 0 {
+		tag = int(bits)
 	}
 	return rank, tag
 }
@@ -181,12 +177,12 @@ func (k PendingCollective) name() string {
 
 // String describes the operation in a line.
 func (op PendingOperation) String() string {
-	return peer.Describe(string(op.Kind), whom(op.Rank, op.Tag), op.Size, op.Age, string(op.WaitsFor))
+	return listing.Operation(string(op.Kind), whom(op.Rank, op.Tag), op.Size, op.Age, string(op.WaitsFor))
 }
 
 // String describes the message in a line.
 func (m UnmatchedMessage) String() string {
-	return peer.DescribeArrival(whom(m.Rank, m.Tag), m.Size, m.Held)
+	return listing.Message(whom(m.Rank, m.Tag), m.Size, m.Held)
 }
 
 // whom names a rank and a tag, as in "rank 1 with tag 7".

@@ -5,19 +5,29 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"runtime/trace"
 	"slices"
 
+	"github.com/tagwire/tagwire/endpoint"
 	"github.com/tagwire/tagwire/internal/fault"
 	"github.com/tagwire/tagwire/internal/schedule"
 	"github.com/tagwire/tagwire/tl/mem"
 )
 
-var errNoContext = errors.New("this rank has made as many communicators as its share of the 2^31 contexts allows")
+// A context is a count of the offers that a rank has made, above that rank in the world.
+// So it does not depend on the size of the job.
+const (
+	contextRankBits = 20
+	maxContext      = 1<<(contextRankBits+32) - 1
+)
+
+var errNoContext = errors.New("this rank has called Split and Shrink 2^32 times, which is the limit")
 
 // A bid is what each rank brings to a split.
-type bid struct{ Color, Key, Context int64 }
+type bid struct {
+	Color, Key int64
+	Context    uint64
+}
 
 // Split is a collective that makes a communicator for each colour, of the ranks
 // that gave it, in order of key and then of rank. A rank whose colour is NoRank
@@ -37,9 +47,9 @@ func (c *Comm) Split(ctx context.Context, color, key int) (*Comm, error) {
 }
 
 func (c *Comm) split(ctx context.Context, color, key int, origin uint64) (*Comm, error) {
-	c.hub.Lock()
+	c.world.lock()
 	offered, invalid := c.world.offerContext()
-	c.hub.Unlock()
+	c.world.unlock()
 	if color < 0 && color != NoRank {
 		invalid = fmt.Errorf("colour %d is negative and is not NoRank", color)
 	}
@@ -60,8 +70,8 @@ func (c *Comm) split(ctx context.Context, color, key int, origin uint64) (*Comm,
 		}
 	}
 	slices.SortStableFunc(ranks, func(a, b int) int { return cmp.Compare(bids[a].Key, bids[b].Key) })
-	c.hub.Lock()
-	defer c.hub.Unlock()
+	c.world.lock()
+	defer c.world.unlock()
 	return c.derive(bids[ranks[0]].Context, origin, ranks)
 }
 
@@ -76,9 +86,9 @@ func (c *Comm) SplitByHost(ctx context.Context) (*Comm, error) {
 // offerContext returns a context that no communicator in the job has had or will
 // have, unless this offer is taken: each rank draws on a share of its own, so
 // splits of different communicators can overlap in time.
-func (w *world) offerContext() (int64, error) {
-	offered := 1 + int64(w.rank) + int64(w.contextsOffered)*int64(len(w.members))
-	if offered > math.MaxInt32 {
+func (w *world) offerContext() (uint64, error) {
+	offered := (w.contextsOffered+1)<<contextRankBits | uint64(w.rank)
+	if offered > maxContext {
 		return 0, errNoContext
 	}
 	w.contextsOffered++
@@ -86,19 +96,19 @@ func (w *world) offerContext() (int64, error) {
 }
 
 // derive makes a communicator of some of c's ranks.
-func (c *Comm) derive(context int64, origin uint64, ranks []int) (*Comm, error) {
+func (c *Comm) derive(context, origin uint64, ranks []int) (*Comm, error) {
 	members := make([]int, len(ranks))
 	for i, rank := range ranks {
 		members[i] = c.members[rank]
 	}
-	_, retired := c.world.retired[uint32(context)]
+	_, retired := c.world.retired[context]
 	switch {
 	case c.closed:
 		return nil, c.refusal
-	case context < 1 || context > math.MaxInt32 || retired || c.world.byContext[uint32(context)] != nil:
+	case context < 1 || context > maxContext || retired || c.world.byContext[context] != nil:
 		return nil, &RankError{Rank: ranks[0], Err: fmt.Errorf("it offered context %d, which cannot be used", context)}
 	}
-	derived := c.world.newComm(uint32(context), origin, members)
+	derived := c.world.newComm(context, origin, members)
 	derived.planner.forced = c.planner.forced
 	return derived, nil
 }
@@ -107,17 +117,17 @@ func (c *Comm) derive(context int64, origin uint64, ranks []int) (*Comm, error) 
 // colour. A rank knows that name even if it never learns the context. It takes the
 // lock itself.
 func (c *Comm) originOf(color int) uint64 {
-	c.hub.Lock()
-	defer c.hub.Unlock()
+	c.world.lock()
+	defer c.world.unlock()
 	c.splits++
-	return hash(fmt.Sprint(c.context(), c.splits, color))
+	return hash(fmt.Sprint(c.context, c.splits, color))
 }
 
 // announceAbsence tells the ranks on which a Split has succeeded not to wait for
 // this one. It takes the lock itself.
 func (c *Comm) announceAbsence(origin uint64, err error) {
-	c.hub.Lock()
-	defer c.hub.Unlock()
+	c.world.lock()
+	defer c.world.unlock()
 	if w := c.world; len(w.comms) > 0 { // otherwise the end of its connections tells them
 		w.onAbsent(w.miss(origin, "Split", err))
 	}
@@ -135,9 +145,9 @@ func (w *world) miss(origin uint64, call string, err error) notice {
 // callFailed is what other ranks are told of a Split or Shrink that has failed here. Of
 // err's classes it keeps only that a death was the cause, so that they recover too.
 func callFailed(call string, err error) error {
-	told := fault.Newf(fault.ErrAborted, "its %s failed: %s", call, err.Error())
-	if errors.Is(err, fault.ErrPeerFailed) {
-		return fault.As(fault.ErrPeerFailed, told)
+	told := fault.Newf(endpoint.ErrAborted, "its %s failed: %s", call, err.Error())
+	if errors.Is(err, endpoint.ErrPeerFailed) {
+		return fault.As(endpoint.ErrPeerFailed, told)
 	}
 	return told
 }

@@ -1,6 +1,6 @@
 package collectives
 
-import "github.com/tagwire/tagwire/internal/peer"
+import "github.com/tagwire/tagwire/endpoint"
 
 // castOut acts on the news of this rank's own death.
 func (w *world) castOut(err error) {
@@ -17,7 +17,7 @@ func (w *world) castOut(err error) {
 // onGhost takes a notice from a rank that was given up for dead. It will think the
 // same of others, so it is not believed, but it is told. Farewells go on as usual:
 // the connection is alive, so nothing else would end the wait of a Close.
-func (w *world) onGhost(n notice, sender int, from *peer.Conn) {
+func (w *world) onGhost(n notice, sender int, from *endpoint.Endpoint) {
 	switch n.kind {
 	case farewell:
 		w.onFarewell(n, sender, from)
@@ -25,7 +25,7 @@ func (w *world) onGhost(n notice, sender int, from *peer.Conn) {
 		w.onFarewellHeard(n, from)
 	}
 	if n.kind != died {
-		from.Notify(w.obituary(sender).marshal())
+		w.notify(from, w.obituary(sender))
 	} else if int(n.rank) == w.rank {
 		w.accused = true
 	}
@@ -59,16 +59,16 @@ func (c *Comm) regroup() {
 
 // brief repeats the deaths in the communicator, and the break that followed, for a
 // rank that may have had no connection to hear of them on.
-func (c *Comm) brief(conn *peer.Conn) {
+func (c *Comm) brief(conn *endpoint.Endpoint) {
 	if c.failure == nil {
 		return
 	}
 	for _, m := range c.members {
 		if c.world.members[m].death != nil {
-			conn.Notify(c.world.obituary(m).marshal())
+			c.world.notify(conn, c.world.obituary(m))
 		}
 	}
-	if news, broken := c.world.news.broken[c.context()]; broken {
-		conn.Notify(news.marshal())
+	if news, broken := c.world.news.broken[c.context]; broken {
+		c.world.notify(conn, news)
 	}
 }

@@ -15,15 +15,18 @@ func (c *Comm) doInRegion(ctx context.Context, a *args) error {
 	return c.do(ctx, a)
 }
 
-// beginAsTask is begin for a non-blocking call during a trace. That may end on any
-// goroutine, which a task may and a region may not.
-func (c *Comm) beginAsTask(a *args, invalid error) (*call, error) {
+// startTask returns the task of a non-blocking call, or nil if there is no trace. Such a
+// call may end on any goroutine, which a task may and a region may not.
+func startTask(a *args) *trace.Task {
+	if !trace.IsEnabled() {
+		return nil
+	}
 	_, task := trace.NewTask(context.Background(), tracePrefix+"I"+a.kind.String())
-	k, err := c.begin(a, invalid)
-	if err == nil && k.active {
-		k.task = task
-	} else {
+	return task
+}
+
+func endTask(task *trace.Task) {
+	if task != nil {
 		task.End()
 	}
-	return k, err
 }

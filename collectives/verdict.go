@@ -3,9 +3,9 @@ package collectives
 import (
 	"slices"
 
+	"github.com/tagwire/tagwire/endpoint"
 	"github.com/tagwire/tagwire/internal/agree"
-	"github.com/tagwire/tagwire/internal/peer"
-	"github.com/tagwire/tagwire/internal/wire"
+	"github.com/tagwire/tagwire/worker"
 )
 
 // moreParts is the class of a shrink notice that is not the last of its message.
@@ -18,7 +18,7 @@ type verdict [][]byte
 // agreements is what lets a world answer for communicators that it no longer has,
 // or does not have yet.
 type agreements struct {
-	verdicts map[uint32]verdict // by context
+	verdicts map[uint64]verdict // by context
 	missed   map[uint64]notice  // by origin: why this rank lacks the communicator
 	early    []earlyMessage     // about communicators that a Split or Shrink has yet to return
 }
@@ -29,14 +29,14 @@ type earlyMessage struct {
 }
 
 func newAgreements() agreements {
-	return agreements{verdicts: map[uint32]verdict{}, missed: map[uint64]notice{}}
+	return agreements{verdicts: map[uint64]verdict{}, missed: map[uint64]notice{}}
 }
 
 // parts returns the bodies of the notices that carry a message.
 func (c *Comm) parts(m agree.Message) (bodies [][]byte) {
-	parts := slices.Collect(slices.Chunk(m.Marshal(), wire.Notice.MaxBody()-noticeFixed))
+	parts := slices.Collect(slices.Chunk(m.Marshal(), worker.MaxNotice-noticeFixed))
 	for i, part := range parts {
-		n := notice{kind: shrink, comm: c.context(), call: c.origin, text: string(part)}
+		n := notice{kind: shrink, comm: c.context, call: c.origin, text: string(part)}
 		if i < len(parts)-1 {
 			n.class = moreParts
 		}
@@ -45,7 +45,7 @@ func (c *Comm) parts(m agree.Message) (bodies [][]byte) {
 	return bodies
 }
 
-func (w *world) abstention(context uint32, origin uint64, doubt bool) verdict {
+func (w *world) abstention(context, origin uint64, doubt bool) verdict {
 	n := notice{kind: abstain, comm: context, call: origin}
 	if doubt || w.mayBeTakenForDead() {
 		n.class = mayBeAlive
@@ -53,24 +53,24 @@ func (w *world) abstention(context uint32, origin uint64, doubt bool) verdict {
 	return verdict{n.marshal()}
 }
 
-func notifyAll(conn *peer.Conn, bodies [][]byte) {
+func (w *world) notifyAll(conn *endpoint.Endpoint, bodies [][]byte) {
 	for _, body := range bodies {
-		conn.Notify(body)
+		w.notices.Notify(conn, body)
 	}
 }
 
 // tellVerdict tells the ranks that are connected now, ahead of any close, and keeps
 // the verdict for those that write later.
 func (c *Comm) tellVerdict(v verdict) {
-	c.world.agreements.verdicts[c.context()] = v
+	c.world.agreements.verdicts[c.context] = v
 	for rank, m := range c.members {
-		if conn := c.hub.Conn(c.world.members[m].id); conn != nil && rank != c.rank {
-			notifyAll(conn, v)
+		if conn, ok := c.world.worker.Endpoint(c.world.members[m].id); ok && rank != c.rank {
+			c.world.notifyAll(conn, v)
 		}
 	}
 }
 
-func (w *world) onShrink(n notice, sender int, from *peer.Conn) {
+func (w *world) onShrink(n notice, sender int, from *endpoint.Endpoint) {
 	if body, whole := w.members[sender].assemble(n, len(w.members)); whole {
 		w.onMessage(n, body, from)
 	}
@@ -88,10 +88,10 @@ func (m *member) assemble(part notice, ranks int) (body []byte, whole bool) {
 	return body, true
 }
 
-func (w *world) onMessage(n notice, body []byte, from *peer.Conn) {
+func (w *world) onMessage(n notice, body []byte, from *endpoint.Endpoint) {
 	if v, over := w.verdictOn(n); over {
 		if m, ok := agree.Parse(body, len(w.members)); ok && m.Step != agree.Decide {
-			notifyAll(from, v)
+			w.notifyAll(from, v)
 		}
 		return
 	}
@@ -158,8 +158,5 @@ func (w *world) replay(origin uint64) {
 		}
 		return m.origin == origin
 	})
-	if due != nil {
-		w.events = append(due, w.events...)
-		w.hub.Heat(&w.entry)
-	}
+	w.deferred = append(due, w.deferred...)
 }

@@ -5,22 +5,23 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
+	"github.com/tagwire/tagwire/endpoint"
 	"github.com/tagwire/tagwire/internal/bootstrap"
 	"github.com/tagwire/tagwire/internal/fault"
-	"github.com/tagwire/tagwire/internal/peer"
-	"github.com/tagwire/tagwire/internal/progress"
 	"github.com/tagwire/tagwire/tagmatch"
 	"github.com/tagwire/tagwire/worker"
 )
 
 // A world is one rank's worker and its view of the whole job. The job's first
 // communicator shares it with those derived from that one. Ranks in it are ranks
-// of that first communicator. The hub's lock guards it, and them.
+// of that first communicator. The world's lock guards it, and them.
 type world struct {
-	worker *worker.Worker
-	hub    *peer.Hub
-	card   []byte // what other ranks need to know of this one
+	worker  *worker.Worker
+	notices *worker.Scope
+	secret  []byte // the user's, which snapshots leave out
+	card    []byte // what other ranks need to know of this one
 
 	monitor  *bootstrap.Enlistment // nil unless the launcher can ask; set before any communicator is made
 	leaveJob func()                // nil unless Init has made the world; set before it returns
@@ -31,9 +32,9 @@ type world struct {
 	members         []member
 	ranks           map[tagmatch.PeerID]int
 	comms           []*Comm             // that are open
-	byContext       map[uint32]*Comm    // those, and those that are closing
-	retired         map[uint32]struct{} // contexts that this rank has left
-	contextsOffered int
+	byContext       map[uint64]*Comm    // those, and those that are closing
+	retired         map[uint64]struct{} // contexts that this rank has left
+	contextsOffered uint64
 
 	agreements agreements
 	outcast    error // nil unless another rank has said that this one is dead
@@ -42,26 +43,21 @@ type world struct {
 	forced       choice // for new communicators
 	reproducible bool
 
-	// The world is a source of the hub's engine, so that what is learnt during
-	// delivery is acted on straight after it.
-	entry  progress.Entry
-	events []func()
-	ready  []task // that can go on
-	news   news
-}
+	news news
 
-// A task is work that is done in turns, such as a stream or a conclusion of a call.
-type task interface{ resume() }
+	mu       sync.Mutex
+	deferred []func() // see later
+}
 
 // A member is a rank of the job.
 type member struct {
 	id      tagmatch.PeerID
 	address []byte
 	place   place
-	conn    *peer.Conn // nil until it is needed
-	death   error      // nil unless it is known to have failed
-	parting error      // why the connection to it ended, if it has
-	partial []byte     // the first parts of a message of an agreement
+	conn    *endpoint.Endpoint // nil until it is needed
+	death   error              // nil unless it is known to have failed
+	parting error              // why the connection to it ended, if it has
+	partial []byte             // the first parts of a message of an agreement
 
 	hostmate   bool // its presence socket was there at the start
 	watched    bool // watchForExit is looking for that socket
@@ -82,17 +78,15 @@ func newWorld(c *config) (*world, error) {
 	if err != nil {
 		return nil, err
 	}
-	own, err1 := wk.Open(wk.Address())
+	_, err1 := wk.Open(wk.Address())
 	address, err2 := wk.Address().MarshalBinary()
 	if err := errors.Join(err1, err2); err != nil {
 		return nil, errors.Join(err, wk.Close(context.Background()))
 	}
-	w := &world{worker: wk, hub: (*peer.Conn)(own).Hub(), card: c.place().card(address), news: newNews(), agreements: newAgreements(),
-		byContext: map[uint32]*Comm{}, retired: map[uint32]struct{}{}, forced: forced, reproducible: c.Reproducible}
-	w.entry.Source = w
-	w.hub.Lock()
-	defer w.hub.Unlock()
-	w.hub.Lease(w)
+	w := &world{worker: wk, notices: wk.Scope(0), secret: c.Secret, card: c.place().card(address), news: newNews(), agreements: newAgreements(),
+		byContext: map[uint64]*Comm{}, retired: map[uint64]struct{}{}, forced: forced, reproducible: c.Reproducible}
+	w.notices.OnNotice(w.onNotice)
+	w.notices.OnEnd(w.onEnd)
 	return w, nil
 }
 
@@ -108,12 +102,11 @@ func (w *world) start(rank int, cards [][]byte) (*Comm, error) {
 		members[r], ranks[m.id], all[r] = m, r, r
 	}
 
-	w.hub.Lock()
-	defer w.hub.Unlock()
+	w.lock()
+	defer w.unlock()
 	w.rank, w.members, w.ranks = rank, members, ranks
 	w.findHostmates()
 	c := w.newComm(0, 0, all)
-	w.hub.Add(&w.entry)
 	for _, r := range neighbours(rank, len(all)) {
 		w.conn(r)
 	}
@@ -122,19 +115,27 @@ func (w *world) start(rank int, cards [][]byte) (*Comm, error) {
 
 // conn returns the connection to a rank, making it if need be. The world has an
 // open communicator, so its worker is not closing.
-func (w *world) conn(rank int) *peer.Conn {
+func (w *world) conn(rank int) *endpoint.Endpoint {
 	m := &w.members[rank]
 	if m.conn == nil {
 		var err error
-		if m.conn, err = w.hub.Connect(m.address); err != nil {
+		if m.conn, err = w.worker.Open(m.workerAddress()); err != nil {
 			panic("collectives: connecting with an open worker to a checked address: " + err.Error())
 		}
-		if m.death != nil && m.conn.Lane() == "" {
+		if m.death != nil && !linked(m.conn) {
 			m.conn.Fail(m.death)
 		}
 	}
 	return m.conn
 }
+
+func (m *member) workerAddress() (a worker.Address) {
+	_ = a.UnmarshalBinary(m.address) // parseCard has checked it
+	return a
+}
+
+// linked reports whether an endpoint has ever reached its peer.
+func linked(e *endpoint.Endpoint) bool { return len(e.Lanes()) > 0 }
 
 // neighbours returns the ranks that are a power of two away, either way round.
 // They are connected from the start: so each rank's death is seen by several
@@ -151,20 +152,14 @@ func neighbours(rank, n int) (ranks []int) {
 func (c *Comm) awaitNeighbours(ctx context.Context) error {
 	var missing []int
 	for _, rank := range neighbours(c.rank, c.Size()) {
-		conn := c.world.members[rank].conn
-		select {
-		case <-conn.Ready():
-		case <-conn.Context().Done():
-		case <-ctx.Done():
+		m := &c.world.members[rank]
+		if _, err := c.world.worker.Connect(ctx, m.workerAddress()); err == nil {
+			continue
 		}
-		select {
-		case <-conn.Ready():
-		default:
-			if err := context.Cause(conn.Context()); err != nil {
-				return c.explain(err)
-			}
-			missing = append(missing, rank)
+		if err := context.Cause(m.conn.Context()); err != nil {
+			return c.explain(err)
 		}
+		missing = append(missing, rank)
 	}
 	if missing != nil {
 		return fmt.Errorf("no connection yet to %s: %w", rankList(missing), fault.Ended(ctx))
@@ -175,58 +170,43 @@ func (c *Comm) awaitNeighbours(ctx context.Context) error {
 // abort ends every connection without waiting and closes the worker. It takes
 // the lock itself.
 func (w *world) abort(cause error) {
-	w.hub.Lock()
+	w.lock()
 	w.comms = nil
-	for _, conn := range slices.Collect(w.hub.Conns()) {
-		conn.Abort(cause)
+	w.unlock()
+	w.worker.Abort(cause)
+	w.workerClosed()
+}
+
+// lock takes the world's lock. Callbacks take it too, so its holder must not wait for the worker.
+func (w *world) lock() { w.mu.Lock() }
+
+// lockUpToDate is lock for a caller that needs the news that has come so far.
+func (w *world) lockUpToDate() {
+	w.worker.RunCallbacks()
+	w.lock()
+}
+
+// unlock runs what later has put off, and releases the lock.
+func (w *world) unlock() {
+	for len(w.deferred) > 0 && w.members != nil {
+		f := w.deferred[0]
+		w.deferred[0], w.deferred = nil, w.deferred[1:]
+		f()
 	}
-	w.hub.Unlock()
-	ended, cancel := context.WithCancel(context.Background())
-	cancel()
-	_ = w.closeWorker(ended) // all that it could report is this abort
+	w.mu.Unlock()
 }
 
-// later has f run soon, outside delivery and in order.
-func (w *world) later(f func()) {
-	w.events = append(w.events, f)
-	w.hub.Heat(&w.entry)
-}
+// later has f run before the lock is released, but not before the ranks have met.
+func (w *world) later(f func()) { w.deferred = append(w.deferred, f) }
 
-// requeue has t resumed once the links have had a turn.
-func (w *world) requeue(t task) {
-	w.ready = append(w.ready, t)
-	w.hub.Heat(&w.entry)
-}
-
-// catchUp runs what later has put off.
-func (w *world) catchUp() {
-	for len(w.events) > 0 && w.members != nil {
-		f := w.events[0]
-		w.events[0], w.events = nil, w.events[1:]
+// locked returns a function that calls f under the lock, for a callback or a timer.
+func (w *world) locked(f func()) func() {
+	return func() {
+		w.lock()
+		defer w.unlock()
 		f()
 	}
 }
-
-// Poll implements progress.Source.
-func (w *world) Poll() bool {
-	if w.Arm() {
-		return false
-	}
-	w.catchUp()
-	n := len(w.ready) // those that become ready meanwhile wait until the links have had a turn
-	for i := range n {
-		w.ready[i].resume()
-	}
-	w.ready = slices.Delete(w.ready, 0, n)
-	w.hub.Cool(&w.entry) // a second hot source would keep the next call from dashing
-	return true
-}
-
-// Arm implements progress.Source.
-func (w *world) Arm() bool { return len(w.events) == 0 && len(w.ready) == 0 }
-
-// Signalled implements progress.Source.
-func (*world) Signalled() {}
 
 // rankList names some ranks, as in "ranks 3, 5-9". Of many, it names the first and counts them all.
 func rankList(ranks []int) string {

@@ -5,8 +5,6 @@ import (
 	"errors"
 
 	"github.com/tagwire/tagwire/internal/peer"
-	"github.com/tagwire/tagwire/internal/request"
-	"github.com/tagwire/tagwire/internal/wire"
 	"github.com/tagwire/tagwire/tagmatch"
 	"github.com/tagwire/tagwire/tl/mem"
 )
@@ -24,10 +22,7 @@ func (e *Endpoint) conn() *peer.Conn { return (*peer.Conn)(e) }
 func (e *Endpoint) Send(ctx context.Context, tag uint64, data []byte) error {
 	c := e.conn()
 	c.Hub().Lock()
-	var err error
-	if !c.SendNow(data, tag, wire.Stamp{}) {
-		err = c.SendAndWait(ctx, data, tag, wire.Stamp{})
-	}
+	err := c.Hub().Plain().Send(ctx, c, mem.Of(data), peer.Envelope{Tag: tag})
 	c.Hub().Unlock()
 	return err
 }
@@ -39,24 +34,19 @@ func (e *Endpoint) ISend(tag uint64, data []byte) Request {
 
 // ISendBuffer is ISend for any kind of buffer.
 func (e *Endpoint) ISendBuffer(tag uint64, data mem.Buffer) Request {
-	c := e.conn()
-	var handle request.Handle
-	c.Hub().Lock()
-	if bytes, valid := data.Bytes(); valid && c.SendNow(bytes, tag, wire.Stamp{}) {
-		handle = c.Hub().Sent(tag, len(bytes))
-	} else {
-		handle = c.StartPlain(data, tag, wire.Stamp{})
-	}
-	c.Hub().Unlock()
-	return Request(handle)
+	return e.start(data, peer.Envelope{Tag: tag})
 }
 
 // ISendSync is ISendBuffer for a synchronous send: one that completes only after
 // a receive has matched it, however short the message.
 func (e *Endpoint) ISendSync(tag uint64, data mem.Buffer) Request {
+	return e.start(data, peer.Envelope{Tag: tag, Sync: true})
+}
+
+func (e *Endpoint) start(data mem.Buffer, envelope peer.Envelope) Request {
 	c := e.conn()
 	c.Hub().Lock()
-	r := Request(c.StartSend(data, peer.Envelope{Tag: tag, Sync: true}).Handle())
+	r := Request(c.Hub().Plain().StartSend(c, data, envelope).Handle())
 	c.Hub().Unlock()
 	return r
 }
@@ -109,4 +99,23 @@ func (e *Endpoint) Abort() {
 	c.Hub().Lock()
 	defer c.Hub().Unlock()
 	c.Abort(errAbortCalled)
+}
+
+// Fail ends the connection with [ErrPeerFailed] and cause, unless it has ended. It is for
+// a caller that has learnt by other means that the peer is dead, so the worker's Close
+// does not report what was lost with it.
+func (e *Endpoint) Fail(cause error) {
+	c := e.conn()
+	c.Hub().Lock()
+	defer c.Hub().Unlock()
+	c.WriteOff(cause)
+}
+
+// Silent reports whether nothing has come from the peer for half the liveness limit, or
+// nothing had when the connection ended. Such a peer may be alive and cut off.
+func (e *Endpoint) Silent() bool {
+	c := e.conn()
+	c.Hub().Lock()
+	defer c.Hub().Unlock()
+	return c.FellSilent()
 }

@@ -63,3 +63,23 @@ type TruncatedError = fault.TruncatedError
 //	func (e *LaneError) Error() string // names the lane and the cause
 //	func (e *LaneError) Unwrap() error // returns Err
 type LaneError = fault.LaneError
+
+// An ImmediateError reports a message that was dropped because its immediate data is
+// not what the receive wanted. This is all that it has:
+//
+//	type ImmediateError struct {
+//		Source    tagmatch.PeerID
+//		Tag       uint64
+//		Got, Want uint64
+//		Elem      reflect.Type // of the receive's buffer
+//	}
+type ImmediateError = fault.ImmediateError
+
+// An UnmatchedError reports a receive that was cancelled before any message had matched
+// it. This is all that it has:
+//
+//	type UnmatchedError struct {
+//		Selector tagmatch.Selector
+//		Err      error // the cause of the cancellation
+//	}
+type UnmatchedError = fault.UnmatchedError

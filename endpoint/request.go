@@ -9,9 +9,10 @@ import (
 
 // Status describes a message.
 type Status struct {
-	Source tagmatch.PeerID // the sender
-	Tag    uint64
-	Len    int // in bytes; after ErrTruncated, more than the buffer holds
+	Source    tagmatch.PeerID // the sender
+	Tag       uint64
+	Len       int    // in bytes; after ErrTruncated, more than the buffer holds
+	Immediate uint64 // the word that a scope's send gave the message; otherwise 0
 }
 
 // A Request stands for an operation that has been started. It is a small, opaque
@@ -34,14 +35,42 @@ func (r Request) Test() bool { return request.Handle(r).Test() }
 // for select statements, and is slower than Wait.
 func (r Request) Done() <-chan struct{} { return request.Handle(r).Done() }
 
+// OnDone has f collect the result, in place of Wait. The worker calls f as a callback, under
+// the rules that package worker gives, and never from within OnDone.
+func (r Request) OnDone(f func(Status, error)) { request.Handle(r).OnDone(callback(f)) }
+
+type callback func(Status, error)
+
+func (f callback) Call(status request.Status, err error) { f(Status(status), err) }
+
+// Unmatched reports whether the operation is a receive that still waits for a message to fit it.
+func (r Request) Unmatched() bool { return request.Handle(r).Unmatched() }
+
 // Cancel cancels the operation unless it has completed. Wait tells which.
 func (r Request) Cancel() { request.Handle(r).Cancel(context.Canceled) }
+
+// Completed returns a request whose result is err, which may be nil. It is for a library
+// whose operation is over before it has begun.
+func Completed(err error) Request { return Request(request.Settled(err)) }
 
 // WaitAll waits for requests of any workers and collects their results. If one
 // fails or ctx ends, it cancels the rest, waits until they have let go of their
 // buffers, and returns the first failure. It passes over zero Requests.
 func WaitAll(ctx context.Context, reqs ...Request) error {
 	_, err := request.ListOf(reqs, handleOf).WaitAll(ctx, nil, nil)
+	return err
+}
+
+// WaitAllFunc is WaitAll for a library that wraps requests. It stores each status in
+// statuses, unless that is nil. It passes the first failure to explain, before it cancels
+// the other requests for that failure, and returns what explain returns.
+func WaitAllFunc(ctx context.Context, reqs []Request, statuses []Status, explain func(i int, err error) error) (err error) {
+	var store func(int, request.Status)
+	if statuses != nil {
+		statuses = statuses[:len(reqs)]
+		store = func(i int, s request.Status) { statuses[i] = Status(s) }
+	}
+	_, _ = request.ListOf(reqs, handleOf).WaitAll(ctx, store, func(i int, first error) { err = explain(i, first) })
 	return err
 }
 

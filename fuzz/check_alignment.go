@@ -3,28 +3,20 @@ package fuzz
 import (
 	"github.com/stretchr/testify/require"
 
+	"github.com/tagwire/tagwire/endpoint"
 	"github.com/tagwire/tagwire/fuzz/internal/script"
-	"github.com/tagwire/tagwire/internal/peer"
-	"github.com/tagwire/tagwire/internal/request"
-	"github.com/tagwire/tagwire/internal/wire"
 	"github.com/tagwire/tagwire/internal/workertest"
-	"github.com/tagwire/tagwire/tl/mem"
+	"github.com/tagwire/tagwire/tagmatch"
+	"github.com/tagwire/tagwire/worker"
 )
 
-// A copier takes in pieces where they lie, as a reduction does.
-type copier []byte
-
-func (copier) Admit(wire.Stamp, int) error       { return nil }
-func (c copier) Consume(offset int, data []byte) { copy(c[offset:], data) }
-
-// reducing is inbound for the sort of receive that only a collective posts.
-func (s *scene) reducing() (transfer, request.Handle) {
+// reducing is inbound for a receive into a function, as a reduction posts.
+func (s *scene) reducing() (transfer, endpoint.Request) {
 	s.Helper()
 	t := transfer{number: s.announcements, buffer: make([]byte, size)}
-	c := (*peer.Conn)(s.endpoint)
-	c.Hub().Lock()
-	handle := c.StartGuarded(mem.Of(t.buffer), tag, copier(t.buffer)).Handle()
-	c.Hub().Unlock()
+	handle := s.worker.Scope(0).IRecv(&worker.Receive{
+		Selector: tagmatch.Tag(tag), Len: size, Consume: func(offset int, data []byte) { copy(t.buffer[offset:], data) },
+	})
 	s.link.Send(s.announcement(size, nil))
 	require.Equal(s, t.number, s.link.ExpectKind(script.Grant).T)
 	return t, handle

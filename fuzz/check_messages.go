@@ -11,6 +11,7 @@ import (
 	"github.com/tagwire/tagwire/tagmatch"
 	"github.com/tagwire/tagwire/tl"
 	"github.com/tagwire/tagwire/tl/mem"
+	"github.com/tagwire/tagwire/worker"
 )
 
 // legal makes a transcript that leaves the connection working.
@@ -57,12 +58,15 @@ func playIgnored(s *scene) {
 		frame{Kind: script.Heartbeat, W1: 1, W2: 2},
 		frame{Kind: script.Notice, Body: message(1024)},
 		frame{Kind: script.Credit, W1: 1<<31 - 1 - ampleCredit},
-		frame{Kind: script.Eager, T: 1<<56 - 1, W1: tag, W2: 1<<64 - 1, Body: []byte("stamped")},
+		frame{Kind: script.Eager, T: 1<<56 - 1, W1: tag, W2: 1<<64 - 1, Body: []byte("scoped")},
 		frame{Kind: script.Ask, W1: script.Cost(tl.MaxCopy), W2: 3},
 	)
 	require.EqualValues(s, script.Answered, s.link.ExpectKind(script.Credit).W2)
 	require.GreaterOrEqual(s, s.link.Credit, script.Cost(tl.MaxCopy))
-	s.receives(tag, []byte("stamped"))
+	got := make([]byte, len("scoped"))
+	status := s.succeeds(s.worker.Scope(1<<56 - 1).IRecv(&worker.Receive{Buffer: mem.Of(got)}))
+	require.Equal(s, endpoint.Status{Source: s.endpoint.Peer(), Tag: tag, Len: len(got), Immediate: 1<<64 - 1}, status)
+	require.Equal(s, "scoped", string(got))
 }
 
 func playOrder(s *scene) {

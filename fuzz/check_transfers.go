@@ -12,7 +12,7 @@ func transferBreaches() []check {
 	all := []check{
 		stray("announce-form", "short", announce(1, good[:15])),
 		stray("announce-form", "size", announce(1, script.AnnounceBody(1<<63, 0, nil))),
-		stray("announce-form", "stamp", announce(1, script.AnnounceBody(size, 1<<56, nil))),
+		stray("announce-form", "scope", announce(1, script.AnnounceBody(size, 1<<56, nil))),
 		stray("announce-number", "repeated", announce(0, good)),
 		stray("announce-number", "skipped", announce(2, good)),
 		breach("announce-limit", "", func(s *scene) {

@@ -22,7 +22,7 @@ func windCounters(transfer, arrival uint64) func(*endpoint.Endpoint) {
 		c.Hub().Lock()
 		defer c.Hub().Unlock()
 		for path, value := range map[string]uint64{
-			"out.next": transfer, "in.next": transfer, "hub.posted.list.seq": arrival, "hub.unexpected.list.seq": arrival,
+			"out.next": transfer, "in.next": transfer, "hub.scopes.plain.posted.list.seq": arrival, "hub.scopes.plain.unexpected.list.seq": arrival,
 		} {
 			field := reflect.ValueOf(c)
 			for name := range strings.SplitSeq(path, ".") {

@@ -19,11 +19,6 @@ func (q *Posted[T]) Len() int { return q.list.len }
 // Add queues e, which is in no queue, as a receive.
 func (q *Posted[T]) Add(e *Entry[T], sel Selector) { q.list.push(e, sel) }
 
-// Oldest returns the entry that has been in the queue longest, or nil, and leaves it
-// there. If its selector matches a message, it is the one that [Posted.Match] would
-// take. So a caller can look at that receive first, and then take it with [Posted.Cancel].
-func (q *Posted[T]) Oldest() *Entry[T] { return q.list.head }
-
 // Match removes the oldest receive that selects a message with this source and
 // tag, and returns its value.
 func (q *Posted[T]) Match(source PeerID, tag uint64) (v T, ok bool) {

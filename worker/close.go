@@ -2,6 +2,7 @@ package worker
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -39,6 +40,21 @@ func (w *Worker) Close(ctx context.Context) error {
 	default:
 		return fmt.Errorf("another call is still closing the worker: %w", fault.Ended(ctx))
 	}
+}
+
+// Abort is Close without the wait. It aborts every endpoint, and tells the peers cause.
+func (w *Worker) Abort(cause error) {
+	if cause == nil {
+		cause = errors.New("no cause was given")
+	}
+	w.hub.Lock()
+	for _, c := range w.hub.Conns() {
+		c.Abort(cause)
+	}
+	w.hub.Unlock()
+	ended, cancel := context.WithCancel(context.Background())
+	cancel()
+	_ = w.Close(ended) // all that it could report is this abort
 }
 
 // isClosing reports whether Close has begun. It needs no lock.

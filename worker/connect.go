@@ -40,27 +40,17 @@ func (w *Worker) Connect(ctx context.Context, to Address) (*endpoint.Endpoint, e
 // them until the connection is made. If it cannot be made, they fail, as do
 // receives that name the peer, and the endpoint's context says why.
 func (w *Worker) Open(to Address) (*endpoint.Endpoint, error) {
-	address, err := to.MarshalBinary()
+	card, err := to.card()
 	if err != nil {
 		return nil, err
 	}
 	w.hub.Lock()
 	defer w.hub.Unlock()
-	c, err := w.keep(address)
-	return (*endpoint.Endpoint)(c), err
-}
-
-// keep is Open for a marshalled address. The caller holds the hub's lock.
-func (w *Worker) keep(address []byte) (*peer.Conn, error) {
-	card, err := parseCard(address)
-	if err != nil {
-		return nil, err
-	}
 	c, d, err := w.open(target{card: card})
 	if d != nil {
 		d.kept = true
 	}
-	return c, err
+	return (*endpoint.Endpoint)(c), err
 }
 
 // open returns the connection to a target, and its dial if it has no link yet.

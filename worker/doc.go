@@ -16,4 +16,21 @@
 //
 // Settings come from TAGWIRE_* environment variables, which "tagwire info"
 // lists, and options override them.
+//
+// # Building a library
+//
+// A [Scope] has what a library such as package collectives needs: tags of its own, a word of
+// immediate data beside each message, receives into a function, and an [Operation] to give
+// its users a request to wait for. With callbacks it needs no goroutine of its own.
+//
+// A callback is a function given to [endpoint.Request.OnDone], [Scope.Schedule],
+// [Scope.OnNotice], [Scope.OnEnd] or [Scope.StartOperation]. These are its rules:
+//
+//   - A worker calls its callbacks one at a time, in the order in which they fell due, and
+//     is not locked meanwhile.
+//   - It calls them on a goroutine that is in a call that takes a context, in Test or in
+//     [Worker.RunCallbacks], or else on its background goroutine within about a millisecond.
+//     So do not make those calls while holding a lock that a callback takes.
+//   - A callback may start, cancel and complete operations. It must not make those calls
+//     itself, close the worker, block or panic. The worker's messages may wait for it.
 package worker

@@ -18,6 +18,7 @@ type options struct {
 	given     settings.Options
 	listening listening
 	logger    *slog.Logger
+	noRejoin  bool
 }
 
 // listening says where a worker listens. The zero value is every interface.
@@ -53,6 +54,11 @@ func WithLocalPeers() Option { return func(o *options) { o.listening = listening
 // no endpoint to it cannot connect to its address.
 func WithDialOnly() Option { return func(o *options) { o.listening = listening{dialOnly: true} } }
 
+// WithoutRejoin gives each peer one endpoint for good. Once that has ended, the peer cannot
+// connect again, and Connect and Open give the ended endpoint. It is for a library whose
+// members must not come back after they have been given up.
+func WithoutRejoin() Option { return func(o *options) { o.noRejoin = true } }
+
 // WithSecret sets what a peer must know to connect. The default is
 // TAGWIRE_SECRET, or else a random one that only the worker's address carries.
 func WithSecret(secret []byte) Option {
@@ -74,8 +80,9 @@ func WithLogger(logger *slog.Logger) Option { return func(o *options) { o.logger
 type config struct {
 	settings.Values
 	listening
-	logger *slog.Logger
-	key    handshake.Key
+	logger   *slog.Logger
+	key      handshake.Key
+	noRejoin bool
 }
 
 func (c *config) network() tcpnet.Network { return tcpnet.Network(c.Network) }
@@ -102,7 +109,7 @@ func configure(opts []Option) (config, error) {
 		}
 	}
 	values, err := o.given.Load()
-	c := config{Values: values, listening: o.listening, logger: o.logger, key: handshake.RandomKey()}
+	c := config{Values: values, listening: o.listening, logger: o.logger, key: handshake.RandomKey(), noRejoin: o.noRejoin}
 	if c.logger == nil {
 		c.logger = slog.New(slog.DiscardHandler)
 	}

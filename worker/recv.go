@@ -17,13 +17,7 @@ import (
 // fits. One that takes any source stays posted whatever becomes of the peers.
 func (w *Worker) Recv(ctx context.Context, buf []byte, sel tagmatch.Selector) (endpoint.Status, error) {
 	w.hub.Lock()
-	if status, ok := w.hub.RecvNow(buf, 0, sel); ok {
-		w.hub.Unlock()
-		return endpoint.Status(status), nil
-	}
-	op := w.hub.StartRecv(mem.Of(buf), sel)
-	op.Await(ctx)
-	status, err := op.Collect()
+	status, err := w.hub.Plain().Recv(ctx, &peer.Receive{Selector: sel, Buffer: mem.Of(buf)})
 	w.hub.Unlock()
 	return endpoint.Status(status), err
 }
@@ -36,7 +30,7 @@ func (w *Worker) IRecv(buf []byte, sel tagmatch.Selector) endpoint.Request {
 // IRecvBuffer is IRecv for any kind of buffer.
 func (w *Worker) IRecvBuffer(buf mem.Buffer, sel tagmatch.Selector) endpoint.Request {
 	w.hub.Lock()
-	r := endpoint.Request(w.hub.StartRecv(buf, sel).Handle())
+	r := endpoint.Request(w.hub.Plain().StartRecv(&peer.Receive{Selector: sel, Buffer: buf}).Handle())
 	w.hub.Unlock()
 	return r
 }
@@ -45,10 +39,7 @@ func (w *Worker) IRecvBuffer(buf mem.Buffer, sel tagmatch.Selector) endpoint.Req
 // learn its length before receiving it and no other receive can take it. With a
 // context that has ended, Probe returns a message only if one has arrived.
 func (w *Worker) Probe(ctx context.Context, sel tagmatch.Selector) (Message, error) {
-	w.hub.Lock()
-	defer w.hub.Unlock()
-	claim, status, err := w.hub.StartProbe(sel).Wait(ctx)
-	return Message{Status: endpoint.Status(status), claim: claim}, err
+	return (&Scope{w.hub, w.hub.Plain()}).Probe(ctx, sel)
 }
 
 // A Message has been claimed by Probe. It must be received, once: until then it
@@ -65,5 +56,10 @@ func (m Message) Recv(ctx context.Context, buf []byte) (endpoint.Status, error) 
 
 // IRecvBuffer starts to receive the message into any kind of buffer.
 func (m Message) IRecvBuffer(buf mem.Buffer) endpoint.Request {
-	return endpoint.Request(m.claim.IRecv(buf))
+	return m.IRecv(&Receive{Buffer: buf})
+}
+
+// IRecv starts to receive the message as r says, apart from its selector.
+func (m Message) IRecv(r *Receive) endpoint.Request {
+	return endpoint.Request(m.claim.IRecv((*peer.Receive)(r)))
 }

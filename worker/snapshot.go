@@ -33,7 +33,7 @@ type Snapshot struct {
 
 	Endpoints []EndpointSnapshot `json:"endpoints,omitempty"` // by peer; of those that have ended, the last 64
 	Pending   []PendingOperation `json:"pending,omitempty"`   // oldest first
-	Unmatched []UnmatchedMessage `json:"unmatched,omitempty"` // oldest first
+	Unmatched []UnmatchedMessage `json:"unmatched,omitempty"` // by scope, oldest first
 }
 
 // An EndpointSnapshot is the state of one endpoint.
@@ -61,23 +61,26 @@ type EndpointSnapshot struct {
 
 // A PendingOperation is a send, receive or probe that has not completed.
 type PendingOperation struct {
-	Kind OperationKind   `json:"kind"`
-	Peer tagmatch.PeerID `json:"peer,omitzero"` // zero if any will do
-	Tag  uint64          `json:"tag,string"`
-	Mask uint64          `json:"mask,string"` // the bits of Tag that count
-	Size int             `json:"size"`        // of its buffer, in bytes
-	Age  time.Duration   `json:"age_ns"`      // from a coarse clock, so it may be some milliseconds too great
+	Kind  OperationKind   `json:"kind"`
+	Scope uint64          `json:"scope,omitempty,string"` // the ID of its [Scope]
+	Peer  tagmatch.PeerID `json:"peer,omitzero"`          // zero if any will do
+	Tag   uint64          `json:"tag,string"`
+	Mask  uint64          `json:"mask,string"` // the bits of Tag that count
+	Size  int             `json:"size"`        // of its buffer, in bytes
+	Age   time.Duration   `json:"age_ns"`      // from a coarse clock, so it may be some milliseconds too great
 
 	WaitsFor Need `json:"waits_for"`
-	Awaited  bool `json:"awaited"` // a goroutine is waiting for it, or has called Done
+	Awaited  bool `json:"awaited"`  // a goroutine is waiting for it, or has called Done
+	Blocking bool `json:"blocking"` // a goroutine cannot go on without it
 }
 
 // An UnmatchedMessage has arrived, and no receive or probe has matched it.
 type UnmatchedMessage struct {
-	Peer tagmatch.PeerID `json:"peer"`
-	Tag  uint64          `json:"tag,string"`
-	Size int             `json:"size"` // in bytes
-	Held bool            `json:"held"` // its bytes are here; otherwise its send is still pending
+	Scope uint64          `json:"scope,omitempty,string"` // the ID of its [Scope]
+	Peer  tagmatch.PeerID `json:"peer"`
+	Tag   uint64          `json:"tag,string"`
+	Size  int             `json:"size"` // in bytes
+	Held  bool            `json:"held"` // its bytes are here; otherwise its send is still pending
 }
 
 // Snapshot returns the worker's state. It works at any time, even while other
@@ -86,7 +89,7 @@ type UnmatchedMessage struct {
 func (w *Worker) Snapshot() Snapshot {
 	h := w.hub
 	h.Lock()
-	t, pending, unmatched := h.Traffic(), h.Pending(0, 0), h.Unmatched(0, 0)
+	t, pending, unmatched := h.Traffic(), h.Pending(), h.Unmatched()
 	s := Snapshot{
 		ID: w.card.id, Closed: h.Closing(),
 		MessagesSent: t.MessagesSent, BytesSent: t.BytesSent, MessagesReceived: t.MessagesReceived, BytesReceived: t.BytesReceived,
@@ -102,8 +105,8 @@ func (w *Worker) Snapshot() Snapshot {
 		from, _ := op.Selector.Source()
 		tag, mask := op.Selector.Tag()
 		s.Pending = append(s.Pending, PendingOperation{
-			Kind: OperationKind(op.Kind), Peer: from, Tag: tag, Mask: mask, Size: op.Size,
-			Age: op.Age, WaitsFor: Need(op.Need), Awaited: op.Interest != request.Unwatched,
+			Kind: OperationKind(op.Kind), Scope: op.Scope, Peer: from, Tag: tag, Mask: mask, Size: op.Size,
+			Age: op.Age, WaitsFor: Need(op.Need), Awaited: op.Interest != request.Unwatched, Blocking: op.Interest == request.Needed,
 		})
 	}
 	for _, m := range unmatched {
@@ -159,12 +162,12 @@ func (e EndpointSnapshot) String() string {
 
 // String describes the operation in a line.
 func (op PendingOperation) String() string {
-	return peer.Describe(string(op.Kind), whom(op.Peer, op.Tag, op.Mask), op.Size, op.Age, string(op.WaitsFor))
+	return listing.Operation(string(op.Kind), whom(op.Peer, op.Tag, op.Mask)+inScope(op.Scope), op.Size, op.Age, string(op.WaitsFor))
 }
 
 // String describes the message in a line.
 func (m UnmatchedMessage) String() string {
-	return peer.DescribeArrival(whom(m.Peer, m.Tag, math.MaxUint64), m.Size, m.Held)
+	return listing.Message(whom(m.Peer, m.Tag, math.MaxUint64)+inScope(m.Scope), m.Size, m.Held)
 }
 
 func whom(id tagmatch.PeerID, tag, mask uint64) string {
@@ -179,4 +182,11 @@ func whom(id tagmatch.PeerID, tag, mask uint64) string {
 		return fmt.Sprintf("%s with tag %d", who, tag)
 	}
 	return fmt.Sprintf("%s with tag %#x under mask %#x", who, tag, mask)
+}
+
+func inScope(id uint64) string {
+	if id == 0 {
+		return ""
+	}
+	return fmt.Sprintf(" in scope %#x", id)
 }

@@ -194,7 +194,7 @@ func (w *Worker) claim(ctx context.Context, id tagmatch.PeerID) vote {
 	// A dial whose endpoint has come and gone must not make another.
 	free := w.awaitClaim(ctx, id) && ctx.Err() == nil
 	c := w.hub.Conn(id)
-	ended := c != nil && c.Context().Err() != nil // a hub with a tenant keeps these
+	ended := c != nil && c.Context().Err() != nil // WithoutRejoin keeps these
 	switch {
 	case !free || c != nil && c.Lane() != "":
 		return voteBusy

@@ -98,7 +98,7 @@ func (w *Worker) start() error {
 		Spin:            w.config.Spin,
 		Logger:          w.config.logger,
 		Secret:          w.config.Secret,
-		Connect:         w.keep,
+		NoRejoin:        w.config.noRejoin,
 	}
 	if l := w.lanes.companion(); l != nil {
 		config.DeviceLane, config.DeviceLaneName = l.device, l.name
@@ -135,4 +135,23 @@ func (w *Worker) Endpoint(peer tagmatch.PeerID) (*endpoint.Endpoint, bool) {
 		return nil, false
 	}
 	return (*endpoint.Endpoint)(c), true
+}
+
+// Endpoints returns the endpoints that have not ended, in no order.
+func (w *Worker) Endpoints() []*endpoint.Endpoint {
+	w.hub.Lock()
+	defer w.hub.Unlock()
+	var endpoints []*endpoint.Endpoint
+	for _, c := range w.hub.Conns() {
+		endpoints = append(endpoints, (*endpoint.Endpoint)(c))
+	}
+	return endpoints
+}
+
+// Stalled reports whether this process has ever been held up for the whole liveness limit,
+// so that its peers may have given it up for dead.
+func (w *Worker) Stalled() bool {
+	w.hub.Lock()
+	defer w.hub.Unlock()
+	return w.hub.Lapsed()
 }

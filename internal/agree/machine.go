@@ -21,7 +21,7 @@ type Envelope struct {
 // A Machine is one rank's part in one agreement. It can be copied and compared.
 type Machine struct {
 	rank, size int
-	context    uint32 // to propose; 0 until this rank has joined
+	context    uint64 // to propose; 0 until this rank has joined
 	outcome    Outcome
 	view       Set
 	dead       Set // those in the view that cannot be going on elsewhere
@@ -59,7 +59,7 @@ func (m *Machine) Decision() Message { return Message{Step: Decide, Proposal: m.
 
 // Join gives this rank's consent, and a context other than 0 that it can propose.
 // Until then the machine only passes views on.
-func (m *Machine) Join(context uint32) []Envelope {
+func (m *Machine) Join(context uint64) []Envelope {
 	m.context = context
 	return m.advance()
 }

@@ -8,7 +8,7 @@ import (
 
 func TestMessageForm(t *testing.T) {
 	const size = 10
-	const form = "\x02" + "\x02\x00\x00\x00" + "\x07\x01\x00\x00" + "\x02\x00\x00\x00" + "\x01\x00\x00\x00" + "\x03\x02" + "\x02" + "\x01"
+	const form = "\x02" + "\x02\x00\x00\x00" + "\x02\x00\x00\x00" + "\x01\x00\x00\x00" + "\x07\x01\x00\x00\x00\x00\x00\x00" + "\x03\x02" + "\x02" + "\x01"
 	m := Message{Report, SetOf(0, 1, 9), SetOf(1), Proposal{2, Value{SetOf(0), 0x107}}}
 	assert.Equal(t, form, string(m.Marshal()))
 	parsed, ok := Parse([]byte(form), size)
@@ -20,10 +20,10 @@ func TestMessageForm(t *testing.T) {
 		"no step":           "\x00" + form[1:],
 		"unknown step":      "\x06" + form[1:],
 		"ballot":            form[:1] + "\x0b" + form[2:],
-		"view past the end": form[:9] + "\x05" + form[10:],
-		"dead past the end": form[:13] + "\x03" + form[14:],
-		"rank past size":    form[:18] + "\x04" + form[19:],
-		"dead but not gone": form[:19] + "\x04" + form[20:],
+		"view past the end": form[:5] + "\x05" + form[6:],
+		"dead past the end": form[:9] + "\x03" + form[10:],
+		"rank past size":    form[:22] + "\x04" + form[23:],
+		"dead but not gone": form[:23] + "\x04" + form[24:],
 		"padded set":        form + "\x00",
 	} {
 		_, ok := Parse([]byte(bad), size)

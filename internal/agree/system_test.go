@@ -122,7 +122,7 @@ func (s *system) apply(e event) {
 		s.faults--
 		n.down = true
 	case "joins":
-		out = n.Join(uint32(e.rank + 1))
+		out = n.Join(uint64(e.rank + 1))
 	case "reads":
 		l := s.link(e.other, e.rank)
 		out, l.queue = n.Receive(e.other, l.queue[0]), l.queue[1:]

@@ -32,7 +32,7 @@ func newBudget(limit int) budget {
 }
 
 // newMessage returns a record that holds a copy of data.
-func (h *Hub) newMessage(c *Conn, tag uint64, stamp wire.Stamp, data []byte) *message {
+func (h *Hub) newMessage(c *Conn, data []byte) *message {
 	class := wire.SizeClass(len(data))
 	m := h.budget.spare[class].get()
 	if m != nil {
@@ -40,7 +40,7 @@ func (h *Hub) newMessage(c *Conn, tag uint64, stamp wire.Stamp, data []byte) *me
 	} else {
 		m = &message{data: make([]byte, 0, 1<<class)}
 	}
-	m.conn, m.tag, m.stamp, m.data = c, tag, stamp, append(m.data, data...)
+	m.conn, m.data = c, append(m.data, data...)
 	return m
 }
 

@@ -10,7 +10,6 @@ import (
 	"github.com/tagwire/tagwire/internal/progress"
 	"github.com/tagwire/tagwire/internal/race"
 	"github.com/tagwire/tagwire/internal/ring"
-	"github.com/tagwire/tagwire/internal/stream"
 	"github.com/tagwire/tagwire/rndv"
 	"github.com/tagwire/tagwire/tagmatch"
 	"github.com/tagwire/tagwire/tl"
@@ -25,7 +24,6 @@ type Conn struct {
 	link     tl.Link
 	flusher  tl.Flusher
 	port     *ring.Port
-	stream   *stream.Link
 	exposer  tl.Exposer
 	oneSided tl.OneSided
 	lane     string
@@ -144,9 +142,6 @@ func (c *Conn) Attach(a Attachment) {
 	c.flusher, _ = a.Link.(tl.Flusher)
 	if link, ok := a.Link.(interface{ Direct() *ring.Port }); ok {
 		c.port = link.Direct()
-	}
-	if link, ok := a.Link.(interface{ Stream() *stream.Link }); ok {
-		c.stream = link.Stream()
 	}
 	c.bulk.path, _ = a.Link.(tl.Bulk)
 	c.askRails, c.devices.shared, c.devices.sameUser = a.AskRails, a.Devices, a.SameUser

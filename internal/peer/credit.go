@@ -112,6 +112,21 @@ func (c *Conn) share() int {
 	return (c.credit.given + c.hub.budget.free) / max(minShare, 2*len(c.hub.conns))
 }
 
+// tookEager accounts for an eager message that has arrived, and returns its cost.
+func (c *Conn) tookEager(size int) int {
+	cost := wire.Cost(size)
+	c.credit.given -= cost
+	c.traffic.received(size)
+	return cost
+}
+
+// considerTopUp gives the peer more credit once it has used half of its window.
+func (c *Conn) considerTopUp() {
+	if c.credit.given < c.credit.window/2 {
+		c.topUp()
+	}
+}
+
 // topUp refills the window, unless the budget has only crumbs.
 func (c *Conn) topUp() {
 	cr := &c.credit

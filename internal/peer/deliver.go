@@ -27,34 +27,30 @@ type receiver Conn
 func (r *receiver) Deliver(h tl.Header, body []byte) bool {
 	c, hub := (*Conn)(r), r.hub
 	race.Sync()
-	cost := wire.Cost(len(body))
-	if wire.KindOf(h) != wire.Eager || cost > c.credit.given || len(body) > tl.MaxCopy || c.breach != nil {
+	if wire.KindOf(h) != wire.Eager || wire.Cost(len(body)) > c.credit.given || len(body) > tl.MaxCopy || c.breach != nil {
 		return c.deliverOther(h, body)
 	}
-	c.credit.given -= cost
-	c.traffic.received(len(body))
-
-	tag, stamp := h.W1, wire.EagerStamp(h)
-	into, matched := hub.posted.Match(c.peer, tag)
+	cost := c.tookEager(len(body))
+	status := request.Status{Source: c.peer, Tag: h.W1, Len: len(body), Immediate: h.W2}
+	scope := hub.scopes.find(wire.EagerScope(h))
+	into, matched := scope.posted.Match(c.peer, status.Tag)
 	if matched && !into.probe {
-		if room, plain := into.room(len(body), stamp.Low); plain {
+		if room, plain := into.room(len(body), status.Immediate); plain {
 			copyBody(room, body)
 			into.buf = mem.Buffer{}
-			if status := (request.Status{Source: c.peer, Tag: tag, Len: len(body)}); !into.TrySucceed(status) {
+			if !into.TrySucceed(status) {
 				into.Complete(status, nil)
 			}
 		} else {
-			into.fill(c.peer, tag, stamp, body)
+			into.fill(status, body)
 		}
 		hub.budget.refund(cost)
 	} else {
-		m := hub.newMessage(c, tag, stamp, body)
-		m.size, m.cost = len(body), cost
-		hub.arrive(m, into)
+		m := hub.newMessage(c, body)
+		m.scopeID, m.tag, m.immediate, m.size, m.cost = wire.EagerScope(h), status.Tag, status.Immediate, len(body), cost
+		scope.arrive(m, into)
 	}
-	if c.credit.given < c.credit.window/2 {
-		c.topUp()
-	}
+	c.considerTopUp()
 	return !hub.Satisfied()
 }
 
@@ -102,7 +98,7 @@ func (r *receiver) Place(h tl.Header, n int) []byte {
 		return nil
 	}
 	into := (*Conn)(r).placing(h, n)
-	if into == nil || into.sink != nil {
+	if into == nil || into.consume != nil {
 		return nil
 	}
 	room, contiguous := into.buf.Bytes()
@@ -160,7 +156,7 @@ func (c *Conn) dispatch(h tl.Header, body []byte) error {
 	case wire.Ask:
 		return c.onAsk(wire.Int(h.W1))
 	case wire.Notice:
-		c.hub.onNotice(c, body)
+		c.hub.scopes.find(h.W1).noticed(c, body)
 	case wire.Bye:
 		return c.onBye()
 	case wire.ByeAck:
@@ -185,27 +181,29 @@ func (c *Conn) onAnnounce(h tl.Header, body []byte) error {
 	case c.in.announced.Len() >= maxAnnounced:
 		return fmt.Errorf("more than %d messages are announced", wire.MaxPending)
 	}
-	m := c.hub.newMessage(c, a.Tag, a.Stamp, a.Key)
+	m := c.hub.newMessage(c, a.Key)
+	m.scopeID, m.tag, m.immediate = a.Scope, a.Tag, a.Immediate
 	m.size, m.announced, m.number = a.Size, true, c.in.next
 	m.onDevice, m.keyDue = a.OnDevice, a.OnDevice && len(a.Key) == 0
 	c.in.announced.Put(m.number, 0, m)
 	c.in.next++
 	c.considerRails(a.Size)
 
-	r, _ := c.hub.posted.Match(c.peer, m.tag)
-	c.hub.arrive(m, r)
+	scope := c.hub.scopes.find(a.Scope)
+	r, _ := scope.posted.Match(c.peer, m.tag)
+	scope.arrive(m, r)
 	return nil
 }
 
 // arrive gives m to the receive that has matched it, or queues it if r is nil.
-func (h *Hub) arrive(m *message, r *receive) {
+func (s *Scope) arrive(m *message, r *receive) {
 	if r != nil {
 		r.take(m)
 		return
 	}
-	m.entry.Value = m
-	h.unexpected.Add(&m.entry, m.conn.peer, m.tag)
-	if m.announced && m.conn.closing.local || h.tenant != nil && h.tenant.Refuses(m.tag) {
+	s.hold(m)
+	all := &s.hub.scopes
+	if m.announced && m.conn.closing.local || s == &all.unopened && all.discarded[m.scopeID] != nil {
 		m.refuse()
 	}
 }

@@ -17,9 +17,18 @@ func (c *Conn) Abort(cause error) {
 	c.closing.reported = true
 	c.abort(cause)
 	h := c.hub
-	for _, m := range h.unexpected.RemoveFunc(func(_ tagmatch.PeerID, _ uint64, m *message) bool { return m.conn == c }) {
-		h.release(m)
+	for _, s := range append(h.scopes.all(), &h.scopes.unopened) {
+		for _, m := range s.unexpected.RemoveFunc(func(_ tagmatch.PeerID, _ uint64, m *message) bool { return m.conn == c }) {
+			h.release(m)
+		}
 	}
+}
+
+// WriteOff ends the connection to a peer that has failed, if it has not ended, and
+// keeps the worker's Close from reporting what was lost with it.
+func (c *Conn) WriteOff(cause error) {
+	c.closing.reported = true
+	c.Fail(cause)
 }
 
 func (c *Conn) abort(cause error) {
@@ -93,7 +102,7 @@ func (c *Conn) release(why error) {
 	if c.link != nil {
 		h.Remove(&c.entry)
 		stillWriting = errors.Is(c.link.Close(), tl.ErrStillWriting)
-		c.link, c.flusher, c.port, c.stream, c.held = nil, nil, nil, nil, false
+		c.link, c.flusher, c.port, c.held = nil, nil, nil, false
 	}
 	if c.rails != nil {
 		c.rails.close()

@@ -33,12 +33,12 @@ type Config struct {
 	Liveness        time.Duration // zero: none
 	Spin            time.Duration // negative: adaptive
 	Logger          *slog.Logger
-	Secret          []byte // the user's, which Disclose leaves out
+	Secret          []byte // the user's, which snapshots leave out
 	// DeviceLane is nil if the worker has none.
 	DeviceLane     device.Lane
 	DeviceLaneName string
-	// Connect serves Hub.Connect.
-	Connect func(address []byte) (*Conn, error)
+	// NoRejoin keeps a peer whose connection has ended from having another.
+	NoRejoin bool
 }
 
 // A Hub is what a worker's connections share.
@@ -46,11 +46,9 @@ type Hub struct {
 	*progress.Engine
 	config Config
 	closed bool
-	tenant Tenant
 
-	posted     tagmatch.Posted[*receive]
-	unexpected tagmatch.Unexpected[*message]
-	budget     budget
+	scopes scopes
+	budget budget
 
 	conns map[tagmatch.PeerID]*Conn
 	// ended has the connections that are over, oldest first. gone has the last of
@@ -66,6 +64,7 @@ type Hub struct {
 
 	spareSends    request.Pool
 	spareReceives request.Pool
+	spareCustom   request.Pool
 	scratch       []byte
 	stager        *stager // nil until a buffer is on a device
 }
@@ -76,19 +75,33 @@ func NewHub(config Config) (*Hub, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Hub{
+	return newHub(engine, config), nil
+}
+
+func newHub(engine *progress.Engine, config Config) *Hub {
+	h := &Hub{
 		Engine: engine,
 		config: config,
 		budget: newBudget(config.UnexpectedLimit),
 		conns:  map[tagmatch.PeerID]*Conn{},
 		gone:   map[tagmatch.PeerID]*Conn{},
-	}, nil
+	}
+	h.scopes.init(h)
+	return h
 }
 
-// Conn returns the connection to a peer, or nil. With a tenant it may be one that
+// StartCustom begins an operation that its starter completes.
+func (h *Hub) StartCustom(canceller request.Canceller) request.Handle {
+	return request.StartCustom(h.Engine, &h.spareCustom, canceller)
+}
+
+// Conns returns the connections that have not ended.
+func (h *Hub) Conns() []*Conn { return slices.Collect(maps.Values(h.conns)) }
+
+// Conn returns the connection to a peer, or nil. With NoRejoin it may be one that
 // has ended, so that no peer is connected to twice.
 func (h *Hub) Conn(peer tagmatch.PeerID) *Conn {
-	if c := h.conns[peer]; c != nil || h.tenant == nil {
+	if c := h.conns[peer]; c != nil || !h.config.NoRejoin {
 		return c
 	}
 	return h.gone[peer]
@@ -140,8 +153,10 @@ func (c *Conn) owesReport() bool { return c.closing.loss != nil && !c.closing.re
 // takes the lock itself.
 func (h *Hub) Close() {
 	h.Lock()
-	h.FailReceives(func(tagmatch.Selector) bool { return true }, ErrWorkerClosed)
-	h.unexpected = tagmatch.Unexpected[*message]{}
+	for _, s := range append(h.scopes.all(), &h.scopes.unopened) {
+		s.failReceives(ErrWorkerClosed, func(tagmatch.Selector) bool { return true })
+		s.unexpected = tagmatch.Unexpected[*message]{}
+	}
 	h.budget.spare = [sizeClasses]spares[message]{}
 	h.spareSends, h.spareReceives, h.scratch = request.Pool{}, request.Pool{}, nil
 	h.clock.stop()
@@ -173,8 +188,10 @@ func (h *Hub) mourn(c *Conn) {
 		}
 		h.ended[0], h.ended = nil, h.ended[1:]
 	}
-	if h.tenant != nil {
-		h.tenant.Ended(c)
+	for _, s := range h.scopes.open {
+		if f := s.onEnd; f != nil {
+			h.Post(progress.Func(func() { f(c) }))
+		}
 	}
 	h.gone[c.peer] = c
 	h.ended = append(h.ended, c)
@@ -183,9 +200,37 @@ func (h *Hub) mourn(c *Conn) {
 
 // failNamed fails the posted receives that name the peer of an ended connection.
 func (h *Hub) failNamed(c *Conn) {
-	for _, r := range h.posted.RemoveFrom(c.peer) {
-		r.finish(request.Status{}, c.ended)
+	for _, s := range h.scopes.open {
+		s.connEnded(c)
 	}
+}
+
+// deliverOwnMessages brings the messages that the worker has sent itself to the matcher.
+// None is on its way once both ends of that link agree on the credit that is left, and on
+// the number of the next announcement.
+func (h *Hub) deliverOwnMessages() {
+	c := h.conns[h.config.ID]
+	for c != nil && c.ended == nil && (!c.out.queued.empty() || c.credit.have != c.credit.given || c.out.next != c.in.next) {
+		h.Heat(&c.entry) // a Poll disarms it
+		if !c.entry.Source.Poll() {
+			return
+		}
+	}
+}
+
+// matchedReceives returns the pending receives that have matched a message.
+func (h *Hub) matchedReceives() (receives []*receive) {
+	for _, c := range h.conns {
+		for m := range c.in.announced.All() {
+			if m.receive != nil {
+				receives = append(receives, m.receive)
+			}
+		}
+	}
+	if h.stager != nil {
+		receives = h.stager.landing.appendTo(receives)
+	}
+	return receives
 }
 
 // watch has the engine poll the entry of a link that has been started.

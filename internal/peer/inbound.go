@@ -11,7 +11,6 @@ import (
 	"github.com/tagwire/tagwire/internal/request"
 	"github.com/tagwire/tagwire/internal/wire"
 	"github.com/tagwire/tagwire/rndv"
-	"github.com/tagwire/tagwire/tl"
 )
 
 // An inbound is the part of a receive that only device memory needs.
@@ -23,7 +22,7 @@ type inbound struct {
 	receive *receive
 	stager  *stager
 	span    device.Span
-	busy    *watch // nil once the work on the stream has finished
+	busy    *device.Watch // nil once the work on the stream has finished
 	route   device.Route
 	// Stop makes the send succeed, and its user may then free memory that a read has open.
 	// So a receive that is abandoned during a read sends it only afterwards.
@@ -47,16 +46,13 @@ func (r *receive) watchDevice() bool {
 		return true
 	}
 	span := devbuf.Span(r.buf)
-	if _, diverted := r.guard.(tl.Sink); diverted {
-		return true
-	}
 	if r.hub.closed {
 		r.finish(request.Status{}, ErrWorkerClosed)
 		return false
 	}
 	in := &inbound{receive: r, stager: r.hub.staging(), span: span, route: device.Route{Way: "host"}}
 	var err error
-	if in.busy, err = in.stager.watchStream(span, in.streamDone); err != nil {
+	if in.busy, err = in.stager.watcher().WatchStream(span, in.streamDone); err != nil {
 		r.finish(request.Status{}, streamError(err))
 		return false
 	}
@@ -78,7 +74,7 @@ func (in *inbound) streamDone(err error) {
 		in.grant()
 		c.pump()
 	case err != nil:
-		r.hub.posted.Cancel(&r.entry)
+		r.scope.posted.Cancel(&r.entry)
 		r.finish(request.Status{}, in.err)
 	}
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/tagwire/tagwire/internal/request"
 	"github.com/tagwire/tagwire/internal/wire"
 	"github.com/tagwire/tagwire/tagmatch"
-	"github.com/tagwire/tagwire/tl/mem"
 )
 
 var errClaimUsed = fault.Newf(fault.ErrCollected, "the probed message has been received already, or no Probe returned it")
@@ -17,27 +16,28 @@ var errClaimUsed = fault.Newf(fault.ErrCollected, "the probed message has been r
 // A message is an eager message that came before its receive, or the record of
 // an announced one.
 type message struct {
-	conn  *Conn
-	tag   uint64
-	stamp wire.Stamp
-	size  int
+	conn                    *Conn
+	scopeID, tag, immediate uint64
+	size                    int
 	// data is the whole of an eager message, or an announced one's key.
-	data  []byte
-	cost  int // what it holds of the budget
-	entry tagmatch.Entry[*message]
+	data   []byte
+	cost   int // what it holds of the budget
+	entry  tagmatch.Entry[*message]
+	holder *Scope // whose queue it has been put in, if any
 
 	announced bool // it is in its connection's table
 	onDevice  bool // its key is the device lane's
 	keyDue    bool // that key is still to come
 	number    uint64
 	receive   *receive // that has matched it
+	claimed   bool     // a probe has matched it
 	err       error    // why it was withdrawn after a probe had claimed it
 
 	generation uint64 // see Claim
 }
 
 func (m *message) status() request.Status {
-	return request.Status{Source: m.conn.peer, Tag: m.tag, Len: m.size}
+	return request.Status{Source: m.conn.peer, Tag: m.tag, Len: m.size, Immediate: m.immediate}
 }
 
 func (m *message) String() string {
@@ -61,18 +61,19 @@ func (m *message) withdraw(err error) {
 		return
 	}
 	m.retire()
-	if h := m.conn.hub; h.unexpected.Cancel(&m.entry) {
-		h.release(m)
-	} else {
+	if m.claimed {
 		m.err = err
+		return
 	}
+	m.holder.unexpected.Cancel(&m.entry)
+	m.conn.hub.release(m)
 }
 
 // refuse turns down a message that no receive has matched.
 func (m *message) refuse() {
 	c := m.conn
 	if !m.announced {
-		c.hub.unexpected.Cancel(&m.entry)
+		m.holder.unexpected.Cancel(&m.entry)
 		c.hub.release(m)
 		return
 	}
@@ -82,7 +83,7 @@ func (m *message) refuse() {
 
 // A Claim is a message that a probe has taken out of matching.
 type Claim struct {
-	hub        *Hub
+	scope      *Scope
 	msg        *message
 	generation uint64
 }
@@ -91,8 +92,8 @@ type Claim struct {
 type Probe struct{ r *receive }
 
 // StartProbe begins a probe. Its Wait must follow.
-func (h *Hub) StartProbe(sel tagmatch.Selector) Probe {
-	r := h.newReceive()
+func (s *Scope) StartProbe(sel tagmatch.Selector) Probe {
+	r := s.newReceive()
 	r.probe = true
 	r.post(sel)
 	return Probe{r}
@@ -102,33 +103,29 @@ func (h *Hub) StartProbe(sel tagmatch.Selector) Probe {
 func (p Probe) Wait(ctx context.Context) (Claim, request.Status, error) {
 	r := p.r
 	r.Await(ctx)
-	m := r.msg
+	m, scope := r.msg, r.scope
 	r.probe, r.msg = false, nil
 	status, err := r.Collect()
 	if err != nil {
 		return Claim{}, status, err
 	}
-	return Claim{r.hub, m, m.generation}, status, nil
+	return Claim{scope, m, m.generation}, status, nil
 }
 
-// IRecv begins to receive the message into buf. It takes the lock itself.
-func (c Claim) IRecv(buf mem.Buffer) request.Handle {
-	if c.hub == nil {
+// IRecv begins to receive the message. The selector is ignored. It takes the lock itself.
+func (c Claim) IRecv(into *Receive) request.Handle {
+	if c.scope == nil {
 		return request.Settled(errClaimUsed)
 	}
-	c.hub.Lock()
-	defer c.hub.Unlock()
-	r := c.hub.newReceive()
+	c.scope.hub.Lock()
+	defer c.scope.hub.Unlock()
+	r := c.scope.newReceive()
 	switch {
 	case c.msg.generation != c.generation:
 		r.finish(request.Status{}, errClaimUsed)
-	case buf.Err() != nil:
-		r.finish(request.Status{}, buf.Err())
-	default:
-		if r.buf = buf; r.watchDevice() {
-			c.msg.generation++
-			r.takeNow(c.msg)
-		}
+	case r.prepare(into):
+		c.msg.generation++
+		r.takeNow(c.msg)
 	}
 	return r.Handle()
 }

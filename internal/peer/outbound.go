@@ -18,16 +18,16 @@ type outbound struct {
 	send    *send
 	stager  *stager
 	span    device.Span
-	busy    *watch // nil once the work on the stream has finished
-	key     []byte // not empty while span is exposed
-	owesKey bool   // the announcement promised a Key frame
-	ready   []byte // what the next frame is cut from
+	busy    *device.Watch // nil once the work on the stream has finished
+	key     []byte        // not empty while span is exposed
+	owesKey bool          // the announcement promised a Key frame
+	ready   []byte        // what the next frame is cut from
 }
 
 // watchDevice prepares a send of device memory that has been admitted.
 func (s *send) watchDevice(c *Conn, span device.Span) (err error) {
 	o := &outbound{send: s, stager: c.hub.staging(), span: span}
-	if o.busy, err = o.stager.watchStream(span, o.streamDone); err != nil {
+	if o.busy, err = o.stager.watcher().WatchStream(span, o.streamDone); err != nil {
 		return c.errorf("%w", streamError(err))
 	}
 	s.device = o
@@ -74,7 +74,7 @@ func (o *outbound) begin(eager bool) outcome {
 		o.fail(err)
 	case data == nil:
 		return 0
-	case !c.sendEager(data, s.Tag, s.Stamp):
+	case !c.sendEager(s.header(), data):
 		return refused
 	default:
 		s.sent()

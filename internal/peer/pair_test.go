@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/tagwire/tagwire/internal/progress"
+	"github.com/tagwire/tagwire/internal/request"
 	"github.com/tagwire/tagwire/internal/wire"
 	"github.com/tagwire/tagwire/rndv"
 	"github.com/tagwire/tagwire/tagmatch"
@@ -59,15 +60,23 @@ type pair struct {
 	misuse               error
 }
 
-// A result observes an operation.
+// A result follows an operation.
 type result struct {
+	op          *request.Op
 	begun, done bool
 	err         error
 }
 
-func (r *result) Completed(err error) { r.done, r.err = true, err }
-func (r *result) pending() bool       { return r.begun && !r.done }
-func (r *result) succeeded() bool     { return r.done && r.err == nil }
+// collect takes the operation's result, if it has one now.
+func (r *result) collect() {
+	if r.pending() && !r.op.Handle().Pending() {
+		_, r.err = r.op.Collect()
+		r.done = true
+	}
+}
+
+func (r *result) pending() bool   { return r.begun && !r.done }
+func (r *result) succeeded() bool { return r.done && r.err == nil }
 
 // An end is one side of a pair, and the link that its connection uses.
 type end struct {
@@ -88,13 +97,7 @@ func newPair(engine *progress.Engine, s setup) *pair {
 	p := &pair{setup: s, source: slices.Clone(testMessage), target: make([]byte, len(testMessage))}
 	p.sender, p.receiver = end{pair: p, other: &p.receiver}, end{pair: p, other: &p.sender}
 	for _, e := range p.ends() {
-		h := &Hub{
-			Engine: engine,
-			config: Config{PieceSize: testPiece, Protocol: s.protocol, Logger: slog.New(slog.DiscardHandler)},
-			budget: newBudget(testBudget),
-			conns:  map[tagmatch.PeerID]*Conn{},
-			gone:   map[tagmatch.PeerID]*Conn{},
-		}
+		h := newHub(engine, Config{PieceSize: testPiece, Protocol: s.protocol, UnexpectedLimit: testBudget, Logger: slog.New(slog.DiscardHandler)})
 		e.conn = h.Open(tagmatch.PeerIDFrom(1))
 		var link tl.Link = e
 		if s.bulk {

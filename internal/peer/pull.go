@@ -34,10 +34,10 @@ func (c *Conn) pumpGrants() (o outcome) {
 }
 
 func (c *Conn) plan(r *receive) {
-	n := min(r.msg.size, r.buf.Len())
+	n := min(r.msg.size, r.capacity)
 	readable := len(r.msg.data) > 0 && c.policy.MayRead(n)
 	writable := c.policy.MayWrite(n)
-	if r.sink, _ = r.guard.(tl.Sink); r.sink != nil {
+	if r.consume != nil {
 		_, viewable := c.oneSided.(tl.Viewer)
 		readable, writable = readable && viewable, false
 	}
@@ -111,8 +111,8 @@ func (c *Conn) pumpPulls() (o outcome) {
 }
 
 func (c *Conn) read(r *receive, step rndv.Step) error {
-	if r.sink != nil {
-		return c.oneSided.(tl.Viewer).View(r.sink, r.msg.data, step.Offset, step.Len)
+	if r.consume != nil {
+		return c.oneSided.(tl.Viewer).View(r.consume, r.msg.data, step.Offset, step.Len)
 	}
 	return c.oneSided.Read(r.buf, r.msg.data, step.Offset, step.Len)
 }
@@ -160,13 +160,13 @@ func (c *Conn) onPiece(h tl.Header, body []byte) error {
 		if !r.device.take(body, offset) {
 			return nil
 		}
-	case r.sink == nil:
+	case r.consume == nil:
 		r.store(body, offset)
 	case offset%sinkUnit != 0 || len(body)%sinkUnit != 0 && offset+len(body) != r.grant.To:
 		return fmt.Errorf("it does not start and end on a multiple of %d bytes", sinkUnit)
 	default:
 		for part := range slices.Chunk(body, tl.MaxCopy) {
-			r.sink.Consume(offset, part)
+			r.consume(offset, part)
 			offset += len(part)
 		}
 	}
@@ -180,12 +180,6 @@ func (c *Conn) stored(r *receive, h tl.Header, n int) {
 	c.advance(r)
 }
 
-// A Partial is a [Guard] whose receive may fill only part of a buffer.
-type Partial interface {
-	// Whole returns the length of that buffer.
-	Whole() int
-}
-
 // store copies a piece that fits into the receive's host memory.
 func (r *receive) store(piece []byte, offset int) {
 	to, contiguous := r.buf.Bytes()
@@ -193,11 +187,7 @@ func (r *receive) store(piece []byte, offset int) {
 		r.buf.CopyIn(piece, offset)
 		return
 	}
-	whole := r.grant.To
-	if p, ok := r.guard.(Partial); ok {
-		whole = p.Whole()
-	}
-	memcopy.Part(to[offset:], piece, whole)
+	memcopy.Part(to[offset:], piece, max(r.whole, r.grant.To))
 }
 
 func (c *Conn) onFinish(h tl.Header) error {

@@ -33,7 +33,7 @@ func (r *receive) endTransfer(err error) {
 	}
 	r.endGrace()
 	r.node.leave()
-	r.msg, r.sink, r.planned, r.granted, r.verdict = nil, nil, false, false, verdict{}
+	r.msg, r.planned, r.granted, r.verdict = nil, false, false, verdict{}
 	if r.device != nil {
 		r.device.land(m.status(), err, nil)
 	} else {

@@ -28,12 +28,6 @@ func (s *source) Poll() bool {
 	if c.link == nil {
 		return true
 	}
-	if c.port != nil && c.port.Arrived() && c.takeBurst() {
-		if c.work { // credit has fallen due
-			c.pump()
-		}
-		return true
-	}
 	heard, err := c.link.Poll()
 	if !heard && err == nil && c.breach == nil {
 		return pumped

@@ -25,7 +25,7 @@ func (c *Conn) announce(s *send) bool {
 
 func (c *Conn) emitAnnouncement(s *send, key []byte, onDevice bool) bool {
 	size := s.buf.Len()
-	a := wire.Announcement{Transfer: c.out.next, Tag: s.Tag, Stamp: s.Stamp, Size: size, Key: key, OnDevice: onDevice}
+	a := wire.Announcement{Transfer: c.out.next, Scope: s.scope.id, Tag: s.Tag, Immediate: s.Immediate, Size: size, Key: key, OnDevice: onDevice}
 	if !c.emit(a.Frame(c.hub.stage(wire.Announce.MaxBody())[:0])) {
 		return false
 	}

@@ -1,6 +1,8 @@
 package peer
 
 import (
+	"cmp"
+	"context"
 	"time"
 
 	"github.com/tagwire/tagwire/internal/fault"
@@ -8,28 +10,30 @@ import (
 	"github.com/tagwire/tagwire/internal/wire"
 	"github.com/tagwire/tagwire/rndv"
 	"github.com/tagwire/tagwire/tagmatch"
-	"github.com/tagwire/tagwire/tl"
 	"github.com/tagwire/tagwire/tl/mem"
 )
 
 // A receive is a receive or a probe.
 type receive struct {
 	request.Op
-	hub    *Hub
-	buf    mem.Buffer
-	entry  tagmatch.Entry[*receive]
-	since  time.Duration // on the engine's clock
-	guard  Guard
-	probe  bool
-	device *inbound // nil unless the bytes go to a device
+	hub       *Hub
+	scope     *Scope
+	buf       mem.Buffer
+	consume   sink // if set, it gets the bytes and buf is empty
+	capacity  int
+	whole     int
+	immediate uint64 // that the message must have, or 0
+	entry     tagmatch.Entry[*receive]
+	since     time.Duration // on the engine's clock
+	probe     bool
+	device    *inbound // nil unless the bytes go to a device
 
 	// msg is what a probe has claimed, or the announcement that a receive has
 	// matched. The rest is used by rendezvous alone.
 	msg     *message
 	node    node[receive]
-	sink    tl.Sink // the guard, if it is one
-	planned bool    // grant and machine are set
-	granted bool    // the grant has gone out
+	planned bool // grant and machine are set
+	granted bool // the grant has gone out
 	grant   rndv.Grant
 	machine rndv.Receiver
 	verdict verdict
@@ -38,93 +42,129 @@ type receive struct {
 	grace   *time.Timer // set with cause
 }
 
-// A Guard vets the message that a receive has matched, before any of it is
-// taken in. It is called during delivery.
-type Guard interface {
-	// Admit returns the error with which the receive is to fail, or nil.
-	Admit(stamp wire.Stamp, size int) error
+// A Receive describes a receive. It converts to worker.Receive, which says what the fields mean.
+type Receive struct {
+	Selector  tagmatch.Selector
+	Buffer    mem.Buffer
+	Immediate uint64
+	Consume   func(offset int, data []byte)
+	Len       int
+	Whole     int
 }
+
+func (r *Receive) capacity() int {
+	if r.Consume != nil {
+		return max(r.Len, 0)
+	}
+	return r.Buffer.Len()
+}
+
+// A sink is a receive's function as a [tl.Sink].
+type sink func(offset int, data []byte)
+
+func (f sink) Consume(offset int, data []byte) { f(offset, data) }
 
 // sinkUnit divides the offset of all that a sink is given, so that no number is
 // cut in two.
 const sinkUnit = 8
 
-// StartRecv begins a receive. Its arguments just fit in registers.
-func (h *Hub) StartRecv(buf mem.Buffer, sel tagmatch.Selector) *request.Op {
-	r, ok := h.spareReceives.Get().(*receive)
-	if !ok {
-		r = h.newReceive()
+// immediatesAgree compares a message's immediate data with what a receive wants. Zero
+// on either side agrees with anything.
+func immediatesAgree(got, want uint64) bool { return got == want || got == 0 || want == 0 }
+
+// Recv receives a message, and releases the lock at times meanwhile.
+func (s *Scope) Recv(ctx context.Context, into *Receive) (request.Status, error) {
+	if status, ok := s.TryRecv(into); ok {
+		return status, nil
 	}
-	r.buf = buf
-	r.since = h.Now()
-	switch {
-	case buf.Err() != nil:
-		r.finish(request.Status{}, buf.Err())
-	case buf.OnDevice():
-		if r.watchDevice() {
-			r.post(sel)
-		}
-	case h.unexpected.Len() > 0 || len(h.gone) > 0 || h.closed:
-		r.post(sel)
-	default: // what post would come to
-		h.posted.Add(&r.entry, sel)
+	op := s.StartRecv(into)
+	op.Await(ctx)
+	return op.Collect()
+}
+
+// StartRecv begins a receive.
+func (s *Scope) StartRecv(into *Receive) *request.Op {
+	r := s.newReceive()
+	if r.prepare(into) {
+		r.post(into.Selector)
 	}
 	return &r.Op
 }
 
-// StartGuarded begins a receive from this peer that guard will vet. If guard is a
-// [tl.Sink] as well, it is given the bytes, and buf says only how many there may be.
-func (c *Conn) StartGuarded(buf mem.Buffer, tag uint64, guard Guard) *request.Op {
-	r := c.hub.newReceive()
-	r.buf, r.guard = buf, guard
-	if !buf.OnDevice() || r.watchDevice() {
-		r.post(tagmatch.Tag(tag).From(c.peer))
-	}
-	return &r.Op
-}
-
-func (h *Hub) newReceive() *receive {
+func (s *Scope) newReceive() *receive {
+	h := s.hub
 	r, ok := h.spareReceives.Get().(*receive)
 	if !ok {
 		r = &receive{hub: h}
 		r.node.item, r.entry.Value = r, r
 		r.Init(h.Engine, &h.spareReceives, r)
 	}
-	r.since = h.Now()
+	r.scope, r.since, r.capacity = s, h.Now(), 0
 	return r
+}
+
+// prepare says where the bytes go. It reports false if it has completed the receive with an error.
+func (r *receive) prepare(into *Receive) bool {
+	r.capacity, r.whole, r.immediate = into.capacity(), into.Whole, into.Immediate
+	if into.Consume != nil {
+		r.consume = into.Consume
+		return true
+	}
+	if err := into.Buffer.Err(); err != nil {
+		r.finish(request.Status{}, err)
+		return false
+	}
+	r.buf = into.Buffer
+	return !r.buf.OnDevice() || r.watchDevice()
 }
 
 // post matches the receive with a message that is here, or queues it.
 func (r *receive) post(sel tagmatch.Selector) {
-	h := r.hub
-	if h.closed {
-		r.finish(request.Status{}, ErrWorkerClosed)
+	s := r.scope
+	if s.refusal != nil || r.hub.closed {
+		r.finish(request.Status{}, cmp.Or(s.refusal, ErrWorkerClosed))
 		return
 	}
-	if h.unexpected.Len() > 0 {
-		if m, ok := h.unexpected.Claim(sel); ok {
+	var ended error
+	if len(r.hub.gone) > 0 || s.endedSources != nil {
+		ended = s.sourceEnded(sel)
+	}
+	if s.unexpected.Len() > 0 {
+		if m, ok := s.unexpected.Claim(sel); ok {
 			r.takeNow(m)
 			return
 		}
 	}
-	if len(h.gone) > 0 {
-		if source, named := sel.Source(); named && h.gone[source] != nil && h.conns[source] == nil {
-			r.finish(request.Status{}, h.gone[source].ended)
-			return
-		}
+	if ended != nil {
+		r.finish(request.Status{}, ended)
+		return
 	}
-	h.posted.Add(&r.entry, sel)
+	s.posted.Add(&r.entry, sel)
+}
+
+// sourceEnded says why no more messages are expected from a selector's source, if none are.
+func (s *Scope) sourceEnded(sel tagmatch.Selector) error {
+	h := s.hub
+	source, _ := sel.Source()
+	if c := h.gone[source]; c != nil && h.conns[source] == nil {
+		return c.ended
+	}
+	err := s.endedSources[source]
+	if err != nil {
+		h.deliverOwnMessages()
+	}
+	return err
 }
 
 // take gives the receive the message that it has matched.
 func (r *receive) take(m *message) {
 	switch {
 	case r.probe:
-		r.msg = m
+		r.msg, m.claimed = m, true
 		r.finish(m.status(), nil)
 	case m.announced:
 		r.msg, m.receive = m, r
-		if err := r.admit(m.status(), m.stamp); err != nil {
+		if err := r.admit(m.status()); err != nil {
 			m.conn.post(wire.Header(wire.Stop, m.number, uint64(wire.Abandoned), 0))
 			r.endTransfer(err)
 			return
@@ -139,7 +179,7 @@ func (r *receive) take(m *message) {
 		r.finish(m.status(), m.err)
 		r.hub.release(m)
 	default:
-		r.fill(m.conn.peer, m.tag, m.stamp, m.data)
+		r.fill(m.status(), m.data)
 		r.hub.release(m)
 	}
 }
@@ -147,94 +187,69 @@ func (r *receive) take(m *message) {
 // takeNow is take outside delivery, when the grant can go at once.
 func (r *receive) takeNow(m *message) {
 	c, rendezvous := m.conn, m.announced && !r.probe
-	if r.take(m); rendezvous {
+	r.take(m)
+	if rendezvous {
 		c.pump()
 	}
 }
 
-// room returns the buffer, and reports whether a message of n bytes, with elem as the
-// low part of its stamp, need only be copied there.
-func (r *receive) room(n int, elem uint64) ([]byte, bool) {
+// room returns the buffer, and reports whether a message of n bytes need only be copied there.
+func (r *receive) room(n int, immediate uint64) ([]byte, bool) {
 	room, contiguous := r.buf.Bytes()
-	return room, contiguous && r.guard == nil && !r.probe && n <= len(room) && elemsMatch(elem, r.buf.ElemID())
+	return room, contiguous && r.consume == nil && n <= len(room) && immediatesAgree(immediate, r.immediate)
 }
 
 // fill completes the receive with a whole message.
-func (r *receive) fill(source tagmatch.PeerID, tag uint64, stamp wire.Stamp, data []byte) {
-	status := request.Status{Source: source, Tag: tag, Len: len(data)}
-	if r.guard != nil || !elemsMatch(stamp.Low, r.buf.ElemID()) {
-		if err := r.admit(status, stamp); err != nil {
-			r.finish(status, err)
-			return
-		}
-		if sink, ok := r.guard.(tl.Sink); ok {
-			sink.Consume(0, data[:min(len(data), r.buf.Len())])
-			r.complete(status, r.truncation(len(data)))
-			return
-		}
-	}
-	if r.device != nil {
-		r.device.land(status, r.truncation(len(data)), data[:min(len(data), r.buf.Len())])
+func (r *receive) fill(status request.Status, data []byte) {
+	if err := r.admit(status); err != nil {
+		r.finish(status, err)
 		return
 	}
-	r.buf.CopyIn(data, 0)
-	r.complete(status, r.truncation(len(data)))
+	data, result := data[:min(len(data), r.capacity)], r.truncation(len(data))
+	switch {
+	case r.device != nil:
+		r.device.land(status, result, data)
+		return
+	case r.consume == nil:
+		r.buf.CopyIn(data, 0)
+	case len(data) > 0:
+		r.consume(0, data)
+	}
+	r.finish(status, result)
 }
 
 // admit returns the error with which the receive refuses a message that it has matched, or nil.
-func (r *receive) admit(m request.Status, stamp wire.Stamp) error {
-	switch {
-	case r.guard != nil:
-		return r.guard.Admit(stamp, m.Len)
-	case m.Len > 0 && !elemsMatch(stamp.Low, r.buf.ElemID()):
-		return &ElemError{Source: m.Source, Tag: m.Tag, Sent: stamp.Low, Want: r.buf.Elem()}
+func (r *receive) admit(m request.Status) error {
+	if immediatesAgree(m.Immediate, r.immediate) {
+		return nil
 	}
-	return nil
+	return &fault.ImmediateError{Source: m.Source, Tag: m.Tag, Got: m.Immediate, Want: r.immediate, Elem: r.buf.Elem()}
 }
 
 func (r *receive) truncation(size int) error {
-	if size <= r.buf.Len() {
+	if size <= r.capacity {
 		return nil
 	}
-	return &fault.TruncatedError{Len: size, Capacity: r.buf.Len()}
+	return &fault.TruncatedError{Len: size, Capacity: r.capacity}
 }
 
 func (r *receive) finish(status request.Status, err error) {
 	if r.device != nil {
 		r.device.release()
 	}
-	r.complete(status, err)
-}
-
-// complete is finish for a receive whose bytes go to no device.
-func (r *receive) complete(status request.Status, err error) {
-	r.buf, r.guard = mem.Buffer{}, nil
+	r.buf, r.consume = mem.Buffer{}, nil
 	r.Complete(status, err)
 }
 
 // Cancel ends an unmatched receive at once.
 func (r *receive) Cancel(cause error) {
-	if r.msg != nil || r.landing() {
+	if !r.Unmatched() {
 		r.cancelMatched(cause)
 		return
 	}
-	r.hub.posted.Cancel(&r.entry)
-	r.finish(request.Status{}, r.Unmatched(cause))
+	r.scope.posted.Cancel(&r.entry)
+	r.finish(request.Status{}, &fault.UnmatchedError{Selector: r.entry.Selector(), Err: cause})
 }
 
-// Unmatched returns the error of giving up on a pending receive, or nil if it
-// has matched a message.
-func (r *receive) Unmatched(cause error) error {
-	if r.msg != nil || r.landing() {
-		return nil
-	}
-	return &fault.UnmatchedError{Selector: r.entry.Selector(), Err: cause}
-}
-
-// FailReceives completes with err the unmatched receives and probes whose
-// selectors are chosen.
-func (h *Hub) FailReceives(chosen func(tagmatch.Selector) bool, err error) {
-	for _, r := range h.posted.RemoveFunc(func(sel tagmatch.Selector, _ *receive) bool { return chosen(sel) }) {
-		r.finish(request.Status{}, err)
-	}
-}
+// Unmatched reports whether a pending receive is still in its scope's queue.
+func (r *receive) Unmatched() bool { return r.msg == nil && !r.landing() }

@@ -45,12 +45,12 @@ var events = slices.Concat(
 	[]event{
 		{"send", optional, func(p *pair) bool { return !p.send.begun }, func(p *pair) {
 			p.send.begun = true
-			p.sender.conn.StartSend(mem.Of(p.source), Envelope{}).Observe(&p.send)
+			p.send.op = p.sender.conn.hub.Plain().StartSend(p.sender.conn, mem.Of(p.source), Envelope{})
 		}},
 		{"receive", optional, func(p *pair) bool { return !p.receive.begun }, func(p *pair) {
-			p.receive.begun, p.r = true, p.receiver.conn.hub.newReceive()
-			p.r.buf = mem.Of(p.target)
-			p.r.Observe(&p.receive)
+			p.receive.begun, p.r = true, p.receiver.conn.hub.Plain().newReceive()
+			p.receive.op = &p.r.Op
+			p.r.prepare(&Receive{Buffer: mem.Of(p.target)})
 			p.r.post(tagmatch.Any().From(p.receiver.conn.peer))
 		}},
 		{"the send is cancelled", optional, func(p *pair) bool { return p.send.pending() }, func(p *pair) {
@@ -105,7 +105,7 @@ func (p *pair) unsafe() error {
 		switch c := e.conn; {
 		case errors.Is(c.ended, fault.ErrProtocol), errors.Is(c.ended, fault.ErrPeerFailed) && !p.broken:
 			return fmt.Errorf("%w: %w", errBlamed, c.ended)
-		case e.closed && (e.exposed || c.out.pending != 0 || c.hub.budget.free != c.hub.budget.total || c.hub.unexpected.Len() > 0):
+		case e.closed && (e.exposed || c.out.pending != 0 || c.hub.budget.free != c.hub.budget.total || c.hub.Plain().unexpected.Len() > 0):
 			return errLeak
 		}
 	}
@@ -168,7 +168,7 @@ func (p *pair) fingerprint() fingerprint {
 			cl.begun, cl.local, cl.sentBye, cl.gotBye, cl.sentAck, cl.gotAck, cl.loss != nil,
 			c.out.queued.empty(), c.out.pushing.empty(), c.in.granting.empty(), c.in.pulling.empty(),
 			e.evicted, e.adapter.copy != nil, e.adapter.over(), e.adapter.err != nil, c.mover.toRead.empty(), c.mover.toWrite.empty(),
-		}, counts: [4]int{c.in.announced.Len(), c.hub.unexpected.Len(), int(c.out.next), c.hub.budget.free}}
+		}, counts: [4]int{c.in.announced.Len(), c.hub.Plain().unexpected.Len(), int(c.out.next), c.hub.budget.free}}
 	}
 	return k
 }
@@ -192,6 +192,8 @@ func replay(engine *progress.Engine, s setup, past []*event) *moment {
 	p := newPair(engine, s)
 	for _, e := range past {
 		e.happen(p)
+		p.send.collect()
+		p.receive.collect()
 	}
 	m := &moment{past: past, fingerprint: p.fingerprint(), unsafe: p.unsafe(), unsettled: p.unsettled()}
 	for i, e := range events {

@@ -1,7 +1,9 @@
 package peer
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/tagwire/tagwire/internal/devbuf"
@@ -10,13 +12,13 @@ import (
 	"github.com/tagwire/tagwire/internal/request"
 	"github.com/tagwire/tagwire/internal/wire"
 	"github.com/tagwire/tagwire/rndv"
+	"github.com/tagwire/tagwire/tl"
 	"github.com/tagwire/tagwire/tl/mem"
 )
 
 // An Envelope is what travels with a message.
 type Envelope struct {
-	Tag   uint64
-	Stamp wire.Stamp
+	Tag, Immediate uint64
 	// Sync keeps the send pending until a receive has matched it.
 	Sync bool
 }
@@ -24,9 +26,10 @@ type Envelope struct {
 // A send is a message on its way out.
 type send struct {
 	request.Op
-	node node[send]
-	conn *Conn
-	buf  mem.Buffer
+	node  node[send]
+	conn  *Conn
+	scope *Scope
+	buf   mem.Buffer
 	Envelope
 	since  time.Duration // on the engine's clock
 	device *outbound     // nil unless buf is on a device
@@ -42,79 +45,62 @@ type send struct {
 	lastBulk  uint64 // how many pieces must have left the bulk path before the send has
 }
 
-// SendAndWait sends data and waits for it to leave the process. It is for messages
-// that SendNow has declined.
-func (c *Conn) SendAndWait(ctx context.Context, data []byte, tag uint64, stamp wire.Stamp) error {
-	op := c.StartSend(mem.Of(data), Envelope{Tag: tag, Stamp: stamp})
+// Send sends a message and waits for it to leave the process. It releases the lock at times.
+func (sc *Scope) Send(ctx context.Context, c *Conn, buf mem.Buffer, e Envelope) error {
+	if sc.TrySend(c, buf, e) {
+		return nil
+	}
+	op := sc.StartSend(c, buf, e)
 	c.flush()
 	op.Await(ctx)
 	_, err := op.Collect()
 	return err
 }
 
-// SendNow sends a message if it can leave the process at once, and otherwise does
-// nothing.
-func (c *Conn) SendNow(data []byte, tag uint64, stamp wire.Stamp) bool {
+// TrySend sends a message if it can leave the process at once, and otherwise does nothing.
+func (sc *Scope) TrySend(c *Conn, buf mem.Buffer, e Envelope) bool {
+	return c.flusher == nil && sc.sendUnqueued(c, buf, e)
+}
+
+// sendUnqueued gives the link a new message as an eager frame, if nothing stands in the way.
+func (sc *Scope) sendUnqueued(c *Conn, buf mem.Buffer, e Envelope) bool {
+	data, contiguous := buf.Bytes()
+	return contiguous && !e.Sync && sc.refusal == nil && c.out.refusal == nil && c.out.queued.empty() &&
+		c.policy.Eager(len(data)) && c.sendEager(wire.EagerHeader(sc.id, e.Tag, e.Immediate), data)
+}
+
+// sendEager reports whether there was credit for an eager frame, and room in the link.
+// Every eager message goes through here.
+func (c *Conn) sendEager(h tl.Header, data []byte) bool {
 	cost := wire.Cost(len(data))
 	race.Sync()
-	if c.flusher != nil || !c.direct(len(data)) || cost > c.credit.have || !c.link.Send(wire.EagerHeader(tag, stamp), data) {
+	if cost > c.credit.have || !c.link.Send(h, data) {
 		return false
 	}
-	c.spend(cost, len(data))
+	c.accepted()
+	c.credit.have -= cost
+	c.traffic.sent(len(data))
 	c.hub.Heat(&c.entry) // an answer is likely
 	return true
 }
 
-// Sent returns a request for a message of n bytes that SendNow has taken.
-func (h *Hub) Sent(tag uint64, n int) request.Handle {
+// StartSend begins a send.
+func (sc *Scope) StartSend(c *Conn, buf mem.Buffer, e Envelope) *request.Op {
+	h := sc.hub
 	s, ok := h.spareSends.Get().(*send)
 	if !ok {
-		s = h.newSend()
+		s = new(send)
+		s.node.item = s
+		s.Init(h.Engine, &h.spareSends, s)
 	}
-	s.Succeed(request.Status{Source: h.config.ID, Tag: tag, Len: n})
-	return s.Handle()
-}
-
-func (h *Hub) newSend() *send {
-	if s, ok := h.spareSends.Get().(*send); ok {
-		return s
+	sent := sc.sendUnqueued(c, buf, e)
+	if sent && !c.held {
+		s.Succeed(request.Status{Source: h.config.ID, Tag: e.Tag, Len: buf.Len(), Immediate: e.Immediate})
+		return &s.Op
 	}
-	s := new(send)
-	s.node.item = s
-	s.Init(h.Engine, &h.spareSends, s)
-	return s
-}
-
-// StartPlain is StartSend for a message that is not Sync, which SendNow has declined. It
-// has a short cut for one that joins others which a stream link holds.
-func (c *Conn) StartPlain(buf mem.Buffer, tag uint64, stamp wire.Stamp) request.Handle {
-	data, contiguous := buf.Bytes()
-	cost := wire.Cost(len(data))
-	race.Sync()
-	if !contiguous || !c.held || c.stream == nil || !c.direct(len(data)) || cost > c.credit.have ||
-		!c.stream.Gather(wire.EagerHeader(tag, stamp), data) {
-		return c.StartSend(buf, Envelope{Tag: tag, Stamp: stamp}).Handle()
-	}
-	c.spend(cost, len(data))
-	c.hub.Heat(&c.entry)
-	s, ok := c.hub.spareSends.Get().(*send)
-	if !ok {
-		s = c.hub.newSend()
-	}
-	s.conn, s.buf, s.Envelope, s.since = c, buf, Envelope{Tag: tag}, c.hub.Now()
-	c.out.pending++
-	c.out.unflushed.push(&s.node)
-	return s.Handle()
-}
-
-// StartSend begins a send.
-func (c *Conn) StartSend(buf mem.Buffer, e Envelope) *request.Op {
-	s := c.hub.newSend()
-	data, contiguous := buf.Bytes()
-	sent := contiguous && !e.Sync && c.direct(len(data)) && c.sendEager(data, e.Tag, e.Stamp)
 	if !sent {
-		err := c.admit(buf)
-		if hasDeviceBytes(buf) && err == nil {
+		err := cmp.Or(sc.refusal, c.admit(buf))
+		if err == nil && hasDeviceBytes(buf) {
 			err = s.watchDevice(c, devbuf.Span(buf))
 		}
 		if err != nil {
@@ -123,13 +109,11 @@ func (c *Conn) StartSend(buf mem.Buffer, e Envelope) *request.Op {
 		}
 	}
 
-	s.conn, s.buf, s.Envelope, s.since = c, buf, e, c.hub.Now()
+	s.conn, s.scope, s.buf, s.Envelope, s.since = c, sc, buf, e, h.Now()
 	c.out.pending++
 	switch {
-	case sent && c.held:
-		c.out.unflushed.push(&s.node)
 	case sent:
-		s.finish(nil)
+		c.out.unflushed.push(&s.node)
 	case c.out.queued.empty():
 		c.out.queued.push(&s.node)
 		c.pumpNow()
@@ -139,27 +123,13 @@ func (c *Conn) StartSend(buf mem.Buffer, e Envelope) *request.Op {
 	return &s.Op
 }
 
-// direct reports whether a new message of n bytes may go straight to sendEager.
-func (c *Conn) direct(n int) bool {
-	return c.out.queued.empty() && c.out.refusal == nil && c.policy.Eager(n)
-}
+// header returns that of the message as an eager frame.
+func (s *send) header() tl.Header { return wire.EagerHeader(s.scope.id, s.Tag, s.Immediate) }
 
-func (c *Conn) sendEager(data []byte, tag uint64, stamp wire.Stamp) bool {
-	cost := wire.Cost(len(data))
-	race.Sync()
-	if cost > c.credit.have || !c.link.Send(wire.EagerHeader(tag, stamp), data) {
-		return false
-	}
-	c.accepted()
-	c.spend(cost, len(data))
-	c.hub.Heat(&c.entry)
-	return true
-}
-
-// spend accounts for an eager message that the link has taken.
-func (c *Conn) spend(credit, size int) {
-	c.credit.have -= credit
-	c.traffic.sent(size)
+// sends returns the connection's pending sends.
+func (c *Conn) sends() []*send {
+	sends := c.out.queued.appendTo(c.out.unflushed.appendTo(slices.Collect(c.out.announced.All())))
+	return c.bulk.leaving.appendTo(sends)
 }
 
 // admit says why a send cannot be queued.
@@ -194,7 +164,7 @@ func (c *Conn) pumpQueue() (o outcome) {
 			if begun := s.device.begin(eager); begun != moved {
 				return o | begun
 			}
-		case eager && c.sendEager(s.bytes(0, size), s.Tag, s.Stamp):
+		case eager && c.sendEager(s.header(), s.bytes(0, size)):
 			s.sent()
 		case eager || !c.announce(s):
 			return o | refused

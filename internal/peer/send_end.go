@@ -1,6 +1,7 @@
 package peer
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/tagwire/tagwire/internal/request"
@@ -38,7 +39,7 @@ func (s *send) finish(err error) {
 	s.withdraw()
 	s.node.leave()
 	c.out.pending--
-	status := request.Status{Source: c.hub.config.ID, Tag: s.Tag, Len: s.buf.Len()}
+	status := request.Status{Source: c.hub.config.ID, Tag: s.Tag, Len: s.buf.Len(), Immediate: s.Immediate}
 	if s.uncounted && err == nil {
 		c.traffic.sent(status.Len)
 	}
@@ -52,12 +53,14 @@ func (s *send) fail(err error) {
 	s.finish(err)
 }
 
+// lost keeps the error of a send for the call that is to report it: the endpoint's Close
+// for the plain scope, and Flush for any other.
 func (s *send) lost(err error) {
-	if t := s.conn.hub.tenant; t != nil {
-		t.Lost(s.Tag, err)
-	} else if s.conn.closing.loss == nil {
-		s.conn.closing.loss = err
+	first := &s.scope.loss
+	if s.scope.id == 0 {
+		first = &s.conn.closing.loss
 	}
+	*first = cmp.Or(*first, err)
 }
 
 // giveUp ends a send early, once the link has let go of its buffer.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/tagwire/tagwire/internal/listing"
 	"github.com/tagwire/tagwire/tagmatch"
 )
 
@@ -43,7 +44,7 @@ func SnapshotOf[S ~string](c *Conn) Snapshot[S] {
 	}
 	switch {
 	case c.ended != nil:
-		s.State, s.Error = StateEnded, c.hub.Disclose(c.ended)
+		s.State, s.Error = StateEnded, listing.Redact(c.ended, c.hub.config.Secret)
 	case c.closing.begun:
 		s.State = StateClosing
 	case c.link == nil:
@@ -53,7 +54,7 @@ func SnapshotOf[S ~string](c *Conn) Snapshot[S] {
 		if s.Refusals == nil {
 			s.Refusals = map[string]string{}
 		}
-		s.Refusals[r.Lane] = c.hub.Disclose(r.Err)
+		s.Refusals[r.Lane] = listing.Redact(r.Err, c.hub.config.Secret)
 	}
 	if c.lane != "" {
 		s.EagerLimit, s.PieceSize = c.policy.EagerLimit(), c.policy.Piece(math.MaxInt)

@@ -44,9 +44,9 @@ type slab struct {
 	from    device.Device // that allocated it
 	bytes   []byte
 	offset  int
-	copying *watch   // nil unless a device is at work on it
-	err     error    // of its download
-	into    *inbound // the receive that it is to be uploaded for
+	copying *device.Watch // nil unless a device is at work on it
+	err     error         // of its download
+	into    *inbound      // the receive that it is to be uploaded for
 }
 
 // hasDeviceBytes reports whether buf is on a device and not empty.
@@ -94,12 +94,11 @@ func (st *stager) copy(s *slab, span device.Span, upload bool, done func(err err
 	if err != nil {
 		return err
 	}
-	mark, err := q.Mark()
+	s.copying, err = st.watcher().WatchQueue(q, done)
 	if err != nil { // closing is now the only way to see the copy end
 		delete(st.queues, key)
 		return errors.Join(err, q.Close())
 	}
-	s.copying = st.watch(line{queue: q}, mark, done)
 	return nil
 }
 

@@ -87,7 +87,6 @@ func TestReceiversThatStallHoldUpNoDownload(t *testing.T) {
 			piece, err := healthy.fetch(o, len(got), len(data))
 			require.NoError(t, err)
 			if got = append(got, piece...); piece == nil {
-				require.NoError(t, healthy.slabs[0].copying.mark.Wait())
 				st.Poll()
 			}
 		}

@@ -2,7 +2,6 @@ package progress
 
 // An audit holds what checkInvariants needs and the engine itself does not.
 type audit struct {
-	on       bool // from New until Close
 	serving  bool // the background goroutine is in serve
 	timerSet bool // or it has fired, and serve has yet to hear of it
 }
@@ -14,9 +13,9 @@ func (a *audit) endServing()              { a.serving = false }
 // is broken. The first rests on the sources.
 func (e *Engine) checkInvariants() {
 	switch {
-	case !e.audit.on:
-	case e.asleep && len(e.hot) > 0:
-		panic("progress: the engine is asleep with a hot source")
+	case !e.open:
+	case e.asleep && (len(e.hot) > 0 || len(e.queued) > 0):
+		panic("progress: the engine is asleep with a hot source or a task")
 	case !e.asleep && !e.audit.serving && !e.audit.timerSet:
 		panic("progress: the engine is awake, and nothing will run its background goroutine")
 	}

@@ -110,7 +110,8 @@ func (e *Engine) drain() {
 
 // fallAsleep arms every source, and reports false if one of them has work.
 func (e *Engine) fallAsleep() bool {
-	if e.coolIdle(true); len(e.hot) > 0 {
+	e.coolIdle(true)
+	if len(e.hot) > 0 || len(e.queued) > 0 {
 		return false
 	}
 	// Wake sets any and then reads listening, so one of us sees the other.

@@ -12,6 +12,8 @@
 //     When they are not, it polls until nothing happens, arms every source and
 //     sleeps with no timer until one of them signals.
 //
+// Whoever polls also runs the [Task] queue, with the lock released.
+//
 // Only hot sources are polled. A source turns cold when it has been idle for a
 // tick, so a turn costs the same with any number of idle connections.
 //
@@ -19,7 +21,7 @@
 // is free:
 //
 //  1. A cold source is armed, or its signal is on its way to the engine.
-//  2. If the engine is asleep, every source is cold and the next signal wakes
+//  2. If the engine is asleep, every source is cold, no task is queued, and the next signal wakes
 //     the background goroutine.
 //  3. If the engine is not asleep, the background goroutine is running or its
 //     timer is set.

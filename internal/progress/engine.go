@@ -17,8 +17,10 @@ type Engine struct {
 	mutex
 	sources
 	waiters
+	tasks
 	pace pace
 
+	open   bool // from New until Close
 	polled bool // a caller has polled since the last tick or hand-off
 	asleep bool // see the package comment
 	ticks  uint64
@@ -40,10 +42,11 @@ type Engine struct {
 // adapts to how long waits turn out to be.
 func New(spin time.Duration) (*Engine, error) {
 	e := &Engine{
+		open:  true,
 		pace:  newPace(spin),
 		clock: now(),
 		timer: time.NewTimer(tick),
-		audit: audit{on: true, timerSet: true},
+		audit: audit{timerSet: true},
 		kicks: make(chan struct{}, 1),
 		stop:  make(chan struct{}),
 	}
@@ -65,7 +68,8 @@ func (e *Engine) Close() {
 
 	e.Lock()
 	defer e.Unlock()
-	e.audit.on = false
+	e.open = false
+	e.FinishTasks()
 	e.timer.Stop()
 	e.events.close()
 	if !e.asleep {

@@ -168,10 +168,19 @@ func (e *Engine) count(s *Entry, delta int) {
 	}
 }
 
-// turn polls each hot source once, and reports whether any had work and how
-// much effort that took. A source that moves in the list meanwhile may be
-// passed over until the next turn.
+// turn polls the sources and then runs the tasks, for which it releases the lock. It
+// reports whether there was any work, and how much effort it took to look.
 func (e *Engine) turn() (progressed bool, effort int) {
+	progressed, effort = e.pollSources()
+	if len(e.queued) > 0 && e.runTasks() {
+		progressed = true
+	}
+	return progressed, effort
+}
+
+// pollSources polls each hot source once. A source that moves in the list meanwhile may
+// be passed over until the next turn.
+func (e *Engine) pollSources() (progressed bool, effort int) {
 	if e.woken.any.Load() {
 		e.heatWoken()
 	}

@@ -123,12 +123,12 @@ func (c *chore) Arm() bool  { return !c.pending }
 func (*chore) Signalled()   {}
 
 func TestBrokenInvariantsAreNoticed(t *testing.T) {
-	awake := Engine{audit: audit{on: true}}
+	awake := Engine{open: true}
 	assert.Panics(t, awake.checkInvariants)
 	awake.audit.timerSet = true
 	assert.NotPanics(t, awake.checkInvariants)
 
-	asleep := Engine{audit: audit{on: true}, asleep: true}
+	asleep := Engine{open: true, asleep: true}
 	assert.NotPanics(t, asleep.checkInvariants)
 	asleep.hot = []*Entry{{}}
 	assert.Panics(t, asleep.checkInvariants)

@@ -92,13 +92,13 @@ func (e *Engine) Sprint() bool {
 // maySprint reports whether nothing but the one hot source needs attention.
 func (e *Engine) maySprint() bool {
 	return e.poller == nil && e.hotKernel == 0 && e.busyEffort < busyCheckEffort && !e.woken.any.Load() &&
-		!e.pace.shortOfThreads()
+		len(e.queued) == 0 && !e.pace.shortOfThreads()
 }
 
 // Poll advances every source without waiting, for a caller that is likely to
 // come back.
 func (e *Engine) Poll() bool {
-	if e.poller != nil || e.events == nil {
+	if e.poller != nil || !e.open {
 		return false
 	}
 	e.polled = true

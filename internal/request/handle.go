@@ -9,7 +9,7 @@ import (
 
 var (
 	errZero    = errors.New("the request is the zero value: no operation made it")
-	errAwaited = fault.Newf(fault.ErrCollected, "another goroutine is waiting for the request, and will collect its result")
+	errAwaited = fault.Newf(fault.ErrCollected, "another goroutine is waiting for the request, or it has a callback, and that will collect its result")
 )
 
 // closed is what Done returns for an operation that is not pending.
@@ -29,7 +29,9 @@ type Handle struct {
 // live reports whether the result is still to be collected.
 func (h Handle) live() bool { return h.op.generation == h.generation }
 
-func (h Handle) succeeded() bool { return h.live() && h.op.done && h.op.err == nil }
+func (h Handle) succeeded() bool {
+	return h.live() && h.op.done && h.op.err == nil && h.op.callback == nil
+}
 
 // Pending reports whether the operation is still under way. The caller holds
 // the lock.
@@ -47,16 +49,55 @@ func (h Handle) Wait(ctx context.Context) (Status, error) {
 }
 
 func (h Handle) wait(ctx context.Context) (Status, error) {
+	if h.live() && h.op.claimed() {
+		return Status{}, errAwaited
+	}
 	if h.Pending() {
-		if h.op.waiter != nil {
-			return Status{}, errAwaited
-		}
 		h.op.Await(ctx)
 	}
 	if !h.live() { // maybe by a goroutine that came while this one was waking
 		return Status{}, fault.ErrCollected
 	}
 	return h.op.Collect()
+}
+
+// OnDone has callback collect the result.
+func (h Handle) OnDone(callback Callback) {
+	err := errZero
+	if h.op != nil {
+		err = h.op.setCallback(h, callback)
+	}
+	if err != nil {
+		Settled(err).OnDone(callback)
+	}
+}
+
+func (o *Op) setCallback(h Handle, callback Callback) (err error) {
+	o.engine.Lock()
+	switch {
+	case !h.live():
+		err = fault.ErrCollected
+	case o.claimed():
+		err = errAwaited
+	case o.done:
+		o.callback = callback
+		o.engine.Post(o)
+	default:
+		o.callback = callback
+	}
+	o.engine.Unlock()
+	return err
+}
+
+// Unmatched reports whether the operation is a receive that no message has matched yet.
+func (h Handle) Unmatched() bool {
+	if h.op == nil {
+		return false
+	}
+	h.op.engine.Lock()
+	defer h.op.engine.Unlock()
+	r, receives := h.op.operation.(interface{ Unmatched() bool })
+	return receives && h.Pending() && r.Unmatched()
 }
 
 // Test makes what progress it can, and reports whether Wait would not block.

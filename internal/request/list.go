@@ -17,10 +17,10 @@ const minBurst = 8
 
 // WaitAll collects every result. When an operation fails or ctx ends, it
 // cancels the others and waits until they have let go of their buffers. It
-// returns the first failure and its index. vet, unless it is nil, may turn a
-// success into a failure. It runs under the lock, maybe twice for one request.
-// cancelling, unless it is nil, is told of a failure before the others are cancelled for it.
-func (l List) WaitAll(ctx context.Context, vet func(i int, s Status) error, cancelling func(i int, err error)) (failed int, err error) {
+// returns the first failure and its index. Unless they are nil, collected is given each
+// status, under the lock, and failing is told of the first failure, without the lock and
+// before the others are cancelled for it.
+func (l List) WaitAll(ctx context.Context, collected func(i int, s Status), failing func(i int, err error)) (failed int, err error) {
 	// Sends have often completed already, and the messages of a burst come in order and
 	// close together. Then one pass does.
 	var held lock
@@ -31,12 +31,12 @@ func (l List) WaitAll(ctx context.Context, vet func(i int, s Status) error, canc
 			break
 		}
 		if held.take(h.op.engine); !h.succeeded() {
-			if l.len < minBurst || !h.Pending() || h.op.waiter != nil || !h.op.engine.Sprint() || !h.succeeded() {
+			if l.len < minBurst || !h.Pending() || h.op.claimed() || !h.op.engine.Sprint() || !h.succeeded() {
 				break
 			}
 		}
-		if vet != nil && vet(first, h.op.status) != nil {
-			break
+		if collected != nil {
+			collected(first, h.op.status)
 		}
 		h.op.retire()
 	}
@@ -50,8 +50,9 @@ func (l List) WaitAll(ctx context.Context, vet func(i int, s Status) error, canc
 		cause := fmt.Errorf("another request of the group failed: %w", context.Canceled)
 		if failed < 0 {
 			cause = fault.Ended(ctx)
-		} else if cancelling != nil {
-			cancelling(failed, l.at(failed).failure())
+		} else if failing != nil {
+			failing(failed, l.at(failed).failure())
+			failing = nil
 		}
 		for i := range l.len {
 			l.at(i).Cancel(cause)
@@ -64,19 +65,18 @@ func (l List) WaitAll(ctx context.Context, vet func(i int, s Status) error, canc
 			continue
 		}
 		held.take(h.op.engine)
-		if h.succeeded() && vet == nil {
-			h.op.retire()
-			continue
-		}
 		status, e := h.wait(ctx)
-		if e == nil && vet != nil {
-			e = vet(i, status)
+		if collected != nil {
+			collected(i, status)
 		}
 		if e != nil && (failed < 0 || failed == i) {
 			failed, err = i, e
 		}
 	}
 	held.drop()
+	if err != nil && failing != nil {
+		failing(failed, err)
+	}
 	return failed, err
 }
 
@@ -101,23 +101,11 @@ func (l List) WaitAny(ctx context.Context) (int, Status, error) {
 		return i, status, err
 	case pending:
 		return -1, Status{}, fault.Ended(ctx)
-	case l.findPending(func(o *Op) bool { return o.waiter != nil }) >= 0:
+	case l.findPending((*Op).claimed) >= 0:
 		return -1, Status{}, errAwaited
 	default:
 		return -1, Status{}, errNonePending
 	}
-}
-
-// Unmatched finds the first receive for which no message has come. It returns
-// its index and an error that says so and wraps cause, or else -1 and nil.
-func (l List) Unmatched(cause error) (i int, err error) {
-	i = l.findPending(func(o *Op) bool {
-		if r, ok := o.operation.(interface{ Unmatched(cause error) error }); ok {
-			err = r.Unmatched(cause)
-		}
-		return err != nil
-	})
-	return i, err
 }
 
 // findPending returns the index of the first pending operation that is chosen,
@@ -172,7 +160,7 @@ func (l List) attach(one bool) (decisive int, group *progress.Group) {
 			w = nil
 		}
 		switch o := h.op; {
-		case !h.live() || o.waiter != nil:
+		case !h.live() || o.claimed():
 		case o.done && (one || o.err != nil):
 			return i, group
 		case !o.done:

@@ -1,5 +1,5 @@
 // Package request tracks operations from their start until their result is
-// collected. Sends, receives and collectives each embed an [Op], and share the
+// collected. Sends, receives and custom operations each embed an [Op], and share the
 // ways of waiting for one.
 package request
 
@@ -13,9 +13,10 @@ import (
 
 // Status describes the message that an operation moved.
 type Status struct {
-	Source tagmatch.PeerID
-	Tag    uint64
-	Len    int
+	Source    tagmatch.PeerID
+	Tag       uint64
+	Len       int
+	Immediate uint64
 }
 
 // An Operation is the thing that an Op is embedded in.
@@ -25,10 +26,9 @@ type Operation interface {
 	Cancel(cause error)
 }
 
-// An Observer takes the result of an operation that is part of a larger one.
-type Observer interface {
-	// Completed may be called during delivery, so it must start nothing.
-	Completed(err error)
+// A Callback takes the result of an operation, as a task of the engine.
+type Callback interface {
+	Call(status Status, err error)
 }
 
 // An Op holds an operation's result. Its methods are called under the engine's
@@ -45,7 +45,7 @@ type Op struct {
 	status Status
 	err    error
 
-	observer Observer
+	callback Callback
 	waiter   *progress.Waiter
 	signal   chan struct{} // made by Handle.Done
 }
@@ -81,13 +81,10 @@ func (o *Op) Handle() Handle { return Handle{o, o.generation} }
 
 // Complete records the result. The operation is through with its buffer.
 func (o *Op) Complete(status Status, err error) {
-	if observer := o.observer; observer != nil {
-		o.observer = nil
-		o.retire()
-		observer.Completed(err)
-		return
-	}
 	o.done, o.status, o.err = true, status, err
+	if o.callback != nil {
+		o.engine.Post(o)
+	}
 	if o.waiter != nil {
 		// A failure ends a wait for several operations at once.
 		o.engine.Notify(o.waiter, err != nil)
@@ -106,23 +103,25 @@ func (o *Op) Succeed(status Status) { o.done, o.status = true, status }
 // TrySucceed is Complete for a success, if nobody has to be woken or called. Otherwise
 // it reports false and does nothing. Unlike Complete it is inlined.
 func (o *Op) TrySucceed(status Status) bool {
-	if o.signal != nil || o.observer != nil || o.waiter != nil && !o.waiter.Count() {
+	if o.signal != nil || o.callback != nil || o.waiter != nil && !o.waiter.Count() {
 		return false
 	}
 	o.done, o.status, o.waiter = true, status, nil
 	return true
 }
 
-// Observe gives the result to observer, now or when there is one, in place of
-// any other way of collecting it.
-func (o *Op) Observe(observer Observer) {
-	if !o.done {
-		o.observer = observer
-		return
-	}
-	_, err := o.Collect()
-	observer.Completed(err)
+// Run implements [progress.Task] for a complete operation that has a callback.
+func (o *Op) Run(e *progress.Engine) {
+	callback := o.callback
+	o.callback = nil
+	status, err := o.Collect()
+	e.Unlock()
+	callback.Call(status, err)
+	e.Lock()
 }
+
+// claimed reports whether a goroutine or a callback is going to collect the result.
+func (o *Op) claimed() bool { return o.waiter != nil || o.callback != nil }
 
 // Await waits until the operation is complete, cancelling it if ctx ends first.
 // It releases the lock at times. Nobody else may be waiting.

@@ -23,9 +23,6 @@ const (
 // interface between, and have the short methods inlined.
 func (p *Port) Direct() *Port { return p }
 
-// Arrived reports whether the next slot has been written.
-func (p *Port) Arrived() bool { return p.in.pending() }
-
 // PeekShort returns the next frame if its body lies in its slot, and otherwise nil.
 func (p *Port) PeekShort() (h *tl.Header, body []byte) {
 	n := p.in.tail.slots

@@ -64,7 +64,6 @@ func TestPortIsAQueue(t *testing.T) {
 			},
 			"peek": func(t *rapid.T) {
 				for range rapid.IntRange(1, 2*slotCount).Draw(t, "wanted") {
-					require.Equal(t, len(queue) > 0, b.Arrived())
 					h, body := peek(&b.Port)
 					if require.Equal(t, len(queue) > 0, h != nil); h == nil {
 						return

@@ -13,14 +13,14 @@ import (
 
 func TestGoldenFrames(t *testing.T) {
 	const tag, transfer = 0x3132333435363738, 258
-	stamp := wire.Stamp{High: 0x41424344454647, Low: 0x5152535455565758}
-	announcement := wire.Announcement{Transfer: transfer, Tag: tag, Stamp: stamp, Size: 100_000, Key: []byte("rk")}
+	const scope, immediate = 0x41424344454647, 0x5152535455565758
+	announcement := wire.Announcement{Transfer: transfer, Tag: tag, Scope: scope, Immediate: immediate, Size: 100_000, Key: []byte("rk")}
 	var announce, onDevice frame
 	announce.header, announce.body = announcement.Frame(nil)
 	announcement.OnDevice, announcement.Key = true, []byte("dk")
 	onDevice.header, onDevice.body = announcement.Frame(nil)
 	all := []frame{
-		{wire.EagerHeader(tag, stamp), []byte("hello")},
+		{wire.EagerHeader(scope, tag, immediate), []byte("hello")},
 		announce,
 		{wire.Header(wire.Grant, transfer, 4096, 100_000), []byte("wk")},
 		{wire.Header(wire.Piece, transfer, 4096, 0), []byte("part")},

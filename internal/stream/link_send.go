@@ -45,23 +45,6 @@ func (l *Link) Send(h tl.Header, body []byte) bool {
 	return l.out.note(l.sendLarge(h, body))
 }
 
-// Gather is the short cut for a frame in the middle of a burst. It is Send if that
-// would only add the frame to the buffer as it is, and otherwise does nothing.
-func (l *Link) Gather(h tl.Header, body []byte) bool {
-	out := &l.out
-	start := len(out.data)
-	end := start + prefixSize + len(body)
-	if out.blocked || out.burst == 0 || len(body) > maxGatheredBody || end > min(cap(out.data), gatherSize-1) {
-		return false
-	}
-	out.data = out.data[:end]
-	out.note(true)
-	frame := out.data[start:]
-	putPrefix(frame, h, len(body))
-	copy(frame[prefixSize:], body)
-	return true
-}
-
 // note records whether a frame was accepted, and returns that.
 func (o *outbound) note(accepted bool) bool {
 	o.refused = !accepted

@@ -42,36 +42,6 @@ func TestBurstIsGathered(t *testing.T) {
 	assert.Equal(t, encode(fs...), r.wire.written, "a Poll ends the burst")
 }
 
-func TestGatherDoesWhatSendWould(t *testing.T) {
-	plain, short := newRig(), newRig()
-	fs, gathered := frames(8, 0, 1000, maxGatheredBody, 33, 8, maxGatheredBody+1, 5000), 0
-	for i := range 400 {
-		f := fs[i%len(fs)]
-		if i >= 200 {
-			f = fs[i%6] // no large frame empties the buffer
-		}
-		accepted := short.Gather(f.header, f.body)
-		if accepted {
-			gathered++
-		}
-		require.Equal(t, plain.send(f), accepted || short.send(f), "frame %d", i)
-		require.Equal(t, plain.wire.writes, short.wire.writes, "frame %d", i)
-		for _, r := range []*rig{plain, short} {
-			switch i % 100 {
-			case 70:
-				r.wire.room = 10
-				r.Flush()
-			case 80:
-				r.wire.room = math.MaxInt
-				require.True(t, r.Flush())
-				require.NoError(t, r.feed(nil))
-			}
-		}
-	}
-	assert.True(t, bytes.Equal(plain.wire.written, short.wire.written))
-	assert.Greater(t, gathered, 100)
-}
-
 func TestFirstFrameIsGatheredOnlyAfterALongBurst(t *testing.T) {
 	r, f := newRig(), frames(8)[0]
 	writes := func(burst int) int {

@@ -29,7 +29,7 @@ type State struct {
 
 // A Series is a sequence of collectives that some ranks all call: those of a communicator,
 // or its Shrink.
-type Series uint32
+type Series uint64
 
 // A Kind says what would end a wait.
 type Kind string

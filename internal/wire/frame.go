@@ -2,8 +2,8 @@
 //
 // The low byte of a header's first word is the frame's kind, and the other 56
 // bits are the number of the transfer that it belongs to, if any. Each side
-// numbers its own announcements 0, 1, 2 and so on. An eager frame has the high
-// part of its stamp there instead. Numbers in a body are
+// numbers its own announcements 0, 1, 2 and so on. An eager frame has the ID
+// of its scope there instead. Numbers in a body are
 // little-endian. The handshake settles the version that these frames follow.
 package wire
 
@@ -21,8 +21,8 @@ type Kind uint8
 
 // The kinds of frame.
 const (
-	Eager     Kind = iota + 1 // tag, low stamp; the message
-	Announce                  // tag, low stamp; its length and high stamp, 8 bytes each, then a key if it may be read
+	Eager     Kind = iota + 1 // tag, immediate; the message
+	Announce                  // tag, immediate; its length and scope, 8 bytes each, then a key if it may be read
 	Grant                     // from, to; a key if that range may be written
 	Piece                     // offset; bytes of the message
 	Release                   // how many bytes were read
@@ -32,7 +32,7 @@ const (
 	Credit                    // amount, a CreditReason
 	Ask                       // the credit that the next message needs
 	Heartbeat                 //
-	Notice                    // the body is news for the layer above
+	Notice                    // scope; news for the user of that scope
 	Bye                       // no message follows, and all earlier ones are done with
 	ByeAck                    // all messages have been taken in; no frame follows
 	Abort                     // the body says why, in text; no frame follows
@@ -123,30 +123,24 @@ func Int(word uint64) int {
 	return int(word)
 }
 
-// A Stamp travels with a message and takes no part in matching. A collective
-// puts its signature there, and a message between ranks has its buffer's ElemID in Low.
-type Stamp struct {
-	High uint64 // of highStampBits
-	Low  uint64
-}
-
-// highStampBits is the room beside the kind in an Eager frame's first word.
-const highStampBits = 56
+// MaxScope is the highest ID of a scope: the room beside the kind in an Eager frame's first word.
+const MaxScope = 1<<56 - 1
 
 // EagerHeader makes the header of an Eager frame.
-func EagerHeader(tag uint64, s Stamp) tl.Header { return Header(Eager, s.High, tag, s.Low) }
+func EagerHeader(scope, tag, immediate uint64) tl.Header { return Header(Eager, scope, tag, immediate) }
 
-// EagerStamp returns the stamp of an Eager frame.
-func EagerStamp(h tl.Header) Stamp { return Stamp{High: h.W0 >> 8, Low: h.W2} }
+// EagerScope returns the scope of an Eager frame.
+func EagerScope(h tl.Header) uint64 { return h.W0 >> 8 }
 
 // An Announcement is the content of an Announce or AnnounceDevice frame.
 type Announcement struct {
-	Transfer uint64
-	Tag      uint64
-	Stamp    Stamp
-	Size     int
-	Key      []byte
-	OnDevice bool
+	Transfer  uint64
+	Scope     uint64
+	Tag       uint64
+	Immediate uint64
+	Size      int
+	Key       []byte
+	OnDevice  bool
 }
 
 const announcementLen = 16
@@ -154,12 +148,12 @@ const announcementLen = 16
 // Frame returns the frame, whose body it appends to body.
 func (a *Announcement) Frame(body []byte) (tl.Header, []byte) {
 	body = binary.LittleEndian.AppendUint64(body, uint64(a.Size))
-	body = binary.LittleEndian.AppendUint64(body, a.Stamp.High)
+	body = binary.LittleEndian.AppendUint64(body, a.Scope)
 	kind := Announce
 	if a.OnDevice {
 		kind = AnnounceDevice
 	}
-	return Header(kind, a.Transfer, a.Tag, a.Stamp.Low), append(body, a.Key...)
+	return Header(kind, a.Transfer, a.Tag, a.Immediate), append(body, a.Key...)
 }
 
 // Parse is the reverse of Frame. The key is part of body.
@@ -172,9 +166,9 @@ func (a *Announcement) Parse(h tl.Header, body []byte) error {
 		return fmt.Errorf("a length of %d bytes is too great", size)
 	}
 	a.Transfer, a.Tag, a.Key, a.OnDevice = Transfer(h), h.W1, body[announcementLen:], KindOf(h) == AnnounceDevice
-	a.Stamp = Stamp{High: binary.LittleEndian.Uint64(body[8:]), Low: h.W2}
-	if bits.Len64(a.Stamp.High) > highStampBits {
-		return fmt.Errorf("the high part of its stamp has more than %d bits", highStampBits)
+	a.Scope, a.Immediate = binary.LittleEndian.Uint64(body[8:]), h.W2
+	if a.Scope > MaxScope {
+		return fmt.Errorf("its scope, %d, is out of range", a.Scope)
 	}
 	return nil
 }

@@ -11,7 +11,7 @@ import (
 )
 
 func TestAnnouncementLimits(t *testing.T) {
-	widest := Announcement{Transfer: 1<<56 - 1, Tag: 1, Stamp: Stamp{High: 1<<56 - 1, Low: 2}, Size: math.MaxInt, Key: []byte{3}}
+	widest := Announcement{Transfer: 1<<56 - 1, Tag: 1, Scope: MaxScope, Immediate: 2, Size: math.MaxInt, Key: []byte{3}}
 	h, body := widest.Frame(nil)
 	var got Announcement
 	require.NoError(t, got.Parse(h, body))
@@ -19,7 +19,7 @@ func TestAnnouncementLimits(t *testing.T) {
 
 	require.ErrorContains(t, got.Parse(h, body[:15]), "too short")
 	body[15] = 1
-	require.ErrorContains(t, got.Parse(h, body), "more than 56 bits")
+	require.ErrorContains(t, got.Parse(h, body), "is out of range")
 	body[7], body[15] = 0x80, 0
 	require.ErrorContains(t, got.Parse(h, body), "too great")
 }

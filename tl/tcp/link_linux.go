@@ -47,9 +47,6 @@ func (l *socketLink) Descriptor() (fd int, output bool) { return l.socket.fd, tr
 // which will not come again.
 func (l *socketLink) Signalled() { l.socket.full = false }
 
-// Stream gives the worker its short cut for bursts, [stream.Link.Gather].
-func (l *socketLink) Stream() *stream.Link { return l.Link }
-
 // duplicate returns a descriptor for conn's socket that Go's poller does not
 // watch. Until conn is closed, the poller wakes a thread for every packet.
 func duplicate(conn *net.TCPConn) (int, error) {

@@ -71,8 +71,8 @@ func frameOf(h tl.Header, body []byte) Frame {
 }
 
 // AnnounceBody returns the body of an Announce.
-func AnnounceBody(size, highStamp uint64, key []byte) []byte {
-	return append(le.AppendUint64(le.AppendUint64(nil, size), highStamp), key...)
+func AnnounceBody(size, scope uint64, key []byte) []byte {
+	return append(le.AppendUint64(le.AppendUint64(nil, size), scope), key...)
 }
 
 // Size returns the size that an Announce gives.

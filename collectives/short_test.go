@@ -23,7 +23,7 @@ func dawdle(random *rand.Rand) {
 	}
 }
 
-// A repeated short call may be dashed wholly, in part or not at all, on either rank.
+// A repeated short call may finish with no request, or go on with one from any step, on either rank.
 func TestRepeatedShortCallsAreRightWhateverTheTiming(t *testing.T) {
 	processLanes(t, func(t *testing.T, lane string) {
 		job(t, lane, 2, func(r rank) {
@@ -55,7 +55,7 @@ func TestRepeatedShortCallsAreRightWhateverTheTiming(t *testing.T) {
 
 // Each rank in turn makes the blocking call. The values change, so that what an earlier
 // call left behind is of no use.
-func TestEveryAlgorithmMayBeDashed(t *testing.T) {
+func TestEveryAlgorithmMayFinishWithoutARequest(t *testing.T) {
 	for size := 1; size <= 3; size++ {
 		t.Run(fmt.Sprint(size), func(t *testing.T) {
 			comms, ctx := local(t, size)
@@ -82,7 +82,7 @@ func TestEveryAlgorithmMayBeDashed(t *testing.T) {
 	}
 }
 
-func TestCallThatADashBeganNamesTheRankItAwaits(t *testing.T) {
+func TestShortCallNamesTheRankItAwaits(t *testing.T) {
 	comms, ctx := local(t, 2)
 	each(comms, func(c *collectives.Comm) { assert.NoError(t, c.Barrier(ctx)) })
 	err := comms[0].Barrier(expired(t))

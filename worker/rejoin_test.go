@@ -14,32 +14,24 @@ import (
 	"github.com/tagwire/tagwire/worker"
 )
 
-type idleTenant struct{}
-
-func (idleTenant) Notice(*peer.Conn, []byte) {}
-func (idleTenant) Ended(*peer.Conn)          {}
-func (idleTenant) Refuses(uint64) bool       { return false }
-func (idleTenant) Lost(uint64, error)        {}
-
-// givenUp returns a worker with a tenant, and another to which its connection
+// givenUp returns a worker that lets no peer rejoin, and another to which its connection
 // has ended without ever having a link.
-func givenUp(t *testing.T, lane string) (leased, other *worker.Worker) {
+func givenUp(t *testing.T, lane string) (final, other *worker.Worker) {
 	t.Helper()
-	leased, other = workertest.New(t, lane), workertest.New(t, lane)
-	own, err := leased.Open(leased.Address())
+	final, other = workertest.New(t, lane, worker.WithoutRejoin()), workertest.New(t, lane)
+	own, err := final.Open(final.Address())
 	require.NoError(t, err)
 	hub := (*peer.Conn)(own).Hub()
 	hub.Lock()
 	defer hub.Unlock()
-	hub.Lease(idleTenant{})
 	hub.Open(other.Address().Peer()).Fail(errors.New("it did not answer"))
-	return leased, other
+	return final, other
 }
 
 func TestDialerIsToldThatThePeerHasGivenUp(t *testing.T) {
 	workertest.Each(t, workertest.ProcessLanes, func(t *testing.T, lane string) {
-		leased, other := givenUp(t, lane)
-		_, err := other.Connect(unhurried(t), leased.Address())
+		final, other := givenUp(t, lane)
+		_, err := other.Connect(unhurried(t), final.Address())
 		assert.ErrorContains(t, err, "the peer has given up on this connection")
 		assert.NotContains(t, err.Error(), "no lane works", "no other lane should be tried")
 	})
@@ -48,23 +40,23 @@ func TestDialerIsToldThatThePeerHasGivenUp(t *testing.T) {
 func TestDialerIsToldThatAPeerWhichGaveUpIsClosing(t *testing.T) {
 	workertest.Each(t, workertest.ProcessLanes, func(t *testing.T, lane string) {
 		ctx := unhurried(t)
-		leased, other := givenUp(t, lane)
+		final, other := givenUp(t, lane)
 		slow := workertest.New(t, lane)
-		ep, err := leased.Connect(ctx, slow.Address())
+		ep, err := final.Connect(ctx, slow.Address())
 		require.NoError(t, err)
 		ep.ISend(1, make([]byte, bulky)) // keeps Close waiting
 		closed := make(chan error, 1)
-		go func() { closed <- leased.Close(ctx) }()
-		require.ErrorIs(t, errorOf(leased.Accept(ctx)), endpoint.ErrClosed)
+		go func() { closed <- final.Close(ctx) }()
+		require.ErrorIs(t, errorOf(final.Accept(ctx)), endpoint.ErrClosed)
 
-		assert.ErrorIs(t, errorOf(other.Connect(ctx, leased.Address())), endpoint.ErrPeerClosed)
+		assert.ErrorIs(t, errorOf(other.Connect(ctx, final.Address())), endpoint.ErrPeerClosed)
 		require.NoError(t, errorOf(slow.Recv(ctx, make([]byte, bulky), tagmatch.Any())))
 		assert.NoError(t, <-closed)
 	})
 }
 
 func TestNoEndpointForAConnectionThatNeverHadALink(t *testing.T) {
-	leased, other := givenUp(t, "tcp")
-	_, ok := leased.Endpoint(other.Address().Peer())
+	final, other := givenUp(t, "tcp")
+	_, ok := final.Endpoint(other.Address().Peer())
 	assert.False(t, ok)
 }

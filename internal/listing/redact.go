@@ -1,4 +1,4 @@
-package peer
+package listing
 
 import (
 	"strconv"
@@ -14,13 +14,13 @@ const (
 	minStump = 8
 )
 
-// Disclose returns an error's text as a snapshot may show it. The library puts no secret in
+// Redact returns an error's text as a snapshot may show it. The library puts no secret in
 // an error, but causes come from users and peers. So it leaves out the worker's secret
 // and whatever looks like a marshalled address or ID, and makes the rest one printable line.
-func (h *Hub) Disclose(err error) string {
+func Redact(err error, secret []byte) string {
 	text := err.Error()
-	if secret := string(h.config.Secret); secret != "" { // first, while it is whole
-		text = hideSecret(text, secret)
+	if len(secret) > 0 { // first, while it is whole
+		text = hideSecret(text, string(secret))
 	}
 	for token := range strings.FieldsFuncSeq(text, outsideBase64) {
 		if len(token) >= minToken {

@@ -1,0 +1,51 @@
+package collectives
+
+import (
+	"github.com/tagwire/tagwire/internal/devbuf"
+	"github.com/tagwire/tagwire/internal/device"
+	"github.com/tagwire/tagwire/internal/reduce"
+	"github.com/tagwire/tagwire/internal/schedule"
+	"github.com/tagwire/tagwire/tl/mem"
+)
+
+// onDevice returns the memory that a step names, if that is on the device.
+func (d *deviceCall) onDevice(s schedule.Span) (device.Span, bool) {
+	if area := d.areas[s.Area]; area.Len() > 0 && s.Len > 0 {
+		return area.Part(s.Offset*d.elem, s.Len*d.elem), true
+	}
+	return device.Span{}, false
+}
+
+func (d *deviceCall) buffer(s schedule.Span) mem.Buffer {
+	if span, ok := d.onDevice(s); ok {
+		return devbuf.Of[byte](span)
+	}
+	if s.Len == 0 {
+		return mem.Buffer{}
+	}
+	return mem.Of(d.span(s))
+}
+
+// touches reports whether a local step reads or writes the device.
+func (d *deviceCall) touches(step *schedule.Step) bool {
+	return d.areas[step.To.Area].Len() > 0 || d.areas[step.A.Area].Len() > 0
+}
+
+// queueStep gives the device such a step.
+func (d *deviceCall) queueStep(step *schedule.Step) {
+	d.enqueue(func(q reduce.Queue) error {
+		to, toDevice := d.onDevice(step.To)
+		a, fromDevice := d.onDevice(step.A)
+		switch {
+		case step.Action == schedule.Combine:
+			b, _ := d.onDevice(step.B)
+			t, _ := reduce.TypeOf(d.args.elemType)
+			return q.Reduce(d.args.op.builtIn(), t, to, a, b)
+		case !toDevice:
+			return q.Download(d.span(step.To), a)
+		case !fromDevice:
+			return q.Upload(to, d.span(step.A))
+		}
+		return q.Copy(to, a)
+	})
+}

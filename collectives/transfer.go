@@ -1,0 +1,143 @@
+package collectives
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/tagwire/tagwire/endpoint"
+	"github.com/tagwire/tagwire/internal/schedule"
+	"github.com/tagwire/tagwire/tagmatch"
+	"github.com/tagwire/tagwire/tl/mem"
+	"github.com/tagwire/tagwire/worker"
+)
+
+// The tag of a collective's message has, from its top down, the low 24 bits of the call's
+// number, the stream's channel in 8, and 32 bits of signature. Only the first two are matched.
+const (
+	numberShift  = 40
+	channelShift = 32
+	streamMask   = 1<<64 - 1<<channelShift
+)
+
+// A transfer is a step that sends or receives.
+type transfer struct {
+	stream  *stream
+	step    *schedule.Step
+	pending bool
+	cut     *fragments // nil until it has received part of an element; kept for later rounds
+
+	onDone func(endpoint.Status, error) // t.done, bound once
+	onData func(int, []byte)            // t.consume, bound once
+}
+
+func newTransfer(s *stream) *transfer {
+	t := &transfer{stream: s}
+	t.onDone, t.onData = t.done, t.consume
+	return t
+}
+
+// begin starts a step. If that does not finish at once, the stream waits for it.
+func (t *transfer) begin(step *schedule.Step) {
+	s, k := t.stream, t.stream.call
+	scope, peer := k.comm.collectives, k.comm.conn(step.Peer)
+	tag := k.number<<numberShift | uint64(s.channel)<<channelShift
+	t.step = step
+
+	var request endpoint.Request
+	if step.Action == schedule.Send {
+		send := worker.Send{To: peer, Tag: tag | uint64(k.signature.tag), Immediate: k.signature.immediate, Buffer: k.buffer(step.A)}
+		if scope.TrySend(&send) {
+			return
+		}
+		request = scope.ISend(&send)
+	} else {
+		receive := worker.Receive{Selector: tagmatch.Masked(tag, streamMask).From(peer.Peer()), Immediate: k.signature.immediate}
+		if step.Action == schedule.Recv {
+			receive.Buffer, receive.Whole = k.buffer(step.To), len(k.area(step.To.Area))
+		} else {
+			receive.Consume, receive.Len = t.onData, step.To.Len*k.elem
+		}
+		if k.mayWatch {
+			if status, ok := scope.TryRecv(&receive); ok {
+				t.check(status, nil)
+				return
+			}
+		}
+		request = scope.IRecv(&receive)
+	}
+	t.pending = true
+	s.waiting++
+	k.pending++
+	k.comm.gpus.transferBegun(k)
+	request.OnDone(t.onDone)
+}
+
+// buffer returns the memory that a step names, wherever it is.
+func (k *call) buffer(s schedule.Span) mem.Buffer {
+	if k.device != nil {
+		return k.device.buffer(s)
+	}
+	return mem.Of(k.span(s))
+}
+
+// done is the callback for the end of the send or receive.
+func (t *transfer) done(status endpoint.Status, err error) {
+	s, k := t.stream, t.stream.call
+	k.comm.world.lock()
+	defer k.comm.world.unlock()
+	t.pending = false
+	s.waiting--
+	k.pending--
+	k.comm.gpus.transferEnded(k)
+	t.check(status, err)
+	switch {
+	case k.failed:
+		k.settle()
+	case s.waiting == 0 && !s.busy:
+		s.advance()
+	}
+}
+
+// check fails the call if the step has failed, or has received a message of another call.
+func (t *transfer) check(status endpoint.Status, err error) {
+	k, step := t.stream.call, t.step
+	if err != nil && errors.Is(err, endpoint.ErrBufferLost) {
+		k.bufferLost = true
+	}
+	switch theirs := (signature{uint32(status.Tag), status.Immediate}); {
+	case step.Action == schedule.Send || status.Source == tagmatch.PeerID{}: // no message has matched
+	case theirs != k.signature:
+		err = k.mismatch(step.Peer, theirs)
+	case status.Len != step.To.Len*k.elem:
+		err = fmt.Errorf("%w: rank %d called %v expecting %d elements from rank %d, which called it sending %d",
+			ErrMismatch, k.comm.rank, k.signature, step.To.Len, step.Peer, status.Len/k.elem)
+	}
+	if err != nil {
+		k.fail(err)
+	}
+}
+
+// consume reduces a part of the message where it lies. It runs under the worker's lock and
+// not the world's, so it reads only what stays the same while the transfer is pending.
+func (t *transfer) consume(offset int, data []byte) {
+	size := t.stream.call.elem
+	if size&(size-1) == 0 && (offset|len(data))&(size-1) == 0 { // whole elements, as numbers always are
+		t.reduce(offset, data)
+		return
+	}
+	if t.cut == nil {
+		t.cut = new(fragments)
+	}
+	t.cut.consume(t.reduce, size, offset, data)
+}
+
+// reduce takes whole elements.
+func (t *transfer) reduce(offset int, data []byte) {
+	k, step := t.stream.call, t.step
+	to, own := k.span(step.To)[offset:][:len(data)], k.span(step.A)[offset:][:len(data)]
+	if step.Action == schedule.RecvReduce {
+		k.kernel(to, data, own)
+	} else {
+		k.kernel(to, own, data)
+	}
+}

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tagwire/tagwire/collectives/internal/agree"
 	"github.com/tagwire/tagwire/endpoint"
-	"github.com/tagwire/tagwire/internal/agree"
 	"github.com/tagwire/tagwire/internal/fault"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	"github.com/tagwire/tagwire/collectives"
 	"github.com/tagwire/tagwire/endpoint"
-	"github.com/tagwire/tagwire/internal/workertest"
+	"github.com/tagwire/tagwire/internal/test/workertest"
 	"github.com/tagwire/tagwire/tl/mem"
 )
 

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tagwire/tagwire/collectives/reduce"
 	"github.com/tagwire/tagwire/endpoint"
-	"github.com/tagwire/tagwire/internal/reduce"
 	"github.com/tagwire/tagwire/internal/schedule"
 	"github.com/tagwire/tagwire/worker"
 )

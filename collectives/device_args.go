@@ -3,8 +3,8 @@ package collectives
 import (
 	"fmt"
 
-	"github.com/tagwire/tagwire/internal/devbuf"
 	"github.com/tagwire/tagwire/internal/device"
+	"github.com/tagwire/tagwire/internal/device/devbuf"
 )
 
 // locateOnDevice is locate for a call that has a buffer on a device. The other may be

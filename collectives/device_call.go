@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/tagwire/tagwire/internal/devbuf"
+	"github.com/tagwire/tagwire/collectives/reduce"
 	"github.com/tagwire/tagwire/internal/device"
-	"github.com/tagwire/tagwire/internal/reduce"
+	"github.com/tagwire/tagwire/internal/device/devbuf"
 	"github.com/tagwire/tagwire/internal/schedule"
 )
 

@@ -1,7 +1,7 @@
 package collectives
 
 import (
-	"github.com/tagwire/tagwire/internal/reduce"
+	"github.com/tagwire/tagwire/collectives/reduce"
 	"github.com/tagwire/tagwire/internal/schedule"
 )
 

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/tagwire/tagwire/collectives/reduce"
 	"github.com/tagwire/tagwire/internal/device"
-	"github.com/tagwire/tagwire/internal/reduce"
 )
 
 // minRoom is the size of the smallest room. The others are powers of two too.

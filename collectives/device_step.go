@@ -1,9 +1,9 @@
 package collectives
 
 import (
-	"github.com/tagwire/tagwire/internal/devbuf"
+	"github.com/tagwire/tagwire/collectives/reduce"
 	"github.com/tagwire/tagwire/internal/device"
-	"github.com/tagwire/tagwire/internal/reduce"
+	"github.com/tagwire/tagwire/internal/device/devbuf"
 	"github.com/tagwire/tagwire/internal/schedule"
 	"github.com/tagwire/tagwire/tl/mem"
 )

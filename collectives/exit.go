@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/tagwire/tagwire/endpoint"
-	"github.com/tagwire/tagwire/internal/tcpnet"
+	"github.com/tagwire/tagwire/internal/net/tcpnet"
 	"github.com/tagwire/tagwire/tl"
 )
 

@@ -11,8 +11,8 @@ import (
 
 	"github.com/tagwire/tagwire/endpoint"
 	"github.com/tagwire/tagwire/internal/fault"
-	"github.com/tagwire/tagwire/internal/golden"
 	"github.com/tagwire/tagwire/internal/schedule"
+	"github.com/tagwire/tagwire/internal/test/golden"
 )
 
 func TestGoldenCard(t *testing.T) {

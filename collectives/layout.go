@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tagwire/tagwire/internal/cores"
+	"github.com/tagwire/tagwire/internal/net/tcpnet"
 	"github.com/tagwire/tagwire/internal/schedule"
-	"github.com/tagwire/tagwire/internal/tcpnet"
+	"github.com/tagwire/tagwire/internal/sys/cores"
 	"github.com/tagwire/tagwire/worker"
 )
 

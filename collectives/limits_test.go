@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tagwire/tagwire/collectives"
-	"github.com/tagwire/tagwire/internal/testenv"
+	"github.com/tagwire/tagwire/internal/test/testenv"
 	"github.com/tagwire/tagwire/tl/mem"
 )
 

@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tagwire/tagwire/collectives"
-	"github.com/tagwire/tagwire/internal/inventory"
-	"github.com/tagwire/tagwire/internal/testenv"
+	"github.com/tagwire/tagwire/internal/test/inventory"
+	"github.com/tagwire/tagwire/internal/test/testenv"
 )
 
 // A job of this size would take all of the machine's memory if it went on.

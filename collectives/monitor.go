@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tagwire/tagwire/internal/bootstrap"
-	"github.com/tagwire/tagwire/internal/stuck"
-	"github.com/tagwire/tagwire/internal/tcpnet"
+	"github.com/tagwire/tagwire/internal/job/bootstrap"
+	"github.com/tagwire/tagwire/internal/job/stuck"
+	"github.com/tagwire/tagwire/internal/net/tcpnet"
 	"github.com/tagwire/tagwire/tagmatch"
 	"github.com/tagwire/tagwire/worker"
 )

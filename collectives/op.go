@@ -6,7 +6,7 @@ import (
 	"reflect"
 	"unsafe"
 
-	"github.com/tagwire/tagwire/internal/reduce"
+	"github.com/tagwire/tagwire/collectives/reduce"
 	"github.com/tagwire/tagwire/tl/mem"
 )
 

@@ -4,7 +4,7 @@ import (
 	"log/slog"
 	"slices"
 
-	"github.com/tagwire/tagwire/internal/bootstrap"
+	"github.com/tagwire/tagwire/internal/job/bootstrap"
 	"github.com/tagwire/tagwire/internal/settings"
 	"github.com/tagwire/tagwire/worker"
 )

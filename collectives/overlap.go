@@ -3,7 +3,7 @@ package collectives
 import (
 	"unsafe"
 
-	"github.com/tagwire/tagwire/internal/devbuf"
+	"github.com/tagwire/tagwire/internal/device/devbuf"
 	"github.com/tagwire/tagwire/tl/mem"
 )
 

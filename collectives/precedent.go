@@ -3,7 +3,7 @@ package collectives
 import (
 	"reflect"
 
-	"github.com/tagwire/tagwire/internal/reduce"
+	"github.com/tagwire/tagwire/collectives/reduce"
 	"github.com/tagwire/tagwire/internal/schedule"
 	"github.com/tagwire/tagwire/tl/mem"
 )

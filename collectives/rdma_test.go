@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tagwire/tagwire/internal/schedule"
-	"github.com/tagwire/tagwire/internal/testenv"
+	"github.com/tagwire/tagwire/internal/test/testenv"
 	_ "github.com/tagwire/tagwire/tl/rdma"
 )
 

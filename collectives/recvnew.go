@@ -5,8 +5,8 @@ import (
 	"errors"
 
 	"github.com/tagwire/tagwire/endpoint"
-	"github.com/tagwire/tagwire/internal/arena"
 	"github.com/tagwire/tagwire/internal/fault"
+	"github.com/tagwire/tagwire/internal/sys/arena"
 	"github.com/tagwire/tagwire/tl/mem"
 	"github.com/tagwire/tagwire/worker"
 )

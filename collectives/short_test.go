@@ -11,7 +11,7 @@ import (
 
 	"github.com/tagwire/tagwire/collectives"
 	"github.com/tagwire/tagwire/internal/schedule"
-	"github.com/tagwire/tagwire/internal/testenv"
+	"github.com/tagwire/tagwire/internal/test/testenv"
 )
 
 // dawdle sometimes keeps a rank's peer waiting, for about as long as that watches a ring.

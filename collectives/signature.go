@@ -5,7 +5,7 @@ import (
 	"reflect"
 	"strings"
 
-	"github.com/tagwire/tagwire/internal/reduce"
+	"github.com/tagwire/tagwire/collectives/reduce"
 	"github.com/tagwire/tagwire/internal/schedule"
 	"github.com/tagwire/tagwire/tl/mem"
 )

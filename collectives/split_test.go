@@ -17,7 +17,7 @@ import (
 	"github.com/tagwire/tagwire/collectives"
 	"github.com/tagwire/tagwire/endpoint"
 	"github.com/tagwire/tagwire/internal/schedule"
-	"github.com/tagwire/tagwire/internal/testenv"
+	"github.com/tagwire/tagwire/internal/test/testenv"
 	"github.com/tagwire/tagwire/tl/mem"
 )
 

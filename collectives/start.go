@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/tagwire/tagwire/internal/bootstrap"
-	"github.com/tagwire/tagwire/internal/cluster"
-	"github.com/tagwire/tagwire/internal/tcpnet"
+	"github.com/tagwire/tagwire/internal/job/bootstrap"
+	"github.com/tagwire/tagwire/internal/job/cluster"
+	"github.com/tagwire/tagwire/internal/net/tcpnet"
 )
 
 // maxSize is the most ranks that a job may have.

@@ -1,8 +1,8 @@
 package collectives
 
 import (
-	"github.com/tagwire/tagwire/internal/memcopy"
 	"github.com/tagwire/tagwire/internal/schedule"
+	"github.com/tagwire/tagwire/internal/sys/memcopy"
 	"github.com/tagwire/tagwire/tl"
 )
 

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"log/slog"
 
-	"github.com/tagwire/tagwire/internal/bootstrap"
-	"github.com/tagwire/tagwire/internal/handshake"
-	"github.com/tagwire/tagwire/internal/tcpnet"
+	"github.com/tagwire/tagwire/internal/job/bootstrap"
+	"github.com/tagwire/tagwire/internal/net/handshake"
+	"github.com/tagwire/tagwire/internal/net/tcpnet"
 )
 
 // A UniqueID lets the ranks of one job find each other, once. It holds the job's

@@ -3,8 +3,8 @@ package collectives
 import (
 	"slices"
 
+	"github.com/tagwire/tagwire/collectives/internal/agree"
 	"github.com/tagwire/tagwire/endpoint"
-	"github.com/tagwire/tagwire/internal/agree"
 	"github.com/tagwire/tagwire/worker"
 )
 

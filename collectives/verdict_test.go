@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tagwire/tagwire/internal/agree"
+	"github.com/tagwire/tagwire/collectives/internal/agree"
 	"github.com/tagwire/tagwire/internal/wire"
 )
 

@@ -8,8 +8,8 @@ import (
 	"sync"
 
 	"github.com/tagwire/tagwire/endpoint"
-	"github.com/tagwire/tagwire/internal/bootstrap"
 	"github.com/tagwire/tagwire/internal/fault"
+	"github.com/tagwire/tagwire/internal/job/bootstrap"
 	"github.com/tagwire/tagwire/tagmatch"
 	"github.com/tagwire/tagwire/worker"
 )

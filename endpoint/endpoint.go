@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/tagwire/tagwire/internal/peer"
+	"github.com/tagwire/tagwire/internal/core"
 	"github.com/tagwire/tagwire/tagmatch"
 	"github.com/tagwire/tagwire/tl/mem"
 )
@@ -13,16 +13,16 @@ var errAbortCalled = errors.New("Abort was called")
 
 // An Endpoint is the connection between two workers. They share one, however
 // often or simultaneously they connect. It is opaque, and only a worker makes one.
-type Endpoint peer.Conn
+type Endpoint core.Conn
 
-func (e *Endpoint) conn() *peer.Conn { return (*peer.Conn)(e) }
+func (e *Endpoint) conn() *core.Conn { return (*core.Conn)(e) }
 
 // Send sends data with a tag. When it returns nil, the message has left this
 // process.
 func (e *Endpoint) Send(ctx context.Context, tag uint64, data []byte) error {
 	c := e.conn()
 	c.Hub().Lock()
-	err := c.Hub().Plain().Send(ctx, c, mem.Of(data), peer.Envelope{Tag: tag})
+	err := c.Hub().Plain().Send(ctx, c, mem.Of(data), core.Envelope{Tag: tag})
 	c.Hub().Unlock()
 	return err
 }
@@ -34,16 +34,16 @@ func (e *Endpoint) ISend(tag uint64, data []byte) Request {
 
 // ISendBuffer is ISend for any kind of buffer.
 func (e *Endpoint) ISendBuffer(tag uint64, data mem.Buffer) Request {
-	return e.start(data, peer.Envelope{Tag: tag})
+	return e.start(data, core.Envelope{Tag: tag})
 }
 
 // ISendSync is ISendBuffer for a synchronous send: one that completes only after
 // a receive has matched it, however short the message.
 func (e *Endpoint) ISendSync(tag uint64, data mem.Buffer) Request {
-	return e.start(data, peer.Envelope{Tag: tag, Sync: true})
+	return e.start(data, core.Envelope{Tag: tag, Sync: true})
 }
 
-func (e *Endpoint) start(data mem.Buffer, envelope peer.Envelope) Request {
+func (e *Endpoint) start(data mem.Buffer, envelope core.Envelope) Request {
 	c := e.conn()
 	c.Hub().Lock()
 	r := Request(c.Hub().Plain().StartSend(c, data, envelope).Handle())

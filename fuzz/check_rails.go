@@ -7,7 +7,7 @@ import (
 
 	"github.com/tagwire/tagwire/endpoint"
 	"github.com/tagwire/tagwire/fuzz/internal/script"
-	"github.com/tagwire/tagwire/internal/workertest"
+	"github.com/tagwire/tagwire/internal/test/workertest"
 )
 
 const maxRails = 64

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tagwire/tagwire/endpoint"
-	"github.com/tagwire/tagwire/internal/testenv"
+	"github.com/tagwire/tagwire/internal/test/testenv"
 	"github.com/tagwire/tagwire/tagmatch"
 	"github.com/tagwire/tagwire/tagnet"
 	"github.com/tagwire/tagwire/worker"

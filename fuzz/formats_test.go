@@ -5,7 +5,6 @@ import (
 	"encoding"
 	"encoding/base64"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"hash/crc32"
 	"slices"
@@ -15,9 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tagwire/tagwire/collectives"
-	"github.com/tagwire/tagwire/internal/agree"
-	"github.com/tagwire/tagwire/internal/bootstrap"
-	"github.com/tagwire/tagwire/internal/tcpnet"
+	"github.com/tagwire/tagwire/internal/job/bootstrap"
+	"github.com/tagwire/tagwire/internal/net/tcpnet"
 	"github.com/tagwire/tagwire/internal/wire"
 	"github.com/tagwire/tagwire/tagmatch"
 	"github.com/tagwire/tagwire/tl"
@@ -38,7 +36,6 @@ func FuzzFormats(f *testing.F) {
 		parser{parseText[collectives.UniqueID], []string{text(paddedID([]byte(id))) + "\n"}},
 		parser{parseText[tagmatch.PeerID], []string{"0123456789abcDEF"}},
 		parser{parseAnnouncement, []string{"\x00\x00\x01\x00\x00\x00\x00\x00stamp..\x00key"}},
-		parser{parseAgreement, []string{string(agree.Message{Step: agree.Report, View: agree.SetOf(0, 9)}.Marshal())}},
 	)
 }
 
@@ -143,16 +140,5 @@ func parseAnnouncement(t *testing.T, input []byte) error {
 	again, body := a.Frame(nil)
 	require.Equal(t, header, again)
 	require.Equal(t, input, body)
-	return nil
-}
-
-func parseAgreement(t *testing.T, input []byte) error {
-	const ranks = 20
-	m, ok := agree.Parse(input, ranks)
-	if !ok {
-		return errors.New("a malformed message of an agreement")
-	}
-	require.Equal(t, input, m.Marshal())
-	require.LessOrEqual(t, len(input), agree.MaxLen(ranks))
 	return nil
 }

@@ -7,8 +7,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/tagwire/tagwire/internal/bootstrap"
-	"github.com/tagwire/tagwire/internal/cluster"
+	"github.com/tagwire/tagwire/internal/job/bootstrap"
+	"github.com/tagwire/tagwire/internal/job/cluster"
 	"github.com/tagwire/tagwire/internal/settings"
 )
 

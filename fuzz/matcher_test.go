@@ -7,7 +7,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/tagwire/tagwire/internal/matchmodel"
+	"github.com/tagwire/tagwire/internal/test/matchmodel"
 )
 
 // FuzzMatcher checks both of the matcher's queues against a plain list.

@@ -10,7 +10,7 @@ import (
 	"github.com/tagwire/tagwire/endpoint"
 	"github.com/tagwire/tagwire/fuzz/internal/program"
 	"github.com/tagwire/tagwire/fuzz/internal/simlane"
-	"github.com/tagwire/tagwire/internal/peer"
+	"github.com/tagwire/tagwire/internal/core"
 )
 
 // windCounters returns a function that sets an idle endpoint's transfer numbers, and its
@@ -18,7 +18,7 @@ import (
 // fields that nothing exports.
 func windCounters(transfer, arrival uint64) func(*endpoint.Endpoint) {
 	return func(e *endpoint.Endpoint) {
-		c := (*peer.Conn)(e)
+		c := (*core.Conn)(e)
 		c.Hub().Lock()
 		defer c.Hub().Unlock()
 		for path, value := range map[string]uint64{
@@ -56,7 +56,7 @@ func alternation(pairs int) program.Program {
 	return p
 }
 
-// The positions in a ring are the only counters that do wrap; internal/ring tests that.
+// The positions in a ring are the only counters that do wrap; internal/link/ring tests that.
 func TestProgramsKeepOrderAtTheEdgesOfCounters(t *testing.T) {
 	const pairs = 2
 	for name, wind := range map[string]func(*endpoint.Endpoint){

@@ -11,7 +11,7 @@ import (
 
 	"github.com/tagwire/tagwire/fuzz/internal/program"
 	"github.com/tagwire/tagwire/fuzz/internal/simlane"
-	"github.com/tagwire/tagwire/internal/testenv"
+	"github.com/tagwire/tagwire/internal/test/testenv"
 )
 
 var replays = flag.Int("replays", 15, "how many programs TestProgramsReplay runs")

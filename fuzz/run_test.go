@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/tagwire/tagwire/fuzz"
-	"github.com/tagwire/tagwire/internal/workertest"
+	"github.com/tagwire/tagwire/internal/test/workertest"
 )
 
 func TestBuiltInLanes(t *testing.T) { workertest.Each(t, workertest.AllLanes, fuzz.Run) }

@@ -9,7 +9,7 @@ import (
 
 	"github.com/tagwire/tagwire/endpoint"
 	"github.com/tagwire/tagwire/fuzz/internal/script"
-	"github.com/tagwire/tagwire/internal/workertest"
+	"github.com/tagwire/tagwire/internal/test/workertest"
 	"github.com/tagwire/tagwire/tagmatch"
 	"github.com/tagwire/tagwire/tl"
 	"github.com/tagwire/tagwire/tl/mem"

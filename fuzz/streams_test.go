@@ -12,9 +12,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/tagwire/tagwire/internal/handshake"
-	"github.com/tagwire/tagwire/internal/ring"
-	"github.com/tagwire/tagwire/internal/stream"
+	"github.com/tagwire/tagwire/internal/link/ring"
+	"github.com/tagwire/tagwire/internal/link/stream"
+	"github.com/tagwire/tagwire/internal/net/handshake"
 	"github.com/tagwire/tagwire/tl"
 )
 

@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"github.com/tagwire/tagwire/internal/matchmodel"
+	"github.com/tagwire/tagwire/internal/test/matchmodel"
 	"github.com/tagwire/tagwire/tagmatch"
 )
 

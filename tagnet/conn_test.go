@@ -15,15 +15,15 @@ import (
 	"golang.org/x/net/nettest"
 
 	"github.com/tagwire/tagwire/endpoint"
-	"github.com/tagwire/tagwire/internal/testenv"
-	"github.com/tagwire/tagwire/internal/workertest"
+	"github.com/tagwire/tagwire/internal/test/testenv"
+	"github.com/tagwire/tagwire/internal/test/workertest"
 	"github.com/tagwire/tagwire/tagmatch"
 	"github.com/tagwire/tagwire/tagnet"
 	"github.com/tagwire/tagwire/worker"
 )
 
 func TestMain(m *testing.M) {
-	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/tagwire/tagwire/internal/testenv.obey"))
+	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/tagwire/tagwire/internal/test/testenv.obey"))
 }
 
 const window = 1 << 20

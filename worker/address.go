@@ -14,8 +14,8 @@ import (
 	"strings"
 	"unique"
 
-	"github.com/tagwire/tagwire/internal/handshake"
-	"github.com/tagwire/tagwire/internal/tcpnet"
+	"github.com/tagwire/tagwire/internal/net/handshake"
+	"github.com/tagwire/tagwire/internal/net/tcpnet"
 	"github.com/tagwire/tagwire/tagmatch"
 )
 

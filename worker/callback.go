@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/tagwire/tagwire/endpoint"
-	"github.com/tagwire/tagwire/internal/peer"
+	"github.com/tagwire/tagwire/internal/core"
 	"github.com/tagwire/tagwire/internal/progress"
 	"github.com/tagwire/tagwire/internal/request"
 )
@@ -46,7 +46,7 @@ func (s *Scope) Notify(to *endpoint.Endpoint, body []byte) {
 func (s *Scope) OnNotice(f func(from *endpoint.Endpoint, body []byte)) {
 	s.hub.Lock()
 	defer s.hub.Unlock()
-	s.impl.OnNotice(func(from *peer.Conn, body []byte) { f((*endpoint.Endpoint)(from), body) })
+	s.impl.OnNotice(func(from *core.Conn, body []byte) { f((*endpoint.Endpoint)(from), body) })
 }
 
 // OnEnd sets the scope's callback for the end of each of the worker's endpoints. It comes
@@ -54,7 +54,7 @@ func (s *Scope) OnNotice(f func(from *endpoint.Endpoint, body []byte)) {
 func (s *Scope) OnEnd(f func(*endpoint.Endpoint)) {
 	s.hub.Lock()
 	defer s.hub.Unlock()
-	s.impl.OnEnd(func(c *peer.Conn) { f((*endpoint.Endpoint)(c)) })
+	s.impl.OnEnd(func(c *core.Conn) { f((*endpoint.Endpoint)(c)) })
 }
 
 // An Operation is one of a library's own, such as a collective, that is made of sends,

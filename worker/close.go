@@ -7,8 +7,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/tagwire/tagwire/internal/core"
 	"github.com/tagwire/tagwire/internal/fault"
-	"github.com/tagwire/tagwire/internal/peer"
 )
 
 // Close refuses new operations, closes every endpoint as its Close does, fails
@@ -69,7 +69,7 @@ func (w *Worker) isClosing() bool {
 
 // shutDown keeps the listeners open until the connections have ended, since one
 // that has sends waiting may yet get its link from the peer's dial.
-func (w *Worker) shutDown(ctx context.Context, conns []*peer.Conn) error {
+func (w *Worker) shutDown(ctx context.Context, conns []*core.Conn) error {
 	errs := closeAll(ctx, conns)
 
 	// Peers that were promised a link before Close began get an orderly end too.
@@ -99,7 +99,7 @@ func (w *Worker) closeLate(ctx context.Context) []error {
 	return closeAll(ctx, conns)
 }
 
-func closeAll(ctx context.Context, conns []*peer.Conn) (errs []error) {
+func closeAll(ctx context.Context, conns []*core.Conn) (errs []error) {
 	for _, c := range conns {
 		if err := c.Close(ctx); err != nil {
 			errs = append(errs, err)

@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/tagwire/tagwire/endpoint"
+	"github.com/tagwire/tagwire/internal/core"
 	"github.com/tagwire/tagwire/internal/fault"
-	"github.com/tagwire/tagwire/internal/heaplink"
-	"github.com/tagwire/tagwire/internal/peer"
+	"github.com/tagwire/tagwire/internal/link/heaplink"
 )
 
 // reportGrace is how long a Connect that has run out of time waits for its dial
@@ -55,9 +55,9 @@ func (w *Worker) Open(to Address) (*endpoint.Endpoint, error) {
 
 // open returns the connection to a target, and its dial if it has no link yet.
 // The caller holds the hub's lock.
-func (w *Worker) open(to target) (*peer.Conn, *dial, error) {
+func (w *Worker) open(to target) (*core.Conn, *dial, error) {
 	if w.hub.Closing() {
-		return nil, nil, peer.ErrWorkerClosed
+		return nil, nil, core.ErrWorkerClosed
 	}
 	c := w.hub.Conn(to.id)
 	if d := w.dials[c]; d != nil && d.stopped && c.Lane() == "" {
@@ -68,7 +68,7 @@ func (w *Worker) open(to target) (*peer.Conn, *dial, error) {
 
 	c = w.hub.Open(to.id)
 	if to.id == w.card.id {
-		c.Attach(peer.Attachment{Link: heaplink.Loop(), Lane: "self", Costs: heaplink.Costs(), Liveness: w.config.Liveness, Devices: w.lanes.companion() != nil})
+		c.Attach(core.Attachment{Link: heaplink.Loop(), Lane: "self", Costs: heaplink.Costs(), Liveness: w.config.Liveness, Devices: w.lanes.companion() != nil})
 		return c, nil, nil
 	}
 	ctx, stop := context.WithCancelCause(c.Wanting())
@@ -83,7 +83,7 @@ func (w *Worker) open(to target) (*peer.Conn, *dial, error) {
 
 // finishDial ends a connection that is still without a link, once no link from
 // the peer's own dial is on the point of being attached.
-func (w *Worker) finishDial(c *peer.Conn, d *dial, err error) {
+func (w *Worker) finishDial(c *core.Conn, d *dial, err error) {
 	w.hub.Lock()
 	defer w.hub.Unlock()
 	if c.Lane() == "" {
@@ -132,7 +132,7 @@ func (w *Worker) connect(ctx context.Context, to target) (*endpoint.Endpoint, er
 }
 
 // leaveDial ends one caller's wait for c, and says why if the wait was in vain.
-func (w *Worker) leaveDial(ctx context.Context, c *peer.Conn, d *dial, leaving bool) error {
+func (w *Worker) leaveDial(ctx context.Context, c *core.Conn, d *dial, leaving bool) error {
 	ready := false
 	select {
 	case <-c.Ready():

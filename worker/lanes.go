@@ -11,9 +11,9 @@ import (
 
 	"github.com/tagwire/tagwire/internal/device"
 	"github.com/tagwire/tagwire/internal/fault"
-	"github.com/tagwire/tagwire/internal/handshake"
+	"github.com/tagwire/tagwire/internal/net/handshake"
+	"github.com/tagwire/tagwire/internal/net/tcpnet"
 	"github.com/tagwire/tagwire/internal/settings"
-	"github.com/tagwire/tagwire/internal/tcpnet"
 	"github.com/tagwire/tagwire/tl"
 
 	// These lanes are always built in, as is tl/self.

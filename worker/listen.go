@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	"github.com/tagwire/tagwire/endpoint"
+	"github.com/tagwire/tagwire/internal/core"
 	"github.com/tagwire/tagwire/internal/fault"
-	"github.com/tagwire/tagwire/internal/handshake"
-	"github.com/tagwire/tagwire/internal/peer"
+	"github.com/tagwire/tagwire/internal/net/handshake"
 )
 
 // listen serves every listener.
@@ -88,7 +88,7 @@ func (w *Worker) Accept(ctx context.Context) (*endpoint.Endpoint, error) {
 		w.hub.Unlock()
 		switch {
 		case closing:
-			return nil, peer.ErrWorkerClosed
+			return nil, core.ErrWorkerClosed
 		case c != nil:
 			return (*endpoint.Endpoint)(c), nil
 		case ctx.Err() != nil:
@@ -108,21 +108,21 @@ const keptArrivals = 1024
 
 // arrivals holds the connections that Accept has not returned yet.
 type arrivals struct {
-	conns []*peer.Conn
+	conns []*core.Conn
 	live  int // how many were left after the last clearing
 	news  chan struct{}
 }
 
-func (a *arrivals) add(c *peer.Conn) {
+func (a *arrivals) add(c *core.Conn) {
 	if len(a.conns) >= keptArrivals+2*a.live {
-		a.conns = slices.DeleteFunc(a.conns, func(c *peer.Conn) bool { return c.Context().Err() != nil })
+		a.conns = slices.DeleteFunc(a.conns, func(c *core.Conn) bool { return c.Context().Err() != nil })
 		a.live = len(a.conns)
 	}
 	a.conns = append(a.conns, c)
 	a.tell()
 }
 
-func (a *arrivals) next() *peer.Conn {
+func (a *arrivals) next() *core.Conn {
 	if len(a.conns) == 0 {
 		return nil
 	}

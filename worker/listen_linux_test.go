@@ -9,9 +9,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tagwire/tagwire/endpoint"
-	"github.com/tagwire/tagwire/internal/netlab"
-	"github.com/tagwire/tagwire/internal/testenv"
-	"github.com/tagwire/tagwire/internal/workertest"
+	"github.com/tagwire/tagwire/internal/test/netlab"
+	"github.com/tagwire/tagwire/internal/test/testenv"
+	"github.com/tagwire/tagwire/internal/test/workertest"
 	"github.com/tagwire/tagwire/worker"
 )
 

@@ -11,10 +11,10 @@ import (
 	"unique"
 
 	"github.com/tagwire/tagwire/endpoint"
+	"github.com/tagwire/tagwire/internal/core"
 	"github.com/tagwire/tagwire/internal/fault"
-	"github.com/tagwire/tagwire/internal/handshake"
-	"github.com/tagwire/tagwire/internal/peer"
-	"github.com/tagwire/tagwire/internal/tcpnet"
+	"github.com/tagwire/tagwire/internal/net/handshake"
+	"github.com/tagwire/tagwire/internal/net/tcpnet"
 )
 
 const (
@@ -81,11 +81,11 @@ func sameHost(was, now tcpnet.Location) bool {
 // lookUp asks the worker at one of the candidates, which must have the key, for its card.
 func (w *Worker) lookUp(ctx context.Context, candidates []string, key handshake.Key) (target, error) {
 	if w.isClosing() {
-		return target{}, peer.ErrWorkerClosed
+		return target{}, core.ErrWorkerClosed
 	}
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	defer context.AfterFunc(w.life, func() { stop(peer.ErrWorkerClosed) })()
+	defer context.AfterFunc(w.life, func() { stop(core.ErrWorkerClosed) })()
 
 	to, err := w.fetchCard(ctx, candidates, key)
 	switch {

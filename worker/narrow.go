@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"net"
 
-	"github.com/tagwire/tagwire/internal/peer"
-	"github.com/tagwire/tagwire/internal/tcpnet"
+	"github.com/tagwire/tagwire/internal/core"
+	"github.com/tagwire/tagwire/internal/net/tcpnet"
 	"github.com/tagwire/tagwire/tl"
 )
 
@@ -35,7 +35,7 @@ func (w *Worker) NarrowListeners(peers []Address) error {
 	w.listeners.Lock()
 	defer w.listeners.Unlock()
 	if w.isClosing() {
-		return peer.ErrWorkerClosed
+		return core.ErrWorkerClosed
 	}
 	if w.listeners.narrowed || !w.config.canNarrow() || !tcpnet.AllHere(locations) {
 		return nil

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tagwire/tagwire/internal/handshake"
+	"github.com/tagwire/tagwire/internal/net/handshake"
+	"github.com/tagwire/tagwire/internal/net/tcpnet"
 	"github.com/tagwire/tagwire/internal/settings"
-	"github.com/tagwire/tagwire/internal/tcpnet"
 )
 
 // An Option configures a worker. A later one overrides an earlier one.

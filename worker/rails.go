@@ -6,9 +6,9 @@ import (
 	"net"
 	"sync"
 
-	"github.com/tagwire/tagwire/internal/handshake"
-	"github.com/tagwire/tagwire/internal/peer"
-	"github.com/tagwire/tagwire/internal/tcpnet"
+	"github.com/tagwire/tagwire/internal/core"
+	"github.com/tagwire/tagwire/internal/net/handshake"
+	"github.com/tagwire/tagwire/internal/net/tcpnet"
 	"github.com/tagwire/tagwire/tagmatch"
 )
 
@@ -23,13 +23,13 @@ var errNoLinkForRail = errors.New("there is no link on the tcp lane to add it to
 
 // railSeeker returns what starts the search for the rails of an offer that is about
 // to become a link, or nil if it is to have none. Only the side that dialed does so.
-func (w *Worker) railSeeker(o offer) func(*peer.Conn) {
+func (w *Worker) railSeeker(o offer) func(*core.Conn) {
 	wanted := w.config.Streams > 1 || w.config.Paths > 1
 	if !wanted || !o.dialed || o.lane.name != railLane || o.hello.Features&handshake.Rails == 0 {
 		return nil
 	}
 	local, remote := o.conn.LocalAddr(), o.conn.RemoteAddr()
-	return func(c *peer.Conn) {
+	return func(c *core.Conn) {
 		if !w.hub.Closing() { // Close may be past waiting for dials
 			s := &railSearch{worker: w, conn: c, lane: o.lane, to: o.to}
 			w.dialing.Go(func() { s.run(local, remote) })
@@ -41,7 +41,7 @@ func (w *Worker) railSeeker(o offer) func(*peer.Conn) {
 // that it cannot make is only logged.
 type railSearch struct {
 	worker *Worker
-	conn   *peer.Conn
+	conn   *core.Conn
 	lane   *lane
 	to     target
 }
@@ -64,7 +64,7 @@ func (s *railSearch) run(local, remote net.Addr) {
 	if config.Streams > 1 {
 		ownPath()
 	}
-	paths := tcpnet.NewPaths(local, min(config.Paths, peer.MaxRails/config.Streams))
+	paths := tcpnet.NewPaths(local, min(config.Paths, core.MaxRails/config.Streams))
 	for _, hostport := range paths.Others(s.to.tcp, remote) {
 		dials.Go(func() {
 			if s.add(ctx, hostport, paths.Claim) {
@@ -111,7 +111,7 @@ func (w *Worker) answerRail(ctx context.Context, conn net.Conn, from tagmatch.Pe
 }
 
 // addRail takes conn over.
-func (w *Worker) addRail(ctx context.Context, c *peer.Conn, l *lane, conn net.Conn, dialed bool) error {
+func (w *Worker) addRail(ctx context.Context, c *core.Conn, l *lane, conn net.Conn, dialed bool) error {
 	name := conn.LocalAddr().String() + " to " + conn.RemoteAddr().String()
 	tcpnet.LimitUnsent(conn)
 	link, err := l.open.Link(ctx, conn, dialed)

@@ -3,7 +3,7 @@
 package worker_test
 
 import (
-	"github.com/tagwire/tagwire/internal/workertest"
+	"github.com/tagwire/tagwire/internal/test/workertest"
 	_ "github.com/tagwire/tagwire/tl/rdma"
 )
 

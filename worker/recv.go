@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/tagwire/tagwire/endpoint"
-	"github.com/tagwire/tagwire/internal/peer"
+	"github.com/tagwire/tagwire/internal/core"
 	"github.com/tagwire/tagwire/tagmatch"
 	"github.com/tagwire/tagwire/tl/mem"
 )
@@ -17,7 +17,7 @@ import (
 // fits. One that takes any source stays posted whatever becomes of the peers.
 func (w *Worker) Recv(ctx context.Context, buf []byte, sel tagmatch.Selector) (endpoint.Status, error) {
 	w.hub.Lock()
-	status, err := w.hub.Plain().Recv(ctx, &peer.Receive{Selector: sel, Buffer: mem.Of(buf)})
+	status, err := w.hub.Plain().Recv(ctx, &core.Receive{Selector: sel, Buffer: mem.Of(buf)})
 	w.hub.Unlock()
 	return endpoint.Status(status), err
 }
@@ -30,7 +30,7 @@ func (w *Worker) IRecv(buf []byte, sel tagmatch.Selector) endpoint.Request {
 // IRecvBuffer is IRecv for any kind of buffer.
 func (w *Worker) IRecvBuffer(buf mem.Buffer, sel tagmatch.Selector) endpoint.Request {
 	w.hub.Lock()
-	r := endpoint.Request(w.hub.Plain().StartRecv(&peer.Receive{Selector: sel, Buffer: buf}).Handle())
+	r := endpoint.Request(w.hub.Plain().StartRecv(&core.Receive{Selector: sel, Buffer: buf}).Handle())
 	w.hub.Unlock()
 	return r
 }
@@ -46,7 +46,7 @@ func (w *Worker) Probe(ctx context.Context, sel tagmatch.Selector) (Message, err
 // holds memory here or keeps its send pending. An empty buffer discards it.
 type Message struct {
 	endpoint.Status
-	claim peer.Claim
+	claim core.Claim
 }
 
 // Recv receives the message into buf.
@@ -61,5 +61,5 @@ func (m Message) IRecvBuffer(buf mem.Buffer) endpoint.Request {
 
 // IRecv starts to receive the message as r says, apart from its selector.
 func (m Message) IRecv(r *Receive) endpoint.Request {
-	return endpoint.Request(m.claim.IRecv((*peer.Receive)(r)))
+	return endpoint.Request(m.claim.IRecv((*core.Receive)(r)))
 }

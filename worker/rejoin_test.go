@@ -8,8 +8,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tagwire/tagwire/endpoint"
-	"github.com/tagwire/tagwire/internal/peer"
-	"github.com/tagwire/tagwire/internal/workertest"
+	"github.com/tagwire/tagwire/internal/core"
+	"github.com/tagwire/tagwire/internal/test/workertest"
 	"github.com/tagwire/tagwire/tagmatch"
 	"github.com/tagwire/tagwire/worker"
 )
@@ -21,7 +21,7 @@ func givenUp(t *testing.T, lane string) (final, other *worker.Worker) {
 	final, other = workertest.New(t, lane, worker.WithoutRejoin()), workertest.New(t, lane)
 	own, err := final.Open(final.Address())
 	require.NoError(t, err)
-	hub := (*peer.Conn)(own).Hub()
+	hub := (*core.Conn)(own).Hub()
 	hub.Lock()
 	defer hub.Unlock()
 	hub.Open(other.Address().Peer()).Fail(errors.New("it did not answer"))

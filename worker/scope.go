@@ -6,8 +6,8 @@ import (
 	"fmt"
 
 	"github.com/tagwire/tagwire/endpoint"
+	"github.com/tagwire/tagwire/internal/core"
 	"github.com/tagwire/tagwire/internal/fault"
-	"github.com/tagwire/tagwire/internal/peer"
 	"github.com/tagwire/tagwire/internal/request"
 	"github.com/tagwire/tagwire/tagmatch"
 	"github.com/tagwire/tagwire/tl/mem"
@@ -18,8 +18,8 @@ import (
 // ID, so even a wildcard receive elsewhere never takes it. A scope's operations can be
 // cancelled, and its messages discarded, all together.
 type Scope struct {
-	hub  *peer.Hub
-	impl *peer.Scope
+	hub  *core.Hub
+	impl *core.Scope
 }
 
 // Scope returns the worker's scope with an ID, from 0 to 2^56-1. Messages that came for it
@@ -48,15 +48,15 @@ type Send struct {
 var errForeignEndpoint = errors.New("the endpoint of a send is nil, or belongs to another worker")
 
 // connOf returns the connection that m goes to, or nil if this worker has no such one.
-func (s *Scope) connOf(m *Send) *peer.Conn {
-	if c := (*peer.Conn)(m.To); c != nil && c.Hub() == s.hub {
+func (s *Scope) connOf(m *Send) *core.Conn {
+	if c := (*core.Conn)(m.To); c != nil && c.Hub() == s.hub {
 		return c
 	}
 	return nil
 }
 
-func (m *Send) envelope() peer.Envelope {
-	return peer.Envelope{Tag: m.Tag, Immediate: m.Immediate, Sync: m.Sync}
+func (m *Send) envelope() core.Envelope {
+	return core.Envelope{Tag: m.Tag, Immediate: m.Immediate, Sync: m.Sync}
 }
 
 // Send sends a message. When it returns nil, the message has left this process.
@@ -121,7 +121,7 @@ type Receive struct {
 // Recv receives a message, as [Worker.Recv] does.
 func (s *Scope) Recv(ctx context.Context, r *Receive) (endpoint.Status, error) {
 	s.hub.Lock()
-	status, err := s.impl.Recv(ctx, (*peer.Receive)(r))
+	status, err := s.impl.Recv(ctx, (*core.Receive)(r))
 	s.hub.Unlock()
 	return endpoint.Status(status), err
 }
@@ -129,7 +129,7 @@ func (s *Scope) Recv(ctx context.Context, r *Receive) (endpoint.Status, error) {
 // IRecv starts a Recv. It never blocks.
 func (s *Scope) IRecv(r *Receive) endpoint.Request {
 	s.hub.Lock()
-	req := endpoint.Request(s.impl.StartRecv((*peer.Receive)(r)).Handle())
+	req := endpoint.Request(s.impl.StartRecv((*core.Receive)(r)).Handle())
 	s.hub.Unlock()
 	return req
 }
@@ -139,7 +139,7 @@ func (s *Scope) IRecv(r *Receive) endpoint.Request {
 // False does not mean that no message has come.
 func (s *Scope) TryRecv(r *Receive) (endpoint.Status, bool) {
 	s.hub.Lock()
-	status, ok := s.impl.TryRecv((*peer.Receive)(r))
+	status, ok := s.impl.TryRecv((*core.Receive)(r))
 	s.hub.Unlock()
 	return endpoint.Status(status), ok
 }

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tagwire/tagwire/internal/core"
 	"github.com/tagwire/tagwire/internal/listing"
-	"github.com/tagwire/tagwire/internal/peer"
 	"github.com/tagwire/tagwire/internal/request"
 	"github.com/tagwire/tagwire/tagmatch"
 )
@@ -95,13 +95,13 @@ func (w *Worker) Snapshot() Snapshot {
 		MessagesSent: t.MessagesSent, BytesSent: t.BytesSent, MessagesReceived: t.MessagesReceived, BytesReceived: t.BytesReceived,
 	}
 	for _, c := range h.Recent(maxEnded) {
-		s.Endpoints = append(s.Endpoints, EndpointSnapshot(peer.SnapshotOf[EndpointState](c)))
+		s.Endpoints = append(s.Endpoints, EndpointSnapshot(core.SnapshotOf[EndpointState](c)))
 	}
 	h.Unlock()
 
 	slices.SortStableFunc(s.Endpoints, func(a, b EndpointSnapshot) int { return cmp.Compare(a.Peer.Uint64(), b.Peer.Uint64()) })
 	s.Pending = slices.Grow(s.Pending, len(pending))
-	for _, op := range peer.OldestFirst(pending) {
+	for _, op := range core.OldestFirst(pending) {
 		from, _ := op.Selector.Source()
 		tag, mask := op.Selector.Tag()
 		s.Pending = append(s.Pending, PendingOperation{
@@ -123,7 +123,7 @@ func (s Snapshot) String() string {
 	if s.Closed {
 		b.WriteString(", closed")
 	}
-	fmt.Fprint(&b, ": ", peer.Traffic{
+	fmt.Fprint(&b, ": ", core.Traffic{
 		MessagesSent: s.MessagesSent, BytesSent: s.BytesSent, MessagesReceived: s.MessagesReceived, BytesReceived: s.BytesReceived,
 	})
 	listing.Section(&b, "pending", s.Pending, PendingOperation.String)
@@ -137,7 +137,7 @@ func (e EndpointSnapshot) String() string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "peer %v, %s", e.Peer, e.State)
 	if len(e.Lanes) > 0 {
-		fmt.Fprintf(&b, ", on %s: %v", strings.Join(e.Lanes, " and "), peer.Traffic{
+		fmt.Fprintf(&b, ", on %s: %v", strings.Join(e.Lanes, " and "), core.Traffic{
 			MessagesSent: e.MessagesSent, BytesSent: e.BytesSent, MessagesReceived: e.MessagesReceived, BytesReceived: e.BytesReceived,
 		})
 		fmt.Fprintf(&b, "\neager up to %d bytes, pieces up to %d", e.EagerLimit, e.PieceSize)

@@ -13,9 +13,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tagwire/tagwire/endpoint"
-	"github.com/tagwire/tagwire/internal/peer"
-	"github.com/tagwire/tagwire/internal/testenv"
-	"github.com/tagwire/tagwire/internal/workertest"
+	"github.com/tagwire/tagwire/internal/core"
+	"github.com/tagwire/tagwire/internal/test/testenv"
+	"github.com/tagwire/tagwire/internal/test/workertest"
 	"github.com/tagwire/tagwire/tagmatch"
 	"github.com/tagwire/tagwire/tl/mem"
 	"github.com/tagwire/tagwire/worker"
@@ -112,13 +112,13 @@ func TestSnapshotGivesRefusals(t *testing.T) {
 // The public constants are spelled out for their readers, and the protocol has its own.
 func TestSnapshotConstantsAreTheProtocols(t *testing.T) {
 	assert.Equal(t,
-		[]worker.EndpointState{peer.StateConnecting, peer.StateOpen, peer.StateClosing, peer.StateEnded},
+		[]worker.EndpointState{core.StateConnecting, core.StateOpen, core.StateClosing, core.StateEnded},
 		[]worker.EndpointState{worker.StateConnecting, worker.StateOpen, worker.StateClosing, worker.StateEnded})
 	assert.Equal(t,
-		[]worker.OperationKind{peer.KindSend, peer.KindReceive, peer.KindProbe},
+		[]worker.OperationKind{core.KindSend, core.KindReceive, core.KindProbe},
 		[]worker.OperationKind{worker.KindSend, worker.KindReceive, worker.KindProbe})
 	assert.Equal(t,
-		fmt.Sprint([]peer.Need{peer.NeedsConnection, peer.NeedsRoom, peer.NeedsReceive, peer.NeedsMessage, peer.NeedsTransfer, peer.NeedsStream}),
+		fmt.Sprint([]core.Need{core.NeedsConnection, core.NeedsRoom, core.NeedsReceive, core.NeedsMessage, core.NeedsTransfer, core.NeedsStream}),
 		fmt.Sprint([]worker.Need{worker.NeedConnection, worker.NeedRoom, worker.NeedReceive, worker.NeedMessage, worker.NeedTransfer, worker.NeedStream}))
 }
 

@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/tagwire/tagwire/internal/fault"
-	"github.com/tagwire/tagwire/internal/handshake"
+	"github.com/tagwire/tagwire/internal/net/handshake"
+	"github.com/tagwire/tagwire/internal/net/tcpnet"
 	"github.com/tagwire/tagwire/internal/settings"
-	"github.com/tagwire/tagwire/internal/tcpnet"
 )
 
 const (

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tagwire/tagwire/internal/tcpnet"
+	"github.com/tagwire/tagwire/internal/net/tcpnet"
 )
 
 // fixedPort reports whether the user has chosen the port to listen on.

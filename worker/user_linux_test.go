@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"golang.org/x/sys/unix"
 
-	"github.com/tagwire/tagwire/internal/testenv"
-	"github.com/tagwire/tagwire/internal/workertest"
+	"github.com/tagwire/tagwire/internal/test/testenv"
+	"github.com/tagwire/tagwire/internal/test/workertest"
 	"github.com/tagwire/tagwire/worker"
 )
 

@@ -8,10 +8,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tagwire/tagwire/internal/core"
 	"github.com/tagwire/tagwire/internal/fault"
-	"github.com/tagwire/tagwire/internal/handshake"
-	"github.com/tagwire/tagwire/internal/peer"
-	"github.com/tagwire/tagwire/internal/peeruser"
+	"github.com/tagwire/tagwire/internal/net/handshake"
+	"github.com/tagwire/tagwire/internal/net/peeruser"
 	"github.com/tagwire/tagwire/tagmatch"
 )
 
@@ -109,7 +109,7 @@ func (w *Worker) wireUp(ctx context.Context, o offer) error {
 	if companion != nil && !devices && !slices.ContainsFunc(o.refusals, func(r *fault.LaneError) bool { return r.Lane == companion.name }) {
 		o.refusals = slices.Insert(o.refusals, 0, &fault.LaneError{Lane: companion.name, Err: errPeerLacksLane})
 	}
-	c.Attach(peer.Attachment{
+	c.Attach(core.Attachment{
 		Link: link, Lane: o.lane.name, Costs: o.lane.open.Costs(), Liveness: o.hello.Liveness, Refusals: o.refusals,
 		Devices: devices, SameUser: sameUser, AskRails: seekRails,
 	})

@@ -8,16 +8,16 @@ import (
 	"sync"
 
 	"github.com/tagwire/tagwire/endpoint"
-	"github.com/tagwire/tagwire/internal/handshake"
-	"github.com/tagwire/tagwire/internal/peer"
-	"github.com/tagwire/tagwire/internal/tcpnet"
+	"github.com/tagwire/tagwire/internal/core"
+	"github.com/tagwire/tagwire/internal/net/handshake"
+	"github.com/tagwire/tagwire/internal/net/tcpnet"
 	"github.com/tagwire/tagwire/rndv"
 	"github.com/tagwire/tagwire/tagmatch"
 )
 
 // A Worker sends and receives tagged messages. It must be closed.
 type Worker struct {
-	hub     *peer.Hub
+	hub     *core.Hub
 	config  *config // pointers, so that printing a Worker shows no secret
 	card    *card
 	address Address
@@ -31,7 +31,7 @@ type Worker struct {
 	}
 
 	// The hub's lock guards these.
-	dials    map[*peer.Conn]*dial
+	dials    map[*core.Conn]*dial
 	claims   map[tagmatch.PeerID]chan struct{} // closed on release
 	arrivals arrivals
 
@@ -64,7 +64,7 @@ func newWorker(opts []Option) (*Worker, error) {
 	w := &Worker{
 		config:   &c,
 		card:     &card{id: newPeerID(), key: c.key},
-		dials:    map[*peer.Conn]*dial{},
+		dials:    map[*core.Conn]*dial{},
 		claims:   map[tagmatch.PeerID]chan struct{}{},
 		arrivals: arrivals{news: make(chan struct{}, 1)},
 		closing:  make(chan struct{}),
@@ -88,7 +88,7 @@ func (w *Worker) start() error {
 	if err := w.address.UnmarshalBinary(data); err != nil {
 		return err
 	}
-	config := peer.Config{
+	config := core.Config{
 		ID:              w.card.id,
 		EagerLimit:      w.config.EagerLimit,
 		PieceSize:       w.config.PieceSize,
@@ -103,7 +103,7 @@ func (w *Worker) start() error {
 	if l := w.lanes.companion(); l != nil {
 		config.DeviceLane, config.DeviceLaneName = l.device, l.name
 	}
-	if w.hub, err = peer.NewHub(config); err != nil {
+	if w.hub, err = core.NewHub(config); err != nil {
 		return err
 	}
 	w.life, w.endLife = context.WithCancel(context.Background())

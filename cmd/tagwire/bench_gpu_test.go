@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tagwire/tagwire/internal/bench"
-	"github.com/tagwire/tagwire/internal/cuda/cudatest"
+	"github.com/tagwire/tagwire/internal/test/cudatest"
 )
 
 func TestBenchOnGPUs(t *testing.T) {

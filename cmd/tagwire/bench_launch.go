@@ -6,9 +6,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/tagwire/tagwire/cmd/tagwire/internal/launch"
+	"github.com/tagwire/tagwire/cmd/tagwire/internal/selftest"
 	"github.com/tagwire/tagwire/internal/bench"
-	"github.com/tagwire/tagwire/internal/launch"
-	"github.com/tagwire/tagwire/internal/selftest"
 	"github.com/tagwire/tagwire/tl/cuda"
 )
 

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tagwire/tagwire/internal/testenv"
+	"github.com/tagwire/tagwire/internal/test/testenv"
 )
 
 // onTerminal runs a command line on a new terminal. It returns all that was sent to

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tagwire/tagwire/internal/cuda/nvml"
-	"github.com/tagwire/tagwire/internal/selftest"
+	"github.com/tagwire/tagwire/cmd/tagwire/internal/selftest"
+	"github.com/tagwire/tagwire/internal/device/cuda/nvml"
 	"github.com/tagwire/tagwire/tl"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tagwire/tagwire/internal/selftest"
+	"github.com/tagwire/tagwire/cmd/tagwire/internal/selftest"
 )
 
 // laneLimit leaves time for the driver of a machine with many GPUs to start.

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tagwire/tagwire/internal/rdmadev"
+	"github.com/tagwire/tagwire/internal/sys/rdmadev"
 )
 
 // publicCopy returns a copy of this binary that any user can run.

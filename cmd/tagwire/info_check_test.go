@@ -8,8 +8,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tagwire/tagwire/internal/cuda/cudatest"
-	"github.com/tagwire/tagwire/internal/workertest"
+	"github.com/tagwire/tagwire/internal/test/cudatest"
+	"github.com/tagwire/tagwire/internal/test/workertest"
 )
 
 // A verdict has the JSON names of a check's result.

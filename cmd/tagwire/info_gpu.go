@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/tagwire/tagwire/internal/cuda/route"
+	"github.com/tagwire/tagwire/internal/device/cuda/route"
 )
 
 type cudaInfo struct {

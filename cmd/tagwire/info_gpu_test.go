@@ -11,9 +11,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tagwire/tagwire/internal/cuda/cudatest"
-	"github.com/tagwire/tagwire/internal/cuda/route"
 	"github.com/tagwire/tagwire/internal/device"
+	"github.com/tagwire/tagwire/internal/device/cuda/route"
+	"github.com/tagwire/tagwire/internal/test/cudatest"
 )
 
 func TestInfoDrawsTheGPUs(t *testing.T) {

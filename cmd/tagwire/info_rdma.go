@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tagwire/tagwire/internal/rdmadev"
-	"github.com/tagwire/tagwire/internal/verbs"
+	"github.com/tagwire/tagwire/internal/sys/rdmadev"
+	"github.com/tagwire/tagwire/internal/sys/verbs"
 )
 
 type rdmaInfo struct {

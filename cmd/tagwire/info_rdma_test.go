@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tagwire/tagwire/internal/rdmadev"
-	"github.com/tagwire/tagwire/internal/verbs"
+	"github.com/tagwire/tagwire/internal/sys/rdmadev"
+	"github.com/tagwire/tagwire/internal/sys/verbs"
 )
 
 func TestInfoShowsPortsOrWhyThereAreNone(t *testing.T) {

@@ -18,9 +18,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tagwire/tagwire/cmd/tagwire/internal/launch"
 	"github.com/tagwire/tagwire/collectives"
 	"github.com/tagwire/tagwire/internal/bench"
-	"github.com/tagwire/tagwire/internal/launch"
 	"github.com/tagwire/tagwire/internal/settings"
 	"github.com/tagwire/tagwire/worker"
 )

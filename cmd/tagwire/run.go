@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tagwire/tagwire/internal/launch"
+	"github.com/tagwire/tagwire/cmd/tagwire/internal/launch"
 	"github.com/tagwire/tagwire/internal/settings"
 )
 

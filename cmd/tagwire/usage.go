@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/tagwire/tagwire/internal/launch"
+	"github.com/tagwire/tagwire/cmd/tagwire/internal/launch"
 	"github.com/tagwire/tagwire/internal/settings"
 )
 

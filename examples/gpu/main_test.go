@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/tagwire/tagwire/examples/internal/exampletest"
-	"github.com/tagwire/tagwire/internal/cuda/cudatest"
+	"github.com/tagwire/tagwire/internal/test/cudatest"
 )
 
 func TestRingAndSum(t *testing.T) {

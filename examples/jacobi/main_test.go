@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/tagwire/tagwire/examples/internal/exampletest"
-	"github.com/tagwire/tagwire/internal/workertest"
+	"github.com/tagwire/tagwire/internal/test/workertest"
 )
 
 // serial solves the whole plate in one piece, and returns what jacobi should print.

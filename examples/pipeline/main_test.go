@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/tagwire/tagwire/examples/internal/exampletest"
-	"github.com/tagwire/tagwire/internal/workertest"
+	"github.com/tagwire/tagwire/internal/test/workertest"
 )
 
 // serial returns what pipeline should print. The stages are linear, so it can

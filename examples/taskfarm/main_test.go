@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/tagwire/tagwire/examples/internal/exampletest"
-	"github.com/tagwire/tagwire/internal/workertest"
+	"github.com/tagwire/tagwire/internal/test/workertest"
 )
 
 // sieve finds the primes another way, and returns what taskfarm should print.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/tagwire/tagwire/collectives"
 	"github.com/tagwire/tagwire/endpoint"
-	"github.com/tagwire/tagwire/internal/inventory"
+	"github.com/tagwire/tagwire/internal/test/inventory"
 	"github.com/tagwire/tagwire/tl/mem"
 )
 

@@ -12,8 +12,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tagwire/tagwire/internal/bootstrap"
-	"github.com/tagwire/tagwire/internal/handshake"
+	"github.com/tagwire/tagwire/internal/job/bootstrap"
+	"github.com/tagwire/tagwire/internal/net/handshake"
 	"github.com/tagwire/tagwire/internal/settings"
 )
 

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tagwire/tagwire/collectives"
-	"github.com/tagwire/tagwire/internal/cuda/cudatest"
+	"github.com/tagwire/tagwire/internal/test/cudatest"
 )
 
 // wrongOnGPUs returns whether the checked step of a test finds wrong data, on GPU

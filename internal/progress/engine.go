@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tagwire/tagwire/internal/race"
+	"github.com/tagwire/tagwire/internal/sys/race"
 )
 
 // An Engine drives a set of sources. Unless a method says otherwise, its caller

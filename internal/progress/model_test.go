@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tagwire/tagwire/internal/explore"
-	"github.com/tagwire/tagwire/internal/testenv"
+	"github.com/tagwire/tagwire/internal/test/explore"
+	"github.com/tagwire/tagwire/internal/test/testenv"
 )
 
 // This file and steps_test.go model an engine whose one source is a connection

@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tagwire/tagwire/internal/ring"
+	"github.com/tagwire/tagwire/internal/link/ring"
 	"github.com/tagwire/tagwire/tl"
 )
 

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tagwire/tagwire/internal/testenv"
+	"github.com/tagwire/tagwire/internal/test/testenv"
 )
 
 // machine returns a typical machine with rank r on the host that is named host(r).

@@ -8,9 +8,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tagwire/tagwire/internal/cuda/driver"
-	"github.com/tagwire/tagwire/internal/cuda/gpu"
 	"github.com/tagwire/tagwire/internal/device"
+	"github.com/tagwire/tagwire/internal/device/cuda/driver"
+	"github.com/tagwire/tagwire/internal/device/cuda/gpu"
 	"github.com/tagwire/tagwire/tl/mem"
 )
 

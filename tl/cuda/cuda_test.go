@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tagwire/tagwire/internal/cuda/cudatest"
-	"github.com/tagwire/tagwire/internal/cuda/gpu"
+	"github.com/tagwire/tagwire/internal/device/cuda/gpu"
+	"github.com/tagwire/tagwire/internal/test/cudatest"
 	"github.com/tagwire/tagwire/tl"
 	"github.com/tagwire/tagwire/tl/cuda"
 )

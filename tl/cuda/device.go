@@ -3,7 +3,7 @@ package cuda
 import (
 	"fmt"
 
-	"github.com/tagwire/tagwire/internal/cuda/gpu"
+	"github.com/tagwire/tagwire/internal/device/cuda/gpu"
 )
 
 // A Device is a GPU. Two values are equal if they are the same GPU. The zero Device is none.

@@ -1,8 +1,8 @@
 package cuda
 
 import (
-	"github.com/tagwire/tagwire/internal/cuda/gpu"
-	"github.com/tagwire/tagwire/internal/cuda/ipc"
+	"github.com/tagwire/tagwire/internal/device/cuda/gpu"
+	"github.com/tagwire/tagwire/internal/device/cuda/ipc"
 	"github.com/tagwire/tagwire/tl"
 )
 

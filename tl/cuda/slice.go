@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/tagwire/tagwire/internal/cuda/gpu"
-	"github.com/tagwire/tagwire/internal/devbuf"
 	"github.com/tagwire/tagwire/internal/device"
+	"github.com/tagwire/tagwire/internal/device/cuda/gpu"
+	"github.com/tagwire/tagwire/internal/device/devbuf"
 	"github.com/tagwire/tagwire/tl/mem"
 )
 

@@ -3,8 +3,8 @@ package lanetest_test
 import (
 	"bytes"
 
-	"github.com/tagwire/tagwire/internal/cuda/ipc"
 	"github.com/tagwire/tagwire/internal/device"
+	"github.com/tagwire/tagwire/internal/device/cuda/ipc"
 	"github.com/tagwire/tagwire/tl"
 )
 

@@ -6,7 +6,7 @@ import (
 	"net"
 	"time"
 
-	"github.com/tagwire/tagwire/internal/stream"
+	"github.com/tagwire/tagwire/internal/link/stream"
 	"github.com/tagwire/tagwire/tl"
 	"github.com/tagwire/tagwire/tl/mem"
 )

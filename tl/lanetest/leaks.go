@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tagwire/tagwire/internal/inventory"
+	"github.com/tagwire/tagwire/internal/test/inventory"
 )
 
 // checkReleased waits for everything made since before to be gone.

@@ -3,7 +3,7 @@ package lanetest
 import (
 	"testing"
 
-	"github.com/tagwire/tagwire/internal/inventory"
+	"github.com/tagwire/tagwire/internal/test/inventory"
 	"github.com/tagwire/tagwire/tl"
 )
 

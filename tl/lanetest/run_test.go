@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tagwire/tagwire/internal/cuda/cudatest"
+	"github.com/tagwire/tagwire/internal/test/cudatest"
 	"github.com/tagwire/tagwire/tl"
 	"github.com/tagwire/tagwire/tl/lanetest"
 	_ "github.com/tagwire/tagwire/tl/self"

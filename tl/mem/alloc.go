@@ -5,7 +5,7 @@ import (
 	"math"
 	"unsafe"
 
-	"github.com/tagwire/tagwire/internal/arena"
+	"github.com/tagwire/tagwire/internal/sys/arena"
 )
 
 // Alloc returns n zeroed elements, aligned to a page, that stay allocated until

@@ -1,6 +1,6 @@
 package mem
 
-//go:generate go run -C ../../internal/reduce/_asm . -set convert -out ../../../tl/mem/convert_amd64.s
+//go:generate go run -C ../../collectives/reduce/_asm . -set convert -out ../../../tl/mem/convert_amd64.s
 
 // EncodeFloat16 sets each element of dst to [NewFloat16] of that of src. Like
 // copy, it stops at the end of the shorter slice and returns the count.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/quic-go/quic-go"
 
-	"github.com/tagwire/tagwire/internal/secure"
+	"github.com/tagwire/tagwire/internal/net/secure"
 )
 
 // version is the first byte that the dialer sends on each stream. Until a stream has

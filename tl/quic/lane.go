@@ -9,7 +9,7 @@ import (
 
 	"github.com/quic-go/quic-go"
 
-	"github.com/tagwire/tagwire/internal/stream"
+	"github.com/tagwire/tagwire/internal/link/stream"
 	"github.com/tagwire/tagwire/tl"
 )
 

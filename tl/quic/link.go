@@ -4,7 +4,7 @@ import (
 	"errors"
 	"io"
 
-	"github.com/tagwire/tagwire/internal/stream"
+	"github.com/tagwire/tagwire/internal/link/stream"
 	"github.com/tagwire/tagwire/tl"
 )
 

@@ -12,7 +12,7 @@ import (
 
 	"github.com/quic-go/quic-go"
 
-	"github.com/tagwire/tagwire/internal/secure"
+	"github.com/tagwire/tagwire/internal/net/secure"
 )
 
 const (

@@ -13,7 +13,7 @@ import (
 
 	"github.com/quic-go/quic-go"
 
-	"github.com/tagwire/tagwire/internal/race"
+	"github.com/tagwire/tagwire/internal/sys/race"
 )
 
 // orphanGrace is how long a read waits for packets that a dead peer left in the socket.

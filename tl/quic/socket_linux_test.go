@@ -11,9 +11,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tagwire/tagwire/internal/secure"
-	"github.com/tagwire/tagwire/internal/testenv"
-	"github.com/tagwire/tagwire/internal/workertest"
+	"github.com/tagwire/tagwire/internal/net/secure"
+	"github.com/tagwire/tagwire/internal/test/testenv"
+	"github.com/tagwire/tagwire/internal/test/workertest"
 	"github.com/tagwire/tagwire/worker"
 )
 

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/tagwire/tagwire/internal/arena"
-	"github.com/tagwire/tagwire/internal/rdmadev"
-	"github.com/tagwire/tagwire/internal/verbs"
+	"github.com/tagwire/tagwire/internal/sys/arena"
+	"github.com/tagwire/tagwire/internal/sys/rdmadev"
+	"github.com/tagwire/tagwire/internal/sys/verbs"
 )
 
 // A device is one port of an adapter, with what a lane's links share there.

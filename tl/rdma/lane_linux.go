@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/tagwire/tagwire/internal/fault"
-	"github.com/tagwire/tagwire/internal/rdmadev"
+	"github.com/tagwire/tagwire/internal/sys/rdmadev"
 	"github.com/tagwire/tagwire/tl"
 )
 

@@ -6,8 +6,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tagwire/tagwire/fuzz"
-	"github.com/tagwire/tagwire/internal/rdmadev"
-	"github.com/tagwire/tagwire/internal/testenv"
+	"github.com/tagwire/tagwire/internal/sys/rdmadev"
+	"github.com/tagwire/tagwire/internal/test/testenv"
 	"github.com/tagwire/tagwire/tl"
 	"github.com/tagwire/tagwire/tl/lanetest"
 )

@@ -7,8 +7,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/tagwire/tagwire/internal/rdmadev"
-	"github.com/tagwire/tagwire/internal/verbs"
+	"github.com/tagwire/tagwire/internal/sys/rdmadev"
+	"github.com/tagwire/tagwire/internal/sys/verbs"
 )
 
 // A block is registered memory of the lane's own, outside Go's heap.

@@ -3,7 +3,7 @@ package rdma
 import (
 	"errors"
 
-	"github.com/tagwire/tagwire/internal/verbs"
+	"github.com/tagwire/tagwire/internal/sys/verbs"
 )
 
 const (

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"sync"
 
-	"github.com/tagwire/tagwire/internal/verbs"
+	"github.com/tagwire/tagwire/internal/sys/verbs"
 )
 
 const (

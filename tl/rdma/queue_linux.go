@@ -5,7 +5,7 @@ import (
 	"runtime"
 	"time"
 
-	"github.com/tagwire/tagwire/internal/verbs"
+	"github.com/tagwire/tagwire/internal/sys/verbs"
 )
 
 // A queue is a completion queue on which a link can sleep.

@@ -7,8 +7,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/tagwire/tagwire/internal/arena"
-	"github.com/tagwire/tagwire/internal/verbs"
+	"github.com/tagwire/tagwire/internal/sys/arena"
+	"github.com/tagwire/tagwire/internal/sys/verbs"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/tagwire/tagwire/internal/verbs"
+	"github.com/tagwire/tagwire/internal/sys/verbs"
 )
 
 // An offer is the first step of the set-up. The peers' devices pair up in order.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/tagwire/tagwire/internal/verbs"
+	"github.com/tagwire/tagwire/internal/sys/verbs"
 	"github.com/tagwire/tagwire/tl"
 	"github.com/tagwire/tagwire/tl/mem"
 )

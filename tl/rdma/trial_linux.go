@@ -9,7 +9,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/tagwire/tagwire/internal/verbs"
+	"github.com/tagwire/tagwire/internal/sys/verbs"
 )
 
 const (

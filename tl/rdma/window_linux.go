@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tagwire/tagwire/internal/verbs"
+	"github.com/tagwire/tagwire/internal/sys/verbs"
 )
 
 const (

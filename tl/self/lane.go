@@ -6,7 +6,7 @@ import (
 	"io"
 	"net"
 
-	"github.com/tagwire/tagwire/internal/heaplink"
+	"github.com/tagwire/tagwire/internal/link/heaplink"
 	"github.com/tagwire/tagwire/tl"
 )
 

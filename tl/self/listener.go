@@ -7,7 +7,7 @@ import (
 	"net"
 	"sync"
 
-	"github.com/tagwire/tagwire/internal/heaplink"
+	"github.com/tagwire/tagwire/internal/link/heaplink"
 	"github.com/tagwire/tagwire/tl"
 )
 

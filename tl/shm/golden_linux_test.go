@@ -7,8 +7,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tagwire/tagwire/internal/arena"
-	"github.com/tagwire/tagwire/internal/golden"
+	"github.com/tagwire/tagwire/internal/sys/arena"
+	"github.com/tagwire/tagwire/internal/test/golden"
 )
 
 func TestGoldenSetUp(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/tagwire/tagwire/internal/arena"
+	"github.com/tagwire/tagwire/internal/sys/arena"
 )
 
 var errMalformedKey = errors.New("the key is malformed")

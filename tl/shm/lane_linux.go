@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/tagwire/tagwire/internal/ring"
+	"github.com/tagwire/tagwire/internal/link/ring"
 	"github.com/tagwire/tagwire/tl"
 )
 

@@ -3,8 +3,8 @@ package shm
 import (
 	"net"
 
-	"github.com/tagwire/tagwire/internal/peeruser"
-	"github.com/tagwire/tagwire/internal/ring"
+	"github.com/tagwire/tagwire/internal/link/ring"
+	"github.com/tagwire/tagwire/internal/net/peeruser"
 	"github.com/tagwire/tagwire/tl"
 )
 

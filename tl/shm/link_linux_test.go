@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"github.com/tagwire/tagwire/internal/ring"
+	"github.com/tagwire/tagwire/internal/link/ring"
 	"github.com/tagwire/tagwire/tl"
 	"github.com/tagwire/tagwire/tl/mem"
 )

@@ -7,7 +7,7 @@ import (
 	"net"
 	"time"
 
-	"github.com/tagwire/tagwire/internal/arena"
+	"github.com/tagwire/tagwire/internal/sys/arena"
 	"github.com/tagwire/tagwire/tl"
 	"github.com/tagwire/tagwire/tl/mem"
 )

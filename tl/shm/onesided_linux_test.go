@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 	"pgregory.net/rapid"
 
-	"github.com/tagwire/tagwire/internal/arena"
+	"github.com/tagwire/tagwire/internal/sys/arena"
 	"github.com/tagwire/tagwire/tl"
 	"github.com/tagwire/tagwire/tl/mem"
 )

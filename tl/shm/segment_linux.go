@@ -7,8 +7,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/tagwire/tagwire/internal/cores"
-	"github.com/tagwire/tagwire/internal/ring"
+	"github.com/tagwire/tagwire/internal/link/ring"
+	"github.com/tagwire/tagwire/internal/sys/cores"
 )
 
 // A segment is the memory of one link: a page with a gate for each direction,

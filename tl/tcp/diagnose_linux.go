@@ -5,7 +5,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/tagwire/tagwire/internal/tcpnet"
+	"github.com/tagwire/tagwire/internal/net/tcpnet"
 )
 
 // smallSegment is the most that TCP can send in a packet that every path carries.

@@ -7,8 +7,8 @@ import (
 	"net"
 	"time"
 
-	"github.com/tagwire/tagwire/internal/stream"
-	"github.com/tagwire/tagwire/internal/tcpnet"
+	"github.com/tagwire/tagwire/internal/link/stream"
+	"github.com/tagwire/tagwire/internal/net/tcpnet"
 	"github.com/tagwire/tagwire/tl"
 )
 

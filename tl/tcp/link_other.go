@@ -5,7 +5,7 @@ package tcp
 import (
 	"net"
 
-	"github.com/tagwire/tagwire/internal/stream"
+	"github.com/tagwire/tagwire/internal/link/stream"
 	"github.com/tagwire/tagwire/tl"
 )
 

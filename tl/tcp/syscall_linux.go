@@ -5,7 +5,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/tagwire/tagwire/internal/race"
+	"github.com/tagwire/tagwire/internal/sys/race"
 )
 
 // The system calls here are raw: the scheduler is not told of them, and cannot

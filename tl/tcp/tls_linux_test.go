@@ -12,7 +12,7 @@ import (
 	"go.uber.org/goleak"
 	"golang.org/x/sys/unix"
 
-	"github.com/tagwire/tagwire/internal/secure"
+	"github.com/tagwire/tagwire/internal/net/secure"
 	"github.com/tagwire/tagwire/tl"
 )
 

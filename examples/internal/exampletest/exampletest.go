@@ -13,7 +13,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/tagwire/tagwire/internal/testenv"
+	"github.com/tagwire/tagwire/internal/test/testenv"
 )
 
 // A Program is an example that has been built.

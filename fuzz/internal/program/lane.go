@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tagwire/tagwire/internal/race"
+	"github.com/tagwire/tagwire/internal/sys/race"
 	"github.com/tagwire/tagwire/worker"
 )
 

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/tagwire/tagwire/fuzz/internal/simlane"
-	"github.com/tagwire/tagwire/internal/peer"
+	"github.com/tagwire/tagwire/internal/core"
 	"github.com/tagwire/tagwire/internal/request"
 	"github.com/tagwire/tagwire/worker"
 )
@@ -41,7 +41,7 @@ type simulation struct {
 	failAt  int
 	rand    *rand.Rand
 	run     *run
-	hubs    []*peer.Hub
+	hubs    []*core.Hub
 	idle    int // long pauses since anything happened in the present wait
 }
 
@@ -53,7 +53,7 @@ func (s *simulation) options() []worker.Option {
 func (s *simulation) connected(r *run) {
 	s.run = r
 	for a := range r.workers {
-		s.hubs = append(s.hubs, (*peer.Conn)(r.endpoints[a][(a+1)%len(r.workers)]).Hub())
+		s.hubs = append(s.hubs, (*core.Conn)(r.endpoints[a][(a+1)%len(r.workers)]).Hub())
 	}
 	if s.failAt > 0 {
 		s.network.FailAfter(s.failAt - 1)
@@ -62,7 +62,7 @@ func (s *simulation) connected(r *run) {
 
 // stir has a worker poll once, as Test does, or leave all to its background goroutine,
 // as a wait does when it parks.
-func (s *simulation) stir(h *peer.Hub, poll bool) {
+func (s *simulation) stir(h *core.Hub, poll bool) {
 	h.Lock()
 	if poll {
 		h.Poll()

@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/tagwire/tagwire/internal/secure"
+	"github.com/tagwire/tagwire/internal/net/secure"
 )
 
 // Version is the version of the protocol that this package speaks.

@@ -12,7 +12,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/tagwire/tagwire/internal/handshake"
+	"github.com/tagwire/tagwire/internal/net/handshake"
 	"github.com/tagwire/tagwire/tl"
 	"github.com/tagwire/tagwire/worker"
 )

@@ -1,0 +1,78 @@
+package core
+
+import (
+	"errors"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tagwire/tagwire/internal/device"
+	"github.com/tagwire/tagwire/internal/fault"
+	"github.com/tagwire/tagwire/internal/wire"
+	"github.com/tagwire/tagwire/tl"
+)
+
+// A fussyLane is a device lane whose link takes only empty notes, and is given no memory.
+type fussyLane struct{ device.Link }
+
+func (l fussyLane) Attach(device.Host) device.Link { return l }
+func (fussyLane) Poll() bool                       { return false }
+func (fussyLane) Arm() bool                        { return true }
+func (fussyLane) Close()                           {}
+
+func (fussyLane) Noted(body []byte) error {
+	if len(body) > 0 {
+		return errors.New("the lane refuses it")
+	}
+	return nil
+}
+
+func TestRulesOfDeviceFrames(t *testing.T) {
+	announce := func(onDevice bool, key string) (f frame) {
+		a := wire.Announcement{Size: 100, OnDevice: onDevice, Key: []byte(key)}
+		f.header, f.body = a.Frame(nil)
+		return f
+	}
+	key := frame{wire.Header(wire.Key, 0, 0, 0), []byte("key")}
+	note := wire.Header(wire.Note, 0, 0, 0)
+	for name, c := range map[string]struct {
+		frames   []frame
+		unshared bool
+		breach   string
+	}{
+		"a key follows":              {frames: []frame{announce(true, ""), key, {note, nil}}},
+		"a key trails its transfer":  {frames: []frame{announce(true, ""), {wire.Header(wire.Cancel, 0, 0, 0), nil}, key}},
+		"without the feature":        {frames: []frame{announce(true, "key")}, unshared: true, breach: "no such kind"},
+		"a note without the feature": {frames: []frame{{note, nil}}, unshared: true, breach: "no such kind"},
+		"the next kind":              {frames: []frame{{wire.Header(wire.Note+1, 0, 0, 0), nil}}, breach: "no such kind"},
+		"a key for nothing":          {frames: []frame{key}, breach: "no such message"},
+		"a key for host memory":      {frames: []frame{announce(false, ""), key}, breach: "no key was promised"},
+		"a key after one inside":     {frames: []frame{announce(true, "key"), key}, breach: "no key was promised"},
+		"two keys":                   {frames: []frame{announce(true, ""), key, key}, breach: "no key was promised"},
+		"a long key":                 {frames: []frame{announce(true, ""), {key.header, make([]byte, device.MaxKey+1)}}, breach: "the limit is 256"},
+		"a note with a transfer":     {frames: []frame{{wire.Header(wire.Note, 1, 0, 0), nil}}, breach: "names a transfer"},
+		"a bad note":                 {frames: []frame{{note, []byte{1}}}, breach: "the lane refuses it"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			conn := looped(t)
+			conn.hub.config.DeviceLane, conn.devices.shared = fussyLane{}, !c.unshared
+			for _, f := range c.frames {
+				require.NoError(t, conn.breach)
+				(*receiver)(conn).Deliver(f.header, f.body)
+			}
+			if c.breach == "" {
+				require.NoError(t, conn.breach)
+				return
+			}
+			require.ErrorIs(t, conn.breach, fault.ErrProtocol)
+			assert.ErrorContains(t, conn.breach, c.breach)
+		})
+	}
+}
+
+func TestFramesHoldWhatADeviceLaneMaySend(t *testing.T) {
+	assert.Equal(t, device.MaxKey, wire.Key.MaxBody())
+	assert.Equal(t, device.MaxNote, wire.Note.MaxBody())
+	assert.LessOrEqual(t, device.MaxNote, tl.MinBody)
+}

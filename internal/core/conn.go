@@ -1,0 +1,203 @@
+package core
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/tagwire/tagwire/internal/fault"
+	"github.com/tagwire/tagwire/internal/hashtab"
+	"github.com/tagwire/tagwire/internal/link/ring"
+	"github.com/tagwire/tagwire/internal/progress"
+	"github.com/tagwire/tagwire/internal/sys/race"
+	"github.com/tagwire/tagwire/rndv"
+	"github.com/tagwire/tagwire/tagmatch"
+	"github.com/tagwire/tagwire/tl"
+)
+
+// A Conn is the state of one worker's connection to another.
+type Conn struct {
+	hub  *Hub
+	peer tagmatch.PeerID
+
+	// The link and its abilities are nil before Attach and after the end.
+	link     tl.Link
+	flusher  tl.Flusher
+	port     *ring.Port
+	exposer  tl.Exposer
+	oneSided tl.OneSided
+	lane     string
+	refusals []*fault.LaneError
+	policy   rndv.Policy
+	entry    progress.Entry
+
+	// work is set while the pump may have something to do, and blocked if all
+	// of that waits for room in the link.
+	work, blocked bool
+	// held is set while the link may hold frames that it has accepted.
+	held bool
+	// control holds frames that wait for room; they go ahead of everything.
+	control []frame
+
+	out struct {
+		refusal   error // why new sends fail, once they do
+		pending   int   // sends accepted and not complete
+		next      uint64
+		queued    list[send]           // not begun, in order
+		announced hashtab.Table[*send] // by transfer number
+		pushing   list[send]           // announced, with something to send or write
+		unflushed list[send]           // wholly accepted by the link, maybe held there
+	}
+	in struct {
+		next      uint64
+		announced hashtab.Table[*message] // by transfer number, matched or not
+		granting  list[receive]           // matched, with the grant still to send
+		pulling   list[receive]           // granted, with something to read or send
+	}
+	credit   credit
+	traffic  Traffic
+	liveness liveness
+	closing  closing
+	bulk     bulk
+	mover    mover
+	rails    *rails      // nil before the first and after the end
+	askRails func(*Conn) // nil once it has been called
+
+	// breach is set during delivery to end the connection after it.
+	breach error
+	// ended is nil until the connection is over, and then says why.
+	ended   error
+	greeted bool // ready is closed
+	ready   chan struct{}
+	ctx     context.Context
+	cancel  context.CancelCauseFunc
+
+	wanting  context.Context
+	stopWant context.CancelFunc
+
+	devices devices
+}
+
+type frame struct {
+	header tl.Header
+	body   []byte
+}
+
+func newConn(h *Hub, peer tagmatch.PeerID) *Conn {
+	c := &Conn{hub: h, peer: peer, ready: make(chan struct{})}
+	c.ctx, c.cancel = context.WithCancelCause(context.Background())
+	c.wanting, c.stopWant = context.WithCancel(c.ctx)
+	c.entry.Source = (*source)(c)
+	c.credit.asked = true
+	return c
+}
+
+// Hub returns the connection's hub. It needs no lock.
+func (c *Conn) Hub() *Hub { return c.hub }
+
+// Peer returns the other worker's identity. It needs no lock.
+func (c *Conn) Peer() tagmatch.PeerID { return c.peer }
+
+// Context returns a context that ends with the connection. It needs no lock.
+func (c *Conn) Context() context.Context { return c.ctx }
+
+// Wanting returns a context that ends when the connection no longer wants a
+// link: it has one, has ended, or is closing with nothing to send. Whoever is
+// dialing then stops, and calls Fail if there is still no link. It needs no lock.
+func (c *Conn) Wanting() context.Context { return c.wanting }
+
+// Ready returns a channel that is closed once a frame has come from the peer.
+// It needs no lock.
+func (c *Conn) Ready() <-chan struct{} { return c.ready }
+
+// Lane returns the name of the lane that carries frames, which is empty before Attach.
+func (c *Conn) Lane() string { return c.lane }
+
+// Usable reports whether the connection takes new sends.
+func (c *Conn) Usable() bool { return c.out.refusal == nil }
+
+// An Attachment is the outcome of wire-up.
+type Attachment struct {
+	Link     tl.Link
+	Lane     string
+	Costs    tl.Costs
+	Liveness time.Duration // the peer's limit
+	Refusals []*fault.LaneError
+	Devices  bool // both workers have a device lane
+	SameUser bool // they do, and the peer is known to run under this process's user id
+	// AskRails, if set, is called once rails would be of use, perhaps during
+	// delivery. It may have AddRail called later.
+	AskRails func(*Conn)
+}
+
+// Attach gives the connection its link, which it takes over whatever happens.
+func (c *Conn) Attach(a Attachment) {
+	if c.ended != nil {
+		_ = a.Link.Close()
+		return
+	}
+	c.stopWant()
+	config := &c.hub.config
+	c.link, c.lane, c.refusals = a.Link, a.Lane, a.Refusals
+	c.flusher, _ = a.Link.(tl.Flusher)
+	if link, ok := a.Link.(interface{ Direct() *ring.Port }); ok {
+		c.port = link.Direct()
+	}
+	c.bulk.path, _ = a.Link.(tl.Bulk)
+	c.askRails, c.devices.shared, c.devices.sameUser = a.AskRails, a.Devices, a.SameUser
+	switch link := a.Link.(type) {
+	case tl.Mover:
+		c.exposer, c.mover.link = link, link
+	case tl.OneSided:
+		c.exposer, c.oneSided = link, link
+	default:
+		a.Costs.OneSidedBandwidth = 0
+	}
+	c.policy = rndv.NewPolicy(a.Costs, config.EagerLimit, config.PieceSize, config.Protocol)
+	c.entry.Kernel = a.Costs.PollsKernel
+
+	a.Link.Start((*receiver)(c))
+	if err := c.hub.watch(&c.entry, a.Link); err != nil {
+		c.Fail(err)
+		return
+	}
+	config.Logger.Debug("connected", "peer", c.peer, "lane", c.lane)
+	c.watchLiveness(a.Liveness)
+	c.answerAsk(0)
+	c.pump()
+	c.hub.HandOff()
+}
+
+// errorf makes an error that names the peer and the lane.
+func (c *Conn) errorf(format string, args ...any) error {
+	return &fault.PeerError{Peer: c.peer, Lane: c.lane, Err: fmt.Errorf(format, args...)}
+}
+
+// emit offers a frame to the link.
+func (c *Conn) emit(h tl.Header, body []byte) bool {
+	race.Sync()
+	if !c.link.Send(h, body) {
+		return false
+	}
+	c.accepted()
+	return true
+}
+
+// accepted notes that the link has taken a frame.
+func (c *Conn) accepted() {
+	if c.flusher != nil {
+		c.held, c.work, c.blocked = true, true, false
+	}
+}
+
+// post queues a control frame.
+func (c *Conn) post(h tl.Header) {
+	c.control = append(c.control, frame{header: h})
+	c.schedule()
+}
+
+// schedule has the pump run soon.
+func (c *Conn) schedule() {
+	c.work, c.blocked = true, false
+	c.hub.Heat(&c.entry)
+}

@@ -1,0 +1,119 @@
+package core
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/tagwire/tagwire/internal/wire"
+)
+
+const (
+	// beatsPerLimit is how many heartbeats go out in a liveness limit.
+	beatsPerLimit = 10
+	minBeat       = 10 * time.Millisecond
+)
+
+// A clock gives all of a hub's connections their beat at once, so that an idle
+// worker wakes once a period however many it has.
+type clock struct {
+	period time.Duration // the shortest that any connection has needed
+	timer  *time.Timer
+	limit  time.Duration // that the period is for
+	last   time.Time     // of the last beat
+	lapsed bool          // the limit has once passed without a beat
+}
+
+// overdue reports whether the limit has passed since the last beat. Only the wall
+// clock counts the time for which a machine was asleep.
+func (k *clock) overdue() bool {
+	return k.timer != nil && max(time.Since(k.last), time.Since(k.last.Round(0))) >= max(k.limit, 2*k.period)
+}
+
+// Lapsed reports whether this process has ever been held up for so long that its
+// peers may have given it up for dead.
+func (h *Hub) Lapsed() bool { return h.clock.lapsed || h.clock.overdue() }
+
+// FellSilent reports whether the peer has been silent for half the limit, or had
+// been when the connection ended. It may then be alive, and have given this side up.
+func (c *Conn) FellSilent() bool {
+	limit := c.hub.config.Liveness
+	return limit > 0 && !c.liveness.heard && c.liveness.silent >= limit/2
+}
+
+func (k *clock) stop() {
+	if k.timer != nil {
+		k.timer.Stop()
+		k.timer = nil
+	}
+}
+
+type liveness struct {
+	period time.Duration // zero if neither side has a limit
+	wanted bool          // the peer has a limit, and so needs heartbeats
+	heard  bool          // since the last beat of the clock
+	beat   bool          // the link's present Poll has delivered a heartbeat
+	// silent is counted in beats and not read off the wall, so that time in
+	// which this process was stopped is not held against the peer.
+	silent time.Duration
+}
+
+// watchLiveness starts the heartbeats, given the peer's limit.
+func (c *Conn) watchLiveness(theirs time.Duration) {
+	h, limit := c.hub, c.hub.config.Liveness
+	if c.liveness.wanted = theirs > 0; c.liveness.wanted && (limit == 0 || theirs < limit) {
+		limit = theirs
+	}
+	if limit == 0 {
+		return
+	}
+	c.liveness.period = max(limit/beatsPerLimit, minBeat)
+	if h.clock.timer == nil || c.liveness.period < h.clock.period {
+		lapsed := h.Lapsed()
+		h.clock.stop()
+		h.clock = clock{c.liveness.period, time.AfterFunc(c.liveness.period, h.beat), limit, time.Now(), lapsed}
+	}
+}
+
+// beat takes the lock itself.
+func (h *Hub) beat() {
+	h.Lock()
+	defer h.Unlock()
+	if h.clock.timer == nil {
+		return
+	}
+	h.clock.lapsed, h.clock.last = h.Lapsed(), time.Now()
+	for _, c := range h.conns {
+		if c.link != nil {
+			c.beat(h.clock.period)
+		}
+	}
+	if len(h.conns) == 0 {
+		h.clock.stop()
+	} else {
+		h.clock.timer.Reset(h.clock.period)
+	}
+}
+
+func (c *Conn) beat(elapsed time.Duration) {
+	l, limit := &c.liveness, c.hub.config.Liveness
+	if l.silent += elapsed; l.heard {
+		l.heard, l.silent = false, 0
+	}
+	// A live peer may have been silent for a period before it stopped.
+	if limit > 0 && l.silent >= limit+l.period {
+		silence := fmt.Errorf("it has been silent for %v (TAGWIRE_LIVENESS), so it is stopped, hung or cut off", limit)
+		c.Fail(diagnose(c.link, silence, true))
+		return
+	}
+	// A link with no room has frames in it that will do as well.
+	if c.wantsHeartbeat() && c.emit(wire.Header(wire.Heartbeat, 0, 0, 0), nil) {
+		if c.flush()&refused != 0 {
+			c.schedule()
+		}
+	}
+	if c.rails != nil {
+		c.beatRails(elapsed)
+	}
+}
+
+func (c *Conn) wantsHeartbeat() bool { return c.liveness.wanted && !c.closing.sentAck }

@@ -1,0 +1,131 @@
+package core
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/tagwire/tagwire/internal/fault"
+	"github.com/tagwire/tagwire/internal/request"
+	"github.com/tagwire/tagwire/internal/wire"
+	"github.com/tagwire/tagwire/tagmatch"
+)
+
+var errClaimUsed = fault.Newf(fault.ErrCollected, "the probed message has been received already, or no Probe returned it")
+
+// A message is an eager message that came before its receive, or the record of
+// an announced one.
+type message struct {
+	conn                    *Conn
+	scopeID, tag, immediate uint64
+	size                    int
+	// data is the whole of an eager message, or an announced one's key.
+	data   []byte
+	cost   int // what it holds of the budget
+	entry  tagmatch.Entry[*message]
+	holder *Scope // whose queue it has been put in, if any
+
+	announced bool // it is in its connection's table
+	onDevice  bool // its key is the device lane's
+	keyDue    bool // that key is still to come
+	number    uint64
+	receive   *receive // that has matched it
+	claimed   bool     // a probe has matched it
+	err       error    // why it was withdrawn after a probe had claimed it
+
+	generation uint64 // see Claim
+}
+
+func (m *message) status() request.Status {
+	return request.Status{Source: m.conn.peer, Tag: m.tag, Len: m.size, Immediate: m.immediate}
+}
+
+func (m *message) String() string {
+	return fmt.Sprintf("a message of %d bytes with tag %d", m.size, m.tag)
+}
+
+// retire takes an announcement out of its connection's table.
+func (m *message) retire() {
+	c := m.conn
+	m.announced = false
+	c.in.announced.Delete(m.number, 0)
+	if c.closing.begun {
+		c.schedule()
+	}
+}
+
+// withdraw ends an announced message that will not arrive.
+func (m *message) withdraw(err error) {
+	if m.receive != nil {
+		m.receive.endTransfer(err)
+		return
+	}
+	m.retire()
+	if m.claimed {
+		m.err = err
+		return
+	}
+	m.holder.unexpected.Cancel(&m.entry)
+	m.conn.hub.release(m)
+}
+
+// refuse turns down a message that no receive has matched.
+func (m *message) refuse() {
+	c := m.conn
+	if !m.announced {
+		m.holder.unexpected.Cancel(&m.entry)
+		c.hub.release(m)
+		return
+	}
+	c.post(wire.Header(wire.Stop, m.number, uint64(wire.Refused), 0))
+	m.withdraw(cmp.Or(c.out.refusal, fault.ErrClosed))
+}
+
+// A Claim is a message that a probe has taken out of matching.
+type Claim struct {
+	scope      *Scope
+	msg        *message
+	generation uint64
+}
+
+// A Probe is a receive that claims its message without taking it in.
+type Probe struct{ r *receive }
+
+// StartProbe begins a probe. Its Wait must follow.
+func (s *Scope) StartProbe(sel tagmatch.Selector) Probe {
+	r := s.newReceive()
+	r.probe = true
+	r.post(sel)
+	return Probe{r}
+}
+
+// Wait waits for the message.
+func (p Probe) Wait(ctx context.Context) (Claim, request.Status, error) {
+	r := p.r
+	r.Await(ctx)
+	m, scope := r.msg, r.scope
+	r.probe, r.msg = false, nil
+	status, err := r.Collect()
+	if err != nil {
+		return Claim{}, status, err
+	}
+	return Claim{scope, m, m.generation}, status, nil
+}
+
+// IRecv begins to receive the message. The selector is ignored. It takes the lock itself.
+func (c Claim) IRecv(into *Receive) request.Handle {
+	if c.scope == nil {
+		return request.Settled(errClaimUsed)
+	}
+	c.scope.hub.Lock()
+	defer c.scope.hub.Unlock()
+	r := c.scope.newReceive()
+	switch {
+	case c.msg.generation != c.generation:
+		r.finish(request.Status{}, errClaimUsed)
+	case r.prepare(into):
+		c.msg.generation++
+		r.takeNow(c.msg)
+	}
+	return r.Handle()
+}

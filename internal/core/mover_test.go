@@ -1,0 +1,74 @@
+//go:build !race
+
+package core
+
+import (
+	"cmp"
+	"errors"
+
+	"github.com/tagwire/tagwire/tl"
+	"github.com/tagwire/tagwire/tl/mem"
+)
+
+var errLateCopy = errors.New("the link still had the buffer of an operation that had ended")
+
+// An adapter is the state of an end's one read or write in the background.
+type adapter struct {
+	copy func() error // nil unless the transfer is waiting to be done
+	done tl.Completion
+	err  error
+}
+
+// over reports whether there is an end for Poll to report.
+func (d *adapter) over() bool { return d.done != nil && d.copy == nil }
+
+// A moverEnd is an end whose reads and writes are events of their own.
+type moverEnd struct {
+	tl.Link
+	tl.Exposer
+	end *end
+}
+
+func (m moverEnd) StartRead(dst mem.Buffer, _ []byte, offset, n int, done tl.Completion) error {
+	m.end.adapter = adapter{copy: func() error { return m.end.Read(dst, nil, offset, n) }, done: done}
+	return nil
+}
+
+func (m moverEnd) StartWrite(src mem.Buffer, _ []byte, offset, n int, done tl.Completion) error {
+	m.end.adapter = adapter{copy: func() error { return m.end.Write(src, nil, offset, n) }, done: done}
+	return nil
+}
+
+// Stop does nothing, since the adapter may copy or fail at any time as it is.
+func (moverEnd) Stop(tl.Completion) {}
+
+func (m moverEnd) Evict([]byte) bool {
+	if m.end.pair.evicts {
+		m.end.exposed, m.end.evicted = false, true
+	}
+	return m.end.evicted
+}
+
+func (m moverEnd) Poll() (bool, error) {
+	d := m.end.adapter
+	if !d.over() {
+		return m.end.Poll()
+	}
+	m.end.adapter = adapter{}
+	d.done.Transferred(d.err)
+	return true, nil
+}
+
+func deviceEvents(name string, of func(*pair) *end, owner func(*pair) *result) []event {
+	finish := func(p *pair, err error) {
+		if owner(p).done {
+			p.misuse = cmp.Or(p.misuse, errLateCopy)
+		}
+		of(p).adapter.copy, of(p).adapter.err = nil, err
+	}
+	waiting := func(p *pair) bool { return of(p).adapter.copy != nil }
+	return []event{
+		{name + "'s adapter copies", inevitable, waiting, func(p *pair) { finish(p, of(p).adapter.copy()) }},
+		{name + "'s adapter fails", optional, waiting, func(p *pair) { finish(p, errCut) }},
+	}
+}

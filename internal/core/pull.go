@@ -1,0 +1,216 @@
+package core
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/tagwire/tagwire/internal/fault"
+	"github.com/tagwire/tagwire/internal/sys/memcopy"
+	"github.com/tagwire/tagwire/internal/wire"
+	"github.com/tagwire/tagwire/rndv"
+	"github.com/tagwire/tagwire/tl"
+)
+
+// This file drives the receiver's side of rendezvous.
+
+var errNotGranted = errors.New("the transfer has not been granted")
+
+// pumpGrants tells the peer which of its announcements have been matched.
+func (c *Conn) pumpGrants() (o outcome) {
+	for ; !c.in.granting.empty(); o = moved {
+		r := c.in.granting.first()
+		if !r.planned {
+			c.plan(r)
+		}
+		if !c.emit(wire.Header(wire.Grant, r.msg.number, uint64(r.grant.From), uint64(r.grant.To)), r.ownKey) {
+			return o | refused
+		}
+		r.granted = true
+		r.node.leave()
+		c.advance(r)
+	}
+	return o
+}
+
+func (c *Conn) plan(r *receive) {
+	n := min(r.msg.size, r.capacity)
+	readable := len(r.msg.data) > 0 && c.policy.MayRead(n)
+	writable := c.policy.MayWrite(n)
+	if r.consume != nil {
+		_, viewable := c.oneSided.(tl.Viewer)
+		readable, writable = readable && viewable, false
+	}
+	if r.device != nil || r.msg.onDevice { // only the device lane reaches a device, and only from one
+		readable, writable = r.device != nil && r.msg.onDevice && len(r.msg.data) > 0 && c.devices.reads(c), false
+	}
+	r.grant = c.policy.Plan(n, readable, writable)
+	if r.grant.Writable {
+		var exposed bool
+		if r.ownKey, exposed = c.exposer.Expose(r.ownKey, r.buf, tl.WriteAccess); !exposed {
+			r.grant = c.policy.Plan(n, readable, false)
+		}
+	}
+	r.planned, r.machine = true, rndv.NewReceiver(r.grant)
+}
+
+// advance acts on a change in a granted receive's machine.
+func (c *Conn) advance(r *receive) {
+	switch r.machine.Next(tl.MaxCopy).Action {
+	case rndv.Wait:
+		r.node.leave()
+	case rndv.Done:
+		if r.machine.Stopped() {
+			r.endTransfer(r.dropped())
+		} else {
+			c.traffic.received(r.msg.size)
+			r.endTransfer(r.truncation(r.msg.size))
+		}
+	default:
+		if r.node.in == nil {
+			c.in.pulling.push(&r.node)
+			c.schedule()
+		}
+	}
+}
+
+// pumpPulls does the reads of granted receives, the oldest first.
+func (c *Conn) pumpPulls() (o outcome) {
+	for left := pumpBytes; !c.in.pulling.empty(); o = moved {
+		r := c.in.pulling.first()
+		switch step := r.machine.Next(tl.MaxCopy); {
+		case step.Action == rndv.SendRelease && r.device != nil && len(c.control) > 0:
+			return o // notes that came of the read go first
+		case step.Action == rndv.SendRelease:
+			if !c.emit(wire.Header(wire.Release, r.msg.number, uint64(step.Len), 0), nil) {
+				return o | refused
+			}
+			r.machine.Did(step)
+		case r.device != nil:
+			r.device.read(step)
+		case c.mover.link != nil:
+			c.mover.toRead.push(&r.node)
+			continue
+		case left <= 0:
+			return o | paused
+		default:
+			if err := c.read(r, step); err != nil {
+				c.fellBack("read", err)
+				r.machine.Failed(step)
+				break
+			}
+			r.machine.Did(step)
+			left -= step.Len
+			if endsTurn(step) {
+				c.in.pulling.push(&r.node)
+			}
+		}
+		c.advance(r)
+	}
+	return o
+}
+
+func (c *Conn) read(r *receive, step rndv.Step) error {
+	if r.consume != nil {
+		return c.oneSided.(tl.Viewer).View(r.consume, r.msg.data, step.Offset, step.Len)
+	}
+	return c.oneSided.Read(r.buf, r.msg.data, step.Offset, step.Len)
+}
+
+// announcement returns the message that a frame names, or nil if its transfer
+// has ended here and the frame crossed with the news.
+func (c *Conn) announcement(h tl.Header) (*message, error) {
+	number := wire.Transfer(h)
+	if number >= c.in.next {
+		return nil, errNoSuchTransfer
+	}
+	return c.in.announced.Get(number, 0), nil
+}
+
+// grantee is announcement for a frame that must follow the grant.
+func (c *Conn) grantee(h tl.Header) (*receive, error) {
+	m, err := c.announcement(h)
+	switch {
+	case m == nil:
+		return nil, err
+	case m.receive == nil || !m.receive.granted:
+		return nil, errNotGranted
+	}
+	return m.receive, nil
+}
+
+// pieceFor returns the receive that wants a piece of n bytes, or nil.
+func (c *Conn) pieceFor(h tl.Header, n int) (*receive, error) {
+	r, err := c.grantee(h)
+	if r == nil || r.machine.Stopped() {
+		return nil, err
+	}
+	if err := r.machine.Accepts(wire.Int(h.W1), n); err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+func (c *Conn) onPiece(h tl.Header, body []byte) error {
+	r, err := c.pieceFor(h, len(body))
+	switch offset := wire.Int(h.W1); {
+	case r == nil:
+		return err
+	case r.device != nil:
+		if !r.device.take(body, offset) {
+			return nil
+		}
+	case r.consume == nil:
+		r.store(body, offset)
+	case offset%sinkUnit != 0 || len(body)%sinkUnit != 0 && offset+len(body) != r.grant.To:
+		return fmt.Errorf("it does not start and end on a multiple of %d bytes", sinkUnit)
+	default:
+		for part := range slices.Chunk(body, tl.MaxCopy) {
+			r.consume(offset, part)
+			offset += len(part)
+		}
+	}
+	c.stored(r, h, len(body))
+	return nil
+}
+
+// stored notes that a piece of n bytes is in.
+func (c *Conn) stored(r *receive, h tl.Header, n int) {
+	r.machine.OnPiece(wire.Int(h.W1), n)
+	c.advance(r)
+}
+
+// store copies a piece that fits into the receive's host memory.
+func (r *receive) store(piece []byte, offset int) {
+	to, contiguous := r.buf.Bytes()
+	if !contiguous {
+		r.buf.CopyIn(piece, offset)
+		return
+	}
+	memcopy.Part(to[offset:], piece, max(r.whole, r.grant.To))
+}
+
+func (c *Conn) onFinish(h tl.Header) error {
+	r, err := c.grantee(h)
+	if r == nil {
+		return err
+	}
+	if err := r.machine.OnFinish(wire.Int(h.W1)); err != nil {
+		return err
+	}
+	c.advance(r)
+	return nil
+}
+
+func (c *Conn) onCancel(h tl.Header) error {
+	m, err := c.announcement(h)
+	switch {
+	case m == nil:
+	case m.receive != nil && m.receive.verdict.reached:
+	case m.receive != nil && m.receive.granted && m.receive.machine.Stopped():
+		m.receive.endTransfer(m.receive.dropped())
+	default:
+		m.withdraw(c.errorf("%v: %w: the sender cancelled it", m, fault.ErrAborted))
+	}
+	return err
+}

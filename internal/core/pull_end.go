@@ -1,0 +1,104 @@
+package core
+
+import (
+	"time"
+
+	"github.com/tagwire/tagwire/internal/wire"
+	"github.com/tagwire/tagwire/tl"
+)
+
+// This file ends the receiver's side of a rendezvous, in time or early.
+
+// cancelGrace is how long a receive that is cancelled after it has matched gets
+// to finish. The message cannot be put back, so it is dropped only if it does
+// not come in this time.
+const cancelGrace = 250 * time.Millisecond
+
+// endTransfer completes a receive that had matched an announcement, once the link
+// has let go of its buffer.
+func (r *receive) endTransfer(err error) {
+	m := r.msg
+	if r.reading() {
+		r.machine.Stop()
+		if r.device != nil {
+			r.device.interrupt(err)
+		} else {
+			m.conn.interrupt(r, &r.verdict, err)
+		}
+		return
+	}
+	if len(r.ownKey) > 0 {
+		m.conn.exposer.Revoke(r.ownKey)
+		r.ownKey = r.ownKey[:0]
+	}
+	r.endGrace()
+	r.node.leave()
+	r.msg, r.planned, r.granted, r.verdict = nil, false, false, verdict{}
+	if r.device != nil {
+		r.device.land(m.status(), err, nil)
+	} else {
+		r.finish(m.status(), err)
+	}
+	m.retire()
+	r.hub.release(m)
+}
+
+func (r *receive) cancelMatched(cause error) {
+	if r.cause != nil {
+		return
+	}
+	handle := r.Handle()
+	r.cause, r.grace = cause, time.AfterFunc(cancelGrace, func() {
+		r.hub.Lock()
+		defer r.hub.Unlock()
+		switch {
+		case !handle.Pending() || r.verdict.reached:
+		case r.landing():
+			r.device.abandon(cause)
+		default:
+			r.abandon()
+		}
+	})
+}
+
+func (r *receive) endGrace() {
+	if r.cause != nil {
+		r.grace.Stop()
+		r.cause, r.grace = nil, nil
+	}
+}
+
+// abandon gives up a matched message. If the peer may be writing to the buffer and
+// cannot be shut out, the receive stays pending until it says that it has stopped,
+// or fails.
+func (r *receive) abandon() {
+	c := r.msg.conn
+	if r.device != nil && r.reading() {
+		r.device.owesStop = true
+	} else {
+		c.post(wire.Header(wire.Stop, r.msg.number, uint64(wire.Abandoned), 0))
+	}
+	if r.granted && r.machine.Stop() && !r.evictWriter() {
+		c.advance(r)
+	} else {
+		r.endTransfer(r.dropped())
+	}
+	c.pump()
+}
+
+// evictWriter takes the write key back by force, if the link can.
+func (r *receive) evictWriter() bool {
+	link, ok := r.msg.conn.link.(tl.Evictor)
+	if !ok || !link.Evict(r.ownKey) {
+		return false
+	}
+	r.ownKey = r.ownKey[:0]
+	return true
+}
+
+func (r *receive) dropped() error {
+	if r.device != nil && r.device.busy != nil {
+		return r.msg.conn.errorf("%v: %w", r.msg, droppedForStream(r.cause))
+	}
+	return r.msg.conn.errorf("%v had been matched, did not arrive in time and is dropped: %w", r.msg, r.cause)
+}

@@ -1,0 +1,161 @@
+package core
+
+import (
+	"errors"
+	"io"
+
+	"github.com/tagwire/tagwire/rndv"
+	"github.com/tagwire/tagwire/tl"
+)
+
+const (
+	// pumpBytes is how much one run of the pump moves in each direction before
+	// it lets the link deliver, and other connections have their turn.
+	pumpBytes = tl.MaxCopy
+	// A long transfer lets the others on its connection go first each time it
+	// has moved 1<<turnBits bytes.
+	turnBits = 22
+)
+
+var errHungUp = errors.New("it exited, or hung up without closing the endpoint")
+
+// A source is a Conn as the engine sees it.
+type source Conn
+
+func (s *source) Poll() bool {
+	c := (*Conn)(s)
+	pumped := c.work && c.pump()
+	if c.link == nil {
+		return true
+	}
+	heard, err := c.link.Poll()
+	if !heard && err == nil && c.breach == nil {
+		return pumped
+	}
+
+	// A heartbeat is no reason to expect more, and so to go on spinning.
+	idle := c.liveness.beat
+	c.liveness.heard, c.liveness.beat = true, false
+	if c.rails != nil && !idle {
+		c.rails.busy = true
+	}
+	switch {
+	case c.breach != nil:
+		c.end(c.breach)
+	case err == nil:
+		if c.work {
+			c.pump()
+		}
+	case errors.Is(err, io.EOF):
+		c.loseLink(errHungUp)
+	default:
+		c.loseLink(err)
+	}
+	return pumped || !idle
+}
+
+func (s *source) Arm() bool { return (!s.work || s.blocked) && s.link.Arm() }
+
+func (s *source) Signalled() { s.link.(tl.Pollable).Signalled() }
+
+// An outcome is how one stage of the pump ended.
+type outcome uint8
+
+const (
+	moved   outcome = 1 << iota // it got something done
+	refused                     // the link had no room
+	jammed                      // the bulk path had none, or still holds pieces
+	paused                      // it stopped with more to do
+)
+
+// pump sends what is waiting, most urgent first, and reports whether it got
+// anything done. It may end the connection.
+func (c *Conn) pump() bool {
+	if c.link == nil {
+		if c.closing.begun && c.out.pending == 0 {
+			c.stopWant()
+		}
+		return false
+	}
+	if c.doomed() {
+		c.work = false
+		return false
+	}
+	o := c.flush()
+	if o&refused == 0 {
+		o |= c.pumpControl()
+	}
+	if o&refused == 0 && !c.in.granting.empty() {
+		o |= c.pumpGrants()
+	}
+	if o&refused == 0 && !c.out.queued.empty() {
+		o |= c.pumpQueue()
+	}
+	if (o&refused == 0 || c.bulk.path != nil) && !c.out.pushing.empty() {
+		o |= c.pumpPushes()
+	}
+	if !c.in.pulling.empty() { // reads need no room
+		o |= c.pumpPulls()
+	}
+	if c.mover.link != nil {
+		o |= c.pumpMover()
+	}
+	if c.bulk.gone != c.bulk.sent {
+		o |= c.flushBulk()
+	}
+	flushed := c.flush()
+	if flushed == moved && o&refused != 0 {
+		o |= paused // the link has made room since it refused, so it owes no signal
+	}
+	o |= flushed
+	if o&refused == 0 && len(c.control) > 0 { // a stage has added some
+		o |= paused
+	} else if o&refused == 0 && c.closing.begun {
+		if o |= c.pumpClose(); c.link == nil {
+			return true
+		}
+	}
+	c.work, c.blocked = o&(refused|jammed|paused) != 0, o&paused == 0
+	return o&moved != 0
+}
+
+// pumpNow runs the pump on behalf of a caller that has just given it work.
+func (c *Conn) pumpNow() {
+	c.schedule()
+	c.pump()
+}
+
+// flush completes the sends that have left the process.
+func (c *Conn) flush() outcome {
+	if !c.held {
+		return 0
+	}
+	if !c.flusher.Flush() {
+		return refused
+	}
+	c.held = false
+	if c.work && c.blocked { // what waited for room can go on, and the link owes no signal
+		c.schedule()
+	}
+	for !c.out.unflushed.empty() {
+		c.out.unflushed.first().finish(nil)
+	}
+	return moved
+}
+
+func (c *Conn) pumpControl() (o outcome) {
+	for i, f := range c.control {
+		if !c.emit(f.header, f.body) {
+			c.control = c.control[i:]
+			return o | refused
+		}
+		o = moved
+	}
+	c.control = c.control[:0]
+	return o | c.pumpCredit()
+}
+
+// endsTurn reports whether a step uses up its transfer's turn.
+func endsTurn(step rndv.Step) bool {
+	return step.Offset>>turnBits != (step.Offset+step.Len)>>turnBits
+}

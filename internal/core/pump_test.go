@@ -1,0 +1,44 @@
+//go:build !race
+
+package core
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tagwire/tagwire/internal/progress"
+	"github.com/tagwire/tagwire/rndv"
+)
+
+// A slowFlusher needs a number of calls to finish.
+type slowFlusher struct{ callsLeft int }
+
+func (f *slowFlusher) Flush() bool {
+	f.callsLeft--
+	return f.callsLeft <= 0
+}
+
+// A link that has finished a flush gives no signal, so the connection must not wait for one.
+func TestConnDoesNotWaitForRoomThatItHasSeen(t *testing.T) {
+	engine, err := progress.New(0)
+	require.NoError(t, err)
+	defer engine.Close()
+	engine.Lock()
+	defer engine.Unlock()
+	for _, calls := range []int{2, 3} { // the last is in the pump, or after it
+		p := newPair(engine, setup{protocol: rndv.Pieces, room: 4})
+		c, link := p.sender.conn, &slowFlusher{calls}
+		c.flusher, c.held = link, true
+		c.BeginClose()
+		if link.callsLeft > 0 {
+			c.flush()
+		}
+		require.False(t, c.closing.sentBye)
+		assert.True(t, c.work && !c.blocked, "after %d calls of Flush", calls)
+		for _, e := range p.ends() {
+			e.conn.Discard(errCut)
+		}
+	}
+}

@@ -1,0 +1,255 @@
+package core
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/tagwire/tagwire/internal/fault"
+	"github.com/tagwire/tagwire/internal/request"
+	"github.com/tagwire/tagwire/internal/wire"
+	"github.com/tagwire/tagwire/rndv"
+	"github.com/tagwire/tagwire/tagmatch"
+	"github.com/tagwire/tagwire/tl/mem"
+)
+
+// A receive is a receive or a probe.
+type receive struct {
+	request.Op
+	hub       *Hub
+	scope     *Scope
+	buf       mem.Buffer
+	consume   sink // if set, it gets the bytes and buf is empty
+	capacity  int
+	whole     int
+	immediate uint64 // that the message must have, or 0
+	entry     tagmatch.Entry[*receive]
+	since     time.Duration // on the engine's clock
+	probe     bool
+	device    *inbound // nil unless the bytes go to a device
+
+	// msg is what a probe has claimed, or the announcement that a receive has
+	// matched. The rest is used by rendezvous alone.
+	msg     *message
+	node    node[receive]
+	planned bool // grant and machine are set
+	granted bool // the grant has gone out
+	grant   rndv.Grant
+	machine rndv.Receiver
+	verdict verdict
+	ownKey  []byte      // not empty while buf is exposed
+	cause   error       // of a cancellation that came after the match
+	grace   *time.Timer // set with cause
+}
+
+// A Receive describes a receive. It converts to worker.Receive, which says what the fields mean.
+type Receive struct {
+	Selector  tagmatch.Selector
+	Buffer    mem.Buffer
+	Immediate uint64
+	Consume   func(offset int, data []byte)
+	Len       int
+	Whole     int
+}
+
+func (r *Receive) capacity() int {
+	if r.Consume != nil {
+		return max(r.Len, 0)
+	}
+	return r.Buffer.Len()
+}
+
+// A sink is a receive's function as a [tl.Sink].
+type sink func(offset int, data []byte)
+
+func (f sink) Consume(offset int, data []byte) { f(offset, data) }
+
+// sinkUnit divides the offset of all that a sink is given, so that no number is
+// cut in two.
+const sinkUnit = 8
+
+// immediatesAgree compares a message's immediate data with what a receive wants. Zero
+// on either side agrees with anything.
+func immediatesAgree(got, want uint64) bool { return got == want || got == 0 || want == 0 }
+
+// Recv receives a message, and releases the lock at times meanwhile.
+func (s *Scope) Recv(ctx context.Context, into *Receive) (request.Status, error) {
+	if status, ok := s.TryRecv(into); ok {
+		return status, nil
+	}
+	op := s.StartRecv(into)
+	op.Await(ctx)
+	return op.Collect()
+}
+
+// StartRecv begins a receive.
+func (s *Scope) StartRecv(into *Receive) *request.Op {
+	r := s.newReceive()
+	if r.prepare(into) {
+		r.post(into.Selector)
+	}
+	return &r.Op
+}
+
+func (s *Scope) newReceive() *receive {
+	h := s.hub
+	r, ok := h.spareReceives.Get().(*receive)
+	if !ok {
+		r = &receive{hub: h}
+		r.node.item, r.entry.Value = r, r
+		r.Init(h.Engine, &h.spareReceives, r)
+	}
+	r.scope, r.since, r.capacity = s, h.Now(), 0
+	return r
+}
+
+// prepare says where the bytes go. It reports false if it has completed the receive with an error.
+func (r *receive) prepare(into *Receive) bool {
+	r.capacity, r.whole, r.immediate = into.capacity(), into.Whole, into.Immediate
+	if into.Consume != nil {
+		r.consume = into.Consume
+		return true
+	}
+	if err := into.Buffer.Err(); err != nil {
+		r.finish(request.Status{}, err)
+		return false
+	}
+	r.buf = into.Buffer
+	return !r.buf.OnDevice() || r.watchDevice()
+}
+
+// post matches the receive with a message that is here, or queues it.
+func (r *receive) post(sel tagmatch.Selector) {
+	s := r.scope
+	if s.refusal != nil || r.hub.closed {
+		r.finish(request.Status{}, cmp.Or(s.refusal, ErrWorkerClosed))
+		return
+	}
+	var ended error
+	if len(r.hub.gone) > 0 || s.endedSources != nil {
+		ended = s.sourceEnded(sel)
+	}
+	if s.unexpected.Len() > 0 {
+		if m, ok := s.unexpected.Claim(sel); ok {
+			r.takeNow(m)
+			return
+		}
+	}
+	if ended != nil {
+		r.finish(request.Status{}, ended)
+		return
+	}
+	s.posted.Add(&r.entry, sel)
+}
+
+// sourceEnded says why no more messages are expected from a selector's source, if none are.
+func (s *Scope) sourceEnded(sel tagmatch.Selector) error {
+	h := s.hub
+	source, _ := sel.Source()
+	if c := h.gone[source]; c != nil && h.conns[source] == nil {
+		return c.ended
+	}
+	err := s.endedSources[source]
+	if err != nil {
+		h.deliverOwnMessages()
+	}
+	return err
+}
+
+// take gives the receive the message that it has matched.
+func (r *receive) take(m *message) {
+	switch {
+	case r.probe:
+		r.msg, m.claimed = m, true
+		r.finish(m.status(), nil)
+	case m.announced:
+		r.msg, m.receive = m, r
+		if err := r.admit(m.status()); err != nil {
+			m.conn.post(wire.Header(wire.Stop, m.number, uint64(wire.Abandoned), 0))
+			r.endTransfer(err)
+			return
+		}
+		if r.device != nil {
+			r.device.grant()
+			return
+		}
+		m.conn.in.granting.push(&r.node)
+		m.conn.schedule()
+	case m.err != nil:
+		r.finish(m.status(), m.err)
+		r.hub.release(m)
+	default:
+		r.fill(m.status(), m.data)
+		r.hub.release(m)
+	}
+}
+
+// takeNow is take outside delivery, when the grant can go at once.
+func (r *receive) takeNow(m *message) {
+	c, rendezvous := m.conn, m.announced && !r.probe
+	r.take(m)
+	if rendezvous {
+		c.pump()
+	}
+}
+
+// room returns the buffer, and reports whether a message of n bytes need only be copied there.
+func (r *receive) room(n int, immediate uint64) ([]byte, bool) {
+	room, contiguous := r.buf.Bytes()
+	return room, contiguous && r.consume == nil && n <= len(room) && immediatesAgree(immediate, r.immediate)
+}
+
+// fill completes the receive with a whole message.
+func (r *receive) fill(status request.Status, data []byte) {
+	if err := r.admit(status); err != nil {
+		r.finish(status, err)
+		return
+	}
+	data, result := data[:min(len(data), r.capacity)], r.truncation(len(data))
+	switch {
+	case r.device != nil:
+		r.device.land(status, result, data)
+		return
+	case r.consume == nil:
+		r.buf.CopyIn(data, 0)
+	case len(data) > 0:
+		r.consume(0, data)
+	}
+	r.finish(status, result)
+}
+
+// admit returns the error with which the receive refuses a message that it has matched, or nil.
+func (r *receive) admit(m request.Status) error {
+	if immediatesAgree(m.Immediate, r.immediate) {
+		return nil
+	}
+	return &fault.ImmediateError{Source: m.Source, Tag: m.Tag, Got: m.Immediate, Want: r.immediate, Elem: r.buf.Elem()}
+}
+
+func (r *receive) truncation(size int) error {
+	if size <= r.capacity {
+		return nil
+	}
+	return &fault.TruncatedError{Len: size, Capacity: r.capacity}
+}
+
+func (r *receive) finish(status request.Status, err error) {
+	if r.device != nil {
+		r.device.release()
+	}
+	r.buf, r.consume = mem.Buffer{}, nil
+	r.Complete(status, err)
+}
+
+// Cancel ends an unmatched receive at once.
+func (r *receive) Cancel(cause error) {
+	if !r.Unmatched() {
+		r.cancelMatched(cause)
+		return
+	}
+	r.scope.posted.Cancel(&r.entry)
+	r.finish(request.Status{}, &fault.UnmatchedError{Selector: r.entry.Selector(), Err: cause})
+}
+
+// Unmatched reports whether a pending receive is still in its scope's queue.
+func (r *receive) Unmatched() bool { return r.msg == nil && !r.landing() }

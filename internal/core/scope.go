@@ -1,0 +1,206 @@
+package core
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/tagwire/tagwire/internal/progress"
+	"github.com/tagwire/tagwire/internal/request"
+	"github.com/tagwire/tagwire/internal/wire"
+	"github.com/tagwire/tagwire/tagmatch"
+)
+
+// A Scope is a space of tags with its own queues. Its messages match only receives of the
+// scope with the same ID.
+type Scope struct {
+	hub        *Hub
+	id         uint64
+	posted     tagmatch.Posted[*receive]
+	unexpected tagmatch.Unexpected[*message]
+
+	refusal error // why new operations fail, once they do
+	// endedSources says why nothing more is expected from a peer. The zero peer stands
+	// for the receives that name none.
+	endedSources map[tagmatch.PeerID]error
+	loss         error // of the first send that failed after it was accepted
+
+	onNotice func(from *Conn, body []byte)
+	onEnd    func(*Conn)
+}
+
+// scopes holds a worker's scopes.
+type scopes struct {
+	plain  Scope // has ID 0, and serves the worker's and endpoints' own methods
+	open   map[uint64]*Scope
+	recent *Scope // that last got a frame
+	// unopened keeps the messages of scopes that this side has not asked for yet, with the
+	// scope's ID in place of the tag. So a peer cannot make this side hold more scopes.
+	unopened  Scope
+	discarded map[uint64]error
+}
+
+func (s *scopes) init(h *Hub) {
+	s.plain.hub, s.unopened.hub, s.unopened.id = h, h, wire.MaxScope+1
+	s.open, s.recent, s.discarded = map[uint64]*Scope{0: &s.plain}, &s.plain, map[uint64]error{}
+}
+
+// find returns the scope for a frame, which is unopened if there is none with that ID.
+func (s *scopes) find(id uint64) *Scope {
+	if s.recent.id != id {
+		s.recent = cmp.Or(s.open[id], &s.unopened)
+	}
+	return s.recent
+}
+
+// all returns the open scopes in order of ID.
+func (s *scopes) all() []*Scope {
+	return slices.SortedFunc(maps.Values(s.open), func(a, b *Scope) int { return cmp.Compare(a.id, b.id) })
+}
+
+// Plain returns the scope with ID 0. It needs no lock.
+func (h *Hub) Plain() *Scope { return &h.scopes.plain }
+
+// Scope returns the scope with an ID, opening it if need be.
+func (h *Hub) Scope(id uint64) *Scope {
+	if s := h.scopes.open[id]; s != nil {
+		return s
+	}
+	s := &Scope{hub: h, id: id, refusal: h.scopes.discarded[id]}
+	if id > wire.MaxScope {
+		s.refusal = fmt.Errorf("scope %d is out of range, for IDs run from 0 to 2^56-1", id)
+	}
+	if s.refusal != nil {
+		return s
+	}
+	h.scopes.open[id] = s
+	for {
+		m, found := h.scopes.unopened.unexpected.Claim(tagmatch.Tag(id))
+		if !found {
+			return s
+		}
+		s.hold(m)
+	}
+}
+
+// Hub returns the scope's hub. It needs no lock.
+func (s *Scope) Hub() *Hub { return s.hub }
+
+// ID returns the scope's ID. It needs no lock.
+func (s *Scope) ID() uint64 { return s.id }
+
+// hold queues a message that no receive has matched.
+func (s *Scope) hold(m *message) {
+	key := m.tag
+	if s == &s.hub.scopes.unopened {
+		key = m.scopeID
+	}
+	m.holder, m.entry.Value = s, m
+	s.unexpected.Add(&m.entry, m.conn.peer, key)
+}
+
+// EndSource fails the receives, posted and to come, that name a peer and that no message
+// fits. The zero peer stands for those that name none.
+func (s *Scope) EndSource(source tagmatch.PeerID, cause error) {
+	if s.endedSources == nil {
+		s.endedSources = map[tagmatch.PeerID]error{}
+	}
+	s.endedSources[source] = cause
+	s.hub.deliverOwnMessages()
+	s.failReceives(cause, func(sel tagmatch.Selector) bool {
+		named, _ := sel.Source()
+		return named == source
+	})
+}
+
+// Cancel cancels the scope's operations, and refuses later ones.
+func (s *Scope) Cancel(cause error) {
+	s.refuse(cause)
+	for _, c := range s.hub.Conns() {
+		for _, send := range c.sends() {
+			if send.scope == s {
+				send.cancel(cause)
+			}
+		}
+		c.pumpNow()
+	}
+	for _, r := range s.hub.matchedReceives() {
+		if r.scope == s {
+			r.cancelMatched(cause)
+		}
+	}
+}
+
+// Discard fails the unmatched receives, refuses later operations, and drops the scope's
+// unmatched messages, now and from now on.
+func (s *Scope) Discard(cause error) {
+	s.refuse(cause)
+	all := &s.hub.scopes
+	if all.open[s.id] != s {
+		return
+	}
+	delete(all.open, s.id)
+	all.discarded[s.id], all.recent = cause, &all.unopened
+	for _, m := range s.unexpected.RemoveFunc(func(tagmatch.PeerID, uint64, *message) bool { return true }) {
+		m.refuse()
+	}
+}
+
+func (s *Scope) refuse(cause error) {
+	s.refusal = cause
+	s.failReceives(cause, func(tagmatch.Selector) bool { return true })
+}
+
+// failReceives completes the unmatched receives and probes whose selectors are chosen.
+func (s *Scope) failReceives(err error, chosen func(tagmatch.Selector) bool) {
+	for _, r := range s.posted.RemoveFunc(func(sel tagmatch.Selector, _ *receive) bool { return chosen(sel) }) {
+		r.finish(request.Status{}, err)
+	}
+}
+
+// Sends returns the scope's pending sends.
+func (s *Scope) Sends() (handles []request.Handle) {
+	for _, c := range s.hub.conns {
+		for _, send := range c.sends() {
+			if send.scope == s {
+				handles = append(handles, send.Handle())
+			}
+		}
+	}
+	return handles
+}
+
+// Loss returns the error of the scope's first send that failed after it was accepted.
+func (s *Scope) Loss() error { return s.loss }
+
+// OnNotice sets what is called, as a task of the engine, for each notice to the scope.
+func (s *Scope) OnNotice(f func(from *Conn, body []byte)) { s.onNotice = f }
+
+// OnEnd sets what is called, as a task of the engine, for each connection that ends.
+func (s *Scope) OnEnd(f func(*Conn)) { s.onEnd = f }
+
+// Notify sends a notice, which needs no credit and goes ahead of queued messages.
+func (s *Scope) Notify(c *Conn, body []byte) {
+	if c.ended != nil || c.closing.sentAck {
+		return
+	}
+	body = slices.Clone(body[:min(len(body), wire.Notice.MaxBody())])
+	c.control = append(c.control, frame{wire.Header(wire.Notice, 0, s.id, 0), body})
+	c.pumpNow()
+	s.hub.HandOff() // an answer is likely, and no request will poll for it
+}
+
+func (s *Scope) noticed(from *Conn, body []byte) {
+	if f := s.onNotice; f != nil {
+		body := slices.Clone(body)
+		s.hub.Post(progress.Func(func() { f(from, body) }))
+	}
+}
+
+// connEnded fails the posted receives that name the peer of a connection that has ended.
+func (s *Scope) connEnded(c *Conn) {
+	for _, r := range s.posted.RemoveFrom(c.peer) {
+		r.finish(request.Status{}, c.ended)
+	}
+}

@@ -1,0 +1,125 @@
+package core
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/tagwire/tagwire/internal/request"
+	"github.com/tagwire/tagwire/internal/wire"
+	"github.com/tagwire/tagwire/tl/mem"
+)
+
+// sent notes that the link has accepted the last of the message.
+func (s *send) sent() {
+	if !s.conn.held {
+		s.finish(nil)
+		return
+	}
+	s.withdraw()
+	s.conn.out.unflushed.push(&s.node)
+}
+
+// withdraw ends the send's part in a rendezvous, if it has one.
+func (s *send) withdraw() {
+	if s.announced {
+		s.announced, s.verdict = false, verdict{}
+		s.conn.out.announced.Delete(s.number, 0)
+	}
+	if len(s.ownKey) > 0 {
+		s.conn.exposer.Revoke(s.ownKey)
+		s.ownKey = s.ownKey[:0]
+	}
+	if s.device != nil {
+		s.device.release()
+	}
+}
+
+func (s *send) finish(err error) {
+	c := s.conn
+	s.withdraw()
+	s.node.leave()
+	c.out.pending--
+	status := request.Status{Source: c.hub.config.ID, Tag: s.Tag, Len: s.buf.Len(), Immediate: s.Immediate}
+	if s.uncounted && err == nil {
+		c.traffic.sent(status.Len)
+	}
+	s.buf, s.uncounted = mem.Buffer{}, false
+	s.Complete(status, err)
+}
+
+// fail finishes a send that the caller had a right to see delivered.
+func (s *send) fail(err error) {
+	s.lost(err)
+	s.finish(err)
+}
+
+// lost keeps the error of a send for the call that is to report it: the endpoint's Close
+// for the plain scope, and Flush for any other.
+func (s *send) lost(err error) {
+	first := &s.scope.loss
+	if s.scope.id == 0 {
+		first = &s.conn.closing.loss
+	}
+	*first = cmp.Or(*first, err)
+}
+
+// giveUp ends a send early, once the link has let go of its buffer.
+func (s *send) giveUp(tellPeer bool, err error) {
+	c := s.conn
+	if s.writing() {
+		c.interrupt(s, &s.verdict, err)
+		return
+	}
+	if tellPeer {
+		c.post(wire.Header(wire.Cancel, s.number, 0, 0))
+	}
+	s.finish(err)
+}
+
+// Cancel never waits for the peer, though it may for a device.
+func (s *send) Cancel(cause error) {
+	c := s.conn
+	s.cancel(cause)
+	c.pumpNow()
+}
+
+func (s *send) cancel(cause error) {
+	s.giveUp(s.announced, s.conn.errorf("%v: %s: %w", s, s.obstacle(), cause))
+}
+
+func (s *send) String() string {
+	return fmt.Sprintf("send of %d bytes with tag %d", s.buf.Len(), s.Tag)
+}
+
+// waitsFor says what a pending send is waiting for.
+func (s *send) waitsFor() Need {
+	switch {
+	case s.conn.link == nil:
+		return NeedsConnection
+	case s.device != nil && s.device.busy != nil:
+		return NeedsStream
+	case !s.announced:
+		return NeedsRoom
+	case s.machine.Matched():
+		return NeedsTransfer
+	}
+	return NeedsReceive
+}
+
+// obstacle is waitsFor as a part of an error.
+func (s *send) obstacle() string {
+	switch need := s.waitsFor(); {
+	case need == NeedsConnection:
+		return "the connection has not been made yet"
+	case need == NeedsStream:
+		return "the work on the buffer's stream has not finished"
+	case need == NeedsRoom:
+		return "the peer is not taking in what was sent before; it may be stopped or slow"
+	case need == NeedsTransfer:
+		return "a receive had matched it, and the transfer had not finished"
+	case s.conn.credit.exhausted:
+		return "the peer posted no matching receive, and has no room for more unmatched messages"
+	default:
+		return "the peer posted no matching receive"
+	}
+}

@@ -1,0 +1,46 @@
+package core
+
+import (
+	"fmt"
+
+	"github.com/tagwire/tagwire/internal/listing"
+)
+
+// Traffic counts messages and the bytes in them. An eager message counts when the link
+// takes or delivers it, and an announced one when its transfer has succeeded.
+type Traffic struct {
+	MessagesSent, BytesSent         uint64
+	MessagesReceived, BytesReceived uint64
+}
+
+func (t *Traffic) sent(size int) {
+	t.MessagesSent++
+	t.BytesSent += uint64(size)
+}
+
+func (t *Traffic) received(size int) {
+	t.MessagesReceived++
+	t.BytesReceived += uint64(size)
+}
+
+func (t *Traffic) add(u Traffic) {
+	t.MessagesSent += u.MessagesSent
+	t.BytesSent += u.BytesSent
+	t.MessagesReceived += u.MessagesReceived
+	t.BytesReceived += u.BytesReceived
+}
+
+func (t Traffic) String() string {
+	return fmt.Sprintf("sent %s (%s), received %s (%s)",
+		listing.Count(t.MessagesSent, "message"), listing.Count(t.BytesSent, "byte"),
+		listing.Count(t.MessagesReceived, "message"), listing.Count(t.BytesReceived, "byte"))
+}
+
+// Traffic returns the sum over every connection that the hub has had.
+func (h *Hub) Traffic() Traffic {
+	total := h.past
+	for _, c := range h.conns {
+		total.add(c.traffic)
+	}
+	return total
+}

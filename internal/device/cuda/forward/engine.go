@@ -1,0 +1,188 @@
+package forward
+
+import (
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/tagwire/tagwire/internal/device"
+	"github.com/tagwire/tagwire/internal/device/cuda/nvml"
+	"github.com/tagwire/tagwire/internal/device/cuda/route"
+	"github.com/tagwire/tagwire/tl"
+)
+
+// rest is how long a middle GPU is left alone after it has failed.
+const rest = 10 * time.Second
+
+// An Engine forwards the messages that one worker receives. It and its transfers are
+// safe from any goroutine.
+type Engine struct {
+	on      bool
+	logger  *slog.Logger
+	freeing sync.WaitGroup
+
+	mu      sync.Mutex // also guards every Transfer
+	relays  map[device.UUID]*relay
+	resting map[device.UUID]time.Time // until when
+	waiting map[*Transfer]func()      // to wake when a slot comes back
+}
+
+// New returns an engine, which forwards nothing unless config asks for that. It does not
+// call the driver.
+func New(config tl.Config) *Engine {
+	return &Engine{
+		on: config.NVLinkForwarding, logger: config.Logger,
+		relays: map[device.UUID]*relay{}, resting: map[device.UUID]time.Time{}, waiting: map[*Transfer]func(){},
+	}
+}
+
+// A Source returns the sender's bytes in a form that the queues of a middle GPU can copy.
+// They must stay so until the transfer has ended.
+type Source func(middle device.Device) (device.Span, error)
+
+// Start begins to fill dst from the sender's memory on the GPU called from. It calls
+// source before it returns, once for each path. It returns nil if the message is to take
+// the ordinary path. Otherwise poll the transfer until it ends, or close it.
+func (e *Engine) Start(dst device.Span, from device.UUID, source Source) *Transfer {
+	if !e.on || dst.Len() < route.MinSize {
+		return nil
+	}
+	topology, err := nvml.Topology()
+	sender, receiver := topology.Find(from), topology.Find(dst.Device().UUID())
+	if sender < 0 || receiver < 0 || visible(from) == nil {
+		e.logger.Debug("cuda: not forwarding, since an end is hidden or unknown to NVML", "from", from, "error", err)
+		return nil
+	}
+	usable := func(gpu int) bool {
+		uuid := topology[gpu].UUID
+		return visible(uuid) != nil && time.Now().After(e.resting[uuid])
+	}
+
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for range topology { // Each turn that fails rests a GPU.
+		plan, ok := topology.Plan(sender, receiver, dst.Len(), usable)
+		if !ok || !shared(dst) {
+			break
+		}
+		t, ok := e.prepare(topology, plan, dst)
+		if !ok {
+			continue
+		}
+		err := t.open(source)
+		if err == nil {
+			t.fill()
+			return t
+		}
+		if !e.retireLost() {
+			e.logger.Debug("cuda: not forwarding, since the source cannot be mapped", "from", from, "error", err)
+			break
+		}
+	}
+	return nil
+}
+
+// prepare makes the relays of a plan and joins them up. If it cannot, it rests the GPU at fault.
+func (e *Engine) prepare(topology route.Topology, plan route.Plan, dst device.Span) (*Transfer, bool) {
+	t := &Transfer{engine: e, piece: plan.Piece, route: device.Route{Way: "forwarded"}}
+	offset := 0
+	for _, path := range plan.Paths {
+		l := &leg{start: offset, dst: dst.Part(offset, path.Bytes)}
+		offset += path.Bytes
+		middle := path.Middle()
+		for i, gpu := range middle {
+			r, err := e.relayOn(topology[gpu].UUID)
+			if err == nil && i > 0 {
+				err = connect(r.device, l.relays[i-1].device)
+			}
+			if err == nil && i == len(middle)-1 {
+				err = connect(r.device, dst.Device())
+			}
+			if err != nil {
+				e.retire(topology[gpu].UUID, err)
+				return nil, false
+			}
+			l.relays = append(l.relays, r)
+		}
+		names := make([]string, len(path.GPUs))
+		for i, gpu := range path.GPUs {
+			names[i] = topology[gpu].UUID.String()
+		}
+		t.legs, t.route.Paths = append(t.legs, l), append(t.route.Paths, names)
+	}
+	return t, true
+}
+
+func (e *Engine) relayOn(uuid device.UUID) (*relay, error) {
+	if r := e.relays[uuid]; r != nil {
+		return r, nil
+	}
+	r, err := newRelay(visible(uuid))
+	if err == nil {
+		e.relays[uuid] = r
+	}
+	return r, err
+}
+
+// retire stops the use of a middle GPU for a while, and gives up its relay.
+func (e *Engine) retire(uuid device.UUID, cause error) {
+	e.logger.Warn("cuda: cannot forward through a GPU", "gpu", uuid, "error", cause, "retry_after", rest)
+	e.resting[uuid] = time.Now().Add(rest)
+	if r := e.relays[uuid]; r != nil {
+		delete(e.relays, uuid)
+		r.retired = true
+		e.changed(r)
+	}
+}
+
+// retireLost reports whether a middle GPU turns out to be lost. It tells that cause of a
+// failure from the others, for which one sender should not cost all their paths.
+func (e *Engine) retireLost() (found bool) {
+	for uuid, r := range e.relays {
+		queue, err := r.device.NewQueue()
+		if err == nil {
+			err = queue.Close()
+		}
+		if err != nil {
+			e.retire(uuid, err)
+			found = true
+		}
+	}
+	return found
+}
+
+// blame retires the GPU of r, unless that is old news.
+func (e *Engine) blame(r *relay, cause error) {
+	if !r.retired {
+		e.retire(r.device.UUID(), cause)
+	}
+}
+
+// changed follows the return of a slot to r, or its retirement.
+func (e *Engine) changed(r *relay) {
+	if r.retired && len(r.idle) == slots {
+		// Freeing waits for all work in the GPU's context, which may be a user's.
+		e.freeing.Go(func() {
+			if err := r.close(); err != nil {
+				e.logger.Debug("cuda: staging buffers were not freed", "gpu", r.device.UUID(), "error", err)
+			}
+		})
+	}
+	for _, wake := range e.waiting {
+		wake()
+	}
+	clear(e.waiting)
+}
+
+// Close frees the staging buffers, which may wait for users' work on the middle GPUs.
+// Every transfer must have ended or been closed.
+func (e *Engine) Close() {
+	e.mu.Lock()
+	for _, r := range e.relays {
+		r.retired = true
+		e.changed(r)
+	}
+	clear(e.relays)
+	e.mu.Unlock()
+	e.freeing.Wait()
+}

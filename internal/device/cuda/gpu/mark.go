@@ -1,0 +1,210 @@
+package gpu
+
+import (
+	"container/list"
+	"sync"
+
+	"github.com/tagwire/tagwire/internal/device"
+	"github.com/tagwire/tagwire/internal/device/cuda/driver"
+)
+
+// timelines has a timeline for each of a device's streams that has marks outstanding.
+type timelines struct {
+	mu sync.Mutex // also guards every timeline, and the marks on it
+	of map[driver.Stream]*timeline
+}
+
+// A timeline holds a stream's outstanding marks, in the order in which they will be reached.
+//
+// Sleeping in the driver takes a thread. So while any of the marks has someone to wake, one
+// goroutine watches for them all, and it always sleeps on the oldest: no mark that is reached
+// can be stuck behind one that is not.
+type timeline struct {
+	stream  driver.Stream
+	marks   list.List // of *mark
+	wakes   int       // how many of them have someone to wake
+	watched bool
+}
+
+// A mark is an event that has been recorded on a stream.
+type mark struct {
+	device *Device
+	event  driver.Event
+
+	line     *timeline
+	place    *list.Element // nil once the mark is known to be reached, or is released
+	err      error         // of the work, if the mark is known to be reached
+	wake     func()
+	watched  bool // the watcher is using the event, and destroys it if need be
+	released bool
+}
+
+// reached is the mark of a stream that had no work.
+type reached struct{}
+
+func (reached) Reached() (bool, error) { return true, nil }
+func (reached) Wait() error            { return nil }
+func (reached) Notify(wake func())     { wake() }
+func (reached) Release()               {}
+
+// MarkStream implements [device.Device]. The mark of an idle stream is reached at once.
+func (d *Device) MarkStream(s device.Stream) (device.Mark, error) {
+	if s == device.NoStream {
+		return reached{}, nil
+	}
+	return ask(d, func() (device.Mark, error) {
+		switch idle, err := driver.Stream(s).Idle(); {
+		case err != nil:
+			return nil, err
+		case idle:
+			return reached{}, nil
+		}
+		return d.record(driver.Stream(s))
+	})
+}
+
+// record marks a stream. It needs d's context.
+func (d *Device) record(stream driver.Stream) (device.Mark, error) {
+	event, err := driver.NewEvent()
+	if err != nil {
+		return nil, err
+	}
+	t := &d.timelines
+	t.mu.Lock() // over the call, so that the timeline's order is the stream's
+	defer t.mu.Unlock()
+	if err := event.Record(stream); err != nil {
+		_ = event.Destroy() // The first error is the cause.
+		return nil, err
+	}
+	line := t.of[stream]
+	if line == nil {
+		if t.of == nil {
+			t.of = make(map[driver.Stream]*timeline)
+		}
+		line = &timeline{stream: stream}
+		t.of[stream] = line
+	}
+	m := &mark{device: d, event: event, line: line}
+	m.place = line.marks.PushBack(m)
+	return m, nil
+}
+
+// remove takes m off its timeline, and returns whom it was to wake. It needs the lock.
+func (t *timelines) remove(m *mark) (wake func()) {
+	if m.place == nil {
+		return nil
+	}
+	line := m.line
+	line.marks.Remove(m.place)
+	if m.wake != nil {
+		line.wakes--
+	}
+	t.prune(line)
+	wake, m.wake, m.place = m.wake, nil, nil
+	return wake
+}
+
+// prune forgets a timeline that is empty. One that is watched stays, or else each wait that
+// was given up on a busy stream would leave a thread asleep. It needs the lock.
+func (t *timelines) prune(line *timeline) {
+	if line.marks.Len() == 0 && !line.watched {
+		delete(t.of, line.stream)
+	}
+}
+
+// settle records that m has been reached, and returns the first outcome that anyone saw.
+func (m *mark) settle(err error) error {
+	if err != nil {
+		// If only the asking failed, the work still has its buffers. On a lost device this fails at once.
+		_ = m.device.do(m.event.Synchronize)
+	}
+	t := &m.device.timelines
+	t.mu.Lock()
+	if m.place != nil {
+		m.err = err
+	}
+	wake, err := t.remove(m), m.err
+	t.mu.Unlock()
+	if wake != nil {
+		wake()
+	}
+	return err
+}
+
+// outcome reports whether m is known to be reached, and with what error.
+func (m *mark) outcome() (bool, error) {
+	m.device.timelines.mu.Lock()
+	defer m.device.timelines.mu.Unlock()
+	return m.place == nil, m.err
+}
+
+func (m *mark) Reached() (bool, error) {
+	if known, err := m.outcome(); known {
+		return true, err
+	}
+	done, err := ask(m.device, m.event.Reached)
+	if !done && err == nil {
+		return false, nil
+	}
+	return true, m.settle(err)
+}
+
+func (m *mark) Wait() error {
+	if known, err := m.outcome(); known {
+		return err
+	}
+	return m.settle(m.device.do(m.event.Synchronize))
+}
+
+func (m *mark) Notify(wake func()) {
+	t := &m.device.timelines
+	t.mu.Lock()
+	if m.place == nil {
+		t.mu.Unlock()
+		wake()
+		return
+	}
+	defer t.mu.Unlock()
+	if m.wake == nil {
+		m.line.wakes++
+	}
+	m.wake = wake
+	if !m.line.watched {
+		m.line.watched = true
+		go t.watch(m.line)
+	}
+}
+
+// watch settles a timeline's marks in order, while any has someone to wake. The driver has no
+// way to interrupt it, so after the last is released it lasts until the stream gets to the mark.
+func (t *timelines) watch(line *timeline) {
+	t.mu.Lock()
+	for line.wakes > 0 {
+		m := line.marks.Front().Value.(*mark)
+		m.watched = true
+		t.mu.Unlock()
+		_ = m.settle(m.device.do(m.event.Synchronize)) // The mark keeps it.
+		t.mu.Lock()
+		if m.watched = false; m.released {
+			m.destroy()
+		}
+	}
+	line.watched = false
+	t.prune(line)
+	t.mu.Unlock()
+}
+
+func (m *mark) Release() {
+	t := &m.device.timelines
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.remove(m)
+	if !m.released && !m.watched {
+		m.destroy()
+	}
+	m.released = true
+}
+
+func (m *mark) destroy() {
+	_ = m.device.do(m.event.Destroy) // The device is lost, and the event with it.
+}

@@ -1,0 +1,66 @@
+package gpu
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/tagwire/tagwire/internal/device/cuda/driver"
+)
+
+// peers remembers the lasting outcomes of [Device.EnablePeer].
+type peers struct {
+	mu      sync.Mutex
+	outcome map[*Device]error
+}
+
+// CanAccess reports whether d could have direct access to peer's memory. It makes no context.
+func (d *Device) CanAccess(peer *Device) bool {
+	if peer == d {
+		return true
+	}
+	can, err := d.handle.CanAccess(peer.handle)
+	return can && err == nil
+}
+
+// EnablePeer gives d direct access to peer's memory. Call it before each use: it is
+// cheap to call again.
+func (d *Device) EnablePeer(peer *Device) error {
+	if peer == d {
+		return nil
+	}
+	p := &d.peers
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	err, known := p.outcome[peer]
+	if known {
+		return err
+	}
+	switch err = d.enablePeer(peer); {
+	case errors.Is(err, driver.ErrPeerEnabled):
+		return nil // Not for good: it ends with the mapping, or at the word of the library, that began it.
+	case err != nil:
+		err = fmt.Errorf("give %v access to %v: %w", d, peer, err)
+	}
+	if err == nil || errors.Is(err, driver.ErrPeerUnsupported) || errors.Is(err, driver.ErrTooManyPeers) {
+		if p.outcome == nil {
+			p.outcome = make(map[*Device]error)
+		}
+		p.outcome[peer] = err
+	}
+	return err
+}
+
+func (d *Device) enablePeer(peer *Device) error {
+	switch can, err := d.handle.CanAccess(peer.handle); {
+	case err != nil:
+		return err
+	case !can:
+		return driver.ErrPeerUnsupported
+	}
+	theirs, err := peer.context()
+	if err != nil {
+		return err
+	}
+	return d.do(func() error { return driver.EnablePeer(theirs) })
+}

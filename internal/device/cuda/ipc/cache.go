@@ -1,0 +1,148 @@
+package ipc
+
+import (
+	"container/list"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/tagwire/tagwire/internal/device"
+	"github.com/tagwire/tagwire/internal/device/cuda/gpu"
+)
+
+const (
+	// maxIdle bounds the handles that a process keeps open for reads to come.
+	maxIdle = 128
+	// maxOpen bounds those together with the ones in use and being closed.
+	maxOpen = 512
+)
+
+// A mapping is a debt's handle, open on one device of this process.
+type mapping struct {
+	debt *debt
+	on   *gpu.Device
+	span device.Span
+
+	// The cache's lock guards these.
+	users   int
+	idle    *list.Element // its place among the idle
+	closing bool
+
+	closed atomic.Bool
+}
+
+// A cache has the open handles of every link.
+type cache struct {
+	mu   sync.Mutex
+	open int
+	idle list.List // of *mapping, the least recently used first
+}
+
+var handles cache
+
+// acquire returns d's mapping on a device, for the caller to release. Only d's link calls it.
+func (c *cache) acquire(d *debt, on *gpu.Device) (*mapping, error) {
+	if m, err := c.findOrReserve(d, on); m != nil || err != nil {
+		return m, err
+	}
+	span, err := d.open(on) // slow, so other links do not wait for it
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err != nil {
+		c.open--
+		return nil, fmt.Errorf("cuda: opening the peer's memory, which is on %v, on %v: %w", d.device, on, err)
+	}
+	m := &mapping{debt: d, on: on, span: span, users: 1}
+	d.mappings = append(d.mappings, m)
+	return m, nil
+}
+
+// open asks the driver even if the memory's GPU is hidden from this process, as some drivers allow that.
+func (d *debt) open(on *gpu.Device) (device.Span, error) {
+	if holder, visible := gpu.Find(d.device); visible && holder != on && !on.CanAccess(holder) {
+		return device.Span{}, errors.New("the two have no peer access")
+	}
+	return on.Map(d.handle)
+}
+
+// findOrReserve takes a mapping that is open, or else counts one that is about to be.
+func (c *cache) findOrReserve(d *debt, on *gpu.Device) (*mapping, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if d.recalled {
+		return nil, errRevoked
+	}
+	for _, m := range d.mappings {
+		if m.on == on && !m.closing {
+			c.rouse(m)
+			m.users++
+			return m, nil
+		}
+	}
+	if c.open == maxOpen {
+		return nil, fmt.Errorf("cuda: this process has %d of its peers' allocations open already", maxOpen)
+	}
+	c.open++
+	return nil, nil
+}
+
+// release ends one use of m, and reports whether that began to close it.
+func (c *cache) release(m *mapping) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch m.users--; {
+	case m.users > 0:
+	case m.debt.recalled || !m.debt.keep:
+		c.close(m)
+	default:
+		m.idle = c.idle.PushBack(m)
+		if c.idle.Len() > maxIdle {
+			c.close(c.idle.Front().Value.(*mapping))
+		}
+	}
+	return m.closing
+}
+
+// drop closes d's mappings, each as soon as it is out of use.
+func (c *cache) drop(d *debt) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	d.recalled = true
+	for _, m := range d.mappings {
+		if m.idle != nil {
+			c.close(m)
+		}
+	}
+}
+
+// holds reports whether any mapping of d is still open.
+func (c *cache) holds(d *debt) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return len(d.mappings) > 0
+}
+
+func (c *cache) rouse(m *mapping) {
+	if m.idle != nil {
+		c.idle.Remove(m.idle)
+		m.idle = nil
+	}
+}
+
+// close closes m in the background, because the driver may first wait for a user's kernel.
+func (c *cache) close(m *mapping) {
+	c.rouse(m)
+	m.closing = true
+	d := m.debt
+	d.link.lane.closing.Go(func() {
+		_ = m.on.Unmap(m.span) // The device is lost, and its mappings with it.
+		c.mu.Lock()
+		c.open--
+		d.mappings = slices.DeleteFunc(d.mappings, func(other *mapping) bool { return other == m })
+		c.mu.Unlock()
+		m.closed.Store(true)
+		d.link.signal()
+	})
+}

@@ -1,0 +1,178 @@
+package ipc
+
+import (
+	"bytes"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tagwire/tagwire/internal/device"
+	"github.com/tagwire/tagwire/internal/device/cuda/gpu"
+	"github.com/tagwire/tagwire/internal/test/cudatest"
+	"github.com/tagwire/tagwire/internal/test/testenv"
+	"github.com/tagwire/tagwire/tl"
+)
+
+// An end is a link whose peer the test plays. It is the link's host, and the completion of its reads.
+type end struct {
+	*link
+	sent   []note
+	woken  chan struct{}
+	copied []error
+}
+
+// newEnd returns an end that has heard these notes.
+func newEnd(tb testing.TB, heard ...note) *end {
+	e, lane := &end{woken: make(chan struct{}, 1)}, NewLane(tl.Config{})
+	e.link = newLink(lane, e)
+	tb.Cleanup(func() {
+		e.Close()
+		assert.NoError(tb, lane.Close())
+	})
+	for _, n := range heard {
+		require.NoError(tb, e.Noted(n.bytes()))
+	}
+	return e
+}
+
+func (e *end) Note(body []byte) {
+	n, _ := parseNote(body) // the zero note is none that a test expects
+	e.sent = append(e.sent, n)
+}
+
+func (*end) SameUser() bool { return true }
+
+func (e *end) Wake() {
+	select {
+	case e.woken <- struct{}{}:
+	default:
+	}
+}
+
+func (e *end) Copied(_ device.Route, err error) { e.copied = append(e.copied, err) }
+
+func (e *end) await(done func() bool) {
+	for !done() {
+		if !e.Poll() && e.Arm() {
+			<-e.woken
+		}
+	}
+}
+
+func (e *end) read(dst device.Span, k key) error {
+	if err := e.StartRead(dst, k.append(nil), e); err != nil {
+		return err
+	}
+	e.copied = nil
+	e.await(func() bool { return e.copied != nil })
+	return e.copied[0]
+}
+
+// neighbour is the hello of another process on this host.
+var neighbour = note{kind: hello, from: identity{self().host, token{1}}}
+
+func alloc(tb testing.TB, n int) device.Span {
+	devices, err := gpu.Devices()
+	require.NoError(tb, err)
+	s, err := devices[0].Alloc(n)
+	require.NoError(tb, err)
+	return s
+}
+
+func TestNotesOutOfTurnAreBreaches(t *testing.T) {
+	loan := func(kind noteKind, id loanID) note { return note{kind: kind, loan: id} }
+	many := []note{neighbour}
+	for id := range loanID(maxLoans + 1) {
+		many = append(many, loan(lend, id+1))
+	}
+	for _, c := range []struct {
+		notes     []note // of which the last is the breach
+		complaint string
+	}{
+		{[]note{loan(lend, 1)}, "one hello"},
+		{[]note{neighbour, neighbour}, "one hello"},
+		{[]note{neighbour, loan(lend, 0)}, "names no loan"},
+		{[]note{neighbour, loan(9, 1)}, "kind 9"},
+		{[]note{neighbour, loan(lend, 1), loan(recall, 1), loan(lend, 1)}, "loan 1 after loan 1"},
+		{[]note{neighbour, loan(lend, 1), loan(recall, 1), loan(recall, 1)}, "not out"},
+		{[]note{neighbour, loan(returned, 1)}, "not recalled"},
+		{many, "more than 1024 loans"},
+	} {
+		last := len(c.notes) - 1
+		assert.ErrorContains(t, newEnd(t, c.notes[:last]...).Noted(c.notes[last].bytes()), c.complaint)
+	}
+}
+
+// No driver is loaded here, so the refusals cannot have asked one.
+func TestAPeerOutOfReachIsRefusedAtOnce(t *testing.T) {
+	if self().host == (token{}) {
+		t.Skip("this system does not name its host")
+	}
+	span := device.NewSpan(nil, 0, 1, device.NoStream)
+	for complaint, greeting := range map[string][]byte{
+		"another host":    note{kind: hello, from: identity{token{1}, token{1}}}.bytes(),
+		"another version": {version + 1, 0},
+	} {
+		e := newEnd(t)
+		require.NoError(t, e.Noted(greeting))
+		require.NoError(t, e.Noted(sampleNotes["lend"].bytes()), "a loan may cross our hello")
+		require.ErrorContains(t, e.read(span, sampleKey), complaint)
+		_, err := e.Expose(nil, span)
+		require.ErrorContains(t, err, complaint)
+		assert.Equal(t, []note{{kind: hello, from: self()}}, e.sent)
+	}
+}
+
+func TestAKeyReachesOnlyItsLoan(t *testing.T) {
+	cudatest.Run(t, cudatest.Any, func(*cudatest.Machine) {
+		const size = 4 << 20
+		lender := testenv.NewRole(t, "lender", func(tb testing.TB, parent *testenv.Pipe) {
+			e := newEnd(tb)
+			_, err := e.Expose(nil, alloc(tb, size))
+			require.NoError(tb, err)
+			parent.Tell([][]byte{e.sent[0].bytes(), e.sent[1].bytes()})
+			parent.Linger()
+		}).Start()
+		e, dst := newEnd(t), alloc(t, 8)
+		for _, n := range testenv.Hear[[][]byte](lender.Pipe) {
+			require.NoError(t, e.Noted(n))
+		}
+		require.NoError(t, e.read(dst, key{loan: 1, offset: size - 8, length: 8}))
+		require.ErrorContains(t, e.read(dst, key{loan: 1, offset: size - 7, length: 8}), "in an allocation of")
+		require.ErrorContains(t, e.read(dst, key{loan: 1, offset: 1 << 62, length: 8}), "in an allocation of")
+		require.ErrorContains(t, e.read(dst, key{loan: 1, length: 7}), "exposed 7")
+		require.ErrorIs(t, e.read(dst, key{loan: 2, length: 8}), errRevoked)
+
+		// A key may outlive its loan, in a message that nobody had matched.
+		require.NoError(t, e.Noted(note{kind: recall, loan: 1}.bytes()))
+		require.ErrorIs(t, e.read(dst, key{loan: 1, length: 8}), errRevoked)
+		e.await(func() bool { return e.sent[len(e.sent)-1] == note{kind: returned, loan: 1} })
+
+		require.NoError(t, e.Noted(note{kind: lend, loan: 2, handle: [64]byte(bytes.Repeat([]byte{7}, 64))}.bytes()))
+		require.ErrorContains(t, e.read(dst, key{loan: 2, length: 8}), "opening the peer's memory")
+	})
+}
+
+// The owner of the memory frees it with a key still out, so only the buffer id tells of the change.
+func TestAReusedAddressIsLentAnew(t *testing.T) {
+	cudatest.Run(t, cudatest.Any, func(*cudatest.Machine) {
+		const size = 4 << 20
+		e, library := newEnd(t, neighbour), cudatest.NewLibrary(t, 0)
+		var addresses [2]uintptr
+		for i := range addresses {
+			addresses[i] = library.Alloc(size)
+			s, err := gpu.Wrap(uint64(addresses[i]), size, 0)
+			require.NoError(t, err)
+			_, err = e.Expose(nil, s)
+			require.NoError(t, err)
+			library.Free(addresses[i])
+		}
+		if addresses[0] != addresses[1] && cudatest.Real() {
+			t.Skip("the driver did not reuse the address")
+		}
+		require.Len(t, e.sent, 4)
+		assert.Equal(t, note{kind: recall, loan: 1}, e.sent[2])
+		assert.NotEqual(t, e.sent[1].handle, e.sent[3].handle)
+	})
+}

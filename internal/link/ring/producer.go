@@ -1,0 +1,184 @@
+package ring
+
+import (
+	"fmt"
+
+	"github.com/tagwire/tagwire/internal/sys/memcopy"
+	"github.com/tagwire/tagwire/tl"
+)
+
+// Publishing a slot stalls until its line has come from the consumer's cache. So
+// the producer takes free slots ahead of time: always the next, and now and then
+// claimCount for the price of one stall. Those further ahead would be lost again to
+// the consumer's prefetcher. It takes them by storing to them, which measures faster
+// than a prefetch.
+const claimCount = 8
+
+// It does the same in the bulk area after a body of up to maxClaimed bytes.
+const maxClaimed = 4 << 10
+
+// From minStreamed bytes, a body that follows another with no reply between is part of a
+// stream. Nobody is waiting for that one alone, so it may bypass the cache; and there is no
+// idle time in which to claim lines for the next.
+const minStreamed = 1 << 10
+
+// A producer is the private state of a ring's sending side.
+type producer struct {
+	ring   *Ring
+	shared *shared // ring.shared, one load nearer
+	head   position
+
+	// What the consumer had freed when last asked: limit is the count of slots
+	// at which the ring is full, and freed is its count of bulk bytes.
+	limit, freed uint32
+
+	refusal refusal
+	err     error // once it is set, limit stays at head.slots
+
+	heard     uint32 // the count of frames received, as of the last body outside a slot
+	streaming bool   // that body was part of a stream
+	// Only bodies of like length can be timed against each other.
+	long, streamed copier
+}
+
+// A refusal remembers that the caller is waiting for room. A later Send that
+// succeeds does not end it, since that may be of another frame.
+type refusal struct {
+	pending  bool
+	consumed position // the consumer's position at the latest refusal
+}
+
+// Send implements [tl.Link].
+func (p *Port) Send(h tl.Header, body []byte) bool {
+	out := &p.out
+	if out.head.slots == out.limit && !out.findRoom(out.head.bulk) {
+		return p.refuse()
+	}
+	s := &out.shared.slots[out.head.slots%slotCount]
+	switch n := len(body); {
+	case n >= 8 && n <= 16: // a number or two, for which copy's call costs more than its work
+		*(*[8]byte)(s.body[:]), *(*[8]byte)(s.body[n-8:]) = [8]byte(body), [8]byte(body[n-8:])
+	case n <= MaxShort:
+		copy(s.body[:], body)
+	case !p.putLong(s, body):
+		return p.refuse()
+	}
+	s.header = h
+	s.control.Store(uint64(len(body))<<32 | uint64(stamp(out.head.slots)))
+	out.head.slots++
+	if next := out.head.slots; out.limit-next >= claimCount {
+		out.shared.slots[next%slotCount].body[0] = 0
+		if next%claimCount == 0 {
+			ahead := (*[claimCount]slot)(out.shared.slots[next%slotCount:])
+			for i := range ahead {
+				ahead[i].body[0] = 0
+			}
+		}
+	}
+
+	if out.shared.wantsFrame.take() {
+		p.doorbell()
+	}
+	if len(body) > MaxShort && len(body) <= maxClaimed && !out.streaming {
+		out.claimBulk(uint32(len(body)))
+	}
+	return true
+}
+
+// claimBulk takes the lines that another body of n bytes would take.
+func (p *producer) claimBulk(n uint32) {
+	if offset, next := p.ring.place(p.head.bulk, n); next-p.freed <= p.ring.bulkSize {
+		for i := offset; i < offset+n; i += cacheLine {
+			p.ring.bulk[i] = 0
+		}
+	}
+}
+
+// refuse ends a Send that has failed. If the port was armed beforehand, nobody
+// may be going to poll it, so the request is extended to cover this refusal.
+func (p *Port) refuse() bool {
+	if p.armed && (p.out.err != nil || !p.out.arm()) {
+		p.receiver.Wake()
+	}
+	return false
+}
+
+// putLong copies a body that does not fit in its slot to a shuttle or the bulk area.
+func (p *Port) putLong(s *slot, body []byte) bool {
+	p.out.streaming = len(body) >= minStreamed && p.out.heard == p.in.tail.slots
+	p.out.heard = p.in.tail.slots
+	if len(body) >= minShuttled && len(body) <= MaxBody(int(p.out.ring.bulkSize)) {
+		number := p.shuttles.load(body, p.in.tail.slots)
+		if s.body[0] = number; number != 0 {
+			return true
+		}
+	}
+	return p.out.putBulk(body)
+}
+
+// putBulk copies body to the bulk area, if there is room.
+func (p *producer) putBulk(body []byte) bool {
+	r := p.ring
+	if limit := MaxBody(int(r.bulkSize)); len(body) > limit {
+		p.fail(fmt.Errorf("a body of %d bytes was sent, but the lane's limit is %d", len(body), limit))
+		return false
+	}
+	offset, next := r.place(p.head.bulk, uint32(len(body)))
+	if next-p.freed > r.bulkSize && !p.findRoom(next) {
+		return false
+	}
+	if r.bulk == nil {
+		r.bulk = make([]byte, r.bulkSize)
+	}
+	switch {
+	case memcopy.Bypasses && len(body) >= minBypassed:
+		p.long.copy(r.bulk[offset:], body)
+	case memcopy.Bypasses && p.streaming:
+		p.streamed.copy(r.bulk[offset:], body)
+	default:
+		copy(r.bulk[offset:], body)
+	}
+	p.head.bulk = next
+	return true
+}
+
+// findRoom rereads the consumer's position and reports whether there is room for
+// a frame that takes the count of bulk bytes to next.
+func (p *producer) findRoom(next uint32) bool {
+	if p.err != nil {
+		return false
+	}
+	consumed := unpack(p.shared.consumed.Load())
+	if p.head.slots-consumed.slots > slotCount || p.head.bulk-consumed.bulk > p.ring.bulkSize {
+		p.fail(fmt.Errorf("%w: the peer claims to have consumed %d frames and %d bytes of the %d and %d sent",
+			ErrDamaged, consumed.slots, consumed.bulk, p.head.slots, p.head.bulk))
+		return false
+	}
+	p.limit, p.freed = consumed.slots+slotCount, consumed.bulk
+	if p.head.slots != p.limit && next-p.freed <= p.ring.bulkSize {
+		return true
+	}
+	p.refusal = refusal{pending: true, consumed: consumed}
+	return false
+}
+
+// arm asks for a doorbell if a frame was refused. It returns false if the
+// consumer has moved since, but only once, as the caller may have given up on
+// the frame and must then be able to sleep.
+func (p *producer) arm() bool {
+	if !p.refusal.pending {
+		return true
+	}
+	p.shared.wantsRoom.raised.Store(1)
+	if unpack(p.shared.consumed.Load()) == p.refusal.consumed {
+		return true
+	}
+	p.refusal = refusal{}
+	return false
+}
+
+// fail makes the ring look full for good, which spares Send a test.
+func (p *producer) fail(err error) {
+	p.err = err
+	p.limit = p.head.slots
+}

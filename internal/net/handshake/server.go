@@ -1,0 +1,150 @@
+package handshake
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/tagwire/tagwire/internal/net/tcpnet"
+)
+
+const (
+	timeLimit  = 10 * time.Second       // for one handshake
+	fairChance = 250 * time.Millisecond // before a handshake can be evicted
+	maxPending = 512
+
+	minBackoff  = 5 * time.Millisecond // after a failed Accept
+	maxBackoff  = 250 * time.Millisecond
+	logInterval = 10 * time.Second // between two warnings of one kind
+)
+
+// A Server accepts connections and hands on those that pass the handshake.
+// Strangers, in any number, hold at most 512 descriptors, or a quarter of the
+// process's limit, and each for at most 10 seconds.
+type Server struct {
+	listener net.Listener
+	key      Key
+	own      Hello
+	handle   func(ctx context.Context, conn net.Conn, peer Hello)
+	lobby    *lobby
+
+	acceptLog, refusalLog throttledLog
+	refusals              refusals
+
+	cancel context.CancelFunc
+	wg     sync.WaitGroup
+}
+
+// Serve starts a server that owns l. It calls handle for each proven peer, on
+// a goroutine of its own; handle owns conn, and must return soon after ctx
+// ends. A nil log discards.
+func Serve(l net.Listener, key Key, own Hello, log *slog.Logger, handle func(ctx context.Context, conn net.Conn, peer Hello)) *Server {
+	if log == nil {
+		log = slog.New(slog.DiscardHandler)
+	}
+	log = log.With("listener", l.Addr().String())
+	ctx, cancel := context.WithCancel(context.Background())
+	s := &Server{
+		listener:   l,
+		key:        key,
+		own:        own,
+		handle:     handle,
+		lobby:      newLobby(min(maxPending, max(1, tcpnet.DescriptorLimit()/4)), fairChance),
+		acceptLog:  throttledLog{log: log},
+		refusalLog: throttledLog{log: log},
+		cancel:     cancel,
+	}
+	s.wg.Go(func() { s.accept(ctx) })
+	return s
+}
+
+// Close closes the listener, interrupts handshakes, ends the handlers' context
+// and waits for them. It may be called again, but not from a handler.
+func (s *Server) Close() {
+	s.cancel()
+	s.listener.Close()
+	s.wg.Wait()
+}
+
+func (s *Server) accept(ctx context.Context) {
+	backoff := minBackoff
+	for ctx.Err() == nil {
+		conn, err := s.listener.Accept()
+		if err == nil {
+			backoff = minBackoff
+			s.admit(ctx, conn)
+			continue
+		}
+		if ctx.Err() != nil || errors.Is(err, net.ErrClosed) {
+			return
+		}
+		s.acceptLog.warn("cannot accept a connection", "error", tcpnet.NameLimit(err))
+		select {
+		case <-time.After(backoff):
+		case <-ctx.Done():
+		}
+		backoff = min(2*backoff, maxBackoff)
+	}
+}
+
+// admit waits for room in the lobby and starts conn's goroutine.
+func (s *Server) admit(ctx context.Context, conn net.Conn) {
+	g := s.lobby.enter(ctx, func() { conn.Close() })
+	if g == nil {
+		conn.Close()
+		return
+	}
+	s.wg.Go(func() {
+		peer, err := s.vet(ctx, conn, g)
+		if err != nil {
+			conn.Close()
+			s.lobby.leave(g)
+			s.report(conn, err)
+			return
+		}
+		s.handle(ctx, peer.Conn, peer.Hello)
+	})
+}
+
+// vet runs the handshake. A proven guest leaves the lobby before it gets its
+// verdict, so a dialer that has succeeded is never evicted.
+func (s *Server) vet(ctx context.Context, conn net.Conn, g *guest) (Session, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeLimit)
+	defer cancel()
+	release := Bind(ctx, conn)
+	peer, err := respond(conn, s.key, s.own, func() { s.lobby.leave(g) })
+	return peer, explain(err, release())
+}
+
+// report counts and logs the refusals that point to a mistake in setting up a job. The
+// rest is routine: port scans, and dialers that found a better address.
+func (s *Server) report(conn net.Conn, err error) {
+	counted := s.refusals.add(conn.RemoteAddr(), err)
+	if counted {
+		s.refusalLog.warn("refused a connection", "from", conn.RemoteAddr(), "error", err)
+	}
+}
+
+// A throttledLog drops warnings that come too soon after the one before.
+type throttledLog struct {
+	log *slog.Logger
+
+	mu   sync.Mutex
+	next time.Time
+}
+
+func (t *throttledLog) warn(msg string, args ...any) {
+	t.mu.Lock()
+	now := time.Now()
+	due := !now.Before(t.next)
+	if due {
+		t.next = now.Add(logInterval)
+	}
+	t.mu.Unlock()
+	if due {
+		t.log.Warn(msg, args...)
+	}
+}

@@ -1,0 +1,88 @@
+package handshake
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"net"
+	"time"
+
+	"github.com/tagwire/tagwire/internal/net/secure"
+	"github.com/tagwire/tagwire/internal/net/tcpnet"
+)
+
+// Encrypt is the feature bit of a side that talks only under TLS. If either hello
+// has it, TLS starts right after the hellos. The proofs cover both hellos, so
+// nobody between the two sides can clear it.
+const Encrypt uint64 = 1 << 0
+
+// Rails is the feature bit of a worker that takes further connections for a link.
+const Rails uint64 = 1 << 1
+
+// Devices is the feature bit of a worker that has a lane for device memory.
+const Devices uint64 = 1 << 2
+
+// A Session is the outcome of a handshake.
+type Session struct {
+	Hello // the peer's
+
+	// Conn takes the place of the connection on which the handshake began.
+	// Closing either closes both.
+	Conn net.Conn
+}
+
+// featuresOn returns the features that h's side announces on conn.
+func (h Hello) featuresOn(conn net.Conn) uint64 {
+	if h.ClearOnLoopback && tcpnet.OverLoopback(conn) {
+		return h.Features &^ Encrypt
+	}
+	return h.Features
+}
+
+// protect starts TLS if the features of the two hellos ask for it and conn does not
+// have it already. It returns the connection to go on with, and the key for the
+// proofs, which under TLS is good for that session alone.
+func protect(conn net.Conn, key Key, features uint64, dialed bool) (net.Conn, Key, error) {
+	secured, ok := conn.(secure.Conn)
+	if !ok {
+		if features&Encrypt == 0 {
+			return conn, key, nil
+		}
+		var err error
+		if secured, err = startTLS(conn, dialed); err != nil {
+			return nil, Key{}, err
+		}
+	}
+	binding, err := secure.Binding(secured)
+	if err != nil {
+		return nil, Key{}, err
+	}
+	mac := hmac.New(sha256.New, key[:])
+	mac.Write([]byte("tagwire session"))
+	mac.Write(binding)
+	return secured, Key(mac.Sum(nil)), nil
+}
+
+// stallTime is far longer than TLS takes to start, even on a busy machine.
+const stallTime = time.Second
+
+// errStalled matters because TLS sends the first long packets of a connection.
+var errStalled = errors.New("the peer answered, and then the start of TLS stalled: if it is not overloaded, " + tcpnet.MTUAdvice)
+
+func startTLS(conn net.Conn, dialed bool) (secure.Conn, error) {
+	began := time.Now()
+	secured, err := secure.Start(conn, dialed)
+	switch {
+	case err == nil:
+		return secured, nil
+	case time.Since(began) >= stallTime && !tcpnet.OverLoopback(conn):
+		if Transient(err) { // a crowded listener may have made way for another caller
+			return nil, fmt.Errorf("%w: %w", errStalled, err)
+		}
+		return nil, errStalled
+	case Transient(err):
+		return nil, err
+	}
+	return nil, fmt.Errorf("%w, or something on the way tampers with the connection: %w", ErrForeign, err)
+}

@@ -1,0 +1,88 @@
+package rdmadev
+
+import (
+	"cmp"
+	"math/bits"
+	"net/netip"
+	"slices"
+
+	"github.com/tagwire/tagwire/internal/sys/verbs"
+)
+
+// A reach is the kind of network that a GID can cross. Two ends must have the same.
+// The less, the better.
+type reach int
+
+const (
+	infiniBand reach = iota
+	routedIPv4
+	routedIPv6
+	linkLocalIPv4
+	linkLocalIPv6
+	ethernetOnly // RoCE v1, which has no IP header
+)
+
+func (g GID) reach() reach {
+	switch local := g.Addr.IsLinkLocalUnicast(); {
+	case g.Type == verbs.GIDInfiniBand:
+		return infiniBand
+	case g.Type == verbs.GIDRoCEv1:
+		return ethernetOnly
+	case g.Addr.Is4() && local:
+		return linkLocalIPv4
+	case g.Addr.Is4():
+		return routedIPv4
+	case local:
+		return linkLocalIPv6
+	}
+	return routedIPv6
+}
+
+// rank drops the holes of a table and sorts the rest, best first. A hole is all zeros,
+// or on some devices a prefix alone.
+func rank(table []GID) []GID {
+	table = slices.DeleteFunc(table, func(g GID) bool {
+		b := g.Addr.As16()
+		return [8]byte(b[8:]) == [8]byte{}
+	})
+	slices.SortFunc(table, func(a, b GID) int {
+		return cmp.Or(cmp.Compare(a.reach(), b.reach()), cmp.Compare(a.Index, b.Index))
+	})
+	return table
+}
+
+// Match chooses a GID for each end of a path: the pair of the best kind that both have,
+// and within it the pair with the longest common prefix, which is the likeliest to share
+// a subnet. Two ends agree if they pass the lists in the same order. It reports false if
+// they have no kind in common.
+func Match(first, second []GID) (a, b GID, ok bool) {
+	for _, x := range first {
+		for _, y := range second {
+			if x.reach() != y.reach() || x.Addr.Is4() != y.Addr.Is4() {
+				continue
+			}
+			nearer := commonBits(x.Addr, y.Addr) > commonBits(a.Addr, b.Addr)
+			if !ok || x.reach() < a.reach() || x.reach() == a.reach() && nearer {
+				a, b, ok = x, y, true
+			}
+		}
+	}
+	return a, b, ok
+}
+
+func commonBits(a, b netip.Addr) int {
+	x, y := a.As16(), b.As16()
+	for i := range x {
+		if x[i] != y[i] {
+			return 8*i + bits.LeadingZeros8(x[i]^y[i])
+		}
+	}
+	return 8 * len(x)
+}
+
+// PathMTU returns the largest MTU that two ports both carry, given their active ones.
+// The result is valid whatever a peer claims. A switch between them may carry less,
+// which only a trial shows.
+func PathMTU(a, b verbs.MTU) verbs.MTU {
+	return max(verbs.MTU256, min(a, b, verbs.MTU4096))
+}

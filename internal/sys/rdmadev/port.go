@@ -1,0 +1,95 @@
+package rdmadev
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/netip"
+	"slices"
+
+	"github.com/tagwire/tagwire/internal/sys/verbs"
+)
+
+// ErrNoDevice is wrapped by the error for a machine on which the kernel lists no device.
+var ErrNoDevice = errors.New("no RDMA device")
+
+// A Port is one port of a device.
+type Port struct {
+	Device   string
+	Number   uint8
+	State    string  // as the kernel has it, in lower case: "active", "down", "init"
+	Ethernet bool    // RoCE or iWARP, and not InfiniBand
+	IWARP    bool    // needs a connection manager, so it is never usable
+	Rate     float64 // bytes a second
+	GIDs     []GID   // best first
+
+	// Interface is the network interface of the best GID, or of IP over InfiniBand.
+	// It may be empty.
+	Interface string
+}
+
+func (p Port) String() string { return fmt.Sprintf("%s:%d", p.Device, p.Number) }
+
+// A GID is an address of a port.
+type GID struct {
+	Index     uint8
+	Addr      netip.Addr // an IPv4 address is in its short form
+	Type      verbs.GIDType
+	Interface string
+}
+
+// Ports lists every port, usable or not, by device and number.
+func Ports() ([]Port, error) {
+	ports, err := readPorts()
+	slices.SortFunc(ports, func(a, b Port) int {
+		return cmp.Or(cmp.Compare(a.Device, b.Device), cmp.Compare(a.Number, b.Number))
+	})
+	return ports, err
+}
+
+// Usable lists the ports that pass [Port.Check]. If none does, the error says why.
+// On a machine with no device it does not load libibverbs.
+func Usable() ([]Port, error) {
+	ports, err := Ports()
+	if err != nil {
+		return nil, err
+	}
+	var first error
+	ports = slices.DeleteFunc(ports, func(p Port) bool {
+		err := p.Check()
+		if err != nil && first == nil {
+			first = fmt.Errorf("%v: %w", p, err)
+		}
+		return err != nil
+	})
+	if len(ports) == 0 {
+		return nil, first
+	}
+	return ports, nil
+}
+
+// Check returns the reason why this process cannot use the port, and what to do about it.
+func (p Port) Check() error {
+	switch {
+	case p.IWARP:
+		return errors.New("it is iWARP, and only InfiniBand and RoCE are supported")
+	case p.State != "active" && p.Ethernet:
+		return fmt.Errorf("the port is %s, not active: check the cable and that its interface is up", p.State)
+	case p.State != "active":
+		return fmt.Errorf("the port is %s, not active: check the cable and that a subnet manager runs", p.State)
+	case len(p.GIDs) == 0:
+		return errors.New("the port has no GID: give its network interface an IP address")
+	}
+	switch node, err := accessNode(p.Device); {
+	case errors.Is(err, fs.ErrPermission):
+		return fmt.Errorf("%s: %w: let this user read and write it", node, err)
+	case err != nil:
+		return fmt.Errorf("%s: %w: load the ib_uverbs module, and give a container that device", node, err)
+	}
+	known, err := verbs.Devices()
+	if err == nil && !slices.Contains(known, p.Device) {
+		return errors.New("libibverbs has no provider for the device: install it (on Debian, ibverbs-providers)")
+	}
+	return err
+}

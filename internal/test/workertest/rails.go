@@ -1,0 +1,14 @@
+package workertest
+
+import (
+	"github.com/tagwire/tagwire/endpoint"
+	"github.com/tagwire/tagwire/internal/core"
+)
+
+// Rails returns an endpoint's rails, as its worker's snapshot lists them.
+func Rails(ep *endpoint.Endpoint) []string {
+	c := (*core.Conn)(ep)
+	c.Hub().Lock()
+	defer c.Hub().Unlock()
+	return c.Rails()
+}

@@ -25,10 +25,4 @@
 // second to finish, after which the message is dropped and the error says so.
 //
 // Every method may be called from any number of goroutines.
-//
-// # Names from other packages
-//
-// Some declarations here mention the internal packages peer, request and fault. A program
-// needs none of them: [Endpoint] and [Request] have no fields and only the methods that
-// are listed here, and each error type is written out in full.
 package endpoint

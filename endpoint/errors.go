@@ -1,85 +1,106 @@
 package endpoint
 
-import "github.com/tagwire/tagwire/internal/fault"
+import (
+	"errors"
+	"fmt"
+	"reflect"
+
+	"github.com/tagwire/tagwire/internal/request"
+	"github.com/tagwire/tagwire/tagmatch"
+	"github.com/tagwire/tagwire/tl"
+)
 
 // The kinds of error, for errors.Is. An operation that was cancelled matches its
 // context's error, or context.Canceled.
 var (
 	// ErrTruncated: the message was longer than the buffer, which holds its start.
-	ErrTruncated = fault.ErrTruncated
+	ErrTruncated = errors.New("message truncated")
 	// ErrAborted: the sender cancelled the message, or either side aborted.
-	ErrAborted = fault.ErrAborted
+	ErrAborted = errors.New("aborted")
 	// ErrClosed: this side has closed the endpoint or the worker.
-	ErrClosed = fault.ErrClosed
+	ErrClosed = errors.New("closed")
 	// ErrPeerClosed: the peer has closed in an orderly way.
-	ErrPeerClosed = fault.ErrPeerClosed
+	ErrPeerClosed = errors.New("peer closed")
 	// ErrPeerFailed: the peer cannot be reached, exited, aborted, fell silent or
 	// broke the protocol.
-	ErrPeerFailed = fault.ErrPeerFailed
+	ErrPeerFailed = errors.New("peer failed")
 	// ErrProtocol: the peer broke the protocol.
-	ErrProtocol = fault.ErrProtocol
+	ErrProtocol = tl.ErrProtocol
 	// ErrCollected: the request's result has gone to an earlier Wait.
-	ErrCollected = fault.ErrCollected
+	ErrCollected = errCollected
 	// ErrTooManyPending: the endpoint has 2^20 sends pending already.
-	ErrTooManyPending = fault.ErrTooManyPending
+	ErrTooManyPending = errors.New("too many pending sends")
 	// ErrBufferLost: a peer stalled while it wrote to a receive buffer from
 	// mem.Alloc, and may yet go on. Pass the buffer to mem.Free and use another.
-	ErrBufferLost = fault.ErrBufferLost
+	ErrBufferLost = errors.New("the buffer is lost: the peer stalled while writing to it and may go on, so do not use it again, but pass it to mem.Free")
 )
 
-// A PeerError is a failure that concerns one peer. Get it from an operation's error
-// with errors.As and a *PeerError. This is all that it has:
-//
-//	type PeerError struct {
-//		Peer tagmatch.PeerID
-//		Lane string // empty if no lane had been chosen
-//		Err  error  // the cause, which may match one of the kinds of error
-//	}
-//
-//	func (e *PeerError) Error() string // names the peer, the lane and the cause
-//	func (e *PeerError) Unwrap() error // returns Err
-type PeerError = fault.PeerError
+var errCollected = request.ErrCollected
 
-// A TruncatedError gives the details of [ErrTruncated]. Get it from a receive's error
-// with errors.As and a *TruncatedError. This is all that it has:
-//
-//	type TruncatedError struct {
-//		Len      int // of the message, in bytes
-//		Capacity int // of the buffer, in bytes
-//	}
-//
-//	func (e *TruncatedError) Error() string        // gives both lengths
-//	func (e *TruncatedError) Is(target error) bool // matches ErrTruncated
-type TruncatedError = fault.TruncatedError
+// A PeerError is a failure that concerns one peer. Get it from an operation's error with
+// errors.As and a *PeerError.
+type PeerError struct {
+	Peer tagmatch.PeerID
+	Lane string // empty if no lane had been chosen
+	Err  error  // the cause, which may match one of the kinds of error
+}
 
-// A LaneError says why a lane is not used. [Endpoint.Refusals] returns them. This is
-// all that it has:
-//
-//	type LaneError struct {
-//		Lane string
-//		Err  error
-//	}
-//
-//	func (e *LaneError) Error() string // names the lane and the cause
-//	func (e *LaneError) Unwrap() error // returns Err
-type LaneError = fault.LaneError
+func (e *PeerError) Error() string {
+	if e.Lane == "" {
+		return fmt.Sprintf("peer %v: %v", e.Peer, e.Err)
+	}
+	return fmt.Sprintf("peer %v on %s: %v", e.Peer, e.Lane, e.Err)
+}
 
-// An ImmediateError reports a message that was dropped because its immediate data is
-// not what the receive wanted. This is all that it has:
-//
-//	type ImmediateError struct {
-//		Source    tagmatch.PeerID
-//		Tag       uint64
-//		Got, Want uint64
-//		Elem      reflect.Type // of the receive's buffer
-//	}
-type ImmediateError = fault.ImmediateError
+// Unwrap returns Err.
+func (e *PeerError) Unwrap() error { return e.Err }
 
-// An UnmatchedError reports a receive that was cancelled before any message had matched
-// it. This is all that it has:
-//
-//	type UnmatchedError struct {
-//		Selector tagmatch.Selector
-//		Err      error // the cause of the cancellation
-//	}
-type UnmatchedError = fault.UnmatchedError
+// A TruncatedError gives the details of [ErrTruncated].
+type TruncatedError struct {
+	Len      int // of the message, in bytes
+	Capacity int // of the buffer, in bytes
+}
+
+func (e *TruncatedError) Error() string {
+	return fmt.Sprintf("%v: it has %d bytes and the buffer holds %d", ErrTruncated, e.Len, e.Capacity)
+}
+
+// Is makes the error match ErrTruncated.
+func (e *TruncatedError) Is(target error) bool { return target == ErrTruncated }
+
+// An UnmatchedError reports a receive that was cancelled before any message had matched it.
+type UnmatchedError struct {
+	Selector tagmatch.Selector
+	Err      error // why the wait ended
+}
+
+func (e *UnmatchedError) Error() string {
+	return fmt.Sprintf("no message came with %v: %v", e.Selector, e.Err)
+}
+
+// Unwrap returns Err.
+func (e *UnmatchedError) Unwrap() error { return e.Err }
+
+// A LaneError says why a lane is not used. [Endpoint.Refusals] returns them.
+type LaneError struct {
+	Lane string
+	Err  error
+}
+
+func (e *LaneError) Error() string { return e.Lane + ": " + e.Err.Error() }
+
+// Unwrap returns Err.
+func (e *LaneError) Unwrap() error { return e.Err }
+
+// An ImmediateError reports a message that was dropped because its immediate data is not
+// what the receive wanted.
+type ImmediateError struct {
+	Source    tagmatch.PeerID
+	Tag       uint64
+	Got, Want uint64
+	Elem      reflect.Type // of the receive's buffer
+}
+
+func (e *ImmediateError) Error() string {
+	return fmt.Sprintf("a message with immediate data %#x is dropped, since the receive wants %#x", e.Got, e.Want)
+}

@@ -18,40 +18,40 @@ type Status struct {
 // A Request stands for an operation that has been started. It is a small, opaque
 // value, and its copies stand for the same operation. The operation completes whether
 // or not anybody waits for it. The zero Request stands for none, and its Wait returns an error.
-type Request request.Handle
+type Request struct{ handle request.Handle }
 
 // Wait waits for the operation and collects its result. If ctx ends first, Wait
 // cancels the operation. A later Wait returns [ErrCollected].
 func (r Request) Wait(ctx context.Context) (Status, error) {
-	status, err := request.Handle(r).Wait(ctx)
+	status, err := r.handle.Wait(ctx)
 	return Status(status), err
 }
 
 // Test advances the worker without waiting, and reports whether Wait would
 // return at once.
-func (r Request) Test() bool { return request.Handle(r).Test() }
+func (r Request) Test() bool { return r.handle.Test() }
 
 // Done returns a channel that is closed once Wait would return at once. It is
 // for select statements, and is slower than Wait.
-func (r Request) Done() <-chan struct{} { return request.Handle(r).Done() }
+func (r Request) Done() <-chan struct{} { return r.handle.Done() }
 
 // OnDone has f collect the result, in place of Wait. The worker calls f as a callback, under
 // the rules that package worker gives, and never from within OnDone.
-func (r Request) OnDone(f func(Status, error)) { request.Handle(r).OnDone(callback(f)) }
+func (r Request) OnDone(f func(Status, error)) { r.handle.OnDone(callback(f)) }
 
 type callback func(Status, error)
 
 func (f callback) Call(status request.Status, err error) { f(Status(status), err) }
 
 // Unmatched reports whether the operation is a receive that still waits for a message to fit it.
-func (r Request) Unmatched() bool { return request.Handle(r).Unmatched() }
+func (r Request) Unmatched() bool { return r.handle.Unmatched() }
 
 // Cancel cancels the operation unless it has completed. Wait tells which.
-func (r Request) Cancel() { request.Handle(r).Cancel(context.Canceled) }
+func (r Request) Cancel() { r.handle.Cancel(context.Canceled) }
 
 // Completed returns a request whose result is err, which may be nil. It is for a library
 // whose operation is over before it has begun.
-func Completed(err error) Request { return Request(request.Settled(err)) }
+func Completed(err error) Request { return Request{request.Settled(err)} }
 
 // WaitAll waits for requests of any workers and collects their results. If one
 // fails or ctx ends, it cancels the rest, waits until they have let go of their
@@ -83,4 +83,4 @@ func WaitAny(ctx context.Context, reqs ...Request) (int, Status, error) {
 	return i, Status(status), err
 }
 
-func handleOf(r *Request) *request.Handle { return (*request.Handle)(r) }
+func handleOf(r *Request) *request.Handle { return &r.handle }

@@ -24,11 +24,9 @@ type Route struct {
 // Route returns the route of the last message from the peer that was received into
 // device memory. It is zero if there has been none.
 func (e *Endpoint) Route() Route {
-	c := e.conn()
-	c.Hub().Lock()
-	defer c.Hub().Unlock()
-	r := Route{Way: Way(c.Route().Way)}
-	for _, path := range c.Route().Paths {
+	route := e.handle.Session.Route()
+	r := Route{Way: Way(route.Way)}
+	for _, path := range route.Paths {
 		r.Paths = append(r.Paths, slices.Clone(path))
 	}
 	return r

@@ -18,11 +18,11 @@ import (
 // fields that nothing exports.
 func windCounters(transfer, arrival uint64) func(*endpoint.Endpoint) {
 	return func(e *endpoint.Endpoint) {
-		c := (*core.Conn)(e)
-		c.Hub().Lock()
-		defer c.Hub().Unlock()
+		c := core.SessionOf(e)
+		c.Worker().Lock()
+		defer c.Worker().Unlock()
 		for path, value := range map[string]uint64{
-			"out.next": transfer, "in.next": transfer, "hub.scopes.plain.posted.list.seq": arrival, "hub.scopes.plain.unexpected.list.seq": arrival,
+			"out.next": transfer, "in.next": transfer, "worker.scopes.plain.posted.list.seq": arrival, "worker.scopes.plain.unexpected.list.seq": arrival,
 		} {
 			field := reflect.ValueOf(c)
 			for name := range strings.SplitSeq(path, ".") {

@@ -12,17 +12,17 @@ import (
 // Schedule has f called as a callback, after those that are already due. A callback with much
 // to do does part of it and schedules the rest, so that messages move in between.
 func (s *Scope) Schedule(f func()) {
-	s.hub.Lock()
-	s.hub.PostUrgent(progress.Func(f))
-	s.hub.Unlock()
+	s.core.Lock()
+	s.core.PostUrgent(progress.Func(f))
+	s.core.Unlock()
 }
 
 // RunCallbacks returns once the callbacks that are due have run. After a request has failed,
 // it lets a library see the notices that came before the failure.
 func (w *Worker) RunCallbacks() {
-	w.hub.Lock()
-	defer w.hub.Unlock()
-	w.hub.FinishTasks()
+	w.core.Lock()
+	defer w.core.Unlock()
+	w.core.FinishTasks()
 }
 
 // MaxNotice is the length of the longest notice.
@@ -37,24 +37,24 @@ func (s *Scope) Notify(to *endpoint.Endpoint, body []byte) {
 	if c == nil {
 		return
 	}
-	s.hub.Lock()
-	defer s.hub.Unlock()
+	s.core.Lock()
+	defer s.core.Unlock()
 	s.impl.Notify(c, body)
 }
 
 // OnNotice sets the callback for the scope's notices. It may keep body.
 func (s *Scope) OnNotice(f func(from *endpoint.Endpoint, body []byte)) {
-	s.hub.Lock()
-	defer s.hub.Unlock()
-	s.impl.OnNotice(func(from *core.Conn, body []byte) { f((*endpoint.Endpoint)(from), body) })
+	s.core.Lock()
+	defer s.core.Unlock()
+	s.impl.OnNotice(func(from *core.Session, body []byte) { f(from.Endpoint(), body) })
 }
 
 // OnEnd sets the scope's callback for the end of each of the worker's endpoints. It comes
 // after the notices from that endpoint.
 func (s *Scope) OnEnd(f func(*endpoint.Endpoint)) {
-	s.hub.Lock()
-	defer s.hub.Unlock()
-	s.impl.OnEnd(func(c *core.Conn) { f((*endpoint.Endpoint)(c)) })
+	s.core.Lock()
+	defer s.core.Unlock()
+	s.impl.OnEnd(func(c *core.Session) { f(c.Endpoint()) })
 }
 
 // An Operation is one of a library's own, such as a collective, that is made of sends,
@@ -65,9 +65,9 @@ type Operation struct{ handle request.Handle }
 // request is cancelled, cancel is called once, as a callback, and must see to it that
 // Complete follows soon. The operation may have been completed meanwhile.
 func (s *Scope) StartOperation(cancel func(op Operation, cause error)) Operation {
-	s.hub.Lock()
-	op := Operation{s.hub.StartCustom(canceller(cancel))}
-	s.hub.Unlock()
+	s.core.Lock()
+	op := Operation{s.core.StartCustom(canceller(cancel))}
+	s.core.Unlock()
 	return op
 }
 
@@ -76,7 +76,7 @@ type canceller func(Operation, error)
 func (f canceller) Cancel(h request.Handle, cause error) { f(Operation{h}, cause) }
 
 // Request returns the request to give the library's user. Waiting for it drives the worker.
-func (op Operation) Request() endpoint.Request { return endpoint.Request(op.handle) }
+func (op Operation) Request() endpoint.Request { return core.Request(op.handle) }
 
 // Complete gives the operation its result, unless it has one. The operation must have let go
 // of its user's buffers.

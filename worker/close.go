@@ -21,10 +21,10 @@ import (
 // names a few such peers, and errors.Is and errors.As see them all. Later calls
 // return the same result.
 func (w *Worker) Close(ctx context.Context) error {
-	w.hub.Lock()
-	first := !w.hub.Closing()
-	conns := w.hub.BeginClose()
-	w.hub.Unlock()
+	w.core.Lock()
+	first := !w.core.Closing()
+	conns := w.core.BeginClose()
+	w.core.Unlock()
 	if first {
 		close(w.closing)
 		w.closeErr = w.shutDown(ctx, conns)
@@ -47,11 +47,11 @@ func (w *Worker) Abort(cause error) {
 	if cause == nil {
 		cause = errors.New("no cause was given")
 	}
-	w.hub.Lock()
-	for _, c := range w.hub.Conns() {
+	w.core.Lock()
+	for _, c := range w.core.Sessions() {
 		c.Abort(cause)
 	}
-	w.hub.Unlock()
+	w.core.Unlock()
 	ended, cancel := context.WithCancel(context.Background())
 	cancel()
 	_ = w.Close(ended) // all that it could report is this abort
@@ -69,22 +69,22 @@ func (w *Worker) isClosing() bool {
 
 // shutDown keeps the listeners open until the connections have ended, since one
 // that has sends waiting may yet get its link from the peer's dial.
-func (w *Worker) shutDown(ctx context.Context, conns []*core.Conn) error {
+func (w *Worker) shutDown(ctx context.Context, conns []*core.Session) error {
 	errs := closeAll(ctx, conns)
 
 	// Peers that were promised a link before Close began get an orderly end too.
-	w.hub.Lock()
+	w.core.Lock()
 	for _, id := range slices.Collect(maps.Keys(w.claims)) {
 		w.awaitClaim(ctx, id)
 	}
-	w.hub.Unlock()
+	w.core.Unlock()
 	errs = append(errs, w.closeLate(ctx)...)
 
 	w.endLife()
 	w.closeServers()
 	w.dialing.Wait()
 	errs = append(errs, w.closeLate(ctx)...)
-	w.hub.Close()
+	w.core.Close()
 	if err := fault.Join(append(errs, w.lanes.close())...); err != nil {
 		return fmt.Errorf("closing the worker: %w", err)
 	}
@@ -93,13 +93,13 @@ func (w *Worker) shutDown(ctx context.Context, conns []*core.Conn) error {
 
 // closeLate closes the connections that have been made since Close began.
 func (w *Worker) closeLate(ctx context.Context) []error {
-	w.hub.Lock()
-	conns := w.hub.BeginClose()
-	w.hub.Unlock()
+	w.core.Lock()
+	conns := w.core.BeginClose()
+	w.core.Unlock()
 	return closeAll(ctx, conns)
 }
 
-func closeAll(ctx context.Context, conns []*core.Conn) (errs []error) {
+func closeAll(ctx context.Context, conns []*core.Session) (errs []error) {
 	for _, c := range conns {
 		if err := c.Close(ctx); err != nil {
 			errs = append(errs, err)

@@ -18,7 +18,7 @@ const reportGrace = 100 * time.Millisecond
 // A dial is the goroutine that seeks a link for a connection.
 type dial struct {
 	stop context.CancelCauseFunc
-	// The hub's lock guards these. A dial that nobody waits for and nobody has
+	// The core's lock guards these. A dial that nobody waits for and nobody has
 	// kept is stopped.
 	waiting int
 	kept    bool
@@ -44,29 +44,32 @@ func (w *Worker) Open(to Address) (*endpoint.Endpoint, error) {
 	if err != nil {
 		return nil, err
 	}
-	w.hub.Lock()
-	defer w.hub.Unlock()
+	w.core.Lock()
+	defer w.core.Unlock()
 	c, d, err := w.open(target{card: card})
+	if err != nil {
+		return nil, err
+	}
 	if d != nil {
 		d.kept = true
 	}
-	return (*endpoint.Endpoint)(c), err
+	return c.Endpoint(), nil
 }
 
 // open returns the connection to a target, and its dial if it has no link yet.
-// The caller holds the hub's lock.
-func (w *Worker) open(to target) (*core.Conn, *dial, error) {
-	if w.hub.Closing() {
+// The caller holds the core's lock.
+func (w *Worker) open(to target) (*core.Session, *dial, error) {
+	if w.core.Closing() {
 		return nil, nil, core.ErrWorkerClosed
 	}
-	c := w.hub.Conn(to.id)
+	c := w.core.Session(to.id)
 	if d := w.dials[c]; d != nil && d.stopped && c.Lane() == "" {
 		c.Discard(context.Canceled)
 	} else if c != nil {
 		return c, d, nil
 	}
 
-	c = w.hub.Open(to.id)
+	c = w.core.Open(to.id)
 	if to.id == w.card.id {
 		c.Attach(core.Attachment{Link: heaplink.Loop(), Lane: "self", Costs: heaplink.Costs(), Liveness: w.config.Liveness, Devices: w.lanes.companion() != nil})
 		return c, nil, nil
@@ -83,9 +86,9 @@ func (w *Worker) open(to target) (*core.Conn, *dial, error) {
 
 // finishDial ends a connection that is still without a link, once no link from
 // the peer's own dial is on the point of being attached.
-func (w *Worker) finishDial(c *core.Conn, d *dial, err error) {
-	w.hub.Lock()
-	defer w.hub.Unlock()
+func (w *Worker) finishDial(c *core.Session, d *dial, err error) {
+	w.core.Lock()
+	defer w.core.Unlock()
 	if c.Lane() == "" {
 		w.awaitClaim(c.Context(), c.Peer())
 	}
@@ -101,17 +104,17 @@ func (w *Worker) finishDial(c *core.Conn, d *dial, err error) {
 
 func (w *Worker) connect(ctx context.Context, to target) (*endpoint.Endpoint, error) {
 	for {
-		w.hub.Lock()
+		w.core.Lock()
 		c, d, err := w.open(to)
 		if err != nil {
-			w.hub.Unlock()
+			w.core.Unlock()
 			return nil, err
 		}
 		if d != nil {
 			d.waiting++
 		}
 		leaving := !c.Usable() && c.Context().Err() == nil
-		w.hub.Unlock()
+		w.core.Unlock()
 
 		ready := c.Ready()
 		if leaving { // wait for its end, and make another
@@ -126,13 +129,13 @@ func (w *Worker) connect(ctx context.Context, to target) (*endpoint.Endpoint, er
 			return nil, fmt.Errorf("connecting: %w", err)
 		}
 		if !leaving {
-			return (*endpoint.Endpoint)(c), nil
+			return c.Endpoint(), nil
 		}
 	}
 }
 
 // leaveDial ends one caller's wait for c, and says why if the wait was in vain.
-func (w *Worker) leaveDial(ctx context.Context, c *core.Conn, d *dial, leaving bool) error {
+func (w *Worker) leaveDial(ctx context.Context, c *core.Session, d *dial, leaving bool) error {
 	ready := false
 	select {
 	case <-c.Ready():
@@ -141,7 +144,7 @@ func (w *Worker) leaveDial(ctx context.Context, c *core.Conn, d *dial, leaving b
 	}
 	ended := c.Context().Err() != nil
 
-	w.hub.Lock()
+	w.core.Lock()
 	last := false
 	if d != nil {
 		d.waiting--
@@ -150,7 +153,7 @@ func (w *Worker) leaveDial(ctx context.Context, c *core.Conn, d *dial, leaving b
 			d.stop(fault.Ended(ctx))
 		}
 	}
-	w.hub.Unlock()
+	w.core.Unlock()
 
 	switch {
 	case ready || leaving && ended:
@@ -164,5 +167,5 @@ func (w *Worker) leaveDial(ctx context.Context, c *core.Conn, d *dial, leaving b
 		case <-time.After(reportGrace):
 		}
 	}
-	return &fault.PeerError{Peer: c.Peer(), Err: fmt.Errorf("it has not answered: %w", fault.Ended(ctx))}
+	return &endpoint.PeerError{Peer: c.Peer(), Err: fmt.Errorf("it has not answered: %w", fault.Ended(ctx))}
 }

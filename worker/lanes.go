@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/tagwire/tagwire/endpoint"
 	"github.com/tagwire/tagwire/internal/device"
 	"github.com/tagwire/tagwire/internal/fault"
 	"github.com/tagwire/tagwire/internal/net/handshake"
@@ -72,7 +73,7 @@ func openLanes(c config) (*laneSet, error) {
 		}
 	}
 
-	var refusals []*fault.LaneError
+	var refusals []*endpoint.LaneError
 	for _, d := range drivers {
 		l := &lane{name: d.Name, refusal: c.CheckLane(d.Name, d.Confidential)}
 		s.lanes = append(s.lanes, l)
@@ -87,12 +88,12 @@ func openLanes(c config) (*laneSet, error) {
 		}
 		if l.refusal != nil {
 			c.logger.Debug("lane unusable", "lane", l.name, "error", l.refusal)
-			refusals = append(refusals, &fault.LaneError{Lane: l.name, Err: l.refusal})
+			refusals = append(refusals, &endpoint.LaneError{Lane: l.name, Err: l.refusal})
 		}
 	}
 	if !slices.ContainsFunc(s.lanes, func(l *lane) bool { return l.open != nil }) {
 		if l := s.companion(); l != nil {
-			refusals = append(refusals, &fault.LaneError{Lane: l.name, Err: errNoFrames})
+			refusals = append(refusals, &endpoint.LaneError{Lane: l.name, Err: errNoFrames})
 		}
 		return nil, errors.Join(noLane(refusals), s.close())
 	}
@@ -229,7 +230,7 @@ func (l *lane) closeListener() {
 }
 
 // noLane is the error of having no lane that works.
-type noLane []*fault.LaneError
+type noLane []*endpoint.LaneError
 
 func (e noLane) Error() string {
 	reasons := make([]string, len(e))

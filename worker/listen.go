@@ -83,14 +83,14 @@ func (w *Worker) answer(ctx context.Context, conn net.Conn, hello handshake.Hell
 // connect, and their messages are received, whether or not it is called.
 func (w *Worker) Accept(ctx context.Context) (*endpoint.Endpoint, error) {
 	for {
-		w.hub.Lock()
-		closing, c := w.hub.Closing(), w.arrivals.next()
-		w.hub.Unlock()
+		w.core.Lock()
+		closing, c := w.core.Closing(), w.arrivals.next()
+		w.core.Unlock()
 		switch {
 		case closing:
 			return nil, core.ErrWorkerClosed
 		case c != nil:
-			return (*endpoint.Endpoint)(c), nil
+			return c.Endpoint(), nil
 		case ctx.Err() != nil:
 			return nil, fault.Newf(fault.Ended(ctx), "no peer connected: %v", fault.Ended(ctx))
 		}
@@ -108,21 +108,21 @@ const keptArrivals = 1024
 
 // arrivals holds the connections that Accept has not returned yet.
 type arrivals struct {
-	conns []*core.Conn
+	conns []*core.Session
 	live  int // how many were left after the last clearing
 	news  chan struct{}
 }
 
-func (a *arrivals) add(c *core.Conn) {
+func (a *arrivals) add(c *core.Session) {
 	if len(a.conns) >= keptArrivals+2*a.live {
-		a.conns = slices.DeleteFunc(a.conns, func(c *core.Conn) bool { return c.Context().Err() != nil })
+		a.conns = slices.DeleteFunc(a.conns, func(c *core.Session) bool { return c.Context().Err() != nil })
 		a.live = len(a.conns)
 	}
 	a.conns = append(a.conns, c)
 	a.tell()
 }
 
-func (a *arrivals) next() *core.Conn {
+func (a *arrivals) next() *core.Session {
 	if len(a.conns) == 0 {
 		return nil
 	}

@@ -59,7 +59,7 @@ func (w *Worker) Resolve(ctx context.Context, old Address) (Address, error) {
 	}
 	now, err := w.lookUp(ctx, was.tcp.Candidates(), was.key)
 	if err == nil && !sameHost(was.tcp, now.tcp) {
-		err = fault.Newf(fault.ErrPeerFailed, "a worker on another host has answered")
+		err = fault.Newf(endpoint.ErrPeerFailed, "a worker on another host has answered")
 	}
 	var data []byte
 	if err == nil {
@@ -94,7 +94,7 @@ func (w *Worker) lookUp(ctx context.Context, candidates []string, key handshake.
 	case ctx.Err() != nil: // the caller gave up, which says nothing of the peer
 		return target{}, fault.As(fault.Ended(ctx), err)
 	default:
-		return target{}, fmt.Errorf("%w: %w", fault.ErrPeerFailed, err)
+		return target{}, fmt.Errorf("%w: %w", endpoint.ErrPeerFailed, err)
 	}
 }
 
@@ -119,7 +119,7 @@ func (w *Worker) fetchCard(ctx context.Context, candidates []string, key handsha
 			return err
 		}
 		if to.card, err = parseCard(data); err != nil || to.id.Uint64() != session.ID {
-			return fault.Newf(fault.ErrProtocol, "the worker there did not give its address")
+			return fault.Newf(endpoint.ErrProtocol, "the worker there did not give its address")
 		}
 		return nil
 	})

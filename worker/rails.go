@@ -23,14 +23,14 @@ var errNoLinkForRail = errors.New("there is no link on the tcp lane to add it to
 
 // railSeeker returns what starts the search for the rails of an offer that is about
 // to become a link, or nil if it is to have none. Only the side that dialed does so.
-func (w *Worker) railSeeker(o offer) func(*core.Conn) {
+func (w *Worker) railSeeker(o offer) func(*core.Session) {
 	wanted := w.config.Streams > 1 || w.config.Paths > 1
 	if !wanted || !o.dialed || o.lane.name != railLane || o.hello.Features&handshake.Rails == 0 {
 		return nil
 	}
 	local, remote := o.conn.LocalAddr(), o.conn.RemoteAddr()
-	return func(c *core.Conn) {
-		if !w.hub.Closing() { // Close may be past waiting for dials
+	return func(c *core.Session) {
+		if !w.core.Closing() { // Close may be past waiting for dials
 			s := &railSearch{worker: w, conn: c, lane: o.lane, to: o.to}
 			w.dialing.Go(func() { s.run(local, remote) })
 		}
@@ -41,7 +41,7 @@ func (w *Worker) railSeeker(o offer) func(*core.Conn) {
 // that it cannot make is only logged.
 type railSearch struct {
 	worker *Worker
-	conn   *core.Conn
+	conn   *core.Session
 	lane   *lane
 	to     target
 }
@@ -96,11 +96,11 @@ func (s *railSearch) add(ctx context.Context, hostport string, wanted func(local
 
 // answerRail takes over a connection that a peer has dialed as a rail.
 func (w *Worker) answerRail(ctx context.Context, conn net.Conn, from tagmatch.PeerID, lanes []*lane) error {
-	w.hub.Lock()
+	w.core.Lock()
 	w.awaitClaim(ctx, from) // the dialer may have its link a moment sooner
-	c := w.hub.Conn(from)
+	c := w.core.Session(from)
 	linked := c != nil && c.Lane() == railLane
-	w.hub.Unlock()
+	w.core.Unlock()
 	for _, l := range lanes {
 		if linked && l.name == railLane {
 			return w.addRail(ctx, c, l, conn, false)
@@ -111,14 +111,14 @@ func (w *Worker) answerRail(ctx context.Context, conn net.Conn, from tagmatch.Pe
 }
 
 // addRail takes conn over.
-func (w *Worker) addRail(ctx context.Context, c *core.Conn, l *lane, conn net.Conn, dialed bool) error {
+func (w *Worker) addRail(ctx context.Context, c *core.Session, l *lane, conn net.Conn, dialed bool) error {
 	name := conn.LocalAddr().String() + " to " + conn.RemoteAddr().String()
 	tcpnet.LimitUnsent(conn)
 	link, err := l.open.Link(ctx, conn, dialed)
 	if err != nil {
 		return err
 	}
-	w.hub.Lock()
-	defer w.hub.Unlock()
+	w.core.Lock()
+	defer w.core.Unlock()
 	return c.AddRail(link, name)
 }

@@ -16,9 +16,9 @@ import (
 // a peer fails when that peer's connection has ended and no message from it
 // fits. One that takes any source stays posted whatever becomes of the peers.
 func (w *Worker) Recv(ctx context.Context, buf []byte, sel tagmatch.Selector) (endpoint.Status, error) {
-	w.hub.Lock()
-	status, err := w.hub.Plain().Recv(ctx, &core.Receive{Selector: sel, Buffer: mem.Of(buf)})
-	w.hub.Unlock()
+	w.core.Lock()
+	status, err := w.core.Plain().Recv(ctx, &core.Receive{Selector: sel, Buffer: mem.Of(buf)})
+	w.core.Unlock()
 	return endpoint.Status(status), err
 }
 
@@ -29,9 +29,9 @@ func (w *Worker) IRecv(buf []byte, sel tagmatch.Selector) endpoint.Request {
 
 // IRecvBuffer is IRecv for any kind of buffer.
 func (w *Worker) IRecvBuffer(buf mem.Buffer, sel tagmatch.Selector) endpoint.Request {
-	w.hub.Lock()
-	r := endpoint.Request(w.hub.Plain().StartRecv(&core.Receive{Selector: sel, Buffer: buf}).Handle())
-	w.hub.Unlock()
+	w.core.Lock()
+	r := core.Request(w.core.Plain().StartRecv(&core.Receive{Selector: sel, Buffer: buf}).Handle())
+	w.core.Unlock()
 	return r
 }
 
@@ -39,7 +39,7 @@ func (w *Worker) IRecvBuffer(buf mem.Buffer, sel tagmatch.Selector) endpoint.Req
 // learn its length before receiving it and no other receive can take it. With a
 // context that has ended, Probe returns a message only if one has arrived.
 func (w *Worker) Probe(ctx context.Context, sel tagmatch.Selector) (Message, error) {
-	return (&Scope{w.hub, w.hub.Plain()}).Probe(ctx, sel)
+	return (&Scope{w.core, w.core.Plain()}).Probe(ctx, sel)
 }
 
 // A Message has been claimed by Probe. It must be received, once: until then it
@@ -61,5 +61,5 @@ func (m Message) IRecvBuffer(buf mem.Buffer) endpoint.Request {
 
 // IRecv starts to receive the message as r says, apart from its selector.
 func (m Message) IRecv(r *Receive) endpoint.Request {
-	return endpoint.Request(m.claim.IRecv((*core.Receive)(r)))
+	return core.Request(m.claim.IRecv((*core.Receive)(r)))
 }

@@ -21,7 +21,7 @@ func givenUp(t *testing.T, lane string) (final, other *worker.Worker) {
 	final, other = workertest.New(t, lane, worker.WithoutRejoin()), workertest.New(t, lane)
 	own, err := final.Open(final.Address())
 	require.NoError(t, err)
-	hub := (*core.Conn)(own).Hub()
+	hub := core.SessionOf(own).Worker()
 	hub.Lock()
 	defer hub.Unlock()
 	hub.Open(other.Address().Peer()).Fail(errors.New("it did not answer"))

@@ -18,16 +18,16 @@ import (
 // ID, so even a wildcard receive elsewhere never takes it. A scope's operations can be
 // cancelled, and its messages discarded, all together.
 type Scope struct {
-	hub  *core.Hub
+	core *core.Worker
 	impl *core.Scope
 }
 
 // Scope returns the worker's scope with an ID, from 0 to 2^56-1. Messages that came for it
 // earlier have been kept. The methods of workers and endpoints use scope 0.
 func (w *Worker) Scope(id uint64) *Scope {
-	w.hub.Lock()
-	defer w.hub.Unlock()
-	return &Scope{w.hub, w.hub.Scope(id)}
+	w.core.Lock()
+	defer w.core.Unlock()
+	return &Scope{w.core, w.core.Scope(id)}
 }
 
 // ID returns the scope's ID.
@@ -48,8 +48,8 @@ type Send struct {
 var errForeignEndpoint = errors.New("the endpoint of a send is nil, or belongs to another worker")
 
 // connOf returns the connection that m goes to, or nil if this worker has no such one.
-func (s *Scope) connOf(m *Send) *core.Conn {
-	if c := (*core.Conn)(m.To); c != nil && c.Hub() == s.hub {
+func (s *Scope) connOf(m *Send) *core.Session {
+	if c := core.SessionOf(m.To); c != nil && c.Worker() == s.core {
 		return c
 	}
 	return nil
@@ -65,9 +65,9 @@ func (s *Scope) Send(ctx context.Context, m *Send) error {
 	if c == nil {
 		return errForeignEndpoint
 	}
-	s.hub.Lock()
+	s.core.Lock()
 	err := s.impl.Send(ctx, c, m.Buffer, m.envelope())
-	s.hub.Unlock()
+	s.core.Unlock()
 	return err
 }
 
@@ -77,9 +77,9 @@ func (s *Scope) ISend(m *Send) endpoint.Request {
 	if c == nil {
 		return endpoint.Completed(errForeignEndpoint)
 	}
-	s.hub.Lock()
-	r := endpoint.Request(s.impl.StartSend(c, m.Buffer, m.envelope()).Handle())
-	s.hub.Unlock()
+	s.core.Lock()
+	r := core.Request(s.impl.StartSend(c, m.Buffer, m.envelope()).Handle())
+	s.core.Unlock()
 	return r
 }
 
@@ -90,9 +90,9 @@ func (s *Scope) TrySend(m *Send) bool {
 	if c == nil {
 		return false
 	}
-	s.hub.Lock()
+	s.core.Lock()
 	sent := s.impl.TrySend(c, m.Buffer, m.envelope())
-	s.hub.Unlock()
+	s.core.Unlock()
 	return sent
 }
 
@@ -120,17 +120,17 @@ type Receive struct {
 
 // Recv receives a message, as [Worker.Recv] does.
 func (s *Scope) Recv(ctx context.Context, r *Receive) (endpoint.Status, error) {
-	s.hub.Lock()
+	s.core.Lock()
 	status, err := s.impl.Recv(ctx, (*core.Receive)(r))
-	s.hub.Unlock()
+	s.core.Unlock()
 	return endpoint.Status(status), err
 }
 
 // IRecv starts a Recv. It never blocks.
 func (s *Scope) IRecv(r *Receive) endpoint.Request {
-	s.hub.Lock()
-	req := endpoint.Request(s.impl.StartRecv((*core.Receive)(r)).Handle())
-	s.hub.Unlock()
+	s.core.Lock()
+	req := core.Request(s.impl.StartRecv((*core.Receive)(r)).Handle())
+	s.core.Unlock()
 	return req
 }
 
@@ -138,16 +138,16 @@ func (s *Scope) IRecv(r *Receive) endpoint.Request {
 // a busy peer in shared memory for about 2 µs, so it suits a caller that would wait next.
 // False does not mean that no message has come.
 func (s *Scope) TryRecv(r *Receive) (endpoint.Status, bool) {
-	s.hub.Lock()
+	s.core.Lock()
 	status, ok := s.impl.TryRecv((*core.Receive)(r))
-	s.hub.Unlock()
+	s.core.Unlock()
 	return endpoint.Status(status), ok
 }
 
 // Probe is [Worker.Probe] in this scope.
 func (s *Scope) Probe(ctx context.Context, sel tagmatch.Selector) (Message, error) {
-	s.hub.Lock()
-	defer s.hub.Unlock()
+	s.core.Lock()
+	defer s.core.Unlock()
 	claim, status, err := s.impl.StartProbe(sel).Wait(ctx)
 	return Message{Status: endpoint.Status(status), claim: claim}, err
 }
@@ -156,15 +156,15 @@ func (s *Scope) Probe(ctx context.Context, sel tagmatch.Selector) (Message, erro
 // it, posted now or later, fail with cause unless a message that has come fits them. With the
 // zero peer it does the same for receives that take any source.
 func (s *Scope) EndSource(source tagmatch.PeerID, cause error) {
-	s.hub.Lock()
-	defer s.hub.Unlock()
+	s.core.Lock()
+	defer s.core.Unlock()
 	s.impl.EndSource(source, orCancelled(cause))
 }
 
 // Cancel cancels the scope's pending sends and receives, and makes later ones fail with cause.
 func (s *Scope) Cancel(cause error) {
-	s.hub.Lock()
-	defer s.hub.Unlock()
+	s.core.Lock()
+	defer s.core.Unlock()
 	s.impl.Cancel(orCancelled(cause))
 }
 
@@ -172,8 +172,8 @@ func (s *Scope) Cancel(cause error) {
 // Unmatched messages are dropped, now and whenever they come, and a send that was waiting
 // for one to match fails with [endpoint.ErrPeerClosed]. What is under way goes on.
 func (s *Scope) Discard(cause error) {
-	s.hub.Lock()
-	defer s.hub.Unlock()
+	s.core.Lock()
+	defer s.core.Unlock()
 	s.impl.Discard(orCancelled(cause))
 }
 
@@ -188,16 +188,16 @@ func orCancelled(cause error) error {
 // It returns the error of the scope's first send that failed other than by being cancelled.
 // Except in scope 0, no Close reports that error.
 func (s *Scope) Flush(ctx context.Context) error {
-	s.hub.Lock()
+	s.core.Lock()
 	sends := s.impl.Sends()
-	s.hub.Unlock()
+	s.core.Unlock()
 	for _, send := range sends {
 		if !awaitDone(ctx, send) {
 			return fmt.Errorf("a send is still waiting for its receive: %w", fault.Ended(ctx))
 		}
 	}
-	s.hub.Lock()
-	defer s.hub.Unlock()
+	s.core.Lock()
+	defer s.core.Unlock()
 	return s.impl.Loss()
 }
 

@@ -87,7 +87,7 @@ type UnmatchedMessage struct {
 // goroutines are blocked in the worker or after Close. It holds up the worker's traffic
 // for a time that grows with what it lists.
 func (w *Worker) Snapshot() Snapshot {
-	h := w.hub
+	h := w.core
 	h.Lock()
 	t, pending, unmatched := h.Traffic(), h.Pending(), h.Unmatched()
 	s := Snapshot{

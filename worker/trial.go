@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tagwire/tagwire/endpoint"
 	"github.com/tagwire/tagwire/internal/fault"
 	"github.com/tagwire/tagwire/internal/net/handshake"
 	"github.com/tagwire/tagwire/internal/net/tcpnet"
@@ -60,10 +61,10 @@ func (w *Worker) tryLanes(ctx context.Context, to target) error {
 		default:
 			err = w.tryLane(ctx, l, to, to.lanes[i].address, refusals)
 		}
-		if err == nil || errors.Is(err, fault.ErrPeerClosed) || errors.Is(err, errGivenUp) {
+		if err == nil || errors.Is(err, endpoint.ErrPeerClosed) || errors.Is(err, errGivenUp) {
 			return err
 		}
-		refusals = append(refusals, &fault.LaneError{Lane: l.name, Err: tcpnet.NameLimit(err)})
+		refusals = append(refusals, &endpoint.LaneError{Lane: l.name, Err: tcpnet.NameLimit(err)})
 		if ctx.Err() != nil {
 			break
 		}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tagwire/tagwire/endpoint"
 	"github.com/tagwire/tagwire/internal/core"
 	"github.com/tagwire/tagwire/internal/fault"
 	"github.com/tagwire/tagwire/internal/net/handshake"
@@ -46,13 +47,13 @@ func (v vote) err() error {
 	case voteBusy:
 		return errBusy
 	case voteClosed:
-		return fault.ErrPeerClosed
+		return endpoint.ErrPeerClosed
 	case voteNoLane:
 		return errPeerLacksLane
 	case voteGivenUp:
 		return errGivenUp
 	default:
-		return fmt.Errorf("%w: unknown vote %d in wire-up", fault.ErrProtocol, v)
+		return fmt.Errorf("%w: unknown vote %d in wire-up", endpoint.ErrProtocol, v)
 	}
 }
 
@@ -96,18 +97,18 @@ func (w *Worker) wireUp(ctx context.Context, o offer) error {
 		return err
 	}
 
-	w.hub.Lock()
-	defer w.hub.Unlock()
-	c := w.hub.Conn(o.peer())
+	w.core.Lock()
+	defer w.core.Unlock()
+	c := w.core.Session(o.peer())
 	if c == nil && o.dialed { // the endpoint has been aborted since the vote
 		return link.Close()
 	}
 	if c == nil {
-		c = w.hub.Open(o.peer())
+		c = w.core.Open(o.peer())
 		w.arrivals.add(c)
 	}
-	if companion != nil && !devices && !slices.ContainsFunc(o.refusals, func(r *fault.LaneError) bool { return r.Lane == companion.name }) {
-		o.refusals = slices.Insert(o.refusals, 0, &fault.LaneError{Lane: companion.name, Err: errPeerLacksLane})
+	if companion != nil && !devices && !slices.ContainsFunc(o.refusals, func(r *endpoint.LaneError) bool { return r.Lane == companion.name }) {
+		o.refusals = slices.Insert(o.refusals, 0, &endpoint.LaneError{Lane: companion.name, Err: errPeerLacksLane})
 	}
 	c.Attach(core.Attachment{
 		Link: link, Lane: o.lane.name, Costs: o.lane.open.Costs(), Liveness: o.hello.Liveness, Refusals: o.refusals,
@@ -182,23 +183,23 @@ func (o *offer) exchangeRefusals() error {
 		name, err1 := readShort(o.conn)
 		reason, err2 := readShort(o.conn)
 		err = errors.Join(err1, err2)
-		o.refusals = append(o.refusals, &fault.LaneError{Lane: strings.ToValidUTF8(name, "?"), Err: fmt.Errorf("the peer reports %q", reason)})
+		o.refusals = append(o.refusals, &endpoint.LaneError{Lane: strings.ToValidUTF8(name, "?"), Err: fmt.Errorf("the peer reports %q", reason)})
 	}
 	return err
 }
 
 // claim returns this side's vote. After voteYes, releaseClaim must follow.
 func (w *Worker) claim(ctx context.Context, id tagmatch.PeerID) vote {
-	w.hub.Lock()
-	defer w.hub.Unlock()
+	w.core.Lock()
+	defer w.core.Unlock()
 	// A dial whose endpoint has come and gone must not make another.
 	free := w.awaitClaim(ctx, id) && ctx.Err() == nil
-	c := w.hub.Conn(id)
+	c := w.core.Session(id)
 	ended := c != nil && c.Context().Err() != nil // WithoutRejoin keeps these
 	switch {
 	case !free || c != nil && c.Lane() != "":
 		return voteBusy
-	case (c == nil || ended) && w.hub.Closing():
+	case (c == nil || ended) && w.core.Closing():
 		return voteClosed
 	case ended: // it would close the link at once, which looks like a crash
 		return voteGivenUp
@@ -208,25 +209,25 @@ func (w *Worker) claim(ctx context.Context, id tagmatch.PeerID) vote {
 }
 
 // awaitClaim reports true once nobody has a claim on a peer, or false if ctx
-// ends first. The caller holds the hub's lock, which is released meanwhile.
+// ends first. The caller holds the core's lock, which is released meanwhile.
 func (w *Worker) awaitClaim(ctx context.Context, id tagmatch.PeerID) bool {
 	for released := w.claims[id]; released != nil; released = w.claims[id] {
 		if ctx.Err() != nil {
 			return false
 		}
-		w.hub.Unlock()
+		w.core.Unlock()
 		select {
 		case <-released:
 		case <-ctx.Done():
 		}
-		w.hub.Lock()
+		w.core.Lock()
 	}
 	return true
 }
 
 func (w *Worker) releaseClaim(id tagmatch.PeerID) {
-	w.hub.Lock()
-	defer w.hub.Unlock()
+	w.core.Lock()
+	defer w.core.Unlock()
 	close(w.claims[id])
 	delete(w.claims, id)
 }

@@ -17,7 +17,7 @@ import (
 
 // A Worker sends and receives tagged messages. It must be closed.
 type Worker struct {
-	hub     *core.Hub
+	core    *core.Worker
 	config  *config // pointers, so that printing a Worker shows no secret
 	card    *card
 	address Address
@@ -30,8 +30,8 @@ type Worker struct {
 		narrowed bool
 	}
 
-	// The hub's lock guards these.
-	dials    map[*core.Conn]*dial
+	// The core's lock guards these.
+	dials    map[*core.Session]*dial
 	claims   map[tagmatch.PeerID]chan struct{} // closed on release
 	arrivals arrivals
 
@@ -64,7 +64,7 @@ func newWorker(opts []Option) (*Worker, error) {
 	w := &Worker{
 		config:   &c,
 		card:     &card{id: newPeerID(), key: c.key},
-		dials:    map[*core.Conn]*dial{},
+		dials:    map[*core.Session]*dial{},
 		claims:   map[tagmatch.PeerID]chan struct{}{},
 		arrivals: arrivals{news: make(chan struct{}, 1)},
 		closing:  make(chan struct{}),
@@ -103,7 +103,7 @@ func (w *Worker) start() error {
 	if l := w.lanes.companion(); l != nil {
 		config.DeviceLane, config.DeviceLaneName = l.device, l.name
 	}
-	if w.hub, err = core.NewHub(config); err != nil {
+	if w.core, err = core.NewWorker(config); err != nil {
 		return err
 	}
 	w.life, w.endLife = context.WithCancel(context.Background())
@@ -128,22 +128,22 @@ func (w *Worker) ListenAddr() net.Addr {
 // Endpoint returns the endpoint to a peer, if there is one. Use it to answer
 // the source of a message.
 func (w *Worker) Endpoint(peer tagmatch.PeerID) (*endpoint.Endpoint, bool) {
-	w.hub.Lock()
-	defer w.hub.Unlock()
-	c := w.hub.Conn(peer)
+	w.core.Lock()
+	defer w.core.Unlock()
+	c := w.core.Session(peer)
 	if d := w.dials[c]; c == nil || c.Lane() == "" && (d == nil || !d.kept) {
 		return nil, false
 	}
-	return (*endpoint.Endpoint)(c), true
+	return c.Endpoint(), true
 }
 
 // Endpoints returns the endpoints that have not ended, in no order.
 func (w *Worker) Endpoints() []*endpoint.Endpoint {
-	w.hub.Lock()
-	defer w.hub.Unlock()
+	w.core.Lock()
+	defer w.core.Unlock()
 	var endpoints []*endpoint.Endpoint
-	for _, c := range w.hub.Conns() {
-		endpoints = append(endpoints, (*endpoint.Endpoint)(c))
+	for _, c := range w.core.Sessions() {
+		endpoints = append(endpoints, c.Endpoint())
 	}
 	return endpoints
 }
@@ -151,7 +151,7 @@ func (w *Worker) Endpoints() []*endpoint.Endpoint {
 // Stalled reports whether this process has ever been held up for the whole liveness limit,
 // so that its peers may have given it up for dead.
 func (w *Worker) Stalled() bool {
-	w.hub.Lock()
-	defer w.hub.Unlock()
-	return w.hub.Lapsed()
+	w.core.Lock()
+	defer w.core.Unlock()
+	return w.core.Lapsed()
 }

@@ -20,7 +20,7 @@ const (
 type budget struct {
 	total, free int
 	// starved has the connections that were told to announce everything.
-	starved []*Conn
+	starved []*Session
 
 	spare     [sizeClasses]spares[message]
 	spareRoom int
@@ -32,7 +32,7 @@ func newBudget(limit int) budget {
 }
 
 // newMessage returns a record that holds a copy of data.
-func (h *Hub) newMessage(c *Conn, data []byte) *message {
+func (h *Worker) newMessage(c *Session, data []byte) *message {
 	class := wire.SizeClass(len(data))
 	m := h.budget.spare[class].get()
 	if m != nil {
@@ -40,12 +40,12 @@ func (h *Hub) newMessage(c *Conn, data []byte) *message {
 	} else {
 		m = &message{data: make([]byte, 0, 1<<class)}
 	}
-	m.conn, m.data = c, append(m.data, data...)
+	m.session, m.data = c, append(m.data, data...)
 	return m
 }
 
 // release takes back a message to which no queue or table refers.
-func (h *Hub) release(m *message) {
+func (h *Worker) release(m *message) {
 	b := &h.budget
 	cost, held := wire.Cost(len(m.data)), m.cost
 	if class := wire.SizeClass(len(m.data)); cost <= b.spareRoom {
@@ -65,9 +65,9 @@ func (b *budget) refund(n int) {
 
 // starve notes that c was turned down. The list drops connections that have ended
 // before it grows, since peers may come and go while the budget stays spent.
-func (b *budget) starve(c *Conn) {
-	if len(b.starved) > 2*len(c.hub.conns) {
-		b.starved = slices.DeleteFunc(b.starved, func(c *Conn) bool { return c.ended != nil })
+func (b *budget) starve(c *Session) {
+	if len(b.starved) > 2*len(c.worker.sessions) {
+		b.starved = slices.DeleteFunc(b.starved, func(c *Session) bool { return c.ended != nil })
 	}
 	c.credit.starved, b.starved = true, append(b.starved, c)
 }

@@ -13,7 +13,7 @@ import (
 )
 
 func TestSpentBudgetForgetsPeersThatHaveGone(t *testing.T) {
-	h, err := NewHub(Config{Logger: slog.New(slog.DiscardHandler)})
+	h, err := NewWorker(Config{Logger: slog.New(slog.DiscardHandler)})
 	require.NoError(t, err)
 	defer h.Close()
 	h.Lock()

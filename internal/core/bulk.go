@@ -16,7 +16,7 @@ type bulk struct {
 
 // sendPiece offers the next piece of s, and returns the step that it is. The
 // outcome is zero if the piece was taken.
-func (c *Conn) sendPiece(s *send, left int) (rndv.Step, outcome) {
+func (c *Session) sendPiece(s *send, left int) (rndv.Step, outcome) {
 	size := c.policy.Piece(s.buf.Len())
 	if c.rails != nil {
 		size = min(size, c.rails.piece(left))
@@ -42,7 +42,7 @@ func (c *Conn) sendPiece(s *send, left int) (rndv.Step, outcome) {
 
 // delivered notes that the last frame of an announced send has been accepted.
 func (s *send) delivered() {
-	b := &s.conn.bulk
+	b := &s.session.bulk
 	if b.gone == b.sent {
 		s.sent()
 		return
@@ -53,7 +53,7 @@ func (s *send) delivered() {
 }
 
 // flushBulk passes on the sends whose pieces have left the process.
-func (c *Conn) flushBulk() (o outcome) {
+func (c *Session) flushBulk() (o outcome) {
 	b := &c.bulk
 	if gone := b.path.FlushBulk(); gone != b.gone {
 		b.gone, o = gone, moved

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tagwire/tagwire/endpoint"
 	"github.com/tagwire/tagwire/internal/fault"
 	"github.com/tagwire/tagwire/internal/wire"
 )
@@ -29,13 +30,13 @@ type closing struct {
 }
 
 // BeginClose starts an orderly close.
-func (c *Conn) BeginClose() {
+func (c *Session) BeginClose() {
 	if c.closing.local || c.ended != nil {
 		return
 	}
 	c.closing.begun, c.closing.local = true, true
 	if c.out.refusal == nil {
-		c.out.refusal = c.errorf("the endpoint is %w", fault.ErrClosed)
+		c.out.refusal = c.errorf("the endpoint is %w", endpoint.ErrClosed)
 	}
 	// The table's own order is random, and would show in the frames.
 	oldestFirst := func(a, b *message) int { return cmp.Compare(a.number, b.number) }
@@ -49,31 +50,31 @@ func (c *Conn) BeginClose() {
 
 // Close closes the connection and waits for the end, which it forces if ctx
 // ends first. It takes the lock itself.
-func (c *Conn) Close(ctx context.Context) error {
-	c.hub.Lock()
+func (c *Session) Close(ctx context.Context) error {
+	c.worker.Lock()
 	c.BeginClose()
 	if c.ended == nil {
-		c.hub.HandOff()
+		c.worker.HandOff()
 	}
-	c.hub.Unlock()
+	c.worker.Unlock()
 
 	select {
 	case <-c.ctx.Done():
 	case <-ctx.Done():
 	}
 
-	c.hub.Lock()
-	defer c.hub.Unlock()
+	c.worker.Lock()
+	defer c.worker.Unlock()
 	c.closing.reported = true
 	if c.ended != nil {
 		return c.closing.loss
 	}
 	cause := fmt.Errorf("closing: %s: %w", c.closeObstacle(), fault.Ended(ctx))
 	c.abort(cause)
-	return c.errorf("%w", fault.As(fault.ErrAborted, cause))
+	return c.errorf("%w", fault.As(endpoint.ErrAborted, cause))
 }
 
-func (c *Conn) closeObstacle() string {
+func (c *Session) closeObstacle() string {
 	oldest := c.out.queued.first()
 	for s := range c.out.announced.All() {
 		if oldest == nil || !oldest.announced || s.number < oldest.number {
@@ -90,20 +91,20 @@ func (c *Conn) closeObstacle() string {
 	}
 }
 
-func (c *Conn) onBye() error {
+func (c *Session) onBye() error {
 	if c.closing.gotBye {
 		return errors.New("it is the second")
 	}
 	c.closing.begun, c.closing.gotBye = true, true
 	if c.out.refusal == nil {
-		c.out.refusal = c.errorf("%w", fault.ErrPeerClosed)
+		c.out.refusal = c.errorf("%w", endpoint.ErrPeerClosed)
 	}
 	c.takeBackCredit()
 	c.schedule()
 	return nil
 }
 
-func (c *Conn) onByeAck() error {
+func (c *Session) onByeAck() error {
 	if !c.closing.sentBye || !c.closing.gotBye {
 		return errors.New("it comes before both goodbyes")
 	}
@@ -113,7 +114,7 @@ func (c *Conn) onByeAck() error {
 }
 
 // pumpClose takes the next steps of a close. No control frame is waiting.
-func (c *Conn) pumpClose() (o outcome) {
+func (c *Session) pumpClose() (o outcome) {
 	cl := &c.closing
 	if !cl.sentBye && c.out.pending == 0 {
 		if cl.sentBye = c.emit(wire.Header(wire.Bye, 0, 0, 0), nil); !cl.sentBye {

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/tagwire/tagwire/endpoint"
 	"github.com/tagwire/tagwire/internal/device"
-	"github.com/tagwire/tagwire/internal/fault"
 	"github.com/tagwire/tagwire/internal/progress"
 	"github.com/tagwire/tagwire/internal/wire"
 	"github.com/tagwire/tagwire/rndv"
@@ -27,50 +27,50 @@ type devices struct {
 // A companion is the device lane's part of a connection. It is a source of its own,
 // and its link's host.
 type companion struct {
-	conn  *Conn
-	link  device.Link
-	entry progress.Entry
+	session *Session
+	link    device.Link
+	entry   progress.Entry
 }
 
 // Lanes returns the names of the lanes in use, best first.
-func (c *Conn) Lanes() []string {
+func (c *Session) Lanes() []string {
 	switch {
 	case c.lane == "":
 		return nil
 	case c.devices.inUse:
-		return []string{c.hub.config.DeviceLaneName, c.lane}
+		return []string{c.worker.config.DeviceLaneName, c.lane}
 	}
 	return []string{c.lane}
 }
 
 // Refusals returns the reasons why better lanes are not in use.
-func (c *Conn) Refusals() []*fault.LaneError {
+func (c *Session) Refusals() []*endpoint.LaneError {
 	if c.devices.refusal == nil {
 		return c.refusals
 	}
-	return append([]*fault.LaneError{{Lane: c.hub.config.DeviceLaneName, Err: c.devices.refusal}}, c.refusals...)
+	return append([]*endpoint.LaneError{{Lane: c.worker.config.DeviceLaneName, Err: c.devices.refusal}}, c.refusals...)
 }
 
 // Route returns the way taken by the last message that was received into device
 // memory. It is zero if there has been none.
-func (c *Conn) Route() device.Route { return c.devices.route }
+func (c *Session) Route() device.Route { return c.devices.route }
 
 // reads reports whether the device lane is to be tried.
-func (d *devices) reads(c *Conn) bool { return d.shared && c.hub.config.Protocol != rndv.Pieces }
+func (d *devices) reads(c *Session) bool { return d.shared && c.worker.config.Protocol != rndv.Pieces }
 
 // link returns the device lane's link for a call that may give it work.
-func (d *devices) link(c *Conn) device.Link {
+func (d *devices) link(c *Session) device.Link {
 	if d.companion == nil {
-		p := &companion{conn: c}
+		p := &companion{session: c}
 		p.entry.Source, d.companion = p, p
-		p.link = c.hub.config.DeviceLane.Attach(p)
-		c.hub.Add(&p.entry)
+		p.link = c.worker.config.DeviceLane.Attach(p)
+		c.worker.Add(&p.entry)
 	}
 	return d.companion.use()
 }
 
 // expose returns a key, or nil if the bytes must go through the host.
-func (d *devices) expose(c *Conn, s device.Span) []byte {
+func (d *devices) expose(c *Session, s device.Span) []byte {
 	key, err := d.link(c).Expose(nil, s)
 	if err != nil {
 		d.refuse(c, err)
@@ -79,9 +79,9 @@ func (d *devices) expose(c *Conn, s device.Span) []byte {
 	return key
 }
 
-func (d *devices) refuse(c *Conn, err error) {
+func (d *devices) refuse(c *Session, err error) {
 	d.refusal = err
-	c.hub.config.Logger.Debug("a message goes through the host", "peer", c.peer, "lane", c.hub.config.DeviceLaneName, "error", err)
+	c.worker.config.Logger.Debug("a message goes through the host", "peer", c.peer, "lane", c.worker.config.DeviceLaneName, "error", err)
 }
 
 func (d *devices) worked() { d.inUse, d.refusal = true, nil }
@@ -89,7 +89,7 @@ func (d *devices) worked() { d.inUse, d.refusal = true, nil }
 var errPeerDidNotRead = errors.New("the peer could not read the buffer; its own endpoint says why")
 
 // released takes the news that the peer has read got bytes of a device buffer.
-func (d *devices) released(c *Conn, got int) {
+func (d *devices) released(c *Session, got int) {
 	if got > 0 {
 		d.worked()
 	} else {
@@ -98,7 +98,7 @@ func (d *devices) released(c *Conn, got int) {
 }
 
 // onKey takes the key that an announcement had promised.
-func (c *Conn) onKey(h tl.Header, key []byte) error {
+func (c *Session) onKey(h tl.Header, key []byte) error {
 	m, err := c.announcement(h)
 	switch {
 	case m == nil:
@@ -114,26 +114,26 @@ func (c *Conn) onKey(h tl.Header, key []byte) error {
 }
 
 func (p *companion) use() device.Link {
-	p.conn.hub.Heat(&p.entry)
+	p.session.worker.Heat(&p.entry)
 	return p.link
 }
 
 // close ends every read. Keys can still be revoked.
 func (p *companion) close() {
-	p.conn.hub.Remove(&p.entry)
+	p.session.worker.Remove(&p.entry)
 	p.link.Close()
 }
 
 func (p *companion) Note(body []byte) {
-	if c := p.conn; c.ended == nil && !c.closing.sentAck {
+	if c := p.session; c.ended == nil && !c.closing.sentAck {
 		c.control = append(c.control, frame{wire.Header(wire.Note, 0, 0, 0), slices.Clone(body)})
 		c.schedule()
 	}
 }
 
-func (p *companion) SameUser() bool { return p.conn.devices.sameUser }
+func (p *companion) SameUser() bool { return p.session.devices.sameUser }
 
-func (p *companion) Wake()      { p.conn.hub.Wake(&p.entry) }
+func (p *companion) Wake()      { p.session.worker.Wake(&p.entry) }
 func (p *companion) Poll() bool { return p.link.Poll() }
 func (p *companion) Arm() bool  { return p.link.Arm() }
 func (*companion) Signalled()   {}

@@ -7,8 +7,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tagwire/tagwire/endpoint"
 	"github.com/tagwire/tagwire/internal/device"
-	"github.com/tagwire/tagwire/internal/fault"
 	"github.com/tagwire/tagwire/internal/wire"
 	"github.com/tagwire/tagwire/tl"
 )
@@ -55,18 +55,18 @@ func TestRulesOfDeviceFrames(t *testing.T) {
 		"a bad note":                 {frames: []frame{{note, []byte{1}}}, breach: "the lane refuses it"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			conn := looped(t)
-			conn.hub.config.DeviceLane, conn.devices.shared = fussyLane{}, !c.unshared
+			session := looped(t)
+			session.worker.config.DeviceLane, session.devices.shared = fussyLane{}, !c.unshared
 			for _, f := range c.frames {
-				require.NoError(t, conn.breach)
-				(*receiver)(conn).Deliver(f.header, f.body)
+				require.NoError(t, session.breach)
+				(*receiver)(session).Deliver(f.header, f.body)
 			}
 			if c.breach == "" {
-				require.NoError(t, conn.breach)
+				require.NoError(t, session.breach)
 				return
 			}
-			require.ErrorIs(t, conn.breach, fault.ErrProtocol)
-			assert.ErrorContains(t, conn.breach, c.breach)
+			require.ErrorIs(t, session.breach, endpoint.ErrProtocol)
+			assert.ErrorContains(t, session.breach, c.breach)
 		})
 	}
 }

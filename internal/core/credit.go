@@ -45,7 +45,7 @@ type credit struct {
 	starved bool // it is in the budget's list
 }
 
-func (c *Conn) askCredit(need int) outcome {
+func (c *Session) askCredit(need int) outcome {
 	if c.credit.asked {
 		return 0
 	}
@@ -56,7 +56,7 @@ func (c *Conn) askCredit(need int) outcome {
 	return moved
 }
 
-func (c *Conn) onCredit(amount int, reason wire.CreditReason) error {
+func (c *Session) onCredit(amount int, reason wire.CreditReason) error {
 	switch {
 	case amount < 0 || amount > math.MaxInt32-c.credit.have:
 		return errors.New("the total is too great")
@@ -78,7 +78,7 @@ func (c *Conn) onCredit(amount int, reason wire.CreditReason) error {
 	return nil
 }
 
-func (c *Conn) onAsk(need int) error {
+func (c *Session) onAsk(need int) error {
 	if need < 0 || need > wire.Cost(tl.MaxCopy) {
 		return errors.New("no message needs that much")
 	}
@@ -90,8 +90,8 @@ func (c *Conn) onAsk(need int) error {
 }
 
 // answerAsk widens the window and fills it as far as the budget allows.
-func (c *Conn) answerAsk(need int) {
-	b, cr := &c.hub.budget, &c.credit
+func (c *Session) answerAsk(need int) {
+	b, cr := &c.worker.budget, &c.credit
 	if need == 0 {
 		cr.window = min(firstWindow, b.free/firstShare)
 	} else {
@@ -108,12 +108,12 @@ func (c *Conn) answerAsk(need int) {
 }
 
 // share returns the widest window that is fair to the other peers.
-func (c *Conn) share() int {
-	return (c.credit.given + c.hub.budget.free) / max(minShare, 2*len(c.hub.conns))
+func (c *Session) share() int {
+	return (c.credit.given + c.worker.budget.free) / max(minShare, 2*len(c.worker.sessions))
 }
 
 // tookEager accounts for an eager message that has arrived, and returns its cost.
-func (c *Conn) tookEager(size int) int {
+func (c *Session) tookEager(size int) int {
 	cost := wire.Cost(size)
 	c.credit.given -= cost
 	c.traffic.received(size)
@@ -121,26 +121,26 @@ func (c *Conn) tookEager(size int) int {
 }
 
 // considerTopUp gives the peer more credit once it has used half of its window.
-func (c *Conn) considerTopUp() {
+func (c *Session) considerTopUp() {
 	if c.credit.given < c.credit.window/2 {
 		c.topUp()
 	}
 }
 
 // topUp refills the window, unless the budget has only crumbs.
-func (c *Conn) topUp() {
+func (c *Session) topUp() {
 	cr := &c.credit
 	if c.flusher != nil {
 		cr.window = max(cr.window, min(2*cr.window, quietWindow, c.share()))
 	}
-	if amount := min(cr.window-cr.given, c.hub.budget.free); amount > cr.window/4 {
+	if amount := min(cr.window-cr.given, c.worker.budget.free); amount > cr.window/4 {
 		c.offer(amount)
 	}
 }
 
 // offer gives credit unasked. Any amount, even none, tells a sender that had
 // been turned down that it may ask again.
-func (c *Conn) offer(amount int) {
+func (c *Session) offer(amount int) {
 	if c.closing.gotBye || c.ended != nil {
 		return
 	}
@@ -155,13 +155,13 @@ func (c *Conn) offer(amount int) {
 	c.schedule()
 }
 
-func (c *Conn) give(amount int) {
-	c.hub.budget.free -= amount
+func (c *Session) give(amount int) {
+	c.worker.budget.free -= amount
 	c.credit.given += amount
 	c.credit.unsent += amount
 }
 
-func (c *Conn) pumpCredit() outcome {
+func (c *Session) pumpCredit() outcome {
 	cr := &c.credit
 	if !cr.due {
 		return 0
@@ -174,8 +174,8 @@ func (c *Conn) pumpCredit() outcome {
 }
 
 // takeBackCredit is for a peer that will send no more messages.
-func (c *Conn) takeBackCredit() {
+func (c *Session) takeBackCredit() {
 	given := c.credit.given
 	c.credit.given, c.credit.window = 0, 0
-	c.hub.budget.refund(given)
+	c.worker.budget.refund(given)
 }

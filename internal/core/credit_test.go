@@ -14,7 +14,7 @@ func TestTopUpsWidenTheWindowWhereTheyAreDear(t *testing.T) {
 	c := looped(t)
 	useUp := func() {
 		for range 8 {
-			c.hub.budget.refund(c.credit.given)
+			c.worker.budget.refund(c.credit.given)
 			c.credit.given = 0
 			c.topUp()
 		}

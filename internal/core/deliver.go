@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/tagwire/tagwire/internal/fault"
+	"github.com/tagwire/tagwire/endpoint"
 	"github.com/tagwire/tagwire/internal/request"
 	"github.com/tagwire/tagwire/internal/sys/race"
 	"github.com/tagwire/tagwire/internal/wire"
@@ -19,20 +19,20 @@ const (
 	maxControl   = 3 * wire.MaxPending
 )
 
-// A receiver is a Conn as its link sees it.
-type receiver Conn
+// A receiver is a Session as its link sees it.
+type receiver Session
 
 // Deliver handles an eager frame itself, since every call on that path shows in
 // the latency, and passes the others on.
 func (r *receiver) Deliver(h tl.Header, body []byte) bool {
-	c, hub := (*Conn)(r), r.hub
+	c, worker := (*Session)(r), r.worker
 	race.Sync()
 	if wire.KindOf(h) != wire.Eager || wire.Cost(len(body)) > c.credit.given || len(body) > tl.MaxCopy || c.breach != nil {
 		return c.deliverOther(h, body)
 	}
 	cost := c.tookEager(len(body))
 	status := request.Status{Source: c.peer, Tag: h.W1, Len: len(body), Immediate: h.W2}
-	scope := hub.scopes.find(wire.EagerScope(h))
+	scope := worker.scopes.find(wire.EagerScope(h))
 	into, matched := scope.posted.Match(c.peer, status.Tag)
 	if matched && !into.probe {
 		if room, plain := into.room(len(body), status.Immediate); plain {
@@ -44,14 +44,14 @@ func (r *receiver) Deliver(h tl.Header, body []byte) bool {
 		} else {
 			into.fill(status, body)
 		}
-		hub.budget.refund(cost)
+		worker.budget.refund(cost)
 	} else {
-		m := hub.newMessage(c, body)
+		m := worker.newMessage(c, body)
 		m.scopeID, m.tag, m.immediate, m.size, m.cost = wire.EagerScope(h), status.Tag, status.Immediate, len(body), cost
 		scope.arrive(m, into)
 	}
 	c.considerTopUp()
-	return !hub.Satisfied()
+	return !worker.Satisfied()
 }
 
 // copyBody copies a body that fits.
@@ -63,26 +63,26 @@ func copyBody(room, body []byte) {
 	}
 }
 
-func (c *Conn) deliverOther(h tl.Header, body []byte) bool {
+func (c *Session) deliverOther(h tl.Header, body []byte) bool {
 	if c.breach != nil {
 		return false
 	}
 	if err := c.dispatch(h, body); err != nil {
 		c.breached(h, err)
 	}
-	return c.breach == nil && !c.hub.Satisfied()
+	return c.breach == nil && !c.worker.Satisfied()
 }
 
 // breached notes that a frame breaks the protocol, unless an earlier one has.
-func (c *Conn) breached(h tl.Header, err error) {
+func (c *Session) breached(h tl.Header, err error) {
 	if c.breach == nil {
-		c.breach = c.errorf("%w: %w in a frame (%v): %w", fault.ErrPeerFailed, fault.ErrProtocol, wire.KindOf(h), err)
+		c.breach = c.errorf("%w: %w in a frame (%v): %w", endpoint.ErrPeerFailed, endpoint.ErrProtocol, wire.KindOf(h), err)
 	}
 }
 
 // placing returns the receive that wants a piece which is being placed, or nil.
 // Others may have come since the piece began, so it is judged each time.
-func (c *Conn) placing(h tl.Header, n int) *receive {
+func (c *Session) placing(h tl.Header, n int) *receive {
 	if c.breach != nil {
 		return nil
 	}
@@ -97,7 +97,7 @@ func (r *receiver) Place(h tl.Header, n int) []byte {
 	if wire.KindOf(h) != wire.Piece {
 		return nil
 	}
-	into := (*Conn)(r).placing(h, n)
+	into := (*Session)(r).placing(h, n)
 	if into == nil || into.consume != nil {
 		return nil
 	}
@@ -109,17 +109,17 @@ func (r *receiver) Place(h tl.Header, n int) []byte {
 }
 
 func (r *receiver) Placed(h tl.Header, n int) {
-	c := (*Conn)(r)
+	c := (*Session)(r)
 	race.Sync()
 	if into := c.placing(h, n); into != nil {
 		c.stored(into, h, n)
 	}
 }
 
-func (r *receiver) Wake() { r.hub.Wake(&r.entry) }
+func (r *receiver) Wake() { r.worker.Wake(&r.entry) }
 
 // dispatch handles any frame but a good eager one.
-func (c *Conn) dispatch(h tl.Header, body []byte) error {
+func (c *Session) dispatch(h tl.Header, body []byte) error {
 	kind := wire.KindOf(h)
 	switch {
 	case kind < wire.Eager || kind > wire.Note || kind > wire.Abort && !c.devices.shared:
@@ -156,20 +156,20 @@ func (c *Conn) dispatch(h tl.Header, body []byte) error {
 	case wire.Ask:
 		return c.onAsk(wire.Int(h.W1))
 	case wire.Notice:
-		c.hub.scopes.find(h.W1).noticed(c, body)
+		c.worker.scopes.find(h.W1).noticed(c, body)
 	case wire.Bye:
 		return c.onBye()
 	case wire.ByeAck:
 		return c.onByeAck()
 	case wire.Abort:
-		c.breach = c.errorf("%w: it %w the connection: %q", fault.ErrPeerFailed, fault.ErrAborted, body)
+		c.breach = c.errorf("%w: it %w the connection: %q", endpoint.ErrPeerFailed, endpoint.ErrAborted, body)
 	default:
 		c.liveness.beat = true
 	}
 	return nil
 }
 
-func (c *Conn) onAnnounce(h tl.Header, body []byte) error {
+func (c *Session) onAnnounce(h tl.Header, body []byte) error {
 	var a wire.Announcement
 	switch err := a.Parse(h, body); {
 	case err != nil:
@@ -181,7 +181,7 @@ func (c *Conn) onAnnounce(h tl.Header, body []byte) error {
 	case c.in.announced.Len() >= maxAnnounced:
 		return fmt.Errorf("more than %d messages are announced", wire.MaxPending)
 	}
-	m := c.hub.newMessage(c, a.Key)
+	m := c.worker.newMessage(c, a.Key)
 	m.scopeID, m.tag, m.immediate = a.Scope, a.Tag, a.Immediate
 	m.size, m.announced, m.number = a.Size, true, c.in.next
 	m.onDevice, m.keyDue = a.OnDevice, a.OnDevice && len(a.Key) == 0
@@ -189,7 +189,7 @@ func (c *Conn) onAnnounce(h tl.Header, body []byte) error {
 	c.in.next++
 	c.considerRails(a.Size)
 
-	scope := c.hub.scopes.find(a.Scope)
+	scope := c.worker.scopes.find(a.Scope)
 	r, _ := scope.posted.Match(c.peer, m.tag)
 	scope.arrive(m, r)
 	return nil
@@ -202,8 +202,8 @@ func (s *Scope) arrive(m *message, r *receive) {
 		return
 	}
 	s.hold(m)
-	all := &s.hub.scopes
-	if m.announced && m.conn.closing.local || s == &all.unopened && all.discarded[m.scopeID] != nil {
+	all := &s.worker.scopes
+	if m.announced && m.session.closing.local || s == &all.unopened && all.discarded[m.scopeID] != nil {
 		m.refuse()
 	}
 }

@@ -41,7 +41,7 @@ func (d *download) fetch(o *outbound, from, to int) ([]byte, error) {
 		s.bytes = s.bytes[:min(slabSize, to-next)]
 		s.err = st.copy(s, o.span, false, func(err error) {
 			s.copying, s.err = nil, err
-			o.send.conn.schedule()
+			o.send.session.schedule()
 		})
 	}
 

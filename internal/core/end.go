@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/tagwire/tagwire/internal/fault"
+	"github.com/tagwire/tagwire/endpoint"
 	"github.com/tagwire/tagwire/internal/hashtab"
 	"github.com/tagwire/tagwire/internal/wire"
 	"github.com/tagwire/tagwire/tagmatch"
@@ -13,12 +13,12 @@ import (
 )
 
 // Abort ends the connection at once, and drops the peer's unmatched messages.
-func (c *Conn) Abort(cause error) {
+func (c *Session) Abort(cause error) {
 	c.closing.reported = true
 	c.abort(cause)
-	h := c.hub
+	h := c.worker
 	for _, s := range append(h.scopes.all(), &h.scopes.unopened) {
-		for _, m := range s.unexpected.RemoveFunc(func(_ tagmatch.PeerID, _ uint64, m *message) bool { return m.conn == c }) {
+		for _, m := range s.unexpected.RemoveFunc(func(_ tagmatch.PeerID, _ uint64, m *message) bool { return m.session == c }) {
 			h.release(m)
 		}
 	}
@@ -26,18 +26,18 @@ func (c *Conn) Abort(cause error) {
 
 // WriteOff ends the connection to a peer that has failed, if it has not ended, and
 // keeps the worker's Close from reporting what was lost with it.
-func (c *Conn) WriteOff(cause error) {
+func (c *Session) WriteOff(cause error) {
 	c.closing.reported = true
 	c.Fail(cause)
 }
 
-func (c *Conn) abort(cause error) {
+func (c *Session) abort(cause error) {
 	c.sayAbort(cause)
-	c.end(c.errorf("%w: %w", fault.ErrAborted, cause))
+	c.end(c.errorf("%w: %w", endpoint.ErrAborted, cause))
 }
 
 // sayAbort tries to tell the peer why the link is about to end.
-func (c *Conn) sayAbort(cause error) {
+func (c *Session) sayAbort(cause error) {
 	if c.link != nil && !c.closing.sentAck {
 		text := cause.Error()
 		c.emit(wire.Header(wire.Abort, 0, 0, 0), []byte(text[:min(len(text), wire.Abort.MaxBody())]))
@@ -46,16 +46,16 @@ func (c *Conn) sayAbort(cause error) {
 }
 
 // Fail ends the connection because the peer cannot be reached.
-func (c *Conn) Fail(cause error) {
+func (c *Session) Fail(cause error) {
 	switch {
 	case c.closing.gotAck && (c.bulk.path == nil || c.in.announced.Len() == 0): // it had said all that it had to
 		c.end(c.out.refusal)
 	case c.link == nil && c.closing.local && c.out.pending == 0: // it was never needed
 		c.end(c.out.refusal)
-	case errors.Is(cause, fault.ErrPeerClosed):
+	case errors.Is(cause, endpoint.ErrPeerClosed):
 		c.end(c.errorf("%w", cause))
 	default:
-		c.end(c.errorf("%w: %w", fault.ErrPeerFailed, cause))
+		c.end(c.errorf("%w: %w", endpoint.ErrPeerFailed, cause))
 	}
 }
 
@@ -71,27 +71,27 @@ func diagnose(link tl.Link, cause error, silent bool) error {
 
 // Discard ends a connection that has had no link and no sends, without holding
 // it against the peer: receives that name the peer fare as if it had never been.
-func (c *Conn) Discard(cause error) {
+func (c *Session) Discard(cause error) {
 	if c.ended != nil {
 		return
 	}
 	c.release(c.errorf("%w", cause))
-	if earlier := c.hub.gone[c.peer]; earlier != nil {
-		c.hub.failNamed(earlier)
+	if earlier := c.worker.gone[c.peer]; earlier != nil {
+		c.worker.failNamed(earlier)
 	}
 }
 
 // end is the end of the peer. Whole messages from it stay receivable.
-func (c *Conn) end(why error) {
+func (c *Session) end(why error) {
 	if c.ended == nil {
 		c.release(why)
-		c.hub.mourn(c)
+		c.worker.mourn(c)
 	}
 }
 
 // release fails what is under way and frees what the connection holds.
-func (c *Conn) release(why error) {
-	h := c.hub
+func (c *Session) release(why error) {
+	h := c.worker
 	c.ended, c.out.refusal = why, why
 	h.past.add(c.traffic)
 	if begun := c.traffic.MessagesSent > 0 || c.out.next > 0; begun && !c.closing.gotAck && c.closing.loss == nil {
@@ -125,7 +125,7 @@ func (c *Conn) release(why error) {
 	}
 	for _, m := range slices.Collect(c.in.announced.All()) {
 		if stillWriting && m.receive != nil && len(m.receive.ownKey) > 0 {
-			m.withdraw(fmt.Errorf("%w; %w", why, fault.ErrBufferLost))
+			m.withdraw(fmt.Errorf("%w; %w", why, endpoint.ErrBufferLost))
 		} else {
 			m.withdraw(why)
 		}
@@ -134,6 +134,6 @@ func (c *Conn) release(why error) {
 	c.exposer, c.oneSided, c.mover, c.control, c.devices.companion = nil, nil, mover{}, nil, nil
 	c.out.announced, c.in.announced = hashtab.Table[*send]{}, hashtab.Table[*message]{}
 
-	delete(h.conns, c.peer)
+	delete(h.sessions, c.peer)
 	c.cancel(why)
 }

@@ -41,22 +41,22 @@ func (s *Scope) TryRecv(r *Receive) (request.Status, bool) {
 }
 
 // onlyBusyConn returns the connection whose ring may be watched, or nil.
-func (s *Scope) onlyBusyConn() *Conn {
+func (s *Scope) onlyBusyConn() *Session {
 	// The engine is asked second, because a receive that finds its message queued never polls.
-	if s.posted.Len() > 0 || s.unexpected.Len() > 0 || s.refusal != nil || s.hub.closed {
+	if s.posted.Len() > 0 || s.unexpected.Len() > 0 || s.refusal != nil || s.worker.closed {
 		return nil
 	}
-	if c, _ := s.hub.Sprinter().(*source); c != nil && c.port != nil && !c.work {
-		return (*Conn)(c)
+	if c, _ := s.worker.Sprinter().(*source); c != nil && c.port != nil && !c.work {
+		return (*Session)(c)
 	}
 	return nil
 }
 
 // watch waits a moment for the next frame. It returns nil if none comes, or if the peer has
 // no credit for one of that length.
-func (c *Conn) watch() (*tl.Header, []byte) {
+func (c *Session) watch() (*tl.Header, []byte) {
 	expected := c.port.Expected()
-	for range c.hub.Patience(maxPeeks) {
+	for range c.worker.Patience(maxPeeks) {
 		if expected != nil {
 			memcopy.Prefetch(expected)
 		}
@@ -78,7 +78,7 @@ func (c *Conn) watch() (*tl.Header, []byte) {
 
 // drop consumes the message that watch returned. If the sender is then owed credit, the
 // next Poll sends it; the fast path stays off until then.
-func (c *Conn) drop(size int) {
+func (c *Session) drop(size int) {
 	if size <= ring.MaxShort {
 		c.port.DropShort()
 	} else {
@@ -86,6 +86,6 @@ func (c *Conn) drop(size int) {
 	}
 	c.port.GiveBack()
 	c.liveness.heard = true
-	c.hub.budget.refund(c.tookEager(size))
+	c.worker.budget.refund(c.tookEager(size))
 	c.considerTopUp()
 }

@@ -14,10 +14,10 @@ import (
 	"github.com/tagwire/tagwire/tl/mem"
 )
 
-// looped returns a hub's connection to itself. The lock is held until the test ends, so
+// looped returns a worker's connection to itself. The lock is held until the test ends, so
 // nothing moves but by the test's calls.
-func looped(t *testing.T) *Conn {
-	h, err := NewHub(Config{EagerLimit: -1, UnexpectedLimit: 64 << 20, Logger: slog.New(slog.DiscardHandler)})
+func looped(t *testing.T) *Session {
+	h, err := NewWorker(Config{EagerLimit: -1, UnexpectedLimit: 64 << 20, Logger: slog.New(slog.DiscardHandler)})
 	require.NoError(t, err)
 	h.Lock()
 	c := h.Open(tagmatch.PeerIDFrom(1))
@@ -33,7 +33,7 @@ func looped(t *testing.T) *Conn {
 
 func TestTryRecvTakesOnlyWhatMatchingWould(t *testing.T) {
 	for name, c := range map[string]struct {
-		before func(*Conn)
+		before func(*Session)
 		room   int
 		tag    uint64
 		taken  bool
@@ -41,29 +41,29 @@ func TestTryRecvTakesOnlyWhatMatchingWould(t *testing.T) {
 		"the next frame fits": {room: 3, tag: 7, taken: true},
 		"it has another tag":  {room: 3, tag: 8},
 		"it is too long":      {room: 2, tag: 7},
-		"an older receive is posted": {room: 3, tag: 7, before: func(c *Conn) {
-			c.hub.Plain().StartRecv(&Receive{Selector: tagmatch.Tag(7), Buffer: mem.Of(make([]byte, 3))})
+		"an older receive is posted": {room: 3, tag: 7, before: func(c *Session) {
+			c.worker.Plain().StartRecv(&Receive{Selector: tagmatch.Tag(7), Buffer: mem.Of(make([]byte, 3))})
 		}},
-		"an older message is queued": {room: 3, tag: 7, before: func(c *Conn) {
+		"an older message is queued": {room: 3, tag: 7, before: func(c *Session) {
 			trySend(c, nil)
-			c.hub.Poll()
+			c.worker.Poll()
 		}},
-		"a notice comes first":   {room: 3, tag: 7, before: func(c *Conn) { c.hub.Plain().Notify(c, nil) }},
-		"it came without credit": {room: 3, tag: 7, before: (*Conn).takeBackCredit},
+		"a notice comes first":   {room: 3, tag: 7, before: func(c *Session) { c.worker.Plain().Notify(c, nil) }},
+		"it came without credit": {room: 3, tag: 7, before: (*Session).takeBackCredit},
 	} {
 		t.Run(name, func(t *testing.T) {
-			conn, buf := looped(t), make([]byte, c.room)
+			session, buf := looped(t), make([]byte, c.room)
 			if c.before != nil {
-				c.before(conn)
+				c.before(session)
 			}
-			require.True(t, trySend(conn, []byte("abc")))
-			status, taken := conn.hub.Plain().TryRecv(&Receive{Selector: tagmatch.Tag(c.tag), Buffer: mem.Of[byte](buf)})
+			require.True(t, trySend(session, []byte("abc")))
+			status, taken := session.worker.Plain().TryRecv(&Receive{Selector: tagmatch.Tag(c.tag), Buffer: mem.Of[byte](buf)})
 			require.Equal(t, c.taken, taken)
 			if !taken {
 				assert.Equal(t, make([]byte, c.room), buf)
 				return
 			}
-			assert.Equal(t, request.Status{Source: conn.peer, Tag: 7, Len: 3}, status)
+			assert.Equal(t, request.Status{Source: session.peer, Tag: 7, Len: 3}, status)
 			assert.Equal(t, "abc", string(buf))
 		})
 	}
@@ -71,7 +71,7 @@ func TestTryRecvTakesOnlyWhatMatchingWould(t *testing.T) {
 
 func TestTryRecvReturnsCreditAndShowsLife(t *testing.T) {
 	c, body := looped(t), make([]byte, 4<<10)
-	h := c.hub
+	h := c.worker
 	for range 3 * firstWindow / len(body) {
 		c.liveness.heard = false
 		require.True(t, trySend(c, body))
@@ -87,14 +87,14 @@ func TestTryRecvReturnsCreditAndShowsLife(t *testing.T) {
 func TestRecvOfAQueuedMessageDoesNotCountAsPolling(t *testing.T) {
 	c := looped(t)
 	require.True(t, trySend(c, nil))
-	c.hub.Poll()
+	c.worker.Poll()
 	for range 10_000 {
-		_, taken := c.hub.Plain().TryRecv(&Receive{Selector: tagmatch.Tag(7), Buffer: mem.Of[byte](nil)})
+		_, taken := c.worker.Plain().TryRecv(&Receive{Selector: tagmatch.Tag(7), Buffer: mem.Of[byte](nil)})
 		require.False(t, taken)
 	}
-	assert.NotNil(t, c.hub.Sprinter(), "the sprints are used up")
+	assert.NotNil(t, c.worker.Sprinter(), "the sprints are used up")
 }
 
-func trySend(c *Conn, data []byte) bool {
-	return c.hub.Plain().TrySend(c, mem.Of(data), Envelope{Tag: 7})
+func trySend(c *Session, data []byte) bool {
+	return c.worker.Plain().TrySend(c, mem.Of(data), Envelope{Tag: 7})
 }

@@ -12,7 +12,7 @@ import (
 )
 
 func TestALossIsReportedAfterItsPeerIsForgotten(t *testing.T) {
-	h, err := NewHub(Config{Logger: slog.New(slog.DiscardHandler)})
+	h, err := NewWorker(Config{Logger: slog.New(slog.DiscardHandler)})
 	require.NoError(t, err)
 	defer h.Close()
 	h.Lock()
@@ -26,7 +26,7 @@ func TestALossIsReportedAfterItsPeerIsForgotten(t *testing.T) {
 		h.Open(tagmatch.PeerIDFrom(2 + i)).Fail(gone)
 	}
 	require.Nil(t, h.gone[lossy.peer])
-	conns := h.BeginClose()
-	require.Len(t, conns, 1)
-	assert.Same(t, lossy, conns[0])
+	sessions := h.BeginClose()
+	require.Len(t, sessions, 1)
+	assert.Same(t, lossy, sessions[0])
 }

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tagwire/tagwire/endpoint"
 	"github.com/tagwire/tagwire/internal/device"
 	"github.com/tagwire/tagwire/internal/device/devbuf"
-	"github.com/tagwire/tagwire/internal/fault"
 	"github.com/tagwire/tagwire/internal/request"
 	"github.com/tagwire/tagwire/internal/wire"
 	"github.com/tagwire/tagwire/rndv"
@@ -46,11 +46,11 @@ func (r *receive) watchDevice() bool {
 		return true
 	}
 	span := devbuf.Span(r.buf)
-	if r.hub.closed {
+	if r.worker.closed {
 		r.finish(request.Status{}, ErrWorkerClosed)
 		return false
 	}
-	in := &inbound{receive: r, stager: r.hub.staging(), span: span, route: device.Route{Way: "host"}}
+	in := &inbound{receive: r, stager: r.worker.staging(), span: span, route: device.Route{Way: "host"}}
 	var err error
 	if in.busy, err = in.stager.watcher().WatchStream(span, in.streamDone); err != nil {
 		r.finish(request.Status{}, streamError(err))
@@ -70,7 +70,7 @@ func (in *inbound) streamDone(err error) {
 		in.store(in.held, 0)
 		in.flush()
 	case r.msg != nil:
-		c := r.msg.conn
+		c := r.msg.session
 		in.grant()
 		c.pump()
 	case err != nil:
@@ -81,7 +81,7 @@ func (in *inbound) streamDone(err error) {
 
 // grant lets a transfer begin, unless the stream or the sender's key is awaited.
 func (in *inbound) grant() {
-	r, c := in.receive, in.receive.msg.conn
+	r, c := in.receive, in.receive.msg.session
 	switch {
 	case in.err != nil:
 		in.stop()
@@ -104,13 +104,13 @@ func (in *inbound) take(piece []byte, offset int) bool {
 // stop gives up a transfer because the device has failed.
 func (in *inbound) stop() {
 	m := in.receive.msg
-	m.conn.post(wire.Header(wire.Stop, m.number, uint64(wire.Abandoned), 0))
-	in.receive.endTransfer(m.conn.errorf("%v: %w", m, in.err))
+	m.session.post(wire.Header(wire.Stop, m.number, uint64(wire.Abandoned), 0))
+	in.receive.endTransfer(m.session.errorf("%v: %w", m, in.err))
 }
 
 // read has the companion lane carry out a step.
 func (in *inbound) read(step rndv.Step) {
-	r, c := in.receive, in.receive.msg.conn
+	r, c := in.receive, in.receive.msg.session
 	if err := c.devices.link(c).StartRead(in.span.Part(0, r.grant.From), r.msg.data, in); err != nil {
 		c.devices.refuse(c, err)
 		r.machine.Failed(step)
@@ -122,7 +122,7 @@ func (in *inbound) read(step rndv.Step) {
 
 // Copied ends a read.
 func (in *inbound) Copied(route device.Route, err error) {
-	r, c := in.receive, in.receive.msg.conn
+	r, c := in.receive, in.receive.msg.session
 	c.schedule()
 	r.machine.Ended(err == nil)
 	switch {
@@ -146,7 +146,7 @@ func (in *inbound) Copied(route device.Route, err error) {
 func (in *inbound) interrupt(err error) {
 	if r := in.receive; !r.verdict.reached {
 		r.verdict = verdict{true, err}
-		r.msg.conn.devices.companion.use().Stop(in)
+		r.msg.session.devices.companion.use().Stop(in)
 	}
 }
 
@@ -186,10 +186,10 @@ func droppedForStream(cause error) error {
 
 func (in *inbound) complete() {
 	r, status, err := in.receive, in.status, in.result
-	if err == nil || errors.Is(err, fault.ErrTruncated) {
+	if err == nil || errors.Is(err, endpoint.ErrTruncated) {
 		if in.err != nil {
-			err = &fault.PeerError{Peer: status.Source, Err: fmt.Errorf("a message of %d bytes with tag %d: %w", status.Len, status.Tag, in.err)}
-		} else if c := r.hub.latest(status.Source); c != nil {
+			err = &endpoint.PeerError{Peer: status.Source, Err: fmt.Errorf("a message of %d bytes with tag %d: %w", status.Len, status.Tag, in.err)}
+		} else if c := r.worker.latest(status.Source); c != nil {
 			c.devices.route = in.route
 		}
 	}

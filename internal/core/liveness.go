@@ -13,7 +13,7 @@ const (
 	minBeat       = 10 * time.Millisecond
 )
 
-// A clock gives all of a hub's connections their beat at once, so that an idle
+// A clock gives all of a worker's connections their beat at once, so that an idle
 // worker wakes once a period however many it has.
 type clock struct {
 	period time.Duration // the shortest that any connection has needed
@@ -31,12 +31,12 @@ func (k *clock) overdue() bool {
 
 // Lapsed reports whether this process has ever been held up for so long that its
 // peers may have given it up for dead.
-func (h *Hub) Lapsed() bool { return h.clock.lapsed || h.clock.overdue() }
+func (h *Worker) Lapsed() bool { return h.clock.lapsed || h.clock.overdue() }
 
 // FellSilent reports whether the peer has been silent for half the limit, or had
 // been when the connection ended. It may then be alive, and have given this side up.
-func (c *Conn) FellSilent() bool {
-	limit := c.hub.config.Liveness
+func (c *Session) FellSilent() bool {
+	limit := c.worker.config.Liveness
 	return limit > 0 && !c.liveness.heard && c.liveness.silent >= limit/2
 }
 
@@ -58,8 +58,8 @@ type liveness struct {
 }
 
 // watchLiveness starts the heartbeats, given the peer's limit.
-func (c *Conn) watchLiveness(theirs time.Duration) {
-	h, limit := c.hub, c.hub.config.Liveness
+func (c *Session) watchLiveness(theirs time.Duration) {
+	h, limit := c.worker, c.worker.config.Liveness
 	if c.liveness.wanted = theirs > 0; c.liveness.wanted && (limit == 0 || theirs < limit) {
 		limit = theirs
 	}
@@ -75,27 +75,27 @@ func (c *Conn) watchLiveness(theirs time.Duration) {
 }
 
 // beat takes the lock itself.
-func (h *Hub) beat() {
+func (h *Worker) beat() {
 	h.Lock()
 	defer h.Unlock()
 	if h.clock.timer == nil {
 		return
 	}
 	h.clock.lapsed, h.clock.last = h.Lapsed(), time.Now()
-	for _, c := range h.conns {
+	for _, c := range h.sessions {
 		if c.link != nil {
 			c.beat(h.clock.period)
 		}
 	}
-	if len(h.conns) == 0 {
+	if len(h.sessions) == 0 {
 		h.clock.stop()
 	} else {
 		h.clock.timer.Reset(h.clock.period)
 	}
 }
 
-func (c *Conn) beat(elapsed time.Duration) {
-	l, limit := &c.liveness, c.hub.config.Liveness
+func (c *Session) beat(elapsed time.Duration) {
+	l, limit := &c.liveness, c.worker.config.Liveness
 	if l.silent += elapsed; l.heard {
 		l.heard, l.silent = false, 0
 	}
@@ -116,4 +116,4 @@ func (c *Conn) beat(elapsed time.Duration) {
 	}
 }
 
-func (c *Conn) wantsHeartbeat() bool { return c.liveness.wanted && !c.closing.sentAck }
+func (c *Session) wantsHeartbeat() bool { return c.liveness.wanted && !c.closing.sentAck }

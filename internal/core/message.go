@@ -5,18 +5,19 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/tagwire/tagwire/endpoint"
 	"github.com/tagwire/tagwire/internal/fault"
 	"github.com/tagwire/tagwire/internal/request"
 	"github.com/tagwire/tagwire/internal/wire"
 	"github.com/tagwire/tagwire/tagmatch"
 )
 
-var errClaimUsed = fault.Newf(fault.ErrCollected, "the probed message has been received already, or no Probe returned it")
+var errClaimUsed = fault.Newf(endpoint.ErrCollected, "the probed message has been received already, or no Probe returned it")
 
 // A message is an eager message that came before its receive, or the record of
 // an announced one.
 type message struct {
-	conn                    *Conn
+	session                 *Session
 	scopeID, tag, immediate uint64
 	size                    int
 	// data is the whole of an eager message, or an announced one's key.
@@ -37,7 +38,7 @@ type message struct {
 }
 
 func (m *message) status() request.Status {
-	return request.Status{Source: m.conn.peer, Tag: m.tag, Len: m.size, Immediate: m.immediate}
+	return request.Status{Source: m.session.peer, Tag: m.tag, Len: m.size, Immediate: m.immediate}
 }
 
 func (m *message) String() string {
@@ -46,7 +47,7 @@ func (m *message) String() string {
 
 // retire takes an announcement out of its connection's table.
 func (m *message) retire() {
-	c := m.conn
+	c := m.session
 	m.announced = false
 	c.in.announced.Delete(m.number, 0)
 	if c.closing.begun {
@@ -66,19 +67,19 @@ func (m *message) withdraw(err error) {
 		return
 	}
 	m.holder.unexpected.Cancel(&m.entry)
-	m.conn.hub.release(m)
+	m.session.worker.release(m)
 }
 
 // refuse turns down a message that no receive has matched.
 func (m *message) refuse() {
-	c := m.conn
+	c := m.session
 	if !m.announced {
 		m.holder.unexpected.Cancel(&m.entry)
-		c.hub.release(m)
+		c.worker.release(m)
 		return
 	}
 	c.post(wire.Header(wire.Stop, m.number, uint64(wire.Refused), 0))
-	m.withdraw(cmp.Or(c.out.refusal, fault.ErrClosed))
+	m.withdraw(cmp.Or(c.out.refusal, endpoint.ErrClosed))
 }
 
 // A Claim is a message that a probe has taken out of matching.
@@ -117,8 +118,8 @@ func (c Claim) IRecv(into *Receive) request.Handle {
 	if c.scope == nil {
 		return request.Settled(errClaimUsed)
 	}
-	c.scope.hub.Lock()
-	defer c.scope.hub.Unlock()
+	c.scope.worker.Lock()
+	defer c.scope.worker.Unlock()
 	r := c.scope.newReceive()
 	switch {
 	case c.msg.generation != c.generation:

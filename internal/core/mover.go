@@ -29,7 +29,7 @@ type verdict struct {
 }
 
 // pumpMover starts the reads and writes that are waiting, the oldest first.
-func (c *Conn) pumpMover() (o outcome) {
+func (c *Session) pumpMover() (o outcome) {
 	m := &c.mover
 	for ; m.reads < maxEachWay && !m.toRead.empty(); o |= moved {
 		r := m.toRead.first()
@@ -60,7 +60,7 @@ func (c *Conn) pumpMover() (o outcome) {
 
 // Transferred ends a read.
 func (r *receive) Transferred(err error) {
-	c := r.msg.conn
+	c := r.msg.session
 	race.Sync()
 	c.mover.reads--
 	c.schedule()
@@ -77,7 +77,7 @@ func (r *receive) Transferred(err error) {
 
 // Transferred ends a write.
 func (s *send) Transferred(err error) {
-	c := s.conn
+	c := s.session
 	race.Sync()
 	c.mover.writes--
 	c.schedule()
@@ -95,14 +95,14 @@ func (s *send) Transferred(err error) {
 }
 
 // reading reports whether the link has the receive's buffer.
-func (r *receive) reading() bool { return r.granted && r.machine.Busy() && r.msg.conn.link != nil }
+func (r *receive) reading() bool { return r.granted && r.machine.Busy() && r.msg.session.link != nil }
 
 // writing reports whether the link has the buffer of a send that is pending.
 func (s *send) writing() bool { return s.announced && s.machine.Busy() }
 
 // interrupt stops a transfer, whose operation will then complete with err. The
 // first verdict stands.
-func (c *Conn) interrupt(transfer tl.Completion, v *verdict, err error) {
+func (c *Session) interrupt(transfer tl.Completion, v *verdict, err error) {
 	if !v.reached {
 		*v = verdict{true, err}
 		c.mover.link.Stop(transfer)

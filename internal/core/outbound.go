@@ -25,8 +25,8 @@ type outbound struct {
 }
 
 // watchDevice prepares a send of device memory that has been admitted.
-func (s *send) watchDevice(c *Conn, span device.Span) (err error) {
-	o := &outbound{send: s, stager: c.hub.staging(), span: span}
+func (s *send) watchDevice(c *Session, span device.Span) (err error) {
+	o := &outbound{send: s, stager: c.worker.staging(), span: span}
 	if o.busy, err = o.stager.watcher().WatchStream(span, o.streamDone); err != nil {
 		return c.errorf("%w", streamError(err))
 	}
@@ -39,7 +39,7 @@ func streamError(err error) error {
 }
 
 func (o *outbound) streamDone(err error) {
-	s, c := o.send, o.send.conn
+	s, c := o.send, o.send.session
 	switch o.busy = nil; {
 	case err != nil:
 		o.fail(streamError(err))
@@ -56,7 +56,7 @@ func (o *outbound) streamDone(err error) {
 
 func (o *outbound) fail(err error) {
 	s := o.send
-	err = s.conn.errorf("%v: %w", s, err)
+	err = s.session.errorf("%v: %w", s, err)
 	s.lost(err)
 	s.giveUp(s.announced, err)
 }
@@ -64,7 +64,7 @@ func (o *outbound) fail(err error) {
 // begin sends the first frame of the oldest queued send. The outcome is zero while
 // an eager message is on its way to the host.
 func (o *outbound) begin(eager bool) outcome {
-	s, c := o.send, o.send.conn
+	s, c := o.send, o.send.session
 	if !eager || o.busy != nil {
 		return o.announce()
 	}
@@ -83,7 +83,7 @@ func (o *outbound) begin(eager bool) outcome {
 }
 
 func (o *outbound) announce() outcome {
-	s, c := o.send, o.send.conn
+	s, c := o.send, o.send.session
 	if c.devices.reads(c) && o.busy == nil && len(o.key) == 0 {
 		o.key = c.devices.expose(c, o.span)
 	}
@@ -98,7 +98,7 @@ func (o *outbound) announce() outcome {
 // stage reports whether the next piece is on the host. If not, the send has left
 // the list of those that are pushing, or is first in it and waits for a download.
 func (o *outbound) stage() bool {
-	s, c := o.send, o.send.conn
+	s, c := o.send, o.send.session
 	if o.busy != nil {
 		s.node.leave()
 		return false
@@ -120,7 +120,7 @@ func (o *outbound) stage() bool {
 
 // release returns once the device has let go of the buffer.
 func (o *outbound) release() {
-	d := &o.send.conn.devices
+	d := &o.send.session.devices
 	if o.busy != nil {
 		o.stager.drop(o.busy)
 	}

@@ -80,7 +80,7 @@ func (r *result) succeeded() bool { return r.done && r.err == nil }
 
 // An end is one side of a pair, and the link that its connection uses.
 type end struct {
-	conn    *Conn
+	session *Session
 	pair    *pair
 	other   *end
 	to      tl.Receiver
@@ -97,8 +97,8 @@ func newPair(engine *progress.Engine, s setup) *pair {
 	p := &pair{setup: s, source: slices.Clone(testMessage), target: make([]byte, len(testMessage))}
 	p.sender, p.receiver = end{pair: p, other: &p.receiver}, end{pair: p, other: &p.sender}
 	for _, e := range p.ends() {
-		h := newHub(engine, Config{PieceSize: testPiece, Protocol: s.protocol, UnexpectedLimit: testBudget, Logger: slog.New(slog.DiscardHandler)})
-		e.conn = h.Open(tagmatch.PeerIDFrom(1))
+		h := newWorker(engine, Config{PieceSize: testPiece, Protocol: s.protocol, UnexpectedLimit: testBudget, Logger: slog.New(slog.DiscardHandler)})
+		e.session = h.Open(tagmatch.PeerIDFrom(1))
 		var link tl.Link = e
 		if s.bulk {
 			link = &bulkEnd{end: e}
@@ -108,10 +108,10 @@ func newPair(engine *progress.Engine, s setup) *pair {
 		}
 		// With these costs, the automatic protocol has both sides copy a half.
 		costs := tl.Costs{Latency: time.Nanosecond, Bandwidth: 1e6, MaxBody: tl.MinBody, OneSidedBandwidth: 1e12, OneSidedCopies: true}
-		e.conn.Attach(Attachment{Link: link, Costs: costs})
+		e.session.Attach(Attachment{Link: link, Costs: costs})
 	}
 	for _, e := range p.ends() {
-		e.conn.entry.Source.Poll() // the first credit
+		e.session.entry.Source.Poll() // the first credit
 	}
 	return p
 }
@@ -120,7 +120,7 @@ func (p *pair) ends() [2]*end { return [2]*end{&p.sender, &p.receiver} }
 
 // due reports whether an engine would poll the connection.
 func (e *end) due() bool {
-	c := e.conn
+	c := e.session
 	return c.link != nil &&
 		(len(e.inbox) > 0 || e.adapter.over() || e.other.closed || e.pair.cut || c.work && (!c.blocked || len(e.other.inbox) < e.pair.room))
 }

@@ -43,7 +43,7 @@ type Operation struct {
 
 // Pending returns the pending operations. It leaves their order to [OldestFirst], which
 // needs no lock.
-func (h *Hub) Pending() (ops []Operation) {
+func (h *Worker) Pending() (ops []Operation) {
 	now := progress.Since(0)
 	add := func(r *receive, sel tagmatch.Selector, need Need) {
 		kind := KindReceive
@@ -59,7 +59,7 @@ func (h *Hub) Pending() (ops []Operation) {
 			return false
 		})
 	}
-	for _, c := range h.conns {
+	for _, c := range h.sessions {
 		for _, s := range c.sends() {
 			to := tagmatch.Tag(s.Tag).From(c.peer)
 			ops = append(ops, Operation{KindSend, s.scope.id, to, s.buf.Len(), now - s.since, s.waitsFor(), s.Interest()})
@@ -101,7 +101,7 @@ type Arrival struct {
 }
 
 // Unmatched returns the unmatched messages of each scope, oldest first.
-func (h *Hub) Unmatched() (arrivals []Arrival) {
+func (h *Worker) Unmatched() (arrivals []Arrival) {
 	for _, s := range append(h.scopes.all(), &h.scopes.unopened) {
 		s.unexpected.RemoveFunc(func(source tagmatch.PeerID, _ uint64, m *message) bool {
 			arrivals = append(arrivals, Arrival{m.scopeID, source, m.tag, m.size, !m.announced})

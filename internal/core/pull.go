@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/tagwire/tagwire/internal/fault"
+	"github.com/tagwire/tagwire/endpoint"
 	"github.com/tagwire/tagwire/internal/sys/memcopy"
 	"github.com/tagwire/tagwire/internal/wire"
 	"github.com/tagwire/tagwire/rndv"
@@ -17,7 +17,7 @@ import (
 var errNotGranted = errors.New("the transfer has not been granted")
 
 // pumpGrants tells the peer which of its announcements have been matched.
-func (c *Conn) pumpGrants() (o outcome) {
+func (c *Session) pumpGrants() (o outcome) {
 	for ; !c.in.granting.empty(); o = moved {
 		r := c.in.granting.first()
 		if !r.planned {
@@ -33,7 +33,7 @@ func (c *Conn) pumpGrants() (o outcome) {
 	return o
 }
 
-func (c *Conn) plan(r *receive) {
+func (c *Session) plan(r *receive) {
 	n := min(r.msg.size, r.capacity)
 	readable := len(r.msg.data) > 0 && c.policy.MayRead(n)
 	writable := c.policy.MayWrite(n)
@@ -55,7 +55,7 @@ func (c *Conn) plan(r *receive) {
 }
 
 // advance acts on a change in a granted receive's machine.
-func (c *Conn) advance(r *receive) {
+func (c *Session) advance(r *receive) {
 	switch r.machine.Next(tl.MaxCopy).Action {
 	case rndv.Wait:
 		r.node.leave()
@@ -75,7 +75,7 @@ func (c *Conn) advance(r *receive) {
 }
 
 // pumpPulls does the reads of granted receives, the oldest first.
-func (c *Conn) pumpPulls() (o outcome) {
+func (c *Session) pumpPulls() (o outcome) {
 	for left := pumpBytes; !c.in.pulling.empty(); o = moved {
 		r := c.in.pulling.first()
 		switch step := r.machine.Next(tl.MaxCopy); {
@@ -110,7 +110,7 @@ func (c *Conn) pumpPulls() (o outcome) {
 	return o
 }
 
-func (c *Conn) read(r *receive, step rndv.Step) error {
+func (c *Session) read(r *receive, step rndv.Step) error {
 	if r.consume != nil {
 		return c.oneSided.(tl.Viewer).View(r.consume, r.msg.data, step.Offset, step.Len)
 	}
@@ -119,7 +119,7 @@ func (c *Conn) read(r *receive, step rndv.Step) error {
 
 // announcement returns the message that a frame names, or nil if its transfer
 // has ended here and the frame crossed with the news.
-func (c *Conn) announcement(h tl.Header) (*message, error) {
+func (c *Session) announcement(h tl.Header) (*message, error) {
 	number := wire.Transfer(h)
 	if number >= c.in.next {
 		return nil, errNoSuchTransfer
@@ -128,7 +128,7 @@ func (c *Conn) announcement(h tl.Header) (*message, error) {
 }
 
 // grantee is announcement for a frame that must follow the grant.
-func (c *Conn) grantee(h tl.Header) (*receive, error) {
+func (c *Session) grantee(h tl.Header) (*receive, error) {
 	m, err := c.announcement(h)
 	switch {
 	case m == nil:
@@ -140,7 +140,7 @@ func (c *Conn) grantee(h tl.Header) (*receive, error) {
 }
 
 // pieceFor returns the receive that wants a piece of n bytes, or nil.
-func (c *Conn) pieceFor(h tl.Header, n int) (*receive, error) {
+func (c *Session) pieceFor(h tl.Header, n int) (*receive, error) {
 	r, err := c.grantee(h)
 	if r == nil || r.machine.Stopped() {
 		return nil, err
@@ -151,7 +151,7 @@ func (c *Conn) pieceFor(h tl.Header, n int) (*receive, error) {
 	return r, nil
 }
 
-func (c *Conn) onPiece(h tl.Header, body []byte) error {
+func (c *Session) onPiece(h tl.Header, body []byte) error {
 	r, err := c.pieceFor(h, len(body))
 	switch offset := wire.Int(h.W1); {
 	case r == nil:
@@ -175,7 +175,7 @@ func (c *Conn) onPiece(h tl.Header, body []byte) error {
 }
 
 // stored notes that a piece of n bytes is in.
-func (c *Conn) stored(r *receive, h tl.Header, n int) {
+func (c *Session) stored(r *receive, h tl.Header, n int) {
 	r.machine.OnPiece(wire.Int(h.W1), n)
 	c.advance(r)
 }
@@ -190,7 +190,7 @@ func (r *receive) store(piece []byte, offset int) {
 	memcopy.Part(to[offset:], piece, max(r.whole, r.grant.To))
 }
 
-func (c *Conn) onFinish(h tl.Header) error {
+func (c *Session) onFinish(h tl.Header) error {
 	r, err := c.grantee(h)
 	if r == nil {
 		return err
@@ -202,7 +202,7 @@ func (c *Conn) onFinish(h tl.Header) error {
 	return nil
 }
 
-func (c *Conn) onCancel(h tl.Header) error {
+func (c *Session) onCancel(h tl.Header) error {
 	m, err := c.announcement(h)
 	switch {
 	case m == nil:
@@ -210,7 +210,7 @@ func (c *Conn) onCancel(h tl.Header) error {
 	case m.receive != nil && m.receive.granted && m.receive.machine.Stopped():
 		m.receive.endTransfer(m.receive.dropped())
 	default:
-		m.withdraw(c.errorf("%v: %w: the sender cancelled it", m, fault.ErrAborted))
+		m.withdraw(c.errorf("%v: %w: the sender cancelled it", m, endpoint.ErrAborted))
 	}
 	return err
 }

@@ -23,12 +23,12 @@ func (r *receive) endTransfer(err error) {
 		if r.device != nil {
 			r.device.interrupt(err)
 		} else {
-			m.conn.interrupt(r, &r.verdict, err)
+			m.session.interrupt(r, &r.verdict, err)
 		}
 		return
 	}
 	if len(r.ownKey) > 0 {
-		m.conn.exposer.Revoke(r.ownKey)
+		m.session.exposer.Revoke(r.ownKey)
 		r.ownKey = r.ownKey[:0]
 	}
 	r.endGrace()
@@ -40,7 +40,7 @@ func (r *receive) endTransfer(err error) {
 		r.finish(m.status(), err)
 	}
 	m.retire()
-	r.hub.release(m)
+	r.worker.release(m)
 }
 
 func (r *receive) cancelMatched(cause error) {
@@ -49,8 +49,8 @@ func (r *receive) cancelMatched(cause error) {
 	}
 	handle := r.Handle()
 	r.cause, r.grace = cause, time.AfterFunc(cancelGrace, func() {
-		r.hub.Lock()
-		defer r.hub.Unlock()
+		r.worker.Lock()
+		defer r.worker.Unlock()
 		switch {
 		case !handle.Pending() || r.verdict.reached:
 		case r.landing():
@@ -72,7 +72,7 @@ func (r *receive) endGrace() {
 // cannot be shut out, the receive stays pending until it says that it has stopped,
 // or fails.
 func (r *receive) abandon() {
-	c := r.msg.conn
+	c := r.msg.session
 	if r.device != nil && r.reading() {
 		r.device.owesStop = true
 	} else {
@@ -88,7 +88,7 @@ func (r *receive) abandon() {
 
 // evictWriter takes the write key back by force, if the link can.
 func (r *receive) evictWriter() bool {
-	link, ok := r.msg.conn.link.(tl.Evictor)
+	link, ok := r.msg.session.link.(tl.Evictor)
 	if !ok || !link.Evict(r.ownKey) {
 		return false
 	}
@@ -98,7 +98,7 @@ func (r *receive) evictWriter() bool {
 
 func (r *receive) dropped() error {
 	if r.device != nil && r.device.busy != nil {
-		return r.msg.conn.errorf("%v: %w", r.msg, droppedForStream(r.cause))
+		return r.msg.session.errorf("%v: %w", r.msg, droppedForStream(r.cause))
 	}
-	return r.msg.conn.errorf("%v had been matched, did not arrive in time and is dropped: %w", r.msg, r.cause)
+	return r.msg.session.errorf("%v had been matched, did not arrive in time and is dropped: %w", r.msg, r.cause)
 }

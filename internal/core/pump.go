@@ -19,11 +19,11 @@ const (
 
 var errHungUp = errors.New("it exited, or hung up without closing the endpoint")
 
-// A source is a Conn as the engine sees it.
-type source Conn
+// A source is a Session as the engine sees it.
+type source Session
 
 func (s *source) Poll() bool {
-	c := (*Conn)(s)
+	c := (*Session)(s)
 	pumped := c.work && c.pump()
 	if c.link == nil {
 		return true
@@ -70,7 +70,7 @@ const (
 
 // pump sends what is waiting, most urgent first, and reports whether it got
 // anything done. It may end the connection.
-func (c *Conn) pump() bool {
+func (c *Session) pump() bool {
 	if c.link == nil {
 		if c.closing.begun && c.out.pending == 0 {
 			c.stopWant()
@@ -120,13 +120,13 @@ func (c *Conn) pump() bool {
 }
 
 // pumpNow runs the pump on behalf of a caller that has just given it work.
-func (c *Conn) pumpNow() {
+func (c *Session) pumpNow() {
 	c.schedule()
 	c.pump()
 }
 
 // flush completes the sends that have left the process.
-func (c *Conn) flush() outcome {
+func (c *Session) flush() outcome {
 	if !c.held {
 		return 0
 	}
@@ -143,7 +143,7 @@ func (c *Conn) flush() outcome {
 	return moved
 }
 
-func (c *Conn) pumpControl() (o outcome) {
+func (c *Session) pumpControl() (o outcome) {
 	for i, f := range c.control {
 		if !c.emit(f.header, f.body) {
 			c.control = c.control[i:]

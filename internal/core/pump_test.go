@@ -29,7 +29,7 @@ func TestConnDoesNotWaitForRoomThatItHasSeen(t *testing.T) {
 	defer engine.Unlock()
 	for _, calls := range []int{2, 3} { // the last is in the pump, or after it
 		p := newPair(engine, setup{protocol: rndv.Pieces, room: 4})
-		c, link := p.sender.conn, &slowFlusher{calls}
+		c, link := p.sender.session, &slowFlusher{calls}
 		c.flusher, c.held = link, true
 		c.BeginClose()
 		if link.callsLeft > 0 {
@@ -38,7 +38,7 @@ func TestConnDoesNotWaitForRoomThatItHasSeen(t *testing.T) {
 		require.False(t, c.closing.sentBye)
 		assert.True(t, c.work && !c.blocked, "after %d calls of Flush", calls)
 		for _, e := range p.ends() {
-			e.conn.Discard(errCut)
+			e.session.Discard(errCut)
 		}
 	}
 }

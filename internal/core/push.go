@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/tagwire/tagwire/internal/fault"
+	"github.com/tagwire/tagwire/endpoint"
 	"github.com/tagwire/tagwire/internal/wire"
 	"github.com/tagwire/tagwire/rndv"
 	"github.com/tagwire/tagwire/tl"
@@ -16,17 +16,17 @@ var errNoSuchTransfer = errors.New("no such message was announced")
 
 // announce offers a queued send to the peer, and reports whether the link took
 // the offer.
-func (c *Conn) announce(s *send) bool {
+func (c *Session) announce(s *send) bool {
 	if len(s.ownKey) == 0 && c.policy.MayRead(s.buf.Len()) {
 		s.ownKey, _ = c.exposer.Expose(s.ownKey, s.buf, tl.ReadAccess)
 	}
 	return c.emitAnnouncement(s, s.ownKey, false)
 }
 
-func (c *Conn) emitAnnouncement(s *send, key []byte, onDevice bool) bool {
+func (c *Session) emitAnnouncement(s *send, key []byte, onDevice bool) bool {
 	size := s.buf.Len()
 	a := wire.Announcement{Transfer: c.out.next, Scope: s.scope.id, Tag: s.Tag, Immediate: s.Immediate, Size: size, Key: key, OnDevice: onDevice}
-	if !c.emit(a.Frame(c.hub.stage(wire.Announce.MaxBody())[:0])) {
+	if !c.emit(a.Frame(c.worker.stage(wire.Announce.MaxBody())[:0])) {
 		return false
 	}
 	s.node.leave()
@@ -39,7 +39,7 @@ func (c *Conn) emitAnnouncement(s *send, key []byte, onDevice bool) bool {
 }
 
 // onReply handles a frame about a message that this side announced.
-func (c *Conn) onReply(h tl.Header, body []byte) error {
+func (c *Session) onReply(h tl.Header, body []byte) error {
 	number := wire.Transfer(h)
 	if number >= c.out.next {
 		return errNoSuchTransfer
@@ -75,13 +75,13 @@ func (c *Conn) onReply(h tl.Header, body []byte) error {
 	return err
 }
 
-func (c *Conn) onStop(s *send, reason wire.StopReason) error {
+func (c *Session) onStop(s *send, reason wire.StopReason) error {
 	if reason != wire.Abandoned && reason != wire.Refused {
 		return fmt.Errorf("its reason, %d, is unknown", reason)
 	}
 	var err error // a receive that is abandoned, like one that is too short, is the receiver's affair
 	if reason == wire.Refused && !s.verdict.reached {
-		err = c.errorf("%v: %w without posting a matching receive", s, fault.ErrPeerClosed)
+		err = c.errorf("%v: %w without posting a matching receive", s, endpoint.ErrPeerClosed)
 		s.lost(err)
 	}
 	s.giveUp(s.machine.OnStop(), err)
@@ -90,7 +90,7 @@ func (c *Conn) onStop(s *send, reason wire.StopReason) error {
 }
 
 // pumpPushes advances granted sends, the oldest first.
-func (c *Conn) pumpPushes() (o outcome) {
+func (c *Session) pumpPushes() (o outcome) {
 	for left := pumpBytes; !c.out.pushing.empty(); o = moved {
 		s := c.out.pushing.first()
 		step := s.machine.Next(tl.MaxCopy)
@@ -143,7 +143,7 @@ func (c *Conn) pumpPushes() (o outcome) {
 	return o
 }
 
-func (c *Conn) fellBack(operation string, err error) {
-	c.hub.config.Logger.Debug("one-sided "+operation+" failed; the rest goes in pieces",
+func (c *Session) fellBack(operation string, err error) {
+	c.worker.config.Logger.Debug("one-sided "+operation+" failed; the rest goes in pieces",
 		"peer", c.peer, "lane", c.lane, "error", err)
 }

@@ -12,7 +12,7 @@ import (
 // A rail is a further link to a peer, for pieces alone. It is a source of its own,
 // so it is not polled while only short messages flow, and its link's receiver.
 type rail struct {
-	conn    *Conn
+	session *Session
 	link    tl.Link // nil after close
 	flusher tl.Flusher
 	name    string
@@ -42,8 +42,8 @@ func (r *rail) send(h tl.Header, body []byte) bool {
 	accepted := r.link.Send(h, body)
 	r.full = !accepted || !r.flush()
 	// The rail has to be armed afresh. To heat it from its own Poll would keep it hot.
-	if r.full && (accepted || r.conn.rails.polling != r) {
-		r.conn.hub.Heat(&r.entry)
+	if r.full && (accepted || r.session.rails.polling != r) {
+		r.session.worker.Heat(&r.entry)
 	}
 	return accepted
 }
@@ -62,7 +62,7 @@ type abandoner interface {
 
 // close does not wait: nothing that is still wanted is on the rail.
 func (r *rail) close() {
-	r.conn.hub.Remove(&r.entry)
+	r.session.worker.Remove(&r.entry)
 	if a, ok := r.link.(abandoner); ok {
 		_ = a.Abandon()
 	} else {
@@ -72,7 +72,7 @@ func (r *rail) close() {
 }
 
 func (r *rail) Poll() bool {
-	c := r.conn
+	c := r.session
 	pumped := r.link != nil && r.full && r.flush() && r.refill()
 	if r.link == nil {
 		return true
@@ -94,7 +94,7 @@ func (r *rail) Poll() bool {
 
 // refill offers pieces to a rail that may have room again.
 func (r *rail) refill() bool {
-	c, rs := r.conn, r.conn.rails
+	c, rs := r.session, r.session.rails
 	r.full, r.holds, rs.polling = false, 0, r
 	if !r.greeted {
 		r.sendHeartbeat()
@@ -102,17 +102,17 @@ func (r *rail) refill() bool {
 	pumped := c.pump()
 	rs.polling = nil
 	if pumped {
-		c.hub.Heat(&c.entry) // the pump may have left the link something to wait for
+		c.worker.Heat(&c.entry) // the pump may have left the link something to wait for
 	}
 	return pumped
 }
 
 func (r *rail) Arm() bool  { return r.link.Arm() }
 func (r *rail) Signalled() { r.link.(tl.Pollable).Signalled() }
-func (r *rail) Wake()      { r.conn.hub.Wake(&r.entry) }
+func (r *rail) Wake()      { r.session.worker.Wake(&r.entry) }
 
 func (r *rail) Deliver(h tl.Header, body []byte) bool {
-	c := r.conn
+	c := r.session
 	switch {
 	case h.W0 == uint64(wire.Heartbeat) && len(body) == 0:
 		r.beat = true
@@ -132,7 +132,7 @@ func (r *rail) Place(h tl.Header, n int) []byte {
 	if !r.open {
 		return nil
 	}
-	return (*receiver)(r.conn).Place(h, n)
+	return (*receiver)(r.session).Place(h, n)
 }
 
-func (r *rail) Placed(h tl.Header, n int) { (*receiver)(r.conn).Placed(h, n) }
+func (r *rail) Placed(h tl.Header, n int) { (*receiver)(r.session).Placed(h, n) }

@@ -20,7 +20,7 @@ func TestAJammedRailClosesWithoutWaiting(t *testing.T) {
 		defer far.Close()
 		pool := new(stream.Pool)
 		link := stream.NewLink(stream.Pump(near, pool), pool)
-		r := &rail{conn: &Conn{hub: &Hub{Engine: new(progress.Engine)}}, link: link, flusher: link}
+		r := &rail{session: &Session{worker: &Worker{Engine: new(progress.Engine)}}, link: link, flusher: link}
 		link.Start(r)
 		require.True(t, link.Send(wire.Header(wire.Heartbeat, 0, 0, 0), nil))
 		require.False(t, link.Flush())

@@ -42,7 +42,7 @@ type rails struct {
 
 // AddRail gives the connection a further link to its peer, which it takes over
 // whatever happens. The name is for people.
-func (c *Conn) AddRail(link tl.Link, name string) error {
+func (c *Session) AddRail(link tl.Link, name string) error {
 	var err error
 	switch _, hasBulk := c.link.(tl.Bulk); {
 	case c.link == nil || c.closing.sentAck || c.doomed():
@@ -52,12 +52,12 @@ func (c *Conn) AddRail(link tl.Link, name string) error {
 	case c.rails != nil && len(c.rails.all) == MaxRails:
 		err = fmt.Errorf("there are %d rails already", MaxRails)
 	}
-	r := &rail{conn: c, link: link, name: name}
+	r := &rail{session: c, link: link, name: name}
 	if err == nil {
 		r.flusher, _ = link.(tl.Flusher)
 		r.entry.Source, r.entry.Kernel = r, c.entry.Kernel
 		link.Start(r)
-		err = c.hub.watch(&r.entry, link)
+		err = c.worker.watch(&r.entry, link)
 	}
 	if err != nil {
 		return errors.Join(err, link.Close())
@@ -67,12 +67,12 @@ func (c *Conn) AddRail(link tl.Link, name string) error {
 	}
 	c.rails.all = append(c.rails.all, r)
 	r.sendHeartbeat()
-	c.hub.HandOff()
+	c.worker.HandOff()
 	return nil
 }
 
 // Rails returns the names of the rails in use.
-func (c *Conn) Rails() (names []string) {
+func (c *Session) Rails() (names []string) {
 	if c.rails != nil {
 		for _, r := range c.rails.all {
 			if r.open {
@@ -85,7 +85,7 @@ func (c *Conn) Rails() (names []string) {
 
 // considerRails asks for rails when a message of the given size is the first to
 // need them, so that a connection with only short ones has none to pay for.
-func (c *Conn) considerRails(size int) {
+func (c *Session) considerRails(size int) {
 	if ask := c.askRails; ask != nil && size >= railsFrom {
 		c.askRails = nil
 		ask(c)
@@ -127,22 +127,22 @@ func (rs *rails) FlushBulk() uint64 {
 }
 
 // doomed reports whether the connection is only taking in what is still on its way.
-func (c *Conn) doomed() bool { return c.rails != nil && c.rails.loss != nil }
+func (c *Session) doomed() bool { return c.rails != nil && c.rails.loss != nil }
 
 // loseLink handles the end of the connection's own link.
-func (c *Conn) loseLink(cause error) {
+func (c *Session) loseLink(cause error) {
 	cause = diagnose(c.link, cause, false)
 	if c.rails == nil || len(c.rails.all) == 0 || c.in.announced.Len() == 0 {
 		c.Fail(cause)
 		return
 	}
-	c.hub.Remove(&c.entry)
+	c.worker.Remove(&c.entry)
 	c.rails.linkLost = true
 	c.doom(cause)
 }
 
 // loseRail handles the end of a rail.
-func (c *Conn) loseRail(r *rail, cause error) {
+func (c *Session) loseRail(r *rail, cause error) {
 	rs := c.rails
 	r.close()
 	rs.all = slices.DeleteFunc(rs.all, func(other *rail) bool { return other == r })
@@ -151,13 +151,13 @@ func (c *Conn) loseRail(r *rail, cause error) {
 		c.Fail(rs.loss)
 	case rs.loss != nil:
 	case !r.open || c.closing.sentAck: // nothing that this side waits for was on it
-		c.hub.config.Logger.Debug("rail dropped", "peer", c.peer, "rail", r.name, "error", cause)
+		c.worker.config.Logger.Debug("rail dropped", "peer", c.peer, "rail", r.name, "error", cause)
 	default:
 		c.doom(fmt.Errorf("the rail %s is lost: %w", r.name, cause))
 	}
 }
 
-func (c *Conn) doom(cause error) {
+func (c *Session) doom(cause error) {
 	c.rails.loss = cause
 	if c.rails.drain == nil {
 		c.rails.drain = time.AfterFunc(drainTime, c.endDrain)
@@ -166,20 +166,20 @@ func (c *Conn) doom(cause error) {
 
 // endDrain fails the connection once its links have fallen quiet. It takes the
 // lock itself.
-func (c *Conn) endDrain() {
-	c.hub.Lock()
-	defer c.hub.Unlock()
+func (c *Session) endDrain() {
+	c.worker.Lock()
+	defer c.worker.Unlock()
 	rs := c.rails
 	if rs == nil {
 		return
 	}
 	// If this process has been held up, what has come may not have been seen.
 	if !rs.linkLost {
-		c.hub.Heat(&c.entry) // a Poll disarms it
+		c.worker.Heat(&c.entry) // a Poll disarms it
 		c.entry.Source.Poll()
 	}
 	for _, r := range slices.Clone(rs.all) {
-		c.hub.Heat(&r.entry)
+		c.worker.Heat(&r.entry)
 		r.Poll()
 	}
 	switch {
@@ -187,7 +187,7 @@ func (c *Conn) endDrain() {
 	case rs.busy:
 		rs.busy = false
 		rs.drain.Reset(drainTime)
-		c.hub.HandOff()
+		c.worker.HandOff()
 	default:
 		c.sayAbort(rs.loss)
 		c.Fail(rs.loss)
@@ -195,8 +195,8 @@ func (c *Conn) endDrain() {
 }
 
 // beatRails does for each rail what beat does for the link.
-func (c *Conn) beatRails(elapsed time.Duration) {
-	limit := c.hub.config.Liveness
+func (c *Session) beatRails(elapsed time.Duration) {
+	limit := c.worker.config.Liveness
 	for _, r := range slices.Clone(c.rails.all) {
 		if r.silent += elapsed; r.heard || c.closing.gotAck {
 			r.heard, r.silent = false, 0

@@ -5,7 +5,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/tagwire/tagwire/internal/fault"
+	"github.com/tagwire/tagwire/endpoint"
 	"github.com/tagwire/tagwire/internal/request"
 	"github.com/tagwire/tagwire/internal/wire"
 	"github.com/tagwire/tagwire/rndv"
@@ -16,7 +16,7 @@ import (
 // A receive is a receive or a probe.
 type receive struct {
 	request.Op
-	hub       *Hub
+	worker    *Worker
 	scope     *Scope
 	buf       mem.Buffer
 	consume   sink // if set, it gets the bytes and buf is empty
@@ -92,10 +92,10 @@ func (s *Scope) StartRecv(into *Receive) *request.Op {
 }
 
 func (s *Scope) newReceive() *receive {
-	h := s.hub
+	h := s.worker
 	r, ok := h.spareReceives.Get().(*receive)
 	if !ok {
-		r = &receive{hub: h}
+		r = &receive{worker: h}
 		r.node.item, r.entry.Value = r, r
 		r.Init(h.Engine, &h.spareReceives, r)
 	}
@@ -121,12 +121,12 @@ func (r *receive) prepare(into *Receive) bool {
 // post matches the receive with a message that is here, or queues it.
 func (r *receive) post(sel tagmatch.Selector) {
 	s := r.scope
-	if s.refusal != nil || r.hub.closed {
+	if s.refusal != nil || r.worker.closed {
 		r.finish(request.Status{}, cmp.Or(s.refusal, ErrWorkerClosed))
 		return
 	}
 	var ended error
-	if len(r.hub.gone) > 0 || s.endedSources != nil {
+	if len(r.worker.gone) > 0 || s.endedSources != nil {
 		ended = s.sourceEnded(sel)
 	}
 	if s.unexpected.Len() > 0 {
@@ -144,9 +144,9 @@ func (r *receive) post(sel tagmatch.Selector) {
 
 // sourceEnded says why no more messages are expected from a selector's source, if none are.
 func (s *Scope) sourceEnded(sel tagmatch.Selector) error {
-	h := s.hub
+	h := s.worker
 	source, _ := sel.Source()
-	if c := h.gone[source]; c != nil && h.conns[source] == nil {
+	if c := h.gone[source]; c != nil && h.sessions[source] == nil {
 		return c.ended
 	}
 	err := s.endedSources[source]
@@ -165,7 +165,7 @@ func (r *receive) take(m *message) {
 	case m.announced:
 		r.msg, m.receive = m, r
 		if err := r.admit(m.status()); err != nil {
-			m.conn.post(wire.Header(wire.Stop, m.number, uint64(wire.Abandoned), 0))
+			m.session.post(wire.Header(wire.Stop, m.number, uint64(wire.Abandoned), 0))
 			r.endTransfer(err)
 			return
 		}
@@ -173,20 +173,20 @@ func (r *receive) take(m *message) {
 			r.device.grant()
 			return
 		}
-		m.conn.in.granting.push(&r.node)
-		m.conn.schedule()
+		m.session.in.granting.push(&r.node)
+		m.session.schedule()
 	case m.err != nil:
 		r.finish(m.status(), m.err)
-		r.hub.release(m)
+		r.worker.release(m)
 	default:
 		r.fill(m.status(), m.data)
-		r.hub.release(m)
+		r.worker.release(m)
 	}
 }
 
 // takeNow is take outside delivery, when the grant can go at once.
 func (r *receive) takeNow(m *message) {
-	c, rendezvous := m.conn, m.announced && !r.probe
+	c, rendezvous := m.session, m.announced && !r.probe
 	r.take(m)
 	if rendezvous {
 		c.pump()
@@ -223,14 +223,14 @@ func (r *receive) admit(m request.Status) error {
 	if immediatesAgree(m.Immediate, r.immediate) {
 		return nil
 	}
-	return &fault.ImmediateError{Source: m.Source, Tag: m.Tag, Got: m.Immediate, Want: r.immediate, Elem: r.buf.Elem()}
+	return &endpoint.ImmediateError{Source: m.Source, Tag: m.Tag, Got: m.Immediate, Want: r.immediate, Elem: r.buf.Elem()}
 }
 
 func (r *receive) truncation(size int) error {
 	if size <= r.capacity {
 		return nil
 	}
-	return &fault.TruncatedError{Len: size, Capacity: r.capacity}
+	return &endpoint.TruncatedError{Len: size, Capacity: r.capacity}
 }
 
 func (r *receive) finish(status request.Status, err error) {
@@ -248,7 +248,7 @@ func (r *receive) Cancel(cause error) {
 		return
 	}
 	r.scope.posted.Cancel(&r.entry)
-	r.finish(request.Status{}, &fault.UnmatchedError{Selector: r.entry.Selector(), Err: cause})
+	r.finish(request.Status{}, &endpoint.UnmatchedError{Selector: r.entry.Selector(), Err: cause})
 }
 
 // Unmatched reports whether a pending receive is still in its scope's queue.

@@ -15,7 +15,7 @@ import (
 // A Scope is a space of tags with its own queues. Its messages match only receives of the
 // scope with the same ID.
 type Scope struct {
-	hub        *Hub
+	worker     *Worker
 	id         uint64
 	posted     tagmatch.Posted[*receive]
 	unexpected tagmatch.Unexpected[*message]
@@ -26,8 +26,8 @@ type Scope struct {
 	endedSources map[tagmatch.PeerID]error
 	loss         error // of the first send that failed after it was accepted
 
-	onNotice func(from *Conn, body []byte)
-	onEnd    func(*Conn)
+	onNotice func(from *Session, body []byte)
+	onEnd    func(*Session)
 }
 
 // scopes holds a worker's scopes.
@@ -41,8 +41,8 @@ type scopes struct {
 	discarded map[uint64]error
 }
 
-func (s *scopes) init(h *Hub) {
-	s.plain.hub, s.unopened.hub, s.unopened.id = h, h, wire.MaxScope+1
+func (s *scopes) init(h *Worker) {
+	s.plain.worker, s.unopened.worker, s.unopened.id = h, h, wire.MaxScope+1
 	s.open, s.recent, s.discarded = map[uint64]*Scope{0: &s.plain}, &s.plain, map[uint64]error{}
 }
 
@@ -60,14 +60,14 @@ func (s *scopes) all() []*Scope {
 }
 
 // Plain returns the scope with ID 0. It needs no lock.
-func (h *Hub) Plain() *Scope { return &h.scopes.plain }
+func (h *Worker) Plain() *Scope { return &h.scopes.plain }
 
 // Scope returns the scope with an ID, opening it if need be.
-func (h *Hub) Scope(id uint64) *Scope {
+func (h *Worker) Scope(id uint64) *Scope {
 	if s := h.scopes.open[id]; s != nil {
 		return s
 	}
-	s := &Scope{hub: h, id: id, refusal: h.scopes.discarded[id]}
+	s := &Scope{worker: h, id: id, refusal: h.scopes.discarded[id]}
 	if id > wire.MaxScope {
 		s.refusal = fmt.Errorf("scope %d is out of range, for IDs run from 0 to 2^56-1", id)
 	}
@@ -84,8 +84,8 @@ func (h *Hub) Scope(id uint64) *Scope {
 	}
 }
 
-// Hub returns the scope's hub. It needs no lock.
-func (s *Scope) Hub() *Hub { return s.hub }
+// Worker returns the scope's worker. It needs no lock.
+func (s *Scope) Worker() *Worker { return s.worker }
 
 // ID returns the scope's ID. It needs no lock.
 func (s *Scope) ID() uint64 { return s.id }
@@ -93,11 +93,11 @@ func (s *Scope) ID() uint64 { return s.id }
 // hold queues a message that no receive has matched.
 func (s *Scope) hold(m *message) {
 	key := m.tag
-	if s == &s.hub.scopes.unopened {
+	if s == &s.worker.scopes.unopened {
 		key = m.scopeID
 	}
 	m.holder, m.entry.Value = s, m
-	s.unexpected.Add(&m.entry, m.conn.peer, key)
+	s.unexpected.Add(&m.entry, m.session.peer, key)
 }
 
 // EndSource fails the receives, posted and to come, that name a peer and that no message
@@ -107,7 +107,7 @@ func (s *Scope) EndSource(source tagmatch.PeerID, cause error) {
 		s.endedSources = map[tagmatch.PeerID]error{}
 	}
 	s.endedSources[source] = cause
-	s.hub.deliverOwnMessages()
+	s.worker.deliverOwnMessages()
 	s.failReceives(cause, func(sel tagmatch.Selector) bool {
 		named, _ := sel.Source()
 		return named == source
@@ -117,7 +117,7 @@ func (s *Scope) EndSource(source tagmatch.PeerID, cause error) {
 // Cancel cancels the scope's operations, and refuses later ones.
 func (s *Scope) Cancel(cause error) {
 	s.refuse(cause)
-	for _, c := range s.hub.Conns() {
+	for _, c := range s.worker.Sessions() {
 		for _, send := range c.sends() {
 			if send.scope == s {
 				send.cancel(cause)
@@ -125,7 +125,7 @@ func (s *Scope) Cancel(cause error) {
 		}
 		c.pumpNow()
 	}
-	for _, r := range s.hub.matchedReceives() {
+	for _, r := range s.worker.matchedReceives() {
 		if r.scope == s {
 			r.cancelMatched(cause)
 		}
@@ -136,7 +136,7 @@ func (s *Scope) Cancel(cause error) {
 // unmatched messages, now and from now on.
 func (s *Scope) Discard(cause error) {
 	s.refuse(cause)
-	all := &s.hub.scopes
+	all := &s.worker.scopes
 	if all.open[s.id] != s {
 		return
 	}
@@ -161,7 +161,7 @@ func (s *Scope) failReceives(err error, chosen func(tagmatch.Selector) bool) {
 
 // Sends returns the scope's pending sends.
 func (s *Scope) Sends() (handles []request.Handle) {
-	for _, c := range s.hub.conns {
+	for _, c := range s.worker.sessions {
 		for _, send := range c.sends() {
 			if send.scope == s {
 				handles = append(handles, send.Handle())
@@ -175,31 +175,31 @@ func (s *Scope) Sends() (handles []request.Handle) {
 func (s *Scope) Loss() error { return s.loss }
 
 // OnNotice sets what is called, as a task of the engine, for each notice to the scope.
-func (s *Scope) OnNotice(f func(from *Conn, body []byte)) { s.onNotice = f }
+func (s *Scope) OnNotice(f func(from *Session, body []byte)) { s.onNotice = f }
 
 // OnEnd sets what is called, as a task of the engine, for each connection that ends.
-func (s *Scope) OnEnd(f func(*Conn)) { s.onEnd = f }
+func (s *Scope) OnEnd(f func(*Session)) { s.onEnd = f }
 
 // Notify sends a notice, which needs no credit and goes ahead of queued messages.
-func (s *Scope) Notify(c *Conn, body []byte) {
+func (s *Scope) Notify(c *Session, body []byte) {
 	if c.ended != nil || c.closing.sentAck {
 		return
 	}
 	body = slices.Clone(body[:min(len(body), wire.Notice.MaxBody())])
 	c.control = append(c.control, frame{wire.Header(wire.Notice, 0, s.id, 0), body})
 	c.pumpNow()
-	s.hub.HandOff() // an answer is likely, and no request will poll for it
+	s.worker.HandOff() // an answer is likely, and no request will poll for it
 }
 
-func (s *Scope) noticed(from *Conn, body []byte) {
+func (s *Scope) noticed(from *Session, body []byte) {
 	if f := s.onNotice; f != nil {
 		body := slices.Clone(body)
-		s.hub.Post(progress.Func(func() { f(from, body) }))
+		s.worker.Post(progress.Func(func() { f(from, body) }))
 	}
 }
 
 // connEnded fails the posted receives that name the peer of a connection that has ended.
-func (s *Scope) connEnded(c *Conn) {
+func (s *Scope) connEnded(c *Session) {
 	for _, r := range s.posted.RemoveFrom(c.peer) {
 		r.finish(request.Status{}, c.ended)
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tagwire/tagwire/internal/fault"
+	"github.com/tagwire/tagwire/endpoint"
 	"github.com/tagwire/tagwire/internal/progress"
 	"github.com/tagwire/tagwire/internal/test/explore"
 	"github.com/tagwire/tagwire/internal/wire"
@@ -45,13 +45,13 @@ var events = slices.Concat(
 	[]event{
 		{"send", optional, func(p *pair) bool { return !p.send.begun }, func(p *pair) {
 			p.send.begun = true
-			p.send.op = p.sender.conn.hub.Plain().StartSend(p.sender.conn, mem.Of(p.source), Envelope{})
+			p.send.op = p.sender.session.worker.Plain().StartSend(p.sender.session, mem.Of(p.source), Envelope{})
 		}},
 		{"receive", optional, func(p *pair) bool { return !p.receive.begun }, func(p *pair) {
-			p.receive.begun, p.r = true, p.receiver.conn.hub.Plain().newReceive()
+			p.receive.begun, p.r = true, p.receiver.session.worker.Plain().newReceive()
 			p.receive.op = &p.r.Op
 			p.r.prepare(&Receive{Buffer: mem.Of(p.target)})
-			p.r.post(tagmatch.Any().From(p.receiver.conn.peer))
+			p.r.post(tagmatch.Any().From(p.receiver.session.peer))
 		}},
 		{"the send is cancelled", optional, func(p *pair) bool { return p.send.pending() }, func(p *pair) {
 			p.pendingSend().Cancel(context.Canceled)
@@ -74,22 +74,22 @@ var events = slices.Concat(
 
 func endEvents(name string, of func(*pair) *end) []event {
 	return []event{
-		{name + " polls", inevitable, func(p *pair) bool { return of(p).due() }, func(p *pair) { of(p).conn.entry.Source.Poll() }},
-		{name + " closes", optional, func(p *pair) bool { return !of(p).closed && !of(p).conn.closing.local }, func(p *pair) {
-			of(p).conn.BeginClose()
+		{name + " polls", inevitable, func(p *pair) bool { return of(p).due() }, func(p *pair) { of(p).session.entry.Source.Poll() }},
+		{name + " closes", optional, func(p *pair) bool { return !of(p).closed && !of(p).session.closing.local }, func(p *pair) {
+			of(p).session.BeginClose()
 		}},
 		{name + " aborts", optional, func(p *pair) bool { return !of(p).closed && !p.calm }, func(p *pair) {
 			p.broken = true
-			of(p).conn.Abort(context.Canceled)
+			of(p).session.Abort(context.Canceled)
 		}},
 	}
 }
 
 func (p *pair) pendingSend() *send {
-	if s := p.sender.conn.out.queued.first(); s != nil {
+	if s := p.sender.session.out.queued.first(); s != nil {
 		return s
 	}
-	return p.sender.conn.out.announced.Get(0, 0)
+	return p.sender.session.out.announced.Get(0, 0)
 }
 
 var (
@@ -102,14 +102,14 @@ var (
 
 func (p *pair) unsafe() error {
 	for _, e := range p.ends() {
-		switch c := e.conn; {
-		case errors.Is(c.ended, fault.ErrProtocol), errors.Is(c.ended, fault.ErrPeerFailed) && !p.broken:
+		switch c := e.session; {
+		case errors.Is(c.ended, endpoint.ErrProtocol), errors.Is(c.ended, endpoint.ErrPeerFailed) && !p.broken:
 			return fmt.Errorf("%w: %w", errBlamed, c.ended)
-		case e.closed && (e.exposed || c.out.pending != 0 || c.hub.budget.free != c.hub.budget.total || c.hub.Plain().unexpected.Len() > 0):
+		case e.closed && (e.exposed || c.out.pending != 0 || c.worker.budget.free != c.worker.budget.total || c.worker.Plain().unexpected.Len() > 0):
 			return errLeak
 		}
 	}
-	confirmed := p.sender.closed && p.sender.conn.closing.loss == nil
+	confirmed := p.sender.closed && p.sender.session.closing.loss == nil
 	switch {
 	case p.receive.succeeded() && !bytes.Equal(p.target, testMessage):
 		return errWrongBytes
@@ -121,9 +121,9 @@ func (p *pair) unsafe() error {
 
 // unsettled allows only the waits that are a user's doing.
 func (p *pair) unsettled() error {
-	leaving := p.receiver.conn.closing.local || p.broken
+	leaving := p.receiver.session.closing.local || p.broken
 	unmatched := p.send.pending() && (!p.receive.begun || p.cancelled && !p.abandoned && p.receive.done) && !leaving
-	closing := leaving || p.sender.conn.closing.local && !unmatched
+	closing := leaving || p.sender.session.closing.local && !unmatched
 	switch {
 	case p.sender.due() || p.receiver.due(),
 		p.send.pending() && !unmatched,
@@ -162,13 +162,13 @@ func (p *pair) fingerprint() fingerprint {
 		k.receiver, k.verdicts[1] = p.r.machine, [2]bool{p.r.verdict.reached, p.r.verdict.err != nil}
 	}
 	for i, e := range p.ends() {
-		c, cl := e.conn, e.conn.closing
+		c, cl := e.session, e.session.closing
 		k.ends[i] = endFingerprint{inbox: printFrames(e.inbox), loose: printFrames(e.loose), controls: printFrames(c.control), flags: [23]bool{
-			e.closed, e.exposed, c.work, c.blocked, errors.Is(c.ended, fault.ErrProtocol), errors.Is(c.ended, fault.ErrPeerFailed),
+			e.closed, e.exposed, c.work, c.blocked, errors.Is(c.ended, endpoint.ErrProtocol), errors.Is(c.ended, endpoint.ErrPeerFailed),
 			cl.begun, cl.local, cl.sentBye, cl.gotBye, cl.sentAck, cl.gotAck, cl.loss != nil,
 			c.out.queued.empty(), c.out.pushing.empty(), c.in.granting.empty(), c.in.pulling.empty(),
 			e.evicted, e.adapter.copy != nil, e.adapter.over(), e.adapter.err != nil, c.mover.toRead.empty(), c.mover.toWrite.empty(),
-		}, counts: [4]int{c.in.announced.Len(), c.hub.Plain().unexpected.Len(), int(c.out.next), c.hub.budget.free}}
+		}, counts: [4]int{c.in.announced.Len(), c.worker.Plain().unexpected.Len(), int(c.out.next), c.worker.budget.free}}
 	}
 	return k
 }
@@ -202,7 +202,7 @@ func replay(engine *progress.Engine, s setup, past []*event) *moment {
 		}
 	}
 	for _, e := range p.ends() {
-		e.conn.Discard(errCut)
+		e.session.Discard(errCut)
 	}
 	return m
 }

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tagwire/tagwire/endpoint"
 	"github.com/tagwire/tagwire/internal/device/devbuf"
-	"github.com/tagwire/tagwire/internal/fault"
 	"github.com/tagwire/tagwire/internal/request"
 	"github.com/tagwire/tagwire/internal/sys/race"
 	"github.com/tagwire/tagwire/internal/wire"
@@ -26,10 +26,10 @@ type Envelope struct {
 // A send is a message on its way out.
 type send struct {
 	request.Op
-	node  node[send]
-	conn  *Conn
-	scope *Scope
-	buf   mem.Buffer
+	node    node[send]
+	session *Session
+	scope   *Scope
+	buf     mem.Buffer
 	Envelope
 	since  time.Duration // on the engine's clock
 	device *outbound     // nil unless buf is on a device
@@ -46,7 +46,7 @@ type send struct {
 }
 
 // Send sends a message and waits for it to leave the process. It releases the lock at times.
-func (sc *Scope) Send(ctx context.Context, c *Conn, buf mem.Buffer, e Envelope) error {
+func (sc *Scope) Send(ctx context.Context, c *Session, buf mem.Buffer, e Envelope) error {
 	if sc.TrySend(c, buf, e) {
 		return nil
 	}
@@ -58,12 +58,12 @@ func (sc *Scope) Send(ctx context.Context, c *Conn, buf mem.Buffer, e Envelope) 
 }
 
 // TrySend sends a message if it can leave the process at once, and otherwise does nothing.
-func (sc *Scope) TrySend(c *Conn, buf mem.Buffer, e Envelope) bool {
+func (sc *Scope) TrySend(c *Session, buf mem.Buffer, e Envelope) bool {
 	return c.flusher == nil && sc.sendUnqueued(c, buf, e)
 }
 
 // sendUnqueued gives the link a new message as an eager frame, if nothing stands in the way.
-func (sc *Scope) sendUnqueued(c *Conn, buf mem.Buffer, e Envelope) bool {
+func (sc *Scope) sendUnqueued(c *Session, buf mem.Buffer, e Envelope) bool {
 	data, contiguous := buf.Bytes()
 	return contiguous && !e.Sync && sc.refusal == nil && c.out.refusal == nil && c.out.queued.empty() &&
 		c.policy.Eager(len(data)) && c.sendEager(wire.EagerHeader(sc.id, e.Tag, e.Immediate), data)
@@ -71,7 +71,7 @@ func (sc *Scope) sendUnqueued(c *Conn, buf mem.Buffer, e Envelope) bool {
 
 // sendEager reports whether there was credit for an eager frame, and room in the link.
 // Every eager message goes through here.
-func (c *Conn) sendEager(h tl.Header, data []byte) bool {
+func (c *Session) sendEager(h tl.Header, data []byte) bool {
 	cost := wire.Cost(len(data))
 	race.Sync()
 	if cost > c.credit.have || !c.link.Send(h, data) {
@@ -80,13 +80,13 @@ func (c *Conn) sendEager(h tl.Header, data []byte) bool {
 	c.accepted()
 	c.credit.have -= cost
 	c.traffic.sent(len(data))
-	c.hub.Heat(&c.entry) // an answer is likely
+	c.worker.Heat(&c.entry) // an answer is likely
 	return true
 }
 
 // StartSend begins a send.
-func (sc *Scope) StartSend(c *Conn, buf mem.Buffer, e Envelope) *request.Op {
-	h := sc.hub
+func (sc *Scope) StartSend(c *Session, buf mem.Buffer, e Envelope) *request.Op {
+	h := sc.worker
 	s, ok := h.spareSends.Get().(*send)
 	if !ok {
 		s = new(send)
@@ -109,7 +109,7 @@ func (sc *Scope) StartSend(c *Conn, buf mem.Buffer, e Envelope) *request.Op {
 		}
 	}
 
-	s.conn, s.scope, s.buf, s.Envelope, s.since = c, sc, buf, e, h.Now()
+	s.session, s.scope, s.buf, s.Envelope, s.since = c, sc, buf, e, h.Now()
 	c.out.pending++
 	switch {
 	case sent:
@@ -127,29 +127,29 @@ func (sc *Scope) StartSend(c *Conn, buf mem.Buffer, e Envelope) *request.Op {
 func (s *send) header() tl.Header { return wire.EagerHeader(s.scope.id, s.Tag, s.Immediate) }
 
 // sends returns the connection's pending sends.
-func (c *Conn) sends() []*send {
+func (c *Session) sends() []*send {
 	sends := c.out.queued.appendTo(c.out.unflushed.appendTo(slices.Collect(c.out.announced.All())))
 	return c.bulk.leaving.appendTo(sends)
 }
 
 // admit says why a send cannot be queued.
-func (c *Conn) admit(buf mem.Buffer) error {
+func (c *Session) admit(buf mem.Buffer) error {
 	switch {
 	case buf.Err() != nil:
 		return buf.Err()
-	case c.hub.closed:
+	case c.worker.closed:
 		return ErrWorkerClosed
 	case c.out.refusal != nil:
 		return c.out.refusal
 	case c.out.pending >= wire.MaxPending:
 		return c.errorf("%w: the limit is %d; wait for some, or have the peer post receives",
-			fault.ErrTooManyPending, wire.MaxPending)
+			endpoint.ErrTooManyPending, wire.MaxPending)
 	}
 	return nil
 }
 
 // pumpQueue begins queued sends, in order, as far as room and credit go.
-func (c *Conn) pumpQueue() (o outcome) {
+func (c *Session) pumpQueue() (o outcome) {
 	for s := c.out.queued.first(); s != nil; s = c.out.queued.first() {
 		size := s.buf.Len()
 		eager := !s.Sync && c.policy.Eager(size)
@@ -182,7 +182,7 @@ func (s *send) bytes(offset, n int) []byte {
 	if s.device != nil {
 		return s.device.ready[:n]
 	}
-	packed := s.conn.hub.stage(n)
+	packed := s.session.worker.stage(n)
 	s.buf.CopyOut(packed, offset)
 	return packed
 }

@@ -11,22 +11,22 @@ import (
 
 // sent notes that the link has accepted the last of the message.
 func (s *send) sent() {
-	if !s.conn.held {
+	if !s.session.held {
 		s.finish(nil)
 		return
 	}
 	s.withdraw()
-	s.conn.out.unflushed.push(&s.node)
+	s.session.out.unflushed.push(&s.node)
 }
 
 // withdraw ends the send's part in a rendezvous, if it has one.
 func (s *send) withdraw() {
 	if s.announced {
 		s.announced, s.verdict = false, verdict{}
-		s.conn.out.announced.Delete(s.number, 0)
+		s.session.out.announced.Delete(s.number, 0)
 	}
 	if len(s.ownKey) > 0 {
-		s.conn.exposer.Revoke(s.ownKey)
+		s.session.exposer.Revoke(s.ownKey)
 		s.ownKey = s.ownKey[:0]
 	}
 	if s.device != nil {
@@ -35,11 +35,11 @@ func (s *send) withdraw() {
 }
 
 func (s *send) finish(err error) {
-	c := s.conn
+	c := s.session
 	s.withdraw()
 	s.node.leave()
 	c.out.pending--
-	status := request.Status{Source: c.hub.config.ID, Tag: s.Tag, Len: s.buf.Len(), Immediate: s.Immediate}
+	status := request.Status{Source: c.worker.config.ID, Tag: s.Tag, Len: s.buf.Len(), Immediate: s.Immediate}
 	if s.uncounted && err == nil {
 		c.traffic.sent(status.Len)
 	}
@@ -58,14 +58,14 @@ func (s *send) fail(err error) {
 func (s *send) lost(err error) {
 	first := &s.scope.loss
 	if s.scope.id == 0 {
-		first = &s.conn.closing.loss
+		first = &s.session.closing.loss
 	}
 	*first = cmp.Or(*first, err)
 }
 
 // giveUp ends a send early, once the link has let go of its buffer.
 func (s *send) giveUp(tellPeer bool, err error) {
-	c := s.conn
+	c := s.session
 	if s.writing() {
 		c.interrupt(s, &s.verdict, err)
 		return
@@ -78,13 +78,13 @@ func (s *send) giveUp(tellPeer bool, err error) {
 
 // Cancel never waits for the peer, though it may for a device.
 func (s *send) Cancel(cause error) {
-	c := s.conn
+	c := s.session
 	s.cancel(cause)
 	c.pumpNow()
 }
 
 func (s *send) cancel(cause error) {
-	s.giveUp(s.announced, s.conn.errorf("%v: %s: %w", s, s.obstacle(), cause))
+	s.giveUp(s.announced, s.session.errorf("%v: %s: %w", s, s.obstacle(), cause))
 }
 
 func (s *send) String() string {
@@ -94,7 +94,7 @@ func (s *send) String() string {
 // waitsFor says what a pending send is waiting for.
 func (s *send) waitsFor() Need {
 	switch {
-	case s.conn.link == nil:
+	case s.session.link == nil:
 		return NeedsConnection
 	case s.device != nil && s.device.busy != nil:
 		return NeedsStream
@@ -117,7 +117,7 @@ func (s *send) obstacle() string {
 		return "the peer is not taking in what was sent before; it may be stopped or slow"
 	case need == NeedsTransfer:
 		return "a receive had matched it, and the transfer had not finished"
-	case s.conn.credit.exhausted:
+	case s.session.credit.exhausted:
 		return "the peer posted no matching receive, and has no room for more unmatched messages"
 	default:
 		return "the peer posted no matching receive"

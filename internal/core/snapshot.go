@@ -36,7 +36,7 @@ type Snapshot[S ~string] struct {
 }
 
 // SnapshotOf describes a connection.
-func SnapshotOf[S ~string](c *Conn) Snapshot[S] {
+func SnapshotOf[S ~string](c *Session) Snapshot[S] {
 	t := c.traffic
 	s := Snapshot[S]{
 		Peer: c.peer, State: StateOpen, Lanes: c.Lanes(), Rails: c.Rails(),
@@ -44,7 +44,7 @@ func SnapshotOf[S ~string](c *Conn) Snapshot[S] {
 	}
 	switch {
 	case c.ended != nil:
-		s.State, s.Error = StateEnded, listing.Redact(c.ended, c.hub.config.Secret)
+		s.State, s.Error = StateEnded, listing.Redact(c.ended, c.worker.config.Secret)
 	case c.closing.begun:
 		s.State = StateClosing
 	case c.link == nil:
@@ -54,7 +54,7 @@ func SnapshotOf[S ~string](c *Conn) Snapshot[S] {
 		if s.Refusals == nil {
 			s.Refusals = map[string]string{}
 		}
-		s.Refusals[r.Lane] = listing.Redact(r.Err, c.hub.config.Secret)
+		s.Refusals[r.Lane] = listing.Redact(r.Err, c.worker.config.Secret)
 	}
 	if c.lane != "" {
 		s.EagerLimit, s.PieceSize = c.policy.EagerLimit(), c.policy.Piece(math.MaxInt)
@@ -72,6 +72,6 @@ func threshold(allowed func(size int) bool) int {
 }
 
 // Recent returns the connections that have not ended, and then the last n that have.
-func (h *Hub) Recent(n int) []*Conn {
-	return append(slices.Collect(maps.Values(h.conns)), h.ended[max(len(h.ended)-n, 0):]...)
+func (h *Worker) Recent(n int) []*Session {
+	return append(slices.Collect(maps.Values(h.sessions)), h.ended[max(len(h.ended)-n, 0):]...)
 }

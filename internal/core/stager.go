@@ -21,7 +21,7 @@ const (
 	freePatience = time.Second
 )
 
-// A stager moves bytes between devices and the host, for all of a hub's connections.
+// A stager moves bytes between devices and the host, for all of a worker's connections.
 type stager struct {
 	marks
 	queues map[queueKey]device.Queue
@@ -52,8 +52,8 @@ type slab struct {
 // hasDeviceBytes reports whether buf is on a device and not empty.
 func hasDeviceBytes(buf mem.Buffer) bool { return buf.OnDevice() && buf.Len() > 0 }
 
-// staging returns the hub's stager, which is made on first use.
-func (h *Hub) staging() *stager {
+// staging returns the worker's stager, which is made on first use.
+func (h *Worker) staging() *stager {
 	if h.stager == nil {
 		h.stager = &stager{queues: map[queueKey]device.Queue{}}
 		h.stager.start(h.Engine)

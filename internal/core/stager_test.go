@@ -16,9 +16,9 @@ import (
 // stalledPeers is more than there are slabs.
 const stalledPeers = maxSlabs + 4
 
-// withStager runs a test under a hub's lock. It gets a span, and bytes enough to fill that
+// withStager runs a test under a worker's lock. It gets a span, and bytes enough to fill that
 // and every slab.
-func withStager(t *testing.T, test func(h *Hub, span device.Span, data []byte)) {
+func withStager(t *testing.T, test func(h *Worker, span device.Span, data []byte)) {
 	t.Helper()
 	cudatest.Run(t, cudatest.Any, func(*cudatest.Machine) {
 		data := make([]byte, (maxSlabs+1)*slabSize)
@@ -29,7 +29,7 @@ func withStager(t *testing.T, test func(h *Hub, span device.Span, data []byte)) 
 		require.NoError(t, err)
 		span, err := gpus[0].Alloc(len(data))
 		require.NoError(t, err)
-		h, err := NewHub(Config{Logger: slog.New(slog.DiscardHandler)})
+		h, err := NewWorker(Config{Logger: slog.New(slog.DiscardHandler)})
 		require.NoError(t, err)
 		defer h.Close()
 		h.Lock()
@@ -39,7 +39,7 @@ func withStager(t *testing.T, test func(h *Hub, span device.Span, data []byte)) 
 }
 
 func TestSendersThatStallHoldUpNoUpload(t *testing.T) {
-	withStager(t, func(h *Hub, span device.Span, data []byte) {
+	withStager(t, func(h *Worker, span device.Span, data []byte) {
 		st := h.staging()
 		var stalled []*inbound
 		for i := range stalledPeers { // Each sends one byte of two.
@@ -67,12 +67,12 @@ func TestSendersThatStallHoldUpNoUpload(t *testing.T) {
 }
 
 func TestReceiversThatStallHoldUpNoDownload(t *testing.T) {
-	withStager(t, func(h *Hub, span device.Span, data []byte) {
+	withStager(t, func(h *Worker, span device.Span, data []byte) {
 		require.NoError(t, gpu.Write(t.Context(), span, data))
 		st := h.staging()
 		sendTo := func() (*download, *outbound) {
 			c := h.Open(tagmatch.PeerIDFrom(1))
-			return &c.devices.pieces, &outbound{send: &send{conn: c}, stager: st, span: span}
+			return &c.devices.pieces, &outbound{send: &send{session: c}, stager: st, span: span}
 		}
 		for range stalledPeers {
 			d, o := sendTo()

@@ -36,10 +36,10 @@ func (t Traffic) String() string {
 		listing.Count(t.MessagesReceived, "message"), listing.Count(t.BytesReceived, "byte"))
 }
 
-// Traffic returns the sum over every connection that the hub has had.
-func (h *Hub) Traffic() Traffic {
+// Traffic returns the sum over every connection that the worker has had.
+func (h *Worker) Traffic() Traffic {
 	total := h.past
-	for _, c := range h.conns {
+	for _, c := range h.sessions {
 		total.add(c.traffic)
 	}
 	return total

@@ -7,9 +7,12 @@ import (
 	"github.com/tagwire/tagwire/internal/fault"
 )
 
+// ErrCollected is the ErrCollected of package endpoint.
+var ErrCollected = errors.New("the request's result has been collected already")
+
 var (
 	errZero    = errors.New("the request is the zero value: no operation made it")
-	errAwaited = fault.Newf(fault.ErrCollected, "another goroutine is waiting for the request, or it has a callback, and that will collect its result")
+	errAwaited = fault.Newf(ErrCollected, "another goroutine is waiting for the request, or it has a callback, and that will collect its result")
 )
 
 // closed is what Done returns for an operation that is not pending.
@@ -56,7 +59,7 @@ func (h Handle) wait(ctx context.Context) (Status, error) {
 		h.op.Await(ctx)
 	}
 	if !h.live() { // maybe by a goroutine that came while this one was waking
-		return Status{}, fault.ErrCollected
+		return Status{}, ErrCollected
 	}
 	return h.op.Collect()
 }
@@ -76,7 +79,7 @@ func (o *Op) setCallback(h Handle, callback Callback) (err error) {
 	o.engine.Lock()
 	switch {
 	case !h.live():
-		err = fault.ErrCollected
+		err = ErrCollected
 	case o.claimed():
 		err = errAwaited
 	case o.done:

@@ -8,7 +8,6 @@ import (
 
 	"github.com/tagwire/tagwire/fuzz/internal/simlane"
 	"github.com/tagwire/tagwire/internal/core"
-	"github.com/tagwire/tagwire/internal/request"
 	"github.com/tagwire/tagwire/worker"
 )
 
@@ -41,7 +40,7 @@ type simulation struct {
 	failAt  int
 	rand    *rand.Rand
 	run     *run
-	hubs    []*core.Hub
+	hubs    []*core.Worker
 	idle    int // long pauses since anything happened in the present wait
 }
 
@@ -53,7 +52,7 @@ func (s *simulation) options() []worker.Option {
 func (s *simulation) connected(r *run) {
 	s.run = r
 	for a := range r.workers {
-		s.hubs = append(s.hubs, (*core.Conn)(r.endpoints[a][(a+1)%len(r.workers)]).Hub())
+		s.hubs = append(s.hubs, core.SessionOf(r.endpoints[a][(a+1)%len(r.workers)]).Worker())
 	}
 	if s.failAt > 0 {
 		s.network.FailAfter(s.failAt - 1)
@@ -62,7 +61,7 @@ func (s *simulation) connected(r *run) {
 
 // stir has a worker poll once, as Test does, or leave all to its background goroutine,
 // as a wait does when it parks.
-func (s *simulation) stir(h *core.Hub, poll bool) {
+func (s *simulation) stir(h *core.Worker, poll bool) {
 	h.Lock()
 	if poll {
 		h.Poll()
@@ -123,7 +122,7 @@ func (s *simulation) done(r *record) bool {
 	h := s.hubs[r.At]
 	h.Lock()
 	defer h.Unlock()
-	return !request.Handle(r.request).Pending()
+	return !core.HandleOf(r.request).Pending()
 }
 
 // linkNumber follows the order in which a run connects its workers.

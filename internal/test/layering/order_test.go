@@ -67,8 +67,9 @@ var order = []string{
 	"internal/net/tcpnet",
 	"internal/settings",
 
-	"endpoint",
 	"internal/core",
+	"endpoint",
+	"internal/handle",
 	"internal/request",
 	"internal/progress",
 	"internal/wire",

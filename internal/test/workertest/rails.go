@@ -7,8 +7,8 @@ import (
 
 // Rails returns an endpoint's rails, as its worker's snapshot lists them.
 func Rails(ep *endpoint.Endpoint) []string {
-	c := (*core.Conn)(ep)
-	c.Hub().Lock()
-	defer c.Hub().Unlock()
+	c := core.SessionOf(ep)
+	c.Worker().Lock()
+	defer c.Worker().Unlock()
 	return c.Rails()
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/tagwire/tagwire/endpoint"
 	"github.com/tagwire/tagwire/internal/device/cuda/driver"
 	"github.com/tagwire/tagwire/internal/fault"
 	"github.com/tagwire/tagwire/internal/sys/rdmadev"
@@ -59,7 +60,7 @@ func diagnose(lane string, err error) outcome {
 func refusal(lane string, err error) error {
 	for queue := []error{err}; len(queue) > 0; queue = queue[1:] {
 		switch e := queue[0].(type) { //nolint:errorlint // this is the walk that errors.As makes
-		case *fault.LaneError:
+		case *endpoint.LaneError:
 			if e.Lane == lane {
 				return e.Err
 			}

@@ -5,7 +5,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/tagwire/tagwire/internal/fault"
+	"github.com/tagwire/tagwire/endpoint"
+	"github.com/tagwire/tagwire/internal/handle"
 	"github.com/tagwire/tagwire/internal/hashtab"
 	"github.com/tagwire/tagwire/internal/link/ring"
 	"github.com/tagwire/tagwire/internal/progress"
@@ -15,10 +16,11 @@ import (
 	"github.com/tagwire/tagwire/tl"
 )
 
-// A Conn is the state of one worker's connection to another.
-type Conn struct {
-	hub  *Hub
-	peer tagmatch.PeerID
+// A Session is the state of one worker's connection to another.
+type Session struct {
+	worker *Worker
+	peer   tagmatch.PeerID
+	public handle.Endpoint
 
 	// The link and its abilities are nil before Attach and after the end.
 	link     tl.Link
@@ -27,7 +29,7 @@ type Conn struct {
 	exposer  tl.Exposer
 	oneSided tl.OneSided
 	lane     string
-	refusals []*fault.LaneError
+	refusals []*endpoint.LaneError
 	policy   rndv.Policy
 	entry    progress.Entry
 
@@ -60,8 +62,8 @@ type Conn struct {
 	closing  closing
 	bulk     bulk
 	mover    mover
-	rails    *rails      // nil before the first and after the end
-	askRails func(*Conn) // nil once it has been called
+	rails    *rails         // nil before the first and after the end
+	askRails func(*Session) // nil once it has been called
 
 	// breach is set during delivery to end the connection after it.
 	breach error
@@ -83,38 +85,39 @@ type frame struct {
 	body   []byte
 }
 
-func newConn(h *Hub, peer tagmatch.PeerID) *Conn {
-	c := &Conn{hub: h, peer: peer, ready: make(chan struct{})}
+func newSession(h *Worker, peer tagmatch.PeerID) *Session {
+	c := &Session{worker: h, peer: peer, ready: make(chan struct{})}
 	c.ctx, c.cancel = context.WithCancelCause(context.Background())
 	c.wanting, c.stopWant = context.WithCancel(c.ctx)
+	c.public = handle.Endpoint{Peer: peer, Session: (*locked)(c)}
 	c.entry.Source = (*source)(c)
 	c.credit.asked = true
 	return c
 }
 
-// Hub returns the connection's hub. It needs no lock.
-func (c *Conn) Hub() *Hub { return c.hub }
+// Worker returns the connection's worker. It needs no lock.
+func (c *Session) Worker() *Worker { return c.worker }
 
 // Peer returns the other worker's identity. It needs no lock.
-func (c *Conn) Peer() tagmatch.PeerID { return c.peer }
+func (c *Session) Peer() tagmatch.PeerID { return c.peer }
 
 // Context returns a context that ends with the connection. It needs no lock.
-func (c *Conn) Context() context.Context { return c.ctx }
+func (c *Session) Context() context.Context { return c.ctx }
 
 // Wanting returns a context that ends when the connection no longer wants a
 // link: it has one, has ended, or is closing with nothing to send. Whoever is
 // dialing then stops, and calls Fail if there is still no link. It needs no lock.
-func (c *Conn) Wanting() context.Context { return c.wanting }
+func (c *Session) Wanting() context.Context { return c.wanting }
 
 // Ready returns a channel that is closed once a frame has come from the peer.
 // It needs no lock.
-func (c *Conn) Ready() <-chan struct{} { return c.ready }
+func (c *Session) Ready() <-chan struct{} { return c.ready }
 
 // Lane returns the name of the lane that carries frames, which is empty before Attach.
-func (c *Conn) Lane() string { return c.lane }
+func (c *Session) Lane() string { return c.lane }
 
 // Usable reports whether the connection takes new sends.
-func (c *Conn) Usable() bool { return c.out.refusal == nil }
+func (c *Session) Usable() bool { return c.out.refusal == nil }
 
 // An Attachment is the outcome of wire-up.
 type Attachment struct {
@@ -122,22 +125,22 @@ type Attachment struct {
 	Lane     string
 	Costs    tl.Costs
 	Liveness time.Duration // the peer's limit
-	Refusals []*fault.LaneError
+	Refusals []*endpoint.LaneError
 	Devices  bool // both workers have a device lane
 	SameUser bool // they do, and the peer is known to run under this process's user id
 	// AskRails, if set, is called once rails would be of use, perhaps during
 	// delivery. It may have AddRail called later.
-	AskRails func(*Conn)
+	AskRails func(*Session)
 }
 
 // Attach gives the connection its link, which it takes over whatever happens.
-func (c *Conn) Attach(a Attachment) {
+func (c *Session) Attach(a Attachment) {
 	if c.ended != nil {
 		_ = a.Link.Close()
 		return
 	}
 	c.stopWant()
-	config := &c.hub.config
+	config := &c.worker.config
 	c.link, c.lane, c.refusals = a.Link, a.Lane, a.Refusals
 	c.flusher, _ = a.Link.(tl.Flusher)
 	if link, ok := a.Link.(interface{ Direct() *ring.Port }); ok {
@@ -157,7 +160,7 @@ func (c *Conn) Attach(a Attachment) {
 	c.entry.Kernel = a.Costs.PollsKernel
 
 	a.Link.Start((*receiver)(c))
-	if err := c.hub.watch(&c.entry, a.Link); err != nil {
+	if err := c.worker.watch(&c.entry, a.Link); err != nil {
 		c.Fail(err)
 		return
 	}
@@ -165,16 +168,16 @@ func (c *Conn) Attach(a Attachment) {
 	c.watchLiveness(a.Liveness)
 	c.answerAsk(0)
 	c.pump()
-	c.hub.HandOff()
+	c.worker.HandOff()
 }
 
 // errorf makes an error that names the peer and the lane.
-func (c *Conn) errorf(format string, args ...any) error {
-	return &fault.PeerError{Peer: c.peer, Lane: c.lane, Err: fmt.Errorf(format, args...)}
+func (c *Session) errorf(format string, args ...any) error {
+	return &endpoint.PeerError{Peer: c.peer, Lane: c.lane, Err: fmt.Errorf(format, args...)}
 }
 
 // emit offers a frame to the link.
-func (c *Conn) emit(h tl.Header, body []byte) bool {
+func (c *Session) emit(h tl.Header, body []byte) bool {
 	race.Sync()
 	if !c.link.Send(h, body) {
 		return false
@@ -184,20 +187,20 @@ func (c *Conn) emit(h tl.Header, body []byte) bool {
 }
 
 // accepted notes that the link has taken a frame.
-func (c *Conn) accepted() {
+func (c *Session) accepted() {
 	if c.flusher != nil {
 		c.held, c.work, c.blocked = true, true, false
 	}
 }
 
 // post queues a control frame.
-func (c *Conn) post(h tl.Header) {
+func (c *Session) post(h tl.Header) {
 	c.control = append(c.control, frame{header: h})
 	c.schedule()
 }
 
 // schedule has the pump run soon.
-func (c *Conn) schedule() {
+func (c *Session) schedule() {
 	c.work, c.blocked = true, false
-	c.hub.Heat(&c.entry)
+	c.worker.Heat(&c.entry)
 }

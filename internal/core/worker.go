@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tagwire/tagwire/endpoint"
 	"github.com/tagwire/tagwire/internal/device"
 	"github.com/tagwire/tagwire/internal/fault"
 	"github.com/tagwire/tagwire/internal/progress"
@@ -18,12 +19,12 @@ import (
 )
 
 // ErrWorkerClosed is the result of using a worker after its Close has begun.
-var ErrWorkerClosed = fault.Newf(fault.ErrClosed, "the worker is closed")
+var ErrWorkerClosed = fault.Newf(endpoint.ErrClosed, "the worker is closed")
 
-// maxGone bounds how many ended connections a hub remembers.
+// maxGone bounds how many ended connections a worker remembers.
 const maxGone = 1 << 14
 
-// Config holds a hub's settings.
+// Config holds a worker's settings.
 type Config struct {
 	ID              tagmatch.PeerID
 	EagerLimit      int // negative: automatic
@@ -41,8 +42,8 @@ type Config struct {
 	NoRejoin bool
 }
 
-// A Hub is what a worker's connections share.
-type Hub struct {
+// A Worker is what a worker's connections share.
+type Worker struct {
 	*progress.Engine
 	config Config
 	closed bool
@@ -50,17 +51,17 @@ type Hub struct {
 	scopes scopes
 	budget budget
 
-	conns map[tagmatch.PeerID]*Conn
+	sessions map[tagmatch.PeerID]*Session
 	// ended has the connections that are over, oldest first. gone has the last of
 	// them for each peer: while there is no newer one, a receive that names the
 	// peer fails.
-	ended []*Conn
-	gone  map[tagmatch.PeerID]*Conn
+	ended []*Session
+	gone  map[tagmatch.PeerID]*Session
 	past  Traffic // of every connection that is over
 	clock clock
 	// forgotten is the last connection to drop out of ended with a loss that nobody
 	// had been told of. It keeps the worker's Close from returning nil.
-	forgotten *Conn
+	forgotten *Session
 
 	spareSends    request.Pool
 	spareReceives request.Pool
@@ -69,52 +70,52 @@ type Hub struct {
 	stager        *stager // nil until a buffer is on a device
 }
 
-// NewHub starts a hub. Its lock is not held on return.
-func NewHub(config Config) (*Hub, error) {
+// NewWorker starts a worker. Its lock is not held on return.
+func NewWorker(config Config) (*Worker, error) {
 	engine, err := progress.New(config.Spin)
 	if err != nil {
 		return nil, err
 	}
-	return newHub(engine, config), nil
+	return newWorker(engine, config), nil
 }
 
-func newHub(engine *progress.Engine, config Config) *Hub {
-	h := &Hub{
-		Engine: engine,
-		config: config,
-		budget: newBudget(config.UnexpectedLimit),
-		conns:  map[tagmatch.PeerID]*Conn{},
-		gone:   map[tagmatch.PeerID]*Conn{},
+func newWorker(engine *progress.Engine, config Config) *Worker {
+	h := &Worker{
+		Engine:   engine,
+		config:   config,
+		budget:   newBudget(config.UnexpectedLimit),
+		sessions: map[tagmatch.PeerID]*Session{},
+		gone:     map[tagmatch.PeerID]*Session{},
 	}
 	h.scopes.init(h)
 	return h
 }
 
 // StartCustom begins an operation that its starter completes.
-func (h *Hub) StartCustom(canceller request.Canceller) request.Handle {
+func (h *Worker) StartCustom(canceller request.Canceller) request.Handle {
 	return request.StartCustom(h.Engine, &h.spareCustom, canceller)
 }
 
-// Conns returns the connections that have not ended.
-func (h *Hub) Conns() []*Conn { return slices.Collect(maps.Values(h.conns)) }
+// Sessions returns the connections that have not ended.
+func (h *Worker) Sessions() []*Session { return slices.Collect(maps.Values(h.sessions)) }
 
-// Conn returns the connection to a peer, or nil. With NoRejoin it may be one that
+// Session returns the connection to a peer, or nil. With NoRejoin it may be one that
 // has ended, so that no peer is connected to twice.
-func (h *Hub) Conn(peer tagmatch.PeerID) *Conn {
-	if c := h.conns[peer]; c != nil || !h.config.NoRejoin {
+func (h *Worker) Session(peer tagmatch.PeerID) *Session {
+	if c := h.sessions[peer]; c != nil || !h.config.NoRejoin {
 		return c
 	}
 	return h.gone[peer]
 }
 
 // latest returns the newest connection to a peer, ended or not, or nil.
-func (h *Hub) latest(peer tagmatch.PeerID) *Conn { return cmp.Or(h.conns[peer], h.gone[peer]) }
+func (h *Worker) latest(peer tagmatch.PeerID) *Session { return cmp.Or(h.sessions[peer], h.gone[peer]) }
 
 // Open makes a connection to a peer that has none. It takes sends at once, and
 // holds them until it is given a link.
-func (h *Hub) Open(peer tagmatch.PeerID) *Conn {
-	c := newConn(h, peer)
-	h.conns[peer] = c
+func (h *Worker) Open(peer tagmatch.PeerID) *Session {
+	c := newSession(h, peer)
+	h.sessions[peer] = c
 	if h.closed {
 		c.BeginClose()
 	}
@@ -122,36 +123,36 @@ func (h *Hub) Open(peer tagmatch.PeerID) *Conn {
 }
 
 // Closing reports whether BeginClose has been called.
-func (h *Hub) Closing() bool { return h.closed }
+func (h *Worker) Closing() bool { return h.closed }
 
 // BeginClose refuses new operations and begins to close every connection. It
 // returns them, after those that ended earlier with a loss that nobody has been
 // told of. It may be called again.
-func (h *Hub) BeginClose() []*Conn {
+func (h *Worker) BeginClose() []*Session {
 	h.closed = true
-	var conns []*Conn
+	var sessions []*Session
 	if h.forgotten != nil && h.forgotten.owesReport() {
-		conns = append(conns, h.forgotten)
+		sessions = append(sessions, h.forgotten)
 	}
 	for _, c := range h.ended {
 		if c.owesReport() {
-			conns = append(conns, c)
+			sessions = append(sessions, c)
 		}
 	}
-	conns = slices.AppendSeq(conns, maps.Values(h.conns))
-	for _, c := range conns {
+	sessions = slices.AppendSeq(sessions, maps.Values(h.sessions))
+	for _, c := range sessions {
 		c.BeginClose()
 	}
-	return conns
+	return sessions
 }
 
 // owesReport reports whether c has lost messages, and its user has not been told.
-func (c *Conn) owesReport() bool { return c.closing.loss != nil && !c.closing.reported }
+func (c *Session) owesReport() bool { return c.closing.loss != nil && !c.closing.reported }
 
 // Close fails the receives that are still posted, drops the messages that are
 // still unmatched, and stops the engine. Every connection has ended. Close
 // takes the lock itself.
-func (h *Hub) Close() {
+func (h *Worker) Close() {
 	h.Lock()
 	for _, s := range append(h.scopes.all(), &h.scopes.unopened) {
 		s.failReceives(ErrWorkerClosed, func(tagmatch.Selector) bool { return true })
@@ -174,8 +175,8 @@ func (h *Hub) Close() {
 
 // mourn fails the receives, posted and to come, that name the peer of a
 // connection that has ended.
-func (h *Hub) mourn(c *Conn) {
-	if errors.Is(c.ended, fault.ErrPeerFailed) {
+func (h *Worker) mourn(c *Session) {
+	if errors.Is(c.ended, endpoint.ErrPeerFailed) {
 		h.config.Logger.Warn("connection failed", "error", c.ended)
 	}
 	if len(h.ended) == maxGone {
@@ -199,7 +200,7 @@ func (h *Hub) mourn(c *Conn) {
 }
 
 // failNamed fails the posted receives that name the peer of an ended connection.
-func (h *Hub) failNamed(c *Conn) {
+func (h *Worker) failNamed(c *Session) {
 	for _, s := range h.scopes.open {
 		s.connEnded(c)
 	}
@@ -208,8 +209,8 @@ func (h *Hub) failNamed(c *Conn) {
 // deliverOwnMessages brings the messages that the worker has sent itself to the matcher.
 // None is on its way once both ends of that link agree on the credit that is left, and on
 // the number of the next announcement.
-func (h *Hub) deliverOwnMessages() {
-	c := h.conns[h.config.ID]
+func (h *Worker) deliverOwnMessages() {
+	c := h.sessions[h.config.ID]
 	for c != nil && c.ended == nil && (!c.out.queued.empty() || c.credit.have != c.credit.given || c.out.next != c.in.next) {
 		h.Heat(&c.entry) // a Poll disarms it
 		if !c.entry.Source.Poll() {
@@ -219,8 +220,8 @@ func (h *Hub) deliverOwnMessages() {
 }
 
 // matchedReceives returns the pending receives that have matched a message.
-func (h *Hub) matchedReceives() (receives []*receive) {
-	for _, c := range h.conns {
+func (h *Worker) matchedReceives() (receives []*receive) {
+	for _, c := range h.sessions {
 		for m := range c.in.announced.All() {
 			if m.receive != nil {
 				receives = append(receives, m.receive)
@@ -234,7 +235,7 @@ func (h *Hub) matchedReceives() (receives []*receive) {
 }
 
 // watch has the engine poll the entry of a link that has been started.
-func (h *Hub) watch(entry *progress.Entry, link tl.Link) error {
+func (h *Worker) watch(entry *progress.Entry, link tl.Link) error {
 	if r, ok := link.(tl.Relayed); ok {
 		entry.Relayed = r.Relayed()
 	}
@@ -247,7 +248,7 @@ func (h *Hub) watch(entry *progress.Entry, link tl.Link) error {
 }
 
 // stage returns room for n bytes, which are valid until the next call.
-func (h *Hub) stage(n int) []byte {
+func (h *Worker) stage(n int) []byte {
 	if len(h.scratch) < n {
 		h.scratch = make([]byte, min(max(2*n, tl.MinBody), tl.MaxBody))
 	}

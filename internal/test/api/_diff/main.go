@@ -86,6 +86,9 @@ func unrecorded(changes []string, changelog string) []string {
 	return slices.DeleteFunc(changes, func(change string) bool { return strings.Contains(newest, "`"+subject(change)+"`") })
 }
 
+// decoration is what a receiver has around its type's name, as in (*Posted[T]).
+var decoration = regexp.MustCompile(`[(*)]|\[.*\]`)
+
 // subject returns the name of what has changed, such as rndv.Sender.Next.
 func subject(change string) string {
 	parts := strings.SplitN(change, ": ", 3)
@@ -93,7 +96,7 @@ func subject(change string) string {
 	if len(parts) < 3 { // the whole package is gone
 		return pkg
 	}
-	return pkg + "." + strings.NewReplacer("(*", "", ")", "").Replace(parts[1])
+	return pkg + "." + decoration.ReplaceAllString(parts[1], "")
 }
 
 // A listing imports the packages that it declares, and the standard library.

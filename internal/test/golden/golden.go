@@ -42,14 +42,14 @@ func Vectors(tb testing.TB, file string) map[string][]byte {
 // Text returns the contents of a file, without the white space around them.
 func Text(tb testing.TB, file string) string {
 	tb.Helper()
-	path := filepath.Join("fuzz", "testdata", "v1", file)
+	path := filepath.Join("fuzz", "testdata", "vectors", file)
 	for range maxDepth {
 		if data, err := os.ReadFile(path); err == nil {
 			return strings.TrimSpace(string(data))
 		}
 		path = filepath.Join("..", path)
 	}
-	tb.Fatalf("cannot read fuzz/testdata/v1/%s from this directory or one above it", file)
+	tb.Fatalf("cannot read fuzz/testdata/vectors/%s from this directory or one above it", file)
 	return ""
 }
 

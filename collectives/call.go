@@ -215,7 +215,7 @@ func (k *call) conclude() {
 	}
 	piece := k.dst[k.concluded:min(k.concluded+workPerTurn, len(k.dst))]
 	if k.average != 0 {
-		reduce.Divide(k.average, piece, k.comm.Size())
+		_ = reduce.Divide(k.average, piece, k.comm.Size()) // the type and the divisor are valid
 	}
 	if k.staged.Len() > 0 {
 		k.staged.CopyIn(piece, k.concluded)

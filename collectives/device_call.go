@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/tagwire/tagwire/collectives/reduce"
 	"github.com/tagwire/tagwire/internal/device"
 	"github.com/tagwire/tagwire/internal/device/devbuf"
+	"github.com/tagwire/tagwire/internal/device/devreduce"
 	"github.com/tagwire/tagwire/internal/schedule"
 )
 
@@ -110,13 +110,13 @@ func (d *deviceCall) divide() {
 		d.finish()
 		return
 	}
-	if d.enqueue(func(q reduce.Queue) error { return q.Divide(d.args.average, dst, d.comm.Size()) }) {
+	if d.enqueue(func(q devreduce.Queue) error { return q.Divide(d.args.average, dst, d.comm.Size()) }) {
 		d.afterQueue(d.finish)
 	}
 }
 
 // enqueue gives the device work, and reports whether the call goes on.
-func (d *deviceCall) enqueue(work func(reduce.Queue) error) bool {
+func (d *deviceCall) enqueue(work func(devreduce.Queue) error) bool {
 	q, err := d.site.open()
 	if err == nil {
 		err = work(q)

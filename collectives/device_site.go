@@ -9,6 +9,7 @@ import (
 
 	"github.com/tagwire/tagwire/collectives/reduce"
 	"github.com/tagwire/tagwire/internal/device"
+	"github.com/tagwire/tagwire/internal/device/devreduce"
 )
 
 // minRoom is the size of the smallest room. The others are powers of two too.
@@ -20,7 +21,7 @@ var errNoKernels = errors.New("the device has no kernels")
 // end, since a driver waits for every stream to do that.
 type site struct {
 	device.Device
-	queue    reduce.Queue // nil until it is needed
+	queue    devreduce.Queue // nil until it is needed
 	prepared map[kernelID]bool
 	idle     []room // the smallest first
 
@@ -30,7 +31,7 @@ type site struct {
 	}
 }
 
-// A kernelID holds the arguments of [reduce.Device.Prepare].
+// A kernelID holds the arguments of [devreduce.Device.Prepare].
 type kernelID struct {
 	op  reduce.Op
 	typ reduce.Type
@@ -45,7 +46,7 @@ type room struct {
 func (r room) size() int { return r.onDevice.Len() + len(r.pinned) }
 
 // open returns the queue that all of the communicator's calls share.
-func (s *site) open() (reduce.Queue, error) {
+func (s *site) open() (devreduce.Queue, error) {
 	if s.queue != nil {
 		return s.queue, nil
 	}
@@ -54,7 +55,7 @@ func (s *site) open() (reduce.Queue, error) {
 		return nil, err
 	}
 	var ok bool
-	if s.queue, ok = q.(reduce.Queue); !ok {
+	if s.queue, ok = q.(devreduce.Queue); !ok {
 		return nil, errors.Join(errNoKernels, q.Close())
 	}
 	return s.queue, nil
@@ -62,7 +63,7 @@ func (s *site) open() (reduce.Queue, error) {
 
 // prepare may wait, so the caller does not hold the lock.
 func (s *site) prepare(k kernelID) error {
-	d, ok := s.Device.(reduce.Device)
+	d, ok := s.Device.(devreduce.Device)
 	if !ok {
 		return errNoKernels
 	}

@@ -4,6 +4,7 @@ import (
 	"github.com/tagwire/tagwire/collectives/reduce"
 	"github.com/tagwire/tagwire/internal/device"
 	"github.com/tagwire/tagwire/internal/device/devbuf"
+	"github.com/tagwire/tagwire/internal/device/devreduce"
 	"github.com/tagwire/tagwire/internal/schedule"
 	"github.com/tagwire/tagwire/tl/mem"
 )
@@ -33,7 +34,7 @@ func (d *deviceCall) touches(step *schedule.Step) bool {
 
 // queueStep gives the device such a step.
 func (d *deviceCall) queueStep(step *schedule.Step) {
-	d.enqueue(func(q reduce.Queue) error {
+	d.enqueue(func(q devreduce.Queue) error {
 		to, toDevice := d.onDevice(step.To)
 		a, fromDevice := d.onDevice(step.A)
 		switch {

@@ -155,7 +155,7 @@ func (op Op) kernel(elem reflect.Type) (reduce.Kernel, error) {
 }
 
 func (op Op) locKernel(elem reflect.Type) (reduce.Kernel, error) {
-	least, greatest, ok := reduce.ForLoc(elem)
+	least, greatest, ok := locKernelsFor(elem)
 	switch {
 	case !ok:
 		return nil, fmt.Errorf("operator %v is for elements of type collectives.Loc, not %v", op, elem)

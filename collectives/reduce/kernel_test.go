@@ -163,9 +163,52 @@ func TestDividers(t *testing.T) {
 func TestDivideTakesAnySize(t *testing.T) {
 	data := mixture(rand.New(rand.NewPCG(3, 3)), Float64, 512<<10+24)
 	want := plainQuotients(Float64, data, 3)
-	Divide(Float64, data, 3)
+	require.NoError(t, Divide(Float64, data, 3))
 	requireElements(t, Float64, want, data)
-	assert.Zero(t, testing.AllocsPerRun(2, func() { Divide(Float64, data, 3) }))
+	assert.Zero(t, testing.AllocsPerRun(2, func() { _ = Divide(Float64, data, 3) }))
+}
+
+func TestDivideRefusesBadArguments(t *testing.T) {
+	data := []byte{6}
+	assert.ErrorContains(t, Divide(Int8, data, 0), "int8 by 0")
+	assert.ErrorContains(t, Divide(Int8, data, -2), "by -2")
+	assert.ErrorContains(t, Divide(0, data, 2), "Type(0)")
+	assert.ErrorContains(t, Divide(200, data, 2), "Type(200)")
+	assert.Equal(t, []byte{6}, data)
+}
+
+func TestKernelsStopAtTheShortestSlice(t *testing.T) {
+	eachKernel(t, Int8, Float64, func(t *testing.T, op Op, typ Type, kernel Kernel) {
+		random := rand.New(rand.NewPCG(4, 4))
+		a, b := mixture(random, typ, longest), mixture(random, typ, longest)
+		for _, n := range []int{0, 3, 64, 131} {
+			whole := n - n%typ.Size()
+			want := append(plainLoop(op, typ, a[:whole], b[:whole]), make([]byte, longest-whole)...)
+			for short := range 3 {
+				dst := make([]byte, longest)
+				args := [][]byte{dst, a, b}
+				args[short] = args[short][:n]
+				kernel(args[0], args[1], args[2])
+				require.Equal(t, want, dst, "argument %d has %d bytes", short, n)
+			}
+		}
+	})
+}
+
+func TestFunc(t *testing.T) {
+	type celsius float32
+	sum, err := Func[celsius](Sum)
+	require.NoError(t, err)
+	const count = maxRun + 5 // several runs of assembly, and a remainder
+	values := slices.Repeat([]celsius{1.5}, count)
+	sum(values, values, values)
+	assert.Equal(t, slices.Repeat([]celsius{3}, count), values)
+	assert.Zero(t, testing.AllocsPerRun(2, func() { sum(values, values, nil) }))
+
+	_, err = Func[float64](Xor)
+	assert.ErrorContains(t, err, "xor does not apply to float64")
+	_, err = Func[string](Sum)
+	assert.ErrorContains(t, err, "sum does not apply to string")
 }
 
 func BenchmarkSum(b *testing.B) {

@@ -47,7 +47,7 @@ var types = [typeLimit]struct {
 	Float64:  {"float64", 8},
 }
 
-// wideWord steps from a 32-bit type to the 64-bit one where an int has 64 bits.
+// wideWord is 1 where an int has 64 bits, and else 0. Each 64-bit Type follows its 32-bit one.
 const wideWord = bits.UintSize / 64
 
 var typeOfKind = [...]Type{

@@ -2,20 +2,20 @@
 
 package reduce
 
-// vectorize speeds up a kernel with a body in assembly, which takes only
-// multiples of step bytes, a power of two. The old kernel does the rest.
+// vectorize speeds up the kernel for op with a body in assembly. The body takes only
+// multiples of step bytes, a power of two, so the portable kernel does the remainder.
 func (m *arithmetic) vectorize(op Op, step int, body Kernel) {
 	tail := m.kernels[op]
 	m.kernels[op] = func(dst, a, b []byte) {
-		if len(dst) < step {
-			tail(dst, a, b)
-			return
+		// The assembly trusts the lengths that it is given.
+		for left := min(len(dst), len(a), len(b)); left >= step; {
+			n := min(left, maxRun) &^ (step - 1)
+			body(dst[:n], a[:n], b[:n])
+			if n == left {
+				return
+			}
+			dst, a, b, left = dst[n:], a[n:], b[n:], left-n
 		}
-		// The assembly trusts the lengths, so check them here.
-		n := len(dst) &^ (step - 1)
-		body(dst[:n], a[:n], b[:n])
-		if n < len(dst) {
-			tail(dst[n:], a[n:], b[n:])
-		}
+		tail(dst, a, b)
 	}
 }

@@ -14,7 +14,7 @@ func vectorSuites() (found []namedSuite) {
 	return append(found, namedSuite{"avx2", avx2Suite()})
 }
 
-// vectorizeDivide is to the divider what vectorize is to a kernel.
+// vectorizeDivide speeds up the divider as vectorize does a kernel.
 func (m *arithmetic) vectorizeDivide(step int, body divider) {
 	tail := m.divide
 	m.divide = func(data []byte, n int) {

@@ -9,9 +9,15 @@ func view[T any](b []byte) []T {
 	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(b))), uintptr(len(b))/unsafe.Sizeof(elem))
 }
 
-// operands views the arguments of a kernel, as three slices of one length.
+// bytesOf returns the memory of s. T must be free of pointers.
+func bytesOf[T any](s []T) []byte {
+	var elem T
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(s))), uintptr(len(s))*unsafe.Sizeof(elem))
+}
+
+// operands views the arguments of a kernel, cut to the length of the shortest.
 func operands[T any](dst, a, b []byte) (z, x, y []T) {
-	z = view[T](dst)
+	z = view[T](dst[:min(len(dst), len(a), len(b))])
 	return z, view[T](a)[:len(z)], view[T](b)[:len(z)]
 }
 

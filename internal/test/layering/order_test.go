@@ -62,6 +62,7 @@ var order = []string{
 	"internal/device/cuda/nvml",
 	"internal/device/cuda/route",
 	"internal/device/cuda/driver",
+	"internal/device/devreduce",
 	"collectives/reduce",
 	"internal/net/handshake",
 	"internal/net/tcpnet",

@@ -9,14 +9,15 @@ import (
 	"github.com/tagwire/tagwire/internal/device"
 	"github.com/tagwire/tagwire/internal/device/cuda/driver"
 	"github.com/tagwire/tagwire/internal/device/cuda/kernels"
+	"github.com/tagwire/tagwire/internal/device/devreduce"
 )
 
 var (
-	_ reduce.Device = (*Device)(nil)
-	_ reduce.Queue  = (*Queue)(nil)
+	_ devreduce.Device = (*Device)(nil)
+	_ devreduce.Queue  = (*Queue)(nil)
 )
 
-// Prepare implements [reduce.Device].
+// Prepare implements [devreduce.Device].
 func (d *Device) Prepare(op reduce.Op, t reduce.Type) error {
 	k, err := kernels.ForDivide(t)
 	if op != 0 {

@@ -65,7 +65,7 @@ func TestKernelsGiveTheProcessorsBits(t *testing.T) {
 					}
 					if op == 0 {
 						n := 1 + random.IntN(1<<random.IntN(31))
-						reduce.Divide(typ, want[dst:][:size], n)
+						_ = reduce.Divide(typ, want[dst:][:size], n) // the type and the divisor are valid
 						require.NoError(t, queue.Divide(typ, memory.Part(dst, size), n))
 					} else {
 						reduce.For(op, typ)(want[dst:][:size], want[a:][:size], want[b:][:size])

@@ -68,7 +68,7 @@ func play(t *testing.T, trial Trial, k Kernel) []byte {
 	for _, l := range launches {
 		operand := func(i int) []byte { return memory[l.Args[i]-base:][:l.Args[3]] }
 		if k.op == 0 {
-			reduce.Divide(k.typ, operand(0), int(l.Args[2]))
+			_ = reduce.Divide(k.typ, operand(0), int(l.Args[2])) // the type and the divisor are valid
 		} else {
 			reduce.For(k.op, k.typ)(operand(0), operand(1), operand(2))
 		}

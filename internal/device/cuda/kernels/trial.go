@@ -89,7 +89,7 @@ func (t Trial) Verify(output []byte) error {
 	k, want := t.kernel, slices.Clone(t.Input)
 	for _, s := range t.steps {
 		if dst := want[s.dst:][:s.size]; k.op == 0 {
-			reduce.Divide(k.typ, dst, s.divisor)
+			_ = reduce.Divide(k.typ, dst, s.divisor) // the type and the divisor are valid
 		} else {
 			reduce.For(k.op, k.typ)(dst, want[s.a:][:s.size], want[s.b:][:s.size])
 		}

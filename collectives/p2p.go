@@ -62,13 +62,16 @@ func (c *Comm) startSend(data mem.Buffer, to, tag int, sync bool) Request {
 	if err := c.describeSend(&send, data, to, tag); err != nil {
 		return Request{request: endpoint.Completed(err), comm: c}
 	}
-	return Request{request: c.messages.ISend(&send), comm: c, shape: shapeOf(data, c.rank, tag)}
+	return Request{request: c.messages.ISend(&send), comm: c, shape: shapeOf(data, c.rank)}
 }
 
 // describeSend fills in a send whose rank and tag are valid.
 func (c *Comm) describeSend(s *worker.Send, data mem.Buffer, to, tag int) (err error) {
 	s.Tag, s.Buffer, s.Immediate = uint64(tag), data, immediateOf(data)
-	s.To, err = c.endpoint(to)
+	s.To = c.conns[to].Load()
+	if s.To == nil {
+		s.To, err = c.endpoint(to)
+	}
 	if s.Immediate >= hashedID && err == nil {
 		c.nameType(data, to, s.To)
 	}
@@ -115,12 +118,12 @@ func (c *Comm) recv(ctx context.Context, buf mem.Buffer, from, tag int) (Status,
 	if !c.canRecv(from, tag) {
 		return c.IRecv(buf, from, tag).Wait(ctx)
 	}
-	sel, err := c.selector(from, tag)
-	if err != nil {
+	var receive worker.Receive
+	if err := c.describeRecv(&receive, buf, from, tag); err != nil {
 		return Status{}, c.explain(err)
 	}
-	r := Request{comm: c, shape: shapeOf(buf, from, tag)}
-	return r.result(c.messages.Recv(ctx, &worker.Receive{Selector: sel, Buffer: buf, Immediate: buf.ElemID()}))
+	r := Request{comm: c, shape: shapeOf(buf, from)}
+	return r.result(c.messages.Recv(ctx, &receive))
 }
 
 // IRecv starts a Recv.
@@ -128,30 +131,35 @@ func (c *Comm) IRecv(buf mem.Buffer, from, tag int) Request {
 	if !c.canRecv(from, tag) {
 		return c.notStarted(buf, "receive from", from, tag, true)
 	}
-	sel, err := c.selector(from, tag)
-	if err != nil {
+	var receive worker.Receive
+	if err := c.describeRecv(&receive, buf, from, tag); err != nil {
 		return Request{request: endpoint.Completed(err), comm: c}
 	}
-	request := c.messages.IRecv(&worker.Receive{Selector: sel, Buffer: buf, Immediate: buf.ElemID()})
-	return Request{request: request, comm: c, shape: shapeOf(buf, from, tag)}
+	return Request{request: c.messages.IRecv(&receive), comm: c, shape: shapeOf(buf, from)}
 }
 
-// selector is for a receive that is about to be posted. It also connects to the source,
-// so that the end of that will be noticed.
-func (c *Comm) selector(from, tag int) (tagmatch.Selector, error) {
+// describeRecv fills in a receive whose rank and tag are valid. It also connects to the
+// source, so that the end of that will be noticed.
+func (c *Comm) describeRecv(r *worker.Receive, buf mem.Buffer, from, tag int) (err error) {
+	r.Buffer, r.Immediate = buf, buf.ElemID()
 	sel := tagmatch.Tag(uint64(tag))
 	if tag == AnyTag {
 		sel = tagmatch.Any()
 	}
 	if from == AnySource {
+		r.Selector = sel
 		if !c.usesAnySource.Load() {
 			c.noteAnySource()
 		}
-		return sel, nil
+		return nil
 	}
-	e, err := c.endpoint(from)
-	if err != nil {
-		return sel, err
+	e := c.conns[from].Load()
+	if e == nil {
+		e, err = c.endpoint(from)
+		if err != nil {
+			return err
+		}
 	}
-	return sel.From(e.Peer()), nil
+	r.Selector = sel.From(e.Peer())
+	return nil
 }

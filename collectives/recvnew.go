@@ -27,7 +27,7 @@ func RecvNew[T any](ctx context.Context, c *Comm, from, tag int) ([]T, Status, e
 	if err != nil {
 		return nil, Status{}, c.explain(err)
 	}
-	r, size := Request{comm: c, shape: shapeOf(empty, from, tag)}, message.Len
+	r, size := Request{comm: c, shape: shapeOf(empty, from)}, message.Len
 	if size > surelyFits {
 		if err := arena.CheckFits(size); err != nil {
 			r.request = message.IRecv(&worker.Receive{Buffer: empty, Immediate: empty.ElemID()})
@@ -55,9 +55,9 @@ func (r Request) discard(ctx context.Context, why error) (Status, error) {
 }
 
 func (c *Comm) probe(ctx context.Context, from, tag int) (worker.Message, error) {
-	sel, err := c.selector(from, tag)
-	if err != nil {
+	var receive worker.Receive
+	if err := c.describeRecv(&receive, mem.Buffer{}, from, tag); err != nil {
 		return worker.Message{}, err
 	}
-	return c.messages.Probe(ctx, sel)
+	return c.messages.Probe(ctx, receive.Selector)
 }

@@ -23,6 +23,7 @@ type Status struct {
 // and its copies stand for the same operation. The operation completes whether
 // or not anybody waits for it. The zero Request stands for none, and its Wait returns an error.
 type Request struct {
+	// It is four words, the most that the compiler keeps in registers.
 	request endpoint.Request
 	comm    *Comm
 	shape   shape
@@ -31,12 +32,11 @@ type Request struct {
 // A shape is what turns a worker's status into ours. It is zero for a collective.
 type shape struct {
 	source int32  // a rank, AnySource or NoRank
-	tag    int32  // or AnyTag
 	elem   uint32 // bytes in an element
 }
 
-func shapeOf(buf mem.Buffer, source, tag int) shape {
-	return shape{int32(source), int32(tag), max(uint32(buf.ElemSize()), 1)}
+func shapeOf(buf mem.Buffer, source int) shape {
+	return shape{int32(source), max(uint32(buf.ElemSize()), 1)}
 }
 
 // Wait waits for the operation and collects its result. If ctx ends first, Wait
@@ -138,9 +138,11 @@ func WaitAny(ctx context.Context, reqs ...Request) (int, Status, error) {
 		return i, status, err
 	}
 	if errors.Is(err, ctx.Err()) {
-		if first := slices.IndexFunc(list.requests, endpoint.Request.Unmatched); first >= 0 {
-			wanted := reqs[first].shape
-			err = fmt.Errorf("no request has completed: no message came from %s: %w", whom(int(wanted.source), int(wanted.tag)), err)
+		for _, r := range reqs {
+			if sel, unmatched := r.request.Unmatched(); unmatched {
+				why := r.comm.explain(&endpoint.UnmatchedError{Selector: sel, Err: err})
+				return i, Status{}, fmt.Errorf("no request has completed: %w", why)
+			}
 		}
 	}
 	return i, Status{}, err

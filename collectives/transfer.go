@@ -45,13 +45,16 @@ func (t *transfer) begin(step *schedule.Step) {
 
 	var request endpoint.Request
 	if step.Action == schedule.Send {
-		send := worker.Send{To: peer, Tag: tag | uint64(k.signature.tag), Immediate: k.signature.immediate, Buffer: k.buffer(step.A)}
+		var send worker.Send
+		send.To, send.Buffer = peer, k.buffer(step.A)
+		send.Tag, send.Immediate = tag|uint64(k.signature.tag), k.signature.immediate
 		if scope.TrySend(&send) {
 			return
 		}
 		request = scope.ISend(&send)
 	} else {
-		receive := worker.Receive{Selector: tagmatch.Masked(tag, streamMask).From(peer.Peer()), Immediate: k.signature.immediate}
+		var receive worker.Receive
+		receive.Selector, receive.Immediate = tagmatch.Masked(tag, streamMask).From(peer.Peer()), k.signature.immediate
 		if step.Action == schedule.Recv {
 			receive.Buffer, receive.Whole = k.buffer(step.To), len(k.area(step.To.Area))
 		} else {

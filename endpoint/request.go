@@ -43,8 +43,9 @@ type callback func(Status, error)
 
 func (f callback) Call(status request.Status, err error) { f(Status(status), err) }
 
-// Unmatched reports whether the operation is a receive that still waits for a message to fit it.
-func (r Request) Unmatched() bool { return r.handle.Unmatched() }
+// Unmatched reports whether the operation is a receive that still waits for a message to
+// fit it, and if so gives its selector.
+func (r Request) Unmatched() (tagmatch.Selector, bool) { return r.handle.Unmatched() }
 
 // Cancel cancels the operation unless it has completed. Wait tells which.
 func (r Request) Cancel() { r.handle.Cancel(context.Canceled) }

@@ -243,13 +243,16 @@ func (r *receive) finish(status request.Status, err error) {
 
 // Cancel ends an unmatched receive at once.
 func (r *receive) Cancel(cause error) {
-	if !r.Unmatched() {
+	sel, unmatched := r.Unmatched()
+	if !unmatched {
 		r.cancelMatched(cause)
 		return
 	}
 	r.scope.posted.Cancel(&r.entry)
-	r.finish(request.Status{}, &endpoint.UnmatchedError{Selector: r.entry.Selector(), Err: cause})
+	r.finish(request.Status{}, &endpoint.UnmatchedError{Selector: sel, Err: cause})
 }
 
 // Unmatched reports whether a pending receive is still in its scope's queue.
-func (r *receive) Unmatched() bool { return r.msg == nil && !r.landing() }
+func (r *receive) Unmatched() (tagmatch.Selector, bool) {
+	return r.entry.Selector(), r.msg == nil && !r.landing()
+}

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/tagwire/tagwire/internal/fault"
+	"github.com/tagwire/tagwire/tagmatch"
 )
 
 // ErrCollected is the ErrCollected of package endpoint.
@@ -92,15 +93,20 @@ func (o *Op) setCallback(h Handle, callback Callback) (err error) {
 	return err
 }
 
-// Unmatched reports whether the operation is a receive that no message has matched yet.
-func (h Handle) Unmatched() bool {
+// Unmatched returns the selector of a receive that no message has matched yet.
+func (h Handle) Unmatched() (sel tagmatch.Selector, unmatched bool) {
 	if h.op == nil {
-		return false
+		return sel, false
 	}
 	h.op.engine.Lock()
 	defer h.op.engine.Unlock()
-	r, receives := h.op.operation.(interface{ Unmatched() bool })
-	return receives && h.Pending() && r.Unmatched()
+	r, receives := h.op.operation.(interface {
+		Unmatched() (tagmatch.Selector, bool)
+	})
+	if !receives || !h.Pending() {
+		return sel, false
+	}
+	return r.Unmatched()
 }
 
 // Test makes what progress it can, and reports whether Wait would not block.

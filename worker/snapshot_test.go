@@ -91,7 +91,7 @@ func TestSnapshotShowsWhatWaits(t *testing.T) {
 		snap.Pending[0].Age, snap.Pending[1].Age = 0, 0
 		assert.ElementsMatch(t, []worker.PendingOperation{
 			{Kind: "send", Peer: other, Tag: 1, Mask: math.MaxUint64, Size: 5, WaitsFor: "a matching receive"},
-			{Kind: "receive", Tag: 0x20, Mask: 0xf0, Size: 9, WaitsFor: "a matching message", Awaited: true},
+			{Kind: "receive", Tag: 0x20, Mask: 0xf0, Size: 9, WaitsFor: "a matching message", Awaited: true, Blocking: true},
 		}, snap.Pending)
 		assert.Equal(t, []worker.UnmatchedMessage{{Peer: other, Tag: 3, Size: 3, Held: true}, {Peer: other, Tag: 4, Size: 1}}, snap.Unmatched)
 		assert.Contains(t, snap.String(), "receive of up to 9 bytes from any peer with tag 0x20 under mask 0xf0, 0s old, waits for a matching message")

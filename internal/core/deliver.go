@@ -38,9 +38,7 @@ func (r *receiver) Deliver(h tl.Header, body []byte) bool {
 		if room, plain := into.room(len(body), status.Immediate); plain {
 			copyBody(room, body)
 			into.buf = mem.Buffer{}
-			if !into.TrySucceed(status) {
-				into.Complete(status, nil)
-			}
+			into.Complete(status, nil)
 		} else {
 			into.fill(status, body)
 		}

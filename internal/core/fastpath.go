@@ -46,7 +46,7 @@ func (s *Scope) onlyBusyConn() *Session {
 	if s.posted.Len() > 0 || s.unexpected.Len() > 0 || s.refusal != nil || s.worker.closed {
 		return nil
 	}
-	if c, _ := s.worker.Sprinter().(*source); c != nil && c.port != nil && !c.work {
+	if c, _ := s.worker.SoleSource().(*source); c != nil && c.port != nil && !c.work {
 		return (*Session)(c)
 	}
 	return nil
@@ -56,7 +56,7 @@ func (s *Scope) onlyBusyConn() *Session {
 // no credit for one of that length.
 func (c *Session) watch() (*tl.Header, []byte) {
 	expected := c.port.Expected()
-	for range c.worker.Patience(maxPeeks) {
+	for range c.worker.SpinLimit(maxPeeks) {
 		if expected != nil {
 			memcopy.Prefetch(expected)
 		}

@@ -92,7 +92,7 @@ func TestRecvOfAQueuedMessageDoesNotCountAsPolling(t *testing.T) {
 		_, taken := c.worker.Plain().TryRecv(&Receive{Selector: tagmatch.Tag(7), Buffer: mem.Of[byte](nil)})
 		require.False(t, taken)
 	}
-	assert.NotNil(t, c.worker.Sprinter(), "the sprints are used up")
+	assert.NotNil(t, c.worker.SoleSource(), "the fast path is used up")
 }
 
 func trySend(c *Session, data []byte) bool {

@@ -1,6 +1,7 @@
 package progress
 
 import (
+	"context"
 	"runtime"
 	"time"
 )
@@ -11,8 +12,6 @@ const (
 	tick = time.Millisecond
 	// crowdedTick takes its place while each look takes a core from another rank.
 	crowdedTick = 32 * tick
-	// linger is how long it goes on polling after it last found work.
-	linger = 50 * time.Microsecond
 )
 
 // HandOff says that the caller is going to wait without polling, so that the
@@ -62,14 +61,14 @@ func (e *Engine) serve(ticked bool) {
 		e.ticks++
 	}
 	e.heatSignalled()
-	e.drain()
+	e.spin(context.Background(), nil)
 	for e.poller == nil && !e.polled {
 		if e.fallAsleep() {
 			return
 		}
 		e.clock = now()
 		e.makeWay()
-		e.drain()
+		e.spin(context.Background(), nil)
 	}
 	if ticked {
 		e.ticks++
@@ -88,24 +87,6 @@ func (e *Engine) serve(ticked bool) {
 func (e *Engine) setTimer(d time.Duration) {
 	e.timer.Reset(d)
 	e.audit.timerSet = true
-}
-
-// drain polls once, and goes on for as long as there is work, or may soon be,
-// and no caller has taken over.
-func (e *Engine) drain() {
-	spin := spinner{limit: min(linger, e.pace.budget)}
-	for busy := false; e.poller == nil; {
-		progressed, effort := e.turn()
-		if busy = busy || progressed; !busy || e.polled {
-			return
-		}
-		if spin.step(&e.pace, progressed, effort) || e.woke || e.wanted() {
-			e.clock = now() // no tick is taken meanwhile
-			if !e.pause(&spin) {
-				return
-			}
-		}
-	}
 }
 
 // fallAsleep arms every source, and reports false if one of them has work.

@@ -2,13 +2,8 @@ package progress
 
 import (
 	"context"
-	"runtime"
 	"sync"
-	"time"
 )
-
-// groupSpin is how long a group of several engines polls in vain before it parks.
-const groupSpin = 50 * time.Microsecond
 
 // A Group lets one goroutine wait on any number of engines, polling them all.
 // Its methods take the engines' locks themselves, unless they say otherwise.
@@ -59,68 +54,46 @@ func (g *Group) Has(w *Waiter) bool { return w != nil && w.group == g }
 // Wait reports true once every waiter has had all its events. It reports false
 // once one of them has stopped counting, or ctx has ended.
 func (g *Group) Wait(ctx context.Context) bool {
-	if len(g.engines) == 1 {
-		e, w := g.engines[0], g.waiters[0]
+	// The wait on each engine also polls the others, and ends if one of their waiters stops counting.
+	for i, e := range g.engines {
+		w := g.waiters[i]
 		e.Lock()
 		e.Wait(ctx, w)
 		complete := w.Need == 0
 		e.Unlock()
-		return complete
-	}
-	for idleSince := now(); ; {
-		progressed, need := g.poll()
-		switch {
-		case need <= 0 || ctx.Err() != nil:
-			return need == 0
-		case progressed:
-			idleSince = now()
-		case now()-idleSince < groupSpin:
-			runtime.Gosched()
-		default:
-			g.park(ctx, need)
-			idleSince = now()
+		if !complete {
+			return false
 		}
 	}
+	return true
 }
 
-// poll gives each engine a turn and returns how many still have events to come,
-// or -1 if the wait was cut short. It polls those that have none as well, since
-// the others may depend on them.
-func (g *Group) poll() (progressed bool, need int) {
-	for i, e := range g.engines {
-		e.Lock()
-		progressed = e.Poll() || progressed
-		need = tally(need, g.waiters[i])
-		e.Unlock()
-	}
-	return progressed, need
+// spansEngines reports whether w belongs to a group of several engines.
+func (w *Waiter) spansEngines() bool { return w.group != nil && len(w.group.engines) > 1 }
+
+// pollOthers gives a turn to each engine but e. That includes those on which the group
+// awaits nothing more, since the events on e may depend on them.
+func (g *Group) pollOthers(e *Engine, w *Waiter) (progressed bool) {
+	g.visitOthers(e, w, func(other *Engine, _ *Waiter) { progressed = other.Poll() || progressed })
+	return progressed
 }
 
-func tally(need int, w *Waiter) int {
-	if need < 0 || w.Need < 0 {
-		return -1
-	}
-	return need + min(w.Need, 1)
-}
-
-// park sleeps until the tally is no longer was, or a little earlier.
-func (g *Group) park(ctx context.Context, was int) {
-	need := 0
-	for i, e := range g.engines {
-		e.Lock()
-		need = tally(need, g.waiters[i])
-		e.enlist(g.waiters[i])
-		e.Unlock()
-	}
-	if need == was {
-		select {
-		case <-g.wake:
-		case <-ctx.Done():
+// visitOthers calls f for each engine but e, under that engine's lock. If a waiter there has
+// stopped counting, so does w, the waiter on e. The caller holds e's lock, which is released
+// meanwhile: nobody holds two engines' locks at once.
+func (g *Group) visitOthers(e *Engine, w *Waiter, f func(*Engine, *Waiter)) {
+	stopped := false
+	e.Unlock()
+	for i, other := range g.engines {
+		if other != e {
+			other.Lock()
+			f(other, g.waiters[i])
+			stopped = stopped || g.waiters[i].Need < 0
+			other.Unlock()
 		}
 	}
-	for i, e := range g.engines {
-		e.Lock()
-		e.dismiss(g.waiters[i])
-		e.Unlock()
+	e.Lock()
+	if stopped {
+		w.Need = cutShort
 	}
 }

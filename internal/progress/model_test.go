@@ -15,7 +15,8 @@ import (
 )
 
 // This file and steps_test.go model an engine whose one source is a connection
-// over a pair of rings, with two callers and the peer. Time is left out: a timer
+// over a pair of rings, with two callers, the peer and a queue of tasks.
+// Time is left out: a timer
 // may fire, and a spin may end, at any moment. The search is one goroutine, so
 // the race detector would only slow it.
 
@@ -43,8 +44,10 @@ type state struct {
 	polled, asleep, listening      bool
 	woken, kicked, timer           bool
 	hot, used, due                 bool
+	queued, inTask                 bool
+	posted                         int8
 	event, attached, firing        bool
-	ticked, wasAsleep, progressed  bool // locals of serve and drain
+	ticked, wasAsleep, progressed  bool // locals of serve and spin
 	called, gaveUp, parked, wakeup [2]bool
 
 	// The ring.Port and its shared memory.
@@ -54,7 +57,7 @@ type state struct {
 	armed, refused        bool
 	refusedAt             int8
 
-	// The peer.Conn.
+	// The core.Session.
 	blocked, beaten bool
 }
 
@@ -65,6 +68,7 @@ type system struct {
 	frames     int8 // how many the peer may send
 	cancels    bool // contexts may end
 	alone      bool // only the second caller calls
+	posts      int8 // how many tasks may be posted
 	flaw       string
 }
 
@@ -109,7 +113,8 @@ func (y system) moves(from state) []explore.Move[state] {
 	add(idle && from.timer, must, "background: ticked", func(s *state) { s.timer, s.ticked = false, true; s.then(background, "Lock serve") })
 	add(from.attached && from.event && !from.firing, must, "watch: epoll", func(s *state) { s.attached, s.firing = false, true })
 	add(from.firing, must, "watch: kick", func(s *state) { s.firing, s.kicked = false, true })
-	add(from.blocked && !from.beaten && from.holder == nobody, may, "Conn.beat", func(s *state) { s.beaten = true; y.send(s) })
+	add(from.blocked && !from.beaten && from.holder == nobody, may, "Session.beat", func(s *state) { s.beaten = true; y.send(s) })
+	add(from.posted < y.posts && from.holder == nobody, may, "Post", y.post)
 
 	idle = from.todo[remote] == ""
 	add(idle && from.published < y.frames, may, "peer: Port.Send", func(s *state) { s.published++; s.then(remote, "wantsFrame.take") })
@@ -122,6 +127,7 @@ var (
 	errDeaf      = errors.New("the engine is asleep, and a signal would not wake it")
 	errNoTimer   = errors.New("the engine is awake with no timer")
 	errWorkLeft  = errors.New("there is work to do")
+	errStranded  = errors.New("a task is queued, and nobody will run it")
 	errNotWoken  = errors.New("a caller has what it waited for, and has not returned")
 	errNotAsleep = errors.New("the engine is awake")
 )
@@ -135,6 +141,8 @@ func (system) broken(s state) error {
 	case s.holder != nobody:
 	case !s.hot && !armed && !ringing && !s.event && !s.woken:
 		return errUnarmed
+	case s.asleep && s.queued:
+		return errStranded
 	case s.asleep && (s.hot || (!s.listening || !s.attached) && !s.kicked && !s.firing && !serving && !ringing):
 		return errDeaf
 	case !s.asleep && !serving && !s.timer:
@@ -146,6 +154,9 @@ func (system) broken(s state) error {
 func (y system) unsettled(s state) error {
 	if s.delivered < s.published || s.blocked {
 		return errWorkLeft
+	}
+	if s.queued || s.inTask {
+		return errStranded
 	}
 	for caller := range int8(2) {
 		if s.todo[caller] != "" && y.satisfied(&s, caller) {
@@ -174,9 +185,11 @@ func TestNoWakeUpIsLost(t *testing.T) {
 		{frames: 1},
 		{descriptor: true, sends: true, alone: true, cancels: true},
 		{sends: true, alone: true},
+		{alone: true, cancels: true, posts: 2},
 	}
 	if testenv.Exhaustive() {
-		systems = append(systems, system{descriptor: true, frames: 2, cancels: true}, system{descriptor: true, sends: true})
+		systems = append(systems, system{descriptor: true, frames: 2, cancels: true}, system{descriptor: true, sends: true},
+			system{frames: 1, posts: 1})
 	}
 	for _, y := range systems {
 		states, err := y.model().Search()
@@ -192,6 +205,8 @@ func TestModelFindsFlaws(t *testing.T) {
 		{flaw: noAttach, descriptor: true}:                   errDeaf,
 		{flaw: noTimerOnHeat, sends: true, alone: true}:      errNoTimer,
 		{flaw: noUnpark, frames: 1}:                          errWorkLeft,
+		{flaw: postLetsSleep, alone: true, posts: 1}:         errStranded,
+		{flaw: sleepsOnTask, alone: true, posts: 2}:          errStranded,
 		{flaw: armTwice, sends: true, alone: true}:           errUnarmed,
 		{flaw: sendForgetsRefusal, sends: true, alone: true}: errUnarmed,
 	} {

@@ -29,7 +29,7 @@ func TestEventWhileMutedIsNotLost(t *testing.T) {
 	require.NoError(t, err)
 	assert.Empty(t, e.events.ready(), "a busy source is not watched")
 
-	e.Cool(entry)
+	e.arm(entry)
 	require.Empty(t, e.hot)
 	assert.Equal(t, []*Entry{entry}, e.events.ready())
 }

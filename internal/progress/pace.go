@@ -12,6 +12,8 @@ const (
 	// longer, and two peers that spin for less would go on waking each other.
 	minSpin = 25 * time.Microsecond
 	maxSpin = 2 * time.Millisecond
+	// briefSpin bounds the spin of the background goroutine, and of a wait on several engines.
+	briefSpin = 50 * time.Microsecond
 
 	// lookEffort is the effort between two looks at the clock and the context.
 	lookEffort = 512
@@ -114,7 +116,7 @@ const (
 // A spinner follows one spell of polling. Its zero value spins for the pace's
 // budget.
 type spinner struct {
-	limit      time.Duration
+	brief      bool // it spins for briefSpin at most
 	effort     int
 	yielded    bool          // the core, in this spell
 	progressed bool          // since the last look
@@ -151,8 +153,8 @@ func (s *spinner) look(p *pace) (y yield, more bool) {
 
 	hogged := t < p.noYieldUntil
 	limit := p.budget
-	if s.limit != 0 {
-		limit = s.limit
+	if s.brief {
+		limit = min(limit, briefSpin)
 	}
 	if hogged && p.adaptive {
 		limit = minSpin

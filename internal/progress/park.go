@@ -2,7 +2,21 @@ package progress
 
 import "context"
 
+// park sleeps until w is satisfied, it is asked to poll, or ctx ends. The waiters of a group
+// share one channel, so any of its engines can wake it.
 func (e *Engine) park(ctx context.Context, w *Waiter) {
+	if !w.spansEngines() {
+		e.block(ctx, w)
+		return
+	}
+	w.group.visitOthers(e, w, (*Engine).enlist)
+	if w.Need > 0 {
+		e.block(ctx, w)
+	}
+	w.group.visitOthers(e, w, (*Engine).dismiss)
+}
+
+func (e *Engine) block(ctx context.Context, w *Waiter) {
 	gaveUp := e.poller == nil
 	e.enlist(w)
 	e.Unlock()

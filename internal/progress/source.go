@@ -110,13 +110,6 @@ func (e *Engine) Heat(s *Entry) {
 	}
 }
 
-// Cool stops the polling of s now, unless it has work, and not when it has been idle for a tick.
-func (e *Engine) Cool(s *Entry) {
-	if s.hot {
-		e.arm(s)
-	}
-}
-
 // Wake is Heat for callers that do not hold the lock. It never blocks for long.
 func (e *Engine) Wake(s *Entry) {
 	e.woken.Lock()
@@ -168,19 +161,10 @@ func (e *Engine) count(s *Entry, delta int) {
 	}
 }
 
-// turn polls the sources and then runs the tasks, for which it releases the lock. It
-// reports whether there was any work, and how much effort it took to look.
+// turn polls each hot source once, and then runs the tasks, for which it releases the lock.
+// It reports whether there was any work, and how much effort it took to look. A source
+// that moves in the list meanwhile may be passed over until the next turn.
 func (e *Engine) turn() (progressed bool, effort int) {
-	progressed, effort = e.pollSources()
-	if len(e.queued) > 0 && e.runTasks() {
-		progressed = true
-	}
-	return progressed, effort
-}
-
-// pollSources polls each hot source once. A source that moves in the list meanwhile may
-// be passed over until the next turn.
-func (e *Engine) pollSources() (progressed bool, effort int) {
 	if e.woken.any.Load() {
 		e.heatWoken()
 	}
@@ -203,19 +187,28 @@ func (e *Engine) pollSources() (progressed bool, effort int) {
 	}
 	if e.watchCount == e.hotWatched {
 		e.busyEffort = 0
-		return progressed, effort
+	} else {
+		effort += e.checkCold(progressed, effort)
 	}
+	if len(e.queued) > 0 && e.runTasks() {
+		progressed = true
+	}
+	return progressed, effort
+}
 
+// checkCold accounts for a turn, and asks the kernel about the cold sources if that is
+// due. It returns the effort that it took.
+func (e *Engine) checkCold(progressed bool, effort int) int {
 	e.busyEffort += effort
 	e.idleEffort += effort
 	if progressed {
 		e.idleEffort = 0
 	}
-	if len(e.hot) == 0 || e.pooled || e.idleEffort >= idleCheckEffort || e.busyEffort >= busyCheckEffort {
-		e.heatSignalled()
-		effort += kernelEffort
+	if len(e.hot) > 0 && !e.pooled && e.idleEffort < idleCheckEffort && e.busyEffort < busyCheckEffort {
+		return 0
 	}
-	return progressed, effort
+	e.heatSignalled()
+	return kernelEffort
 }
 
 func (e *Engine) heatWoken() {

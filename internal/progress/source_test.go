@@ -71,7 +71,7 @@ func TestRoomIsNoticedBetweenPolls(t *testing.T) {
 	}
 }
 
-func TestSprintsLeaveNobodyWaiting(t *testing.T) {
+func TestFastPathLeavesNobodyWaiting(t *testing.T) {
 	e, err := New(0)
 	require.NoError(t, err)
 	defer e.Close()
@@ -84,19 +84,19 @@ func TestSprintsLeaveNobodyWaiting(t *testing.T) {
 
 	parked := e.NewWaiter(1)
 	e.enlist(parked)
-	assert.Nil(t, e.Sprinter())
+	assert.Nil(t, e.SoleSource())
 	assert.False(t, e.polled, "the background goroutine must take over")
 	e.dismiss(parked)
 
-	sprints := 0
-	for e.Sprinter() != nil {
-		sprints++
-		require.Less(t, sprints, busyCheckEffort, "cold sources never get a look")
+	uses := 0
+	for e.SoleSource() != nil {
+		uses++
+		require.Less(t, uses, busyCheckEffort, "cold sources never get a look")
 	}
-	assert.Positive(t, sprints)
+	assert.Positive(t, uses)
 }
 
-func TestCoolLeavesASourceThatHasWork(t *testing.T) {
+func TestArmLeavesASourceThatHasWork(t *testing.T) {
 	e, err := New(0)
 	require.NoError(t, err)
 	defer e.Close()
@@ -107,11 +107,10 @@ func TestCoolLeavesASourceThatHasWork(t *testing.T) {
 	e.Add(entry)
 	defer e.Remove(entry)
 
-	e.Cool(entry)
+	e.arm(entry)
 	assert.Len(t, e.hot, 1)
 	source.pending = false
-	e.Cool(entry)
-	e.Cool(entry)
+	e.arm(entry)
 	assert.Empty(t, e.hot)
 }
 
@@ -134,33 +133,24 @@ func TestBrokenInvariantsAreNoticed(t *testing.T) {
 	assert.Panics(t, asleep.checkInvariants)
 }
 
-// A counter is a source that never has work.
-type counter struct{ polls int }
-
-func (c *counter) Poll() bool { c.polls++; return false }
-func (*counter) Arm() bool    { return true }
-func (*counter) Signalled()   {}
-
-func TestACrowdedCoreKeepsItsShortCutButIsNotSpunOn(t *testing.T) {
+func TestACrowdedCoreKeepsItsFastPathButIsNotSpunOn(t *testing.T) {
 	e, err := New(0)
 	require.NoError(t, err)
 	defer e.Close()
 	e.Lock()
 	defer e.Unlock()
 	e.pace.procs = math.MaxInt // whatever other engines there are
-	source := new(counter)
+	source := new(chore)
 	entry := &Entry{Source: source}
 	e.Add(entry)
 	defer e.Remove(entry)
 
 	e.pace.yielded(contendedYield)
-	require.Equal(t, 1, e.Patience(sprintPolls))
-	assert.Same(t, source, e.Sprinter())
-	assert.False(t, e.Sprint())
-	assert.LessOrEqual(t, source.polls, 1)
+	require.Equal(t, 1, e.SpinLimit(100))
+	assert.Same(t, source, e.SoleSource())
 
 	for range crowdMemory {
 		e.pace.yielded(contendedYield / 2)
 	}
-	assert.Equal(t, sprintPolls, e.Patience(sprintPolls))
+	assert.Equal(t, 100, e.SpinLimit(100))
 }

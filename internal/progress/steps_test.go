@@ -9,6 +9,8 @@ const (
 	noAttach             = "fallAsleep does not attach"
 	noTimerOnHeat        = "heat sets no timer"
 	noUnpark             = "Notify wakes nobody"
+	postLetsSleep        = "Post does not wake the engine"
+	sleepsOnTask         = "fallAsleep does not look for a task"
 	armTwice             = "a source that declined is armed again without a poll"
 	sendForgetsRefusal   = "one frame's success hides the refusal of another"
 )
@@ -24,7 +26,7 @@ func (y system) step(s *state, thread int8, step string, yes bool) {
 		s.holder = nobody
 	default:
 		if !y.callerStep(s, thread, step, yes) && !y.backgroundStep(s, step, yes) &&
-			!y.sourceStep(s, thread, step) && !y.remoteStep(s, step) {
+			!y.sourceStep(s, thread, step) && !taskStep(s, thread, step) && !y.remoteStep(s, step) {
 			panic("no such step: " + step)
 		}
 	}
@@ -34,7 +36,7 @@ func (y system) step(s *state, thread int8, step string, yes bool) {
 func (y system) callerStep(s *state, me int8, step string, yes bool) bool {
 	switch step {
 	case "call":
-		if y.sends && me == second && !y.send(s) { // Conn.StartSend
+		if y.sends && me == second && !y.send(s) { // Session.StartSend
 			s.blocked = true
 			y.heat(s)
 		}
@@ -45,11 +47,11 @@ func (y system) callerStep(s *state, me int8, step string, yes bool) bool {
 			s.then(me, "handOver? Unlock")
 		case s.poller == nobody:
 			s.poller, s.polled = me, true
-			s.then(me, "turn poll?")
+			s.then(me, "turn runTasks pause?")
 		default:
 			y.park(s, me)
 		}
-	case "poll?": // does the poller keep its place in pause?
+	case "pause?": // does the poller keep its place in pause?
 		if y.satisfied(s, me) || !yes {
 			s.poller = nobody
 		}
@@ -84,13 +86,11 @@ func (y system) callerStep(s *state, me int8, step string, yes bool) bool {
 
 func (system) park(s *state, me int8) {
 	s.parked[me] = true
-	if s.poller == nobody && !s.asleep { // HandOff
-		s.polled, s.kicked = false, true
-	}
+	handOff(s)
 	s.then(me, "Unlock sleep")
 }
 
-// backgroundStep follows background.go.
+// backgroundStep follows background.go, and spin with no waiter.
 func (y system) backgroundStep(s *state, step string, yes bool) bool {
 	switch step {
 	case "serve":
@@ -98,20 +98,20 @@ func (y system) backgroundStep(s *state, step string, yes bool) bool {
 			s.asleep, s.polled = false, false
 		}
 		y.heatSignalled(s)
-		s.then(background, "drain serve.loop")
-	case "drain":
+		s.then(background, "bg.spin serve.loop")
+	case "bg.spin":
 		if s.poller == nobody {
-			s.then(background, "turn drain.pause?")
+			s.then(background, "turn runTasks bg.spin.pause?")
 		}
-	case "drain.pause?":
+	case "bg.spin.pause?":
 		if yes && s.progressed && !s.polled {
-			s.then(background, "Unlock Lock drain.again?")
+			s.then(background, "Unlock Lock bg.spin.again?")
 		} else {
 			s.progressed = false
 		}
-	case "drain.again?":
+	case "bg.spin.again?":
 		if s.progressed = yes && s.poller == nobody; s.progressed {
-			s.then(background, "drain")
+			s.then(background, "bg.spin")
 		}
 	case "serve.loop":
 		switch {
@@ -125,15 +125,15 @@ func (y system) backgroundStep(s *state, step string, yes bool) bool {
 			s.then(background, "serve.end")
 		}
 	case "fallAsleep":
-		if s.hot {
-			s.then(background, "Unlock Lock drain serve.loop") // makeWay
+		if s.hot || s.queued && y.flaw != sleepsOnTask {
+			s.then(background, "Unlock Lock bg.spin serve.loop") // makeWay
 		} else {
 			s.listening = true
 			s.then(background, "woken.any.Load")
 		}
 	case "woken.any.Load":
 		if s.woken && y.flaw != noLookAfterListening {
-			s.then(background, "Unlock Lock drain serve.loop")
+			s.then(background, "Unlock Lock bg.spin serve.loop")
 			break
 		}
 		s.asleep, s.timer, s.attached = true, false, y.flaw != noAttach
@@ -157,11 +157,11 @@ func (y system) sourceStep(s *state, me int8, step string) bool {
 		}
 		if s.hot {
 			s.due = false
-			s.then(me, "Conn.pump Port.Poll")
+			s.then(me, "Session.pump Port.Poll")
 		} else {
 			y.heatSignalled(s)
 		}
-	case "Conn.pump":
+	case "Session.pump":
 		if s.blocked && y.send(s) {
 			s.blocked = false
 			y.notify(s, me)
@@ -200,6 +200,38 @@ func (y system) sourceStep(s *state, me int8, step string) bool {
 		return false
 	}
 	return true
+}
+
+// taskStep follows tasks.go. A task runs while the lock is free, so it may post another.
+func taskStep(s *state, me int8, step string) bool {
+	switch step {
+	case "runTasks":
+		if s.queued && !s.inTask {
+			s.queued, s.inTask = false, true
+			s.then(me, "Unlock Lock runTasks.end")
+		}
+	case "runTasks.end":
+		s.inTask, s.progressed = false, s.progressed || me == background
+	default:
+		return false
+	}
+	return true
+}
+
+// post stands for Post, by a goroutine that does not go on to poll.
+func (y system) post(s *state) {
+	s.posted++
+	s.queued = true
+	if s.asleep && y.flaw != postLetsSleep {
+		s.asleep, s.timer = false, true
+		handOff(s)
+	}
+}
+
+func handOff(s *state) {
+	if s.poller == nobody && !s.asleep {
+		s.polled, s.kicked = false, true
+	}
 }
 
 // send stands for Port.Send.

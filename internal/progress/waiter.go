@@ -54,12 +54,3 @@ func (e *Engine) Notify(w *Waiter, final bool) {
 
 // WantsAny reports whether a single event satisfies w.
 func (w *Waiter) WantsAny() bool { return w.one }
-
-// Count is Notify for a waiter that need only count. For any other it reports false.
-func (w *Waiter) Count() bool {
-	if w.parked || w.one {
-		return false
-	}
-	w.Need--
-	return true
-}

@@ -33,10 +33,6 @@ type Handle struct {
 // live reports whether the result is still to be collected.
 func (h Handle) live() bool { return h.op.generation == h.generation }
 
-func (h Handle) succeeded() bool {
-	return h.live() && h.op.done && h.op.err == nil && h.op.callback == nil
-}
-
 // Pending reports whether the operation is still under way. The caller holds
 // the lock.
 func (h Handle) Pending() bool { return h.live() && !h.op.done }

@@ -11,40 +11,16 @@ import (
 
 var errNonePending = errors.New("there is no request whose result is still to be collected")
 
-// minBurst is the fewest requests that are worth polling for with no waiter, which
-// takes in all that has arrived and not only what is wanted.
-const minBurst = 8
-
 // WaitAll collects every result. When an operation fails or ctx ends, it
 // cancels the others and waits until they have let go of their buffers. It
 // returns the first failure and its index. Unless they are nil, collected is given each
 // status, under the lock, and failing is told of the first failure, without the lock and
 // before the others are cancelled for it.
 func (l List) WaitAll(ctx context.Context, collected func(i int, s Status), failing func(i int, err error)) (failed int, err error) {
-	// Sends have often completed already, and the messages of a burst come in order and
-	// close together. Then one pass does.
-	var held lock
-	first := 0
-	for ; first < l.len; first++ {
-		h := l.at(first)
-		if h.op == nil {
-			break
-		}
-		if held.take(h.op.engine); !h.succeeded() {
-			if l.len < minBurst || !h.Pending() || h.op.claimed() || !h.op.engine.Sprint() || !h.succeeded() {
-				break
-			}
-		}
-		if collected != nil {
-			collected(first, h.op.status)
-		}
-		h.op.retire()
-	}
-	held.drop()
+	first := l.collectSucceeded(0, collected) // sends have often completed already
 	if first == l.len {
 		return -1, nil
 	}
-
 	failed, pending := l.await(ctx, false)
 	if pending {
 		cause := fmt.Errorf("another request of the group failed: %w", context.Canceled)
@@ -59,6 +35,8 @@ func (l List) WaitAll(ctx context.Context, collected func(i int, s Status), fail
 		}
 	}
 
+	first = l.collectSucceeded(first, collected)
+	var held lock
 	for i := first; i < l.len; i++ {
 		h := l.at(i)
 		if h.op == nil {
@@ -78,6 +56,28 @@ func (l List) WaitAll(ctx context.Context, collected func(i int, s Status), fail
 		failing(failed, err)
 	}
 	return failed, err
+}
+
+// collectSucceeded collects results from index i on, for as long as the operations have
+// succeeded. It returns the index at which it stopped.
+func (l List) collectSucceeded(i int, collected func(i int, s Status)) int {
+	var held lock
+	for ; i < l.len; i++ {
+		h := l.at(i)
+		if h.op == nil {
+			break
+		}
+		held.take(h.op.engine)
+		if !h.live() || !h.op.done || h.op.err != nil || h.op.callback != nil {
+			break
+		}
+		if collected != nil {
+			collected(i, h.op.status)
+		}
+		h.op.recycle()
+	}
+	held.drop()
+	return i
 }
 
 // failure returns the error of a complete operation, without collecting it.
@@ -115,7 +115,8 @@ func (l List) findPending(chosen func(*Op) bool) int {
 	defer held.drop()
 	for i := range l.len {
 		if h := l.at(i); h.op != nil {
-			if held.take(h.op.engine); h.Pending() && chosen(h.op) {
+			held.take(h.op.engine)
+			if h.Pending() && chosen(h.op) {
 				return i
 			}
 		}

@@ -100,16 +100,6 @@ func (o *Op) Complete(status Status, err error) {
 // returned, so that nobody can be waiting.
 func (o *Op) Succeed(status Status) { o.done, o.status = true, status }
 
-// TrySucceed is Complete for a success, if nobody has to be woken or called. Otherwise
-// it reports false and does nothing. Unlike Complete it is inlined.
-func (o *Op) TrySucceed(status Status) bool {
-	if o.signal != nil || o.callback != nil || o.waiter != nil && !o.waiter.Count() {
-		return false
-	}
-	o.done, o.status, o.waiter = true, status, nil
-	return true
-}
-
 // Run implements [progress.Task] for a complete operation that has a callback.
 func (o *Op) Run(e *progress.Engine) {
 	callback := o.callback
@@ -163,11 +153,11 @@ func (o *Op) Interest() Interest {
 // Collect returns the result of a complete operation and recycles it.
 func (o *Op) Collect() (Status, error) {
 	status, err := o.status, o.err
-	o.retire()
+	o.recycle()
 	return status, err
 }
 
-func (o *Op) retire() {
+func (o *Op) recycle() {
 	o.generation++
 	o.done, o.err = false, nil
 	if p := o.pool; p.len < maxPooled {

@@ -16,14 +16,14 @@ import (
 // into that of its Shrink.
 const shrinkSeries stuck.Series = maxContext + 1
 
-// enlist lets the launcher ask what this rank waits for, if its ticket says that it
+// enlist lets the launcher ask what this rank waits for, if its rootInfo says that it
 // would like to. The job runs as well without.
 func (w *world) enlist(ctx context.Context, rank int, c *config) {
-	if c.ticket.Monitor == 0 {
+	if c.rootInfo.Monitor == 0 {
 		return
 	}
 	joined := time.Now()
-	monitor, err := bootstrap.Enlist(ctx, c.ticket, rank, tcpnet.Network(c.Network), func() []byte { return w.state(joined).Encode() })
+	monitor, err := bootstrap.DialMonitor(ctx, c.rootInfo, rank, tcpnet.Network(c.Network), func() []byte { return w.state(joined).Encode() })
 	if err == nil {
 		w.monitor = monitor
 	} else if c.logger != nil {

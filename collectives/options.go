@@ -51,8 +51,8 @@ func WithListen(hostport string) Option { return func(o *options) { o.listen = h
 type config struct {
 	options
 	settings.Values
-	ticket  bootstrap.Ticket // zero unless the job has an ID
-	oneHost bool             // known before the ranks have met
+	rootInfo bootstrap.RootInfo // zero unless the job has an ID
+	oneHost  bool               // known before the ranks have met
 }
 
 func configure(opts []Option) (c config, err error) {

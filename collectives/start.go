@@ -34,7 +34,7 @@ func Init(ctx context.Context, opts ...Option) (*Comm, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.ticket, c.oneHost = job.Ticket(), job.OneHost
+	c.rootInfo, c.oneHost = job.RootInfo(), job.OneHost
 	comm, err := join(ctx, job.Rank, job.Size, &c, func(e bootstrap.Entry) ([][]byte, error) {
 		return job.Meet(ctx, e, c.logger)
 	})
@@ -53,11 +53,11 @@ func Join(ctx context.Context, id UniqueID, rank, size int, opts ...Option) (*Co
 	if err != nil {
 		return nil, err
 	}
-	if c.ticket, err = bootstrap.Unpack(id); err != nil {
+	if c.rootInfo, err = bootstrap.Unpack(id); err != nil {
 		return nil, err
 	}
 	return join(ctx, rank, size, &c, func(e bootstrap.Entry) ([][]byte, error) {
-		return bootstrap.Join(ctx, c.ticket, e)
+		return bootstrap.Join(ctx, c.rootInfo, e)
 	})
 }
 
@@ -107,7 +107,7 @@ func join(ctx context.Context, rank, size int, c *config, meet func(bootstrap.En
 		w.presence = newPresence(w.card[cardFixed:])
 	}
 	w.enlist(ctx, rank, c)
-	cards, err := meet(bootstrap.Entry{Rank: rank, Size: size, Card: w.card, Network: tcpnet.Network(c.Network), Terms: map[string]string{
+	cards, err := meet(bootstrap.Entry{Rank: rank, Size: size, Payload: w.card, Network: tcpnet.Network(c.Network), Settings: map[string]string{
 		"TAGWIRE_ALGORITHM": w.forced.String(), "TAGWIRE_REPRODUCIBLE": fmt.Sprint(w.reproducible),
 		"the byte order": fmt.Sprintf("%x", binary.NativeEndian.AppendUint16(nil, 0x0102)),
 	}})

@@ -26,16 +26,16 @@ func NewUniqueID(ctx context.Context, opts ...Option) (UniqueID, error) {
 	if err != nil {
 		return UniqueID{}, fmt.Errorf("making a unique ID: %w", err)
 	}
-	return root.Ticket().Pack(), nil
+	return root.Info().Pack(), nil
 }
 
 // String gives the port on which the ranks meet.
 func (id UniqueID) String() string {
-	ticket, err := bootstrap.Unpack(id)
+	rootInfo, err := bootstrap.Unpack(id)
 	if err != nil {
 		return "UniqueID(invalid)"
 	}
-	return fmt.Sprintf("UniqueID(port %d)", ticket.Where.Port)
+	return fmt.Sprintf("UniqueID(port %d)", rootInfo.Where.Port)
 }
 
 // Format prints String's result for every verb.

@@ -23,8 +23,8 @@ type world struct {
 	secret  []byte // the user's, which snapshots leave out
 	card    []byte // what other ranks need to know of this one
 
-	monitor  *bootstrap.Enlistment // nil unless the launcher can ask; set before any communicator is made
-	leaveJob func()                // nil unless Init has made the world; set before it returns
+	monitor  *bootstrap.MonitorConn // nil unless the launcher can ask; set before any communicator is made
+	leaveJob func()                 // nil unless Init has made the world; set before it returns
 
 	presence *presence // nil in a job of one process, and where the system has none
 

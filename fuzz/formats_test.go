@@ -86,12 +86,12 @@ func parseUniqueID(t *testing.T, input []byte) error {
 		require.Zero(t, id)
 		return err
 	}
-	ticket, err := bootstrap.Unpack(id)
+	rootInfo, err := bootstrap.Unpack(id)
 	require.NoError(t, err)
-	again, err := bootstrap.Unpack(ticket.Pack())
+	again, err := bootstrap.Unpack(rootInfo.Pack())
 	require.NoError(t, err)
-	require.Equal(t, ticket, again)
-	require.Equal(t, fmt.Sprintf("UniqueID(port %d)", ticket.Where.Port), fmt.Sprintf("%x", id))
+	require.Equal(t, rootInfo, again)
+	require.Equal(t, fmt.Sprintf("UniqueID(port %d)", rootInfo.Where.Port), fmt.Sprintf("%x", id))
 	checkBinaryForm(t, &id, data)
 	return nil
 }

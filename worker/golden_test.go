@@ -19,7 +19,7 @@ func TestGoldenAddress(t *testing.T) {
 	want := card{
 		id:  tagmatch.PeerIDFrom(0x1112131415161718),
 		key: handshake.DeriveKey([]byte(golden.Secret)),
-		tcp: tcpnet.Location{Realm: 0x2122232425262728, Port: 7000, Addrs: []netip.Addr{
+		tcp: tcpnet.Location{NamespaceID: 0x2122232425262728, Port: 7000, Addrs: []netip.Addr{
 			netip.MustParseAddr("192.0.2.1"), netip.MustParseAddr("2001:db8::1"), netip.MustParseAddr("127.0.0.1"),
 		}},
 		lanes: []laneAddress{{"future", "?"}, {"shm", "@tagwire-X"}, {"tcp", ""}},

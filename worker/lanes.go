@@ -184,7 +184,7 @@ func checkLaneNames(names []string, drivers []tl.Driver) error {
 
 // describe fills in the part of a card that says where the lanes listen.
 func (s *laneSet) describe(c *card) {
-	c.tcp.Realm = tcpnet.LocalRealm()
+	c.tcp.NamespaceID = tcpnet.LocalNamespaceID()
 	if s.tcp != nil {
 		c.tcp = tcpnet.Locate(s.tcp)
 	}

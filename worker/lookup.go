@@ -102,7 +102,7 @@ func (w *Worker) fetchCard(ctx context.Context, candidates []string, key handsha
 	ctx, cancel := w.withConnectTimeout(ctx)
 	defer cancel()
 
-	_, session, err := tcpnet.Race(ctx, w.config.network(), candidates, func(ctx context.Context, conn net.Conn) (handshake.Session, error) {
+	_, session, err := tcpnet.Race(ctx, w.config.network(), candidates, func(ctx context.Context, conn net.Conn) (handshake.Result, error) {
 		return handshake.Initiate(ctx, conn, key, w.hello(lookupPurpose), 0)
 	})
 	if err != nil {

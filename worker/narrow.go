@@ -26,7 +26,7 @@ func (w *Worker) NarrowListeners(peers []Address) error {
 		if err != nil {
 			return err
 		}
-		if c.tcp.Realm != tcpnet.LocalRealm() { // a large job need not read the rest
+		if c.tcp.NamespaceID != tcpnet.LocalNamespaceID() { // a large job need not read the rest
 			return nil
 		}
 		locations = append(locations, c.locations()...)
@@ -57,7 +57,7 @@ func (c card) locations() []tcpnet.Location {
 	locations := []tcpnet.Location{c.tcp}
 	for _, lane := range c.lanes {
 		if udp, err := tcpnet.ParseUDP(lane.address); err == nil {
-			udp.Realm = c.tcp.Realm // a lone address has none
+			udp.NamespaceID = c.tcp.NamespaceID // a lone address has none
 			locations = append(locations, udp)
 		}
 	}

@@ -107,7 +107,7 @@ func (w *Worker) reach(ctx context.Context, l *lane, to target, address string) 
 	if l.dialer == nil {
 		return w.reachTCP(ctx, to, to.tcpCandidates(), l.name)
 	}
-	prove := func(ctx context.Context, conn net.Conn) (handshake.Session, error) {
+	prove := func(ctx context.Context, conn net.Conn) (handshake.Result, error) {
 		return handshake.Initiate(ctx, conn, to.key, w.helloOn(l, l.name), to.id.Uint64())
 	}
 	if l.onUDP || w.config.dialOnly && isUDPAddress(address) {
@@ -131,7 +131,7 @@ func (w *Worker) reach(ctx context.Context, l *lane, to target, address string) 
 
 // reachTCP is reach for the target's TCP listener, at any of the given addresses.
 func (w *Worker) reachTCP(ctx context.Context, to target, candidates []string, purpose string) (net.Conn, handshake.Hello, error) {
-	_, session, err := tcpnet.Race(ctx, w.config.network(), candidates, func(ctx context.Context, conn net.Conn) (handshake.Session, error) {
+	_, session, err := tcpnet.Race(ctx, w.config.network(), candidates, func(ctx context.Context, conn net.Conn) (handshake.Result, error) {
 		return handshake.Initiate(ctx, conn, to.key, w.hello(purpose), to.id.Uint64())
 	})
 	return session.Conn, session.Hello, err

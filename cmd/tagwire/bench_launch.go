@@ -15,7 +15,7 @@ import (
 // launch runs this executable once for each rank, with the flags that cmd was
 // given, and presents the results.
 func (f benchFlags) launch(cmd *cobra.Command, plan bench.Plan) error {
-	// These are said once, and not by every rank.
+	// Check these here, so that an error is printed once and not by every rank.
 	if _, err := selftest.Settings(cmd.Context()); err != nil {
 		return badSetting(err)
 	}
@@ -38,7 +38,7 @@ func (f benchFlags) launch(cmd *cobra.Command, plan bench.Plan) error {
 	} else if isTerminal(stdout) {
 		p := showProgress(stdout, plan)
 		defer p.erase()
-		report, stderr = p.follow(report), p.yieldTo(stderr)
+		report, stderr = p.follow(report), p.eraseBefore(stderr)
 	}
 	return launch.Run(cmd.Context(), launch.Job{
 		Program: command[0],

@@ -42,22 +42,23 @@ func (p *progress) follow(report bench.Reporter) bench.Reporter {
 		defer p.mu.Unlock()
 		p.erase()
 		err := report(r)
-		if p.done++; err == nil && p.done < len(p.plan.Sizes) {
+		p.done++
+		if err == nil && p.done < len(p.plan.Sizes) {
 			p.draw()
 		}
 		return err
 	}
 }
 
-// yieldTo returns a writer that takes the bar off the screen before it writes to w.
-func (p *progress) yieldTo(w io.Writer) io.Writer { return yielding{p, w} }
+// eraseBefore returns a writer that takes the bar off the screen before it writes to w.
+func (p *progress) eraseBefore(w io.Writer) io.Writer { return erasingWriter{p, w} }
 
-type yielding struct {
+type erasingWriter struct {
 	*progress
 	w io.Writer
 }
 
-func (y yielding) Write(b []byte) (int, error) {
+func (y erasingWriter) Write(b []byte) (int, error) {
 	y.mu.Lock()
 	defer y.mu.Unlock()
 	y.erase()

@@ -14,7 +14,8 @@ import (
 
 // runRank is one rank of "tagwire bench". Its results go to the launcher, which presents them.
 func (f benchFlags) runRank(ctx context.Context, plan bench.Plan, stdout io.Writer) error {
-	// Programs pass contexts that can end, so what those cost belongs in the figures.
+	// Real programs pass contexts that can be cancelled, so the figures should include that
+	// cost.
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 

@@ -48,7 +48,7 @@ func newInfoCommand() *cobra.Command {
 			out := cmd.OutOrStdout()
 			switch {
 			case asRank:
-				return selftest.Play(cmd.Context(), cmd.InOrStdin(), out)
+				return selftest.RunSide(cmd.Context(), cmd.InOrStdin(), out)
 			case check:
 				return runCheck(cmd, asJSON)
 			}

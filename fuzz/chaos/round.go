@@ -111,7 +111,7 @@ func (r *round) start(ctx context.Context, rank int, dir string, pipe *os.File) 
 	if err != nil {
 		return err
 	}
-	text, err := json.Marshal(order{Plan: r.plan, Rank: rank, ID: r.root.Ticket().Pack()})
+	text, err := json.Marshal(order{Plan: r.plan, Rank: rank, ID: r.root.Info().Pack()})
 	if err != nil {
 		return err
 	}

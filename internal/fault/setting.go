@@ -2,6 +2,6 @@ package fault
 
 import "errors"
 
-// ErrSetting marks a lane's failure to do as the user has asked, and keeps the worker from
-// starting. To carry on with other lanes would hide it until a peer was slow or out of reach.
+// ErrSetting marks a lane's failure to apply a setting, and keeps the worker from starting.
+// Carrying on with other lanes would hide the problem until a peer was slow or unreachable.
 var ErrSetting = errors.New("a setting cannot be met")

@@ -24,7 +24,7 @@ func Section[T any](b *strings.Builder, title string, items []T, describe func(T
 	}
 }
 
-// Age gives a duration no more finely than a coarse clock knows it.
+// Age formats a duration, rounded to a millisecond, or to 100 ms from one second up.
 func Age(d time.Duration) string {
 	if d < time.Second {
 		return d.Round(time.Millisecond).String()

@@ -18,7 +18,7 @@ func Operation(kind, whom string, size int, age time.Duration, need string) stri
 	return fmt.Sprintf("%s %s, %s old, waits for %s", what, whom, Age(age), need)
 }
 
-// Message describes an unmatched message. If it is held, its bytes are here.
+// Message describes an unmatched message. held says that its bytes have arrived.
 func Message(whom string, size int, held bool) string {
 	text := Count(size, "byte") + " from " + whom
 	if !held {

@@ -10,8 +10,9 @@ const (
 	hidden = "(hidden)"
 	// minToken is a little less than a key takes in base64, and more than a GPU's UUID.
 	minToken = 42
-	// minStump is the shortest beginning of a secret that is told from ordinary text.
-	minStump = 8
+	// minSecretPrefix is the shortest prefix of a secret that is hidden. Shorter ones would
+	// match ordinary text.
+	minSecretPrefix = 8
 )
 
 // Redact returns an error's text as a snapshot may show it. The library puts no secret in
@@ -19,7 +20,7 @@ const (
 // and whatever looks like a marshalled address or ID, and makes the rest one printable line.
 func Redact(err error, secret []byte) string {
 	text := err.Error()
-	if len(secret) > 0 { // first, while it is whole
+	if len(secret) > 0 { // before the other replacements can break it up
 		text = hideSecret(text, string(secret))
 	}
 	for token := range strings.FieldsFuncSeq(text, outsideBase64) {
@@ -35,15 +36,15 @@ func Redact(err error, secret []byte) string {
 	}, text)
 }
 
-// hideSecret knows the secret also as it comes from a peer: rid of what is not UTF-8,
-// quoted by that peer's user or by this side or both, and cut short.
+// hideSecret replaces the secret in text. It also finds the forms that the secret may have in
+// a peer's error: without its invalid UTF-8, quoted once or twice, or truncated.
 func hideSecret(text, secret string) string {
 	forms := []string{secret, strings.ToValidUTF8(secret, ""), escape(secret), escape(escape(secret))}
 	var b strings.Builder
 	for text != "" {
 		found := 0
 		for _, form := range forms {
-			if n := commonPrefix(text, form); n >= min(len(form), minStump) {
+			if n := commonPrefix(text, form); n >= min(len(form), minSecretPrefix) {
 				found = max(found, n)
 			}
 		}

@@ -11,8 +11,8 @@ import (
 	"strings"
 )
 
-// An Override gives a setting a value that beats the environment's. Name may
-// lack the prefix, be in any case and have "-" for "_": "eager-limit" will do.
+// An Override gives a setting a value that takes precedence over the environment's. Name may
+// lack the prefix, be in any case and have "-" for "_", as in "eager-limit".
 type Override struct{ Name, Value string }
 
 // Load returns the settings: the defaults, changed by the environment, changed
@@ -89,8 +89,8 @@ func canonical(name string) string {
 	return Prefix + strings.TrimPrefix(name, Prefix)
 }
 
-// unknown describes a name that is not in the table. It leaves the value out,
-// since the name may be a slip for that of a secret.
+// unknown describes a name that is not in the table. It leaves the value out, since the name
+// may be a misspelling of a secret setting.
 func unknown(name string) string {
 	// The shared prefix would make every name look close to every other.
 	known := make([]string, len(table))

@@ -50,8 +50,8 @@ func items(text string) []string {
 	return strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`,;"'`, r) })
 }
 
-// interfaceList fills in both Use and Avoid. As in MPI and NCCL, one mark
-// turns the whole rest of the list into what to avoid.
+// interfaceList fills in both Use and Avoid. As in MPI and NCCL, every item after a ^ or ! is
+// one to avoid.
 func interfaceList(v *Values, text string) error {
 	n := &v.Network
 	list := &n.Use
@@ -59,7 +59,8 @@ func interfaceList(v *Values, text string) error {
 		if strings.ContainsAny(item[:1], "^!") {
 			list = &n.Avoid
 		}
-		switch item = strings.TrimLeft(item, "^!="); {
+		item = strings.TrimLeft(item, "^!=")
+		switch {
 		case item == "" || item == "all" && list == &n.Use:
 		default:
 			i, err := parseInterface(item)
@@ -98,7 +99,8 @@ var portRangeForm = regexp.MustCompile(`^(\d+)(?:\s*(?:-|–|:|\.\.|to)\s*(\d+))
 func portRange(text string) (PortRange, error) {
 	var r PortRange
 	if m := portRangeForm.FindStringSubmatch(fold(text)); m != nil {
-		if r = (PortRange{port(m[1]), port(m[2])}); m[2] == "" {
+		r = (PortRange{port(m[1]), port(m[2])})
+		if m[2] == "" {
 			r.Last = r.First
 		}
 	}
@@ -126,7 +128,8 @@ func advertised(text string) (a Advertised, err error) {
 	for i, item := range items(text) {
 		host, number := strings.Trim(item, "[]"), uint16(0)
 		if h, p, err := net.SplitHostPort(item); err == nil {
-			if host, number = h, port(p); number == 0 {
+			host, number = h, port(p)
+			if number == 0 {
 				return Advertised{}, errAdvertised
 			}
 		}
@@ -166,7 +169,8 @@ func trafficClass(text string) (int, error) {
 			digits, base = hex, 16
 		}
 		if n, err := strconv.ParseUint(digits, base, 8); err == nil {
-			if class = int(n); m[5] != "" {
+			class = int(n)
+			if m[5] != "" {
 				class <<= 2
 			}
 		}
@@ -177,9 +181,10 @@ func trafficClass(text string) (int, error) {
 	return class, nil
 }
 
-// folder returns the absolute path of a folder that exists, or "" from no text.
+// folder returns the absolute path of a folder that exists, or "" if text is empty.
 func folder(text string) (string, error) {
-	if text = trim(text); text == "" {
+	text = trim(text)
+	if text == "" {
 		return "", nil
 	}
 	if info, err := os.Stat(text); err != nil {

@@ -15,7 +15,8 @@ type Options struct {
 // Set overrides one setting.
 func (o *Options) Set(name, value string) { o.Overrides = append(o.Overrides, Override{name, value}) }
 
-// SetLanes overrides TAGWIRE_LANES. No names would mean all lanes, so that is an error.
+// SetLanes overrides TAGWIRE_LANES. An empty list is an error, because the setting would read
+// it as all lanes.
 func (o *Options) SetLanes(names []string) {
 	if len(names) == 0 {
 		o.err = errors.New("WithLanes names no lane: name one, or leave the option out for the default")
@@ -23,7 +24,8 @@ func (o *Options) SetLanes(names []string) {
 	o.Set("LANES", strings.Join(names, ","))
 }
 
-// SetSecret overrides TAGWIRE_SECRET. An empty one would mean none, so that is an error.
+// SetSecret overrides TAGWIRE_SECRET. An empty secret is an error, because the setting would
+// read it as unset.
 func (o *Options) SetSecret(secret string) {
 	if secret == "" {
 		o.err = errors.New("the secret is empty")

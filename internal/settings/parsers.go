@@ -12,7 +12,7 @@ import (
 // A parser reads one kind of value. Its error says what it accepts.
 type parser[T any] func(text string) (T, error)
 
-// field ties a parser to its place in Values.
+// field returns a function that parses text and stores the result in one field of Values.
 func field[T any](place func(*Values) *T, parse parser[T]) func(*Values, string) error {
 	return func(v *Values, text string) (err error) {
 		*place(v), err = parse(text)
@@ -107,7 +107,7 @@ func positiveDuration(text string) (time.Duration, error) {
 	return d, err
 }
 
-// countFrom reads a whole number, or -1 from no text. Bad text gives -1 too.
+// countFrom reads a whole number that is at least least. Empty or bad text gives -1.
 func countFrom(least int) parser[int] {
 	return func(text string) (int, error) {
 		if text == "" {
@@ -149,7 +149,7 @@ func deviceList(text string) ([]string, error) {
 	return names, err
 }
 
-// nameList returns nil for all.
+// nameList parses a list of names. It returns nil for "all".
 func nameList(text, what string) ([]string, error) {
 	var names []string
 	for _, name := range items(strings.ToLower(text)) {

@@ -2,8 +2,8 @@ package settings
 
 import "strings"
 
-// Suggest returns the known word that word is most likely a slip for, or "" if
-// none is close. It ignores case.
+// Suggest returns the known word that word is most likely a misspelling of, or "" if none is
+// close. It ignores case.
 func Suggest(word string, known []string) string {
 	word = strings.ToLower(word)
 	best, bestDistance := "", len(word)/3+1

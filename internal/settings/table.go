@@ -234,8 +234,8 @@ func (s Setting) Value() string {
 	return trim(os.Getenv(s.Name))
 }
 
-// blank reports whether text asks for the default. Space and quotes may be all
-// that a secret consists of.
+// blank reports whether text asks for the default. For a secret only empty text does, since a
+// secret may consist of spaces and quotes.
 func (s Setting) blank(text string) bool {
 	return text == "" || !s.Secret && trim(text) == ""
 }

@@ -55,7 +55,8 @@ func ParseSize(text string) (int, error) {
 	text = fold(text)
 	number, name, rest, ok := cutQuantity(text)
 	unit := sizeUnit(name)
-	// There are no fractions of a byte, and to some "64.000" means 64000.
+	// Refuse a decimal point without a unit: there are no fractions of a byte, and in some
+	// countries "64.000" means 64000.
 	if !ok || rest != "" || unit == 0 || unit == 1 && strings.Contains(text, ".") {
 		return 0, errors.New("want a size such as 4096, 64k or 1.5 MiB")
 	}

@@ -16,12 +16,12 @@ var le = binary.LittleEndian
 type Address struct {
 	Version, LocationVersion byte
 
-	ID    uint64
-	Key   [32]byte
-	Realm uint64
-	Port  uint16
-	IPs   []netip.Addr
-	Lanes []LaneAddress
+	ID          uint64
+	Key         [32]byte
+	NamespaceID uint64
+	Port        uint16
+	IPs         []netip.Addr
+	Lanes       []LaneAddress
 }
 
 // A LaneAddress is one lane of an Address. At is empty if the lane uses the TCP listener.
@@ -33,7 +33,7 @@ func (a Address) Bytes() []byte { return Checksummed(a.Fields()) }
 // Fields returns the binary form without its checksum.
 func (a Address) Fields() []byte {
 	b := append(le.AppendUint64([]byte{a.Version}, a.ID), a.Key[:]...)
-	b = le.AppendUint16(le.AppendUint64(append(b, a.LocationVersion), a.Realm), a.Port)
+	b = le.AppendUint16(le.AppendUint64(append(b, a.LocationVersion), a.NamespaceID), a.Port)
 	b = append(b, byte(len(a.IPs)))
 	for _, ip := range a.IPs {
 		b = appendShort(b, string(ip.AsSlice()))
@@ -55,7 +55,7 @@ func ParseAddress(tb testing.TB, data []byte) Address {
 	tb.Helper()
 	r := reader{tb, bytes.NewReader(data)}
 	a := Address{Version: r.u8(), ID: r.u64(), Key: [32]byte(r.Read(32))}
-	a.LocationVersion, a.Realm, a.Port = r.u8(), r.u64(), le.Uint16(r.Read(2))
+	a.LocationVersion, a.NamespaceID, a.Port = r.u8(), r.u64(), le.Uint16(r.Read(2))
 	for range r.u8() {
 		ip, _ := netip.AddrFromSlice([]byte(r.short()))
 		a.IPs = append(a.IPs, ip)

@@ -7,8 +7,8 @@ import (
 	"github.com/tagwire/tagwire/internal/net/handshake"
 )
 
-// parentPatience is how long a rank tries its parent before it stays with the root.
-const parentPatience = 10 * time.Second
+// parentTimeout is how long a rank tries to reach its parent before it stays with the root.
+const parentTimeout = 10 * time.Second
 
 // An uplink is a rank's connection to the root, or to its parent.
 type uplink struct {
@@ -18,13 +18,13 @@ type uplink struct {
 
 const noParent = -1
 
-// move follows the root's order to go to a parent, and returns where the rank is
-// then. It leaves the root only once the parent has it, so a rank that dies is
-// missed by one of them.
+// move connects a rank to the parent that the root has assigned, and returns its uplink: the
+// parent, or the root if that fails. It closes the root's connection only after the parent has
+// accepted it, so one of the two always notices if the rank dies.
 func move(ctx context.Context, root *channel, key handshake.Key, e Entry, to parent) uplink {
-	below, err := attach(ctx, Lead{Key: key, Addrs: to.where.Candidates()}, e)
+	below, err := attach(ctx, Target{Key: key, Addrs: to.where.Candidates()}, e)
 	if err != nil {
-		_ = root.send(kindStay, nil) // the next read finds out
+		_ = root.send(kindStay, nil) // the next read reports a broken connection
 		return uplink{root, noParent}
 	}
 	_ = root.send(kindMove, nil) // if the root has given up, the parent will say why
@@ -32,8 +32,8 @@ func move(ctx context.Context, root *channel, key handshake.Key, e Entry, to par
 	return uplink{below, to.rank}
 }
 
-func attach(ctx context.Context, to Lead, e Entry) (*channel, error) {
-	ctx, cancel := context.WithTimeout(ctx, parentPatience)
+func attach(ctx context.Context, to Target, e Entry) (*channel, error) {
+	ctx, cancel := context.WithTimeout(ctx, parentTimeout)
 	defer cancel()
 	l, err := to.dial(ctx, e.Network)
 	if err != nil {
@@ -41,7 +41,8 @@ func attach(ctx context.Context, to Lead, e Entry) (*channel, error) {
 	}
 	release := handshake.Bind(ctx, l.conn)
 	k := kind(0)
-	if err = l.send(kindAttach, encodeRank(e.Rank)); err == nil {
+	err = l.send(kindAttach, encodeRank(e.Rank))
+	if err == nil {
 		k, _, err = l.receive()
 	}
 	_ = release() // an interruption shows as a failed read or write

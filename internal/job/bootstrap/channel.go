@@ -10,16 +10,16 @@ import (
 	"github.com/tagwire/tagwire/internal/net/handshake"
 )
 
-// purpose is in the hellos of both a rank and what it dials.
+// purpose is the Purpose in the hellos on both ends of a bootstrap connection.
 const purpose = "bootstrap"
 
-// hello is what a rank, a root, a relay or a monitor says of itself. It always asks
-// for TLS, because the ranks' cards hold their secrets.
+// hello returns the hello of a rank, root, relay or monitor. It always asks for TLS, because
+// the ranks' payloads hold their secrets.
 func hello(id uint64) handshake.Hello {
 	return handshake.Hello{ID: id, Features: handshake.Encrypt, Purpose: purpose}
 }
 
-// All that follows the handshake is messages, in its TLS session:
+// After the handshake, a connection carries only messages, inside TLS:
 //
 //	1  kind of message
 //	4  length of the message, little-endian, at most 65536

@@ -18,35 +18,35 @@ import (
 const (
 	minBackoff = 10 * time.Millisecond
 	maxBackoff = time.Second
-	// maxDials spreads over about half a minute. What hangs up that often is
-	// not a crowded root but some other service.
+	// maxDials attempts take about half a minute. A listener that hangs up that often is some
+	// other service, not an overloaded root.
 	maxDials = 40
 )
 
-// A Lead is where a root may be.
-type Lead struct {
+// A Target is the addresses at which a root may be listening, and how to recognise it.
+type Target struct {
 	Key      handshake.Key
 	Addrs    []string // host:port, best first; a host may be a name
 	ID       uint64   // in the root's hello (see [WithID]), or 0 if any will do
 	Loopback bool     // the root listens nowhere else, so all ranks are on this host
 }
 
-// Lead returns where this process should look for t's root.
-func (t Ticket) Lead() Lead {
+// Target returns the addresses that this process should dial to reach t's root.
+func (t RootInfo) Target() Target {
 	elsewhere := slices.ContainsFunc(t.Where.Addrs, func(a netip.Addr) bool { return !a.IsLoopback() })
-	return Lead{Key: t.Key, Addrs: t.Where.Candidates(), Loopback: !elsewhere}
+	return Target{Key: t.Key, Addrs: t.Where.Candidates(), Loopback: !elsewhere}
 }
 
 // dial tries each address once.
-func (l Lead) dial(ctx context.Context, n tcpnet.Network) (*channel, error) {
+func (l Target) dial(ctx context.Context, n tcpnet.Network) (*channel, error) {
 	_, ch, err := tcpnet.Race(ctx, n, l.Addrs, func(ctx context.Context, conn net.Conn) (*channel, error) {
-		return proveRoot(ctx, conn, l)
+		return authenticateRoot(ctx, conn, l)
 	})
 	return ch, err
 }
 
 // dial connects to the root, trying again while it is too crowded to answer.
-func dial(ctx context.Context, root Lead, n tcpnet.Network) (*channel, error) {
+func dial(ctx context.Context, root Target, n tcpnet.Network) (*channel, error) {
 	wait := backoff{limit: maxBackoff}
 	for dials := 1; ; dials++ {
 		l, err := root.dial(ctx, n)
@@ -78,8 +78,8 @@ func sleep(ctx context.Context, d time.Duration) bool {
 	}
 }
 
-// ended reports whether ctx has ended. A dial can time out an instant before its
-// context does, so it waits for that.
+// ended reports whether ctx has ended. A dial can time out just before its context does, so if
+// the deadline has passed, ended waits for ctx.
 func ended(ctx context.Context) bool {
 	if deadline, ok := ctx.Deadline(); ok && !time.Now().Before(deadline) {
 		<-ctx.Done()
@@ -87,12 +87,12 @@ func ended(ctx context.Context) bool {
 	return ctx.Err() != nil
 }
 
-// isStranger reports whether err says that somebody else than the root has answered.
-func isStranger(err error) bool {
+// isWrongPeer reports whether err says that something other than the root has answered.
+func isWrongPeer(err error) bool {
 	return errors.Is(err, handshake.ErrSecret) || errors.Is(err, handshake.ErrIdentity) || errors.Is(err, handshake.ErrForeign)
 }
 
-func proveRoot(ctx context.Context, conn net.Conn, l Lead) (*channel, error) {
+func authenticateRoot(ctx context.Context, conn net.Conn, l Target) (*channel, error) {
 	peer, err := handshake.Initiate(ctx, conn, l.Key, hello(0), l.ID)
 	if err != nil {
 		return nil, err
@@ -108,7 +108,7 @@ func unreachable(ctx context.Context, err error) error {
 	switch {
 	case ended(ctx):
 		return fmt.Errorf("gave up waiting for the job's root (%w): %w", err, fault.Ended(ctx))
-	case tcpnet.Refused(err), isStranger(err):
+	case tcpnet.Refused(err), isWrongPeer(err):
 		return fmt.Errorf("cannot reach the job's root; the ID may be old or already used, or the process that made it has exited: %w", err)
 	}
 	return fmt.Errorf("cannot reach the job's root: %w", err)

@@ -1,7 +1,7 @@
 // Package bootstrap lets the ranks of a job find each other.
 //
-// One process, a launcher or a rank, runs a [Root] and hands out its [Ticket].
-// Each rank calls [Join] with its card and gets the cards of all. After the
+// One process, a launcher or a rank, runs a [Root] and hands out its [RootInfo].
+// Each rank calls [Join] with its payload and gets the payloads of all. After the
 // handshake, which always starts TLS:
 //
 //	rank                      root
@@ -26,9 +26,9 @@
 // nor a parent holds more than 16 ranks. A rank that cannot reach its parent
 // stays with the root.
 //
-// A launcher may also run a [Monitor], with which each rank will [Enlist] before it
-// joins. That outlives the root, and is how the launcher asks what the ranks wait for
-// and learns which ranks their errors name.
+// A launcher may also run a [Monitor], for which each rank calls [DialMonitor] before it
+// joins. The monitor outlives the root. Through it the launcher asks what the ranks wait
+// for, and learns which ranks their errors name.
 //
 // [Seek] is for a root that may not be up yet, and [Gather] does without one.
 package bootstrap

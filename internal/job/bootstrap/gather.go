@@ -14,7 +14,7 @@ const (
 	blockVersion = 1
 )
 
-// Gather returns the cards of all ranks, with no root: it has allGather fill dst
+// Gather returns the payloads of all ranks, with no root: it has allGather fill dst
 // with each rank's src, in order. Ranks that disagree all get the same error.
 func Gather(e Entry, allGather func(dst, src []byte) error) ([][]byte, error) {
 	err := e.check()
@@ -26,14 +26,14 @@ func Gather(e Entry, allGather func(dst, src []byte) error) ([][]byte, error) {
 		Decline(e.Size, err, allGather)
 		return nil, err
 	}
-	dst, err := swapBlocks(e.Size, src, allGather)
+	dst, err := exchangeBlocks(e.Size, src, allGather)
 	if err != nil {
 		return nil, fmt.Errorf("the all-gather failed: %w", err)
 	}
 
 	var first Entry
-	cards := make([][]byte, e.Size)
-	for rank := range cards {
+	payloads := make([][]byte, e.Size)
+	for rank := range payloads {
 		theirs, err := decodeBlock(dst[rank*blockLen:][:blockLen])
 		switch {
 		case err != nil:
@@ -46,22 +46,22 @@ func Gather(e Entry, allGather func(dst, src []byte) error) ([][]byte, error) {
 		if reason := disagreement(first, theirs); reason != "" {
 			return nil, &failure{reason: reason}
 		}
-		cards[rank] = theirs.Card
+		payloads[rank] = theirs.Payload
 	}
-	return cards, nil
+	return payloads, nil
 }
 
-// Decline takes the place of [Gather] for a rank that cannot join, and tells the
-// others why. They would wait for ever if it kept out of the all-gather.
+// Decline replaces [Gather] for a rank that cannot join. It takes part in the all-gather,
+// which would otherwise never finish, and sends the reason to the other ranks.
 func Decline(size int, why error, allGather func(dst, src []byte) error) {
 	if size >= 1 && size <= MaxSize {
 		text := why.Error()
 		block := appendString(appendString([]byte{blockVersion}, ""), text[:min(len(text), blockLen/2)])
-		_, _ = swapBlocks(size, block, allGather) // why is the error that matters
+		_, _ = exchangeBlocks(size, block, allGather) // why is the error that matters
 	}
 }
 
-func swapBlocks(size int, own []byte, allGather func(dst, src []byte) error) ([]byte, error) {
+func exchangeBlocks(size int, own []byte, allGather func(dst, src []byte) error) ([]byte, error) {
 	src, dst := make([]byte, blockLen), make([]byte, size*blockLen)
 	copy(src, own)
 	return dst, allGather(dst, src)

@@ -19,7 +19,7 @@ var goldenKey = handshake.DeriveKey([]byte(golden.Secret))
 
 func TestGoldenID(t *testing.T) {
 	id, text := [idLen]byte(golden.Vectors(t, "uniqueid.hex")["uniqueid"]), golden.Text(t, "uniqueid.txt")
-	want := Ticket{Key: goldenKey, Where: tcpnet.Location{Realm: 0x2122232425262728, Port: 7000, Addrs: []netip.Addr{
+	want := RootInfo{Key: goldenKey, Where: tcpnet.Location{NamespaceID: 0x2122232425262728, Port: 7000, Addrs: []netip.Addr{
 		netip.MustParseAddr("192.0.2.1"), netip.MustParseAddr("2001:db8::1"), netip.MustParseAddr("127.0.0.1"),
 	}}}
 	assert.Equal(t, id, want.Pack())
@@ -46,17 +46,17 @@ func TestGoldenID(t *testing.T) {
 func TestGoldenMessages(t *testing.T) {
 	v := golden.Vectors(t, "bootstrap.hex")
 
-	entry := Entry{Rank: 1, Size: 2, Card: []byte("one"), Terms: map[string]string{"B": "", "A": "x"}}
+	entry := Entry{Rank: 1, Size: 2, Payload: []byte("one"), Settings: map[string]string{"B": "", "A": "x"}}
 	assert.Equal(t, v["entry"], entry.encode())
 	gotEntry, err := decodeEntry(v["entry"])
 	require.NoError(t, err)
 	assert.Equal(t, entry, gotEntry)
 
-	cards := [][]byte{[]byte("zero"), []byte("one")}
-	assert.Equal(t, [][]byte{v["table"]}, encodeTable(cards))
-	gotCards, err := decodeTable(nil, v["table"], len(cards))
+	payloads := [][]byte{[]byte("zero"), []byte("one")}
+	assert.Equal(t, [][]byte{v["table"]}, encodeTable(payloads))
+	gotCards, err := decodeTable(nil, v["table"], len(payloads))
 	require.NoError(t, err)
-	assert.Equal(t, cards, gotCards)
+	assert.Equal(t, payloads, gotCards)
 
 	late := &failure{reason: "late", awaited: "rank 0"}
 	assert.Equal(t, v["failure"], late.encode())
@@ -86,7 +86,7 @@ func TestGoldenChannel(t *testing.T) {
 func TestGoldenTree(t *testing.T) {
 	v := golden.Vectors(t, "bootstrap.hex")
 
-	p := parent{3, tcpnet.Location{Realm: 0x2122232425262728, Port: 7000, Addrs: []netip.Addr{netip.MustParseAddr("192.0.2.1")}}}
+	p := parent{3, tcpnet.Location{NamespaceID: 0x2122232425262728, Port: 7000, Addrs: []netip.Addr{netip.MustParseAddr("192.0.2.1")}}}
 	encoded, err := p.encode()
 	require.NoError(t, err)
 	assert.Equal(t, v["parent"], encoded)

@@ -20,7 +20,7 @@ const (
 )
 
 func bulkyEntry(rank int) Entry {
-	return Entry{Rank: rank, Size: hostedSize, Card: make([]byte, maxCard)}
+	return Entry{Rank: rank, Size: hostedSize, Payload: make([]byte, maxPayload)}
 }
 
 // host is a process that runs the root, prints its ID, joins as rank 0 and
@@ -29,8 +29,8 @@ func host() {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	root, err := NewRoot(ctx, "127.0.0.1:0", handshake.RandomKey(), nil)
 	if err == nil {
-		fmt.Println(FormatID(root.Ticket().Pack()))
-		_, err = Join(ctx, root.Ticket(), bulkyEntry(0))
+		fmt.Println(FormatID(root.Info().Pack()))
+		_, err = Join(ctx, root.Info(), bulkyEntry(0))
 	}
 	cancel()
 	if err != nil {
@@ -39,7 +39,7 @@ func host() {
 	os.Exit(0)
 }
 
-func startHost(t *testing.T) (*exec.Cmd, Ticket) {
+func startHost(t *testing.T) (*exec.Cmd, RootInfo) {
 	self, err := os.Executable()
 	require.NoError(t, err)
 	cmd := exec.CommandContext(t.Context(), self)
@@ -53,31 +53,31 @@ func startHost(t *testing.T) (*exec.Cmd, Ticket) {
 	require.NoError(t, err)
 	id, err := ParseID(line)
 	require.NoError(t, err)
-	ticket, err := Unpack(id)
+	info, err := Unpack(id)
 	require.NoError(t, err)
-	return cmd, ticket
+	return cmd, info
 }
 
 func TestHostMayExitAtOnce(t *testing.T) {
-	cmd, ticket := startHost(t)
+	cmd, info := startHost(t)
 	var joins []<-chan outcome
 	for rank := 1; rank < hostedSize; rank++ {
-		joins = append(joins, start(t.Context(), ticket, bulkyEntry(rank)))
+		joins = append(joins, start(t.Context(), info, bulkyEntry(rank)))
 	}
 	for _, c := range joins {
 		got := await(t, c)
 		require.NoError(t, got.err)
-		assert.Len(t, got.cards, hostedSize)
+		assert.Len(t, got.payloads, hostedSize)
 	}
 	assert.NoError(t, cmd.Wait())
 }
 
 func TestHostIsKilled(t *testing.T) {
-	cmd, ticket := startHost(t)
+	cmd, info := startHost(t)
 	e := bulkyEntry(1)
-	root, err := dial(t.Context(), ticket.Lead(), e.Network)
+	root, err := dial(t.Context(), info.Target(), e.Network)
 	require.NoError(t, err)
 	require.NoError(t, cmd.Process.Kill())
-	_, err = attend(t.Context(), root, ticket.Lead(), e)
+	_, err = joinThrough(t.Context(), root, info.Target(), e)
 	assert.ErrorContains(t, err, "lost the job's root")
 }

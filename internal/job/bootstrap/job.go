@@ -5,36 +5,36 @@ import (
 	"sync"
 )
 
-// A job is the root's knowledge of its ranks. It does no I/O.
+// A job is the root's record of its ranks. It does no I/O.
 //
-// It is settled once, as started or as failed. No rank returns before that, so
-// until then anything that goes wrong can still fail it for all.
+// A job is settled once, as started or as failed. No rank returns from Join before that, so
+// any error until then can still fail the job for every rank.
 type job struct {
 	capacity int  // the root's limit on descriptors
 	shared   bool // another job may have been sent to the same root
 
-	full      event // every rank has registered; table is set and fixed
-	settled   event // failure is fixed, and nil if the job has started
-	informed  event // it is settled, and the ranks then registered have been told
-	accounted event // it has failed, and every rank has come or has exited
-	table     [][]byte
-	failure   *failure
+	full        event // the job has started or failed; failure is final
+	settled     event // it is settled, and every rank registered by then has been sent the outcome
+	allNotified event // it has failed, and every rank has registered or exited
+	allSeen     event // it has failed, and every rank has come or has exited
+	table       [][]byte
+	failure     *failure
 
-	mu        sync.Mutex
-	first     Entry // the others must agree with it
-	size      int   // the largest that a rank has given
-	members   map[int]*member
-	seen      map[int]bool // ranks that have registered or exited
-	tree      tree
-	entries   int  // registrations
-	clashed   bool // it is shared, and has failed because a rank was claimed twice
-	held      int  // ranks that stay connected to the root
-	confirmed int
-	untold    int // registrations that have not been told the outcome
+	mu         sync.Mutex
+	first      Entry // the others must agree with it
+	size       int   // the largest that a rank has given
+	members    map[int]*member
+	seen       map[int]bool // ranks that have registered or exited
+	tree       tree
+	entries    int  // registrations
+	collided   bool // it is shared, and has failed because a rank registered twice
+	held       int  // ranks that stay connected to the root
+	confirmed  int
+	unnotified int // registrations that have not been sent the outcome
 }
 
 type member struct {
-	card      []byte
+	payload   []byte
 	from      string
 	confirmed bool
 }
@@ -59,19 +59,19 @@ func (e event) fire() {
 
 func newJob(capacity int) *job {
 	return &job{
-		capacity:  capacity,
-		full:      make(event),
-		settled:   make(event),
-		informed:  make(event),
-		accounted: make(event),
-		members:   map[int]*member{},
-		seen:      map[int]bool{},
+		capacity:    capacity,
+		full:        make(event),
+		settled:     make(event),
+		allNotified: make(event),
+		allSeen:     make(event),
+		members:     map[int]*member{},
+		seen:        map[int]bool{},
 	}
 }
 
-// register records the entry of a rank at the address from, and reports false
-// if the job has started without it. Otherwise, once the job is settled, the caller
-// tells the rank and then calls told.
+// register records the entry of a rank at the address from, and reports false if the job has
+// already started. After true, the caller must wait until the job is settled, send the rank
+// the outcome, and call markNotified.
 func (j *job) register(e Entry, from string) bool {
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -84,41 +84,41 @@ func (j *job) register(e Entry, from string) bool {
 	j.size = max(j.size, e.Size)
 	j.seen[e.Rank] = true
 	j.entries++
-	j.untold++
+	j.unnotified++
 	if j.settled.happened() {
-		j.account()
+		j.checkAllSeen()
 		return true
 	}
-	if reason := j.objection(e, from); reason != "" {
-		j.clashed = j.shared && j.members[e.Rank] != nil
+	if reason := j.conflict(e, from); reason != "" {
+		j.collided = j.shared && j.members[e.Rank] != nil
 		j.fail(&failure{reason: reason})
 		return true
 	}
 
-	j.members[e.Rank] = &member{card: e.Card, from: from}
+	j.members[e.Rank] = &member{payload: e.Payload, from: from}
 	if len(j.members) == j.size {
-		cards := make([][]byte, j.size)
+		payloads := make([][]byte, j.size)
 		for rank, m := range j.members {
-			cards[rank] = m.card
+			payloads[rank] = m.payload
 		}
-		j.table = encodeTable(cards)
+		j.table = encodeTable(payloads)
 		j.full.fire()
 	}
 	return true
 }
 
-// objection says why the job cannot start with e in it, or returns "".
-func (j *job) objection(e Entry, from string) string {
+// conflict says why the job cannot start with e in it, or returns "".
+func (j *job) conflict(e Entry, from string) string {
 	if m := j.members[e.Rank]; m != nil {
-		return fmt.Sprintf("two processes claim rank %d, one from %s and one from %s", e.Rank, m.from, from) + clashAdvice
+		return fmt.Sprintf("two processes claim rank %d, one from %s and one from %s", e.Rank, m.from, from) + collisionAdvice
 	}
 	if j.shared && e.Size != j.first.Size {
-		return disagreement(j.first, e) + clashAdvice
+		return disagreement(j.first, e) + collisionAdvice
 	}
 	return disagreement(j.first, e)
 }
 
-// place is that of the job's tree, which stops growing when the job has failed.
+// place assigns a rank its parent in the tree. A settled job assigns none.
 func (j *job) place(offer parent) (parent, bool) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -128,18 +128,21 @@ func (j *job) place(offer parent) (parent, bool) {
 	return j.tree.place(offer)
 }
 
-// hold records that a rank keeps its connection to the root. A quarter of the
-// descriptors are left for handshakes and the rest of the process.
+// hold records that a rank keeps its connection to the root. It fails the job if such
+// connections take over three quarters of the descriptors; the rest are for handshakes and the
+// rest of the process.
 func (j *job) hold() {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if j.held++; j.held > j.capacity-j.capacity/4 {
+	j.held++
+	if j.held > j.capacity-j.capacity/4 {
 		j.fail(&failure{reason: fmt.Sprintf("its root needs a descriptor for each of %d ranks that cannot reach another, and the descriptor limit there is %d: raise it with ulimit -n",
 			j.held, j.capacity)})
 	}
 }
 
-// confirm records that a rank has the whole table, and reports whether it can.
+// confirm records that a rank has the whole table. It reports false if the confirmation is out
+// of turn.
 func (j *job) confirm(rank int) bool {
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -151,7 +154,8 @@ func (j *job) confirm(rank int) bool {
 		return false
 	}
 	m.confirmed = true
-	if j.confirmed++; j.confirmed == j.size {
+	j.confirmed++
+	if j.confirmed == j.size {
 		j.settled.fire()
 	}
 	return true
@@ -172,8 +176,8 @@ func (j *job) abandon(f *failure) {
 	j.fail(&failure{reason: f.reason})
 }
 
-// giveUp records that who, a rank or the root, will wait no longer. refusals
-// says whom the root has refused, who may be the missing ranks, or is "".
+// giveUp fails the job because who, a rank or the root, has stopped waiting. refusals
+// describes the connections that the root has refused, if any; they may be the missing ranks.
 func (j *job) giveUp(who, refusals string) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -204,12 +208,13 @@ func (j *job) awaited() string {
 	return nameRanks(ranks) + " to join"
 }
 
-// told records that the outcome has been written to one rank, or cannot be.
-func (j *job) told() {
+// markNotified records that the outcome has been written to one rank, or cannot be.
+func (j *job) markNotified() {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if j.untold--; j.untold == 0 {
-		j.informed.fire()
+	j.unnotified--
+	if j.unnotified == 0 {
+		j.allNotified.fire()
 	}
 }
 
@@ -219,15 +224,16 @@ func (j *job) fail(f *failure) {
 		j.failure = f
 		j.settled.fire()
 	}
-	j.account()
+	j.checkAllSeen()
 }
 
-// account fires accounted if it is due. The job is settled.
-func (j *job) account() {
-	if j.failure == nil || j.size == 0 || len(j.seen) < j.size || j.accounted.happened() {
+// checkAllSeen fires allSeen if the job has failed and every rank has registered or exited.
+// The job must be settled.
+func (j *job) checkAllSeen() {
+	if j.failure == nil || j.size == 0 || len(j.seen) < j.size || j.allSeen.happened() {
 		return
 	}
-	if j.clashed && j.entries < 2*j.size {
+	if j.collided && j.entries < 2*j.size {
 		return // the other job's ranks need to be told as well
 	}
 	for rank := range j.size {
@@ -235,5 +241,5 @@ func (j *job) account() {
 			return
 		}
 	}
-	j.accounted.fire()
+	j.allSeen.fire()
 }

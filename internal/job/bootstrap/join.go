@@ -12,48 +12,48 @@ import (
 	"github.com/tagwire/tagwire/internal/net/handshake"
 )
 
-// together is how far apart two contexts may end and still count as one
-// deadline, set by each rank for itself.
-const together = time.Second
+// deadlineSlack is how far apart two ranks' contexts may end and still count as having the
+// same deadline.
+const deadlineSlack = time.Second
 
-// Join registers e with the root and returns the cards of all ranks, by rank.
+// Join registers e with the root and returns the payloads of all ranks, by rank.
 //
 // If ctx ends first, the job fails for all; the error wraps ctx's and says
 // which ranks were missing. Asking the root that takes one round trip, or two
 // seconds if it does not answer.
-func Join(ctx context.Context, t Ticket, e Entry) (cards [][]byte, err error) {
+func Join(ctx context.Context, t RootInfo, e Entry) (payloads [][]byte, err error) {
 	if err := e.check(); err != nil {
 		return nil, err
 	}
-	root, err := dial(ctx, t.Lead(), e.Network)
+	root, err := dial(ctx, t.Target(), e.Network)
 	if err != nil {
 		return nil, err
 	}
-	return attend(ctx, root, t.Lead(), e)
+	return joinThrough(ctx, root, t.Target(), e)
 }
 
-// attend is the part of Join that follows the dialing. It closes root.
-func attend(ctx context.Context, root *channel, lead Lead, e Entry) ([][]byte, error) {
-	r := startRelay(lead, e)
-	var cards [][]byte
-	up, err := enter(ctx, root, lead.Key, e, r)
+// joinThrough is the part of Join that follows the dialing. It closes root.
+func joinThrough(ctx context.Context, root *channel, target Target, e Entry) ([][]byte, error) {
+	r := startRelay(target, e)
+	var payloads [][]byte
+	up, err := sendEntry(ctx, root, target.Key, e, r)
 	if err == nil {
-		r.place(up.channel)
-		cards, err = exchange(ctx, up, e.Size, r)
+		r.setUplink(up.channel)
+		payloads, err = exchange(ctx, up, e.Size, r)
 	}
 	up.conn.Close()
 	r.finish(err)
 	if err != nil {
 		return nil, explain(ctx, err)
 	}
-	return cards, nil
+	return payloads, nil
 }
 
-// enter registers the rank, and takes it to its place in the tree if there is one.
-// Here and in exchange, bad news from the root comes back as a *failure.
-func enter(ctx context.Context, root *channel, key handshake.Key, e Entry, r *relay) (uplink, error) {
+// sendEntry sends the rank's entry, and moves the rank to a parent if the root assigns one.
+// Here and in exchange, a failure that the root reports is returned as a *failure.
+func sendEntry(ctx context.Context, root *channel, key handshake.Key, e Entry, r *relay) (uplink, error) {
 	up := uplink{root, noParent}
-	// The root answers at once, and a rank whose time is up needs it to.
+	// A rank whose context has ended still needs the root's answer, which comes at once.
 	defer context.AfterFunc(ctx, func() { _ = root.conn.SetDeadline(time.Now().Add(grace)) })()
 	if err := errors.Join(r.offer(root), root.send(kindEntry, e.encode())); err != nil || r == nil {
 		return up, err
@@ -63,7 +63,7 @@ func enter(ctx context.Context, root *channel, key handshake.Key, e Entry, r *re
 	case err != nil, k == kindStay:
 		return up, err
 	case k == kindFailure:
-		return up, up.lastWords(message)
+		return up, up.readFailure(message)
 	case k == kindMove:
 		to, err := decodeParent(message)
 		if err != nil {
@@ -91,33 +91,35 @@ func exchange(ctx context.Context, up uplink, size int, r *relay) ([][]byte, err
 
 	// The reads alone decide the outcome: after a failed write, the reason may
 	// still be there to read.
-	var cards [][]byte
+	var payloads [][]byte
 	for {
 		k, message, err := up.receive()
 		switch {
 		case err != nil:
 			return nil, up.lost(err)
-		case k == kindStart && len(cards) == size:
+		case k == kindStart && len(payloads) == size:
 			up.awaitEnd()
-			return cards, nil
+			return payloads, nil
 		case k == kindTable:
-			if cards, err = decodeTable(cards, message, size); err != nil {
+			payloads, err = decodeTable(payloads, message, size)
+			if err != nil {
 				return nil, err
 			}
 			r.repeat(k, message)
-			if len(cards) == size {
+			if len(payloads) == size {
 				_ = up.send(kindConfirm, nil)
 			}
 		case k == kindFailure:
-			return nil, up.lastWords(message)
+			return nil, up.readFailure(message)
 		default:
 			return nil, errMalformed
 		}
 	}
 }
 
-// lastWords returns the failure in a message, once the others have been told as well.
-func (up uplink) lastWords(message []byte) error {
+// readFailure decodes a failure message, and returns it after the other ranks have been sent
+// it too.
+func (up uplink) readFailure(message []byte) error {
 	f, err := decodeFailure(message)
 	if err != nil {
 		return err
@@ -138,7 +140,7 @@ func (up uplink) awaitEnd() {
 	}
 }
 
-// lost blames the parent, if there is one, for the end of the connection.
+// lost returns the error for a broken uplink. It names the parent, if there is one.
 func (up uplink) lost(err error) error {
 	switch {
 	case up.parent == noParent:
@@ -153,12 +155,12 @@ func (up uplink) lost(err error) error {
 func explain(ctx context.Context, err error) error {
 	f, failed := errors.AsType[*failure](err)
 	if failed && f.awaited != "" {
-		// Somebody ran out of time. If this rank is about to as well, the other
-		// is not to blame, and the absent ones are.
+		// Another rank has timed out. If this rank is about to as well, report the missing
+		// ranks instead of blaming that one.
 		select {
 		case <-ctx.Done():
 			return fmt.Errorf("gave up waiting for %s: %w", f.awaited, fault.Ended(ctx))
-		case <-time.After(together):
+		case <-time.After(deadlineSlack):
 		}
 	}
 	switch {

@@ -18,12 +18,12 @@ func TestNoDescriptorIsLeft(t *testing.T) {
 	}
 	listen(t) // the first socket starts Go's poller, which keeps descriptors
 	before := count()
-	for _, terms := range []map[string]string{nil, {"odd": ""}} {
+	for _, settingsLen := range []map[string]string{nil, {"odd": ""}} {
 		root := startRoot(t.Context(), t)
-		a := start(t.Context(), root.Ticket(), entry(0, 2))
-		b := start(t.Context(), root.Ticket(), Entry{Rank: 1, Size: 2, Terms: terms})
-		assert.Equal(t, terms == nil, await(t, a).err == nil)
-		assert.Equal(t, terms == nil, await(t, b).err == nil)
+		a := start(t.Context(), root.Info(), entry(0, 2))
+		b := start(t.Context(), root.Info(), Entry{Rank: 1, Size: 2, Settings: settingsLen})
+		assert.Equal(t, settingsLen == nil, await(t, a).err == nil)
+		assert.Equal(t, settingsLen == nil, await(t, b).err == nil)
 		await(t, root.done)
 		assert.Equal(t, before, count())
 	}

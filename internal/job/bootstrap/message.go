@@ -12,16 +12,15 @@ import (
 type kind uint8
 
 const (
-	// From a rank: Rank and Size in four bytes each, Card as a string, and then
-	// to the end of the message each term's name and value as strings.
+	// From a rank: Rank and Size in four bytes each, Payload as a string, and then
+	// to the end of the message each setting's name and value as strings.
 	kindEntry kind = 1
-	// From the root: the next cards in order of rank, as strings, to the end of
+	// From the root: the next payloads in order of rank, as strings, to the end of
 	// the message. It repeats until the table is whole.
 	kindTable kind = 2
 	// From a rank, empty: it has the whole table.
 	kindConfirm kind = 3
-	// From a rank, empty: its context has ended, and it wants to know for whom
-	// it was waiting.
+	// From a rank, empty: its context has ended, and it asks which ranks are missing.
 	kindGiveUp kind = 4
 	// From the root: the two strings of a failure, reason and then awaited.
 	kindFailure kind = 5
@@ -34,9 +33,9 @@ const (
 
 	// These are for large jobs, whose ranks form a tree.
 
-	// From a rank, before its entry: itself as a parent, which is its rank in four
-	// bytes and its relay's location. The root's first word to it is then kindMove,
-	// kindStay or kindFailure.
+	// From a rank, before its entry: an offer to be a parent, which is its rank in four bytes
+	// and its relay's location. The root's first message to it is then kindMove, kindStay or
+	// kindFailure.
 	kindOffer kind = 6
 	// From the root: a parent to go to. From the rank, empty: it has gone there.
 	kindMove kind = 7
@@ -50,7 +49,7 @@ const (
 	// These are for a monitor. Each begins with a number in four bytes.
 
 	// From a rank, and then back: its rank.
-	kindEnlist kind = 12
+	kindRegister kind = 12
 	// From the monitor: the round, which counts its questions.
 	kindQuestion kind = 13
 	// From a rank: the question's round, and the answer.
@@ -64,8 +63,8 @@ var errMalformed = errors.New("a message is malformed or out of turn")
 // A failure is why a job did not start.
 type failure struct {
 	reason string
-	// awaited is set if somebody ran out of patience. It completes the phrase
-	// "waiting for", and is what a rank reports if its own time is up too.
+	// awaited is set if a rank or the root timed out. It completes the phrase "waiting for",
+	// and is what a rank reports if its own time is up too.
 	awaited string
 }
 
@@ -82,19 +81,19 @@ func decodeFailure(b []byte) (*failure, error) {
 func (e Entry) encode() []byte {
 	b := binary.LittleEndian.AppendUint32(nil, uint32(e.Rank))
 	b = binary.LittleEndian.AppendUint32(b, uint32(e.Size))
-	b = appendString(b, e.Card)
-	for _, name := range slices.Sorted(maps.Keys(e.Terms)) {
-		b = appendString(appendString(b, name), e.Terms[name])
+	b = appendString(b, e.Payload)
+	for _, name := range slices.Sorted(maps.Keys(e.Settings)) {
+		b = appendString(appendString(b, name), e.Settings[name])
 	}
 	return b
 }
 
 func decodeEntry(b []byte) (Entry, error) {
 	d := decoder{rest: b}
-	e := Entry{Rank: int(d.uint32()), Size: int(d.uint32()), Card: d.bytes(), Terms: map[string]string{}}
+	e := Entry{Rank: int(d.uint32()), Size: int(d.uint32()), Payload: d.bytes(), Settings: map[string]string{}}
 	for len(d.rest) > 0 {
 		name := string(d.bytes())
-		e.Terms[name] = string(d.bytes())
+		e.Settings[name] = string(d.bytes())
 	}
 	if d.err != nil {
 		return Entry{}, d.err
@@ -102,32 +101,32 @@ func decodeEntry(b []byte) (Entry, error) {
 	return e, e.check()
 }
 
-// encodeTable splits the cards into messages.
-func encodeTable(cards [][]byte) [][]byte {
+// encodeTable splits the payloads into messages.
+func encodeTable(payloads [][]byte) [][]byte {
 	var (
 		messages [][]byte
 		b        []byte
 	)
-	for _, card := range cards {
-		if len(b)+2+len(card) > maxMessage {
+	for _, payload := range payloads {
+		if len(b)+2+len(payload) > maxMessage {
 			messages, b = append(messages, b), nil
 		}
-		b = appendString(b, card)
+		b = appendString(b, payload)
 	}
 	return append(messages, b)
 }
 
-// decodeTable appends the cards in one message to those of a table of size.
-func decodeTable(cards [][]byte, b []byte, size int) ([][]byte, error) {
+// decodeTable appends the payloads in one message to those of a table of size.
+func decodeTable(payloads [][]byte, b []byte, size int) ([][]byte, error) {
 	d := decoder{rest: b}
 	for len(d.rest) > 0 {
-		card := d.bytes()
-		if d.err != nil || len(card) > maxCard || len(cards) == size {
+		payload := d.bytes()
+		if d.err != nil || len(payload) > maxPayload || len(payloads) == size {
 			return nil, errMalformed
 		}
-		cards = append(cards, card)
+		payloads = append(payloads, payload)
 	}
-	return cards, nil
+	return payloads, nil
 }
 
 func appendString[S string | []byte](b []byte, s S) []byte {

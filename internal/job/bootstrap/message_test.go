@@ -25,7 +25,7 @@ func TestRanks(t *testing.T) {
 }
 
 func FuzzMessages(f *testing.F) {
-	whole := Entry{Rank: 1, Size: 2, Card: []byte("card"), Terms: map[string]string{"a": "1", "b": ""}}.encode()
+	whole := Entry{Rank: 1, Size: 2, Payload: []byte("card"), Settings: map[string]string{"a": "1", "b": ""}}.encode()
 	for n := range len(whole) + 1 {
 		f.Add(whole[:n])
 	}
@@ -53,9 +53,9 @@ func FuzzMessages(f *testing.F) {
 		if why, err := decodeFailure(b); err == nil {
 			assert.True(t, bytes.HasPrefix(b, why.encode()))
 		}
-		if cards, err := decodeTable(nil, b, 8); err == nil {
-			assert.LessOrEqual(t, len(cards), 8)
-			assert.True(t, bytes.Equal(b, bytes.Join(encodeTable(cards), nil)))
+		if payloads, err := decodeTable(nil, b, 8); err == nil {
+			assert.LessOrEqual(t, len(payloads), 8)
+			assert.True(t, bytes.Equal(b, bytes.Join(encodeTable(payloads), nil)))
 		}
 		conn := golden.NewScript(b)
 		ch := &channel{conn: conn}
@@ -69,7 +69,7 @@ func FuzzMessages(f *testing.F) {
 func TestBadTables(t *testing.T) {
 	for name, b := range map[string][]byte{
 		"too many cards": encodeTable(make([][]byte, 3))[0],
-		"long card":      appendString(nil, make([]byte, maxCard+1)),
+		"long card":      appendString(nil, make([]byte, maxPayload+1)),
 		"cut short":      {5, 0, 'a'},
 	} {
 		_, err := decodeTable(nil, b, 2)

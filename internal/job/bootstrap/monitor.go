@@ -23,14 +23,14 @@ type Monitor struct {
 	asking sync.Mutex // held throughout Ask
 	round  uint32
 
-	mu      sync.Mutex
-	callers []*caller // by rank; nil until it has enlisted
+	mu    sync.Mutex
+	ranks []*monitoredRank // by rank; nil until it has connected
 }
 
-// A caller is a rank that has enlisted.
-type caller struct {
+// A monitoredRank is the monitor's end of one rank's connection.
+type monitoredRank struct {
 	*channel
-	answers chan answer // has the latest
+	answers chan answer // holds only the latest answer
 	gone    event
 	causes  map[int]bool // guarded by the monitor's mu
 }
@@ -40,14 +40,14 @@ type answer struct {
 	Reply
 }
 
-// A Presence says how a rank stands with the monitor.
+// A Presence says whether a rank is connected to the monitor and has answered.
 type Presence uint8
 
 // The presences.
 const (
-	Absent   Presence = iota // it has never enlisted
+	Absent   Presence = iota // it has never connected
 	Silent                   // it has not answered in time
-	Answered                 // it has
+	Answered                 // it has answered
 	Left                     // it has hung up
 )
 
@@ -59,13 +59,13 @@ type Reply struct {
 }
 
 // NewMonitor starts a monitor on loopback for a job of size ranks. Its port belongs in
-// the job's [Ticket].
+// the job's [RootInfo].
 func NewMonitor(key handshake.Key, size int) (*Monitor, error) {
 	l, err := tcpnet.Network{}.Listen("127.0.0.1:0")
 	if err != nil {
 		return nil, fmt.Errorf("starting the job's monitor: %w", err)
 	}
-	m := &Monitor{port: tcpnet.Locate(l).Port, callers: make([]*caller, size)}
+	m := &Monitor{port: tcpnet.Locate(l).Port, ranks: make([]*monitoredRank, size)}
 	m.server = handshake.Serve(l, key, hello(0), nil, m.serve)
 	return m, nil
 }
@@ -82,9 +82,9 @@ func (m *Monitor) serve(ctx context.Context, conn net.Conn, peer handshake.Hello
 	if peer.Purpose != purpose {
 		return
 	}
-	c := &caller{channel: &channel{conn: conn}, answers: make(chan answer, 1), gone: make(event), causes: map[int]bool{}}
+	c := &monitoredRank{channel: &channel{conn: conn}, answers: make(chan answer, 1), gone: make(event), causes: map[int]bool{}}
 	defer c.gone.fire()
-	if rank, err := c.receiveNumbered(kindEnlist); err != nil || !m.seat(rank, c) {
+	if rank, err := c.receiveNumbered(kindRegister); err != nil || !m.register(rank, c) {
 		return
 	}
 	for {
@@ -101,7 +101,7 @@ func (m *Monitor) serve(ctx context.Context, conn net.Conn, peer handshake.Hello
 			default:
 			}
 			c.answers <- answer{n, Reply{Answered, d.rest, time.Now()}}
-		case k == kindCause && uint64(n) < uint64(len(m.callers)):
+		case k == kindCause && uint64(n) < uint64(len(m.ranks)):
 			m.mu.Lock()
 			c.causes[int(n)] = true
 			m.mu.Unlock()
@@ -109,11 +109,11 @@ func (m *Monitor) serve(ctx context.Context, conn net.Conn, peer handshake.Hello
 	}
 }
 
-// Causes returns the ranks that a rank has reported with [Enlistment.ReportCause]. It first
+// Causes returns the ranks that a rank has reported with [MonitorConn.ReportCause]. It first
 // waits until that rank has hung up or ctx ends.
 func (m *Monitor) Causes(ctx context.Context, rank int) []int {
 	m.mu.Lock()
-	c := m.callers[rank]
+	c := m.ranks[rank]
 	m.mu.Unlock()
 	if c == nil {
 		return nil
@@ -127,15 +127,16 @@ func (m *Monitor) Causes(ctx context.Context, rank int) []int {
 	return slices.Sorted(maps.Keys(c.causes))
 }
 
-// seat gives c a rank's place, unless that is taken, and tells it so before any question can.
-func (m *Monitor) seat(rank uint32, c *caller) bool {
+// register records c as the connection of a rank, unless the rank is invalid or already
+// connected. It sends the acknowledgement under the lock, so that no question precedes it.
+func (m *Monitor) register(rank uint32, c *monitoredRank) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if uint64(rank) >= uint64(len(m.callers)) || m.callers[rank] != nil && !m.callers[rank].gone.happened() {
+	if uint64(rank) >= uint64(len(m.ranks)) || m.ranks[rank] != nil && !m.ranks[rank].gone.happened() {
 		return false
 	}
-	m.callers[rank] = c
-	return c.sendNumbered(kindEnlist, rank, nil) == nil // so short a write cannot block
+	m.ranks[rank] = c
+	return c.sendNumbered(kindRegister, rank, nil) == nil // so short a write cannot block
 }
 
 // Ask questions every rank, and returns their replies by rank once all have come or
@@ -144,10 +145,10 @@ func (m *Monitor) Ask(ctx context.Context) []Reply {
 	m.asking.Lock()
 	defer m.asking.Unlock()
 	m.round++
-	replies := make([]Reply, len(m.callers))
+	replies := make([]Reply, len(m.ranks))
 	var wg sync.WaitGroup
 	m.mu.Lock()
-	for rank, c := range m.callers {
+	for rank, c := range m.ranks {
 		if c != nil {
 			wg.Go(func() { replies[rank] = c.ask(ctx, m.round) })
 		}
@@ -157,7 +158,7 @@ func (m *Monitor) Ask(ctx context.Context) []Reply {
 	return replies
 }
 
-func (c *caller) ask(ctx context.Context, round uint32) Reply {
+func (c *monitoredRank) ask(ctx context.Context, round uint32) Reply {
 	_ = c.conn.SetWriteDeadline(time.Now().Add(grace))
 	_ = c.sendNumbered(kindQuestion, round, nil) // a failure shows as silence or a hang-up
 	for {

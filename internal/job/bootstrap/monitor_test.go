@@ -12,36 +12,36 @@ import (
 	"github.com/tagwire/tagwire/internal/net/tcpnet"
 )
 
-// monitored returns a monitor, and its ticket as a rank would get it.
-func monitored(t *testing.T, size int) (*Monitor, Ticket) {
+// monitored returns a monitor, and its RootInfo as a rank would get it.
+func monitored(t *testing.T, size int) (*Monitor, RootInfo) {
 	root, err := NewRoot(t.Context(), "127.0.0.1:0", handshake.RandomKey(), nil)
 	require.NoError(t, err)
 	defer root.Close()
-	ticket := root.Ticket()
-	m, err := NewMonitor(ticket.Key, size)
+	info := root.Info()
+	m, err := NewMonitor(info.Key, size)
 	require.NoError(t, err)
 	t.Cleanup(m.Close)
-	ticket.Monitor = m.Port()
-	ticket, err = Unpack(ticket.Pack())
+	info.Monitor = m.Port()
+	info, err = Unpack(info.Pack())
 	require.NoError(t, err)
-	require.Equal(t, []netip.Addr{netip.MustParseAddr("127.0.0.1")}, ticket.Where.Addrs)
-	return m, ticket
+	require.Equal(t, []netip.Addr{netip.MustParseAddr("127.0.0.1")}, info.Where.Addrs)
+	return m, info
 }
 
 func TestMonitorTellsPresencesApart(t *testing.T) {
-	m, ticket := monitored(t, 3)
+	m, info := monitored(t, 3)
 	answers := make(chan string, 2)
-	enlistment, err := Enlist(t.Context(), ticket, 0, tcpnet.Network{}, func() []byte { return []byte(<-answers) })
+	conn, err := DialMonitor(t.Context(), info, 0, tcpnet.Network{}, func() []byte { return []byte(<-answers) })
 	require.NoError(t, err)
-	defer enlistment.Leave()
+	defer conn.Leave()
 
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
 	assert.Equal(t, Silent, m.Ask(ended)[0].Presence)
 
-	enlistment1, err := Enlist(t.Context(), ticket, 1, tcpnet.Network{}, func() []byte { return nil })
+	conn1, err := DialMonitor(t.Context(), info, 1, tcpnet.Network{}, func() []byte { return nil })
 	require.NoError(t, err)
-	enlistment1.Leave()
+	conn1.Leave()
 	answers <- "stale"
 	answers <- "fresh"
 	replies := m.Ask(t.Context())
@@ -50,19 +50,19 @@ func TestMonitorTellsPresencesApart(t *testing.T) {
 }
 
 func TestMonitorRefusals(t *testing.T) {
-	m, ticket := monitored(t, 2)
-	enlist := func(ticket Ticket, rank int) error {
-		enlistment, err := Enlist(t.Context(), ticket, rank, tcpnet.Network{}, func() []byte { return nil })
+	m, info := monitored(t, 2)
+	register := func(info RootInfo, rank int) error {
+		conn, err := DialMonitor(t.Context(), info, rank, tcpnet.Network{}, func() []byte { return nil })
 		if err == nil {
-			t.Cleanup(enlistment.Leave)
+			t.Cleanup(conn.Leave)
 		}
 		return err
 	}
-	require.NoError(t, enlist(ticket, 0))
-	assert.Error(t, enlist(ticket, 0), "the place is taken")
-	assert.Error(t, enlist(ticket, 2), "there is no such rank")
-	ticket.Key = handshake.RandomKey()
-	assert.ErrorIs(t, enlist(ticket, 1), handshake.ErrSecret)
+	require.NoError(t, register(info, 0))
+	assert.Error(t, register(info, 0), "the place is taken")
+	assert.Error(t, register(info, 2), "there is no such rank")
+	info.Key = handshake.RandomKey()
+	assert.ErrorIs(t, register(info, 1), handshake.ErrSecret)
 
 	replies := m.Ask(t.Context())
 	assert.Equal(t, []Presence{Answered, Absent}, []Presence{replies[0].Presence, replies[1].Presence})

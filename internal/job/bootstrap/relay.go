@@ -12,18 +12,18 @@ import (
 	"github.com/tagwire/tagwire/internal/net/tcpnet"
 )
 
-// A relay is a rank's part as a parent. It repeats to its children what comes from
-// above, and passes their reports up. A nil relay has no children.
+// A relay makes a rank a parent in the tree. It forwards messages from the root to its
+// children, and their reports towards the root. A nil relay has no children.
 type relay struct {
 	parent
 	server *handshake.Server
 
-	placed event    // up is set and fixed
-	up     *channel // to the root or this rank's parent
+	uplinkSet event    // up is set and fixed
+	up        *channel // to the root or this rank's parent
 
 	mu      sync.Mutex
 	more    sync.Cond
-	records []record // from above, kept for children who come late
+	records []record // from the root, kept for children that connect late
 	ended   bool     // no more will come
 }
 
@@ -34,7 +34,7 @@ type record struct {
 
 // startRelay returns nil if the job is too small to need one, or the rank cannot
 // listen. The root then keeps the rank's connection, as in a small job.
-func startRelay(root Lead, e Entry) *relay {
+func startRelay(root Target, e Entry) *relay {
 	if e.Size <= fanout {
 		return nil
 	}
@@ -46,7 +46,7 @@ func startRelay(root Lead, e Entry) *relay {
 	if err != nil {
 		return nil
 	}
-	r := &relay{parent: parent{e.Rank, tcpnet.Locate(l)}, placed: make(event)}
+	r := &relay{parent: parent{e.Rank, tcpnet.Locate(l)}, uplinkSet: make(event)}
 	r.more.L = &r.mu
 	r.server = handshake.Serve(l, root.Key, hello(0), nil, r.serve)
 	return r
@@ -64,11 +64,11 @@ func (r *relay) offer(root *channel) error {
 	return root.send(kindOffer, message)
 }
 
-// place says where reports go.
-func (r *relay) place(up *channel) {
+// setUplink sets the channel on which reports are forwarded.
+func (r *relay) setUplink(up *channel) {
 	if r != nil {
 		r.up = up
-		r.placed.fire()
+		r.uplinkSet.fire()
 	}
 }
 
@@ -84,7 +84,7 @@ func (r *relay) repeat(k kind, message []byte) {
 	r.more.Broadcast()
 }
 
-// finish tells the children how the exchange has ended, and waits until they know.
+// finish sends the children the outcome of start-up, and waits until they have it.
 func (r *relay) finish(err error) {
 	if r == nil {
 		return
@@ -101,7 +101,7 @@ func (r *relay) finish(err error) {
 	r.server.Close()
 }
 
-// record waits for the i-th message from above, and returns false after the last.
+// record waits for the i-th message from the root, and returns false after the last.
 func (r *relay) record(i int) (record, bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -114,8 +114,8 @@ func (r *relay) record(i int) (record, bool) {
 	return r.records[i], true
 }
 
-// serve sees one child through start-up. ctx ends only after the last record is
-// queued, and then leaves a while to deliver it.
+// serve handles one child's connection. ctx ends only after the last message is queued, and
+// serve then has the grace period to deliver it.
 func (r *relay) serve(ctx context.Context, conn net.Conn, peer handshake.Hello) {
 	var wg sync.WaitGroup
 	defer wg.Wait()
@@ -132,7 +132,7 @@ func (r *relay) serve(ctx context.Context, conn net.Conn, peer handshake.Hello) 
 		return
 	}
 
-	wg.Go(func() { r.passUp(ctx, ch, child) })
+	wg.Go(func() { r.forwardReports(ctx, ch, child) })
 	for i := 0; ; i++ {
 		next, ok := r.record(i)
 		if !ok || ch.send(next.kind, next.message) != nil {
@@ -142,20 +142,20 @@ func (r *relay) serve(ctx context.Context, conn net.Conn, peer handshake.Hello) 
 			break
 		}
 	}
-	// The child hangs up first. Closing with unread data resets a connection, which
-	// can destroy news before it is read.
+	// Wait for the child to hang up first. Closing with unread data resets a connection, which
+	// can discard messages that the child has not read.
 	if ch.send(kindEnd, nil) == nil {
 		wg.Wait()
 	}
 }
 
-func (r *relay) passUp(ctx context.Context, ch *channel, child int) {
+func (r *relay) forwardReports(ctx context.Context, ch *channel, child int) {
 	for last := false; !last; {
-		var news report
-		news, last = hear(ch, child)
+		var rep report
+		rep, last = readReport(ch, child)
 		select {
-		case <-r.placed:
-			_ = r.up.send(kindReport, news.encode()) // this rank's own reads notice a broken connection
+		case <-r.uplinkSet:
+			_ = r.up.send(kindReport, rep.encode()) // this rank's own reads notice a broken connection
 		case <-ctx.Done():
 		}
 	}

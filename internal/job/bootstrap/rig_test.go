@@ -36,20 +36,20 @@ func startLingering(ctx context.Context, t *testing.T, linger time.Duration) *Ro
 }
 
 func entry(rank, size int) Entry {
-	return Entry{Rank: rank, Size: size, Card: fmt.Appendf(nil, "the card of rank %d", rank)}
+	return Entry{Rank: rank, Size: size, Payload: fmt.Appendf(nil, "the card of rank %d", rank)}
 }
 
 type outcome struct {
-	cards [][]byte
-	err   error
+	payloads [][]byte
+	err      error
 }
 
 // start calls Join in the background.
-func start(ctx context.Context, ticket Ticket, e Entry) <-chan outcome {
+func start(ctx context.Context, info RootInfo, e Entry) <-chan outcome {
 	c := make(chan outcome, 1)
 	go func() {
-		cards, err := Join(ctx, ticket, e)
-		c <- outcome{cards, err}
+		payloads, err := Join(ctx, info, e)
+		c <- outcome{payloads, err}
 	}()
 	return c
 }
@@ -81,8 +81,8 @@ func awaitMembers(t *testing.T, root *Root, n int) {
 }
 
 // register registers a rank whose further part the test plays.
-func register(t *testing.T, ticket Ticket, e Entry) (net.Conn, *channel) {
-	l, err := dial(t.Context(), ticket.Lead(), e.Network)
+func register(t *testing.T, info RootInfo, e Entry) (net.Conn, *channel) {
+	l, err := dial(t.Context(), info.Target(), e.Network)
 	require.NoError(t, err)
 	t.Cleanup(func() { l.conn.Close() })
 	require.NoError(t, l.send(kindEntry, e.encode()))

@@ -13,22 +13,22 @@ import (
 )
 
 const (
-	// grace bounds the exchange of last words between a rank and the root.
+	// grace bounds the final messages between a rank and the root.
 	grace = 2 * time.Second
-	// defaultLinger is how long the root of a failed job waits for latecomers,
-	// who would otherwise learn only that it is gone.
+	// defaultLinger is how long the root of a failed job waits for late ranks, which would
+	// otherwise learn only that it is gone.
 	defaultLinger = 5 * time.Second
 )
 
 // A Root is where the ranks of one job meet.
 type Root struct {
-	ticket   Ticket
+	info     RootInfo
 	id       uint64
 	server   *handshake.Server
 	serving  event // server is set
 	log      *slog.Logger
 	job      *job
-	launched atomic.Bool // a launcher reports exits, so no latecomer needs guessing at
+	launched atomic.Bool // a launcher reports exits, so the wait for late ranks needs no time limit
 	cancel   context.CancelFunc
 	done     chan struct{}
 }
@@ -36,8 +36,8 @@ type Root struct {
 // A RootOption changes a root before it starts.
 type RootOption func(*Root)
 
-// WithID puts an ID in the root's hello. With it in their [Lead], ranks can tell a root
-// that refuses their key from a stranger at the port of one that is gone.
+// WithID puts an ID in the root's hello. Ranks that have the ID in their [Target] can tell
+// their root refusing their key from another program that has taken its port.
 func WithID(id uint64) RootOption { return func(r *Root) { r.id = id } }
 
 // NewRoot starts a root that listens as [tcpnet.Network.Listen] does. A nil log discards.
@@ -68,7 +68,7 @@ func newRoot(ctx context.Context, n tcpnet.Network, listen string, key handshake
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	r := &Root{
-		ticket:  Ticket{Key: key, Where: tcpnet.Locate(l)},
+		info:    RootInfo{Key: key, Where: tcpnet.Locate(l)},
 		log:     log,
 		job:     newJob(tcpnet.DescriptorLimit()),
 		serving: make(event),
@@ -89,15 +89,15 @@ func newRoot(ctx context.Context, n tcpnet.Network, listen string, key handshake
 	return r, nil
 }
 
-// Ticket returns what a rank needs to join.
-func (r *Root) Ticket() Ticket { return r.ticket }
+// Info returns what a rank needs to join.
+func (r *Root) Info() RootInfo { return r.info }
 
 // RefusedSecret reports whether the root has turned away a connection for its secret.
 func (r *Root) RefusedSecret() bool { return r.server.RefusedSecret() }
 
-// Exited brings a launcher's news that a rank has ended; why is a phrase such
-// as "exit status 1". A job that has not started fails at once, for the ranks
-// that wait and for those that come later.
+// Exited is how a launcher reports that a rank has ended; why is a phrase such as "exit status
+// 1". If the job has not started it fails at once, both for the waiting ranks and for those
+// that come later.
 func (r *Root) Exited(rank int, why string) {
 	r.launched.Store(true)
 	how := "exited before all ranks had joined"
@@ -107,8 +107,8 @@ func (r *Root) Exited(rank int, why string) {
 	r.job.lose(rank, how)
 }
 
-// Close stops the root and waits until it is done. Ranks that wait are told
-// for whom.
+// Close stops the root and waits until it is done. Waiting ranks are told which ranks are
+// missing.
 func (r *Root) Close() {
 	r.cancel()
 	<-r.done
@@ -138,7 +138,7 @@ func (r *Root) wait(ctx context.Context, linger time.Duration) {
 			if r.launched.Load() {
 				continue
 			}
-		case <-r.job.accounted:
+		case <-r.job.allSeen:
 		case <-ctx.Done():
 		}
 		return

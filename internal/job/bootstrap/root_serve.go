@@ -10,11 +10,11 @@ import (
 	"github.com/tagwire/tagwire/internal/net/handshake"
 )
 
-// serve sees one rank through start-up.
+// serve handles one rank's connection.
 //
-// Once the rank has registered, ctx no longer interrupts: it ends only after
-// the job is settled, and the rank must still be told the outcome. A deadline,
-// set when the job fails, bounds that instead.
+// Once the rank has registered, ctx no longer interrupts it: ctx ends only after the job is
+// settled, and the rank must still be sent the outcome. A deadline, set when the job fails,
+// bounds that instead.
 func (r *Root) serve(ctx context.Context, conn net.Conn, peer handshake.Hello) {
 	var wg sync.WaitGroup
 	defer wg.Wait()
@@ -22,7 +22,7 @@ func (r *Root) serve(ctx context.Context, conn net.Conn, peer handshake.Hello) {
 	if peer.Purpose != purpose {
 		return
 	}
-	g, err := greet(ctx, conn)
+	g, err := readEntry(ctx, conn)
 	if err != nil {
 		r.log.Debug("a connection ended before it registered", "from", conn.RemoteAddr(), "error", err)
 		return
@@ -36,7 +36,7 @@ func (r *Root) serve(ctx context.Context, conn net.Conn, peer handshake.Hello) {
 	stays, moved, hungUp := make(event), make(event), make(event)
 	wg.Go(func() {
 		defer hungUp.fire()
-		if r.dispatch(g) {
+		if r.redirect(g) {
 			moved.fire()
 			return
 		}
@@ -55,7 +55,7 @@ func (r *Root) serve(ctx context.Context, conn net.Conn, peer handshake.Hello) {
 	})
 	select {
 	case <-moved:
-		r.job.told() // that is now for its parent to do
+		r.job.markNotified() // its parent will send it the outcome
 		return
 	case <-stays:
 		r.sendTable(g.channel)
@@ -70,26 +70,26 @@ func (r *Root) serve(ctx context.Context, conn net.Conn, peer handshake.Hello) {
 	} else {
 		_ = g.send(kindFailure, r.job.failure.encode())
 	}
-	r.job.told()
-	<-r.job.informed
+	r.job.markNotified()
+	<-r.job.allNotified
 
-	// The rank hangs up first. Closing with unread data resets a connection, which
-	// can destroy news before it is read.
+	// Wait for the rank to hang up first. Closing with unread data resets a connection, which
+	// can discard messages that the rank has not read.
 	_ = conn.SetDeadline(time.Now().Add(grace))
 	if g.send(kindEnd, nil) == nil {
 		<-hungUp
 	}
 }
 
-// A guest is a rank that has come to the root.
-type guest struct {
+// A rankConn is the root's end of one rank's connection.
+type rankConn struct {
 	*channel
 	entry Entry
 	offer *parent // nil if it has made none
 }
 
-// greet reads the rank's offer and entry.
-func greet(ctx context.Context, conn net.Conn) (g guest, err error) {
+// readEntry reads the rank's offer and entry.
+func readEntry(ctx context.Context, conn net.Conn) (g rankConn, err error) {
 	release := handshake.Bind(ctx, conn)
 	defer release() //nolint:errcheck // an interruption shows as a failed read or write
 	g.channel = &channel{conn: conn}
@@ -112,8 +112,8 @@ func greet(ctx context.Context, conn net.Conn) (g guest, err error) {
 	}
 }
 
-// dispatch sends a rank to its parent, if it has one, and reports whether it went.
-func (r *Root) dispatch(g guest) bool {
+// redirect sends a rank to its parent, if it has one, and reports whether it went.
+func (r *Root) redirect(g rankConn) bool {
 	if g.offer == nil {
 		return false
 	}
@@ -123,7 +123,7 @@ func (r *Root) dispatch(g guest) bool {
 		_ = g.send(kindStay, nil) // listen notices a broken connection
 		return false
 	}
-	_ = g.send(kindMove, message) // and so does this read
+	_ = g.send(kindMove, message) // the read below reports a broken connection
 	k, _, err := g.receive()
 	if err == nil && k != kindMove && k != kindStay {
 		err = errMalformed
@@ -134,17 +134,19 @@ func (r *Root) dispatch(g guest) bool {
 	return k == kindMove
 }
 
-// listen passes on what a rank and those below it say, until its connection ends.
+// listen applies the reports of a rank and its descendants to the job, until the rank's
+// connection ends.
 func (r *Root) listen(ch *channel, rank int) {
 	for last := false; !last; {
-		var news report
-		switch news, last = hear(ch, rank); {
-		case news.kind == kindGiveUp:
-			r.giveUp(fmt.Sprintf("rank %d", news.rank))
-		case news.kind == kindFailure:
-			r.job.lose(news.rank, news.how)
-		case !r.job.confirm(news.rank):
-			r.job.lose(news.rank, loss(news.rank, errMalformed).how)
+		var rep report
+		rep, last = readReport(ch, rank)
+		switch {
+		case rep.kind == kindGiveUp:
+			r.giveUp(fmt.Sprintf("rank %d", rep.rank))
+		case rep.kind == kindFailure:
+			r.job.lose(rep.rank, rep.how)
+		case !r.job.confirm(rep.rank):
+			r.job.lose(rep.rank, loss(rep.rank, errMalformed).how)
 		}
 	}
 }
@@ -159,7 +161,7 @@ func (r *Root) sendTable(ch *channel) {
 	}
 	if r.job.shared {
 		select {
-		case <-time.After(clashWindow):
+		case <-time.After(collisionWindow):
 		case <-r.job.settled:
 		}
 	}

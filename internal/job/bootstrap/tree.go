@@ -11,7 +11,7 @@ import (
 // fanout is how many ranks the root, or a rank, keeps connected below it.
 const fanout = 16
 
-// A parent is a rank that has offered to stand between the root and others.
+// A parent is a rank that has offered to relay between the root and other ranks.
 type parent struct {
 	rank  int
 	where tcpnet.Location
@@ -21,7 +21,8 @@ func (p parent) encode() ([]byte, error) { return p.where.AppendBinary(encodeRan
 
 func decodeParent(b []byte) (p parent, err error) {
 	d := decoder{rest: b}
-	if p.rank = int(d.uint32()); d.err != nil {
+	p.rank = int(d.uint32())
+	if d.err != nil {
 		return p, d.err
 	}
 	p.where, _, err = tcpnet.ParseLocation(d.rest)
@@ -30,8 +31,8 @@ func decodeParent(b []byte) (p parent, err error) {
 
 func encodeRank(rank int) []byte { return binary.LittleEndian.AppendUint32(nil, uint32(rank)) }
 
-// A tree gives ranks their places in the order in which they come, level by
-// level. So a rank's parent is there before it, whoever else is missing.
+// A tree assigns parents to ranks in the order in which they register, level by level. A
+// rank's parent has therefore always registered before it.
 type tree struct {
 	parents []parent // all who have offered
 	moved   int      // ranks that have been sent to one
@@ -55,9 +56,9 @@ type report struct {
 	how  string // for kindFailure: completes a sentence about the rank
 }
 
-// hear waits for the next report from a rank or those below it. One that the rank
-// itself is lost is the last.
-func hear(ch *channel, rank int) (r report, last bool) {
+// readReport waits for the next report from a rank or its descendants. last is true if the
+// rank itself is lost.
+func readReport(ch *channel, rank int) (r report, last bool) {
 	k, message, err := ch.receive()
 	switch {
 	case err != nil:

@@ -17,7 +17,7 @@ func TestNobodyHoldsMoreConnectionsThanTheFanout(t *testing.T) {
 	root := startRoot(t.Context(), t)
 	joins := startPlaced(t.Context(), t, root, 0, size-1, size)
 	root.job.mu.Lock()
-	ports := []uint16{root.Ticket().Where.Port}
+	ports := []uint16{root.Info().Where.Port}
 	for _, p := range root.job.tree.parents {
 		ports = append(ports, p.where.Port)
 	}
@@ -42,8 +42,8 @@ func TestNobodyHoldsMoreConnectionsThanTheFanout(t *testing.T) {
 		assert.Equal(t, size-1, total, "one for each rank")
 	}, patience, 10*time.Millisecond)
 
-	last := await(t, start(t.Context(), root.Ticket(), entry(size-1, size)))
-	require.Len(t, last.cards, size)
+	last := await(t, start(t.Context(), root.Info(), entry(size-1, size)))
+	require.Len(t, last.payloads, size)
 	for _, c := range joins {
 		require.Equal(t, last, await(t, c))
 	}

@@ -13,15 +13,15 @@ import (
 // startPlaced starts the ranks from first to last-1, and waits until the root has placed them.
 func startPlaced(ctx context.Context, t *testing.T, root *Root, first, last, size int) (joins []<-chan outcome) {
 	for rank := first; rank < last; rank++ {
-		joins = append(joins, start(ctx, root.Ticket(), entry(rank, size)))
+		joins = append(joins, start(ctx, root.Info(), entry(rank, size)))
 	}
-	awaitJob(t, root, func(j *job) bool { return len(j.tree.parents) == last && j.untold == j.held })
+	awaitJob(t, root, func(j *job) bool { return len(j.tree.parents) == last && j.unnotified == j.held })
 	return joins
 }
 
 // offerAs registers a rank that offers a relay at where, and whose further part the test plays.
 func offerAs(t *testing.T, root *Root, e Entry, where tcpnet.Location) *channel {
-	l, err := dial(t.Context(), root.Ticket().Lead(), e.Network)
+	l, err := dial(t.Context(), root.Info().Target(), e.Network)
 	require.NoError(t, err)
 	t.Cleanup(func() { l.conn.Close() })
 	require.NoError(t, (&relay{parent: parent{e.Rank, where}}).offer(l))
@@ -47,11 +47,11 @@ func TestChildThatExitsIsNamed(t *testing.T) {
 	root := startRoot(t.Context(), t)
 	joins := startPlaced(t.Context(), t, root, 0, 20, size)
 	e := entry(20, size)
-	r := startRelay(root.Ticket().Lead(), e)
+	r := startRelay(root.Info().Target(), e)
 	defer r.finish(errMalformed)
-	l, err := dial(t.Context(), root.Ticket().Lead(), e.Network)
+	l, err := dial(t.Context(), root.Info().Target(), e.Network)
 	require.NoError(t, err)
-	up, err := enter(t.Context(), l, root.Ticket().Key, e, r)
+	up, err := sendEntry(t.Context(), l, root.Info().Key, e, r)
 	require.NoError(t, err)
 	require.NotEqual(t, noParent, up.parent)
 	up.conn.Close()
@@ -64,7 +64,7 @@ func TestParentThatExitsIsNamed(t *testing.T) {
 	const size = 40
 	root := startRoot(t.Context(), t)
 	e := entry(0, size)
-	r := startRelay(root.Ticket().Lead(), e)
+	r := startRelay(root.Info().Target(), e)
 	first := offerAs(t, root, e, r.where)
 	awaitJob(t, root, func(j *job) bool { return j.held == 1 })
 	joins := startPlaced(t.Context(), t, root, 1, 20, size)
@@ -88,10 +88,10 @@ func TestRanksStayWithTheRootIfTheirParentIsOutOfReach(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, kindStay, k)
 	joins := startPlaced(t.Context(), t, root, 1, size, size)
-	cards, err := exchange(t.Context(), uplink{first, noParent}, size, nil)
+	payloads, err := exchange(t.Context(), uplink{first, noParent}, size, nil)
 	require.NoError(t, err)
 	for _, c := range joins {
-		assert.Equal(t, outcome{cards: cards}, await(t, c))
+		assert.Equal(t, outcome{payloads: payloads}, await(t, c))
 	}
 	awaitJob(t, root, func(j *job) bool { return j.held == size })
 }

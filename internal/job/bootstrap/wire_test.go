@@ -73,29 +73,29 @@ func assertOnlyTLS(t *testing.T, recording [2][]byte) {
 func TestRecordingGivesNothingAway(t *testing.T) {
 	t.Setenv("TAGWIRE_ENCRYPT", "off")
 	untouched := func([]byte) {}
-	e := Entry{Size: 1, Card: []byte("a telltale card"), Terms: map[string]string{"a telltale term": ""}}
+	e := Entry{Size: 1, Payload: []byte("a telltale card"), Settings: map[string]string{"a telltale term": ""}}
 
 	t.Run("root", func(t *testing.T) {
 		root, proxy := startRoot(t.Context(), t), listen(t)
-		joined := start(t.Context(), Ticket{Key: root.Ticket().Key, Where: tcpnet.Locate(proxy)}, e)
+		joined := start(t.Context(), RootInfo{Key: root.Info().Key, Where: tcpnet.Locate(proxy)}, e)
 		for range 3 { // as a crowded root does; the rank tries again
 			conn, err := proxy.Accept()
 			require.NoError(t, err)
 			conn.Close()
 		}
-		recording := recordNext(t, proxy, root.Ticket().Where, untouched)
-		assert.Equal(t, outcome{cards: [][]byte{e.Card}}, await(t, joined))
+		recording := recordNext(t, proxy, root.Info().Where, untouched)
+		assert.Equal(t, outcome{payloads: [][]byte{e.Payload}}, await(t, joined))
 		assertOnlyTLS(t, recording())
 	})
 
 	t.Run("relay", func(t *testing.T) {
 		key, proxy := handshake.RandomKey(), listen(t)
-		r := startRelay(Lead{Key: key, Loopback: true}, entry(0, fanout+1))
+		r := startRelay(Target{Key: key, Loopback: true}, entry(0, fanout+1))
 		r.repeat(kindTable, []byte("a telltale table"))
 		heard := make(chan string, 1)
 		go func() {
 			var message []byte
-			ch, err := attach(t.Context(), Ticket{Key: key, Where: tcpnet.Locate(proxy)}.Lead(), e)
+			ch, err := attach(t.Context(), RootInfo{Key: key, Where: tcpnet.Locate(proxy)}.Target(), e)
 			if assert.NoError(t, err) {
 				_, message, _ = ch.receive()
 				ch.conn.Close()
@@ -111,19 +111,19 @@ func TestRecordingGivesNothingAway(t *testing.T) {
 
 	t.Run("monitor", func(t *testing.T) {
 		proxy := listen(t)
-		ticket := Ticket{Key: handshake.RandomKey(), Where: tcpnet.Locate(proxy), Monitor: tcpnet.Locate(proxy).Port}
-		m, err := NewMonitor(ticket.Key, 1)
+		info := RootInfo{Key: handshake.RandomKey(), Where: tcpnet.Locate(proxy), Monitor: tcpnet.Locate(proxy).Port}
+		m, err := NewMonitor(info.Key, 1)
 		require.NoError(t, err)
 		defer m.Close()
 		heard := make(chan string, 1)
 		go func() {
-			enlistment, err := Enlist(t.Context(), ticket, 0, tcpnet.Network{}, func() []byte { return []byte("a telltale answer") })
+			conn, err := DialMonitor(t.Context(), info, 0, tcpnet.Network{}, func() []byte { return []byte("a telltale answer") })
 			if assert.NoError(t, err) {
 				heard <- string(m.Ask(t.Context())[0].Body)
-				enlistment.Leave()
+				conn.Leave()
 			}
 		}()
-		recording := recordNext(t, proxy, tcpnet.Location{Port: m.Port(), Addrs: ticket.Where.Addrs}, untouched)
+		recording := recordNext(t, proxy, tcpnet.Location{Port: m.Port(), Addrs: info.Where.Addrs}, untouched)
 		assert.Equal(t, "a telltale answer", await(t, heard))
 		assertOnlyTLS(t, recording())
 	})
@@ -131,8 +131,8 @@ func TestRecordingGivesNothingAway(t *testing.T) {
 
 func TestHellosThatLoseTheirTLSBitDoNotDowngrade(t *testing.T) {
 	root, proxy := startRoot(t.Context(), t), listen(t)
-	joined := start(t.Context(), Ticket{Key: root.Ticket().Key, Where: tcpnet.Locate(proxy)}, entry(0, 1))
-	recording := recordNext(t, proxy, root.Ticket().Where, func(hello []byte) { hello[featuresAt] &^= byte(handshake.Encrypt) })
+	joined := start(t.Context(), RootInfo{Key: root.Info().Key, Where: tcpnet.Locate(proxy)}, entry(0, 1))
+	recording := recordNext(t, proxy, root.Info().Where, func(hello []byte) { hello[featuresAt] &^= byte(handshake.Encrypt) })
 	assert.ErrorIs(t, await(t, joined).err, handshake.ErrSecret)
 	assertOnlyTLS(t, recording())
 	assert.False(t, root.job.settled.happened())
@@ -140,22 +140,22 @@ func TestHellosThatLoseTheirTLSBitDoNotDowngrade(t *testing.T) {
 
 func TestCutAfterTheTableIsNoStart(t *testing.T) {
 	l := listen(t)
-	ticket := Ticket{Key: handshake.RandomKey(), Where: tcpnet.Locate(l)}
-	defer handshake.Serve(l, ticket.Key, hello(0), nil, func(ctx context.Context, conn net.Conn, _ handshake.Hello) {
+	info := RootInfo{Key: handshake.RandomKey(), Where: tcpnet.Locate(l)}
+	defer handshake.Serve(l, info.Key, hello(0), nil, func(ctx context.Context, conn net.Conn, _ handshake.Hello) {
 		defer conn.Close()
-		g, err := greet(ctx, conn)
-		if assert.NoError(t, err) && assert.NoError(t, g.send(kindTable, encodeTable([][]byte{g.entry.Card})[0])) {
+		g, err := readEntry(ctx, conn)
+		if assert.NoError(t, err) && assert.NoError(t, g.send(kindTable, encodeTable([][]byte{g.entry.Payload})[0])) {
 			_, _, _ = g.receive() // the confirmation
 		}
 	}).Close()
-	assert.ErrorContains(t, await(t, start(t.Context(), ticket, entry(0, 1))).err, "lost the job's root")
+	assert.ErrorContains(t, await(t, start(t.Context(), info, entry(0, 1))).err, "lost the job's root")
 }
 
 // firstReleaseHello is what the ranks and the root of the first release say.
 var firstReleaseHello = slices.Concat([]byte("\x01tagwire\x01\x42\x00"), make([]byte, 56), []byte("\x09bootstrap"))
 
 func TestFirstReleaseIsRefusedWithBothVersions(t *testing.T) {
-	conn, err := net.Dial("tcp", startRoot(t.Context(), t).Ticket().Where.Candidates()[0])
+	conn, err := net.Dial("tcp", startRoot(t.Context(), t).Info().Where.Candidates()[0])
 	require.NoError(t, err)
 	defer conn.Close()
 	_, err = conn.Write(firstReleaseHello)
@@ -167,7 +167,7 @@ func TestFirstReleaseIsRefusedWithBothVersions(t *testing.T) {
 
 	oldRoot := answering(t, firstReleaseHello)
 	want := fmt.Sprint("protocol version 1 and this side version ", handshake.Version)
-	assert.ErrorContains(t, await(t, start(t.Context(), Ticket{Where: tcpnet.Locate(oldRoot)}, entry(0, 1))).err, want)
+	assert.ErrorContains(t, await(t, start(t.Context(), RootInfo{Where: tcpnet.Locate(oldRoot)}, entry(0, 1))).err, want)
 }
 
 // answering returns a listener that writes text to every connection, and then reads it to its end.

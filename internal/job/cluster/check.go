@@ -8,11 +8,11 @@ import (
 	"github.com/tagwire/tagwire/internal/settings"
 )
 
-// Check reports the variables that [Detect] would find malformed or at odds with one
-// another. It passes over those that are missing, which a launcher may yet supply.
+// Check reports the variables that [Detect] would find malformed or contradictory. It ignores
+// missing ones, which a launcher may yet supply.
 func Check(getenv func(name string) string, s settings.Values) error {
 	e := &environment{getenv: getenv, settings: s}
-	e.chosenVenue()
+	e.chosenDiscovery()
 	for i, l := range launchers {
 		if !e.has(l.rank) {
 			continue
@@ -20,21 +20,21 @@ func Check(getenv func(name string) string, s settings.Values) error {
 		if job := l.read(e); job != nil {
 			e.applySettings(job)
 			e.checkAlone(job, l, launchers[i+1:])
-			return e.malformation() // the variables of outer launchers go unread
+			return e.malformedError() // the variables of outer launchers go unread
 		}
 		if e.mustAskPMI {
-			return e.malformation()
+			return e.malformedError()
 		}
 	}
 	for _, l := range launchers {
-		if e.present(l.traces...) != nil && !e.has(l.rank) {
+		if e.present(l.related...) != nil && !e.has(l.rank) {
 			l.read(e)
 		}
 	}
-	return e.malformation()
+	return e.malformedError()
 }
 
-func (e *environment) malformation() error {
+func (e *environment) malformedError() error {
 	if e.malformed == nil {
 		return nil
 	}

@@ -11,9 +11,10 @@ import (
 	"github.com/tagwire/tagwire/internal/settings"
 )
 
-// launchers nest, as when mpirun runs in a step of Slurm's. The inner ones come first.
+// launchers are tried in order. They nest, as when mpirun runs in a Slurm step, so the inner
+// ones come first.
 var launchers = []launcher{
-	byHand,
+	manual,
 	torchrun,
 	openMPI,
 	pmiPort,
@@ -25,15 +26,15 @@ var launchers = []launcher{
 // A launcher is one way in which ranks are started.
 type launcher struct {
 	name string
-	// rank is the variable whose presence says that this launcher is at work.
+	// rank is the variable that holds the rank. If it is set, this launcher is in use.
 	rank string
 	// size is the variable that counts its ranks.
 	size string
-	// witness is a variable that the launcher sets and its imitators do not, if
-	// rank and size are apt to be left in an environment by others.
-	witness string
-	// traces are variables that have no business being set if no launcher is.
-	traces []string
+	// marker is a variable that only this launcher sets. It is given for launchers whose rank
+	// and size variables are often left in the environment by other programs.
+	marker string
+	// related are variables that are an error if they are set and no launcher is in use.
+	related []string
 	// read describes the job, or returns nil if there is none after all. It
 	// records what is wrong in e.
 	read func(e *environment) *Job
@@ -67,9 +68,9 @@ func (e *environment) detect() (*Job, error) {
 		}
 	}
 	for _, l := range launchers {
-		if traces := e.present(l.traces...); traces != nil && !e.has(l.rank) {
+		if related := e.present(l.related...); related != nil && !e.has(l.rank) {
 			return nil, fmt.Errorf("the environment has %s but not %s, and no launcher gives a rank: start the program with one, such as \"tagwire run\", or unset %[1]s to run alone",
-				list(traces), l.rank)
+				list(related), l.rank)
 		}
 	}
 	return nil, nil
@@ -78,41 +79,42 @@ func (e *environment) detect() (*Job, error) {
 // complete fills in what is the same for every launcher.
 func (e *environment) complete(job *Job, l launcher) {
 	job.Launcher, job.secret, job.configDir = l.name, e.settings.Secret, os.UserConfigDir
-	job.seat = seatOf(job.identity, job.venue, job.Rank, e.get("PMI_FD"))
-	if err := e.checkParent(job.seat, l.rank, l.size); err != nil {
-		job.notARank = func() error { return err }
+	job.rankID = digestOf(job.identity, job.discovery, job.Rank, e.get("PMI_FD"))
+	if err := e.checkParent(job.rankID, l.rank, l.size); err != nil {
+		job.checkInherited = func() error { return err }
 	}
 }
 
-// applySettings lets the user's choice of a venue replace the launcher's.
+// applySettings lets TAGWIRE_ID or TAGWIRE_ROOT replace the launcher's discovery.
 func (e *environment) applySettings(job *Job) {
 	s := e.settings
-	if s.Size >= 0 && s.Size != job.Size && e.sound() {
+	if s.Size >= 0 && s.Size != job.Size && e.valid() {
 		e.reject("TAGWIRE_SIZE is %d, but the launcher has started %d ranks: unset it", s.Size, job.Size)
 	}
-	switch chosen := e.chosenVenue(); {
+	switch chosen := e.chosenDiscovery(); {
 	case chosen != nil:
-		job.venue, job.OneHost, job.elsewhere = chosen, onLoopback(chosen), nil
-	case job.venue == nil && job.Size > 1 && e.sound():
+		job.discovery, job.OneHost, job.checkReachable = chosen, onLoopback(chosen), nil
+	case job.discovery == nil && job.Size > 1 && e.valid():
 		e.fail("%s", job.advice)
 	}
 	job.OneHost = job.OneHost || job.Size == 1
 }
 
-// onLoopback reports whether only loopback leads to a venue that the user has chosen.
-func onLoopback(chosen venue) bool {
+// onLoopback reports whether the root that the user has named is reachable only on loopback.
+func onLoopback(chosen discovery) bool {
 	switch v := chosen.(type) {
 	case knownPort:
 		return isLoopback(v.hosts[0])
-	case ticket:
+	case runningRoot:
 		t, _ := bootstrap.Unpack(v) // parseID has checked it
-		return t.Lead().Loopback
+		return t.Target().Loopback
 	}
 	return false
 }
 
-// chosenVenue returns the venue that the settings name, or nil if they name no good one.
-func (e *environment) chosenVenue() (v venue) {
+// chosenDiscovery returns the discovery that the settings name, or nil if they name no valid
+// one.
+func (e *environment) chosenDiscovery() (v discovery) {
 	var err error
 	switch s := e.settings; {
 	case s.ID != "" && s.Root != "":
@@ -128,10 +130,10 @@ func (e *environment) chosenVenue() (v venue) {
 	return v
 }
 
-// checkAlone refuses a job of one rank whose variables may be left over from
-// outside a launcher that has started more. Each of those would run alone.
+// checkAlone refuses a job of one rank if another launcher's variables say that there are
+// more. l's variables are then probably stale, and each rank would run alone.
 func (e *environment) checkAlone(job *Job, l launcher, others []launcher) {
-	if job.Size != 1 || l.witness == "" || e.has(l.witness) {
+	if job.Size != 1 || l.marker == "" || e.has(l.marker) {
 		return
 	}
 	for _, other := range others {

@@ -25,19 +25,19 @@ const (
 
 func TestLaunchersAreRecognised(t *testing.T) {
 	for _, tc := range []struct {
-		vars  string
-		by    launcher
-		rank  int
-		venue venue
+		vars      string
+		by        launcher
+		rank      int
+		discovery discovery
 	}{
-		{handVars + torchVars + ompiVars + pmiVars + srunVars, byHand, 0, address("node1", 7000)},
-		{handVars + "TAGWIRE_ROOT=tcp://[fd00::1]:80", byHand, 0, address("fd00::1", 80)},
-		{handVars + "TAGWIRE_ROOT=tcp://node1:80/", byHand, 0, address("node1", 80)},
-		{handVars + "TAGWIRE_ROOT=./a:1", byHand, 0, sharedFile("./a:1")},
-		{handVars + "TAGWIRE_ROOT=file:///a", byHand, 0, sharedFile("/a")},
+		{handVars + torchVars + ompiVars + pmiVars + srunVars, manual, 0, address("node1", 7000)},
+		{handVars + "TAGWIRE_ROOT=tcp://[fd00::1]:80", manual, 0, address("fd00::1", 80)},
+		{handVars + "TAGWIRE_ROOT=tcp://node1:80/", manual, 0, address("node1", 80)},
+		{handVars + "TAGWIRE_ROOT=./a:1", manual, 0, sharedFile("./a:1")},
+		{handVars + "TAGWIRE_ROOT=file:///a", manual, 0, sharedFile("/a")},
 		{torchVars + ompiVars + pmiVars + srunVars, torchrun, 1, address("node1", 29500)},
 		{ompiVars + pmiVars + srunVars + "TAGWIRE_ROOT=/shared/a", openMPI, 2, sharedFile("/shared/a")},
-		{pmiVars + srunVars, pmiLauncher, 3, pmiVenue{}},
+		{pmiVars + srunVars, pmiLauncher, 3, pmiDiscovery{}},
 		{ompiVars + "PMIX_NAMESPACE=prterun-node-1.a-64@1", openMPI, 2, knownPort{portOf(`PMIX_NAMESPACE="prterun-node-1.a-64@1" `), []string{"node-1.a"}, true}},
 		// Cray's Slurm.
 		{srunVars + "PMI_RANK=1 PMI_SIZE=4 PMI_LOCAL_RANK=1", slurm, 1, knownPort{26367, []string{"n08"}, true}},
@@ -49,7 +49,7 @@ func TestLaunchersAreRecognised(t *testing.T) {
 	} {
 		job, err := detect(tc.vars)
 		require.NoError(t, err, tc.vars)
-		assert.Equal(t, []any{tc.by.name, tc.rank, 4, tc.venue}, []any{job.Launcher, job.Rank, job.Size, job.venue}, tc.vars)
+		assert.Equal(t, []any{tc.by.name, tc.rank, 4, tc.discovery}, []any{job.Launcher, job.Rank, job.Size, job.discovery}, tc.vars)
 	}
 }
 
@@ -68,7 +68,7 @@ func TestOneRankInsideALargerJob(t *testing.T) {
 func TestOneHost(t *testing.T) {
 	id := func(addr string) string {
 		where := tcpnet.Location{Port: 1, Addrs: []netip.Addr{netip.MustParseAddr(addr)}}
-		return "TAGWIRE_ROOT= TAGWIRE_ID=" + bootstrap.FormatID(bootstrap.Ticket{Where: where}.Pack())
+		return "TAGWIRE_ROOT= TAGWIRE_ID=" + bootstrap.FormatID(bootstrap.RootInfo{Where: where}.Pack())
 	}
 	for vars, want := range map[string]bool{
 		handVars:                                 false,

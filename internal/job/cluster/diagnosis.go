@@ -10,14 +10,14 @@ import (
 	"time"
 )
 
-// A diagnosis looks for a sign that the ranks will never meet, and returns it as an error.
-// No such sign is proof, so one counts only if start-up is also slow.
+// A diagnosis looks for a sign that the ranks will never meet, and returns it as an error. The
+// signs are not proof, so they are checked only when start-up is slow.
 type diagnosis func() error
 
 // slowStart is how long a start-up may take before the diagnoses run.
 const slowStart = 5 * time.Second
 
-// aloneAdvice is for a process that has a launcher's variables and is no rank.
+// aloneAdvice is for a process that has a launcher's variables but is not a rank.
 const aloneAdvice = "set TAGWIRE_RANK=0 and TAGWIRE_SIZE=1 to run alone"
 
 // diagnoseDuring calls meet, and interrupts it if a diagnosis finds something.
@@ -36,17 +36,17 @@ func (j *Job) diagnoseDuring(ctx context.Context, meet func(context.Context) ([]
 			}
 		}
 	})
-	cards, err := meet(ctx)
+	payloads, err := meet(ctx)
 	interrupt()
 	wg.Wait()
 	if err != nil && found != nil {
 		return nil, fmt.Errorf("the ranks have not met within %v, and %w", slowStart, found)
 	}
-	return cards, err
+	return payloads, err
 }
 
 func (j *Job) diagnose() error {
-	for _, d := range []diagnosis{j.notARank, j.elsewhere} {
+	for _, d := range []diagnosis{j.checkInherited, j.checkReachable} {
 		if d == nil {
 			continue
 		}
@@ -61,22 +61,23 @@ func (j *Job) diagnose() error {
 // inherit the launcher's variables, and can tell by this one that the rank is taken.
 const joinedVariable = "_TAGWIRE_JOINED"
 
-func joinedValue(seat string) string { return fmt.Sprint(seat, ":", os.Getpid()) }
+func joinedValue(rankID string) string { return fmt.Sprint(rankID, ":", os.Getpid()) }
 
-// checkParent fails if the variables that give a seat come from a process that has taken it.
-func (e *environment) checkParent(seat, rank, size string) error {
+// checkParent fails if this process has inherited the variables rank and size from a process
+// that has already joined as rankID.
+func (e *environment) checkParent(rankID, rank, size string) error {
 	value := e.get(joinedVariable)
-	pid, same := strings.CutPrefix(value, seat+":")
-	if !same || value == joinedValue(seat) {
+	pid, same := strings.CutPrefix(value, rankID+":")
+	if !same || value == joinedValue(rankID) {
 		return nil
 	}
 	return fmt.Errorf("this process has inherited %s and %s from process %.20s, which has joined the job as that rank: start it with a launcher of its own, or %s",
 		rank, size, pid, aloneAdvice)
 }
 
-// launcherAt returns the diagnosis for a launcher that listens at hostport on each rank's host.
-// variable is where that comes from.
-func launcherAt(hostport, variable string) diagnosis {
+// checkLauncherListens returns a diagnosis that fails if nothing listens at hostport, where
+// the launcher should on each rank's host. variable names the source of hostport.
+func checkLauncherListens(hostport, variable string) diagnosis {
 	return func() error {
 		if !nobodyListens(hostport) {
 			return nil
@@ -86,9 +87,9 @@ func launcherAt(hostport, variable string) diagnosis {
 	}
 }
 
-// launcherIs returns the diagnosis for a rank that a wrapper has moved out of the network
-// namespace of its launcher, which is the process pid.
-func launcherIs(pid int) diagnosis {
+// checkLauncherNamespace returns a diagnosis that fails if this process is not in the network
+// namespace of its launcher, the process pid. A wrapper may have moved it.
+func checkLauncherNamespace(pid int) diagnosis {
 	return func() error {
 		if !inOtherNetwork(pid) {
 			return nil

@@ -28,9 +28,9 @@ func TestInheritedVariablesEndTheWait(t *testing.T) {
 	for rank := range 3 {
 		job, err := detect(finished(rank))
 		require.NoError(t, err)
-		taken.Delete(job.seat)
-		if last == joinedValue(job.seat) {
-			cases[fmt.Sprintf("%s %s=%s:1", finished(rank), joinedVariable, job.seat)] = "inherited SLURM_PROCID and SLURM_STEP_NUM_TASKS from process 1"
+		joinedRanks.Delete(job.rankID)
+		if last == joinedValue(job.rankID) {
+			cases[fmt.Sprintf("%s %s=%s:1", finished(rank), joinedVariable, job.rankID)] = "inherited SLURM_PROCID and SLURM_STEP_NUM_TASKS from process 1"
 		}
 	}
 	require.Len(t, cases, 2, "a rank has left its mark")
@@ -62,7 +62,7 @@ func runPods(t *testing.T) script {
 		wg.Go(func() {
 			_, err := job.Meet(t.Context(), bootstrap.Entry{Rank: rank, Size: 2}, nil)
 			assert.NoError(t, err)
-			taken.Delete(job.seat) // as in another process
+			joinedRanks.Delete(job.rankID) // as in another process
 		})
 	}
 	return pods
@@ -71,7 +71,7 @@ func runPods(t *testing.T) script {
 func TestALiveLauncherIsNoReasonToGiveUp(t *testing.T) {
 	job, err := detect(setups["torchrun on one host"](t)(1))
 	require.NoError(t, err)
-	require.NotNil(t, job.elsewhere)
+	require.NotNil(t, job.checkReachable)
 	assert.NoError(t, job.diagnose())
 
 	job, err = detect(torchJob(freePort(t), agent+"LOCAL_WORLD_SIZE=3 TAGWIRE_ROOT=./root")(1))

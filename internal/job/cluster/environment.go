@@ -18,7 +18,7 @@ type environment struct {
 	settings settings.Values
 
 	missing, problems []string
-	malformed         []string // those of the problems that a value has
+	malformed         []string // the problems that concern a wrong value, not a missing one
 
 	mustAskPMI bool // the variables name a PMI server, and not the rank and the size
 	pmiAnswer  *Job // what that server has said
@@ -66,7 +66,8 @@ func (e *environment) need(name string) string {
 	return e.get(name)
 }
 
-// number returns a variable that must be a number from least to most, or else -1.
+// number returns the value of a variable that must be from least to most. Otherwise it records
+// the problem and returns -1.
 func (e *environment) number(name string, least, most int) int {
 	text := e.need(name)
 	n, err := strconv.Atoi(text)
@@ -79,8 +80,8 @@ func (e *environment) number(name string, least, most int) int {
 	return -1
 }
 
-// job returns a job with the rank and size in the given variables. The third is
-// the rank on the host, which is only checked, and only if it is set.
+// job returns a job with the rank and size in the named variables. localRank names the rank on
+// the host, which is checked if it is set but not used.
 func (e *environment) job(rank, size, localRank string) *Job {
 	job := &Job{Rank: e.number(rank, 0, bootstrap.MaxSize-1), Size: e.number(size, 1, bootstrap.MaxSize)}
 	for _, name := range e.present(rank, localRank) {
@@ -99,7 +100,7 @@ func (e *environment) countHosts(job *Job, localSize string) {
 	}
 }
 
-// identity joins the values of variables that tell a job from others.
+// identity joins the values of the variables that distinguish one job from others.
 func (e *environment) identity(names ...string) string {
 	var b strings.Builder
 	for _, name := range names {
@@ -118,9 +119,10 @@ func (e *environment) reject(format string, args ...any) {
 	e.malformed = append(e.malformed, fmt.Sprintf(format, args...))
 }
 
-func (e *environment) sound() bool { return e.missing == nil && e.problems == nil }
+func (e *environment) valid() bool { return e.missing == nil && e.problems == nil }
 
-// err reports what is wrong for the launcher that the variable rank has revealed.
+// err returns all recorded problems as one error. rank names the variable by which the
+// launcher was recognised.
 func (e *environment) err(rank string) error {
 	problems := e.problems
 	if e.missing != nil {

@@ -12,41 +12,41 @@ import (
 	"github.com/tagwire/tagwire/internal/job/bootstrap"
 )
 
-// maxPosting is more than the text of an ID takes.
-const maxPosting = 256
+// maxIDText bounds what is read from a store. It is more than the text of an ID takes.
+const maxIDText = 256
 
-// A sharedFile is the path of a board that only its owner can read. It exists
-// while rank 0 waits. One that a killed job has left is replaced.
+// A sharedFile is discovery through the file at this path, which only its owner can read. The
+// file exists while rank 0 waits. One that a killed job has left is replaced.
 type sharedFile string
 
-func (f sharedFile) meet(ctx context.Context, v visit) ([][]byte, error) {
-	b := &fileBoard{path: string(f), private: v.secret == nil}
+func (f sharedFile) meet(ctx context.Context, v participant) ([][]byte, error) {
+	b := &fileStore{path: string(f), private: v.secret == nil}
 	defer b.close()
 	// Two jobs may have been given one path. Their identities keep them from mixing.
-	cards, err := v.meetAt(ctx, b, fixedSecret(append([]byte(v.identity), v.secret...)))
+	payloads, err := v.meetAt(ctx, b, fixedSecret(append([]byte(v.identity), v.secret...)))
 	if err != nil {
 		err = fmt.Errorf("meeting through TAGWIRE_ROOT=%s: %w", string(f), err)
 	}
-	return cards, err
+	return payloads, err
 }
 
-type fileBoard struct {
+type fileStore struct {
 	path    string
-	private bool // what is posted is enough to join, so the file must be this user's alone
+	private bool // the posted ID is enough to join, so only this user may have access to the file
 	posted  string
 }
 
-func (b *fileBoard) post(ctx context.Context, id string) error {
+func (b *fileStore) post(ctx context.Context, id string) error {
 	if _, _, err := b.contents(); err != nil && !errors.Is(err, bootstrap.ErrAbsent) {
 		return err
 	}
 	// The rename makes the file appear whole.
-	draft, err := writeDraft(b.path, id)
+	temp, err := writeTemp(b.path, id)
 	if err != nil {
 		return err
 	}
-	if err := os.Rename(draft, b.path); err != nil {
-		return errors.Join(err, os.Remove(draft))
+	if err := os.Rename(temp, b.path); err != nil {
+		return errors.Join(err, os.Remove(temp))
 	}
 	b.posted = id
 	if _, err := b.read(ctx); err != nil && !errors.Is(err, bootstrap.ErrAbsent) {
@@ -55,21 +55,21 @@ func (b *fileBoard) post(ctx context.Context, id string) error {
 	return nil
 }
 
-// writeDraft writes a new file of mode 0600 beside path, and returns its name.
-func writeDraft(path, contents string) (string, error) {
-	draft, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".*")
+// writeTemp writes a new file of mode 0600 beside path, and returns its name.
+func writeTemp(path, contents string) (string, error) {
+	temp, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".*")
 	if err != nil {
 		return "", err
 	}
-	_, err = draft.WriteString(contents)
-	err = errors.Join(err, draft.Sync(), draft.Close())
+	_, err = temp.WriteString(contents)
+	err = errors.Join(err, temp.Sync(), temp.Close())
 	if err != nil {
-		return "", errors.Join(err, os.Remove(draft.Name()))
+		return "", errors.Join(err, os.Remove(temp.Name()))
 	}
-	return draft.Name(), nil
+	return temp.Name(), nil
 }
 
-func (b *fileBoard) read(context.Context) (string, error) {
+func (b *fileStore) read(context.Context) (string, error) {
 	id, info, err := b.contents()
 	if err == nil && b.private {
 		err = checkPrivate(b.path, info)
@@ -78,7 +78,7 @@ func (b *fileBoard) read(context.Context) (string, error) {
 }
 
 // contents returns the ID in the file, whoever has written it.
-func (b *fileBoard) contents() (string, fs.FileInfo, error) {
+func (b *fileStore) contents() (string, fs.FileInfo, error) {
 	// An NFS client remembers for up to a minute that a file was missing, unless its folder is opened.
 	if folder, err := os.Open(filepath.Dir(b.path)); err == nil {
 		folder.Close()
@@ -94,7 +94,7 @@ func (b *fileBoard) contents() (string, fs.FileInfo, error) {
 		return "", nil, err
 	}
 	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(file, maxPosting))
+	text, err := io.ReadAll(io.LimitReader(file, maxIDText))
 	switch {
 	case err != nil:
 		return "", nil, err
@@ -109,7 +109,7 @@ func (b *fileBoard) contents() (string, fs.FileInfo, error) {
 }
 
 // close removes the file, if it is still this rank's.
-func (b *fileBoard) close() {
+func (b *fileStore) close() {
 	if b.posted == "" {
 		return
 	}

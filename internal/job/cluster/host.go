@@ -7,17 +7,17 @@ import (
 	"os"
 )
 
-// thisHost is the venue of a job whose ranks are all on one host. It holds what
-// tells the job from others there.
+// thisHost is discovery for a job whose ranks are all on one host. Its value distinguishes the
+// job from others on that host.
 type thisHost string
 
-func (h thisHost) meet(ctx context.Context, v visit) ([][]byte, error) {
-	b := h.board()
+func (h thisHost) meet(ctx context.Context, v participant) ([][]byte, error) {
+	b := h.store()
 	defer b.close()
 	return v.meetAt(ctx, b, fixedSecret(v.secret))
 }
 
-// name returns a short name that is the job's and the user's alone.
+// name returns a short name that is unique to the job and the user.
 func (h thisHost) name() string {
 	sum := sha256.Sum256([]byte(h))
 	return fmt.Sprintf("tagwire-job-%d-%x", os.Getuid(), sum[:16])

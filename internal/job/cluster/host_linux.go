@@ -16,18 +16,19 @@ import (
 	"github.com/tagwire/tagwire/internal/net/handshake"
 )
 
-func (h thisHost) board() closingBoard { return &socketBoard{name: "@" + h.name()} }
+func (h thisHost) store() closingStore { return &socketStore{name: "@" + h.name()} }
 
-// A socketBoard is an abstract Unix socket, which is on no disk and goes with its
-// process. Each end checks that the other is the same user.
-type socketBoard struct {
+// A socketStore is a store on an abstract Unix socket, which has no file and disappears with
+// its process. Each end checks that the other is the same user.
+type socketStore struct {
 	name     string
 	listener net.Listener // rank 0's
 	serving  sync.WaitGroup
 }
 
-func (b *socketBoard) post(ctx context.Context, id string) (err error) {
-	if b.listener, err = new(net.ListenConfig).Listen(ctx, "unix", b.name); err != nil {
+func (b *socketStore) post(ctx context.Context, id string) (err error) {
+	b.listener, err = new(net.ListenConfig).Listen(ctx, "unix", b.name)
+	if err != nil {
 		return fmt.Errorf("%w: another process on this host is rank 0 of a job that meets in the same place; set %s", err, rootAdvice)
 	}
 	b.serving.Go(func() {
@@ -48,7 +49,7 @@ func (b *socketBoard) post(ctx context.Context, id string) (err error) {
 	return nil
 }
 
-func (b *socketBoard) read(ctx context.Context) (string, error) {
+func (b *socketStore) read(ctx context.Context) (string, error) {
 	conn, err := new(net.Dialer).DialContext(ctx, "unix", b.name)
 	if err != nil {
 		return "", fmt.Errorf("%w on this host (ranks in separate containers need TAGWIRE_ROOT)", bootstrap.ErrAbsent)
@@ -58,14 +59,14 @@ func (b *socketBoard) read(ctx context.Context) (string, error) {
 		return "", fmt.Errorf("the socket %s, where the job's ranks meet: %w; set %s", b.name, err, rootAdvice)
 	}
 	release := handshake.Bind(ctx, conn)
-	id, err := io.ReadAll(io.LimitReader(conn, maxPosting))
+	id, err := io.ReadAll(io.LimitReader(conn, maxIDText))
 	if release() != nil || err != nil || len(id) == 0 {
 		return "", fmt.Errorf("%w: it does not answer on %s", bootstrap.ErrAbsent, b.name)
 	}
 	return string(id), nil
 }
 
-func (b *socketBoard) close() {
+func (b *socketStore) close() {
 	if b.listener != nil {
 		b.listener.Close()
 		b.serving.Wait()

@@ -7,7 +7,8 @@ import (
 	"path/filepath"
 )
 
-// board returns a file in the folder for temporary ones, which is the user's own on macOS and Windows.
-func (h thisHost) board() closingBoard {
-	return &fileBoard{path: filepath.Join(os.TempDir(), h.name()), private: true}
+// store returns a file in the temporary folder, which is private to the user on macOS and
+// Windows.
+func (h thisHost) store() closingStore {
+	return &fileStore{path: filepath.Join(os.TempDir(), h.name()), private: true}
 }

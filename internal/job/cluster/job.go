@@ -17,36 +17,36 @@ import (
 type Job struct {
 	Launcher   string
 	Rank, Size int
-	// OneHost says that loopback reaches every rank, so nothing need listen elsewhere.
-	// It is the launcher's word, unless TAGWIRE_ROOT or TAGWIRE_ID says where ranks
-	// meet: then it is true if that place is on loopback.
+	// OneHost says that loopback reaches every rank, so nothing need listen elsewhere. It
+	// comes from the launcher, unless TAGWIRE_ROOT or TAGWIRE_ID is set: then it is true if
+	// the root that they name is on loopback.
 	OneHost bool
 
-	manyHosts bool   // the launcher says that there are several; without this and OneHost, nobody knows
-	identity  string // the same for all ranks, and different in other jobs
-	seat      string // names this rank of this job
-	venue     venue  // nil if the launcher has none to offer
-	advice    string // what to set then
-	secret    []byte // the user's, or nil
+	manyHosts bool      // the launcher reports several hosts; if OneHost is false too, the number is unknown
+	identity  string    // the same for all ranks, and different in other jobs
+	rankID    string    // identifies this rank of this job
+	discovery discovery // nil if the launcher has none to offer
+	advice    string    // what the user should set if discovery is nil
+	secret    []byte    // the user's, or nil
 	configDir func() (string, error)
 	pmi       *pmiSession // nil unless the launcher has a PMI server
 
-	heldName string       // if set, the rank holds this name on its host from Meet to Leave
-	release  func() error // nil unless it does
+	lockedName string       // if set, a name that the rank locks on its host from Meet to Leave
+	release    func() error // unlocks lockedName; nil unless it is locked
 
 	// These look for the reason of a slow start-up. Either may be nil.
-	notARank  diagnosis // the process has only inherited the launcher's variables
-	elsewhere diagnosis // the launcher's venue is out of this process's reach
+	checkInherited diagnosis // fails if the process has only inherited the launcher's variables
+	checkReachable diagnosis // fails if this process cannot reach the launcher
 }
 
-// A venue is a way for the ranks of a job to find its root.
-type venue interface {
-	// meet returns the cards of all ranks, by rank.
-	meet(ctx context.Context, v visit) ([][]byte, error)
+// A discovery is a way for the ranks of a job to find its root.
+type discovery interface {
+	// meet joins the job, and returns the payloads of all ranks, by rank.
+	meet(ctx context.Context, v participant) ([][]byte, error)
 }
 
-// A visit is one rank's coming to a venue.
-type visit struct {
+// A participant is one rank that is joining its job.
+type participant struct {
 	*Job
 	entry bootstrap.Entry
 	log   *slog.Logger
@@ -81,47 +81,47 @@ func (j *Job) Leave() {
 // ErrJoined reports a second attempt to join a job.
 var ErrJoined = errors.New("this process has called Init already, and a launcher's job starts only once: share the communicator, or make another from it with Split")
 
-// taken has the seat of each rank that this process has been or is about to be.
-var taken sync.Map
+// joinedRanks holds the rankID of each rank that this process has joined as, or is joining as.
+var joinedRanks sync.Map
 
-// seatOf returns a short text that stands for the values, and does not reveal them.
-func seatOf(values ...any) string {
+// digestOf returns a short text that identifies the values without revealing them.
+func digestOf(values ...any) string {
 	sum := sha256.Sum256(fmt.Appendln(nil, values...))
 	return fmt.Sprintf("%x", sum[:16])
 }
 
-// Meet swaps cards with the other ranks, and returns them by rank; e has the job's rank
+// Meet exchanges payloads with the other ranks, and returns them by rank; e has the job's rank
 // and size. If it succeeds it cannot be done again. A nil log discards.
 func (j *Job) Meet(ctx context.Context, e bootstrap.Entry, log *slog.Logger) ([][]byte, error) {
-	if _, hosted := j.venue.(ticket); j.Size == 1 && !hosted {
-		return [][]byte{e.Card}, nil
+	if _, hosted := j.discovery.(runningRoot); j.Size == 1 && !hosted {
+		return [][]byte{e.Payload}, nil
 	}
-	_, again := taken.LoadOrStore(j.seat, nil)
+	_, again := joinedRanks.LoadOrStore(j.rankID, nil)
 	if again {
 		return nil, ErrJoined
 	}
 	if log == nil {
 		log = slog.New(slog.DiscardHandler)
 	}
-	cards, err := j.diagnoseDuring(ctx, visit{j, e, log}.attend)
+	payloads, err := j.diagnoseDuring(ctx, participant{j, e, log}.join)
 	if err != nil {
-		taken.Delete(j.seat)
+		joinedRanks.Delete(j.rankID)
 		return nil, err
 	}
-	if j.heldName != "" {
-		j.release = holdName(j.heldName)
+	if j.lockedName != "" {
+		j.release = lockName(j.lockedName)
 	}
-	_ = os.Setenv(joinedVariable, joinedValue(j.seat)) // the name and the value are valid
-	return cards, nil
+	_ = os.Setenv(joinedVariable, joinedValue(j.rankID)) // the name and the value are valid
+	return payloads, nil
 }
 
-func (v visit) attend(ctx context.Context) ([][]byte, error) {
+func (v participant) join(ctx context.Context) ([][]byte, error) {
 	if v.pmi != nil {
-		// Ranks that meet elsewhere can do without the server.
+		// A failure matters only if the ranks find their root through the PMI server.
 		err := v.pmi.start(ctx)
-		if _, needed := v.venue.(pmiVenue); needed && err != nil {
+		if _, needed := v.discovery.(pmiDiscovery); needed && err != nil {
 			return nil, err
 		}
 	}
-	return v.venue.meet(ctx, v)
+	return v.discovery.meet(ctx, v)
 }

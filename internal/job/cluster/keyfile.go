@@ -52,18 +52,18 @@ func loadKeyFile(path string) ([]byte, error) {
 	return key, nil
 }
 
-// createKeyFile writes a draft and links it into place. The file thus appears whole
-// and is never replaced, however many hosts of a network file system try at once.
+// createKeyFile writes a temporary file and links it into place. The key file thus appears
+// whole and is never replaced, however many hosts of a network file system try at once.
 func createKeyFile(path string) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	draft, err := writeDraft(path, rand.Text()+rand.Text()+"\n")
+	temp, err := writeTemp(path, rand.Text()+rand.Text()+"\n")
 	if err != nil {
 		return err
 	}
-	defer func() { _ = os.Remove(draft) }() // one that is left is as private as the key file
-	return os.Link(draft, path)
+	defer func() { _ = os.Remove(temp) }() // one that is left is as private as the key file
+	return os.Link(temp, path)
 }
 
 // keyText returns the contents of a key file without what editors and shells add:

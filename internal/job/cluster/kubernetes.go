@@ -17,13 +17,15 @@ var kubernetes = launcher{
 			return nil
 		}
 		job := e.job("JOB_COMPLETION_INDEX", "TAGWIRE_SIZE", "")
-		// An address of a pod is soon another's, but its name has the Job's in it.
+		// Pods' addresses are reused, but the pod's name in TAGWIRE_ROOT includes the Job's
+		// name.
 		job.identity = e.identity("TAGWIRE_ROOT")
 		job.advice = "the pods do not know where to meet: set " + root
-		// A command of "kubectl exec" has the pod's variables, and is no child of its rank.
-		job.heldName = thisHost(fmt.Sprint("rank ", job.Rank, job.identity)).name()
-		job.notARank = func() error {
-			if !isHeld(job.heldName) {
+		// A command run by "kubectl exec" has the pod's variables but is not a child of the
+		// rank, so joinedVariable cannot reveal it. A lock that the rank holds does.
+		job.lockedName = thisHost(fmt.Sprint("rank ", job.Rank, job.identity)).name()
+		job.checkInherited = func() error {
+			if !isLocked(job.lockedName) {
 				return nil
 			}
 			return errors.New("this process has inherited JOB_COMPLETION_INDEX and TAGWIRE_SIZE in a pod whose rank is running already: " + aloneAdvice)

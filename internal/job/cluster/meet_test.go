@@ -135,7 +135,7 @@ func staleID(t *testing.T) (string, <-chan struct{}) {
 	tried := make(chan struct{})
 	once := sync.OnceFunc(func() { close(tried) })
 	where := tcpnet.Location{Port: uint16(serve(t, func(net.Conn) { once() })), Addrs: []netip.Addr{netip.MustParseAddr("127.0.0.1")}}
-	return bootstrap.FormatID(bootstrap.Ticket{Key: handshake.RandomKey(), Where: where}.Pack()), tried
+	return bootstrap.FormatID(bootstrap.RootInfo{Key: handshake.RandomKey(), Where: where}.Pack()), tried
 }
 
 // meetLate starts rank 0 only once ready is closed.

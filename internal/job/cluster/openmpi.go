@@ -11,10 +11,10 @@ var (
 
 // openMPI is Open MPI's mpirun. It offers only PMIx, which takes a C library to speak.
 var openMPI = launcher{
-	name:   "Open MPI's mpirun",
-	rank:   "OMPI_COMM_WORLD_RANK",
-	size:   "OMPI_COMM_WORLD_SIZE",
-	traces: []string{"OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK", "PMIX_RANK"},
+	name:    "Open MPI's mpirun",
+	rank:    "OMPI_COMM_WORLD_RANK",
+	size:    "OMPI_COMM_WORLD_SIZE",
+	related: []string{"OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK", "PMIX_RANK"},
 	read: func(e *environment) *Job {
 		job := e.job("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK")
 		job.identity = e.identity("PMIX_NAMESPACE")
@@ -23,21 +23,21 @@ var openMPI = launcher{
 			e.need("PMIX_NAMESPACE")
 		}
 		if server := pmixServer.FindStringSubmatch(e.get("PMIX_SERVER_URI2")); server != nil {
-			job.elsewhere = launcherAt(server[1], "PMIX_SERVER_URI2")
+			job.checkReachable = checkLauncherListens(server[1], "PMIX_SERVER_URI2")
 		}
 		e.countHosts(job, "OMPI_COMM_WORLD_LOCAL_SIZE")
 		if job.OneHost {
 			// A namespace comes from a process ID, which containers repeat. The
 			// server's address is unique on its host.
-			job.venue = thisHost(job.identity + e.identity("PMIX_SERVER_URI2", "PMIX_SERVER_URI4"))
+			job.discovery = thisHost(job.identity + e.identity("PMIX_SERVER_URI2", "PMIX_SERVER_URI4"))
 			return job
 		}
 		// mpirun does not say where rank 0 is, but most often puts it on its own host.
-		place := knownPort{port: portOf(job.identity), guessed: true}
+		port := knownPort{port: portOf(job.identity), hostsUncertain: true}
 		if host := mpirunHost.FindStringSubmatch(e.get("PMIX_NAMESPACE")); host != nil {
-			place.hosts = host[1:]
+			port.hosts = host[1:]
 		}
-		job.venue = place
+		job.discovery = port
 		return job
 	},
 }

@@ -15,8 +15,8 @@ var pmiLauncher = launcher{
 	name:    "PMI (mpiexec, or srun --mpi=pmi2)",
 	rank:    "PMI_RANK",
 	size:    "PMI_SIZE",
-	witness: "MPI_LOCALNRANKS", // Hydra's; under srun, PMI_SIZE is the step's size
-	traces:  []string{"PMI_SIZE", "PMI_FD"},
+	marker:  "MPI_LOCALNRANKS", // Hydra's; under srun, PMI_SIZE is the step's size
+	related: []string{"PMI_SIZE", "PMI_FD"},
 	read: func(e *environment) *Job {
 		hydra := e.has("MPI_LOCALNRANKS")
 		srun := !hydra && e.isStep("PMI_RANK", "PMI_SIZE")
@@ -32,36 +32,36 @@ var pmiLauncher = launcher{
 		e.countHosts(job, "MPI_LOCALNRANKS")
 		if srun {
 			hosts, _ := Hosts(e.get("SLURM_STEP_NODELIST"), 2)
-			job.OneHost, job.manyHosts, job.notARank = len(hosts) == 1, len(hosts) > 1, e.checkTerminal
+			job.OneHost, job.manyHosts, job.checkInherited = len(hosts) == 1, len(hosts) > 1, e.checkTerminal
 		}
 		switch {
 		case job.OneHost && srun:
-			job.elsewhere = launcherIs(e.stepDaemon())
+			job.checkReachable = checkLauncherNamespace(e.stepDaemon())
 		case job.OneHost:
-			job.elsewhere = launcherIs(os.Getppid())
+			job.checkReachable = checkLauncherNamespace(os.Getppid())
 		}
 		if e.has("PMI_FD") {
-			job.venue, job.pmi = pmiVenue{}, &pmiSession{fd: e.number("PMI_FD", 0, math.MaxInt32)}
+			job.discovery, job.pmi = pmiDiscovery{}, &pmiSession{fd: e.number("PMI_FD", 0, math.MaxInt32)}
 		}
 		return job
 	},
 }
 
-// A pmiVenue is the venue of a job with a PMI server. It holds no secret: other users can
+// A pmiDiscovery is discovery through a PMI server. No secret is stored there: other users can
 // read what Slurm's server keeps, and Hydra passes it between hosts in the clear.
-type pmiVenue struct{}
+type pmiDiscovery struct{}
 
-func (pmiVenue) meet(ctx context.Context, v visit) ([][]byte, error) {
-	b, err := openPMIBoard(ctx, v.pmi.client, v.Rank)
+func (pmiDiscovery) meet(ctx context.Context, v participant) ([][]byte, error) {
+	b, err := openPMIStore(ctx, v.pmi.client, v.Rank)
 	if err != nil {
 		return nil, err
 	}
 	return v.meetAtPublic(ctx, b)
 }
 
-// openPMIBoard prefers the server's list of names to its table of keys. A key
-// shows only after a barrier, and a barrier does not say whom it waits for.
-func openPMIBoard(ctx context.Context, c *pmiClient, rank int) (board, error) {
+// openPMIStore prefers the server's name service to its key-value table. A key is visible only
+// after a barrier, and a barrier does not say which ranks are missing.
+func openPMIStore(ctx context.Context, c *pmiClient, rank int) (store, error) {
 	reply, err := c.call(ctx, "get_my_kvsname", "my_kvsname")
 	if err != nil {
 		return nil, err
@@ -79,7 +79,7 @@ func openPMIBoard(ctx context.Context, c *pmiClient, rank int) (board, error) {
 	}
 }
 
-// pmiNames is a board in the server's list of names.
+// pmiNames is a store in the server's list of names.
 type pmiNames struct {
 	client  *pmiClient
 	service string
@@ -100,7 +100,7 @@ func (b pmiNames) read(ctx context.Context) (string, error) {
 	return reply["port"], err
 }
 
-// pmiTable is a board in the server's table of keys.
+// pmiTable is a store in the server's table of keys.
 type pmiTable struct {
 	client *pmiClient
 	name   string

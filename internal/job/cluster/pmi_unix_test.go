@@ -110,7 +110,7 @@ func TestPMIDescriptorThatIsSomethingElse(t *testing.T) {
 func TestWhatThePMIServerHoldsIsNotEnoughToJoin(t *testing.T) {
 	for _, vars := range []string{"MPI_LOCALNRANKS=3", "MPI_LOCALNRANKS=1 CONFIG=" + t.TempDir()} {
 		server := &mockPMI{hasNames: true}
-		assertPostingIsNoKey(t, server.job(t, vars), func() (any, bool) { return server.values.Load(thisHost("kvs_1").name()) })
+		assertPostedIDIsNoKey(t, server.job(t, vars), func() (any, bool) { return server.values.Load(thisHost("kvs_1").name()) })
 	}
 }
 

@@ -16,7 +16,8 @@ import (
 
 const (
 	maxPMILine = 4096
-	// pmiGrace bounds the parting with the server, which is due even when time is up.
+	// pmiGrace bounds the finalize exchange, which is needed even after the caller's context
+	// has ended.
 	pmiGrace = 2 * time.Second
 )
 
@@ -87,7 +88,7 @@ func (c *pmiClient) identify(ctx context.Context, id string) (rank, size int, er
 	return rank, size, nil
 }
 
-// close says goodbye first, or the launcher would take this rank for crashed and end the job.
+// close sends finalize first. Otherwise the launcher would assume a crash and end the job.
 func (c *pmiClient) close() {
 	ctx, cancel := context.WithTimeout(context.Background(), pmiGrace)
 	defer cancel()

@@ -11,18 +11,18 @@ import (
 	"github.com/tagwire/tagwire/internal/job/bootstrap"
 )
 
-// pmiPortPatience bounds the wait for a server that is on this host, and was listening before this process started.
-const pmiPortPatience = 20 * time.Second
+// pmiPortTimeout bounds the wait for a server that is on this host, and was listening before this process started.
+const pmiPortTimeout = 20 * time.Second
 
 // errAskPMI reports that the rank and the size are not in the environment.
 var errAskPMI = errors.New("only the server at PMI_PORT knows the rank and the size")
 
 // pmiPort is a launcher that speaks PMI-1 on a TCP port, as Hydra does under -pmi-port.
 var pmiPort = launcher{
-	name:   "PMI (mpiexec -pmi-port)",
-	rank:   "PMI_ID",
-	size:   "PMI_PORT",
-	traces: []string{"PMI_PORT"},
+	name:    "PMI (mpiexec -pmi-port)",
+	rank:    "PMI_ID",
+	size:    "PMI_PORT",
+	related: []string{"PMI_PORT"},
 	read: func(e *environment) *Job {
 		if !e.has("PMI_PORT") {
 			return nil
@@ -44,11 +44,11 @@ var pmiPort = launcher{
 // openPMIPort asks the server for the rank and the size, and then completes the detection.
 func (e *environment) openPMIPort(ctx context.Context) (*Job, error) {
 	// The server takes a second connection for the same rank as a replacement for the first.
-	seat := seatOf(e.identity("PMI_PORT", "PMI_ID"))
-	if _, again := taken.Load(seat); again {
+	rankID := digestOf(e.identity("PMI_PORT", "PMI_ID"))
+	if _, again := joinedRanks.Load(rankID); again {
 		return nil, ErrJoined
 	}
-	if err := e.checkParent(seat, "PMI_ID", "PMI_PORT"); err != nil {
+	if err := e.checkParent(rankID, "PMI_ID", "PMI_PORT"); err != nil {
 		return nil, err
 	}
 	answer, err := askPMI(ctx, e.get("PMI_PORT"), e.get("PMI_ID"))
@@ -61,13 +61,13 @@ func (e *environment) openPMIPort(ctx context.Context) (*Job, error) {
 		answer.Leave()
 		return nil, err
 	}
-	job.seat = seat
+	job.rankID = rankID
 	return job, nil
 }
 
 // askPMI connects to a server, and returns the job that it describes.
 func askPMI(ctx context.Context, hostport, id string) (*Job, error) {
-	ctx, cancel := context.WithTimeout(ctx, pmiPortPatience)
+	ctx, cancel := context.WithTimeout(ctx, pmiPortTimeout)
 	defer cancel()
 	conn, err := new(net.Dialer).DialContext(ctx, "tcp", hostport)
 	if err != nil {
@@ -82,5 +82,5 @@ func askPMI(ctx context.Context, hostport, id string) (*Job, error) {
 		conn.Close()
 		return nil, err
 	}
-	return &Job{Rank: rank, Size: size, venue: pmiVenue{}, pmi: &pmiSession{client: client}}, nil
+	return &Job{Rank: rank, Size: size, discovery: pmiDiscovery{}, pmi: &pmiSession{client: client}}, nil
 }

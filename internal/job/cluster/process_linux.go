@@ -24,8 +24,8 @@ func parentOf(pid int) int {
 	return parent
 }
 
-// titleOf returns the command line of a process, or "" if that cannot be read.
-func titleOf(pid int) string {
+// commandLineOf returns the command line of a process, or "" if that cannot be read.
+func commandLineOf(pid int) string {
 	title, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
 	return string(title)
 }
@@ -61,9 +61,9 @@ func nobodyListens(hostport string) bool {
 	return true
 }
 
-// holdName takes a name in this network namespace until release is called or the process
-// ends. It returns nil if the name cannot be had.
-func holdName(name string) (release func() error) {
+// lockName locks a name in this network namespace until release is called or the process ends.
+// It returns nil if the name cannot be locked.
+func lockName(name string) (release func() error) {
 	l, err := net.Listen("unix", "@"+name)
 	if err != nil {
 		return nil
@@ -71,8 +71,8 @@ func holdName(name string) (release func() error) {
 	return l.Close
 }
 
-// isHeld reports whether a process is known to have called [holdName].
-func isHeld(name string) bool {
+// isLocked reports whether a process is known to hold a name by [lockName].
+func isLocked(name string) bool {
 	l, err := net.Listen("unix", "@"+name)
 	if err == nil {
 		l.Close()

@@ -65,11 +65,11 @@ func numbered(format string, args ...any) script {
 }
 
 type outcome struct {
-	cards [][]byte
-	err   error
+	payloads [][]byte
+	err      error
 }
 
-// meet plays some ranks at once, each with a card of the label and its rank.
+// meet plays some ranks at once, each with a payload of the label and its rank.
 func meet(ctx context.Context, t *testing.T, s script, label string, ranks ...int) []outcome {
 	ctx, cancel := context.WithTimeout(ctx, testenv.Patience)
 	defer cancel()
@@ -81,10 +81,10 @@ func meet(ctx context.Context, t *testing.T, s script, label string, ranks ...in
 		if outcomes[i].err = err; err != nil {
 			continue
 		}
-		t.Cleanup(func() { taken.Delete(job.seat) })
+		t.Cleanup(func() { joinedRanks.Delete(job.rankID) })
 		wg.Go(func() {
-			e := bootstrap.Entry{Rank: job.Rank, Size: job.Size, Card: fmt.Append(nil, label, rank)}
-			outcomes[i].cards, outcomes[i].err = job.Meet(ctx, e, nil)
+			e := bootstrap.Entry{Rank: job.Rank, Size: job.Size, Payload: fmt.Append(nil, label, rank)}
+			outcomes[i].payloads, outcomes[i].err = job.Meet(ctx, e, nil)
 			job.Leave()
 		})
 	}
@@ -97,7 +97,7 @@ func assertMet(t *testing.T, outcomes []outcome, label string) {
 	want := [][]byte{[]byte(label + "0"), []byte(label + "1"), []byte(label + "2")}
 	for _, o := range outcomes {
 		if assert.NoError(t, o.err) {
-			assert.Equal(t, want, o.cards)
+			assert.Equal(t, want, o.payloads)
 		}
 	}
 }

@@ -11,7 +11,7 @@ import (
 const rootAdvice = "TAGWIRE_ROOT to rank 0's host and a free port, such as node1:7000, or to the path of a file on a disk that all ranks share"
 
 // parseRoot parses TAGWIRE_ROOT.
-func parseRoot(text string) (venue, error) {
+func parseRoot(text string) (discovery, error) {
 	if path, ok := strings.CutPrefix(text, "file://"); ok && path != "" {
 		return sharedFile(path), nil
 	}
@@ -26,7 +26,7 @@ func parseRoot(text string) (venue, error) {
 	return address(host, int(port)), nil
 }
 
-// address returns the venue at one host and port.
+// address returns the discovery at one host and port.
 func address(host string, port int) knownPort { return knownPort{port: port, hosts: []string{host}} }
 
 func isLoopback(host string) bool {

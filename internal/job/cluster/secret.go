@@ -10,12 +10,13 @@ import (
 	"github.com/tagwire/tagwire/internal/net/handshake"
 )
 
-// A secretSource gives all ranks the secret of one meeting, which place tells from others.
+// A secretSource gives all ranks of a job the same secret. name distinguishes the job from
+// others.
 type secretSource interface {
 	// create is for rank 0, before it lets the others know where it is.
-	create(ctx context.Context, place string) ([]byte, error)
+	create(ctx context.Context, name string) ([]byte, error)
 	// read is for the other ranks, each time that they look for rank 0.
-	read(ctx context.Context, place string) ([]byte, error)
+	read(ctx context.Context, name string) ([]byte, error)
 	close()
 }
 
@@ -27,32 +28,33 @@ func (s fixedSecret) read(context.Context, string) ([]byte, error)   { return s,
 func (fixedSecret) close()                                           {}
 
 // A hostSecret is random. Rank 0 gives it to the same user's processes on its own host.
-type hostSecret struct{ board closingBoard }
+type hostSecret struct{ store closingStore }
 
-func (s *hostSecret) create(ctx context.Context, place string) ([]byte, error) {
-	s.board = thisHost("secret " + place).board()
+func (s *hostSecret) create(ctx context.Context, name string) ([]byte, error) {
+	s.store = thisHost("secret " + name).store()
 	id := randomID()
-	return []byte(id), s.board.post(ctx, id)
+	return []byte(id), s.store.post(ctx, id)
 }
 
-func (s *hostSecret) read(ctx context.Context, place string) ([]byte, error) {
-	id, err := thisHost("secret " + place).board().read(ctx)
+func (s *hostSecret) read(ctx context.Context, name string) ([]byte, error) {
+	id, err := thisHost("secret " + name).store().read(ctx)
 	if errors.Is(err, bootstrap.ErrAbsent) {
-		// Rank 0 is late, or on another host, or has a secret of the user's. A secret
-		// that it must refuse turns the last two cases from a wait into an error.
+		// Rank 0 is late, is on another host, or uses a secret that the user has set. Return a
+		// random secret: in the last two cases rank 0 refuses it, and this rank gets an error
+		// instead of waiting.
 		return []byte(randomID()), nil
 	}
 	return []byte(id), err
 }
 
 func (s *hostSecret) close() {
-	if s.board != nil {
-		s.board.close()
+	if s.store != nil {
+		s.store.close()
 	}
 }
 
 func randomID() string {
-	return bootstrap.FormatID(bootstrap.Ticket{Key: handshake.RandomKey()}.Pack())
+	return bootstrap.FormatID(bootstrap.RootInfo{Key: handshake.RandomKey()}.Pack())
 }
 
 const secretAdvice = "give every rank the same TAGWIRE_SECRET"
@@ -86,31 +88,33 @@ func (j *Job) findSecret() (source secretSource, advice string, err error) {
 	return new(hostSecret), err.Error(), nil // the ranks may yet be on one host
 }
 
-// withSecret holds a meeting at a venue that other users can read, or that holds no key.
-func (v visit) withSecret(meet func(secretSource) ([][]byte, error)) ([][]byte, error) {
+// withSecret calls meet with the job's secret, and adds advice to the error if the ranks'
+// secrets differ. It is for discoveries that cannot keep a key private.
+func (v participant) withSecret(meet func(secretSource) ([][]byte, error)) ([][]byte, error) {
 	source, advice, err := v.findSecret()
 	if err != nil {
 		return nil, err
 	}
 	defer source.close()
-	cards, err := meet(source)
-	_, refused := errors.AsType[afterRefusal](err)
+	payloads, err := meet(source)
+	_, refused := errors.AsType[secretRefusedError](err)
 	if refused || errors.Is(err, handshake.ErrSecret) {
 		err = fmt.Errorf("%w; %s", err, advice)
 	}
-	return cards, err
+	return payloads, err
 }
 
-// An afterRefusal is the error of a rank 0 whose root has refused somebody's secret.
-type afterRefusal struct{ error }
+// A secretRefusedError wraps the error of a rank 0 whose root has refused a connection for its
+// secret.
+type secretRefusedError struct{ error }
 
-func (e afterRefusal) Unwrap() error { return e.error }
+func (e secretRefusedError) Unwrap() error { return e.error }
 
-// joinOwn joins the root that this rank has started.
-func (v visit) joinOwn(ctx context.Context, root *bootstrap.Root) ([][]byte, error) {
-	cards, err := root.Join(ctx, v.entry)
+// joinOwnRoot joins the root that this rank has started.
+func (v participant) joinOwnRoot(ctx context.Context, root *bootstrap.Root) ([][]byte, error) {
+	payloads, err := root.Join(ctx, v.entry)
 	if err != nil && root.RefusedSecret() {
-		err = afterRefusal{err}
+		err = secretRefusedError{err}
 	}
-	return cards, err
+	return payloads, err
 }

@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	// firstSpecialStep begins the numbers of steps that srun has not started as such:
-	// a batch script, an interactive shell, a login.
+	// firstSpecialStep is the lowest number of the steps that are not srun tasks: a batch
+	// script, an interactive shell or a login.
 	firstSpecialStep = 0xfffffff0
 	// maxSearched is the most hosts of a step on which a rank looks for rank 0.
 	maxSearched = 64
@@ -28,7 +28,7 @@ var slurm = launcher{
 		e.need("SLURM_JOB_ID")
 		e.need("SLURM_STEP_ID")
 		job.identity = e.identity("SLURM_CLUSTER_NAME", "SLURM_JOB_ID", "SLURM_STEP_ID")
-		job.notARank = e.checkTerminal
+		job.checkInherited = e.checkTerminal
 		nodes := e.need("SLURM_STEP_NODELIST")
 		if nodes == "" {
 			return job
@@ -38,9 +38,9 @@ var slurm = launcher{
 		case err != nil:
 			e.reject("SLURM_STEP_NODELIST=%.200q: %v", nodes, err)
 		case len(hosts) == 1:
-			job.venue, job.OneHost, job.elsewhere = thisHost(job.identity), true, launcherIs(e.stepDaemon())
+			job.discovery, job.OneHost, job.checkReachable = thisHost(job.identity), true, checkLauncherNamespace(e.stepDaemon())
 		default:
-			job.venue, job.manyHosts = knownPort{port: portOf(job.identity), hosts: e.likelyHosts(hosts), guessed: true}, true
+			job.discovery, job.manyHosts = knownPort{port: portOf(job.identity), hosts: e.likelyHosts(hosts), hostsUncertain: true}, true
 		}
 		return job
 	},
@@ -78,7 +78,7 @@ func (e *environment) inBatchScript() bool {
 	}
 	// In a container the daemon may be hidden, but the script is alone on a host where the step had several tasks.
 	alone := e.get("SLURM_NODEID") == "0" && e.get("SLURM_GTIDS") == "0"
-	return alone && severalTasks.MatchString(e.get("SLURM_STEP_TASKS_PER_NODE")) || batchStepTitle.MatchString(titleOf(e.stepDaemon()))
+	return alone && severalTasks.MatchString(e.get("SLURM_STEP_TASKS_PER_NODE")) || batchStepTitle.MatchString(commandLineOf(e.stepDaemon()))
 }
 
 // task returns the process that Slurm has started, or -1.

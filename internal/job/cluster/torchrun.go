@@ -13,8 +13,8 @@ var torchrun = launcher{
 	name:    "torchrun",
 	rank:    "RANK",
 	size:    "WORLD_SIZE",
-	witness: "TORCHELASTIC_RUN_ID",
-	traces:  []string{"WORLD_SIZE", "LOCAL_RANK"},
+	marker:  "TORCHELASTIC_RUN_ID",
+	related: []string{"WORLD_SIZE", "LOCAL_RANK"},
 	read: func(e *environment) *Job {
 		job := e.job("RANK", "WORLD_SIZE", "LOCAL_RANK")
 		// The count of restarts is left out: each host keeps its own, and they differ
@@ -28,35 +28,36 @@ var torchrun = launcher{
 		held := strings.EqualFold(e.get("TORCHELASTIC_USE_AGENT_STORE"), "true")
 		switch {
 		case job.OneHost:
-			job.venue = thisHost(job.identity + e.identity("MASTER_ADDR"))
+			job.discovery = thisHost(job.identity + e.identity("MASTER_ADDR"))
 			if held {
-				job.elsewhere = launcherAt(net.JoinHostPort("127.0.0.1", strconv.Itoa(port)), "MASTER_PORT")
+				job.checkReachable = checkLauncherListens(net.JoinHostPort("127.0.0.1", strconv.Itoa(port)), "MASTER_PORT")
 			}
 		case held:
-			job.venue = agentStore{host, port}
+			job.discovery = agentStore{host, port}
 		default:
-			job.venue = address(host, port)
+			job.discovery = address(host, port)
 		}
 		return job
 	},
 }
 
-// An agentStore is the venue of a job whose launcher keeps a store on MASTER_PORT. The store
-// answers anybody. Its protocol is PyTorch's own affair and may change, so ranks can meet without it.
+// An agentStore is discovery through the store that torchrun keeps on MASTER_PORT. The store
+// answers anybody. Its protocol is private to PyTorch and may change, so if it is not
+// understood the ranks meet on a known port instead.
 type agentStore struct {
 	host string
 	port int
 }
 
-func (a agentStore) meet(ctx context.Context, v visit) ([][]byte, error) {
+func (a agentStore) meet(ctx context.Context, v participant) ([][]byte, error) {
 	s, err := openStore(ctx, net.JoinHostPort(a.host, strconv.Itoa(a.port)), "/tagwire/"+v.identity)
-	if errors.Is(err, errStrangeStore) {
+	if errors.Is(err, errStoreProtocol) {
 		v.log.Info("meeting without torchrun's store", "error", err)
-		cards, again := address(a.host, portOf(v.identity)).meet(ctx, v)
+		payloads, again := address(a.host, portOf(v.identity)).meet(ctx, v)
 		if again != nil {
 			return nil, errors.Join(again, err)
 		}
-		return cards, nil
+		return payloads, nil
 	}
 	if err != nil {
 		return nil, err

@@ -27,33 +27,33 @@ const (
 )
 
 const (
-	// storePatience is how long a store may be silent before a probe fails.
-	storePatience = 10 * time.Second
-	storeRetry    = 250 * time.Millisecond
-	maxProbes     = 3
-	maxRefusals   = int(slowStart / storeRetry)
+	// storeTimeout is how long a store may be silent before a probe fails.
+	storeTimeout = 10 * time.Second
+	storeRetry   = 250 * time.Millisecond
+	maxProbes    = 3
+	maxRefusals  = int(slowStart / storeRetry)
 )
 
 var (
-	errNotAStore    = errors.New("its answer makes no sense")
-	errStrangeStore = errors.New("torchrun's store speaks another protocol")
+	errNotAStore     = errors.New("its answer makes no sense")
+	errStoreProtocol = errors.New("torchrun's store speaks another protocol")
 )
 
-// A store is a board under one key of torchrun's store. The key outlives a restart
-// of the ranks, and the new rank 0 writes over it.
-type store struct {
+// A torchStore is a store under one key of torchrun's store. The key outlives a restart of the
+// ranks, and the new rank 0 overwrites it.
+type torchStore struct {
 	conn net.Conn
 	key  string
 }
 
-// openStore connects, and makes sure that the store understands. All ranks must come to the
-// same answer, so it tries again after whatever may be a passing fault on one host.
-func openStore(ctx context.Context, hostport, key string) (*store, error) {
+// openStore connects, and checks that the store speaks the expected protocol. All ranks must
+// reach the same conclusion, so it retries after errors that may be temporary on one host.
+func openStore(ctx context.Context, hostport, key string) (*torchStore, error) {
 	var refusals, failedProbes int
 	for {
 		conn, err := new(net.Dialer).DialContext(ctx, "tcp", hostport)
 		if err == nil {
-			s := &store{conn: conn, key: key}
+			s := &torchStore{conn: conn, key: key}
 			err = s.probe(ctx)
 			if err == nil {
 				return s, nil
@@ -67,7 +67,7 @@ func openStore(ctx context.Context, hostport, key string) (*store, error) {
 		switch {
 		case ctx.Err() != nil:
 		case errors.Is(err, errNotAStore), failedProbes == maxProbes:
-			return nil, fmt.Errorf("%w: %w", errStrangeStore, err)
+			return nil, fmt.Errorf("%w: %w", errStoreProtocol, err)
 		case refusals == maxRefusals: // torchrun starts its store before any rank
 			return nil, fmt.Errorf("torchrun's store is not at MASTER_ADDR and MASTER_PORT (%w); if this process has only inherited RANK and WORLD_SIZE, %s", err, aloneAdvice)
 		}
@@ -80,8 +80,8 @@ func openStore(ctx context.Context, hostport, key string) (*store, error) {
 }
 
 // probe sets a key and reads it back.
-func (s *store) probe(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, storePatience)
+func (s *torchStore) probe(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
 	const probe, value = "/tagwire/probe", "tagwire"
 	request := binary.LittleEndian.AppendUint32([]byte{storeValidate}, storeMagic)
@@ -95,11 +95,11 @@ func (s *store) probe(ctx context.Context) error {
 	})
 }
 
-func (s *store) post(ctx context.Context, id string) error {
+func (s *torchStore) post(ctx context.Context, id string) error {
 	return s.ask(ctx, appendStrings([]byte{storeSet}, s.key, id), func() error { return nil })
 }
 
-func (s *store) read(ctx context.Context) (id string, err error) {
+func (s *torchStore) read(ctx context.Context) (id string, err error) {
 	err = s.ask(ctx, appendStrings(binary.LittleEndian.AppendUint64([]byte{storeCheck}, 1), s.key), func() error {
 		var missing [1]byte
 		if _, err := io.ReadFull(s.conn, missing[:]); err != nil || missing[0] == 0 {
@@ -118,7 +118,7 @@ func (s *store) read(ctx context.Context) (id string, err error) {
 }
 
 // ask sends a request and has answer read the reply.
-func (s *store) ask(ctx context.Context, request []byte, answer func() error) error {
+func (s *torchStore) ask(ctx context.Context, request []byte, answer func() error) error {
 	release := handshake.Bind(ctx, s.conn)
 	_, err := s.conn.Write(request)
 	if err == nil {
@@ -146,7 +146,7 @@ func ReadStoreValue(r io.Reader) (string, error) {
 	if err := binary.Read(r, binary.LittleEndian, &n); err != nil {
 		return "", err
 	}
-	if n > maxPosting {
+	if n > maxIDText {
 		return "", errNotAStore
 	}
 	value := make([]byte, n)

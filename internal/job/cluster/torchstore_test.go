@@ -106,12 +106,12 @@ func TestWhatTheStoreHoldsIsNotEnoughToJoin(t *testing.T) {
 		job := torchJob(serve(t, store.serve), agent+home)
 		first, err := detect(job(0))
 		require.NoError(t, err)
-		assertPostingIsNoKey(t, job, func() (any, bool) { return store.values.Load("/tagwire/" + first.identity) })
+		assertPostedIDIsNoKey(t, job, func() (any, bool) { return store.values.Load("/tagwire/" + first.identity) })
 	}
 }
 
-// assertPostingIsNoKey starts rank 0, and tries to join it with nothing but what it has posted.
-func assertPostingIsNoKey(t *testing.T, job script, posting func() (any, bool)) {
+// assertPostedIDIsNoKey starts rank 0, and tries to join it with nothing but what it has posted.
+func assertPostedIDIsNoKey(t *testing.T, job script, posting func() (any, bool)) {
 	ctx, cancel := context.WithCancel(t.Context())
 	var wg sync.WaitGroup
 	defer wg.Wait()
@@ -124,7 +124,7 @@ func assertPostingIsNoKey(t *testing.T, job script, posting func() (any, bool)) 
 	posted, err := bootstrap.Unpack(id)
 	require.NoError(t, err)
 	for _, key := range []handshake.Key{posted.Key, rootKey(posted.Key, nil)} {
-		_, err = bootstrap.Join(ctx, bootstrap.Ticket{Key: key, Where: posted.Where}, bootstrap.Entry{Rank: 1, Size: 3})
+		_, err = bootstrap.Join(ctx, bootstrap.RootInfo{Key: key, Where: posted.Where}, bootstrap.Entry{Rank: 1, Size: 3})
 		assert.True(t, errors.Is(err, handshake.ErrSecret) || errors.Is(err, handshake.ErrIdentity), "%v", err)
 	}
 }

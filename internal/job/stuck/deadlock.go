@@ -8,8 +8,8 @@ import (
 	"time"
 )
 
-// Settled is the age from which a wait can be part of a deadlock. Ranks answer at
-// different moments, so in a busy job younger ones form cycles that never existed.
+// Settled is the age from which a wait can be part of a deadlock. Ranks answer at different
+// moments, so in a busy job younger waits can appear to form cycles that never existed.
 const Settled = 250 * time.Millisecond
 
 const (
@@ -35,8 +35,8 @@ func (j job) deadlocks() (lines []string) {
 	return lines
 }
 
-// cycles returns cycles of ranks that are each blocked on something that the next has
-// not begun. An active rank is in none, since it may yet begin that.
+// cycles returns cycles of ranks in which each is blocked on an operation that the next has
+// not begun. An active rank is in no cycle, since it may yet begin that operation.
 func (j job) cycles() (cycles [][]int) {
 	needs := make([][]int, len(j))
 	for rank, r := range j {
@@ -46,7 +46,7 @@ func (j job) cycles() (cycles [][]int) {
 			case w.Kind == Match:
 				needs[rank] = append(needs[rank], w.Peers...)
 			case w.Kind == Collective:
-				needs[rank] = append(needs[rank], slices.DeleteFunc(j.beyond(w), func(peer int) bool { return !j[peer].lags(w) })...)
+				needs[rank] = append(needs[rank], slices.DeleteFunc(j.blockingRanks(w), func(peer int) bool { return !j[peer].lags(w) })...)
 			}
 		}
 	}
@@ -103,12 +103,12 @@ func describeCycle(cycle []int) string {
 	return fmt.Sprintf("%d ranks wait in a cycle: %s -> %d", len(cycle), strings.Join(hops, " -> "), cycle[0])
 }
 
-// atStandstill finds what has no cycle to show, because it runs through a receive from any
-// rank or a wait for any of several requests: some rank is left, and each waits for what
-// only another's program could do.
+// atStandstill detects a deadlock that has no cycle, because it involves a receive from any
+// rank or a wait for any of several requests. It reports whether some rank is still running
+// and every such rank waits for a call that another has not made.
 func (j job) atStandstill() bool {
 	moving := func(w Wait) bool {
-		return w.Age < Settled || w.Kind != Match && (w.Kind != Collective || len(j.laggards(w)) == 0)
+		return w.Age < Settled || w.Kind != Match && (w.Kind != Collective || len(j.lateRanks(w)) == 0)
 	}
 	waiting := false
 	for _, r := range j {
@@ -127,13 +127,13 @@ func (w Wait) sameCollective(other Wait) bool {
 	return other.Kind == Collective && other.Series == w.Series && other.Number == w.Number
 }
 
-// lags reports whether the rank is known to owe a call of w's collective.
+// lags reports whether the rank is known not to have begun w's collective.
 func (r Rank) lags(w Wait) bool {
 	begun, member := r.Begun[w.Series]
 	return member && begun < w.Number
 }
 
-func (j job) laggards(w Wait) (ranks []int) {
+func (j job) lateRanks(w Wait) (ranks []int) {
 	for rank, r := range j {
 		if r.lags(w) {
 			ranks = append(ranks, rank)
@@ -142,9 +142,10 @@ func (j job) laggards(w Wait) (ranks []int) {
 	return ranks
 }
 
-// beyond follows a collective's steps from rank to rank, and returns the ranks outside it
-// at which they stop. Those inside do their part whatever else their programs wait for.
-func (j job) beyond(w Wait) (ranks []int) {
+// blockingRanks follows the waits of a collective from rank to rank, and returns the ranks at
+// the end, which are not in the collective. Ranks that are in it make progress whatever else
+// their programs wait for.
+func (j job) blockingRanks(w Wait) (ranks []int) {
 	seen := make([]bool, len(j))
 	for queue := slices.Clone(w.Peers); len(queue) > 0; queue = queue[1:] {
 		rank := queue[0]

@@ -61,8 +61,8 @@ func (r Rank) state() string {
 func (j job) factsOf(w Wait) WaitFacts {
 	f := WaitFacts{Operation: w.What, Age: w.Age, Awaited: w.Awaited, Ranks: slices.Compact(slices.Sorted(slices.Values(w.Peers))), Detail: w.Note}
 	if w.Kind == Collective {
-		laggards := j.laggards(w)
-		f.NotBegunBy = laggards[:min(len(laggards), maxPeers)] // every rank may have this list
+		lateRanks := j.lateRanks(w)
+		f.NotBegunBy = lateRanks[:min(len(lateRanks), maxPeers)] // every rank may have this list
 	}
 	return f
 }

@@ -14,7 +14,8 @@ import (
 const (
 	maxLines  = 12 // about waits, and again about ranks that have none
 	maxRanges = 8  // in a list of ranks
-	// minRun is the fewest ranks that are worth describing by how far away their peers are.
+	// minRun is the fewest ranks for which peers are described by distance, as in "the rank 1
+	// above".
 	minRun = 4
 )
 
@@ -30,11 +31,11 @@ type Rank struct {
 
 type job []Rank
 
-// Report says who waits for whom: first any deadlock, then the waits, and then the
-// ranks that have none. Ranks in the same plight share a line.
+// Report says who waits for whom: first any deadlock, then the waits, and then the ranks that
+// have none. Ranks in the same state share a line.
 func Report(ranks []Rank) []string {
 	j := job(ranks)
-	return slices.Concat(j.deadlocks(), summarize(j.waits()), summarize(j.bystanders()), j.activity())
+	return slices.Concat(j.deadlocks(), summarize(j.waits()), summarize(j.withoutWaits()), j.activity())
 }
 
 // A line is a sentence about some ranks.
@@ -87,7 +88,7 @@ func (j job) waits() (lines []line) {
 	return lines
 }
 
-// collective looks past the ranks in a collective to those that hold it up.
+// collective describes the waits in one collective, and names the ranks that hold it up.
 func (j job) collective(ws []waiter) line {
 	all := ws[0].Wait
 	all.Peers = nil
@@ -95,19 +96,19 @@ func (j job) collective(ws []waiter) line {
 		all.Peers = append(all.Peers, w.Peers...)
 	}
 	var whom, note string
-	if culprits := slices.DeleteFunc(j.beyond(all), func(rank int) bool { return j[rank].Begun[all.Series] >= all.Number }); len(culprits) > 0 {
-		whom = name(culprits)
+	if blocking := slices.DeleteFunc(j.blockingRanks(all), func(rank int) bool { return j[rank].Begun[all.Series] >= all.Number }); len(blocking) > 0 {
+		whom = name(blocking)
 	}
-	if laggards := j.laggards(all); len(laggards) > 0 {
-		note = "not begun by " + name(laggards)
+	if lateRanks := j.lateRanks(all); len(lateRanks) > 0 {
+		note = "not begun by " + name(lateRanks)
 	} else if whom == "" {
 		note = "no rank is known to be missing"
 	}
 	return describe(ws, whom, note)
 }
 
-// byPeer merges waits whose peers lie equally far round the ring of ranks, and then
-// those that have the same peers.
+// byPeer merges waits whose peer is at the same distance, modulo the job's size, and then
+// waits that have the same peers.
 func (j job) byPeer(ws []waiter) (lines []line) {
 	var rest []waiter
 	for _, run := range groupBy(ws, j.direction) {
@@ -177,8 +178,8 @@ func ranksOf(ws []waiter) (ranks []int) {
 	return slices.Compact(ranks)
 }
 
-// bystanders describes the ranks that have no waits.
-func (j job) bystanders() (lines []line) {
+// withoutWaits describes the ranks that have no waits.
+func (j job) withoutWaits() (lines []line) {
 	var ranks []int
 	for rank, r := range j {
 		if len(r.Waits) == 0 {

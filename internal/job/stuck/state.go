@@ -27,8 +27,8 @@ type State struct {
 	Activity uint64 `json:"activity,omitempty"`
 }
 
-// A Series is a sequence of collectives that some ranks all call: those of a communicator,
-// or its Shrink.
+// A Series identifies a sequence of collectives that a group of ranks all call: those of a
+// communicator, or its calls of Shrink.
 type Series uint64
 
 // A Kind says what would end a wait.
@@ -37,7 +37,7 @@ type Kind string
 // The kinds.
 const (
 	Match      Kind = "match"      // a send or receive by its peer, or by any rank if it has none
-	Collective Kind = "collective" // the other ranks' doing their part
+	Collective Kind = "collective" // progress by the other ranks of the collective
 	Transit    Kind = "transit"    // something else, such as bytes that are on their way
 )
 
@@ -53,7 +53,7 @@ type Wait struct {
 	Number uint64 `json:"number,omitempty"`
 
 	Awaited bool `json:"awaited,omitempty"` // a goroutine waits for it, perhaps among others
-	Needed  bool `json:"needed,omitempty"`  // and cannot go on without it
+	Needed  bool `json:"needed,omitempty"`  // a goroutine cannot go on until this very operation completes
 }
 
 // Encode returns the state as it travels. Of many waits it keeps the oldest, and first

@@ -30,23 +30,23 @@ const (
 	accepted = 1
 )
 
-// Initiate plays the dialer's part. The acceptor's ID must be want, unless that
-// is 0. The caller closes conn after an error.
-func Initiate(ctx context.Context, conn net.Conn, key Key, own Hello, want uint64) (Session, error) {
+// Initiate runs the dialer's side of the handshake. The acceptor's ID must be want, unless
+// that is 0. The caller closes conn after an error.
+func Initiate(ctx context.Context, conn net.Conn, key Key, own Hello, want uint64) (Result, error) {
 	release := Bind(ctx, conn)
 	peer, err := initiate(conn, key, own, want)
 	return peer, explain(err, release())
 }
 
-// Respond plays the acceptor's part. The caller closes conn after an error.
-func Respond(ctx context.Context, conn net.Conn, key Key, own Hello) (Session, error) {
+// Respond runs the acceptor's side of the handshake. The caller closes conn after an error.
+func Respond(ctx context.Context, conn net.Conn, key Key, own Hello) (Result, error) {
 	release := Bind(ctx, conn)
 	peer, err := respond(conn, key, own, func() {})
 	return peer, explain(err, release())
 }
 
-// explain returns the error of a handshake, given the cause of its
-// interruption, if there was one. Success beats an interruption.
+// explain returns the error of a handshake, given the cause of its interruption, if any. A
+// handshake that has succeeded returns nil even if it was interrupted.
 func explain(err, interruption error) error {
 	switch {
 	case err == nil:
@@ -61,86 +61,88 @@ func explain(err, interruption error) error {
 	return err
 }
 
-func initiate(conn net.Conn, key Key, own Hello, want uint64) (Session, error) {
+func initiate(conn net.Conn, key Key, own Hello, want uint64) (Result, error) {
 	own.Features = own.featuresOn(conn)
 	ours, err := own.encode()
 	if err != nil {
-		return Session{}, err
+		return Result{}, err
 	}
 	if _, err := conn.Write(ours); err != nil {
-		return Session{}, err
+		return Result{}, err
 	}
 	theirs, err := readHello(conn)
 	if err != nil {
-		return Session{}, err
+		return Result{}, err
 	}
 	if bytes.Equal(theirs, ours) {
-		return Session{}, fmt.Errorf("%w: it echoes what it is sent", ErrForeign)
+		return Result{}, fmt.Errorf("%w: it echoes what it is sent", ErrForeign)
 	}
 	peer, err := theirs.decode()
 	if err != nil {
-		return Session{}, err
+		return Result{}, err
 	}
 	if want != 0 && peer.ID != want {
-		return Session{}, fmt.Errorf("%w: it is %016x, not %016x", ErrIdentity, peer.ID, want)
+		return Result{}, fmt.Errorf("%w: it is %016x, not %016x", ErrIdentity, peer.ID, want)
 	}
-	if conn, key, err = protect(conn, key, own.Features|peer.Features, true); err != nil {
-		return Session{}, err
+	conn, key, err = protect(conn, key, own.Features|peer.Features, true)
+	if err != nil {
+		return Result{}, err
 	}
 
 	if _, err := conn.Write(prove([]byte{Version}, key, dialerLabel, ours, theirs)); err != nil {
-		return Session{}, err
+		return Result{}, err
 	}
 	var verdict [verdictLen]byte
 	if _, err := io.ReadFull(conn, verdict[:]); err != nil {
-		return Session{}, err
+		return Result{}, err
 	}
 	if !hmac.Equal(verdict[:], prove([]byte{Version, accepted}, key, acceptorLabel, ours, theirs)) {
-		return Session{}, ErrSecret
+		return Result{}, ErrSecret
 	}
-	return Session{peer, conn}, nil
+	return Result{peer, conn}, nil
 }
 
 // respond calls proven once it knows that the dialer has the key, and before
 // the dialer can learn that it has been accepted.
-func respond(conn net.Conn, key Key, own Hello, proven func()) (Session, error) {
+func respond(conn net.Conn, key Key, own Hello, proven func()) (Result, error) {
 	own.Features = own.featuresOn(conn)
 	ours, err := own.encode()
 	if err != nil {
-		return Session{}, err
+		return Result{}, err
 	}
 	theirs, err := readHello(conn)
 	if err != nil {
-		return Session{}, err
+		return Result{}, err
 	}
 	peer, err := theirs.decode()
 	if _, skew := errors.AsType[*VersionError](err); skew {
 		_, _ = conn.Write(ours) // so that the dialer too can name both versions
 	}
 	if err != nil {
-		return Session{}, err
+		return Result{}, err
 	}
 	if _, err := conn.Write(ours); err != nil {
-		return Session{}, err
+		return Result{}, err
 	}
-	if conn, key, err = protect(conn, key, own.Features|peer.Features, false); err != nil {
-		return Session{}, err
+	conn, key, err = protect(conn, key, own.Features|peer.Features, false)
+	if err != nil {
+		return Result{}, err
 	}
 
 	var proof [proofLen]byte
 	if _, err := io.ReadFull(conn, proof[:]); err != nil {
-		return Session{}, err
+		return Result{}, err
 	}
 	if !hmac.Equal(proof[:], prove([]byte{Version}, key, dialerLabel, theirs, ours)) {
 		verdict := [verdictLen]byte{Version, refused}
-		_, _ = conn.Write(verdict[:]) // a courtesy: the outcome is the same without it
-		return Session{}, ErrSecret
+		_, _ = conn.Write(verdict[:]) // only improves the dialer's error
+		return Result{}, ErrSecret
 	}
 	proven()
 	if _, err := conn.Write(prove([]byte{Version, accepted}, key, acceptorLabel, theirs, ours)); err != nil {
-		return Session{}, err
+		return Result{}, err
 	}
-	return Session{peer, conn}, nil
+	return Result{peer, conn}, nil
 }
 
 // prove appends to b the proof of the side that label names.

@@ -34,7 +34,7 @@ var (
 type side struct {
 	net.Conn
 	wrote bytes.Buffer
-	peer  Session
+	peer  Result
 	err   error
 }
 

@@ -53,7 +53,7 @@ const (
 	maxPurpose = 32
 )
 
-// A rawHello is a hello as it crossed the wire, with a sound prefix.
+// A rawHello is a hello as it crossed the wire, with a valid prefix.
 type rawHello []byte
 
 // encode returns h with a fresh nonce.

@@ -9,7 +9,7 @@ import (
 	"sync"
 )
 
-// maxHostsNamed bounds what strangers can make a refusalCount remember.
+// maxHostsNamed bounds the memory that refused connections can make a refusalCount use.
 const maxHostsNamed = 8
 
 // A refusalCount sums up the connections that a server has refused for one reason.

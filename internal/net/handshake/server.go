@@ -12,24 +12,24 @@ import (
 )
 
 const (
-	timeLimit  = 10 * time.Second       // for one handshake
-	fairChance = 250 * time.Millisecond // before a handshake can be evicted
-	maxPending = 512
+	timeLimit      = 10 * time.Second       // for one handshake
+	minEvictionAge = 250 * time.Millisecond // before a handshake can be evicted
+	maxPending     = 512
 
 	minBackoff  = 5 * time.Millisecond // after a failed Accept
 	maxBackoff  = 250 * time.Millisecond
 	logInterval = 10 * time.Second // between two warnings of one kind
 )
 
-// A Server accepts connections and hands on those that pass the handshake.
-// Strangers, in any number, hold at most 512 descriptors, or a quarter of the
-// process's limit, and each for at most 10 seconds.
+// A Server accepts connections and hands on those that pass the handshake. Unauthenticated
+// connections hold at most 512 descriptors, or a quarter of the process's limit, and each for
+// at most 10 seconds.
 type Server struct {
 	listener net.Listener
 	key      Key
 	own      Hello
 	handle   func(ctx context.Context, conn net.Conn, peer Hello)
-	lobby    *lobby
+	pending  *pendingSet
 
 	acceptLog, refusalLog throttledLog
 	refusals              refusals
@@ -52,7 +52,7 @@ func Serve(l net.Listener, key Key, own Hello, log *slog.Logger, handle func(ctx
 		key:        key,
 		own:        own,
 		handle:     handle,
-		lobby:      newLobby(min(maxPending, max(1, tcpnet.DescriptorLimit()/4)), fairChance),
+		pending:    newPendingSet(min(maxPending, max(1, tcpnet.DescriptorLimit()/4)), minEvictionAge),
 		acceptLog:  throttledLog{log: log},
 		refusalLog: throttledLog{log: log},
 		cancel:     cancel,
@@ -90,18 +90,18 @@ func (s *Server) accept(ctx context.Context) {
 	}
 }
 
-// admit waits for room in the lobby and starts conn's goroutine.
+// admit waits for room in the pending set and starts conn's goroutine.
 func (s *Server) admit(ctx context.Context, conn net.Conn) {
-	g := s.lobby.enter(ctx, func() { conn.Close() })
+	g := s.pending.add(ctx, func() { conn.Close() })
 	if g == nil {
 		conn.Close()
 		return
 	}
 	s.wg.Go(func() {
-		peer, err := s.vet(ctx, conn, g)
+		peer, err := s.authenticate(ctx, conn, g)
 		if err != nil {
 			conn.Close()
-			s.lobby.leave(g)
+			s.pending.remove(g)
 			s.report(conn, err)
 			return
 		}
@@ -109,13 +109,13 @@ func (s *Server) admit(ctx context.Context, conn net.Conn) {
 	})
 }
 
-// vet runs the handshake. A proven guest leaves the lobby before it gets its
-// verdict, so a dialer that has succeeded is never evicted.
-func (s *Server) vet(ctx context.Context, conn net.Conn, g *guest) (Session, error) {
+// authenticate runs the handshake. It removes the connection from the pending set before it
+// sends the verdict, so a dialer that has succeeded is never evicted.
+func (s *Server) authenticate(ctx context.Context, conn net.Conn, g *pendingConn) (Result, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeLimit)
 	defer cancel()
 	release := Bind(ctx, conn)
-	peer, err := respond(conn, s.key, s.own, func() { s.lobby.leave(g) })
+	peer, err := respond(conn, s.key, s.own, func() { s.pending.remove(g) })
 	return peer, explain(err, release())
 }
 

@@ -95,7 +95,7 @@ func TestOldestStrangerIsEvicted(t *testing.T) {
 		requireServed(t, early)
 
 		start := time.Now()
-		strangers := make([]net.Conn, s.lobby.capacity)
+		strangers := make([]net.Conn, s.pending.capacity)
 		for i := range strangers {
 			strangers[i] = l.dial()
 		}
@@ -112,11 +112,11 @@ func TestOldestStrangerIsEvicted(t *testing.T) {
 
 func TestVacancyIsTakenAtOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		l := newLobby(1, time.Hour)
-		first := l.enter(t.Context(), func() { t.Error("evicted") })
-		time.AfterFunc(time.Second, func() { l.leave(first) })
+		l := newPendingSet(1, time.Hour)
+		first := l.add(t.Context(), func() { t.Error("evicted") })
+		time.AfterFunc(time.Second, func() { l.remove(first) })
 		start := time.Now()
-		require.NotNil(t, l.enter(t.Context(), nil))
+		require.NotNil(t, l.add(t.Context(), nil))
 		assert.Equal(t, time.Second, time.Since(start))
 	})
 }
@@ -127,7 +127,7 @@ func TestCloseEndsEverything(t *testing.T) {
 		s := Serve(l, testKey, acceptorHello, nil, greet)
 		conns := []net.Conn{l.dial()}
 		requireServed(t, conns[0])
-		for range s.lobby.capacity + 1 { // the last one waits for a seat
+		for range s.pending.capacity + 1 { // the last one waits for a seat
 			conns = append(conns, l.dial())
 		}
 		start := time.Now()
@@ -201,7 +201,7 @@ func TestFloodDoesNotKeepAPeerOut(t *testing.T) {
 	}
 
 	hello := mustEncode(t, dialerHello)
-	for range s.lobby.capacity / 2 {
+	for range s.pending.capacity / 2 {
 		dial()
 		_, _ = dial().Write(hello[:20])
 		_, _ = dial().Write(hello)
@@ -221,6 +221,6 @@ func TestFloodDoesNotKeepAPeerOut(t *testing.T) {
 
 	s.Close()
 	assert.EqualValues(t, 1, handled.Load())
-	assert.LessOrEqual(t, l.peak.Load(), int64(s.lobby.capacity+1))
+	assert.LessOrEqual(t, l.peak.Load(), int64(s.pending.capacity+1))
 	assert.Zero(t, l.open.Load())
 }

@@ -30,7 +30,7 @@ func TestLowDescriptorLimit(t *testing.T) {
 		}
 		var log bytes.Buffer
 		s := Serve(l, testKey, acceptorHello, slog.New(slog.NewTextHandler(&log, nil)), greet)
-		assert.Equal(t, 16, s.lobby.capacity)
+		assert.Equal(t, 16, s.pending.capacity)
 
 		time.Sleep(time.Second)
 		assert.Less(t, failures-len(l.errs), 12, "tries in the first second")

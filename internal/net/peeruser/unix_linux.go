@@ -19,8 +19,8 @@ func Same(socket int) bool {
 	if err != nil || cred.Uid != uint32(os.Geteuid()) {
 		return false
 	}
-	// The kernel reports every user that this user namespace does not map under one
-	// id, the overflow id. So to have that id in common proves nothing by itself.
+	// The kernel reports every user that this user namespace does not map as the overflow id,
+	// so two processes with that id may still be different users.
 	return cred.Uid != overflowID() || mapsEveryUser() || sharesUserNamespace(socket)
 }
 
@@ -36,7 +36,7 @@ func overflowID() uint32 {
 
 // mapsEveryUser is true of a process that is in no user namespace of its own.
 func mapsEveryUser() bool {
-	text, _ := os.ReadFile("/proc/self/uid_map") // no text is no proof
+	text, _ := os.ReadFile("/proc/self/uid_map") // an unreadable file gives false
 	return slices.Equal(strings.Fields(string(text)), []string{"0", "0", "4294967295"})
 }
 
@@ -60,5 +60,5 @@ func sharesUserNamespace(socket int) bool {
 	return theirs.Dev == ours.Dev && theirs.Ino == ours.Ino
 }
 
-// closeDescriptor closes one that holds no unwritten data.
+// closeDescriptor closes a descriptor that holds no unwritten data, so errors do not matter.
 func closeDescriptor(fd int) { _ = unix.Close(fd) }

@@ -61,6 +61,6 @@ func (s *Stream) NetConn() net.Conn { return s.transport.Conn }
 // No read or write may be under way.
 func (s *Stream) Redirect(rw io.ReadWriter) { s.transport.records = rw }
 
-// Close sends no alert, which could wait for a peer that has stopped reading. The
-// protocols above have their own ways to tell an end from a cut.
+// Close sends no TLS alert, which could block on a peer that has stopped reading. The
+// protocols above tell an orderly close from a broken connection by themselves.
 func (s *Stream) Close() error { return s.transport.Close() }

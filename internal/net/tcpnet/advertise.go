@@ -28,16 +28,18 @@ func (n Network) advertise(own Location, fixed bool) (Location, error) {
 	if err != nil {
 		return Location{}, fmt.Errorf("TAGWIRE_ADVERTISE: %w", err)
 	}
-	// Neighbours keep their short way, unless the one port would be wrong for it.
+	// Keep the loopback addresses for local peers, unless the advertised port differs from the
+	// bound one.
 	for _, addr := range own.Addrs {
 		if addr.IsLoopback() && port == own.Port && !slices.Contains(addrs, addr) {
 			addrs = append(addrs, addr)
 		}
 	}
-	return Location{Realm: own.Realm, Port: port, Addrs: addrs[:min(len(addrs), maxAddrs)]}, nil
+	return Location{NamespaceID: own.NamespaceID, Port: port, Addrs: addrs[:min(len(addrs), maxAddrs)]}, nil
 }
 
-// advertisedPort takes a range of ports to be forwarded as a block.
+// advertisedPort returns the port to publish for the bound one. It assumes that the range of
+// TAGWIRE_PORTS is forwarded as a block.
 func (n Network) advertisedPort(bound uint16, fixed bool) (uint16, error) {
 	first := n.Advertise.Port
 	switch {
@@ -63,7 +65,8 @@ func resolve(hosts []string) (addrs []netip.Addr, err error) {
 			return nil, err
 		}
 		for _, addr := range found {
-			if addr = addr.Unmap().WithZone(""); !slices.Contains(addrs, addr) {
+			addr = addr.Unmap().WithZone("")
+			if !slices.Contains(addrs, addr) {
 				addrs = append(addrs, addr)
 			}
 		}

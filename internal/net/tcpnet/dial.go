@@ -21,10 +21,11 @@ func (n Network) Dial(ctx context.Context, from netip.Addr, hostport string) (ne
 		}
 	case notLiteral == nil:
 		var err error
-		if from, err = n.source(to); err != nil {
+		from, err = n.source(to)
+		if err != nil {
 			return nil, err
 		}
-	default: // each address of a name is judged as the dialer comes to it
+	default: // a host name: check each of its addresses as the dialer tries it
 		dialer.Control = func(_, address string, _ syscall.RawConn) error {
 			to, err := netip.ParseAddrPort(address)
 			if err == nil {
@@ -40,7 +41,7 @@ func (n Network) Dial(ctx context.Context, from netip.Addr, hostport string) (ne
 	if err != nil {
 		return nil, explainDial(reason(err), hostport)
 	}
-	if err := n.mark(conn, addrOf(conn.LocalAddr())); err != nil {
+	if err := n.setTrafficClass(conn, addrOf(conn.LocalAddr())); err != nil {
 		conn.Close()
 		return nil, err
 	}

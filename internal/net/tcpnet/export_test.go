@@ -1,4 +1,4 @@
 package tcpnet
 
-// SetRealm gives this process a realm of the test's choice.
-func SetRealm(realm uint64) { knownRealm.Store(realm) }
+// SetNamespaceID gives this process a namespace ID of the test's choice.
+func SetNamespaceID(namespaceID uint64) { knownNamespaceID.Store(namespaceID) }

@@ -9,15 +9,16 @@ import (
 )
 
 // HostID returns a number that is the same for the processes in one network namespace of one
-// machine, and different elsewhere. The realm is not enough for that: it may be unknown, and
+// machine, and different elsewhere. The namespace ID is not enough for that: it may be unknown, and
 // clones of a running machine have the same one.
 func HostID() uint64 { return hostID() }
 
 var hostID = sync.OnceValue(func() uint64 {
-	realm := LocalRealm()
-	// Hosts that talk to each other differ in their addresses. The best one is the least likely to come and go.
-	facts := fmt.Appendln(nil, realm, choose(interfaceAddrs(), true)[0])
-	if realm == 0 {
+	namespaceID := LocalNamespaceID()
+	// Hosts that talk to each other have different addresses. The best address is the least
+	// likely to change.
+	facts := fmt.Appendln(nil, namespaceID, choose(interfaceAddrs(), true)[0])
+	if namespaceID == 0 {
 		name, _ := os.Hostname() // the address must do if there is none
 		facts = append(facts, name...)
 	}

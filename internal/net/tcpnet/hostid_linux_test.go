@@ -12,7 +12,7 @@ import (
 
 func TestClonesAreDifferentHosts(t *testing.T) {
 	clone := testenv.NewRole(t, "clone", func(_ testing.TB, parent *testenv.Pipe) {
-		tcpnet.SetRealm(7)
+		tcpnet.SetNamespaceID(7)
 		parent.Tell(tcpnet.HostID())
 	})
 	a, b := netlab.NewHost(t, "host"), netlab.NewHost(t, "host")

@@ -38,7 +38,7 @@ func refuseNetlink(tb testing.TB) {
 }
 
 func TestUnusualHostsFindEachOther(t *testing.T) {
-	clone := func(testing.TB) { tcpnet.SetRealm(7) }
+	clone := func(testing.TB) { tcpnet.SetNamespaceID(7) }
 	ipv4, ipv6 := [2]string{"10.9.0.1/24 10.0.0.1/24", "10.8.0.2/24 10.0.0.2/24"}, [2]string{"fd00::1/64", "fd00::2/64"}
 	for name, c := range map[string]struct {
 		prepare func(testing.TB)

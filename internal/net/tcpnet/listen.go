@@ -73,15 +73,16 @@ type listener struct {
 	where   Location
 }
 
-// Accept hangs up on connections to an address that may not be used. One socket
-// for all addresses keeps one port, which a socket for each could not promise.
+// Accept closes connections to an address that may not be used. Filtering here lets one
+// socket, and so one port, serve all addresses; with a socket for each address, the same port
+// might not be free on all.
 func (l *listener) Accept() (net.Conn, error) {
 	for {
 		conn, err := l.Listener.Accept()
 		if err != nil {
 			return nil, err
 		}
-		if local := addrOf(conn.LocalAddr()); l.network.Allows(local) && l.network.mark(conn, local) == nil {
+		if local := addrOf(conn.LocalAddr()); l.network.Allows(local) && l.network.setTrafficClass(conn, local) == nil {
 			return conn, nil
 		}
 		conn.Close()

@@ -20,7 +20,7 @@ func Locate(l net.Listener) Location {
 }
 
 func (n Network) locate(address net.Addr) Location {
-	loc := Location{Realm: LocalRealm()}
+	loc := Location{NamespaceID: LocalNamespaceID()}
 	bound, ok := address.(*net.TCPAddr)
 	if !ok {
 		return loc
@@ -67,7 +67,7 @@ func interfaceAddrs() []interfaceAddr {
 // choose returns the addresses to publish, best first and loopback last.
 func choose(all []interfaceAddr, ipv6 bool) []netip.Addr {
 	slices.SortStableFunc(all, func(a, b interfaceAddr) int {
-		return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(a.demerit(), b.demerit()))
+		return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(a.penalty(), b.penalty()))
 	})
 	// Some sandboxes list no interfaces, but they too have IPv4 loopback.
 	loopback := []netip.Addr{Loopback}
@@ -88,9 +88,9 @@ func choose(all []interfaceAddr, ipv6 bool) []netip.Addr {
 // host's own containers and virtual machines.
 var localBridges = []string{"docker", "br-", "virbr", "cni", "podman", "lxcbr", "lxdbr", "vmnet", "kube-"}
 
-// demerit orders addresses by how likely they are to work from another host.
+// penalty orders addresses by how likely they are to work from another host.
 // It only decides which is tried first, so a wrong guess costs a short delay.
-func (a interfaceAddr) demerit() int {
+func (a interfaceAddr) penalty() int {
 	d := 0
 	if !a.running {
 		d += 4

@@ -9,17 +9,17 @@ import (
 
 // A Location says where a listener can be reached.
 type Location struct {
-	// Realm identifies the listener's boot and network namespace: processes
-	// with the same realm share a loopback interface. It is 0 if unknown.
-	Realm uint64
-	Port  uint16
-	Addrs []netip.Addr // at most 16, best first
+	// NamespaceID identifies the listener's boot and network namespace: processes with the
+	// same one share a loopback interface. It is 0 if unknown.
+	NamespaceID uint64
+	Port        uint16
+	Addrs       []netip.Addr // at most 16, best first
 }
 
 // The binary form of a location; integers are little-endian.
 //
 //	1  version, 1
-//	8  Realm
+//	8  NamespaceID
 //	2  Port
 //	1  number of addresses, at most 16
 //
@@ -39,7 +39,7 @@ func (loc Location) AppendBinary(b []byte) ([]byte, error) {
 		return nil, tooManyAddrs(len(loc.Addrs))
 	}
 	b = append(b, locationVersion)
-	b = binary.LittleEndian.AppendUint64(b, loc.Realm)
+	b = binary.LittleEndian.AppendUint64(b, loc.NamespaceID)
 	b = binary.LittleEndian.AppendUint16(b, loc.Port)
 	b = append(b, byte(len(loc.Addrs)))
 	for _, addr := range loc.Addrs {
@@ -60,7 +60,7 @@ func ParseLocation(b []byte) (loc Location, rest []byte, err error) {
 	if len(b) < headerLen {
 		return Location{}, nil, errShortLocation
 	}
-	loc.Realm = binary.LittleEndian.Uint64(b[1:])
+	loc.NamespaceID = binary.LittleEndian.Uint64(b[1:])
 	loc.Port = binary.LittleEndian.Uint16(b[9:])
 	count, rest := int(b[11]), b[headerLen:]
 	if count > maxAddrs {
@@ -84,17 +84,16 @@ func tooManyAddrs(n int) error {
 	return fmt.Errorf("the location has %d addresses, and the limit is %d", n, maxAddrs)
 }
 
-// Candidates returns the host:port strings that this process should try, best
-// first. Within the listener's realm that is loopback, if it listens there, and
-// then any addresses that are not this host's: machines that are cloned while
-// they run have the same realm. From another realm loopback leads somewhere else,
-// so it is tried only if there is nothing better (a port may be forwarded), or
-// last if either realm is unknown.
+// Candidates returns the host:port strings that this process should try, best first. It may
+// make system calls.
 //
-// It may make system calls.
-func (loc Location) Candidates() []string { return loc.candidatesFrom(LocalRealm(), ownAddrs()) }
+// If this process has the listener's namespace ID, they are loopback and then any addresses
+// that are not this host's, since machines that are cloned while they run share the ID. If the
+// IDs differ, loopback leads somewhere else, so it is tried only if there is no other address
+// (a port may be forwarded). If either ID is unknown, loopback comes last.
+func (loc Location) Candidates() []string { return loc.candidatesFrom(LocalNamespaceID(), ownAddrs()) }
 
-func (loc Location) candidatesFrom(realm uint64, own func(netip.Addr) bool) []string {
+func (loc Location) candidatesFrom(namespaceID uint64, own func(netip.Addr) bool) []string {
 	var loopback, others, foreign []string
 	for _, addr := range loc.Addrs {
 		hostport := netip.AddrPortFrom(addr, loc.Port).String()
@@ -103,14 +102,14 @@ func (loc Location) candidatesFrom(realm uint64, own func(netip.Addr) bool) []st
 			continue
 		}
 		others = append(others, hostport)
-		if realm == loc.Realm && !own(addr) {
+		if namespaceID == loc.NamespaceID && !own(addr) {
 			foreign = append(foreign, hostport)
 		}
 	}
 	switch {
-	case realm == 0 || loc.Realm == 0 || len(loopback) == 0 || len(others) == 0:
+	case namespaceID == 0 || loc.NamespaceID == 0 || len(loopback) == 0 || len(others) == 0:
 		return append(others, loopback...)
-	case realm == loc.Realm:
+	case namespaceID == loc.NamespaceID:
 		return append(loopback, foreign...)
 	}
 	return others

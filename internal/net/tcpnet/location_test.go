@@ -33,7 +33,7 @@ const sample = "\x01\x08\x07\x06\x05\x04\x03\x02\x01\x58\x1b\x02" +
 	"\x04\xc0\x00\x02\x01" + "\x10\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x01"
 
 func TestLocationLayout(t *testing.T) {
-	loc := Location{Realm: 0x0102030405060708, Port: 7000, Addrs: addrs("192.0.2.1", "::1")}
+	loc := Location{NamespaceID: 0x0102030405060708, Port: 7000, Addrs: addrs("192.0.2.1", "::1")}
 	b, err := loc.AppendBinary([]byte("before"))
 	require.NoError(t, err)
 	assert.Equal(t, "before"+sample, string(b))
@@ -70,17 +70,17 @@ func TestCandidates(t *testing.T) {
 		addrs        []netip.Addr
 		want         []string
 	}{
-		"same realm":              {1, 1, mixed, everything[2:]},
-		"a clone":                 {1, 1, addrs("192.0.2.7", "192.0.2.1", "127.0.0.1"), []string{"127.0.0.1:9", "192.0.2.7:9"}},
-		"same realm, bound":       {1, 1, addrs("192.0.2.1"), everything[:1]},
-		"other realm":             {1, 2, mixed, everything[:2]},
-		"other realm, no choice":  {1, 2, addrs("::1"), everything[3:]},
-		"their realm is unknown":  {0, 2, mixed, everything},
-		"our realm is unknown":    {1, 0, mixed, everything},
-		"both realms are unknown": {0, 0, mixed, everything},
-		"no addresses":            {1, 1, nil, nil},
+		"same namespace ID":              {1, 1, mixed, everything[2:]},
+		"a clone":                        {1, 1, addrs("192.0.2.7", "192.0.2.1", "127.0.0.1"), []string{"127.0.0.1:9", "192.0.2.7:9"}},
+		"same namespace ID, bound":       {1, 1, addrs("192.0.2.1"), everything[:1]},
+		"other namespace ID":             {1, 2, mixed, everything[:2]},
+		"other namespace ID, no choice":  {1, 2, addrs("::1"), everything[3:]},
+		"their namespace ID is unknown":  {0, 2, mixed, everything},
+		"our namespace ID is unknown":    {1, 0, mixed, everything},
+		"both namespace IDs are unknown": {0, 0, mixed, everything},
+		"no addresses":                   {1, 1, nil, nil},
 	} {
-		assert.Equal(t, c.want, Location{Realm: c.theirs, Port: 9, Addrs: c.addrs}.candidatesFrom(c.ours, own), name)
+		assert.Equal(t, c.want, Location{NamespaceID: c.theirs, Port: 9, Addrs: c.addrs}.candidatesFrom(c.ours, own), name)
 	}
 }
 
@@ -113,7 +113,7 @@ func listen(t *testing.T, hostport string) net.Listener {
 
 func TestWildcardIsReachedOverLoopback(t *testing.T) {
 	loc := Locate(listen(t, ""))
-	require.NotZero(t, loc.Realm)
+	require.NotZero(t, loc.NamespaceID)
 	require.NotEmpty(t, loc.Candidates())
 	for _, hostport := range loc.Candidates() {
 		require.True(t, netip.MustParseAddrPort(hostport).Addr().IsLoopback(), hostport)

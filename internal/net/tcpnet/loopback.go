@@ -12,13 +12,13 @@ import (
 // Loopback is the address of a listener that serves only its own network namespace.
 var Loopback = netip.AddrFrom4([4]byte{127, 0, 0, 1})
 
-// AllHere reports whether every location is in this network namespace. An equal realm
+// AllHere reports whether every location is in this network namespace. An equal namespace ID
 // does not prove that, since a clone of this machine has it too, so each address must
 // also be one of this host's.
 func AllHere(locations []Location) bool {
-	realm, own := LocalRealm(), ownAddrs()
+	namespaceID, own := LocalNamespaceID(), ownAddrs()
 	for _, loc := range locations {
-		if realm == 0 || loc.Realm != realm {
+		if namespaceID == 0 || loc.NamespaceID != namespaceID {
 			return false
 		}
 		for _, addr := range loc.Addrs {
@@ -30,9 +30,9 @@ func AllHere(locations []Location) bool {
 	return true
 }
 
-// ListenOnLoopback listens on [Loopback] at the port of wide, which must have come from
-// [Network.Listen] and be on every interface. New connections to that address then
-// come to the result, so wide can be closed with no moment in which one is refused.
+// ListenOnLoopback listens on [Loopback] at the port of wide, which must come from
+// [Network.Listen] and listen on every interface. New loopback connections then go to the
+// result, so wide can be closed without refusing any of them.
 func (n Network) ListenOnLoopback(wide net.Listener) (net.Listener, error) {
 	old := wide.(*listener).Listener.(*net.TCPListener)
 	l, err := bindBeside(old, wide.Addr(), func(config *net.ListenConfig, hostport string) (*net.TCPListener, error) {
@@ -56,7 +56,7 @@ func (n Network) ListenUDPOnLoopback(wide *net.UDPConn) (*net.UDPConn, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := n.mark(conn, Loopback); err != nil {
+	if err := n.setTrafficClass(conn, Loopback); err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}
 	return conn, nil

@@ -25,7 +25,7 @@ func (n Network) IsZero() bool { return reflect.ValueOf(n).IsZero() }
 
 func (n Network) restricted() bool { return n.Use != nil || n.Avoid != nil }
 
-// rank returns the place in n.Use that selects an address, or -1 if it must not be used.
+// rank returns the index in n.Use that selects an address, or -1 if it must not be used.
 func (n Network) rank(a interfaceAddr) int {
 	selects := func(i settings.Interface) bool { return i.Matches(a.name, a.addr) }
 	switch {
@@ -40,7 +40,8 @@ func (n Network) rank(a interfaceAddr) int {
 // usable returns those of the addresses that may be used. Loopback always may.
 func (n Network) usable(all []interfaceAddr) (usable []interfaceAddr) {
 	for _, a := range all {
-		if a.rank = n.rank(a); a.rank >= 0 || a.addr.IsLoopback() {
+		a.rank = n.rank(a)
+		if a.rank >= 0 || a.addr.IsLoopback() {
 			usable = append(usable, a)
 		}
 	}
@@ -54,8 +55,8 @@ func (n Network) Allows(local netip.Addr) bool {
 		slices.ContainsFunc(n.usable(interfaceAddrs()), func(a interfaceAddr) bool { return a.addr == local })
 }
 
-// checkInterfaces fails if the user has asked for interfaces and none is here,
-// which is more likely a slip than a wish for loopback.
+// checkInterfaces fails if TAGWIRE_INTERFACES selects no address of this host. That is more
+// likely a mistake than a request for loopback only.
 func (n Network) checkInterfaces() error {
 	if n.Use == nil {
 		return nil
@@ -83,19 +84,21 @@ func (n Network) inRange(bind func(port uint16) error) error {
 	start := rand.N(count)
 	var err error
 	for i := range count {
-		if err = bind(n.Ports.First + uint16((start+i)%count)); !errors.Is(err, errInUse) && !errors.Is(err, errForbidden) {
+		err = bind(n.Ports.First + uint16((start+i)%count))
+		if !errors.Is(err, errInUse) && !errors.Is(err, errForbidden) {
 			return err
 		}
 	}
 	return fmt.Errorf("no port of TAGWIRE_PORTS=%v is free, and every worker and meeting point on a host takes one (%s)", n.Ports, reason(err).Error())
 }
 
-// mark gives a socket the traffic class.
-func (n Network) mark(conn net.Conn, local netip.Addr) (err error) {
+// setTrafficClass gives a socket the traffic class.
+func (n Network) setTrafficClass(conn net.Conn, local netip.Addr) (err error) {
 	if n.TrafficClass == 0 {
 		return nil
 	}
-	if local = local.Unmap(); local.Is6() {
+	local = local.Unmap()
+	if local.Is6() {
 		err = ipv6.NewConn(conn).SetTrafficClass(n.TrafficClass)
 	}
 	if local.Is4() || local.IsUnspecified() && err == nil { // a wildcard carries both families

@@ -13,8 +13,8 @@ import (
 const (
 	// stagger is the head start that each candidate has over the next.
 	stagger = 100 * time.Millisecond
-	// loopbackStagger is that of loopback over any other address. It is long, so that a
-	// neighbour that is merely busy is not reached by a detour.
+	// loopbackStagger is the head start of loopback over any other address. It is long, so
+	// that a local peer that is only busy is not reached over a slower interface.
 	loopbackStagger = 3 * time.Second
 )
 

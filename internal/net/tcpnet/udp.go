@@ -39,11 +39,13 @@ func (n Network) ListenUDP(at netip.AddrPort, fixed bool) (conn *net.UDPConn, er
 func (n Network) OpenUDP(to netip.AddrPort) (conn *net.UDPConn, err error) {
 	from, err := n.route(to)
 	if err != nil {
-		if from, err = n.source(to); err != nil {
+		from, err = n.source(to)
+		if err != nil {
 			return nil, err
 		}
 	}
-	if conn, err = n.bindUDP(netip.AddrPortFrom(from, 0)); err != nil {
+	conn, err = n.bindUDP(netip.AddrPortFrom(from, 0))
+	if err != nil {
 		return nil, reason(err)
 	}
 	return conn, nil
@@ -54,7 +56,7 @@ func (n Network) bindUDP(at netip.AddrPort) (*net.UDPConn, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := n.mark(conn, addrOf(conn.LocalAddr())); err != nil {
+	if err := n.setTrafficClass(conn, addrOf(conn.LocalAddr())); err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}
 	return conn, nil
@@ -68,7 +70,7 @@ func (n Network) PublishUDP(bound *net.UDPAddr, fixed bool) (string, error) {
 		return "", err
 	}
 	if bound.IP.IsUnspecified() && n.Advertise.Hosts == nil {
-		// Local peers keep to the address that ListenUDPOnLoopback takes.
+		// Publish only IPv4 loopback, which is the address that ListenUDPOnLoopback keeps.
 		loc.Addrs = slices.DeleteFunc(loc.Addrs, func(a netip.Addr) bool { return a == netip.IPv6Loopback() })
 	}
 	for len(loc.Addrs) > 1 {
@@ -76,7 +78,7 @@ func (n Network) PublishUDP(bound *net.UDPAddr, fixed bool) (string, error) {
 		if text := base64.RawURLEncoding.EncodeToString(b); err != nil || len(text) <= maxUDPAddress {
 			return text, err
 		}
-		// Loopback comes last, in up to two families, and the worst of the rest before it.
+		// Drop the worst address that is not loopback. The last two may be loopback.
 		worst := max(len(loc.Addrs)-3, 0)
 		loc.Addrs = slices.Delete(loc.Addrs, worst, worst+1)
 	}

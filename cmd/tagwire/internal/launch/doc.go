@@ -2,11 +2,11 @@
 //
 // [Run] finds or builds the program, hosts the point where the ranks meet,
 // relays their output line by line and passes signals on. A supervisor decides
-// when the job must end and which rank is to blame, and a crew carries that out
+// when the job must end and which rank is to blame, and a processSet carries that out
 // on the processes.
 //
-// On Linux the crew is a guardian: a second copy of the launcher's executable,
-// which this package's init function takes over. The guardian is the parent of
+// On Linux the processSet is run by a reaper: a second copy of the launcher's executable,
+// which this package's init function takes over. The reaper is the parent of
 // the ranks and adopts whatever they orphan, so it can end every process of
 // the job, even one in a session of its own, and it does so when the launcher
 // dies. Each rank leads a process group, out of the terminal's reach, so a

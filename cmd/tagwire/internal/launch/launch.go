@@ -29,7 +29,7 @@ type Job struct {
 	Program string
 	Args    []string
 	Ranks   int
-	// Env holds NAME=value entries that add to, and beat, this process's own.
+	// Env holds NAME=value entries that add to, and override, this process's own.
 	Env []string
 
 	// Stdin goes to rank 0; the other ranks, and all if it is nil, read nothing.
@@ -56,7 +56,7 @@ type Job struct {
 // While it runs, Run takes the signals that would end or suspend this process
 // and passes them on to the ranks. On Linux a first SIGQUIT asks for a report instead.
 func Run(ctx context.Context, job Job) error {
-	err := run(ctx, job, startCrew)
+	err := run(ctx, job, startProcesses)
 	if err == nil {
 		return nil
 	}
@@ -68,7 +68,7 @@ func Run(ctx context.Context, job Job) error {
 	return failure
 }
 
-func run(ctx context.Context, job Job, start func(plan, stdio) (crew, error)) error {
+func run(ctx context.Context, job Job, start func(plan, stdio) (processSet, error)) error {
 	if err := job.check(); err != nil {
 		return &Error{Status: StatusUsage, Err: err}
 	}
@@ -78,7 +78,7 @@ func run(ctx context.Context, job Job, start func(plan, stdio) (crew, error)) er
 		if err != nil {
 			return &Error{Status: StatusUsage, Err: fmt.Errorf("cannot bind ranks to cores: %w", err)}
 		}
-		cores = shares(allowed, job.Ranks)
+		cores = divideCores(allowed, job.Ranks)
 	}
 
 	// From here on there is something to clean up, so no signal may end this
@@ -101,13 +101,13 @@ func run(ctx context.Context, job Job, start func(plan, stdio) (crew, error)) er
 		return fmt.Errorf("cannot open the ranks' meeting point: %w", err)
 	}
 	defer root.Close()
-	ticket := root.Ticket()
-	monitor, err := bootstrap.NewMonitor(ticket.Key, job.Ranks)
+	info := root.Info()
+	monitor, err := bootstrap.NewMonitor(info.Key, job.Ranks)
 	if err != nil {
 		return err
 	}
 	defer monitor.Close()
-	ticket.Monitor = monitor.Port()
+	info.Monitor = monitor.Port()
 
 	stdin, stopInput, err := relayInput(job.Stdin)
 	if err != nil {
@@ -124,7 +124,7 @@ func run(ctx context.Context, job Job, start func(plan, stdio) (crew, error)) er
 	c, err := start(plan{
 		Program: prog,
 		Args:    job.Args,
-		Env:     job.environ(bootstrap.FormatID(ticket.Pack())),
+		Env:     job.environ(bootstrap.FormatID(info.Pack())),
 		Ranks:   job.Ranks,
 		Cores:   cores,
 	}, files)
@@ -133,9 +133,9 @@ func run(ctx context.Context, job Job, start func(plan, stdio) (crew, error)) er
 		<-out.finish()
 		return err
 	}
-	inspector, stopInspector := startInspector(monitor, job.ReportAfter, job.JSON)
-	defer stopInspector()
-	s := supervisor{job: job, crew: c, out: out, inspector: inspector, signals: signals, exited: root.Exited, blame: newBlame(monitor.Causes)}
+	reporter, stopReporter := startWaitReporter(monitor, job.ReportAfter, job.JSON)
+	defer stopReporter()
+	s := supervisor{job: job, processes: c, out: out, reporter: reporter, signals: signals, exited: root.Exited, failures: newFailureTracker(monitor.Causes)}
 	return s.run(ctx)
 }
 
@@ -149,8 +149,8 @@ func catch(c chan<- os.Signal, signals []os.Signal) {
 	}
 }
 
-// maxRanks is far more than a machine can run. It keeps a slip of the finger
-// from filling memory before the system has had a chance to refuse.
+// maxRanks is far more than a machine can run. It keeps a mistyped number from filling memory
+// before the system can refuse.
 const maxRanks = 1 << 16
 
 // check finds what would otherwise fail in every rank.
@@ -176,7 +176,7 @@ func (job Job) check() error {
 	return err
 }
 
-// environ returns the environment that all ranks share. A meeting point that is
+// environ returns the environment that all ranks share. It clears TAGWIRE_ROOT, which if
 // inherited would be an outer job's.
 func (job Job) environ(id string) []string {
 	return slices.Concat(os.Environ(), job.Env, []string{"TAGWIRE_SIZE=" + strconv.Itoa(job.Ranks), "TAGWIRE_ID=" + id, "TAGWIRE_ROOT="})

@@ -14,10 +14,10 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// forEachCrew runs a test on this system's crew, and on the plain one.
+// forEachCrew runs a test on this system's processSet, and on the plain one.
 func forEachCrew(t *testing.T, test func(t *testing.T, run func(Job) (int, string))) {
 	t.Parallel()
-	for name, start := range map[string]func(plan, stdio) (crew, error){"native": startCrew, "plain": startPlain} {
+	for name, start := range map[string]func(plan, stdio) (processSet, error){"native": startProcesses, "plain": startPlain} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			test(t, func(job Job) (int, string) { return runJobOn(t, job, start) })
@@ -117,8 +117,8 @@ func TestBadJobsStartNoRank(t *testing.T) {
 
 func TestShares(t *testing.T) {
 	cores := []int{0, 4, 1, 5, 2}
-	assert.Equal(t, [][]int{cores}, shares(cores, 1))
-	assert.Equal(t, [][]int{{0, 4}, {1, 5, 2}}, shares(cores, 2))
-	assert.Equal(t, [][]int{{0}, {4}, {1}, {5}, {2}}, shares(cores, 5))
-	assert.Equal(t, [][]int{{0}, {4}, {0}}, shares(cores[:2], 3))
+	assert.Equal(t, [][]int{cores}, divideCores(cores, 1))
+	assert.Equal(t, [][]int{{0, 4}, {1, 5, 2}}, divideCores(cores, 2))
+	assert.Equal(t, [][]int{{0}, {4}, {1}, {5}, {2}}, divideCores(cores, 5))
+	assert.Equal(t, [][]int{{0}, {4}, {0}}, divideCores(cores[:2], 3))
 }

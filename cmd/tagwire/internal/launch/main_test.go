@@ -17,8 +17,8 @@ import (
 	"go.uber.org/goleak"
 )
 
-// patience bounds every wait in these tests.
-const patience = 60 * time.Second
+// timeLeft bounds every wait in these tests.
+const timeLeft = 60 * time.Second
 
 // roles are the programs that the test binary can be instead, chosen by its
 // first argument. Each returns its exit status.
@@ -44,7 +44,7 @@ var roles = map[string]func(rank int, args []string) int{
 	// fail has rank 1 exit with 3 while the others wait to be ended.
 	"fail": func(rank int, _ []string) int {
 		if rank != 1 {
-			time.Sleep(10 * patience)
+			time.Sleep(10 * timeLeft)
 		}
 		fmt.Fprintln(os.Stderr, "last words")
 		return 3
@@ -54,7 +54,7 @@ var roles = map[string]func(rank int, args []string) int{
 		signals := make(chan os.Signal, 16)
 		signal.Notify(signals, passedOn...)
 		fmt.Println(os.Getpid())
-		for timeout := time.After(10 * patience); ; {
+		for timeout := time.After(10 * timeLeft); ; {
 			select {
 			case sig := <-signals:
 				fmt.Println(sig)
@@ -67,7 +67,7 @@ var roles = map[string]func(rank int, args []string) int{
 	"launcher": func(_ int, args []string) int {
 		ranks, _ := strconv.Atoi(args[0])
 		err := Run(context.Background(), Job{
-			Ranks: ranks, Program: args[1], Args: args[2:], Grace: 10 * patience,
+			Ranks: ranks, Program: args[1], Args: args[2:], Grace: 10 * timeLeft,
 			Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
 		})
 		if err == nil {
@@ -100,12 +100,12 @@ func roleJob(ranks int, args ...string) Job {
 // runJob runs job to its end, and returns its status and both outputs in one.
 func runJob(t *testing.T, job Job) (status int, output string) {
 	t.Helper()
-	return runJobOn(t, job, startCrew)
+	return runJobOn(t, job, startProcesses)
 }
 
-func runJobOn(t *testing.T, job Job, start func(plan, stdio) (crew, error)) (status int, output string) {
+func runJobOn(t *testing.T, job Job, start func(plan, stdio) (processSet, error)) (status int, output string) {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), 3*patience)
+	ctx, cancel := context.WithTimeout(t.Context(), 3*timeLeft)
 	defer cancel()
 	var out bytes.Buffer
 	job.Stdout, job.Stderr = &out, &out
@@ -129,7 +129,7 @@ type transcript struct {
 }
 
 func newTranscript(t *testing.T, r *os.File) transcript {
-	_ = r.SetReadDeadline(time.Now().Add(patience)) // where pipes have deadlines
+	_ = r.SetReadDeadline(time.Now().Add(timeLeft)) // where pipes have deadlines
 	t.Cleanup(func() { r.Close() })
 	return transcript{t, bufio.NewReader(r)}
 }

@@ -10,8 +10,8 @@ import (
 	"time"
 )
 
-// lastWordsTime is how long the news of a rank's end waits for its last lines.
-const lastWordsTime = 100 * time.Millisecond
+// stderrTimeout is how long the note about a rank's end waits for the rank's last lines.
+const stderrTimeout = 100 * time.Millisecond
 
 // notePrefix begins each of the launcher's own lines.
 const notePrefix = "tagwire: "
@@ -84,20 +84,20 @@ func (o *output) abandon(files stdio, err error) error {
 }
 
 // note prints the launcher's own words, below earlier notes. It does not wait.
-func (o *output) note(lines []byte) { o.noteOnce(func() {}, lines) }
+func (o *output) note(lines []byte) { o.noteWhen(func() {}, lines) }
 
-// noteAfter is note for a rank that has ended. It comes below what the rank itself had to say.
+// noteAfter is note for a rank that has ended. The note follows the rank's own standard error.
 func (o *output) noteAfter(rank int, lines []byte) {
-	o.noteOnce(func() {
+	o.noteWhen(func() {
 		select {
 		case <-o.stderrDone[rank]:
-		case <-time.After(lastWordsTime):
+		case <-time.After(stderrTimeout):
 		}
 	}, lines)
 }
 
-// noteOnce is note once wait has returned.
-func (o *output) noteOnce(wait func(), lines []byte) {
+// noteWhen prints a note after wait has returned.
+func (o *output) noteWhen(wait func(), lines []byte) {
 	previous, done := o.lastNote, make(chan struct{})
 	o.lastNote = done
 	o.busy.Go(func() {
@@ -121,8 +121,8 @@ func (o *output) finish() <-chan struct{} {
 	return done
 }
 
-// conclude prints a last line, after finish. The channel is closed when it is written.
-func (o *output) conclude(line []byte) <-chan struct{} {
+// writeLast prints a last line, after finish. The channel is closed when it is written.
+func (o *output) writeLast(line []byte) <-chan struct{} {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)

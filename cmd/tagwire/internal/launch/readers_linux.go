@@ -30,17 +30,19 @@ type inputPipe struct {
 }
 
 func newInputPipe(r *os.File) (p inputPipe, err error) {
-	if p.conn, err = r.SyscallConn(); err != nil {
+	p.conn, err = r.SyscallConn()
+	if err != nil {
 		return p, err
 	}
-	if p.info, err = r.Stat(); err != nil {
+	p.info, err = r.Stat()
+	if err != nil {
 		return p, err
 	}
 	return p, unix.SetNonblock(int(r.Fd()), false) // only a rank may set that
 }
 
-// wanted reports whether a descendant of this process is waiting for input. Where that
-// cannot be seen it reports true, so that no rank is kept from its input.
+// wanted reports whether a descendant of this process is waiting for input. If /proc cannot
+// show that, it reports true, so that no rank misses its input.
 func (p inputPipe) wanted() bool {
 	var unread, flags int
 	_ = p.conn.Control(func(fd uintptr) { // once it is closed, the answer does not matter
@@ -50,7 +52,7 @@ func (p inputPipe) wanted() bool {
 	switch {
 	case unread > 0:
 		return false
-	case flags&unix.O_NONBLOCK != 0: // a reader has set that, and need not ever sleep
+	case flags&unix.O_NONBLOCK != 0: // a non-blocking reader may never sleep in a system call
 		return true
 	}
 	return !canSeeThreads() || p.awaitedBelow("self")
@@ -62,7 +64,7 @@ func canSeeThreads() bool {
 	_, err1 := os.Stat("/proc/thread-self/children")
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	call, err2 := sleepingIn("/proc/thread-self") // which is the read of that very file
+	call, err2 := sleepingIn("/proc/thread-self") // the call that it shows is this read
 	return err1 == nil && err2 == nil && call.number == unix.SYS_READ
 }
 

@@ -15,17 +15,18 @@ var (
 	jobControl = []os.Signal{unix.SIGTSTP, unix.SIGCONT}
 )
 
-// quitAsks says that SIGQUIT can ask for a report, since the ranks get it only from here.
-const quitAsks = true
+// quitRequestsReport is true because the ranks get SIGQUIT only through the launcher, which
+// can therefore use it to request a report.
+const quitRequestsReport = true
 
 // controlJob suspends the ranks and then this process, if that is what sig
 // asks for, and reports whether it was. SIGCONT is passed on like any other.
-func controlJob(c crew, sig syscall.Signal) bool {
+func controlJob(c processSet, sig syscall.Signal) bool {
 	if sig != unix.SIGTSTP {
 		return false
 	}
-	// In the group that leads the session there is no shell above to resume the
-	// job. The kernel would drop the signal there, too.
+	// If this group leads the session, no shell could resume the job, so do not suspend it.
+	// The kernel also drops SIGTSTP in that case.
 	if session, err := unix.Getsid(0); err != nil || session != unix.Getpgrp() {
 		c.signal(sig)
 		// A Go program that has caught SIGTSTP cannot get its default back.

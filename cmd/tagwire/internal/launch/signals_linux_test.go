@@ -118,7 +118,7 @@ func TestStalledReaderDoesNotKeepTheJobAlive(t *testing.T) {
 	require.Eventually(t, func() bool {
 		name, _ := os.ReadFile("/proc/" + strconv.Itoa(rank) + "/comm")
 		return string(name) == "sleep\n"
-	}, patience, time.Millisecond)
+	}, timeLeft, time.Millisecond)
 	l.signal(unix.SIGTERM)
 	assert.Equal(t, 143, l.status())
 }

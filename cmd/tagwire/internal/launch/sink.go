@@ -63,8 +63,8 @@ func (k *sink) tryWrite(s *stream, text []byte) bool {
 	return true
 }
 
-// leave tells that s will write no more. A line that it left unfinished gets a
-// newline only if another follows, so a lone rank's output is passed unchanged.
+// leave records that s will write no more. Its unfinished line gets a newline only if another
+// line follows, so the output of a single rank is unchanged.
 func (k *sink) leave(s *stream) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
@@ -84,7 +84,7 @@ func (k *sink) emit(s *stream, text []byte) {
 		k.buf = append(k.buf, '\n')
 	}
 	if s.midLine && !continues {
-		// The line was ended for s, so its own newline would add an empty one.
+		// Another stream has already ended this line, so the newline would add an empty one.
 		text = bytes.TrimPrefix(text, []byte("\n"))
 	}
 	needsLabel := !continues
@@ -108,7 +108,8 @@ func (k *sink) emit(s *stream, text []byte) {
 		k.setOwner(s, holdTime)
 	case bytes.IndexByte(text, '\r') < 0:
 		// A long line keeps its hold while it flows; a progress bar does not.
-		if k.grown += len(text); k.grown >= blockSize {
+		k.grown += len(text)
+		if k.grown >= blockSize {
 			k.until, k.grown = time.Now().Add(holdTime), 0
 		}
 	}

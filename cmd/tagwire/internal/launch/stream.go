@@ -15,9 +15,9 @@ const (
 	// blocks that stops in mid-line is a full buffer, not a prompt.
 	blockSize = 4096
 
-	// Once the job has ended, a pipe that is still open is held by a process out
-	// of reach. These bound the wait for it, and what is taken from it: more
-	// than a pipe holds, so nothing that a rank wrote is lost.
+	// Once the job has ended, a pipe that is still open is held by a process that the launcher
+	// cannot kill. These bound how long and how much is read from it. drainBytes is more than
+	// a pipe holds, so nothing that a rank wrote is lost.
 	drainTime  = time.Second
 	drainBytes = 2 << 20
 )
@@ -72,17 +72,17 @@ func (s *stream) relay(pipe io.ReadCloser, jobEnded <-chan struct{}) {
 
 // drain takes what is left in a pipe. Time spent writing does not count.
 func (s *stream) drain(chunks <-chan []byte) {
-	for patience, room := drainTime, drainBytes; patience > 0 && room > 0; {
+	for timeLeft, room := drainTime, drainBytes; timeLeft > 0 && room > 0; {
 		began := time.Now()
 		select {
 		case chunk, ok := <-chunks:
 			if !ok {
 				return
 			}
-			patience -= time.Since(began)
+			timeLeft -= time.Since(began)
 			room -= len(chunk)
 			s.add(chunk)
-		case <-time.After(patience):
+		case <-time.After(timeLeft):
 			return
 		}
 	}

@@ -11,15 +11,15 @@ import (
 )
 
 const (
-	// reportTime is how long ranks have, after one has failed, to say what that
-	// meant to them and exit by themselves.
+	// reportTime is how long the other ranks have, after one has failed, to print their errors
+	// and exit by themselves.
 	reportTime = time.Second
-	// causeTime is how much longer they have if the failure was caused by a rank that
-	// is still running, and may be about to fail with a better account.
+	// causeTime is added to reportTime if the failure was caused by a rank that is still
+	// running, and that may be about to fail with a better error.
 	causeTime = 4 * time.Second
-	// stragglerTime is how long the ranks' children have, after the last rank,
+	// childrenTime is how long the ranks' children have, after the last rank,
 	// to finish by themselves.
-	stragglerTime = 250 * time.Millisecond
+	childrenTime = 250 * time.Millisecond
 	// flushTime is how long a job that was told to end waits for a slow reader.
 	flushTime = 3 * time.Second
 	// quitTime is how soon a SIGQUIT must follow one that asked for a report, to be passed on.
@@ -36,7 +36,7 @@ type stage int
 
 const (
 	running    stage = iota
-	doomed           // SIGTERM follows at the deadline
+	ending           // SIGTERM follows at the deadline
 	terminated       // SIGKILL follows at the deadline
 	killed
 )
@@ -45,33 +45,33 @@ const (
 // for output, so a reader that has stalled cannot keep a job alive.
 type supervisor struct {
 	job       Job
-	crew      crew
+	processes processSet
 	out       *output
-	inspector *inspector
+	reporter  *waitReporter
 	signals   <-chan os.Signal
 	exited    func(rank int, how string) // tells the meeting point
-	blame     *blame
+	failures  *failureTracker
 
-	ended       int // ranks
-	stage       stage
-	deadline    <-chan time.Time // for the next stage
-	interrupted bool             // by SIGINT
-	asked       time.Time        // when SIGQUIT last asked for a report
-	dismissed   bool             // a signal or the context has asked for the end
-	failure     *Error           // the first
-	undecided   bool             // failure is a rank's, and blame may yet find a better one
-	extended    bool             // the ranks have been given causeTime
+	ended         int // ranks
+	stage         stage
+	deadline      <-chan time.Time // for the next stage
+	interrupted   bool             // by SIGINT
+	asked         time.Time        // when SIGQUIT last asked for a report
+	stopRequested bool             // a signal or the context has asked for the end
+	failure       *Error           // the first
+	undecided     bool             // failure is a rank's, and the tracker may yet find its cause in another
+	extended      bool             // the ranks have been given causeTime
 }
 
 func (s *supervisor) run(ctx context.Context) error {
 	s.watch(ctx)
 	s.decide()
-	if err := s.crew.wait(); err != nil {
+	if err := s.processes.wait(); err != nil {
 		s.fail(asError(err))
 	}
 	s.flush(ctx)
 	if s.job.JSON {
-		s.await(ctx, s.out.conclude(endEvent(s.failure).line()))
+		s.await(ctx, s.out.writeLast(endEvent(s.failure).line()))
 		if s.failure != nil {
 			s.failure.Reported = true
 		}
@@ -86,20 +86,20 @@ func (s *supervisor) run(ctx context.Context) error {
 func (s *supervisor) watch(ctx context.Context) {
 	for cancelled := ctx.Done(); ; {
 		select {
-		case e, ok := <-s.crew.exits():
+		case e, ok := <-s.processes.exits():
 			if !ok {
 				return
 			}
 			s.onExit(e)
 		case sig := <-s.signals:
 			s.onSignal(sig.(syscall.Signal))
-		case report := <-s.inspector.reports:
+		case report := <-s.reporter.reports:
 			s.out.note(report)
 		case err := <-s.out.broken:
 			s.fail(outputError(err))
 			s.advance(terminated)
 		case <-cancelled:
-			cancelled, s.dismissed = nil, true
+			cancelled, s.stopRequested = nil, true
 			s.fail(errorf(StatusFailed, "the job was cancelled: %w", context.Cause(ctx)))
 			s.advance(terminated)
 		case <-s.deadline:
@@ -110,34 +110,35 @@ func (s *supervisor) watch(ctx context.Context) {
 
 func (s *supervisor) onExit(e exit) {
 	s.exited(e.Rank, e.how())
-	s.inspector.exited(e.Rank, e.how())
-	s.blame.add(e)
+	s.reporter.exited(e.Rank, e.how())
+	s.failures.add(e)
 	if e.status() != 0 {
 		first := s.failure == nil
 		if first {
 			s.failure, s.undecided = exitError(e), true
 		}
-		// Where ranks are meant to go on, each failure is news at once.
-		if s.job.KeepGoing && (first || s.stage == running && !s.dismissed) {
+		// With KeepGoing, each failure is reported at once.
+		if s.job.KeepGoing && (first || s.stage == running && !s.stopRequested) {
 			s.report(exitError(e))
 		}
 		if !s.job.KeepGoing && s.stage == running {
-			s.stage, s.deadline = doomed, time.After(reportTime)
+			s.stage, s.deadline = ending, time.After(reportTime)
 		}
 	}
 	if s.undecided {
-		_, final := s.blame.culprit()
-		if final || s.dismissed || s.stage >= terminated {
+		_, final := s.failures.rootCause()
+		if final || s.stopRequested || s.stage >= terminated {
 			s.decide()
 		}
 	}
-	if s.ended++; s.ended == s.job.Ranks && s.stage < terminated {
-		s.stage, s.deadline = doomed, time.After(stragglerTime)
+	s.ended++
+	if s.ended == s.job.Ranks && s.stage < terminated {
+		s.stage, s.deadline = ending, time.After(childrenTime)
 	}
 }
 
 func (s *supervisor) onDeadline() {
-	if s.stage == doomed && s.undecided && !s.extended {
+	if s.stage == ending && s.undecided && !s.extended {
 		s.extended, s.deadline = true, time.After(causeTime)
 		return
 	}
@@ -149,8 +150,8 @@ func (s *supervisor) decide() {
 	if !s.undecided {
 		return
 	}
-	culprit, _ := s.blame.culprit()
-	s.failure, s.undecided = exitError(culprit), false
+	rootCause, _ := s.failures.rootCause()
+	s.failure, s.undecided = exitError(rootCause), false
 	if !s.job.KeepGoing {
 		s.report(s.failure)
 	}
@@ -173,17 +174,17 @@ func (s *supervisor) describe(failure *Error) []byte {
 }
 
 func (s *supervisor) onSignal(sig syscall.Signal) {
-	if sig == syscall.SIGQUIT && quitAsks && time.Since(s.asked) > quitTime {
+	if sig == syscall.SIGQUIT && quitRequestsReport && time.Since(s.asked) > quitTime {
 		s.asked = time.Now()
-		s.inspector.ask(fmt.Sprintf(`(a second SIGQUIT, or Ctrl-\, within %v of the first goes to the ranks)`, quitTime))
+		s.reporter.ask(fmt.Sprintf(`(a second SIGQUIT, or Ctrl-\, within %v of the first goes to the ranks)`, quitTime))
 		return
 	}
 	if isEnding(sig) {
-		s.dismissed = true
+		s.stopRequested = true
 		s.decide()
 	}
 	switch {
-	case controlJob(s.crew, sig):
+	case controlJob(s.processes, sig):
 	case sig == syscall.SIGINT && s.interrupted:
 		s.fail(errorf(signalStatus(sig), "interrupted twice: the ranks were killed"))
 		s.advance(killed)
@@ -191,7 +192,7 @@ func (s *supervisor) onSignal(sig syscall.Signal) {
 		s.advance(terminated)
 	default:
 		s.interrupted = s.interrupted || sig == syscall.SIGINT
-		s.crew.signal(sig)
+		s.processes.signal(sig)
 	}
 }
 
@@ -203,10 +204,10 @@ func (s *supervisor) advance(to stage) {
 	s.decide() // a rank that is ended from here is not to blame
 	s.stage = to
 	if to == terminated {
-		s.crew.signal(syscall.SIGTERM)
+		s.processes.signal(syscall.SIGTERM)
 		s.deadline = time.After(s.job.Grace)
 	} else {
-		s.crew.signal(syscall.SIGKILL)
+		s.processes.signal(syscall.SIGKILL)
 		s.deadline = nil
 	}
 }
@@ -232,22 +233,22 @@ func (s *supervisor) flush(ctx context.Context) {
 	}
 }
 
-// await reports whether some output was written. A reader may take its time, as a
-// pager does, unless the user wants the job gone.
+// await waits for written, and reports whether it was closed. A slow reader, such as a pager,
+// gets any time that it needs unless the user has asked the job to stop.
 func (s *supervisor) await(ctx context.Context, written <-chan struct{}) bool {
 	var giveUp <-chan time.Time
 	for cancelled := ctx.Done(); ; {
-		if s.dismissed && giveUp == nil {
+		if s.stopRequested && giveUp == nil {
 			giveUp = time.After(flushTime)
 		}
 		select {
 		case <-written:
 			return true
 		case sig := <-s.signals:
-			controlJob(s.crew, sig.(syscall.Signal))
-			s.dismissed = s.dismissed || isEnding(sig)
+			controlJob(s.processes, sig.(syscall.Signal))
+			s.stopRequested = s.stopRequested || isEnding(sig)
 		case <-cancelled:
-			cancelled, s.dismissed = nil, true
+			cancelled, s.stopRequested = nil, true
 		case <-giveUp:
 			return false
 		}

@@ -10,16 +10,16 @@ import (
 )
 
 var (
-	startCrew  = startPlain
-	passedOn   = endingSignals
-	jobControl []os.Signal
+	startProcesses = startPlain
+	passedOn       = endingSignals
+	jobControl     []os.Signal
 )
 
-// quitAsks is false because the terminal sends SIGQUIT to the ranks itself.
-const quitAsks = false
+// quitRequestsReport is false because the terminal sends SIGQUIT to the ranks itself.
+const quitRequestsReport = false
 
 // controlJob has nothing to do: the terminal suspends the ranks itself.
-func controlJob(crew, syscall.Signal) bool { return false }
+func controlJob(processSet, syscall.Signal) bool { return false }
 
 // relayInput has nothing to do: rank 0 may read the terminal itself.
 func relayInput(stdin *os.File) (*os.File, func(), error) { return stdin, func() {}, nil }

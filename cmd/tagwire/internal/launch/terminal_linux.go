@@ -83,8 +83,9 @@ type terminalReader struct {
 	stopped <-chan struct{}
 }
 
-// Nothing announces that a rank has begun to read, or a move to the foreground. So while
-// input is pending, a terminalReader looks again after pauses that grow between these.
+// No event says that a rank has begun to read, or that the job has moved to the foreground. So
+// while input is pending, a terminalReader polls, with pauses that grow from minPause to
+// maxPause.
 const minPause, maxPause = time.Millisecond, 250 * time.Millisecond
 
 var errNotNow = errors.New("the input is not for this job now")

@@ -10,10 +10,10 @@ import (
 	"github.com/tagwire/tagwire/tl"
 )
 
-// A Status is the verdict on one thing. Its values are public.
+// A Status says how one check has turned out. Its values are public.
 type Status string
 
-// The verdicts.
+// The statuses.
 const (
 	OK      Status = "ok"
 	Warning Status = "warning" // programs work, but are held back
@@ -33,7 +33,7 @@ type Result struct {
 
 // A Check says how to run the self-test.
 type Check struct {
-	// Command is a program that calls [Play] with its standard input and output, and its arguments.
+	// Command is a program that calls [RunSide] with its standard input and output, and its arguments.
 	Command []string
 	// Limit is the time that each lane may take.
 	Limit time.Duration
@@ -41,21 +41,21 @@ type Check struct {
 
 // Run reports each result as it comes. It reports the same names on every machine.
 func (c Check) Run(ctx context.Context, report func(Result)) {
-	values, verdict := checkSettings(ctx)
-	report(verdict)
+	values, settingsResult := checkSettings(ctx)
+	report(settingsResult)
 
 	wanted := map[string]bool{} // lanes that are there, or that should be
 	for _, d := range tl.Drivers() {
 		r := Result{Status: Skipped}
 		asked, ruledOut := slices.Contains(values.Lanes, d.Name), values.CheckLane(d.Name, d.Confidential)
 		switch {
-		case verdict.Status == Failed:
+		case settingsResult.Status == Failed:
 			r.Detail = "no lane can be tried until the settings are right"
 		case ruledOut != nil && !asked:
 			r.Detail = ruledOut.Error()
 		default:
 			o := c.try(ctx, d.Name)
-			r, wanted[d.Name] = judge(d.Name, o, values), asked || !o.Absent
+			r, wanted[d.Name] = resultOf(d.Name, o, values), asked || !o.Absent
 		}
 		r.Name = d.Name
 		report(r)
@@ -66,8 +66,8 @@ func (c Check) Run(ctx context.Context, report func(Result)) {
 	report(udpBuffers(wanted["quic"]))
 }
 
-// judge turns what became of a lane's trial into a result.
-func judge(lane string, o outcome, values settings.Values) Result {
+// resultOf turns the outcome of a lane's trial into a result.
+func resultOf(lane string, o outcome, values settings.Values) Result {
 	r := Result{Status: o.Status, Detail: o.Detail, Fix: o.Fix, BadSetting: o.BadSetting}
 	if o.Absent && slices.Contains(values.Lanes, lane) {
 		r.Status, r.Detail = Failed, "TAGWIRE_LANES asks for it, but: "+o.Detail

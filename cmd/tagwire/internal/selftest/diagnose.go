@@ -35,7 +35,7 @@ var fixes = []struct {
 	{driver.ErrOutOfMemory, "Free some of the GPU's memory, or choose other GPUs with CUDA_VISIBLE_DEVICES."},
 }
 
-// diagnose is the outcome of a trial that err has ended.
+// diagnose returns the outcome of a trial that has failed with err.
 func diagnose(lane string, err error) outcome {
 	err = refusal(lane, err)
 	o := outcome{Status: Failed, Detail: strings.TrimPrefix(err.Error(), lane+": "), BadSetting: errors.Is(err, fault.ErrSetting)}
@@ -55,8 +55,8 @@ func diagnose(lane string, err error) outcome {
 	return o
 }
 
-// refusal returns the reason why a lane was refused, if err has one, without those of
-// the lanes that the trial leaves out. Otherwise it returns err.
+// refusal returns lane's own error if err holds one, without the errors of the other lanes.
+// Otherwise it returns err.
 func refusal(lane string, err error) error {
 	for queue := []error{err}; len(queue) > 0; queue = queue[1:] {
 		switch e := queue[0].(type) { //nolint:errorlint // this is the walk that errors.As makes

@@ -12,19 +12,20 @@ import (
 	"github.com/tagwire/tagwire/worker"
 )
 
-// Play is one side of a trial. It returns soon after in has ended, even if the trial is stuck.
-func Play(ctx context.Context, in io.Reader, out io.Writer) error {
-	orders := json.NewDecoder(in)
+// RunSide runs one side of a trial. It returns soon after in has ended, even if the trial is
+// stuck.
+func RunSide(ctx context.Context, in io.Reader, out io.Writer) error {
+	requests := json.NewDecoder(in)
 	s := side{answers: json.NewEncoder(out), peer: make(chan worker.Address, 1)}
-	if err := orders.Decode(&s.order); err != nil {
+	if err := requests.Decode(&s.request); err != nil {
 		return fmt.Errorf("reading what to try: %w", err)
 	}
-	ctx, dismiss := context.WithCancel(ctx)
-	defer dismiss()
-	go s.play(ctx)
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	go s.run(ctx)
 
 	var peer worker.Address
-	if orders.Decode(&peer) == nil {
+	if requests.Decode(&peer) == nil {
 		s.peer <- peer
 	}
 	_, err := io.Copy(io.Discard, in)
@@ -32,15 +33,16 @@ func Play(ctx context.Context, in io.Reader, out io.Writer) error {
 }
 
 type side struct {
-	order
+	request
 	answers *json.Encoder
 	peer    chan worker.Address
 	worker  *worker.Worker // nil until it is made
 }
 
-// play keeps the worker of a failed trial open until dismissed ends.
-func (s *side) play(dismissed context.Context) {
-	ctx, cancel := context.WithTimeoutCause(dismissed, s.Limit, fmt.Errorf("the trial's %v are over", s.Limit))
+// run runs the trial and sends the outcome. After a failure it keeps the worker open until
+// stopped ends, so that the peer does not fail first.
+func (s *side) run(stopped context.Context) {
+	ctx, cancel := context.WithTimeoutCause(stopped, s.Limit, fmt.Errorf("the trial's %v are over", s.Limit))
 	defer cancel()
 	o, err := s.try(ctx)
 	if err != nil {
@@ -48,8 +50,8 @@ func (s *side) play(dismissed context.Context) {
 	}
 	_ = s.answers.Encode(answer{Outcome: o}) // if this fails, nobody is listening
 	if err != nil && s.worker != nil {
-		<-dismissed.Done()
-		_ = s.worker.Close(dismissed) // its failure has been told
+		<-stopped.Done()
+		_ = s.worker.Close(stopped) // its failure has been told
 	}
 }
 
@@ -84,7 +86,8 @@ func (s *side) connect(ctx context.Context) (ep *endpoint.Endpoint, err error) {
 	if s.Lane != "self" && s.Lane != "shm" { // which work with no network at all
 		opts = append(opts, worker.WithListen(loopback))
 	}
-	if s.worker, err = worker.New(opts...); err != nil {
+	s.worker, err = worker.New(opts...)
+	if err != nil {
 		return nil, err
 	}
 	if err := s.answers.Encode(answer{Address: new(s.worker.Address())}); err != nil {

@@ -8,11 +8,11 @@ import (
 	"github.com/tagwire/tagwire/worker"
 )
 
-// A trial is a dialogue of JSON values with each side. The side gets an order, and
-// answers with its address. It gets its peer's address, and answers with an outcome,
-// as it does at once if it fails. It ends when its input does. So a side that has
-// failed stays until it has been heard, and the failure heard first is the cause.
-type order struct {
+// A request begins a trial. The check and each side exchange JSON values. The side gets a
+// request, and answers with its address. It then gets its peer's address, and answers with an
+// outcome; if it fails, it sends the outcome at once. A side exits only when its input ends,
+// so its peer cannot fail because of it, and the first failure reported is the cause.
+type request struct {
 	Lane  string
 	Side  int // 0 connects, and 1 accepts
 	Limit time.Duration
@@ -39,19 +39,19 @@ func (c Check) try(ctx context.Context, lane string) outcome {
 	ctx, cancel := context.WithTimeout(ctx, c.Limit+grace)
 	defer cancel()
 
-	var players [2]*player
-	for side := range players {
+	var clients [2]*sideClient
+	for side := range clients {
 		p, err := c.start(ctx, lane)
 		if err != nil {
 			return diagnose(lane, fmt.Errorf("starting a process to try it: %w", err))
 		}
-		defer p.dismiss()
-		p.tell(order{lane, side, c.Limit})
-		players[side] = p
+		defer p.stop()
+		p.send(request{lane, side, c.Limit})
+		clients[side] = p
 	}
 
 	var worst outcome
-	for pending := [2]<-chan answer{players[0].answers, players[1].answers}; pending[0] != nil || pending[1] != nil; {
+	for pending := [2]<-chan answer{clients[0].answers, clients[1].answers}; pending[0] != nil || pending[1] != nil; {
 		var side int
 		var a answer
 		select {
@@ -63,7 +63,7 @@ func (c Check) try(ctx context.Context, lane string) outcome {
 		}
 		switch {
 		case a.Address != nil:
-			players[1-side].tell(a.Address)
+			clients[1-side].send(a.Address)
 			continue
 		case a.Outcome.Absent || a.Outcome.Status == Failed:
 			return a.Outcome
@@ -75,7 +75,7 @@ func (c Check) try(ctx context.Context, lane string) outcome {
 	return worst
 }
 
-func (c Check) start(ctx context.Context, lane string) (*player, error) {
+func (c Check) start(ctx context.Context, lane string) (*sideClient, error) {
 	if lane == "self" {
 		return startGoroutine(ctx), nil
 	}

@@ -40,8 +40,8 @@ func TestSideThatHangs(t *testing.T) {
 
 func TestSideSaysWhatItWaitedFor(t *testing.T) {
 	p := startGoroutine(t.Context())
-	defer p.dismiss()
-	p.tell(order{Lane: "self", Side: 1, Limit: time.Millisecond})
+	defer p.stop()
+	p.send(request{Lane: "self", Side: 1, Limit: time.Millisecond})
 	require.NotNil(t, (<-p.answers).Address)
 	assert.Equal(t, outcome{Status: Failed, Detail: "no peer connected: the trial's 1ms are over"}, (<-p.answers).Outcome)
 }

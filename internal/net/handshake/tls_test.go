@@ -14,7 +14,7 @@ import (
 
 // through runs a handshake between sides with the given features, whose connections
 // both end at middle.
-func through(t *testing.T, features [2]uint64, middle func(dialer, acceptor net.Conn)) (sessions [2]Session, errs [2]error) {
+func through(t *testing.T, features [2]uint64, middle func(dialer, acceptor net.Conn)) (sessions [2]Result, errs [2]error) {
 	dialer, fromDialer := net.Pipe()
 	acceptor, fromAcceptor := net.Pipe()
 	var running sync.WaitGroup

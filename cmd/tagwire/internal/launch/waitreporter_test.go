@@ -21,14 +21,14 @@ func reportOnCycle(t *testing.T, change func(*stuck.State)) string {
 	root, err := bootstrap.NewRoot(t.Context(), "127.0.0.1:0", handshake.RandomKey(), nil)
 	require.NoError(t, err)
 	defer root.Close()
-	ticket := root.Ticket()
-	monitor, err := bootstrap.NewMonitor(ticket.Key, 2)
+	info := root.Info()
+	monitor, err := bootstrap.NewMonitor(info.Key, 2)
 	require.NoError(t, err)
 	defer monitor.Close()
-	ticket.Monitor = monitor.Port()
+	info.Monitor = monitor.Port()
 	for rank := range 2 {
 		state := stuck.State{Waits: []stuck.Wait{{Kind: stuck.Match, What: "a receive", Age: time.Minute, Peers: []int{1 - rank}, Awaited: true, Needed: true}}}
-		enlistment, err := bootstrap.Enlist(t.Context(), ticket, rank, tcpnet.Network{}, func() []byte {
+		enlistment, err := bootstrap.DialMonitor(t.Context(), info, rank, tcpnet.Network{}, func() []byte {
 			defer change(&state)
 			return state.Encode()
 		})
@@ -36,7 +36,7 @@ func reportOnCycle(t *testing.T, change func(*stuck.State)) string {
 		defer enlistment.Leave()
 	}
 
-	in, stop := startInspector(monitor, 0, false)
+	in, stop := startWaitReporter(monitor, 0, false)
 	defer stop()
 	in.ask("")
 	return string(<-in.reports)
@@ -59,7 +59,7 @@ func TestACycleAmongRanksAtWorkIsNoDeadlock(t *testing.T) {
 
 func TestADyingRankIsNotSaidToBeRunning(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		in := &inspector{exits: map[int]string{}}
+		in := &waitReporter{exits: map[int]string{}}
 		time.AfterFunc(10*time.Millisecond, func() { in.exited(0, "was killed by SIGKILL") })
 		assert.Equal(t, []stuck.Rank{
 			{Absence: "killed by SIGKILL", Gone: true},

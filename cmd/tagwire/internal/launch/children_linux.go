@@ -10,25 +10,24 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A family is the guardian's children: the ranks, and the orphans that it has
-// adopted from them.
+// A childSet is the reaper's children: the ranks, and the orphans that it has adopted from
+// them.
 //
-// One goroutine both reaps and signals, and it signals only children that it
-// has not reaped and the groups that they are in. So none of those numbers can
-// have passed to another process.
-type family struct {
-	ranks  map[int]int  // of the unreaped ranks, by pid
-	groups map[int]bool // that ranks have led
-	deaths deathQueue
-	failed bool // a rank has failed
+// One goroutine both reaps and signals, and it signals only unreaped children and their
+// process groups. So none of those IDs can have been reused by another process.
+type childSet struct {
+	ranks     map[int]int  // of the unreaped ranks, by pid
+	groups    map[int]bool // that ranks have led
+	exitOrder exitQueue
+	failed    bool // a rank has failed
 }
 
-func newFamily() *family {
-	return &family{ranks: make(map[int]int), groups: make(map[int]bool), deaths: newDeathQueue()}
+func newChildSet() *childSet {
+	return &childSet{ranks: make(map[int]int), groups: make(map[int]bool), exitOrder: newExitQueue()}
 }
 
 // start starts the ranks and closes files. The caller is locked to its thread.
-func (f *family) start(p plan, files stdio) error {
+func (f *childSet) start(p plan, files stdio) error {
 	defer files.closeOutputs()
 	defer files.in.Close()
 	switch err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); {
@@ -51,33 +50,33 @@ func (f *family) start(p plan, files stdio) error {
 		pid := cmd.Process.Pid
 		_ = cmd.Process.Release() // cannot fail here; reap does the waiting
 		f.ranks[pid], f.groups[pid] = rank, true
-		f.deaths.watch(pid)
+		f.exitOrder.watch(pid)
 	}
 	return nil
 }
 
 // reap collects the children that have ended. It returns the ranks among them,
 // earliest first, and whether any child is left.
-func (f *family) reap() (exits []exit, anyLeft bool) {
+func (f *childSet) reap() (exits []exit, anyLeft bool) {
 	for {
-		pid, ws, err := f.deaths.reapFirst()
+		pid, ws, err := f.exitOrder.reapFirst()
 		if pid == 0 {
 			return exits, !errors.Is(err, unix.ECHILD)
 		}
-		e, isRank := f.bury(pid, ws)
+		e, isRank := f.remove(pid, ws)
 		switch {
 		case !isRank:
 		case e.status() != 0 && !f.failed:
 			f.failed = true
-			exits = append(exits, f.inquest(e)...)
+			exits = append(exits, f.orderFirstFailures(e)...)
 		default:
 			exits = append(exits, e)
 		}
 	}
 }
 
-// bury forgets a child that has been reaped.
-func (f *family) bury(pid int, ws syscall.WaitStatus) (e exit, isRank bool) {
+// remove forgets a child that has been reaped.
+func (f *childSet) remove(pid int, ws syscall.WaitStatus) (e exit, isRank bool) {
 	rank, isRank := f.ranks[pid]
 	delete(f.ranks, pid)
 	return newExit(rank, ws), isRank
@@ -85,7 +84,7 @@ func (f *family) bury(pid int, ws syscall.WaitStatus) (e exit, isRank bool) {
 
 // signal sends sig once to each process that it is meant for, and reports
 // whether there was any that could be signalled.
-func (f *family) signal(sig syscall.Signal) (sent bool) {
+func (f *childSet) signal(sig syscall.Signal) (sent bool) {
 	for target := range f.targets(sig) {
 		if unix.Kill(target, sig) != nil {
 			continue
@@ -99,7 +98,7 @@ func (f *family) signal(sig syscall.Signal) (sent bool) {
 }
 
 // targets returns the arguments for kill: pids, and negated groups.
-func (f *family) targets(sig syscall.Signal) map[int]bool {
+func (f *childSet) targets(sig syscall.Signal) map[int]bool {
 	targets := make(map[int]bool)
 	if sig == unix.SIGUSR1 || sig == unix.SIGUSR2 {
 		// These mean something to the program, and are fatal to its helpers.
@@ -109,7 +108,7 @@ func (f *family) targets(sig syscall.Signal) map[int]bool {
 		return targets
 	}
 	for _, pid := range f.children() {
-		// A group that neither a rank nor this child made may hold strangers.
+		// A group that neither a rank nor this child made may hold unrelated processes.
 		if group, err := unix.Getpgid(pid); err == nil && (group == pid || f.groups[group]) {
 			targets[-group] = true
 		} else {
@@ -120,7 +119,7 @@ func (f *family) targets(sig syscall.Signal) map[int]bool {
 }
 
 // children returns the pids of all children, ended or not.
-func (f *family) children() []int {
+func (f *childSet) children() []int {
 	var pids []int
 	for pid := range f.ranks {
 		pids = append(pids, pid)

@@ -32,7 +32,7 @@ func init() {
 	roles["dominoes"] = func(rank int, args []string) int {
 		size, _ := strconv.Atoi(os.Getenv("TAGWIRE_SIZE"))
 		if rank < size-1 {
-			for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
+			for deadline := time.Now().Add(timeLeft); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
 				if conn, err := net.Dial("unix", args[0]); err == nil {
 					_, _ = io.Copy(io.Discard, conn)
 					unix.Exit(1)
@@ -71,7 +71,7 @@ func state(pid int) byte {
 func awaitState(t *testing.T, pid int, states string) {
 	t.Helper()
 	require.Eventually(t, func() bool { return strings.IndexByte(states, state(pid)) >= 0 },
-		patience, time.Millisecond, "process %d is in none of the states %q", pid, states)
+		timeLeft, time.Millisecond, "process %d is in none of the states %q", pid, states)
 }
 
 // dead are the states of a process that has ended, reaped or not.
@@ -104,7 +104,7 @@ func TestNoDescendantOutlivesTheJob(t *testing.T) {
 	}
 }
 
-func TestGuardianGetsWhatItsLoaderMayNeed(t *testing.T) {
+func TestReaperGetsWhatItsLoaderMayNeed(t *testing.T) {
 	folder := t.TempDir()
 	t.Setenv("LD_LIBRARY_PATH", folder)
 	status, out := runJob(t, shellJob(1, `tr '\0' '\n' </proc/$PPID/environ | grep ^LD_LIBRARY_PATH=`))
@@ -116,7 +116,7 @@ func TestChildrenGetTheirGrace(t *testing.T) {
 	t.Parallel()
 	job := shellJob(1, `(trap 'sleep 0.2; echo tidied; exit' TERM; sleep 600 & : >"$1"; wait) &
 		until [ -e "$1" ]; do sleep 0.01; done`, filepath.Join(t.TempDir(), "ready"))
-	job.Grace = patience
+	job.Grace = timeLeft
 	status, out := runJob(t, job)
 	assert.Zero(t, status)
 	assert.Equal(t, "tidied\n", out)
@@ -148,26 +148,26 @@ func TestTheFirstToDieIsReported(t *testing.T) {
 	}
 }
 
-func TestOrderOfDeathSurvivesALateGuardian(t *testing.T) {
+func TestOrderOfDeathSurvivesALateReaper(t *testing.T) {
 	t.Parallel()
 	l := startLauncher(t, 2, "sh", "-c", `trap "exit 1" USR1; trap "echo ping" USR2
 		echo $TAGWIRE_RANK $$ $PPID; while sleep 0.01; do :; done`)
 	var pids [2]int
-	var guardian int
+	var reaper int
 	for range pids {
 		fields := strings.Fields(l.line())
-		pids[atoi(t, fields[0])], guardian = atoi(t, fields[1]), atoi(t, fields[2])
+		pids[atoi(t, fields[0])], reaper = atoi(t, fields[1]), atoi(t, fields[2])
 	}
 	// A guardian that passes a signal on has finished starting the ranks.
 	l.signal(unix.SIGUSR2)
 	l.until("ping\nping\n")
-	require.NoError(t, unix.Kill(guardian, unix.SIGSTOP))
-	awaitState(t, guardian, "T")
+	require.NoError(t, unix.Kill(reaper, unix.SIGSTOP))
+	awaitState(t, reaper, "T")
 	for _, rank := range []int{1, 0} {
 		assert.NoError(t, unix.Kill(pids[rank], unix.SIGUSR1))
 		awaitState(t, pids[rank], dead)
 	}
-	require.NoError(t, unix.Kill(guardian, unix.SIGCONT))
+	require.NoError(t, unix.Kill(reaper, unix.SIGCONT))
 	assert.Equal(t, "tagwire: rank 1 exited with status 1\n", l.rest())
 }
 
@@ -179,7 +179,7 @@ func TestBind(t *testing.T) {
 		job := roleJob(ranks, "cores")
 		job.Bind = true
 		var want []string
-		for rank, cores := range shares(allowed, ranks) {
+		for rank, cores := range divideCores(allowed, ranks) {
 			want = append(want, fmt.Sprint(rank, " ", cores))
 		}
 		status, out := runJob(t, job)
@@ -199,7 +199,7 @@ func TestFilesThatTheSystemRefuses(t *testing.T) {
 	for text, want := range map[string]int{"#!/twtest/missing\n": StatusNotFound, "echo no interpreter\n": StatusNotExecutable} {
 		script := filepath.Join(t.TempDir(), "script")
 		require.NoError(t, os.WriteFile(script, []byte(text), 0o700))
-		for _, start := range []func(plan, stdio) (crew, error){startCrew, startPlain} {
+		for _, start := range []func(plan, stdio) (processSet, error){startProcesses, startPlain} {
 			status, out := runJobOn(t, Job{Program: script, Ranks: 3}, start)
 			assert.Equal(t, want, status)
 			assert.Contains(t, out, "cannot run "+script)
@@ -230,11 +230,11 @@ func TestKilledLauncherLeavesNoFile(t *testing.T) {
 	assertEmptyDir(t, scratch)
 }
 
-func TestKilledGuardianTakesTheRanks(t *testing.T) {
+func TestKilledReaperTakesTheRanks(t *testing.T) {
 	t.Parallel()
 	l := startLauncher(t, 1, "sh", "-c", "echo $$; echo $PPID; exec sleep 600")
-	rank, guardian := atoi(t, l.line()), atoi(t, l.line())
-	require.NoError(t, unix.Kill(guardian, unix.SIGKILL))
+	rank, reaper := atoi(t, l.line()), atoi(t, l.line())
+	require.NoError(t, unix.Kill(reaper, unix.SIGKILL))
 	awaitState(t, rank, dead)
 	assert.Contains(t, l.rest(), "guardian process ended")
 	assert.Equal(t, StatusFailed, l.status())

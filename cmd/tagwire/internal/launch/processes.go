@@ -9,23 +9,23 @@ import (
 	"syscall"
 )
 
-// A crew is the running processes of a job.
-type crew interface {
+// A processSet is the running processes of a job.
+type processSet interface {
 	// exits delivers the end of each rank, earliest first, and is closed when
 	// no process is left. It has room for every rank.
 	exits() <-chan exit
 	// signal sends sig to the processes that are left.
 	signal(sig syscall.Signal)
-	// wait releases the crew once exits is closed. It fails if the crew lost
-	// track of its ranks.
+	// wait releases the set's resources once exits is closed. It fails if the set lost track
+	// of its ranks.
 	wait() error
 }
 
-// A plan is what a crew needs to know to start the ranks.
+// A plan says how to start the ranks.
 type plan struct {
 	Program program
 	Args    []string
-	Env     []string // later entries beat earlier ones
+	Env     []string // later entries override earlier ones
 	Ranks   int
 	Cores   [][]int // by rank; nil if ranks are not bound
 }
@@ -90,9 +90,9 @@ func (e exit) how() string {
 	return fmt.Sprintf("exited with status %d", e.Code)
 }
 
-// shares divides cores among ranks in runs of neighbours. Ranks that outnumber
-// the cores get one each, in turn.
-func shares(cores []int, ranks int) [][]int {
+// divideCores gives each rank a run of neighbouring cores. If there are more ranks than cores,
+// each gets one, round robin.
+func divideCores(cores []int, ranks int) [][]int {
 	all := make([][]int, ranks)
 	for r := range all {
 		if n := len(cores); ranks > n {

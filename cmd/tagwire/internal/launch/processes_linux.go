@@ -11,12 +11,13 @@ import (
 	"syscall"
 )
 
-// The launcher and its guardian talk in gob. On the guardian's standard input
-// go a plan and then signals; the end of that input means that the launcher
-// has died. On its standard output come a startReport and then exits. Its
-// further descriptors are each rank's standard output, each rank's standard
-// error, and rank 0's standard input.
-const guardianName = "tagwire-guardian"
+// reaperName is the process name of the reaper, which messages call the job's guardian.
+//
+// The launcher and the reaper talk in gob. The reaper's standard input carries a plan and then
+// signals; the end of that input means that the launcher has died. Its standard output carries
+// a startReport and then exits. Its further descriptors are each rank's standard output, each
+// rank's standard error, and rank 0's standard input.
+const reaperName = "tagwire-guardian"
 
 // A startReport says whether all ranks have started.
 type startReport struct {
@@ -24,14 +25,14 @@ type startReport struct {
 	Message string
 }
 
-// guardedCrew is the launcher's side of a guardian.
-type guardedCrew struct {
-	guardian *exec.Cmd
-	orders   *gob.Encoder
+// A reaperClient is the launcher's side of the reaper.
+type reaperClient struct {
+	reaper   *exec.Cmd
+	commands *gob.Encoder
 	ended    chan exit
 }
 
-func startCrew(p plan, files stdio) (crew, error) {
+func startProcesses(p plan, files stdio) (processSet, error) {
 	if files.in == nil {
 		null, err := os.Open(os.DevNull)
 		if err != nil {
@@ -40,28 +41,29 @@ func startCrew(p plan, files stdio) (crew, error) {
 		defer null.Close()
 		files.in = null
 	}
-	guardian := &exec.Cmd{
+	reaper := &exec.Cmd{
 		Path:       "/proc/self/exe",
-		Args:       []string{guardianName},
+		Args:       []string{reaperName},
 		Env:        append(os.Environ(), "GOMAXPROCS=1"), // its loader may need LD_LIBRARY_PATH, say
 		Stderr:     os.Stderr,
 		ExtraFiles: slices.Concat(files.out, files.err, []*os.File{files.in}),
-		// In a group of its own it survives what is sent to the launcher's.
+		// In its own process group it survives signals that are sent to the launcher's group.
 		SysProcAttr: &syscall.SysProcAttr{Setpgid: true},
 	}
-	orders, reports, err := startPiped(guardian)
+	commands, reports, err := startPiped(reaper)
 	if err != nil {
 		return nil, fmt.Errorf("cannot start the job's guardian process: %w", err)
 	}
-	c := &guardedCrew{guardian: guardian, orders: gob.NewEncoder(orders), ended: make(chan exit, p.Ranks)}
+	c := &reaperClient{reaper: reaper, commands: gob.NewEncoder(commands), ended: make(chan exit, p.Ranks)}
 	decoder := gob.NewDecoder(reports)
 
 	var report startReport
-	if err = c.orders.Encode(p); err == nil {
+	err = c.commands.Encode(p)
+	if err == nil {
 		err = decoder.Decode(&report)
 	}
 	if err != nil || report.Status != 0 {
-		orders.Close()
+		commands.Close()
 		if lost := c.wait(); lost != nil {
 			return nil, lost
 		}
@@ -75,17 +77,19 @@ func startCrew(p plan, files stdio) (crew, error) {
 }
 
 func startPiped(cmd *exec.Cmd) (stdin io.WriteCloser, stdout io.Reader, err error) {
-	if stdin, err = cmd.StdinPipe(); err != nil {
+	stdin, err = cmd.StdinPipe()
+	if err != nil {
 		return nil, nil, err
 	}
-	if stdout, err = cmd.StdoutPipe(); err != nil {
+	stdout, err = cmd.StdoutPipe()
+	if err != nil {
 		stdin.Close()
 		return nil, nil, err
 	}
 	return stdin, stdout, cmd.Start()
 }
 
-func (c *guardedCrew) receive(reports *gob.Decoder) {
+func (c *reaperClient) receive(reports *gob.Decoder) {
 	defer close(c.ended)
 	for {
 		var e exit
@@ -96,14 +100,14 @@ func (c *guardedCrew) receive(reports *gob.Decoder) {
 	}
 }
 
-func (c *guardedCrew) exits() <-chan exit { return c.ended }
+func (c *reaperClient) exits() <-chan exit { return c.ended }
 
-func (c *guardedCrew) signal(sig syscall.Signal) {
-	_ = c.orders.Encode(sig) // fails once the guardian is gone, which exits shows
+func (c *reaperClient) signal(sig syscall.Signal) {
+	_ = c.commands.Encode(sig) // fails once the reaper is gone, which exits shows
 }
 
-func (c *guardedCrew) wait() error {
-	if err := c.guardian.Wait(); err != nil {
+func (c *reaperClient) wait() error {
+	if err := c.reaper.Wait(); err != nil {
 		return fmt.Errorf("the job's guardian process ended, and the ranks with it: %w", err)
 	}
 	return nil

@@ -6,15 +6,14 @@ import (
 	"syscall"
 )
 
-// plainCrew runs ranks as children of this process, by means that every system
-// has.
-type plainCrew struct {
+// plainProcesses runs ranks as children of this process, with portable calls only.
+type plainProcesses struct {
 	ranks []*os.Process
 	ended chan exit
 }
 
-func startPlain(p plan, files stdio) (crew, error) {
-	c := &plainCrew{ended: make(chan exit, p.Ranks)}
+func startPlain(p plan, files stdio) (processSet, error) {
+	c := &plainProcesses{ended: make(chan exit, p.Ranks)}
 	var running sync.WaitGroup
 	for rank := range p.Ranks {
 		cmd := p.command(rank, files)
@@ -40,9 +39,9 @@ func startPlain(p plan, files stdio) (crew, error) {
 	return c, nil
 }
 
-func (c *plainCrew) exits() <-chan exit { return c.ended }
+func (c *plainProcesses) exits() <-chan exit { return c.ended }
 
-func (c *plainCrew) signal(sig syscall.Signal) {
+func (c *plainProcesses) signal(sig syscall.Signal) {
 	if sig == syscall.SIGINT || sig == syscall.SIGQUIT {
 		return // the terminal has sent it to the ranks as well
 	}
@@ -54,4 +53,4 @@ func (c *plainCrew) signal(sig syscall.Signal) {
 	}
 }
 
-func (c *plainCrew) wait() error { return nil }
+func (c *plainProcesses) wait() error { return nil }

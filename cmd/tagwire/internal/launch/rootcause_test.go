@@ -123,11 +123,11 @@ func TestCulprit(t *testing.T) {
 		"by way of one that runs":  {map[int][]int{0: {1}, 1: {2}}, []int{0, 2}, 2, true},
 		"two that name each other": {map[int][]int{0: {2}, 1: {2}, 2: {1}}, []int{0, 1, 2}, 1, true},
 	} {
-		b := newBlame(func(_ context.Context, rank int) []int { return c.causes[rank] })
+		b := newFailureTracker(func(_ context.Context, rank int) []int { return c.causes[rank] })
 		for _, rank := range c.failed {
 			b.add(exit{Rank: rank, Code: 1})
 		}
-		got, final := b.culprit()
+		got, final := b.rootCause()
 		assert.Equal(t, c.want, got.Rank, name)
 		assert.Equal(t, c.final, final, name)
 	}

@@ -11,9 +11,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// adopt turns an inherited socket into a connection, and closes the descriptor.
-// It leaves anything else alone: the number may have been reused.
-func adopt(fd int) (net.Conn, error) {
+// connFromFD turns an inherited socket into a connection, and closes the descriptor. If fd is
+// anything else it is left open, since the number may have been reused.
+func connFromFD(fd int) (net.Conn, error) {
 	if _, err := unix.Getpeername(fd); err != nil {
 		return nil, fmt.Errorf("not a connected socket (%w)", err)
 	}

@@ -7,6 +7,6 @@ import (
 	"net"
 )
 
-func adopt(int) (net.Conn, error) {
+func connFromFD(int) (net.Conn, error) {
 	return nil, errors.New("this system cannot pass on a socket by number: set " + rootAdvice)
 }

@@ -49,7 +49,7 @@ func meetAsProcess(ctx context.Context, vars string) error {
 	defer cancel()
 	job, err := detect(vars)
 	if err == nil {
-		_, err = job.venue.meet(ctx, visit{job, bootstrap.Entry{Rank: job.Rank, Size: job.Size}, slog.New(slog.DiscardHandler)})
+		_, err = job.discovery.meet(ctx, participant{job, bootstrap.Entry{Rank: job.Rank, Size: job.Size}, slog.New(slog.DiscardHandler)})
 	}
 	return err
 }
@@ -117,7 +117,7 @@ func TestStaleFileWhosePortIsTaken(t *testing.T) {
 	}
 	var wg sync.WaitGroup
 	defer wg.Wait()
-	for name, stranger := range map[string]func(net.Conn){
+	for name, otherProgram := range map[string]func(net.Conn){
 		"the root of a UniqueID": tagwire(handshake.Hello{Purpose: "bootstrap"}),
 		"another posted root":    tagwire(handshake.Hello{ID: 7, Purpose: "bootstrap"}),
 		"a worker":               tagwire(handshake.Hello{ID: 7}),
@@ -127,9 +127,9 @@ func TestStaleFileWhosePortIsTaken(t *testing.T) {
 		},
 		"a silent server": func(conn net.Conn) { _, _ = io.Copy(io.Discard, conn) },
 	} {
-		where := tcpnet.Location{Port: uint16(serve(t, stranger)), Addrs: []netip.Addr{netip.MustParseAddr("127.0.0.1")}}
+		where := tcpnet.Location{Port: uint16(serve(t, otherProgram)), Addrs: []netip.Addr{netip.MustParseAddr("127.0.0.1")}}
 		path := filepath.Join(t.TempDir(), "root")
-		id := bootstrap.FormatID(bootstrap.Ticket{Key: handshake.RandomKey(), Where: where}.Pack())
+		id := bootstrap.FormatID(bootstrap.RootInfo{Key: handshake.RandomKey(), Where: where}.Pack())
 		require.NoError(t, os.WriteFile(path, []byte(id), 0o600))
 		wg.Go(func() {
 			late := make(chan struct{})

@@ -19,25 +19,25 @@ const (
 	minReportAfter = 2 * stuck.Settled
 )
 
-// An inspector asks the ranks what they wait for, and writes reports for the supervisor
-// to print. It has a goroutine of its own, so a silent rank holds up nothing else.
-type inspector struct {
+// A waitReporter asks the ranks what they wait for, and writes reports for the supervisor to
+// print. It has its own goroutine, so a silent rank delays nothing else.
+type waitReporter struct {
 	monitor *bootstrap.Monitor
 	limit   time.Duration // zero if only the user asks
 	asJSON  bool
-	asks    chan string // each is a last line for its report
+	asks    chan string // requests for a report; each is the report's last line
 	reports chan []byte
 
 	mu    sync.Mutex
 	exits map[int]string // how each rank ended
 }
 
-// startInspector returns an inspector, and a function that stops it.
-func startInspector(monitor *bootstrap.Monitor, limit time.Duration, asJSON bool) (*inspector, func()) {
+// startWaitReporter returns an waitReporter, and a function that stops it.
+func startWaitReporter(monitor *bootstrap.Monitor, limit time.Duration, asJSON bool) (*waitReporter, func()) {
 	if limit > 0 {
 		limit = max(limit, minReportAfter)
 	}
-	in := &inspector{monitor: monitor, limit: limit, asJSON: asJSON, asks: make(chan string, 1), reports: make(chan []byte), exits: map[int]string{}}
+	in := &waitReporter{monitor: monitor, limit: limit, asJSON: asJSON, asks: make(chan string, 1), reports: make(chan []byte), exits: map[int]string{}}
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() { in.run(ctx) })
@@ -48,30 +48,31 @@ func startInspector(monitor *bootstrap.Monitor, limit time.Duration, asJSON bool
 }
 
 // ask has a report made now, unless one is due already.
-func (in *inspector) ask(lastLine string) {
+func (in *waitReporter) ask(lastLine string) {
 	select {
 	case in.asks <- lastLine:
 	default:
 	}
 }
 
-func (in *inspector) exited(rank int, how string) {
+func (in *waitReporter) exited(rank int, how string) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	in.exits[rank] = how
 }
 
-func (in *inspector) exitOf(rank int) (how string, exited bool) {
+func (in *waitReporter) exitOf(rank int) (how string, exited bool) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	how, exited = in.exits[rank]
 	return how, exited
 }
 
-// run asks no sooner than some operation could have reached the limit. An operation
-// that one report has covered brings on no other.
-func (in *inspector) run(ctx context.Context) {
-	var covered time.Time // operations that began before this
+// run writes a report on request, and when an operation has waited for the limit. It polls the
+// ranks only when that could have happened. An operation that has appeared in one report does
+// not trigger another.
+func (in *waitReporter) run(ctx context.Context) {
+	var covered time.Time // operations that began before this have been reported
 	var due <-chan time.Time
 	if in.limit > 0 {
 		due = time.After(in.limit)
@@ -102,17 +103,17 @@ func (in *inspector) run(ctx context.Context) {
 }
 
 // write returns a report. Only its text has the heading and the last lines.
-func (in *inspector) write(heading string, ranks []stuck.Rank, last ...string) []byte {
+func (in *waitReporter) write(heading string, ranks []stuck.Rank, last ...string) []byte {
 	if in.asJSON {
 		return reportEvent(ranks).line()
 	}
 	return noteText(slices.Concat([]string{heading}, stuck.Report(ranks), last)...)
 }
 
-// survey is askAll, but believes in a deadlock only if it is there a moment later too.
-// Ranks that have been stopped or starved may answer before they take in what has come,
-// and a rank with one goroutine blocked may have others at work.
-func (in *inspector) survey(ctx context.Context, after time.Time) (ranks []stuck.Rank, longest time.Duration) {
+// survey is askAll, but asks again after a pause if the answers show a deadlock. A rank that
+// was stopped or starved may answer before it has handled its incoming messages, and a rank
+// with one blocked goroutine may have others running.
+func (in *waitReporter) survey(ctx context.Context, after time.Time) (ranks []stuck.Rank, longest time.Duration) {
 	before, longest := in.askAll(ctx, after)
 	if !stuck.Deadlocked(before) {
 		return before, longest
@@ -133,7 +134,7 @@ func pause(ctx context.Context) {
 }
 
 // askAll asks every rank. It also returns the age of the oldest wait that began after a time.
-func (in *inspector) askAll(ctx context.Context, after time.Time) (ranks []stuck.Rank, longest time.Duration) {
+func (in *waitReporter) askAll(ctx context.Context, after time.Time) (ranks []stuck.Rank, longest time.Duration) {
 	limited, cancel := context.WithTimeout(ctx, answerTime)
 	defer cancel()
 	replies := in.monitor.Ask(limited)
@@ -148,8 +149,9 @@ func (in *inspector) askAll(ctx context.Context, after time.Time) (ranks []stuck
 	return ranks, longest
 }
 
-// interpretAll allows for a rank that is dying, which hangs up before its exit is known.
-func (in *inspector) interpretAll(ctx context.Context, replies []bootstrap.Reply) (ranks []stuck.Rank) {
+// interpretAll interprets every reply. If a rank has hung up but its exit is not known yet, it
+// first pauses, since that rank may be exiting.
+func (in *waitReporter) interpretAll(ctx context.Context, replies []bootstrap.Reply) (ranks []stuck.Rank) {
 	for rank, reply := range replies {
 		if _, exited := in.exitOf(rank); reply.Presence == bootstrap.Left && !exited {
 			pause(ctx)
@@ -162,10 +164,10 @@ func (in *inspector) interpretAll(ctx context.Context, replies []bootstrap.Reply
 	return ranks
 }
 
-func (in *inspector) interpret(rank int, reply bootstrap.Reply, size int) stuck.Rank {
+func (in *waitReporter) interpret(rank int, reply bootstrap.Reply, size int) stuck.Rank {
 	how, exited := in.exitOf(rank)
 	switch {
-	case reply.Presence == bootstrap.Answered: // if it has exited, then from a process that it left behind
+	case reply.Presence == bootstrap.Answered: // if the rank has exited, a process that it left behind has answered
 		state, err := stuck.Decode(reply.Body, size)
 		if err != nil {
 			return stuck.Rank{Absence: "cannot read the answer: " + err.Error()}

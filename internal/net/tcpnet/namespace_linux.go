@@ -2,8 +2,8 @@ package tcpnet
 
 import "os"
 
-// realmName names this boot of the kernel and the network namespace in it.
-func realmName() ([]byte, error) {
+// namespaceName names this boot of the kernel and the network namespace in it.
+func namespaceName() ([]byte, error) {
 	boot, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	if err != nil {
 		return nil, err

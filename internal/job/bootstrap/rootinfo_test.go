@@ -17,8 +17,8 @@ import (
 
 var loopbacks = []netip.Addr{netip.MustParseAddr("127.0.0.1"), netip.IPv6Loopback()}
 
-func sampleTicket() Ticket {
-	return Ticket{Key: handshake.DeriveKey([]byte("sample")), Where: tcpnet.Location{Realm: 7, Port: 7000, Addrs: loopbacks}}
+func sampleTicket() RootInfo {
+	return RootInfo{Key: handshake.DeriveKey([]byte("sample")), Where: tcpnet.Location{NamespaceID: 7, Port: 7000, Addrs: loopbacks}}
 }
 
 func TestTicketRoundTrip(t *testing.T) {
@@ -30,14 +30,14 @@ func TestTicketRoundTrip(t *testing.T) {
 }
 
 func TestPackKeepsLoopbackAndTheBest(t *testing.T) {
-	ticket := sampleTicket()
+	info := sampleTicket()
 	var others []netip.Addr
 	for addr := netip.MustParseAddr("2001:db8::1"); len(others) < 13; addr = addr.Next() {
 		others = append(others, addr)
 	}
 	small := netip.MustParseAddr("192.0.2.1")
-	ticket.Where.Addrs = slices.Concat(others, []netip.Addr{small}, loopbacks)
-	got, err := Unpack(ticket.Pack())
+	info.Where.Addrs = slices.Concat(others, []netip.Addr{small}, loopbacks)
+	got, err := Unpack(info.Pack())
 	require.NoError(t, err)
 	assert.Equal(t, []netip.Addr{others[0], others[1], others[2], small, loopbacks[0], loopbacks[1]}, got.Where.Addrs)
 }

@@ -11,8 +11,8 @@ import (
 // MaxAnswer is the length of the longest answer to a monitor.
 const MaxAnswer = maxMessage - 4
 
-// An Enlistment is a rank's connection to a [Monitor].
-type Enlistment struct {
+// A MonitorConn is a rank's connection to a [Monitor].
+type MonitorConn struct {
 	ch   *channel
 	done event // its goroutine has ended
 
@@ -20,18 +20,19 @@ type Enlistment struct {
 	reported map[int]bool
 }
 
-// Enlist connects a rank to the [Monitor] in its ticket. From then on a goroutine sleeps
-// until a question comes, and sends what answer returns, which is at most MaxAnswer bytes.
-// ctx bounds the call alone.
-func Enlist(ctx context.Context, t Ticket, rank int, n tcpnet.Network, answer func() []byte) (*Enlistment, error) {
+// DialMonitor connects a rank to the [Monitor] named in t. It starts a goroutine that replies
+// to each question with the result of answer, which is at most MaxAnswer bytes. ctx bounds
+// only the dial.
+func DialMonitor(ctx context.Context, t RootInfo, rank int, n tcpnet.Network, answer func() []byte) (*MonitorConn, error) {
 	t.Where.Port = t.Monitor
-	l, err := dial(ctx, t.Lead(), n)
+	l, err := dial(ctx, t.Target(), n)
 	if err != nil {
 		return nil, err
 	}
 	release := handshake.Bind(ctx, l.conn)
-	if err = l.sendNumbered(kindEnlist, uint32(rank), nil); err == nil {
-		_, err = l.receiveNumbered(kindEnlist)
+	err = l.sendNumbered(kindRegister, uint32(rank), nil)
+	if err == nil {
+		_, err = l.receiveNumbered(kindRegister)
 	}
 	_ = release() // an interruption shows as a failed read or write
 	if err != nil {
@@ -39,7 +40,7 @@ func Enlist(ctx context.Context, t Ticket, rank int, n tcpnet.Network, answer fu
 		return nil, err
 	}
 
-	e := &Enlistment{ch: l, done: make(event), reported: map[int]bool{}}
+	e := &MonitorConn{ch: l, done: make(event), reported: map[int]bool{}}
 	go func() {
 		defer e.done.fire()
 		defer l.conn.Close()
@@ -55,7 +56,7 @@ func Enlist(ctx context.Context, t Ticket, rank int, n tcpnet.Network, answer fu
 
 // ReportCause tells the monitor that an operation has failed because of another rank.
 // Once it returns, the monitor will hear that even if this process exits.
-func (e *Enlistment) ReportCause(rank int) {
+func (e *MonitorConn) ReportCause(rank int) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if !e.reported[rank] {
@@ -65,7 +66,7 @@ func (e *Enlistment) ReportCause(rank int) {
 }
 
 // Leave hangs up and waits for the goroutine. It may be called again.
-func (e *Enlistment) Leave() {
+func (e *MonitorConn) Leave() {
 	e.ch.conn.Close()
 	<-e.done
 }

@@ -7,10 +7,10 @@ import (
 	"os"
 )
 
-// realmName names this machine by its host name and its hardware addresses;
+// namespaceName names this machine by its host name and its hardware addresses;
 // neither is unique alone. If they change, local peers merely stop preferring
 // loopback.
-func realmName() ([]byte, error) {
+func namespaceName() ([]byte, error) {
 	host, err := os.Hostname()
 	if err != nil {
 		return nil, err

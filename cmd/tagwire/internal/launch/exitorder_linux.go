@@ -13,35 +13,35 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// One rank's death makes its peers fail within a millisecond, and the user
-// needs to hear of the first. This file works out which that was.
+// When one rank dies, its peers fail within a millisecond. This file works out which rank was
+// first, so that the user hears of that one.
 
 // anyChild is wait4's wildcard.
 const anyChild = -1
 
-// A deathQueue remembers the order in which processes ended, however late it
-// is asked. wait4 does not: it prefers the child that was started first. An
-// epoll set of pidfds does, as it lists them in the order they became ready.
+// An exitQueue reports the order in which processes ended, however late it is asked. wait4
+// cannot, since it prefers the child that was started first. An epoll set of pidfds can, since
+// it lists them in the order in which they became ready.
 //
-// Where the kernel has no pidfds, the queue just stays empty.
-type deathQueue struct {
+// Where the kernel has no pidfds, the queue stays empty.
+type exitQueue struct {
 	epoll  int
 	pidfds map[int]int // by pid
 }
 
-func newDeathQueue() deathQueue {
+func newExitQueue() exitQueue {
 	epoll, _ := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
-	return deathQueue{epoll: epoll, pidfds: make(map[int]int)}
+	return exitQueue{epoll: epoll, pidfds: make(map[int]int)}
 }
 
-func (q deathQueue) watch(pid int) {
+func (q exitQueue) watch(pid int) {
 	if fd, err := unix.PidfdOpen(pid, 0); err == nil {
 		q.pidfds[pid] = fd
 		_ = unix.EpollCtl(q.epoll, unix.EPOLL_CTL_ADD, fd, &unix.EpollEvent{Events: unix.EPOLLIN | unix.EPOLLONESHOT, Fd: int32(pid)})
 	}
 }
 
-func (q deathQueue) forget(pid int) {
+func (q exitQueue) forget(pid int) {
 	if fd, ok := q.pidfds[pid]; ok {
 		_ = unix.Close(fd)
 		delete(q.pidfds, pid)
@@ -49,17 +49,18 @@ func (q deathQueue) forget(pid int) {
 }
 
 // reapFirst reaps the child that ended first. The pid is 0 if none has ended.
-func (q deathQueue) reapFirst() (pid int, ws syscall.WaitStatus, err error) {
+func (q exitQueue) reapFirst() (pid int, ws syscall.WaitStatus, err error) {
 	for {
-		// Look before asking the queue: if that came first and was empty, several
-		// children could end before wait4 took its pick.
+		// Check that a child has ended before reading the queue. In the other order the queue
+		// could be empty, several children could then end, and wait4 would pick any of them.
 		var info unix.Siginfo
 		err = unix.Waitid(unix.P_ALL, 0, &info, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil)
 		if err != nil || info.Signo == 0 {
 			return 0, 0, err
 		}
 		// This finds nothing if a debugger has the first claim on the child.
-		if pid, _ = syscall.Wait4(q.next(), &ws, syscall.WNOHANG, nil); pid > 0 {
+		pid, _ = syscall.Wait4(q.next(), &ws, syscall.WNOHANG, nil)
+		if pid > 0 {
 			q.forget(pid)
 			return pid, ws, nil
 		}
@@ -67,7 +68,7 @@ func (q deathQueue) reapFirst() (pid int, ws syscall.WaitStatus, err error) {
 }
 
 // next removes and returns the pid that ended first, or anyChild.
-func (q deathQueue) next() int {
+func (q exitQueue) next() int {
 	var events [1]unix.EpollEvent
 	if n, _ := unix.EpollWait(q.epoll, events[:], 0); n == 1 {
 		return int(events[0].Fd)
@@ -75,42 +76,41 @@ func (q deathQueue) next() int {
 	return anyChild
 }
 
-// inquestTime bounds the wait for ranks that are on their way out.
-const inquestTime = 500 * time.Millisecond
+// exitingTimeout bounds the wait for ranks that have begun to exit.
+const exitingTimeout = 500 * time.Millisecond
 
-// inquest returns the job's first failure and the exits that overlapped with
-// it, the likeliest cause first.
+// orderFirstFailures returns the job's first failure and the exits that overlapped with it,
+// the likeliest cause first.
 //
-// The order of ending is not quite the order of dying. A process closes its
-// sockets on the way out, and the peer that this wakes can take its core, fail
-// and be gone before it. Among ranks that were dying at the same time, the
-// manner of death is the better evidence.
-func (f *family) inquest(first exit) []exit {
-	dying := make(map[int]bool)
+// The first process to end need not be the first that failed. An exiting process closes its
+// sockets, and the peer that this wakes can take its core, fail and end before it. So ranks
+// that were exiting at the same time are ordered by how they ended.
+func (f *childSet) orderFirstFailures(first exit) []exit {
+	exiting := make(map[int]bool)
 	for pid := range f.ranks {
 		if isExiting(pid) {
-			dying[pid] = true
+			exiting[pid] = true
 		}
 	}
 	overlapping := []exit{first}
 	var later []exit
-	for deadline := time.Now().Add(inquestTime); len(dying) > 0 && time.Now().Before(deadline); {
-		pid, ws, _ := f.deaths.reapFirst()
+	for deadline := time.Now().Add(exitingTimeout); len(exiting) > 0 && time.Now().Before(deadline); {
+		pid, ws, _ := f.exitOrder.reapFirst()
 		if pid == 0 {
 			time.Sleep(time.Millisecond)
-		} else if e, isRank := f.bury(pid, ws); dying[pid] {
+		} else if e, isRank := f.remove(pid, ws); exiting[pid] {
 			overlapping = append(overlapping, e)
-			delete(dying, pid)
+			delete(exiting, pid)
 		} else if isRank {
 			later = append(later, e)
 		}
 	}
-	slices.SortStableFunc(overlapping, func(a, b exit) int { return cmp.Compare(suspicion(b), suspicion(a)) })
+	slices.SortStableFunc(overlapping, func(a, b exit) int { return cmp.Compare(causeScore(b), causeScore(a)) })
 	return append(overlapping, later...)
 }
 
-// suspicion grades how unlike a mere reaction to a lost peer an exit is.
-func suspicion(e exit) int {
+// causeScore is higher the less an exit looks like a reaction to a lost peer.
+func causeScore(e exit) int {
 	switch {
 	case e.Code == 1, e.Code == 2, e.Signal == unix.SIGABRT, e.Signal == unix.SIGPIPE:
 		return 0 // log.Fatal, a panic, abort, or a write to the peer

@@ -23,8 +23,8 @@ const Rails uint64 = 1 << 1
 // Devices is the feature bit of a worker that has a lane for device memory.
 const Devices uint64 = 1 << 2
 
-// A Session is the outcome of a handshake.
-type Session struct {
+// A Result is the outcome of a handshake.
+type Result struct {
 	Hello // the peer's
 
 	// Conn takes the place of the connection on which the handshake began.
@@ -50,7 +50,8 @@ func protect(conn net.Conn, key Key, features uint64, dialed bool) (net.Conn, Ke
 			return conn, key, nil
 		}
 		var err error
-		if secured, err = startTLS(conn, dialed); err != nil {
+		secured, err = startTLS(conn, dialed)
+		if err != nil {
 			return nil, Key{}, err
 		}
 	}
@@ -67,7 +68,8 @@ func protect(conn net.Conn, key Key, features uint64, dialed bool) (net.Conn, Ke
 // stallTime is far longer than TLS takes to start, even on a busy machine.
 const stallTime = time.Second
 
-// errStalled matters because TLS sends the first long packets of a connection.
+// errStalled names a likely MTU problem, since TLS sends the first long packets of a
+// connection.
 var errStalled = errors.New("the peer answered, and then the start of TLS stalled: if it is not overloaded, " + tcpnet.MTUAdvice)
 
 func startTLS(conn net.Conn, dialed bool) (secure.Conn, error) {
@@ -77,7 +79,7 @@ func startTLS(conn net.Conn, dialed bool) (secure.Conn, error) {
 	case err == nil:
 		return secured, nil
 	case time.Since(began) >= stallTime && !tcpnet.OverLoopback(conn):
-		if Transient(err) { // a crowded listener may have made way for another caller
+		if Transient(err) { // an overloaded listener may have evicted this connection
 			return nil, fmt.Errorf("%w: %w", errStalled, err)
 		}
 		return nil, errStalled

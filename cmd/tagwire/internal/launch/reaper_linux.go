@@ -11,42 +11,41 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Taking over in init means that no program which calls Run can forget to.
+// The reaper starts from init, so that programs which call Run need no code for it.
 func init() {
-	if len(os.Args) == 1 && os.Args[0] == guardianName {
-		unix.Exit(guard())
+	if len(os.Args) == 1 && os.Args[0] == reaperName {
+		unix.Exit(reaperMain())
 	}
 }
 
-// guard is the guardian's main function. It returns when the job has no
+// reaperMain is the reaper's main function. It returns when the job has no
 // process left.
-func guard() (status int) {
-	// A rank's parent-death signal and affinity both hang on the thread that
-	// started it.
+func reaperMain() (status int) {
+	// A rank's parent-death signal and affinity both depend on the thread that started it.
 	runtime.LockOSThread()
 
-	// Signals count only when the launcher passes them on. They are caught and
-	// dropped, since ignoring them would be inherited.
+	// The reaper acts only on signals that the launcher passes on. It catches and drops the
+	// others, since the ranks would inherit an ignored signal.
 	dropped, childEnded := make(chan os.Signal, 1), make(chan os.Signal, 1)
 	catch(dropped, passedOn)
 	signal.Notify(dropped, unix.SIGPIPE)
 	signal.Notify(childEnded, unix.SIGCHLD)
 
-	orders, reports := gob.NewDecoder(os.Stdin), gob.NewEncoder(os.Stdout)
+	commands, reports := gob.NewDecoder(os.Stdin), gob.NewEncoder(os.Stdout)
 	var p plan
-	if orders.Decode(&p) != nil {
+	if commands.Decode(&p) != nil {
 		return StatusUsage
 	}
-	f := newFamily()
+	f := newChildSet()
 	var report startReport
 	if err := f.start(p, inheritedStdio(p.Ranks)); err != nil {
 		report = startReport{Status: asError(err).Status, Message: err.Error()}
 	}
-	p.Program.remove() // the ranks hold it open, so now nothing can leave it behind
+	p.Program.remove() // the ranks hold the executable open, so it can go now
 
-	// Reports fail only if the launcher has died, which the orders show too.
+	// A report fails only if the launcher has died, which also ends the commands.
 	_ = reports.Encode(report)
-	signals := receiveOrders(orders)
+	signals := receiveCommands(commands)
 	var killing <-chan time.Time
 	for {
 		exits, anyLeft := f.reap()
@@ -56,8 +55,8 @@ func guard() (status int) {
 		if !anyLeft {
 			return 0
 		}
-		// Each round of killing orphans the next generation. It ends early if
-		// all that is left belongs to another user.
+		// Each round of SIGKILL orphans more descendants, which the next round kills. Stop if
+		// all that are left belong to another user.
 		if killing != nil && !f.signal(unix.SIGKILL) {
 			return 0
 		}
@@ -74,12 +73,12 @@ func guard() (status int) {
 	}
 }
 
-// receiveOrders delivers the launcher's signals, and SIGKILL when it is gone.
-func receiveOrders(orders *gob.Decoder) <-chan syscall.Signal {
+// receiveCommands delivers the launcher's signals, and SIGKILL when it is gone.
+func receiveCommands(commands *gob.Decoder) <-chan syscall.Signal {
 	signals := make(chan syscall.Signal)
 	go func() {
 		var sig syscall.Signal
-		for orders.Decode(&sig) == nil {
+		for commands.Decode(&sig) == nil {
 			signals <- sig
 		}
 		signals <- unix.SIGKILL

@@ -42,7 +42,7 @@ var plights = map[string]func(ctx context.Context, c *collectives.Comm) error{
 	},
 	"missing": func(ctx context.Context, c *collectives.Comm) error {
 		if c.Rank() == 2 {
-			time.Sleep(10 * patience)
+			time.Sleep(10 * timeLeft)
 		}
 		return c.Barrier(ctx)
 	},
@@ -81,7 +81,7 @@ var plights = map[string]func(ctx context.Context, c *collectives.Comm) error{
 		}
 		if c.Rank() == 1 {
 			_ = unix.Kill(pid, unix.SIGSTOP)
-			time.Sleep(10 * patience)
+			time.Sleep(10 * timeLeft)
 		}
 		for state(pid) != 'T' {
 			time.Sleep(time.Millisecond)
@@ -120,7 +120,7 @@ func exitStatus(err error) int {
 func init() {
 	roles["stuck"] = func(rank int, args []string) int {
 		if args[0] == "late" && rank == 1 {
-			time.Sleep(10 * patience)
+			time.Sleep(10 * timeLeft)
 		}
 		c, err := collectives.Init(context.Background())
 		if err != nil {

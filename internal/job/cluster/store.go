@@ -13,33 +13,34 @@ import (
 	"github.com/tagwire/tagwire/internal/net/tcpnet"
 )
 
-// A board is where rank 0 leaves the ID of its root for the other ranks.
-type board interface {
+// A store is where rank 0 posts the ID of its root for the other ranks to read.
+type store interface {
 	post(ctx context.Context, id string) error
 	// read returns what was posted last, which may be from an earlier run. If
 	// there is nothing yet, its error wraps [bootstrap.ErrAbsent].
 	read(ctx context.Context) (id string, err error)
 }
 
-// A closingBoard is one from which rank 0 must remove what it has posted.
-type closingBoard interface {
-	board
+// A closingStore is a store from which rank 0 must remove what it has posted.
+type closingStore interface {
+	store
 	close()
 }
 
 // everywhere and loopback are what the root of a job listens on.
 const everywhere, loopback = "", "127.0.0.1:0"
 
-// meetAtPublic holds a meeting by way of a board that others can read, or whose traffic they can record.
-func (v visit) meetAtPublic(ctx context.Context, b board) ([][]byte, error) {
+// meetAtPublic is meetAt for a store that other users can read, or whose traffic they can
+// record. It therefore needs a secret.
+func (v participant) meetAtPublic(ctx context.Context, b store) ([][]byte, error) {
 	return v.withSecret(func(source secretSource) ([][]byte, error) { return v.meetAt(ctx, b, source) })
 }
 
-// meetAt holds a meeting by way of a board. The root's key is made of a random one,
-// which is posted, and the secret, which is not. The secret may be empty only if the
-// board is private to the user.
-func (v visit) meetAt(ctx context.Context, b board, source secretSource) ([][]byte, error) {
-	find := func(ctx context.Context) (bootstrap.Lead, error) { return v.lead(ctx, b, source) }
+// meetAt joins the job through a store. Rank 0 starts a root and posts its ID, and the other
+// ranks read it. The root's key is derived from a random key, which is posted, and the secret,
+// which is not. The secret may be empty only if the store is private to the user.
+func (v participant) meetAt(ctx context.Context, b store, source secretSource) ([][]byte, error) {
+	find := func(ctx context.Context) (bootstrap.Target, error) { return v.target(ctx, b, source) }
 	if v.Rank != 0 {
 		return bootstrap.Seek(ctx, v.entry, v.log, find)
 	}
@@ -53,7 +54,7 @@ func (v visit) meetAt(ctx context.Context, b board, source secretSource) ([][]by
 		return nil, err
 	}
 	opts := []bootstrap.RootOption{bootstrap.WithID(rootID(posted))}
-	_, shared := b.(*fileBoard) // two jobs may have been given one path
+	_, shared := b.(*fileStore) // two jobs may have been given one path
 	if shared {
 		opts = append(opts, bootstrap.Shared())
 	}
@@ -61,7 +62,7 @@ func (v visit) meetAt(ctx context.Context, b board, source secretSource) ([][]by
 	if err != nil {
 		return nil, err
 	}
-	if err := b.post(ctx, bootstrap.FormatID(bootstrap.Ticket{Key: posted, Where: root.Ticket().Where}.Pack())); err != nil {
+	if err := b.post(ctx, bootstrap.FormatID(bootstrap.RootInfo{Key: posted, Where: root.Info().Where}.Pack())); err != nil {
 		root.Close()
 		return nil, err
 	}
@@ -70,21 +71,21 @@ func (v visit) meetAt(ctx context.Context, b board, source secretSource) ([][]by
 	if shared {
 		watching.Go(func() { root.Watch(ctx, v.entry, find) })
 	}
-	return v.joinOwn(ctx, root)
+	return v.joinOwnRoot(ctx, root)
 }
 
-func (v visit) lead(ctx context.Context, b board, source secretSource) (bootstrap.Lead, error) {
-	t, err := readTicket(ctx, b)
+func (v participant) target(ctx context.Context, b store, source secretSource) (bootstrap.Target, error) {
+	t, err := readRootInfo(ctx, b)
 	if err != nil {
-		return bootstrap.Lead{}, err
+		return bootstrap.Target{}, err
 	}
 	if v.OneHost && outOfReach(t) {
-		return bootstrap.Lead{}, errOtherNamespace
+		return bootstrap.Target{}, errOtherNamespace
 	}
 	secret, err := source.read(ctx, string(t.Key[:]))
-	lead := t.Lead()
-	lead.Key, lead.ID = rootKey(t.Key, secret), rootID(t.Key)
-	return lead, err
+	target := t.Target()
+	target.Key, target.ID = rootKey(t.Key, secret), rootID(t.Key)
+	return target, err
 }
 
 func rootKey(posted handshake.Key, secret []byte) handshake.Key {
@@ -98,7 +99,7 @@ func rootID(posted handshake.Key) uint64 {
 	return binary.LittleEndian.Uint64(digest[:]) | 1
 }
 
-func readTicket(ctx context.Context, b board) (t bootstrap.Ticket, err error) {
+func readRootInfo(ctx context.Context, b store) (t bootstrap.RootInfo, err error) {
 	text, err := b.read(ctx)
 	if err != nil {
 		return t, err
@@ -116,7 +117,7 @@ func readTicket(ctx context.Context, b board) (t bootstrap.Ticket, err error) {
 var errOtherNamespace = errors.New("the launcher has put all ranks on one host, so they use loopback, but this rank is in another network namespace than rank 0: set " + rootAdvice)
 
 // outOfReach reports whether a root is known to listen only on the loopback interface of another network namespace.
-func outOfReach(t bootstrap.Ticket) bool {
-	here := tcpnet.LocalRealm()
-	return t.Lead().Loopback && here != 0 && t.Where.Realm != 0 && t.Where.Realm != here
+func outOfReach(t bootstrap.RootInfo) bool {
+	here := tcpnet.LocalNamespaceID()
+	return t.Target().Loopback && here != 0 && t.Where.NamespaceID != 0 && t.Where.NamespaceID != here
 }

@@ -13,15 +13,15 @@ import (
 	"github.com/tagwire/tagwire/internal/net/tcpnet"
 )
 
-// A Ticket is all that a rank needs to join a job.
-type Ticket struct {
+// A RootInfo is all that a rank needs to join a job: the root's key and location.
+type RootInfo struct {
 	Key   handshake.Key
 	Where tcpnet.Location
 	// Monitor is the port of the launcher's [Monitor] at the same addresses, or 0.
 	Monitor uint16
 }
 
-// A packed ticket is called an ID:
+// A packed RootInfo is called an ID:
 //
 //	 1  version, 1
 //	32  Key
@@ -38,7 +38,7 @@ const (
 
 // Pack returns t as an ID, with as many of its addresses as fit: loopback, and
 // then the best of the others.
-func (t Ticket) Pack() [idLen]byte {
+func (t RootInfo) Pack() [idLen]byte {
 	var id [idLen]byte
 	id[0] = idVersion
 	copy(id[1:], t.Key[:])
@@ -55,7 +55,7 @@ func (t Ticket) Pack() [idLen]byte {
 func packLocation(loc tcpnet.Location, room int) []byte {
 	keep := make([]bool, len(loc.Addrs))
 	encode := func() []byte { // nil if the kept addresses do not fit
-		part := tcpnet.Location{Realm: loc.Realm, Port: loc.Port, Addrs: make([]netip.Addr, 0, len(keep))}
+		part := tcpnet.Location{NamespaceID: loc.NamespaceID, Port: loc.Port, Addrs: make([]netip.Addr, 0, len(keep))}
 		for i, addr := range loc.Addrs {
 			if keep[i] {
 				part.Addrs = append(part.Addrs, addr)
@@ -77,24 +77,24 @@ func packLocation(loc tcpnet.Location, room int) []byte {
 	return encode()
 }
 
-// Unpack returns the ticket in an ID.
-func Unpack(id [idLen]byte) (Ticket, error) {
+// Unpack returns the RootInfo in an ID.
+func Unpack(id [idLen]byte) (RootInfo, error) {
 	intact := binary.LittleEndian.Uint32(id[checksumAt:]) == crc32.ChecksumIEEE(id[:checksumAt])
 	switch {
 	case id == [idLen]byte{}:
-		return Ticket{}, errors.New("the ID is all zeros: make one with NewUniqueID and pass it to every rank")
+		return RootInfo{}, errors.New("the ID is all zeros: make one with NewUniqueID and pass it to every rank")
 	case id[0] > idVersion && intact:
-		return Ticket{}, fmt.Errorf("the ID is from a newer tagwire: it has format version %d, and this build reads version %d", id[0], idVersion)
+		return RootInfo{}, fmt.Errorf("the ID is from a newer tagwire: it has format version %d, and this build reads version %d", id[0], idVersion)
 	case id[0] != idVersion:
-		return Ticket{}, fmt.Errorf("the ID is damaged, or is not an ID: it claims format version %d, and this build reads version %d", id[0], idVersion)
+		return RootInfo{}, fmt.Errorf("the ID is damaged, or is not an ID: it claims format version %d, and this build reads version %d", id[0], idVersion)
 	case !intact:
-		return Ticket{}, errors.New("the ID is damaged: its checksum is wrong; check how it was passed to this rank")
+		return RootInfo{}, errors.New("the ID is damaged: its checksum is wrong; check how it was passed to this rank")
 	}
 	where, rest, err := tcpnet.ParseLocation(id[whereAt:checksumAt])
 	if err != nil {
-		return Ticket{}, fmt.Errorf("the ID is damaged: %w", err)
+		return RootInfo{}, fmt.Errorf("the ID is damaged: %w", err)
 	}
-	t := Ticket{Key: handshake.Key(id[1:whereAt]), Where: where}
+	t := RootInfo{Key: handshake.Key(id[1:whereAt]), Where: where}
 	if len(rest) >= 2 {
 		t.Monitor = binary.LittleEndian.Uint16(rest)
 	}

@@ -71,6 +71,7 @@ func TestRefusedRankFailsAndRankZeroWaitsOn(t *testing.T) {
 }
 
 func TestTwoJobsAtOneRootFail(t *testing.T) {
+	t.Parallel()
 	// Job a has ranks 0 and 1, and would start with rank 2 of job b.
 	for name, others := range map[string][]int{"with their rank 0": {0, 2}, "without it": {1, 2}} {
 		t.Run(name, func(t *testing.T) {

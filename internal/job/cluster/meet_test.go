@@ -88,11 +88,15 @@ var setups = map[string]setup{
 
 func eachSetup(t *testing.T, test func(t *testing.T, s setup)) {
 	for name, s := range setups {
-		t.Run(name, func(t *testing.T) { test(t, s) })
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, s)
+		})
 	}
 }
 
 func TestTwoJobsAtOnce(t *testing.T) {
+	t.Parallel()
 	eachSetup(t, func(t *testing.T, s setup) {
 		var wg sync.WaitGroup
 		for _, label := range []string{"a", "b"} {
@@ -151,6 +155,7 @@ func meetLate(t *testing.T, job script, ready <-chan struct{}) []outcome {
 }
 
 func TestFileOfAKilledJobIsReplaced(t *testing.T) {
+	t.Parallel()
 	path := filepath.Join(t.TempDir(), "root")
 	id, tried := staleID(t)
 	require.NoError(t, os.WriteFile(path, []byte(id), 0o600))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"flag"
 	"fmt"
 	"net"
 	"strconv"
@@ -20,7 +21,13 @@ import (
 	"github.com/tagwire/tagwire/internal/test/testenv"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	// These tests mostly wait for timers, so more can run at once than there are cores.
+	if err := flag.Set("test.parallel", "16"); err != nil {
+		panic(err)
+	}
+	goleak.VerifyTestMain(m)
+}
 
 // detect runs Detect on NAME=value pairs with spaces between. A later one wins.
 // The user's folder for configuration is CONFIG, and without that there is no home.

@@ -82,6 +82,7 @@ func TestTorchrunOutlastsAFaultInNameResolution(t *testing.T) {
 }
 
 func TestTorchrunOutlastsALostConnection(t *testing.T) {
+	t.Parallel()
 	store, lost := new(mockStore), atomic.Bool{}
 	job := torchJob(serve(t, func(conn net.Conn) {
 		if lost.Swap(true) {
@@ -101,6 +102,7 @@ func TestRanksMeetWithoutAStrangeStore(t *testing.T) {
 }
 
 func TestWhatTheStoreHoldsIsNotEnoughToJoin(t *testing.T) {
+	t.Parallel()
 	for _, home := range []string{"", "CONFIG=" + t.TempDir()} {
 		store := new(mockStore)
 		job := torchJob(serve(t, store.serve), agent+home)

@@ -95,8 +95,7 @@ func (l Target) refusal(err error) error {
 	_, skew := errors.AsType[*handshake.VersionError](err)
 	switch {
 	case errors.Is(err, handshake.ErrSecret):
-		return fmt.Errorf("rank 0 has refused this rank's key: set TAGWIRE_SECRET to the same long random text on every rank "+
-			"(openssl rand -base64 32 makes one); if they have that, another job has answered, and this one needs another TAGWIRE_ROOT: %w", err)
+		return fault.Newf(err, "rank 0 has refused this rank's key") // the caller knows the remedy
 	case skew:
 		return fmt.Errorf("cannot join rank 0: %w", err)
 	case l.ID == 0 && isWrongPeer(err):

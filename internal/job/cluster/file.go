@@ -25,7 +25,7 @@ func (f sharedFile) meet(ctx context.Context, v participant) ([][]byte, error) {
 	// Two jobs may have been given one path. Their identities keep them from mixing.
 	payloads, err := v.meetAt(ctx, b, fixedSecret(append([]byte(v.identity), v.secret...)))
 	if err != nil {
-		err = fmt.Errorf("meeting through TAGWIRE_ROOT=%s: %w", string(f), err)
+		err = fmt.Errorf("meeting through TAGWIRE_ROOT=%s: %w", string(f), adviseOnRefusal(err, setSecretAdvice))
 	}
 	return payloads, err
 }

@@ -14,7 +14,8 @@ type thisHost string
 func (h thisHost) meet(ctx context.Context, v participant) ([][]byte, error) {
 	b := h.store()
 	defer b.close()
-	return v.meetAt(ctx, b, fixedSecret(v.secret))
+	payloads, err := v.meetAt(ctx, b, fixedSecret(v.secret))
+	return payloads, adviseOnRefusal(err, setSecretAdvice)
 }
 
 // name returns a short name that is unique to the job and the user.

@@ -71,9 +71,7 @@ func createKeyFile(path string) error {
 func keyText(contents []byte) []byte {
 	if rest, ok := bytes.CutPrefix(contents, []byte{0xff, 0xfe}); ok {
 		units := make([]uint16, len(rest)/2)
-		for i := range units {
-			units[i] = binary.LittleEndian.Uint16(rest[2*i:])
-		}
+		_, _ = binary.Decode(rest, binary.LittleEndian, units) // rest is long enough
 		contents = []byte(string(utf16.Decode(units)))
 	}
 	return bytes.TrimSpace(bytes.TrimPrefix(contents, []byte("\ufeff")))

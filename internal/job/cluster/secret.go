@@ -57,15 +57,18 @@ func randomID() string {
 	return bootstrap.FormatID(bootstrap.RootInfo{Key: handshake.RandomKey()}.Pack())
 }
 
-const secretAdvice = "give every rank the same TAGWIRE_SECRET"
+const (
+	secretAdvice    = "give every rank the same TAGWIRE_SECRET"
+	setSecretAdvice = "set TAGWIRE_SECRET to the same long random text on every rank"
+)
 
 // findSecret returns the job's secret, and what to tell the user if ranks turn out to differ in it.
 func (j *Job) findSecret() (source secretSource, advice string, err error) {
 	if j.secret != nil {
-		return fixedSecret(j.secret), "this rank has TAGWIRE_SECRET, so every other needs the same", nil
+		return fixedSecret(j.secret), setSecretAdvice, nil
 	}
 	if j.OneHost {
-		return new(hostSecret), "ranks of different users, or in different containers, share no secret: " + secretAdvice, nil
+		return new(hostSecret), secretAdvice + ", since ranks of different users or containers share no secret", nil
 	}
 	folder, err := j.userFolder()
 	if err != nil {
@@ -75,17 +78,16 @@ func (j *Job) findSecret() (source secretSource, advice string, err error) {
 		var key []byte
 		key, err = loadKeyFile(path)
 		if err == nil {
-			return fixedSecret(key), fmt.Sprintf("this rank's secret is in the key file %s: copy one host's key file to all the others, or %s", path, secretAdvice), nil
+			return fixedSecret(key), fmt.Sprintf("copy the key file %s to every host, or %s", path, secretAdvice), nil
 		}
 	}
 	if !errors.Is(err, errNoKeyFile) {
 		return nil, "", err
 	}
-	err = fmt.Errorf("ranks on several hosts need a secret, but %w: %s", err, secretAdvice)
 	if j.manyHosts {
-		return nil, "", err
+		return nil, "", fmt.Errorf("ranks on several hosts need a secret, but %w: %s", err, secretAdvice)
 	}
-	return new(hostSecret), err.Error(), nil // the ranks may yet be on one host
+	return new(hostSecret), secretAdvice + ", since " + err.Error(), nil // the ranks may yet be on one host
 }
 
 // withSecret calls meet with the job's secret, and adds advice to the error if the ranks'
@@ -97,11 +99,19 @@ func (v participant) withSecret(meet func(secretSource) ([][]byte, error)) ([][]
 	}
 	defer source.close()
 	payloads, err := meet(source)
-	_, refused := errors.AsType[secretRefusedError](err)
-	if refused || errors.Is(err, handshake.ErrSecret) {
-		err = fmt.Errorf("%w; %s", err, advice)
+	if _, refused := errors.AsType[secretRefusedError](err); refused {
+		return nil, fmt.Errorf("%w; %s", err, advice)
 	}
-	return payloads, err
+	return payloads, adviseOnRefusal(err, advice)
+}
+
+// adviseOnRefusal adds the remedy to the error of a rank whose key rank 0 has refused. It
+// returns any other error as it is.
+func adviseOnRefusal(err error, advice string) error {
+	if !errors.Is(err, handshake.ErrSecret) {
+		return err
+	}
+	return fmt.Errorf("%w: %s; if the secrets do match, another job has answered and this one needs another TAGWIRE_ROOT", err, advice)
 }
 
 // A secretRefusedError wraps the error of a rank 0 whose root has refused a connection for its

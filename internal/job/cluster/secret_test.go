@@ -107,6 +107,7 @@ func TestFilesThatOthersCanReadAreRefused(t *testing.T) {
 }
 
 func TestSeveralHostsWithNoSecretAreRefused(t *testing.T) {
+	t.Parallel()
 	unwritable := "CONFIG=" + saveKey(t, "a file, so nothing can be made in it")
 	for _, home := range []string{"", unwritable} {
 		for _, o := range meet(t.Context(), t, mpirunJob(home), "", 0, 1) {
@@ -119,12 +120,14 @@ func TestSeveralHostsWithNoSecretAreRefused(t *testing.T) {
 }
 
 func TestOneHostLeavesTheHomeAlone(t *testing.T) {
+	t.Parallel()
 	home := t.TempDir()
 	assertMet(t, meet(t.Context(), t, numbered(handJob+"localhost:%d CONFIG=%s", freePort(t), home), "a", 0, 1, 2), "a")
 	assert.NoError(t, os.Remove(home))
 }
 
 func TestCopiesOfTheKeyFileAndTheSettingAgree(t *testing.T) {
+	t.Parallel()
 	sources := []string{
 		"CONFIG=" + filepath.Dir(filepath.Dir(saveKey(t, someKey+"\n"))),
 		"CONFIG=" + filepath.Dir(filepath.Dir(saveKey(t, someKey+"\r\n"))),
@@ -138,13 +141,13 @@ func TestRanksThatDifferInTheSecretAreToldTheRemedy(t *testing.T) {
 	t.Parallel()
 	homes := t.TempDir()
 	keyOf := func(rank string) string {
-		return "the key file " + filepath.Join(homes, rank, "tagwire", "key") + ": copy"
+		return "copy the key file " + filepath.Join(homes, rank, "tagwire", "key")
 	}
 	var wg sync.WaitGroup
 	defer wg.Wait()
 	for _, tc := range []struct{ first, second, toldFirst, toldSecond string }{
 		{"CONFIG=" + filepath.Join(homes, "0"), "CONFIG=" + filepath.Join(homes, "1"), keyOf("0"), keyOf("1")},
-		{"TAGWIRE_SECRET=s", "", "this rank has TAGWIRE_SECRET", "none can be made (no home): give every rank the same TAGWIRE_SECRET"},
+		{"TAGWIRE_SECRET=s", "", "set TAGWIRE_SECRET to the same", "give every rank the same TAGWIRE_SECRET, since there is no key file, and none can be made (no home)"},
 	} {
 		port := freePort(t)
 		ctx, cancel := context.WithCancel(t.Context())
@@ -153,7 +156,10 @@ func TestRanksThatDifferInTheSecretAreToldTheRemedy(t *testing.T) {
 			defer cancel()
 			err := meet(ctx, t, torchJob(port, tc.second), "", 1)[0].err
 			assert.ErrorIs(t, err, handshake.ErrSecret)
-			assert.ErrorContains(t, err, tc.toldSecond)
+			text := strings.ReplaceAll(fmt.Sprint(err), homes, "")
+			assert.ErrorContains(t, err, "rank 0 has refused this rank's key: "+tc.toldSecond)
+			assert.Equal(t, 1, strings.Count(text, "TAGWIRE_SECRET"), text)
+			assert.Less(t, len(text), 250, text)
 		})
 	}
 }

@@ -94,7 +94,7 @@ func kernelSource() ([]byte, error) {
 		return nil, err
 	}
 	for ; ; dir = filepath.Dir(dir) {
-		text, err := os.ReadFile(filepath.Join(dir, "internal", "cuda", "kernels", "kernels.cu"))
+		text, err := os.ReadFile(filepath.Join(dir, "internal", "device", "cuda", "kernels", "kernels.cu"))
 		if err == nil || dir == filepath.Dir(dir) {
 			return text, err
 		}

@@ -39,8 +39,8 @@ func WithSetting(name, value string) Option {
 	return func(o *options) { o.given.Set(name, value) }
 }
 
-// WithLogger sets where the communicator logs. By default it logs nothing. The
-// handler must not use the communicator.
+// WithLogger sets where the communicator logs. By default it logs nothing.
+// [worker.WithLogger] says how the handler is called once the job has started.
 func WithLogger(logger *slog.Logger) Option { return func(o *options) { o.logger = logger } }
 
 // WithListen sets the host and port on which NewUniqueID listens. The default is

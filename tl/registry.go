@@ -30,7 +30,8 @@ type Driver struct {
 
 // Config is what a worker tells a lane that it opens.
 type Config struct {
-	// Logger is never nil. A lane prints nothing by any other means.
+	// Logger is never nil. A lane prints nothing by any other means. A worker's logger only
+	// queues the record, so a link may log from any of its methods.
 	Logger *slog.Logger
 	// ListenUDP opens the socket for a [Dialer]'s listener, and OpenUDP an
 	// unconnected one from which to reach a peer. Both obey the user's settings for

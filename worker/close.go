@@ -28,6 +28,7 @@ func (w *Worker) Close(ctx context.Context) error {
 	if first {
 		close(w.closing)
 		w.closeErr = w.shutDown(ctx, conns)
+		w.config.logs.flush(ctx)
 		close(w.closed)
 	}
 	select {

@@ -72,15 +72,20 @@ func WithSetting(name, value string) Option {
 	return func(o *options) { o.given.Set(name, value) }
 }
 
-// WithLogger sets where the worker logs. By default it logs nothing. The handler
-// may be called while the worker is locked, so it must not use the worker.
+// WithLogger sets where the worker logs. By default it logs nothing.
+//
+// The handler gets the records in order, on a goroutine of its own, so it may block or use
+// the worker. If it falls some thousands of records behind, further ones are dropped and
+// their number is logged. [Worker.Close] waits for it to catch up, unless the context ends
+// or one record takes it more than a second.
 func WithLogger(logger *slog.Logger) Option { return func(o *options) { o.logger = logger } }
 
 // A config is the outcome of options and settings.
 type config struct {
 	settings.Values
 	listening
-	logger   *slog.Logger
+	logger   *slog.Logger // it writes to logs
+	logs     *logQueue
 	key      handshake.Key
 	noRejoin bool
 }
@@ -109,10 +114,8 @@ func configure(opts []Option) (config, error) {
 		}
 	}
 	values, err := o.given.Load()
-	c := config{Values: values, listening: o.listening, logger: o.logger, key: handshake.RandomKey(), noRejoin: o.noRejoin}
-	if c.logger == nil {
-		c.logger = slog.New(slog.DiscardHandler)
-	}
+	c := config{Values: values, listening: o.listening, key: handshake.RandomKey(), noRejoin: o.noRejoin}
+	c.logger, c.logs = queueLogs(o.logger)
 	if len(values.Secret) > 0 {
 		c.key = handshake.DeriveKey(values.Secret)
 	}

@@ -70,13 +70,22 @@ func newWorker(opts []Option) (*Worker, error) {
 		closing:  make(chan struct{}),
 		closed:   make(chan struct{}),
 	}
-	if w.lanes, err = openLanes(c); err != nil {
+	if err := w.openAndStart(); err != nil {
+		c.logs.flush(context.Background())
 		return nil, err
 	}
-	if err := w.start(); err != nil {
-		return nil, errors.Join(err, w.lanes.close())
-	}
 	return w, nil
+}
+
+func (w *Worker) openAndStart() (err error) {
+	w.lanes, err = openLanes(*w.config)
+	if err != nil {
+		return err
+	}
+	if err := w.start(); err != nil {
+		return errors.Join(err, w.lanes.close())
+	}
+	return nil
 }
 
 func (w *Worker) start() error {

@@ -29,7 +29,11 @@ type badge struct {
 
 var register = sync.OnceFunc(func() {
 	tl.Register(tl.Driver{Name: Name, Open: func(c tl.Config) (tl.Lane, error) {
-		b, ok := c.Logger.Handler().(badge)
+		handler := c.Logger.Handler()
+		if queue, ok := handler.(interface{ Unwrap() slog.Handler }); ok {
+			handler = queue.Unwrap()
+		}
+		b, ok := handler.(badge)
 		if !ok {
 			return nil, errors.New("the worker is not part of a simulation")
 		}

@@ -27,12 +27,12 @@ func (c *Comm) afterDeath(err error) error {
 	if errors.Is(err, endpoint.ErrPeerFailed) {
 		return err
 	}
-	for _, open := range slices.Concat([]*Comm{c}, c.world.comms) {
+	for _, open := range slices.Concat([]*Comm{c}, c.job.comms) {
 		if open.death == nil {
 			continue
 		}
 		dead := open.members[open.death.Rank]
-		if c.world.members[dead].shrunkAway {
+		if c.job.members[dead].shrunkAway {
 			continue
 		}
 		if rank := slices.Index(c.members, dead); rank >= 0 {
@@ -43,9 +43,9 @@ func (c *Comm) afterDeath(err error) error {
 	return err
 }
 
-// blameDeath is afterDeath for those errors of sends and receives that a peer's giving up
+// attributeToDeath is afterDeath for those errors of sends and receives that a peer's giving up
 // can cause. A withdrawn message leaves its receive to the next, which may not fit it.
-func (c *Comm) blameDeath(err error) error {
+func (c *Comm) attributeToDeath(err error) error {
 	if errors.Is(err, c.broken) { // that was judged when it broke
 		return err
 	}
@@ -63,21 +63,21 @@ func (c *Comm) beforeCancelling(err error) {
 	if c == nil {
 		return
 	}
-	c.world.lockUpToDate()
-	defer c.world.unlock()
-	failed, ok := errors.AsType[*RankError](c.afterDeath(c.blame(err)))
+	c.job.lockUpToDate()
+	defer c.job.unlock()
+	failed, ok := errors.AsType[*RankError](c.afterDeath(c.byRank(err)))
 	if !ok || c.closed || !errors.Is(failed, endpoint.ErrPeerFailed) {
 		return
 	}
 	// A rank that was never reached is not declared dead, since it may have closed.
-	if member := c.members[failed.Rank]; c.world.members[member].death == nil {
+	if member := c.members[failed.Rank]; c.job.members[member].death == nil {
 		c.noteDeath(failed)
-		c.world.spread(notice{kind: unreachable, comm: c.context, rank: uint32(member)}.withError(failed.Err))
+		c.job.spread(notice{kind: unreachable, comm: c.context, rank: uint32(member)}.withError(failed.Err))
 	}
 }
 
-func (w *world) onUnreachable(n notice) {
-	if c := w.comm(n.comm); c != nil {
+func (j *job) onUnreachable(n notice) {
+	if c := j.comm(n.comm); c != nil {
 		if rank := slices.Index(c.members, int(n.rank)); rank >= 0 {
 			c.noteDeath(&RankError{Rank: rank, Err: n.err()})
 		}

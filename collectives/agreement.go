@@ -57,7 +57,7 @@ func (a *agreement) join() {
 	if a.over() {
 		return
 	}
-	if context, err := a.comm.world.offerContext(); err != nil {
+	if context, err := a.comm.job.offerContext(); err != nil {
 		a.abandon(err)
 	} else {
 		a.carryOut(a.machine.Join(context))
@@ -66,9 +66,9 @@ func (a *agreement) join() {
 
 // review tells the machine which ranks are gone.
 func (a *agreement) review() {
-	c, w := a.comm, a.comm.world
-	if w.outcast != nil {
-		a.abandon(w.outcast)
+	c, j := a.comm, a.comm.job
+	if j.outcast != nil {
+		a.abandon(j.outcast)
 	}
 	if a.over() {
 		return
@@ -77,9 +77,9 @@ func (a *agreement) review() {
 		c.breakAll(c.failure)
 	}
 	var gone, dead []int
-	wary := w.mayBeTakenForDead()
+	wary := j.mayBeTakenForDead()
 	for rank, member := range c.members {
-		m := &w.members[member]
+		m := &j.members[member]
 		if rank == c.rank || m.death == nil && m.parting == nil && !m.exited && !c.left[rank] {
 			continue
 		}
@@ -97,12 +97,12 @@ func (a *agreement) carryOut(out []agree.Envelope) {
 	gone, dead := a.machine.View()
 	for rank, member := range c.members {
 		if gone.Has(rank) && !dead.Has(rank) {
-			c.world.warnHostmate(member)
-			c.world.watchForExit(member)
+			c.job.warnHostmate(member)
+			c.job.watchForExit(member)
 		}
 	}
 	for _, e := range out {
-		c.world.notifyAll(c.conn(e.To), c.parts(e.Message))
+		c.job.notifyAll(c.endpointLocked(e.To), c.parts(e.Message))
 	}
 	switch a.machine.Outcome() {
 	case agree.Open:
@@ -129,8 +129,8 @@ func (a *agreement) awaitMajority() {
 	}
 	var timer *time.Timer
 	timer = time.AfterFunc(proofLimit, func() {
-		c.world.lock()
-		defer c.world.unlock()
+		c.job.lock()
+		defer c.job.unlock()
 		if a.outvoted != timer || a.over() {
 			return
 		}
@@ -153,7 +153,7 @@ func (a *agreement) adopt(decision agree.Message) {
 	ranks := value.Gone.Others(c.Size())
 	around := neighbours(slices.Index(ranks, c.rank), len(ranks))
 	for _, i := range around {
-		c.conn(ranks[i])
+		c.endpointLocked(ranks[i])
 	}
 	c.tellVerdict(c.parts(decision))
 	shrunk, err := c.derive(value.Context, c.shrunkOrigin(), ranks)
@@ -162,12 +162,12 @@ func (a *agreement) adopt(decision agree.Message) {
 		return
 	}
 	for _, rank := range around {
-		shrunk.conn(rank)
+		shrunk.endpointLocked(rank)
 	}
 
 	for rank, member := range c.members {
 		if value.Gone.Has(rank) {
-			c.world.members[member].shrunkAway = true
+			c.job.members[member].shrunkAway = true
 		}
 	}
 	if len(ranks) < c.Size() {
@@ -188,13 +188,13 @@ func (a *agreement) abandon(err error) {
 	c := a.comm
 	gone, dead := a.machine.View()
 	doubt := gone != dead || a.machine.Outcome() == agree.Dismissed
-	c.tellVerdict(c.world.abstention(c.context, c.origin, doubt))
+	c.tellVerdict(c.job.abstention(c.context, c.origin, doubt))
 	a.fail(err)
 }
 
 func (a *agreement) fail(err error) {
 	c := a.comm
-	c.world.miss(c.shrunkOrigin(), "Shrink", err)
+	c.job.miss(c.shrunkOrigin(), "Shrink", err)
 	if a.joined {
 		a.breakComm(err)
 	}

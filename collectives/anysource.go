@@ -4,8 +4,8 @@ import "github.com/tagwire/tagwire/tagmatch"
 
 // noteAnySource comes before an any-source receive or probe. It takes the lock itself.
 func (c *Comm) noteAnySource() {
-	c.world.lock()
-	defer c.world.unlock()
+	c.job.lock()
+	defer c.job.unlock()
 	if !c.usesAnySource.Swap(true) {
 		c.watchSenders()
 	}
@@ -26,11 +26,11 @@ func (c *Comm) watchSenders() {
 		return
 	}
 	for i := 1; i < c.Size(); i++ {
-		if rank := (c.rank + i) % c.Size(); !c.left[rank] && c.conn(rank).Context().Err() == nil {
+		if rank := (c.rank + i) % c.Size(); !c.left[rank] && c.endpointLocked(rank).Context().Err() == nil {
 			return
 		}
 	}
-	c.messages.Schedule(c.world.locked(func() { // a death that has just been seen is the better reason
+	c.messages.Schedule(c.job.locked(func() { // a death that has just been seen is the better reason
 		if !c.noSenders {
 			c.failAnySource(errAllGone)
 		}

@@ -26,15 +26,15 @@ type args struct {
 	splits               bool // it is the AllGather of a Split
 
 	operands
-	elemType reflect.Type
-	elemID   uint64 // a hash of its fields, if it is no number
-	inPlace  bool
-	onDevice bool
-	count    int
-	counts   uint64 // a hash of the lists
-	agreed   uint64 // the signature's count
-	own      int    // in place, src starts so many bytes after dst
-	plan     *plan  // if that is known already
+	elemType       reflect.Type
+	elemID         uint64 // a hash of its fields, if it is no number
+	inPlace        bool
+	onDevice       bool
+	count          int
+	counts         uint64 // a hash of the lists
+	signatureCount uint64 // the signature's count
+	own            int    // in place, src starts so many bytes after dst
+	plan           *plan  // if that is known already
 }
 
 // operands is what a call works on.
@@ -66,7 +66,7 @@ func reduces(k schedule.Kind) bool {
 // prepare checks the arguments and fills in the rest of a. It needs no lock.
 func (a *args) prepare(c *Comm) error {
 	if p := c.planner.last.Load(); p != nil && a.repeats(p) {
-		a.elem, a.kernel, a.average, a.own = p.first.elem, p.first.kernel, p.first.average, p.first.own
+		a.elem, a.kernel, a.average, a.own = p.checked.elem, p.checked.kernel, p.checked.average, p.checked.own
 		if err := a.locate(c.rank); err != nil || a.inPlace == p.key.inPlace && !a.onDevice {
 			a.plan = p
 			return err
@@ -184,9 +184,9 @@ func (a *args) checkLengths(rank, size int, hasDst, hasSrc bool) (own int, err e
 
 	switch {
 	case a.kind == schedule.AllGatherV:
-		a.agreed = a.counts
+		a.signatureCount = a.counts
 	case a.kind < schedule.AllGatherV:
-		a.agreed = uint64(a.count)
+		a.signatureCount = uint64(a.count)
 	}
 	switch {
 	case hasDst && dst != wantDst:

@@ -38,7 +38,7 @@ func BatchSendRecv(ctx context.Context, c *Comm, transfers ...Transfer) error {
 			return fmt.Errorf("transfer %d of the batch: %w", i, err)
 		}
 	}
-	if err := checkApart(transfers); err != nil {
+	if err := checkNoOverlap(transfers); err != nil {
 		return err
 	}
 	reqs := batches.Get().(*[]Request)
@@ -82,9 +82,9 @@ type extent struct {
 
 var extentLists = sync.Pool{New: func() any { return new([]extent) }}
 
-// checkApart finds a receive that shares memory with another transfer. It passes
+// checkNoOverlap finds a receive that shares memory with another transfer. It passes
 // over buffers that are not contiguous.
-func checkApart(transfers []Transfer) error {
+func checkNoOverlap(transfers []Transfer) error {
 	extents := extentLists.Get().(*[]extent)
 	defer func() {
 		clear(*extents)
@@ -100,14 +100,14 @@ func checkApart(transfers []Transfer) error {
 
 	// Of the extents so far, this ends last. A receive that it hides overlaps it,
 	// and has been found.
-	var furthest extent
+	var endsLast extent
 	for _, e := range *extents {
-		if e.start < furthest.end && (furthest.receives || e.receives) {
+		if e.start < endsLast.end && (endsLast.receives || e.receives) {
 			return fmt.Errorf("the buffers of transfers %d and %d of the batch overlap, and only those of sends may",
-				min(furthest.index, e.index), max(furthest.index, e.index))
+				min(endsLast.index, e.index), max(endsLast.index, e.index))
 		}
-		if e.end > furthest.end {
-			furthest = e
+		if e.end > endsLast.end {
+			endsLast = e
 		}
 	}
 	return nil

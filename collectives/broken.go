@@ -21,18 +21,18 @@ func (c *Comm) breakAll(err error) {
 		cause = &RankError{Rank: c.rank, Err: err}
 	}
 	n := notice{kind: broke, comm: c.context, rank: uint32(c.members[cause.Rank])}.withError(cause.Err)
-	c.world.news.broken[n.comm] = n
-	c.world.spread(n)
+	c.job.news.broken[n.comm] = n
+	c.job.spread(n)
 	c.breakHere(cause)
 }
 
-func (w *world) onBroke(n notice) {
-	c := w.comm(n.comm)
-	if _, heard := w.news.broken[n.comm]; heard || c == nil && len(w.news.broken) >= maxRemembered {
+func (j *job) onBroke(n notice) {
+	c := j.comm(n.comm)
+	if _, heard := j.news.broken[n.comm]; heard || c == nil && len(j.news.broken) >= maxRemembered {
 		return
 	}
-	w.news.broken[n.comm] = n
-	w.spread(n)
+	j.news.broken[n.comm] = n
+	j.spread(n)
 	if c != nil {
 		c.hearBroke(n)
 	}
@@ -53,16 +53,16 @@ func (c *Comm) breakHere(cause *RankError) {
 		c.broken = c.afterDeath(cause)
 	}
 	c.refusal = c.brokenError()
-	calls := slices.Clone(c.calls.active)
+	calls := slices.Clone(c.executor.active)
 	for _, call := range calls {
-		call.condemn()
+		call.setBroken()
 	}
 	c.gpus.stop()
 	for _, scope := range c.scopes() {
 		scope.Cancel(c.refusal)
 	}
 	for _, call := range calls {
-		call.settle()
+		call.endIfDone()
 	}
 }
 

@@ -24,7 +24,7 @@ const (
 )
 
 // calls is a communicator's record of its collectives.
-type calls struct {
+type executor struct {
 	begun    uint64 // the number of the last; the first is 1
 	last     signature
 	active   []*call
@@ -32,11 +32,11 @@ type calls struct {
 	blocking bool // a goroutine is waiting in a blocking one
 }
 
-func (cs *calls) describeLast() string {
-	if cs.begun == 0 {
+func (e *executor) describeLast() string {
+	if e.begun == 0 {
 		return "has called no collective on this communicator"
 	}
-	return fmt.Sprintf("its last collective was %v (number %d)", cs.last, cs.begun)
+	return fmt.Sprintf("its last collective was %v (number %d)", e.last, e.begun)
 }
 
 // A call is one collective on one rank. It fails only by breaking the
@@ -56,21 +56,21 @@ type call struct {
 	// mayWatch is set while the caller, who would otherwise wait, is doing the steps of a short plan.
 	mayWatch bool
 
-	streams   []*stream // those beyond the plan's are kept to use again
-	running   int       // streams that have not ended
-	pending   int       // sends and receives under way
-	concluded int       // bytes of dst
-	active    bool
-	succeeded bool
+	streams       []*stream // those beyond the plan's are kept to use again
+	running       int       // streams that have not ended
+	pending       int       // sends and receives under way
+	finishedBytes int       // bytes of dst
+	active        bool
+	succeeded     bool
 
 	failed     bool  // it is to start no more steps
 	err        error // its result, set when the communicator breaks if not before
 	cancelled  error
 	bufferLost bool
-	inquiry    *time.Timer
+	queryTimer *time.Timer
 
 	onCancel func(worker.Operation, error) // k.cancel, bound once
-	onTurn   func()                        // k.conclude as a callback, bound once
+	onTurn   func()                        // k.finishResult as a callback, bound once
 }
 
 func (k *call) String() string {
@@ -86,16 +86,16 @@ func (c *Comm) do(ctx context.Context, a *args) error {
 		return c.doInRegion(ctx, a)
 	}
 	err := a.prepare(c)
-	c.world.lock()
-	if c.calls.blocking {
+	c.job.lock()
+	if c.executor.blocking {
 		err = errOverlap
 	}
 	k, err := c.begin(a, err, true)
 	if k == nil {
-		c.world.unlock()
+		c.job.unlock()
 	} else {
 		request := k.operation.Request()
-		c.world.unlock()
+		c.job.unlock()
 		_, err = request.Wait(ctx)
 	}
 	if err != nil {
@@ -110,8 +110,8 @@ func (c *Comm) start(a *args) Request {
 		return Request{request: endpoint.Completed(errNoComm)}
 	}
 	err := a.prepare(c)
-	c.world.lock()
-	defer c.world.unlock()
+	c.job.lock()
+	defer c.job.unlock()
 	task := startTask(a)
 	k, err := c.begin(a, err, false)
 	if k == nil {
@@ -163,22 +163,22 @@ func (c *Comm) begin(a *args, invalid error, blocking bool) (*call, error) {
 		return nil, k.err
 	}
 	k.operation, k.blocking = c.collectives.StartOperation(k.onCancel), blocking
-	c.calls.blocking = c.calls.blocking || blocking
+	c.executor.blocking = c.executor.blocking || blocking
 	return k, nil
 }
 
 // newCall returns an active call with the next number.
 func (c *Comm) newCall(s signature) (k *call) {
-	cs := &c.calls
-	if last := len(cs.spare) - 1; last >= 0 {
-		k, cs.spare = cs.spare[last], cs.spare[:last]
+	e := &c.executor
+	if last := len(e.spare) - 1; last >= 0 {
+		k, e.spare = e.spare[last], e.spare[:last]
 	} else {
 		k = &call{comm: c}
-		k.onCancel, k.onTurn = k.cancel, c.world.locked(k.conclude)
+		k.onCancel, k.onTurn = k.cancel, c.job.locked(k.finishResult)
 	}
-	cs.begun++
-	cs.last, cs.active = s, append(cs.active, k)
-	k.signature, k.number, k.active, k.succeeded, k.concluded = s, cs.begun, true, false, 0
+	e.begun++
+	e.last, e.active = s, append(e.active, k)
+	k.signature, k.number, k.active, k.succeeded, k.finishedBytes = s, e.begun, true, false, 0
 	return k
 }
 
@@ -201,27 +201,27 @@ func (k *call) streamEnded() {
 	case k.device != nil:
 		k.device.afterPlan()
 	case k.average != 0 || k.staged.Len() > 0:
-		k.conclude()
+		k.finishResult()
 	default:
 		k.succeed()
 	}
 }
 
-// conclude turns sums into averages and unpacks a staged result. It does a piece at a time,
+// finishResult turns sums into averages and unpacks a staged result. It does a piece at a time,
 // so that messages move in between and the call can be cancelled.
-func (k *call) conclude() {
+func (k *call) finishResult() {
 	if k.failed {
 		return
 	}
-	piece := k.dst[k.concluded:min(k.concluded+workPerTurn, len(k.dst))]
+	piece := k.dst[k.finishedBytes:min(k.finishedBytes+workPerTurn, len(k.dst))]
 	if k.average != 0 {
 		_ = reduce.Divide(k.average, piece, k.comm.Size()) // the type and the divisor are valid
 	}
 	if k.staged.Len() > 0 {
-		k.staged.CopyIn(piece, k.concluded)
+		k.staged.CopyIn(piece, k.finishedBytes)
 	}
-	k.concluded += len(piece)
-	if k.concluded < len(k.dst) {
+	k.finishedBytes += len(piece)
+	if k.finishedBytes < len(k.dst) {
 		k.comm.collectives.Schedule(k.onTurn)
 	} else {
 		k.succeed()
@@ -230,7 +230,7 @@ func (k *call) conclude() {
 
 func (k *call) succeed() {
 	k.succeeded = true
-	k.settle()
+	k.endIfDone()
 }
 
 // span returns the memory that a step names.
@@ -256,23 +256,23 @@ func (k *call) fail(err error) {
 	}
 	k.failed = true
 	c := k.comm
-	breakComm := c.world.locked(func() {
+	breakComm := c.job.locked(func() {
 		// A rank that has left or cancelled may have done so because of a death.
 		if c.failure != nil && !errors.Is(err, ErrMismatch) {
 			err = c.failure
 		}
-		c.breakAll(c.blame(err))
+		c.breakAll(c.byRank(err))
 	})
 	if k.device != nil && errors.Is(err, endpoint.ErrAborted) {
 		// A sender whose device has failed withdraws its message just before it says why.
-		time.AfterFunc(deathGrace, breakComm)
+		time.AfterFunc(failureGrace, breakComm)
 		return
 	}
 	c.collectives.Schedule(breakComm)
 }
 
-// condemn gives the call its result, when the communicator has broken.
-func (k *call) condemn() {
+// setBroken gives the call its result, when the communicator has broken.
+func (k *call) setBroken() {
 	k.failed = true
 	if k.cancelled != nil {
 		k.err = k.cancellation()
@@ -281,53 +281,53 @@ func (k *call) condemn() {
 	}
 }
 
-// settle completes the call if it has a result and no step is under way.
-func (k *call) settle() {
+// endIfDone completes the call if it has a result and no step is under way.
+func (k *call) endIfDone() {
 	if !k.active || k.pending > 0 || k.err == nil && !k.succeeded {
 		return
 	}
-	cs := &k.comm.calls
+	e := &k.comm.executor
 	k.active, k.operands = false, operands{}
-	if len(cs.active) == 1 {
-		cs.active = cs.active[:0]
+	if len(e.active) == 1 {
+		e.active = e.active[:0]
 	} else {
-		i := slices.Index(cs.active, k)
-		cs.active = slices.Delete(cs.active, i, i+1)
+		i := slices.Index(e.active, k)
+		e.active = slices.Delete(e.active, i, i+1)
 	}
 	if k.operation != (worker.Operation{}) {
 		k.complete()
 	}
-	if k.err == nil && k.device == nil && len(cs.spare) < maxSpareCalls {
-		cs.spare = append(cs.spare, k)
+	if k.err == nil && k.device == nil && len(e.spare) < maxSpareCalls {
+		e.spare = append(e.spare, k)
 	}
 }
 
 // complete gives the result to whoever has the call's request.
 func (k *call) complete() {
 	if k.blocking {
-		k.comm.calls.blocking = false
+		k.comm.executor.blocking = false
 	}
-	if k.inquiry != nil {
-		k.inquiry.Stop()
+	if k.queryTimer != nil {
+		k.queryTimer.Stop()
 	}
 	if k.bufferLost {
 		k.err = fmt.Errorf("%w; %w", k.err, endpoint.ErrBufferLost)
 	}
 	endTask(k.task)
 	k.operation.Complete(k.err)
-	k.operation, k.task, k.inquiry, k.cancelled = worker.Operation{}, nil, nil, nil
+	k.operation, k.task, k.queryTimer, k.cancelled = worker.Operation{}, nil, nil, nil
 }
 
 // cancel is the callback for the cancelling of an operation that was the call's.
 func (k *call) cancel(operation worker.Operation, cause error) {
-	k.comm.world.lock()
-	defer k.comm.world.unlock()
+	k.comm.job.lock()
+	defer k.comm.job.unlock()
 	if operation != k.operation || k.err != nil {
 		return
 	}
 	k.cancelled = cause
 	if errors.Is(cause, context.DeadlineExceeded) {
-		k.inquire()
+		k.query()
 	} else {
 		k.comm.giveUp(k.cancellation())
 	}

@@ -6,7 +6,7 @@ import "errors"
 // error. If the program now exits, the launcher can look there for the first failure.
 // It writes to a socket, so the caller must not hold the lock.
 func (c *Comm) reportCause(err error) error {
-	monitor := c.world.monitor
+	monitor := c.job.monitor
 	if monitor == nil {
 		return err
 	}

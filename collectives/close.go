@@ -18,7 +18,7 @@ type closing struct {
 	since     time.Time
 	interrupt context.CancelFunc
 	done      chan struct{}
-	err       error // guarded by the world's lock, and final once done is closed
+	err       error // guarded by the job's lock, and final once done is closed
 }
 
 // Close releases the communicator. It waits for this rank's sends, but not for
@@ -31,17 +31,17 @@ func (c *Comm) Close(ctx context.Context) error {
 	if c == nil {
 		return errNoComm
 	}
-	c.world.lock()
+	c.job.lock()
 	if c.closed {
 		first := c.closing
-		c.world.unlock()
+		c.job.unlock()
 		if first == nil {
 			return nil
 		}
 		return first.wait(ctx)
 	}
-	if len(c.calls.active) > 0 {
-		c.giveUp(fmt.Errorf("it closed during %v: %w", c.calls.active[0], errClosed))
+	if len(c.executor.active) > 0 {
+		c.giveUp(fmt.Errorf("it closed during %v: %w", c.executor.active[0], errClosed))
 	}
 	last := c.leave(errClosed)
 	if last {
@@ -51,25 +51,25 @@ func (c *Comm) Close(ctx context.Context) error {
 	defer interrupt()
 	cl := &closing{last: last, since: time.Now(), interrupt: interrupt, done: make(chan struct{})}
 	c.closing = cl
-	c.world.unlock()
+	c.job.unlock()
 
 	var err error
 	if last {
-		err = c.world.closeWorker(ctx)
+		err = c.job.closeWorker(ctx)
 	} else {
 		err = c.flush(ctx)
 	}
 	err = cmp.Or(err, c.gpus.awaitRelease(ctx))
 	lost, _ := c.sendErrors(ctx)
 
-	c.world.lock()
-	defer c.world.unlock()
-	delete(c.world.byContext, c.context)
+	c.job.lock()
+	defer c.job.unlock()
+	delete(c.job.byContext, c.context)
 	if !c.lossKnown {
 		err = cmp.Or(err, lost)
 	}
 	if err != nil && cl.err == nil {
-		cl.err = fmt.Errorf("closing the communicator: %w", c.blameDeath(c.blame(err)))
+		cl.err = fmt.Errorf("closing the communicator: %w", c.attributeToDeath(c.byRank(err)))
 	}
 	close(cl.done)
 	return cl.err
@@ -107,44 +107,44 @@ func (c *Comm) Abort(cause error) {
 		cause = errors.New("no cause was given")
 	}
 	aborted := &RankError{Rank: c.rank, Err: fmt.Errorf("%w: %w", endpoint.ErrAborted, cause)}
-	c.world.lockUpToDate() // so that the news of a death goes first
+	c.job.lockUpToDate() // so that the news of a death goes first
 	if cl := c.closing; cl != nil && !cl.finished() && cl.err == nil {
 		cl.err = fmt.Errorf("closing the communicator: %w", aborted)
-		c.world.unlock()
+		c.job.unlock()
 		if cl.last {
-			c.world.abort(cause)
+			c.job.abort(cause)
 		}
 		cl.interrupt() // it may be waiting for a wire-up rather than a connection
 		<-cl.done
 		return
 	}
 	if c.closed {
-		c.world.unlock()
+		c.job.unlock()
 		return
 	}
 	c.breakAll(aborted)
 	last := c.leave(c.refusal)
-	delete(c.world.byContext, c.context)
+	delete(c.job.byContext, c.context)
 	if last {
-		c.world.spread(notice{kind: exiting})
+		c.job.spread(notice{kind: exiting})
 	}
-	c.world.unlock()
+	c.job.unlock()
 	if last {
-		c.world.abort(cause)
+		c.job.abort(cause)
 	}
 }
 
-// leave takes the communicator out of its world, and reports whether it was the
+// leave takes the communicator out of its job, and reports whether it was the
 // last. If not, the worker lives on, so what was meant for this one is refused.
 func (c *Comm) leave(refusal error) (last bool) {
-	w := c.world
+	j := c.job
 	if c.agreement != nil {
 		c.agreement.abandon(refusal)
 	}
 	c.closed, c.refusal = true, refusal
 	c.gpus.stop()
-	w.comms = slices.DeleteFunc(w.comms, func(open *Comm) bool { return open == c })
-	last = len(w.comms) == 0
+	j.comms = slices.DeleteFunc(j.comms, func(open *Comm) bool { return open == c })
+	last = len(j.comms) == 0
 	if !last || c.broken != nil {
 		c.discardMessages()
 	}
@@ -153,7 +153,7 @@ func (c *Comm) leave(refusal error) (last bool) {
 
 // discardMessages is for a communicator that will never receive again.
 func (c *Comm) discardMessages() {
-	c.world.retired[c.context] = struct{}{}
+	c.job.retired[c.context] = struct{}{}
 	for _, scope := range c.scopes() {
 		scope.Discard(c.refusal)
 	}

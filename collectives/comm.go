@@ -10,33 +10,33 @@ import (
 )
 
 // A communicator has a context, a number that no other in the job has. Each of its scopes
-// has the context above these two bits as its ID. Scope 0 carries the world's notices.
+// has the context above these two bits as its ID. Scope 0 carries the job's notices.
 const (
 	messageScope = iota + 1
 	collectiveScope
-	lentScope
+	libraryScope
 	scopeBits = 2
 )
 
 // A Comm is one rank's hold on a communicator: a group of ranks whose traffic no
 // other group sees. Any number of goroutines may use it. It must be closed.
 type Comm struct {
-	world   *world
+	job     *job
 	context uint64
 	origin  uint64 // see originOf; 0 for the job's first
 	rank    int
-	members []int // the world's rank for each of ours
+	members []int // the job's rank for each of ours
 	ranks   map[tagmatch.PeerID]int
 
 	layout
 
-	messages, collectives, lent *worker.Scope
+	messages, collectives, library *worker.Scope
 
 	// Sends and receives by rank read these without the lock.
-	conns         []atomic.Pointer[endpoint.Endpoint] // by rank; nil until needed
+	endpoints     []atomic.Pointer[endpoint.Endpoint] // by rank; nil until needed
 	usesAnySource atomic.Bool
 
-	// The world's lock guards the rest.
+	// The job's lock guards the rest.
 	refusal   error // why no operation can start: it is broken or closed
 	broken    error
 	closed    bool
@@ -49,36 +49,36 @@ type Comm struct {
 	farewells map[int]chan struct{} // by rank; closed when it confirms ours
 	splits    int                   // calls of Split so far
 	agreement *agreement            // nil until some rank calls Shrink
-	calls     calls
+	executor  executor
 	planner   planner
 	gpus      *gpus // nil until a collective is on device memory
 }
 
-func (w *world) newComm(context, origin uint64, members []int) *Comm {
+func (j *job) newComm(context, origin uint64, members []int) *Comm {
 	c := &Comm{
-		world:       w,
+		job:         j,
 		context:     context,
-		messages:    w.worker.Scope(context<<scopeBits | messageScope),
-		collectives: w.worker.Scope(context<<scopeBits | collectiveScope),
-		lent:        w.worker.Scope(context<<scopeBits | lentScope),
+		messages:    j.worker.Scope(context<<scopeBits | messageScope),
+		collectives: j.worker.Scope(context<<scopeBits | collectiveScope),
+		library:     j.worker.Scope(context<<scopeBits | libraryScope),
 		origin:      origin,
-		rank:        slices.Index(members, w.rank),
+		rank:        slices.Index(members, j.rank),
 		members:     members,
-		conns:       make([]atomic.Pointer[endpoint.Endpoint], len(members)),
+		endpoints:   make([]atomic.Pointer[endpoint.Endpoint], len(members)),
 		ranks:       make(map[tagmatch.PeerID]int, len(members)),
 	}
 	for rank, m := range members {
-		c.ranks[w.members[m].id] = rank
+		c.ranks[j.members[m].id] = rank
 	}
-	c.layout, c.planner.forced = w.layoutOf(c), w.forced
-	w.comms, w.byContext[context] = append(w.comms, c), c
+	c.layout, c.planner.forced = j.layoutOf(c), j.forced
+	j.comms, j.byContext[context] = append(j.comms, c), c
 	c.applyNews()
-	w.replay(origin)
+	j.replay(origin)
 	return c
 }
 
 func (c *Comm) scopes() [3]*worker.Scope {
-	return [...]*worker.Scope{c.messages, c.collectives, c.lent}
+	return [...]*worker.Scope{c.messages, c.collectives, c.library}
 }
 
 // Rank returns this rank's number, from 0 to Size()-1.
@@ -90,14 +90,14 @@ func (c *Comm) Size() int { return len(c.members) }
 // FailedRanks returns the ranks that this one knows to have died or been given up for
 // dead, in order. Other ranks may not have heard yet, or may have heard of more.
 func (c *Comm) FailedRanks() []int {
-	c.world.lockUpToDate()
-	defer c.world.unlock()
+	c.job.lockUpToDate()
+	defer c.job.unlock()
 	return c.failedRanks()
 }
 
 func (c *Comm) failedRanks() (ranks []int) {
 	for rank, m := range c.members {
-		if c.world.members[m].death != nil && !c.left[rank] {
+		if c.job.members[m].death != nil && !c.left[rank] {
 			ranks = append(ranks, rank)
 		}
 	}
@@ -110,7 +110,7 @@ func (c *Comm) Translate(rank int, to *Comm) int {
 	if to == nil || rank < 0 || rank >= c.Size() {
 		return NoRank
 	}
-	if theirs, member := to.ranks[c.world.members[c.members[rank]].id]; member {
+	if theirs, member := to.ranks[c.job.members[c.members[rank]].id]; member {
 		return theirs
 	}
 	return NoRank
@@ -129,40 +129,40 @@ func (c *Comm) existingEndpoint(rank int) (*endpoint.Endpoint, bool) {
 	if rank < 0 || rank >= c.Size() {
 		return nil, false
 	}
-	return c.world.worker.Endpoint(c.world.members[c.members[rank]].id)
+	return c.job.worker.Endpoint(c.job.members[c.members[rank]].id)
 }
 
 // endpoint is conn for a caller that does not hold the lock.
 func (c *Comm) endpoint(rank int) (*endpoint.Endpoint, error) {
-	if e := c.conns[rank].Load(); e != nil {
+	if e := c.endpoints[rank].Load(); e != nil {
 		return e, nil
 	}
 	return c.lockAndConnect(rank)
 }
 
 func (c *Comm) lockAndConnect(rank int) (*endpoint.Endpoint, error) {
-	c.world.lock()
-	defer c.world.unlock()
+	c.job.lock()
+	defer c.job.unlock()
 	if c.refusal != nil {
 		return nil, c.refusal
 	}
-	return c.conn(rank), nil
+	return c.endpointLocked(rank), nil
 }
 
 // conn returns the endpoint to a rank, and starts to connect if need be.
-func (c *Comm) conn(rank int) *endpoint.Endpoint {
-	if e := c.conns[rank].Load(); e != nil {
+func (c *Comm) endpointLocked(rank int) *endpoint.Endpoint {
+	if e := c.endpoints[rank].Load(); e != nil {
 		return e
 	}
 	return c.connect(rank)
 }
 
 func (c *Comm) connect(rank int) *endpoint.Endpoint {
-	e := c.world.conn(c.members[rank])
+	e := c.job.conn(c.members[rank])
 	if rank != c.rank {
-		c.world.notify(e, notice{kind: greeting, comm: c.context, call: c.origin})
+		c.job.notify(e, notice{kind: greeting, comm: c.context, call: c.origin})
 		c.brief(e)
 	}
-	c.conns[rank].Store(e)
+	c.endpoints[rank].Store(e)
 	return e
 }

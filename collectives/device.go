@@ -24,39 +24,39 @@ func (c *Comm) Route(rank int) endpoint.Route {
 
 // gpus is a communicator's state for calls on device memory. The first makes it.
 type gpus struct {
-	comm    *Comm
-	cards   []gpuCard         // by rank; nil until the survey begins
-	machine *schedule.Machine // nil until it ends
-	plans   map[devicePlanKey]*plan
-	sites   map[device.Device]*site
+	comm      *Comm
+	cards     []gpuCard         // by rank; nil until the exchange of cards begins
+	machine   *schedule.Machine // nil until it ends
+	plans     map[devicePlanKey]*plan
+	resources map[device.Device]*deviceResources
 
-	calls     []*deviceCall // under way
-	watcher   *device.Watcher
-	polling   bool      // pollWatches is due
-	lastWork  time.Time // when a watch last began or ended
-	transfers int       // under way
-	errands   sync.WaitGroup
+	calls      []*deviceCall // under way
+	watcher    *device.Watcher
+	polling    bool      // pollWatches is due
+	lastWork   time.Time // when a watch last began or ended
+	transfers  int       // under way
+	background sync.WaitGroup
 
 	stopped bool
-	quiet   chan struct{} // closed once it has stopped, and no transfer is under way
+	drained chan struct{} // closed once it has stopped, and no transfer is under way
 	freed   chan struct{} // closed once it holds nothing on any device
 	err     error         // of that freeing
 }
 
 func newGPUs(c *Comm) *gpus {
 	g := &gpus{
-		comm: c, plans: map[devicePlanKey]*plan{}, sites: map[device.Device]*site{},
-		quiet: make(chan struct{}), freed: make(chan struct{}),
+		comm: c, plans: map[devicePlanKey]*plan{}, resources: map[device.Device]*deviceResources{},
+		drained: make(chan struct{}), freed: make(chan struct{}),
 	}
-	g.watcher = device.NewWatcher(func() { c.collectives.Schedule(c.world.locked(g.startPolling)) })
+	g.watcher = device.NewWatcher(func() { c.collectives.Schedule(c.job.locked(g.startPolling)) })
 	return g
 }
 
-func (g *gpus) siteOf(d device.Device) *site {
-	if g.sites[d] == nil {
-		g.sites[d] = &site{Device: d, prepared: map[kernelID]bool{}}
+func (g *gpus) resourcesOn(d device.Device) *deviceResources {
+	if g.resources[d] == nil {
+		g.resources[d] = &deviceResources{Device: d, prepared: map[kernelID]bool{}}
 	}
-	return g.sites[d]
+	return g.resources[d]
 }
 
 // A devicePlanKey has the forced algorithm, which may change while a call is held back.
@@ -90,8 +90,8 @@ func (g *gpus) startPolling() {
 
 // pollWatches is a callback.
 func (g *gpus) pollWatches() {
-	g.comm.world.lock()
-	defer g.comm.world.unlock()
+	g.comm.job.lock()
+	defer g.comm.job.unlock()
 	if g.watcher.Poll() {
 		g.lastWork = time.Now()
 	}
@@ -108,9 +108,9 @@ func (g *gpus) heldBack(k *call) string {
 	}
 	switch i := slices.IndexFunc(g.calls, func(d *deviceCall) bool { return d.call == k }); {
 	case i < 0:
-	case g.calls[i].gates > 0:
+	case g.calls[i].streamsAwaited > 0:
 		return ", which work queued on its buffers' streams held back,"
-	case g.calls[i].away:
+	case g.calls[i].inDriver:
 		return ", which the GPU's driver held back,"
 	}
 	return ""
@@ -128,7 +128,7 @@ func (g *gpus) transferEnded(k *call) {
 	}
 	g.transfers--
 	if g.stopped && g.transfers == 0 {
-		close(g.quiet)
+		close(g.drained)
 	}
 }
 
@@ -140,7 +140,7 @@ func (g *gpus) stop() {
 		return
 	}
 	if g.stopped = true; g.transfers == 0 {
-		close(g.quiet)
+		close(g.drained)
 	}
 	g.watcher.Clear()
 	working := slices.DeleteFunc(g.calls, func(d *deviceCall) bool { return !d.planned })
@@ -151,31 +151,31 @@ func (g *gpus) stop() {
 	go g.release(working)
 }
 
-// release takes the lock itself. No call uses the sites any more.
+// release takes the lock itself. No call uses the resources any more.
 func (g *gpus) release(working []*deviceCall) {
 	defer close(g.freed)
-	for _, s := range g.sites {
+	for _, s := range g.resources {
 		if s.queue != nil {
 			g.err = errors.Join(g.err, s.queue.Close())
 		}
 	}
-	g.comm.world.lock()
+	g.comm.job.lock()
 	for _, d := range working {
 		d.pending--
-		d.settle()
+		d.endIfDone()
 	}
-	g.comm.world.unlock()
+	g.comm.job.unlock()
 
-	<-g.quiet
-	g.errands.Wait()
-	for _, s := range g.sites {
+	<-g.drained
+	g.background.Wait()
+	for _, s := range g.resources {
 		g.err = errors.Join(g.err, s.free())
 	}
 }
 
-// releasePatience is how long Close waits for scratch to be freed. A user's stream can
+// releaseLimit is how long Close waits for scratch to be freed. A user's stream can
 // hold that up for any time, and then it goes on in the background.
-const releasePatience = time.Second
+const releaseLimit = time.Second
 
 // awaitRelease follows stop, and needs no lock.
 func (g *gpus) awaitRelease(ctx context.Context) error {
@@ -186,7 +186,7 @@ func (g *gpus) awaitRelease(ctx context.Context) error {
 	case <-g.freed:
 		return g.err
 	case <-ctx.Done():
-	case <-time.After(releasePatience):
+	case <-time.After(releaseLimit):
 	}
 	return nil
 }

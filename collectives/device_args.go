@@ -13,7 +13,7 @@ func (a *args) locateOnDevice() error {
 	dst, src := devbuf.Span(a.dstBuf), devbuf.Span(a.srcBuf)
 	a.onDevice = true
 	if d := a.device(); a.dstBuf.Len() > 0 && dst.Device() != d || a.srcBuf.Len() > 0 && src.Device() != d {
-		return fmt.Errorf("dst is %s and src is %s: both must be in one place", whereabouts(dst), whereabouts(src))
+		return fmt.Errorf("dst is %s and src is %s: both must be in one place", describePlace(dst), describePlace(src))
 	}
 	if d := int(src.Address() - dst.Address()); dst.Len() > 0 && src.Len() > 0 && d < dst.Len() && -d < src.Len() {
 		return a.placeOverlap(d)
@@ -21,7 +21,7 @@ func (a *args) locateOnDevice() error {
 	return nil
 }
 
-func whereabouts(s device.Span) string {
+func describePlace(s device.Span) string {
 	if s.Device() == nil {
 		return "in host memory"
 	}

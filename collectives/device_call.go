@@ -15,17 +15,17 @@ import (
 // sums into averages.
 type deviceCall struct {
 	*call
-	args   args
-	forced schedule.Algorithm
-	site   *site
+	args      args
+	forced    schedule.Algorithm
+	resources *deviceResources
 
 	// areas has the memory of each area that is on the device. The call's own slices
 	// have that of the others.
-	areas     [schedule.Scratch + 1]device.Span
-	gates     int    // users' streams that have yet to finish their work
-	away      bool   // an errand is under way
-	planned   bool   // it has begun to run its plan
-	afterPlan func() // follows the plan that is running
+	areas          [schedule.Scratch + 1]device.Span
+	streamsAwaited int    // users' streams that have yet to finish their work
+	inDriver       bool   // an errand is under way
+	planned        bool   // it has begun to run its plan
+	afterPlan      func() // follows the plan that is running
 }
 
 // beginOnDevice is the rest of begin for a call on device memory.
@@ -34,32 +34,32 @@ func (k *call) beginOnDevice(a *args) {
 	if c.gpus == nil {
 		c.gpus = newGPUs(c)
 	}
-	d := &deviceCall{call: k, args: *a, forced: c.planner.forced[a.kind], site: c.gpus.siteOf(a.device())}
+	d := &deviceCall{call: k, args: *a, forced: c.planner.forced[a.kind], resources: c.gpus.resourcesOn(a.device())}
 	d.args.dstCounts, d.args.srcCounts = slices.Clone(a.dstCounts), slices.Clone(a.srcCounts)
 	k.device, c.gpus.calls = d, append(c.gpus.calls, d)
 
-	d.gate(devbuf.Span(a.dstBuf))
-	d.gate(devbuf.Span(a.srcBuf))
+	d.awaitStream(devbuf.Span(a.dstBuf))
+	d.awaitStream(devbuf.Span(a.srcBuf))
 	if c.gpus.cards == nil {
-		d.survey()
+		d.exchangeCards()
 	} else {
 		d.launch()
 	}
 }
 
-// gate holds the call back until the work now queued on a buffer's stream has finished.
-func (d *deviceCall) gate(s device.Span) {
+// awaitStream holds the call back until the work now queued on a buffer's stream has finished.
+func (d *deviceCall) awaitStream(s device.Span) {
 	if s.Len() == 0 {
 		return
 	}
 	watch, err := d.comm.gpus.watcher.WatchStream(s, func(err error) {
-		d.gates--
+		d.streamsAwaited--
 		d.check(err)
 		d.launch()
 	})
 	d.check(err)
 	if watch != nil {
-		d.gates++
+		d.streamsAwaited++
 		d.comm.gpus.startPolling()
 	}
 }
@@ -67,7 +67,7 @@ func (d *deviceCall) gate(s device.Span) {
 // check fails the call if its device has failed it, and reports whether it goes on.
 func (d *deviceCall) check(err error) bool {
 	if err != nil {
-		d.fail(fmt.Errorf("on %v: %w", d.site.UUID(), err))
+		d.fail(fmt.Errorf("on %v: %w", d.resources.UUID(), err))
 	}
 	return !d.failed
 }
@@ -75,24 +75,24 @@ func (d *deviceCall) check(err error) bool {
 // launch runs the call's plan, if nothing holds that back.
 func (d *deviceCall) launch() {
 	g := d.comm.gpus
-	if d.failed || d.planned || d.away || d.gates > 0 || g.machine == nil {
+	if d.failed || d.planned || d.inDriver || d.streamsAwaited > 0 || g.machine == nil {
 		return
 	}
 	p := g.plan(&d.args, d.forced)
-	room, ready := d.equip(p.Plan)
+	scratch, ready := d.acquire(p.Plan)
 	if !ready {
 		return
 	}
 	d.planned, d.signature = true, p.signature
-	if cs := &d.comm.calls; cs.begun == d.number {
-		cs.last = p.signature
+	if e := &d.comm.executor; e.begun == d.number {
+		e.last = p.signature
 	}
 	d.operands = operands{elem: d.args.elem, kernel: d.args.kernel}
 	d.areas[schedule.Src] = devbuf.Span(d.args.srcBuf).On(device.NoStream)
 	d.areas[schedule.Dst] = devbuf.Span(d.args.dstBuf).On(device.NoStream)
-	d.areas[schedule.Scratch] = room.onDevice
-	d.runPlan(p.Plan, room.pinned, func() {
-		d.site.giveBack(room)
+	d.areas[schedule.Scratch] = scratch.onDevice
+	d.runPlan(p.Plan, scratch.pinned, func() {
+		d.resources.put(scratch)
 		d.divide()
 	})
 }
@@ -117,7 +117,7 @@ func (d *deviceCall) divide() {
 
 // enqueue gives the device work, and reports whether the call goes on.
 func (d *deviceCall) enqueue(work func(devreduce.Queue) error) bool {
-	q, err := d.site.open()
+	q, err := d.resources.open()
 	if err == nil {
 		err = work(q)
 	}
@@ -127,7 +127,7 @@ func (d *deviceCall) enqueue(work func(devreduce.Queue) error) bool {
 // afterQueue calls next once the device has done the work that it was given, unless
 // the call has failed by then.
 func (d *deviceCall) afterQueue(next func()) {
-	_, err := d.comm.gpus.watcher.WatchQueue(d.site.queue, func(err error) {
+	_, err := d.comm.gpus.watcher.WatchQueue(d.resources.queue, func(err error) {
 		if d.check(err) {
 			next()
 		}

@@ -30,9 +30,9 @@ func immediateOf(data mem.Buffer) uint64 {
 
 // nameType comes before a message whose ID is a hash is sent to a rank. It takes the lock itself.
 func (c *Comm) nameType(data mem.Buffer, to int, e *endpoint.Endpoint) {
-	c.world.lock()
-	defer c.world.unlock()
-	m, id := &c.world.members[c.members[to]], data.ElemID()
+	c.job.lock()
+	defer c.job.unlock()
+	m, id := &c.job.members[c.members[to]], data.ElemID()
 	if m.typesNamed[id] {
 		return
 	}
@@ -40,7 +40,7 @@ func (c *Comm) nameType(data mem.Buffer, to int, e *endpoint.Endpoint) {
 		m.typesNamed = map[uint64]bool{}
 	}
 	m.typesNamed[id] = true
-	c.world.notify(e, notice{kind: typeName, call: id, text: data.Elem().String()})
+	c.job.notify(e, notice{kind: typeName, call: id, text: data.Elem().String()})
 }
 
 func (m *member) onTypeName(n notice) {
@@ -55,7 +55,7 @@ func (m *member) onTypeName(n notice) {
 // typeMismatch restates a receive's refusal of a message.
 func (c *Comm) typeMismatch(e *endpoint.ImmediateError) error {
 	rank := c.ranks[e.Source]
-	sent, named := c.world.members[c.members[rank]].typeNames[e.Got]
+	sent, named := c.job.members[c.members[rank]].typeNames[e.Got]
 	switch {
 	case e.Got < hashedID:
 		sent = reflect.Kind(e.Got).String()

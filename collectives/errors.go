@@ -32,13 +32,13 @@ func (e *RankError) Error() string { return fmt.Sprintf("rank %d: %v", e.Rank, e
 // Unwrap returns Err.
 func (e *RankError) Unwrap() error { return e.Err }
 
-// blame restates an error of the worker in terms of ranks. The caller holds the
+// byRank restates an error of the worker in terms of ranks. The caller holds the
 // lock.
-func (c *Comm) blame(err error) error {
+func (c *Comm) byRank(err error) error {
 	if e, ok := err.(*endpoint.UnmatchedError); ok { //nolint:errorlint // one further down is a context's cause, about another receive
 		source, _ := e.Selector.Source()
 		tag, mask := e.Selector.Tag()
-		return fmt.Errorf("no message came from %s: %w", whom(c.unselect(source, tag, mask)), e.Err)
+		return fmt.Errorf("no message came from %s: %w", describeRankAndTag(c.rankAndTag(source, tag, mask)), e.Err)
 	}
 	if e, ok := err.(*endpoint.ImmediateError); ok { //nolint:errorlint // likewise
 		return c.typeMismatch(e)
@@ -78,13 +78,13 @@ func (c *Comm) explain(err error) error {
 	if c == nil {
 		return err
 	}
-	return c.reportCause(c.bestAccount(err))
+	return c.reportCause(c.bestError(err))
 }
 
-// bestAccount is the part of explain that needs the lock, which it takes itself.
-func (c *Comm) bestAccount(err error) error {
-	c.world.lockUpToDate()
-	defer c.world.unlock()
+// bestError is the part of explain that needs the lock, which it takes itself.
+func (c *Comm) bestError(err error) error {
+	c.job.lockUpToDate()
+	defer c.job.unlock()
 	if c.closed && errors.Is(err, endpoint.ErrClosed) { // the worker may have said so of itself
 		return c.refusal
 	}
@@ -92,5 +92,5 @@ func (c *Comm) bestAccount(err error) error {
 		(errors.Is(err, endpoint.ErrPeerFailed) || errors.Is(err, endpoint.ErrPeerClosed) || errors.Is(err, endpoint.ErrAborted)) {
 		return c.brokenError()
 	}
-	return c.blameDeath(c.blame(err))
+	return c.attributeToDeath(c.byRank(err))
 }

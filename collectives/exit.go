@@ -29,15 +29,15 @@ var unanswered = [...]error{
 // endProvesExit reports whether the way in which a connection has ended shows its peer to
 // be gone for good. A peer that gives this rank up closes the link just as one that exits
 // does, so a close counts only if the two were in touch until then.
-func (w *world) endProvesExit(conn *endpoint.Endpoint) bool {
+func (j *job) endProvesExit(conn *endpoint.Endpoint) bool {
 	err, lane := context.Cause(conn.Context()), frameLane(conn)
 	switch {
-	case conn.Silent() || w.mayBeTakenForDead() || errors.Is(err, endpoint.ErrProtocol),
+	case conn.Silent() || j.mayBeTakenForDead() || errors.Is(err, endpoint.ErrProtocol),
 		slices.ContainsFunc(unanswered[:], func(target error) bool { return errors.Is(err, target) }):
 		return false
 	case lane == "shm" || lane == "self" || lane != "" && errors.Is(err, endpoint.ErrPeerClosed):
 		return true
-	case w.presence != nil || w.members[w.ranks[conn.Peer()]].place.host != w.members[w.rank].place.host:
+	case j.presence != nil || j.members[j.ranks[conn.Peer()]].place.host != j.members[j.rank].place.host:
 		return false
 	}
 	// Without presence sockets, a connection within the host is the best evidence.
@@ -54,25 +54,25 @@ func frameLane(e *endpoint.Endpoint) string {
 
 // mayBeTakenForDead reports whether other ranks may have gone on without this one. They
 // may have finished since, so their exits then prove nothing.
-func (w *world) mayBeTakenForDead() bool {
-	w.accused = w.accused || w.presence.warned()
-	return w.accused || w.worker.Stalled()
+func (j *job) mayBeTakenForDead() bool {
+	j.accused = j.accused || j.presence.warned()
+	return j.accused || j.worker.Stalled()
 }
 
 // findHostmates notes the ranks whose presence sockets this one can see. If such a socket
 // is missing later, its rank has exited.
-func (w *world) findHostmates() {
-	for rank := range w.members {
-		if m := &w.members[rank]; rank != w.rank && m.place.host == w.members[w.rank].place.host {
-			m.hostmate = w.presence.find(m.address) == nil
+func (j *job) findHostmates() {
+	for rank := range j.members {
+		if m := &j.members[rank]; rank != j.rank && m.place.host == j.members[j.rank].place.host {
+			m.hostmate = j.presence.find(m.address) == nil
 		}
 	}
 }
 
 // watchForExit looks for the presence socket of a missing rank on this host, at growing
 // intervals, until it has gone or proofLimit has passed.
-func (w *world) watchForExit(rank int) {
-	m := &w.members[rank]
+func (j *job) watchForExit(rank int) {
+	m := &j.members[rank]
 	if !m.hostmate || m.exited || m.watched {
 		return
 	}
@@ -80,13 +80,13 @@ func (w *world) watchForExit(rank int) {
 	start := time.Now()
 	var look func()
 	look = func() {
-		w.lock()
-		defer w.unlock()
+		j.lock()
+		defer j.unlock()
 		switch waited := time.Since(start); {
-		case len(w.comms) == 0 || m.exited:
-		case tcpnet.Refused(w.presence.find(m.address)):
-			if !w.mayBeTakenForDead() {
-				w.confirmExit(rank)
+		case len(j.comms) == 0 || m.exited:
+		case tcpnet.Refused(j.presence.find(m.address)):
+			if !j.mayBeTakenForDead() {
+				j.confirmExit(rank)
 			}
 		case waited < proofLimit:
 			time.AfterFunc(min(time.Millisecond+waited, 50*time.Millisecond), look)
@@ -99,24 +99,24 @@ func (w *world) watchForExit(rank int) {
 
 // warnHostmate tells a rank on this host that Shrink is about to go on without it. No
 // connection may be left to say so, and it must not take this rank's later exit for a death.
-func (w *world) warnHostmate(rank int) {
-	if m := &w.members[rank]; m.hostmate && !m.warned {
+func (j *job) warnHostmate(rank int) {
+	if m := &j.members[rank]; m.hostmate && !m.warned {
 		m.warned = true
-		w.presence.warn(m.address)
+		j.presence.warn(m.address)
 	}
 }
 
 // confirmExit acts on proof that a rank has exited.
-func (w *world) confirmExit(rank int) {
-	m := &w.members[rank]
-	if m.exited || rank == w.rank {
+func (j *job) confirmExit(rank int) {
+	m := &j.members[rank]
+	if m.exited || rank == j.rank {
 		return
 	}
 	m.exited = true
 	if m.death != nil {
-		w.spread(w.obituary(rank))
+		j.spread(j.obituary(rank))
 	}
-	for _, c := range w.comms {
+	for _, c := range j.comms {
 		if c.agreement != nil {
 			c.agreement.review()
 		}
@@ -124,9 +124,9 @@ func (w *world) confirmExit(rank int) {
 }
 
 // closePresence follows the close of the worker. It takes the lock itself.
-func (w *world) closePresence() {
-	w.lock()
-	defer w.unlock()
-	w.presence.close()
-	w.presence = nil
+func (j *job) closePresence() {
+	j.lock()
+	defer j.unlock()
+	j.presence.close()
+	j.presence = nil
 }

@@ -9,15 +9,15 @@ import (
 )
 
 const (
-	// deathGrace is how long collectives that are under way get to finish after
+	// failureGrace is how long collectives that are under way get to finish after
 	// a rank has died, which it may have done after playing its whole part.
-	deathGrace = 250 * time.Millisecond
+	failureGrace = 250 * time.Millisecond
 	// maxRemembered bounds the news that is kept about communicators other than
 	// this rank's own.
 	maxRemembered = 1 << 16
 )
 
-// news is what a world has heard about communicators, its own or not. It keeps a
+// news is what a job has heard about communicators, its own or not. It keeps a
 // notice from being passed on twice.
 type news struct {
 	broken    map[uint64]notice
@@ -31,79 +31,79 @@ func newNews() news {
 }
 
 // onNotice is the callback for a notice.
-func (w *world) onNotice(from *endpoint.Endpoint, body []byte) {
-	w.lock()
-	defer w.unlock()
-	w.later(func() {
+func (j *job) onNotice(from *endpoint.Endpoint, body []byte) {
+	j.lock()
+	defer j.unlock()
+	j.later(func() {
 		n, ok := parseNotice(body)
-		sender, known := w.ranks[from.Peer()]
-		if !ok || !known || int(n.rank) >= len(w.members) {
+		sender, known := j.ranks[from.Peer()]
+		if !ok || !known || int(n.rank) >= len(j.members) {
 			return
 		}
 		if n.kind == typeName { // a dead rank's messages can still be received
-			w.members[sender].onTypeName(n)
+			j.members[sender].onTypeName(n)
 			return
 		}
-		if w.members[sender].death != nil {
-			w.onGhost(n, sender, from)
+		if j.members[sender].death != nil {
+			j.onGhost(n, sender, from)
 			return
 		}
-		if len(w.comms) == 0 && n.kind < farewell {
+		if len(j.comms) == 0 && n.kind < farewell {
 			return
 		}
 		switch n.kind {
 		case farewell:
-			w.onFarewell(n, sender, from)
+			j.onFarewell(n, sender, from)
 		case farewellHeard:
-			w.onFarewellHeard(n, from)
+			j.onFarewellHeard(n, from)
 		case greeting:
-			w.onGreeting(n, from)
+			j.onGreeting(n, from)
 		case died:
 			if n.class&mayBeAlive == 0 {
-				w.confirmExit(int(n.rank))
+				j.confirmExit(int(n.rank))
 			}
-			w.bury(int(n.rank), n.err())
+			j.bury(int(n.rank), n.err())
 		case broke:
-			w.onBroke(n)
+			j.onBroke(n)
 		case inquiry:
-			w.onInquiry(n)
+			j.onInquiry(n)
 		case lagging:
-			w.onLagging(n)
+			j.onLagging(n)
 		case absent:
-			w.onAbsent(n)
+			j.onAbsent(n)
 		case shrink:
-			w.onShrink(n, sender, from)
+			j.onShrink(n, sender, from)
 		case abstain:
-			w.onAbstain(n, sender)
+			j.onAbstain(n, sender)
 		case unreachable:
-			w.onUnreachable(n)
+			j.onUnreachable(n)
 		case exiting:
-			if !w.mayBeTakenForDead() {
-				w.confirmExit(sender)
+			if !j.mayBeTakenForDead() {
+				j.confirmExit(sender)
 			}
 		}
 	})
 }
 
 // onEnd is the callback for the end of an endpoint.
-func (w *world) onEnd(conn *endpoint.Endpoint) {
-	w.lock()
-	defer w.unlock()
-	w.later(func() {
-		rank, known := w.ranks[conn.Peer()]
-		if !known || len(w.comms) == 0 {
+func (j *job) onEnd(conn *endpoint.Endpoint) {
+	j.lock()
+	defer j.unlock()
+	j.later(func() {
+		rank, known := j.ranks[conn.Peer()]
+		if !known || len(j.comms) == 0 {
 			return
 		}
 		err := withoutPeer(context.Cause(conn.Context()))
-		if w.endProvesExit(conn) {
-			w.confirmExit(rank)
+		if j.endProvesExit(conn) {
+			j.confirmExit(rank)
 		}
-		w.members[rank].parting = err
+		j.members[rank].parting = err
 		// A rank that was never reached may well have closed.
 		if linked(conn) && errors.Is(err, endpoint.ErrPeerFailed) {
-			w.bury(rank, err)
+			j.bury(rank, err)
 		}
-		for _, c := range w.comms {
+		for _, c := range j.comms {
 			c.regroup()
 			c.watchSenders()
 		}
@@ -111,22 +111,22 @@ func (w *world) onEnd(conn *endpoint.Endpoint) {
 }
 
 // bury acts on the death of a rank.
-func (w *world) bury(rank int, err error) {
-	m := &w.members[rank]
-	if rank == w.rank {
-		w.castOut(err)
+func (j *job) bury(rank int, err error) {
+	m := &j.members[rank]
+	if rank == j.rank {
+		j.castOut(err)
 		return
 	}
 	if m.death != nil {
 		return
 	}
 	m.death = err
-	w.spread(w.obituary(rank))
-	w.watchForExit(rank)
-	if conn, ok := w.worker.Endpoint(m.id); ok && !linked(conn) {
+	j.spread(j.obituary(rank))
+	j.watchForExit(rank)
+	if conn, ok := j.worker.Endpoint(m.id); ok && !linked(conn) {
 		conn.Fail(err)
 	}
-	for _, c := range w.comms {
+	for _, c := range j.comms {
 		if ours, member := c.ranks[m.id]; member {
 			c.lose(&RankError{Rank: ours, Err: err})
 			c.regroup()
@@ -150,11 +150,11 @@ func (c *Comm) lose(err *RankError) {
 		return
 	}
 	c.failAnySource(err)
-	if len(c.calls.active) > 0 {
-		time.AfterFunc(deathGrace, func() {
-			c.world.lock()
-			defer c.world.unlock()
-			if len(c.calls.active) > 0 {
+	if len(c.executor.active) > 0 {
+		time.AfterFunc(failureGrace, func() {
+			c.job.lock()
+			defer c.job.unlock()
+			if len(c.executor.active) > 0 {
 				c.breakAll(err)
 			}
 		})
@@ -162,27 +162,27 @@ func (c *Comm) lose(err *RankError) {
 }
 
 // comm returns one of this rank's open communicators, or nil.
-func (w *world) comm(context uint64) *Comm {
-	if c := w.byContext[context]; c != nil && !c.closed {
+func (j *job) comm(context uint64) *Comm {
+	if c := j.byContext[context]; c != nil && !c.closed {
 		return c
 	}
 	return nil
 }
 
-// applyNews tells a new communicator what its world had heard before.
+// applyNews tells a new communicator what its job had heard before.
 func (c *Comm) applyNews() {
-	if n, broken := c.world.news.broken[c.context]; broken {
+	if n, broken := c.job.news.broken[c.context]; broken {
 		c.hearBroke(n)
 	}
-	if n, heard := c.world.news.absent[c.origin]; heard {
+	if n, heard := c.job.news.absent[c.origin]; heard {
 		c.hearAbsent(n)
 	}
-	for _, m := range c.world.news.left[c.context] {
+	for _, m := range c.job.news.left[c.context] {
 		c.hearFarewell(m)
 	}
-	delete(c.world.news.left, c.context)
+	delete(c.job.news.left, c.context)
 	for rank, m := range c.members {
-		if err := c.world.members[m].death; err != nil {
+		if err := c.job.members[m].death; err != nil {
 			c.lose(&RankError{Rank: rank, Err: err})
 		}
 	}

@@ -41,7 +41,7 @@ func (c *Comm) flush(ctx context.Context) error {
 // sendErrors waits for the sends that are pending. It returns the error of the first that
 // has ever been lost, and that of running out of time. It needs no lock.
 func (c *Comm) sendErrors(ctx context.Context) (lost, late error) {
-	for _, scope := range [...]*worker.Scope{c.messages, c.lent} {
+	for _, scope := range [...]*worker.Scope{c.messages, c.library} {
 		err := scope.Flush(ctx)
 		if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
 			return lost, err
@@ -52,8 +52,8 @@ func (c *Comm) sendErrors(ctx context.Context) (lost, late error) {
 }
 
 func (c *Comm) abandonFlush(err error) error {
-	c.world.lock()
-	defer c.world.unlock()
+	c.job.lock()
+	defer c.job.unlock()
 	c.giveUp(fault.As(endpoint.ErrAborted, fmt.Errorf("closing: %w", err)))
 	return err
 }
@@ -61,35 +61,35 @@ func (c *Comm) abandonFlush(err error) error {
 // sayFarewell returns the connections whose answers are due, by rank. It takes
 // the lock itself.
 func (c *Comm) sayFarewell() map[int]*endpoint.Endpoint {
-	c.world.lock()
-	defer c.world.unlock()
+	c.job.lock()
+	defer c.job.unlock()
 	body, due := notice{kind: farewell, comm: c.context}.marshal(), map[int]*endpoint.Endpoint{}
 	c.farewells = map[int]chan struct{}{}
 	for rank, m := range c.members {
-		conn, connected := c.world.worker.Endpoint(c.world.members[m].id)
+		conn, connected := c.job.worker.Endpoint(c.job.members[m].id)
 		if !connected || rank == c.rank {
 			continue
 		}
-		if c.conns[rank].Load() != nil && !c.leftOut(rank) {
+		if c.endpoints[rank].Load() != nil && !c.leftOut(rank) {
 			c.farewells[rank], due[rank] = make(chan struct{}, 1), conn
 		}
-		c.world.notices.Notify(conn, body)
+		c.job.notices.Notify(conn, body)
 	}
 	return due
 }
 
-func (w *world) onFarewell(n notice, sender int, from *endpoint.Endpoint) {
-	w.notify(from, notice{kind: farewellHeard, comm: n.comm})
-	_, retired := w.retired[n.comm]
-	if c := w.comm(n.comm); c != nil {
+func (j *job) onFarewell(n notice, sender int, from *endpoint.Endpoint) {
+	j.notify(from, notice{kind: farewellHeard, comm: n.comm})
+	_, retired := j.retired[n.comm]
+	if c := j.comm(n.comm); c != nil {
 		c.hearFarewell(sender)
-	} else if left := w.news.left; !retired && len(left) < maxRemembered && !slices.Contains(left[n.comm], sender) {
+	} else if left := j.news.left; !retired && len(left) < maxRemembered && !slices.Contains(left[n.comm], sender) {
 		left[n.comm] = append(left[n.comm], sender)
 	}
 }
 
-func (w *world) onFarewellHeard(n notice, from *endpoint.Endpoint) {
-	if c := w.byContext[n.comm]; c != nil {
+func (j *job) onFarewellHeard(n notice, from *endpoint.Endpoint) {
+	if c := j.byContext[n.comm]; c != nil {
 		select {
 		case c.farewells[c.ranks[from.Peer()]] <- struct{}{}:
 		default:
@@ -100,23 +100,23 @@ func (w *world) onFarewellHeard(n notice, from *endpoint.Endpoint) {
 // onGreeting repeats news of a communicator for a rank that had no connection to
 // hear it on: the ranks that would have passed it on may all have closed. A break
 // says more than a farewell.
-func (w *world) onGreeting(n notice, from *endpoint.Endpoint) {
-	_, retired := w.retired[n.comm]
-	if c := w.comm(n.comm); c != nil {
+func (j *job) onGreeting(n notice, from *endpoint.Endpoint) {
+	_, retired := j.retired[n.comm]
+	if c := j.comm(n.comm); c != nil {
 		c.brief(from)
 	}
-	if news, ok := w.agreements.missed[n.call]; ok {
-		w.notify(from, news)
-	} else if news, ok := w.news.broken[n.comm]; ok {
-		w.notify(from, news)
-	} else if news, ok := w.news.absent[n.call]; ok {
-		w.notify(from, news)
-	} else if c := w.byContext[n.comm]; retired && (c == nil || c.farewells != nil) {
-		w.notify(from, notice{kind: farewell, comm: n.comm})
+	if news, ok := j.agreements.missed[n.call]; ok {
+		j.notify(from, news)
+	} else if news, ok := j.news.broken[n.comm]; ok {
+		j.notify(from, news)
+	} else if news, ok := j.news.absent[n.call]; ok {
+		j.notify(from, news)
+	} else if c := j.byContext[n.comm]; retired && (c == nil || c.farewells != nil) {
+		j.notify(from, notice{kind: farewell, comm: n.comm})
 	}
 }
 
-// hearFarewell notes that one of the world's ranks has closed the communicator.
+// hearFarewell notes that one of the job's ranks has closed the communicator.
 func (c *Comm) hearFarewell(member int) {
 	rank := slices.Index(c.members, member)
 	if rank < 0 {
@@ -128,7 +128,7 @@ func (c *Comm) hearFarewell(member int) {
 	c.left[rank] = true
 	gone := &RankError{Rank: rank, Err: fault.Newf(endpoint.ErrPeerClosed, "it has closed the communicator")}
 	for _, scope := range c.scopes() {
-		scope.EndSource(c.world.members[member].id, gone)
+		scope.EndSource(c.job.members[member].id, gone)
 	}
 	c.regroup()
 	c.watchSenders()

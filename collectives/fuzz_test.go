@@ -80,7 +80,7 @@ func checkHeardInShrink(t *testing.T, n notice) {
 	from, err := c.Endpoint(1)
 	require.NoError(t, err)
 	for _, part := range parts {
-		c.world.onNotice(from, part.marshal())
+		c.job.onNotice(from, part.marshal())
 	}
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()

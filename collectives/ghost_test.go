@@ -22,9 +22,9 @@ func TestShrinkThatWasDoomedBeforeItsCallBreaksTheCommunicator(t *testing.T) {
 
 	c := comms[0]
 	pending := c.IRecv(mem.Of([]byte{0}), 1, 0)
-	c.world.lock()
-	c.world.bury(0, endpoint.ErrPeerFailed)
-	c.world.unlock()
+	c.job.lock()
+	c.job.bury(0, endpoint.ErrPeerFailed)
+	c.job.unlock()
 	_, err = c.Shrink(ctx)
 	require.ErrorContains(t, err, "given this one up for dead")
 	require.ErrorContains(t, WaitAll(ctx, pending), "its Shrink failed")
@@ -44,9 +44,9 @@ func TestCloseIsConfirmedBetweenARankAndOneThatItHasGivenUp(t *testing.T) {
 	}
 
 	c := comms[0]
-	c.world.lock()
-	c.world.bury(1, endpoint.ErrPeerFailed)
-	c.world.unlock()
+	c.job.lock()
+	c.job.bury(1, endpoint.ErrPeerFailed)
+	c.job.unlock()
 	for _, c := range comms {
 		require.NoError(t, c.Close(ctx))
 	}

@@ -44,10 +44,10 @@ func TestGoldenSignatures(t *testing.T) {
 	vector := func(name string) signature {
 		return signature{binary.LittleEndian.Uint32(v[name]), binary.LittleEndian.Uint64(v[name][4:])}
 	}
-	numeric := args{kind: schedule.Reduce, op: Sum, root: 5, elemType: reflect.TypeFor[float32](), agreed: 1000}
+	numeric := args{kind: schedule.Reduce, op: Sum, root: 5, elemType: reflect.TypeFor[float32](), signatureCount: 1000}
 	assert.Equal(t, vector("numeric signature"), newSignature(&numeric, schedule.Binomial))
 	assert.Equal(t, "Reduce(count 1000, float32, sum, root 5)", vector("numeric signature").String())
 
-	other := args{kind: schedule.Broadcast, root: 2, elemType: reflect.TypeFor[[3]byte](), agreed: 6}
+	other := args{kind: schedule.Broadcast, root: 2, elemType: reflect.TypeFor[[3]byte](), signatureCount: 6}
 	assert.Equal(t, vector("other signature"), newSignature(&other, schedule.Ring))
 }

@@ -37,7 +37,7 @@ func TestNewsOfADeathTravelsThreeHops(t *testing.T) {
 		}
 	}
 
-	comms[victim].world.abort(errors.New("it is killed")) // unlike Abort, this sends no notice
+	comms[victim].job.abort(errors.New("it is killed")) // unlike Abort, this sends no notice
 	for _, c := range comms[victim+1:] {
 		for !slices.Contains(c.FailedRanks(), victim) && ctx.Err() == nil {
 			time.Sleep(time.Millisecond)

@@ -35,24 +35,24 @@ type inquest struct {
 	laggards []notice
 }
 
-func (w *world) onInquiry(n notice) {
+func (j *job) onInquiry(n notice) {
 	about := topicOf(n.comm, n.call)
-	old := w.news.inquiries[about]
-	if old != nil && old.call >= n.call || old == nil && len(w.news.inquiries) >= maxRemembered {
+	old := j.news.inquiries[about]
+	if old != nil && old.call >= n.call || old == nil && len(j.news.inquiries) >= maxRemembered {
 		return
 	}
-	w.news.inquiries[about] = &inquest{call: n.call}
-	w.spread(n)
-	if c := w.comm(n.comm); c != nil && !c.hasBegun(n.call) {
-		w.onLagging(notice{kind: lagging, comm: n.comm, rank: uint32(w.rank), call: n.call, text: c.calls.describeLast()})
+	j.news.inquiries[about] = &inquest{call: n.call}
+	j.spread(n)
+	if c := j.comm(n.comm); c != nil && !c.hasBegun(n.call) {
+		j.onLagging(notice{kind: lagging, comm: n.comm, rank: uint32(j.rank), call: n.call, text: c.executor.describeLast()})
 	}
 }
 
 // renewShrinkInquiry follows this rank's call of Shrink. That goes on after another
 // rank has run out of time, so the answers that rank had would be out of date.
 func (c *Comm) renewShrinkInquiry() {
-	if q := c.world.news.inquiries[topicOf(c.context, shrinkNumber)]; q != nil {
-		c.world.onInquiry(notice{kind: inquiry, comm: c.context, call: q.call + 1})
+	if q := c.job.news.inquiries[topicOf(c.context, shrinkNumber)]; q != nil {
+		c.job.onInquiry(notice{kind: inquiry, comm: c.context, call: q.call + 1})
 	}
 }
 
@@ -60,37 +60,37 @@ func (c *Comm) hasBegun(number uint64) bool {
 	if number >= shrinkNumber {
 		return c.agreement != nil && c.agreement.joined
 	}
-	return c.calls.begun >= number
+	return c.executor.begun >= number
 }
 
-func (w *world) onLagging(n notice) {
-	q := w.news.inquiries[topicOf(n.comm, n.call)]
+func (j *job) onLagging(n notice) {
+	q := j.news.inquiries[topicOf(n.comm, n.call)]
 	if q == nil || q.call != n.call || len(q.laggards) == maxLaggards ||
 		slices.ContainsFunc(q.laggards, func(known notice) bool { return known.rank == n.rank }) {
 		return
 	}
 	q.laggards = append(q.laggards, n)
-	w.spread(n)
-	if c := w.comm(n.comm); c != nil && len(q.laggards) == 1 && n.call < shrinkNumber {
-		for _, call := range c.calls.active {
-			if call.inquiry != nil {
-				call.inquiry.Reset(inquiryTail)
+	j.spread(n)
+	if c := j.comm(n.comm); c != nil && len(q.laggards) == 1 && n.call < shrinkNumber {
+		for _, call := range c.executor.active {
+			if call.queryTimer != nil {
+				call.queryTimer.Reset(inquiryTail)
 			}
 		}
 	}
 }
 
-// inquire puts off the failure of a call whose deadline has passed.
-func (k *call) inquire() {
+// query puts off the failure of a call whose deadline has passed.
+func (k *call) query() {
 	c, operation := k.comm, k.operation
-	c.world.onInquiry(notice{kind: inquiry, comm: c.context, call: k.number})
+	c.job.onInquiry(notice{kind: inquiry, comm: c.context, call: k.number})
 	wait := inquiryLimit
 	if len(c.laggards(k.number)) > 0 {
 		wait = inquiryTail
 	}
-	k.inquiry = time.AfterFunc(wait, func() {
-		c.world.lock()
-		defer c.world.unlock()
+	k.queryTimer = time.AfterFunc(wait, func() {
+		c.job.lock()
+		defer c.job.unlock()
 		if k.operation == operation {
 			c.giveUp(k.cancellation())
 		}
@@ -98,7 +98,7 @@ func (k *call) inquire() {
 }
 
 func (c *Comm) laggards(number uint64) []notice {
-	if q := c.world.news.inquiries[topicOf(c.context, number)]; q != nil && q.call >= number {
+	if q := c.job.news.inquiries[topicOf(c.context, number)]; q != nil && q.call >= number {
 		return q.laggards
 	}
 	return nil

@@ -78,11 +78,11 @@ type layout struct {
 	localRank, localSize int
 }
 
-func (w *world) layoutOf(c *Comm) layout {
+func (j *job) layoutOf(c *Comm) layout {
 	l := layout{machine: schedule.Machine{Inside: memoryLink, Between: networkLink, Crowding: 1}}
 	numbers, ranks := map[uint64]int{}, map[uint64]int{}
 	for rank, m := range c.members {
-		p := w.members[m].place
+		p := j.members[m].place
 		if _, seen := numbers[p.host]; !seen {
 			numbers[p.host] = len(numbers)
 		}
@@ -95,7 +95,7 @@ func (w *world) layoutOf(c *Comm) layout {
 		if rank == c.rank {
 			l.localRank = l.localSize
 		}
-		if p.host == w.members[w.rank].place.host {
+		if p.host == j.members[j.rank].place.host {
 			l.localSize++
 		}
 	}

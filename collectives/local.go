@@ -25,10 +25,10 @@ func Local(ctx context.Context, size int, opts ...Option) ([]*Comm, error) {
 
 func local(ctx context.Context, size int, c *config) (comms []*Comm, err error) {
 	c.oneHost = true
-	var worlds []*world
+	var jobs []*job
 	defer func() {
 		if err != nil {
-			abortAll(ctx, worlds, err)
+			abortAll(ctx, jobs, err)
 		}
 	}()
 
@@ -37,18 +37,18 @@ func local(ctx context.Context, size int, c *config) (comms []*Comm, err error) 
 		if ctx.Err() != nil {
 			return nil, fmt.Errorf("only %d of %d ranks have been made: %w", rank, size, fault.Ended(ctx))
 		}
-		w, err := newWorld(c)
+		j, err := newJob(c)
 		if err != nil {
 			return nil, err
 		}
-		worlds, cards = append(worlds, w), append(cards, w.card)
+		jobs, cards = append(jobs, j), append(cards, j.card)
 	}
 	comms = make([]*Comm, size)
-	for rank, w := range worlds {
+	for rank, j := range jobs {
 		if ctx.Err() != nil {
 			return nil, fmt.Errorf("only %d of %d ranks have been started: %w", rank, size, fault.Ended(ctx))
 		}
-		if comms[rank], err = w.start(rank, cards); err != nil {
+		if comms[rank], err = j.start(rank, cards); err != nil {
 			return nil, err
 		}
 	}
@@ -62,12 +62,12 @@ func local(ctx context.Context, size int, c *config) (comms []*Comm, err error) 
 
 // abortAll aborts the ranks of a job that has failed to start. That takes about as long as
 // making them did, so it waits only until shortly after ctx has ended.
-func abortAll(ctx context.Context, worlds []*world, cause error) {
+func abortAll(ctx context.Context, jobs []*job, cause error) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		for _, w := range worlds {
-			w.abort(cause)
+		for _, j := range jobs {
+			j.abort(cause)
 		}
 	}()
 	select {

@@ -18,59 +18,59 @@ const shrinkSeries stuck.Series = maxContext + 1
 
 // enlist lets the launcher ask what this rank waits for, if its rootInfo says that it
 // would like to. The job runs as well without.
-func (w *world) enlist(ctx context.Context, rank int, c *config) {
+func (j *job) enlist(ctx context.Context, rank int, c *config) {
 	if c.rootInfo.Monitor == 0 {
 		return
 	}
 	joined := time.Now()
-	monitor, err := bootstrap.DialMonitor(ctx, c.rootInfo, rank, tcpnet.Network(c.Network), func() []byte { return w.state(joined).Encode() })
+	monitor, err := bootstrap.DialMonitor(ctx, c.rootInfo, rank, tcpnet.Network(c.Network), func() []byte { return j.state(joined).Encode() })
 	if err == nil {
-		w.monitor = monitor
+		j.monitor = monitor
 	} else if c.logger != nil {
 		c.logger.Warn("the launcher will not be able to ask what this rank waits for", "error", err)
 	}
 }
 
 // closeWorker needs no lock.
-func (w *world) closeWorker(ctx context.Context) error {
-	defer w.workerClosed()
-	return w.worker.Close(ctx)
+func (j *job) closeWorker(ctx context.Context) error {
+	defer j.workerClosed()
+	return j.worker.Close(ctx)
 }
 
 // workerClosed releases what had to outlast the worker. The launcher can ask until now,
 // since a close can be stuck too.
-func (w *world) workerClosed() {
-	w.closePresence()
-	if w.monitor != nil {
-		w.monitor.Leave()
+func (j *job) workerClosed() {
+	j.closePresence()
+	if j.monitor != nil {
+		j.monitor.Leave()
 	}
-	if w.leaveJob != nil {
-		w.leaveJob()
+	if j.leaveJob != nil {
+		j.leaveJob()
 	}
 }
 
 // state takes the lock itself.
-func (w *world) state(joined time.Time) stuck.State {
-	w.lock()
-	if w.members == nil {
-		w.unlock()
+func (j *job) state(joined time.Time) stuck.State {
+	j.lock()
+	if j.members == nil {
+		j.unlock()
 		return stuck.State{Waits: []stuck.Wait{{Kind: stuck.Transit, What: "Init", Age: time.Since(joined), Awaited: true}}}
 	}
 	s := stuck.State{Begun: map[stuck.Series]uint64{}}
 	comms := commsByScope{}
-	for _, c := range w.byContext {
+	for _, c := range j.byContext {
 		series := stuck.Series(c.context)
-		s.Begun[series], s.Begun[series|shrinkSeries] = c.calls.begun, 0
+		s.Begun[series], s.Begun[series|shrinkSeries] = c.executor.begun, 0
 		if c.hasBegun(shrinkNumber) {
 			s.Begun[series|shrinkSeries] = 1
 		}
-		s.Activity += c.calls.begun
+		s.Activity += c.executor.begun
 		s.Waits = append(append(s.Waits, c.collectiveWaits()...), c.closeWaits()...)
 		comms[c.messages.ID()] = c
 	}
-	w.unlock()
+	j.unlock()
 
-	whole := w.worker.Snapshot()
+	whole := j.worker.Snapshot()
 	s.Activity += whole.MessagesSent
 	s.Waits = append(s.Waits, comms.messageWaits(whole.Pending, whole.Unmatched)...)
 	return s
@@ -123,7 +123,7 @@ func (comms commsByScope) messageWaits(pending []worker.PendingOperation, unmatc
 		if c == nil {
 			continue
 		}
-		rank, tag := c.unselect(op.Peer, op.Tag, op.Mask)
+		rank, tag := c.rankAndTag(op.Peer, op.Tag, op.Mask)
 		w := stuck.Wait{
 			Kind: stuck.Match, What: "a " + string(op.Kind) + " with " + tagName(tag) + c.on(), Age: op.Age,
 			Awaited: op.Awaited, Needed: op.Blocking,
@@ -131,14 +131,14 @@ func (comms commsByScope) messageWaits(pending []worker.PendingOperation, unmatc
 		if rank != AnySource {
 			w.Peers = []int{c.members[rank]}
 		}
-		switch stray, held := oldestTag[from{op.Peer, op.Scope}]; {
+		switch otherTag, held := oldestTag[from{op.Peer, op.Scope}]; {
 		case op.WaitsFor == worker.NeedReceive:
 		case op.WaitsFor != worker.NeedMessage:
 			w.Kind, w.Note = stuck.Transit, "it needs "+string(op.WaitsFor)
 		case tag != AnyTag && tagsSent[from{op.Peer, op.Tag}]:
 			w.Note = "that rank has sent that tag on another communicator"
 		case held:
-			w.Note = "that rank has sent " + tagName(stray) + ", which nothing has matched"
+			w.Note = "that rank has sent " + tagName(otherTag) + ", which nothing has matched"
 		}
 		waits = append(waits, w)
 	}
@@ -151,8 +151,8 @@ func (c *Comm) closeWaits() []stuck.Wait {
 	}
 	w := stuck.Wait{Kind: stuck.Transit, What: "Close", Age: time.Since(c.closing.since), Awaited: true}
 	if c.closing.last {
-		for _, conn := range c.world.worker.Endpoints() {
-			if rank, known := c.world.ranks[conn.Peer()]; known {
+		for _, conn := range c.job.worker.Endpoints() {
+			if rank, known := c.job.ranks[conn.Peer()]; known {
 				w.Peers = append(w.Peers, rank)
 			}
 		}

@@ -19,11 +19,11 @@ func TestBreakIsHeardAfterManyOthers(t *testing.T) {
 	defer comms[0].Abort(nil)
 	defer comms[1].Abort(nil)
 
-	comms[1].world.lock()
+	comms[1].job.lock()
 	for i := range uint64(maxRemembered) {
-		comms[1].world.news.broken[i+1] = notice{kind: broke, comm: i + 1}
+		comms[1].job.news.broken[i+1] = notice{kind: broke, comm: i + 1}
 	}
-	comms[1].world.unlock()
+	comms[1].job.unlock()
 	comms[0].IBroadcast(mem.Buffer{}, 99)
 	assert.ErrorContains(t, comms[1].Barrier(ctx), "root 99")
 }

@@ -15,7 +15,7 @@ import (
 //	1  kind
 //	1  class
 //	8  the communicator's context
-//	4  rank, of the world
+//	4  rank, of the job
 //	8  call
 //	   text, to the end
 type notice struct {
@@ -102,13 +102,13 @@ func parseNotice(b []byte) (n notice, ok bool) {
 }
 
 // spread sends n to every rank that this one is connected to.
-func (w *world) spread(n notice) {
+func (j *job) spread(n notice) {
 	body := n.marshal()
-	for _, conn := range w.worker.Endpoints() {
-		if conn.Peer() != w.members[w.rank].id {
-			w.notices.Notify(conn, body)
+	for _, conn := range j.worker.Endpoints() {
+		if conn.Peer() != j.members[j.rank].id {
+			j.notices.Notify(conn, body)
 		}
 	}
 }
 
-func (w *world) notify(to *endpoint.Endpoint, n notice) { w.notices.Notify(to, n.marshal()) }
+func (j *job) notify(to *endpoint.Endpoint, n notice) { j.notices.Notify(to, n.marshal()) }

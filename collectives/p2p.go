@@ -68,7 +68,7 @@ func (c *Comm) startSend(data mem.Buffer, to, tag int, sync bool) Request {
 // describeSend fills in a send whose rank and tag are valid.
 func (c *Comm) describeSend(s *worker.Send, data mem.Buffer, to, tag int) (err error) {
 	s.Tag, s.Buffer, s.Immediate = uint64(tag), data, immediateOf(data)
-	s.To = c.conns[to].Load()
+	s.To = c.endpoints[to].Load()
 	if s.To == nil {
 		s.To, err = c.endpoint(to)
 	}
@@ -153,7 +153,7 @@ func (c *Comm) describeRecv(r *worker.Receive, buf mem.Buffer, from, tag int) (e
 		}
 		return nil
 	}
-	e := c.conns[from].Load()
+	e := c.endpoints[from].Load()
 	if e == nil {
 		e, err = c.endpoint(from)
 		if err != nil {

@@ -26,9 +26,9 @@ func TestRankThatNoLongerListensIsGoneForGood(t *testing.T) {
 
 			c := comms[0]
 			require.Error(t, Send(ctx, c, []byte{1}, stranger, 0))
-			c.world.lock()
-			defer c.world.unlock()
-			assert.True(t, c.world.endProvesExit(c.conns[stranger].Load()))
+			c.job.lock()
+			defer c.job.unlock()
+			assert.True(t, c.job.endProvesExit(c.endpoints[stranger].Load()))
 		})
 	}
 }

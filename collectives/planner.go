@@ -45,8 +45,8 @@ type plan struct {
 	key                  planKey
 	srcCounts, dstCounts []int
 	signature            signature
-	first                precedent
-	short                bool // see readyShortPlan
+	checked              checkedCall
+	short                bool // see prepareShortPlan
 }
 
 func (p *plan) fits(a *args) bool {
@@ -61,7 +61,7 @@ func (c *Comm) plan(a *args) *plan {
 			pl.plans = map[planKey]*plan{}
 		}
 		p = c.newPlan(a, &c.machine, pl.forced[a.kind])
-		p.short = readyShortPlan(p.Plan, a.elem)
+		p.short = prepareShortPlan(p.Plan, a.elem)
 		pl.plans[p.key] = p
 	}
 	pl.last.Store(p)
@@ -71,10 +71,10 @@ func (c *Comm) plan(a *args) *plan {
 // maxShortStep is the most bytes in a step of a short plan.
 const maxShortStep = 4 << 10
 
-// readyShortPlan reports whether a plan is so short that a blocking call should watch for
+// prepareShortPlan reports whether a plan is so short that a blocking call should watch for
 // its messages and not post receives. If so it puts each round's sends first, so that no
 // receive holds one up.
-func readyShortPlan(p *schedule.Plan, elem int) bool {
+func prepareShortPlan(p *schedule.Plan, elem int) bool {
 	if len(p.Streams) != 1 {
 		return false
 	}
@@ -92,10 +92,10 @@ func readyShortPlan(p *schedule.Plan, elem int) bool {
 }
 
 func (c *Comm) newPlan(a *args, m *schedule.Machine, forced schedule.Algorithm) *plan {
-	p := &plan{key: a.key(), first: a.precedent(), srcCounts: slices.Clone(a.srcCounts), dstCounts: slices.Clone(a.dstCounts)}
+	p := &plan{key: a.key(), checked: a.checkedCall(), srcCounts: slices.Clone(a.srcCounts), dstCounts: slices.Clone(a.dstCounts)}
 	call := schedule.Call{
 		Kind: a.kind, Count: a.count, ElemSize: a.elem, Root: a.root,
-		Ordered:  a.op.code == opUserOrdered || a.op.code != 0 && c.world.reproducible,
+		Ordered:  a.op.code == opUserOrdered || a.op.code != 0 && c.job.reproducible,
 		OnDevice: a.onDevice, HostOp: a.op.needsCPU(),
 		Rank: c.rank, InPlace: a.inPlace, SrcCounts: p.srcCounts, DstCounts: p.dstCounts,
 	}
@@ -117,8 +117,8 @@ func (c *Comm) SetAlgorithm(choice string) error {
 	if err != nil {
 		return err
 	}
-	c.world.lock()
-	defer c.world.unlock()
+	c.job.lock()
+	defer c.job.unlock()
 	c.planner.forced, c.planner.plans = forced, nil
 	c.planner.last.Store(nil)
 	return nil
@@ -127,12 +127,12 @@ func (c *Comm) SetAlgorithm(choice string) error {
 // LastAlgorithm names the algorithm of the collective that began last. It is empty
 // before the first, and "auto" while one on device memory has yet to choose.
 func (c *Comm) LastAlgorithm() string {
-	c.world.lock()
-	defer c.world.unlock()
-	if c.calls.begun == 0 {
+	c.job.lock()
+	defer c.job.unlock()
+	if c.executor.begun == 0 {
 		return ""
 	}
-	return c.calls.last.algorithm().String()
+	return c.executor.last.algorithm().String()
 }
 
 // A choice holds the forced algorithm for each kind of collective.

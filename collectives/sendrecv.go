@@ -27,8 +27,8 @@ func (c *Comm) sendRecv(ctx context.Context, data mem.Buffer, to, sendTag int, b
 		return status, cmp.Or(err, sendErr)
 	}
 	other := pair[1-first]
-	misfit := errors.Is(err, endpoint.ErrTruncated) || errors.Is(err, ErrMismatch)
-	if err != nil && !misfit || errors.Is(err, endpoint.ErrPeerFailed) {
+	wrongMessage := errors.Is(err, endpoint.ErrTruncated) || errors.Is(err, ErrMismatch)
+	if err != nil && !wrongMessage || errors.Is(err, endpoint.ErrPeerFailed) {
 		c.beforeCancelling(err)
 		other.Cancel()
 	}

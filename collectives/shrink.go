@@ -45,8 +45,8 @@ func (c *Comm) Shrink(ctx context.Context) (*Comm, error) {
 
 // beginShrink takes the lock itself.
 func (c *Comm) beginShrink() (*agreement, error) {
-	c.world.lockUpToDate()
-	defer c.world.unlock()
+	c.job.lockUpToDate()
+	defer c.job.unlock()
 	if c.closed {
 		return nil, c.refusal
 	}
@@ -68,17 +68,17 @@ func (a *agreement) await(ctx context.Context) {
 	}
 
 	c := a.comm
-	c.world.lock()
-	defer c.world.unlock()
+	c.job.lock()
+	defer c.job.unlock()
 	if !a.over() && errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		c.world.onInquiry(notice{kind: inquiry, comm: c.context, call: shrinkNumber})
+		c.job.onInquiry(notice{kind: inquiry, comm: c.context, call: shrinkNumber})
 		awaited := a.machine.Awaited()
-		c.world.unlock()
+		c.job.unlock()
 		select {
 		case <-a.done:
 		case <-time.After(inquiryLimit):
 		}
-		c.world.lock()
+		c.job.lock()
 		a.abandon(c.cancellation("Shrink", shrinkNumber, awaited, fault.Ended(ctx)))
 	}
 	a.abandon(c.cancellation("Shrink", shrinkNumber, a.machine.Awaited(), fault.Ended(ctx)))
@@ -90,12 +90,12 @@ func (c *Comm) leftOut(rank int) bool {
 	return a != nil && a.shrunk != nil && c.Translate(rank, a.shrunk) == NoRank
 }
 
-// writeOffTheDead keeps the Close of a world's last communicator from waiting for,
+// writeOffTheDead keeps the Close of a job's last communicator from waiting for,
 // or reporting, failed ranks that are no concern of that communicator.
 func (c *Comm) writeOffTheDead() {
-	for _, m := range c.world.members {
+	for _, m := range c.job.members {
 		rank, member := c.ranks[m.id]
-		if conn, ok := c.world.worker.Endpoint(m.id); ok && m.death != nil && (!member || c.leftOut(rank)) {
+		if conn, ok := c.job.worker.Endpoint(m.id); ok && m.death != nil && (!member || c.leftOut(rank)) {
 			conn.Fail(m.death)
 		}
 	}

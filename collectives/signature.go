@@ -52,7 +52,7 @@ var bidCode = typeCode(reflect.TypeFor[bid](), mem.Of[bid](nil).ElemID(), Op{})
 func newSignature(a *args, algorithm schedule.Algorithm) signature {
 	s := signature{
 		tag:       uint32(a.kind)<<kindShift | uint32(algorithm)<<algorithmShift | uint32(a.root),
-		immediate: uint64(a.op.code+1)<<opShift | a.agreed&countMask,
+		immediate: uint64(a.op.code+1)<<opShift | a.signatureCount&countMask,
 	}
 	if a.kind != schedule.Barrier {
 		s.immediate |= typeCode(a.elemType, a.elemID, a.op) << typeShift

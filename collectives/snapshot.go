@@ -68,18 +68,18 @@ func (c *Comm) Snapshot() Snapshot {
 	if c == nil {
 		return Snapshot{Broken: errNoComm.Error()}
 	}
-	c.world.lockUpToDate()
+	c.job.lockUpToDate()
 	s := Snapshot{Rank: c.rank, Size: c.Size(), FailedRanks: c.failedRanks()}
-	s.Closed, s.CollectivesBegun = c.closed, c.calls.begun
+	s.Closed, s.CollectivesBegun = c.closed, c.executor.begun
 	if c.broken != nil {
-		s.Broken = listing.Redact(c.broken, c.world.secret)
+		s.Broken = listing.Redact(c.broken, c.job.secret)
 	}
 	for _, k := range c.underWay() {
 		s.Collectives = append(s.Collectives, k.PendingCollective)
 	}
-	c.world.unlock()
+	c.job.unlock()
 
-	whole := c.world.worker.Snapshot()
+	whole := c.job.worker.Snapshot()
 	s.Endpoints = map[int]worker.EndpointSnapshot{}
 	for _, e := range whole.Endpoints {
 		if rank, member := c.ranks[e.Peer]; member {
@@ -88,7 +88,7 @@ func (c *Comm) Snapshot() Snapshot {
 	}
 	for _, op := range whole.Pending {
 		if op.Scope == c.messages.ID() {
-			rank, tag := c.unselect(op.Peer, op.Tag, op.Mask)
+			rank, tag := c.rankAndTag(op.Peer, op.Tag, op.Mask)
 			s.Pending = append(s.Pending, PendingOperation{
 				Kind: op.Kind, Rank: rank, Tag: tag, Size: op.Size, Age: op.Age, WaitsFor: op.WaitsFor, Awaited: op.Awaited,
 			})
@@ -102,29 +102,29 @@ func (c *Comm) Snapshot() Snapshot {
 	return s
 }
 
-// An ongoing is a collective that is under way.
-type ongoing struct {
+// An activeCollective is a collective that is under way.
+type activeCollective struct {
 	PendingCollective
 	blocking bool // a goroutine cannot go on without it
 }
 
-func (c *Comm) underWay() (all []ongoing) {
-	for _, k := range c.calls.active {
+func (c *Comm) underWay() (all []activeCollective) {
+	for _, k := range c.executor.active {
 		age, awaited, blocking := k.operation.State()
-		all = append(all, ongoing{PendingCollective{
+		all = append(all, activeCollective{PendingCollective{
 			Call: k.signature.String(), Number: k.number, Age: age, Ranks: k.awaited(), Awaited: awaited,
 		}, blocking})
 	}
 	if a := c.agreement; a != nil && a.joined && !a.over() {
-		all = append(all, ongoing{PendingCollective{
+		all = append(all, activeCollective{PendingCollective{
 			Call: "Shrink", Age: time.Since(a.since), Ranks: a.machine.Awaited(), Awaited: true,
 		}, true})
 	}
 	return all
 }
 
-// unselect is the inverse of selector.
-func (c *Comm) unselect(source tagmatch.PeerID, bits, mask uint64) (rank, tag int) {
+// rankAndTag is the inverse of selector.
+func (c *Comm) rankAndTag(source tagmatch.PeerID, bits, mask uint64) (rank, tag int) {
 	rank, tag = AnySource, AnyTag
 	if source != (tagmatch.PeerID{}) {
 		rank = c.ranks[source]
@@ -177,16 +177,16 @@ func (k PendingCollective) name() string {
 
 // String describes the operation in a line.
 func (op PendingOperation) String() string {
-	return listing.Operation(string(op.Kind), whom(op.Rank, op.Tag), op.Size, op.Age, string(op.WaitsFor))
+	return listing.Operation(string(op.Kind), describeRankAndTag(op.Rank, op.Tag), op.Size, op.Age, string(op.WaitsFor))
 }
 
 // String describes the message in a line.
 func (m UnmatchedMessage) String() string {
-	return listing.Message(whom(m.Rank, m.Tag), m.Size, m.Held)
+	return listing.Message(describeRankAndTag(m.Rank, m.Tag), m.Size, m.Held)
 }
 
-// whom names a rank and a tag, as in "rank 1 with tag 7".
-func whom(rank, tag int) string {
+// describeRankAndTag names a rank and a tag, as in "rank 1 with tag 7".
+func describeRankAndTag(rank, tag int) string {
 	if rank == AnySource {
 		return "any rank with " + tagName(tag)
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/tagwire/tagwire/tl/mem"
 )
 
-// A context is a count of the offers that a rank has made, above that rank in the world.
+// A context is a count of the offers that a rank has made, above that rank in the job.
 // So it does not depend on the size of the job.
 const (
 	contextRankBits = 20
@@ -47,9 +47,9 @@ func (c *Comm) Split(ctx context.Context, color, key int) (*Comm, error) {
 }
 
 func (c *Comm) split(ctx context.Context, color, key int, origin uint64) (*Comm, error) {
-	c.world.lock()
-	offered, invalid := c.world.offerContext()
-	c.world.unlock()
+	c.job.lock()
+	offered, invalid := c.job.offerContext()
+	c.job.unlock()
 	if color < 0 && color != NoRank {
 		invalid = fmt.Errorf("colour %d is negative and is not NoRank", color)
 	}
@@ -70,8 +70,8 @@ func (c *Comm) split(ctx context.Context, color, key int, origin uint64) (*Comm,
 		}
 	}
 	slices.SortStableFunc(ranks, func(a, b int) int { return cmp.Compare(bids[a].Key, bids[b].Key) })
-	c.world.lock()
-	defer c.world.unlock()
+	c.job.lock()
+	defer c.job.unlock()
 	return c.derive(bids[ranks[0]].Context, origin, ranks)
 }
 
@@ -86,12 +86,12 @@ func (c *Comm) SplitByHost(ctx context.Context) (*Comm, error) {
 // offerContext returns a context that no communicator in the job has had or will
 // have, unless this offer is taken: each rank draws on a share of its own, so
 // splits of different communicators can overlap in time.
-func (w *world) offerContext() (uint64, error) {
-	offered := (w.contextsOffered+1)<<contextRankBits | uint64(w.rank)
+func (j *job) offerContext() (uint64, error) {
+	offered := (j.contextsOffered+1)<<contextRankBits | uint64(j.rank)
 	if offered > maxContext {
 		return 0, errNoContext
 	}
-	w.contextsOffered++
+	j.contextsOffered++
 	return offered, nil
 }
 
@@ -101,14 +101,14 @@ func (c *Comm) derive(context, origin uint64, ranks []int) (*Comm, error) {
 	for i, rank := range ranks {
 		members[i] = c.members[rank]
 	}
-	_, retired := c.world.retired[context]
+	_, retired := c.job.retired[context]
 	switch {
 	case c.closed:
 		return nil, c.refusal
-	case context < 1 || context > maxContext || retired || c.world.byContext[context] != nil:
+	case context < 1 || context > maxContext || retired || c.job.byContext[context] != nil:
 		return nil, &RankError{Rank: ranks[0], Err: fmt.Errorf("it offered context %d, which cannot be used", context)}
 	}
-	derived := c.world.newComm(context, origin, members)
+	derived := c.job.newComm(context, origin, members)
 	derived.planner.forced = c.planner.forced
 	return derived, nil
 }
@@ -117,8 +117,8 @@ func (c *Comm) derive(context, origin uint64, ranks []int) (*Comm, error) {
 // colour. A rank knows that name even if it never learns the context. It takes the
 // lock itself.
 func (c *Comm) originOf(color int) uint64 {
-	c.world.lock()
-	defer c.world.unlock()
+	c.job.lock()
+	defer c.job.unlock()
 	c.splits++
 	return hash(fmt.Sprint(c.context, c.splits, color))
 }
@@ -126,19 +126,19 @@ func (c *Comm) originOf(color int) uint64 {
 // announceAbsence tells the ranks on which a Split has succeeded not to wait for
 // this one. It takes the lock itself.
 func (c *Comm) announceAbsence(origin uint64, err error) {
-	c.world.lock()
-	defer c.world.unlock()
-	if w := c.world; len(w.comms) > 0 { // otherwise the end of its connections tells them
-		w.onAbsent(w.miss(origin, "Split", err))
+	c.job.lock()
+	defer c.job.unlock()
+	if j := c.job; len(j.comms) > 0 { // otherwise the end of its connections tells them
+		j.onAbsent(j.miss(origin, "Split", err))
 	}
 }
 
 // miss records that this rank will never have a communicator that others may make,
 // and returns the notice that says so.
-func (w *world) miss(origin uint64, call string, err error) notice {
-	n := notice{kind: absent, rank: uint32(w.rank), call: origin}.withError(callFailed(call, err))
-	w.agreements.missed[origin] = n
-	w.replay(origin)
+func (j *job) miss(origin uint64, call string, err error) notice {
+	n := notice{kind: absent, rank: uint32(j.rank), call: origin}.withError(callFailed(call, err))
+	j.agreements.missed[origin] = n
+	j.replay(origin)
 	return n
 }
 
@@ -152,13 +152,13 @@ func callFailed(call string, err error) error {
 	return told
 }
 
-func (w *world) onAbsent(n notice) {
-	if _, heard := w.news.absent[n.call]; heard || len(w.news.absent) >= maxRemembered {
+func (j *job) onAbsent(n notice) {
+	if _, heard := j.news.absent[n.call]; heard || len(j.news.absent) >= maxRemembered {
 		return
 	}
-	w.news.absent[n.call] = n
-	w.spread(n)
-	for _, c := range w.comms {
+	j.news.absent[n.call] = n
+	j.spread(n)
+	for _, c := range j.comms {
 		if c.origin == n.call {
 			c.hearAbsent(n)
 		}

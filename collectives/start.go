@@ -30,18 +30,18 @@ func Init(ctx context.Context, opts ...Option) (*Comm, error) {
 	if err != nil {
 		return nil, err
 	}
-	job, err := cluster.Open(ctx, os.Getenv, c.Values)
+	launch, err := cluster.Open(ctx, os.Getenv, c.Values)
 	if err != nil {
 		return nil, err
 	}
-	c.rootInfo, c.oneHost = job.RootInfo(), job.OneHost
-	comm, err := join(ctx, job.Rank, job.Size, &c, func(e bootstrap.Entry) ([][]byte, error) {
-		return job.Meet(ctx, e, c.logger)
+	c.rootInfo, c.oneHost = launch.RootInfo(), launch.OneHost
+	comm, err := join(ctx, launch.Rank, launch.Size, &c, func(e bootstrap.Entry) ([][]byte, error) {
+		return launch.Meet(ctx, e, c.logger)
 	})
 	if err != nil {
 		return nil, err
 	}
-	comm.world.leaveJob = job.Leave
+	comm.job.leaveJob = launch.Leave
 	return comm, nil
 }
 
@@ -99,28 +99,28 @@ func join(ctx context.Context, rank, size int, c *config, meet func(bootstrap.En
 		return nil, fmt.Errorf("rank %d is out of range: a job of %d has ranks 0 to %d", rank, size, size-1)
 	}
 	c.oneHost = c.oneHost || size == 1
-	w, err := newWorld(c)
+	j, err := newJob(c)
 	if err != nil {
 		return nil, err
 	}
 	if size > 1 {
-		w.presence = newPresence(w.card[cardFixed:])
+		j.presence = newPresence(j.card[cardFixed:])
 	}
-	w.enlist(ctx, rank, c)
-	cards, err := meet(bootstrap.Entry{Rank: rank, Size: size, Payload: w.card, Network: tcpnet.Network(c.Network), Settings: map[string]string{
-		"TAGWIRE_ALGORITHM": w.forced.String(), "TAGWIRE_REPRODUCIBLE": fmt.Sprint(w.reproducible),
+	j.enlist(ctx, rank, c)
+	cards, err := meet(bootstrap.Entry{Rank: rank, Size: size, Payload: j.card, Network: tcpnet.Network(c.Network), Settings: map[string]string{
+		"TAGWIRE_ALGORITHM": j.forced.String(), "TAGWIRE_REPRODUCIBLE": fmt.Sprint(j.reproducible),
 		"the byte order": fmt.Sprintf("%x", binary.NativeEndian.AppendUint16(nil, 0x0102)),
 	}})
 	var comm *Comm
 	if err == nil {
-		comm, err = w.start(rank, cards)
+		comm, err = j.start(rank, cards)
 	}
 	if err == nil {
-		w.narrowListeners(cards, c.logger)
+		j.narrowListeners(cards, c.logger)
 		err = comm.awaitNeighbours(ctx)
 	}
 	if err != nil {
-		w.abort(err)
+		j.abort(err)
 		return nil, fmt.Errorf("joining as rank %d of %d: %w", rank, size, err)
 	}
 	return comm, nil

@@ -29,7 +29,7 @@ type stream struct {
 
 func newStream(k *call) *stream {
 	s := &stream{call: k}
-	s.onTurn = k.comm.world.locked(s.advance)
+	s.onTurn = k.comm.job.locked(s.advance)
 	return s
 }
 

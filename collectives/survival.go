@@ -3,13 +3,13 @@ package collectives
 import "github.com/tagwire/tagwire/endpoint"
 
 // castOut acts on the news of this rank's own death.
-func (w *world) castOut(err error) {
-	if w.outcast != nil {
+func (j *job) castOut(err error) {
+	if j.outcast != nil {
 		return
 	}
-	w.accused = true
-	w.outcast = excluded("the other ranks have given this one up for dead: %s", err.Error())
-	for _, c := range w.comms {
+	j.accused = true
+	j.outcast = excluded("the other ranks have given this one up for dead: %s", err.Error())
+	for _, c := range j.comms {
 		c.regroup()
 	}
 }
@@ -17,23 +17,23 @@ func (w *world) castOut(err error) {
 // onGhost takes a notice from a rank that was given up for dead. It will think the
 // same of others, so it is not believed, but it is told. Farewells go on as usual:
 // the connection is alive, so nothing else would end the wait of a Close.
-func (w *world) onGhost(n notice, sender int, from *endpoint.Endpoint) {
+func (j *job) onGhost(n notice, sender int, from *endpoint.Endpoint) {
 	switch n.kind {
 	case farewell:
-		w.onFarewell(n, sender, from)
+		j.onFarewell(n, sender, from)
 	case farewellHeard:
-		w.onFarewellHeard(n, from)
+		j.onFarewellHeard(n, from)
 	}
 	if n.kind != died {
-		w.notify(from, w.obituary(sender))
-	} else if int(n.rank) == w.rank {
-		w.accused = true
+		j.notify(from, j.obituary(sender))
+	} else if int(n.rank) == j.rank {
+		j.accused = true
 	}
 }
 
-func (w *world) obituary(rank int) notice {
-	n := notice{kind: died, rank: uint32(rank)}.withError(w.members[rank].death)
-	if !w.members[rank].exited {
+func (j *job) obituary(rank int) notice {
+	n := notice{kind: died, rank: uint32(rank)}.withError(j.members[rank].death)
+	if !j.members[rank].exited {
 		n.class |= mayBeAlive
 	}
 	return n
@@ -46,8 +46,8 @@ func (c *Comm) regroup() {
 	if c.failure != nil {
 		for i := 1; i < c.Size(); i++ {
 			rank := (c.rank + i) % c.Size()
-			if m := &c.world.members[c.members[rank]]; m.death == nil && m.parting == nil && !c.left[rank] {
-				c.conn(rank)
+			if m := &c.job.members[c.members[rank]]; m.death == nil && m.parting == nil && !c.left[rank] {
+				c.endpointLocked(rank)
 				break
 			}
 		}
@@ -64,11 +64,11 @@ func (c *Comm) brief(conn *endpoint.Endpoint) {
 		return
 	}
 	for _, m := range c.members {
-		if c.world.members[m].death != nil {
-			c.world.notify(conn, c.world.obituary(m))
+		if c.job.members[m].death != nil {
+			c.job.notify(conn, c.job.obituary(m))
 		}
 	}
-	if news, broken := c.world.news.broken[c.context]; broken {
-		c.world.notify(conn, news)
+	if news, broken := c.job.news.broken[c.context]; broken {
+		c.job.notify(conn, news)
 	}
 }

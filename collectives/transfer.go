@@ -21,10 +21,10 @@ const (
 
 // A transfer is a step that sends or receives.
 type transfer struct {
-	stream  *stream
-	step    *schedule.Step
-	pending bool
-	cut     *fragments // nil until it has received part of an element; kept for later rounds
+	stream    *stream
+	step      *schedule.Step
+	pending   bool
+	fragments *fragments // nil until it has received part of an element; kept for later rounds
 
 	onDone func(endpoint.Status, error) // t.done, bound once
 	onData func(int, []byte)            // t.consume, bound once
@@ -39,7 +39,7 @@ func newTransfer(s *stream) *transfer {
 // begin starts a step. If that does not finish at once, the stream waits for it.
 func (t *transfer) begin(step *schedule.Step) {
 	s, k := t.stream, t.stream.call
-	scope, peer := k.comm.collectives, k.comm.conn(step.Peer)
+	scope, peer := k.comm.collectives, k.comm.endpointLocked(step.Peer)
 	tag := k.number<<numberShift | uint64(s.channel)<<channelShift
 	t.step = step
 
@@ -86,8 +86,8 @@ func (k *call) buffer(s schedule.Span) mem.Buffer {
 // done is the callback for the end of the send or receive.
 func (t *transfer) done(status endpoint.Status, err error) {
 	s, k := t.stream, t.stream.call
-	k.comm.world.lock()
-	defer k.comm.world.unlock()
+	k.comm.job.lock()
+	defer k.comm.job.unlock()
 	t.pending = false
 	s.waiting--
 	k.pending--
@@ -95,7 +95,7 @@ func (t *transfer) done(status endpoint.Status, err error) {
 	t.check(status, err)
 	switch {
 	case k.failed:
-		k.settle()
+		k.endIfDone()
 	case s.waiting == 0 && !s.busy:
 		s.advance()
 	}
@@ -121,17 +121,17 @@ func (t *transfer) check(status endpoint.Status, err error) {
 }
 
 // consume reduces a part of the message where it lies. It runs under the worker's lock and
-// not the world's, so it reads only what stays the same while the transfer is pending.
+// not the job's, so it reads only what stays the same while the transfer is pending.
 func (t *transfer) consume(offset int, data []byte) {
 	size := t.stream.call.elem
 	if size&(size-1) == 0 && (offset|len(data))&(size-1) == 0 { // whole elements, as numbers always are
 		t.reduce(offset, data)
 		return
 	}
-	if t.cut == nil {
-		t.cut = new(fragments)
+	if t.fragments == nil {
+		t.fragments = new(fragments)
 	}
-	t.cut.consume(t.reduce, size, offset, data)
+	t.fragments.consume(t.reduce, size, offset, data)
 }
 
 // reduce takes whole elements.

@@ -15,7 +15,7 @@ const moreParts = 1
 // decision, or that it abstains.
 type verdict [][]byte
 
-// agreements is what lets a world answer for communicators that it no longer has,
+// agreements is what lets a job answer for communicators that it no longer has,
 // or does not have yet.
 type agreements struct {
 	verdicts map[uint64]verdict // by context
@@ -45,34 +45,34 @@ func (c *Comm) parts(m agree.Message) (bodies [][]byte) {
 	return bodies
 }
 
-func (w *world) abstention(context, origin uint64, doubt bool) verdict {
+func (j *job) abstention(context, origin uint64, doubt bool) verdict {
 	n := notice{kind: abstain, comm: context, call: origin}
-	if doubt || w.mayBeTakenForDead() {
+	if doubt || j.mayBeTakenForDead() {
 		n.class = mayBeAlive
 	}
 	return verdict{n.marshal()}
 }
 
-func (w *world) notifyAll(conn *endpoint.Endpoint, bodies [][]byte) {
+func (j *job) notifyAll(conn *endpoint.Endpoint, bodies [][]byte) {
 	for _, body := range bodies {
-		w.notices.Notify(conn, body)
+		j.notices.Notify(conn, body)
 	}
 }
 
 // tellVerdict tells the ranks that are connected now, ahead of any close, and keeps
 // the verdict for those that write later.
 func (c *Comm) tellVerdict(v verdict) {
-	c.world.agreements.verdicts[c.context] = v
+	c.job.agreements.verdicts[c.context] = v
 	for rank, m := range c.members {
-		if conn, ok := c.world.worker.Endpoint(c.world.members[m].id); ok && rank != c.rank {
-			c.world.notifyAll(conn, v)
+		if conn, ok := c.job.worker.Endpoint(c.job.members[m].id); ok && rank != c.rank {
+			c.job.notifyAll(conn, v)
 		}
 	}
 }
 
-func (w *world) onShrink(n notice, sender int, from *endpoint.Endpoint) {
-	if body, whole := w.members[sender].assemble(n, len(w.members)); whole {
-		w.onMessage(n, body, from)
+func (j *job) onShrink(n notice, sender int, from *endpoint.Endpoint) {
+	if body, whole := j.members[sender].assemble(n, len(j.members)); whole {
+		j.onMessage(n, body, from)
 	}
 }
 
@@ -88,16 +88,16 @@ func (m *member) assemble(part notice, ranks int) (body []byte, whole bool) {
 	return body, true
 }
 
-func (w *world) onMessage(n notice, body []byte, from *endpoint.Endpoint) {
-	if v, over := w.verdictOn(n); over {
-		if m, ok := agree.Parse(body, len(w.members)); ok && m.Step != agree.Decide {
-			w.notifyAll(from, v)
+func (j *job) onMessage(n notice, body []byte, from *endpoint.Endpoint) {
+	if v, over := j.verdictOn(n); over {
+		if m, ok := agree.Parse(body, len(j.members)); ok && m.Step != agree.Decide {
+			j.notifyAll(from, v)
 		}
 		return
 	}
-	c := w.comm(n.comm)
+	c := j.comm(n.comm)
 	if c == nil {
-		w.keepEarly(n.call, func() { w.onMessage(n, body, from) })
+		j.keepEarly(n.call, func() { j.onMessage(n, body, from) })
 		return
 	}
 	rank, member := c.ranks[from.Peer()]
@@ -108,19 +108,19 @@ func (w *world) onMessage(n notice, body []byte, from *endpoint.Endpoint) {
 	}
 }
 
-func (w *world) onAbstain(n notice, sender int) {
-	if _, over := w.verdictOn(n); over {
+func (j *job) onAbstain(n notice, sender int) {
+	if _, over := j.verdictOn(n); over {
 		return
 	}
-	c := w.comm(n.comm)
+	c := j.comm(n.comm)
 	if c == nil {
-		w.keepEarly(n.call, func() { w.onAbstain(n, sender) })
+		j.keepEarly(n.call, func() { j.onAbstain(n, sender) })
 		return
 	}
 	if rank := slices.Index(c.members, sender); rank >= 0 && rank != c.rank {
 		if a := c.agree(); !a.over() {
 			gone, dead := agree.SetOf(rank), agree.SetOf()
-			if n.class&mayBeAlive == 0 && !w.mayBeTakenForDead() {
+			if n.class&mayBeAlive == 0 && !j.mayBeTakenForDead() {
 				dead = gone
 			}
 			a.carryOut(a.machine.Lose(gone, dead))
@@ -130,33 +130,33 @@ func (w *world) onAbstain(n notice, sender int) {
 
 // verdictOn returns this rank's verdict on the agreement that n belongs to, if it
 // has no more part to play in it.
-func (w *world) verdictOn(n notice) (v verdict, over bool) {
-	if v, over = w.agreements.verdicts[n.comm]; over {
+func (j *job) verdictOn(n notice) (v verdict, over bool) {
+	if v, over = j.agreements.verdicts[n.comm]; over {
 		return v, true
 	}
-	_, retired := w.retired[n.comm]
-	_, missed := w.agreements.missed[n.call]
-	if retired || missed || len(w.comms) == 0 {
-		return w.abstention(n.comm, n.call, false), true
+	_, retired := j.retired[n.comm]
+	_, missed := j.agreements.missed[n.call]
+	if retired || missed || len(j.comms) == 0 {
+		return j.abstention(n.comm, n.call, false), true
 	}
 	return nil, false
 }
 
-func (w *world) keepEarly(origin uint64, deliver func()) {
-	if early := &w.agreements.early; len(*early) < maxRemembered {
+func (j *job) keepEarly(origin uint64, deliver func()) {
+	if early := &j.agreements.early; len(*early) < maxRemembered {
 		*early = append(*early, earlyMessage{origin, deliver})
 	}
 }
 
 // replay delivers the messages that were kept for a communicator, which this rank
 // has now made or missed. They go ahead of any that have come since.
-func (w *world) replay(origin uint64) {
+func (j *job) replay(origin uint64) {
 	var due []func()
-	w.agreements.early = slices.DeleteFunc(w.agreements.early, func(m earlyMessage) bool {
+	j.agreements.early = slices.DeleteFunc(j.agreements.early, func(m earlyMessage) bool {
 		if m.origin == origin {
 			due = append(due, m.deliver)
 		}
 		return m.origin == origin
 	})
-	w.deferred = append(due, w.deferred...)
+	j.deferred = append(due, j.deferred...)
 }

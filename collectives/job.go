@@ -14,17 +14,17 @@ import (
 	"github.com/tagwire/tagwire/worker"
 )
 
-// A world is one rank's worker and its view of the whole job. The job's first
+// A job is one rank's worker and its view of the whole job. The job's first
 // communicator shares it with those derived from that one. Ranks in it are ranks
-// of that first communicator. The world's lock guards it, and them.
-type world struct {
+// of that first communicator. The job's lock guards it, and them.
+type job struct {
 	worker  *worker.Worker
 	notices *worker.Scope
 	secret  []byte // the user's, which snapshots leave out
 	card    []byte // what other ranks need to know of this one
 
 	monitor  *bootstrap.MonitorConn // nil unless the launcher can ask; set before any communicator is made
-	leaveJob func()                 // nil unless Init has made the world; set before it returns
+	leaveJob func()                 // nil unless Init has made the job; set before it returns
 
 	presence *presence // nil in a job of one process, and where the system has none
 
@@ -69,7 +69,7 @@ type member struct {
 	typeNames  map[uint64]string // the names that it has sent
 }
 
-func newWorld(c *config) (*world, error) {
+func newJob(c *config) (*job, error) {
 	forced, err := parseChoice(c.Algorithm)
 	if err != nil {
 		return nil, fmt.Errorf("TAGWIRE_ALGORITHM: %w", err)
@@ -83,16 +83,16 @@ func newWorld(c *config) (*world, error) {
 	if err := errors.Join(err1, err2); err != nil {
 		return nil, errors.Join(err, wk.Close(context.Background()))
 	}
-	w := &world{worker: wk, notices: wk.Scope(0), secret: c.Secret, card: c.place().card(address), news: newNews(), agreements: newAgreements(),
+	j := &job{worker: wk, notices: wk.Scope(0), secret: c.Secret, card: c.place().card(address), news: newNews(), agreements: newAgreements(),
 		byContext: map[uint64]*Comm{}, retired: map[uint64]struct{}{}, forced: forced, reproducible: c.Reproducible}
-	w.notices.OnNotice(w.onNotice)
-	w.notices.OnEnd(w.onEnd)
-	return w, nil
+	j.notices.OnNotice(j.onNotice)
+	j.notices.OnEnd(j.onEnd)
+	return j, nil
 }
 
 // start returns the job's first communicator, and begins to connect to this
 // rank's neighbours. It takes the lock itself.
-func (w *world) start(rank int, cards [][]byte) (*Comm, error) {
+func (j *job) start(rank int, cards [][]byte) (*Comm, error) {
 	members, ranks, all := make([]member, len(cards)), map[tagmatch.PeerID]int{}, make([]int, len(cards))
 	for r, card := range cards {
 		m, err := parseCard(card)
@@ -102,24 +102,24 @@ func (w *world) start(rank int, cards [][]byte) (*Comm, error) {
 		members[r], ranks[m.id], all[r] = m, r, r
 	}
 
-	w.lock()
-	defer w.unlock()
-	w.rank, w.members, w.ranks = rank, members, ranks
-	w.findHostmates()
-	c := w.newComm(0, 0, all)
+	j.lock()
+	defer j.unlock()
+	j.rank, j.members, j.ranks = rank, members, ranks
+	j.findHostmates()
+	c := j.newComm(0, 0, all)
 	for _, r := range neighbours(rank, len(all)) {
-		w.conn(r)
+		j.conn(r)
 	}
 	return c, nil
 }
 
-// conn returns the connection to a rank, making it if need be. The world has an
+// conn returns the connection to a rank, making it if need be. The job has an
 // open communicator, so its worker is not closing.
-func (w *world) conn(rank int) *endpoint.Endpoint {
-	m := &w.members[rank]
+func (j *job) conn(rank int) *endpoint.Endpoint {
+	m := &j.members[rank]
 	if m.conn == nil {
 		var err error
-		if m.conn, err = w.worker.Open(m.workerAddress()); err != nil {
+		if m.conn, err = j.worker.Open(m.workerAddress()); err != nil {
 			panic("collectives: connecting with an open worker to a checked address: " + err.Error())
 		}
 		if m.death != nil && !linked(m.conn) {
@@ -152,8 +152,8 @@ func neighbours(rank, n int) (ranks []int) {
 func (c *Comm) awaitNeighbours(ctx context.Context) error {
 	var missing []int
 	for _, rank := range neighbours(c.rank, c.Size()) {
-		m := &c.world.members[rank]
-		if _, err := c.world.worker.Connect(ctx, m.workerAddress()); err == nil {
+		m := &c.job.members[rank]
+		if _, err := c.job.worker.Connect(ctx, m.workerAddress()); err == nil {
 			continue
 		}
 		if err := context.Cause(m.conn.Context()); err != nil {
@@ -169,41 +169,41 @@ func (c *Comm) awaitNeighbours(ctx context.Context) error {
 
 // abort ends every connection without waiting and closes the worker. It takes
 // the lock itself.
-func (w *world) abort(cause error) {
-	w.lock()
-	w.comms = nil
-	w.unlock()
-	w.worker.Abort(cause)
-	w.workerClosed()
+func (j *job) abort(cause error) {
+	j.lock()
+	j.comms = nil
+	j.unlock()
+	j.worker.Abort(cause)
+	j.workerClosed()
 }
 
-// lock takes the world's lock. Callbacks take it too, so its holder must not wait for the worker.
-func (w *world) lock() { w.mu.Lock() }
+// lock takes the job's lock. Callbacks take it too, so its holder must not wait for the worker.
+func (j *job) lock() { j.mu.Lock() }
 
 // lockUpToDate is lock for a caller that needs the news that has come so far.
-func (w *world) lockUpToDate() {
-	w.worker.RunCallbacks()
-	w.lock()
+func (j *job) lockUpToDate() {
+	j.worker.RunCallbacks()
+	j.lock()
 }
 
 // unlock runs what later has put off, and releases the lock.
-func (w *world) unlock() {
-	for len(w.deferred) > 0 && w.members != nil {
-		f := w.deferred[0]
-		w.deferred[0], w.deferred = nil, w.deferred[1:]
+func (j *job) unlock() {
+	for len(j.deferred) > 0 && j.members != nil {
+		f := j.deferred[0]
+		j.deferred[0], j.deferred = nil, j.deferred[1:]
 		f()
 	}
-	w.mu.Unlock()
+	j.mu.Unlock()
 }
 
 // later has f run before the lock is released, but not before the ranks have met.
-func (w *world) later(f func()) { w.deferred = append(w.deferred, f) }
+func (j *job) later(f func()) { j.deferred = append(j.deferred, f) }
 
 // locked returns a function that calls f under the lock, for a callback or a timer.
-func (w *world) locked(f func()) func() {
+func (j *job) locked(f func()) func() {
 	return func() {
-		w.lock()
-		defer w.unlock()
+		j.lock()
+		defer j.unlock()
 		f()
 	}
 }

@@ -45,15 +45,15 @@ func (from *gpuCard) width(to *gpuCard) int {
 	return int(min(from.toSwitch, to.toSwitch))
 }
 
-// survey begins a communicator's first call on device memory with an AllGather of the
+// exchangeCards begins a communicator's first call on device memory with an AllGather of the
 // ranks' cards, so that all choose alike. Its messages have the call's tag, and its
 // signature with no algorithm, so a rank that is in another call finds a mismatch.
-func (d *deviceCall) survey() {
+func (d *deviceCall) exchangeCards() {
 	cards := make([]gpuCard, d.comm.Size())
 	own := &cards[d.comm.rank]
 	d.comm.gpus.cards = cards
-	d.errand(func() error {
-		*own = cardOf(d.site.Device)
+	d.inBackground(func() error {
+		*own = cardOf(d.resources.Device)
 		return nil
 	}, d.gatherCards)
 }

@@ -1,0 +1,61 @@
+package collectives
+
+import (
+	"github.com/tagwire/tagwire/collectives/reduce"
+	"github.com/tagwire/tagwire/internal/schedule"
+)
+
+// inBackground does work without the lock, since a driver may take seconds over it or wait
+// for a user's kernel. Then it calls next under the lock, if the call goes on.
+func (d *deviceCall) inBackground(work func() error, next func()) {
+	c := d.comm
+	d.inDriver = true
+	c.gpus.background.Go(func() {
+		err := work()
+		c.job.lock()
+		defer c.job.unlock()
+		if d.inDriver = false; !c.gpus.stopped && d.check(err) {
+			next()
+		}
+	})
+}
+
+// acquire returns the plan's scratch, if that and its kernels are ready. Otherwise it
+// sends for what is missing, and the call is launched again when that has come.
+func (d *deviceCall) acquire(p *schedule.Plan) (r scratchBlock, ready bool) {
+	for _, k := range d.kernels(p) {
+		if k.typ != 0 && !d.resources.prepared[k] {
+			d.inBackground(func() error { return d.resources.prepare(k) }, func() {
+				d.resources.prepared[k] = true
+				d.launch()
+			})
+			return scratchBlock{}, false
+		}
+	}
+	size := p.Scratch * d.args.elem
+	if r, ready = d.resources.take(size, p.HostScratch); !ready {
+		d.allocateScratch(size, p.HostScratch)
+	}
+	return r, ready
+}
+
+func (d *deviceCall) allocateScratch(size int, onHost bool) {
+	var r scratchBlock
+	d.inBackground(func() (err error) {
+		r, err = d.resources.allocate(size, onHost)
+		return err
+	}, func() {
+		d.resources.put(r)
+		d.launch()
+	})
+}
+
+// kernels returns those that the call may run on its device. The others have no type.
+func (d *deviceCall) kernels(p *schedule.Plan) [2]kernelID {
+	var combine kernelID
+	if d.args.op.code != 0 && !p.HostScratch && d.comm.Size() > 1 {
+		combine.op = d.args.op.builtIn()
+		combine.typ, _ = reduce.TypeOf(d.args.elemType)
+	}
+	return [2]kernelID{combine, {typ: d.args.average}}
+}

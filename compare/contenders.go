@@ -25,7 +25,7 @@ type contender struct {
 
 // contenders returns tagwire and the peers that suit a case: each as installed, and
 // with process_vm_readv off, which can be faster in a virtual machine.
-func (l *lab) contenders(c testCase) []contender {
+func (l *testbed) contenders(c testCase) []contender {
 	all := []contender{l.tagwire(ours, c, c.Lane)}
 	if c.Lane == "tcp" {
 		all = append(all, l.ucx("ucx", c, "tcp,self"), l.openMPI("ompi", c, nil, "pml=ob1", "btl=self,tcp", "btl_tcp_if_include=lo"))
@@ -46,18 +46,18 @@ func (l *lab) contenders(c testCase) []contender {
 	return all
 }
 
-func (l *lab) crowded(c testCase) bool { return c.Ranks > len(l.cores) }
+func (l *testbed) crowded(c testCase) bool { return c.Ranks > len(l.cores) }
 
-func (l *lab) tagwire(name string, c testCase, lane string) contender {
+func (l *testbed) tagwire(name string, c testCase, lane string) contender {
 	return program(name, nil, l.built("tagwire"), "bench", c.Test, "-n", strconv.Itoa(c.Ranks),
 		"--lane", lane, "--mem", c.Memory, "--json", "--sizes")
 }
 
-func (l *lab) ucx(name string, c testCase, transports string) contender {
+func (l *testbed) ucx(name string, c testCase, transports string) contender {
 	return l.openMPI(name, c, []string{"UCX_TLS=" + transports}, "pml=ucx", "pml_ucx_tls=any", "pml_ucx_devices=any")
 }
 
-func (l *lab) openMPI(name string, c testCase, env []string, settings ...string) contender {
+func (l *testbed) openMPI(name string, c testCase, env []string, settings ...string) contender {
 	words := []string{l.installed("ompi", "mpirun"), "-n", strconv.Itoa(c.Ranks)}
 	if l.crowded(c) {
 		words = append(words, "--oversubscribe", "--bind-to", "none")
@@ -71,7 +71,7 @@ func (l *lab) openMPI(name string, c testCase, env []string, settings ...string)
 	return program(name, slices.Concat(peerEnv, env), append(words, l.built("ompi"), c.Test)...)
 }
 
-func (l *lab) mpich(c testCase) contender {
+func (l *testbed) mpich(c testCase) contender {
 	return program("mpich", slices.Concat(peerEnv, []string{"MPIR_CVAR_CH4_NETMOD=ucx", "UCX_TLS=sm,self"}),
 		l.installed("mpich", "mpiexec"), "-n", strconv.Itoa(c.Ranks), "-hosts", "127.0.0.1", "-iface", "lo",
 		"-bind-to", "core", l.built("mpich"), c.Test)

@@ -17,16 +17,16 @@ const serveVariable = "COMPARE_SERVE"
 // A goPair is a test between this process and a child. Both are left to Go's
 // scheduler and the kernel's, as most programs are.
 type goPair struct {
-	carrier, network, test string
-	size                   int
+	transport, network, test string
+	size                     int
 }
 
-func (l *lab) goContenders(c testCase) []contender {
+func (l *testbed) goContenders(c testCase) []contender {
 	all := []contender{l.tagwire("tagwire-shm", c, "shm"), l.tagwire("tagwire-tcp", c, "tcp")}
-	for _, carrier := range []string{"conn", "grpc"} {
+	for _, transport := range []string{"conn", "grpc"} {
 		for _, network := range []string{"unix", "tcp"} {
-			all = append(all, contender{carrier + "-" + network, func(ctx context.Context, size int) (float64, error) {
-				return goPair{carrier, network, c.Test, size}.measure(ctx)
+			all = append(all, contender{transport + "-" + network, func(ctx context.Context, size int) (float64, error) {
+				return goPair{transport, network, c.Test, size}.measure(ctx)
 			}})
 		}
 	}
@@ -34,15 +34,15 @@ func (l *lab) goContenders(c testCase) []contender {
 }
 
 func (p goPair) measure(ctx context.Context) (value float64, err error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, commandTimeout)
 	defer cancel()
 	self, err := os.Executable()
 	if err != nil {
 		return 0, err
 	}
-	server := command(ctx, []string{fmt.Sprintf("%s=%s %s %s %d", serveVariable, p.carrier, p.network, p.test, p.size)}, self)
-	var said bytes.Buffer
-	server.Stderr = &said
+	server := command(ctx, []string{fmt.Sprintf("%s=%s %s %s %d", serveVariable, p.transport, p.network, p.test, p.size)}, self)
+	var printed bytes.Buffer
+	server.Stderr = &printed
 	stdout, err := server.StdoutPipe()
 	if err != nil {
 		return 0, err
@@ -52,7 +52,7 @@ func (p goPair) measure(ctx context.Context) (value float64, err error) {
 	}
 	address, err := bufio.NewReader(stdout).ReadString('\n')
 	if err == nil {
-		err = carriers[p.carrier].dial(ctx, p.network, strings.TrimSpace(address), func(l link) (err error) {
+		err = goTransports[p.transport].dial(ctx, p.network, strings.TrimSpace(address), func(l link) (err error) {
 			value, err = drive(l, p.test, p.size)
 			return err
 		})
@@ -61,7 +61,7 @@ func (p goPair) measure(ctx context.Context) (value float64, err error) {
 		cancel()
 	}
 	if failed := server.Wait(); failed != nil {
-		err = errors.Join(err, fmt.Errorf("the server: %w: %s", failed, bytes.TrimSpace(said.Bytes())))
+		err = errors.Join(err, fmt.Errorf("the server: %w: %s", failed, bytes.TrimSpace(printed.Bytes())))
 	}
 	return value, err
 }
@@ -69,12 +69,12 @@ func (p goPair) measure(ctx context.Context) (value float64, err error) {
 // serve prints the address that it listens on, and answers one client.
 func serve(job string) error {
 	var p goPair
-	if _, err := fmt.Sscan(job, &p.carrier, &p.network, &p.test, &p.size); err != nil {
+	if _, err := fmt.Sscan(job, &p.transport, &p.network, &p.test, &p.size); err != nil {
 		return fmt.Errorf("%s=%q: %w", serveVariable, job, err)
 	}
-	c, ok := carriers[p.carrier]
+	c, ok := goTransports[p.transport]
 	if !ok {
-		return fmt.Errorf("%q is not a carrier: want conn or grpc", p.carrier)
+		return fmt.Errorf("%q is not a transport: want conn or grpc", p.transport)
 	}
 	address := "127.0.0.1:0"
 	if p.network == "unix" {

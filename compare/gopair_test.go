@@ -19,12 +19,12 @@ func TestMain(m *testing.M) {
 
 // Both sides check what they received, so a figure means that the bytes arrived.
 func TestGoPairs(t *testing.T) {
-	for carrier := range carriers {
+	for transport := range goTransports {
 		for _, network := range []string{"unix", "tcp"} {
 			for test, size := range map[string]int{"lat": 8, "bw": 70_000} {
-				t.Run(carrier+"/"+network+"/"+test, func(t *testing.T) {
+				t.Run(transport+"/"+network+"/"+test, func(t *testing.T) {
 					t.Parallel()
-					value, err := goPair{carrier, network, test, size}.measure(t.Context())
+					value, err := goPair{transport, network, test, size}.measure(t.Context())
 					require.NoError(t, err)
 					assert.Positive(t, value)
 				})

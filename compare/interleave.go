@@ -31,10 +31,12 @@ func (s sample) floor() float64 { return (s.before + s.after) / 2 }
 func (s sample) at(floor float64) bool { return alike(s.before, s.after) && alike(s.floor(), floor) }
 
 func takeSample(ctx context.Context, floor floorFunc, c contender, size int) (s sample, err error) {
-	if s.before, err = floor(ctx); err != nil {
+	s.before, err = floor(ctx)
+	if err != nil {
 		return s, err
 	}
-	if s.value, err = c.run(ctx, size); err != nil {
+	s.value, err = c.run(ctx, size)
+	if err != nil {
 		return s, fmt.Errorf("%s: %w", c.name, err)
 	}
 	s.after, err = floor(ctx)
@@ -66,8 +68,8 @@ func interleave(ctx context.Context, floor floorFunc, contenders []contender, si
 	return medians, shared, nil
 }
 
-// commonFloor returns the floor at which the worst served group has the most
-// samples, and how many that is.
+// commonFloor returns the floor that maximises the smallest number of samples that any group
+// has at it, and that number.
 func commonFloor(groups ...[]sample) (floor float64, count int) {
 	count = -1
 	for _, candidate := range slices.Concat(groups...) {

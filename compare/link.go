@@ -14,12 +14,12 @@ type link interface {
 
 // A carrier is a usual way to make a link in Go. Each side has one link, for as
 // long as use runs.
-type carrier struct {
+type transport struct {
 	dial   func(ctx context.Context, network, address string, use func(link) error) error
 	accept func(listener net.Listener, use func(link) error) error
 }
 
-var carriers = map[string]carrier{
+var goTransports = map[string]transport{
 	"conn": {dialConn, acceptConn},
 	"grpc": {dialGRPC, acceptGRPC},
 }

@@ -116,7 +116,8 @@ func (o options) measure(ctx context.Context, cases []testCase, out io.Writer) e
 	}
 	var saved results
 	if o.save != "" {
-		if saved, err = loadResults(o.save); err != nil && !errors.Is(err, os.ErrNotExist) {
+		saved, err = loadResults(o.save)
+		if err != nil && !errors.Is(err, os.ErrNotExist) {
 			return err
 		}
 		if err := saved.save(o.save); err != nil { // a bad path fails now, not after measuring
@@ -128,7 +129,7 @@ func (o options) measure(ctx context.Context, cases []testCase, out io.Writer) e
 		return err
 	}
 	defer os.RemoveAll(scratch) //nolint:errcheck // nothing in it is of value
-	l, err := newLab(ctx, scratch, cases)
+	l, err := newTestbed(ctx, scratch, cases)
 	if err != nil {
 		return err
 	}

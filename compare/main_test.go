@@ -28,7 +28,7 @@ func TestPatterns(t *testing.T) {
 }
 
 func TestPeersSuitTheCase(t *testing.T) {
-	l := &lab{cores: []int{0, 1}}
+	l := &testbed{cores: []int{0, 1}}
 	for name, want := range map[string]string{
 		"shm-lat-8":          "tagwire ucx ompi mpich ucx-raw",
 		"shm-deep-10k":       "tagwire ucx ompi mpich",
@@ -45,7 +45,7 @@ func TestPeersSuitTheCase(t *testing.T) {
 
 func TestContendersTakeTurnsAtEachSizeOfASweep(t *testing.T) {
 	var turns []string
-	for _, p := range (&lab{cores: []int{0, 1}}).sweepPieces(caseNamed(t, "sweep-allreduce"), []int{8192, 4, 1, 4}) {
+	for _, p := range (&testbed{cores: []int{0, 1}}).sweepPieces(caseNamed(t, "sweep-allreduce"), []int{8192, 4, 1, 4}) {
 		turns = append(turns, fmt.Sprint(p.size, " ", p.name))
 	}
 	assert.Equal(t, []string{"4 tagwire", "4 ucx", "4 mpich", "8192 tagwire", "8192 ucx", "8192 ucx-nocma", "8192 mpich"}, turns)

@@ -11,7 +11,7 @@ import (
 )
 
 // perftest measures UCX with no MPI above it: its best case for small messages.
-func (l *lab) perftest(ctx context.Context, c testCase, size int) (float64, error) {
+func (l *testbed) perftest(ctx context.Context, c testCase, size int) (float64, error) {
 	transports, count := "sm,self", "1000000"
 	if c.Lane == "tcp" {
 		transports, count = "tcp", "30000"

@@ -11,8 +11,8 @@ import (
 	"time"
 )
 
-// patience bounds every program that is started.
-const patience = 5 * time.Minute
+// commandTimeout bounds every program that is started.
+const commandTimeout = 5 * time.Minute
 
 // command prepares a program that leaves no rank behind when ctx ends.
 func command(ctx context.Context, env []string, words ...string) *exec.Cmd {
@@ -25,7 +25,7 @@ func command(ctx context.Context, env []string, words ...string) *exec.Cmd {
 
 // output runs a program and returns what it printed.
 func output(ctx context.Context, env []string, words ...string) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, commandTimeout)
 	defer cancel()
 	var stdout, stderr bytes.Buffer
 	cmd := command(ctx, env, words...)
@@ -34,8 +34,8 @@ func output(ctx context.Context, env []string, words ...string) (string, error) 
 		if ctx.Err() != nil {
 			err = ctx.Err()
 		}
-		said := strings.Join(strings.Fields(stdout.String()+" "+stderr.String()), " ")
-		return "", fmt.Errorf("%s: %w: %s", filepath.Base(words[0]), err, said[max(0, len(said)-300):])
+		printed := strings.Join(strings.Fields(stdout.String()+" "+stderr.String()), " ")
+		return "", fmt.Errorf("%s: %w: %s", filepath.Base(words[0]), err, printed[max(0, len(printed)-300):])
 	}
 	return stdout.String(), nil
 }

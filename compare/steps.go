@@ -71,7 +71,8 @@ func drive(l link, test string, size int) (float64, error) {
 	var seconds []float64
 	for steps, settled := 1, false; err == nil && len(seconds) < rounds; {
 		var took time.Duration
-		switch took, err = e.timed(steps); {
+		took, err = e.timed(steps)
+		switch {
 		case settled:
 			seconds = append(seconds, took.Seconds()/float64(steps))
 		case took < roundTime:

@@ -18,8 +18,8 @@ var sweptPeers = map[string][]string{
 	"allreduce": {"ucx", "ucx-nocma", "mpich"},
 }
 
-// A piece is one run of a contender at one size. In a longer run the cores could move
-// and come back unseen.
+// A piece is one run of a contender at one size. Runs are short so that the cores cannot move
+// and come back unnoticed.
 type piece struct {
 	contender
 	size int
@@ -32,7 +32,7 @@ type point struct {
 }
 
 // sweepPieces lets the contenders take turns at each size.
-func (l *lab) sweepPieces(c testCase, sizes []int) (pieces []piece) {
+func (l *testbed) sweepPieces(c testCase, sizes []int) (pieces []piece) {
 	for _, c.Size = range slices.Compact(slices.Sorted(slices.Values(sizes))) {
 		if c.Test == "allreduce" && c.Size < 4 { // less than one float32
 			continue
@@ -56,7 +56,8 @@ func sweep(ctx context.Context, floor floorFunc, pieces []piece, budget time.Dur
 	taken := make([]sample, len(pieces))
 	var err error
 	for i, p := range pieces {
-		if taken[i], err = takeSample(ctx, floor, p.contender, p.size); err != nil {
+		taken[i], err = takeSample(ctx, floor, p.contender, p.size)
+		if err != nil {
 			return nil, 0, err
 		}
 	}
@@ -67,7 +68,8 @@ func sweep(ctx context.Context, floor floorFunc, pieces []piece, budget time.Dur
 	curves := make(map[string][]point)
 	for i, p := range pieces {
 		for !taken[i].at(usual) && awaitFloor(ctx, floor, usual, deadline) {
-			if taken[i], err = takeSample(ctx, floor, p.contender, p.size); err != nil {
+			taken[i], err = takeSample(ctx, floor, p.contender, p.size)
+			if err != nil {
 				return nil, 0, err
 			}
 		}

@@ -10,8 +10,8 @@ import (
 	"github.com/tagwire/tagwire/worker"
 )
 
-// reducing is inbound for a receive into a function, as a reduction posts.
-func (s *scene) reducing() (transfer, endpoint.Request) {
+// startReduction is startInbound for a receive into a function, as a reduction posts.
+func (s *fixture) startReduction() (transfer, endpoint.Request) {
 	s.Helper()
 	t := transfer{number: s.announcements, buffer: make([]byte, size)}
 	handle := s.worker.Scope(0).IRecv(&worker.Receive{
@@ -23,18 +23,18 @@ func (s *scene) reducing() (transfer, endpoint.Request) {
 }
 
 func alignmentChecks() []check {
-	askew := func(variant string, from, to uint64) check {
-		return breach("piece-alignment", variant, func(s *scene) {
-			t, _ := s.reducing()
-			s.breaks(t.piece(from, to))
+	misaligned := func(variant string, from, to uint64) check {
+		return breach("piece-alignment", variant, func(s *fixture) {
+			t, _ := s.startReduction()
+			s.sendBreach(t.piece(from, to))
 		})
 	}
 	return []check{
-		askew("start", 4, 12),
-		askew("end", 8, 20),
-		askew("start of the last", size-1, size),
-		connected("legal", "a reduction's last piece is short", func(s *scene) {
-			t, handle := s.reducing()
+		misaligned("start", 4, 12),
+		misaligned("end", 8, 20),
+		misaligned("start of the last", size-1, size),
+		connected("legal", "a reduction's last piece is short", func(s *fixture) {
+			t, handle := s.startReduction()
 			s.link.Send(t.pieces(0, size)...)
 			_, err := handle.Wait(s.ctx)
 			require.NoError(s, err)

@@ -19,49 +19,49 @@ func endingTranscripts() []check {
 		legal("peer cancels", playPeerCancels),
 		legal("worker cancels a send", playCancelledSend),
 		legal("worker cancels a receive", playCancelledReceive),
-		legal("worker cancels a receive that is being written", playStopped).by("write"),
+		legal("worker cancels a receive that is being written", playStopped).withRendezvous("write"),
 		legal("peer stops", playPeerStops),
-		legal("peer stops a write", playPeerStopsWrite).by("read"),
+		legal("peer stops a write", playPeerStopsWrite).withRendezvous("read"),
 		connected("legal", "worker closes", playWorkerCloses),
 		connected("legal", "peer closes", playPeerCloses),
 		connected("legal", "worker aborts", playWorkerAborts),
 		breach("legal", "peer aborts", playPeerAborts),
 		breach("legal", "peer vanishes", playPeerVanishes),
-		connected("silence", "", playSilence).within("TAGWIRE_LIVENESS", "100ms"),
+		connected("silence", "", playSilence).withTimeLimit("TAGWIRE_LIVENESS", "100ms"),
 	}
 }
 
-func playPeerCancels(s *scene) {
+func playPeerCancels(s *fixture) {
 	s.link.Send(s.announcement(size, nil), frame{Kind: script.Cancel})
 	s.link.Sync()
-	t := s.inbound(size, nil)
-	s.link.Send(t.piece(0, 8), t.say(script.Cancel, 0, 0))
-	s.fails(t.request, endpoint.ErrAborted)
+	t := s.startInbound(size, nil)
+	s.link.Send(t.piece(0, 8), t.control(script.Cancel, 0, 0))
+	s.requireFailure(t.request, endpoint.ErrAborted)
 }
 
-func playCancelledSend(s *scene) {
-	t := s.outbound(message(size))
+func playCancelledSend(s *fixture) {
+	t := s.startOutbound(message(size))
 	t.request.Cancel()
-	s.fails(t.request, context.Canceled)
-	s.link.Expect(t.say(script.Cancel, 0, 0))
-	s.link.Send(t.say(script.Grant, 0, size), t.say(script.Stop, script.Abandoned, 0)) // they crossed with the news
+	s.requireFailure(t.request, context.Canceled)
+	s.link.Expect(t.control(script.Cancel, 0, 0))
+	s.link.Send(t.control(script.Grant, 0, size), t.control(script.Stop, script.Abandoned, 0)) // these were sent before the peer saw the Cancel
 	s.link.Sync()
 }
 
-func playCancelledReceive(s *scene) {
-	t := s.inbound(size, nil)
+func playCancelledReceive(s *fixture) {
+	t := s.startInbound(size, nil)
 	t.request.Cancel()
-	s.link.Expect(t.say(script.Stop, script.Abandoned, 0))
-	s.fails(t.request, context.Canceled)
+	s.link.Expect(t.control(script.Stop, script.Abandoned, 0))
+	s.requireFailure(t.request, context.Canceled)
 	s.link.Send(t.pieces(0, size)...)
 	s.link.Sync()
 	workertest.RequireBytes(s, make([]byte, size), t.buffer)
 }
 
-func playStopped(s *scene) {
-	t := s.writable()
+func playStopped(s *fixture) {
+	t := s.startWrite()
 	t.request.Cancel()
-	s.link.Expect(t.say(script.Stop, script.Abandoned, 0))
+	s.link.Expect(t.control(script.Stop, script.Abandoned, 0))
 	s.link.Send(t.piece(0, 8))
 	s.link.Sync()
 	if t.request.Test() {
@@ -69,38 +69,38 @@ func playStopped(s *scene) {
 		require.Error(s, s.link.OneSided.Write(mem.Of(s.exposable()), t.frame.Body, 0, size), "a write after the receive had ended")
 		workertest.RequireBytes(s, make([]byte, size), t.buffer)
 	}
-	s.link.Send(t.say(script.Cancel, 0, 0))
-	s.fails(t.request, context.Canceled)
+	s.link.Send(t.control(script.Cancel, 0, 0))
+	s.requireFailure(t.request, context.Canceled)
 }
 
-func playPeerStops(s *scene) {
-	abandoned, refused := s.outbound(message(size)), s.outbound(message(size))
-	s.link.Send(abandoned.say(script.Stop, script.Abandoned, 0), refused.say(script.Stop, script.Refused, 0))
-	s.succeeds(abandoned.request)
-	s.fails(refused.request, endpoint.ErrPeerClosed)
+func playPeerStops(s *fixture) {
+	abandoned, refused := s.startOutbound(message(size)), s.startOutbound(message(size))
+	s.link.Send(abandoned.control(script.Stop, script.Abandoned, 0), refused.control(script.Stop, script.Refused, 0))
+	s.requireSuccess(abandoned.request)
+	s.requireFailure(refused.request, endpoint.ErrPeerClosed)
 }
 
-// playPeerStopsWrite owes a Release, so that the transfer lasts until the Stop.
-func playPeerStopsWrite(s *scene) {
-	t := s.outbound(s.exposable())
-	grant := t.say(script.Grant, 8, size)
+// playPeerStopsWrite withholds a Release, so that the transfer lasts until the Stop.
+func playPeerStopsWrite(s *fixture) {
+	t := s.startOutbound(s.exposable())
+	grant := t.control(script.Grant, 8, size)
 	grant.Body = s.expose(s.buffer(size), tl.WriteAccess)
-	s.link.Send(grant, t.say(script.Stop, script.Abandoned, 0))
-	s.link.Expect(t.say(script.Cancel, 0, 0))
-	s.succeeds(t.request)
+	s.link.Send(grant, t.control(script.Stop, script.Abandoned, 0))
+	s.link.Expect(t.control(script.Cancel, 0, 0))
+	s.requireSuccess(t.request)
 }
 
-func playWorkerCloses(s *scene) {
-	out := s.outbound(message(size))
+func playWorkerCloses(s *fixture) {
+	out := s.startOutbound(message(size))
 	s.link.Send(s.announcement(size, nil))
 	s.link.Sync()
-	closed := s.closing()
+	closed := s.startClose()
 	s.link.Expect(frame{Kind: script.Stop, W1: script.Refused})
 	s.link.Send(s.announcement(size, nil))
 	s.link.Expect(frame{Kind: script.Stop, T: 1, W1: script.Refused})
-	s.fails(s.endpoint.ISend(tag, nil), endpoint.ErrClosed)
+	s.requireFailure(s.endpoint.ISend(tag, nil), endpoint.ErrClosed)
 
-	s.link.Send(out.say(script.Grant, 0, size))
+	s.link.Send(out.control(script.Grant, 0, size))
 	s.gather(out, make([]byte, size), 0, size)
 	s.link.Expect(frame{Kind: script.Bye})
 	s.link.Send(frame{Kind: script.Eager, W1: tag, Body: []byte("last")}, frame{Kind: script.Bye})
@@ -109,48 +109,48 @@ func playWorkerCloses(s *scene) {
 	s.link.Send(frame{Kind: script.ByeAck})
 	require.Empty(s, s.link.Rest())
 	require.NoError(s, closed())
-	require.NotErrorIs(s, s.ends(endpoint.ErrClosed), endpoint.ErrPeerFailed)
-	s.receives(tag, []byte("last"))
+	require.NotErrorIs(s, s.requireEnd(endpoint.ErrClosed), endpoint.ErrPeerFailed)
+	s.requireReceive(tag, []byte("last"))
 }
 
-func playPeerCloses(s *scene) {
-	out := s.outbound(message(size))
-	s.link.Send(frame{Kind: script.Bye}, out.say(script.Grant, 0, size))
+func playPeerCloses(s *fixture) {
+	out := s.startOutbound(message(size))
+	s.link.Send(frame{Kind: script.Bye}, out.control(script.Grant, 0, size))
 	s.gather(out, make([]byte, size), 0, size)
-	s.succeeds(out.request)
-	s.fails(s.endpoint.ISend(tag, nil), endpoint.ErrPeerClosed)
+	s.requireSuccess(out.request)
+	s.requireFailure(s.endpoint.ISend(tag, nil), endpoint.ErrPeerClosed)
 	s.link.Expect(frame{Kind: script.Bye})
 	s.link.Expect(frame{Kind: script.ByeAck})
 	s.link.Send(frame{Kind: script.ByeAck})
 	require.Empty(s, s.link.Rest())
-	require.NotErrorIs(s, s.ends(endpoint.ErrPeerClosed), endpoint.ErrPeerFailed)
+	require.NotErrorIs(s, s.requireEnd(endpoint.ErrPeerClosed), endpoint.ErrPeerFailed)
 }
 
-func playWorkerAborts(s *scene) {
-	s.busy()
-	s.works() // a link that is still writing may refuse the Abort
+func playWorkerAborts(s *fixture) {
+	s.startTransfers()
+	s.requireWorking() // a link that is still writing may refuse the Abort
 	s.endpoint.Abort()
 	require.Equal(s, []script.Kind{script.Abort}, s.link.Rest())
-	s.Log(s.ends(endpoint.ErrAborted))
+	s.Log(s.requireEnd(endpoint.ErrAborted))
 }
 
-func playPeerAborts(s *scene) {
-	s.busy()
+func playPeerAborts(s *fixture) {
+	s.startTransfers()
 	s.link.Send(frame{Kind: script.Abort, Body: []byte("out of coffee")})
-	cause := s.ends(endpoint.ErrPeerFailed, endpoint.ErrAborted)
+	cause := s.requireEnd(endpoint.ErrPeerFailed, endpoint.ErrAborted)
 	require.ErrorContains(s, cause, "out of coffee")
 	require.NotErrorIs(s, cause, endpoint.ErrProtocol)
 	require.Empty(s, s.link.Rest())
 }
 
-func playPeerVanishes(s *scene) {
-	s.busy()
+func playPeerVanishes(s *fixture) {
+	s.startTransfers()
 	s.link.Close()
-	require.NotErrorIs(s, s.ends(endpoint.ErrPeerFailed), endpoint.ErrProtocol)
+	require.NotErrorIs(s, s.requireEnd(endpoint.ErrPeerFailed), endpoint.ErrProtocol)
 }
 
-func playSilence(s *scene) {
-	s.doom(transfer{request: s.worker.IRecv(nil, tagmatch.Any().From(s.endpoint.Peer()))})
-	require.NotErrorIs(s, s.ends(endpoint.ErrPeerFailed), endpoint.ErrProtocol)
+func playSilence(s *fixture) {
+	s.expectFailure(transfer{request: s.worker.IRecv(nil, tagmatch.Any().From(s.endpoint.Peer()))})
+	require.NotErrorIs(s, s.requireEnd(endpoint.ErrPeerFailed), endpoint.ErrProtocol)
 	s.link.Rest()
 }

@@ -8,85 +8,86 @@ import (
 	"github.com/tagwire/tagwire/tl"
 )
 
-// stray makes a check of one frame that is a breach while transfer 0 is under way in
-// each direction: granted by the worker, and not yet by the peer.
-func stray(rule, variant string, f frame) check {
-	return breach(rule, variant, func(s *scene) {
-		s.busy()
-		s.breaks(f)
+// badFrame makes a check that one frame is a breach. It is sent while transfer 0 is under way
+// in each direction: granted by the worker, and not yet by the peer.
+func badFrame(rule, variant string, f frame) check {
+	return breach(rule, variant, func(s *fixture) {
+		s.startTransfers()
+		s.sendBreach(f)
 	}).onlyIf(carries(len(f.Body)))
 }
 
 // frameBreaches are those of a frame's form, and of credit.
 func frameBreaches() []check {
 	all := []check{
-		stray("frame-kind", "0", frame{}),
-		stray("frame-kind", "16", frame{Kind: 16}),
-		stray("frame-kind", "255", frame{Kind: 255, Body: message(tl.MinBody)}),
-		stray("frame-body", "Announce", frame{Kind: script.Announce, T: 1, Body: make([]byte, 273)}),
-		stray("frame-body", "Grant", frame{Kind: script.Grant, W2: size, Body: make([]byte, 257)}),
-		stray("frame-body", "Notice", frame{Kind: script.Notice, Body: make([]byte, 1025)}),
-		stray("frame-body", "Abort", frame{Kind: script.Abort, Body: make([]byte, 1025)}),
+		badFrame("frame-kind", "0", frame{}),
+		badFrame("frame-kind", "16", frame{Kind: 16}),
+		badFrame("frame-kind", "255", frame{Kind: 255, Body: message(tl.MinBody)}),
+		badFrame("frame-body", "Announce", frame{Kind: script.Announce, T: 1, Body: make([]byte, 273)}),
+		badFrame("frame-body", "Grant", frame{Kind: script.Grant, W2: size, Body: make([]byte, 257)}),
+		badFrame("frame-body", "Notice", frame{Kind: script.Notice, Body: make([]byte, 1025)}),
+		badFrame("frame-body", "Abort", frame{Kind: script.Abort, Body: make([]byte, 1025)}),
 		breach("frame-body", "Eager", playLongEager).onlyIf(carries(tl.MaxCopy + 1)),
 		breach("frame-backlog", "", playBacklog).onlyIf(heavy),
 
-		connected("eager-credit", "none given", playOverdraft).with("TAGWIRE_UNEXPECTED_LIMIT", "0"),
-		connected("eager-credit", "all used", playOverdraft).with("TAGWIRE_UNEXPECTED_LIMIT", "16k"),
-		stray("credit-total", "by one", frame{Kind: script.Credit, W1: 1<<31 - ampleCredit}),
-		stray("credit-total", "wrapping round", frame{Kind: script.Credit, W1: 1<<64 - 1}),
-		stray("credit-reason", "3", frame{Kind: script.Credit, W2: 3}),
-		stray("credit-reason", "256", frame{Kind: script.Credit, W2: 256}),
-		stray("credit-unasked", "answered", frame{Kind: script.Credit, W2: script.Answered}),
-		stray("credit-unasked", "exhausted", frame{Kind: script.Credit, W2: script.Exhausted}),
-		stray("ask-amount", "by one", frame{Kind: script.Ask, W1: script.Cost(tl.MaxCopy) + 1}),
-		stray("ask-amount", "by far", frame{Kind: script.Ask, W1: 1 << 63}),
+		connected("eager-credit", "none given", playExceedCredit).with("TAGWIRE_UNEXPECTED_LIMIT", "0"),
+		connected("eager-credit", "all used", playExceedCredit).with("TAGWIRE_UNEXPECTED_LIMIT", "16k"),
+		badFrame("credit-total", "by one", frame{Kind: script.Credit, W1: 1<<31 - ampleCredit}),
+		badFrame("credit-total", "wrapping round", frame{Kind: script.Credit, W1: 1<<64 - 1}),
+		badFrame("credit-reason", "3", frame{Kind: script.Credit, W2: 3}),
+		badFrame("credit-reason", "256", frame{Kind: script.Credit, W2: 256}),
+		badFrame("credit-unasked", "answered", frame{Kind: script.Credit, W2: script.Answered}),
+		badFrame("credit-unasked", "exhausted", frame{Kind: script.Credit, W2: script.Exhausted}),
+		badFrame("ask-amount", "by one", frame{Kind: script.Ask, W1: script.Cost(tl.MaxCopy) + 1}),
+		badFrame("ask-amount", "by far", frame{Kind: script.Ask, W1: 1 << 63}),
 	}
 	for kind := script.Release; kind <= script.ByeAck; kind++ {
 		if kind != script.Notice {
-			all = append(all, stray("frame-body", kind.String(), frame{Kind: kind, Body: []byte{0}}))
+			all = append(all, badFrame("frame-body", kind.String(), frame{Kind: kind, Body: []byte{0}}))
 		}
 	}
 	for kind := script.Credit; kind <= script.Abort; kind++ {
-		all = append(all, stray("frame-transfer", kind.String(), frame{Kind: kind, T: 1}))
+		all = append(all, badFrame("frame-transfer", kind.String(), frame{Kind: kind, T: 1}))
 	}
 	return all
 }
 
 // playLongEager has the credit for its frame, so that only the length is wrong.
-func playLongEager(s *scene) {
+func playLongEager(s *fixture) {
 	longest := frame{Kind: script.Eager, W1: tag, Body: message(tl.MaxCopy)}
 	for range 8 {
 		s.link.Send(frame{Kind: script.Ask, W1: script.Cost(tl.MaxCopy)})
 		s.link.ExpectKind(script.Credit)
 		s.link.Send(longest)
-		s.receives(tag, longest.Body)
+		s.requireReceive(tag, longest.Body)
 	}
 	s.link.Sync()
 	require.GreaterOrEqual(s, s.link.Credit, script.Cost(tl.MaxCopy+1))
-	s.breaks(frame{Kind: script.Eager, W1: tag, Body: message(tl.MaxCopy + 1)})
+	s.sendBreach(frame{Kind: script.Eager, W1: tag, Body: message(tl.MaxCopy + 1)})
 }
 
-// playOverdraft sends messages that nothing receives, for as long as it gets credit
+// playExceedCredit sends messages that nothing receives, for as long as it gets credit
 // for them, and then one more.
-func playOverdraft(s *scene) {
+func playExceedCredit(s *fixture) {
 	f := frame{Kind: script.Eager, W1: tag}
-	s.busy()
+	s.startTransfers()
 	for sent := 0; ; sent++ {
 		require.LessOrEqual(s, uint64(sent)*script.Cost(0), uint64(16<<10), "the worker lends more than its budget")
 		if s.link.Credit < script.Cost(0) {
 			s.link.Send(frame{Kind: script.Ask, W1: script.Cost(0)})
-			if s.link.ExpectKind(script.Credit); s.link.Credit < script.Cost(0) {
+			s.link.ExpectKind(script.Credit)
+			if s.link.Credit < script.Cost(0) {
 				break
 			}
 		}
 		s.link.Send(f)
 	}
 	s.link.Send(f)
-	s.broken()
+	s.requireBreach()
 }
 
 // announceMany sends n announcements without reading, or fewer if the link ends.
-func (s *scene) announceMany(n int) {
+func (s *fixture) announceMany(n int) {
 	batch := make([]frame, 1<<10)
 	for range n / len(batch) {
 		for i := range batch {
@@ -99,12 +100,12 @@ func (s *scene) announceMany(n int) {
 }
 
 // playBacklog never reads the Stops with which a closing worker answers it.
-func playBacklog(s *scene) {
-	s.works()
-	closed := s.closing()
+func playBacklog(s *fixture) {
+	s.requireWorking()
+	closed := s.startClose()
 	s.link.Expect(frame{Kind: script.Bye})
 	s.announceMany(5 << 20)
-	s.Log(s.ends(endpoint.ErrProtocol))
+	s.Log(s.requireEnd(endpoint.ErrProtocol))
 	require.ErrorIs(s, closed(), endpoint.ErrProtocol)
 }
 
@@ -112,10 +113,10 @@ func closeBreaches() []check {
 	bye := frame{Kind: script.Bye}
 	// afterBye keeps a send pending, so that the worker's own Bye is not due.
 	afterBye := func(rule, variant string, f frame) check {
-		return breach(rule, variant, func(s *scene) {
-			s.doomed = nil // a Bye has ended the receive that names the peer
-			s.doom(s.outbound(message(size)))
-			s.breaks(bye, f)
+		return breach(rule, variant, func(s *fixture) {
+			s.mustFail = nil // a Bye has ended the receive that names the peer
+			s.expectFailure(s.startOutbound(message(size)))
+			s.sendBreach(bye, f)
 		})
 	}
 	return []check{
@@ -124,22 +125,22 @@ func closeBreaches() []check {
 		afterBye("after-bye", "Announce", frame{Kind: script.Announce, Body: script.AnnounceBody(size, 0, nil)}),
 		afterBye("after-bye", "Ask", frame{Kind: script.Ask}),
 		afterBye("byeack-early", "before the worker's Bye", frame{Kind: script.ByeAck}),
-		stray("byeack-early", "before either Bye", frame{Kind: script.ByeAck}),
-		breach("byeack-early", "before the peer's Bye", func(s *scene) {
-			s.works()
-			closed := s.closing()
+		badFrame("byeack-early", "before either Bye", frame{Kind: script.ByeAck}),
+		breach("byeack-early", "before the peer's Bye", func(s *fixture) {
+			s.requireWorking()
+			closed := s.startClose()
 			s.link.Expect(bye)
 			s.link.Send(frame{Kind: script.ByeAck})
 			require.ErrorIs(s, closed(), endpoint.ErrProtocol)
-			s.Log(s.ends(endpoint.ErrProtocol))
+			s.Log(s.requireEnd(endpoint.ErrProtocol))
 		}),
 		// The worker withholds its own ByeAck while the peer's transfer lasts.
-		connected("after-byeack", "", func(s *scene) {
-			s.doom(s.inbound(size, nil))
+		connected("after-byeack", "", func(s *fixture) {
+			s.expectFailure(s.startInbound(size, nil))
 			s.link.Send(bye)
 			s.link.Expect(bye)
 			s.link.Send(frame{Kind: script.ByeAck}, frame{Kind: script.Heartbeat})
-			s.broken()
+			s.requireBreach()
 		}),
 	}
 }

@@ -14,13 +14,13 @@ import (
 )
 
 func addressChecks() []check {
-	refused := func(rule, variant, mention string, spoil func(a script.Address) []byte) check {
-		return check{rule: rule, variant: variant, play: func(s *scene) {
-			require.ErrorContains(s, new(worker.Address).UnmarshalBinary(spoil(s.address)), mention)
+	refused := func(rule, variant, mention string, corrupt func(a script.Address) []byte) check {
+		return check{rule: rule, variant: variant, play: func(s *fixture) {
+			require.ErrorContains(s, new(worker.Address).UnmarshalBinary(corrupt(s.address)), mention)
 		}}
 	}
 	return []check{
-		{rule: "legal", variant: "address as text", play: func(s *scene) {
+		{rule: "legal", variant: "address as text", play: func(s *fixture) {
 			var parsed worker.Address
 			text := base64.RawURLEncoding.EncodeToString(s.address.Bytes())
 			require.NoError(s, parsed.UnmarshalText([]byte(text[:9]+" \n"+text[9:])))
@@ -50,11 +50,11 @@ func addressChecks() []check {
 
 // acceptorChecks have the peer dial.
 func acceptorChecks() []check {
-	// ignored sends a hello that deserves no answer.
-	ignored := func(rule, variant string, spoil func(hello []byte) []byte) check {
-		return check{rule: rule, variant: variant, play: func(s *scene) {
+	// ignored sends a hello that the worker must not answer.
+	ignored := func(rule, variant string, corrupt func(hello []byte) []byte) check {
+		return check{rule: rule, variant: variant, play: func(s *fixture) {
 			c := s.peer.Dial(s.address)
-			c.Write(spoil(s.peer.Hello.Bytes())...)
+			c.Write(corrupt(s.peer.Hello.Bytes())...)
 			c.ExpectEnd()
 		}}
 	}
@@ -63,7 +63,7 @@ func acceptorChecks() []check {
 		return hello
 	}
 	// refused sends a hello, and then a proof that is wrong.
-	refused := func(s *scene, hello []byte, key [32]byte, proof func(key [32]byte, a []byte) []byte) {
+	refused := func(s *fixture, hello []byte, key [32]byte, proof func(key [32]byte, a []byte) []byte) {
 		c := s.peer.Dial(s.address)
 		c.Write(hello...)
 		a, _ := c.ReadHello()
@@ -71,13 +71,13 @@ func acceptorChecks() []check {
 		require.Equal(s, script.Refusal(), c.Rest())
 	}
 	return []check{
-		{rule: "legal", variant: "newer dialer with the longest hello", play: func(s *scene) {
+		{rule: "legal", variant: "newer dialer with the longest hello", play: func(s *fixture) {
 			h := &s.peer.Hello
 			h.Newest, h.Features, h.Extra = 9, 1<<63, make([]byte, 1024-57-len(h.Purpose))
 			s.connect()
-			s.works()
+			s.requireWorking()
 		}},
-		{rule: "legal", variant: "lookup", needs: onTCP, options: []worker.Option{worker.WithSecret([]byte("sesame"))}, play: func(s *scene) {
+		{rule: "legal", variant: "lookup", needs: onTCP, options: []worker.Option{worker.WithSecret([]byte("sesame"))}, play: func(s *fixture) {
 			require.Equal(s, script.KeyOf([]byte("sesame")), s.address.Key)
 			s.peer.Hello.Purpose = "-lookup"
 			c := s.peer.Dial(s.address)
@@ -93,7 +93,7 @@ func acceptorChecks() []check {
 			return append(withLength(h, 57+33)[:67], append([]byte{33}, make([]byte, 33)...)...)
 		}),
 		ignored("hello-form", "liveness", func(h []byte) []byte { h[34] = 0x80; return h }),
-		{rule: "hello-version", variant: "dialer", play: func(s *scene) {
+		{rule: "hello-version", variant: "dialer", play: func(s *fixture) {
 			s.peer.Hello.Newest, s.peer.Hello.Oldest = 9, 8
 			c := s.peer.Dial(s.address)
 			c.Write(s.peer.Hello.Bytes()...)
@@ -101,15 +101,15 @@ func acceptorChecks() []check {
 			require.EqualValues(s, script.Version, hello.Newest)
 			c.ExpectEnd()
 		}},
-		{rule: "proof", variant: "wrong key", play: func(s *scene) {
+		{rule: "proof", variant: "wrong key", play: func(s *fixture) {
 			d := s.peer.Hello.Bytes()
 			refused(s, d, s.peer.Key, func(key [32]byte, a []byte) []byte { return script.Proof(key, d, a) })
 		}},
-		{rule: "proof", variant: "wrong version", play: func(s *scene) {
+		{rule: "proof", variant: "wrong version", play: func(s *fixture) {
 			d := s.peer.Hello.Bytes()
 			refused(s, d, s.address.Key, func(key [32]byte, a []byte) []byte { return append([]byte{1}, script.Proof(key, d, a)[1:]...) })
 		}},
-		{rule: "proof", variant: "replayed", play: func(s *scene) {
+		{rule: "proof", variant: "replayed", play: func(s *fixture) {
 			c, d := s.peer.Dial(s.address), s.peer.Hello.Bytes()
 			c.Write(d...)
 			a, _ := c.ReadHello()
@@ -120,7 +120,7 @@ func acceptorChecks() []check {
 			c.Close()
 			refused(s, d, key, func([32]byte, []byte) []byte { return proof })
 		}},
-		{rule: "handshake-time", needs: onTCP, play: func(s *scene) {
+		{rule: "handshake-time", needs: onTCP, play: func(s *fixture) {
 			oldest := s.peer.Dial(s.address)
 			for range 512 {
 				s.peer.Dial(s.address)
@@ -132,37 +132,37 @@ func acceptorChecks() []check {
 
 // dialerChecks have the worker dial.
 func dialerChecks() []check {
-	// misanswered answers the worker's hello with one that it must refuse.
-	misanswered := func(rule, variant, mention string, answer func(d []byte, a script.Hello) []byte) check {
-		return check{rule: rule, variant: variant, play: func(s *scene) {
+	// badHello answers the worker's hello with one that it must refuse.
+	badHello := func(rule, variant, mention string, answer func(d []byte, a script.Hello) []byte) check {
+		return check{rule: rule, variant: variant, play: func(s *fixture) {
 			s.open(s.peer.Address())
 			c := s.peer.Accept()
 			d, _ := c.ReadHello()
 			s.peer.Hello.Purpose = ""
 			c.Write(answer(d, s.peer.Hello)...)
 			c.ExpectEnd()
-			require.ErrorContains(s, s.ends(endpoint.ErrPeerFailed), mention)
+			require.ErrorContains(s, s.requireEnd(endpoint.ErrPeerFailed), mention)
 		}}
 	}
-	misjudged := func(variant string, spoil func(verdict []byte) []byte) check {
-		return check{rule: "verdict", variant: variant, play: func(s *scene) {
+	badVerdict := func(variant string, corrupt func(verdict []byte) []byte) check {
+		return check{rule: "verdict", variant: variant, play: func(s *fixture) {
 			s.open(s.peer.Address())
 			c := s.peer.Accept()
 			verdict, _ := c.Challenge()
-			c.Write(spoil(verdict)...)
+			c.Write(corrupt(verdict)...)
 			c.ExpectEnd()
-			require.ErrorContains(s, s.ends(endpoint.ErrPeerFailed), "secret")
+			require.ErrorContains(s, s.requireEnd(endpoint.ErrPeerFailed), "secret")
 		}}
 	}
 	return []check{
-		misanswered("hello-magic", "acceptor", "tagwire", func([]byte, script.Hello) []byte { return []byte("HTTP/1.1 400\r\n") }),
-		misanswered("hello-version", "acceptor", "99", func(_ []byte, a script.Hello) []byte {
+		badHello("hello-magic", "acceptor", "tagwire", func([]byte, script.Hello) []byte { return []byte("HTTP/1.1 400\r\n") }),
+		badHello("hello-version", "acceptor", "99", func(_ []byte, a script.Hello) []byte {
 			a.Newest, a.Oldest = 99, 99
 			return a.Bytes()
 		}),
-		misanswered("hello-echo", "", "echo", func(d []byte, _ script.Hello) []byte { return d }),
-		misanswered("hello-identity", "", "worker", func(_ []byte, a script.Hello) []byte { a.ID ^= 2; return a.Bytes() }),
-		misjudged("refusal", func([]byte) []byte { return script.Refusal() }),
-		misjudged("forged", func(v []byte) []byte { v[33] ^= 1; return v }),
+		badHello("hello-echo", "", "echo", func(d []byte, _ script.Hello) []byte { return d }),
+		badHello("hello-identity", "", "worker", func(_ []byte, a script.Hello) []byte { a.ID ^= 2; return a.Bytes() }),
+		badVerdict("refusal", func([]byte) []byte { return script.Refusal() }),
+		badVerdict("forged", func(v []byte) []byte { v[33] ^= 1; return v }),
 	}
 }

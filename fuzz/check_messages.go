@@ -15,10 +15,10 @@ import (
 )
 
 // legal makes a transcript that leaves the connection working.
-func legal(variant string, play func(s *scene)) check {
-	return connected("legal", variant, func(s *scene) {
+func legal(variant string, play func(s *fixture)) check {
+	return connected("legal", variant, func(s *fixture) {
 		play(s)
-		s.works()
+		s.requireWorking()
 	})
 }
 
@@ -30,11 +30,11 @@ func messageTranscripts() []check {
 		legal("pieces to the worker", playPiecesIn),
 		legal("pieces from the worker", playPiecesOut),
 		legal("truncation", playTruncation),
-		legal("read by the worker", playReadIn).by("read"),
-		legal("read that fails", func(s *scene) { s.fallsBack([]byte("no key")) }).by("read"),
-		legal("write to the worker", playWriteIn).by("write"),
-		legal("read and write from the worker", playSharedOut).by("read"),
-		legal("write that fails", playFailedWriteOut).by("write"),
+		legal("read by the worker", playReadIn).withRendezvous("read"),
+		legal("read that fails", func(s *fixture) { s.requireFallback([]byte("no key")) }).withRendezvous("read"),
+		legal("write to the worker", playWriteIn).withRendezvous("write"),
+		legal("read and write from the worker", playSharedOut).withRendezvous("read"),
+		legal("write that fails", playFailedWriteOut).withRendezvous("write"),
 		legal("top-ups", playTopUps),
 		{rule: "legal", variant: "worker runs out of credit", play: playNoCredit},
 		connected("legal", "worker has no room", playNoRoom).with("TAGWIRE_UNEXPECTED_LIMIT", "0"),
@@ -42,18 +42,18 @@ func messageTranscripts() []check {
 	}
 }
 
-func playEager(s *scene) {
+func playEager(s *fixture) {
 	for _, body := range [][]byte{nil, message(1), message(33), message(eagerLimit)} {
 		f := frame{Kind: script.Eager, W1: 1<<64 - 1, Body: body}
 		s.link.Send(f)
-		s.receives(f.W1, body)
+		s.requireReceive(f.W1, body)
 		sent := s.endpoint.ISend(f.W1, body)
 		s.link.Expect(f)
-		s.succeeds(sent)
+		s.requireSuccess(sent)
 	}
 }
 
-func playIgnored(s *scene) {
+func playIgnored(s *fixture) {
 	s.link.Send(
 		frame{Kind: script.Heartbeat, W1: 1, W2: 2},
 		frame{Kind: script.Notice, Body: message(1024)},
@@ -64,133 +64,133 @@ func playIgnored(s *scene) {
 	require.EqualValues(s, script.Answered, s.link.ExpectKind(script.Credit).W2)
 	require.GreaterOrEqual(s, s.link.Credit, script.Cost(tl.MaxCopy))
 	got := make([]byte, len("scoped"))
-	status := s.succeeds(s.worker.Scope(1<<56 - 1).IRecv(&worker.Receive{Buffer: mem.Of(got)}))
+	status := s.requireSuccess(s.worker.Scope(1<<56 - 1).IRecv(&worker.Receive{Buffer: mem.Of(got)}))
 	require.Equal(s, endpoint.Status{Source: s.endpoint.Peer(), Tag: tag, Len: len(got), Immediate: 1<<64 - 1}, status)
 	require.Equal(s, "scoped", string(got))
 }
 
-func playOrder(s *scene) {
+func playOrder(s *fixture) {
 	s.link.Send(s.announcement(size, nil), frame{Kind: script.Eager, W1: tag, Body: []byte("second")})
 	s.link.Sync()
 	first := transfer{buffer: make([]byte, size)}
 	first.request = s.worker.IRecv(first.buffer, tagmatch.Tag(tag))
-	s.receives(tag, []byte("second"))
-	s.link.Expect(first.say(script.Grant, 0, size))
+	s.requireReceive(tag, []byte("second"))
+	s.link.Expect(first.control(script.Grant, 0, size))
 	s.link.Send(first.pieces(0, size)...)
-	s.received(first)
+	s.requireReceived(first)
 }
 
-func playPiecesIn(s *scene) {
-	t := s.inbound(size, nil)
-	require.Equal(s, t.say(script.Grant, 0, size), t.frame)
+func playPiecesIn(s *fixture) {
+	t := s.startInbound(size, nil)
+	require.Equal(s, t.control(script.Grant, 0, size), t.frame)
 	pieces := t.pieces(0, size)
 	slices.Reverse(pieces)
 	s.link.Send(pieces...)
-	s.received(t)
+	s.requireReceived(t)
 }
 
-func playPiecesOut(s *scene) {
+func playPiecesOut(s *fixture) {
 	for number, to := range []uint64{size, size - 9, 0} {
-		t, got := s.outbound(message(size)), make([]byte, to)
+		t, got := s.startOutbound(message(size)), make([]byte, to)
 		require.EqualValues(s, number, t.number)
-		s.link.Send(t.say(script.Grant, 0, to))
+		s.link.Send(t.control(script.Grant, 0, to))
 		s.gather(t, got, 0, to)
 		workertest.RequireBytes(s, t.buffer[:to], got)
-		s.succeeds(t.request)
+		s.requireSuccess(t.request)
 	}
 }
 
-func playTruncation(s *scene) {
+func playTruncation(s *fixture) {
 	for _, capacity := range []int{size - 1, 0} {
-		t := s.inbound(capacity, nil)
+		t := s.startInbound(capacity, nil)
 		s.link.Send(t.pieces(0, uint64(capacity))...)
-		s.fails(t.request, endpoint.ErrTruncated)
+		s.requireFailure(t.request, endpoint.ErrTruncated)
 		workertest.RequireBytes(s, append(message(size)[:capacity], make([]byte, size-capacity)...), t.buffer)
 	}
 }
 
-// reading has the worker read a whole message, and release it.
-func (s *scene) reading() transfer {
+// startRead has the worker read a whole message, and release it.
+func (s *fixture) startRead() transfer {
 	s.Helper()
-	t := s.inbound(size, s.expose(s.exposable(), tl.ReadAccess))
-	require.Equal(s, t.say(script.Grant, size, size), t.frame)
-	s.link.Expect(t.say(script.Release, size, 0))
+	t := s.startInbound(size, s.expose(s.exposable(), tl.ReadAccess))
+	require.Equal(s, t.control(script.Grant, size, size), t.frame)
+	s.link.Expect(t.control(script.Release, size, 0))
 	return t
 }
 
-func playReadIn(s *scene) {
-	t := s.reading()
+func playReadIn(s *fixture) {
+	t := s.startRead()
 	s.link.Sync()
 	require.False(s, t.request.Test(), "the receive ended before the sender had confirmed what was read")
-	s.link.Send(t.say(script.Finish, 0, 0))
-	s.received(t)
+	s.link.Send(t.control(script.Finish, 0, 0))
+	s.requireReceived(t)
 }
 
-// fallsBack announces with a key that the worker cannot read by.
-func (s *scene) fallsBack(key []byte) {
+// requireFallback announces with a key that the worker cannot read by.
+func (s *fixture) requireFallback(key []byte) {
 	s.Helper()
-	t := s.inbound(size, key)
-	s.link.Expect(t.say(script.Release, 0, 0))
-	s.link.Send(t.say(script.Finish, 0, 0))
+	t := s.startInbound(size, key)
+	s.link.Expect(t.control(script.Release, 0, 0))
+	s.link.Send(t.control(script.Finish, 0, 0))
 	s.link.Send(t.pieces(0, size)...)
-	s.received(t)
+	s.requireReceived(t)
 }
 
-// writable has the worker grant a whole message with a write key.
-func (s *scene) writable() transfer {
+// startWrite has the worker grant a whole message with a write key.
+func (s *fixture) startWrite() transfer {
 	s.Helper()
-	t := s.inbound(size, nil)
+	t := s.startInbound(size, nil)
 	require.NotEmpty(s, t.frame.Body, "the write key")
 	return t
 }
 
-func playWriteIn(s *scene) {
+func playWriteIn(s *fixture) {
 	for _, written := range []uint64{size, 100, 0} {
-		t := s.writable()
+		t := s.startWrite()
 		if written > 0 {
 			require.NoError(s, s.link.OneSided.Write(mem.Of(s.exposable()), t.frame.Body, 0, int(written)))
 		}
-		s.link.Send(append(t.pieces(written, size), t.say(script.Finish, written, 0))...)
-		s.received(t)
+		s.link.Send(append(t.pieces(written, size), t.control(script.Finish, written, 0))...)
+		s.requireReceived(t)
 	}
 }
 
 // playSharedOut reads one third, has one written, and asks for one in pieces.
-func playSharedOut(s *scene) {
+func playSharedOut(s *fixture) {
 	const read, from = 1000, 2000
-	t, got := s.outbound(s.exposable()), s.buffer(size)
-	grant := t.say(script.Grant, from, size)
+	t, got := s.startOutbound(s.exposable()), s.buffer(size)
+	grant := t.control(script.Grant, from, size)
 	grant.Body = s.expose(got, tl.WriteAccess)
 	s.link.Send(grant)
 	require.NoError(s, s.link.OneSided.Read(mem.Of(got), t.frame.ReadKey(), 0, read))
-	s.link.Send(t.say(script.Release, read, 0))
+	s.link.Send(t.control(script.Release, read, 0))
 	s.gather(t, got, read, from)
-	s.link.Expect(t.say(script.Finish, size-from, 0))
-	s.succeeds(t.request)
+	s.link.Expect(t.control(script.Finish, size-from, 0))
+	s.requireSuccess(t.request)
 	workertest.RequireBytes(s, t.buffer, got)
 }
 
-func playFailedWriteOut(s *scene) {
-	t, got := s.outbound(s.exposable()), make([]byte, size)
+func playFailedWriteOut(s *fixture) {
+	t, got := s.startOutbound(s.exposable()), make([]byte, size)
 	s.link.Send(frame{Kind: script.Grant, T: t.number, W2: size, Body: []byte("no key")})
 	s.gather(t, got, 0, size)
-	s.link.Expect(t.say(script.Finish, 0, 0))
-	s.succeeds(t.request)
+	s.link.Expect(t.control(script.Finish, 0, 0))
+	s.requireSuccess(t.request)
 	workertest.RequireBytes(s, t.buffer, got)
 }
 
-func playTopUps(s *scene) {
+func playTopUps(s *fixture) {
 	f := frame{Kind: script.Eager, W1: tag, Body: message(eagerLimit)}
 	for s.link.Credit >= script.Cost(eagerLimit) {
 		s.link.Send(f)
-		s.receives(tag, f.Body)
+		s.requireReceive(tag, f.Body)
 	}
 	topUp, _ := s.link.Receive()
 	require.Equal(s, frame{Kind: script.Credit, W1: topUp.W1, W2: script.TopUp}, topUp)
 	require.Positive(s, topUp.W1)
 }
 
-func playNoCredit(s *scene) {
+func playNoCredit(s *fixture) {
 	f := frame{Kind: script.Eager, W1: tag, Body: message(17)}
 	ask := frame{Kind: script.Ask, W1: script.Cost(17)}
 	s.begin(s.peer.WireUp(s.address).Link(), ask.W1-1)
@@ -199,15 +199,15 @@ func playNoCredit(s *scene) {
 	s.link.Expect(ask)
 	s.link.Send(frame{Kind: script.Credit, W1: 1, W2: script.Answered})
 	s.link.Expect(f)
-	s.succeeds(sent)
+	s.requireSuccess(sent)
 
 	t := transfer{request: s.endpoint.ISend(tag, f.Body)}
 	s.link.Expect(ask)
 	s.link.Send(frame{Kind: script.Credit, W2: script.Exhausted})
 	s.link.ExpectKind(script.Announce)
-	s.link.Send(t.say(script.Grant, 0, 17))
+	s.link.Send(t.control(script.Grant, 0, 17))
 	s.link.Expect(t.piece(0, 17))
-	s.succeeds(t.request)
+	s.requireSuccess(t.request)
 
 	s.link.Send(frame{Kind: script.Credit})
 	s.link.Sync()
@@ -215,13 +215,13 @@ func playNoCredit(s *scene) {
 	s.link.Expect(ask)
 }
 
-func playNoRoom(s *scene) {
+func playNoRoom(s *fixture) {
 	s.link.Send(frame{Kind: script.Ask, W1: script.Cost(0)})
 	s.link.Expect(frame{Kind: script.Credit, W2: script.Exhausted})
 	playPiecesIn(s)
 }
 
-func playHeartbeats(s *scene) {
+func playHeartbeats(s *fixture) {
 	s.peer.Hello.Liveness = 100e6
 	s.connect()
 	for range 3 {

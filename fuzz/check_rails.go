@@ -15,7 +15,7 @@ const maxRails = 64
 var heartbeat = frame{Kind: script.Heartbeat}
 
 // dialRail has the peer go through the handshake of a rail.
-func (s *scene) dialRail() *script.Conn {
+func (s *fixture) dialRail() *script.Conn {
 	s.Helper()
 	defer func(purpose string) { s.peer.Hello.Purpose = purpose }(s.peer.Hello.Purpose)
 	s.peer.Hello.Purpose = "-rail"
@@ -25,7 +25,7 @@ func (s *scene) dialRail() *script.Conn {
 }
 
 // offeredRail returns a rail that the worker has taken, and the peer has not opened.
-func (s *scene) offeredRail() *script.Link {
+func (s *fixture) offeredRail() *script.Link {
 	s.Helper()
 	rail := s.dialRail().Link()
 	first, _ := rail.Receive()
@@ -33,7 +33,7 @@ func (s *scene) offeredRail() *script.Link {
 	return rail
 }
 
-func (s *scene) openRail() *script.Link {
+func (s *fixture) openRail() *script.Link {
 	s.Helper()
 	rail, before := s.offeredRail(), len(workertest.Rails(s.endpoint))
 	rail.Send(heartbeat)
@@ -43,58 +43,58 @@ func (s *scene) openRail() *script.Link {
 
 func railChecks() []check {
 	all := []check{
-		connected("legal", "pieces on rails and on the link", func(s *scene) {
+		connected("legal", "pieces on rails and on the link", func(s *fixture) {
 			one, two := s.openRail(), s.openRail()
-			t := s.inbound(size, nil)
+			t := s.startInbound(size, nil)
 			one.Send(t.piece(2000, size))
 			s.link.Send(t.piece(1000, 2000))
 			two.Send(heartbeat, t.piece(0, 1000))
-			s.received(t)
+			s.requireReceived(t)
 		}),
-		connected("legal", "pieces trail the sender's ByeAck", func(s *scene) {
+		connected("legal", "pieces trail the sender's ByeAck", func(s *fixture) {
 			rail := s.openRail()
-			t := s.inbound(size, nil)
+			t := s.startInbound(size, nil)
 			s.link.Send(frame{Kind: script.Bye})
 			s.link.ExpectKind(script.Bye)
 			s.link.Send(frame{Kind: script.ByeAck})
 			rail.Send(t.pieces(0, size)...)
-			s.received(t)
+			s.requireReceived(t)
 			s.link.ExpectKind(script.ByeAck)
-			require.NotErrorIs(s, s.ends(endpoint.ErrPeerClosed), endpoint.ErrPeerFailed)
+			require.NotErrorIs(s, s.requireEnd(endpoint.ErrPeerClosed), endpoint.ErrPeerFailed)
 		}),
-		connected("legal", "the worker's pieces take a rail", func(s *scene) {
+		connected("legal", "the worker's pieces take a rail", func(s *fixture) {
 			rail := s.openRail()
-			t := s.outbound(message(size))
-			s.link.Send(t.say(script.Grant, 0, size))
+			t := s.startOutbound(message(size))
+			s.link.Send(t.control(script.Grant, 0, size))
 			workertest.RequireBytes(s, message(size), rail.ExpectKind(script.Piece).Body)
-			s.succeeds(t.request)
+			s.requireSuccess(t.request)
 		}),
-		connected("legal", "a rail ends unopened", func(s *scene) {
+		connected("legal", "a rail ends unopened", func(s *fixture) {
 			s.offeredRail().Close()
 			s.openRail()
-			s.works()
+			s.requireWorking()
 		}),
-		{rule: "rail-link", variant: "none", play: func(s *scene) { s.dialRail().ExpectEnd() }},
-		connected("rail-link", "too many", func(s *scene) {
+		{rule: "rail-link", variant: "none", play: func(s *fixture) { s.dialRail().ExpectEnd() }},
+		connected("rail-link", "too many", func(s *fixture) {
 			for range maxRails {
 				s.offeredRail()
 			}
 			s.dialRail().ExpectEnd()
-			s.works()
+			s.requireWorking()
 		}),
-		breach("rail-kind", "Eager", func(s *scene) {
+		breach("rail-kind", "Eager", func(s *fixture) {
 			s.openRail().Send(frame{Kind: script.Eager, W1: tag})
-			s.broken()
+			s.requireBreach()
 		}),
-		breach("rail-kind", "Piece first", func(s *scene) {
-			s.offeredRail().Send(s.doom(s.inbound(size, nil)).piece(0, 8))
-			s.broken()
+		breach("rail-kind", "Piece first", func(s *fixture) {
+			s.offeredRail().Send(s.expectFailure(s.startInbound(size, nil)).piece(0, 8))
+			s.requireBreach()
 		}),
-		breach("rail-end", "", func(s *scene) {
-			s.busy()
-			s.works() // a link that is still writing may refuse the Abort
+		breach("rail-end", "", func(s *fixture) {
+			s.startTransfers()
+			s.requireWorking() // a link that is still writing may refuse the Abort
 			s.openRail().Close()
-			require.ErrorContains(s, s.ends(endpoint.ErrPeerFailed), "the rail")
+			require.ErrorContains(s, s.requireEnd(endpoint.ErrPeerFailed), "the rail")
 			require.Equal(s, []script.Kind{script.Abort}, s.link.Rest())
 		}),
 	}

@@ -19,7 +19,7 @@ func shmChecks() []check { return slices.Concat(offerChecks(), ringChecks(), key
 
 func offerChecks() []check {
 	refused := func(rule, variant string, offer func(c *script.Conn) string) check {
-		return check{rule: rule, variant: variant, needs: onSHM, play: func(s *scene) {
+		return check{rule: rule, variant: variant, needs: onSHM, play: func(s *fixture) {
 			c := s.peer.WireUp(s.address)
 			require.NotEmpty(s, offer(c), "the reason in the answer")
 			c.ExpectEnd()
@@ -42,17 +42,17 @@ func offerChecks() []check {
 }
 
 func ringChecks() []check {
-	mapped := func(rule, variant string, bulk int, play func(s *scene, segment *script.Segment)) check {
-		return check{rule: rule, variant: variant, needs: onSHM, play: func(s *scene) {
+	mapped := func(rule, variant string, bulk int, play func(s *fixture, segment *script.Segment)) check {
+		return check{rule: rule, variant: variant, needs: onSHM, play: func(s *fixture) {
 			link, segment := s.peer.WireUp(s.address).Segment(bulk)
 			s.begin(link, ampleCredit)
-			s.raiseStakes()
-			s.busy()
+			s.addPendingWork()
+			s.startTransfers()
 			play(s, segment)
 		}}.with("TAGWIRE_EAGER_LIMIT", "64k")
 	}
 	laps := func(bulk int) check {
-		return mapped("legal", "laps of a ring of "+strconv.Itoa(bulk), bulk, func(s *scene, _ *script.Segment) {
+		return mapped("legal", "laps of a ring of "+strconv.Itoa(bulk), bulk, func(s *fixture, _ *script.Segment) {
 			lengths := []int{1, 32, 33, 64, 65, 1000, 40_001, 1 << 16}
 			whole := message(1 << 16)
 			for i := range script.Slots + len(lengths) {
@@ -62,33 +62,33 @@ func ringChecks() []check {
 					s.link.ExpectKind(script.Credit)
 				}
 				s.link.Send(f)
-				s.receives(tag, f.Body)
+				s.requireReceive(tag, f.Body)
 				sent := s.endpoint.ISend(tag, f.Body)
 				s.link.Expect(f)
-				s.succeeds(sent)
+				s.requireSuccess(sent)
 			}
 		})
 	}
 	forged := func(rule, variant string, length, skew uint32) check {
-		return mapped(rule, variant, script.SmallBulk, func(s *scene, segment *script.Segment) {
+		return mapped(rule, variant, script.SmallBulk, func(s *fixture, segment *script.Segment) {
 			segment.Forge(frame{Kind: script.Eager, W1: tag}, length, skew)
-			s.broken()
+			s.requireBreach()
 		})
 	}
 	shuttled := func(variant string, bulk int, number byte) check {
-		return mapped("ring-shuttle", variant, bulk, func(s *scene, segment *script.Segment) {
+		return mapped("ring-shuttle", variant, bulk, func(s *fixture, segment *script.Segment) {
 			segment.Name(number)
 			segment.Forge(frame{Kind: script.Eager, W1: tag}, script.MinShuttled, 0)
-			s.broken()
+			s.requireBreach()
 		})
 	}
 	claimed := func(variant string, frames, bytes uint32) check {
-		return mapped("ring-consumed", variant, script.SmallBulk, func(s *scene, segment *script.Segment) {
+		return mapped("ring-consumed", variant, script.SmallBulk, func(s *fixture, segment *script.Segment) {
 			segment.Claim(frames, bytes)
 			for range script.Slots + 1 {
 				s.endpoint.ISend(tag, nil)
 			}
-			s.broken()
+			s.requireBreach()
 		})
 	}
 	return []check{
@@ -108,9 +108,9 @@ func ringChecks() []check {
 }
 
 func keyChecks() []check {
-	// spoilt announces with a key that was good until its four numbers were changed.
-	spoilt := func(variant string, spoil func(fields []uint64) []uint64) check {
-		return connected("shm-key", variant, func(s *scene) {
+	// badKey announces with a valid key whose four numbers have been changed.
+	badKey := func(variant string, corrupt func(fields []uint64) []uint64) check {
+		return connected("shm-key", variant, func(s *fixture) {
 			var fields []uint64
 			for key := s.expose(s.exposable(), tl.ReadAccess); len(key) > 0; {
 				field, n := binary.Uvarint(key)
@@ -118,21 +118,21 @@ func keyChecks() []check {
 			}
 			require.Len(s, fields, 4)
 			var key []byte
-			for _, field := range spoil(fields) {
+			for _, field := range corrupt(fields) {
 				key = binary.AppendUvarint(key, field)
 			}
-			s.fallsBack(key)
-		}).by("read").onlyIf(onSHM)
+			s.requireFallback(key)
+		}).withRendezvous("read").onlyIf(onSHM)
 	}
 	page := uint64(os.Getpagesize())
 	return []check{
-		spoilt("three numbers", func(f []uint64) []uint64 { return f[:3] }),
-		spoilt("five numbers", func(f []uint64) []uint64 { return append(f, 0) }),
-		spoilt("number too large", func(f []uint64) []uint64 { f[2] |= 1 << 63; return f }),
-		spoilt("region not aligned", func(f []uint64) []uint64 { f[0]++; return f }),
-		spoilt("region too long", func(f []uint64) []uint64 { f[1] = 1<<40 + page; return f }),
-		spoilt("region outside the arena", func(f []uint64) []uint64 { f[0] = 1 << 62; return f }),
-		spoilt("buffer outside the region", func(f []uint64) []uint64 { f[2] = f[1]; return f }),
-		spoilt("buffer too short", func(f []uint64) []uint64 { f[3]--; return f }),
+		badKey("three numbers", func(f []uint64) []uint64 { return f[:3] }),
+		badKey("five numbers", func(f []uint64) []uint64 { return append(f, 0) }),
+		badKey("number too large", func(f []uint64) []uint64 { f[2] |= 1 << 63; return f }),
+		badKey("region not aligned", func(f []uint64) []uint64 { f[0]++; return f }),
+		badKey("region too long", func(f []uint64) []uint64 { f[1] = 1<<40 + page; return f }),
+		badKey("region outside the arena", func(f []uint64) []uint64 { f[0] = 1 << 62; return f }),
+		badKey("buffer outside the region", func(f []uint64) []uint64 { f[2] = f[1]; return f }),
+		badKey("buffer too short", func(f []uint64) []uint64 { f[3]--; return f }),
 	}
 }

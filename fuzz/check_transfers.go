@@ -10,90 +10,90 @@ func transferBreaches() []check {
 	good := script.AnnounceBody(size, 0, nil)
 	var first transfer
 	all := []check{
-		stray("announce-form", "short", announce(1, good[:15])),
-		stray("announce-form", "size", announce(1, script.AnnounceBody(1<<63, 0, nil))),
-		stray("announce-form", "scope", announce(1, script.AnnounceBody(size, 1<<56, nil))),
-		stray("announce-number", "repeated", announce(0, good)),
-		stray("announce-number", "skipped", announce(2, good)),
-		breach("announce-limit", "", func(s *scene) {
+		badFrame("announce-form", "short", announce(1, good[:15])),
+		badFrame("announce-form", "size", announce(1, script.AnnounceBody(1<<63, 0, nil))),
+		badFrame("announce-form", "scope", announce(1, script.AnnounceBody(size, 1<<56, nil))),
+		badFrame("announce-number", "repeated", announce(0, good)),
+		badFrame("announce-number", "skipped", announce(2, good)),
+		breach("announce-limit", "", func(s *fixture) {
 			s.announceMany(1<<20 + 1<<16)
-			s.breaks(s.announcement(size, nil), s.announcement(size, nil))
+			s.sendBreach(s.announcement(size, nil), s.announcement(size, nil))
 		}).onlyIf(heavy),
 
-		breach("grant-twice", "", func(s *scene) {
-			grant := s.doom(s.outbound(make([]byte, stalling))).say(script.Grant, 0, stalling)
-			s.breaks(grant, grant)
+		breach("grant-twice", "", func(s *fixture) {
+			grant := s.expectFailure(s.startOutbound(make([]byte, stallingSize))).control(script.Grant, 0, stallingSize)
+			s.sendBreach(grant, grant)
 		}),
-		stray("grant-range", "past the end", first.say(script.Grant, 0, size+1)),
-		stray("grant-range", "far past the end", first.say(script.Grant, 0, 1<<63)),
-		stray("grant-range", "backwards", first.say(script.Grant, 9, 8)).by("read"),
-		stray("grant-read", "", first.say(script.Grant, 8, size)),
-		stray("grant-key", "nothing to write", frame{Kind: script.Grant, Body: []byte("key")}),
-		stray("grant-key", "lane has none", frame{Kind: script.Grant, W2: size, Body: []byte("key")}).onlyIf(keyless),
+		badFrame("grant-range", "past the end", first.control(script.Grant, 0, size+1)),
+		badFrame("grant-range", "far past the end", first.control(script.Grant, 0, 1<<63)),
+		badFrame("grant-range", "backwards", first.control(script.Grant, 9, 8)).withRendezvous("read"),
+		badFrame("grant-read", "", first.control(script.Grant, 8, size)),
+		badFrame("grant-key", "nothing to write", frame{Kind: script.Grant, Body: []byte("key")}),
+		badFrame("grant-key", "lane has none", frame{Kind: script.Grant, W2: size, Body: []byte("key")}).onlyIf(keyless),
 
-		stray("release-unexpected", "before the Grant", first.say(script.Release, 0, 0)),
-		breach("release-unexpected", "nothing to read", func(s *scene) {
-			t := s.doom(s.outbound(make([]byte, stalling)))
-			s.breaks(t.say(script.Grant, 0, stalling), t.say(script.Release, 0, 0))
+		badFrame("release-unexpected", "before the Grant", first.control(script.Release, 0, 0)),
+		breach("release-unexpected", "nothing to read", func(s *fixture) {
+			t := s.expectFailure(s.startOutbound(make([]byte, stallingSize)))
+			s.sendBreach(t.control(script.Grant, 0, stallingSize), t.control(script.Release, 0, 0))
 		}),
-		breach("release-unexpected", "twice", func(s *scene) {
-			t := s.doom(s.outbound(s.buffer(stalling)))
-			s.breaks(t.say(script.Grant, 8, stalling), t.say(script.Release, 8, 0), t.say(script.Release, 8, 0))
-		}).by("read"),
-		breach("release-range", "", func(s *scene) {
-			t := s.doom(s.outbound(s.exposable()))
-			s.breaks(t.say(script.Grant, size, size), t.say(script.Release, size+1, 0))
-		}).by("read"),
-		stray("stop-reason", "2", first.say(script.Stop, 2, 0)),
-		stray("stop-reason", "256", first.say(script.Stop, 256, 0)),
+		breach("release-unexpected", "twice", func(s *fixture) {
+			t := s.expectFailure(s.startOutbound(s.buffer(stallingSize)))
+			s.sendBreach(t.control(script.Grant, 8, stallingSize), t.control(script.Release, 8, 0), t.control(script.Release, 8, 0))
+		}).withRendezvous("read"),
+		breach("release-range", "", func(s *fixture) {
+			t := s.expectFailure(s.startOutbound(s.exposable()))
+			s.sendBreach(t.control(script.Grant, size, size), t.control(script.Release, size+1, 0))
+		}).withRendezvous("read"),
+		badFrame("stop-reason", "2", first.control(script.Stop, 2, 0)),
+		badFrame("stop-reason", "256", first.control(script.Stop, 256, 0)),
 
-		breach("piece-ungranted", "", func(s *scene) { s.breaks(s.announcement(size, nil), first.piece(0, 8)) }),
-		stray("piece-range", "empty", first.say(script.Piece, 0, 0)),
-		stray("piece-range", "past the end", first.piece(size-8, size+1)),
-		stray("piece-range", "wrapping round", frame{Kind: script.Piece, W1: 1<<64 - 4, Body: message(8)}),
-		breach("piece-range", "past the buffer", func(s *scene) { s.breaks(s.doom(s.inbound(100, nil)).piece(50, 101)) }),
-		breach("piece-range", "already read", func(s *scene) { s.breaks(s.doom(s.reading()).piece(0, 8)) }).by("read"),
-		breach("piece-excess", "more than is missing", func(s *scene) {
-			t := s.doom(s.inbound(100, nil))
+		breach("piece-ungranted", "", func(s *fixture) { s.sendBreach(s.announcement(size, nil), first.piece(0, 8)) }),
+		badFrame("piece-range", "empty", first.control(script.Piece, 0, 0)),
+		badFrame("piece-range", "past the end", first.piece(size-8, size+1)),
+		badFrame("piece-range", "wrapping round", frame{Kind: script.Piece, W1: 1<<64 - 4, Body: message(8)}),
+		breach("piece-range", "past the buffer", func(s *fixture) { s.sendBreach(s.expectFailure(s.startInbound(100, nil)).piece(50, 101)) }),
+		breach("piece-range", "already read", func(s *fixture) { s.sendBreach(s.expectFailure(s.startRead()).piece(0, 8)) }).withRendezvous("read"),
+		breach("piece-excess", "more than is missing", func(s *fixture) {
+			t := s.expectFailure(s.startInbound(100, nil))
 			s.link.Send(t.piece(0, 60))
-			s.breaks(t.piece(59, 100))
+			s.sendBreach(t.piece(59, 100))
 		}),
-		breach("piece-overlap", "", func(s *scene) {
-			t := s.doom(s.inbound(100, nil))
+		breach("piece-overlap", "", func(s *fixture) {
+			t := s.expectFailure(s.startInbound(100, nil))
 			s.link.Send(t.piece(40, 100))
-			s.breaks(t.piece(8, 48))
+			s.sendBreach(t.piece(8, 48))
 		}),
-		breach("piece-excess", "already written", func(s *scene) {
-			t := s.doom(s.writable())
-			s.link.Send(t.say(script.Finish, 100, 0))
-			s.breaks(t.piece(99, 107))
-		}).by("write"),
+		breach("piece-excess", "already written", func(s *fixture) {
+			t := s.expectFailure(s.startWrite())
+			s.link.Send(t.control(script.Finish, 100, 0))
+			s.sendBreach(t.piece(99, 107))
+		}).withRendezvous("write"),
 
-		stray("finish-unexpected", "no key", first.say(script.Finish, 0, 0)),
-		breach("finish-unexpected", "before the Grant", func(s *scene) {
-			s.breaks(s.announcement(size, nil), first.say(script.Finish, 0, 0))
+		badFrame("finish-unexpected", "no key", first.control(script.Finish, 0, 0)),
+		breach("finish-unexpected", "before the Grant", func(s *fixture) {
+			s.sendBreach(s.announcement(size, nil), first.control(script.Finish, 0, 0))
 		}),
-		breach("finish-unexpected", "twice", func(s *scene) {
-			finish := s.doom(s.writable()).say(script.Finish, 0, 0)
+		breach("finish-unexpected", "twice", func(s *fixture) {
+			finish := s.expectFailure(s.startWrite()).control(script.Finish, 0, 0)
 			s.link.Send(finish)
-			s.breaks(finish)
-		}).by("write"),
-		breach("finish-range", "no write key", func(s *scene) { s.breaks(s.doom(s.reading()).say(script.Finish, 1, 0)) }).by("read"),
-		breach("finish-range", "more than was granted", func(s *scene) {
-			s.breaks(s.doom(s.writable()).say(script.Finish, size+1, 0))
-		}).by("write"),
-		breach("finish-range", "more than is missing", func(s *scene) {
-			t := s.doom(s.writable())
+			s.sendBreach(finish)
+		}).withRendezvous("write"),
+		breach("finish-range", "no write key", func(s *fixture) { s.sendBreach(s.expectFailure(s.startRead()).control(script.Finish, 1, 0)) }).withRendezvous("read"),
+		breach("finish-range", "more than was granted", func(s *fixture) {
+			s.sendBreach(s.expectFailure(s.startWrite()).control(script.Finish, size+1, 0))
+		}).withRendezvous("write"),
+		breach("finish-range", "more than is missing", func(s *fixture) {
+			t := s.expectFailure(s.startWrite())
 			s.link.Send(t.piece(size-8, size))
-			s.breaks(t.say(script.Finish, size-7, 0))
-		}).by("write"),
+			s.sendBreach(t.control(script.Finish, size-7, 0))
+		}).withRendezvous("write"),
 	}
 	for kind := script.Grant; kind <= script.Stop; kind++ {
 		f := frame{Kind: kind, T: 1}
 		if kind == script.Piece {
 			f.Body = message(8)
 		}
-		all = append(all, stray("transfer-unknown", kind.String(), f))
+		all = append(all, badFrame("transfer-unknown", kind.String(), f))
 	}
 	return all
 }

@@ -15,16 +15,16 @@ const (
 	highestID = math.MaxUint64
 )
 
-// proved has the peer dial the worker and play the handshake.
-func (s *scene) proved() *script.Conn {
+// dialAndProve has the peer dial the worker and complete the handshake.
+func (s *fixture) dialAndProve() *script.Conn {
 	s.Helper()
 	c := s.peer.Dial(s.address)
 	c.Prove(s.address)
 	return c
 }
 
-// answered has the peer accept the worker's connection, and play until it has voted.
-func (s *scene) answered(vote byte) *script.Conn {
+// acceptAndVote has the peer accept the worker's connection, complete the handshake and vote.
+func (s *fixture) acceptAndVote(vote byte) *script.Conn {
 	s.Helper()
 	c := s.peer.Accept()
 	verdict, hello := c.Challenge()
@@ -36,26 +36,26 @@ func (s *scene) answered(vote byte) *script.Conn {
 
 func wireUpChecks() []check {
 	dials := func(variant string, id uint64) check {
-		return check{rule: "legal", variant: variant, play: func(s *scene) {
+		return check{rule: "legal", variant: variant, play: func(s *fixture) {
 			s.peer.Hello.ID = id
 			s.connect()
-			s.works()
+			s.requireWorking()
 		}}
 	}
 	acceptsWhenFree := func(variant string, id uint64) check {
-		return check{rule: "legal", variant: variant, play: func(s *scene) {
+		return check{rule: "legal", variant: variant, play: func(s *fixture) {
 			s.peer.Hello.ID = id
 			s.open(s.peer.Address())
-			s.answered(script.VoteBusy).ExpectEnd()
-			s.greet(s.answered(script.VoteYes).Link(), ampleCredit)
-			s.works()
+			s.acceptAndVote(script.VoteBusy).ExpectEnd()
+			s.exchangeCredit(s.acceptAndVote(script.VoteYes).Link(), ampleCredit)
+			s.requireWorking()
 		}}
 	}
 	declines := func(rule, variant string, vote byte, want error) check {
-		return check{rule: rule, variant: variant, play: func(s *scene) {
+		return check{rule: rule, variant: variant, play: func(s *fixture) {
 			s.open(s.peer.Address())
-			s.answered(vote).ExpectEnd()
-			s.Log(s.ends(want))
+			s.acceptAndVote(vote).ExpectEnd()
+			s.Log(s.requireEnd(want))
 		}}
 	}
 	return []check{
@@ -68,32 +68,32 @@ func wireUpChecks() []check {
 		declines("legal", "vote of given up", script.VoteGivenUp, endpoint.ErrPeerFailed),
 		declines("wireup-vote", "0 from the acceptor", 0, endpoint.ErrProtocol),
 		declines("wireup-vote", "6 from the acceptor", 6, endpoint.ErrProtocol),
-		{rule: "wireup-vote", variant: "from the dialer", play: func(s *scene) {
+		{rule: "wireup-vote", variant: "from the dialer", play: func(s *fixture) {
 			s.peer.Hello.ID = highestID
-			c := s.proved()
+			c := s.dialAndProve()
 			require.Equal(s, script.VoteYes, c.Vote(s.address.ID, 6))
 			c.ExpectEnd()
 			s.connect()
-			s.works()
+			s.requireWorking()
 		}},
-		{rule: "wireup-identity", play: func(s *scene) {
+		{rule: "wireup-identity", play: func(s *fixture) {
 			for _, s.peer.Hello.ID = range []uint64{0, s.address.ID} {
-				s.proved().ExpectEnd()
+				s.dialAndProve().ExpectEnd()
 			}
 		}},
-		{rule: "wireup-lane", play: func(s *scene) {
+		{rule: "wireup-lane", play: func(s *fixture) {
 			s.peer.Hello.Purpose = "nosuchlane"
-			c := s.proved()
+			c := s.dialAndProve()
 			require.Equal(s, script.VoteNoLane, c.Vote(s.address.ID, script.VoteYes))
 			c.ExpectEnd()
 		}},
-		connected("wireup-busy", "", func(s *scene) {
-			s.works()
-			c := s.proved()
+		connected("wireup-busy", "", func(s *fixture) {
+			s.requireWorking()
+			c := s.dialAndProve()
 			require.Equal(s, script.VoteBusy, c.Vote(s.address.ID, script.VoteYes))
 			c.ExpectEnd()
-			s.works()
+			s.requireWorking()
 		}),
-		check{rule: "wireup-time", play: func(s *scene) { s.proved().ExpectEnd() }}.within("TAGWIRE_CONNECT_TIMEOUT", "50ms"),
+		check{rule: "wireup-time", play: func(s *fixture) { s.dialAndProve().ExpectEnd() }}.withTimeLimit("TAGWIRE_CONNECT_TIMEOUT", "50ms"),
 	}
 }

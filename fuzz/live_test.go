@@ -44,11 +44,11 @@ func FuzzLiveWorker(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, form byte, moves []byte) {
 		before := allocated()
-		s := newScene(t, abilities{lane: "self"},
+		s := newFixture(t, abilities{lane: "self"},
 			worker.WithSetting("TAGWIRE_RENDEZVOUS", []string{"pieces", "read", "write"}[form%3]))
 		stillServed := s.addBystander()
 		s.connect()
-		g := game{scene: s, idle: s.worker.IRecv(nil, tagmatch.Tag(neverTag))}
+		g := game{fixture: s, idle: s.worker.IRecv(nil, tagmatch.Tag(neverTag))}
 		for move := range slices.Chunk(moves[:min(len(moves)&^1, 128)], 2) {
 			g.play(move[0]%moveCount, move[1])
 			g.settle()
@@ -75,17 +75,17 @@ var (
 // An operation is one of the user's. Its memory is zero outside its buffer, and
 // wholly so once it has ended.
 type operation struct {
-	request          endpoint.Request
-	memory, buffer   []byte
-	receives, waited bool
+	request                endpoint.Request
+	memory, buffer         []byte
+	requireReceive, waited bool
 }
 
 type game struct {
-	*scene
+	*fixture
 	idle       endpoint.Request // never completes; testing it drives the worker
 	operations []*operation
 	due        []frame
-	spoil      func(f *frame)
+	corrupt    func(f *frame)
 	strayed    bool // the peer may have broken a rule
 }
 
@@ -93,9 +93,9 @@ func (g *game) play(move, arg byte) {
 	n := lengths[arg%8]
 	switch move {
 	case userReceives, userSends:
-		op := &operation{memory: make([]byte, n+2*guard), receives: move == userReceives}
+		op := &operation{memory: make([]byte, n+2*guard), requireReceive: move == userReceives}
 		op.buffer = op.memory[guard : guard+n]
-		if op.receives {
+		if op.requireReceive {
 			op.request = g.worker.IRecv(op.buffer, tagmatch.Tag(tag).From(g.endpoint.Peer()))
 		} else {
 			copy(op.buffer, message(n))
@@ -129,7 +129,7 @@ func (g *game) play(move, arg byte) {
 		g.send(frame{Kind: script.Kind(arg % 16), T: uint64(arg >> 4 & 3), W1: uint64(arg >> 6)})
 	case peerSpoils:
 		edge := edges[int(arg/8)%len(edges)]
-		g.spoil = func(f *frame) {
+		g.corrupt = func(f *frame) {
 			switch arg % 8 {
 			case 0:
 				f.T += edge
@@ -153,9 +153,9 @@ func (g *game) play(move, arg byte) {
 }
 
 func (g *game) send(f frame) {
-	if g.spoil != nil {
-		g.spoil(&f)
-		g.spoil, g.strayed = nil, true
+	if g.corrupt != nil {
+		g.corrupt(&f)
+		g.corrupt, g.strayed = nil, true
 	}
 	g.link.Send(f)
 }
@@ -182,7 +182,7 @@ func (g *game) note(f frame) {
 	t := transfer{number: f.T}
 	switch f.Kind {
 	case script.Announce:
-		grant := t.say(script.Grant, 0, f.Size())
+		grant := t.control(script.Grant, 0, f.Size())
 		if len(f.ReadKey()) > 0 {
 			grant.W1, grant.Body = f.Size()/2, g.expose(make([]byte, f.Size()), tl.WriteAccess)
 		}
@@ -190,10 +190,10 @@ func (g *game) note(f frame) {
 	case script.Grant:
 		g.due = append(g.due, t.pieces(f.W1, f.W2)...)
 		if f.W1 == 0 && len(f.Body) > 0 {
-			g.due = append(g.due, t.say(script.Finish, 0, 0))
+			g.due = append(g.due, t.control(script.Finish, 0, 0))
 		}
 	case script.Release:
-		g.due = append(g.due, t.say(script.Finish, 0, 0))
+		g.due = append(g.due, t.control(script.Finish, 0, 0))
 	case script.Bye:
 		g.due = append(g.due, frame{Kind: script.ByeAck})
 	}
@@ -205,7 +205,7 @@ func (g *game) collect(op *operation) {
 		kinds := []error{endpoint.ErrPeerFailed, endpoint.ErrPeerClosed, endpoint.ErrAborted, endpoint.ErrTruncated, context.Canceled}
 		require.True(g, slices.ContainsFunc(kinds, func(kind error) bool { return errors.Is(err, kind) }), "an error of no kind: %v", err)
 	}
-	if !op.receives {
+	if !op.requireReceive {
 		require.True(g, bytes.Equal(message(len(op.buffer)), op.buffer), "a send's buffer was written")
 	} else if err == nil && !g.strayed {
 		require.True(g, bytes.Equal(message(status.Len), op.buffer[:status.Len]), "a message was garbled")
@@ -217,7 +217,7 @@ func (g *game) collect(op *operation) {
 // finish drops the link, which must end all that is left.
 func (g *game) finish() {
 	g.link.Close()
-	cause := g.ends()
+	cause := g.requireEnd()
 	require.True(g, errors.Is(cause, endpoint.ErrPeerFailed) || errors.Is(cause, endpoint.ErrPeerClosed), "a cause of no kind: %v", cause)
 	if !g.strayed {
 		require.NotErrorIs(g, cause, endpoint.ErrProtocol)

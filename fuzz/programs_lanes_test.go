@@ -30,7 +30,7 @@ func TestProgramsAgreeEverywhere(t *testing.T) {
 	}
 	for seed := range uint64(programBudget(3, 1)) {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
-			p := program.Decode(program.Random(seed, 60)).Calm()
+			p := program.Decode(program.Random(seed, 60)).Deterministic()
 			want, _, err := p.Simulate(t)
 			require.NoError(t, err)
 			require.Greater(t, len(want), 10)

@@ -66,7 +66,7 @@ func TestProgramsReplay(t *testing.T) {
 }
 
 func TestProgramsFollowTheNetworkSeed(t *testing.T) {
-	p := program.Decode(program.Random(1, 50)).Calm()
+	p := program.Decode(program.Random(1, 50)).Deterministic()
 	_, first, err := p.Simulate(t)
 	require.NoError(t, err)
 	p.Network.Seed++

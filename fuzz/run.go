@@ -28,7 +28,7 @@ func Run(t *testing.T, lane string) {
 			continue
 		}
 		played[c.rule] = c.rule != "legal"
-		bystander := !c.hasty && (!testing.Short() || i%8 == 0)
+		bystander := !c.shortTimeLimit && (!testing.Short() || i%8 == 0)
 		t.Run(c.name(), func(t *testing.T) { c.run(t, can, bystander) })
 	}
 	t.Run("programs", func(t *testing.T) { program.RunLane(t, lane) })
@@ -36,12 +36,12 @@ func Run(t *testing.T, lane string) {
 
 // A check plays one case of a rule.
 type check struct {
-	rule    string               // as the protocol's page names it; "legal" for a transcript that breaks none
-	variant string               // tells the cases of a rule apart
-	needs   func(abilities) bool // nil if any lane will do
-	options []worker.Option
-	hasty   bool // options shorten a time limit, which a bystander might miss on a busy machine
-	play    func(s *scene)
+	rule           string               // as the protocol's page names it; "legal" for a transcript that breaks none
+	variant        string               // tells the cases of a rule apart
+	needs          func(abilities) bool // nil if any lane will do
+	options        []worker.Option
+	shortTimeLimit bool // options shorten a time limit, which a bystander might miss on a busy machine
+	play           func(s *fixture)
 }
 
 func checks() []check {
@@ -60,7 +60,7 @@ func (c check) name() string {
 }
 
 func (c check) run(t *testing.T, can abilities, bystander bool) {
-	s := newScene(t, can, c.options...)
+	s := newFixture(t, can, c.options...)
 	if !bystander {
 		c.play(s)
 		return

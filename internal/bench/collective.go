@@ -7,14 +7,14 @@ import (
 	"github.com/tagwire/tagwire/internal/schedule"
 )
 
-// A collective is what a test of any number of ranks has beside its step.
+// A collective holds what a collective's test needs in addition to its step.
 type collective struct {
 	kind    schedule.Kind
 	reduces bool // it sums float32 values, where the others move bytes
 	blocks  bool // a size is shared out in one block for each rank
 
-	// bus returns the bytes that must cross the busiest link for each byte of the
-	// size, among n ranks. It makes bandwidths comparable between rank counts.
+	// bus returns the bytes that must cross the busiest link for each byte of the size, among
+	// n ranks. It makes bandwidths comparable between rank counts.
 	bus func(n float64) float64
 	// wrong counts the elements that one step has left wrong on this rank.
 	wrong func(*trial) int
@@ -22,9 +22,9 @@ type collective struct {
 
 const float32Size = 4
 
-func wholeOnce(float64) float64     { return 1 }
-func othersOnce(n float64) float64  { return (n - 1) / n }
-func othersTwice(n float64) float64 { return 2 * (n - 1) / n }
+func busWhole(float64) float64         { return 1 }
+func busOthers(n float64) float64      { return (n - 1) / n }
+func busOthersTwice(n float64) float64 { return 2 * (n - 1) / n }
 
 func allReduce(ctx context.Context, t *trial) error {
 	if g := t.gpu; g != nil {
@@ -48,7 +48,7 @@ func wrongReduceScatter(t *trial) int {
 	return wrongSums(t.sums[:block], t.ranks, t.rank*block)
 }
 
-// broadcast moves the root on at each step, so that no rank can run ahead.
+// broadcast changes the root at each step, so that no rank can run ahead.
 func broadcast(ctx context.Context, t *trial) error {
 	t.root = (t.root + 1) % t.ranks
 	if g := t.gpu; g != nil {
@@ -57,7 +57,7 @@ func broadcast(ctx context.Context, t *trial) error {
 	return collectives.Broadcast(ctx, t.comm, t.out, t.root)
 }
 
-// primeBroadcast makes the ranks differ again.
+// primeBroadcast refills each rank's buffer with its own pattern.
 func primeBroadcast(t *trial) { fill(t.out, t.rank) }
 
 func wrongBroadcast(t *trial) int { return wrongBytes(t.out, t.root, 0) }

@@ -14,7 +14,7 @@ import (
 // same names then serve only to load and check these.
 type gpuBuffers struct{ out, in, terms, sums gpuBuffer }
 
-// A gpuBuffer is the twin on a GPU of a slice on the host.
+// A gpuBuffer is the copy on a GPU of a slice on the host.
 type gpuBuffer interface {
 	// first and part return elements 0 to n, and i to j.
 	first(n int) mem.Buffer
@@ -24,23 +24,23 @@ type gpuBuffer interface {
 	free() error
 }
 
-type twin[T byte | float32] struct {
+type mirror[T byte | float32] struct {
 	host   []T
 	device cuda.Slice[T]
 }
 
-func (t twin[T]) first(n int) mem.Buffer             { return t.part(0, n) }
-func (t twin[T]) part(i, j int) mem.Buffer           { return t.device.Slice(i, j).Buffer() }
-func (t twin[T]) upload(ctx context.Context) error   { return t.device.CopyFrom(ctx, t.host) }
-func (t twin[T]) download(ctx context.Context) error { return t.device.CopyTo(ctx, t.host) }
-func (t twin[T]) free() error                        { return t.device.Free() }
+func (t mirror[T]) first(n int) mem.Buffer             { return t.part(0, n) }
+func (t mirror[T]) part(i, j int) mem.Buffer           { return t.device.Slice(i, j).Buffer() }
+func (t mirror[T]) upload(ctx context.Context) error   { return t.device.CopyFrom(ctx, t.host) }
+func (t mirror[T]) download(ctx context.Context) error { return t.device.CopyTo(ctx, t.host) }
+func (t mirror[T]) free() error                        { return t.device.Free() }
 
-func newTwin[T byte | float32](d cuda.Device, host []T) (gpuBuffer, error) {
+func newMirror[T byte | float32](d cuda.Device, host []T) (gpuBuffer, error) {
 	device, err := cuda.Alloc[T](d, len(host))
-	return twin[T]{host, device}, err
+	return mirror[T]{host, device}, err
 }
 
-// moveToGPU gives the trial's buffers their twins. The ranks of a host take its GPUs in turn.
+// moveToGPU copies the trial's buffers to a GPU. The ranks of a host take its GPUs in turn.
 func (t *trial) moveToGPU(ctx context.Context) error {
 	devices, err := cuda.Devices()
 	if err != nil {
@@ -48,10 +48,10 @@ func (t *trial) moveToGPU(ctx context.Context) error {
 	}
 	d, g := devices[t.comm.LocalRank()%len(devices)], new(gpuBuffers)
 	var errs [4]error
-	g.out, errs[0] = newTwin(d, t.out)
-	g.in, errs[1] = newTwin(d, t.in)
-	g.terms, errs[2] = newTwin(d, t.terms)
-	g.sums, errs[3] = newTwin(d, t.sums)
+	g.out, errs[0] = newMirror(d, t.out)
+	g.in, errs[1] = newMirror(d, t.in)
+	g.terms, errs[2] = newMirror(d, t.terms)
+	g.sums, errs[3] = newMirror(d, t.sums)
 	t.gpu = g
 	if err := cmp.Or(errs[:]...); err != nil {
 		return err

@@ -2,7 +2,7 @@ package bench
 
 import "fmt"
 
-// period is prime, so a piece of a pattern that is out of place shows.
+// period is prime, so that a misplaced piece of a pattern does not match.
 const period = 251
 
 // pattern returns element i of a rank's data. It is never zero, and small enough

@@ -23,8 +23,8 @@ type Test struct {
 	// prime, if set, loads a buffer that the step both sends from and receives into.
 	prime func(*trial)
 
-	// A test has one of these. With verify, which checks what one step has left in
-	// a cleared receive buffer, it takes exactly two ranks.
+	// A test has one of these two. verify checks what one step has left in a cleared receive
+	// buffer; a test that has it takes exactly two ranks.
 	verify     func(*trial) error
 	collective *collective
 }
@@ -53,27 +53,27 @@ var tests = []Test{
 	{
 		Name: "allreduce", Summary: "float32 sum, out of place", Sizes: "8..64M",
 		step: allReduce, unit: "us", value: microseconds,
-		collective: &collective{kind: schedule.AllReduce, reduces: true, bus: othersTwice, wrong: wrongAllReduce},
+		collective: &collective{kind: schedule.AllReduce, reduces: true, bus: busOthersTwice, wrong: wrongAllReduce},
 	},
 	{
 		Name: "bcast", Summary: "broadcast, from each rank in turn", Sizes: "8..64M",
 		step: broadcast, prime: primeBroadcast, unit: "us", value: microseconds,
-		collective: &collective{kind: schedule.Broadcast, bus: wholeOnce, wrong: wrongBroadcast},
+		collective: &collective{kind: schedule.Broadcast, bus: busWhole, wrong: wrongBroadcast},
 	},
 	{
 		Name: "allgather", Summary: "SIZE is the whole output", Sizes: "64..64M",
 		step: allGather, unit: "us", value: microseconds,
-		collective: &collective{kind: schedule.AllGather, blocks: true, bus: othersOnce, wrong: wrongAllGather},
+		collective: &collective{kind: schedule.AllGather, blocks: true, bus: busOthers, wrong: wrongAllGather},
 	},
 	{
 		Name: "reducescatter", Summary: "float32 sum, out of place; SIZE is the input", Sizes: "64..64M",
 		step: reduceScatter, unit: "us", value: microseconds,
-		collective: &collective{kind: schedule.ReduceScatter, reduces: true, blocks: true, bus: othersOnce, wrong: wrongReduceScatter},
+		collective: &collective{kind: schedule.ReduceScatter, reduces: true, blocks: true, bus: busOthers, wrong: wrongReduceScatter},
 	},
 	{
 		Name: "alltoall", Summary: "SIZE is the whole output", Sizes: "64..64M",
 		step: allToAll, unit: "us", value: microseconds,
-		collective: &collective{kind: schedule.AllToAll, blocks: true, bus: othersOnce, wrong: wrongAllToAll},
+		collective: &collective{kind: schedule.AllToAll, blocks: true, bus: busOthers, wrong: wrongAllToAll},
 	},
 	{
 		Name: "barrier", Summary: "moves no data, whatever SIZE is", Sizes: "0",

@@ -35,7 +35,8 @@ func medianStep(round func(steps int) (time.Duration, error)) (float64, error) {
 	times := make([]time.Duration, rounds)
 	for i := range times {
 		var err error
-		if times[i], err = round(steps); err != nil {
+		times[i], err = round(steps)
+		if err != nil {
 			return 0, err
 		}
 	}

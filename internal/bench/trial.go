@@ -17,7 +17,7 @@ type trial struct {
 	memory      Memory
 
 	out, in     []byte
-	terms, sums []float32   // what a reduction has in place of out and in
+	terms, sums []float32   // what a reduction uses instead of out and in
 	gpu         *gpuBuffers // nil unless the memory is CUDA
 	reqs        []collectives.Request
 	root        int // of the last broadcast
@@ -43,7 +43,8 @@ func (t *trial) alloc(ctx context.Context, test Test) (err error) {
 // allocPair makes two buffers of n elements and touches every page of them. If
 // it fails, the caller must still free what it returns.
 func allocPair[T byte | float32](t *trial, n int) (out, in []T, err error) {
-	if out, err = alloc[T](t.memory, n); err != nil {
+	out, err = alloc[T](t.memory, n)
+	if err != nil {
 		return nil, nil, err
 	}
 	in, err = alloc[T](t.memory, n)

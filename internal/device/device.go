@@ -4,7 +4,7 @@ import (
 	"fmt"
 )
 
-// A UUID names a device alike in every process, which its ordinal does not.
+// A UUID identifies a device in every process, unlike its ordinal.
 type UUID [16]byte
 
 // String returns the form that NVIDIA's tools print.
@@ -17,9 +17,9 @@ func (u UUID) String() string {
 type Device interface {
 	UUID() UUID
 
-	// Alloc returns n bytes, n > 0, with [NoStream]. Free takes back a whole one.
-	// It does not wait for peers: memory that one has mapped is released later.
-	// But Free and FreePinned may wait for all work on the device, users' included.
+	// Alloc returns n bytes, n > 0, with [NoStream]. Free frees a whole allocation. It does
+	// not wait for peers: memory that one has mapped is released later. But Free and
+	// FreePinned may wait for all work on the device, users' included.
 	Alloc(n int) (Span, error)
 	Free(s Span) error
 
@@ -68,8 +68,8 @@ type Mark interface {
 	Reached() (bool, error)
 	// Wait blocks until Reached would report true, and returns its error.
 	Wait() error
-	// Notify has wake called, from any goroutine, once Reached would report true.
-	// Waiting so uses no core. It may be called again; needless wakes do no harm.
+	// Notify arranges for wake to be called, from any goroutine, once Reached would report
+	// true. This uses no core. It may be called again; extra wakes do no harm.
 	Notify(wake func())
 	// Release ends the use of the mark, reached or not. It does not wait.
 	Release()

@@ -2,8 +2,8 @@ package device
 
 import "container/list"
 
-// A Watcher tells operations when work on a device has finished. Its owner calls Poll
-// while it has time to, and Arm before it stops. It is for one goroutine at a time.
+// A Watcher tells operations when work on a device has finished. Its owner calls Poll while it
+// is polling anyway, and Arm before it sleeps. It is for one goroutine at a time.
 type Watcher struct {
 	wake func()
 	// The marks of one sequence are reached in order, so only its first is looked at.
@@ -116,7 +116,8 @@ func (w *Watcher) Poll() (progressed bool) {
 // Idle reports whether nothing was being watched at the end of the last Poll, or since.
 func (w *Watcher) Idle() bool { return len(w.sequences) == 0 }
 
-// Arm asks for a call of wake once Poll has something to do. It reports false if Poll has already.
+// Arm asks for a call of wake once Poll has something to do. It reports false if Poll has
+// something to do already.
 func (w *Watcher) Arm() bool {
 	for _, watches := range w.sequences {
 		if watches.Len() == 0 {

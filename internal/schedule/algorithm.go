@@ -52,12 +52,12 @@ type methods map[Kind]method
 type method struct {
 	build func(group)
 	cost  func(m *model, bytes int64) nanos
-	// can, if set, limits the calls that the method takes. Like cost, it reads
-	// only what all ranks agree on.
+	// can, if set, reports whether the method can do a call. Like cost, it reads only what all
+	// ranks agree on.
 	can func(*Call, *Machine) bool
 }
 
-// unordered is the limit of a reduction that does not follow the canonical tree.
+// unordered is the can function of a reduction that does not follow the canonical tree.
 func unordered(c *Call, _ *Machine) bool { return !c.Ordered }
 
 // Algorithms returns every algorithm but Auto, in order.
@@ -107,7 +107,7 @@ func Choose(c *Call, m *Machine, forced Algorithm) Algorithm {
 	if forced.can(c, m) {
 		return forced
 	}
-	if a := m.favourite(c); a.can(c, m) {
+	if a := m.preferred(c); a.can(c, m) {
 		return a
 	}
 	model := newModel(c, m)
@@ -130,7 +130,7 @@ func Build(a Algorithm, c *Call, m *Machine) *Plan {
 	b := newBuilder(c, m)
 	b.plan.HostScratch = c.OnDevice && (c.HostOp || a == ParameterServer)
 	if len(m.Hosts) == 1 {
-		b.alone()
+		b.singleRank()
 	} else {
 		algorithms[a].methods[c.Kind].build(b.everyone())
 	}

@@ -8,7 +8,7 @@ package schedule
 //	Gather, Scatter     log n rounds, m(n-1) bytes at the root; all must fit in scratch
 var binomial = methods{
 	Barrier:   {build: binomialAllReduce, cost: binomialAllReduceCost},
-	AllReduce: landable(method{build: binomialAllReduce, cost: binomialAllReduceCost}, uncut),
+	AllReduce: inSegments(method{build: binomialAllReduce, cost: binomialAllReduceCost}, uncut),
 	Reduce:    {build: binomialReduce, cost: binomialReduceCost},
 	Broadcast: {build: binomialBroadcast, cost: binomialBroadcastCost},
 	Gather:    {build: binomialGather, cost: binomialBlocksCost, can: blocksFit},
@@ -16,9 +16,9 @@ var binomial = methods{
 }
 
 // blocksFit reports whether scratch can hold a block for each rank.
-func blocksFit(c *Call, m *Machine) bool { return c.Count <= c.room(maxScratch)/len(m.Hosts) }
+func blocksFit(c *Call, m *Machine) bool { return c.Count <= c.elements(maxScratch)/len(m.Hosts) }
 
-// A branch is a member of a binomial tree, with the range of members that it heads.
+// A branch is a member of a binomial tree, with the range of members in its subtree.
 type branch struct{ member, from, to int }
 
 // A node is a member's place in a binomial tree.

@@ -59,8 +59,8 @@ func (c *Call) srcWithinDst() bool {
 	return true
 }
 
-// alone plans any call for a single rank.
-func (b *builder) alone() {
+// singleRank plans any call for a communicator of one rank.
+func (b *builder) singleRank() {
 	if !b.InPlace {
 		b.copy(b.dst, b.src)
 	}
@@ -120,7 +120,8 @@ func (b *builder) finish() *Plan {
 	return &plan
 }
 
-// reserve sets scratch aside. It counts towards the plan's only once written.
+// reserve returns n elements of scratch. They count towards Plan.Scratch only once a step
+// writes them.
 func (b *builder) reserve(n int) Span {
 	s := Span{Scratch, b.reserved, n}
 	b.reserved += n

@@ -12,7 +12,7 @@ type nanos int64
 // never is the cost of a method that is used only when forced.
 const never nanos = math.MaxInt64 - 1
 
-// What a core does, beside what a Machine says.
+// The speeds of a core, which a Machine does not describe.
 const (
 	copyRate   = 20   // bytes a nanosecond
 	reduceRate = 20   // bytes of result a nanosecond
@@ -130,5 +130,5 @@ func (m *model) segmented(copies int, bytes int64, each func(bytes int64) nanos)
 	return nanos(k) * each(bytes/int64(k))
 }
 
-// onlyChoice is the cost of a method that has no rival.
+// onlyChoice is the cost of a method that is the only one for its kind.
 func onlyChoice(*model, int64) nanos { return 0 }

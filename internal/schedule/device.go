@@ -29,22 +29,22 @@ func (b *builder) reserveStage(stream Stream) Span {
 			longest = max(longest, s.To.Len)
 		}
 	}
-	return b.reserve(2 * min(longest, b.room(stageSize)))
+	return b.reserve(2 * min(longest, b.elements(stageSize)))
 }
 
-// fitRound lets each message that is to be reduced land first, and reduces it in a
-// round that follows.
+// fitRound splits each reducing receive of a round into a plain receive into a buffer, and a
+// Combine in the round that follows.
 func (b *builder) fitRound(round Round, stage Span) {
 	reserved := b.reserved
 	var reductions []Step
 	for _, s := range round {
 		switch s.Action {
 		case RecvReduce, ReduceRecv:
-			landing := b.landing(s)
-			b.add(Step{Action: Recv, Peer: s.Peer, To: landing})
-			reduction := Step{To: s.To, A: landing, B: s.A}
+			receiveBuffer := b.receiveBuffer(s)
+			b.add(Step{Action: Recv, Peer: s.Peer, To: receiveBuffer})
+			reduction := Step{To: s.To, A: receiveBuffer, B: s.A}
 			if s.Action == ReduceRecv {
-				reduction.A, reduction.B = s.A, landing
+				reduction.A, reduction.B = s.A, receiveBuffer
 			}
 			reductions = append(reductions, reduction)
 		case Combine:
@@ -61,9 +61,10 @@ func (b *builder) fitRound(round Round, stage Span) {
 	b.reserved = reserved
 }
 
-// landing returns where a reducing receive's message can wait: in the place of the
-// result, unless that may hold the other operand or is not where it will be reduced.
-func (b *builder) landing(s Step) Span {
+// receiveBuffer returns where a reducing receive's message waits to be reduced. That is the
+// result's own span, unless that may hold the other operand or is on the device while the host
+// reduces.
+func (b *builder) receiveBuffer(s Step) Span {
 	mayCoincide := s.To == s.A || b.InPlace && s.To.Area == Dst && s.A.Area == Src
 	if mayCoincide || b.plan.HostScratch && s.To.Area != Scratch {
 		return b.reserve(s.To.Len)

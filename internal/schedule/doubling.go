@@ -30,7 +30,7 @@ func (g group) allReduceByDoubling(out, in Span) {
 		g.wait()
 		return
 	}
-	turns := g.alternate(out, log2(f.leaves))
+	turns := g.newDoubleBuffer(out, log2(f.leaves))
 	if f.paired(g.me) {
 		g.reduce(g.me^1, turns.idle, in)
 		g.wait()
@@ -50,22 +50,22 @@ func (g group) allReduceByDoubling(out, in Span) {
 	g.wait()
 }
 
-// An alternation holds two buffers that take turns, because a value cannot be
+// A doubleBuffer holds two buffers that are used in turn, because a value cannot be
 // overwritten while it is being sent.
-type alternation struct{ next, idle Span }
+type doubleBuffer struct{ next, idle Span }
 
-// alternate pairs out with scratch so that the last of so many turns falls on
-// out, unless the first value is already in the way.
-func (b *builder) alternate(out Span, turns int) alternation {
+// newDoubleBuffer pairs out with scratch. It orders them so that the last of the given number
+// of turns writes out, unless the first value is already there.
+func (b *builder) newDoubleBuffer(out Span, turns int) doubleBuffer {
 	spare := b.reserve(out.Len)
 	if turns%2 == 1 {
-		return alternation{out, spare}
+		return doubleBuffer{out, spare}
 	}
-	return alternation{spare, out}
+	return doubleBuffer{spare, out}
 }
 
 // after returns the place for the value that follows current.
-func (a *alternation) after(current Span) Span {
+func (a *doubleBuffer) after(current Span) Span {
 	if a.next != current {
 		a.next, a.idle = a.idle, a.next
 	}
@@ -104,7 +104,7 @@ func doublingAllGather(g group) {
 func doublingScan(g group) {
 	for at, n := range g.segments(1) {
 		out, in := g.dst.part(at, n), g.src.part(at, n)
-		turns := g.alternate(out, log2(g.me)+1)
+		turns := g.newDoubleBuffer(out, log2(g.me)+1)
 		for d := 1; d < g.n; d *= 2 {
 			sends := g.me+d < g.n
 			if sends {

@@ -29,11 +29,12 @@ var (
 // fast as so many links.
 const SameGPU = 32
 
-// worthTrees is the length from which a mesh's links matter more than the rounds of a tree.
-const worthTrees = 256 << 10
+// minTreesSize is the length in bytes from which a mesh's links matter more than the rounds of
+// a tree.
+const minTreesSize = 256 << 10
 
-// OnGPUs returns m as calls on device memory find it. width gives the number of
-// links between the GPUs of two ranks on a host, directly or through a switch.
+// OnGPUs returns m as it is for calls on device memory. width gives the number of links
+// between the GPUs of two ranks on a host, directly or through a switch.
 func (m Machine) OnGPUs(width func(a, b int) int) Machine {
 	m.Inside, m.Crowding, m.Fabric, m.Graph = nvLink, 1, Even, nil
 	all := m.byHost()
@@ -75,10 +76,10 @@ func (g graph) connected() bool {
 	return len(reached) == len(g)
 }
 
-// favourite returns the algorithm that suits a call on device memory for a reason
-// that the cost model cannot see, or Auto. The model takes all pairs on a host to be
-// equally near, and knows nothing of what crosses PCIe.
-func (m *Machine) favourite(c *Call) Algorithm {
+// preferred returns the algorithm that suits a call on device memory for a reason that the
+// cost model does not capture, or Auto. The model treats all pairs on a host as equally near,
+// and ignores PCIe traffic.
+func (m *Machine) preferred(c *Call) Algorithm {
 	switch hosts := slices.Max(m.Hosts) + 1; {
 	case !c.OnDevice || hosts == len(m.Hosts):
 		return Auto
@@ -86,7 +87,7 @@ func (m *Machine) favourite(c *Call) Algorithm {
 		return Hierarchical
 	case c.HostOp || m.Fabric == PCIe:
 		return ParameterServer
-	case m.Fabric == Meshed && c.Count >= c.room(worthTrees):
+	case m.Fabric == Meshed && c.Count >= c.elements(minTreesSize):
 		return Trees
 	}
 	return Auto

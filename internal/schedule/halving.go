@@ -11,14 +11,15 @@ import "math/bits"
 //	AllReduce, Reduce, Broadcast  2 log n rounds, 2m(n-1)/n bytes
 //	ReduceScatter                 log n + 1 rounds, mn bytes
 var halvingDoubling = methods{
-	AllReduce:     landable(method{build: halvingAllReduce, cost: halvingAllReduceCost}, cutInHalfUnlessFolded),
+	AllReduce:     inSegments(method{build: halvingAllReduce, cost: halvingAllReduceCost}, cutInHalfUnlessFolded),
 	Reduce:        {build: halvingReduce, cost: halvingReduceCost},
 	Broadcast:     {build: halvingBroadcast, cost: halvingBroadcastCost},
 	ReduceScatter: {build: halvingReduceScatter, cost: halvingReduceScatterCost, can: halvingScatters},
 }
 
-// halvingScatters leaves long blocks between two ranks to the ring, which cuts them without copying.
-func halvingScatters(c *Call, m *Machine) bool { return len(m.Hosts) > 2 || c.landsWhole() }
+// halvingScatters reports whether halving can do a ReduceScatter. It leaves long blocks
+// between two ranks to the ring, which cuts them without copying.
+func halvingScatters(c *Call, m *Machine) bool { return len(m.Hosts) > 2 || c.fitsBuffer() }
 
 // reverse reverses the bits of a leaf's number. Halving leaves each leaf with the
 // piece that has the reverse of its number.
@@ -66,7 +67,8 @@ func (g group) halveEvenly(f folding, work, in Span) blocks {
 	return pieces
 }
 
-// double retraces the halving. A leaf is sent the other half of each level that it wants.
+// double reverses the halving. At each level, a leaf is sent the other half if wants reports
+// true for it.
 func (g group) double(f folding, data blocks, wants func(leaf, d int) bool) {
 	if !f.holds(g.me) {
 		return

@@ -27,8 +27,8 @@ func halvingReduceScatterCost(m *model, bytes int64) nanos {
 	})
 }
 
-// paths holds the longest path so far to each rank. In the forms that have a root,
-// many ranks sit rounds out, so a sum of whole rounds would be far too much.
+// paths holds the longest path so far to each rank. In the forms that have a root, many ranks
+// are idle in some rounds, so a sum of whole rounds would be far too much.
 type paths []nanos
 
 // extend adds a round in which each rank sends to its peer, unless that is itself.

@@ -14,19 +14,19 @@ import "slices"
 //	ReduceScatter       2 log g + h-1 rounds; a host sends m(n-g) bytes
 var hierarchical = methods{
 	Barrier:       {build: hierarchicalAllReduce, cost: layered(hierarchicalAllReduceCost)},
-	AllReduce:     landable(method{build: hierarchicalAllReduce, cost: layered(hierarchicalAllReduceCost), can: unordered}, uncut),
+	AllReduce:     inSegments(method{build: hierarchicalAllReduce, cost: layered(hierarchicalAllReduceCost), can: unordered}, uncut),
 	Broadcast:     {build: hierarchicalBroadcast, cost: layered(hierarchicalBroadcastCost)},
 	AllGather:     {build: hierarchicalAllGather, cost: layered(hierarchicalAllGatherCost)},
 	ReduceScatter: {build: hierarchicalReduceScatter, cost: layered(hierarchicalReduceScatterCost), can: unordered},
 }
 
-// Lengths in bytes from which it pays to save bytes rather than rounds.
+// Lengths in bytes from which saving bytes matters more than saving rounds.
 const (
-	worthSharding = 16 << 10 // inside a host, for AllReduce
-	long          = 64 << 10 // in any other phase
+	minShardSize = 16 << 10 // inside a host, for AllReduce
+	long         = 64 << 10 // in any other phase
 )
 
-func (c *Call) isLong(count int) bool { return count >= c.room(long) }
+func (c *Call) isLong(count int) bool { return count >= c.elements(long) }
 
 // ringSuits reports whether a long AllReduce among n ranks should go round a ring,
 // which has more rounds than halving but does not fold.
@@ -84,7 +84,7 @@ func (g group) levels() (hosts, group) {
 func hierarchicalAllReduce(g group) {
 	all, local := g.levels()
 	shards := 1
-	if g.dst.Len >= g.room(worthSharding) {
+	if g.dst.Len >= g.elements(minShardSize) {
 		shards = slices.Min(all.sizes(1))
 	}
 	dst, src, tree := g.dst.cut(shards, nil), g.src.cut(shards, nil), local.binomialNode(0)
@@ -142,9 +142,9 @@ func hierarchicalBroadcast(g group) {
 	broadcast(local, leader)
 }
 
-// headed returns the blocks, of those of a whole group, that belong to the members
+// subtreeBlocks returns the blocks, of those of a whole group, that belong to the members
 // that t heads.
-func (t node) headed(all blocks) blocks { return all.run(t.from, t.to).cut(t.to-t.from, nil) }
+func (t node) subtreeBlocks(all blocks) blocks { return all.run(t.from, t.to).cut(t.to-t.from, nil) }
 
 // hierarchicalAllGather needs the blocks in order of host. Where that is not the
 // order of rank, it works in scratch and sorts them afterwards.
@@ -154,7 +154,7 @@ func hierarchicalAllGather(g group) {
 	gather := func(whole, own Span) {
 		byHost := whole.cut(len(all), all.sizes(own.Len))
 		ours := byHost.at(g.machine.Hosts[g.Rank])
-		local.gatherUp(tree, tree.headed(ours.cut(local.n, nil)), own)
+		local.gatherUp(tree, tree.subtreeBlocks(ours.cut(local.n, nil)), own)
 		if local.me == 0 {
 			g.among(all.column(0)).allGatherByBruck(byHost, ours)
 		}
@@ -195,6 +195,6 @@ func hierarchicalReduceScatter(g group) {
 			g.among(all.column(0)).reduceToOwners(ours, in.cut(len(all), sizes))
 			g.copy(out, ours.part(0, n))
 		}
-		local.scatterDown(tree, tree.headed(ours.cut(local.n, nil)), out)
+		local.scatterDown(tree, tree.subtreeBlocks(ours.cut(local.n, nil)), out)
 	}
 }

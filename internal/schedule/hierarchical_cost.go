@@ -2,8 +2,8 @@ package schedule
 
 import "slices"
 
-// layered completes the cost of a hierarchical method, which is of no use unless
-// the machine has two levels.
+// layered adds the agreement check to the cost of a hierarchical method, and rules the method
+// out unless the machine has two levels.
 func layered(cost func(m *model, bytes int64) nanos) func(*model, int64) nanos {
 	return func(m *model, bytes int64) nanos {
 		if m.widest == 1 || m.widest == m.n {
@@ -41,7 +41,7 @@ func hierarchicalAllReduceCost(m *model, bytes int64) nanos {
 	} else if ringSuits(leaders.n, bytes) {
 		between = ringAllReduceCost
 	}
-	if shards == 1 || bytes < worthSharding {
+	if shards == 1 || bytes < minShardSize {
 		return binomialAllReduceCost(host, bytes) + between(leaders, bytes)
 	}
 	shard := bytes / int64(shards)

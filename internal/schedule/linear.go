@@ -24,7 +24,7 @@ func linearBroadcast(g group) {
 	}
 }
 
-// small is the limit of a method in which one rank holds the values of all.
+// small is the can function of a method in which one rank holds the values of all.
 func small(c *Call, m *Machine) bool { return c.sendsWhole(len(m.Hosts)) }
 
 // linearAllReduce follows the canonical tree. It takes the fewest messages and wakes each

@@ -16,8 +16,8 @@ var mesh = methods{
 	AllToAllV:     {build: meshAllToAllV, cost: onlyChoice},
 }
 
-// exchange begins a send to every other member and a receive from each. Members
-// start with their neighbours, so that no one is everybody's first.
+// exchange begins a send to every other member and a receive from each. Members start with
+// their neighbours, so that they do not all send to the same one first.
 func (g group) exchange(to, from func(member int) Span) {
 	for d := 1; d < g.n; d++ {
 		g.send(g.ahead(d), from(g.ahead(d)))
@@ -56,7 +56,7 @@ func (g group) meshReduce(out Span, from func(member int) Span) {
 
 // sendsWhole reports whether a mesh AllReduce is small enough for every rank to
 // reduce all of it, which saves a round.
-func (c *Call) sendsWhole(n int) bool { return c.Count <= c.room(8<<10)/n }
+func (c *Call) sendsWhole(n int) bool { return c.Count <= c.elements(8<<10)/n }
 
 func meshAllReduce(g group) {
 	g.checked = true
@@ -118,12 +118,12 @@ func meshAllToAllV(g group) {
 	g.copy(dst.at(g.me), src.at(g.me))
 }
 
-// swapInBatches swaps whole blocks with the other members, as many at a time as
-// scratch holds. All members meet their partners in one order, so the earliest
-// swap that is unfinished has begun on both sides, however each cuts its batches.
+// swapInBatches swaps whole blocks with the other members, as many at a time as scratch holds.
+// All members meet their partners in one order, so the earliest unfinished swap has begun on
+// both sides, however each cuts its batches.
 //
-// The messages of the agreement check cannot wait their turn, so the previous
-// member's block stays in scratch to the end.
+// The messages of the agreement check must go in the first round, so the previous member's
+// block stays in scratch to the end.
 func (g group) swapInBatches(data blocks) {
 	next, previous := g.ahead(1), g.ahead(-1)
 	early := g.reserve(data.at(previous).Len)
@@ -145,7 +145,7 @@ func (g group) swapInBatches(data blocks) {
 		}
 		block := data.at(peer)
 		if peer != previous {
-			if len(arrived) > 0 && g.reserved+block.Len > g.room(maxScratch) {
+			if len(arrived) > 0 && g.reserved+block.Len > g.elements(maxScratch) {
 				flush()
 				g.wait()
 			}

@@ -42,10 +42,10 @@ func packTrees(links graph, root int) (forest []tree) {
 	return forest
 }
 
-// takeTree removes a spanning tree, grown breadth first, that leaves links enough
-// for so many more. Taking a link narrows only the cuts that separate its head from
-// the root, so one count of paths tells whether it can be spared. A link that cannot
-// never becomes spare, so one pass is enough.
+// takeTree removes a spanning tree, grown breadth first, that leaves enough links for more
+// further trees. Taking a link narrows only the cuts that separate its head from the root, so
+// one count of paths tells whether it can be taken. A link that is needed once stays needed,
+// so one pass is enough.
 func (g graph) takeTree(root, more int) tree {
 	t := make(tree, len(g))
 	t[root] = -1

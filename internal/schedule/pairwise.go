@@ -8,8 +8,9 @@ var pairwise = methods{
 	ReduceScatter: {build: pairwiseReduceScatter, cost: pairwiseReduceScatterCost, can: pairwiseReduces},
 }
 
-// pairwiseReduces leaves blocks that cannot land whole to the algorithms that cut them.
-func pairwiseReduces(c *Call, m *Machine) bool { return unorderedOrTwo(c, m) && c.landsWhole() }
+// pairwiseReduces reports whether pairwise can do a ReduceScatter. It leaves blocks longer
+// than maxBuffered to the algorithms that cut them.
+func pairwiseReduces(c *Call, m *Machine) bool { return unorderedOrTwo(c, m) && c.fitsBuffer() }
 
 // partner returns the member that this one meets in a turn of a round-robin
 // tournament, which has n turns. It is this member when it sits the turn out.
@@ -26,7 +27,7 @@ func pairwiseAllToAll(g group) {
 	g.checked = g.n == 2
 	for at, n := range g.segments(2) {
 		dst, src := g.dstBlocks().slice(at, n), g.srcBlocks().slice(at, n)
-		turns := alternation{g.reserve(n), g.reserve(n)}
+		turns := doubleBuffer{g.reserve(n), g.reserve(n)}
 		to, from := dst(g.me), src(g.me) // the copy that is due
 		for turn := range g.n {
 			peer := g.partner(turn)

@@ -1,11 +1,11 @@
 package schedule
 
-// A Plan is one rank's part in a collective. Its streams start in order and then
-// run side by side, so no two of them may touch the same memory unless both only
-// read it. A plan never changes once it is in use.
+// A Plan is one rank's part in a collective. Its streams start in order and then run
+// concurrently, so no two of them may touch the same memory unless both only read it. A plan
+// never changes once it is in use.
 //
-// On device memory no transfer reduces, since a message cannot be read where it
-// lies. Scratch is on the device too, unless HostScratch is set. Then it holds every
+// On device memory no transfer reduces, since a message must be received into a buffer before
+// it can be read. Scratch is on the device too, unless HostScratch is set. Then it holds every
 // operand of a Combine, and a Copy may go between it and the device.
 type Plan struct {
 	Streams     []Stream

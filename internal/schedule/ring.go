@@ -8,7 +8,7 @@ package schedule
 //	AllGather(V)       n-1 rounds, m(n-1) bytes
 //	Broadcast, Reduce  a chain in k pieces: n-2+k rounds of m/k bytes
 var ring = methods{
-	AllReduce:     landable(method{build: ringAllReduce, cost: ringAllReduceCost, can: unorderedOrTwo}, cutByRank),
+	AllReduce:     inSegments(method{build: ringAllReduce, cost: ringAllReduceCost, can: unorderedOrTwo}, cutByRank),
 	ReduceScatter: {build: ringReduceScatter, cost: ringReduceScatterCost, can: unorderedOrTwo},
 	Reduce:        {build: ringReduce, cost: chainCost, can: unorderedOrTwo},
 	Broadcast:     {build: ringBroadcast, cost: chainCost},
@@ -73,10 +73,11 @@ func ringReduceScatter(g group) {
 	}
 }
 
-// chainPieces leaves room for a relay of a Reduce to hold two pieces.
+// chainPieces returns the number of pieces for a chain of n ranks. They are short enough for a
+// middle rank of a Reduce to hold two.
 func (c *Call) chainPieces(n int) int {
 	if n == 2 {
-		return c.landingCount(c.Count)
+		return c.bufferedCount(c.Count)
 	}
 	return max(c.pieces(c.Count, n-2), c.segmentCount(2))
 }

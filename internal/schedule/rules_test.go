@@ -98,7 +98,7 @@ func (p *process) obeysRules(n int) error {
 		allowed = max(allowed, 2*slices.Max(p.call.DstCounts)*p.call.ElemSize)
 	}
 	if p.call.OnDevice {
-		allowed += maxLanding + 2*stageSize*len(p.plan.Streams)
+		allowed += maxBuffered + 2*stageSize*len(p.plan.Streams)
 	}
 	if p.plan.Scratch*p.call.ElemSize > allowed {
 		return fmt.Errorf("too much scratch: %d elements", p.plan.Scratch)

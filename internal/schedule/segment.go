@@ -8,32 +8,32 @@ import (
 // maxScratch is the most scratch space that a plan may use, in bytes.
 const maxScratch = 16 << 20
 
-// room returns how many elements make the given bytes, and at least one.
-func (c *Call) room(bytes int) int { return max(1, bytes/max(1, c.ElemSize)) }
+// elements returns how many elements fit in the given bytes, and at least one.
+func (c *Call) elements(bytes int) int { return max(1, bytes/max(1, c.ElemSize)) }
 
-// segmentCount returns the fewest segments of Count of which so many copies fit in
-// scratch, and that can land.
+// segmentCount returns the fewest segments of Count such that the given number of copies of
+// one fit in scratch, and one is within maxBuffered.
 func (c *Call) segmentCount(copies int) int {
 	if copies == 0 {
-		return c.landingCount(c.Count)
+		return c.bufferedCount(c.Count)
 	}
-	return max(1, ceilDiv(c.Count, c.room(maxScratch/copies)))
+	return max(1, ceilDiv(c.Count, c.elements(maxScratch/copies)))
 }
 
-// shardedCount is segmentCount where each of n ranks keeps, so many times over, the
-// others' values for its own shard of a segment.
+// shardedCount is segmentCount for an algorithm in which each of n ranks keeps the other
+// ranks' values for its own shard of a segment, the given number of times.
 func (c *Call) shardedCount(n, times int) int { return ceilDiv(c.segmentCount(times*(n-1)), n) }
 
-// warmCount returns into how many segments to cut an AllReduce whose longest message is one
-// of so many parts, so that what a rank has reduced is still in its cache when it sends that
-// on. Between hosts more rounds would leave the network idle, and on crowded cores each one
-// waits for every rank to have a turn.
-func (b *builder) warmCount(parts int) int {
+// cacheSegments returns into how many segments to cut an AllReduce whose longest message is
+// 1/parts of the data, so that what a rank has reduced is still in its cache when it sends
+// that on. It does not cut between hosts, where more rounds would leave the network idle, or
+// on crowded cores, where each round waits for every rank to be scheduled.
+func (b *builder) cacheSegments(parts int) int {
 	const message, most = 1 << 20, 256
 	if b.OnDevice || parts == 1 || slices.Max(b.machine.Hosts) > 0 || b.machine.Crowding > 1 {
 		return 1
 	}
-	return min(ceilDiv(ceilDiv(b.Count, parts), b.room(message)), most)
+	return min(ceilDiv(ceilDiv(b.Count, parts), b.elements(message)), most)
 }
 
 // segments yields segments of which so many copies fit in scratch.
@@ -65,7 +65,7 @@ func (c *Call) pieces(count, relays int) int {
 		pieceCost = 512 << 10
 	}
 	k := 1
-	for k < most && k*k < relays*(count/c.room(pieceCost)) {
+	for k < most && k*k < relays*(count/c.elements(pieceCost)) {
 		k++
 	}
 	return k

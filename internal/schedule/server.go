@@ -12,7 +12,8 @@ var parameterServer = methods{
 	AllReduce: {build: serverAllReduce, cost: serverCost},
 }
 
-// serverPieces leaves room for the values of two pieces.
+// serverPieces returns the number of pieces. They are short enough for scratch to hold the
+// values of two.
 func (c *Call) serverPieces(n int) int {
 	return max(c.pieces(c.Count/(4*n), 1), c.shardedCount(n, 2))
 }

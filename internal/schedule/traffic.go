@@ -119,25 +119,26 @@ func (m *model) round(t traffic, bytes int64, kind transfer) nanos {
 	return m.series(1, t, bytes, kind)
 }
 
-// series is the time of n like rounds. A queue puts ranks out of step, so that the
-// wait hides part of the first round and all of the others. The fractions are fitted
-// to the simulation in the tests.
+// series is the time of n equal rounds. Queueing puts ranks out of step, so the queue's wait
+// overlaps part of the first round and all of the others. The fractions are fitted to the
+// simulation in the tests.
 func (m *model) series(n int, t traffic, bytes int64, kind transfer) nanos {
 	if n == 0 || t.inside+t.between == 0 {
 		return 0
 	}
 	l, work := m.slowest(t), m.work(kind, bytes)
 	posts := nanos(t.ways) * l.overhead
-	alone := posts + l.wire(bytes) + work + l.latency
+	singleRank := posts + l.wire(bytes) + work + l.latency
 	network, cores := m.queues(t, bytes, kind)
 	cores += l.latency
 	queued := max(0, network-l.wire(bytes))
-	first := max(alone+queued-min(queued, posts+l.latency)*3/8, cores)
-	return first + nanos(n-1)*max(alone, cores, network)
+	first := max(singleRank+queued-min(queued, posts+l.latency)*3/8, cores)
+	return first + nanos(n-1)*max(singleRank, cores, network)
 }
 
-// check is what the agreement check adds to an algorithm that does not make it in
-// passing: the root's time to begin it, since it runs beside the algorithm.
+// check is the cost of the agreement check for an algorithm whose first round does not serve
+// as one. It is only the root's time to begin the check, which runs concurrently with the
+// algorithm.
 func (m *model) check() nanos {
 	if m.phase {
 		return 0

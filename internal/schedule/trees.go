@@ -66,10 +66,11 @@ func (g group) eachTree(root int, write func(t tree, dst, src blocks)) {
 	}
 }
 
-// treePieces leaves room for a piece to land from each of a rank's children in every tree.
+// treePieces returns the number of pieces. They are short enough for a rank to buffer one from
+// each of its children in every tree.
 func (c *Call) treePieces(forest []tree) int {
 	share := c.Count / len(forest)
-	return max(c.pieces(share, depth(forest)-1), c.landingCount(share*mostChildren(forest)))
+	return max(c.pieces(share, depth(forest)-1), c.bufferedCount(share*mostChildren(forest)))
 }
 
 // mostChildren returns the most that a rank has, in all the trees together.

@@ -28,7 +28,7 @@ const (
 )
 
 var (
-	noise = sync.OnceValue(func() []byte {
+	randomBytes = sync.OnceValue(func() []byte {
 		b := make([]byte, maxSize+1<<12)
 		_, _ = rand.NewChaCha8([32]byte{}).Read(b) // it cannot fail
 		return b
@@ -37,9 +37,10 @@ var (
 )
 
 // payload returns the bytes of the message with the given number.
-func payload(number, size int) []byte { return noise()[number%(1<<12):][:size] }
+func payload(number, size int) []byte { return randomBytes()[number%(1<<12):][:size] }
 
-// A buffer lies in poison, and is all poison itself unless an operation has it.
+// A buffer has a margin of poison bytes on each side. It is filled with poison too while no
+// operation owns it, so that stray writes show.
 type buffer struct {
 	mem.Buffer
 	backing []byte
@@ -52,14 +53,16 @@ func newBuffer(kind Memory, size int) (b buffer, err error) {
 		blocks = size / block
 	}
 	span := size + blocks*(stride-block)
-	if b.shared = kind == Shared; !b.shared {
+	b.shared = kind == Shared
+	if !b.shared {
 		b.backing = make([]byte, span+2*margin)
 	} else if b.backing, err = mem.Alloc[byte](span + 2*margin); err != nil {
 		return buffer{}, err
 	}
 	copy(b.backing, poisoned())
 	room := b.backing[margin:][:span]
-	if b.Buffer = mem.Of(room); blocks > 0 {
+	b.Buffer = mem.Of(room)
+	if blocks > 0 {
 		b.Buffer = mem.Concat(mem.Strided(room, blocks, block, stride), mem.Of(room[blocks*stride:]))
 	}
 	return b, nil
@@ -74,8 +77,8 @@ func (b buffer) startsWith(want []byte) bool {
 	return bytes.HasPrefix(got, want)
 }
 
-// spoil poisons the first n bytes.
-func (b buffer) spoil(n int) { b.CopyIn(poisoned()[:n], 0) }
+// repoison poisons the first n bytes.
+func (b buffer) repoison(n int) { b.CopyIn(poisoned()[:n], 0) }
 
 func (b buffer) untouched() bool { return bytes.HasPrefix(poisoned(), b.backing) }
 

@@ -9,8 +9,8 @@ import (
 	"github.com/tagwire/tagwire/worker"
 )
 
-// A record follows one send, receive, probe or close. Its times are on the history's
-// clock, and zero until they come.
+// A record follows one send, receive, probe or close. Its times are ticks of the history's
+// clock, and zero until the event happens.
 type record struct {
 	Op
 	started, cancelled, ended int

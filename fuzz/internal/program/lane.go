@@ -10,8 +10,8 @@ import (
 	"github.com/tagwire/tagwire/worker"
 )
 
-// patience bounds each wait on a real lane. Only a run that hangs sits it out.
-const patience = time.Minute
+// waitTimeout bounds each wait on a real lane. Only a run that hangs reaches it.
+const waitTimeout = time.Minute
 
 // RunLane runs a quick batch of seeded programs on the registered lane of that name.
 func RunLane(t *testing.T, lane string) {
@@ -33,19 +33,19 @@ func RunLane(t *testing.T, lane string) {
 // Run runs p on a registered lane, and returns what each receive matched. The error
 // names the first rule that was broken.
 func (p Program) Run(lane string) (matches []Match, err error) {
-	return p.execute(&realWorld{lane: lane})
+	return p.execute(&realEnvironment{lane: lane})
 }
 
-type realWorld struct {
+type realEnvironment struct {
 	lane  string
 	began time.Time // the present wait
 }
 
-func (w *realWorld) options() []worker.Option {
+func (w *realEnvironment) options() []worker.Option {
 	return []worker.Option{worker.WithLanes(w.lane), worker.WithListen("127.0.0.1:0")}
 }
 
-func (w *realWorld) advance(turn int) bool {
+func (w *realEnvironment) advance(turn int) bool {
 	if turn == 0 {
 		w.began = time.Now()
 	}
@@ -54,13 +54,13 @@ func (w *realWorld) advance(turn int) bool {
 	} else {
 		time.Sleep(50 * time.Microsecond)
 	}
-	return time.Since(w.began) < patience
+	return time.Since(w.began) < waitTimeout
 }
 
-func (*realWorld) connected(*run)        {}
-func (*realWorld) stagger()              {}
-func (*realWorld) rest()                 {}
-func (*realWorld) pause()                { time.Sleep(time.Millisecond) }
-func (*realWorld) done(r *record) bool   { return r.request.Test() }
-func (*realWorld) sever(_, _ int) bool   { return false }
-func (*realWorld) severed(_, _ int) bool { return false }
+func (*realEnvironment) connected(*run)        {}
+func (*realEnvironment) stagger()              {}
+func (*realEnvironment) quiesce()              {}
+func (*realEnvironment) pause()                { time.Sleep(time.Millisecond) }
+func (*realEnvironment) done(r *record) bool   { return r.request.Test() }
+func (*realEnvironment) cutLink(_, _ int) bool { return false }
+func (*realEnvironment) isCut(_, _ int) bool   { return false }

@@ -15,8 +15,9 @@ func (h *history) owed(s *record) bool {
 		(!h.broken(s.At, s.Peer) || h.confirmed[s.At][s.Peer])
 }
 
-// due reports whether r must end, or see a rival end, with no further help.
-func (h *history) due(r *record) bool {
+// mustEnd reports whether r, or a receive that competes with it, must end without any further
+// operation.
+func (h *history) mustEnd(r *record) bool {
 	switch {
 	case !r.pending():
 		return false
@@ -30,19 +31,19 @@ func (h *history) due(r *record) bool {
 	return r.receives() && h.any(func(s *record) bool { return r.fits(s) && h.owed(s) })
 }
 
-// judge returns the first rule that a finished history breaks.
-func (h *history) judge() error {
+// check returns the first rule that a finished history breaks.
+func (h *history) check() error {
 	for _, r := range h.records {
 		var err error
 		switch {
 		case errors.Is(r.err, endpoint.ErrProtocol):
 			err = errors.New("a worker broke the protocol")
 		case r.sends():
-			err = h.judgeSend(r)
+			err = h.checkSend(r)
 		case r.receives():
-			err = errors.Join(h.judgeReceive(r), h.judgeOrder(r))
+			err = errors.Join(h.checkReceive(r), h.checkOrder(r))
 		default:
-			err = h.judgeClose(r)
+			err = h.checkClose(r)
 		}
 		if err != nil {
 			return fmt.Errorf("%v: %w", r, err)
@@ -64,7 +65,7 @@ func (h *history) explained(r *record, peer int) bool {
 		is(endpoint.ErrPeerFailed) && (h.aborted[peer][r.At] || h.cut(r.At, peer))
 }
 
-func (h *history) judgeSend(s *record) error {
+func (h *history) checkSend(s *record) error {
 	switch {
 	case s.err != nil && !h.explained(s, s.Peer):
 		return errNoCause
@@ -74,7 +75,7 @@ func (h *history) judgeSend(s *record) error {
 	return nil
 }
 
-func (h *history) judgeReceive(r *record) error {
+func (h *history) checkReceive(r *record) error {
 	s, truncated := r.match, errors.Is(r.err, endpoint.ErrTruncated)
 	switch {
 	case s == nil && r.filled():
@@ -100,8 +101,8 @@ func (h *history) judgeReceive(r *record) error {
 	return nil
 }
 
-// judgeOrder checks that neither the receive r nor its message overtook another.
-func (h *history) judgeOrder(r *record) error {
+// checkOrder checks that neither the receive r nor its message overtook another.
+func (h *history) checkOrder(r *record) error {
 	s := r.match
 	if s == nil {
 		return nil
@@ -121,9 +122,9 @@ func (h *history) judgeOrder(r *record) error {
 	return nil
 }
 
-// judgeClose wants a reason for a close that fails. That one which succeeds loses
-// nothing follows from owed.
-func (h *history) judgeClose(c *record) error {
+// checkClose requires a reason for a close that fails. That a successful close loses no
+// message is checked through owed.
+func (h *history) checkClose(c *record) error {
 	lost := func(s *record) bool {
 		return s.sends() && s.At == c.At && (c.Kind == CloseWorker || s.Peer == c.Peer) &&
 			(h.broken(s.At, s.Peer) || errors.Is(s.err, endpoint.ErrPeerClosed))

@@ -38,10 +38,10 @@ func (e *example) cancel(r int) {
 }
 
 func TestTheModelRefusesWrongHistories(t *testing.T) {
-	require.NoError(t, newExample().judge())
+	require.NoError(t, newExample().check())
 	for _, c := range []struct {
-		name, verdict string
-		spoil         func(*example)
+		name, want string
+		repoison   func(*example)
 	}{
 		{"swapped", "its message overtook", func(e *example) { e.match(0, 1); e.match(1, 0) }},
 		{"message passed over", "its message overtook", func(e *example) { e.match(0, 1); e.s[0].match = nil; e.cancel(1) }},
@@ -59,7 +59,7 @@ func TestTheModelRefusesWrongHistories(t *testing.T) {
 		}},
 	} {
 		e := newExample()
-		c.spoil(e)
-		assert.ErrorContains(t, e.judge(), c.verdict, c.name)
+		c.repoison(e)
+		assert.ErrorContains(t, e.check(), c.want, c.name)
 	}
 }

@@ -32,17 +32,17 @@ func (r *run) do(op Op) {
 		r.settle()
 	case Advance:
 		for range op.Size {
-			r.world.advance(0)
+			r.env.advance(0)
 		}
 	case Cancel:
 		r.cancel(op.Size)
 	case Pause:
-		r.world.pause()
+		r.env.pause()
 	case Close:
 		r.closed[op.At][op.Peer] = true
 		r.close(op, r.endpoints[op.At][op.Peer].Close)
 	case Abort, Cut:
-		if op.Kind == Abort || !r.world.sever(op.At, op.Peer) {
+		if op.Kind == Abort || !r.env.cutLink(op.At, op.Peer) {
 			r.aborted[op.At][op.Peer] = true
 			r.endpoints[op.At][op.Peer].Abort()
 		}
@@ -56,7 +56,7 @@ func (r *run) do(op Op) {
 		r.leaving[op.At] = true
 		r.close(op, r.workers[op.At].Close)
 	}
-	r.world.rest()
+	r.env.quiesce()
 	r.collect()
 }
 
@@ -70,7 +70,8 @@ func (r *run) selector(op Op) tagmatch.Selector {
 func (r *run) beginWithBuffer(op Op) *record {
 	rec := r.begin(op)
 	var err error
-	if rec.buf, err = newBuffer(op.Memory, op.Size); err != nil {
+	rec.buf, err = newBuffer(op.Memory, op.Size)
+	if err != nil {
 		r.failf("%v: %w", op, err)
 	}
 	return rec
@@ -95,7 +96,7 @@ func (r *run) peek(op Op) (found bool) {
 	ended, cancel := context.WithCancel(r.ctx)
 	cancel()
 	m, err := r.workers[op.At].Probe(ended, r.selector(op))
-	r.world.rest()
+	r.env.quiesce()
 	switch {
 	case err == nil:
 		rec := r.beginWithBuffer(op)
@@ -111,7 +112,7 @@ func (r *run) peek(op Op) (found bool) {
 func (r *run) receiveClaim(rec *record) {
 	if rec.claim != nil {
 		rec.request, rec.claim = rec.claim.IRecvBuffer(rec.buf.Buffer), nil
-		r.world.rest()
+		r.env.quiesce()
 	}
 }
 
@@ -126,7 +127,7 @@ func (r *run) cancel(n int) {
 	if rec.cancelled == 0 {
 		rec.cancelled = r.tick()
 	}
-	r.world.stagger()
+	r.env.stagger()
 	rec.request.Cancel()
 }
 
@@ -146,17 +147,17 @@ func (r *run) collect() {
 			if rec.err == nil && rec.Kind == Close {
 				r.confirmed[rec.At][rec.Peer] = true
 			}
-		case rec.closed == nil && r.world.done(rec):
+		case rec.closed == nil && r.env.done(rec):
 			status, err := rec.request.Wait(r.ctx)
 			rec.err, rec.ended = err, r.tick()
-			r.takeBack(rec, status)
+			r.checkBuffer(rec, status)
 		}
 	}
 }
 
-// takeBack checks the buffer of an operation that has ended, and poisons it. A later
-// write to it, or a later read that reaches a receive, then shows.
-func (r *run) takeBack(rec *record, status endpoint.Status) {
+// checkBuffer checks the buffer of an operation that has ended, and poisons it, so that a
+// later write to it or read from it shows.
+func (r *run) checkBuffer(rec *record, status endpoint.Status) {
 	s, written := rec, rec.Size
 	if rec.receives() {
 		r.pair(rec, status)
@@ -166,11 +167,13 @@ func (r *run) takeBack(rec *record, status endpoint.Status) {
 	case s == nil:
 		written = 0
 	case rec.sends() || rec.filled():
-		if written = min(s.Size, rec.Size); !rec.buf.startsWith(payload(s.started, written)) {
+		written = min(s.Size, rec.Size)
+		if !rec.buf.startsWith(payload(s.started, written)) {
 			r.failf("%v: its buffer holds the wrong bytes", rec)
 		}
 	}
-	if rec.buf.spoil(written); !rec.buf.untouched() {
+	rec.buf.repoison(written)
+	if !rec.buf.untouched() {
 		r.failf("%v: bytes outside the message were written", rec)
 	}
 }

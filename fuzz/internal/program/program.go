@@ -108,12 +108,13 @@ func Decode(data []byte) Program {
 		if h[0]&4 != 0 {
 			op = op.narrowed()
 		}
-		// Some pairs are too telling to leave to chance.
-		switch p.Ops = append(p.Ops, op); {
+		// Add some pairs of operations that find many bugs but seldom occur by chance.
+		p.Ops = append(p.Ops, op)
+		switch {
 		case data[4]&4 == 0:
 		case op.Kind == Cancel:
 			p.Ops = append(p.Ops, Op{Kind: Pause})
-		case op.Kind <= SyncSend: // a short message, which would like to overtake
+		case op.Kind <= SyncSend: // a short message, which must not overtake
 			p.Ops = append(p.Ops, Op{Kind: Send, At: op.At, Peer: op.Peer, Tag: op.Tag, Size: 8})
 		}
 	}
@@ -142,8 +143,8 @@ func decodeOp(b [opLen]byte, workers int) Op {
 	return op
 }
 
-// narrowed aims op at worker 0, and gives the network less time. A program of such
-// operations builds up queues, which one that scatters its traffic seldom does.
+// narrowed aims op at worker 0, and gives the network less time. A program of such operations
+// builds up queues, which a program with scattered traffic seldom does.
 func (op Op) narrowed() Op {
 	switch op.Kind {
 	case Send, SyncSend:
@@ -167,8 +168,8 @@ func Random(seed uint64, n int) []byte {
 	return data
 }
 
-// Calm returns the part of p whose matches do not depend on timing.
-func (p Program) Calm() Program {
+// Deterministic returns the part of p whose matches do not depend on timing.
+func (p Program) Deterministic() Program {
 	all := p.Ops
 	p.Ops, p.FailAt = nil, 0
 	for _, op := range all {

@@ -12,29 +12,29 @@ import (
 	"github.com/tagwire/tagwire/worker"
 )
 
-// A world is where workers run: on a real lane or in a simulation.
-type world interface {
+// An environment is where workers run: on a real lane or in a simulation.
+type environment interface {
 	options() []worker.Option
 	// connected is called once, when every endpoint has been made.
 	connected(r *run)
-	// rest follows each call that may have given a worker something to do.
-	rest()
-	// advance lets a little happen. It reports false if the present wait, which has
-	// called it turn times before, is in vain.
+	// quiesce is called after each call that may have given a worker something to do.
+	quiesce()
+	// advance lets the workers make some progress. turn counts the earlier calls in the
+	// present wait. It reports false if the wait can never end.
 	advance(turn int) bool
 	pause()
 	// stagger precedes a call that may set a timer.
 	stagger()
 	done(r *record) bool
-	// sever cuts a link, if it can.
-	sever(a, b int) bool
-	severed(a, b int) bool
+	// cutLink cuts a link, if it can.
+	cutLink(a, b int) bool
+	isCut(a, b int) bool
 }
 
 // A run is a program under way.
 type run struct {
 	history
-	world     world
+	env       environment
 	ctx       context.Context // ends when the run is given up
 	workers   []*worker.Worker
 	ids       []tagmatch.PeerID
@@ -55,22 +55,24 @@ type Match struct {
 }
 
 // execute returns the matches in the order of their receives.
-func (p Program) execute(w world) (matches []Match, err error) {
+func (p Program) execute(w environment) (matches []Match, err error) {
 	ctx, giveUp := context.WithCancel(context.Background())
-	r := &run{history: history{cut: w.severed}, world: w, ctx: ctx}
+	r := &run{history: history{cut: w.isCut}, env: w, ctx: ctx}
 	defer func() {
 		giveUp()
 		err = errors.Join(err, r.release())
 	}()
-	if r.connect(p); r.err != nil {
+	r.connect(p)
+	if r.err != nil {
 		return nil, r.err
 	}
 	w.connected(r)
 	for _, op := range p.Ops {
 		r.do(op)
 	}
-	if r.finish(); r.err == nil {
-		r.err = r.judge()
+	r.finish()
+	if r.err == nil {
+		r.err = r.check()
 	}
 	var all strings.Builder
 	for _, rec := range r.records {
@@ -86,7 +88,7 @@ func (p Program) execute(w world) (matches []Match, err error) {
 }
 
 func (r *run) connect(p Program) {
-	opts := append(r.world.options(),
+	opts := append(r.env.options(),
 		worker.WithSetting("EAGER_LIMIT", p.Settings.EagerLimit), worker.WithSetting("RENDEZVOUS", p.Settings.Rendezvous),
 		worker.WithSetting("PIECE_SIZE", p.Settings.PieceSize), worker.WithSetting("UNEXPECTED_LIMIT", p.Settings.UnexpectedLimit))
 	r.ids = make([]tagmatch.PeerID, p.Workers)
@@ -100,8 +102,9 @@ func (r *run) connect(p Program) {
 		for b := range a {
 			result := make(chan error, 1)
 			go func() { result <- r.join(a, b) }()
-			r.world.rest()
-			if r.await("a connection", func() bool { return len(result) > 0 }); r.err == nil {
+			r.env.quiesce()
+			r.await("a connection", func() bool { return len(result) > 0 })
+			if r.err == nil {
 				r.err = <-result
 			}
 			if r.err != nil {
@@ -116,10 +119,12 @@ func (r *run) connect(p Program) {
 }
 
 func (r *run) join(a, b int) (err error) {
-	if r.endpoints[a][b], err = r.workers[a].Connect(r.ctx, r.workers[b].Address()); err != nil {
+	r.endpoints[a][b], err = r.workers[a].Connect(r.ctx, r.workers[b].Address())
+	if err != nil {
 		return err
 	}
-	if r.endpoints[b][a], err = r.workers[b].Accept(r.ctx); err != nil {
+	r.endpoints[b][a], err = r.workers[b].Accept(r.ctx)
+	if err != nil {
 		return err
 	}
 	r.ids[b], r.ids[a] = r.endpoints[a][b].Peer(), r.endpoints[b][a].Peer()
@@ -129,10 +134,11 @@ func (r *run) join(a, b int) (err error) {
 // await collects results until reached holds.
 func (r *run) await(what string, reached func() bool) {
 	for turn := 0; r.err == nil; turn++ {
-		if r.collect(); reached() {
+		r.collect()
+		if reached() {
 			return
 		}
-		if !r.world.advance(turn) {
+		if !r.env.advance(turn) {
 			var pending []string
 			for _, rec := range r.records {
 				if rec.pending() {
@@ -148,7 +154,7 @@ func (r *run) settle() {
 	for _, rec := range r.records {
 		r.receiveClaim(rec)
 	}
-	r.await("the operations that are sure to end", func() bool { return !r.any(r.due) })
+	r.await("the operations that are sure to end", func() bool { return !r.any(r.mustEnd) })
 }
 
 // drain receives every message that is owed.
@@ -176,7 +182,7 @@ func (r *run) finish() {
 	r.await("the endpoints to close", func() bool {
 		return !r.any(func(rec *record) bool { return rec.pending() && !rec.AnySource })
 	})
-	r.drain() // a Close that succeeds vouches for its messages, even on a broken link
+	r.drain() // after a successful Close its messages must arrive, even on a broken link
 	for a := range r.workers {
 		r.do(Op{Kind: CloseWorker, At: a})
 	}
@@ -191,7 +197,7 @@ func (r *run) finish() {
 // release frees what the run holds, however far it got.
 func (r *run) release() (err error) {
 	for _, w := range r.workers {
-		_ = w.Close(r.ctx) // the result has been judged, or a fault has been found
+		_ = w.Close(r.ctx) // the result has been checked, or a fault has been found
 	}
 	for _, rec := range r.records {
 		err = errors.Join(err, rec.buf.free())

@@ -25,22 +25,23 @@ func (p Program) Simulate(t *testing.T) (matches []Match, network *simlane.Netwo
 	synctest.Test(t, func(*testing.T) {
 		network = simlane.New(p.Network)
 		s := &simulation{network: network, failAt: p.FailAt, rand: rand.New(rand.NewPCG(p.Network.Seed, 1<<32))}
-		if matches, err = p.execute(s); err == nil {
+		matches, err = p.execute(s)
+		if err == nil {
 			err = network.Audit()
 		}
 	})
 	return matches, network, err
 }
 
-// A simulation repeats because only one worker is ever at work. Each call or step
-// stirs one, whose background goroutine is the real one, and the next waits until all
+// A simulation is deterministic because only one worker runs at a time. Each call or step
+// wakes one worker, whose background goroutine is the real one, and the next waits until all
 // goroutines are blocked. Time is fake, and no two workers' timers fire together.
 type simulation struct {
 	network *simlane.Network
 	failAt  int
 	rand    *rand.Rand
 	run     *run
-	hubs    []*core.Worker
+	workers []*core.Worker
 	idle    int // long pauses since anything happened in the present wait
 }
 
@@ -52,16 +53,16 @@ func (s *simulation) options() []worker.Option {
 func (s *simulation) connected(r *run) {
 	s.run = r
 	for a := range r.workers {
-		s.hubs = append(s.hubs, core.SessionOf(r.endpoints[a][(a+1)%len(r.workers)]).Worker())
+		s.workers = append(s.workers, core.SessionOf(r.endpoints[a][(a+1)%len(r.workers)]).Worker())
 	}
 	if s.failAt > 0 {
 		s.network.FailAfter(s.failAt - 1)
 	}
 }
 
-// stir has a worker poll once, as Test does, or leave all to its background goroutine,
-// as a wait does when it parks.
-func (s *simulation) stir(h *core.Worker, poll bool) {
+// drive has a worker poll once, as Test does, or hand off to its background goroutine, as a
+// wait does when it parks.
+func (s *simulation) drive(h *core.Worker, poll bool) {
 	h.Lock()
 	if poll {
 		h.Poll()
@@ -72,19 +73,19 @@ func (s *simulation) stir(h *core.Worker, poll bool) {
 	synctest.Wait()
 }
 
-func (s *simulation) rest() {
+func (s *simulation) quiesce() {
 	synctest.Wait()
-	for a, h := range s.hubs {
+	for a, h := range s.workers {
 		if s.run.leaving[a] { // its Close hands off at times that follow a map's order
-			s.stir(h, false)
+			s.drive(h, false)
 		}
 	}
 }
 
 // sleep leaves every worker asleep, with no tick to come.
 func (s *simulation) sleep() {
-	for _, h := range s.hubs {
-		s.stir(h, false)
+	for _, h := range s.workers {
+		s.drive(h, false)
 	}
 }
 
@@ -93,23 +94,24 @@ func (*simulation) stagger() { time.Sleep(time.Microsecond) }
 func (s *simulation) pause() {
 	s.sleep()
 	time.Sleep(longPause)
-	s.rest()
+	s.quiesce()
 }
 
 func (s *simulation) advance(turn int) bool {
 	if turn == 0 {
 		s.idle = 0
 	}
-	defer s.rest()
-	if len(s.hubs) > 0 && s.rand.IntN(4) == 0 {
-		s.stir(s.hubs[s.rand.IntN(len(s.hubs))], s.rand.IntN(2) == 0)
+	defer s.quiesce()
+	if len(s.workers) > 0 && s.rand.IntN(4) == 0 {
+		s.drive(s.workers[s.rand.IntN(len(s.workers))], s.rand.IntN(2) == 0)
 		return true
 	}
 	if s.network.Step() {
 		s.idle = 0
 		return turn < maxTurns
 	}
-	if s.idle++; s.idle == 1 {
+	s.idle++
+	if s.idle == 1 {
 		s.sleep()
 	} else {
 		s.pause()
@@ -119,7 +121,7 @@ func (s *simulation) advance(turn int) bool {
 
 // done looks without polling.
 func (s *simulation) done(r *record) bool {
-	h := s.hubs[r.At]
+	h := s.workers[r.At]
 	h.Lock()
 	defer h.Unlock()
 	return !core.HandleOf(r.request).Pending()
@@ -128,9 +130,9 @@ func (s *simulation) done(r *record) bool {
 // linkNumber follows the order in which a run connects its workers.
 func linkNumber(a, b int) int { return max(a, b)*(max(a, b)-1)/2 + min(a, b) }
 
-func (s *simulation) severed(a, b int) bool { return s.network.IsCut(linkNumber(a, b)) }
+func (s *simulation) isCut(a, b int) bool { return s.network.IsCut(linkNumber(a, b)) }
 
-func (s *simulation) sever(a, b int) bool {
+func (s *simulation) cutLink(a, b int) bool {
 	s.network.Cut(linkNumber(a, b))
 	return true
 }

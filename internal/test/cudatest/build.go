@@ -86,8 +86,8 @@ func build(tb testing.TB) string {
 	}, ":")
 }
 
-// kernelSource looks upwards from the test's folder, since a program that is built
-// with -trimpath does not know where its source is.
+// kernelSource reads kernels.cu. It searches upwards from the test's folder, since a program
+// that is built with -trimpath does not know where its source is.
 func kernelSource() ([]byte, error) {
 	dir, err := os.Getwd()
 	if err != nil {
@@ -121,7 +121,7 @@ func compile(tb testing.TB, library string, command []string, files []source) (f
 	lock, err := os.Open(folder)
 	require.NoError(tb, err)
 	defer lock.Close()
-	require.NoError(tb, exclude(lock))
+	require.NoError(tb, lockExclusive(lock))
 	if _, err := os.Stat(filepath.Join(folder, library)); err == nil {
 		return folder
 	}

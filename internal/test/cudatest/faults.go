@@ -23,8 +23,8 @@ func (m *Machine) Fail(function string, nth, result int) {
 	f.fail(call, call, result)
 }
 
-// FailAlways makes every call of a function fail, until mend is called.
-func (m *Machine) FailAlways(function string, result int) (mend func()) {
+// FailAlways makes every call of a function fail, until restore is called.
+func (m *Machine) FailAlways(function string, result int) (restore func()) {
 	m.tb.Helper()
 	f := m.function(function)
 	f.fail(0, math.MaxUint64, result)

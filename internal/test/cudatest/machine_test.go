@@ -148,9 +148,9 @@ func TestFailingACall(t *testing.T) {
 		for _, want := range []int{0, Unknown, 0} {
 			assert.Equal(t, want, l.tryOut("cuMemAlloc_v2", 1))
 		}
-		mend := m.FailAlways("cuMemAlloc", MapFailed)
+		restore := m.FailAlways("cuMemAlloc", MapFailed)
 		assert.Equal(t, MapFailed, l.tryOut("cuMemAlloc_v2", 1))
-		mend()
+		restore()
 		assert.Zero(t, l.tryOut("cuMemAlloc_v2", 1))
 		assert.Equal(t, 6, m.Calls("cuMemAlloc"))
 		assert.Equal(t, Objects{Contexts: 1, Allocations: 4, DeviceBytes: 4}, m.Live())

@@ -57,5 +57,5 @@ func locked(tb testing.TB, file *os.File, offset int) bool {
 	return lock.Type != unix.F_UNLCK
 }
 
-// exclude waits until no other process has file, and has it until it is closed.
-func exclude(file *os.File) error { return unix.Flock(int(file.Fd()), unix.LOCK_EX) }
+// lockExclusive locks file against other processes until it is closed.
+func lockExclusive(file *os.File) error { return unix.Flock(int(file.Fd()), unix.LOCK_EX) }

@@ -15,4 +15,4 @@ func call(string, ...uintptr) error         { return errors.ErrUnsupported }
 func store(uintptr, uint32)                 {}
 func mapState(testing.TB, *os.File) *state  { return nil }
 func locked(testing.TB, *os.File, int) bool { return false }
-func exclude(*os.File) error                { return errors.ErrUnsupported }
+func lockExclusive(*os.File) error          { return errors.ErrUnsupported }

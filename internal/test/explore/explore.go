@@ -53,7 +53,7 @@ func (m Model[S, K]) Search() (states int, err error) {
 	for at, queue := 0, []S{m.Start}; len(queue) > 0; at, queue = at+1, queue[1:] {
 		s := queue[0]
 		if err := m.Unsafe(s); err != nil {
-			return len(g), g.blame(at, err)
+			return len(g), g.counterexample(at, err)
 		}
 		g[at].unsettled = m.Unsettled(s)
 		for _, move := range m.Moves(s) {
@@ -69,7 +69,7 @@ func (m Model[S, K]) Search() (states int, err error) {
 		}
 	}
 	if at := g.firstStuck(); at >= 0 {
-		return len(g), g.blame(at, fmt.Errorf("stuck for good: %w", g[at].unsettled))
+		return len(g), g.counterexample(at, fmt.Errorf("stuck for good: %w", g[at].unsettled))
 	}
 	return len(g), nil
 }
@@ -93,7 +93,7 @@ func (g graph) firstStuck() int {
 	return slices.Index(settles, false)
 }
 
-func (g graph) blame(at int, problem error) error {
+func (g graph) counterexample(at int, problem error) error {
 	c := &Counterexample{Problem: problem}
 	for ; at != 0; at = g[at].parent {
 		c.Trace = append(c.Trace, g[at].move)

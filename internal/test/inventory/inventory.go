@@ -38,9 +38,9 @@ func Take() Inventory {
 }
 
 // Leftovers waits for everything made since the inventory was taken to be gone,
-// and describes what is still there when patience runs out.
-func (before Inventory) Leftovers(patience time.Duration) []string {
-	deadline := time.Now().Add(patience)
+// and describes what is still there after timeout.
+func (before Inventory) Leftovers(timeout time.Duration) []string {
+	deadline := time.Now().Add(timeout)
 	for pause := time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
 		var left []string
 		for id, description := range Take() {

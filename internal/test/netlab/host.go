@@ -119,5 +119,5 @@ func (h *Host) Sysctl(name, value string) {
 // Replace gives an existing file, such as /etc/hosts, other contents on this host.
 func (h *Host) Replace(path, contents string) {
 	h.tb.Helper()
-	h.Do(func() error { return cover(path, contents) })
+	h.Do(func() error { return mountOver(path, contents) })
 }

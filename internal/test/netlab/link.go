@@ -22,8 +22,8 @@ type end struct {
 func Connect(a, b *Host, device, addrsOfA, addrsOfB string) *Link {
 	a.tb.Helper()
 	l := newLink(end{a, device}, end{b, device})
-	l.ends[0].raise(addrsOfA)
-	l.ends[1].raise(addrsOfB)
+	l.ends[0].bringUp(addrsOfA)
+	l.ends[1].bringUp(addrsOfB)
 	a.IP("link show " + device)
 	return l
 }
@@ -34,8 +34,8 @@ func newLink(a, b end) *Link {
 	return &Link{[2]end{a, b}}
 }
 
-// raise gives the interface its addresses and brings it up.
-func (e end) raise(addrs string) {
+// bringUp gives the interface its addresses and brings it up.
+func (e end) bringUp(addrs string) {
 	e.tb.Helper()
 	var commands []string
 	for addr := range strings.FieldsSeq(addrs) {
@@ -65,7 +65,7 @@ func (s *Switch) Plug(h *Host, device, addrs string) *Link {
 	s.ports++
 	port := fmt.Sprint("port", s.ports)
 	l := newLink(end{h, device}, end{s.host, port})
-	l.ends[0].raise(addrs)
+	l.ends[0].bringUp(addrs)
 	s.host.IP("link set "+port+" master fabric up", "link show "+port, "link show fabric")
 	h.IP("link show " + device)
 	return l
@@ -76,7 +76,7 @@ func (s *Switch) Plug(h *Host, device, addrs string) *Link {
 func (h *Host) Bridge(device, addrs string) {
 	h.tb.Helper()
 	h.IP("link add " + device + " type bridge")
-	end{h, device}.raise(addrs)
+	end{h, device}.bringUp(addrs)
 }
 
 // SetMTU sets the size of the largest packet.
@@ -106,5 +106,5 @@ func (l *Link) Lose(percent int) {
 // Cut makes the link drop everything, while both interfaces stay up.
 func (l *Link) Cut() { l.Lose(100) }
 
-// Mend undoes Cut and Lose.
-func (l *Link) Mend() { l.Lose(0) }
+// Restore undoes Cut and Lose.
+func (l *Link) Restore() { l.Lose(0) }

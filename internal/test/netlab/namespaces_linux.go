@@ -11,7 +11,7 @@ import (
 
 func newNamespaces(hostname string) (namespaces, error) {
 	n := namespaces{}
-	err := onSpareThread(func() error {
+	err := onTemporaryThread(func() error {
 		if err := unix.Unshare(unix.CLONE_NEWNET | unix.CLONE_NEWUTS | unix.CLONE_NEWNS); err != nil {
 			return os.NewSyscallError("unshare", err)
 		}
@@ -37,7 +37,7 @@ func newNamespaces(hostname string) (namespaces, error) {
 
 // do calls f inside the namespaces, or not at all.
 func (n namespaces) do(f func() error) error {
-	return onSpareThread(func() error {
+	return onTemporaryThread(func() error {
 		// Threads that share a root folder cannot differ in their mounts.
 		if err := unix.Unshare(unix.CLONE_FS); err != nil {
 			return os.NewSyscallError("unshare", err)
@@ -51,9 +51,9 @@ func (n namespaces) do(f func() error) error {
 	})
 }
 
-// onSpareThread calls f on a thread that ends afterwards. That is never the
+// onTemporaryThread calls f on a thread that ends afterwards. That is never the
 // main one, which cannot end and whose namespaces pass for the process's.
-func onSpareThread(f func() error) error {
+func onTemporaryThread(f func() error) error {
 	result := make(chan error)
 	go func() {
 		err := errors.New("the function did not return")
@@ -61,7 +61,7 @@ func onSpareThread(f func() error) error {
 		runtime.LockOSThread()
 		if unix.Gettid() == unix.Getpid() {
 			defer runtime.UnlockOSThread()
-			err = onSpareThread(f)
+			err = onTemporaryThread(f)
 			return
 		}
 		err = f()
@@ -69,8 +69,8 @@ func onSpareThread(f func() error) error {
 	return <-result
 }
 
-// cover mounts a nameless file with the given contents over path.
-func cover(path, contents string) error {
+// mountOver mounts a nameless file with the given contents over path.
+func mountOver(path, contents string) error {
 	file, err := os.CreateTemp("", "netlab")
 	if err != nil {
 		return err

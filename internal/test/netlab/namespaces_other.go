@@ -8,4 +8,4 @@ func newNamespaces(string) (namespaces, error) { return nil, errors.ErrUnsupport
 
 func (namespaces) do(func() error) error { return errors.ErrUnsupported }
 
-func cover(_, _ string) error { return errors.ErrUnsupported }
+func mountOver(_, _ string) error { return errors.ErrUnsupported }

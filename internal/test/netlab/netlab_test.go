@@ -68,7 +68,7 @@ func TestCutLinkCarriesNothingUntilMended(t *testing.T) {
 		_, err = far.Read(make([]byte, 1))
 		require.ErrorIs(t, err, os.ErrDeadlineExceeded)
 
-		link.Mend()
+		link.Restore()
 		require.NoError(t, far.SetDeadline(time.Now().Add(testenv.Patience)))
 		_, err = far.Read(make([]byte, 1))
 		require.NoError(t, err)

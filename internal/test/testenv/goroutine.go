@@ -13,7 +13,7 @@ import (
 // Go plays the role in a goroutine of this process. It cannot be stopped or
 // killed, and it shares the variables that it captures with its test.
 func (r *Role) Go() *Process {
-	tb := &understudy{TB: r.tb}
+	tb := &goroutineTB{TB: r.tb}
 	var p *Process
 	parent := newPipe(r.tb, func(line []byte) { p.in <- line })
 	p = r.newProcess(func(line []byte) { parent.in <- line })
@@ -34,9 +34,8 @@ func (r *Role) Go() *Process {
 	return p
 }
 
-// An understudy lets a goroutine other than the test's own end and clean up as
-// a test does.
-type understudy struct {
+// A goroutineTB lets a goroutine other than the test's own fail and clean up as a test does.
+type goroutineTB struct {
 	testing.TB
 	fatal atomic.Bool
 
@@ -44,29 +43,29 @@ type understudy struct {
 	cleanups []func()
 }
 
-func (u *understudy) FailNow() {
+func (u *goroutineTB) FailNow() {
 	u.Fail()
 	u.fatal.Store(true)
 	runtime.Goexit()
 }
 
-func (u *understudy) Fatal(args ...any) {
+func (u *goroutineTB) Fatal(args ...any) {
 	u.Error(args...)
 	u.FailNow()
 }
 
-func (u *understudy) Fatalf(format string, args ...any) {
+func (u *goroutineTB) Fatalf(format string, args ...any) {
 	u.Errorf(format, args...)
 	u.FailNow()
 }
 
-func (u *understudy) Cleanup(f func()) {
+func (u *goroutineTB) Cleanup(f func()) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	u.cleanups = append(u.cleanups, f)
 }
 
-func (u *understudy) cleanUp() {
+func (u *goroutineTB) cleanUp() {
 	u.mu.Lock()
 	cleanups := u.cleanups
 	u.mu.Unlock()

@@ -16,8 +16,8 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// lastWords is how long a role gets to say what it saw once its test has failed.
-const lastWords = time.Second
+// outputTimeout is how long a role has to print what it saw once its test has failed.
+const outputTimeout = time.Second
 
 // A Process is a role that is being played. When the test ends it waits for the
 // role, and fails if the role did. A process that is stopped then is killed, after
@@ -68,7 +68,8 @@ func (r *Role) StartWith(adjust func(cmd *exec.Cmd)) *Process {
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
 		err := cmd.Start()
-		if started <- err; err == nil {
+		started <- err
+		if err == nil {
 			returned := p.relay(stdout)
 			p.exit(cmd.Wait(), returned)
 		}
@@ -91,8 +92,7 @@ func (r *Role) newProcess(out func(line []byte)) *Process {
 	return &Process{Pipe: newPipe(r.tb, out), role: r, exited: make(chan struct{})}
 }
 
-// relay parts the child's pipe from its output, and reports whether the role
-// returned.
+// relay separates the child's pipe from its output, and reports whether the role returned.
 func (p *Process) relay(stdout io.Reader) (returned bool) {
 	lines := bufio.NewScanner(stdout)
 	lines.Buffer(nil, maxLine)
@@ -197,7 +197,7 @@ func (p *Process) End() {
 	case p.stopped:
 		p.Kill()
 	case p.tb.Failed():
-		defer time.AfterFunc(lastWords, func() { p.cancel(context.Canceled) }).Stop()
+		defer time.AfterFunc(outputTimeout, func() { p.cancel(context.Canceled) }).Stop()
 	}
 	p.Wait()
 }

@@ -22,7 +22,7 @@ func Rerun(tb testing.TB, env ...string) {
 	require.NoError(tb, err)
 	cmd := exec.Command(binary, rerunArguments(tb)...)
 	cmd.Env = append(childEnvironment(), env...)
-	cmd.WaitDelay = lastWords
+	cmd.WaitDelay = outputTimeout
 	dieWithParent(cmd)
 
 	runtime.LockOSThread() // the parent whose death ends the child is this thread

@@ -34,7 +34,7 @@ func NewRole(tb testing.TB, name string, play func(tb testing.TB, parent *Pipe))
 	r := &Role{tb: tb, name: name, play: play}
 	if os.Getenv(roleVariable) == r.key() {
 		parent := newPipe(tb, func(line []byte) { fmt.Printf("%s%s\n", pipeMark, line) })
-		go obey(parent)
+		go readParent(parent)
 		play(tb, parent)
 		fmt.Println(doneMark)
 		tb.SkipNow()
@@ -47,8 +47,8 @@ func IsChild() bool { return os.Getenv(roleVariable) != "" }
 
 func (r *Role) key() string { return r.tb.Name() + " " + r.name }
 
-// obey feeds a child's pipe, and ends the child when its parent has gone.
-func obey(parent *Pipe) {
+// readParent feeds a child's pipe, and ends the child when its parent has gone.
+func readParent(parent *Pipe) {
 	lines := bufio.NewScanner(os.Stdin)
 	lines.Buffer(nil, maxLine)
 	for lines.Scan() {

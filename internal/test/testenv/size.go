@@ -2,9 +2,9 @@ package testenv
 
 import "os"
 
-// Sized returns usual, or smaller under the race detector, which makes each byte and
-// round many times dearer, and needs few of them to see a race. The same goes for
-// the RDMA tests, which mostly run in an emulator.
+// Sized returns usual, or smaller under the race detector, which is many times slower and
+// needs few rounds to see a race. It also returns smaller in the RDMA tests, which mostly run
+// in an emulator.
 func Sized[T any](usual, smaller T) T {
 	if Race || onRDMA() {
 		return smaller

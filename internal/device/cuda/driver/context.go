@@ -20,8 +20,8 @@ func (c Context) Do(f func() error) error {
 	return f()
 }
 
-// pop undoes a push on this thread. That fails only if the driver is shutting down, and
-// must not make work that has been queued look as if it had not.
+// pop undoes a push on this thread. It ignores the error, which occurs only if the driver is
+// shutting down: reporting it would make queued work look as if it had not been queued.
 func pop() {
 	var popped Context
 	_ = cuCtxPopCurrent.call(uintptr(unsafe.Pointer(&popped)))

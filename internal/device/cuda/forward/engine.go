@@ -11,8 +11,8 @@ import (
 	"github.com/tagwire/tagwire/tl"
 )
 
-// rest is how long a middle GPU is left alone after it has failed.
-const rest = 10 * time.Second
+// retryDelay is how long a middle GPU is not used after it has failed.
+const retryDelay = 10 * time.Second
 
 // An Engine forwards the messages that one worker receives. It and its transfers are
 // safe from any goroutine.
@@ -23,7 +23,7 @@ type Engine struct {
 
 	mu      sync.Mutex // also guards every Transfer
 	relays  map[device.UUID]*relay
-	resting map[device.UUID]time.Time // until when
+	retryAt map[device.UUID]time.Time // when a failed GPU may be used again
 	waiting map[*Transfer]func()      // to wake when a slot comes back
 }
 
@@ -32,7 +32,7 @@ type Engine struct {
 func New(config tl.Config) *Engine {
 	return &Engine{
 		on: config.NVLinkForwarding, logger: config.Logger,
-		relays: map[device.UUID]*relay{}, resting: map[device.UUID]time.Time{}, waiting: map[*Transfer]func(){},
+		relays: map[device.UUID]*relay{}, retryAt: map[device.UUID]time.Time{}, waiting: map[*Transfer]func(){},
 	}
 }
 
@@ -55,12 +55,12 @@ func (e *Engine) Start(dst device.Span, from device.UUID, source Source) *Transf
 	}
 	usable := func(gpu int) bool {
 		uuid := topology[gpu].UUID
-		return visible(uuid) != nil && time.Now().After(e.resting[uuid])
+		return visible(uuid) != nil && time.Now().After(e.retryAt[uuid])
 	}
 
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	for range topology { // Each turn that fails rests a GPU.
+	for range topology { // Each failed attempt retires a GPU.
 		plan, ok := topology.Plan(sender, receiver, dst.Len(), usable)
 		if !ok || !shared(dst) {
 			break
@@ -82,7 +82,8 @@ func (e *Engine) Start(dst device.Span, from device.UUID, source Source) *Transf
 	return nil
 }
 
-// prepare makes the relays of a plan and joins them up. If it cannot, it rests the GPU at fault.
+// prepare makes the relays of a plan and connects them. If it cannot, it retires the GPU at
+// fault.
 func (e *Engine) prepare(topology route.Topology, plan route.Plan, dst device.Span) (*Transfer, bool) {
 	t := &Transfer{engine: e, piece: plan.Piece, route: device.Route{Way: "forwarded"}}
 	offset := 0
@@ -126,17 +127,17 @@ func (e *Engine) relayOn(uuid device.UUID) (*relay, error) {
 
 // retire stops the use of a middle GPU for a while, and gives up its relay.
 func (e *Engine) retire(uuid device.UUID, cause error) {
-	e.logger.Warn("cuda: cannot forward through a GPU", "gpu", uuid, "error", cause, "retry_after", rest)
-	e.resting[uuid] = time.Now().Add(rest)
+	e.logger.Warn("cuda: cannot forward through a GPU", "gpu", uuid, "error", cause, "retry_after", retryDelay)
+	e.retryAt[uuid] = time.Now().Add(retryDelay)
 	if r := e.relays[uuid]; r != nil {
 		delete(e.relays, uuid)
 		r.retired = true
-		e.changed(r)
+		e.relayChanged(r)
 	}
 }
 
-// retireLost reports whether a middle GPU turns out to be lost. It tells that cause of a
-// failure from the others, for which one sender should not cost all their paths.
+// retireLost retires the middle GPUs that no longer work, and reports whether there were any.
+// Other failures retire none, so that one bad sender does not cost all senders their paths.
 func (e *Engine) retireLost() (found bool) {
 	for uuid, r := range e.relays {
 		queue, err := r.device.NewQueue()
@@ -151,15 +152,16 @@ func (e *Engine) retireLost() (found bool) {
 	return found
 }
 
-// blame retires the GPU of r, unless that is old news.
-func (e *Engine) blame(r *relay, cause error) {
+// retireRelay retires the GPU of r, unless r is retired already.
+func (e *Engine) retireRelay(r *relay, cause error) {
 	if !r.retired {
 		e.retire(r.device.UUID(), cause)
 	}
 }
 
-// changed follows the return of a slot to r, or its retirement.
-func (e *Engine) changed(r *relay) {
+// relayChanged is called when a slot returns to r or r is retired. It frees a retired relay
+// whose slots are all back, and wakes the waiting transfers.
+func (e *Engine) relayChanged(r *relay) {
 	if r.retired && len(r.idle) == slots {
 		// Freeing waits for all work in the GPU's context, which may be a user's.
 		e.freeing.Go(func() {
@@ -180,7 +182,7 @@ func (e *Engine) Close() {
 	e.mu.Lock()
 	for _, r := range e.relays {
 		r.retired = true
-		e.changed(r)
+		e.relayChanged(r)
 	}
 	clear(e.relays)
 	e.mu.Unlock()

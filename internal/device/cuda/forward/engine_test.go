@@ -198,7 +198,7 @@ func TestAGPUIsTriedAgainAfterItsRest(t *testing.T) {
 		require.Nil(t, m.start())
 		empty()
 		require.Nil(t, m.start())
-		r.engine.resting[r.UUID(4)] = r.engine.resting[r.UUID(4)].Add(-rest)
+		r.engine.retryAt[r.UUID(4)] = r.engine.retryAt[r.UUID(4)].Add(-retryDelay)
 		m.arrives(m.start())
 	}, show(0, 4, 7))
 }
@@ -216,14 +216,14 @@ func TestEveryFailureEndsTheTransferAndLeaksNothing(t *testing.T) {
 				failed := r.Calls(function)-first >= nth
 				r.FailAlways(function, cudatest.Unknown)()
 				assert.True(t, failed || err == nil, "%s: %v", name, err)
-				assert.Equal(t, failed, len(r.engine.resting) == 1, name)
+				assert.Equal(t, failed, len(r.engine.retryAt) == 1, name)
 				if err == nil { // The fault came too late, or the paths went round it.
 					m.check()
 					require.NoError(t, gpu.Write(r.Context(), m.dst, make([]byte, len(m.want))))
 				}
 
 				r.engine.Close()
-				clear(r.engine.resting)
+				clear(r.engine.retryAt)
 				after := r.Live()
 				require.Equal(t, []int{before.Allocations, before.Streams}, []int{after.Allocations, after.Streams}, name)
 			}

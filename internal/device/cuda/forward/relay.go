@@ -26,7 +26,8 @@ type slot struct {
 	queue  device.Queue // nil once closed
 }
 
-// newRelay allocates last, so that a failure frees nothing: that might wait for a user's kernel.
+// newRelay makes a relay on d. It allocates last, so that a failure has nothing to free:
+// freeing might wait for a user's kernel.
 func newRelay(d device.Device) (r *relay, err error) {
 	r = &relay{device: d}
 	for range slots {
@@ -36,7 +37,8 @@ func newRelay(d device.Device) (r *relay, err error) {
 		}
 		r.idle = append(r.idle, &slot{relay: r, queue: queue})
 	}
-	if r.memory, err = d.Alloc(slots * route.MaxPiece); err != nil {
+	r.memory, err = d.Alloc(slots * route.MaxPiece)
+	if err != nil {
 		return nil, errors.Join(err, r.closeQueues())
 	}
 	for i, s := range r.idle {
@@ -66,7 +68,8 @@ func (r *relay) closeQueues() (err error) {
 // After an error nothing is under way, and s is closed.
 func (s *slot) pass(src, dst device.Span) (mark device.Mark, err error) {
 	buffer := s.buffer.Part(0, src.Len())
-	if err = s.queue.Copy(buffer, src); err == nil && dst.Len() > 0 {
+	err = s.queue.Copy(buffer, src)
+	if err == nil && dst.Len() > 0 {
 		err = s.queue.Copy(dst, buffer)
 	}
 	if err == nil {

@@ -35,8 +35,8 @@ type leg struct {
 	moving   []*piece
 }
 
-// A piece holds a slot on every relay of its leg from the start. Were it to ask for them
-// one by one, two that cross in opposite directions could wait for each other.
+// A piece is one part of a leg. It takes a slot on every relay of its leg before it starts. If
+// it took them one by one, two pieces going in opposite directions could deadlock.
 type piece struct {
 	dst   device.Span
 	slots []*slot
@@ -177,7 +177,8 @@ func (t *Transfer) begin(l *leg) {
 	l.begun += n
 }
 
-// advance follows the end of p's present work, and reports whether p goes on.
+// advance is called when p's present copy has ended. It starts the next, and reports whether
+// there is one.
 func (t *Transfer) advance(p *piece, err error) bool {
 	p.mark.Release()
 	if err != nil || t.err != nil || p.at == len(p.slots)-1 {
@@ -195,7 +196,8 @@ func (t *Transfer) hop(p *piece, src device.Span) bool {
 		dst = p.dst
 	}
 	var err error
-	if p.mark, err = p.slots[p.at].pass(src, dst); err != nil {
+	p.mark, err = p.slots[p.at].pass(src, dst)
+	if err != nil {
 		t.finish(p, err)
 	}
 	return err == nil
@@ -206,10 +208,10 @@ func (t *Transfer) finish(p *piece, err error) {
 	if err != nil {
 		r := p.slots[p.at].relay
 		t.err = cmp.Or(t.err, fmt.Errorf("forward through %v: %w", r.device.UUID(), err))
-		t.engine.blame(r, err)
+		t.engine.retireRelay(r, err)
 	}
 	for _, s := range p.slots {
 		s.relay.idle = append(s.relay.idle, s)
-		t.engine.changed(s.relay)
+		t.engine.relayChanged(s.relay)
 	}
 }

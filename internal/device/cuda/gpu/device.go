@@ -43,7 +43,8 @@ var devices = sync.OnceValues(func() ([]*Device, error) {
 	}
 	all := make([]*Device, n)
 	for i := range all {
-		if all[i], err = describe(i); err != nil {
+		all[i], err = describe(i)
+		if err != nil {
 			return nil, fmt.Errorf("GPU %d: %w", i, err)
 		}
 	}
@@ -75,16 +76,20 @@ func Of(s device.Span) (*Device, error) {
 
 func describe(ordinal int) (d *Device, err error) {
 	d = &Device{ordinal: ordinal}
-	if d.handle, err = driver.DeviceAt(ordinal); err != nil {
+	d.handle, err = driver.DeviceAt(ordinal)
+	if err != nil {
 		return nil, err
 	}
-	if d.uuid, err = d.handle.UUID(); err != nil {
+	d.uuid, err = d.handle.UUID()
+	if err != nil {
 		return nil, err
 	}
-	if d.name, err = d.handle.Name(); err != nil {
+	d.name, err = d.handle.Name()
+	if err != nil {
 		return nil, err
 	}
-	if d.memory, err = d.handle.Memory(); err != nil {
+	d.memory, err = d.handle.Memory()
+	if err != nil {
 		return nil, err
 	}
 	return d, nil
@@ -104,7 +109,8 @@ func (d *Device) Memory() int { return d.memory }
 
 func (d *Device) String() string { return fmt.Sprint("GPU ", d.ordinal) }
 
-// context returns d's primary context. A failure is not remembered, since a full device may empty.
+// context returns d's primary context. A failure is not cached, since a device that is out of
+// memory may have some later.
 func (d *Device) context() (driver.Context, error) {
 	if c := d.primary.context.Load(); c != 0 {
 		return driver.Context(c), nil
@@ -133,8 +139,8 @@ func (d *Device) do(f func() error) error {
 	return nil
 }
 
-// ask is [Device.do] for a function that has an answer.
-func ask[T any](d *Device, f func() (T, error)) (answer T, err error) {
+// query is [Device.do] for a function that returns a value.
+func query[T any](d *Device, f func() (T, error)) (answer T, err error) {
 	err = d.do(func() (err error) {
 		answer, err = f()
 		return err

@@ -9,7 +9,8 @@ import (
 	"github.com/tagwire/tagwire/internal/fault"
 )
 
-// hostPiece is how much of the Go heap is copied between looks at a context: a millisecond's worth.
+// hostPiece is how much of the Go heap is copied between checks of the context. It takes about
+// a millisecond.
 const hostPiece = 8 << 20
 
 // Read copies src into any host memory of the same length, after the work on src's stream.

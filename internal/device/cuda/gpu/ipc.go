@@ -15,14 +15,14 @@ func (d *Device) Export(a driver.Allocation) (driver.Handle, error) {
 	if !a.Exportable {
 		return driver.Handle{}, ErrNotExportable
 	}
-	return ask(d, func() (driver.Handle, error) { return driver.Export(a.Base) })
+	return query(d, func() (driver.Handle, error) { return driver.Export(a.Base) })
 }
 
-// Map opens another process's allocation, which is on d or on a device that d can access.
-// The span is all of it, by the driver's account and not the peer's. It counts as d's
-// memory: d's queues reach it, wherever it lies.
+// Map opens another process's allocation, which is on d or on a device that d can access. The
+// span covers all of it, with the size that the driver reports, not the peer. It counts as d's
+// memory, since d's queues can reach it.
 func (d *Device) Map(h driver.Handle) (device.Span, error) {
-	return ask(d, func() (device.Span, error) {
+	return query(d, func() (device.Span, error) {
 		address, err := driver.Open(h)
 		if err != nil {
 			return device.Span{}, err

@@ -16,13 +16,12 @@ type timelines struct {
 
 // A timeline holds a stream's outstanding marks, in the order in which they will be reached.
 //
-// Sleeping in the driver takes a thread. So while any of the marks has someone to wake, one
-// goroutine watches for them all, and it always sleeps on the oldest: no mark that is reached
-// can be stuck behind one that is not.
+// Sleeping in the driver takes a thread. So while any mark has a wake function, one goroutine
+// waits for them all. It always sleeps on the oldest, which is reached first.
 type timeline struct {
 	stream  driver.Stream
 	marks   list.List // of *mark
-	wakes   int       // how many of them have someone to wake
+	wakes   int       // how many of them have a wake function
 	watched bool
 }
 
@@ -52,7 +51,7 @@ func (d *Device) MarkStream(s device.Stream) (device.Mark, error) {
 	if s == device.NoStream {
 		return reached{}, nil
 	}
-	return ask(d, func() (device.Mark, error) {
+	return query(d, func() (device.Mark, error) {
 		switch idle, err := driver.Stream(s).Idle(); {
 		case err != nil:
 			return nil, err
@@ -89,7 +88,7 @@ func (d *Device) record(stream driver.Stream) (device.Mark, error) {
 	return m, nil
 }
 
-// remove takes m off its timeline, and returns whom it was to wake. It needs the lock.
+// remove takes m off its timeline, and returns its wake function. It needs the lock.
 func (t *timelines) remove(m *mark) (wake func()) {
 	if m.place == nil {
 		return nil
@@ -104,8 +103,9 @@ func (t *timelines) remove(m *mark) (wake func()) {
 	return wake
 }
 
-// prune forgets a timeline that is empty. One that is watched stays, or else each wait that
-// was given up on a busy stream would leave a thread asleep. It needs the lock.
+// prune deletes a timeline that is empty and not watched. A watched one stays so that its
+// goroutine is reused; otherwise each abandoned wait on a busy stream would leave a thread
+// asleep. It needs the lock.
 func (t *timelines) prune(line *timeline) {
 	if line.marks.Len() == 0 && !line.watched {
 		delete(t.of, line.stream)
@@ -115,7 +115,8 @@ func (t *timelines) prune(line *timeline) {
 // settle records that m has been reached, and returns the first outcome that anyone saw.
 func (m *mark) settle(err error) error {
 	if err != nil {
-		// If only the asking failed, the work still has its buffers. On a lost device this fails at once.
+		// If only the query failed, the work may still use its buffers, so wait for it. On a
+		// lost device this fails at once.
 		_ = m.device.do(m.event.Synchronize)
 	}
 	t := &m.device.timelines
@@ -142,7 +143,7 @@ func (m *mark) Reached() (bool, error) {
 	if known, err := m.outcome(); known {
 		return true, err
 	}
-	done, err := ask(m.device, m.event.Reached)
+	done, err := query(m.device, m.event.Reached)
 	if !done && err == nil {
 		return false, nil
 	}
@@ -175,8 +176,8 @@ func (m *mark) Notify(wake func()) {
 	}
 }
 
-// watch settles a timeline's marks in order, while any has someone to wake. The driver has no
-// way to interrupt it, so after the last is released it lasts until the stream gets to the mark.
+// watch settles a timeline's marks in order, while any has a wake function. The driver cannot
+// interrupt its sleep, so it outlasts a released mark until the stream reaches that mark.
 func (t *timelines) watch(line *timeline) {
 	t.mu.Lock()
 	for line.wakes > 0 {
@@ -185,7 +186,8 @@ func (t *timelines) watch(line *timeline) {
 		t.mu.Unlock()
 		_ = m.settle(m.device.do(m.event.Synchronize)) // The mark keeps it.
 		t.mu.Lock()
-		if m.watched = false; m.released {
+		m.watched = false
+		if m.released {
 			m.destroy()
 		}
 	}

@@ -11,10 +11,10 @@ import (
 
 // allocations records what [Device.Alloc] has handed out, and the driver has not taken back.
 type allocations struct {
-	mu      sync.Mutex
-	at      map[uint64]*allocation
-	putOff  int           // how many have been freed, and are not yet released
-	settled chan struct{} // closed when putOff falls to zero
+	mu       sync.Mutex
+	at       map[uint64]*allocation
+	deferred int           // how many have been freed while held, and are not yet released
+	settled  chan struct{} // closed when deferred falls to zero
 }
 
 type allocation struct {
@@ -27,7 +27,7 @@ type hold struct{ wanted func() }
 
 // Alloc implements [device.Device].
 func (d *Device) Alloc(n int) (device.Span, error) {
-	base, err := ask(d, func() (uint64, error) { return driver.Alloc(n) })
+	base, err := query(d, func() (uint64, error) { return driver.Alloc(n) })
 	if err != nil {
 		return device.Span{}, fmt.Errorf("allocate %d bytes on %w", n, err)
 	}
@@ -41,7 +41,8 @@ func (d *Device) Alloc(n int) (device.Span, error) {
 	return device.NewSpan(d, base, n, device.NoStream), nil
 }
 
-// Free implements [device.Device]. It leaves memory that is held to the last release.
+// Free implements [device.Device]. Memory that is held is freed when the last hold is
+// released.
 func (d *Device) Free(s device.Span) error {
 	holds, err := d.allocations.free(s)
 	if err != nil {
@@ -69,7 +70,8 @@ func (t *allocations) free(s device.Span) (holds []*hold, err error) {
 		return nil, nil
 	}
 	a.freed = true
-	if t.putOff++; t.putOff == 1 {
+	t.deferred++
+	if t.deferred == 1 {
 		t.settled = make(chan struct{})
 	}
 	for h := range a.holds {
@@ -85,13 +87,13 @@ func (d *Device) Owns(base uint64) bool {
 	return d.allocations.at[base] != nil
 }
 
-// Hold keeps the allocation that starts at base from going back to the driver, as it must
-// not while another process has it mapped, until release is called. If [Device.Free] is put
-// off meanwhile it calls wanted, with no lock held; so does Hold, if that has happened already.
-// wanted must not block, and may run just after release.
+// Hold keeps the allocation that starts at base from being freed in the driver until release
+// is called. That is needed while another process has it mapped. If [Device.Free] is called
+// meanwhile, or has been already, wanted is called with no lock held. wanted must not block,
+// and may run just after release.
 //
-// release does not wait for the device, and may be called again. Memory that is not from
-// [Device.Alloc] is its owner's to keep: Hold does nothing for it.
+// release does not wait for the device, and may be called again. Hold does nothing for memory
+// that is not from [Device.Alloc], which its owner must keep alive.
 func (d *Device) Hold(base uint64, wanted func()) (release func()) {
 	t, h := &d.allocations, &hold{wanted}
 	t.mu.Lock()
@@ -112,7 +114,8 @@ func (d *Device) Hold(base uint64, wanted func()) (release func()) {
 	return sync.OnceFunc(func() {
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		if delete(a.holds, h); a.freed && len(a.holds) == 0 {
+		delete(a.holds, h)
+		if a.freed && len(a.holds) == 0 {
 			delete(t.at, base)
 			go d.finishFree(base) // The driver may first wait for users' streams.
 		}
@@ -124,17 +127,19 @@ func (d *Device) finishFree(base uint64) {
 	t := &d.allocations
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.putOff--; t.putOff == 0 {
+	t.deferred--
+	if t.deferred == 0 {
 		close(t.settled)
 	}
 }
 
-// Settle waits until no [Device.Free] is put off, or for limit. It returns how many still are.
+// Settle waits until no [Device.Free] is deferred by a hold, or for limit. It returns how many
+// still are.
 func (d *Device) Settle(limit time.Duration) int {
 	t := &d.allocations
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if settled := t.settled; t.putOff > 0 {
+	if settled := t.settled; t.deferred > 0 {
 		t.mu.Unlock()
 		select {
 		case <-settled:
@@ -142,12 +147,12 @@ func (d *Device) Settle(limit time.Duration) int {
 		}
 		t.mu.Lock()
 	}
-	return t.putOff
+	return t.deferred
 }
 
 // AllocPinned implements [device.Device].
 func (d *Device) AllocPinned(n int) ([]byte, error) {
-	b, err := ask(d, func() ([]byte, error) { return driver.AllocPinned(n) })
+	b, err := query(d, func() ([]byte, error) { return driver.AllocPinned(n) })
 	if err != nil {
 		return nil, fmt.Errorf("pin %d bytes of host memory for %w", n, err)
 	}

@@ -36,9 +36,10 @@ func (d *Device) EnablePeer(peer *Device) error {
 	if known {
 		return err
 	}
-	switch err = d.enablePeer(peer); {
+	err = d.enablePeer(peer)
+	switch {
 	case errors.Is(err, driver.ErrPeerEnabled):
-		return nil // Not for good: it ends with the mapping, or at the word of the library, that began it.
+		return nil // Not cached: whatever enabled it, a mapping or another library, may disable it.
 	case err != nil:
 		err = fmt.Errorf("give %v access to %v: %w", d, peer, err)
 	}

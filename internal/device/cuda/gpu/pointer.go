@@ -27,8 +27,8 @@ func inspect(address uint64, n int) (driver.Allocation, error) {
 	return a, nil
 }
 
-// Wrap returns a span of another library's memory, once the driver has vouched for it and
-// for the stream.
+// Wrap returns a span of another library's memory, after checking the memory and the stream
+// with the driver.
 func Wrap(address uint64, n int, stream device.Stream) (device.Span, error) {
 	all, err := Devices()
 	if err != nil {

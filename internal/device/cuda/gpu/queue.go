@@ -27,7 +27,7 @@ func (d *Device) NewQueue() (device.Queue, error) {
 
 // OpenQueue is NewQueue for callers that need the methods of [*Queue].
 func (d *Device) OpenQueue() (*Queue, error) {
-	stream, err := ask(d, driver.NewStream)
+	stream, err := query(d, driver.NewStream)
 	if err != nil {
 		return nil, err
 	}
@@ -96,7 +96,7 @@ func (q *Queue) Mark() (device.Mark, error) {
 	if q.stream == 0 {
 		return nil, errClosed
 	}
-	return ask(q.device, func() (device.Mark, error) { return q.device.record(q.stream) })
+	return query(q.device, func() (device.Mark, error) { return q.device.record(q.stream) })
 }
 
 // Close implements [device.Queue].

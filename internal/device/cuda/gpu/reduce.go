@@ -94,7 +94,7 @@ func launch(f driver.Function, stream driver.Stream, l kernels.Launch) error {
 
 // A module is the kernels on one device. Its methods need that device's context.
 type module struct {
-	proven sync.Map // of kernels.Kernel to driver.Function; no trial holds up a reader
+	verified sync.Map // of kernels.Kernel to driver.Function; no trial holds up a reader
 
 	mu     sync.Mutex // held for a whole trial
 	loaded driver.Module
@@ -109,7 +109,7 @@ func (m *module) function(k kernels.Kernel) (driver.Function, error) {
 	if f, ok := m.find(k); ok {
 		return f, nil
 	}
-	f, err := m.prove(k)
+	f, err := m.verify(k)
 	if err != nil {
 		return 0, fmt.Errorf("kernel %s: %w", k.Name(), err)
 	}
@@ -117,12 +117,12 @@ func (m *module) function(k kernels.Kernel) (driver.Function, error) {
 }
 
 func (m *module) find(k kernels.Kernel) (driver.Function, bool) {
-	value, _ := m.proven.Load(k)
+	value, _ := m.verified.Load(k)
 	f, ok := value.(driver.Function)
 	return f, ok
 }
 
-func (m *module) prove(k kernels.Kernel) (driver.Function, error) {
+func (m *module) verify(k kernels.Kernel) (driver.Function, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if f, ok := m.find(k); ok {
@@ -138,7 +138,7 @@ func (m *module) prove(k kernels.Kernel) (driver.Function, error) {
 	if err := m.try(f, k.Trial()); err != nil {
 		return 0, err
 	}
-	m.proven.Store(k, f)
+	m.verified.Store(k, f)
 	return f, nil
 }
 

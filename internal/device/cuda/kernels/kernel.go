@@ -74,7 +74,8 @@ func (k Kernel) Divide(data uint64, size, n int) (Launch, error) {
 	return k.launch([4]uint64{data, data, uint64(n), uint64(size)}, data)
 }
 
-// launch refuses a misaligned operand, which would ruin the context for the whole process.
+// launch refuses a misaligned operand, which would make the context unusable for the whole
+// process.
 func (k Kernel) launch(args [4]uint64, addressBits uint64) (Launch, error) {
 	size := args[3]
 	if element := uint64(k.typ.Size()); (addressBits|size)%element != 0 {

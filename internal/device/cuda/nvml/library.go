@@ -41,8 +41,8 @@ var resultText = map[int32]string{
 	versionMismatch: "the library and the kernel driver differ in version",
 }
 
-// check calls f. The directive keeps on the heap, and alive, whatever the call's own
-// argument list turns from a pointer into a number. NVML keeps no pointer.
+// check calls f. The directive keeps pointers that the call's argument list converts to
+// uintptr alive and on the heap. NVML keeps no pointer.
 //
 //go:uintptrescapes
 func (f *function) check(args ...uintptr) error {
@@ -56,8 +56,8 @@ func (f *function) check(args ...uintptr) error {
 	return fmt.Errorf("%s: error %d", f.Name, result)
 }
 
-// ask calls a function whose last argument is a pointer to its answer.
-func ask[T uint32 | uintptr | pciInfo](f *function, args ...uintptr) (T, error) {
+// query calls a function whose last argument is a pointer to its answer.
+func query[T uint32 | uintptr | pciInfo](f *function, args ...uintptr) (T, error) {
 	var answer T
 	var err error
 	switch len(args) {
@@ -71,8 +71,8 @@ func ask[T uint32 | uintptr | pciInfo](f *function, args ...uintptr) (T, error) 
 	return answer, err
 }
 
-// askText calls a function that writes a string of at most size bytes about a GPU.
-func askText(f *function, handle uintptr, size int) (string, error) {
+// queryText calls a function that writes a string of at most size bytes about a GPU.
+func queryText(f *function, handle uintptr, size int) (string, error) {
 	b := make([]byte, size)
 	err := f.check(handle, uintptr(unsafe.Pointer(&b[0])), uintptr(size))
 	b, _, _ = bytes.Cut(b, []byte{0})

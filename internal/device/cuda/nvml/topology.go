@@ -20,8 +20,8 @@ func Topology() (route.Topology, error) { return topology() }
 
 var topology = sync.OnceValues(read)
 
-// A card is a GPU that has answered.
-type card struct {
+// A gpuInfo is a GPU that NVML has described.
+type gpuInfo struct {
 	route.GPU
 	handle  uintptr
 	address pciAddress
@@ -34,18 +34,18 @@ func read() (route.Topology, error) {
 	if err := initialize.check(); err != nil {
 		return nil, err
 	}
-	cards, err := list()
+	gpus, err := list()
 	var t route.Topology
-	for _, c := range cards {
-		c.readLinks(cards)
-		c.readDistances(cards)
+	for _, c := range gpus {
+		c.readLinks(gpus)
+		c.readDistances(gpus)
 		t = append(t, c.GPU)
 	}
 	return t, errors.Join(err, shutdown.check())
 }
 
-func list() (cards []card, err error) {
-	count, err := ask[uint32](getCount)
+func list() (gpus []gpuInfo, err error) {
+	count, err := query[uint32](getCount)
 	if err != nil {
 		return nil, err
 	}
@@ -53,30 +53,30 @@ func list() (cards []card, err error) {
 		if c, failed := identify(i); failed != nil {
 			err = errors.Join(err, fmt.Errorf("GPU %d: %w", i, failed))
 		} else {
-			cards = append(cards, c)
+			gpus = append(gpus, c)
 		}
 	}
-	return cards, err
+	return gpus, err
 }
 
-func identify(index int) (card, error) {
-	handle, err := ask[uintptr](getHandle, uintptr(index))
+func identify(index int) (gpuInfo, error) {
+	handle, err := query[uintptr](getHandle, uintptr(index))
 	if err != nil {
-		return card{}, err
+		return gpuInfo{}, err
 	}
-	text, textErr := askText(getUUID, handle, uuidSize)
+	text, textErr := queryText(getUUID, handle, uuidSize)
 	uuid, uuidErr := parseUUID(text)
-	name, nameErr := askText(getName, handle, nameSize)
-	pci, pciErr := ask[pciInfo](getPCI, handle)
+	name, nameErr := queryText(getName, handle, nameSize)
+	pci, pciErr := query[pciInfo](getPCI, handle)
 	a := pci.address
-	c := card{handle: handle, address: a, GPU: route.GPU{
+	c := gpuInfo{handle: handle, address: a, GPU: route.GPU{
 		Index: index, UUID: uuid, Name: name, BusID: fmt.Sprintf("%04x:%02x:%02x.0", a.domain, a.bus, a.device),
 	}}
 	// Virtual machines often hide these.
-	if generation, err := ask[uint32](getGeneration, handle); err == nil {
+	if generation, err := query[uint32](getGeneration, handle); err == nil {
 		c.PCIeGeneration = int(generation)
 	}
-	if width, err := ask[uint32](getWidth, handle); err == nil {
+	if width, err := query[uint32](getWidth, handle); err == nil {
 		c.PCIeWidth = int(width)
 	}
 	return c, cmp.Or(textErr, uuidErr, nameErr, pciErr)
@@ -91,21 +91,21 @@ func parseUUID(text string) (uuid device.UUID, err error) {
 }
 
 // readLinks counts the links that are up. Asking about one that does not exist is an error.
-func (c *card) readLinks(all []card) {
+func (c *gpuInfo) readLinks(all []gpuInfo) {
 	c.Links = make([]int, len(all))
 	for link := range uintptr(maxLinks) {
-		if state, err := ask[uint32](getLinkState, c.handle, link); err != nil || state != enabled {
+		if state, err := query[uint32](getLinkState, c.handle, link); err != nil || state != enabled {
 			continue
 		}
-		if far, err := ask[pciInfo](getLinkFarPCI, c.handle, link); err == nil {
-			if i := slices.IndexFunc(all, func(other card) bool { return other.address == far.address }); i >= 0 {
+		if far, err := query[pciInfo](getLinkFarPCI, c.handle, link); err == nil {
+			if i := slices.IndexFunc(all, func(other gpuInfo) bool { return other.address == far.address }); i >= 0 {
 				c.Links[i]++
 				continue
 			}
 		}
 		// A far end that is not listed is a switch, unless the driver knows better: it
 		// may be a CPU, or a GPU outside this container.
-		if kind, err := ask[uint32](getLinkFarType, c.handle, link); err != nil || kind != farGPU && kind != farCPU {
+		if kind, err := query[uint32](getLinkFarType, c.handle, link); err != nil || kind != farGPU && kind != farCPU {
 			c.ToSwitch++
 		}
 	}
@@ -116,13 +116,13 @@ var distances = map[uint32]route.Distance{
 	levelBridge: route.HostBridge, levelNode: route.Node, levelSystem: route.System,
 }
 
-func (c *card) readDistances(all []card) {
+func (c *gpuInfo) readDistances(all []gpuInfo) {
 	c.PCIe = make([]route.Distance, len(all))
 	for i, other := range all {
 		if other.handle == c.handle {
 			continue
 		}
-		if level, err := ask[uint32](getAncestor, c.handle, other.handle); err == nil {
+		if level, err := query[uint32](getAncestor, c.handle, other.handle); err == nil {
 			c.PCIe[i] = distances[level]
 		}
 	}

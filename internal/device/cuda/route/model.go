@@ -26,10 +26,10 @@ func (g GPU) PCIeRate() float64 {
 	return lanes * float64(int(1)<<(generation-3)) * 1e9 * 128 / 130
 }
 
-// OverPCIe returns the modelled time of a message that is not forwarded. It flatters
-// that path: the pipeline is perfect, and the host's own copies are free.
+// OverPCIe returns the modelled time of a message that is not forwarded. It is optimistic: the
+// pipeline is perfect, and the host's own copies are free.
 func (t Topology) OverPCIe(from, to, size int) time.Duration {
-	return CopyLatency + moving(size, min(t[from].PCIeRate(), t[to].PCIeRate()))
+	return CopyLatency + transferTime(size, min(t[from].PCIeRate(), t[to].PCIeRate()))
 }
 
 // Time returns the modelled time of a message that follows p. It is that of the slowest
@@ -46,10 +46,10 @@ func (p Plan) Time() time.Duration {
 // time models a pipeline: the bytes cross the narrowest hop, and the last piece the others too.
 func (p Path) time(bytes, piece int) time.Duration {
 	bytes += (p.hops() - 1) * min(piece, bytes)
-	return time.Duration(p.hops())*CopyLatency + moving(bytes, float64(p.Width)*LinkRate)
+	return time.Duration(p.hops())*CopyLatency + transferTime(bytes, float64(p.Width)*LinkRate)
 }
 
-func moving(bytes int, rate float64) time.Duration {
+func transferTime(bytes int, rate float64) time.Duration {
 	return time.Duration(float64(bytes) / rate * float64(time.Second))
 }
 

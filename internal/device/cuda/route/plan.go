@@ -16,7 +16,7 @@ const (
 	maxHops = 4
 	// A plan with more paths must take at most this share of the time, because each
 	// GPU that it adds gives up memory and bandwidth.
-	worthwhile = 0.9
+	maxTimeRatio = 0.9
 )
 
 // A Plan spreads a message over paths that share no NVLink. Each takes the next run of
@@ -47,7 +47,7 @@ func (t Topology) Plan(from, to, size int, usable func(gpu int) bool) (best Plan
 	}
 	paths, time := t.disjoint(from, to, usable), t.OverPCIe(from, to, size)
 	for n := range paths {
-		if p := spread(paths[:n+1], size); float64(p.Time()) <= worthwhile*float64(time) {
+		if p := spread(paths[:n+1], size); float64(p.Time()) <= maxTimeRatio*float64(time) {
 			best, time, ok = p, p.Time(), true
 		}
 	}
@@ -91,7 +91,8 @@ func widest(spare [][]int, start []int, width, to, hops int) (best Path) {
 		return best
 	}
 	for next, links := range spare[last] {
-		if links = min(links, width); links > best.Width && !slices.Contains(start, next) {
+		links = min(links, width)
+		if links > best.Width && !slices.Contains(start, next) {
 			if p := widest(spare, append(start, next), links, to, hops-1); p.Width > best.Width {
 				best = p
 			}
@@ -102,18 +103,18 @@ func widest(spare [][]int, start []int, width, to, hops int) (best Path) {
 
 // spread returns the fastest plan for size bytes on these paths, over all sizes of piece.
 func spread(paths []Path, size int) Plan {
-	best := deal(paths, size, MaxPiece)
+	best := assignPieces(paths, size, MaxPiece)
 	for piece := MaxPiece / 2; piece >= minPiece; piece /= 2 {
-		if p := deal(paths, size, piece); p.Time() < best.Time() {
+		if p := assignPieces(paths, size, piece); p.Time() < best.Time() {
 			best = p
 		}
 	}
 	return best
 }
 
-// deal shares out whole pieces by width, and gives each of the rest to the path that
-// would finish it first. A path that gets none is left out.
-func deal(paths []Path, size, piece int) Plan {
+// assignPieces divides whole pieces among the paths by width, and gives each remaining piece
+// to the path that would finish it first. A path that gets none is left out.
+func assignPieces(paths []Path, size, piece int) Plan {
 	paths = slices.Clone(paths)
 	width := 0
 	for _, p := range paths {

@@ -17,20 +17,20 @@ import (
 )
 
 const (
-	eagerLimit  = tl.MinBody // of the workers in a scene
+	eagerLimit  = tl.MinBody // of the workers in a fixture
 	ampleCredit = 1 << 24
 )
 
-// Tags that a scene keeps for itself. They are far from the round numbers that a
-// fuzzed peer tries, whose messages would otherwise match the receives of others.
+// Tags that a fixture reserves. They are far from the round numbers that a fuzzed peer tries,
+// whose messages would otherwise match the fixture's receives.
 const (
 	bystanderTag = 0x5ce9e<<24 + iota
 	earlierTag
 	neverTag
 )
 
-// A scene is a live worker and a scripted peer.
-type scene struct {
+// A fixture is a live worker and a scripted peer.
+type fixture struct {
 	*testing.T
 	ctx     context.Context
 	can     abilities
@@ -43,14 +43,14 @@ type scene struct {
 	link          *script.Link
 	endpoint      *endpoint.Endpoint
 	announcements uint64             // that the peer has made
-	doomed        []endpoint.Request // must fail when the connection does
+	mustFail      []endpoint.Request // must fail when the connection does
 	holdsEarlier  bool               // the worker has a whole message with earlierTag
 }
 
-func newScene(t *testing.T, can abilities, options ...worker.Option) *scene {
+func newFixture(t *testing.T, can abilities, options ...worker.Option) *fixture {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), script.Patience)
-	s := &scene{T: t, ctx: ctx, can: can}
+	s := &fixture{T: t, ctx: ctx, can: can}
 	t.Cleanup(func() { // the last to run, when nothing uses the buffers
 		cancel()
 		for _, b := range s.buffers {
@@ -68,13 +68,14 @@ func newScene(t *testing.T, can abilities, options ...worker.Option) *scene {
 // probe finds out what a lane can do.
 func probe(t *testing.T, lane string) abilities {
 	t.Helper()
-	s := newScene(t, abilities{lane: lane})
+	s := newFixture(t, abilities{lane: lane})
 	s.connect()
 	defer s.link.Close()
 	can := abilities{lane: lane, maxBody: s.peer.MaxBody(), oneSided: s.link.OneSided != nil}
 	if can.oneSided {
 		var key []byte
-		if key, can.exposes = s.link.OneSided.Expose(nil, mem.Of(s.buffer(1)), tl.ReadAccess); can.exposes {
+		key, can.exposes = s.link.OneSided.Expose(nil, mem.Of(s.buffer(1)), tl.ReadAccess)
+		if can.exposes {
 			s.link.OneSided.Revoke(key)
 		}
 	}
@@ -82,7 +83,7 @@ func probe(t *testing.T, lane string) abilities {
 }
 
 // newWorker makes a worker whose frames do not depend on the lane's costs.
-func (s *scene) newWorker(options ...worker.Option) *worker.Worker {
+func (s *fixture) newWorker(options ...worker.Option) *worker.Worker {
 	s.Helper()
 	return workertest.New(s, s.can.lane, append([]worker.Option{
 		worker.WithSetting("TAGWIRE_EAGER_LIMIT", "1k"),
@@ -92,8 +93,9 @@ func (s *scene) newWorker(options ...worker.Option) *worker.Worker {
 	}, options...)...)
 }
 
-// addBystander connects another worker, and returns a check that it is still served.
-func (s *scene) addBystander() (stillServed func()) {
+// addBystander connects a third worker, and returns a check that it can still exchange
+// messages.
+func (s *fixture) addBystander() (stillServed func()) {
 	s.Helper()
 	other := s.newWorker()
 	far, err := other.Connect(s.ctx, s.worker.Address())
@@ -115,7 +117,7 @@ func (s *scene) addBystander() (stillServed func()) {
 }
 
 // buffer returns n zero bytes of the sort that a one-sided lane can expose.
-func (s *scene) buffer(n int) []byte {
+func (s *fixture) buffer(n int) []byte {
 	s.Helper()
 	b, err := mem.Alloc[byte](n)
 	require.NoError(s, err)
@@ -124,21 +126,21 @@ func (s *scene) buffer(n int) []byte {
 }
 
 // connect has the peer dial the worker and give it ample credit.
-func (s *scene) connect() {
+func (s *fixture) connect() {
 	s.Helper()
 	s.begin(s.peer.WireUp(s.address).Link(), ampleCredit)
 }
 
-// begin swaps the first frames on a link that the peer dialed.
-func (s *scene) begin(link *script.Link, credit uint64) {
+// begin exchanges the first frames on a link that the peer dialed.
+func (s *fixture) begin(link *script.Link, credit uint64) {
 	s.Helper()
-	s.greet(link, credit)
+	s.exchangeCredit(link, credit)
 	var err error
 	s.endpoint, err = s.worker.Accept(s.ctx)
 	require.NoError(s, err)
 }
 
-func (s *scene) greet(link *script.Link, credit uint64) {
+func (s *fixture) exchangeCredit(link *script.Link, credit uint64) {
 	s.Helper()
 	s.link = link
 	first, ok := link.Receive()
@@ -148,7 +150,7 @@ func (s *scene) greet(link *script.Link, credit uint64) {
 }
 
 // open has the worker dial an address.
-func (s *scene) open(to script.Address) {
+func (s *fixture) open(to script.Address) {
 	s.Helper()
 	var address worker.Address
 	require.NoError(s, address.UnmarshalBinary(to.Bytes()))
@@ -157,9 +159,9 @@ func (s *scene) open(to script.Address) {
 	require.NoError(s, err)
 }
 
-// await waits for a request. It does not leave that to Wait, whose cancelling might
-// give the very error that a check hopes for.
-func (s *scene) await(r endpoint.Request) (endpoint.Status, error) {
+// await waits for a request. It does not use Wait, because a cancelled Wait might return the
+// very error that a check expects.
+func (s *fixture) await(r endpoint.Request) (endpoint.Status, error) {
 	s.Helper()
 	select {
 	case <-r.Done():
@@ -169,22 +171,22 @@ func (s *scene) await(r endpoint.Request) (endpoint.Status, error) {
 	return r.Wait(s.ctx)
 }
 
-func (s *scene) succeeds(r endpoint.Request) endpoint.Status {
+func (s *fixture) requireSuccess(r endpoint.Request) endpoint.Status {
 	s.Helper()
 	status, err := s.await(r)
 	require.NoError(s, err)
 	return status
 }
 
-func (s *scene) fails(r endpoint.Request, want error) {
+func (s *fixture) requireFailure(r endpoint.Request, want error) {
 	s.Helper()
 	_, err := s.await(r)
 	require.ErrorIs(s, err, want)
 }
 
-// ends waits for the endpoint's end, checks that the cause names the peer and is of
+// requireEnd waits for the endpoint's end, checks that the cause names the peer and is of
 // each kind, and returns it.
-func (s *scene) ends(kinds ...error) error {
+func (s *fixture) requireEnd(kinds ...error) error {
 	s.Helper()
 	select {
 	case <-s.endpoint.Context().Done():
@@ -198,14 +200,14 @@ func (s *scene) ends(kinds ...error) error {
 	for _, kind := range kinds {
 		require.ErrorIs(s, cause, kind)
 	}
-	for _, r := range s.doomed {
+	for _, r := range s.mustFail {
 		_, err := s.await(r)
 		for _, kind := range kinds {
 			require.ErrorIs(s, err, kind, "a pending operation")
 		}
 	}
 	if s.holdsEarlier {
-		s.receives(earlierTag, []byte("earlier"))
+		s.requireReceive(earlierTag, []byte("earlier"))
 	}
 	return cause
 }

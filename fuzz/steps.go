@@ -17,9 +17,9 @@ type frame = script.Frame
 const (
 	tag  = 7                // of the messages that checks send
 	size = 3*tl.MinBody + 5 // of those that go by rendezvous
-	// stalling is the size of a message that no link holds whole, so that its transfer
-	// lasts while the peer does not read.
-	stalling = 32 << 20
+	// stallingSize is larger than any link can buffer, so that a transfer of this size lasts
+	// while the peer does not read.
+	stallingSize = 32 << 20
 )
 
 // message returns the first n bytes of what every message holds.
@@ -33,7 +33,7 @@ type transfer struct {
 	frame   frame            // the worker's Announce or Grant
 }
 
-func (t transfer) say(kind script.Kind, w1, w2 uint64) frame {
+func (t transfer) control(kind script.Kind, w1, w2 uint64) frame {
 	return frame{Kind: kind, T: t.number, W1: w1, W2: w2}
 }
 
@@ -50,13 +50,13 @@ func (t transfer) pieces(from, to uint64) (frames []frame) {
 }
 
 // announcement returns the peer's next Announce.
-func (s *scene) announcement(size uint64, key []byte) frame {
+func (s *fixture) announcement(size uint64, key []byte) frame {
 	s.announcements++
 	return frame{Kind: script.Announce, T: s.announcements - 1, W1: tag, Body: script.AnnounceBody(size, 0, key)}
 }
 
-// inbound has the peer announce a message, and the worker grant as much as fits.
-func (s *scene) inbound(capacity int, key []byte) transfer {
+// startInbound has the peer announce a message, and the worker grant as much as fits.
+func (s *fixture) startInbound(capacity int, key []byte) transfer {
 	s.Helper()
 	t := transfer{number: s.announcements, buffer: s.buffer(size)}
 	t.request = s.worker.IRecv(t.buffer[:capacity], tagmatch.Tag(tag))
@@ -67,8 +67,8 @@ func (s *scene) inbound(capacity int, key []byte) transfer {
 	return t
 }
 
-// outbound has the worker announce data.
-func (s *scene) outbound(data []byte) transfer {
+// startOutbound has the worker announce data.
+func (s *fixture) startOutbound(data []byte) transfer {
 	s.Helper()
 	t := transfer{buffer: data, request: s.endpoint.ISendSync(tag, mem.Of(data))}
 	t.frame = s.link.ExpectKind(script.Announce)
@@ -79,10 +79,10 @@ func (s *scene) outbound(data []byte) transfer {
 }
 
 // exposable returns a message in memory that a one-sided lane can expose.
-func (s *scene) exposable() []byte { return workertest.Fill(s.buffer(size), tag) }
+func (s *fixture) exposable() []byte { return workertest.Fill(s.buffer(size), tag) }
 
 // expose returns the peer's key for a buffer.
-func (s *scene) expose(b []byte, access tl.Access) []byte {
+func (s *fixture) expose(b []byte, access tl.Access) []byte {
 	s.Helper()
 	link := s.link
 	key, ok := link.OneSided.Expose(nil, mem.Of(b), access)
@@ -92,7 +92,7 @@ func (s *scene) expose(b []byte, access tl.Access) []byte {
 }
 
 // gather takes the pieces of a range of the worker's message into dst.
-func (s *scene) gather(t transfer, dst []byte, from, to uint64) {
+func (s *fixture) gather(t transfer, dst []byte, from, to uint64) {
 	s.Helper()
 	for missing := int(to - from); missing > 0; {
 		f := s.link.NextPiece()
@@ -102,90 +102,91 @@ func (s *scene) gather(t transfer, dst []byte, from, to uint64) {
 	}
 }
 
-// received checks that a transfer has given the worker the whole message.
-func (s *scene) received(t transfer) {
+// requireReceived checks that a transfer has given the worker the whole message.
+func (s *fixture) requireReceived(t transfer) {
 	s.Helper()
-	require.Equal(s, endpoint.Status{Source: s.endpoint.Peer(), Tag: tag, Len: size}, s.succeeds(t.request))
+	require.Equal(s, endpoint.Status{Source: s.endpoint.Peer(), Tag: tag, Len: size}, s.requireSuccess(t.request))
 	workertest.RequireBytes(s, message(size), t.buffer)
 }
 
-// receives has the worker receive a message from the peer.
-func (s *scene) receives(tag uint64, want []byte) {
+// requireReceive has the worker receive a message from the peer.
+func (s *fixture) requireReceive(tag uint64, want []byte) {
 	s.Helper()
 	got := make([]byte, len(want))
-	status := s.succeeds(s.worker.IRecv(got, tagmatch.Tag(tag).From(s.endpoint.Peer())))
+	status := s.requireSuccess(s.worker.IRecv(got, tagmatch.Tag(tag).From(s.endpoint.Peer())))
 	require.Equal(s, len(want), status.Len)
 	workertest.RequireBytes(s, want, got)
 }
 
-// works checks that a message gets through in each direction.
-func (s *scene) works() {
+// requireWorking checks that a message gets through in each direction.
+func (s *fixture) requireWorking() {
 	s.Helper()
 	s.link.Send(frame{Kind: script.Eager, W1: tag, Body: []byte("ping")})
-	s.receives(tag, []byte("ping"))
+	s.requireReceive(tag, []byte("ping"))
 	sent := s.endpoint.ISend(tag, []byte("pong"))
 	s.link.Expect(frame{Kind: script.Eager, W1: tag, Body: []byte("pong")})
-	s.succeeds(sent)
+	s.requireSuccess(sent)
 }
 
-// doom notes that a transfer must fail when the connection does.
-func (s *scene) doom(t transfer) transfer {
-	s.doomed = append(s.doomed, t.request)
+// expectFailure records that a transfer must fail when the connection does.
+func (s *fixture) expectFailure(t transfer) transfer {
+	s.mustFail = append(s.mustFail, t.request)
 	return t
 }
 
-// raiseStakes gives the worker a whole message, which must outlive the connection,
-// and a receive that names the peer, which must not.
-func (s *scene) raiseStakes() {
+// addPendingWork gives the worker a whole message, which must outlive the connection, and a
+// receive that names the peer, which must fail with it.
+func (s *fixture) addPendingWork() {
 	s.Helper()
-	s.doom(transfer{request: s.worker.IRecv(nil, tagmatch.Tag(neverTag).From(s.endpoint.Peer()))})
+	s.expectFailure(transfer{request: s.worker.IRecv(nil, tagmatch.Tag(neverTag).From(s.endpoint.Peer()))})
 	s.link.Send(frame{Kind: script.Eager, W1: earlierTag, Body: []byte("earlier")})
 	s.holdsEarlier = true
 	s.link.Sync()
 }
 
-// busy starts a transfer in each direction, and dooms both.
-func (s *scene) busy() {
+// startTransfers starts a transfer in each direction. Both must fail when the connection does.
+func (s *fixture) startTransfers() {
 	s.Helper()
-	s.doom(s.inbound(size, nil))
-	s.doom(s.outbound(s.exposable()))
+	s.expectFailure(s.startInbound(size, nil))
+	s.expectFailure(s.startOutbound(s.exposable()))
 }
 
-// breaks checks that all is well until the peer sends the frames, which are a breach.
-func (s *scene) breaks(frames ...frame) {
+// sendBreach checks that the connection works, sends the frames, and checks that the worker
+// treats them as a breach.
+func (s *fixture) sendBreach(frames ...frame) {
 	s.Helper()
 	s.link.Sync()
 	s.link.Send(frames...)
-	s.broken()
+	s.requireBreach()
 }
 
-// broken checks all that must follow a breach.
-func (s *scene) broken() {
+// requireBreach checks everything that must follow a breach.
+func (s *fixture) requireBreach() {
 	s.Helper()
-	s.Log(s.ends(endpoint.ErrPeerFailed, endpoint.ErrProtocol))
+	s.Log(s.requireEnd(endpoint.ErrPeerFailed, endpoint.ErrProtocol))
 	require.NotContains(s, s.link.Rest(), script.Abort)
-	s.fails(s.endpoint.ISend(tag, nil), endpoint.ErrProtocol)
+	s.requireFailure(s.endpoint.ISend(tag, nil), endpoint.ErrProtocol)
 }
 
-// closing has the worker's user close the endpoint. The result waits for the call.
-func (s *scene) closing() (result func() error) {
+// startClose calls Close on the endpoint in a goroutine. The result waits for the call.
+func (s *fixture) startClose() (result func() error) {
 	done := make(chan error, 1)
 	go func() { done <- s.endpoint.Close(s.ctx) }()
 	return func() error { return <-done }
 }
 
 // connected makes a check that starts on a new connection.
-func connected(rule, variant string, play func(s *scene)) check {
-	return check{rule: rule, variant: variant, play: func(s *scene) {
+func connected(rule, variant string, play func(s *fixture)) check {
+	return check{rule: rule, variant: variant, play: func(s *fixture) {
 		s.connect()
 		play(s)
 	}}
 }
 
-// breach makes a check that starts on a connection with something to lose.
-func breach(rule, variant string, play func(s *scene)) check {
-	return connected(rule, variant, func(s *scene) {
-		s.raiseStakes()
+// breach makes a check that starts on a connection with pending work.
+func breach(rule, variant string, play func(s *fixture)) check {
+	return connected(rule, variant, func(s *fixture) {
+		s.addPendingWork()
 		play(s)
 	})
 }
@@ -202,11 +203,13 @@ func (c check) with(name, value string) check {
 	return c
 }
 
-// within gives the worker a short time limit.
-func (c check) within(name, limit string) check {
-	c.hasty = true
+// withTimeLimit gives the worker a short time limit.
+func (c check) withTimeLimit(name, limit string) check {
+	c.shortTimeLimit = true
 	return c.with(name, limit)
 }
 
-// by makes the worker use one form of rendezvous, on lanes that have it.
-func (c check) by(form string) check { return c.with("TAGWIRE_RENDEZVOUS", form).onlyIf(exposes) }
+// withRendezvous makes the worker use one form of rendezvous, on lanes that have it.
+func (c check) withRendezvous(form string) check {
+	return c.with("TAGWIRE_RENDEZVOUS", form).onlyIf(exposes)
+}

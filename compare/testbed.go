@@ -16,15 +16,15 @@ import (
 //go:embed peers/*.c
 var sources embed.FS
 
-// A lab holds the programs that are measured.
-type lab struct {
+// A testbed holds the programs that are measured.
+type testbed struct {
 	scratch string // what was built for this run
 	cache   string // the peers as installed
 	cores   []int
 }
 
-// newLab builds tagwire from this tree, and installs and builds what the cases need.
-func newLab(ctx context.Context, scratch string, cases []testCase) (*lab, error) {
+// newTestbed builds tagwire from this tree, and installs and builds what the cases need.
+func newTestbed(ctx context.Context, scratch string, cases []testCase) (*testbed, error) {
 	cores, err := usableCores()
 	if err != nil {
 		return nil, err
@@ -36,7 +36,7 @@ func newLab(ctx context.Context, scratch string, cases []testCase) (*lab, error)
 	if err != nil {
 		return nil, err
 	}
-	l := &lab{scratch: scratch, cache: filepath.Join(cache, "tagwire-peers"), cores: cores}
+	l := &testbed{scratch: scratch, cache: filepath.Join(cache, "tagwire-peers"), cores: cores}
 	if err := os.CopyFS(scratch, sources); err != nil {
 		return nil, err
 	}
@@ -57,7 +57,7 @@ func newLab(ctx context.Context, scratch string, cases []testCase) (*lab, error)
 
 // peerSteps returns the commands that install an MPI, if it is missing, and build
 // mpibench with it.
-func (l *lab) peerSteps(name string, packages ...string) (steps [][]string) {
+func (l *testbed) peerSteps(name string, packages ...string) (steps [][]string) {
 	prefix := filepath.Join(l.cache, name)
 	if _, err := os.Stat(l.installed(name, "mpiexec")); err != nil {
 		steps = append(steps, append([]string{"micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge"}, packages...))
@@ -68,14 +68,14 @@ func (l *lab) peerSteps(name string, packages ...string) (steps [][]string) {
 	})
 }
 
-func (l *lab) built(name string) string { return filepath.Join(l.scratch, name) }
+func (l *testbed) built(name string) string { return filepath.Join(l.scratch, name) }
 
-func (l *lab) installed(peer, program string) string {
+func (l *testbed) installed(peer, program string) string {
 	return filepath.Join(l.cache, peer, "bin", program)
 }
 
 // floor returns the nanoseconds that a cache line now takes between two cores.
-func (l *lab) floor(ctx context.Context) (float64, error) {
+func (l *testbed) floor(ctx context.Context) (float64, error) {
 	out, err := output(ctx, nil, l.built("floor"))
 	if err != nil {
 		return 0, err
@@ -84,7 +84,7 @@ func (l *lab) floor(ctx context.Context) (float64, error) {
 }
 
 // measure runs one case. Only a sweep uses sizes and budget.
-func (l *lab) measure(ctx context.Context, c testCase, sizes []int, budget time.Duration) (r result, err error) {
+func (l *testbed) measure(ctx context.Context, c testCase, sizes []int, budget time.Duration) (r result, err error) {
 	r = result{testCase: c, Unit: c.unit()}
 	switch c.Kind {
 	case againstPeers:

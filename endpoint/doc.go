@@ -18,11 +18,11 @@
 // reaches a successful receive. [ErrBufferLost] marks the one exception.
 //
 // An operation is cancelled by [Request.Cancel], or when the context of a call
-// that waits for it ends. A result beats an ended context. A cancelled send ends
-// at once; its message arrives whole, or not at all, or fails the receive that
-// had matched it with [ErrAborted]. A cancelled receive that has not matched
-// ends at once and loses nothing. One that has matched gets a quarter of a
-// second to finish, after which the message is dropped and the error says so.
+// that waits for it ends. An operation that has completed returns its result even
+// if the context has ended. A cancelled send ends at once; its message arrives whole,
+// or not at all, or fails the receive that had matched it with [ErrAborted]. A cancelled
+// receive that has not matched ends at once and loses nothing. One that has matched gets
+// a quarter of a second to finish, after which the message is dropped and the error says so.
 //
 // Every method may be called from any number of goroutines.
 package endpoint

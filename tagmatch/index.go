@@ -16,7 +16,7 @@ type index[T any] struct {
 	slot    int // which of an entry's links the rings run through
 	buckets hashtab.Table[*Entry[T]]
 
-	// These are for indexes that advance and expire one by one.
+	// Posted does not use these for the indexes of classes, which it keeps up to date together.
 	upTo   uint64 // it holds exactly the entries with a seq up to this
 	usedAt uint64 // the queue's clock at the last lookup
 }

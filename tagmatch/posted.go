@@ -32,8 +32,9 @@ func (q *Posted[T]) Match(source PeerID, tag uint64) (v T, ok bool) {
 func (q *Posted[T]) search(source PeerID, tag uint64) (v T, ok bool) {
 	e := q.list.head
 	for tried := 1; e != nil && !e.key.Matches(source, tag); tried++ {
-		// A lookup is cheaper than the rest of the window if it need index nothing first.
-		if e = e.next; e != nil && (tried == window || q.indexed == q.list.seq && len(q.indexes.live) == 1) {
+		// If there is one index and it is up to date, a lookup is cheaper than the rest of the window.
+		e = e.next
+		if e != nil && (tried == window || q.indexed == q.list.seq && len(q.indexes.live) == 1) {
 			e = q.lookUp(source, tag)
 			break
 		}
@@ -68,8 +69,8 @@ func (q *Posted[T]) RemoveFunc(drop func(sel Selector, v T) bool) []T {
 }
 
 // RemoveFrom removes the receives that name a source, and returns their values,
-// oldest first. Unlike that of RemoveFunc, its amortised cost does not grow with
-// the number of other receives.
+// oldest first. Its amortised cost does not grow with the number of other
+// receives, as that of RemoveFunc does.
 func (q *Posted[T]) RemoveFrom(source PeerID) []T {
 	x := &q.bySource
 	x.class, x.slot = class{sourceMask: allBits}, 1
@@ -88,8 +89,8 @@ func (q *Posted[T]) RemoveFrom(source PeerID) []T {
 	return removed
 }
 
-// lookUp returns the oldest receive that fits, or nil. In each class only one
-// bucket can fit, so the answer is the oldest of those buckets' oldest.
+// lookUp returns the oldest receive that fits, or nil. In each class only one bucket can fit,
+// so it compares the oldest entry of each such bucket.
 func (q *Posted[T]) lookUp(source PeerID, tag uint64) *Entry[T] {
 	if q.indexed != q.list.seq {
 		q.catchUp()
@@ -114,7 +115,7 @@ func (q *Posted[T]) catchUp() {
 		x := q.indexes.find(e.key.class())
 		if x == nil {
 			x = q.indexes.open(e.key.class(), 0, len(q.indexes.live))
-			x.buckets.Sparse = true // unlike that of messages, this memory has no budget
+			x.buckets.Sparse = true // the memory of receives, unlike that of messages, has no limit
 		}
 		x.add(e)
 		e.home = x
@@ -129,8 +130,8 @@ func (q *Posted[T]) remove(e *Entry[T]) T {
 	return q.list.remove(e)
 }
 
-// unindex takes e from the indexes that it is in. If that empties its class's, the
-// next lookup closes it.
+// unindex takes e out of the indexes that hold it. An index that becomes empty is closed by
+// the next lookup.
 func (q *Posted[T]) unindex(e *Entry[T]) {
 	if e.home != nil {
 		e.home.remove(e)

@@ -1,7 +1,7 @@
 package tagmatch
 
-// minIdle is added to the time for which an unused index is kept, so that those
-// of a short queue are not forever being rebuilt.
+// minIdle is how many operations an unused index is kept for at least, so that a short queue
+// does not keep rebuilding its indexes.
 const minIdle = 64
 
 // maxIndexes bounds the memory of a message, which has a place in every index.
@@ -40,7 +40,8 @@ func (q *Unexpected[T]) Claim(sel Selector) (v T, ok bool) {
 func (q *Unexpected[T]) claim(sel Selector) (v T, ok bool) {
 	e := q.list.head
 	for tried := 1; e != nil && !sel.Matches(PeerID{e.key.source}, e.key.tag); tried++ {
-		if e = e.next; tried == window && e != nil {
+		e = e.next
+		if tried == window && e != nil {
 			e = q.lookUp(sel)
 			break
 		}
@@ -129,9 +130,9 @@ func (q *Unexpected[T]) remove(e *Entry[T]) T {
 	return v
 }
 
-// tick advances the clock and drops the indexes that are not worth keeping: all
-// of them if the queue is empty, else any that has been idle for more operations
-// than there are messages. Those operations pay for building it again.
+// tick advances the clock, and drops all indexes if the queue is empty. Otherwise it drops any
+// that has been unused for more operations than there are messages, so that the cost of
+// rebuilding it is constant per operation.
 func (q *Unexpected[T]) tick() {
 	q.clock++
 	for i := len(q.indexes.live) - 1; i >= 0; i-- {

@@ -96,7 +96,8 @@ func (t *Table[V]) Delete(a, b uint64) {
 		}
 	}
 	slots[gap].value = absent
-	if t.len--; t.len == 0 && len(slots) > maxIdleSlots {
+	t.len--
+	if t.len == 0 && len(slots) > maxIdleSlots {
 		t.slots = nil
 	}
 }

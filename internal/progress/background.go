@@ -7,10 +7,10 @@ import (
 )
 
 const (
-	// tick is how often the background goroutine looks in on active callers.
-	// An idle Go runtime rounds shorter timers up to this anyway.
+	// tick is how often the background goroutine checks whether callers are still polling. An idle
+	// Go runtime rounds shorter timers up to this anyway.
 	tick = time.Millisecond
-	// crowdedTick takes its place while each look takes a core from another rank.
+	// crowdedTick replaces tick on a crowded core, where each check takes time from another rank.
 	crowdedTick = 32 * tick
 )
 
@@ -56,28 +56,28 @@ func (e *Engine) serve(ticked bool) {
 	wasAsleep := e.asleep
 	if wasAsleep {
 		// Time has passed, and no caller can have polled a source meanwhile.
-		e.awaken()
+		e.wakeUp()
 		e.polled = false
 		e.ticks++
 	}
-	e.heatSignalled()
+	e.collectEvents()
 	e.spin(context.Background(), nil)
 	for e.poller == nil && !e.polled {
 		if e.fallAsleep() {
 			return
 		}
 		e.clock = now()
-		e.makeWay()
+		e.yieldLock()
 		e.spin(context.Background(), nil)
 	}
 	if ticked {
 		e.ticks++
 		e.polled = e.poller != nil
-		e.coolIdle(false)
-		e.pace.procs = runtime.GOMAXPROCS(0)
+		e.armIdle(false)
+		e.policy.procs = runtime.GOMAXPROCS(0)
 	}
 	switch {
-	case ticked && e.poller != nil && e.pace.crowded > 0:
+	case ticked && e.poller != nil && e.policy.crowded > 0:
 		e.setTimer(crowdedTick)
 	case ticked || wasAsleep:
 		e.setTimer(tick)
@@ -91,7 +91,7 @@ func (e *Engine) setTimer(d time.Duration) {
 
 // fallAsleep arms every source, and reports false if one of them has work.
 func (e *Engine) fallAsleep() bool {
-	e.coolIdle(true)
+	e.armIdle(true)
 	if len(e.hot) > 0 || len(e.queued) > 0 {
 		return false
 	}
@@ -108,9 +108,10 @@ func (e *Engine) fallAsleep() bool {
 	return true
 }
 
-// awaken leaves the engine listening, so that a goroutine that is still parked
-// is served at once even if the caller who woke the engine never polls.
-func (e *Engine) awaken() {
+// wakeUp ends the sleep. It leaves listening set, so that the next Wake still kicks the
+// background goroutine: the caller that woke the engine may never poll, and others may be
+// parked.
+func (e *Engine) wakeUp() {
 	e.asleep, e.clock = false, now()
 	awakeEngines.Add(1)
 }

@@ -22,7 +22,7 @@ func TestClockIsNotStaleAfterSleep(t *testing.T) {
 	defer e.Unlock()
 	before := now()
 	assert.GreaterOrEqual(t, e.Now(), before, "asleep")
-	e.awaken()
+	e.wakeUp()
 	e.setTimer(tick)
 	assert.GreaterOrEqual(t, e.Now(), before, "just woken")
 }

@@ -1,28 +1,27 @@
 // Package progress decides who polls a worker's links, and when nobody does.
 //
-// An [Engine] has one lock, which guards all of a worker's state. Work is done
-// by whoever holds it:
+// An [Engine] has one lock, which guards all of a worker's state. It polls sources,
+// such as links. A turn polls each hot source once, and then runs the queued [Task]s with
+// the lock released. A source that has been idle for a tick turns cold: it is armed to
+// signal, and no longer polled. So a turn costs the same with any number of idle links.
 //
-//   - A goroutine that waits becomes the poller and polls in a loop, so the
-//     fast path has no channel, timer or goroutine switch. There is at most one
-//     poller; other waiters park until it completes their work or leaves.
+// Everybody takes turns in the same loop, Engine.spin:
+//
+//   - A goroutine that waits becomes the poller, so a message reaches it with no channel,
+//     timer or goroutine switch. There is at most one poller. Other waiters park until it
+//     completes their work or leaves. A [Group] also polls its other engines in each turn.
 //   - A poller that finds nothing for a while parks too, and hands off to the
 //     background goroutine.
-//   - The background goroutine looks in once a tick while callers are active.
-//     When they are not, it polls until nothing happens, arms every source and
-//     sleeps with no timer until one of them signals.
+//   - The background goroutine checks once a tick whether callers are polling. When they
+//     are not, it polls until nothing happens, arms every source and sleeps with no timer
+//     until one of them signals or a task is posted.
 //
-// Whoever polls also runs the [Task] queue, with the lock released.
-//
-// Only hot sources are polled. A source turns cold when it has been idle for a
-// tick, so a turn costs the same with any number of idle connections.
-//
-// No wake-up is lost because of three invariants, which hold whenever the lock
+// No wake-up is lost and no task is stranded, because of three invariants, which hold whenever the lock
 // is free:
 //
 //  1. A cold source is armed, or its signal is on its way to the engine.
-//  2. If the engine is asleep, every source is cold, no task is queued, and the next signal wakes
-//     the background goroutine.
+//  2. If the engine is asleep, every source is cold, no task is queued, and the next
+//     signal wakes the background goroutine.
 //  3. If the engine is not asleep, the background goroutine is running or its
 //     timer is set.
 //

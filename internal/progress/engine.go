@@ -18,7 +18,7 @@ type Engine struct {
 	sources
 	waiters
 	tasks
-	pace pace
+	policy spinPolicy
 
 	open   bool // from New until Close
 	polled bool // a caller has polled since the last tick or hand-off
@@ -26,8 +26,8 @@ type Engine struct {
 	ticks  uint64
 	clock  time.Duration // see Now
 
-	// listening is set on falling asleep and cleared by the first Wake, which
-	// then owes the background goroutine a kick.
+	// listening is set on falling asleep. The first Wake clears it and kicks the
+	// background goroutine.
 	listening atomic.Bool
 	events    *eventSet
 	watcher   sync.Once // started with the first descriptor
@@ -42,16 +42,17 @@ type Engine struct {
 // adapts to how long waits turn out to be.
 func New(spin time.Duration) (*Engine, error) {
 	e := &Engine{
-		open:  true,
-		pace:  newPace(spin),
-		clock: now(),
-		timer: time.NewTimer(tick),
-		audit: audit{timerSet: true},
-		kicks: make(chan struct{}, 1),
-		stop:  make(chan struct{}),
+		open:   true,
+		policy: newSpinPolicy(spin),
+		clock:  now(),
+		timer:  time.NewTimer(tick),
+		audit:  audit{timerSet: true},
+		kicks:  make(chan struct{}, 1),
+		stop:   make(chan struct{}),
 	}
 	var err error
-	if e.events, err = newEventSet(); err != nil {
+	e.events, err = newEventSet()
+	if err != nil {
 		return nil, err
 	}
 	awakeEngines.Add(1)
@@ -78,8 +79,8 @@ func (e *Engine) Close() {
 	}
 }
 
-// Now returns the time on a coarse clock, which is about a tick slow at most. The
-// background goroutine sets it, so Now reads the real one only while that sleeps.
+// Now returns the time on a coarse clock, which is at most about a tick slow. The background
+// goroutine keeps that clock, so while the engine is asleep Now reads the real one.
 func (e *Engine) Now() time.Duration {
 	if e.asleep {
 		return now()
@@ -98,11 +99,11 @@ func (e *Engine) Unlock() {
 	e.unlock()
 }
 
-// makeWay lets goroutines that want the lock have it, and takes it back.
-func (e *Engine) makeWay() {
+// yieldLock lets goroutines that want the lock have it, and takes it back.
+func (e *Engine) yieldLock() {
 	e.Unlock()
-	// One that is spinning in Lock gets in within a moment. One that has gone
-	// to sleep there is now runnable on this very thread.
+	// A goroutine that is spinning in Lock gets it within this loop. One that sleeps
+	// there has been queued on this thread, and needs the Gosched.
 	for range 256 {
 		if !e.wanted() {
 			e.Lock()

@@ -40,7 +40,8 @@ func newEventSet() (*eventSet, error) {
 	)
 	s := &eventSet{inner: inner, outerFD: outer, outer: os.NewFile(uintptr(outer), "epoll"), entries: map[int32]*Entry{}}
 	// Only a file that Go's poller has accepted takes a deadline.
-	if err = errors.Join(err, s.outer.SetReadDeadline(time.Time{})); err != nil {
+	err = errors.Join(err, s.outer.SetReadDeadline(time.Time{}))
+	if err != nil {
 		s.close()
 		return nil, fmt.Errorf("nesting epoll sets: %w", err)
 	}

@@ -11,7 +11,7 @@ const fastPathEffort = 32
 func (e *Engine) SoleSource() Source {
 	// A parked waiter rules the fast path out, because only Wait hands the polling over to it.
 	if len(e.hot) != 1 || e.newest != nil || e.poller != nil || e.hotKernel > 0 || e.busyEffort >= busyCheckEffort ||
-		e.woken.any.Load() || len(e.queued) > 0 || e.pace.shortOfThreads() {
+		e.woken.any.Load() || len(e.queued) > 0 || e.policy.shortOfThreads() {
 		return nil
 	}
 	s := e.hot[0]
@@ -26,7 +26,7 @@ func (e *Engine) SoleSource() Source {
 // fallen behind finds every message waiting and never yields. Without the fast path it
 // would stay behind for good.
 func (e *Engine) SpinLimit(polls int) int {
-	if e.pace.crowded > 0 {
+	if e.policy.crowded > 0 {
 		return 1
 	}
 	return polls

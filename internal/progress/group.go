@@ -94,6 +94,6 @@ func (g *Group) visitOthers(e *Engine, w *Waiter, f func(*Engine, *Waiter)) {
 	}
 	e.Lock()
 	if stopped {
-		w.Need = cutShort
+		w.Need = stoppedCounting
 	}
 }

@@ -43,7 +43,7 @@ type state struct {
 	poller                         int8
 	polled, asleep, listening      bool
 	woken, kicked, timer           bool
-	hot, used, due                 bool
+	hot, used, mustPoll            bool
 	queued, inTask                 bool
 	posted                         int8
 	event, attached, firing        bool

@@ -21,9 +21,9 @@ func TestEventWhileMutedIsNotLost(t *testing.T) {
 	require.NoError(t, e.AddWatched(entry, fd, false))
 	defer e.Remove(entry)
 
-	for range muteSpell {
+	for range muteTicks {
 		e.Heat(entry)
-		e.coolIdle(false)
+		e.armIdle(false)
 	}
 	_, err = unix.Write(fd, []byte{1, 0, 0, 0, 0, 0, 0, 0})
 	require.NoError(t, err)

@@ -14,8 +14,8 @@ import (
 type mutex struct {
 	// The fields are used only atomically. With sync/atomic's types Lock would not be inlined.
 	held uint32
-	// contenders counts the goroutines in line. Nobody takes the lock past them, and a
-	// poller keeps it from one turn to the next unless this tells it to make way.
+	// contenders counts the goroutines in line. While there are any, Lock joins the line, and the
+	// poller releases the lock between turns.
 	contenders int32
 	sleeping   atomic.Bool // the first in line waits for wake
 
@@ -27,9 +27,10 @@ type mutex struct {
 const (
 	// contendSpins is a few microseconds' worth.
 	contendSpins = 4096
-	// An unlock is not a fence, so it may miss a sleeper that came while its store was
-	// still on the way. The sleeper spins once more, for far longer than that takes on
-	// any known processor. No manual promises so, hence a timer.
+	// unlock has no memory fence, so it may miss a goroutine that sets sleeping at the same
+	// moment. That goroutine spins once more before it sleeps, for far longer than a store takes
+	// to become visible on any known processor. Since no manual promises that, it also wakes every
+	// lockBackstop.
 	lockBackstop = 10 * time.Millisecond
 )
 
@@ -82,12 +83,12 @@ func (m *mutex) sleep() {
 func (m *mutex) unlock() {
 	release(&m.held)
 	if m.sleeping.Load() {
-		m.rouse()
+		m.wakeSleeper()
 	}
 }
 
 //go:noinline
-func (m *mutex) rouse() {
+func (m *mutex) wakeSleeper() {
 	select {
 	case m.wake <- struct{}{}:
 	default:

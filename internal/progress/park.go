@@ -9,16 +9,16 @@ func (e *Engine) park(ctx context.Context, w *Waiter) {
 		e.block(ctx, w)
 		return
 	}
-	w.group.visitOthers(e, w, (*Engine).enlist)
+	w.group.visitOthers(e, w, (*Engine).beginPark)
 	if w.Need > 0 {
 		e.block(ctx, w)
 	}
-	w.group.visitOthers(e, w, (*Engine).dismiss)
+	w.group.visitOthers(e, w, (*Engine).endPark)
 }
 
 func (e *Engine) block(ctx context.Context, w *Waiter) {
 	gaveUp := e.poller == nil
-	e.enlist(w)
+	e.beginPark(w)
 	e.Unlock()
 	began := now()
 	select {
@@ -27,13 +27,14 @@ func (e *Engine) block(ctx context.Context, w *Waiter) {
 	}
 	slept := now() - began
 	e.Lock()
-	e.dismiss(w)
+	e.endPark(w)
 	if gaveUp {
-		e.pace.slept(slept)
+		e.policy.slept(slept)
 	}
 }
 
-func (e *Engine) enlist(w *Waiter) {
+// beginPark adds w to the parked waiters, and has the background goroutine take over.
+func (e *Engine) beginPark(w *Waiter) {
 	w.parked, w.prev, w.next = true, e.newest, nil
 	if e.newest != nil {
 		e.newest.next = w
@@ -42,8 +43,8 @@ func (e *Engine) enlist(w *Waiter) {
 	e.HandOff()
 }
 
-// dismiss ends a park, whatever woke the goroutine.
-func (e *Engine) dismiss(w *Waiter) {
+// endPark ends a park, whatever woke the goroutine.
+func (e *Engine) endPark(w *Waiter) {
 	if w.parked {
 		e.unpark(w)
 	}
@@ -71,10 +72,9 @@ func (e *Engine) unpark(w *Waiter) {
 	}
 }
 
-// handOver wakes a parked waiter to poll in place of one that is leaving. Those
-// that have waited for more than a tick are left to the background goroutine:
-// otherwise one goroutine that is blocked for good would cost every other wait
-// a goroutine switch. While the engine is asleep, nobody needs to poll.
+// handOver wakes the newest parked waiter to poll in place of one that is leaving. A waiter
+// that is more than a tick old is left to the background goroutine. Otherwise a goroutine that
+// is blocked for good would add a goroutine switch to every other wait.
 func (e *Engine) handOver() {
 	if e.poller == nil && !e.asleep && e.othersWait() {
 		e.unpark(e.newest)

@@ -6,7 +6,7 @@ import (
 )
 
 // A Source is something that needs polling. Its methods are called under the
-// engine's lock, and may add, heat and remove sources.
+// engine's lock, and may add sources, remove them and mark them hot.
 type Source interface {
 	// Poll does a bounded amount of work and reports whether there was any.
 	Poll() bool
@@ -27,38 +27,38 @@ type Entry struct {
 	// Relayed is set if the source gets its work from other goroutines.
 	Relayed bool
 
-	added   bool
-	watched bool
-	hot     bool
-	used    bool // since the last tick
-	due     bool // it has signalled or declined, so it must be polled before it is armed again
-	index   int  // in sources.hot
-	spell   int  // ticks in a row in which it has been used
-	muted   bool // its descriptor is out of the event set, for as long as it stays hot
-	fd      int
-	output  bool
-	woken   bool // guarded by sources.woken's own lock
+	added    bool
+	watched  bool
+	hot      bool
+	used     bool // since the last tick
+	mustPoll bool // it has signalled or Arm has failed, so it must be polled before it is armed again
+	index    int  // in sources.hot
+	hotTicks int  // ticks in a row in which it has been used
+	muted    bool // its descriptor is out of the event set, for as long as it stays hot
+	fd       int
+	output   bool
+	woken    bool // guarded by sources.woken's own lock
 }
 
 // Effort is a rough measure of time, in idle polls of a ring in memory.
 const (
 	kernelEffort = 32
-	// Cold sources are looked at after this much fruitless effort, and after
-	// this much of any kind, so that busy ones cannot starve them.
+	// The descriptors of cold sources are checked after idleCheckEffort without any work, and
+	// after busyCheckEffort in any case, so that busy sources cannot starve them.
 	idleCheckEffort = 1024
 	busyCheckEffort = 16384
-	// With more hot kernel sources than this, one call that covers them all
-	// is cheaper than one call each.
+	// With more hot kernel sources than this, one epoll call for all of them is cheaper than a
+	// system call for each.
 	maxHotKernel = 2
-	// A watched socket costs the kernel time for each packet. So one that has been
-	// polled for this many ticks is not watched until it cools.
-	muteSpell = 8
+	// A socket in the epoll set costs the kernel time for each packet. So one that has been hot
+	// for this many ticks is muted: it leaves the set until it turns cold.
+	muteTicks = 8
 )
 
 type sources struct {
 	hot        []*Entry
 	hotKernel  int
-	pooled     bool // kernel sources in use were cooled for their number during this tick
+	tooManyHot bool // kernel sources in use were made cold in this tick, because more than maxHotKernel were hot
 	watchCount int  // entries with a descriptor
 	hotWatched int
 	idleEffort int
@@ -74,7 +74,7 @@ type sources struct {
 // Add makes the engine poll s.
 func (e *Engine) Add(s *Entry) {
 	s.added = true
-	e.heat(s)
+	e.addHot(s)
 }
 
 // AddWatched is Add for a source that signals through a descriptor, which is
@@ -93,7 +93,7 @@ func (e *Engine) AddWatched(s *Entry, fd int, output bool) error {
 // Remove undoes Add. It comes before the descriptor is closed.
 func (e *Engine) Remove(s *Entry) {
 	if s.hot {
-		e.cool(s)
+		e.removeHot(s)
 	}
 	if s.watched {
 		e.events.remove(s.fd)
@@ -106,7 +106,7 @@ func (e *Engine) Remove(s *Entry) {
 func (e *Engine) Heat(s *Entry) {
 	s.used = true
 	if !s.hot {
-		e.heat(s)
+		e.addHot(s)
 	}
 }
 
@@ -124,20 +124,20 @@ func (e *Engine) Wake(s *Entry) {
 	}
 }
 
-func (e *Engine) heat(s *Entry) {
+func (e *Engine) addHot(s *Entry) {
 	if !s.added {
 		return
 	}
-	s.hot, s.index, s.spell = true, len(e.hot), 0
+	s.hot, s.index, s.hotTicks = true, len(e.hot), 0
 	e.hot = append(e.hot, s)
 	e.count(s, 1)
 	if e.asleep {
-		e.awaken()
+		e.wakeUp()
 		e.setTimer(tick)
 	}
 }
 
-func (e *Engine) cool(s *Entry) {
+func (e *Engine) removeHot(s *Entry) {
 	last := len(e.hot) - 1
 	e.hot[s.index] = e.hot[last]
 	e.hot[s.index].index = s.index
@@ -149,9 +149,9 @@ func (e *Engine) cool(s *Entry) {
 
 func (e *Engine) count(s *Entry, delta int) {
 	if s.Relayed {
-		e.pace.relayed += delta
+		e.policy.relayed += delta
 	} else {
-		e.pace.direct += delta
+		e.policy.direct += delta
 	}
 	if s.Kernel {
 		e.hotKernel += delta
@@ -166,12 +166,12 @@ func (e *Engine) count(s *Entry, delta int) {
 // that moves in the list meanwhile may be passed over until the next turn.
 func (e *Engine) turn() (progressed bool, effort int) {
 	if e.woken.any.Load() {
-		e.heatWoken()
+		e.collectWakes()
 	}
 	effort = 1
 	for i := 0; i < len(e.hot); i++ { //nolint:intrange // the list changes as sources are polled
 		s := e.hot[i]
-		s.due = false
+		s.mustPoll = false
 		busy := s.Source.Poll()
 		if busy {
 			s.used, progressed = true, true
@@ -182,7 +182,7 @@ func (e *Engine) turn() (progressed bool, effort int) {
 		}
 		effort += kernelEffort
 		if !busy && e.hotKernel > maxHotKernel && s.hot && e.arm(s) {
-			e.pooled = true
+			e.tooManyHot = true
 		}
 	}
 	if e.watchCount == e.hotWatched {
@@ -204,18 +204,18 @@ func (e *Engine) checkCold(progressed bool, effort int) int {
 	if progressed {
 		e.idleEffort = 0
 	}
-	if len(e.hot) > 0 && !e.pooled && e.idleEffort < idleCheckEffort && e.busyEffort < busyCheckEffort {
+	if len(e.hot) > 0 && !e.tooManyHot && e.idleEffort < idleCheckEffort && e.busyEffort < busyCheckEffort {
 		return 0
 	}
-	e.heatSignalled()
+	e.collectEvents()
 	return kernelEffort
 }
 
-func (e *Engine) heatWoken() {
+func (e *Engine) collectWakes() {
 	e.woken.Lock()
 	defer e.woken.Unlock()
 	for _, s := range e.woken.entries {
-		s.woken, s.due = false, true
+		s.woken, s.mustPoll = false, true
 		e.Heat(s)
 	}
 	clear(e.woken.entries)
@@ -223,43 +223,47 @@ func (e *Engine) heatWoken() {
 	e.woken.any.Store(false)
 }
 
-// heatSignalled heats the sources whose descriptors have had events.
-func (e *Engine) heatSignalled() {
+// collectEvents marks hot the sources whose descriptors have had events.
+func (e *Engine) collectEvents() {
 	e.idleEffort, e.busyEffort = 0, 0
 	for _, s := range e.events.ready() {
 		s.Source.Signalled()
-		s.due = true
+		s.mustPoll = true
 		e.Heat(s)
 	}
 }
 
-// coolIdle arms and cools the hot sources that have not been used since the
+// armIdle arms, and so makes cold, the hot sources that have not been used since the
 // last call, or all of them that have no work.
-func (e *Engine) coolIdle(all bool) {
-	e.pooled = false
+func (e *Engine) armIdle(all bool) {
+	e.tooManyHot = false
 	for i := len(e.hot) - 1; i >= 0; i-- {
 		s := e.hot[i]
-		if (all || !s.used) && !s.due {
+		if (all || !s.used) && !s.mustPoll {
 			e.arm(s)
-		} else if s.spell++; s.spell == muteSpell && s.Kernel && s.watched {
-			e.events.remove(s.fd)
-			s.muted = true
+		} else {
+			s.hotTicks++
+			if s.hotTicks == muteTicks && s.Kernel && s.watched {
+				e.events.remove(s.fd)
+				s.muted = true
+			}
 		}
 		s.used = false
 	}
 }
 
-// arm cools s unless it has work. A source need not say so twice, so it is then
-// polled before it is asked again.
+// arm makes s cold, and reports false if s has work instead. A source need not report the same
+// work twice, so it must then be polled before it is armed again.
 func (e *Engine) arm(s *Entry) bool {
-	if s.due = !s.Source.Arm() || !e.unmute(s); !s.due {
-		e.cool(s)
+	s.mustPoll = !s.Source.Arm() || !e.unmute(s)
+	if !s.mustPoll {
+		e.removeHot(s)
 	}
-	return !s.due
+	return !s.mustPoll
 }
 
-// unmute reports whether s can signal. A descriptor that is ready has an event as
-// soon as it is added, so none is lost. If the kernel has no room for it, s stays hot.
+// unmute puts a muted descriptor back in the epoll set, and reports false if the kernel has no
+// room for it. A descriptor that is ready raises an event when it is added, so none is lost.
 func (e *Engine) unmute(s *Entry) bool {
 	s.muted = s.muted && e.events.add(s, s.fd, s.output) != nil
 	return !s.muted

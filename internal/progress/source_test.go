@@ -77,21 +77,21 @@ func TestFastPathLeavesNobodyWaiting(t *testing.T) {
 	defer e.Close()
 	e.Lock()
 	defer e.Unlock()
-	e.pace.procs = math.MaxInt // whatever other engines there are
+	e.policy.procs = math.MaxInt // whatever other engines there are
 	entry := &Entry{Source: &sender{sent: true}}
 	e.Add(entry)
 	defer e.Remove(entry)
 
 	parked := e.NewWaiter(1)
-	e.enlist(parked)
+	e.beginPark(parked)
 	assert.Nil(t, e.SoleSource())
 	assert.False(t, e.polled, "the background goroutine must take over")
-	e.dismiss(parked)
+	e.endPark(parked)
 
 	uses := 0
 	for e.SoleSource() != nil {
 		uses++
-		require.Less(t, uses, busyCheckEffort, "cold sources never get a look")
+		require.Less(t, uses, busyCheckEffort, "cold sources never get a check")
 	}
 	assert.Positive(t, uses)
 }
@@ -139,18 +139,18 @@ func TestACrowdedCoreKeepsItsFastPathButIsNotSpunOn(t *testing.T) {
 	defer e.Close()
 	e.Lock()
 	defer e.Unlock()
-	e.pace.procs = math.MaxInt // whatever other engines there are
+	e.policy.procs = math.MaxInt // whatever other engines there are
 	source := new(chore)
 	entry := &Entry{Source: source}
 	e.Add(entry)
 	defer e.Remove(entry)
 
-	e.pace.yielded(contendedYield)
+	e.policy.yielded(contendedYield)
 	require.Equal(t, 1, e.SpinLimit(100))
 	assert.Same(t, source, e.SoleSource())
 
-	for range crowdMemory {
-		e.pace.yielded(contendedYield / 2)
+	for range quickYieldsToClear {
+		e.policy.yielded(contendedYield / 2)
 	}
 	assert.Equal(t, 100, e.SpinLimit(100))
 }

@@ -4,13 +4,13 @@ package progress
 
 // Flaws that a system can be given, to show that the search finds them.
 const (
-	noLookAfterArm       = "Arm does not look at the ring again"
-	noLookAfterListening = "fallAsleep does not look for a Wake"
+	noLookAfterArm       = "Arm does not check at the ring again"
+	noLookAfterListening = "fallAsleep does not check for a Wake"
 	noAttach             = "fallAsleep does not attach"
-	noTimerOnHeat        = "heat sets no timer"
+	noTimerOnHeat        = "addHot sets no timer"
 	noUnpark             = "Notify wakes nobody"
 	postLetsSleep        = "Post does not wake the engine"
-	sleepsOnTask         = "fallAsleep does not look for a task"
+	sleepsOnTask         = "fallAsleep does not check for a task"
 	armTwice             = "a source that declined is armed again without a poll"
 	sendForgetsRefusal   = "one frame's success hides the refusal of another"
 )
@@ -38,7 +38,7 @@ func (y system) callerStep(s *state, me int8, step string, yes bool) bool {
 	case "call":
 		if y.sends && me == second && !y.send(s) { // Session.StartSend
 			s.blocked = true
-			y.heat(s)
+			y.addHot(s)
 		}
 		s.then(me, "Wait")
 	case "Wait":
@@ -70,8 +70,8 @@ func (y system) callerStep(s *state, me int8, step string, yes bool) bool {
 			y.park(s, me)
 		}
 	case "sleep":
-		s.then(me, "Lock dismiss")
-	case "dismiss":
+		s.then(me, "Lock endPark")
+	case "endPark":
 		s.parked[me], s.wakeup[me] = false, false
 		s.then(me, "Wait")
 	case "handOver?": // is the other waiter young?
@@ -97,7 +97,7 @@ func (y system) backgroundStep(s *state, step string, yes bool) bool {
 		if s.wasAsleep = s.asleep; s.asleep {
 			s.asleep, s.polled = false, false
 		}
-		y.heatSignalled(s)
+		y.collectEvents(s)
 		s.then(background, "bg.spin serve.loop")
 	case "bg.spin":
 		if s.poller == nobody {
@@ -117,16 +117,16 @@ func (y system) backgroundStep(s *state, step string, yes bool) bool {
 		switch {
 		case s.poller == nobody && !s.polled:
 			s.used = false
-			s.then(background, "coolIdle fallAsleep")
+			s.then(background, "armIdle fallAsleep")
 		case s.ticked:
 			s.polled = s.poller != nobody
-			s.then(background, "coolIdle serve.end")
+			s.then(background, "armIdle serve.end")
 		default:
 			s.then(background, "serve.end")
 		}
 	case "fallAsleep":
 		if s.hot || s.queued && y.flaw != sleepsOnTask {
-			s.then(background, "Unlock Lock bg.spin serve.loop") // makeWay
+			s.then(background, "Unlock Lock bg.spin serve.loop") // yieldLock
 		} else {
 			s.listening = true
 			s.then(background, "woken.any.Load")
@@ -151,15 +151,15 @@ func (y system) backgroundStep(s *state, step string, yes bool) bool {
 func (y system) sourceStep(s *state, me int8, step string) bool {
 	switch step {
 	case "turn":
-		if s.woken { // heatWoken
-			s.woken, s.due = false, true
-			y.heat(s)
+		if s.woken { // collectWakes
+			s.woken, s.mustPoll = false, true
+			y.addHot(s)
 		}
 		if s.hot {
-			s.due = false
+			s.mustPoll = false
 			s.then(me, "Session.pump Port.Poll")
 		} else {
-			y.heatSignalled(s)
+			y.collectEvents(s)
 		}
 	case "Session.pump":
 		if s.blocked && y.send(s) {
@@ -174,8 +174,8 @@ func (y system) sourceStep(s *state, me int8, step string) bool {
 			s.delivered++
 			y.notify(s, me)
 		}
-	case "coolIdle":
-		if s.hot && !s.used && !s.due {
+	case "armIdle":
+		if s.hot && !s.used && !s.mustPoll {
 			s.armed, s.wantsFrame = true, true // Port.Arm
 			s.then(me, "consumer.pending")
 		}
@@ -183,7 +183,7 @@ func (y system) sourceStep(s *state, me int8, step string) bool {
 	case "consumer.pending":
 		switch {
 		case s.delivered < s.published && y.flaw != noLookAfterArm:
-			s.due = y.flaw != armTwice
+			s.mustPoll = y.flaw != armTwice
 		case s.refused:
 			s.wantsRoom = true
 			s.then(me, "producer.arm")
@@ -194,7 +194,7 @@ func (y system) sourceStep(s *state, me int8, step string) bool {
 		if s.consumed == s.refusedAt {
 			s.hot = false
 		} else {
-			s.refused, s.refusedAt, s.due = false, 0, y.flaw != armTwice
+			s.refused, s.refusedAt, s.mustPoll = false, 0, y.flaw != armTwice
 		}
 	default:
 		return false
@@ -255,17 +255,17 @@ func (y system) notify(s *state, me int8) {
 	}
 }
 
-func (y system) heat(s *state) {
+func (y system) addHot(s *state) {
 	s.used, s.hot = true, true
 	if s.asleep {
 		s.asleep, s.timer = false, y.flaw != noTimerOnHeat
 	}
 }
 
-func (y system) heatSignalled(s *state) {
+func (y system) collectEvents(s *state) {
 	if s.event {
-		s.event, s.due = false, true
-		y.heat(s)
+		s.event, s.mustPoll = false, true
+		y.addHot(s)
 	}
 }
 

@@ -38,13 +38,13 @@ func (e *Engine) Post(t Task) {
 			e.FinishTasks()
 		}()
 	case e.asleep:
-		e.awaken()
+		e.wakeUp()
 		e.setTimer(tick)
 		e.HandOff()
 	}
 }
 
-// PostUrgent is Post for a caller that may not be about to poll, and cannot spare a tick.
+// PostUrgent is Post, but has the background goroutine run the task at once if nobody polls.
 func (e *Engine) PostUrgent(t Task) {
 	e.Post(t)
 	if !e.inTask && e.open {

@@ -63,7 +63,7 @@ func (e *Engine) spin(ctx context.Context, w *Waiter) {
 			effort += kernelEffort
 			s.brief = true
 		}
-		if !s.step(&e.pace, progressed, effort) && !e.woke && !e.wanted() {
+		if !s.step(&e.policy, progressed, effort) && !e.woke && !e.wanted() {
 			continue
 		}
 		if ctx.Err() != nil {
@@ -93,7 +93,7 @@ func (e *Engine) becomePoller(w *Waiter) bool {
 // pause lets other goroutines and processes run if they seem to need to, and
 // reports whether the spin is worth going on with.
 func (e *Engine) pause(spin *spinner) bool {
-	yield, more := spin.look(&e.pace)
+	yield, more := spin.check(&e.policy)
 	e.clock = spin.last // no tick sets it while the background goroutine spins
 	if e.woke {
 		// The goroutine is queued on this thread, and another thread would take
@@ -119,10 +119,10 @@ func (e *Engine) pause(spin *spinner) bool {
 		}
 		e.Lock()
 		if yield&toProcesses != 0 {
-			e.pace.yielded(took)
+			e.policy.yielded(took)
 		}
 	case e.wanted():
-		e.makeWay()
+		e.yieldLock()
 	}
 	return more
 }

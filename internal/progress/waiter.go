@@ -38,14 +38,15 @@ func (e *Engine) Release(w *Waiter) {
 	w.next, e.spare = e.spare, w
 }
 
-// cutShort is the Need of a waiter that has stopped counting. It stays negative
-// whatever is added or taken away.
-const cutShort = math.MinInt / 2
+// stoppedCounting is the Need of a waiter whose wait has ended before all its events came. It
+// stays negative whatever is added or taken away.
+const stoppedCounting = math.MinInt / 2
 
 // Notify counts one event for w. If final is set, w waits for no others.
 func (e *Engine) Notify(w *Waiter, final bool) {
-	if w.Need--; final || w.one {
-		w.Need = cutShort
+	w.Need--
+	if final || w.one {
+		w.Need = stoppedCounting
 	}
 	if w.Need <= 0 && w.parked {
 		e.unpark(w)

@@ -1,218 +1,29 @@
 package request
 
-import (
-	"context"
-	"errors"
-	"fmt"
+import "unsafe"
 
-	"github.com/tagwire/tagwire/internal/fault"
-	"github.com/tagwire/tagwire/internal/progress"
-)
-
-var errNonePending = errors.New("there is no request whose result is still to be collected")
-
-// WaitAll collects every result. When an operation fails or ctx ends, it
-// cancels the others and waits until they have let go of their buffers. It
-// returns the first failure and its index. Unless they are nil, collected is given each
-// status, under the lock, and failing is told of the first failure, without the lock and
-// before the others are cancelled for it.
-func (l List) WaitAll(ctx context.Context, collected func(i int, s Status), failing func(i int, err error)) (failed int, err error) {
-	first := l.collectSucceeded(0, collected) // sends have often completed already
-	if first == l.len {
-		return -1, nil
-	}
-	failed, pending := l.await(ctx, false)
-	if pending {
-		cause := fmt.Errorf("another request of the group failed: %w", context.Canceled)
-		if failed < 0 {
-			cause = fault.Ended(ctx)
-		} else if failing != nil {
-			failing(failed, l.at(failed).failure())
-			failing = nil
-		}
-		for i := range l.len {
-			l.at(i).Cancel(cause)
-		}
-	}
-
-	first = l.collectSucceeded(first, collected)
-	var held lock
-	for i := first; i < l.len; i++ {
-		h := l.at(i)
-		if h.op == nil {
-			continue
-		}
-		held.take(h.op.engine)
-		status, e := h.wait(ctx)
-		if collected != nil {
-			collected(i, status)
-		}
-		if e != nil && (failed < 0 || failed == i) {
-			failed, err = i, e
-		}
-	}
-	held.drop()
-	if err != nil && failing != nil {
-		failing(failed, err)
-	}
-	return failed, err
+// A List is the handles inside a caller's slice of requests, of whatever type.
+// Zero handles in it are passed over. Its methods take the engines' locks
+// themselves.
+//
+// It steps through the slice by address, because a call for each element would
+// cost as much as the rest of collecting a result.
+type List struct {
+	first  *Handle // in element 0 of a slice of len elements, each of stride bytes
+	stride uintptr
+	len    int
 }
 
-// collectSucceeded collects results from index i on, for as long as the operations have
-// succeeded. It returns the index at which it stopped.
-func (l List) collectSucceeded(i int, collected func(i int, s Status)) int {
-	var held lock
-	for ; i < l.len; i++ {
-		h := l.at(i)
-		if h.op == nil {
-			break
-		}
-		held.take(h.op.engine)
-		if !h.live() || !h.op.done || h.op.err != nil || h.op.callback != nil {
-			break
-		}
-		if collected != nil {
-			collected(i, h.op.status)
-		}
-		h.op.recycle()
+// ListOf returns the handles in reqs. handle returns the one in a request, which
+// must lie within it.
+func ListOf[R any](reqs []R, handle func(*R) *Handle) List {
+	if len(reqs) == 0 {
+		return List{}
 	}
-	held.drop()
-	return i
+	return List{handle(&reqs[0]), unsafe.Sizeof(reqs[0]), len(reqs)}
 }
 
-// failure returns the error of a complete operation, without collecting it.
-func (h Handle) failure() error {
-	h.op.engine.Lock()
-	defer h.op.engine.Unlock()
-	if !h.live() {
-		return nil
-	}
-	return h.op.err
-}
-
-// WaitAny collects the result of one operation and returns its index. It passes
-// over those already collected, and cancels nothing. The index is -1 if there
-// are no others, or ctx ends first.
-func (l List) WaitAny(ctx context.Context) (int, Status, error) {
-	i, pending := l.await(ctx, true)
-	switch {
-	case i >= 0:
-		status, err := l.at(i).Wait(ctx)
-		return i, status, err
-	case pending:
-		return -1, Status{}, fault.Ended(ctx)
-	case l.findPending((*Op).claimed) >= 0:
-		return -1, Status{}, errAwaited
-	default:
-		return -1, Status{}, errNonePending
-	}
-}
-
-// findPending returns the index of the first pending operation that is chosen,
-// or -1. It calls chosen under the lock.
-func (l List) findPending(chosen func(*Op) bool) int {
-	var held lock
-	defer held.drop()
-	for i := range l.len {
-		if h := l.at(i); h.op != nil {
-			held.take(h.op.engine)
-			if h.Pending() && chosen(h.op) {
-				return i
-			}
-		}
-	}
-	return -1
-}
-
-// await waits until an operation is decisive, none is pending, or ctx ends. Any
-// complete operation is decisive if one will do, and otherwise a failed one. It
-// returns the index of the first such, or -1, and whether any may be pending.
-func (l List) await(ctx context.Context, one bool) (decisive int, pending bool) {
-	for ended := false; ; ended = ctx.Err() != nil {
-		decisive, group := l.attach(one)
-		if group == nil {
-			return decisive, decisive >= 0
-		}
-		over := decisive >= 0 || ended
-		if !over && group.Wait(ctx) {
-			group.Release()
-			return -1, false
-		}
-		l.detach(group)
-		group.Release()
-		if over {
-			return decisive, true
-		}
-	}
-}
-
-// attach makes pending operations notify a group, which is nil if there are
-// none. It stops at the first decisive operation.
-func (l List) attach(one bool) (decisive int, group *progress.Group) {
-	var held lock
-	defer held.drop()
-	var w *progress.Waiter
-	for i := range l.len {
-		h := l.at(i)
-		if h.op == nil {
-			continue
-		}
-		if held.take(h.op.engine) {
-			w = nil
-		}
-		switch o := h.op; {
-		case !h.live() || o.claimed():
-		case o.done && (one || o.err != nil):
-			return i, group
-		case !o.done:
-			if group == nil {
-				group = progress.NewGroup(one)
-			}
-			if w == nil {
-				w = group.Waiter(o.engine)
-			}
-			o.waiter = w
-			w.Need++
-		}
-	}
-	return -1, group
-}
-
-func (l List) detach(group *progress.Group) {
-	var held lock
-	defer held.drop()
-	for i := range l.len {
-		if h := l.at(i); h.op != nil {
-			held.take(h.op.engine)
-			if group.Has(h.op.waiter) {
-				h.op.waiter = nil
-			}
-		}
-	}
-}
-
-// A lock holds one engine's lock at a time, and keeps it over a run of requests
-// that share the engine.
-type lock struct{ engine *progress.Engine }
-
-// take reports whether it changed engines.
-func (l *lock) take(e *progress.Engine) bool {
-	if l.engine == e {
-		return false
-	}
-	l.change(e)
-	return true
-}
-
-func (l *lock) change(e *progress.Engine) {
-	l.drop()
-	e.Lock()
-	l.engine = e
-}
-
-func (l *lock) drop() {
-	if l.engine != nil {
-		l.engine.Unlock()
-		l.engine = nil
-	}
+// at needs 0 <= i < l.len.
+func (l List) at(i int) Handle {
+	return *(*Handle)(unsafe.Add(unsafe.Pointer(l.first), uintptr(i)*l.stride))
 }

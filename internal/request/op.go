@@ -166,8 +166,8 @@ func (o *Op) recycle() {
 	}
 }
 
-// inert is the engine of operations that were over before they began.
-var inert struct {
+// noWorker is the engine of operations that were over before they began.
+var noWorker struct {
 	progress.Engine
 	pool Pool
 }
@@ -179,12 +179,12 @@ func (*settled) Cancel(error) {}
 // Settled returns a handle whose result is err, which may be nil. It needs no
 // lock.
 func Settled(err error) Handle {
-	inert.Lock()
-	defer inert.Unlock()
-	s, ok := inert.pool.Get().(*settled)
+	noWorker.Lock()
+	defer noWorker.Unlock()
+	s, ok := noWorker.pool.Get().(*settled)
 	if !ok {
 		s = new(settled)
-		s.Init(&inert.Engine, &inert.pool, s)
+		s.Init(&noWorker.Engine, &noWorker.pool, s)
 	}
 	s.Complete(Status{}, err)
 	return s.Handle()

@@ -23,9 +23,8 @@ type Buffer struct {
 	desc  *descriptor // nil in the zero Buffer
 }
 
-// A shape places a buffer's bytes in blocks, whose length is its upper half and
-// whose starts are as far apart as its lower half. It is one word so that it takes
-// one register in a call.
+// A shape gives the layout of a strided buffer: the block length in its upper 32 bits, and the
+// stride in its lower 32. It is one word so that it takes one register in a call.
 type shape uint64
 
 func (s shape) block() int  { return int(s >> 32) }
@@ -92,7 +91,7 @@ func Strided[T any](s []T, count, block, stride int) Buffer {
 		return b
 	}
 	if uint64(stride*elemSize) > math.MaxUint32 {
-		// Too far apart for a shape, and for that reason few.
+		// The stride does not fit in a shape. Such blocks are few, so a concatenation will do.
 		blocks := make([]Buffer, count)
 		for i := range blocks {
 			blocks[i] = Of(s[i*stride:][:block])

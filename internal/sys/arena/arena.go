@@ -63,7 +63,7 @@ func Free(b []byte) error {
 	}
 	// The region goes from the list first: once it is unmapped, other memory may
 	// take its address.
-	r, err := unlist(b)
+	r, err := removeRegion(b)
 	if err != nil {
 		return err
 	}
@@ -73,8 +73,8 @@ func Free(b []byte) error {
 	return arena.store.give(r)
 }
 
-// unlist takes the allocation that starts where b starts out of the list.
-func unlist(b []byte) (region, error) {
+// removeRegion takes the allocation that starts where b starts out of the list.
+func removeRegion(b []byte) (region, error) {
 	arena.Lock()
 	defer arena.Unlock()
 	old := regions()

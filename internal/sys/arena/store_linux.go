@@ -104,7 +104,8 @@ func (s *store) retain() error {
 
 // release removes a user, and closes the file after the last.
 func (s *store) release() {
-	if s.users--; s.users == 0 {
+	s.users--
+	if s.users == 0 {
 		_ = unix.Close(s.fd) // a memory file has nothing to write back
 	}
 }

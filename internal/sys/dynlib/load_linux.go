@@ -22,7 +22,8 @@ func (l *Library) Load() error {
 		return fmt.Errorf("%w (%w): %s", l.Err, err, l.Install)
 	}
 	for _, f := range l.Functions {
-		if f.Addr, err = purego.Dlsym(handle, f.Name); err != nil {
+		f.Addr, err = purego.Dlsym(handle, f.Name)
+		if err != nil {
 			return fmt.Errorf("%w: it lacks %s: %s", l.Err, f.Name, l.Upgrade)
 		}
 	}

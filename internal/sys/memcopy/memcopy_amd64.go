@@ -14,17 +14,22 @@ const cacheLine = 64
 // ToMemory copies with stores that bypass the cache, which spares the fetching of each
 // line that is overwritten. Whoever reads dst next has to go to memory for it.
 func ToMemory(dst, src []byte) {
-	if dst, src = trim(dst, src, cacheLine); len(dst) > 0 {
+	dst, src = trim(dst, src, cacheLine)
+	if len(dst) > 0 {
 		storeLines(dst, src)
 	}
 }
 
-// Fetch is for a src that lies in memory or in another core's cache. It reads two halves
-// at once: the processor fetches only so far ahead of each, so more lines are on their way.
+// Fetch copies a src that lies in memory or in another core's cache. It reads the two halves
+// in turn, because the processor prefetches only a fixed distance ahead of each stream of
+// reads.
 func Fetch(dst, src []byte) {
 	if !cpu.X86.HasAVX {
 		copy(dst[:len(src):len(dst)], src)
-	} else if dst, src = trim(dst, src, 2*cacheLine); len(dst) > 0 {
+		return
+	}
+	dst, src = trim(dst, src, 2*cacheLine)
+	if len(dst) > 0 {
 		copyHalves(dst, src)
 	}
 }

@@ -9,12 +9,12 @@ import (
 	"github.com/tagwire/tagwire/internal/sys/verbs"
 )
 
-// A reach is the kind of network that a GID can cross. Two ends must have the same.
-// The less, the better.
-type reach int
+// A networkKind is the kind of network that a GID can cross. Two ends must have the same.
+// A lower value is preferred.
+type networkKind int
 
 const (
-	infiniBand reach = iota
+	infiniBand networkKind = iota
 	routedIPv4
 	routedIPv6
 	linkLocalIPv4
@@ -22,7 +22,7 @@ const (
 	ethernetOnly // RoCE v1, which has no IP header
 )
 
-func (g GID) reach() reach {
+func (g GID) networkKind() networkKind {
 	switch local := g.Addr.IsLinkLocalUnicast(); {
 	case g.Type == verbs.GIDInfiniBand:
 		return infiniBand
@@ -46,7 +46,7 @@ func rank(table []GID) []GID {
 		return [8]byte(b[8:]) == [8]byte{}
 	})
 	slices.SortFunc(table, func(a, b GID) int {
-		return cmp.Or(cmp.Compare(a.reach(), b.reach()), cmp.Compare(a.Index, b.Index))
+		return cmp.Or(cmp.Compare(a.networkKind(), b.networkKind()), cmp.Compare(a.Index, b.Index))
 	})
 	return table
 }
@@ -58,11 +58,11 @@ func rank(table []GID) []GID {
 func Match(first, second []GID) (a, b GID, ok bool) {
 	for _, x := range first {
 		for _, y := range second {
-			if x.reach() != y.reach() || x.Addr.Is4() != y.Addr.Is4() {
+			if x.networkKind() != y.networkKind() || x.Addr.Is4() != y.Addr.Is4() {
 				continue
 			}
 			nearer := commonBits(x.Addr, y.Addr) > commonBits(a.Addr, b.Addr)
-			if !ok || x.reach() < a.reach() || x.reach() == a.reach() && nearer {
+			if !ok || x.networkKind() < a.networkKind() || x.networkKind() == a.networkKind() && nearer {
 				a, b, ok = x, y, true
 			}
 		}

@@ -77,7 +77,8 @@ func Open(name string) (*Device, error) {
 		return nil, fmt.Errorf("open %s: %w", name, openErr)
 	}
 	d := &Device{Name: name, c: at[cContext](context)}
-	if d.pd, err = allocPD.create(context); err != nil {
+	d.pd, err = allocPD.create(context)
+	if err != nil {
 		return nil, errors.Join(fmt.Errorf("open %s: %w", name, err), closeDevice.check(context))
 	}
 	return d, nil

@@ -20,7 +20,8 @@ type poster[WR SendWR | RecvWR] struct {
 func (p *poster[WR]) post(d *Device, fn function, queue uintptr, first *WR) (bad *WR, err error) {
 	p.first, p.bad = first, address(first)
 	p.args = [...]uintptr{queue, address(first), address(&p.bad)}
-	if err = posted(fn.Name, d.call(fn.Addr, p.args[:])); err != nil {
+	err = posted(fn.Name, d.call(fn.Addr, p.args[:]))
+	if err != nil {
 		bad = at[WR](p.bad)
 	}
 	p.first = nil

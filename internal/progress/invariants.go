@@ -3,7 +3,7 @@ package progress
 // An audit holds what checkInvariants needs and the engine itself does not.
 type audit struct {
 	serving  bool // the background goroutine is in serve
-	timerSet bool // or it has fired, and serve has yet to hear of it
+	timerSet bool // or it has fired, and serve has not run since
 }
 
 func (a *audit) beginServing(ticked bool) { a.serving, a.timerSet = true, a.timerSet && !ticked }

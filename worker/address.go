@@ -32,13 +32,13 @@ var errZeroAddress = errors.New("the address is empty: get one from Worker.Addre
 
 // Peer returns the identity of the worker at a.
 func (a Address) Peer() tagmatch.PeerID {
-	c, _ := a.card()
+	c, _ := a.parse()
 	return c.id
 }
 
 // String names the worker and its lanes.
 func (a Address) String() string {
-	c, err := a.card()
+	c, err := a.parse()
 	if err != nil {
 		return "no worker"
 	}
@@ -63,7 +63,7 @@ func (a Address) MarshalBinary() ([]byte, error) {
 
 // UnmarshalBinary implements [encoding.BinaryUnmarshaler].
 func (a *Address) UnmarshalBinary(data []byte) error {
-	if _, err := parseCard(data); err != nil {
+	if _, err := parseAddress(data); err != nil {
 		return fmt.Errorf("bad worker address: %w", err)
 	}
 	a.binary = unique.Make(string(data))
@@ -86,23 +86,23 @@ func (a *Address) UnmarshalText(text []byte) error {
 	return a.UnmarshalBinary(data)
 }
 
-func (a Address) card() (card, error) {
+func (a Address) parse() (addressInfo, error) {
 	data, err := a.MarshalBinary()
 	if err != nil {
-		return card{}, err
+		return addressInfo{}, err
 	}
-	return parseCard(data)
+	return parseAddress(data)
 }
 
-// A card is the content of an address. Its binary form, little-endian, is
+// An addressInfo is the content of an address. Its binary form, little-endian, is
 //
-//	1   cardVersion
+//	1   addressVersion
 //	8   id
 //	32  key
 //	    tcp, as package tcpnet writes it
 //	1   the number of lanes; for each, two strings that start with a length byte
 //	4   CRC-32 (IEEE) of the above
-type card struct {
+type addressInfo struct {
 	id    tagmatch.PeerID
 	key   handshake.Key
 	tcp   tcpnet.Location
@@ -112,20 +112,20 @@ type card struct {
 // A laneAddress has an empty address if the lane has no listener of its own.
 type laneAddress struct{ name, address string }
 
-// dialsOnly reports whether the card's worker has no listener.
-func (c card) dialsOnly() bool {
+// dialsOnly reports whether the worker has no listener.
+func (c addressInfo) dialsOnly() bool {
 	return len(c.tcp.Addrs) == 0 && !slices.ContainsFunc(c.lanes, func(a laneAddress) bool { return a.address != "" })
 }
 
 const (
-	cardVersion = 1
-	cardFixed   = 1 + 8 + len(handshake.Key{})
+	addressVersion  = 1
+	addressFixedLen = 1 + 8 + len(handshake.Key{})
 )
 
 var errDamaged = errors.New("it is damaged or cut short")
 
-func (c card) marshal() ([]byte, error) {
-	b := binary.LittleEndian.AppendUint64([]byte{cardVersion}, c.id.Uint64())
+func (c addressInfo) marshal() ([]byte, error) {
+	b := binary.LittleEndian.AppendUint64([]byte{addressVersion}, c.id.Uint64())
 	b, err := c.tcp.AppendBinary(append(b, c.key[:]...))
 	if err != nil {
 		return nil, err
@@ -140,23 +140,24 @@ func (c card) marshal() ([]byte, error) {
 	return binary.LittleEndian.AppendUint32(b, crc32.ChecksumIEEE(b)), nil
 }
 
-func parseCard(b []byte) (c card, err error) {
+func parseAddress(b []byte) (c addressInfo, err error) {
 	end := len(b) - crc32.Size
 	switch {
 	case len(b) == 0:
 		return c, errors.New("it is empty")
-	case b[0] != cardVersion:
-		return c, fmt.Errorf("it is damaged, or has format version %d and this build reads version %d", b[0], cardVersion)
-	case end < cardFixed || binary.LittleEndian.Uint32(b[end:]) != crc32.ChecksumIEEE(b[:end]):
+	case b[0] != addressVersion:
+		return c, fmt.Errorf("it is damaged, or has format version %d and this build reads version %d", b[0], addressVersion)
+	case end < addressFixedLen || binary.LittleEndian.Uint32(b[end:]) != crc32.ChecksumIEEE(b[:end]):
 		return c, errDamaged
 	}
 	c.id = tagmatch.PeerIDFrom(binary.LittleEndian.Uint64(b[1:]))
-	c.key = handshake.Key(b[1+8 : cardFixed])
-	if c.tcp, b, err = tcpnet.ParseLocation(b[cardFixed:end]); err != nil {
-		return card{}, err
+	c.key = handshake.Key(b[1+8 : addressFixedLen])
+	c.tcp, b, err = tcpnet.ParseLocation(b[addressFixedLen:end])
+	if err != nil {
+		return addressInfo{}, err
 	}
 	if len(b) == 0 || c.id == (tagmatch.PeerID{}) {
-		return card{}, errDamaged
+		return addressInfo{}, errDamaged
 	}
 
 	r := bytes.NewReader(b[1:])
@@ -164,12 +165,12 @@ func parseCard(b []byte) (c card, err error) {
 		name, err1 := readShort(r)
 		address, err2 := readShort(r)
 		if err1 != nil || err2 != nil {
-			return card{}, errDamaged
+			return addressInfo{}, errDamaged
 		}
 		c.lanes = append(c.lanes, laneAddress{name, address})
 	}
 	if r.Len() > 0 {
-		return card{}, errDamaged
+		return addressInfo{}, errDamaged
 	}
 	return c, nil
 }

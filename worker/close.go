@@ -23,11 +23,11 @@ import (
 func (w *Worker) Close(ctx context.Context) error {
 	w.core.Lock()
 	first := !w.core.Closing()
-	conns := w.core.BeginClose()
+	sessions := w.core.BeginClose()
 	w.core.Unlock()
 	if first {
 		close(w.closing)
-		w.closeErr = w.shutDown(ctx, conns)
+		w.closeErr = w.shutDown(ctx, sessions)
 		w.config.logs.flush(ctx)
 		close(w.closed)
 	}
@@ -68,12 +68,12 @@ func (w *Worker) isClosing() bool {
 	}
 }
 
-// shutDown keeps the listeners open until the connections have ended, since one
-// that has sends waiting may yet get its link from the peer's dial.
-func (w *Worker) shutDown(ctx context.Context, conns []*core.Session) error {
-	errs := closeAll(ctx, conns)
+// shutDown keeps the listeners open until the sessions have ended, because a session with
+// sends waiting may still get its link from the peer's dial.
+func (w *Worker) shutDown(ctx context.Context, sessions []*core.Session) error {
+	errs := closeAll(ctx, sessions)
 
-	// Peers that were promised a link before Close began get an orderly end too.
+	// A wire-up that this side had voted for before Close began gets an orderly end too.
 	w.core.Lock()
 	for _, id := range slices.Collect(maps.Keys(w.claims)) {
 		w.awaitClaim(ctx, id)
@@ -92,16 +92,16 @@ func (w *Worker) shutDown(ctx context.Context, conns []*core.Session) error {
 	return nil
 }
 
-// closeLate closes the connections that have been made since Close began.
+// closeLate closes the sessions that have been made since Close began.
 func (w *Worker) closeLate(ctx context.Context) []error {
 	w.core.Lock()
-	conns := w.core.BeginClose()
+	sessions := w.core.BeginClose()
 	w.core.Unlock()
-	return closeAll(ctx, conns)
+	return closeAll(ctx, sessions)
 }
 
-func closeAll(ctx context.Context, conns []*core.Session) (errs []error) {
-	for _, c := range conns {
+func closeAll(ctx context.Context, sessions []*core.Session) (errs []error) {
+	for _, c := range sessions {
 		if err := c.Close(ctx); err != nil {
 			errs = append(errs, err)
 		}

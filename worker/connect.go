@@ -11,17 +11,17 @@ import (
 	"github.com/tagwire/tagwire/internal/link/heaplink"
 )
 
-// reportGrace is how long a Connect that has run out of time waits for its dial
-// to say what stood in the way.
+// reportGrace is how long a Connect that has run out of time waits for its dial to report why
+// no lane worked.
 const reportGrace = 100 * time.Millisecond
 
-// A dial is the goroutine that seeks a link for a connection.
+// A dial is the goroutine that gets a session its link.
 type dial struct {
 	stop context.CancelCauseFunc
-	// The core's lock guards these. A dial that nobody waits for and nobody has
-	// kept is stopped.
+	// The core's lock guards these. A dial is stopped when no Connect waits for it,
+	// unless Open has returned its endpoint.
 	waiting int
-	kept    bool
+	opened  bool
 	stopped bool
 }
 
@@ -29,35 +29,35 @@ type dial struct {
 // is none. It tries the lanes best first; if none works, the error gives the
 // reason for each. A worker can connect to itself.
 func (w *Worker) Connect(ctx context.Context, to Address) (*endpoint.Endpoint, error) {
-	c, err := to.card()
+	c, err := to.parse()
 	if err != nil {
 		return nil, err
 	}
-	return w.connect(ctx, target{card: c})
+	return w.connect(ctx, target{addressInfo: c})
 }
 
 // Open is Connect without the wait. The endpoint takes sends at once and holds
 // them until the connection is made. If it cannot be made, they fail, as do
 // receives that name the peer, and the endpoint's context says why.
 func (w *Worker) Open(to Address) (*endpoint.Endpoint, error) {
-	card, err := to.card()
+	info, err := to.parse()
 	if err != nil {
 		return nil, err
 	}
 	w.core.Lock()
 	defer w.core.Unlock()
-	c, d, err := w.open(target{card: card})
+	c, d, err := w.open(target{addressInfo: info})
 	if err != nil {
 		return nil, err
 	}
 	if d != nil {
-		d.kept = true
+		d.opened = true
 	}
 	return c.Endpoint(), nil
 }
 
-// open returns the connection to a target, and its dial if it has no link yet.
-// The caller holds the core's lock.
+// open returns the session with a target, and its dial if it has no link yet. The caller holds
+// the core's lock.
 func (w *Worker) open(to target) (*core.Session, *dial, error) {
 	if w.core.Closing() {
 		return nil, nil, core.ErrWorkerClosed
@@ -70,7 +70,7 @@ func (w *Worker) open(to target) (*core.Session, *dial, error) {
 	}
 
 	c = w.core.Open(to.id)
-	if to.id == w.card.id {
+	if to.id == w.info.id {
 		c.Attach(core.Attachment{Link: heaplink.Loop(), Lane: "self", Costs: heaplink.Costs(), Liveness: w.config.Liveness, Devices: w.lanes.companion() != nil})
 		return c, nil, nil
 	}
@@ -84,8 +84,8 @@ func (w *Worker) open(to target) (*core.Session, *dial, error) {
 	return c, d, nil
 }
 
-// finishDial ends a connection that is still without a link, once no link from
-// the peer's own dial is on the point of being attached.
+// finishDial ends a session that still has no link. It first waits for any link from the
+// peer's own dial that is about to be attached.
 func (w *Worker) finishDial(c *core.Session, d *dial, err error) {
 	w.core.Lock()
 	defer w.core.Unlock()
@@ -113,11 +113,11 @@ func (w *Worker) connect(ctx context.Context, to target) (*endpoint.Endpoint, er
 		if d != nil {
 			d.waiting++
 		}
-		leaving := !c.Usable() && c.Context().Err() == nil
+		closing := !c.Usable() && c.Context().Err() == nil
 		w.core.Unlock()
 
 		ready := c.Ready()
-		if leaving { // wait for its end, and make another
+		if closing { // wait for the session to end, and then make another
 			ready = nil
 		}
 		select {
@@ -125,21 +125,21 @@ func (w *Worker) connect(ctx context.Context, to target) (*endpoint.Endpoint, er
 		case <-c.Context().Done():
 		case <-ctx.Done():
 		}
-		if err := w.leaveDial(ctx, c, d, leaving); err != nil {
+		if err := w.endWait(ctx, c, d, closing); err != nil {
 			return nil, fmt.Errorf("connecting: %w", err)
 		}
-		if !leaving {
+		if !closing {
 			return c.Endpoint(), nil
 		}
 	}
 }
 
-// leaveDial ends one caller's wait for c, and says why if the wait was in vain.
-func (w *Worker) leaveDial(ctx context.Context, c *core.Session, d *dial, leaving bool) error {
+// endWait ends one caller's wait for c, and returns an error if c did not become usable.
+func (w *Worker) endWait(ctx context.Context, c *core.Session, d *dial, closing bool) error {
 	ready := false
 	select {
 	case <-c.Ready():
-		ready = !leaving
+		ready = !closing
 	default:
 	}
 	ended := c.Context().Err() != nil
@@ -148,7 +148,8 @@ func (w *Worker) leaveDial(ctx context.Context, c *core.Session, d *dial, leavin
 	last := false
 	if d != nil {
 		d.waiting--
-		if last = d.waiting == 0 && !d.kept && !ended && c.Lane() == ""; last {
+		last = d.waiting == 0 && !d.opened && !ended && c.Lane() == ""
+		if last {
 			d.stopped = true
 			d.stop(fault.Ended(ctx))
 		}
@@ -156,8 +157,8 @@ func (w *Worker) leaveDial(ctx context.Context, c *core.Session, d *dial, leavin
 	w.core.Unlock()
 
 	switch {
-	case ready || leaving && ended:
-		return nil //nolint:nilerr // the end is what a caller waits for if c is leaving
+	case ready || closing && ended:
+		return nil //nolint:nilerr // if c is closing, the caller was waiting for it to end
 	case ended:
 		return context.Cause(c.Context())
 	case last:

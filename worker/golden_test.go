@@ -16,7 +16,7 @@ import (
 
 func TestGoldenAddress(t *testing.T) {
 	binary, text := golden.Vectors(t, "address.hex")["address"], golden.Text(t, "address.txt")
-	want := card{
+	want := addressInfo{
 		id:  tagmatch.PeerIDFrom(0x1112131415161718),
 		key: handshake.DeriveKey([]byte(golden.Secret)),
 		tcp: tcpnet.Location{NamespaceID: 0x2122232425262728, Port: 7000, Addrs: []netip.Addr{
@@ -30,7 +30,7 @@ func TestGoldenAddress(t *testing.T) {
 
 	var a Address
 	require.NoError(t, a.UnmarshalText([]byte(text)))
-	got, err := a.card()
+	got, err := a.parse()
 	require.NoError(t, err)
 	assert.Equal(t, want, got)
 	written, err = a.MarshalText()
@@ -50,7 +50,7 @@ func TestUnknownLanesArePassedOver(t *testing.T) {
 		defer func() { assert.NoError(t, w.Close(t.Context())) }()
 		workers[i] = w
 	}
-	newer := *workers[1].card
+	newer := *workers[1].info
 	newer.lanes = append([]laneAddress{{"future", "?"}, {"-more", "\x00\xff"}}, newer.lanes...)
 	binary, err := newer.marshal()
 	require.NoError(t, err)
@@ -67,13 +67,13 @@ func TestGoldenWireUp(t *testing.T) {
 	assert.Equal(t, v["votes"], []byte{byte(voteYes), byte(voteBusy), byte(voteClosed), byte(voteNoLane), byte(voteGivenUp)})
 
 	conn := golden.NewScript(v["refusals"])
-	dialer := offer{conn: conn, dialed: true, refusals: noLane{
+	dialer := candidate{conn: conn, dialed: true, refusals: noLane{
 		{Lane: "self", Err: errors.New("far")}, {Lane: "shm", Err: errors.New("off")},
 	}}
 	require.NoError(t, dialer.exchangeRefusals())
 	assert.Equal(t, v["refusals"], conn.Written.Bytes())
 
-	acceptor := offer{conn: conn}
+	acceptor := candidate{conn: conn}
 	require.NoError(t, acceptor.exchangeRefusals())
 	assert.ErrorContains(t, acceptor.refusals, `self: the peer reports "far"; shm: the peer reports "off"`)
 }

@@ -42,9 +42,9 @@ type lane struct {
 	server *handshake.Server // of the dialer's listener
 	linked atomic.Bool       // it has been asked for a link
 
-	// A lane on UDP may be split in two; see splitUDP.
-	wide    *lane
-	unsplit error // why it could not be
+	// A lane on UDP may be split in two; see addLoopbackUDP.
+	wide        *lane
+	loopbackErr error // why it could not be
 }
 
 type deviceLane interface {
@@ -135,7 +135,7 @@ func (s *laneSet) openLane(l *lane, d tl.Driver, c config) error {
 		return err
 	}
 	if l.onUDP && socket != nil && c.canNarrow() {
-		l.splitUDP(d, config, c.network(), socket)
+		l.addLoopbackUDP(d, config, c.network(), socket)
 	}
 	return nil
 }
@@ -182,8 +182,8 @@ func checkLaneNames(names []string, drivers []tl.Driver) error {
 	return nil
 }
 
-// describe fills in the part of a card that says where the lanes listen.
-func (s *laneSet) describe(c *card) {
+// describe fills in the part of an address that says where the lanes listen.
+func (s *laneSet) describe(c *addressInfo) {
 	c.tcp.NamespaceID = tcpnet.LocalNamespaceID()
 	if s.tcp != nil {
 		c.tcp = tcpnet.Locate(s.tcp)

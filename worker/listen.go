@@ -37,7 +37,7 @@ func (w *Worker) serveTCP() {
 
 func (w *Worker) serve(listener net.Listener, own handshake.Hello, lanes ...*lane) *handshake.Server {
 	answer := func(ctx context.Context, conn net.Conn, hello handshake.Hello) { w.answer(ctx, conn, hello, lanes) }
-	server := handshake.Serve(listener, w.card.key, own, w.config.logger, answer)
+	server := handshake.Serve(listener, w.info.key, own, w.config.logger, answer)
 	w.listeners.servers = append(w.listeners.servers, server)
 	return server
 }
@@ -52,12 +52,12 @@ func (w *Worker) closeServers() {
 	}
 }
 
-// answer takes over a connection from a peer that has proved itself to the
-// listener of the given lanes.
+// answer takes over a connection that has passed the handshake on the listener of the given
+// lanes.
 func (w *Worker) answer(ctx context.Context, conn net.Conn, hello handshake.Hello, lanes []*lane) {
 	ctx, cancel := w.withConnectTimeout(ctx)
 	defer cancel()
-	o := offer{conn: conn, hello: hello}
+	o := candidate{conn: conn, hello: hello}
 	if i := slices.IndexFunc(lanes, func(l *lane) bool { return l.name == hello.Purpose }); i >= 0 {
 		o.lane = lanes[i]
 	}
@@ -66,7 +66,7 @@ func (w *Worker) answer(ctx context.Context, conn net.Conn, hello handshake.Hell
 	switch {
 	case hello.Purpose == lookupPurpose:
 		err = w.answerLookup(ctx, conn)
-	case hello.ID == 0 || o.peer() == w.card.id:
+	case hello.ID == 0 || o.peer() == w.info.id:
 		conn.Close()
 		err = errors.New("it gave no identity of its own")
 	case hello.Purpose == railPurpose:
@@ -79,7 +79,7 @@ func (w *Worker) answer(ctx context.Context, conn net.Conn, hello handshake.Hell
 	}
 }
 
-// Accept returns the next endpoint that a peer has made. It is only news: peers
+// Accept returns the next endpoint that a peer has made. Calling it is optional: peers
 // connect, and their messages are received, whether or not it is called.
 func (w *Worker) Accept(ctx context.Context) (*endpoint.Endpoint, error) {
 	for {
@@ -95,48 +95,48 @@ func (w *Worker) Accept(ctx context.Context) (*endpoint.Endpoint, error) {
 			return nil, fault.Newf(fault.Ended(ctx), "no peer connected: %v", fault.Ended(ctx))
 		}
 		select {
-		case <-w.arrivals.news:
+		case <-w.arrivals.added:
 		case <-w.closing:
 		case <-ctx.Done():
 		}
 	}
 }
 
-// keptArrivals is how many arrivals are kept before those that have ended are
+// minArrivalsToPrune is how many arrivals are kept before those that have ended are
 // dropped, so that a worker that never calls Accept does not grow.
-const keptArrivals = 1024
+const minArrivalsToPrune = 1024
 
-// arrivals holds the connections that Accept has not returned yet.
+// arrivals holds the sessions that Accept has not returned yet.
 type arrivals struct {
-	conns []*core.Session
-	live  int // how many were left after the last clearing
-	news  chan struct{}
+	sessions []*core.Session
+	live     int // how many were left after the last pruning
+	added    chan struct{}
 }
 
 func (a *arrivals) add(c *core.Session) {
-	if len(a.conns) >= keptArrivals+2*a.live {
-		a.conns = slices.DeleteFunc(a.conns, func(c *core.Session) bool { return c.Context().Err() != nil })
-		a.live = len(a.conns)
+	if len(a.sessions) >= minArrivalsToPrune+2*a.live {
+		a.sessions = slices.DeleteFunc(a.sessions, func(c *core.Session) bool { return c.Context().Err() != nil })
+		a.live = len(a.sessions)
 	}
-	a.conns = append(a.conns, c)
-	a.tell()
+	a.sessions = append(a.sessions, c)
+	a.signal()
 }
 
 func (a *arrivals) next() *core.Session {
-	if len(a.conns) == 0 {
+	if len(a.sessions) == 0 {
 		return nil
 	}
-	c := a.conns[0]
-	a.conns[0], a.conns = nil, a.conns[1:]
-	if len(a.conns) > 0 {
-		a.tell()
+	c := a.sessions[0]
+	a.sessions[0], a.sessions = nil, a.sessions[1:]
+	if len(a.sessions) > 0 {
+		a.signal()
 	}
 	return c
 }
 
-func (a *arrivals) tell() {
+func (a *arrivals) signal() {
 	select {
-	case a.news <- struct{}{}:
+	case a.added <- struct{}{}:
 	default:
 	}
 }

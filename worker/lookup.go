@@ -18,10 +18,10 @@ import (
 )
 
 const (
-	// lookupPurpose is the handshake purpose of asking a worker for its card. It
-	// answers with the card, its key zeroed, and hangs up. No lane has this name.
+	// lookupPurpose is the handshake purpose of asking a worker for its address. It
+	// answers with the address, its key zeroed, and hangs up. No lane has this name.
 	lookupPurpose = "-lookup"
-	maxCard       = 1 << 16
+	maxAddressLen = 1 << 16
 )
 
 // Dial connects to the worker that listens at hostport (see [WithListen]). Both
@@ -33,7 +33,7 @@ func (w *Worker) Dial(ctx context.Context, hostport string) (*endpoint.Endpoint,
 	if err := checkHostPort(ctx, trimmed); err != nil {
 		return nil, fmt.Errorf("dialing %q: want host:port: %w", hostport, err)
 	}
-	to, err := w.lookUp(ctx, []string{trimmed}, w.card.key)
+	to, err := w.lookUp(ctx, []string{trimmed}, w.info.key)
 	if err != nil {
 		return nil, fmt.Errorf("dialing %q: %w", hostport, err)
 	}
@@ -53,7 +53,7 @@ func checkHostPort(ctx context.Context, hostport string) error {
 // refuses to take for the old one. If it was given the same [WithListen] and
 // [WithSecret], Resolve finds it. This worker need not have been given the secret.
 func (w *Worker) Resolve(ctx context.Context, old Address) (Address, error) {
-	was, err := old.card()
+	was, err := old.parse()
 	if err != nil {
 		return Address{}, err
 	}
@@ -71,14 +71,15 @@ func (w *Worker) Resolve(ctx context.Context, old Address) (Address, error) {
 	return Address{unique.Make(string(data))}, nil
 }
 
-// sameHost reports whether a listener has the best address of an earlier one. That it
-// answered proves less, because every host has some addresses, such as a bridge's, in common.
+// sameHost reports whether a listener has the best IP address of an earlier one. An answer
+// alone does not prove that the host is the same, since many hosts have addresses in common,
+// such as a container bridge's.
 func sameHost(was, now tcpnet.Location) bool {
 	best := slices.IndexFunc(was.Addrs, func(a netip.Addr) bool { return !a.IsLoopback() })
 	return best < 0 || slices.Contains(now.Addrs, was.Addrs[best])
 }
 
-// lookUp asks the worker at one of the candidates, which must have the key, for its card.
+// lookUp asks the worker at one of the candidates, which must have the key, for its address.
 func (w *Worker) lookUp(ctx context.Context, candidates []string, key handshake.Key) (target, error) {
 	if w.isClosing() {
 		return target{}, core.ErrWorkerClosed
@@ -87,7 +88,7 @@ func (w *Worker) lookUp(ctx context.Context, candidates []string, key handshake.
 	defer stop(nil)
 	defer context.AfterFunc(w.life, func() { stop(core.ErrWorkerClosed) })()
 
-	to, err := w.fetchCard(ctx, candidates, key)
+	to, err := w.fetchAddress(ctx, candidates, key)
 	switch {
 	case err == nil:
 		return to, nil
@@ -98,7 +99,7 @@ func (w *Worker) lookUp(ctx context.Context, candidates []string, key handshake.
 	}
 }
 
-func (w *Worker) fetchCard(ctx context.Context, candidates []string, key handshake.Key) (target, error) {
+func (w *Worker) fetchAddress(ctx context.Context, candidates []string, key handshake.Key) (target, error) {
 	ctx, cancel := w.withConnectTimeout(ctx)
 	defer cancel()
 
@@ -114,11 +115,12 @@ func (w *Worker) fetchCard(ctx context.Context, candidates []string, key handsha
 	var to target
 	to.via, _ = netip.ParseAddrPort(conn.RemoteAddr().String()) // it is a TCP address
 	err = bounded(ctx, conn, func() error {
-		data, err := io.ReadAll(io.LimitReader(conn, maxCard))
+		data, err := io.ReadAll(io.LimitReader(conn, maxAddressLen))
 		if err != nil {
 			return err
 		}
-		if to.card, err = parseCard(data); err != nil || to.id.Uint64() != session.ID {
+		to.addressInfo, err = parseAddress(data)
+		if err != nil || to.id.Uint64() != session.ID {
 			return fault.Newf(endpoint.ErrProtocol, "the worker there did not give its address")
 		}
 		return nil
@@ -129,7 +131,7 @@ func (w *Worker) fetchCard(ctx context.Context, candidates []string, key handsha
 
 func (w *Worker) answerLookup(ctx context.Context, conn net.Conn) error {
 	defer conn.Close()
-	public := *w.card
+	public := *w.info
 	public.key = handshake.Key{}
 	data, err := public.marshal()
 	if err != nil {

@@ -22,7 +22,7 @@ import (
 func (w *Worker) NarrowListeners(peers []Address) error {
 	var locations []tcpnet.Location
 	for _, address := range peers {
-		c, err := address.card()
+		c, err := address.parse()
 		if err != nil {
 			return err
 		}
@@ -51,9 +51,9 @@ func (w *Worker) NarrowListeners(peers []Address) error {
 	return nil
 }
 
-// locations returns where a card's listeners on TCP and UDP are. The first is there
+// locations returns where an address's listeners on TCP and UDP are. The first is there
 // even with no listener, for its realm.
-func (c card) locations() []tcpnet.Location {
+func (c addressInfo) locations() []tcpnet.Location {
 	locations := []tcpnet.Location{c.tcp}
 	for _, lane := range c.lanes {
 		if udp, err := tcpnet.ParseUDP(lane.address); err == nil {
@@ -80,16 +80,16 @@ func (w *Worker) narrowTCP() error {
 	return wide.Close() // its server finishes the handshakes that it has begun
 }
 
-// splitUDP gives a lane that listens for UDP on every interface a second instance, on
+// addLoopbackUDP gives a lane that listens for UDP on every interface a second instance, on
 // loopback at the same port, and makes that the main one.
 //
-// All the connections that a UDP listener accepts use its one socket, so that cannot be
-// replaced later. With two from the start, local peers never depend on the wide one.
-func (l *lane) splitUDP(d tl.Driver, config tl.Config, network tcpnet.Network, socket *net.UDPConn) {
+// A UDP listener's connections all use its one socket, so the socket cannot be replaced later.
+// With two instances from the start, the wide one can be closed without harm to local peers.
+func (l *lane) addLoopbackUDP(d tl.Driver, config tl.Config, network tcpnet.Network, socket *net.UDPConn) {
 	config.ListenUDP = func() (*net.UDPConn, error) { return network.ListenUDPOnLoopback(socket) }
 	narrow, err := d.Open(config)
 	if err != nil {
-		l.unsplit = err
+		l.loopbackErr = err
 		return
 	}
 	l.wide = &lane{name: l.name, open: l.open, dialer: l.dialer, onUDP: true}
@@ -101,7 +101,7 @@ func (l *lane) splitUDP(d tl.Driver, config tl.Config, network tcpnet.Network, s
 func (l *lane) narrowUDP() error {
 	wide := l.wide
 	if wide == nil {
-		return l.unsplit
+		return l.loopbackErr
 	}
 	wide.server.Close()
 	if wide.linked.Load() {

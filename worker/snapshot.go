@@ -91,7 +91,7 @@ func (w *Worker) Snapshot() Snapshot {
 	h.Lock()
 	t, pending, unmatched := h.Traffic(), h.Pending(), h.Unmatched()
 	s := Snapshot{
-		ID: w.card.id, Closed: h.Closing(),
+		ID: w.info.id, Closed: h.Closing(),
 		MessagesSent: t.MessagesSent, BytesSent: t.BytesSent, MessagesReceived: t.MessagesReceived, BytesReceived: t.BytesReceived,
 	}
 	for _, c := range h.Recent(maxEnded) {

@@ -28,7 +28,8 @@ func (s *laneSet) udpAddr(c config) netip.AddrPort {
 func (l *lane) publish(c config) (err error) {
 	addr := l.dialer.Listener().Addr()
 	udp, ok := addr.(*net.UDPAddr)
-	if l.onUDP = ok; !ok {
+	l.onUDP = ok
+	if !ok {
 		l.address = addr.String()
 		return nil
 	}
@@ -36,7 +37,7 @@ func (l *lane) publish(c config) (err error) {
 	return err
 }
 
-// listener returns a dialer's listener, held to the interfaces that may be used.
+// listener returns a dialer's listener, limited to the interfaces that the settings allow.
 func (l *lane) listener(c *config) net.Listener {
 	if l.onUDP {
 		return c.network().Guard(l.dialer.Listener())
@@ -44,14 +45,15 @@ func (l *lane) listener(c *config) net.Listener {
 	return l.dialer.Listener()
 }
 
-// isUDPAddress tells a worker that has no listener of its own that a lane is on UDP.
+// isUDPAddress reports whether a lane's address is for UDP. A worker that only dials has no
+// listener of its own to tell by.
 func isUDPAddress(address string) bool {
 	_, err := tcpnet.ParseUDP(address)
 	return err == nil
 }
 
 // udpCandidates returns where to seek the target's listener with the given address.
-// The way by which Dial found the target comes first, as it may be the only one.
+// The IP address at which Dial found the target comes first, as no other may work.
 func (to target) udpCandidates(address string) ([]string, error) {
 	loc, err := tcpnet.ParseUDP(address)
 	if err != nil || !to.via.IsValid() {

@@ -57,8 +57,8 @@ func (v vote) err() error {
 	}
 }
 
-// An offer is an authenticated connection that may become a link.
-type offer struct {
+// A candidate is an authenticated connection that may become a link.
+type candidate struct {
 	conn     net.Conn
 	lane     *lane // nil if the dialer asked for one that is not to be had
 	hello    handshake.Hello
@@ -68,11 +68,11 @@ type offer struct {
 	user     peeruser.Check // zero unless both workers have a device lane
 }
 
-func (o offer) peer() tagmatch.PeerID { return tagmatch.PeerIDFrom(o.hello.ID) }
+func (o candidate) peer() tagmatch.PeerID { return tagmatch.PeerIDFrom(o.hello.ID) }
 
 // wireUp takes o's connection over. ctx can stop it only until this side has
 // voted yes: to stop later would look to the peer like a crash.
-func (w *Worker) wireUp(ctx context.Context, o offer) error {
+func (w *Worker) wireUp(ctx context.Context, o candidate) error {
 	committed, cancel := w.withConnectTimeout(w.life)
 	defer cancel()
 	companion := w.lanes.companion()
@@ -81,7 +81,7 @@ func (w *Worker) wireUp(ctx context.Context, o offer) error {
 		o.user = peeruser.NewCheck(o.conn, o.dialed)
 		defer o.user.Close()
 	}
-	claimed, err := w.ballot(ctx, committed, &o)
+	claimed, err := w.exchangeVotes(ctx, committed, &o)
 	if claimed {
 		defer w.releaseClaim(o.peer())
 	}
@@ -117,9 +117,9 @@ func (w *Worker) wireUp(ctx context.Context, o offer) error {
 	return nil
 }
 
-// ballot returns nil if both sides vote yes.
-func (w *Worker) ballot(ctx, committed context.Context, o *offer) (claimed bool, err error) {
-	first := w.card.id.Uint64() < o.hello.ID
+// exchangeVotes returns nil if both sides vote yes.
+func (w *Worker) exchangeVotes(ctx, committed context.Context, o *candidate) (claimed bool, err error) {
+	first := w.info.id.Uint64() < o.hello.ID
 	err = bounded(ctx, o.conn, func() error {
 		if err := o.exchangeRefusals(); err != nil || first {
 			return err
@@ -169,7 +169,7 @@ func bounded(ctx context.Context, conn net.Conn, talk func() error) error {
 	return err
 }
 
-func (o *offer) exchangeRefusals() error {
+func (o *candidate) exchangeRefusals() error {
 	if o.dialed {
 		b := []byte{byte(len(o.refusals))}
 		for _, r := range o.refusals {

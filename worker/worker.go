@@ -19,7 +19,7 @@ import (
 type Worker struct {
 	core    *core.Worker
 	config  *config // pointers, so that printing a Worker shows no secret
-	card    *card
+	info    *addressInfo
 	address Address
 	lanes   *laneSet
 
@@ -63,10 +63,10 @@ func newWorker(opts []Option) (*Worker, error) {
 	}
 	w := &Worker{
 		config:   &c,
-		card:     &card{id: newPeerID(), key: c.key},
+		info:     &addressInfo{id: newPeerID(), key: c.key},
 		dials:    map[*core.Session]*dial{},
 		claims:   map[tagmatch.PeerID]chan struct{}{},
-		arrivals: arrivals{news: make(chan struct{}, 1)},
+		arrivals: arrivals{added: make(chan struct{}, 1)},
 		closing:  make(chan struct{}),
 		closed:   make(chan struct{}),
 	}
@@ -89,8 +89,8 @@ func (w *Worker) openAndStart() (err error) {
 }
 
 func (w *Worker) start() error {
-	w.lanes.describe(w.card)
-	data, err := w.card.marshal()
+	w.lanes.describe(w.info)
+	data, err := w.info.marshal()
 	if err != nil {
 		return err
 	}
@@ -98,7 +98,7 @@ func (w *Worker) start() error {
 		return err
 	}
 	config := core.Config{
-		ID:              w.card.id,
+		ID:              w.info.id,
 		EagerLimit:      w.config.EagerLimit,
 		PieceSize:       w.config.PieceSize,
 		Protocol:        protocols[w.config.Rendezvous],
@@ -112,7 +112,8 @@ func (w *Worker) start() error {
 	if l := w.lanes.companion(); l != nil {
 		config.DeviceLane, config.DeviceLaneName = l.device, l.name
 	}
-	if w.core, err = core.NewWorker(config); err != nil {
+	w.core, err = core.NewWorker(config)
+	if err != nil {
 		return err
 	}
 	w.life, w.endLife = context.WithCancel(context.Background())
@@ -140,7 +141,7 @@ func (w *Worker) Endpoint(peer tagmatch.PeerID) (*endpoint.Endpoint, bool) {
 	w.core.Lock()
 	defer w.core.Unlock()
 	c := w.core.Session(peer)
-	if d := w.dials[c]; c == nil || c.Lane() == "" && (d == nil || !d.kept) {
+	if d := w.dials[c]; c == nil || c.Lane() == "" && (d == nil || !d.opened) {
 		return nil, false
 	}
 	return c.Endpoint(), true

@@ -19,9 +19,9 @@ import (
 const (
 	firstRetry = time.Millisecond
 	lastRetry  = 200 * time.Millisecond
-	// maxCuts is how often a lane is tried again after its connection was cut,
-	// as a crowded listener or a closing one may do.
-	maxCuts = 8
+	// maxResets is how often a lane is tried again after the peer reset its connection, as an
+	// overloaded or closing listener may do.
+	maxResets = 8
 )
 
 var (
@@ -31,7 +31,7 @@ var (
 
 // A target is a worker to connect to.
 type target struct {
-	card
+	addressInfo
 	via netip.AddrPort // where Dial reached its TCP listener, if it did
 }
 
@@ -43,7 +43,7 @@ func (to target) tcpCandidates() []string {
 	return to.tcp.Candidates()
 }
 
-// tryLanes tries each lane until one has given the target's connection a link.
+// tryLanes tries the lanes, best first, until one has given the target's session a link.
 func (w *Worker) tryLanes(ctx context.Context, to target) error {
 	if to.dialsOnly() {
 		return errDialsOnly
@@ -72,21 +72,21 @@ func (w *Worker) tryLanes(ctx context.Context, to target) error {
 	return refusals
 }
 
-// tryLane goes on while the obstacle is one that passes.
+// tryLane tries one lane, and tries again after a temporary failure.
 func (w *Worker) tryLane(ctx context.Context, l *lane, to target, address string, refusals noLane) error {
 	ctx, cancel := w.withConnectTimeout(ctx)
 	defer cancel()
-	for cuts, pause := 0, firstRetry; ; pause = min(2*pause, lastRetry) {
+	for resets, pause := 0, firstRetry; ; pause = min(2*pause, lastRetry) {
 		conn, hello, err := w.reach(ctx, l, to, address)
 		if err == nil {
-			err = w.wireUp(ctx, offer{conn: conn, lane: l, hello: hello, dialed: true, to: to, refusals: refusals})
+			err = w.wireUp(ctx, candidate{conn: conn, lane: l, hello: hello, dialed: true, to: to, refusals: refusals})
 		}
 		if handshake.Transient(err) {
-			cuts++
+			resets++
 		} else if !errors.Is(err, errBusy) {
 			return err
 		}
-		if cuts > maxCuts {
+		if resets > maxResets {
 			return err
 		}
 		select {
@@ -102,7 +102,7 @@ func (w *Worker) withConnectTimeout(ctx context.Context) (context.Context, conte
 	return context.WithTimeoutCause(ctx, limit, fmt.Errorf("no answer in %v (TAGWIRE_CONNECT_TIMEOUT)", limit))
 }
 
-// reach returns a connection for lane l on which the target has proved itself.
+// reach returns a connection for lane l on which the target has passed the handshake.
 func (w *Worker) reach(ctx context.Context, l *lane, to target, address string) (net.Conn, handshake.Hello, error) {
 	if l.dialer == nil {
 		return w.reachTCP(ctx, to, to.tcpCandidates(), l.name)
@@ -139,7 +139,7 @@ func (w *Worker) reachTCP(ctx context.Context, to target, candidates []string, p
 
 // hello is what the worker says of itself on a TCP connection.
 func (w *Worker) hello(purpose string) handshake.Hello {
-	h := handshake.Hello{ID: w.card.id.Uint64(), Features: handshake.Rails, Liveness: w.config.Liveness, Purpose: purpose}
+	h := handshake.Hello{ID: w.info.id.Uint64(), Features: handshake.Rails, Liveness: w.config.Liveness, Purpose: purpose}
 	if w.config.Encrypt != settings.EncryptOff {
 		h.Features |= handshake.Encrypt
 		h.ClearOnLoopback = w.config.Encrypt == settings.EncryptAuto
@@ -150,8 +150,8 @@ func (w *Worker) hello(purpose string) handshake.Hello {
 	return h
 }
 
-// helloOn is hello for a connection of lane l. A lane that makes its own
-// connections answers for their secrecy itself.
+// helloOn is hello for a connection of lane l. A lane that makes its own connections does its
+// own encryption.
 func (w *Worker) helloOn(l *lane, purpose string) handshake.Hello {
 	h := w.hello(purpose)
 	if l.dialer != nil {

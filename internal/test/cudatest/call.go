@@ -32,11 +32,3 @@ func withAddress(b []byte, f func(address uintptr)) {
 	pin.Pin(unsafe.SliceData(b))
 	f(uintptr(unsafe.Pointer(unsafe.SliceData(b))))
 }
-
-// words lays out a C struct whose fields have 32 bits each.
-func words(fields ...uintptr) (b []byte) {
-	for _, f := range fields {
-		b = binary.LittleEndian.AppendUint32(b, uint32(f))
-	}
-	return b
-}

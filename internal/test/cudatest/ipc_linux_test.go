@@ -128,15 +128,3 @@ func TestClosingWhatIsInUseIsAViolation(t *testing.T) {
 		m.violated("queued work still uses")
 	})
 }
-
-func TestAHostFunctionMayNotCallTheDriver(t *testing.T) {
-	Run(t, two, func(m *Machine) {
-		l, results := NewLibrary(t, 0), make(chan int, 1)
-		release := l.Hold(0)
-		l.do("cuLaunchHostFunc", 0, purego.NewCallback(func(uintptr) { results <- resultOf(call("cuCtxSynchronize")) }), 0)
-		assert.Empty(t, results)
-		release()
-		assert.Equal(t, notPermitted, <-results)
-		m.violated("host function")
-	})
-}

@@ -42,20 +42,6 @@ func (l *Library) AllocPool(n int) uintptr {
 	return address
 }
 
-// AllocVirtual returns memory of the virtual memory API, which cannot be exported, nor freed.
-func (l *Library) AllocVirtual(n int) uintptr {
-	const granule, pinned, onDevice, readWrite = 2 << 20, 1, 1, 3
-	size := uintptr(n+granule-1) / granule * granule
-	address := l.out("cuMemAddressReserve", size, 0, 0, 0)
-	withAddress(words(pinned, 0, onDevice, l.device, 0, 0, 0, 0), func(properties uintptr) {
-		l.do("cuMemMap", address, size, 0, l.out("cuMemCreate", size, properties, 0), 0)
-	})
-	withAddress(words(onDevice, l.device, readWrite), func(access uintptr) {
-		l.do("cuMemSetAccess", address, size, access, 1)
-	})
-	return address
-}
-
 // Free frees ordinary, managed or pool memory.
 func (l *Library) Free(address uintptr) { l.do("cuMemFree_v2", address) }
 

@@ -26,7 +26,6 @@ const (
 	notReady        = 600
 	illegalAddress  = 700
 	peerEnabled     = 704
-	notPermitted    = 800
 )
 
 // two is a machine for tests of the stand-in itself, which Any would take to a real driver.

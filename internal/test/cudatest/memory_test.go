@@ -18,7 +18,7 @@ const (
 func TestEachKindOfMemory(t *testing.T) {
 	Run(t, Any, func(*Machine) {
 		l := NewLibrary(t, 0)
-		for i, alloc := range []func(int) uintptr{l.Alloc, l.AllocManaged, l.AllocPool, l.AllocVirtual} {
+		for i, alloc := range []func(int) uintptr{l.Alloc, l.AllocManaged, l.AllocPool} {
 			address := alloc(5)
 			l.Write(address, []byte("hello"))
 			l.Set(0, address, 1, 'j')

@@ -63,13 +63,6 @@ CUresult cuCtxPopCurrent(CUcontext *context) {
 	return CUDA_SUCCESS;
 }
 
-CUresult cuCtxSynchronize(void) {
-	ENTER;
-	CUcontext context;
-	TRY(current(&context));
-	return await_context(context);
-}
-
 CUresult cuCtxEnablePeerAccess(CUcontext peer, unsigned flags) {
 	ENTER_CONTEXT;
 	TRY(check(peer));

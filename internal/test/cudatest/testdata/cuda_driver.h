@@ -49,13 +49,12 @@
 extern pthread_mutex_t lock;
 extern struct process *self;
 extern _Thread_local const char *calling;
-extern _Thread_local bool in_host_function;
 
 CUresult enter(const char *function);
 void leave(CUresult *);
 
 // A handle is never used twice, so that a stale or made-up one is always noticed.
-enum handle_kind { DESTROYED, STREAM, EVENT, MODULE, FUNCTION, PHYSICAL };
+enum handle_kind { DESTROYED, STREAM, EVENT, MODULE, FUNCTION };
 void *new_handle(enum handle_kind kind, size_t size);
 bool is_handle(const void *handle, enum handle_kind kind);
 void destroy_handle(void *handle);
@@ -84,7 +83,7 @@ CUresult health(CUcontext context);
 
 // region.c
 
-enum region_kind { DEVICE, POOL, VIRTUAL, MANAGED, IMPORTED, PINNED };
+enum region_kind { DEVICE, POOL, MANAGED, IMPORTED, PINNED };
 
 // A region is an allocation. One on a device has an address that faults, and its bytes elsewhere.
 struct region {
@@ -108,7 +107,6 @@ struct region {
 struct region *find_region(CUdeviceptr address);
 struct region *add_region(struct region r);
 void remove_region(struct region *r);
-bool overlaps_region(CUdeviceptr address, size_t size);
 bool reaches(CUcontext context, const struct region *r);
 
 // block.c
@@ -161,7 +159,6 @@ struct work {
 	union {
 		struct { char *to; const char *from; size_t size; counter *path; } copy;
 		struct { char *to; size_t size; unsigned char value; } set;
-		struct { CUhostFn function; void *data; } host;
 		struct { _Atomic uint32_t *word; uint32_t value; } wait;
 		struct { CUfunction function; unsigned blocks, threads; uint64_t arguments[ARGUMENTS]; } launch;
 	};

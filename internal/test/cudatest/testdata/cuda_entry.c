@@ -6,14 +6,11 @@
 pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 struct process *self;
 _Thread_local const char *calling;
-_Thread_local bool in_host_function;
 
 CUresult enter(const char *function) {
 	pthread_mutex_lock(&lock);
 	calling = function;
 	TRY(count_call(function));
-	if (in_host_function)
-		return VIOLATION(CUDA_ERROR_NOT_PERMITTED, "called from a stream's host function");
 	return self || !strcmp(function, "cuInit") ? CUDA_SUCCESS : CUDA_ERROR_NOT_INITIALIZED;
 }
 

@@ -22,7 +22,6 @@ static struct region *overlapping(CUdeviceptr address, size_t size) {
 }
 
 struct region *find_region(CUdeviceptr address) { return overlapping(address, 1); }
-bool overlaps_region(CUdeviceptr address, size_t size) { return overlapping(address, size); }
 
 static void account(const struct region *r, int64_t sign) {
 	if (r->kind == IMPORTED) {
@@ -51,12 +50,12 @@ void remove_region(struct region *r) {
 	free(r);
 }
 
-// reaches reports whether a context's GPU has r mapped. Peer access does not extend to pools
-// and virtual memory, nor to what the peer has itself opened on a third GPU.
+// reaches reports whether a context's GPU has r mapped. Peer access does not extend to pools,
+// nor to what the peer has itself opened on a third GPU.
 bool reaches(CUcontext context, const struct region *r) {
 	if (r->context == context || r->gpu < 0 || r->kind == MANAGED)
 		return true;
-	if (r->kind == POOL || r->kind == VIRTUAL)
+	if (r->kind == POOL)
 		return r->gpu == context->gpu;
 	return r->gpu == r->context->gpu && context->peers[r->context - contexts];
 }
@@ -71,7 +70,7 @@ bool reaches(CUcontext context, const struct region *r) {
 static CUresult attribute_of(const struct region *r, CUdeviceptr address, CUpointer_attribute attribute, void *data) {
 	NEED(data);
 	switch (attribute) {
-	case CU_POINTER_ATTRIBUTE_CONTEXT: ANSWER(CUcontext, r->kind == POOL || r->kind == VIRTUAL ? NULL : r->context);
+	case CU_POINTER_ATTRIBUTE_CONTEXT: ANSWER(CUcontext, r->kind == POOL ? NULL : r->context);
 	case CU_POINTER_ATTRIBUTE_MEMORY_TYPE: ANSWER(unsigned, r->gpu < 0 ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE);
 	case CU_POINTER_ATTRIBUTE_DEVICE_POINTER: ANSWER(CUdeviceptr, address);
 	case CU_POINTER_ATTRIBUTE_HOST_POINTER: ANSWER(uintptr_t, r->block ? 0 : address);

@@ -80,22 +80,6 @@ CUresult cuStreamSynchronize(CUstream stream) {
 	return await(stream == stream->context->legacy ? mark(stream) : (struct point){stream, stream->queued});
 }
 
-static CUresult run_host_function(struct work *w) {
-	in_host_function = true;
-	w->host.function(w->host.data);
-	in_host_function = false;
-	return CUDA_SUCCESS;
-}
-
-// A host function does not run once its stream has failed.
-CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void *data) {
-	ENTER;
-	TRY(own_stream(stream, &stream));
-	NEED(function);
-	enqueue(stream, (struct work){run_host_function, .host = {.function = function, .data = data}});
-	return CUDA_SUCCESS;
-}
-
 static CUresult run_wait(struct work *w) {
 	for (uint32_t seen; (seen = *w->wait.word) != w->wait.value;) {
 		if (machine->gpus[w->stream->context->gpu].lost)

@@ -12,7 +12,7 @@
 //	         <-------------   verdict and proof
 //
 // A proof covers both hellos, and so a fresh nonce of each side: a recorded one
-// is worthless. The dialer proves itself first, so a stranger who connects gets
+// is worthless. The dialer proves itself first, so a peer without the key gets
 // nothing to try guesses of the secret against.
 //
 // If either hello asks for it, TLS starts between the hellos and the proofs. Under

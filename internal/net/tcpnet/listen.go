@@ -12,7 +12,7 @@ import (
 // Listen listens on hostport. An empty host is every interface that may be used,
 // in both families where IPv6 exists; port 0 is any port in the range; and "" is both.
 //
-// Connections have no keep-alive, because the layers above judge liveness, and
+// Connections have no keep-alive, because the layers above check liveness, and
 // no multipath TCP, which is slower and lacks some socket options.
 func (n Network) Listen(hostport string) (net.Listener, error) {
 	if hostport == "" {

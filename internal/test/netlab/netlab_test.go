@@ -54,7 +54,7 @@ func TestRoleRunsOnItsHost(t *testing.T) {
 	assert.Error(t, err)
 }
 
-func TestCutLinkCarriesNothingUntilMended(t *testing.T) {
+func TestCutLinkCarriesNothingUntilRestored(t *testing.T) {
 	t.Parallel()
 	a, b, fabric := netlab.NewHost(t, "a"), netlab.NewHost(t, "b"), netlab.NewSwitch(t)
 	link := fabric.Plug(a, "eth0", "10.0.0.1/24 fd00::1/64")

@@ -75,10 +75,10 @@ func ringChecks() []check {
 			s.requireBreach()
 		})
 	}
-	shuttled := func(variant string, bulk int, number byte) check {
-		return mapped("ring-shuttle", variant, bulk, func(s *fixture, segment *script.Segment) {
+	exchanged := func(variant string, bulk int, number byte) check {
+		return mapped("ring-exchange", variant, bulk, func(s *fixture, segment *script.Segment) {
 			segment.Name(number)
-			segment.Forge(frame{Kind: script.Eager, W1: tag}, script.MinShuttled, 0)
+			segment.Forge(frame{Kind: script.Eager, W1: tag}, script.MinExchanged, 0)
 			s.requireBreach()
 		})
 	}
@@ -98,9 +98,9 @@ func ringChecks() []check {
 		forged("ring-sequence", "a lap ahead", 0, script.Slots),
 		forged("ring-length", "by one", 1<<16+1, 0),
 		forged("ring-length", "by far", 1<<32-1, 0),
-		shuttled("there are none", script.SmallBulk, 1),
-		shuttled("past the last", script.LargeBulk, script.Shuttles+1),
-		shuttled("held by the receiver", script.LargeBulk, script.Shuttles/2+1),
+		exchanged("there are none", script.SmallBulk, 1),
+		exchanged("past the last", script.LargeBulk, script.ExchangeBuffers+1),
+		exchanged("held by the receiver", script.LargeBulk, script.ExchangeBuffers/2+1),
 		claimed("frames ahead", 1000, 0),
 		claimed("frames behind", 1<<32-1000, 0),
 		claimed("bytes ahead", 0, 1<<20),

@@ -25,8 +25,8 @@ const (
 
 // How long a closed connection waits for its peer, with and without a link.
 const (
-	linkLinger  = 30 * time.Second
-	trialLinger = 2 * time.Second
+	linkLinger      = 30 * time.Second
+	handshakeLinger = 2 * time.Second
 )
 
 // A conn is a QUIC connection and its streams.
@@ -37,12 +37,12 @@ const (
 type conn struct {
 	transport *quic.Transport
 	quic      *quic.Conn
-	tally     *tally
+	counter   *counter
 	pipes     [streamCount]pipe
 
 	deadlines   sync.Mutex // held to set one, and to set closed
 	closed      atomic.Bool
-	orphaned    atomic.Bool // the peer's process has gone
+	peerExited  atomic.Bool // the peer's process has gone
 	established atomic.Bool
 	closing     chan struct{}
 }
@@ -50,13 +50,13 @@ type conn struct {
 // adopt takes over a connection, and its transport too unless that is the listener's.
 func (l *lane) adopt(t *quic.Transport, qc *quic.Conn, streams [streamCount]*quic.Stream) *conn {
 	c := &conn{transport: t, quic: qc, closing: make(chan struct{})}
-	c.tally, _ = qc.Context().Value(tallyKey{}).(*tally)
+	c.counter, _ = qc.Context().Value(counterKey{}).(*counter)
 	for i, s := range streams {
-		c.pipes[i].conn, c.pipes[i].stream, c.pipes[i].grown = c, s, c.tally.grown[i]
+		c.pipes[i].conn, c.pipes[i].stream, c.pipes[i].grown = c, s, c.counter.grown[i]
 	}
 	streams[controlStream].SetPriority(0, true)
 	l.conns.Go(func() {
-		c.attend(l.life, l.probe(qc.LocalAddr(), qc.RemoteAddr()))
+		c.run(l.life, l.probe(qc.LocalAddr(), qc.RemoteAddr()))
 		if l.listener == nil || t != l.listener.transport {
 			_ = closeTransport(t) // nothing is left to lose
 		}
@@ -64,10 +64,10 @@ func (l *lane) adopt(t *quic.Transport, qc *quic.Conn, streams [streamCount]*qui
 	return c
 }
 
-// establish notes that the peer has proved itself, and is getting a link.
+// establish notes that the peer has passed the handshake, and is getting a link.
 func (c *conn) establish() {
 	c.established.Store(true)
-	if leave, ok := c.quic.Context().Value(seatKey{}).(func()); ok {
+	if leave, ok := c.quic.Context().Value(pendingKey{}).(func()); ok {
 		leave()
 	}
 }
@@ -84,8 +84,8 @@ func (c *conn) close() {
 	}
 }
 
-// attend sees the connection through to its end, or to that of ctx.
-func (c *conn) attend(ctx context.Context, peer probe) {
+// run waits until the conn is closed or ctx ends, and then shuts the connection down.
+func (c *conn) run(ctx context.Context, peer probe) {
 	ctx, cancel := context.WithCancel(ctx)
 	var helpers sync.WaitGroup
 	defer helpers.Wait()
@@ -96,8 +96,8 @@ func (c *conn) attend(ctx context.Context, peer probe) {
 	// from a firewall or an address translator that lets the connection through.
 	if peer.to.IP.IsLoopback() {
 		helpers.Go(func() {
-			if peer.awaitVacancy(ctx, exitProbeInterval) {
-				c.orphan()
+			if peer.awaitRefusal(ctx, exitProbeInterval) {
+				c.notePeerExit()
 				close(exited)
 			}
 		})
@@ -124,7 +124,8 @@ func (c *conn) attend(ctx context.Context, peer probe) {
 	case <-exited:
 	case <-time.After(c.linger()):
 	case <-ctx.Done():
-		// Going without a word lets a peer that is only slow read what it has been sent.
+		// Closing the transport first sends no CONNECTION_CLOSE, so a slow peer can still read
+		// what it has been sent.
 		_ = c.transport.Close()
 	}
 	_ = c.quic.CloseWithError(code, "") // always nil
@@ -134,12 +135,12 @@ func (c *conn) linger() time.Duration {
 	if c.established.Load() {
 		return linkLinger
 	}
-	return trialLinger
+	return handshakeLinger
 }
 
-// orphan makes reads report the end once they have taken what had arrived.
-func (c *conn) orphan() {
-	c.orphaned.Store(true)
+// notePeerExit makes reads report the end once they have taken what had arrived.
+func (c *conn) notePeerExit() {
+	c.peerExited.Store(true)
 	for i := range c.pipes {
 		c.pipes[i].limitRead()
 	}

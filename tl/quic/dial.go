@@ -17,7 +17,7 @@ import (
 // carried something, the acceptor does not know of it.
 const version = 1
 
-var errVacant = errors.New("nothing listens on that UDP port, or a firewall rejects UDP")
+var errPortClosed = errors.New("nothing listens on that UDP port, or a firewall rejects UDP")
 
 // Dial gives each connection a socket of its own, since the listener's may be bound
 // to an address from which the peer cannot be reached.
@@ -43,7 +43,7 @@ func (l *lane) Dial(ctx context.Context, address string) (net.Conn, error) {
 	return &l.adopt(transport, qc, streams).pipes[controlStream], nil
 }
 
-// connect gives up as soon as the port is known to be vacant.
+// connect gives up as soon as the port is known to be closed.
 func (l *lane) connect(ctx context.Context, transport *quic.Transport, to netip.AddrPort) (*quic.Conn, error) {
 	socketOf(transport).dialing.Store(true)
 	defer socketOf(transport).dialing.Store(false)
@@ -53,14 +53,14 @@ func (l *lane) connect(ctx context.Context, transport *quic.Transport, to netip.
 	defer probing.Wait()
 	defer stop(nil)
 	probing.Go(func() {
-		if l.probe(transport.Conn.LocalAddr(), peer).awaitVacancy(dialing, dialProbeInterval) {
-			stop(errVacant)
+		if l.probe(transport.Conn.LocalAddr(), peer).awaitRefusal(dialing, dialProbeInterval) {
+			stop(errPortClosed)
 		}
 	})
-	tallied, _ := talliesOf(transport).open(dialing, peer) // it lasts as long as the socket
-	qc, err := transport.Dial(tallied, peer, secure.Dialer(), quicConfig(never))
+	counted, _ := countersOf(transport).open(dialing, peer) // it lasts as long as the socket
+	qc, err := transport.Dial(counted, peer, secure.Dialer(), quicConfig(never))
 	if refusal, ok := errors.AsType[*quic.TransportError](err); ok && refusal.ErrorCode == quic.ConnectionRefused {
-		return nil, errTurnedAway
+		return nil, errRefused
 	}
 	if err != nil && ctx.Err() != nil {
 		return nil, fmt.Errorf("nothing came back over UDP: %w", err)
@@ -70,7 +70,8 @@ func (l *lane) connect(ctx context.Context, transport *quic.Transport, to netip.
 
 func openStreams(qc *quic.Conn) (streams [streamCount]*quic.Stream, err error) {
 	for i := range streams {
-		if streams[i], err = qc.OpenStream(); err != nil {
+		streams[i], err = qc.OpenStream()
+		if err != nil {
 			return streams, err
 		}
 		if err := streams[i].TryWriteAll([]byte{version}); err != nil {

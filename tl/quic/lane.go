@@ -18,14 +18,14 @@ func init() {
 }
 
 const (
-	// never stands for a time limit that is left to the worker. It alone judges
-	// silence, since it knows both sides' limits and when it was itself stopped.
+	// never turns a time limit of quic-go off. The worker decides when a silent peer has failed,
+	// since it knows both sides' limits and whether this process was stopped.
 	never = 10 * 365 * 24 * time.Hour
 	// keepAlive holds a connection's place in firewalls and address translators when
 	// heartbeats are off or far apart.
 	keepAlive = 15 * time.Second
-	// lastLinger is how long a closing lane waits for peers to take its last frames.
-	lastLinger = time.Second
+	// closeLinger is how long a closing lane waits for peers to take its last frames.
+	closeLinger = time.Second
 )
 
 type lane struct {
@@ -45,7 +45,8 @@ func open(c tl.Config) (tl.Lane, error) {
 		return l, nil
 	}
 	var err error
-	if l.listener, err = listen(l); err != nil {
+	l.listener, err = listen(l)
+	if err != nil {
 		l.endLife()
 		return nil, err
 	}
@@ -102,7 +103,7 @@ func (l *lane) Close() error {
 	if l.listener != nil {
 		l.listener.shut()
 	}
-	defer time.AfterFunc(lastLinger, l.endLife).Stop()
+	defer time.AfterFunc(closeLinger, l.endLife).Stop()
 	l.conns.Wait()
 	l.endLife()
 	if l.listener == nil {

@@ -63,7 +63,8 @@ func (l *link) Poll() (progressed bool, err error) {
 		if p.err != nil {
 			continue
 		}
-		if progressed, p.err = p.Poll(); errors.Is(p.err, tl.ErrProtocol) {
+		progressed, p.err = p.Poll()
+		if errors.Is(p.err, tl.ErrProtocol) {
 			break
 		}
 		if progressed {
@@ -103,6 +104,6 @@ func (l *link) Arm() bool {
 }
 
 func (l *link) Close() error {
-	// Closing either stream closes both, and the control stream may have a last word.
+	// Closing either stream closes both. The control stream goes first, as it may hold a last frame.
 	return errors.Join(l.paths[controlStream].Close(), l.paths[bulkStream].Close())
 }

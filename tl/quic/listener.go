@@ -16,24 +16,24 @@ import (
 )
 
 const (
-	// greetingLimit is how long a dialer has for TLS, and then for opening its streams.
-	greetingLimit = 10 * time.Second
-	// maxCallers bounds the connections that have no link, and so what strangers cost.
-	maxCallers = 1024
+	// setupLimit is how long a dialer has for TLS, and then for opening its streams.
+	setupLimit = 10 * time.Second
+	// maxPending bounds the connections that have no link, and so the memory that strangers can take.
+	maxPending = 1024
 	// Past this many, a dialer must first show that it receives at its address, so
 	// that packets with forged senders cannot take up the rest.
 	maxUnverified = 64
 )
 
-// errTurnedAway counts as a cut, which the worker answers by trying again.
-var errTurnedAway = fmt.Errorf("the listener is crowded or has closed: %w", io.ErrClosedPipe)
+// errRefused counts as a reset, after which the worker tries again.
+var errRefused = fmt.Errorf("the listener is crowded or has closed: %w", io.ErrClosedPipe)
 
 // A listener is a net.Listener whose socket outlives it, because the connections
 // that it accepted use that socket.
 type listener struct {
 	lane      *lane
 	transport *quic.Transport
-	callers   atomic.Int32
+	pending   atomic.Int32
 	arrivals  chan arrival
 
 	open    context.Context
@@ -46,9 +46,9 @@ type arrival struct {
 	streams [streamCount]*quic.Stream
 }
 
-// A seatKey finds, in a connection's context, the function that stops it from
-// counting as a caller.
-type seatKey struct{}
+// A pendingKey finds, in a connection's context, the function that stops it from
+// counting as pending.
+type pendingKey struct{}
 
 func listen(lane *lane) (*listener, error) {
 	conn, err := lane.config.ListenUDP()
@@ -59,8 +59,8 @@ func listen(lane *lane) (*listener, error) {
 	l := &listener{lane: lane, transport: transport, arrivals: make(chan arrival)}
 	l.open, l.shut = context.WithCancel(context.Background())
 	transport.ConnContext = l.admit
-	transport.VerifySourceAddress = func(net.Addr) bool { return l.callers.Load() >= maxUnverified }
-	inner, err := transport.Listen(secure.Acceptor(), quicConfig(greetingLimit))
+	transport.VerifySourceAddress = func(net.Addr) bool { return l.pending.Load() >= maxUnverified }
+	inner, err := transport.Listen(secure.Acceptor(), quicConfig(setupLimit))
 	if err != nil {
 		l.shut()
 		return nil, errors.Join(fmt.Errorf("listening for QUIC: %w", err), closeTransport(transport))
@@ -70,16 +70,16 @@ func listen(lane *lane) (*listener, error) {
 }
 
 // admit is called for one new connection at a time, with a context that ends with it.
-func (l *listener) admit(ctx context.Context, caller *quic.ClientInfo) (context.Context, error) {
-	if l.open.Err() != nil || l.callers.Load() >= maxCallers {
-		return nil, errTurnedAway
+func (l *listener) admit(ctx context.Context, client *quic.ClientInfo) (context.Context, error) {
+	if l.open.Err() != nil || l.pending.Load() >= maxPending {
+		return nil, errRefused
 	}
-	l.callers.Add(1)
-	leave := sync.OnceFunc(func() { l.callers.Add(-1) })
+	l.pending.Add(1)
+	leave := sync.OnceFunc(func() { l.pending.Add(-1) })
 	context.AfterFunc(ctx, leave)
-	ctx, drop := talliesOf(l.transport).open(ctx, caller.RemoteAddr)
+	ctx, drop := countersOf(l.transport).open(ctx, client.RemoteAddr)
 	context.AfterFunc(ctx, drop)
-	return context.WithValue(ctx, seatKey{}, leave), nil
+	return context.WithValue(ctx, pendingKey{}, leave), nil
 }
 
 func (l *listener) serve(inner *quic.Listener) {
@@ -89,13 +89,13 @@ func (l *listener) serve(inner *quic.Listener) {
 		if err != nil {
 			return
 		}
-		l.running.Go(func() { l.greet(qc) })
+		l.running.Go(func() { l.setUp(qc) })
 	}
 }
 
-// greet waits for a connection's streams, and then for a call of Accept.
-func (l *listener) greet(qc *quic.Conn) {
-	ctx, cancel := context.WithTimeout(l.open, greetingLimit)
+// setUp waits for a connection's streams, and then for a call of Accept.
+func (l *listener) setUp(qc *quic.Conn) {
+	ctx, cancel := context.WithTimeout(l.open, setupLimit)
 	defer cancel()
 	drop := func() { _ = qc.CloseWithError(codeGivenUp, "") }
 	keep := context.AfterFunc(ctx, drop)
@@ -113,7 +113,8 @@ func (l *listener) greet(qc *quic.Conn) {
 
 func acceptStreams(ctx context.Context, qc *quic.Conn) (streams [streamCount]*quic.Stream, err error) {
 	for i := range streams {
-		if streams[i], err = qc.AcceptStream(ctx); err != nil {
+		streams[i], err = qc.AcceptStream(ctx)
+		if err != nil {
 			return streams, err
 		}
 		var first [1]byte

@@ -16,8 +16,8 @@ import (
 	"github.com/tagwire/tagwire/internal/sys/race"
 )
 
-// orphanGrace is how long a read waits for packets that a dead peer left in the socket.
-const orphanGrace = 100 * time.Millisecond
+// exitGrace is how long a read waits for packets that a dead peer left in the socket.
+const exitGrace = 100 * time.Millisecond
 
 var errGivenUp = fmt.Errorf("the peer dropped the connection: %w", io.ErrUnexpectedEOF)
 
@@ -29,8 +29,8 @@ type pipe struct {
 	// A stream takes one reader and one writer at a time, and finish is both.
 	reading, writing sync.Mutex
 
-	lastPacket atomic.Uint64   // where, in the conn's tally, the stream's last packet starts
-	grown      <-chan struct{} // the tally has
+	lastPacket atomic.Uint64   // where, in the conn's counter, the stream's last packet starts
+	grown      <-chan struct{} // signalled when the counter grows
 }
 
 func (p *pipe) Read(b []byte) (int, error) {
@@ -39,18 +39,18 @@ func (p *pipe) Read(b []byte) (int, error) {
 	if p.conn.closed.Load() {
 		return 0, net.ErrClosed
 	}
-	if p.conn.orphaned.Load() {
+	if p.conn.peerExited.Load() {
 		p.limitRead()
 	}
 	n, err := p.stream.Read(b)
 	race.Sync() // quic-go reads its socket in a way that the race detector does not see
-	if errors.Is(err, os.ErrDeadlineExceeded) && p.conn.orphaned.Load() {
+	if errors.Is(err, os.ErrDeadlineExceeded) && p.conn.peerExited.Load() {
 		return n, io.EOF
 	}
 	return n, p.explain(err, io.EOF)
 }
 
-func (p *pipe) limitRead() { _ = p.SetReadDeadline(time.Now().Add(orphanGrace)) }
+func (p *pipe) limitRead() { _ = p.SetReadDeadline(time.Now().Add(exitGrace)) }
 
 // Write returns once the socket has taken all of b.
 func (p *pipe) Write(b []byte) (int, error) {
@@ -63,12 +63,13 @@ func (p *pipe) Write(b []byte) (int, error) {
 	// With a limiter, the stream keeps no tail of b back for a later packet.
 	n, err := p.stream.WriteWithLimit(b, p.notePacket)
 	if err == nil {
-		err = p.awaitDeparture()
+		err = p.awaitSent()
 	}
 	return n, p.explain(err, io.ErrClosedPipe)
 }
 
-// explain puts an error as a socket would. An orderly end becomes done.
+// explain turns an error of quic-go into the one that a socket would give. It returns done for
+// an orderly end.
 func (p *pipe) explain(err, done error) error {
 	if err == nil {
 		return nil

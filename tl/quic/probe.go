@@ -16,9 +16,9 @@ const (
 	dialProbeInterval = 50 * time.Millisecond
 )
 
-// A probe finds out whether a UDP port is vacant.
+// A probe finds out whether a UDP port is closed.
 //
-// UDP has no hang-up, but a host answers a datagram for a vacant port with an ICMP
+// UDP has no hang-up, but a host answers a datagram for a closed port with an ICMP
 // error, which the kernel reports on a connected socket. The datagram is one byte of
 // zero, which QUIC ignores.
 type probe struct {
@@ -35,8 +35,8 @@ func (l *lane) probe(local, remote net.Addr) probe {
 	return p
 }
 
-// awaitVacancy reports true once the port is vacant, or false when ctx ends.
-func (p probe) awaitVacancy(ctx context.Context, interval time.Duration) bool {
+// awaitRefusal reports true once the port is closed, or false when ctx ends.
+func (p probe) awaitRefusal(ctx context.Context, interval time.Duration) bool {
 	for {
 		select {
 		case <-ctx.Done():

@@ -12,8 +12,8 @@ import (
 	"github.com/tagwire/tagwire/tl"
 )
 
-// A socket is a UDP socket that keeps quic-go quiet, keeps its traffic class, counts
-// what it sends, and outlasts trouble with the route.
+// A socket wraps the UDP socket that quic-go uses. It stops quic-go from logging, keeps the
+// traffic class, counts the bytes sent, and hides temporary errors of routing.
 type socket struct {
 	*net.UDPConn
 	class byte
@@ -23,7 +23,7 @@ type socket struct {
 	// is reported, so that the worker can go on to another address.
 	dialing atomic.Bool
 
-	sent tallies
+	sent counters
 }
 
 // withDefaults lets the lane work, on loopback, when no worker has opened it.
@@ -43,7 +43,7 @@ func (l *lane) newTransport(conn *net.UDPConn) *quic.Transport {
 
 func socketOf(t *quic.Transport) *socket { return t.Conn.(*socket) }
 
-func talliesOf(t *quic.Transport) *tallies { return &socketOf(t).sent }
+func countersOf(t *quic.Transport) *counters { return &socketOf(t).sent }
 
 func closeTransport(t *quic.Transport) error { return errors.Join(t.Close(), t.Conn.Close()) }
 

@@ -43,24 +43,24 @@ func TestFixedPortThatIsTaken(t *testing.T) {
 
 func TestCallersAreBounded(t *testing.T) {
 	l := openLane(t)
-	l.listener.callers.Store(maxCallers)
+	l.listener.pending.Store(maxPending)
 	_, err := l.Dial(patient(t), l.listener.Addr().String())
-	require.ErrorIs(t, err, errTurnedAway)
+	require.ErrorIs(t, err, errRefused)
 }
 
 // This needs a listener that has refused nobody. A hello spans two packets, and the second
 // of a refused one would count as a new caller.
 func TestALinkFreesItsCallersSeat(t *testing.T) {
 	l := openLane(t)
-	l.listener.callers.Store(maxCallers - 1)
+	l.listener.pending.Store(maxPending - 1)
 	near, err := l.Dial(patient(t), l.listener.Addr().String())
 	require.NoError(t, err)
 	defer near.Close()
 	far, err := l.listener.Accept()
 	require.NoError(t, err)
-	assert.EqualValues(t, maxCallers, l.listener.callers.Load())
+	assert.EqualValues(t, maxPending, l.listener.pending.Load())
 	link, err := l.Link(patient(t), far, false)
 	require.NoError(t, err)
-	assert.EqualValues(t, maxCallers-1, l.listener.callers.Load())
+	assert.EqualValues(t, maxPending-1, l.listener.pending.Load())
 	require.NoError(t, link.Close())
 }

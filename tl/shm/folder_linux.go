@@ -17,63 +17,67 @@ import (
 	"github.com/tagwire/tagwire/tl"
 )
 
-// callPause is how often a caller looks whether the lane it waits for still exists.
-const callPause = 100 * time.Millisecond
+// dialPause is how often a dialer checks that the lane it waits for still exists.
+const dialPause = 100 * time.Millisecond
 
-// A folder joins lanes in different network namespaces.
+// A folder connects lanes in different network namespaces.
 //
-// A socket's file outlives a killed process, so no lane listens on one. A lane
-// shows that it exists by a lock on one byte of the folder itself, which the
-// kernel drops with the process, and watches the folder. To dial it, the caller
-// makes a socket that is named after the two, and the lane connects to that.
-// The name lasts only until then. If the caller is killed in that moment, the
-// next lane to look at the folder removes the name.
+// A socket's file outlives a killed process, so no lane listens on one for long. Instead a
+// lane watches the folder, and shows that it exists by locking one byte of the folder itself.
+// The kernel drops that lock with the process. A dialer listens on a socket that is named
+// after the two lanes, and removes it once the other lane has connected. If the dialer is
+// killed before that, the next lane to read the folder removes the socket.
 type folder struct {
 	dir   *os.File // holds the lock
 	root  *os.Root
 	boot  []byte // keeps machines apart that share the folder over a network
-	own   station
-	calls atomic.Uint64
+	own   lockOffset
+	dials atomic.Uint64
 }
 
-// A station stands for a lane in a folder. It is the offset of its locked byte.
-type station int64
+// A lockOffset identifies a lane in a folder. It is the offset of the byte that the lane
+// locks.
+type lockOffset int64
 
-// callName holds the station called, the caller's, and a number for the call.
-const callName = "tagwire-%x-%x-%x"
+// socketName holds the acceptor's lock offset, the dialer's, and a number for the dial.
+const socketName = "tagwire-%x-%x-%x"
 
 func openFolder(path, address string) (_ *folder, err error) {
 	f := new(folder)
-	if f.boot, err = os.ReadFile("/proc/sys/kernel/random/boot_id"); err != nil {
+	f.boot, err = os.ReadFile("/proc/sys/kernel/random/boot_id")
+	if err != nil {
 		return nil, err
 	}
-	if f.root, err = os.OpenRoot(path); err != nil {
+	f.root, err = os.OpenRoot(path)
+	if err != nil {
 		return nil, err
 	}
-	if f.dir, err = f.root.Open("."); err != nil {
+	f.dir, err = f.root.Open(".")
+	if err != nil {
 		return nil, errors.Join(err, f.root.Close())
 	}
-	f.own = f.stationOf(address)
+	f.own = f.lockOffsetOf(address)
 	if _, err := f.lock(unix.F_OFD_SETLK, unix.F_RDLCK, f.own); err != nil {
 		return nil, errors.Join(fmt.Errorf("locking %s: %w", path, err), f.close())
 	}
 	return f, nil
 }
 
-func (f *folder) stationOf(address string) station {
+func (f *folder) lockOffsetOf(address string) lockOffset {
 	sum := sha256.Sum256(fmt.Append(nil, string(f.boot), address))
-	return station(binary.LittleEndian.Uint64(sum[:]) >> 2)
+	return lockOffset(binary.LittleEndian.Uint64(sum[:]) >> 2)
 }
 
-// lock applies a command of fcntl to a station's byte, and returns the type of lock that it reports.
-func (f *folder) lock(command int, kind int16, s station) (int16, error) {
+// lock applies a command of fcntl to the byte at s, and returns the type of lock that it
+// reports.
+func (f *folder) lock(command int, kind int16, s lockOffset) (int16, error) {
 	lock := unix.Flock_t{Type: kind, Start: int64(s), Len: 1}
 	err := unix.FcntlFlock(f.dir.Fd(), command, &lock)
 	return lock.Type, err
 }
 
-// gone reports whether a station is known to have no lane.
-func (f *folder) gone(s station) bool {
+// gone reports whether the lane with lock offset s is known not to exist.
+func (f *folder) gone(s lockOffset) bool {
 	kind, err := f.lock(unix.F_OFD_GETLK, unix.F_WRLCK, s)
 	return s != f.own && err == nil && kind == unix.F_UNLCK
 }
@@ -83,28 +87,28 @@ func (f *folder) path(name string) string {
 	return fmt.Sprintf("/proc/self/fd/%d/%s", f.dir.Fd(), name)
 }
 
-// call has the lane with the given address connect to this one.
-func (f *folder) call(ctx context.Context, address string) (net.Conn, error) {
-	to := f.stationOf(address)
+// dial has the lane with the given address connect to this one.
+func (f *folder) dial(ctx context.Context, address string) (net.Conn, error) {
+	to := f.lockOffsetOf(address)
 	if f.gone(to) {
 		return nil, tl.ErrNotHere
 	}
-	name := fmt.Sprintf(callName, to, f.own, f.calls.Add(1))
+	name := fmt.Sprintf(socketName, to, f.own, f.dials.Add(1))
 	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: f.path(name)})
 	if err != nil {
 		return nil, fmt.Errorf("making a socket in TAGWIRE_SOCKET_DIR: %w", explainLimit(err))
 	}
-	hangUp := func() { _ = listener.Close() } // which removes the name, and may be done twice
-	defer hangUp()
-	defer context.AfterFunc(ctx, hangUp)()
+	closeListener := func() { _ = listener.Close() } // which removes the name, and may be done twice
+	defer closeListener()
+	defer context.AfterFunc(ctx, closeListener)()
 
 	for !f.gone(to) {
 		// The change of mode is what wakes the peer. It also lets in another user,
-		// who must still pass the handshake. No name means that the peer has come.
+		// who must still pass the handshake. If the name is gone, the peer has connected.
 		if err := f.root.Chmod(name, 0o666); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, fmt.Errorf("sharing a socket in TAGWIRE_SOCKET_DIR: %w", err)
 		}
-		_ = listener.SetDeadline(time.Now().Add(callPause)) // if it is closed, Accept says so
+		_ = listener.SetDeadline(time.Now().Add(dialPause)) // if it is closed, Accept says so
 		conn, err := listener.Accept()
 		switch {
 		case err == nil:
@@ -118,21 +122,22 @@ func (f *folder) call(ctx context.Context, address string) (net.Conn, error) {
 	return nil, tl.ErrNotHere
 }
 
-// answer connects to those who are calling this lane, and clears away the calls
-// of lanes that have gone. A caller that it fails to reach asks again.
-func (f *folder) answer() (conns []net.Conn) {
+// accept connects to the sockets of those who are dialing this lane, and removes the sockets
+// of lanes that have gone. A dialer that it fails to reach tries again.
+func (f *folder) accept() (conns []net.Conn) {
 	entries, _ := fs.ReadDir(f.root.FS(), ".")
 	for _, entry := range entries {
-		var to, from station
+		var to, from lockOffset
 		var number uint64
 		name := entry.Name()
-		if _, err := fmt.Sscanf(name, callName, &to, &from, &number); err != nil || entry.Type() != fs.ModeSocket {
+		if _, err := fmt.Sscanf(name, socketName, &to, &from, &number); err != nil || entry.Type() != fs.ModeSocket {
 			continue
 		}
 		done := f.gone(from)
 		if !done && to == f.own {
 			conn, err := net.Dial("unix", f.path(name))
-			if done = err == nil; done {
+			done = err == nil
+			if done {
 				conns = append(conns, conn)
 			}
 		}
@@ -143,7 +148,7 @@ func (f *folder) answer() (conns []net.Conn) {
 	return conns
 }
 
-// leave tells callers that this lane no longer answers.
+// leave tells dialers that this lane accepts no more connections.
 func (f *folder) leave() error {
 	_, err := f.lock(unix.F_OFD_SETLK, unix.F_UNLCK, f.own)
 	return err

@@ -40,7 +40,7 @@ func TestCallThroughAFolderLeavesNoName(t *testing.T) {
 	a, b := openLaneIn(t, dir), openLaneIn(t, dir)
 	assert.Empty(t, names(t, dir))
 
-	near, err := a.folder.call(t.Context(), b.Listener().Addr().String())
+	near, err := a.folder.dial(t.Context(), b.Listener().Addr().String())
 	require.NoError(t, err)
 	defer near.Close()
 	far, err := b.Listener().Accept()
@@ -79,7 +79,7 @@ func TestUnansweredCallEnds(t *testing.T) {
 func TestOnlyCallsOfTheDeadAreClearedAway(t *testing.T) {
 	dir := t.TempDir()
 	living := openLaneIn(t, dir).folder
-	pending, abandoned, file := fmt.Sprintf(callName, 1, living.own, 1), fmt.Sprintf(callName, 1, 2, 1), fmt.Sprintf(callName, 1, 2, 2)
+	pending, abandoned, file := fmt.Sprintf(socketName, 1, living.own, 1), fmt.Sprintf(socketName, 1, 2, 1), fmt.Sprintf(socketName, 1, 2, 2)
 	for _, name := range []string{pending, abandoned, "other.sock"} {
 		l, err := net.Listen("unix", living.path(name))
 		require.NoError(t, err)

@@ -32,7 +32,8 @@ func offer(conn *net.UnixConn) (*link, error) {
 	if err != nil {
 		return nil, refuse(conn, err)
 	}
-	if err = writeMessage(conn, "", unix.UnixRights(file)); err == nil {
+	err = writeMessage(conn, "", unix.UnixRights(file))
+	if err == nil {
 		err = readMessage(conn, nil)
 	}
 	if err != nil {

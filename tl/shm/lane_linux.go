@@ -94,7 +94,7 @@ func (l *lane) Dial(ctx context.Context, address string) (net.Conn, error) {
 		conn, err := dialer.DialContext(ctx, "unix", address)
 		if errors.Is(err, unix.ECONNREFUSED) {
 			if l.folder != nil {
-				return l.folder.call(ctx, address)
+				return l.folder.dial(ctx, address)
 			}
 			return nil, tl.ErrNotHere
 		}

@@ -42,7 +42,7 @@ func newLink(conn *net.UnixConn, file int, dialed bool) (*link, error) {
 	}
 	l := &link{socket: sock, segment: seg, outGate: seg.gate(out), inGate: seg.gate(in), sameUser: peeruser.Same(int(sock))}
 	l.Init(seg.ring(out), seg.ring(in), sock.ring)
-	l.Share(seg.shuttles(), dialed)
+	l.Share(seg.exchange(), dialed)
 	return l, nil
 }
 

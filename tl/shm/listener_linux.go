@@ -31,7 +31,8 @@ type arrival struct {
 func watchFolder(abstract net.Listener, f *folder) (*folderListener, error) {
 	fd, err := unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK)
 	if err == nil {
-		if _, err = unix.InotifyAddWatch(fd, f.path("."), unix.IN_ATTRIB); err != nil {
+		_, err = unix.InotifyAddWatch(fd, f.path("."), unix.IN_ATTRIB)
+		if err != nil {
 			closeDescriptor(fd)
 		}
 	}
@@ -42,7 +43,7 @@ func watchFolder(abstract net.Listener, f *folder) (*folderListener, error) {
 		Listener: abstract, folder: f, changes: os.NewFile(uintptr(fd), "inotify"),
 		arrivals: make(chan arrival), closed: make(chan struct{}),
 	}
-	f.answer() // nobody knows this lane yet, so this only clears up
+	f.accept() // nobody knows this lane yet, so this only clears up
 	l.running.Go(l.relay)
 	l.running.Go(l.watch)
 	return l, nil
@@ -50,7 +51,7 @@ func watchFolder(abstract net.Listener, f *folder) (*folderListener, error) {
 
 func (l *folderListener) relay() {
 	for open := true; open; {
-		open = l.hand(l.Listener.Accept())
+		open = l.passOn(l.Listener.Accept())
 	}
 }
 
@@ -61,14 +62,14 @@ func (l *folderListener) watch() {
 		if _, err := l.changes.Read(events); err != nil {
 			return
 		}
-		for _, conn := range l.folder.answer() {
-			l.hand(conn, nil)
+		for _, conn := range l.folder.accept() {
+			l.passOn(conn, nil)
 		}
 	}
 }
 
-// hand passes a result to Accept, and reports whether the listener is still open.
-func (l *folderListener) hand(conn net.Conn, err error) bool {
+// passOn passes a result to Accept, and reports whether the listener is still open.
+func (l *folderListener) passOn(conn net.Conn, err error) bool {
 	select {
 	case l.arrivals <- arrival{conn, err}:
 		return true

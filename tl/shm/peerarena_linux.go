@@ -52,7 +52,8 @@ func (a *peerArena) region(start, length int64) ([]byte, error) {
 		return nil, fmt.Errorf("the key names a region of %d bytes at %d, which cannot be mapped", length, start)
 	}
 	if length > a.size-start {
-		if a.size, err = sealedSize(fd, unix.F_SEAL_SHRINK); err != nil {
+		a.size, err = sealedSize(fd, unix.F_SEAL_SHRINK)
+		if err != nil {
 			return nil, err
 		}
 		if length > a.size-start {

@@ -12,7 +12,7 @@ import (
 )
 
 // A segment is the memory of one link: a page with a gate for each direction,
-// the ring from the dialer, the ring from the acceptor, and the shuttles. A page takes
+// the ring from the dialer, the ring from the acceptor, and the exchange buffers. A page takes
 // up memory only once it has been touched.
 type segment []byte
 
@@ -28,8 +28,8 @@ const (
 	wideBulk     = 2 << 20
 	maxWideLinks = 8
 
-	// Only a wide link has shuttles: enough for each side to send 1 MiB before it receives.
-	wideShuttles = 32
+	// Only a wide link has exchange buffers: enough for each side to send 1 MiB before it receives.
+	wideExchangeBuffers = 32
 
 	segmentName  = "tagwire-link" // as /proc shows it
 	segmentSeals = unix.F_SEAL_SHRINK | unix.F_SEAL_GROW | unix.F_SEAL_SEAL
@@ -38,11 +38,11 @@ const (
 // wideLinks counts the wide segments that this process has mapped.
 var wideLinks atomic.Int32
 
-func segmentSize(bulk int) int { return gatesSize + 2*ring.Size(bulk) + shuttleBytes(bulk) }
+func segmentSize(bulk int) int { return gatesSize + 2*ring.Size(bulk) + exchangeBytes(bulk) }
 
-func shuttleBytes(bulk int) int {
+func exchangeBytes(bulk int) int {
 	if bulk == wideBulk {
-		return wideShuttles * ring.ShuttleSize
+		return wideExchangeBuffers * ring.ExchangeSize
 	}
 	return 0
 }
@@ -54,7 +54,7 @@ func (s segment) bulk() int {
 	return narrowBulk
 }
 
-func (s segment) shuttles() []byte { return s[gatesSize+2*ring.Size(s.bulk()):] }
+func (s segment) exchange() []byte { return s[gatesSize+2*ring.Size(s.bulk()):] }
 
 func (s segment) wide() bool { return len(s) == segmentSize(wideBulk) }
 
@@ -85,7 +85,8 @@ func createSegmentFile() (int, error) {
 	if int(wideLinks.Load()) < min(maxWideLinks, cores.Count()-1) {
 		size = segmentSize(wideBulk)
 	}
-	if err = unix.Ftruncate(fd, int64(size)); err == nil {
+	err = unix.Ftruncate(fd, int64(size))
+	if err == nil {
 		_, err = unix.FcntlInt(uintptr(fd), unix.F_ADD_SEALS, segmentSeals)
 	}
 	if err != nil {

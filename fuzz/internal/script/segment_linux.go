@@ -24,14 +24,14 @@ const AllSeals = unix.F_SEAL_SHRINK | unix.F_SEAL_GROW | unix.F_SEAL_SEAL
 // Slots is the number of frames that a ring holds.
 const Slots = 256
 
-// Shuttles is the number of shuttles in a segment with large bulk areas. The dialer
+// ExchangeBuffers is the number of exchange buffers in a segment with large bulk areas. The dialer
 // starts with the first half.
-const Shuttles = 32
+const ExchangeBuffers = 32
 
-// MinShuttled is the shortest body that may lie in a shuttle.
-const MinShuttled = 8192
+// MinExchanged is the shortest body that may lie in an exchange buffer.
+const MinExchanged = 8192
 
-const shuttleSize = 1 << 16
+const exchangeSize = 1 << 16
 
 // Offsets in a segment, and in a ring.
 const (
@@ -47,7 +47,7 @@ const (
 func SegmentSize(bulk int) int {
 	size := ringsAt + 2*(bulkAt+bulk)
 	if bulk == LargeBulk {
-		size += Shuttles * shuttleSize
+		size += ExchangeBuffers * exchangeSize
 	}
 	return size
 }
@@ -83,7 +83,7 @@ type Segment struct {
 	socket  *net.UnixConn
 	out, in ring
 
-	shuttles []byte
+	exchange []byte
 	received []byte // the numbers of those that have come, and not gone back
 }
 
@@ -98,7 +98,7 @@ func (c *Conn) Segment(bulk int) (*Link, *Segment) {
 	require.Empty(c.tb, c.Offer(1, fd), "the worker's reason to refuse the segment")
 
 	rings := memory[ringsAt:][:2*(bulkAt+bulk)]
-	s := &Segment{socket: c.conn.(*net.UnixConn), shuttles: memory[ringsAt+len(rings):]}
+	s := &Segment{socket: c.conn.(*net.UnixConn), exchange: memory[ringsAt+len(rings):]}
 	s.out.memory, s.in.memory = rings[:len(rings)/2], rings[len(rings)/2:]
 	return newLink(c.tb, s), s
 }
@@ -113,14 +113,14 @@ func (s *Segment) Forge(f Frame, length, skew uint32) {
 	s.signal(s.out.memory[wantsFrameAt:])
 }
 
-// Name makes the next slot say that its body is in a shuttle, or for 0 in none.
-func (s *Segment) Name(shuttle byte) {
+// Name makes the next slot say that its body is in an exchange buffer, or for 0 in none.
+func (s *Segment) Name(exchangeBuffer byte) {
 	slot, _ := s.out.next()
-	slot[32] = shuttle
+	slot[32] = exchangeBuffer
 }
 
-func (s *Segment) shuttle(number byte, n int) []byte {
-	return s.shuttles[int(number-1)*shuttleSize:][:n]
+func (s *Segment) exchangeBuffer(number byte, n int) []byte {
+	return s.exchange[int(number-1)*exchangeSize:][:n]
 }
 
 // Claim tells the worker that so many of its frames and bulk bytes are consumed.
@@ -163,11 +163,11 @@ func (s *Segment) send(frames []Frame) error {
 		if !room {
 			return io.EOF
 		}
-		if len(body) >= MinShuttled {
+		if len(body) >= MinExchanged {
 			s.Name(0)
 			if len(s.received) > 0 {
 				s.Name(s.received[0])
-				body, used, s.received = s.shuttle(s.received[0], len(body)), s.out.used, s.received[1:]
+				body, used, s.received = s.exchangeBuffer(s.received[0], len(body)), s.out.used, s.received[1:]
 			}
 		}
 		copy(body, f.Body)
@@ -187,8 +187,8 @@ func (s *Segment) receive() (Frame, error) {
 		return Frame{}, io.EOF
 	}
 	body, used := s.in.body(int(word(slot).Load() >> 32))
-	if number := slot[32]; len(body) >= MinShuttled && number != 0 {
-		body, used, s.received = s.shuttle(number, len(body)), s.in.used, append(s.received, number)
+	if number := slot[32]; len(body) >= MinExchanged && number != 0 {
+		body, used, s.received = s.exchangeBuffer(number, len(body)), s.in.used, append(s.received, number)
 	}
 	f := frameOf(parseHeader(slot[8:]), body)
 	s.in.frames, s.in.used = s.in.frames+1, used

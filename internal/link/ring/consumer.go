@@ -53,7 +53,7 @@ func (p *Port) deliver() (progressed bool, err error) {
 		}
 		body, next := p.locate(s, n)
 		if body == nil {
-			err = p.fail(fmt.Errorf("%w: a frame claims a body of %d bytes, which is above the limit of %d or in a shuttle that its sender did not hold",
+			err = p.fail(fmt.Errorf("%w: a frame claims a body of %d bytes, which is above the limit of %d or in an exchange buffer that its sender did not hold",
 				ErrDamaged, n, MaxBody(len(r.bulk))))
 			break
 		}
@@ -76,8 +76,8 @@ func (p *Port) locate(s *slot, n uint32) (body []byte, next uint32) {
 	if n > uint32(MaxBody(len(r.bulk))) {
 		return nil, 0
 	}
-	if number := s.body[0]; n >= minShuttled && number != 0 {
-		return p.shuttles.dock(number, n, tail.slots), tail.bulk
+	if number := s.body[0]; n >= minExchanged && number != 0 {
+		return p.exchange.receive(number, n, tail.slots), tail.bulk
 	}
 	offset, next := r.place(tail.bulk, n)
 	return r.bulk[offset : offset+n : offset+n], next

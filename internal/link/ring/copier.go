@@ -12,27 +12,28 @@ import (
 // Ordinary stores are best when the two sides share a cache. When they do not, each line
 // must be fetched from the consumer and then by it, and stores that go straight to memory
 // are twice as quick. The scheduler or a hypervisor may move either side at any time, so
-// now and then the copier times one body each way.
+// now and then the copier runs a trial: it times one body each way.
 type copier struct {
 	bypass bool // stores go to memory
-	votes  int  // trials in a row that have favoured the other way
+	wins   int  // trials in a row that have favoured the other way
 
-	calm      int     // the next gap between trials is minGap<<calm
+	backoff   int     // the next gap between trials is minGap<<backoff
 	countdown int     // bodies until the next trial
-	usual     float64 // the time a byte of the trial's first half; zero between trials
+	usual     float64 // the time per byte of the trial's first copy; zero between trials
 
-	timed atomic.Uint32 // counts trial copies, atomically so as to wait for their stores
+	timed atomic.Uint32 // counts trial copies, atomically, which waits for their stores to finish
 }
 
 const (
 	// minBypassed is the shortest body that may bypass the cache outside a stream.
 	minBypassed = 8 << 10
 	// The gap between trials, in bodies, doubles while they confirm the choice.
-	minGap, maxCalm = 2, 8
-	// To bypass also slows the consumer, which the producer cannot see. So it must win by this much.
+	minGap, maxBackoff = 2, 8
+	// Bypassing the cache also slows the consumer, which the producer cannot measure. So it must
+	// be quicker by this factor.
 	bypassMargin = 1.5
 	// Any one copy may be interrupted, so a change takes this many trials.
-	votesToChange = 3
+	winsToChange = 3
 )
 
 var epoch = time.Now()
@@ -51,21 +52,24 @@ func (c *copier) copy(dst, src []byte) {
 		c.usual = took
 		return
 	}
-	c.judge(c.usual, took)
+	c.endTrial(c.usual, took)
 	c.usual = 0
 }
 
-// judge ends a trial, given the times of the way in use and of the other.
-func (c *copier) judge(usual, other float64) {
+// endTrial ends a trial, given the times of the way in use and of the other.
+func (c *copier) endTrial(usual, other float64) {
 	better := other*bypassMargin < usual
 	if c.bypass {
 		better = other < usual*bypassMargin
 	}
 	if !better {
-		c.votes, c.calm = 0, min(c.calm+1, maxCalm)
-		c.countdown = minGap << c.calm
-	} else if c.votes++; c.votes == votesToChange {
-		c.bypass, c.votes, c.calm = !c.bypass, 0, 0
+		c.wins, c.backoff = 0, min(c.backoff+1, maxBackoff)
+		c.countdown = minGap << c.backoff
+		return
+	}
+	c.wins++
+	if c.wins == winsToChange {
+		c.bypass, c.wins, c.backoff = !c.bypass, 0, 0
 	}
 }
 

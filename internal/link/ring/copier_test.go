@@ -30,21 +30,21 @@ func TestCopierChangesItsWayOnlyOnClearAndRepeatedEvidence(t *testing.T) {
 	trials := func(n int, cached, bypassed float64) (bypass bool) {
 		for range n {
 			if c.bypass {
-				c.judge(bypassed, cached)
+				c.endTrial(bypassed, cached)
 			} else {
-				c.judge(cached, bypassed)
+				c.endTrial(cached, bypassed)
 			}
 		}
 		return c.bypass
 	}
 	assert.False(t, trials(20, 1.4, 1), "a small gain")
-	assert.Equal(t, minGap<<maxCalm, c.countdown)
-	assert.False(t, trials(votesToChange-1, 9, 1), "an interruption or two")
+	assert.Equal(t, minGap<<maxBackoff, c.countdown)
+	assert.False(t, trials(winsToChange-1, 9, 1), "an interruption or two")
 	assert.False(t, trials(1, 1, 1))
-	assert.False(t, trials(votesToChange-1, 2, 1))
+	assert.False(t, trials(winsToChange-1, 2, 1))
 	assert.True(t, trials(1, 2, 1))
 	assert.True(t, trials(20, 2, 1))
-	assert.False(t, trials(votesToChange, 1.4, 1))
+	assert.False(t, trials(winsToChange, 1.4, 1))
 }
 
 func TestStreamEndsWithAReplyOrAShorterBody(t *testing.T) {

@@ -2,7 +2,7 @@
 // locks or system calls. It is the data path of the self and shm lanes.
 //
 // A [Ring] is one direction, with one producer and one consumer. A [Port] is one
-// side's hold on two of them, and has the methods of a link.
+// side's end of two of them, and has the methods of a link.
 //
 // # Frames
 //
@@ -12,7 +12,7 @@
 // Payload never lies where a control word does, so it cannot pass for a frame.
 // A longer body goes in the bulk area, at a position that each side works out
 // from the lengths of the bodies before it; or, while long bodies go both ways,
-// in one of the shuttles that the two ports pass to and fro (see [Port.Share]).
+// in one of the exchange buffers that the two ports share (see [Port.Share]).
 //
 // The consumer reports its progress in one word, which the producer reads only
 // when the ring looks full.

@@ -19,7 +19,7 @@ type Port struct {
 	doorbell func()
 	armed    bool
 	hungUp   atomic.Bool
-	shuttles shuttles
+	exchange exchangeBuffers
 }
 
 // Init sets up a port that produces into out and consumes from in, which may be

@@ -7,19 +7,19 @@ import (
 	"github.com/tagwire/tagwire/tl"
 )
 
-// Publishing a slot stalls until its line has come from the consumer's cache. So
-// the producer takes free slots ahead of time: always the next, and now and then
-// claimCount for the price of one stall. Those further ahead would be lost again to
-// the consumer's prefetcher. It takes them by storing to them, which measures faster
-// than a prefetch.
+// A store to a slot stalls until the slot's cache line has come from the consumer. So the
+// producer claims the lines of free slots early, by storing to them, which measures faster
+// than a prefetch. It claims the next slot after each frame, and claimCount slots at once
+// after every claimCount frames. Lines further ahead would be taken back by the consumer's
+// prefetcher.
 const claimCount = 8
 
-// It does the same in the bulk area after a body of up to maxClaimed bytes.
+// maxClaimed is the longest body after which the producer claims lines of the bulk area too.
 const maxClaimed = 4 << 10
 
-// From minStreamed bytes, a body that follows another with no reply between is part of a
-// stream. Nobody is waiting for that one alone, so it may bypass the cache; and there is no
-// idle time in which to claim lines for the next.
+// A body of minStreamed bytes or more that follows another with no reply between is part of a
+// stream. Its latency does not matter, so it may bypass the cache. The producer is busy, so it
+// claims no lines for the next.
 const minStreamed = 1 << 10
 
 // A producer is the private state of a ring's sending side.
@@ -94,8 +94,8 @@ func (p *producer) claimBulk(n uint32) {
 	}
 }
 
-// refuse ends a Send that has failed. If the port was armed beforehand, nobody
-// may be going to poll it, so the request is extended to cover this refusal.
+// refuse ends a Send that has failed. An armed port may not be polled again until it signals,
+// so refuse also asks for a doorbell when there is room.
 func (p *Port) refuse() bool {
 	if p.armed && (p.out.err != nil || !p.out.arm()) {
 		p.receiver.Wake()
@@ -103,13 +103,14 @@ func (p *Port) refuse() bool {
 	return false
 }
 
-// putLong copies a body that does not fit in its slot to a shuttle or the bulk area.
+// putLong copies a body that does not fit in its slot to an exchange buffer or the bulk area.
 func (p *Port) putLong(s *slot, body []byte) bool {
 	p.out.streaming = len(body) >= minStreamed && p.out.heard == p.in.tail.slots
 	p.out.heard = p.in.tail.slots
-	if len(body) >= minShuttled && len(body) <= MaxBody(int(p.out.ring.bulkSize)) {
-		number := p.shuttles.load(body, p.in.tail.slots)
-		if s.body[0] = number; number != 0 {
+	if len(body) >= minExchanged && len(body) <= MaxBody(int(p.out.ring.bulkSize)) {
+		number := p.exchange.load(body, p.in.tail.slots)
+		s.body[0] = number
+		if number != 0 {
 			return true
 		}
 	}
@@ -162,9 +163,9 @@ func (p *producer) findRoom(next uint32) bool {
 	return false
 }
 
-// arm asks for a doorbell if a frame was refused. It returns false if the
-// consumer has moved since, but only once, as the caller may have given up on
-// the frame and must then be able to sleep.
+// arm asks for a doorbell if a frame was refused. It returns false if the consumer has made
+// room since. It does so only once, because the caller may have dropped the frame and must
+// then be able to sleep.
 func (p *producer) arm() bool {
 	if !p.refusal.pending {
 		return true

@@ -31,10 +31,9 @@ type slot struct {
 	body    [MaxShort]byte
 }
 
-// stamp returns the sequence number that marks frame n as published: that of
-// the first frame of the next lap. Until then the slot has stamp(n)-slotCount,
-// which on the first lap is zero, so fresh memory is an empty ring and every
-// other value is damage.
+// stamp returns the sequence number that marks frame n as published, which is the number of
+// the first frame of the next lap. Until then the slot holds stamp(n)-slotCount. That is zero
+// on the first lap, so zeroed memory is an empty ring. Any other value is damage.
 func stamp(n uint32) uint32 { return n&^(slotCount-1) + slotCount }
 
 // A flag is one side's request for a doorbell.
@@ -85,7 +84,7 @@ func New(bulkSize int) *Ring {
 
 // MaxBody returns the longest body that a ring with the given bulk area carries.
 // At least four fit at once, so that both sides can be copying at the same time.
-func MaxBody(bulkSize int) int { return min(bulkSize/4, ShuttleSize) }
+func MaxBody(bulkSize int) int { return min(bulkSize/4, ExchangeSize) }
 
 func checkBulkSize(n int) uint32 {
 	if n < pageSize || n > 1<<30 || bits.OnesCount(uint(n)) != 1 {

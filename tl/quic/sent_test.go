@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// This holds quic-go to what a tally assumes: that it counts the bytes that it sends.
-func TestTallyAgreesWithTheConnection(t *testing.T) {
+// This holds quic-go to what a counter assumes: that it counts the bytes that it sends.
+func TestCounterAgreesWithTheConnection(t *testing.T) {
 	l := openLane(t)
 	near, err := l.Dial(patient(t), l.listener.Addr().String())
 	require.NoError(t, err)
@@ -25,7 +25,7 @@ func TestTallyAgreesWithTheConnection(t *testing.T) {
 			before := p.conn.quic.ConnectionStats().BytesSent
 			_, err := p.Write(make([]byte, size))
 			require.NoError(t, err)
-			sent := p.conn.tally.bytes.Load()
+			sent := p.conn.counter.bytes.Load()
 			assert.Greater(t, sent, before+uint64(size))
 			assert.LessOrEqual(t, sent, p.conn.quic.ConnectionStats().BytesSent)
 			_, err = io.ReadFull(ends[1], make([]byte, size))

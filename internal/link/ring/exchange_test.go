@@ -11,21 +11,21 @@ import (
 	"github.com/tagwire/tagwire/tl"
 )
 
-const testShuttles = 4
+const testBuffers = 4
 
 func newShuttlingPair() (a, b *side) {
-	a, b = newPairOf(4 * ShuttleSize)
-	a.out.ring.bulk, b.out.ring.bulk = make([]byte, 4*ShuttleSize), make([]byte, 4*ShuttleSize) // as if mapped
-	memory := make([]byte, testShuttles*ShuttleSize)
+	a, b = newPairOf(4 * ExchangeSize)
+	a.out.ring.bulk, b.out.ring.bulk = make([]byte, 4*ExchangeSize), make([]byte, 4*ExchangeSize) // as if mapped
+	memory := make([]byte, testBuffers*ExchangeSize)
 	a.Share(memory, true)
 	b.Share(memory, false)
 	return a, b
 }
 
-// The model is a queue each way. A shuttle that was used again too soon would spoil a body.
-func TestShuttlesKeepEveryBodyWhole(t *testing.T) {
-	lengths := rapid.SampledFrom([]int{1, MaxShort + 1, minShuttled - 1, minShuttled, minShuttled + 1, ShuttleSize})
-	source := numbered(0, 2*ShuttleSize).body
+// The model is a queue each way. An exchange buffer that was used again too soon would spoil a body.
+func TestExchangeBuffersKeepEveryBodyWhole(t *testing.T) {
+	lengths := rapid.SampledFrom([]int{1, MaxShort + 1, minExchanged - 1, minExchanged, minExchanged + 1, ExchangeSize})
+	source := numbered(0, 2*ExchangeSize).body
 	rapid.Check(t, func(t *rapid.T) {
 		a, b := newShuttlingPair()
 		queues, sent := map[*side][]frame{}, 0
@@ -73,39 +73,39 @@ func TestShuttlesKeepEveryBodyWhole(t *testing.T) {
 
 func TestOnlyTrafficOneWayUsesTheBulkArea(t *testing.T) {
 	a, b := newShuttlingPair()
-	f := numbered(1, minShuttled)
-	for range 3 * testShuttles {
+	f := numbered(1, minExchanged)
+	for range 3 * testBuffers {
 		require.True(t, a.send(f) && b.send(f))
 		require.NoError(t, a.drain())
 		require.NoError(t, b.drain())
 	}
 	assert.Zero(t, a.out.head.bulk+b.out.head.bulk)
 
-	for range testShuttles/2 + 3 {
+	for range testBuffers/2 + 3 {
 		require.True(t, a.send(f))
 		require.NoError(t, b.drain())
 	}
-	assert.EqualValues(t, 3*minShuttled, a.out.head.bulk)
+	assert.EqualValues(t, 3*minExchanged, a.out.head.bulk)
 }
 
-func TestPollStopsAfterMaxCopyInShuttles(t *testing.T) {
+func TestPollStopsAfterMaxCopyInExchangeBuffers(t *testing.T) {
 	a, b := newShuttlingPair()
-	require.Equal(t, testShuttles/2+4, a.fill(ShuttleSize))
+	require.Equal(t, testBuffers/2+4, a.fill(ExchangeSize))
 	_, err := b.Poll()
 	require.NoError(t, err)
-	assert.Len(t, b.got, tl.MaxCopy/ShuttleSize)
+	assert.Len(t, b.got, tl.MaxCopy/ExchangeSize)
 }
 
-func TestDamagedShuttle(t *testing.T) {
+func TestDamagedExchangeBuffer(t *testing.T) {
 	for name, number := range map[string]uint8{
-		"sent twice":    testShuttles / 2,
-		"never sent":    testShuttles,
-		"past the last": testShuttles + 1,
+		"sent twice":    testBuffers / 2,
+		"never sent":    testBuffers,
+		"past the last": testBuffers + 1,
 		"far past":      255,
 	} {
 		t.Run(name, func(t *testing.T) {
 			a, b := newShuttlingPair()
-			good := numbered(0, minShuttled)
+			good := numbered(0, minExchanged)
 			require.True(t, a.send(good))
 			require.NoError(t, b.drain())
 			require.True(t, a.send(good))

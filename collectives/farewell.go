@@ -73,7 +73,7 @@ func (c *Comm) sayFarewell() map[int]*endpoint.Endpoint {
 		if c.endpoints[rank].Load() != nil && !c.leftOut(rank) {
 			c.farewells[rank], due[rank] = make(chan struct{}, 1), conn
 		}
-		c.job.notices.Notify(conn, body)
+		_ = c.job.notices.Notify(conn, body) // the arguments are valid
 	}
 	return due
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tagwire/tagwire/endpoint"
 	"github.com/tagwire/tagwire/internal/fault"
+	"github.com/tagwire/tagwire/worker"
 )
 
 // A notice is news that spreads to every rank: each passes it on, over all its
@@ -80,7 +81,7 @@ func (n notice) marshal() []byte {
 	b := append(make([]byte, 0, noticeFixed+len(n.text)), byte(n.kind), n.class)
 	b = binary.LittleEndian.AppendUint64(b, n.comm)
 	b = binary.LittleEndian.AppendUint32(b, n.rank)
-	return append(binary.LittleEndian.AppendUint64(b, n.call), n.text...)
+	return append(binary.LittleEndian.AppendUint64(b, n.call), n.text[:min(len(n.text), worker.MaxNotice-noticeFixed)]...)
 }
 
 func parseNotice(b []byte) (n notice, ok bool) {
@@ -106,7 +107,7 @@ func (j *job) spread(n notice) {
 	body := n.marshal()
 	for _, conn := range j.worker.Endpoints() {
 		if conn.Peer() != j.members[j.rank].id {
-			j.notices.Notify(conn, body)
+			_ = j.notices.Notify(conn, body) // the arguments are valid
 		}
 	}
 }

@@ -55,7 +55,7 @@ func (j *job) abstention(context, origin uint64, doubt bool) verdict {
 
 func (j *job) notifyAll(conn *endpoint.Endpoint, bodies [][]byte) {
 	for _, body := range bodies {
-		j.notices.Notify(conn, body)
+		_ = j.notices.Notify(conn, body) // the arguments are valid
 	}
 }
 

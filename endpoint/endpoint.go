@@ -77,7 +77,12 @@ func (e *Endpoint) Abort() { e.handle.Session.Abort(errAbortCalled) }
 // Fail ends the connection with [ErrPeerFailed] and cause, unless it has ended. It is for
 // a caller that has learnt by other means that the peer is dead, so the worker's Close
 // does not report what was lost with it.
-func (e *Endpoint) Fail(cause error) { e.handle.Session.Fail(cause) }
+func (e *Endpoint) Fail(cause error) {
+	if cause == nil {
+		cause = errors.New("no cause was given")
+	}
+	e.handle.Session.Fail(cause)
+}
 
 // Silent reports whether nothing has come from the peer for half the liveness limit, or
 // nothing had when the connection ended. Such a peer may be alive and cut off.

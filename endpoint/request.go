@@ -36,12 +36,16 @@ func (r Request) Test() bool { return r.handle.Test() }
 func (r Request) Done() <-chan struct{} { return r.handle.Done() }
 
 // OnDone has f collect the result, in place of Wait. The worker calls f as a callback, under
-// the rules that package worker gives, and never from within OnDone.
+// the rules that package worker gives, and never from within OnDone. A nil f discards the result.
 func (r Request) OnDone(f func(Status, error)) { r.handle.OnDone(callback(f)) }
 
 type callback func(Status, error)
 
-func (f callback) Call(status request.Status, err error) { f(Status(status), err) }
+func (f callback) Call(status request.Status, err error) {
+	if f != nil {
+		f(Status(status), err)
+	}
+}
 
 // Unmatched reports whether the operation is a receive that still waits for a message to
 // fit it, and if so gives its selector.
@@ -51,7 +55,8 @@ func (r Request) Unmatched() (tagmatch.Selector, bool) { return r.handle.Unmatch
 func (r Request) Cancel() { r.handle.Cancel(context.Canceled) }
 
 // Completed returns a request whose result is err, which may be nil. It is for a library
-// whose operation is over before it has begun.
+// whose operation is over before it has begun. The request belongs to no worker, so a callback
+// for it runs on a goroutine of its own.
 func Completed(err error) Request { return Request{request.Settled(err)} }
 
 // WaitAll waits for requests of any workers and collects their results. If one
@@ -62,14 +67,20 @@ func WaitAll(ctx context.Context, reqs ...Request) error {
 	return err
 }
 
-// WaitAllFunc is WaitAll for a library that wraps requests. It stores each status in
-// statuses, unless that is nil. It passes the first failure to explain, before it cancels
-// the other requests for that failure, and returns what explain returns.
+// WaitAllFunc is WaitAll for a library that wraps requests. It stores the status of reqs[i]
+// in statuses[i], if there is one. Unless explain is nil, it passes the first failure to
+// explain before it cancels the other requests, and returns what explain returns.
 func WaitAllFunc(ctx context.Context, reqs []Request, statuses []Status, explain func(i int, err error) error) (err error) {
 	var store func(int, request.Status)
 	if statuses != nil {
-		statuses = statuses[:len(reqs)]
-		store = func(i int, s request.Status) { statuses[i] = Status(s) }
+		store = func(i int, s request.Status) {
+			if i < len(statuses) {
+				statuses[i] = Status(s)
+			}
+		}
+	}
+	if explain == nil {
+		explain = func(_ int, err error) error { return err }
 	}
 	_, _ = request.ListOf(reqs, handleOf).WaitAll(ctx, store, func(i int, first error) { err = explain(i, first) })
 	return err

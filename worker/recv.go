@@ -61,5 +61,8 @@ func (m Message) IRecvBuffer(buf mem.Buffer) endpoint.Request {
 
 // IRecv starts to receive the message as r says, apart from its selector.
 func (m Message) IRecv(r *Receive) endpoint.Request {
+	if r == nil {
+		return endpoint.Completed(errNilReceive)
+	}
 	return core.Request(m.claim.IRecv((*core.Receive)(r)))
 }

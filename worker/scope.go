@@ -13,7 +13,7 @@ import (
 	"github.com/tagwire/tagwire/tl/mem"
 )
 
-// A Scope is a space of tags of one's own, for a library that shares a worker with others.
+// A Scope is a separate space of tags, for a library that shares a worker with others.
 // A message that is sent in a scope matches only receives in the peer's scope with the same
 // ID, so even a wildcard receive elsewhere never takes it. A scope's operations can be
 // cancelled, and its messages discarded, all together.
@@ -22,8 +22,14 @@ type Scope struct {
 	impl *core.Scope
 }
 
-// Scope returns the worker's scope with an ID, from 0 to 2^56-1. Messages that came for it
-// earlier have been kept. The methods of workers and endpoints use scope 0.
+// MaxScope is the highest ID of a scope.
+const MaxScope uint64 = 1<<56 - 1
+
+// Scope returns the worker's scope with an ID, and opens it on first use. Messages that came
+// for it earlier have been kept. Every operation fails if id is above [MaxScope].
+//
+// Libraries that share a worker must choose different IDs. The methods of workers and
+// endpoints use scope 0, and package tagnet uses MaxScope.
 func (w *Worker) Scope(id uint64) *Scope {
 	w.core.Lock()
 	defer w.core.Unlock()
@@ -45,14 +51,41 @@ type Send struct {
 	Sync bool
 }
 
-var errForeignEndpoint = errors.New("the endpoint of a send is nil, or belongs to another worker")
+var (
+	errNilSend         = errors.New("the Send is nil")
+	errNilReceive      = errors.New("the Receive is nil")
+	errNilEndpoint     = errors.New("the endpoint is nil")
+	errForeignEndpoint = errors.New("the endpoint is not from this scope's worker, and may belong to another worker")
+)
 
-// connOf returns the connection that m goes to, or nil if this worker has no such one.
-func (s *Scope) connOf(m *Send) *core.Session {
+// sessionOf returns the session that m goes to, or nil if [Send.invalid] has an error for it.
+func (s *Scope) sessionOf(m *Send) *core.Session {
+	if m == nil {
+		return nil
+	}
 	if c := core.SessionOf(m.To); c != nil && c.Worker() == s.core {
 		return c
 	}
 	return nil
+}
+
+// invalid says why a send has no session.
+func (m *Send) invalid() error {
+	switch {
+	case m == nil:
+		return errNilSend
+	case m.To == nil:
+		return errNilEndpoint
+	}
+	return errForeignEndpoint
+}
+
+// failed returns a request that has failed. Unlike one from [endpoint.Completed] it belongs
+// to the worker, so its callback takes its turn with the others.
+func (s *Scope) failed(err error) endpoint.Request {
+	op := s.StartOperation(nil)
+	op.Complete(err)
+	return op.Request()
 }
 
 func (m *Send) envelope() core.Envelope {
@@ -61,9 +94,9 @@ func (m *Send) envelope() core.Envelope {
 
 // Send sends a message. When it returns nil, the message has left this process.
 func (s *Scope) Send(ctx context.Context, m *Send) error {
-	c := s.connOf(m)
+	c := s.sessionOf(m)
 	if c == nil {
-		return errForeignEndpoint
+		return m.invalid()
 	}
 	s.core.Lock()
 	err := s.impl.Send(ctx, c, m.Buffer, m.envelope())
@@ -73,9 +106,9 @@ func (s *Scope) Send(ctx context.Context, m *Send) error {
 
 // ISend starts a Send. It never blocks.
 func (s *Scope) ISend(m *Send) endpoint.Request {
-	c := s.connOf(m)
+	c := s.sessionOf(m)
 	if c == nil {
-		return endpoint.Completed(errForeignEndpoint)
+		return s.failed(m.invalid())
 	}
 	s.core.Lock()
 	r := core.Request(s.impl.StartSend(c, m.Buffer, m.envelope()).Handle())
@@ -84,9 +117,10 @@ func (s *Scope) ISend(m *Send) endpoint.Request {
 }
 
 // TrySend completes a send at once, with no request, or does nothing and reports false.
-// It succeeds for a short message on a lane that holds nothing back.
+// It succeeds for an eager message that the lane can take now. After false, call Send or
+// ISend, which also report any error.
 func (s *Scope) TrySend(m *Send) bool {
-	c := s.connOf(m)
+	c := s.sessionOf(m)
 	if c == nil {
 		return false
 	}
@@ -101,25 +135,29 @@ type Receive struct {
 	Selector tagmatch.Selector
 	Buffer   mem.Buffer
 
-	// Immediate, unless it is 0, is the immediate data that the message must have. One that
-	// has another, other than 0, is dropped: its send succeeds, none of its bytes are taken
-	// in, and the receive fails with an [endpoint.ImmediateError].
+	// Immediate is checked against the immediate data of the message that matches, unless
+	// either is 0. If they differ, the receive takes in no bytes and fails with an
+	// [endpoint.ImmediateError]. The message is dropped, and its send succeeds.
 	Immediate uint64
 
-	// Consume, if set, takes the place of Buffer. It is given up to Len bytes of the message
-	// where they lie, which spares a reduction a copy. They come in parts and in any order,
-	// cut at multiples of 8 bytes, and are valid only during the call. Consume runs while
-	// the worker is locked, so it must be quick and must not use the worker.
+	// Consume, if set, takes the place of Buffer. It is given the message in the lane's own
+	// memory, which saves a reduction a copy. The parts come in any order, start at multiples
+	// of 8 bytes, and are valid only during the call. Consume runs while the worker is
+	// locked, so it must be quick and must not use the worker.
 	Consume func(offset int, data []byte)
-	Len     int
+	// Len is the most bytes that Consume is given. A longer message is truncated.
+	Len int
 
-	// Whole is a hint: if Buffer is part of a longer one that is being filled, the length
-	// of that. A very long one is filled without going through the cache.
+	// Whole is an optional hint for a Buffer that is one part of a larger result: the
+	// result's length in bytes. If that is very large, the copy bypasses the CPU's cache.
 	Whole int
 }
 
 // Recv receives a message, as [Worker.Recv] does.
 func (s *Scope) Recv(ctx context.Context, r *Receive) (endpoint.Status, error) {
+	if r == nil {
+		return endpoint.Status{}, errNilReceive
+	}
 	s.core.Lock()
 	status, err := s.impl.Recv(ctx, (*core.Receive)(r))
 	s.core.Unlock()
@@ -128,6 +166,9 @@ func (s *Scope) Recv(ctx context.Context, r *Receive) (endpoint.Status, error) {
 
 // IRecv starts a Recv. It never blocks.
 func (s *Scope) IRecv(r *Receive) endpoint.Request {
+	if r == nil {
+		return s.failed(errNilReceive)
+	}
 	s.core.Lock()
 	req := core.Request(s.impl.StartRecv((*core.Receive)(r)).Handle())
 	s.core.Unlock()
@@ -138,6 +179,9 @@ func (s *Scope) IRecv(r *Receive) endpoint.Request {
 // a busy peer in shared memory for about 2 µs, so it suits a caller that would wait next.
 // False does not mean that no message has come.
 func (s *Scope) TryRecv(r *Receive) (endpoint.Status, bool) {
+	if r == nil {
+		return endpoint.Status{}, false
+	}
 	s.core.Lock()
 	status, ok := s.impl.TryRecv((*core.Receive)(r))
 	s.core.Unlock()
@@ -153,15 +197,17 @@ func (s *Scope) Probe(ctx context.Context, sel tagmatch.Selector) (Message, erro
 }
 
 // EndSource says that nothing more is expected from a peer in this scope. Receives that name
-// it, posted now or later, fail with cause unless a message that has come fits them. With the
-// zero peer it does the same for receives that take any source.
+// it, posted now or later, fail with cause unless a waiting message fits them. With the
+// zero peer it does the same for receives that take any source. Here and in Cancel and
+// Discard, a nil cause stands for [context.Canceled].
 func (s *Scope) EndSource(source tagmatch.PeerID, cause error) {
 	s.core.Lock()
 	defer s.core.Unlock()
 	s.impl.EndSource(source, orCancelled(cause))
 }
 
-// Cancel cancels the scope's pending sends and receives, and makes later ones fail with cause.
+// Cancel cancels the scope's pending sends and receives, and makes all later ones fail with
+// cause. It keeps unmatched messages, and leaves notices and each [Operation] alone.
 func (s *Scope) Cancel(cause error) {
 	s.core.Lock()
 	defer s.core.Unlock()
@@ -170,7 +216,8 @@ func (s *Scope) Cancel(cause error) {
 
 // Discard ends the scope for good. Unmatched receives and later operations fail with cause.
 // Unmatched messages are dropped, now and whenever they come, and a send that was waiting
-// for one to match fails with [endpoint.ErrPeerClosed]. What is under way goes on.
+// for one to match fails with [endpoint.ErrPeerClosed]. Pending sends and matched
+// receives go on; call Cancel first to end them too.
 func (s *Scope) Discard(cause error) {
 	s.core.Lock()
 	defer s.core.Unlock()
@@ -186,7 +233,7 @@ func orCancelled(cause error) error {
 
 // Flush waits for the sends that are pending in the scope, without collecting their results.
 // It returns the error of the scope's first send that failed other than by being cancelled.
-// Except in scope 0, no Close reports that error.
+// Close reports that error only for scope 0.
 func (s *Scope) Flush(ctx context.Context) error {
 	s.core.Lock()
 	sends := s.impl.Sends()

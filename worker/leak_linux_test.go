@@ -205,3 +205,52 @@ func TestKilledProcessesLeaveNoFile(t *testing.T) {
 		}
 	})
 }
+
+// A link closes without the worker's lock, so it does so while the other links of its lane
+// are in use, and may not have finished when the worker's Close begins.
+func TestLinkClosesBesideTrafficAndLeavesNothing(t *testing.T) {
+	processLanes(t, func(t *testing.T, lane string) {
+		stoppedRole := testenv.NewRole(t, "stopped", func(tb testing.TB, pipe *testenv.Pipe) {
+			s, _ := newSide(tb, pipe, lane)
+			acceptSide(s)
+			s.Send(1, workertest.Alloc(s, bulky))
+			s.Linger()
+		})
+		closer := testenv.NewRole(t, "closer", func(tb testing.TB, pipe *testenv.Pipe) {
+			afterClose := watchForLeaks(tb)
+			s, other := newSide(tb, pipe, lane)
+			connectSide(s, other)
+			s.Expect(1, make([]byte, bulky))
+			third := workertest.New(tb, lane)
+			ep, err := s.Worker.Connect(s.Context(), third.Address())
+			require.NoError(s, err)
+			s.Reach("connected")
+			s.Await("stopped")
+
+			// These fill the link, which then has frames to wait for when it closes.
+			for range 1024 {
+				s.Endpoint.ISend(2, make([]byte, 1024))
+			}
+			traffic := make(chan error)
+			go func() {
+				var err error
+				for i := 0; i < 20 && err == nil; i++ {
+					err = shareBuffers(s.Context(), ep, third)
+				}
+				traffic <- err
+			}()
+			s.Endpoint.Abort()
+			assert.NoError(s, <-traffic)
+			assert.NoError(s, s.Worker.Close(s.Context()))
+			assert.NoError(s, third.Close(s.Context()))
+			afterClose("Close")
+		}).Start()
+		stopped := stoppedRole.Start()
+		introduce(stopped, closer)
+		closer.Await("connected")
+		stopped.Stop()
+		closer.Reach("stopped")
+		assert.Empty(t, closer.Wait(), "the library prints nothing")
+		stopped.Kill()
+	})
+}

@@ -35,7 +35,7 @@ var (
 var onQUIC = regexp.MustCompile(`^Test(` + strings.Join([]string{
 	"Abort.*", "AddressWithTheWrongSecret", "BothSidesCloseTogether", "Cancelled(Receive|Unmatched).*",
 	"Close(RunsOutOfTime|WaitsForAStoppedPeer)", "ClosedWorkersLeaveNothing", "ClosingSides.*", "ConnectToAStoppedWorker",
-	"EncryptionKeepsEveryOwnLane", "EveryLengthArrivesWhole", "MatchingFollowsMPIOrder", "MessagesOutliveTheirSender",
+	"EncryptionKeepsEveryOwnLane", "EveryLengthArrivesWhole", "LinkClosesBeside.*", "MatchingFollowsMPIOrder", "MessagesOutliveTheirSender",
 	"OpenToADeadWorker", "PeerFails", "Probe.*", "SendCloseAndExit", "SendToAStoppedPeerCanBeCancelled", "ShortBufferGetsWhatFits",
 	"CompletedSendsHaveLeftTheProcess/.*,short", "QueuedSendsCanBeCancelled", "SimultaneousConnects.*", "SurvivorKeepsNothingOfAKilledPeer",
 }, "|") + `)(/|$)`)

@@ -5,49 +5,41 @@ import (
 	"go/format"
 	"go/types"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 )
 
-// A listing holds a section for each package, by import path.
-type listing map[string]*section
-
 // A section is what users can reach of one package.
 type section struct {
-	listing      listing
 	pkg          *types.Package
 	imports      map[string]bool
 	declarations map[string]string // by name
 }
 
-// list returns the exported declarations of the packages, and those of the module's
-// other types that they lead to.
+// list returns the exported declarations of the packages.
 func list(public []*types.Package) (string, error) {
-	l := make(listing)
-	for _, pkg := range public {
-		s := l.section(pkg)
+	parts := []string{"// The public API. Written by scripts/api.\n"}
+	byPath := func(a, b *types.Package) int { return strings.Compare(a.Path(), b.Path()) }
+	for _, pkg := range slices.SortedFunc(slices.Values(public), byPath) {
+		s := &section{pkg, make(map[string]bool), make(map[string]string)}
 		for _, name := range pkg.Scope().Names() {
 			if obj := pkg.Scope().Lookup(name); obj.Exported() {
 				s.declare(obj)
 			}
 		}
-	}
-	parts := []string{"// The public API, and the internal types that it shows. Written by scripts/api.\n"}
-	for _, path := range slices.Sorted(maps.Keys(l)) {
-		text, err := format.Source([]byte(l[path].String()))
+		for path := range s.imports {
+			if isInternal(path) {
+				return "", fmt.Errorf("the API of %s shows a type of %s", pkg.Path(), path)
+			}
+		}
+		text, err := format.Source([]byte(s.String()))
 		if err != nil {
-			return "", fmt.Errorf("listing %s: %w", path, err)
+			return "", fmt.Errorf("listing %s: %w", pkg.Path(), err)
 		}
 		parts = append(parts, string(text))
 	}
 	return strings.Join(parts, "\n"), nil
-}
-
-func (l listing) section(pkg *types.Package) *section {
-	if l[pkg.Path()] == nil {
-		l[pkg.Path()] = &section{l, pkg, make(map[string]bool), make(map[string]string)}
-	}
-	return l[pkg.Path()]
 }
 
 func (s *section) String() string {
@@ -67,7 +59,7 @@ func (s *section) declare(obj types.Object) {
 	if _, ok := s.declarations[name]; ok {
 		return
 	}
-	s.declarations[name] = "" // a type may lead to itself
+	s.declarations[name] = "" // a type may refer to itself
 	var text string
 	switch obj := obj.(type) {
 	case *types.Const:
@@ -192,60 +184,21 @@ func (s *section) elements(t *types.Interface) string {
 	return shown + hidden
 }
 
-// spell returns a type as this package would write it, and lists what it leads to.
+// ownName matches a type of the section's own package, as spell first writes it.
+var ownName = regexp.MustCompile(`@\.(\w+)`)
+
+// spell returns a type as this package would write it. So that the listing type-checks, it
+// records the imports that the type needs and declares the unexported types that it names.
 func (s *section) spell(t types.Type) string {
-	s.listing.follow(t)
-	return types.TypeString(t, func(other *types.Package) string {
+	text := types.TypeString(t, func(other *types.Package) string {
 		if other.Path() == s.pkg.Path() {
-			return ""
+			return "@"
 		}
 		s.imports[other.Path()] = true
 		return other.Name()
 	})
-}
-
-// follow declares each type of the module that t mentions.
-func (l listing) follow(t types.Type) {
-	switch t := t.(type) {
-	case interface { // a named type or an alias
-		Obj() *types.TypeName
-		TypeArgs() *types.TypeList
-	}:
-		if pkg := t.Obj().Pkg(); pkg != nil && strings.HasPrefix(pkg.Path(), module) {
-			l.section(pkg).declare(pkg.Scope().Lookup(t.Obj().Name()))
-		}
-		for arg := range t.TypeArgs().Types() {
-			l.follow(arg)
-		}
-	case *types.Map:
-		l.follow(t.Key())
-		l.follow(t.Elem())
-	case interface{ Elem() types.Type }:
-		l.follow(t.Elem())
-	case *types.Signature:
-		for p := range t.TypeParams().TypeParams() {
-			l.follow(p.Constraint())
-		}
-		l.follow(t.Params())
-		l.follow(t.Results())
-	case *types.Tuple:
-		for v := range t.Variables() {
-			l.follow(v.Type())
-		}
-	case *types.Struct:
-		for f := range t.Fields() {
-			l.follow(f.Type())
-		}
-	case *types.Interface:
-		for embedded := range t.EmbeddedTypes() {
-			l.follow(embedded)
-		}
-		for m := range t.ExplicitMethods() {
-			l.follow(m.Type())
-		}
-	case *types.Union:
-		for term := range t.Terms() {
-			l.follow(term.Type())
-		}
+	for _, match := range ownName.FindAllStringSubmatch(text, -1) {
+		s.declare(s.pkg.Scope().Lookup(match[1]))
 	}
+	return ownName.ReplaceAllString(text, "$1")
 }

@@ -13,8 +13,9 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func TestListingIsCurrent(t *testing.T) {
-	// go test cannot see what go list reads, and would keep a stale result.
+// loadFresh loads the public packages. It first reads every directory, because the test
+// cache cannot see what go list reads and would keep a stale result.
+func loadFresh(t *testing.T) []*types.Package {
 	require.NoError(t, fs.WalkDir(os.DirFS("../../.."), ".", func(_ string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.IsDir() && entry.Name() == ".git" {
 			return fs.SkipDir
@@ -23,12 +24,16 @@ func TestListingIsCurrent(t *testing.T) {
 	}))
 	public, err := load()
 	require.NoError(t, err)
-	got, err := list(public)
+	return public
+}
+
+func TestListingIsCurrent(t *testing.T) {
+	got, err := list(loadFresh(t))
 	require.NoError(t, err)
 	want, err := os.ReadFile("../../../api/go.txt")
 	require.NoError(t, err)
 	assert.Equal(t, string(want), got, "the API has changed: run scripts/api update")
-	assert.NotContains(t, got, "/examples/", "examples are not kept for good")
+	assert.NotContains(t, got, "/examples/", "examples are not part of the API")
 }
 
 // packages imports those that have been checked.
@@ -47,16 +52,10 @@ func (p packages) check(t *testing.T, path, source string) *types.Package {
 }
 
 func TestListingHasAllThatUsersCanReachAndNoMore(t *testing.T) {
-	p := make(packages)
-	p.check(t, module+"/internal/in", `package in
-		type Error struct { Causes map[string][]*Cause; state []State }
+	out := make(packages).check(t, module+"/out", `package out
+		type Error struct { Causes []error; state []plain }
 		func (e *Error) Error() string { return "" }
 		func (e *Error) reset() {}
-		type Cause int
-		type State int`)
-	out := p.check(t, module+"/out", `package out
-		import "`+module+`/internal/in"
-		type Error = in.Error
 		type Box[T ~int] struct { base; plain; Value T "json:\"value\"" }
 		type base struct { Size int }
 		type plain struct { n int }
@@ -65,26 +64,20 @@ func TestListingHasAllThatUsersCanReachAndNoMore(t *testing.T) {
 
 	got, err := list([]*types.Package{out})
 	require.NoError(t, err)
-	assert.Equal(t, `// The public API, and the internal types that it shows. Written by scripts/api.
-
-package in // import "`+module+`/internal/in"
-type Cause int
-type Error struct {
-	Causes map[string][]*Cause
-	_      [0]func()
-}
-
-func (*Error) Error() string
+	assert.Equal(t, `// The public API. Written by scripts/api.
 
 package out // import "`+module+`/out"
-import "`+module+`/internal/in"
-
 type Box[T ~int] struct {
 	base
 	Value T `+"`json:\"value\"`"+`
 	_     struct{}
 }
-type Error = in.Error
+type Error struct {
+	Causes []error
+	_      [0]func()
+}
+
+func (*Error) Error() string
 
 const Max = 16
 
@@ -96,4 +89,14 @@ type base struct {
 	Size int
 }
 `, got)
+}
+
+func TestListingRefusesInternalTypes(t *testing.T) {
+	p := make(packages)
+	p.check(t, module+"/internal/in", `package in; type T struct{}`)
+	for _, declaration := range []string{"type A = in.T", "func F() map[int][]*in.T { return nil }", "type S struct{ in.T }"} {
+		out := p.check(t, module+"/out", `package out; import "`+module+`/internal/in"; `+declaration)
+		_, err := list([]*types.Package{out})
+		assert.ErrorContains(t, err, "shows a type of "+module+"/internal/in", declaration)
+	}
 }

@@ -30,7 +30,7 @@ func main() {
 	fmt.Print(text)
 }
 
-// load returns the packages that another module can import, but for the examples, which may change.
+// load returns the packages that another module can import, except the examples, which may change.
 func load() ([]*types.Package, error) {
 	all, err := goList(module + "/...")
 	if err != nil {
@@ -39,7 +39,7 @@ func load() ([]*types.Package, error) {
 	var paths []string
 	for _, p := range all {
 		example := strings.HasPrefix(p.ImportPath, module+"/examples/")
-		if p.Name != "main" && !example && !slices.Contains(strings.Split(p.ImportPath, "/"), "internal") {
+		if p.Name != "main" && !example && !isInternal(p.ImportPath) {
 			paths = append(paths, p.ImportPath)
 		}
 	}
@@ -56,12 +56,15 @@ func load() ([]*types.Package, error) {
 	})
 	public := make([]*types.Package, len(paths))
 	for i, path := range paths {
-		if public[i], err = compiled.Import(path); err != nil {
+		public[i], err = compiled.Import(path)
+		if err != nil {
 			return nil, err
 		}
 	}
 	return public, nil
 }
+
+func isInternal(path string) bool { return slices.Contains(strings.Split(path, "/"), "internal") }
 
 type listedPackage struct{ ImportPath, Name, Export string }
 

@@ -52,8 +52,7 @@ func main() {
 	}
 }
 
-// incompatible compares each package, the internal ones too: apidiff does not look
-// through an alias into another package.
+// incompatible returns the breaking changes between two listings.
 func incompatible(before, after string) ([]string, error) {
 	old, current := parse(before), parse(after)
 	if len(old.sources) == 0 {
@@ -136,7 +135,8 @@ func (l listing) Import(path string) (*types.Package, error) {
 		}
 	}
 	config := types.Config{Importer: l, IgnoreFuncBodies: true}
-	if l.checked[path], err = config.Check(path, files, []*ast.File{file}, nil); err != nil {
+	l.checked[path], err = config.Check(path, files, []*ast.File{file}, nil)
+	if err != nil {
 		return nil, fmt.Errorf("the listing is not valid Go: %w", err)
 	}
 	return l.checked[path], nil

@@ -36,7 +36,7 @@ func Handler[S Snapshot](snapshot func() S) http.Handler {
 			return
 		}
 		header.Set("Cache-Control", "no-store")
-		header.Set("X-Content-Type-Options", "nosniff") // errors quote peers, whose text must stay text
+		header.Set("X-Content-Type-Options", "nosniff") // errors quote peers, so a browser must not take the text for HTML
 
 		switch format := formatOf(r); format {
 		case "text":

@@ -1,5 +1,5 @@
-// Package diag shows the snapshots of a worker or communicator to the outside: through
-// [expvar] with [Var], and over HTTP with [Handler]. It is apart from packages worker and
+// Package diag publishes the snapshots of a worker or communicator: through
+// [expvar] with [Var], and over HTTP with [Handler]. It is separate from packages worker and
 // collectives so that they need not link net/http.
 //
 // A snapshot holds no secret and no message's bytes, but it does name hosts, ports and

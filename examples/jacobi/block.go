@@ -20,7 +20,7 @@ type block struct {
 
 	stride      int       // from a cell to the one below it
 	cells, next []float64 // row by row, halo included
-	out, in     []float64 // a column on its way
+	out, in     []float64 // a column that is being sent, and one being received
 }
 
 func newBlock(g grid, rank int) *block {

@@ -32,8 +32,8 @@ func (g grid) region(rank int) region {
 	return region{top: top, left: left, height: bottom - top, width: right - left}
 }
 
-// neighbour returns the rank whose block lies down and across from that of
-// another. Beyond the plate it is NoRank, with which sends and receives do
+// neighbour returns the rank whose block is a given number of rows and columns
+// from another's. Beyond the plate it is NoRank, with which sends and receives do
 // nothing, so the blocks at the edges need no code of their own.
 func (g grid) neighbour(rank, down, across int) int {
 	row, col := rank/g.cols+down, rank%g.cols+across

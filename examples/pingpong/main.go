@@ -62,7 +62,8 @@ func run(ctx context.Context, rounds int) (err error) {
 		}
 		served <- err
 	}()
-	if err = ping(ctx, client, server.Address(), rounds); err != nil {
+	err = ping(ctx, client, server.Address(), rounds)
+	if err != nil {
 		cancel(err)
 	}
 	return errors.Join(err, <-served)

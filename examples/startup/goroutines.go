@@ -17,7 +17,7 @@ func goroutines(ctx context.Context, size int) error {
 	errs := make([]error, size)
 	var ranks sync.WaitGroup
 	for rank, comm := range comms {
-		ranks.Go(func() { errs[rank] = play(ctx, comm) })
+		ranks.Go(func() { errs[rank] = runRank(ctx, comm) })
 	}
 	ranks.Wait()
 	return errors.Join(errs...)

@@ -53,8 +53,8 @@ func main() {
 	}
 }
 
-// play is one rank's whole life, where it has a goroutine to itself.
-func play(ctx context.Context, comm *collectives.Comm) error {
+// runRank does one rank's work with blocking calls, and closes its communicator.
+func runRank(ctx context.Context, comm *collectives.Comm) error {
 	sum := []int{comm.Rank() + 1}
 	if err := collectives.AllReduce(ctx, comm, sum, sum, collectives.Sum); err != nil {
 		comm.Abort(err)

@@ -17,21 +17,25 @@ import (
 func process(ctx context.Context, rank, size int, path, listen string) (err error) {
 	var id collectives.UniqueID
 	if rank == 0 {
-		if id, err = collectives.NewUniqueID(ctx, collectives.WithListen(listen)); err != nil {
+		id, err = collectives.NewUniqueID(ctx, collectives.WithListen(listen))
+		if err != nil {
 			return err
 		}
-		if err = publish(id, path); err != nil {
+		if err := publish(id, path); err != nil {
 			return err
 		}
 		defer func() { err = errors.Join(err, os.Remove(path)) }() // an ID serves one job
-	} else if id, err = await(ctx, path); err != nil {
-		return err
+	} else {
+		id, err = await(ctx, path)
+		if err != nil {
+			return err
+		}
 	}
 	comm, err := collectives.Join(ctx, id, rank, size)
 	if err != nil {
 		return err
 	}
-	return play(ctx, comm)
+	return runRank(ctx, comm)
 }
 
 // publish makes the file appear whole. Only its owner can read it, which matters
@@ -46,7 +50,8 @@ func publish(id collectives.UniqueID, path string) error {
 		return err
 	}
 	_, err = file.Write(text)
-	if err = errors.Join(err, file.Close()); err == nil {
+	err = errors.Join(err, file.Close())
+	if err == nil {
 		err = os.Link(file.Name(), path) // unlike Rename, fails if another job has the path
 	}
 	return errors.Join(err, os.Remove(file.Name()))

@@ -56,7 +56,7 @@ func run(ctx context.Context, limit, span int64) error {
 	return comm.Close(ctx)
 }
 
-// manage has the tasks done, and prints a summary of the results.
+// manage hands out the tasks, and prints a summary of the results.
 func manage(ctx context.Context, comm *collectives.Comm, tasks []task) error {
 	results := make([][]int64, len(tasks))
 	if comm.Size() == 1 {

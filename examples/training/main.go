@@ -33,7 +33,7 @@ type trainer struct {
 	comm        *collectives.Comm
 	network     []*layer
 	done, steps int
-	doomed      bool // it is to crash halfway
+	willCrash   bool // this rank kills itself halfway
 }
 
 func main() {
@@ -57,11 +57,11 @@ func run(ctx context.Context, steps, victim int) error {
 	// Each rank draws its own weights, and then takes those of rank 0.
 	random := rand.New(rand.NewPCG(1, uint64(comm.Rank())))
 	network := []*layer{newLayer(2, 16, random), newLayer(16, 16, random), newLayer(16, 1, random)}
-	t := &trainer{comm: comm, network: network, steps: steps, doomed: comm.Rank() == victim}
+	t := &trainer{comm: comm, network: network, steps: steps, willCrash: comm.Rank() == victim}
 	if victim < collectives.NoRank || victim >= comm.Size() {
 		err = fmt.Errorf("-kill must be a rank from 0 to %d", comm.Size()-1)
 	} else {
-		err = t.trainOn(ctx)
+		err = t.trainWithRecovery(ctx)
 	}
 	if err != nil {
 		t.comm.Abort(err) // tells the other ranks why
@@ -78,14 +78,15 @@ func (t *trainer) train(ctx context.Context) error {
 	}
 	inputs, targets := samples(t.comm.Rank(), t.comm.Size())
 	for t.done < t.steps {
-		if t.doomed && t.done == t.steps/2 {
+		if t.willCrash && t.done == t.steps/2 {
 			return crash()
 		}
 		loss, err := step(ctx, t.comm, t.network, inputs, targets)
 		if err != nil {
 			return err
 		}
-		if t.done++; t.comm.Rank() == 0 && (t.done == 1 || t.done%100 == 0 || t.done == t.steps) {
+		t.done++
+		if t.comm.Rank() == 0 && (t.done == 1 || t.done%100 == 0 || t.done == t.steps) {
 			fmt.Printf("step %d: loss %.6f\n", t.done, loss)
 		}
 	}

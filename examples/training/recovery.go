@@ -11,8 +11,8 @@ import (
 	"github.com/tagwire/tagwire/endpoint"
 )
 
-// trainOn trains to the end, with the ranks that are left after each death.
-func (t *trainer) trainOn(ctx context.Context) error {
+// trainWithRecovery trains to the end, with the ranks that are left after each death.
+func (t *trainer) trainWithRecovery(ctx context.Context) error {
 	for {
 		err := t.train(ctx)
 		if !errors.Is(err, endpoint.ErrPeerFailed) {
@@ -31,7 +31,7 @@ func (t *trainer) trainOn(ctx context.Context) error {
 	}
 }
 
-// catchUp gives every rank the state of the first that has come furthest. A step
+// catchUp gives every rank the state of the lowest rank that has done the most steps. A step
 // that a death cuts short may succeed on some ranks and fail on others.
 func (t *trainer) catchUp(ctx context.Context) error {
 	done := make([]int, t.comm.Size())

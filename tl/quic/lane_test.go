@@ -13,7 +13,7 @@ import (
 
 func TestMain(m *testing.M) {
 	// A role listens to its test for as long as it lives.
-	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/tagwire/tagwire/internal/test/testenv.obey"))
+	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/tagwire/tagwire/internal/test/testenv.readParent"))
 }
 
 func TestLane(t *testing.T) { lanetest.Run(t, tl.Driver{Name: "quic", Open: open}) }

@@ -49,7 +49,8 @@ func (q *sendQueue) push(c *chunk) {
 func (q *sendQueue) collect(ctx context.Context) error {
 	c := q.first
 	_, err := c.request.Wait(ctx)
-	if q.first = c.next; q.first == nil {
+	q.first = c.next
+	if q.first == nil {
 		q.last = nil
 	}
 	c.free()

@@ -11,6 +11,8 @@ import (
 
 	"github.com/tagwire/tagwire/endpoint"
 	"github.com/tagwire/tagwire/tagmatch"
+	"github.com/tagwire/tagwire/tl/mem"
+	"github.com/tagwire/tagwire/worker"
 )
 
 const network = "tagwire"
@@ -70,22 +72,29 @@ func newConn(h *Host, ep *endpoint.Endpoint, bits uint64, service string) *Conn 
 	return c
 }
 
-// to and from address a channel in each direction.
+// to returns the tag with which this side sends on a channel.
 func (c *Conn) to(channel uint64) uint64 { return channel | (c.id.bits ^ fromDialer) }
 
+// from returns the selector for the peer's messages on a channel.
 func (c *Conn) from(channel uint64) tagmatch.Selector {
 	return tagmatch.Tag(channel | c.id.bits).From(c.id.peer)
 }
 
-// post sends a message that never changes. It can fail only with the endpoint,
-// which the connection learns of anyway.
-func post(ep *endpoint.Endpoint, tag uint64, message []byte) {
-	if r := ep.ISend(tag, message); r.Test() {
+// send starts a send in the Host's scope.
+func (h *Host) send(to *endpoint.Endpoint, tag uint64, message []byte) endpoint.Request {
+	return h.scope.ISend(&worker.Send{To: to, Tag: tag, Buffer: mem.Of(message)})
+}
+
+// post starts a send and ignores its result, so message must never change. The send
+// fails only if the endpoint does, which the connection control messages anyway.
+func (h *Host) post(ep *endpoint.Endpoint, tag uint64, message []byte) {
+	r := h.send(ep, tag, message)
+	if r.Test() {
 		_, _ = r.Wait(ep.Context()) // recycles the request
 	}
 }
 
-func (c *Conn) post(channel uint64, message []byte) { post(c.endpoint, c.to(channel), message) }
+func (c *Conn) post(channel uint64, message []byte) { c.host.post(c.endpoint, c.to(channel), message) }
 
 func (c *Conn) signal(s []byte) {
 	c.signals.Lock()
@@ -115,9 +124,9 @@ func (c *Conn) Close() error {
 func (c *Conn) linger() {
 	c.hungUp.Do(func() { // unless the peer closed first, and its Host may be gone
 		if errors.Is(context.Cause(c.life), ErrRefused) {
-			return // a peer of another version would take none of it
+			return // a peer of another version would never receive the closing messages
 		}
-		c.post(noticeChannel, []byte{version, noticeClose})
+		c.post(controlChannel, []byte{version, controlClose})
 		c.hangUp()
 	})
 	c.discard()
@@ -175,7 +184,7 @@ func (c *Conn) opError(op string, err error) error {
 	return &net.OpError{Op: op, Net: network, Source: c.LocalAddr(), Addr: c.RemoteAddr(), Err: err}
 }
 
-// reason prefers the cause for which ctx has ended to the error of a wait on it.
+// reason returns the error of a wait on ctx, or the cause of ctx if that has ended.
 func reason(ctx context.Context, err error) error {
 	if err != nil && ctx.Err() != nil {
 		return context.Cause(ctx)

@@ -23,7 +23,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/tagwire/tagwire/internal/test/testenv.obey"))
+	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/tagwire/tagwire/internal/test/testenv.readParent"))
 }
 
 const window = 1 << 20
@@ -173,10 +173,41 @@ func TestCloseLeavesOnlyTheUsersMessages(t *testing.T) {
 		require.NoError(l, endpoint.WaitAll(l.ctx, own))
 		for _, w := range l.workers {
 			ctx, cancel := context.WithTimeout(l.ctx, 10*time.Millisecond)
-			m, err := w.Probe(ctx, tagmatch.Any())
+			m, err := w.Scope(worker.MaxScope).Probe(ctx, tagmatch.Any())
 			cancel()
 			require.Error(l, err, "a message with tag %x is left", m.Tag)
 		}
+	})
+}
+
+func TestUsersMessagesNeverMeetAConnections(t *testing.T) {
+	eachLink(t, func(l *link) {
+		// These tags include the ones that open and close a connection.
+		tags := []uint64{1<<45 | 1, 0xFFFF<<48 | 1<<45 | 1, 1<<64 - 1}
+		var wildcards []endpoint.Request
+		for range tags {
+			wildcards = append(wildcards, l.workers[1].IRecv(make([]byte, 100), tagmatch.Any()))
+		}
+		pass := func(from, to net.Conn, data []byte) {
+			write(l, from, data)
+			got := make([]byte, len(data))
+			_, err := io.ReadFull(to, got)
+			require.NoError(l, err)
+			workertest.RequireBytes(l, data, got)
+		}
+		a, b := l.pipe()
+		for _, data := range [][]byte{[]byte("short"), workertest.Pattern(1, window/2)} {
+			pass(a, b, data)
+			pass(b, a, data)
+		}
+		for i, tag := range tags {
+			require.False(l, wildcards[i].Test())
+			require.NoError(l, l.endpoint.Send(l.ctx, tag, []byte("\x01c")))
+			status, err := wildcards[i].Wait(l.ctx)
+			require.NoError(l, err)
+			require.Equal(l, tag, status.Tag)
+		}
+		pass(a, b, []byte("still open"))
 	})
 }
 

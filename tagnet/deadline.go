@@ -13,7 +13,7 @@ import (
 // allocates nothing, and applies to a wait that has begun.
 type deadline struct {
 	parent  context.Context
-	current atomic.Pointer[term]
+	current atomic.Pointer[period]
 	armed   atomic.Bool
 
 	mu    sync.Mutex
@@ -21,8 +21,8 @@ type deadline struct {
 	timer *time.Timer
 }
 
-// A term lasts until a deadline passes.
-type term struct {
+// A period holds a context that ends when a deadline passes.
+type period struct {
 	ctx     context.Context
 	end     context.CancelCauseFunc
 	expired atomic.Bool
@@ -35,7 +35,7 @@ func (d *deadline) init(parent context.Context) {
 
 func (d *deadline) renew() {
 	ctx, end := context.WithCancelCause(d.parent)
-	d.current.Store(&term{ctx: ctx, end: end})
+	d.current.Store(&period{ctx: ctx, end: end})
 }
 
 func (d *deadline) set(when time.Time) {

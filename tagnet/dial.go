@@ -26,9 +26,9 @@ func (h *Host) Dial(ctx context.Context, ep *endpoint.Endpoint, service string) 
 		return nil, &net.OpError{Op: "dial", Net: network, Err: errors.New("the endpoint is nil")}
 	}
 	c := newConn(h, ep, 0, service)
-	c.out.Lock() // so that no hangUp takes the answer
+	c.out.Lock() // keeps hangUp from receiving the answer
 	defer c.out.Unlock()
-	if err := h.enrol(c); err != nil {
+	if err := h.register(c); err != nil {
 		c.release(err)
 		return nil, c.opError("dial", err)
 	}
@@ -39,8 +39,8 @@ func (h *Host) Dial(ctx context.Context, ep *endpoint.Endpoint, service string) 
 	return c, nil
 }
 
-// enrol numbers and lists a new connection and tells the peer of it.
-func (h *Host) enrol(c *Conn) error {
+// register numbers and lists a new connection and tells the peer of it.
+func (h *Host) register(c *Conn) error {
 	if err := checkService(c.service); err != nil {
 		return err
 	}
@@ -59,7 +59,7 @@ func (h *Host) enrol(c *Conn) error {
 		c.id.bits = uint64(dialed.Add(1))
 	}
 	h.conns[c.id] = c
-	c.post(noticeChannel, append([]byte{version, noticeOpen}, c.service...))
+	c.post(controlChannel, append([]byte{version, controlOpen}, c.service...))
 	return nil
 }
 

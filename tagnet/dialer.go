@@ -13,13 +13,13 @@ import (
 	"github.com/tagwire/tagwire/worker"
 )
 
-// answerPatience is how long a dial goes unanswered before a Dialer checks for a restart.
-const answerPatience = 500 * time.Millisecond
+// restartCheckInterval is how long a dial goes unanswered before a Dialer checks for a restart.
+const restartCheckInterval = 500 * time.Millisecond
 
 var errRestarted = errors.New("the server has restarted")
 
 // A Dialer connects to one service, for libraries that take a dial function. It
-// pays no heed to the network and address that they pass. If the endpoint has ended,
+// ignores the network and address that they pass. If the endpoint has ended,
 // it makes another. If the server has restarted on the same port with the same
 // secret, it connects to the new one (see [worker.Worker.Resolve]).
 type Dialer struct {
@@ -50,7 +50,7 @@ func (d Dialer) DialContext(ctx context.Context, _, _ string) (net.Conn, error) 
 	}
 }
 
-// dial is [Host.Dial], but stops waiting for a server whose place another has taken.
+// dial is [Host.Dial], but stops waiting if the server has restarted.
 // On a lane such as quic, the endpoint would not fail until the liveness limit.
 func (d Dialer) dial(ctx context.Context, ep *endpoint.Endpoint) (*Conn, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
@@ -60,7 +60,7 @@ func (d Dialer) dial(ctx context.Context, ep *endpoint.Endpoint) (*Conn, error) 
 	checking.Go(func() {
 		for {
 			select {
-			case <-time.After(answerPatience):
+			case <-time.After(restartCheckInterval):
 			case <-ctx.Done():
 				return
 			}

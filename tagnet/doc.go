@@ -6,11 +6,8 @@
 // name in place of a port, and the other dials it. Any number of connections share
 // the one endpoint between two workers.
 //
-// # Tags
-//
-// A Host uses the tags whose top 16 bits are all set. The worker stays free for
-// other messages, provided that none has such a tag and that no receive could
-// match one, as a receive of [tagmatch.Any] would.
+// A Host sends and receives in the scope [worker.MaxScope], so the worker stays free
+// for other messages with any tag.
 //
 // # Flow control
 //

@@ -12,17 +12,19 @@ import (
 	"github.com/tagwire/tagwire/endpoint"
 	"github.com/tagwire/tagwire/internal/fault"
 	"github.com/tagwire/tagwire/tagmatch"
+	"github.com/tagwire/tagwire/tl/mem"
 	"github.com/tagwire/tagwire/worker"
 )
 
 // hosted holds the identities of the workers that have a Host. Two would take one
-// another's notices.
+// another's control messages.
 var hosted sync.Map
 
 // A Host holds the listeners and connections of one worker. Every method may be
 // called from any number of goroutines.
 type Host struct {
 	worker *worker.Worker
+	scope  *worker.Scope
 	peer   tagmatch.PeerID
 	stop   context.CancelFunc // ends serve
 	tasks  sync.WaitGroup     // serve, and what it starts
@@ -43,9 +45,10 @@ func NewHost(w *worker.Worker) (*Host, error) {
 	if w == nil {
 		return nil, errors.New("a Host needs a worker, and this one is nil")
 	}
-	h := &Host{worker: w, peer: w.Address().Peer(), listeners: map[string]*listener{}, conns: map[connID]*Conn{},
+	h := &Host{worker: w, scope: w.Scope(scopeID), peer: w.Address().Peer(), listeners: map[string]*listener{}, conns: map[connID]*Conn{},
 		restarted: map[worker.Address]worker.Address{}}
-	if _, taken := hosted.LoadOrStore(h.peer, h); taken {
+	_, taken := hosted.LoadOrStore(h.peer, h)
+	if taken {
 		return nil, fmt.Errorf("worker %v has a Host already: share that one", h.peer)
 	}
 	ctx, stop := context.WithCancel(context.Background())
@@ -54,11 +57,11 @@ func NewHost(w *worker.Worker) (*Host, error) {
 	return h, nil
 }
 
-// serve acts on notices until the Host or the worker closes.
+// serve acts on control messages until the Host or the worker closes.
 func (h *Host) serve(ctx context.Context) {
 	buf := make([]byte, 2+maxService)
 	for {
-		status, err := h.worker.Recv(ctx, buf, tagmatch.Masked(noticeChannel, channelMask))
+		status, err := h.scope.Recv(ctx, &worker.Receive{Selector: tagmatch.Masked(controlChannel, channelMask), Buffer: mem.Of(buf)})
 		id := connID{status.Source, status.Tag &^ channelMask}
 		switch {
 		case err != nil && ctx.Err() != nil:
@@ -66,27 +69,27 @@ func (h *Host) serve(ctx context.Context) {
 		case err != nil && workerClosed(err):
 			h.shut(err)
 			return
-		case err == nil || errors.Is(err, endpoint.ErrTruncated): // others are the fault of one peer
-			h.notice(id, buf[:min(status.Len, len(buf))], err == nil)
+		case err == nil || errors.Is(err, endpoint.ErrTruncated): // any other error concerns only one peer
+			h.control(id, buf[:min(status.Len, len(buf))], err == nil)
 		}
 	}
 }
 
-// notice acts on a notice, or drops it if it is malformed. Only one of another
-// version may be too long to be whole.
-func (h *Host) notice(id connID, body []byte, whole bool) {
+// control acts on a control message, or drops it if it is malformed. whole is false if body
+// was truncated, which is valid only for another version of the format.
+func (h *Host) control(id connID, body []byte, whole bool) {
 	if len(body) < 2 || id.bits&countMask != 0 {
 		return
 	}
-	opens := body[1] == noticeOpen && id.bits&fromDialer != 0
+	opens := body[1] == controlOpen && id.bits&fromDialer != 0
 	switch {
 	case body[0] != version:
 		if ep, ok := h.worker.Endpoint(id.peer); ok && opens {
-			post(ep, signalChannel|id.bits&^fromDialer, signalVersion)
+			h.post(ep, signalChannel|id.bits&^fromDialer, signalVersion)
 		}
 	case opens && whole:
 		h.answer(id, string(body[2:]))
-	case body[1] == noticeClose && len(body) == 2:
+	case body[1] == controlClose && len(body) == 2:
 		h.mu.Lock()
 		defer h.mu.Unlock()
 		if c := h.conns[id]; c != nil {
@@ -106,8 +109,8 @@ func (h *Host) forget(c *Conn) {
 	delete(h.conns, c.id)
 }
 
-// shut closes the listeners and turns away new connections. It returns those that
-// exist.
+// shut closes the listeners and makes the Host refuse new connections. It returns the
+// existing connections.
 func (h *Host) shut(why error) []*Conn {
 	h.mu.Lock()
 	h.err = why

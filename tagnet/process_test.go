@@ -112,7 +112,8 @@ func BenchmarkConn(b *testing.B) {
 				c := dialBenchmark(b, lane, func(l net.Listener) {
 					c, err := l.Accept()
 					for i := 1; err == nil; i++ {
-						if _, err = io.ReadFull(c, buf); err == nil && i%load.batch == 0 {
+						_, err = io.ReadFull(c, buf)
+						if err == nil && i%load.batch == 0 {
 							_, err = c.Write(buf[:1])
 						}
 					}

@@ -11,11 +11,12 @@ import (
 
 	"github.com/tagwire/tagwire/endpoint"
 	"github.com/tagwire/tagwire/tl/mem"
+	"github.com/tagwire/tagwire/worker"
 )
 
 // A reader is the receiving half of a connection.
 type reader struct {
-	open     context.Context // ends when no more can be waited for
+	open     context.Context // ends when the connection is closed or fails
 	stop     context.CancelCauseFunc
 	deadline deadline
 
@@ -25,7 +26,7 @@ type reader struct {
 	arriving   bool   // the chunk's receive has not been collected
 	unread     []byte // of the chunk
 	taken      int    // cost for which no credit has been returned
-	err        error  // of every later Read, once the chunk has been read
+	err        error  // returned by every later Read
 }
 
 // Read implements [net.Conn].
@@ -47,12 +48,12 @@ var errEndOfData = errors.New("end of data")
 
 func (c *Conn) read(p []byte) (int, error) {
 	in := &c.in
-	term := in.deadline.current.Load()
-	ctx := term.ctx
+	period := in.deadline.current.Load()
+	ctx := period.ctx
 	switch {
 	case c.closed.Load():
 		return 0, net.ErrClosed
-	case term.expired.Load():
+	case period.expired.Load():
 		return 0, os.ErrDeadlineExceeded
 	case len(p) == 0:
 		return 0, nil
@@ -60,7 +61,8 @@ func (c *Conn) read(p []byte) (int, error) {
 		return 0, in.err
 	}
 	if in.chunk == nil {
-		if n, err := c.claim(ctx, p); in.chunk == nil {
+		n, err := c.claim(ctx, p)
+		if in.chunk == nil {
 			return n, err
 		}
 	}
@@ -70,8 +72,9 @@ func (c *Conn) read(p []byte) (int, error) {
 		}
 	}
 	n := copy(p, in.unread)
-	if in.unread = in.unread[n:]; len(in.unread) == 0 {
-		c.took(len(in.chunk.data))
+	in.unread = in.unread[n:]
+	if len(in.unread) == 0 {
+		c.returnCredit(len(in.chunk.data))
 		in.chunk.free()
 		in.chunk, in.unread = nil, nil
 	}
@@ -83,7 +86,7 @@ func (c *Conn) read(p []byte) (int, error) {
 // matched, since that can lose the message.
 func (c *Conn) claim(ctx context.Context, p []byte) (int, error) {
 	in := &c.in
-	m, err := c.host.worker.Probe(ctx, c.from(in.next.channel()))
+	m, err := c.host.scope.Probe(ctx, c.from(in.next.channel()))
 	if err != nil {
 		return 0, reason(ctx, err)
 	}
@@ -91,8 +94,9 @@ func (c *Conn) claim(ctx context.Context, p []byte) (int, error) {
 	switch {
 	case m.Len == 0 || m.Len > maxChunk:
 		_, _ = m.Recv(c.life, nil) // there is nothing to keep
-		if in.err = errEndOfData; m.Len > 0 {
-			in.err = fmt.Errorf("%w: a message of %d bytes has a tag that is reserved for connections", endpoint.ErrProtocol, m.Len)
+		in.err = errEndOfData
+		if m.Len > 0 {
+			in.err = fmt.Errorf("%w: a message of %d bytes is too long for a connection", endpoint.ErrProtocol, m.Len)
 		}
 		return 0, in.err
 	case m.Len <= len(p) && !in.deadline.armed.Load():
@@ -100,7 +104,7 @@ func (c *Conn) claim(ctx context.Context, p []byte) (int, error) {
 			in.err = reason(in.open, err)
 			return 0, in.err
 		}
-		c.took(m.Len)
+		c.returnCredit(m.Len)
 		return m.Len, nil
 	}
 	in.chunk, in.arriving = newChunk(m.Len), true
@@ -114,7 +118,8 @@ func (c *Conn) awaitChunk(ctx context.Context) error {
 	if i < 0 {
 		return reason(ctx, err)
 	}
-	if in.arriving = false; err != nil {
+	in.arriving = false
+	if err != nil {
 		in.err = err
 		return err
 	}
@@ -122,9 +127,11 @@ func (c *Conn) awaitChunk(ctx context.Context) error {
 	return nil
 }
 
-// took returns credit for a message of n bytes.
-func (c *Conn) took(n int) {
-	for c.in.taken += n + overhead; c.in.taken >= quantum; c.in.taken -= quantum {
+// returnCredit counts a message of n bytes as read, and sends credit for each full quantum.
+func (c *Conn) returnCredit(n int) {
+	c.in.taken += n + overhead
+	for c.in.taken >= quantum {
+		c.in.taken -= quantum
 		c.signal(signalCredit)
 	}
 }
@@ -140,7 +147,7 @@ func (c *Conn) discard() {
 		_, _ = last.request.Wait(c.life) // nobody will read it
 	}
 	for ended := errors.Is(in.err, errEndOfData); !ended; in.next++ {
-		_, err := c.host.worker.Recv(c.life, nil, c.from(in.next.channel()))
+		_, err := c.host.scope.Recv(c.life, &worker.Receive{Selector: c.from(in.next.channel())})
 		ended = !errors.Is(err, endpoint.ErrTruncated)
 	}
 }

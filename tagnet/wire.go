@@ -1,9 +1,12 @@
 package tagnet
 
-// A connection is numbered by its dialer. Each side sends on three channels, and a
-// tag says which connection, side and channel a message belongs to:
+import "github.com/tagwire/tagwire/worker"
+
+// Every message is in the scope scopeID. A connection is numbered by its dialer. Each side
+// sends on three channels, and a tag says which connection, side and channel a message
+// belongs to:
 //
-//	bits 63-48  all set
+//	bits 63-48  zero
 //	bits 47-46  the channel
 //	bit  45     set if the sender is the dialer
 //	bits 44-32  for data, the count of earlier messages
@@ -16,16 +19,16 @@ package tagnet
 // When either side closes, both end their data and their signals, and each takes
 // in the other's up to that end. So no message is left in a worker.
 const (
-	reserved = 0xFFFF << 48
+	scopeID = worker.MaxScope
 
-	// A notice is for the Host, which is always listening for one. It is the
-	// version, and then a noticeOpen followed by a service, or a noticeClose.
-	noticeChannel = reserved | 0<<46
+	// A control message is for the Host, which always has a receive posted for one. It is the
+	// version, and then a controlOpen followed by a service, or a controlClose.
+	controlChannel = 0 << 46
 	// Data is up to maxChunk bytes of the stream. An empty message is the last.
-	dataChannel = reserved | 1<<46
+	dataChannel = 1 << 46
 	// A signal is for the side that is dialing or writing.
-	signalChannel = reserved | 2<<46
-	channelMask   = reserved | 3<<46
+	signalChannel = 2 << 46
+	channelMask   = 1<<64 - 1<<46
 
 	fromDialer = 1 << 45
 	countMask  = (1<<13 - 1) << 32
@@ -40,13 +43,13 @@ func (s sequence) channel() uint64 { return dataChannel | uint64(s)<<32&countMas
 const (
 	version = 1
 
-	noticeOpen  = 'o'
-	noticeClose = 'c'
+	controlOpen  = 'o'
+	controlClose = 'c'
 
 	maxService = 255
 )
 
-// The signals, as messages. The first four answer a noticeOpen.
+// The signals, as messages. The first four answer a controlOpen.
 var (
 	signalAccepted   = []byte{'a'}
 	signalNoListener = []byte{'n'}

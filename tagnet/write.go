@@ -9,6 +9,8 @@ import (
 	"sync"
 
 	"github.com/tagwire/tagwire/endpoint"
+	"github.com/tagwire/tagwire/tl/mem"
+	"github.com/tagwire/tagwire/worker"
 )
 
 var errWriteClosed = fmt.Errorf("CloseWrite has been called: %w", net.ErrClosed)
@@ -24,8 +26,8 @@ type writer struct {
 	next         sequence
 	sends        sendQueue
 	dataEnded    bool
-	signalsEnded bool  // the peer's
-	refusal      error // the answer to a dial, unless that was yes
+	signalsEnded bool  // the peer has sent its last signal
+	refusal      error // why the peer refused the dial, if it did
 
 	// The receive of a signal outlasts a deadline, so that none is ever dropped.
 	signal     [2]byte
@@ -46,8 +48,8 @@ func (c *Conn) Write(p []byte) (int, error) {
 	return n, c.opError("write", err)
 }
 
-// write sends copies, so it waits only for credit and never has to cancel a send,
-// which would leave it in doubt of what was written.
+// write sends copies of p, so it waits only for credit and never cancels a send. After a
+// cancellation it could not tell how many bytes were written.
 func (c *Conn) write(p []byte) (written int, err error) {
 	out := &c.out
 	ctx := out.deadline.current.Load().ctx
@@ -64,7 +66,7 @@ func (c *Conn) write(p []byte) (written int, err error) {
 		ch := newChunk(min(len(p)-written, maxChunk, out.credit-overhead))
 		n := copy(ch.data, p[written:])
 		out.credit -= n + overhead
-		ch.request = c.endpoint.ISend(c.to(out.next.channel()), ch.data)
+		ch.request = c.host.send(c.endpoint, c.to(out.next.channel()), ch.data)
 		out.next++
 		out.sends.push(ch)
 		for out.sends.first != nil && out.sends.first.request.Test() {
@@ -73,7 +75,8 @@ func (c *Conn) write(p []byte) (written int, err error) {
 				return written, err
 			}
 		}
-		if written += n; written == len(p) {
+		written += n
+		if written == len(p) {
 			return written, nil
 		}
 	}
@@ -85,7 +88,7 @@ func (c *Conn) write(p []byte) (written int, err error) {
 func (c *Conn) awaitSignal(ctx context.Context) error {
 	out := &c.out
 	if out.nextSignal == (endpoint.Request{}) {
-		out.nextSignal = c.host.worker.IRecv(out.signal[:], c.from(signalChannel))
+		out.nextSignal = c.host.scope.IRecv(&worker.Receive{Selector: c.from(signalChannel), Buffer: mem.Of(out.signal[:])})
 	}
 	i, status, err := endpoint.WaitAny(ctx, out.nextSignal)
 	if i >= 0 {

@@ -137,7 +137,7 @@ func (c *Comm) begin(a *args, invalid error, blocking bool) (*call, error) {
 
 	p := a.plan
 	if p == nil && !a.onDevice {
-		p = c.plan(a)
+		p = c.planner.plan(a)
 	}
 	var k *call
 	if a.onDevice {
@@ -146,8 +146,8 @@ func (c *Comm) begin(a *args, invalid error, blocking bool) (*call, error) {
 		k = c.newCall(p.signature)
 	}
 	switch {
-	case c.failure != nil:
-		c.breakAll(c.failure)
+	case c.rankFailure() != nil:
+		c.breakAll(c.rankFailure())
 	case a.onDevice:
 		k.beginOnDevice(a)
 	default:
@@ -258,8 +258,8 @@ func (k *call) fail(err error) {
 	c := k.comm
 	breakComm := c.job.locked(func() {
 		// A rank that has left or cancelled may have done so because of a death.
-		if c.failure != nil && !errors.Is(err, ErrMismatch) {
-			err = c.failure
+		if failure := c.rankFailure(); failure != nil && !errors.Is(err, ErrMismatch) {
+			err = failure
 		}
 		c.breakAll(c.byRank(err))
 	})

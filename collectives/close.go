@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/tagwire/tagwire/endpoint"
@@ -18,7 +17,8 @@ type closing struct {
 	since     time.Time
 	interrupt context.CancelFunc
 	done      chan struct{}
-	err       error // guarded by the job's lock, and final once done is closed
+	acks      map[int]chan struct{} // by member: gets a value when that answers the leave notice
+	err       error                 // guarded by the job's lock, and final once done is closed
 }
 
 // Close releases the communicator. It waits for this rank's sends, but not for
@@ -31,7 +31,7 @@ func (c *Comm) Close(ctx context.Context) error {
 	if c == nil {
 		return errNoComm
 	}
-	c.job.lock()
+	c.job.lockUpToDate() // so that notices that have come are passed on first
 	if c.closed {
 		first := c.closing
 		c.job.unlock()
@@ -43,9 +43,9 @@ func (c *Comm) Close(ctx context.Context) error {
 	if len(c.executor.active) > 0 {
 		c.giveUp(fmt.Errorf("it closed during %v: %w", c.executor.active[0], errClosed))
 	}
-	last := c.leave(errClosed)
+	last := c.markClosed(errClosed)
 	if last {
-		c.writeOffTheDead()
+		c.job.input(c.group.DisconnectFailed)
 	}
 	ctx, interrupt := context.WithCancel(ctx)
 	defer interrupt()
@@ -55,17 +55,17 @@ func (c *Comm) Close(ctx context.Context) error {
 
 	var err error
 	if last {
-		err = c.job.closeWorker(ctx)
+		err = c.job.close(ctx)
 	} else {
-		err = c.flush(ctx)
+		err = c.leaveOpenWorker(ctx)
 	}
 	err = cmp.Or(err, c.gpus.awaitRelease(ctx))
-	lost, _ := c.sendErrors(ctx)
+	lost, _ := c.scopes.flush(ctx)
 
 	c.job.lock()
 	defer c.job.unlock()
-	delete(c.job.byContext, c.context)
-	if !c.lossKnown {
+	delete(c.job.comms, c.group.Context)
+	if c.shrinking == nil || !c.shrinking.leftOut {
 		err = cmp.Or(err, lost)
 	}
 	if err != nil && cl.err == nil {
@@ -107,7 +107,7 @@ func (c *Comm) Abort(cause error) {
 		cause = errors.New("no cause was given")
 	}
 	aborted := &RankError{Rank: c.rank, Err: fmt.Errorf("%w: %w", endpoint.ErrAborted, cause)}
-	c.job.lockUpToDate() // so that the news of a death goes first
+	c.job.lockUpToDate() // so that the notice of a death is sent first
 	if cl := c.closing; cl != nil && !cl.finished() && cl.err == nil {
 		cl.err = fmt.Errorf("closing the communicator: %w", aborted)
 		c.job.unlock()
@@ -123,10 +123,10 @@ func (c *Comm) Abort(cause error) {
 		return
 	}
 	c.breakAll(aborted)
-	last := c.leave(c.refusal)
-	delete(c.job.byContext, c.context)
+	last := c.markClosed(c.refusal)
+	delete(c.job.comms, c.group.Context)
 	if last {
-		c.job.spread(notice{kind: exiting})
+		c.job.input(c.job.membership.AnnounceExit)
 	}
 	c.job.unlock()
 	if last {
@@ -134,27 +134,68 @@ func (c *Comm) Abort(cause error) {
 	}
 }
 
-// leave takes the communicator out of its job, and reports whether it was the
-// last. If not, the worker lives on, so what was meant for this one is refused.
-func (c *Comm) leave(refusal error) (last bool) {
-	j := c.job
-	if c.agreement != nil {
-		c.agreement.abandon(refusal)
-	}
+// markClosed refuses further operations, and reports whether this was the job's last open
+// communicator. If it was not, the worker stays open, so this one's messages are discarded.
+func (c *Comm) markClosed(refusal error) (last bool) {
+	c.job.input(func() { c.group.Close(refusal) })
 	c.closed, c.refusal = true, refusal
 	c.gpus.stop()
-	j.comms = slices.DeleteFunc(j.comms, func(open *Comm) bool { return open == c })
-	last = len(j.comms) == 0
+	last = c.job.membership.Stopped()
 	if !last || c.broken != nil {
-		c.discardMessages()
+		c.scopes.discard(refusal)
 	}
 	return last
 }
 
-// discardMessages is for a communicator that will never receive again.
-func (c *Comm) discardMessages() {
-	c.job.retired[c.context] = struct{}{}
-	for _, scope := range c.scopes() {
-		scope.Discard(c.refusal)
+// leaveOpenWorker is Close for a communicator whose endpoints others still use. It waits for its
+// sends, sends a leave notice, and waits for the answers. It takes the lock itself.
+func (c *Comm) leaveOpenWorker(ctx context.Context) error {
+	_, late := c.scopes.flush(ctx)
+	if late != nil {
+		return c.abandonClose(late)
 	}
+
+	var errs []error
+	for rank, e := range c.announceLeave() {
+		select {
+		case <-c.closing.acks[c.members[rank]]:
+		case <-e.Context().Done():
+			if err := context.Cause(e.Context()); errors.Is(err, endpoint.ErrPeerFailed) && hasConnected(e) {
+				errs = append(errs, err)
+			}
+		case <-ctx.Done():
+			return c.abandonClose(fmt.Errorf("rank %d has not confirmed what was sent: %w", rank, fault.Ended(ctx)))
+		}
+	}
+	return fault.Join(errs...)
+}
+
+// announceLeave returns, by rank, the endpoints on which answers are due. It takes the lock itself.
+func (c *Comm) announceLeave() map[int]*endpoint.Endpoint {
+	c.job.lock()
+	defer c.job.unlock()
+	due := map[int]*endpoint.Endpoint{}
+	c.closing.acks = map[int]chan struct{}{}
+	for _, rank := range c.group.AnnounceLeave() {
+		if e, ok := c.existingEndpoint(rank); ok {
+			due[rank], c.closing.acks[c.members[rank]] = e, make(chan struct{}, 1)
+		}
+	}
+	c.job.applyOutputs()
+	return due
+}
+
+func (cl *closing) onAck(member int) {
+	select {
+	case cl.acks[member] <- struct{}{}:
+	default:
+	}
+}
+
+// abandonClose breaks the communicator, and returns err. It takes the lock itself.
+func (c *Comm) abandonClose(err error) error {
+	c.job.lock()
+	defer c.job.unlock()
+	c.giveUp(fault.As(endpoint.ErrAborted, fmt.Errorf("closing: %w", err)))
+	return err
 }

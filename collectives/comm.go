@@ -1,85 +1,62 @@
 package collectives
 
 import (
-	"slices"
 	"sync/atomic"
 
+	"github.com/tagwire/tagwire/collectives/internal/membership"
 	"github.com/tagwire/tagwire/endpoint"
 	"github.com/tagwire/tagwire/tagmatch"
-	"github.com/tagwire/tagwire/worker"
 )
 
-// A communicator has a context, a number that no other in the job has. Each of its scopes
-// has the context above these two bits as its ID. Scope 0 carries the job's notices.
-const (
-	messageScope = iota + 1
-	collectiveScope
-	libraryScope
-	scopeBits = 2
-)
-
-// A Comm is one rank's hold on a communicator: a group of ranks whose traffic no
+// A Comm is one rank's handle on a communicator: a group of ranks whose traffic no
 // other group sees. Any number of goroutines may use it. It must be closed.
 type Comm struct {
+	// These never change.
 	job     *job
-	context uint64
-	origin  uint64 // see originOf; 0 for the job's first
 	rank    int
-	members []int // the job's rank for each of ours
+	members []int // by rank
 	ranks   map[tagmatch.PeerID]int
-
 	layout
-
-	messages, collectives, library *worker.Scope
+	scopes
 
 	// Sends and receives by rank read these without the lock.
 	endpoints     []atomic.Pointer[endpoint.Endpoint] // by rank; nil until needed
 	usesAnySource atomic.Bool
 
 	// The job's lock guards the rest.
-	refusal   error // why no operation can start: it is broken or closed
-	broken    error
-	closed    bool
-	closing   *closing              // nil unless Close came before any Abort
-	failure   error                 // why no collective can finish
-	noSenders bool                  // any-source receives fail
-	death     *RankError            // see noteDeath
-	left      map[int]bool          // ranks that have closed it and kept their workers
-	lossKnown bool                  // Shrink has said which ranks may lack messages
-	farewells map[int]chan struct{} // by rank; closed when it confirms ours
-	splits    int                   // calls of Split so far
-	agreement *agreement            // nil until some rank calls Shrink
+	group     *membership.Group
 	executor  executor
 	planner   planner
-	gpus      *gpus // nil until a collective is on device memory
+	gpus      *gpus      // nil until a collective is on device memory
+	shrinking *shrinking // nil until Shrink is called
+	closing   *closing   // nil unless Close came before any Abort
+	closed    bool
+	broken    error
+	refusal   error // why no operation can start: it is broken or closed
 }
 
-func (j *job) newComm(context, origin uint64, members []int) *Comm {
+func newComm(j *job, g, parent *membership.Group) *Comm {
 	c := &Comm{
-		job:         j,
-		context:     context,
-		messages:    j.worker.Scope(context<<scopeBits | messageScope),
-		collectives: j.worker.Scope(context<<scopeBits | collectiveScope),
-		library:     j.worker.Scope(context<<scopeBits | libraryScope),
-		origin:      origin,
-		rank:        slices.Index(members, j.rank),
-		members:     members,
-		endpoints:   make([]atomic.Pointer[endpoint.Endpoint], len(members)),
-		ranks:       make(map[tagmatch.PeerID]int, len(members)),
+		job:       j,
+		rank:      g.Rank,
+		members:   g.Members,
+		ranks:     make(map[tagmatch.PeerID]int, len(g.Members)),
+		layout:    newLayout(j.members, g),
+		scopes:    newScopes(j.worker, g.Context),
+		endpoints: make([]atomic.Pointer[endpoint.Endpoint], len(g.Members)),
+		group:     g,
 	}
-	for rank, m := range members {
-		c.ranks[j.members[m].id] = rank
+	for rank := range c.members {
+		c.ranks[c.member(rank).id] = rank
 	}
-	c.layout, c.planner.forced = j.layoutOf(c), j.forced
-	j.comms, j.byContext[context] = append(j.comms, c), c
-	c.applyNews()
-	j.replay(origin)
+	c.planner = planner{job: j, rank: c.rank, machine: &c.machine, forced: j.forced}
+	if parent != nil {
+		c.planner.forced = j.comms[parent.Context].planner.forced
+	}
 	return c
 }
 
-func (c *Comm) scopes() [3]*worker.Scope {
-	return [...]*worker.Scope{c.messages, c.collectives, c.library}
-}
+func (c *Comm) member(rank int) *member { return &c.job.members[c.members[rank]] }
 
 // Rank returns this rank's number, from 0 to Size()-1.
 func (c *Comm) Rank() int { return c.rank }
@@ -92,16 +69,7 @@ func (c *Comm) Size() int { return len(c.members) }
 func (c *Comm) FailedRanks() []int {
 	c.job.lockUpToDate()
 	defer c.job.unlock()
-	return c.failedRanks()
-}
-
-func (c *Comm) failedRanks() (ranks []int) {
-	for rank, m := range c.members {
-		if c.job.members[m].death != nil && !c.left[rank] {
-			ranks = append(ranks, rank)
-		}
-	}
-	return ranks
+	return c.group.FailedRanks()
 }
 
 // Translate returns the number that one of c's ranks has in another communicator
@@ -110,7 +78,7 @@ func (c *Comm) Translate(rank int, to *Comm) int {
 	if to == nil || rank < 0 || rank >= c.Size() {
 		return NoRank
 	}
-	if theirs, member := to.ranks[c.job.members[c.members[rank]].id]; member {
+	if theirs, ok := to.ranks[c.member(rank).id]; ok {
 		return theirs
 	}
 	return NoRank
@@ -129,27 +97,23 @@ func (c *Comm) existingEndpoint(rank int) (*endpoint.Endpoint, bool) {
 	if rank < 0 || rank >= c.Size() {
 		return nil, false
 	}
-	return c.job.worker.Endpoint(c.job.members[c.members[rank]].id)
+	return c.job.worker.Endpoint(c.member(rank).id)
 }
 
-// endpoint is conn for a caller that does not hold the lock.
+// endpoint returns the endpoint to a rank, and starts to connect if need be. It takes the lock itself.
 func (c *Comm) endpoint(rank int) (*endpoint.Endpoint, error) {
 	if e := c.endpoints[rank].Load(); e != nil {
 		return e, nil
 	}
-	return c.lockAndConnect(rank)
-}
-
-func (c *Comm) lockAndConnect(rank int) (*endpoint.Endpoint, error) {
 	c.job.lock()
 	defer c.job.unlock()
 	if c.refusal != nil {
 		return nil, c.refusal
 	}
-	return c.endpointLocked(rank), nil
+	return c.connect(rank), nil
 }
 
-// conn returns the endpoint to a rank, and starts to connect if need be.
+// endpointLocked is endpoint for a caller that holds the lock, while the communicator is open.
 func (c *Comm) endpointLocked(rank int) *endpoint.Endpoint {
 	if e := c.endpoints[rank].Load(); e != nil {
 		return e
@@ -158,11 +122,19 @@ func (c *Comm) endpointLocked(rank int) *endpoint.Endpoint {
 }
 
 func (c *Comm) connect(rank int) *endpoint.Endpoint {
-	e := c.job.conn(c.members[rank])
-	if rank != c.rank {
-		c.job.notify(e, notice{kind: greeting, comm: c.context, call: c.origin})
-		c.brief(e)
-	}
+	c.group.Use(rank)
+	c.job.applyOutputs()
+	e := c.member(rank).endpoint
 	c.endpoints[rank].Store(e)
 	return e
+}
+
+// watchSenders comes before the first receive or probe from any source, so that it fails once no
+// rank is left that could send. It takes the lock itself.
+func (c *Comm) watchSenders() {
+	c.job.lock()
+	defer c.job.unlock()
+	c.group.WatchSenders()
+	c.job.applyOutputs()
+	c.usesAnySource.Store(true)
 }

@@ -71,7 +71,7 @@ func (g *gpus) plan(a *args, forced schedule.Algorithm) *plan {
 		if len(g.plans) >= maxPlans {
 			clear(g.plans)
 		}
-		g.plans[key] = g.comm.newPlan(a, g.machine, forced)
+		g.plans[key] = g.comm.planner.newPlan(a, g.machine, forced)
 	}
 	return g.plans[key]
 }

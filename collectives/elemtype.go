@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"reflect"
 
+	"github.com/tagwire/tagwire/collectives/internal/membership"
 	"github.com/tagwire/tagwire/endpoint"
 	"github.com/tagwire/tagwire/internal/fault"
 	"github.com/tagwire/tagwire/tl/mem"
@@ -28,34 +29,40 @@ func immediateOf(data mem.Buffer) uint64 {
 	return data.ElemID()
 }
 
-// nameType comes before a message whose ID is a hash is sent to a rank. It takes the lock itself.
-func (c *Comm) nameType(data mem.Buffer, to int, e *endpoint.Endpoint) {
-	c.job.lock()
-	defer c.job.unlock()
-	m, id := &c.job.members[c.members[to]], data.ElemID()
-	if m.typesNamed[id] {
-		return
-	}
-	if m.typesNamed == nil {
-		m.typesNamed = map[uint64]bool{}
-	}
-	m.typesNamed[id] = true
-	c.job.notify(e, notice{kind: typeName, call: id, text: data.Elem().String()})
+// typeNames records the names of element types that this rank and one member have exchanged, by ID.
+type typeNames struct {
+	sent     map[uint64]bool
+	received map[uint64]string
 }
 
-func (m *member) onTypeName(n notice) {
-	if m.typeNames == nil {
-		m.typeNames = map[uint64]string{}
+// sendTypeName comes before a message whose ID is a hash is sent to a rank. It takes the lock itself.
+func (c *Comm) sendTypeName(data mem.Buffer, to int, e *endpoint.Endpoint) {
+	c.job.lock()
+	defer c.job.unlock()
+	names, id := &c.member(to).types, data.ElemID()
+	if names.sent[id] {
+		return
 	}
-	if len(m.typeNames) < maxTypeNames {
-		m.typeNames[n.call] = n.text
+	if names.sent == nil {
+		names.sent = map[uint64]bool{}
+	}
+	names.sent[id] = true
+	c.job.notices.Notify(e, membership.Notice{Kind: membership.KindTypeName, TypeID: id, Text: data.Elem().String()}.Marshal())
+}
+
+func (names *typeNames) learn(id uint64, name string) {
+	if names.received == nil {
+		names.received = map[uint64]string{}
+	}
+	if len(names.received) < maxTypeNames {
+		names.received[id] = name
 	}
 }
 
 // typeMismatch restates a receive's refusal of a message.
 func (c *Comm) typeMismatch(e *endpoint.ImmediateError) error {
 	rank := c.ranks[e.Source]
-	sent, named := c.job.members[c.members[rank]].typeNames[e.Got]
+	sent, named := c.member(rank).types.received[e.Got]
 	switch {
 	case e.Got < hashedID:
 		sent = reflect.Kind(e.Got).String()

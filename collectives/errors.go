@@ -5,18 +5,20 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/tagwire/tagwire/collectives/internal/membership"
 	"github.com/tagwire/tagwire/endpoint"
 	"github.com/tagwire/tagwire/internal/fault"
 )
 
 // ErrMismatch reports that ranks disagree on a collective, or on the element type of
 // a message. The error's text gives both calls or both types.
-var ErrMismatch = errors.New("ranks disagree on a collective")
+var ErrMismatch = errMismatch
 
 var (
-	errClosed  = fault.Newf(endpoint.ErrClosed, "the communicator is closed")
-	errNoComm  = errors.New("the communicator is nil")
-	errAllGone = fault.Newf(endpoint.ErrPeerClosed, "every other rank has closed or cannot be reached, so no message can come")
+	errMismatch = membership.ErrMismatch
+	errClosed   = fault.Newf(endpoint.ErrClosed, "the communicator is closed")
+	errNoComm   = errors.New("the communicator is nil")
+	errAllGone  = fault.Newf(endpoint.ErrPeerClosed, "every other rank has closed or cannot be reached, so no message can come")
 )
 
 // A RankError is a failure for which one rank is responsible. It is used as a
@@ -31,6 +33,14 @@ func (e *RankError) Error() string { return fmt.Sprintf("rank %d: %v", e.Rank, e
 
 // Unwrap returns Err.
 func (e *RankError) Unwrap() error { return e.Err }
+
+// publicError turns the membership machine's [membership.Cause] into a [*RankError].
+func publicError(err error) error {
+	if cause, ok := err.(membership.Cause); ok { //nolint:errorlint // the machine never wraps one
+		return (*RankError)(&cause)
+	}
+	return err
+}
 
 // byRank restates an error of the worker in terms of ranks. The caller holds the
 // lock.

@@ -1,190 +1,114 @@
 package collectives
 
 import (
-	"context"
 	"errors"
+	"fmt"
+	"slices"
 	"time"
 
+	"github.com/tagwire/tagwire/collectives/internal/membership"
 	"github.com/tagwire/tagwire/endpoint"
+	"github.com/tagwire/tagwire/internal/fault"
 )
 
-const (
-	// failureGrace is how long collectives that are under way get to finish after
-	// a rank has died, which it may have done after playing its whole part.
-	failureGrace = 250 * time.Millisecond
-	// maxRemembered bounds the news that is kept about communicators other than
-	// this rank's own.
-	maxRemembered = 1 << 16
-)
+// failureGrace is how long collectives that are under way get to finish after a rank has
+// failed, since that rank may already have sent all that they need.
+const failureGrace = 250 * time.Millisecond
 
-// news is what a job has heard about communicators, its own or not. It keeps a
-// notice from being passed on twice.
-type news struct {
-	broken    map[uint64]notice
-	absent    map[uint64]notice // by origin
-	inquiries map[topic]*inquest
-	left      map[uint64][]int // ranks that closed a communicator before this one had made it
+// giveUp breaks the communicator with this rank as the cause, even if err names another: a
+// context's cause may name a rank of some other communicator.
+func (c *Comm) giveUp(err error) { c.breakAll(&RankError{Rank: c.rank, Err: err}) }
+
+// breakAll breaks the communicator for every rank, unless it is broken already.
+// This rank is the cause unless err names another.
+func (c *Comm) breakAll(err error) {
+	cause := membership.Cause{Rank: c.rank, Err: err}
+	if named, ok := errors.AsType[*RankError](err); ok {
+		cause = membership.Cause(*named)
+	}
+	c.group.Break(cause)
+	c.job.applyOutputs()
 }
 
-func newNews() news {
-	return news{map[uint64]notice{}, map[uint64]notice{}, map[topic]*inquest{}, map[uint64][]int{}}
-}
+// rankFailure returns the first failure of one of the communicator's ranks, or nil.
+func (c *Comm) rankFailure() *RankError { return (*RankError)(c.group.Failure()) }
 
-// onNotice is the callback for a notice.
-func (j *job) onNotice(from *endpoint.Endpoint, body []byte) {
-	j.lock()
-	defer j.unlock()
-	j.later(func() {
-		n, ok := parseNotice(body)
-		sender, known := j.ranks[from.Peer()]
-		if !ok || !known || int(n.rank) >= len(j.members) {
-			return
-		}
-		if n.kind == typeName { // a dead rank's messages can still be received
-			j.members[sender].onTypeName(n)
-			return
-		}
-		if j.members[sender].death != nil {
-			j.onGhost(n, sender, from)
-			return
-		}
-		if len(j.comms) == 0 && n.kind < farewell {
-			return
-		}
-		switch n.kind {
-		case farewell:
-			j.onFarewell(n, sender, from)
-		case farewellHeard:
-			j.onFarewellHeard(n, from)
-		case greeting:
-			j.onGreeting(n, from)
-		case died:
-			if n.class&mayBeAlive == 0 {
-				j.confirmExit(int(n.rank))
-			}
-			j.bury(int(n.rank), n.err())
-		case broke:
-			j.onBroke(n)
-		case inquiry:
-			j.onInquiry(n)
-		case lagging:
-			j.onLagging(n)
-		case absent:
-			j.onAbsent(n)
-		case shrink:
-			j.onShrink(n, sender, from)
-		case abstain:
-			j.onAbstain(n, sender)
-		case unreachable:
-			j.onUnreachable(n)
-		case exiting:
-			if !j.mayBeTakenForDead() {
-				j.confirmExit(sender)
-			}
-		}
-	})
-}
-
-// onEnd is the callback for the end of an endpoint.
-func (j *job) onEnd(conn *endpoint.Endpoint) {
-	j.lock()
-	defer j.unlock()
-	j.later(func() {
-		rank, known := j.ranks[conn.Peer()]
-		if !known || len(j.comms) == 0 {
-			return
-		}
-		err := withoutPeer(context.Cause(conn.Context()))
-		if j.endProvesExit(conn) {
-			j.confirmExit(rank)
-		}
-		j.members[rank].parting = err
-		// A rank that was never reached may well have closed.
-		if linked(conn) && errors.Is(err, endpoint.ErrPeerFailed) {
-			j.bury(rank, err)
-		}
-		for _, c := range j.comms {
-			c.regroup()
-			c.watchSenders()
-		}
-	})
-}
-
-// bury acts on the death of a rank.
-func (j *job) bury(rank int, err error) {
-	m := &j.members[rank]
-	if rank == j.rank {
-		j.castOut(err)
+func (c *Comm) onRankFailed(cause membership.Cause) {
+	err := (*RankError)(&cause)
+	c.scopes.endAnySource(err)
+	if len(c.executor.active) == 0 {
 		return
 	}
-	if m.death != nil {
-		return
+	time.AfterFunc(failureGrace, c.job.locked(func() {
+		if len(c.executor.active) > 0 {
+			c.breakAll(err)
+		}
+	}))
+}
+
+// onBroken fails this rank's operations. The notice has been sent, so peers get it before
+// they see those operations cancelled.
+func (c *Comm) onBroken(cause membership.Cause, death membership.Death) {
+	c.broken = (*RankError)(&cause)
+	if !errors.Is(c.broken, ErrMismatch) {
+		c.broken = c.withDeath(c.broken, death)
 	}
-	m.death = err
-	j.spread(j.obituary(rank))
-	j.watchForExit(rank)
-	if conn, ok := j.worker.Endpoint(m.id); ok && !linked(conn) {
-		conn.Fail(err)
+	c.refusal = c.brokenError()
+	calls := slices.Clone(c.executor.active)
+	for _, k := range calls {
+		k.setBroken()
 	}
-	for _, c := range j.comms {
-		if ours, member := c.ranks[m.id]; member {
-			c.lose(&RankError{Rank: ours, Err: err})
-			c.regroup()
+	c.gpus.stop()
+	c.scopes.cancel(c.refusal)
+	for _, k := range calls {
+		k.endIfDone()
+	}
+}
+
+func (c *Comm) brokenError() error { return fmt.Errorf("the communicator is broken: %w", c.broken) }
+
+func (c *Comm) onLeft(rank int) {
+	cause := &RankError{Rank: rank, Err: fault.Newf(endpoint.ErrPeerClosed, "it has closed the communicator")}
+	c.scopes.endSource(c.member(rank).id, cause)
+}
+
+// withDeath adds a death, if there is one, to an error that may be its consequence. The result
+// matches ErrPeerFailed, so a recovery loop goes on to Shrink.
+func (c *Comm) withDeath(err error, death membership.Death) error {
+	if death.Err == nil || errors.Is(err, endpoint.ErrPeerFailed) {
+		return err
+	}
+	if rank := slices.Index(c.members, death.Member); rank >= 0 {
+		return &RankError{Rank: rank, Err: fmt.Errorf("%w; after that, %w", death.Err, err)}
+	}
+	return fmt.Errorf("%w; before that, rank %d of the job: %w", err, death.Member, death.Err)
+}
+
+// attributeToDeath is withDeath for those errors of sends and receives that a peer can cause by
+// giving up. A withdrawn message leaves its receive to the next, which may not fit it.
+func (c *Comm) attributeToDeath(err error) error {
+	if errors.Is(err, c.broken) { // onBroken has dealt with it
+		return err
+	}
+	for _, kind := range [...]error{endpoint.ErrAborted, endpoint.ErrPeerClosed, endpoint.ErrTruncated, ErrMismatch} {
+		if errors.Is(err, kind) {
+			return c.withDeath(err, c.group.UnrecoveredDeath())
 		}
 	}
+	return err
 }
 
-// lose acts on the death of one of the communicator's ranks, unless that rank had
-// closed it.
-func (c *Comm) lose(err *RankError) {
-	if c.left[err.Rank] {
+// beforeCancelling tells the other ranks of a death before they see the cancellations that a
+// failed send or receive is about to cause. It takes the lock itself.
+func (c *Comm) beforeCancelling(err error) {
+	if c == nil {
 		return
 	}
-	c.noteDeath(err)
-	if c.failure != nil {
-		return
+	c.job.lockUpToDate()
+	defer c.job.unlock()
+	failed, ok := errors.AsType[*RankError](c.withDeath(c.byRank(err), c.group.UnrecoveredDeath()))
+	if ok && !c.closed && errors.Is(failed, endpoint.ErrPeerFailed) {
+		c.group.ReportUnreachable(membership.Cause(*failed))
+		c.job.applyOutputs()
 	}
-	c.failure = err
-	if errors.Is(err, endpoint.ErrAborted) {
-		c.breakAll(err)
-		return
-	}
-	c.failAnySource(err)
-	if len(c.executor.active) > 0 {
-		time.AfterFunc(failureGrace, func() {
-			c.job.lock()
-			defer c.job.unlock()
-			if len(c.executor.active) > 0 {
-				c.breakAll(err)
-			}
-		})
-	}
-}
-
-// comm returns one of this rank's open communicators, or nil.
-func (j *job) comm(context uint64) *Comm {
-	if c := j.byContext[context]; c != nil && !c.closed {
-		return c
-	}
-	return nil
-}
-
-// applyNews tells a new communicator what its job had heard before.
-func (c *Comm) applyNews() {
-	if n, broken := c.job.news.broken[c.context]; broken {
-		c.hearBroke(n)
-	}
-	if n, heard := c.job.news.absent[c.origin]; heard {
-		c.hearAbsent(n)
-	}
-	for _, m := range c.job.news.left[c.context] {
-		c.hearFarewell(m)
-	}
-	delete(c.job.news.left, c.context)
-	for rank, m := range c.members {
-		if err := c.job.members[m].death; err != nil {
-			c.lose(&RankError{Rank: rank, Err: err})
-		}
-	}
-	c.regroup()
 }

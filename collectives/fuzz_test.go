@@ -10,8 +10,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tagwire/tagwire/collectives/internal/agree"
+	"github.com/tagwire/tagwire/collectives/internal/membership"
 	"github.com/tagwire/tagwire/worker"
 )
+
+// Flags of notices.
+const moreParts, mayBeAlive = 1, 1 << 4
 
 // FuzzParsers checks the parsers that no exported function leads straight to.
 func FuzzParsers(f *testing.F) {
@@ -22,13 +26,13 @@ func FuzzParsers(f *testing.F) {
 	require.NoError(f, w.Close(f.Context()))
 
 	f.Add(place{host: 1, cores: 2, memory: true}.card(address))
-	f.Add(notice{kind: broke, class: 5, comm: 1, rank: 2, call: 3, text: "why"}.marshal())
-	f.Add(notice{kind: abstain, class: mayBeAlive}.marshal())
+	f.Add(membership.Notice{Kind: membership.KindBroken, Flags: 5, Context: 1, Member: 2, Call: 3, Text: "why"}.Marshal())
+	f.Add(membership.Notice{Kind: membership.KindAbstain, Flags: mayBeAlive}.Marshal())
 	for step := agree.Enter; step <= agree.Decide; step++ {
 		m := agree.Message{Step: step, View: agree.SetOf(2), Proposal: agree.Proposal{Ballot: 2, Value: agree.Value{Gone: agree.SetOf(2), Context: 7}}}
-		f.Add(notice{kind: shrink, text: string(m.Marshal())}.marshal())
+		f.Add(membership.Notice{Kind: membership.KindShrink, Text: string(m.Marshal())}.Marshal())
 	}
-	f.Add(notice{kind: shrink, text: string(agree.Message{Step: agree.Enter, View: agree.SetOf(1, 2)}.Marshal())}.marshal())
+	f.Add(membership.Notice{Kind: membership.KindShrink, Text: string(agree.Message{Step: agree.Enter, View: agree.SetOf(1, 2)}.Marshal())}.Marshal())
 	f.Add([]byte("ring; allreduce = auto, bcast:binomial"))
 	f.Fuzz(func(t *testing.T, input []byte) {
 		if m, err := parseCard(input); err == nil {
@@ -37,12 +41,12 @@ func FuzzParsers(f *testing.F) {
 			require.Equal(t, m, again)
 		}
 
-		if n, ok := parseNotice(input); ok {
-			require.True(t, n.kind == shrink || utf8.ValidString(n.err().Error()), "only a shrink notice holds other than text")
-			again, _ := parseNotice(n.marshal())
+		if n, ok := membership.Parse(input); ok {
+			require.True(t, n.Kind == membership.KindShrink || utf8.ValidString(n.Text), "only a shrink notice holds other than text")
+			again, _ := membership.Parse(n.Marshal())
 			require.Equal(t, n, again)
-			require.Equal(t, input[:noticeFixed], n.marshal()[:noticeFixed])
-			if n.kind == shrink || n.kind == abstain {
+			require.Equal(t, input[:membership.HeaderLen], n.Marshal()[:membership.HeaderLen])
+			if n.Kind == membership.KindShrink || n.Kind == membership.KindAbstain {
 				checkHeardInShrink(t, n)
 			}
 		}
@@ -65,34 +69,34 @@ func FuzzParsers(f *testing.F) {
 
 // checkHeardInShrink has rank 0 of three hear a notice from rank 1, in two parts,
 // while it waits in Shrink. Only a sound decision that includes it may give a result.
-func checkHeardInShrink(t *testing.T, n notice) {
+func checkHeardInShrink(t *testing.T, n membership.Notice) {
 	comms, err := Local(t.Context(), 3, WithLanes("self"))
 	require.NoError(t, err)
 	for _, c := range comms {
 		defer c.Abort(nil)
 	}
 	c := comms[0]
-	a, err := c.beginShrink()
+	s, err := c.beginShrink()
 	require.NoError(t, err)
 
-	half := len(n.text) / 2
-	parts := []notice{{kind: n.kind, class: moreParts, text: n.text[:half]}, {kind: n.kind, text: n.text[half:]}}
+	half := len(n.Text) / 2
+	parts := []membership.Notice{{Kind: n.Kind, Flags: moreParts, Text: n.Text[:half]}, {Kind: n.Kind, Text: n.Text[half:]}}
 	from, err := c.Endpoint(1)
 	require.NoError(t, err)
 	for _, part := range parts {
-		c.job.onNotice(from, part.marshal())
+		c.job.whenStarted(func() { c.job.onNotice(from, part.Marshal()) })
 	}
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
-	a.await(ended)
+	c.awaitShrink(ended, s)
 
-	m, ok := agree.Parse([]byte(n.text), 3)
+	m, ok := agree.Parse([]byte(n.Text), 3)
 	value := m.Proposal.Value
-	if n.kind != shrink || !ok || m.Step != agree.Decide || m.View.Has(1) || value.Gone.Has(0) || value.Context < 1 || value.Context > maxContext {
-		require.Error(t, a.err)
+	if n.Kind != membership.KindShrink || !ok || m.Step != agree.Decide || m.View.Has(1) || value.Gone.Has(0) || value.Context < 1 || value.Context > membership.MaxContext {
+		require.Error(t, s.err)
 		return
 	}
-	require.NoError(t, a.err)
-	defer a.shrunk.Abort(nil)
-	require.Equal(t, value.Gone.Others(3), a.shrunk.members)
+	require.NoError(t, s.err)
+	defer s.result.Abort(nil)
+	require.Equal(t, value.Gone.Others(3), s.result.members)
 }

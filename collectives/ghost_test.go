@@ -6,10 +6,18 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/tagwire/tagwire/endpoint"
+	"github.com/tagwire/tagwire/collectives/internal/membership"
 	"github.com/tagwire/tagwire/internal/test/testenv"
 	"github.com/tagwire/tagwire/tl/mem"
 )
+
+// hearOfFailure tells rank 0 of two that a rank has failed, as a third rank would.
+func hearOfFailure(c *Comm, rank int) {
+	const third, peerFailed = 2, 1
+	c.job.input(func() {
+		c.job.membership.Receive(third, membership.Notice{Kind: membership.KindFailed, Flags: peerFailed, Member: rank, Text: "peer failed"})
+	})
+}
 
 func TestShrinkThatWasDoomedBeforeItsCallBreaksTheCommunicator(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), testenv.Patience)
@@ -23,7 +31,7 @@ func TestShrinkThatWasDoomedBeforeItsCallBreaksTheCommunicator(t *testing.T) {
 	c := comms[0]
 	pending := c.IRecv(mem.Of([]byte{0}), 1, 0)
 	c.job.lock()
-	c.job.bury(0, endpoint.ErrPeerFailed)
+	hearOfFailure(c, 0)
 	c.job.unlock()
 	_, err = c.Shrink(ctx)
 	require.ErrorContains(t, err, "given this one up for dead")
@@ -37,7 +45,9 @@ func TestCloseIsConfirmedBetweenARankAndOneThatItHasGivenUp(t *testing.T) {
 	comms, err := Local(ctx, 2, WithLanes("self"))
 	require.NoError(t, err)
 	for rank, c := range comms {
+		c.job.lock()
 		keeper, err := c.derive(1, 1, []int{0, 1}) // so that Close leaves the worker open
+		c.job.unlock()
 		require.NoError(t, err)
 		defer keeper.Abort(context.Canceled)
 		require.NoError(t, Send(ctx, c, []byte{1}, 1-rank, 0))
@@ -45,7 +55,7 @@ func TestCloseIsConfirmedBetweenARankAndOneThatItHasGivenUp(t *testing.T) {
 
 	c := comms[0]
 	c.job.lock()
-	c.job.bury(1, endpoint.ErrPeerFailed)
+	hearOfFailure(c, 1)
 	c.job.unlock()
 	for _, c := range comms {
 		require.NoError(t, c.Close(ctx))

@@ -9,8 +9,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tagwire/tagwire/endpoint"
-	"github.com/tagwire/tagwire/internal/fault"
 	"github.com/tagwire/tagwire/internal/schedule"
 	"github.com/tagwire/tagwire/internal/test/golden"
 )
@@ -24,19 +22,6 @@ func TestGoldenCard(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, want, got.place)
 	assert.Equal(t, address, got.address)
-}
-
-func TestGoldenNotice(t *testing.T) {
-	body := golden.Vectors(t, "job.hex")["notice"]
-	cause := fault.As(endpoint.ErrPeerFailed, fault.Newf(endpoint.ErrAborted, "why"))
-	want := notice{kind: broke, comm: 7, rank: 3, call: 9}.withError(cause)
-	assert.Equal(t, body, want.marshal())
-	got, ok := parseNotice(body)
-	require.True(t, ok)
-	assert.Equal(t, want, got)
-
-	assert.Equal(t, []noticeKind{1, 2, 3, 4, 5, 6, 7, 8},
-		[]noticeKind{died, broke, inquiry, lagging, absent, farewell, farewellHeard, greeting})
 }
 
 func TestGoldenSignatures(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tagwire/tagwire/collectives/internal/membership"
 	"github.com/tagwire/tagwire/internal/test/testenv"
 )
 
@@ -17,8 +18,8 @@ import (
 // the news must also be passed on by ranks that have only been told.
 func TestNewsOfADeathTravelsThreeHops(t *testing.T) {
 	const size, victim, farthest = 22, 0, 11
-	for _, witness := range neighbours(victim, size) {
-		require.NotContains(t, append(neighbours(witness, size), witness), farthest)
+	for _, witness := range membership.Neighbours(victim, size) {
+		require.NotContains(t, append(membership.Neighbours(witness, size), witness), farthest)
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), testenv.Patience)
 	defer cancel()

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tagwire/tagwire/collectives/internal/membership"
 	"github.com/tagwire/tagwire/internal/net/tcpnet"
 	"github.com/tagwire/tagwire/internal/schedule"
 	"github.com/tagwire/tagwire/internal/sys/cores"
@@ -78,11 +79,11 @@ type layout struct {
 	localRank, localSize int
 }
 
-func (j *job) layoutOf(c *Comm) layout {
+func newLayout(members []member, g *membership.Group) layout {
 	l := layout{machine: schedule.Machine{Inside: memoryLink, Between: networkLink, Crowding: 1}}
 	numbers, ranks := map[uint64]int{}, map[uint64]int{}
-	for rank, m := range c.members {
-		p := j.members[m].place
+	for rank, m := range g.Members {
+		p := members[m].place
 		if _, seen := numbers[p.host]; !seen {
 			numbers[p.host] = len(numbers)
 		}
@@ -92,10 +93,10 @@ func (j *job) layoutOf(c *Comm) layout {
 		if !p.memory {
 			l.machine.Inside = loopbackLink
 		}
-		if rank == c.rank {
+		if rank == g.Rank {
 			l.localRank = l.localSize
 		}
-		if p.host == j.members[j.rank].place.host {
+		if p.host == members[g.Members[g.Rank]].place.host {
 			l.localSize++
 		}
 	}

@@ -53,7 +53,7 @@ func local(ctx context.Context, size int, c *config) (comms []*Comm, err error) 
 		}
 	}
 	for _, comm := range comms {
-		if err := comm.awaitNeighbours(ctx); err != nil {
+		if err := comm.job.awaitNeighbours(ctx, comm); err != nil {
 			return nil, err
 		}
 	}

@@ -2,9 +2,11 @@ package collectives
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
+	"github.com/tagwire/tagwire/collectives/internal/membership"
 	"github.com/tagwire/tagwire/internal/job/bootstrap"
 	"github.com/tagwire/tagwire/internal/job/stuck"
 	"github.com/tagwire/tagwire/internal/net/tcpnet"
@@ -14,7 +16,7 @@ import (
 
 // shrinkSeries turns a communicator's series of collectives, which is its context,
 // into that of its Shrink.
-const shrinkSeries stuck.Series = maxContext + 1
+const shrinkSeries stuck.Series = membership.MaxContext + 1
 
 // enlist lets the launcher ask what this rank waits for, if its rootInfo says that it
 // would like to. The job runs as well without.
@@ -31,37 +33,19 @@ func (j *job) enlist(ctx context.Context, rank int, c *config) {
 	}
 }
 
-// closeWorker needs no lock.
-func (j *job) closeWorker(ctx context.Context) error {
-	defer j.workerClosed()
-	return j.worker.Close(ctx)
-}
-
-// workerClosed releases what had to outlast the worker. The launcher can ask until now,
-// since a close can be stuck too.
-func (j *job) workerClosed() {
-	j.closePresence()
-	if j.monitor != nil {
-		j.monitor.Leave()
-	}
-	if j.leaveJob != nil {
-		j.leaveJob()
-	}
-}
-
 // state takes the lock itself.
 func (j *job) state(joined time.Time) stuck.State {
 	j.lock()
-	if j.members == nil {
+	if j.membership == nil {
 		j.unlock()
 		return stuck.State{Waits: []stuck.Wait{{Kind: stuck.Transit, What: "Init", Age: time.Since(joined), Awaited: true}}}
 	}
 	s := stuck.State{Begun: map[stuck.Series]uint64{}}
 	comms := commsByScope{}
-	for _, c := range j.byContext {
-		series := stuck.Series(c.context)
+	for _, c := range j.comms {
+		series := stuck.Series(c.group.Context)
 		s.Begun[series], s.Begun[series|shrinkSeries] = c.executor.begun, 0
-		if c.hasBegun(shrinkNumber) {
+		if c.shrinking != nil {
 			s.Begun[series|shrinkSeries] = 1
 		}
 		s.Activity += c.executor.begun
@@ -78,7 +62,7 @@ func (j *job) state(joined time.Time) stuck.State {
 
 // on tells the waits of a communicator from those of the job's first.
 func (c *Comm) on() string {
-	if c.context == 0 {
+	if c.group.Context == 0 {
 		return ""
 	}
 	return " on a derived communicator"
@@ -87,7 +71,7 @@ func (c *Comm) on() string {
 func (c *Comm) collectiveWaits() (waits []stuck.Wait) {
 	for _, k := range c.underWay() {
 		w := stuck.Wait{
-			Kind: stuck.Collective, What: k.name() + c.on(), Age: k.Age, Series: stuck.Series(c.context), Number: k.Number,
+			Kind: stuck.Collective, What: k.name() + c.on(), Age: k.Age, Series: stuck.Series(c.group.Context), Number: k.Number,
 			Awaited: k.Awaited, Needed: k.blocking,
 		}
 		if k.Number == 0 {
@@ -152,11 +136,31 @@ func (c *Comm) closeWaits() []stuck.Wait {
 	w := stuck.Wait{Kind: stuck.Transit, What: "Close", Age: time.Since(c.closing.since), Awaited: true}
 	if c.closing.last {
 		for _, conn := range c.job.worker.Endpoints() {
-			if rank, known := c.job.ranks[conn.Peer()]; known {
+			if rank, known := c.job.memberOf[conn.Peer()]; known {
 				w.Peers = append(w.Peers, rank)
 			}
 		}
 		slices.Sort(w.Peers)
 	}
 	return []stuck.Wait{w}
+}
+
+// reportCause tells "tagwire run" which rank an operation's error names, and returns the
+// error. If the program now exits, the launcher can look there for the first failure.
+// It writes to a socket, so the caller must not hold the lock.
+func (c *Comm) reportCause(err error) error {
+	monitor := c.job.monitor
+	if monitor == nil {
+		return err
+	}
+	named, ok := errors.AsType[*RankError](err)
+	switch {
+	case ok && uint(named.Rank) < uint(len(c.members)): // a context's cause may be about another communicator
+		monitor.ReportCause(c.members[named.Rank])
+	case errors.Is(err, errAllGone):
+		for _, member := range c.members {
+			monitor.ReportCause(member)
+		}
+	}
+	return err
 }

@@ -73,7 +73,7 @@ func (c *Comm) describeSend(s *worker.Send, data mem.Buffer, to, tag int) (err e
 		s.To, err = c.endpoint(to)
 	}
 	if s.Immediate >= hashedID && err == nil {
-		c.nameType(data, to, s.To)
+		c.sendTypeName(data, to, s.To)
 	}
 	return err
 }
@@ -149,7 +149,7 @@ func (c *Comm) describeRecv(r *worker.Receive, buf mem.Buffer, from, tag int) (e
 	if from == AnySource {
 		r.Selector = sel
 		if !c.usesAnySource.Load() {
-			c.noteAnySource()
+			c.watchSenders()
 		}
 		return nil
 	}

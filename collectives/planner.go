@@ -18,9 +18,12 @@ const maxPlans = 256
 // A planner keeps a communicator's plans, so that a repeated collective neither
 // chooses, builds nor allocates.
 type planner struct {
-	forced choice
-	plans  map[planKey]*plan
-	last   atomic.Pointer[plan] // written under the lock
+	job     *job
+	rank    int
+	machine *schedule.Machine
+	forced  choice
+	plans   map[planKey]*plan
+	last    atomic.Pointer[plan] // written under the lock
 }
 
 // A planKey tells calls with different plans or signatures apart, except that
@@ -53,14 +56,13 @@ func (p *plan) fits(a *args) bool {
 	return p != nil && slices.Equal(p.srcCounts, a.srcCounts) && slices.Equal(p.dstCounts, a.dstCounts)
 }
 
-func (c *Comm) plan(a *args) *plan {
-	pl := &c.planner
+func (pl *planner) plan(a *args) *plan {
 	p := pl.plans[a.key()]
 	if !p.fits(a) {
 		if pl.plans == nil || len(pl.plans) >= maxPlans {
 			pl.plans = map[planKey]*plan{}
 		}
-		p = c.newPlan(a, &c.machine, pl.forced[a.kind])
+		p = pl.newPlan(a, pl.machine, pl.forced[a.kind])
 		p.short = prepareShortPlan(p.Plan, a.elem)
 		pl.plans[p.key] = p
 	}
@@ -91,13 +93,13 @@ func prepareShortPlan(p *schedule.Plan, elem int) bool {
 	return true
 }
 
-func (c *Comm) newPlan(a *args, m *schedule.Machine, forced schedule.Algorithm) *plan {
+func (pl *planner) newPlan(a *args, m *schedule.Machine, forced schedule.Algorithm) *plan {
 	p := &plan{key: a.key(), checked: a.checkedCall(), srcCounts: slices.Clone(a.srcCounts), dstCounts: slices.Clone(a.dstCounts)}
 	call := schedule.Call{
 		Kind: a.kind, Count: a.count, ElemSize: a.elem, Root: a.root,
-		Ordered:  a.op.code == opUserOrdered || a.op.code != 0 && c.job.reproducible,
+		Ordered:  a.op.code == opUserOrdered || a.op.code != 0 && pl.job.reproducible,
 		OnDevice: a.onDevice, HostOp: a.op.needsCPU(),
-		Rank: c.rank, InPlace: a.inPlace, SrcCounts: p.srcCounts, DstCounts: p.dstCounts,
+		Rank: pl.rank, InPlace: a.inPlace, SrcCounts: p.srcCounts, DstCounts: p.dstCounts,
 	}
 	algorithm := schedule.Choose(&call, m, forced)
 	p.Plan, p.signature = schedule.Build(algorithm, &call, m), newSignature(a, algorithm)

@@ -7,6 +7,7 @@ import (
 	"runtime/trace"
 	"time"
 
+	"github.com/tagwire/tagwire/collectives/internal/membership"
 	"github.com/tagwire/tagwire/internal/fault"
 )
 
@@ -32,71 +33,81 @@ func (c *Comm) Shrink(ctx context.Context) (*Comm, error) {
 		return nil, errNoComm
 	}
 	defer trace.StartRegion(ctx, tracePrefix+"Shrink").End()
-	a, err := c.beginShrink()
+	s, err := c.beginShrink()
 	if err == nil {
-		a.await(ctx)
-		err = a.err
+		c.awaitShrink(ctx, s)
+		err = s.err
 	}
 	if err != nil {
 		return nil, fmt.Errorf("shrinking: %w", err)
 	}
-	return a.shrunk, nil
+	return s.result, nil
 }
 
+// A shrinking is a communicator's one call of Shrink.
+type shrinking struct {
+	since time.Time
+	// One of these is set before done is closed.
+	result *Comm
+	err    error
+	done   chan struct{}
+	// leftOut says that the result lacks some ranks. The user then knows that those may lack
+	// messages, so Close does not report lost sends.
+	leftOut bool
+}
+
+func (s *shrinking) underWay() bool { return s != nil && s.result == nil && s.err == nil }
+
 // beginShrink takes the lock itself.
-func (c *Comm) beginShrink() (*agreement, error) {
+func (c *Comm) beginShrink() (*shrinking, error) {
 	c.job.lockUpToDate()
 	defer c.job.unlock()
 	if c.closed {
 		return nil, c.refusal
 	}
-	a := c.agree()
-	if a.joined {
+	if c.shrinking != nil {
 		return nil, errShrunk
 	}
-	a.join()
-	c.renewShrinkInquiry()
-	return a, nil
+	c.shrinking = &shrinking{since: time.Now(), done: make(chan struct{})}
+	c.job.input(c.group.Shrink)
+	return c.shrinking, nil
 }
 
-// await returns once the agreement has a result. It takes the lock itself.
-func (a *agreement) await(ctx context.Context) {
+// awaitShrink returns once s has a result or an error. It takes the lock itself.
+func (c *Comm) awaitShrink(ctx context.Context, s *shrinking) {
 	select {
-	case <-a.done:
+	case <-s.done:
 		return
 	case <-ctx.Done():
 	}
 
-	c := a.comm
-	c.job.lock()
-	defer c.job.unlock()
-	if !a.over() && errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		c.job.onInquiry(notice{kind: inquiry, comm: c.context, call: shrinkNumber})
-		awaited := a.machine.Awaited()
-		c.job.unlock()
+	j, g := c.job, c.group
+	j.lock()
+	defer j.unlock()
+	awaited := g.ShrinkAwaits()
+	if s.underWay() && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		g.Query(membership.ShrinkCall)
+		j.applyOutputs()
+		j.unlock()
 		select {
-		case <-a.done:
-		case <-time.After(inquiryLimit):
+		case <-s.done:
+		case <-time.After(queryLimit):
 		}
-		c.job.lock()
-		a.abandon(c.cancellation("Shrink", shrinkNumber, awaited, fault.Ended(ctx)))
+		j.lock()
 	}
-	a.abandon(c.cancellation("Shrink", shrinkNumber, a.machine.Awaited(), fault.Ended(ctx)))
+	err := cancellation(g, "Shrink", membership.ShrinkCall, awaited, fault.Ended(ctx))
+	j.input(func() { g.AbandonShrink(err) })
 }
 
-// leftOut reports whether Shrink has made a communicator without a rank.
-func (c *Comm) leftOut(rank int) bool {
-	a := c.agreement
-	return a != nil && a.shrunk != nil && c.Translate(rank, a.shrunk) == NoRank
-}
-
-// writeOffTheDead keeps the Close of a job's last communicator from waiting for,
-// or reporting, failed ranks that are no concern of that communicator.
-func (c *Comm) writeOffTheDead() {
-	for _, m := range c.job.members {
-		rank, member := c.ranks[m.id]
-		if conn, ok := c.job.worker.Endpoint(m.id); ok && m.death != nil && (!member || c.leftOut(rank)) {
-			conn.Fail(m.death)
-		}
+func (c *Comm) onShrinkEnded(result *membership.Group, err error) {
+	s := c.shrinking
+	defer close(s.done)
+	if err != nil {
+		s.err = publicError(err)
+		return
+	}
+	s.result, s.leftOut = c.job.comms[result.Context], len(result.Members) < c.Size()
+	if c.broken != nil { // no receive will take its messages, and the new communicator needs their credit
+		c.scopes.discard(c.refusal)
 	}
 }

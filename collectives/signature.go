@@ -46,8 +46,8 @@ const (
 	maxTypeSize = 1<<7 - 1
 )
 
-// bidCode marks the AllGather that carries a Split.
-var bidCode = typeCode(reflect.TypeFor[bid](), mem.Of[bid](nil).ElemID(), Op{})
+// splitCode marks the AllGather that carries a Split.
+var splitCode = typeCode(reflect.TypeFor[splitChoice](), mem.Of[splitChoice](nil).ElemID(), Op{})
 
 func newSignature(a *args, algorithm schedule.Algorithm) signature {
 	s := signature{
@@ -99,7 +99,7 @@ func (s signature) String() string {
 	}
 
 	code := s.immediate >> typeShift & (1<<24 - 1)
-	if kind == schedule.AllGather && code == bidCode {
+	if kind == schedule.AllGather && code == splitCode {
 		return "Split"
 	}
 	parts = append(parts, describeOperands(code, opCode(s.immediate>>opShift&0x1f-1)))

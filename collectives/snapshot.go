@@ -69,7 +69,7 @@ func (c *Comm) Snapshot() Snapshot {
 		return Snapshot{Broken: errNoComm.Error()}
 	}
 	c.job.lockUpToDate()
-	s := Snapshot{Rank: c.rank, Size: c.Size(), FailedRanks: c.failedRanks()}
+	s := Snapshot{Rank: c.rank, Size: c.Size(), FailedRanks: c.group.FailedRanks()}
 	s.Closed, s.CollectivesBegun = c.closed, c.executor.begun
 	if c.broken != nil {
 		s.Broken = listing.Redact(c.broken, c.job.secret)
@@ -115,9 +115,9 @@ func (c *Comm) underWay() (all []activeCollective) {
 			Call: k.signature.String(), Number: k.number, Age: age, Ranks: k.awaited(), Awaited: awaited,
 		}, blocking})
 	}
-	if a := c.agreement; a != nil && a.joined && !a.over() {
+	if c.shrinking.underWay() {
 		all = append(all, activeCollective{PendingCollective{
-			Call: "Shrink", Age: time.Since(a.since), Ranks: a.machine.Awaited(), Awaited: true,
+			Call: "Shrink", Age: time.Since(c.shrinking.since), Ranks: c.group.ShrinkAwaits(), Awaited: true,
 		}, true})
 	}
 	return all

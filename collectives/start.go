@@ -117,7 +117,7 @@ func join(ctx context.Context, rank, size int, c *config, meet func(bootstrap.En
 	}
 	if err == nil {
 		j.narrowListeners(cards, c.logger)
-		err = comm.awaitNeighbours(ctx)
+		err = j.awaitNeighbours(ctx, comm)
 	}
 	if err != nil {
 		j.abort(err)

@@ -42,6 +42,7 @@ var order = []string{
 
 	"diag",
 	"collectives",
+	"collectives/internal/membership",
 	"collectives/internal/agree",
 	"internal/schedule",
 	"internal/job/stuck",

@@ -14,7 +14,7 @@ import (
 	"github.com/tagwire/tagwire/tl/mem"
 )
 
-// args holds the arguments of a collective, and what prepare makes of them.
+// args holds the arguments of a collective, and what prepare derives from them.
 type args struct {
 	kind                 schedule.Kind
 	root                 int
@@ -27,13 +27,13 @@ type args struct {
 
 	operands
 	elemType       reflect.Type
-	elemID         uint64 // a hash of its fields, if it is no number
+	elemID         uint64 // a hash of its fields, unless it is a number
 	inPlace        bool
 	onDevice       bool
 	count          int
 	counts         uint64 // a hash of the lists
-	signatureCount uint64 // the signature's count
-	own            int    // in place, src starts so many bytes after dst
+	signatureCount uint64 // the count that all ranks must agree on
+	own            int    // in place, src starts this many bytes after dst
 	plan           *plan  // if that is known already
 }
 
@@ -67,7 +67,8 @@ func reduces(k schedule.Kind) bool {
 func (a *args) prepare(c *Comm) error {
 	if p := c.planner.last.Load(); p != nil && a.repeats(p) {
 		a.elem, a.kernel, a.average, a.own = p.checked.elem, p.checked.kernel, p.checked.average, p.checked.own
-		if err := a.locate(c.rank); err != nil || a.inPlace == p.key.inPlace && !a.onDevice {
+		err := a.locate(c.rank)
+		if err != nil || a.inPlace == p.key.inPlace && !a.onDevice {
 			a.plan = p
 			return err
 		}
@@ -153,19 +154,24 @@ func (a *args) checkLengths(rank, size int, hasDst, hasSrc bool) (own int, err e
 	case schedule.ReduceScatter, schedule.Scatter:
 		a.count, wantSrc, own = dst, dst*size, -dst*rank
 	case schedule.AllToAll:
-		if a.count, wantDst = src/size, src; src%size != 0 {
+		a.count, wantDst = src/size, src
+		if src%size != 0 {
 			return 0, fmt.Errorf("src has %d elements, which do not divide among %d ranks", src, size)
 		}
 	case schedule.AllGatherV, schedule.GatherV:
-		if a.count = src; hasDst {
-			if wantDst, own, err = a.sumCounts("dstCounts", a.dstCounts, rank, size); err != nil {
+		a.count = src
+		if hasDst {
+			wantDst, own, err = a.sumCounts("dstCounts", a.dstCounts, rank, size)
+			if err != nil {
 				return 0, err
 			}
 			a.count, wantSrc = 0, a.dstCounts[rank]
 		}
 	case schedule.ScatterV:
-		if a.count = dst; hasSrc {
-			if wantSrc, own, err = a.sumCounts("srcCounts", a.srcCounts, rank, size); err != nil {
+		a.count = dst
+		if hasSrc {
+			wantSrc, own, err = a.sumCounts("srcCounts", a.srcCounts, rank, size)
+			if err != nil {
 				return 0, err
 			}
 			a.count, wantDst, own = 0, a.srcCounts[rank], -own
@@ -229,7 +235,8 @@ func (a *args) locate(rank int) error {
 			a.src = pack(a.srcBuf)
 		}
 		if !dstContiguous {
-			if a.dst = pack(a.dstBuf); a.kind != schedule.Broadcast || a.root != rank {
+			a.dst = pack(a.dstBuf)
+			if a.kind != schedule.Broadcast || a.root != rank {
 				a.staged = a.dstBuf
 			}
 		}
@@ -240,7 +247,7 @@ func (a *args) locate(rank int) error {
 	return a.placeOverlap(distance(a.dst, a.src))
 }
 
-// placeOverlap is for buffers that overlap, src starting so many bytes after dst.
+// placeOverlap checks that buffers that overlap make a call in place. src starts distance bytes after dst.
 func (a *args) placeOverlap(distance int) error {
 	if distance != a.own {
 		return errors.New("dst and src overlap, and the call is not in place: they must coincide, or one must be this rank's block of the other")

@@ -14,30 +14,12 @@ import (
 	"github.com/tagwire/tagwire/worker"
 )
 
-var errOverlap = errors.New("another goroutine is in a blocking collective on this communicator, so the order of the two is unknown: use the non-blocking forms, or a communicator each")
-
 const (
 	// minScratch is enough that Go aligns it for any element.
 	minScratch = 64
 	// maxSpareCalls bounds the finished calls that a communicator keeps to use again.
 	maxSpareCalls = 1 << 15
 )
-
-// calls is a communicator's record of its collectives.
-type executor struct {
-	begun    uint64 // the number of the last; the first is 1
-	last     signature
-	active   []*call
-	spare    []*call
-	blocking bool // a goroutine is waiting in a blocking one
-}
-
-func (e *executor) describeLast() string {
-	if e.begun == 0 {
-		return "has called no collective on this communicator"
-	}
-	return fmt.Sprintf("its last collective was %v (number %d)", e.last, e.begun)
-}
 
 // A call is one collective on one rank. It fails only by breaking the
 // communicator, which cancels its steps.
@@ -59,7 +41,7 @@ type call struct {
 	streams       []*stream // those beyond the plan's are kept to use again
 	running       int       // streams that have not ended
 	pending       int       // sends and receives under way
-	finishedBytes int       // bytes of dst
+	finishedBytes int       // of dst; see finishResult
 	active        bool
 	succeeded     bool
 
@@ -75,111 +57,6 @@ type call struct {
 
 func (k *call) String() string {
 	return PendingCollective{Call: k.signature.String(), Number: k.number}.name()
-}
-
-// do carries out a blocking collective.
-func (c *Comm) do(ctx context.Context, a *args) error {
-	if c == nil {
-		return errNoComm
-	}
-	if trace.IsEnabled() && !a.traced {
-		return c.doInRegion(ctx, a)
-	}
-	err := a.prepare(c)
-	c.job.lock()
-	if c.executor.blocking {
-		err = errOverlap
-	}
-	k, err := c.begin(a, err, true)
-	if k == nil {
-		c.job.unlock()
-	} else {
-		request := k.operation.Request()
-		c.job.unlock()
-		_, err = request.Wait(ctx)
-	}
-	if err != nil {
-		return c.reportCause(err)
-	}
-	return nil
-}
-
-// start starts a non-blocking collective.
-func (c *Comm) start(a *args) Request {
-	if c == nil {
-		return Request{request: endpoint.Completed(errNoComm)}
-	}
-	err := a.prepare(c)
-	c.job.lock()
-	defer c.job.unlock()
-	task := startTask(a)
-	k, err := c.begin(a, err, false)
-	if k == nil {
-		endTask(task)
-		return Request{request: endpoint.Completed(err), comm: c}
-	}
-	k.task = task
-	return Request{request: k.operation.Request(), comm: c}
-}
-
-// begin starts a call. It returns the call if that is under way, and otherwise its result.
-// invalid says what is wrong with the arguments, if anything. The other ranks would then
-// wait in vain, so that breaks the communicator.
-func (c *Comm) begin(a *args, invalid error, blocking bool) (*call, error) {
-	if c.refusal != nil {
-		return nil, c.refusal
-	}
-	if invalid != nil {
-		invalid = fmt.Errorf("%s: %w", a.name(), invalid)
-		c.giveUp(invalid)
-		return nil, invalid
-	}
-
-	p := a.plan
-	if p == nil && !a.onDevice {
-		p = c.planner.plan(a)
-	}
-	var k *call
-	if a.onDevice {
-		k = c.newCall(newSignature(a, schedule.Auto))
-	} else {
-		k = c.newCall(p.signature)
-	}
-	switch {
-	case c.rankFailure() != nil:
-		c.breakAll(c.rankFailure())
-	case a.onDevice:
-		k.beginOnDevice(a)
-	default:
-		k.operands = a.operands
-		if need := p.Scratch * k.elem; need > len(k.scratch) {
-			k.scratch = make([]byte, max(need, minScratch))
-		}
-		k.mayWatch = blocking && p.short
-		k.run(p.Plan)
-		k.mayWatch = false
-	}
-	if !k.active {
-		return nil, k.err
-	}
-	k.operation, k.blocking = c.collectives.StartOperation(k.onCancel), blocking
-	c.executor.blocking = c.executor.blocking || blocking
-	return k, nil
-}
-
-// newCall returns an active call with the next number.
-func (c *Comm) newCall(s signature) (k *call) {
-	e := &c.executor
-	if last := len(e.spare) - 1; last >= 0 {
-		k, e.spare = e.spare[last], e.spare[:last]
-	} else {
-		k = &call{comm: c}
-		k.onCancel, k.onTurn = k.cancel, c.job.locked(k.finishResult)
-	}
-	e.begun++
-	e.last, e.active = s, append(e.active, k)
-	k.signature, k.number, k.active, k.succeeded, k.finishedBytes = s, e.begun, true, false, 0
-	return k
 }
 
 // run carries out a plan.
@@ -248,8 +125,8 @@ func (k *call) area(a schedule.Area) []byte {
 	return k.scratch
 }
 
-// fail follows the failure of a step. News that has already come may give a better reason,
-// so the communicator breaks only after that has been heard.
+// fail follows the failure of a step. Notices that have already come may give a better reason,
+// so the communicator breaks only after their callbacks have run.
 func (k *call) fail(err error) {
 	if k.failed {
 		return
@@ -318,7 +195,7 @@ func (k *call) complete() {
 	k.operation, k.task, k.queryTimer, k.cancelled = worker.Operation{}, nil, nil, nil
 }
 
-// cancel is the callback for the cancelling of an operation that was the call's.
+// cancel is the callback for a cancelled operation. The call may have been reused since.
 func (k *call) cancel(operation worker.Operation, cause error) {
 	k.comm.job.lock()
 	defer k.comm.job.unlock()

@@ -22,10 +22,10 @@ func (c *Comm) Route(rank int) endpoint.Route {
 	return endpoint.Route{}
 }
 
-// gpus is a communicator's state for calls on device memory. The first makes it.
+// gpus is a communicator's state for calls on device memory. The first such call makes it.
 type gpus struct {
 	comm      *Comm
-	cards     []gpuCard         // by rank; nil until the exchange of cards begins
+	infos     []gpuInfo         // by rank; nil until exchangeInfo begins
 	machine   *schedule.Machine // nil until it ends
 	plans     map[devicePlanKey]*plan
 	resources map[device.Device]*deviceResources
@@ -59,7 +59,7 @@ func (g *gpus) resourcesOn(d device.Device) *deviceResources {
 	return g.resources[d]
 }
 
-// A devicePlanKey has the forced algorithm, which may change while a call is held back.
+// A devicePlanKey includes the forced algorithm, which may change while a call is held back.
 type devicePlanKey struct {
 	planKey
 	forced schedule.Algorithm
@@ -76,7 +76,7 @@ func (g *gpus) plan(a *args, forced schedule.Algorithm) *plan {
 	return g.plans[key]
 }
 
-// deviceSpin is how long the watcher is polled in vain before it is left to signal.
+// deviceSpin is how long the watcher is polled with no result before the communicator waits for its signal.
 const deviceSpin = 200 * time.Microsecond
 
 // startPolling follows a new watch, or the watcher's signal.
@@ -101,7 +101,7 @@ func (g *gpus) pollWatches() {
 	}
 }
 
-// heldBack returns a clause that says what keeps a call from its plan, if anything here does.
+// heldBack returns a clause for an error that says why a call has not begun its plan, if the device is the reason.
 func (g *gpus) heldBack(k *call) string {
 	if g == nil {
 		return ""
@@ -133,13 +133,14 @@ func (g *gpus) transferEnded(k *call) {
 }
 
 // stop follows the break or close of the communicator, after which no call begins a
-// step. Those that have begun their plans end only once their devices are at rest. A
+// step. Those that have begun their plans end only once their devices are idle. A
 // goroutine waits for that, since the worker may close meanwhile.
 func (g *gpus) stop() {
 	if g == nil || g.stopped {
 		return
 	}
-	if g.stopped = true; g.transfers == 0 {
+	g.stopped = true
+	if g.transfers == 0 {
 		close(g.drained)
 	}
 	g.watcher.Clear()
@@ -151,7 +152,7 @@ func (g *gpus) stop() {
 	go g.release(working)
 }
 
-// release takes the lock itself. No call uses the resources any more.
+// release ends the calls that were using the devices, and then frees the resources. It takes the lock itself.
 func (g *gpus) release(working []*deviceCall) {
 	defer close(g.freed)
 	for _, s := range g.resources {
@@ -177,7 +178,7 @@ func (g *gpus) release(working []*deviceCall) {
 // hold that up for any time, and then it goes on in the background.
 const releaseLimit = time.Second
 
-// awaitRelease follows stop, and needs no lock.
+// awaitRelease waits for the release that stop has begun. It needs no lock.
 func (g *gpus) awaitRelease(ctx context.Context) error {
 	if g == nil {
 		return nil

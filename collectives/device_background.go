@@ -6,7 +6,7 @@ import (
 )
 
 // inBackground does work without the lock, since a driver may take seconds over it or wait
-// for a user's kernel. Then it calls next under the lock, if the call goes on.
+// for a user's kernel. Then it calls next under the lock, unless the call has failed.
 func (d *deviceCall) inBackground(work func() error, next func()) {
 	c := d.comm
 	d.inDriver = true
@@ -14,14 +14,15 @@ func (d *deviceCall) inBackground(work func() error, next func()) {
 		err := work()
 		c.job.lock()
 		defer c.job.unlock()
-		if d.inDriver = false; !c.gpus.stopped && d.check(err) {
+		d.inDriver = false
+		if !c.gpus.stopped && d.check(err) {
 			next()
 		}
 	})
 }
 
 // acquire returns the plan's scratch, if that and its kernels are ready. Otherwise it
-// sends for what is missing, and the call is launched again when that has come.
+// gets what is missing in the background, and then launches the call again.
 func (d *deviceCall) acquire(p *schedule.Plan) (r scratchBlock, ready bool) {
 	for _, k := range d.kernels(p) {
 		if k.typ != 0 && !d.resources.prepared[k] {
@@ -33,7 +34,8 @@ func (d *deviceCall) acquire(p *schedule.Plan) (r scratchBlock, ready bool) {
 		}
 	}
 	size := p.Scratch * d.args.elem
-	if r, ready = d.resources.take(size, p.HostScratch); !ready {
+	r, ready = d.resources.take(size, p.HostScratch)
+	if !ready {
 		d.allocateScratch(size, p.HostScratch)
 	}
 	return r, ready
@@ -50,7 +52,7 @@ func (d *deviceCall) allocateScratch(size int, onHost bool) {
 	})
 }
 
-// kernels returns those that the call may run on its device. The others have no type.
+// kernels returns the kernels that the call may run on its device. An unused entry has type 0.
 func (d *deviceCall) kernels(p *schedule.Plan) [2]kernelID {
 	var combine kernelID
 	if d.args.op.code != 0 && !p.HostScratch && d.comm.Size() > 1 {

@@ -11,7 +11,7 @@ import (
 )
 
 // A deviceCall carries out a call on device memory. It waits for the communicator's
-// survey, its buffers' streams, its kernels and its scratch, runs its plan, and turns
+// exchange of gpuInfos, its buffers' streams, its kernels and its scratch, runs its plan, and turns
 // sums into averages.
 type deviceCall struct {
 	*call
@@ -23,7 +23,7 @@ type deviceCall struct {
 	// have that of the others.
 	areas          [schedule.Scratch + 1]device.Span
 	streamsAwaited int    // users' streams that have yet to finish their work
-	inDriver       bool   // an errand is under way
+	inDriver       bool   // inBackground is waiting for the driver
 	planned        bool   // it has begun to run its plan
 	afterPlan      func() // follows the plan that is running
 }
@@ -40,8 +40,8 @@ func (k *call) beginOnDevice(a *args) {
 
 	d.awaitStream(devbuf.Span(a.dstBuf))
 	d.awaitStream(devbuf.Span(a.srcBuf))
-	if c.gpus.cards == nil {
-		d.exchangeCards()
+	if c.gpus.infos == nil {
+		d.exchangeInfo()
 	} else {
 		d.launch()
 	}

@@ -12,12 +12,12 @@ import (
 	"github.com/tagwire/tagwire/internal/device/devreduce"
 )
 
-// minDeviceScratch is the size of the smallest scratch. The others are powers of two too.
+// minDeviceScratch is the size of the smallest scratch block. The others are powers of two too.
 const minDeviceScratch = 64 << 10
 
 var errNoKernels = errors.New("the device has no kernels")
 
-// A deviceResources is what a communicator keeps on one device. Its scratch is freed only at the
+// deviceResources holds what a communicator keeps on one device. Its scratch is freed only at the
 // end, since a driver waits for every stream to do that.
 type deviceResources struct {
 	device.Device
@@ -37,7 +37,7 @@ type kernelID struct {
 	typ reduce.Type
 }
 
-// A scratchBlock is scratch, on the device or in pinned host memory. The zero scratchBlock is empty.
+// A scratchBlock is scratch, on the device or in pinned host memory. The zero value is empty.
 type scratchBlock struct {
 	onDevice device.Span
 	pinned   []byte
@@ -55,13 +55,14 @@ func (s *deviceResources) open() (devreduce.Queue, error) {
 		return nil, err
 	}
 	var ok bool
-	if s.queue, ok = q.(devreduce.Queue); !ok {
+	s.queue, ok = q.(devreduce.Queue)
+	if !ok {
 		return nil, errors.Join(errNoKernels, q.Close())
 	}
 	return s.queue, nil
 }
 
-// prepare may wait, so the caller does not hold the lock.
+// prepare loads a kernel. It may wait, so the caller does not hold the lock.
 func (s *deviceResources) prepare(k kernelID) error {
 	d, ok := s.Device.(devreduce.Device)
 	if !ok {
@@ -70,7 +71,7 @@ func (s *deviceResources) prepare(k kernelID) error {
 	return d.Prepare(k.op, k.typ)
 }
 
-// take returns the smallest idle scratchBlock of at least n bytes, if there is one.
+// take returns the smallest idle block of at least n bytes, if there is one.
 func (s *deviceResources) take(n int, onHost bool) (scratchBlock, bool) {
 	if n == 0 {
 		return scratchBlock{}, true
@@ -84,7 +85,7 @@ func (s *deviceResources) take(n int, onHost bool) (scratchBlock, bool) {
 	return r, true
 }
 
-// allocate may wait, so the caller does not hold the lock.
+// allocate returns a new block of at least n bytes. It may wait, so the caller does not hold the lock.
 func (s *deviceResources) allocate(n int, onHost bool) (r scratchBlock, err error) {
 	size := max(minDeviceScratch, 1<<bits.Len(uint(n-1)))
 	if onHost {
@@ -108,7 +109,7 @@ func (s *deviceResources) put(r scratchBlock) {
 	}
 }
 
-// free follows every allocate. It may wait, so the caller does not hold the lock.
+// free frees every block, once no allocate is under way. It may wait, so the caller does not hold the lock.
 func (s *deviceResources) free() (err error) {
 	for _, r := range s.owned.blocks {
 		if r.pinned != nil {

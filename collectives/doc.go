@@ -1,6 +1,6 @@
 // Package collectives is messaging by rank, in the style of MPI and NCCL.
 //
-// A [Comm] is one rank's hold on a group of ranks. Get one from [Init] under a
+// A [Comm] is one rank's handle on a group of ranks. Get one from [Init] under a
 // launcher such as "tagwire run", from [Join] with a [UniqueID] that you have
 // passed around yourself, or from [Local] for ranks that share a process.
 //

@@ -45,7 +45,7 @@ func publicError(err error) error {
 // byRank restates an error of the worker in terms of ranks. The caller holds the
 // lock.
 func (c *Comm) byRank(err error) error {
-	if e, ok := err.(*endpoint.UnmatchedError); ok { //nolint:errorlint // one further down is a context's cause, about another receive
+	if e, ok := err.(*endpoint.UnmatchedError); ok { //nolint:errorlint // a wrapped one is a context's cause, about another receive
 		source, _ := e.Selector.Source()
 		tag, mask := e.Selector.Tag()
 		return fmt.Errorf("no message came from %s: %w", describeRankAndTag(c.rankAndTag(source, tag, mask)), e.Err)
@@ -83,7 +83,7 @@ func withoutPeer(err error) error {
 
 // explain is the error that a user gets for a failed send or receive. A peer
 // that leaves or cancels because the communicator is broken has said so first,
-// and that is the better account. It takes the lock itself.
+// and that is the better explanation. It takes the lock itself.
 func (c *Comm) explain(err error) error {
 	if c == nil {
 		return err

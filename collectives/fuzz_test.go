@@ -25,7 +25,7 @@ func FuzzParsers(f *testing.F) {
 	require.NoError(f, err)
 	require.NoError(f, w.Close(f.Context()))
 
-	f.Add(place{host: 1, cores: 2, memory: true}.card(address))
+	f.Add(place{host: 1, cores: 2, memory: true}.payload(address))
 	f.Add(membership.Notice{Kind: membership.KindBroken, Flags: 5, Context: 1, Member: 2, Call: 3, Text: "why"}.Marshal())
 	f.Add(membership.Notice{Kind: membership.KindAbstain, Flags: mayBeAlive}.Marshal())
 	for step := agree.Enter; step <= agree.Decide; step++ {
@@ -35,8 +35,8 @@ func FuzzParsers(f *testing.F) {
 	f.Add(membership.Notice{Kind: membership.KindShrink, Text: string(agree.Message{Step: agree.Enter, View: agree.SetOf(1, 2)}.Marshal())}.Marshal())
 	f.Add([]byte("ring; allreduce = auto, bcast:binomial"))
 	f.Fuzz(func(t *testing.T, input []byte) {
-		if m, err := parseCard(input); err == nil {
-			again, err := parseCard(m.place.card(m.address))
+		if m, err := parsePayload(input); err == nil {
+			again, err := parsePayload(m.place.payload(m.address))
 			require.NoError(t, err)
 			require.Equal(t, m, again)
 		}

@@ -13,12 +13,12 @@ import (
 	"github.com/tagwire/tagwire/internal/test/golden"
 )
 
-func TestGoldenCard(t *testing.T) {
+func TestGoldenPayload(t *testing.T) {
 	address := golden.Vectors(t, "address.hex")["address"]
-	card := slices.Concat(golden.Vectors(t, "job.hex")["card"], address)
+	payload := slices.Concat(golden.Vectors(t, "job.hex")["card"], address)
 	want := place{host: hash("node1"), cores: 8, memory: true}
-	assert.Equal(t, card, want.card(address))
-	got, err := parseCard(card)
+	assert.Equal(t, payload, want.payload(address))
+	got, err := parsePayload(payload)
 	require.NoError(t, err)
 	assert.Equal(t, want, got.place)
 	assert.Equal(t, address, got.address)

@@ -21,7 +21,7 @@ type job struct {
 	worker       *worker.Worker
 	notices      *worker.Scope
 	secret       []byte // the user's, which snapshots leave out
-	card         []byte // what other ranks need to know of this one
+	payload      []byte // what other ranks need to know of this one
 	forced       choice // the first communicator's algorithms
 	reproducible bool
 	monitor      *bootstrap.MonitorConn // nil unless the launcher can ask
@@ -54,7 +54,7 @@ type member struct {
 }
 
 func (m *member) workerAddress() (a worker.Address) {
-	_ = a.UnmarshalBinary(m.address) // parseCard has checked it
+	_ = a.UnmarshalBinary(m.address) // parsePayload has checked it
 	return a
 }
 
@@ -73,7 +73,7 @@ func newJob(c *config) (*job, error) {
 		return nil, errors.Join(err, w.Close(context.Background()))
 	}
 	j := &job{
-		worker: w, notices: w.Scope(0), secret: c.Secret, card: c.place().card(address),
+		worker: w, notices: w.Scope(0), secret: c.Secret, payload: c.place().payload(address),
 		forced: forced, reproducible: c.Reproducible, comms: map[uint64]*Comm{},
 	}
 	j.notices.OnNotice(func(from *endpoint.Endpoint, body []byte) { j.whenStarted(func() { j.onNotice(from, body) }) })
@@ -83,10 +83,10 @@ func newJob(c *config) (*job, error) {
 
 // start returns the job's first communicator, and begins to connect to this
 // rank's neighbours. It takes the lock itself.
-func (j *job) start(rank int, cards [][]byte) (*Comm, error) {
-	members, memberOf := make([]member, len(cards)), map[tagmatch.PeerID]int{}
-	for r, card := range cards {
-		m, err := parseCard(card)
+func (j *job) start(rank int, payloads [][]byte) (*Comm, error) {
+	members, memberOf := make([]member, len(payloads)), map[tagmatch.PeerID]int{}
+	for r, payload := range payloads {
+		m, err := parsePayload(payload)
 		if err != nil {
 			return nil, &RankError{Rank: r, Err: err}
 		}

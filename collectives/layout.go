@@ -24,7 +24,7 @@ var (
 	networkLink = schedule.Link{Latency: 6 * time.Microsecond, Overhead: 3 * time.Microsecond, Bandwidth: 1.25e9}
 )
 
-// A place is what a rank tells the others of where it runs. Its card is
+// A place is what a rank tells the others of where it runs. Its payload is
 //
 //	8  host, little-endian
 //	4  the host's cores
@@ -36,7 +36,7 @@ type place struct {
 	memory bool
 }
 
-const cardFixed = 13
+const payloadFixed = 13
 
 func (c *config) place() place {
 	p := place{host: tcpnet.HostID(), cores: uint32(cores.Count())}
@@ -53,24 +53,24 @@ func hash(text string) uint64 {
 	return h.Sum64()
 }
 
-func (p place) card(address []byte) []byte {
-	card := append(binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint64(nil, p.host), p.cores), 0)
+func (p place) payload(address []byte) []byte {
+	payload := append(binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint64(nil, p.host), p.cores), 0)
 	if p.memory {
-		card[cardFixed-1] = 1
+		payload[payloadFixed-1] = 1
 	}
-	return append(card, address...)
+	return append(payload, address...)
 }
 
-func parseCard(card []byte) (member, error) {
-	if len(card) < cardFixed {
-		return member{}, errors.New("its card is cut short")
+func parsePayload(payload []byte) (member, error) {
+	if len(payload) < payloadFixed {
+		return member{}, errors.New("its payload is cut short")
 	}
 	var address worker.Address
-	if err := address.UnmarshalBinary(card[cardFixed:]); err != nil {
+	if err := address.UnmarshalBinary(payload[payloadFixed:]); err != nil {
 		return member{}, err
 	}
-	p := place{host: binary.LittleEndian.Uint64(card), cores: binary.LittleEndian.Uint32(card[8:]), memory: card[cardFixed-1] != 0}
-	return member{id: address.Peer(), address: card[cardFixed:], place: p}, nil
+	p := place{host: binary.LittleEndian.Uint64(payload), cores: binary.LittleEndian.Uint32(payload[8:]), memory: payload[payloadFixed-1] != 0}
+	return member{id: address.Peer(), address: payload[payloadFixed:], place: p}, nil
 }
 
 // A layout says how a communicator's ranks lie on hosts. It never changes.

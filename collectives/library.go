@@ -7,7 +7,7 @@ import (
 	"github.com/tagwire/tagwire/worker"
 )
 
-// Scope lends out a space of tags, for a library that does its own sends and receives among
+// Scope returns a space of tags, for a library that does its own sends and receives among
 // the communicator's ranks. Its messages never meet the communicator's own. Its operations
 // are cancelled when the communicator breaks, and it is discarded when that closes. Each
 // communicator has one such scope, so give each library its own communicator, from Split.

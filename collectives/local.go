@@ -17,7 +17,8 @@ const cleanUpLimit = 200 * time.Millisecond
 // when thousands of ranks have been made, they are freed in the background.
 func Local(ctx context.Context, size int, opts ...Option) ([]*Comm, error) {
 	c, err := configure(opts)
-	if err = errors.Join(err, checkSize(size)); err != nil {
+	err = errors.Join(err, checkSize(size))
+	if err != nil {
 		return nil, err
 	}
 	return local(ctx, size, &c)
@@ -32,7 +33,7 @@ func local(ctx context.Context, size int, c *config) (comms []*Comm, err error) 
 		}
 	}()
 
-	var cards [][]byte
+	var payloads [][]byte
 	for rank := range size {
 		if ctx.Err() != nil {
 			return nil, fmt.Errorf("only %d of %d ranks have been made: %w", rank, size, fault.Ended(ctx))
@@ -41,14 +42,15 @@ func local(ctx context.Context, size int, c *config) (comms []*Comm, err error) 
 		if err != nil {
 			return nil, err
 		}
-		jobs, cards = append(jobs, j), append(cards, j.card)
+		jobs, payloads = append(jobs, j), append(payloads, j.payload)
 	}
 	comms = make([]*Comm, size)
 	for rank, j := range jobs {
 		if ctx.Err() != nil {
 			return nil, fmt.Errorf("only %d of %d ranks have been started: %w", rank, size, fault.Ended(ctx))
 		}
-		if comms[rank], err = j.start(rank, cards); err != nil {
+		comms[rank], err = j.start(rank, payloads)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -18,9 +18,9 @@ import (
 // into that of its Shrink.
 const shrinkSeries stuck.Series = membership.MaxContext + 1
 
-// enlist lets the launcher ask what this rank waits for, if its rootInfo says that it
-// would like to. The job runs as well without.
-func (j *job) enlist(ctx context.Context, rank int, c *config) {
+// dialMonitor lets the launcher ask what this rank waits for, if the launcher has a
+// monitor. The job runs as well without.
+func (j *job) dialMonitor(ctx context.Context, rank int, c *config) {
 	if c.rootInfo.Monitor == 0 {
 		return
 	}
@@ -33,7 +33,7 @@ func (j *job) enlist(ctx context.Context, rank int, c *config) {
 	}
 }
 
-// state takes the lock itself.
+// state answers the launcher. It takes the lock itself.
 func (j *job) state(joined time.Time) stuck.State {
 	j.lock()
 	if j.membership == nil {
@@ -60,8 +60,8 @@ func (j *job) state(joined time.Time) stuck.State {
 	return s
 }
 
-// on tells the waits of a communicator from those of the job's first.
-func (c *Comm) on() string {
+// waitSuffix returns the words that mark a wait as one on a derived communicator.
+func (c *Comm) waitSuffix() string {
 	if c.group.Context == 0 {
 		return ""
 	}
@@ -71,7 +71,7 @@ func (c *Comm) on() string {
 func (c *Comm) collectiveWaits() (waits []stuck.Wait) {
 	for _, k := range c.underWay() {
 		w := stuck.Wait{
-			Kind: stuck.Collective, What: k.name() + c.on(), Age: k.Age, Series: stuck.Series(c.group.Context), Number: k.Number,
+			Kind: stuck.Collective, What: k.name() + c.waitSuffix(), Age: k.Age, Series: stuck.Series(c.group.Context), Number: k.Number,
 			Awaited: k.Awaited, Needed: k.blocking,
 		}
 		if k.Number == 0 {
@@ -88,7 +88,7 @@ func (c *Comm) collectiveWaits() (waits []stuck.Wait) {
 // commsByScope has communicators by the ID of the scope of their messages.
 type commsByScope map[uint64]*Comm
 
-// messageWaits needs no lock.
+// messageWaits returns the waits of sends and receives by rank. It needs no lock.
 func (comms commsByScope) messageWaits(pending []worker.PendingOperation, unmatched []worker.UnmatchedMessage) (waits []stuck.Wait) {
 	// A message that has come with another tag, or on another communicator, is often the mistake itself.
 	type from struct {
@@ -109,7 +109,7 @@ func (comms commsByScope) messageWaits(pending []worker.PendingOperation, unmatc
 		}
 		rank, tag := c.rankAndTag(op.Peer, op.Tag, op.Mask)
 		w := stuck.Wait{
-			Kind: stuck.Match, What: "a " + string(op.Kind) + " with " + tagName(tag) + c.on(), Age: op.Age,
+			Kind: stuck.Match, What: "a " + string(op.Kind) + " with " + tagName(tag) + c.waitSuffix(), Age: op.Age,
 			Awaited: op.Awaited, Needed: op.Blocking,
 		}
 		if rank != AnySource {

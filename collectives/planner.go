@@ -161,7 +161,8 @@ func parseChoice(text string) (forced choice, err error) {
 		}
 		kinds := schedule.Kinds()
 		if specific {
-			if kinds[0], err = schedule.ParseKind(operation); err != nil {
+			kinds[0], err = schedule.ParseKind(operation)
+			if err != nil {
 				return forced, err
 			}
 			kinds = kinds[:1]

@@ -8,7 +8,7 @@ import (
 	"github.com/tagwire/tagwire/tl/mem"
 )
 
-// A checkedCall is what the checks made of the call that a plan was built for. A
+// A checkedCall holds the results of checking the call that a plan was built for. A
 // loop makes one call over and over, and checking it afresh would be a good part of
 // a short collective's time.
 type checkedCall struct {
@@ -22,13 +22,13 @@ func (a *args) checkedCall() checkedCall {
 	return checkedCall{bufferShapeOf(a.dstBuf), bufferShapeOf(a.srcBuf), a.elem, a.own, a.kernel, a.average}
 }
 
-// repeats reports whether a differs from p's checkedCall only in where its buffers lie.
+// repeats reports whether a differs from the call that p was built for only in where its buffers lie.
 func (a *args) repeats(p *plan) bool {
 	return a.kind == p.key.kind && a.kind < schedule.AllGatherV && a.root == p.key.root && a.op == p.key.op &&
 		a.invalid == nil && p.checked.dst.fits(a.dstBuf) && p.checked.src.fits(a.srcBuf)
 }
 
-// An bufferShape is all that the checks see of a buffer.
+// A bufferShape is all that the checks see of a buffer.
 type bufferShape struct {
 	elem reflect.Type // nil for the zero Buffer
 	len  int
@@ -41,10 +41,11 @@ func bufferShapeOf(b mem.Buffer) bufferShape {
 	return bufferShape{b.Elem(), b.Len()}
 }
 
-// fits reports false of any empty buffer but the zero one, since it may carry an error.
-func (o bufferShape) fits(b mem.Buffer) bool {
-	if o.len == 0 {
-		return o.elem == nil && b == mem.Buffer{}
+// fits reports whether b has this shape. An empty buffer fits only if it is the zero Buffer, since
+// any other may carry an error.
+func (s bufferShape) fits(b mem.Buffer) bool {
+	if s.len == 0 {
+		return s.elem == nil && b == mem.Buffer{}
 	}
-	return b.Len() == o.len && b.Elem() == o.elem
+	return b.Len() == s.len && b.Elem() == s.elem
 }

@@ -29,7 +29,7 @@ type Request struct {
 	shape   shape
 }
 
-// A shape is what turns a worker's status into ours. It is zero for a collective.
+// A shape holds what is needed to turn an endpoint.Status into a Status. It is zero for a collective.
 type shape struct {
 	source int32  // a rank, AnySource or NoRank
 	elem   uint32 // bytes in an element
@@ -56,7 +56,7 @@ func (r Request) Cancel() { r.request.Cancel() }
 
 func (r Request) result(s endpoint.Status, err error) (Status, error) {
 	if err != nil {
-		if _, refused := err.(*endpoint.ImmediateError); refused { //nolint:errorlint // one further down is about another receive
+		if _, refused := err.(*endpoint.ImmediateError); refused { //nolint:errorlint // a wrapped one is about another receive
 			return Status{Source: r.comm.ranks[s.Source], Tag: int(s.Tag)}, r.explain(err)
 		}
 		truncated := errors.Is(err, endpoint.ErrTruncated)
@@ -76,7 +76,8 @@ func (r Request) result(s endpoint.Status, err error) (Status, error) {
 		status.Source = r.comm.ranks[s.Source]
 	}
 	if elem := int(r.shape.elem); elem > 1 {
-		if status.Count /= elem; err == nil && status.Count*elem != s.Len {
+		status.Count /= elem
+		if err == nil && status.Count*elem != s.Len {
 			err = fault.Newf(ErrMismatch, "rank %d sent %d bytes with tag %d, which is not a whole number of elements of %d bytes: the types differ",
 				status.Source, s.Len, status.Tag, elem)
 		}
@@ -148,7 +149,7 @@ func WaitAny(ctx context.Context, reqs ...Request) (int, Status, error) {
 	return i, Status{}, err
 }
 
-// A requestList has the workers' requests that lie within some of ours.
+// A requestList holds the endpoint.Request of each of some Requests.
 type requestList struct {
 	requests []endpoint.Request
 	statuses []endpoint.Status

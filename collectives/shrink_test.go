@@ -321,8 +321,8 @@ func TestRanksMayCloseEverythingAtOnce(t *testing.T) {
 	}
 }
 
-func TestShrinkOutOfTimeNamesTheLaggard(t *testing.T) {
-	const size, laggard = 8, 7 // rank 0 waits for it only by way of others
+func TestShrinkOutOfTimeNamesTheLateRank(t *testing.T) {
+	const size, late = 8, 7 // rank 0 waits for it only by way of others
 	comms, ctx := local(t, size)
 	gaveUp := make(chan struct{})
 	each(comms, func(c *collectives.Comm) {
@@ -336,7 +336,7 @@ func TestShrinkOutOfTimeNamesTheLaggard(t *testing.T) {
 			assert.ErrorContains(t, err, "Shrink was waiting for rank")
 			assert.ErrorContains(t, err, "rank 7 has not begun it")
 			return
-		case laggard:
+		case late:
 			<-gaveUp
 		}
 		assert.NoError(t, shrinks(ctx, t, c, c, upTo(size, 0)...).Close(ctx))

@@ -93,7 +93,7 @@ func TestShrinkOfANilOrClosedCommunicator(t *testing.T) {
 	each(comms[1:], func(c *collectives.Comm) { assert.NoError(t, shrinks(ctx, t, c, c, 1, 2).Close(ctx)) })
 }
 
-// Each rank in turn calls Shrink and runs out of time, and so is no laggard to the next.
+// Each rank in turn calls Shrink and runs out of time, and so is not late to the next.
 func TestShrinkOutOfTimeNamesOnlyRanksThatStillLag(t *testing.T) {
 	t.Parallel()
 	comms, ctx := local(t, 3)

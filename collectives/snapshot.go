@@ -102,7 +102,7 @@ func (c *Comm) Snapshot() Snapshot {
 	return s
 }
 
-// An activeCollective is a collective that is under way.
+// An activeCollective describes a collective that is under way.
 type activeCollective struct {
 	PendingCollective
 	blocking bool // a goroutine cannot go on without it
@@ -123,7 +123,7 @@ func (c *Comm) underWay() (all []activeCollective) {
 	return all
 }
 
-// rankAndTag is the inverse of selector.
+// rankAndTag returns the rank and tag that a receive's selector stands for.
 func (c *Comm) rankAndTag(source tagmatch.PeerID, bits, mask uint64) (rank, tag int) {
 	rank, tag = AnySource, AnyTag
 	if source != (tagmatch.PeerID{}) {

@@ -28,9 +28,9 @@ func awaitSnapshot(t *testing.T, c *collectives.Comm, ready func(collectives.Sna
 }
 
 func TestSnapshotSpeaksOfItsOwnRanksAndTags(t *testing.T) {
-	world, ctx := local(t, 3)
+	comms, ctx := local(t, 3)
 	reversed := make([]*collectives.Comm, 3)
-	each(world, func(c *collectives.Comm) {
+	each(comms, func(c *collectives.Comm) {
 		child, err := c.Split(ctx, 0, -c.Rank())
 		if assert.NoError(t, err) {
 			reversed[child.Rank()] = child
@@ -38,7 +38,7 @@ func TestSnapshotSpeaksOfItsOwnRanksAndTags(t *testing.T) {
 		}
 	})
 	c := reversed[0]
-	world[2].IRecv(mem.Of(make([]byte, 1)), 0, 99)
+	comms[2].IRecv(mem.Of(make([]byte, 1)), 0, 99)
 	c.IRecv(mem.Of(make([]int32, 2)), 2, 7)
 	c.IRecv(mem.Of(make([]byte, 1)), collectives.AnySource, 8)
 	c.IRecv(mem.Of(make([]byte, 1)), 1, collectives.AnyTag)

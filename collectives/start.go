@@ -53,7 +53,8 @@ func Join(ctx context.Context, id UniqueID, rank, size int, opts ...Option) (*Co
 	if err != nil {
 		return nil, err
 	}
-	if c.rootInfo, err = bootstrap.Unpack(id); err != nil {
+	c.rootInfo, err = bootstrap.Unpack(id)
+	if err != nil {
 		return nil, err
 	}
 	return join(ctx, rank, size, &c, func(e bootstrap.Entry) ([][]byte, error) {
@@ -90,7 +91,7 @@ func JoinAllGather(ctx context.Context, rank, size int, allGather func(ctx conte
 	return comm, err
 }
 
-// join starts a rank, which swaps cards with the others by calling meet.
+// join starts a rank, which swaps payloads with the others by calling meet.
 func join(ctx context.Context, rank, size int, c *config, meet func(bootstrap.Entry) ([][]byte, error)) (*Comm, error) {
 	if err := checkSize(size); err != nil {
 		return nil, err
@@ -104,19 +105,19 @@ func join(ctx context.Context, rank, size int, c *config, meet func(bootstrap.En
 		return nil, err
 	}
 	if size > 1 {
-		j.presence = newPresence(j.card[cardFixed:])
+		j.presence = newPresence(j.payload[payloadFixed:])
 	}
-	j.enlist(ctx, rank, c)
-	cards, err := meet(bootstrap.Entry{Rank: rank, Size: size, Payload: j.card, Network: tcpnet.Network(c.Network), Settings: map[string]string{
+	j.dialMonitor(ctx, rank, c)
+	payloads, err := meet(bootstrap.Entry{Rank: rank, Size: size, Payload: j.payload, Network: tcpnet.Network(c.Network), Settings: map[string]string{
 		"TAGWIRE_ALGORITHM": j.forced.String(), "TAGWIRE_REPRODUCIBLE": fmt.Sprint(j.reproducible),
 		"the byte order": fmt.Sprintf("%x", binary.NativeEndian.AppendUint16(nil, 0x0102)),
 	}})
 	var comm *Comm
 	if err == nil {
-		comm, err = j.start(rank, cards)
+		comm, err = j.start(rank, payloads)
 	}
 	if err == nil {
-		j.narrowListeners(cards, c.logger)
+		j.narrowListeners(payloads, c.logger)
 		err = j.awaitNeighbours(ctx, comm)
 	}
 	if err != nil {

@@ -18,7 +18,7 @@ type stream struct {
 
 	// The present round.
 	transfers []*transfer     // those beyond the round's are kept to use again
-	waiting   int             // for so many transfers
+	waiting   int             // how many of them are pending
 	local     []schedule.Step // still to do
 	done      int             // bytes of the first of those
 	queued    bool            // the device may still be doing local steps

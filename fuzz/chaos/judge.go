@@ -13,9 +13,9 @@ func (r record) judge() (faults []string) {
 	for _, left := range r.leftovers {
 		faults = append(faults, "left behind: "+left)
 	}
-	t := newTrial(r)
+	t := newChecker(r)
 	for _, e := range r.events {
-		if fault := t.hear(e); fault != "" {
+		if fault := t.check(e); fault != "" {
 			faults = append(faults, fmt.Sprintf("%s (%v)", fault, e))
 		}
 	}
@@ -28,7 +28,7 @@ func (r record) judge() (faults []string) {
 }
 
 // ambiguous reports whether a rank may have been given up while it could still
-// answer. It then takes its accusers for dead, and others may believe either side.
+// answer. It then takes the ranks that gave it up for dead, and others may believe either side.
 func (r record) ambiguous() bool {
 	return slices.ContainsFunc(r.events, func(e event) bool {
 		return e.Kind == stalled ||
@@ -36,8 +36,8 @@ func (r record) ambiguous() bool {
 	})
 }
 
-// A trial goes through a round's events in order. Its slices are by rank.
-type trial struct {
+// A checker goes through a round's events in order. Its slices are by rank.
+type checker struct {
 	ambiguous bool
 	harms     []harm // kill or freeze, if the rank has suffered that
 	left      []bool // it has begun to close, or it never joins
@@ -45,9 +45,9 @@ type trial struct {
 	members   [][]int // by generation
 }
 
-func newTrial(r record) *trial {
+func newChecker(r record) *checker {
 	n := r.plan.Size
-	t := &trial{ambiguous: r.ambiguous(), harms: make([]harm, n), left: make([]bool, n), finished: make([]bool, n),
+	t := &checker{ambiguous: r.ambiguous(), harms: make([]harm, n), left: make([]bool, n), finished: make([]bool, n),
 		members: [][]int{everyone(n)}}
 	for _, e := range r.events {
 		// Peers may see a Join fail before its caller does.
@@ -66,8 +66,8 @@ func everyone(size int) []int {
 	return ranks
 }
 
-// hear returns what is wrong with an event, if anything.
-func (t *trial) hear(e event) string {
+// check returns what is wrong with an event, if anything.
+func (t *checker) check(e event) string {
 	switch e.Kind {
 	case struck:
 		if e.Harm == kill || e.Harm == freeze {
@@ -80,14 +80,14 @@ func (t *trial) hear(e event) string {
 	case violated:
 		return "a rank's own check failed"
 	case failed:
-		return t.hearFailure(e)
+		return t.checkFailure(e)
 	case shrank:
-		return t.hearMembers(e)
+		return t.checkMembers(e)
 	}
 	return ""
 }
 
-func (t *trial) hearFailure(e event) string {
+func (t *checker) checkFailure(e event) string {
 	switch {
 	case t.ambiguous || t.harms[e.Rank] == freeze:
 		return ""
@@ -103,7 +103,7 @@ func (t *trial) hearFailure(e event) string {
 	return ""
 }
 
-func (t *trial) hearMembers(e event) string {
+func (t *checker) checkMembers(e event) string {
 	if e.Generation < len(t.members) {
 		if first := t.members[e.Generation]; !slices.Equal(first, e.Members) {
 			return fmt.Sprint("survivors disagree: another has ", first)
@@ -124,11 +124,11 @@ func (t *trial) hearMembers(e event) string {
 	return ""
 }
 
-func (t *trial) present(rank int) bool { return t.harms[rank] == "" && !t.left[rank] }
+func (t *checker) present(rank int) bool { return t.harms[rank] == "" && !t.left[rank] }
 
 // mayLackMajority reports whether Shrink has a right to fail: a silent rank may be
 // alive beyond a cut, so those that go on without it must be most of the members.
-func (t *trial) mayLackMajority(members []int) bool {
+func (t *checker) mayLackMajority(members []int) bool {
 	present := slices.DeleteFunc(slices.Clone(members), func(rank int) bool { return !t.present(rank) })
 	return slices.Contains(t.harms, freeze) && 2*len(present) <= len(members)
 }

@@ -30,7 +30,7 @@ type order struct {
 // deadline: one that does not end by itself is a hang.
 type rank struct {
 	order
-	fate       *fate
+	injector   *injector
 	comm       *collectives.Comm
 	members    []int // the job's rank for each of comm's
 	generation int
@@ -42,13 +42,13 @@ func playRank(text string) error {
 	if err := json.Unmarshal([]byte(text), &r.order); err != nil {
 		return fmt.Errorf("%s: %w", orderVariable, err)
 	}
-	r.fate = newFate(r.Rank, r.Plan)
+	r.injector = newInjector(r.Rank, r.Plan)
 	before := inventory.Take()
 	r.report(event{Kind: started})
-	if err := r.live(context.Background()); err != nil {
+	if err := r.run(context.Background()); err != nil {
 		return err
 	}
-	r.fate.await()
+	r.injector.await()
 	if left := before.Leftovers(r.Plan.Patience / 2); left != nil {
 		fmt.Fprintln(os.Stderr, strings.Join(left, "\n"))
 		r.violate(fmt.Errorf("left behind after closing: %s", strings.Join(left, "; ")))
@@ -57,22 +57,26 @@ func playRank(text string) error {
 	return nil
 }
 
-func (r *rank) live(ctx context.Context) (err error) {
+func (r *rank) run(ctx context.Context) (err error) {
 	r.members = everyone(r.Plan.Size)
-	r.fate.enter(joining, 0)
-	if r.comm, err = collectives.Join(ctx, r.ID, r.Rank, r.Plan.Size); err != nil {
+	r.injector.enter(joining, 0)
+	r.comm, err = collectives.Join(ctx, r.ID, r.Rank, r.Plan.Size)
+	if err != nil {
 		r.fail(joining, err)
 		return nil
 	}
 	for again := true; again; {
-		// Each generation has its own buffers, since a failure may cost it them.
+		// Each generation has its own buffers, since a failure may lose them.
 		var buffers []byte
-		if !r.Plan.Alloc {
+		if r.Plan.Alloc {
+			buffers, err = mem.Alloc[byte](2 * maxBytes)
+		} else {
 			buffers = make([]byte, 2*maxBytes)
-		} else if buffers, err = mem.Alloc[byte](2 * maxBytes); err != nil {
+		}
+		if err != nil {
 			return err
 		}
-		again = r.generate(ctx, buffers)
+		again = r.runGeneration(ctx, buffers)
 		if r.Plan.Alloc {
 			if err := mem.Free(buffers); err != nil {
 				return err
@@ -82,12 +86,12 @@ func (r *rank) live(ctx context.Context) (err error) {
 	return nil
 }
 
-// generate uses the present communicator up, and reports whether there is another.
-func (r *rank) generate(ctx context.Context, buffers []byte) bool {
+// runGeneration works on the present communicator until it is done or fails, and reports whether there is another.
+func (r *rank) runGeneration(ctx context.Context, buffers []byte) bool {
 	err := r.work(ctx, buffers[:maxBytes], buffers[maxBytes:])
 	if err == nil {
 		r.report(event{Kind: leaving})
-		r.fate.enter(closing, 0)
+		r.injector.enter(closing, 0)
 		if err := r.comm.Close(ctx); err != nil {
 			r.fail(closing, err)
 		}
@@ -110,7 +114,7 @@ func (r *rank) generate(ctx context.Context, buffers []byte) bool {
 func (r *rank) work(ctx context.Context, src, dst []byte) error {
 	random := rand.New(rand.NewPCG(r.Plan.Seed, uint64(1+r.generation)))
 	for i := range steps {
-		r.fate.enter(working, i)
+		r.injector.enter(working, i)
 		op := pick(random, operations...)
 		want, err := op.run(ctx, step{Rand: random, comm: r.comm, number: i, salt: random.Uint64(), src: src, dst: dst})
 		if err != nil {
@@ -125,7 +129,7 @@ func (r *rank) work(ctx context.Context, src, dst []byte) error {
 
 // shrink replaces the communicator, and reports whether it could.
 func (r *rank) shrink(ctx context.Context) bool {
-	r.fate.enter(shrinking, 0)
+	r.injector.enter(shrinking, 0)
 	old := r.comm
 	smaller, err := old.Shrink(ctx)
 	if err != nil {

@@ -79,7 +79,8 @@ func play(ctx context.Context, p plan) (record, error) {
 	r := round{record: record{plan: p, exits: make([]exit, p.Size)}, root: root, ended: make(chan int, p.Size)}
 	before := files(dir)
 	for rank := 0; rank < p.Size && err == nil; rank++ {
-		if err = r.start(ctx, rank, dir, pipe); err != nil {
+		err = r.start(ctx, rank, dir, pipe)
+		if err != nil {
 			cancel()
 		}
 	}
@@ -160,12 +161,12 @@ func (r *round) supervise(events <-chan event) {
 		case e, open := <-events:
 			if !open {
 				events = nil
-			} else if r.hear(e); e.Kind != stalled {
+			} else if r.onEvent(e); e.Kind != stalled {
 				idle = 0
 			}
 		case rank := <-r.ended:
 			running--
-			r.bury(rank)
+			r.onExit(rank)
 		case <-ticker.C:
 			r.resumeDue()
 			if !slices.ContainsFunc(r.processes, (*process).loading) {
@@ -181,7 +182,7 @@ func (r *round) supervise(events <-chan event) {
 	}
 }
 
-func (r *round) hear(e event) {
+func (r *round) onEvent(e event) {
 	r.events = append(r.events, e)
 	switch p := r.processes[e.Rank]; {
 	case e.Kind == started:
@@ -193,7 +194,7 @@ func (r *round) hear(e event) {
 	}
 }
 
-func (r *round) bury(rank int) {
+func (r *round) onExit(rank int) {
 	p := r.processes[rank]
 	state := p.cmd.ProcessState
 	p.exited, r.exits[rank] = true, exit{state.ExitCode(), state.UserTime() + state.SystemTime(), p.stderr.String()}

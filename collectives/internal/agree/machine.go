@@ -121,7 +121,8 @@ func (m *Machine) widen(gone, dead Set) {
 	if view := m.view.union(gone); view != m.view {
 		m.view, m.round = view, round{}
 	}
-	if dead = m.dead.union(dead); dead != m.dead {
+	dead = m.dead.union(dead)
+	if dead != m.dead {
 		if !m.HasMajority() { // others may lack it too, so Enter goes out again with the news
 			m.round.step = 0
 		}

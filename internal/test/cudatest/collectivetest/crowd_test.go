@@ -36,7 +36,7 @@ func TestRanksWithNothingToGiveOrTake(t *testing.T) {
 	})
 }
 
-// The cancellation comes a little later each time: in the survey, while scratch is
+// The cancellation comes a little later each time: while the ranks describe their GPUs, while scratch is
 // allocated, and among the messages. Each call must be right or fail, and the
 // communicator that it was split from must go on.
 func TestCallsAreCancelledAtAnyMoment(t *testing.T) {

@@ -132,7 +132,7 @@ func TestBadBuffers(t *testing.T) {
 			comms, err := collectives.Local(r.ctx, 1)
 			require.NoError(t, err)
 			r.Comm = comms[0]
-			r.must(sumInPlace(r, host)) // a precedent, which must not be followed
+			r.must(sumInPlace(r, host)) // the next call must not reuse its checks
 			assert.ErrorContains(t, collectives.BatchSendRecv(r.ctx, r.Comm, collectives.SendTo(front, 0, 0), collectives.RecvFrom(back, 0, 0)), "overlap")
 			assert.ErrorContains(t, r.wait(r.IAllReduce(pair[0], pair[1], collectives.Sum)), want)
 			r.Abort(nil)

@@ -19,7 +19,7 @@ func hearOfFailure(c *Comm, rank int) {
 	})
 }
 
-func TestShrinkThatWasDoomedBeforeItsCallBreaksTheCommunicator(t *testing.T) {
+func TestShrinkThatFailedBeforeItsCallBreaksTheCommunicator(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), testenv.Patience)
 	defer cancel()
 	comms, err := Local(ctx, 2, WithLanes("self"))

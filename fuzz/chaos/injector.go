@@ -6,10 +6,10 @@ import (
 	"time"
 )
 
-// A fate carries out a rank's strike from within its process, which can aim at a
+// An injector carries out a rank's strike from within its process, which can aim at a
 // call far shorter than a message to another process would take. It also notices
 // when the machine starves the process.
-type fate struct {
+type injector struct {
 	rank   int
 	strike strike // zero once it is due
 	phase  atomic.Pointer[phase]
@@ -17,15 +17,15 @@ type fate struct {
 	due    sync.WaitGroup
 }
 
-func newFate(rank int, p plan) *fate {
-	f := &fate{rank: rank, strike: p.Strikes[rank]}
+func newInjector(rank int, p plan) *injector {
+	f := &injector{rank: rank, strike: p.Strikes[rank]}
 	time.Sleep(time.Microsecond) // the first timer opens the descriptors that the runtime keeps
 	go f.watch(p.Liveness)
 	return f
 }
 
 // enter says that the rank is about to begin a phase, or a step of the traffic.
-func (f *fate) enter(p phase, step int) {
+func (f *injector) enter(p phase, step int) {
 	f.phase.Store(&p)
 	s := f.strike
 	if s.Phase != p || p == working && s.Step != step {
@@ -36,12 +36,12 @@ func (f *fate) enter(p phase, step int) {
 	f.due.Go(func() {
 		close(running)
 		sleepExactly(s.Delay)
-		f.suffer(s.Harm)
+		f.inject(s.Harm)
 	})
 	<-running
 }
 
-func (f *fate) suffer(h harm) {
+func (f *injector) inject(h harm) {
 	event{Rank: f.rank, Kind: struck, Harm: h, Phase: *f.phase.Load()}.report()
 	f.stops.Add(1)
 	start := time.Now()
@@ -51,11 +51,11 @@ func (f *fate) suffer(h harm) {
 }
 
 // await returns when a strike that is due has passed.
-func (f *fate) await() { f.due.Wait() }
+func (f *injector) await() { f.due.Wait() }
 
 // watch reports the gaps in this process's running that are a good part of the
 // liveness limit, other than those of its strike.
-func (f *fate) watch(liveness time.Duration) {
+func (f *injector) watch(liveness time.Duration) {
 	last, stops := time.Now(), f.stops.Load()
 	for {
 		time.Sleep(liveness / 20)

@@ -1,0 +1,134 @@
+package collectives
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/trace"
+
+	"github.com/tagwire/tagwire/endpoint"
+	"github.com/tagwire/tagwire/internal/schedule"
+)
+
+var errOverlap = errors.New("another goroutine is in a blocking collective on this communicator, so the order of the two is unknown: use the non-blocking forms, or a communicator each")
+
+// An executor runs a communicator's collectives. Each is a [call], which runs its plan's
+// streams, and each [stream] runs transfers and local steps round by round.
+type executor struct {
+	begun    uint64 // the number of the last call; the first is 1
+	last     signature
+	active   []*call
+	spare    []*call // finished, and kept to use again
+	blocking bool    // a goroutine is waiting in a blocking call
+}
+
+func (e *executor) describeLast() string {
+	if e.begun == 0 {
+		return "has called no collective on this communicator"
+	}
+	return fmt.Sprintf("its last collective was %v (number %d)", e.last, e.begun)
+}
+
+// do carries out a blocking collective.
+func (c *Comm) do(ctx context.Context, a *args) error {
+	if c == nil {
+		return errNoComm
+	}
+	if trace.IsEnabled() && !a.traced {
+		return c.doInRegion(ctx, a)
+	}
+	err := a.prepare(c)
+	c.job.lock()
+	if c.executor.blocking {
+		err = errOverlap
+	}
+	k, err := c.begin(a, err, true)
+	if k == nil {
+		c.job.unlock()
+	} else {
+		request := k.operation.Request()
+		c.job.unlock()
+		_, err = request.Wait(ctx)
+	}
+	if err != nil {
+		return c.reportCause(err)
+	}
+	return nil
+}
+
+// start starts a non-blocking collective.
+func (c *Comm) start(a *args) Request {
+	if c == nil {
+		return Request{request: endpoint.Completed(errNoComm)}
+	}
+	err := a.prepare(c)
+	c.job.lock()
+	defer c.job.unlock()
+	task := startTask(a)
+	k, err := c.begin(a, err, false)
+	if k == nil {
+		endTask(task)
+		return Request{request: endpoint.Completed(err), comm: c}
+	}
+	k.task = task
+	return Request{request: k.operation.Request(), comm: c}
+}
+
+// begin starts a call. It returns the call if that is under way, and otherwise its result.
+// invalid says what is wrong with the arguments, if anything. The other ranks would then
+// wait for ever, so that breaks the communicator.
+func (c *Comm) begin(a *args, invalid error, blocking bool) (*call, error) {
+	if c.refusal != nil {
+		return nil, c.refusal
+	}
+	if invalid != nil {
+		invalid = fmt.Errorf("%s: %w", a.name(), invalid)
+		c.giveUp(invalid)
+		return nil, invalid
+	}
+
+	p := a.plan
+	if p == nil && !a.onDevice {
+		p = c.planner.plan(a)
+	}
+	var k *call
+	if a.onDevice {
+		k = c.executor.newCall(c, newSignature(a, schedule.Auto))
+	} else {
+		k = c.executor.newCall(c, p.signature)
+	}
+	switch {
+	case c.rankFailure() != nil:
+		c.breakAll(c.rankFailure())
+	case a.onDevice:
+		k.beginOnDevice(a)
+	default:
+		k.operands = a.operands
+		if need := p.Scratch * k.elem; need > len(k.scratch) {
+			k.scratch = make([]byte, max(need, minScratch))
+		}
+		k.mayWatch = blocking && p.short
+		k.run(p.Plan)
+		k.mayWatch = false
+	}
+	if !k.active {
+		return nil, k.err
+	}
+	k.operation, k.blocking = c.collectives.StartOperation(k.onCancel), blocking
+	c.executor.blocking = c.executor.blocking || blocking
+	return k, nil
+}
+
+// newCall returns an active call with the next number.
+func (e *executor) newCall(c *Comm, s signature) (k *call) {
+	if last := len(e.spare) - 1; last >= 0 {
+		k, e.spare = e.spare[last], e.spare[:last]
+	} else {
+		k = &call{comm: c}
+		k.onCancel, k.onTurn = k.cancel, c.job.locked(k.finishResult)
+	}
+	e.begun++
+	e.last, e.active = s, append(e.active, k)
+	k.signature, k.number, k.active, k.succeeded, k.finishedBytes = s, e.begun, true, false, 0
+	return k
+}

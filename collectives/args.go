@@ -66,7 +66,7 @@ func reduces(k schedule.Kind) bool {
 // prepare checks the arguments and fills in the rest of a. It needs no lock.
 func (a *args) prepare(c *Comm) error {
 	if p := c.planner.last.Load(); p != nil && a.repeats(p) {
-		a.elem, a.kernel, a.average, a.own = p.checked.elem, p.checked.kernel, p.checked.average, p.checked.own
+		a.elem, a.average, a.own = p.checked.elem, p.checked.average, p.checked.own
 		err := a.locate(c.rank)
 		if err != nil || a.inPlace == p.key.inPlace && !a.onDevice {
 			a.plan = p

@@ -87,7 +87,7 @@ func (d *deviceCall) launch() {
 	if e := &d.comm.executor; e.begun == d.number {
 		e.last = p.signature
 	}
-	d.operands = operands{elem: d.args.elem, kernel: d.args.kernel}
+	d.operands = operands{elem: d.args.elem, kernel: p.checked.kernel}
 	d.areas[schedule.Src] = devbuf.Span(d.args.srcBuf).On(device.NoStream)
 	d.areas[schedule.Dst] = devbuf.Span(d.args.dstBuf).On(device.NoStream)
 	d.areas[schedule.Scratch] = scratch.onDevice

@@ -103,7 +103,7 @@ func (c *Comm) begin(a *args, invalid error, blocking bool) (*call, error) {
 	case a.onDevice:
 		k.beginOnDevice(a)
 	default:
-		k.operands = a.operands
+		k.operands, k.kernel = a.operands, p.checked.kernel
 		if need := p.Scratch * k.elem; need > len(k.scratch) {
 			k.scratch = make([]byte, max(need, minScratch))
 		}

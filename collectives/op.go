@@ -92,7 +92,7 @@ type userOp struct {
 //
 // T is any type without pointers, so values that belong together go in a struct or an
 // array. combine is given parts of buffers, of one length and of whole elements; dst may
-// be a or b. It runs on any goroutine while the communicator is locked, so it must be
+// be a or b. It runs on any goroutine, one at a time on each rank and under a lock, so it must be
 // quick, keep none of its arguments, and not use the communicator.
 func NewOp[T any](name string, commutative bool, combine func(dst, a, b []T)) Op {
 	op := Op{code: opUserOrdered, user: &userOp{name: name, hash: hash(name), elem: reflect.TypeFor[T]()}}
@@ -103,6 +103,16 @@ func NewOp[T any](name string, commutative bool, combine func(dst, a, b []T)) Op
 		op.user.kernel = func(dst, a, b []byte) { combine(elements[T](dst), elements[T](a), elements[T](b)) }
 	}
 	return op
+}
+
+// oneAtATime returns a kernel that calls a user's under operatorMu. Receives reduce under the
+// worker's lock and local steps under the job's, so neither lock keeps the two apart.
+func (j *job) oneAtATime(kernel reduce.Kernel) reduce.Kernel {
+	return func(dst, a, b []byte) {
+		j.operatorMu.Lock()
+		defer j.operatorMu.Unlock()
+		kernel(dst, a, b)
+	}
 }
 
 // elements views b as elements. It may be misaligned for them, having come in a

@@ -101,6 +101,9 @@ func (pl *planner) newPlan(a *args, m *schedule.Machine, forced schedule.Algorit
 		OnDevice: a.onDevice, HostOp: a.op.needsCPU(),
 		Rank: pl.rank, InPlace: a.inPlace, SrcCounts: p.srcCounts, DstCounts: p.dstCounts,
 	}
+	if a.op.user != nil {
+		p.checked.kernel = pl.job.oneAtATime(a.kernel)
+	}
 	algorithm := schedule.Choose(&call, m, forced)
 	p.Plan, p.signature = schedule.Build(algorithm, &call, m), newSignature(a, algorithm)
 	return p

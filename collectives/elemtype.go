@@ -47,7 +47,7 @@ func (c *Comm) sendTypeName(data mem.Buffer, to int, e *endpoint.Endpoint) {
 		names.sent = map[uint64]bool{}
 	}
 	names.sent[id] = true
-	c.job.notices.Notify(e, membership.Notice{Kind: membership.KindTypeName, TypeID: id, Text: data.Elem().String()}.Marshal())
+	c.job.notify(e, membership.Notice{Kind: membership.KindTypeName, TypeID: id, Text: data.Elem().String()})
 }
 
 func (names *typeNames) learn(id uint64, name string) {

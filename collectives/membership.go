@@ -55,10 +55,10 @@ func (j *job) apply(output membership.Output) {
 	switch o := output.(type) {
 	case membership.Send:
 		if e, ok := j.worker.Endpoint(j.members[o.To].id); ok {
-			j.notices.Notify(e, o.Notice.Marshal())
+			j.notify(e, o.Notice)
 		}
 	case membership.Broadcast:
-		j.broadcast(o.Notice.Marshal())
+		j.broadcast(o.Notice)
 	case membership.Connect:
 		j.connect(&j.members[o.Member])
 	case membership.Disconnect:
@@ -95,10 +95,14 @@ func (j *job) apply(output membership.Output) {
 	}
 }
 
-func (j *job) broadcast(notice []byte) {
+func (j *job) notify(to *endpoint.Endpoint, n membership.Notice) {
+	_ = j.notices.Notify(to, n.Marshal()) // the arguments are valid
+}
+
+func (j *job) broadcast(n membership.Notice) {
 	for _, e := range j.worker.Endpoints() {
 		if e.Peer() != j.members[j.self].id {
-			j.notices.Notify(e, notice)
+			j.notify(e, n)
 		}
 	}
 }

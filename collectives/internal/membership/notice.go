@@ -55,7 +55,7 @@ const (
 const (
 	// HeaderLen is the length of a notice with no text.
 	HeaderLen = 22
-	// MaxLen is the length of the longest notice that is sure to arrive whole.
+	// MaxLen is the length of the longest notice that a worker can send.
 	MaxLen = 1024
 )
 
@@ -104,13 +104,13 @@ func (n *Notice) argument() *uint64 {
 	return &n.Call
 }
 
-// Marshal returns the binary form.
+// Marshal returns the binary form, with as much of the text as fits in MaxLen.
 func (n Notice) Marshal() []byte {
 	b := append(make([]byte, 0, HeaderLen+len(n.Text)), byte(n.Kind), n.Flags)
 	b = binary.LittleEndian.AppendUint64(b, n.Context)
 	b = binary.LittleEndian.AppendUint32(b, uint32(n.Member))
 	b = binary.LittleEndian.AppendUint64(b, *n.argument())
-	return append(b, n.Text...)
+	return append(b, n.Text[:min(len(n.Text), MaxLen-HeaderLen)]...)
 }
 
 // Parse is the reverse of Marshal. It refuses a notice that is cut short, or whose member no

@@ -29,6 +29,10 @@ func TestGoldenNotice(t *testing.T) {
 	})
 }
 
+func TestLongTextIsCutToFit(t *testing.T) {
+	assert.Len(t, Notice{Kind: KindBroken, Text: strings.Repeat("x", 5000)}.Marshal(), worker.MaxNotice)
+}
+
 func TestLongestMessageOfAnAgreementTravelsInParts(t *testing.T) {
 	gone := agree.SetOf(7, 4095, MaxMembers-1)
 	sent := agree.Message{Step: agree.Report, View: gone, Proposal: agree.Proposal{Ballot: 4, Value: agree.Value{Gone: gone, Context: 9}}}

@@ -15,7 +15,7 @@ import (
 
 func TestGoldenPayload(t *testing.T) {
 	address := golden.Vectors(t, "address.hex")["address"]
-	payload := slices.Concat(golden.Vectors(t, "job.hex")["card"], address)
+	payload := slices.Concat(golden.Vectors(t, "job.hex")["payload"], address)
 	want := place{host: hash("node1"), cores: 8, memory: true}
 	assert.Equal(t, payload, want.payload(address))
 	got, err := parsePayload(payload)

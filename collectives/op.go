@@ -52,7 +52,7 @@ var (
 	MaxLoc = Op{code: opMaxLoc}
 )
 
-// An opCode is a reduce.Op or one of these. It goes on the wire, in four bits.
+// An opCode is a reduce.Op or one of these. It goes on the wire, in the signature.
 type opCode uint8
 
 const (

@@ -99,7 +99,7 @@ func (k *call) finishResult() {
 	}
 	k.finishedBytes += len(piece)
 	if k.finishedBytes < len(k.dst) {
-		k.comm.collectives.Schedule(k.onTurn)
+		k.comm.scopes.collectives.Schedule(k.onTurn)
 	} else {
 		k.succeed()
 	}
@@ -145,7 +145,7 @@ func (k *call) fail(err error) {
 		time.AfterFunc(failureGrace, breakComm)
 		return
 	}
-	c.collectives.Schedule(breakComm)
+	c.scopes.collectives.Schedule(breakComm)
 }
 
 // setBroken gives the call its result, when the communicator has broken.

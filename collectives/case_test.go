@@ -13,9 +13,9 @@ import (
 	"github.com/tagwire/tagwire/tl/mem"
 )
 
-// A trial is one collective as a whole: what every rank puts in, from which plain
+// A testCase is one collective as a whole: what every rank puts in, from which plain
 // loops tell what each must get.
-type trial[T comparable] struct {
+type testCase[T comparable] struct {
 	kind              schedule.Kind
 	size, count, root int
 	op                collectives.Op
@@ -29,22 +29,22 @@ func scramble(rank, i int) uint64 {
 	return (x ^ x>>29) * 0x94d049bb133111eb >> 7
 }
 
-// sums returns a trial on integers that wrap, in which no two elements are alike.
-func sums(kind schedule.Kind, size, count, root int) trial[uint32] {
-	return trial[uint32]{
+// sums returns a testCase on integers that wrap, in which no two elements are alike.
+func sums(kind schedule.Kind, size, count, root int) testCase[uint32] {
+	return testCase[uint32]{
 		kind, size, count, root, collectives.Sum,
 		func(a, b uint32) uint32 { return a + b },
 		func(rank, i int) uint32 { return uint32(scramble(rank, i+count) >> 16) },
 	}
 }
 
-func (tr trial[T]) String() string {
+func (tr testCase[T]) String() string {
 	return fmt.Sprintf("%v of %d %T among %d ranks, root %d", tr.kind, tr.count, *new(T), tr.size, tr.root)
 }
 
 // share is the length of the block that goes from one rank to another. The
 // variable-count forms have empty blocks, and with an odd root a row of them.
-func (tr trial[T]) share(from, to int) int {
+func (tr testCase[T]) share(from, to int) int {
 	switch tr.kind {
 	case schedule.AllGatherV, schedule.GatherV:
 		return tr.count * ((from + 1) % 3) / 2
@@ -63,14 +63,14 @@ func (tr trial[T]) share(from, to int) int {
 }
 
 // before returns where the block for a rank starts in another's input.
-func (tr trial[T]) before(from, to int) (n int) {
+func (tr testCase[T]) before(from, to int) (n int) {
 	for r := range to {
 		n += tr.share(from, r)
 	}
 	return n
 }
 
-func (tr trial[T]) input(rank, at, n int) []T {
+func (tr testCase[T]) input(rank, at, n int) []T {
 	s := make([]T, n)
 	for i := range s {
 		s[i] = tr.value(rank, at+i)
@@ -79,7 +79,7 @@ func (tr trial[T]) input(rank, at, n int) []T {
 }
 
 // reduced folds part of the inputs of the first few ranks, from the left.
-func (tr trial[T]) reduced(ranks, at int) []T {
+func (tr testCase[T]) reduced(ranks, at int) []T {
 	s := tr.input(0, at, tr.count)
 	for r := 1; r < ranks; r++ {
 		for i := range s {
@@ -89,9 +89,9 @@ func (tr trial[T]) reduced(ranks, at int) []T {
 	return s
 }
 
-// A part is one rank's arguments in a trial.
+// A part is one rank's arguments in a testCase.
 type part[T comparable] struct {
-	trial[T]
+	testCase[T]
 	rank                 int
 	dst, src             []T
 	dstCounts, srcCounts []int
@@ -101,12 +101,12 @@ type part[T comparable] struct {
 
 // part lays out a rank's buffers on the heap. They are in place if that is asked
 // for and the call has such a form.
-func (tr trial[T]) part(rank int, inPlace bool) *part[T] {
+func (tr testCase[T]) part(rank int, inPlace bool) *part[T] {
 	return tr.partIn(func(n int) []T { return make([]T, n) }, rank, inPlace)
 }
 
-func (tr trial[T]) partIn(alloc func(n int) []T, rank int, inPlace bool) *part[T] {
-	p := &part[T]{trial: tr, rank: rank}
+func (tr testCase[T]) partIn(alloc func(n int) []T, rank int, inPlace bool) *part[T] {
+	p := &part[T]{testCase: tr, rank: rank}
 	in, own := p.expect()
 	long, short := max(len(in), len(p.want)), min(len(in), len(p.want))
 	switch {
@@ -260,7 +260,7 @@ func (p *part[T]) check(tb testing.TB, c *collectives.Comm) bool {
 			i++
 		}
 		return assert.Failf(tb, "wrong element", "%v by %s, in place %t: %s[%d] on rank %d is %v, not %v",
-			p.trial, c.LastAlgorithm(), p.kept == nil, name, i, p.rank, got[i], want[i])
+			p.testCase, c.LastAlgorithm(), p.kept == nil, name, i, p.rank, got[i], want[i])
 	}
 	return same("dst", p.want, p.dst) && same("src", p.kept, p.src[:len(p.kept)])
 }
@@ -268,7 +268,7 @@ func (p *part[T]) check(tb testing.TB, c *collectives.Comm) bool {
 // run makes the blocking call and checks it.
 func (p *part[T]) run(ctx context.Context, tb testing.TB, c *collectives.Comm) bool {
 	tb.Helper()
-	return assert.NoError(tb, p.call(ctx, c), "%v on rank %d", p.trial, p.rank) && p.check(tb, c)
+	return assert.NoError(tb, p.call(ctx, c), "%v on rank %d", p.testCase, p.rank) && p.check(tb, c)
 }
 
 // Sets of ranks that work in place, a bit each.
@@ -279,7 +279,7 @@ const (
 )
 
 // drive has this goroutine play every rank, and ends the test if that goes wrong.
-func (tr trial[T]) drive(ctx context.Context, tb testing.TB, comms []*collectives.Comm, inPlace int) {
+func (tr testCase[T]) drive(ctx context.Context, tb testing.TB, comms []*collectives.Comm, inPlace int) {
 	tb.Helper()
 	parts, reqs := make([]*part[T], len(comms)), make([]collectives.Request, len(comms))
 	for r, c := range comms {

@@ -17,7 +17,7 @@ type Comm struct {
 	members []int // by rank
 	ranks   map[tagmatch.PeerID]int
 	layout
-	scopes
+	scopes scopes
 
 	// Sends and receives by rank read these without the lock.
 	endpoints     []atomic.Pointer[endpoint.Endpoint] // by rank; nil until needed

@@ -48,7 +48,7 @@ func newGPUs(c *Comm) *gpus {
 		comm: c, plans: map[devicePlanKey]*plan{}, resources: map[device.Device]*deviceResources{},
 		drained: make(chan struct{}), freed: make(chan struct{}),
 	}
-	g.watcher = device.NewWatcher(func() { c.collectives.Schedule(c.job.locked(g.startPolling)) })
+	g.watcher = device.NewWatcher(func() { c.scopes.collectives.Schedule(c.job.locked(g.startPolling)) })
 	return g
 }
 
@@ -84,7 +84,7 @@ func (g *gpus) startPolling() {
 	g.lastWork = time.Now()
 	if !g.polling {
 		g.polling = true
-		g.comm.collectives.Schedule(g.pollWatches)
+		g.comm.scopes.collectives.Schedule(g.pollWatches)
 	}
 }
 
@@ -97,7 +97,7 @@ func (g *gpus) pollWatches() {
 	}
 	g.polling = !g.watcher.Idle() && (time.Since(g.lastWork) < deviceSpin || !g.watcher.Arm())
 	if g.polling {
-		g.comm.collectives.Schedule(g.pollWatches)
+		g.comm.scopes.collectives.Schedule(g.pollWatches)
 	}
 }
 

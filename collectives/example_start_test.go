@@ -21,7 +21,8 @@ func Example() {
 	next, previous := (c.Rank()+1)%c.Size(), (c.Rank()+c.Size()-1)%c.Size()
 	heard := make([]int, 1)
 	_, err = collectives.SendRecv(ctx, c, []int{c.Rank()}, next, 0, heard, previous, 0)
-	if err = errors.Join(err, c.Close(ctx)); err != nil {
+	err = errors.Join(err, c.Close(ctx))
+	if err != nil {
 		log.Fatal(err)
 	}
 	fmt.Printf("rank %d of %d heard from rank %d\n", c.Rank(), c.Size(), heard[0])
@@ -45,7 +46,8 @@ func ExampleJoin() {
 				log.Fatal(err)
 			}
 			err = collectives.AllReduce(ctx, c, sums[rank:rank+1], []int{rank}, collectives.Sum)
-			if err = errors.Join(err, c.Close(ctx)); err != nil {
+			err = errors.Join(err, c.Close(ctx))
+			if err != nil {
 				log.Fatal(err)
 			}
 		})

@@ -114,7 +114,7 @@ func (c *Comm) begin(a *args, invalid error, blocking bool) (*call, error) {
 	if !k.active {
 		return nil, k.err
 	}
-	k.operation, k.blocking = c.collectives.StartOperation(k.onCancel), blocking
+	k.operation, k.blocking = c.scopes.collectives.StartOperation(k.onCancel), blocking
 	c.executor.blocking = c.executor.blocking || blocking
 	return k, nil
 }

@@ -122,7 +122,7 @@ func rough(rank, i int) float32 {
 // roughSums returns what each rank gets from a reduction.
 func roughSums(ctx context.Context, t *testing.T, comms []*collectives.Comm, kind schedule.Kind, count int) [][]float32 {
 	t.Helper()
-	tr := trial[float32]{kind, len(comms), count, 1, collectives.Sum, func(a, b float32) float32 { return a + b }, rough}
+	tr := testCase[float32]{kind, len(comms), count, 1, collectives.Sum, func(a, b float32) float32 { return a + b }, rough}
 	results := make([][]float32, len(comms))
 	each(comms, func(c *collectives.Comm) {
 		p := tr.part(c.Rank(), c.Rank()%2 == 0)

@@ -13,7 +13,7 @@ import (
 // communicator has one such scope, so give each library its own communicator, from Split.
 //
 // A callback in the scope may call Rank, Size and Endpoint, and no other method of c.
-func (c *Comm) Scope() *worker.Scope { return c.library }
+func (c *Comm) Scope() *worker.Scope { return c.scopes.library }
 
 // Endpoint returns the endpoint to a rank, for use with [Comm.Scope]. It starts to connect if
 // need be, and does not wait. The endpoint belongs to the communicator, so do not close it.

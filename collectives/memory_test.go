@@ -31,14 +31,15 @@ func TestRepeatedCollectivesDoNotAllocate(t *testing.T) {
 					for r := 1; r < size; r++ {
 						reqs[r] = parts[r].start(comms[r])
 					}
-					if err = parts[0].call(ctx, comms[0]); err == nil {
+					err = parts[0].call(ctx, comms[0])
+					if err == nil {
 						err = collectives.WaitAll(ctx, reqs...)
 					}
 				}
 				for range 5 {
 					once()
 				}
-				assert.Zero(t, testing.AllocsPerRun(20, once), "%v", parts[0].trial)
+				assert.Zero(t, testing.AllocsPerRun(20, once), "%v", parts[0].testCase)
 				require.NoError(t, err)
 			}
 		}

@@ -19,7 +19,7 @@ import (
 
 // disagree makes a call that some rank makes differently, and returns the error
 // of that or of the next. A call that succeeds must have its right result.
-func disagree[T collectives.Number](ctx context.Context, tb testing.TB, c *collectives.Comm, tr trial[T]) error {
+func disagree[T collectives.Number](ctx context.Context, tb testing.TB, c *collectives.Comm, tr testCase[T]) error {
 	tb.Helper()
 	p := tr.part(c.Rank(), false)
 	err := p.call(ctx, c)
@@ -61,7 +61,7 @@ func TestMismatchGivesBothCalls(t *testing.T) {
 			[]string{"operator"},
 		},
 		"type": {usual, func(ctx context.Context, tb testing.TB, c *collectives.Comm) error {
-			return disagree(ctx, tb, c, trial[float32]{schedule.AllReduce, size, 8, 0, collectives.Sum, func(a, b float32) float32 { return a + b }, rough})
+			return disagree(ctx, tb, c, testCase[float32]{schedule.AllReduce, size, 8, 0, collectives.Sum, func(a, b float32) float32 { return a + b }, rough})
 		}, []string{"uint32", "float32"}},
 		"algorithm": {usual, func(ctx context.Context, tb testing.TB, c *collectives.Comm) error {
 			assert.NoError(tb, c.SetAlgorithm("ring"))
@@ -97,7 +97,7 @@ func TestEveryAlgorithmNoticesAMismatch(t *testing.T) {
 		t.Run(fmt.Sprint(size), func(t *testing.T) {
 			comms, ctx := local(t, size)
 			odd := 0
-			try := func(most, one trial[uint32]) {
+			try := func(most, one testCase[uint32]) {
 				odd = (odd + 1) % size
 				each(twins(ctx, t, comms), func(c *collectives.Comm) {
 					tr := most

@@ -50,7 +50,7 @@ func (j *job) state(joined time.Time) stuck.State {
 		}
 		s.Activity += c.executor.begun
 		s.Waits = append(append(s.Waits, c.collectiveWaits()...), c.closeWaits()...)
-		comms[c.messages.ID()] = c
+		comms[c.scopes.messages.ID()] = c
 	}
 	j.unlock()
 

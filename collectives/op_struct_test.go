@@ -18,23 +18,23 @@ import (
 // An affine is the function mx+c, and how many were composed to make it. It has 12 bytes.
 type affine struct{ m, c, depth uint32 }
 
-func affines(kind schedule.Kind, size, count int) trial[affine] {
+func affines(kind schedule.Kind, size, count int) testCase[affine] {
 	fold := func(f, g affine) affine { return affine{f.m * g.m, g.m*f.c + g.c, f.depth + g.depth} }
-	return trial[affine]{kind, size, count, 1, elementwise("compose", false, fold), fold, func(rank, i int) affine {
+	return testCase[affine]{kind, size, count, 1, elementwise("compose", false, fold), fold, func(rank, i int) affine {
 		return affine{uint32(scramble(rank, i)>>20) | 1, uint32(scramble(rank, i)), 1}
 	}}
 }
 
-// keyed returns a trial whose operator keeps the lesser of two strings of bytes, so any
+// keyed returns a testCase whose operator keeps the lesser of two strings of bytes, so any
 // cut within one gives a wrong result.
-func keyed[T comparable](kind schedule.Kind, size, count int, bytesOf func(*T) []byte) trial[T] {
+func keyed[T comparable](kind schedule.Kind, size, count int, bytesOf func(*T) []byte) testCase[T] {
 	fold := func(a, b T) T {
 		if slices.Compare(bytesOf(&a), bytesOf(&b)) < 0 {
 			return a
 		}
 		return b
 	}
-	return trial[T]{kind, size, count, 1, elementwise("least", true, fold), fold, func(rank, i int) (v T) {
+	return testCase[T]{kind, size, count, 1, elementwise("least", true, fold), fold, func(rank, i int) (v T) {
 		b := bytesOf(&v)
 		for j := range b {
 			b[j] = byte(scramble(rank, i*7+j) >> 24)
@@ -43,8 +43,8 @@ func keyed[T comparable](kind schedule.Kind, size, count int, bytesOf func(*T) [
 	}}
 }
 
-// locs returns a trial of MinLoc if sign is 1, and of MaxLoc if it is -1. Values often tie.
-func locs[T int8 | uint32 | float32 | float64](kind schedule.Kind, size, count, sign int) trial[collectives.Loc[T]] {
+// locs returns a testCase of MinLoc if sign is 1, and of MaxLoc if it is -1. Values often tie.
+func locs[T int8 | uint32 | float32 | float64](kind schedule.Kind, size, count, sign int) testCase[collectives.Loc[T]] {
 	type loc = collectives.Loc[T]
 	op := map[int]collectives.Op{1: collectives.MinLoc, -1: collectives.MaxLoc}[sign]
 	fold := func(a, b loc) loc {
@@ -53,7 +53,7 @@ func locs[T int8 | uint32 | float32 | float64](kind schedule.Kind, size, count, 
 		}
 		return b
 	}
-	return trial[loc]{kind, size, count, 1, op, fold, func(rank, i int) loc {
+	return testCase[loc]{kind, size, count, 1, op, fold, func(rank, i int) loc {
 		return loc{Value: T(scramble(rank, i)>>20%3) - 1, Index: int(scramble(rank, i)>>30%100) - 50}
 	}}
 }
@@ -96,7 +96,7 @@ func TestLongStructsAndLongBuffersAreNeverSplit(t *testing.T) {
 	})
 }
 
-func runOnHeapAndShared[T comparable](r rank, tr trial[T]) {
+func runOnHeapAndShared[T comparable](r rank, tr testCase[T]) {
 	tr.part(r.Rank(), r.Rank() == 0).run(r.ctx, r, r.Comm)
 	var shared [][]T
 	tr.partIn(func(n int) []T {
@@ -175,7 +175,7 @@ func TestPairsLaidOutAsNumbersStayTogether(t *testing.T) {
 		everyReduction(t, comms, func(kind schedule.Kind) {
 			each(comms, func(c *collectives.Comm) {
 				pairs := locs[float64](kind, 3, 1000, 1).part(c.Rank(), false)
-				p := part[float64]{trial: trial[float64]{kind: kind, root: 1, op: minLoc},
+				p := part[float64]{testCase: testCase[float64]{kind: kind, root: 1, op: minLoc},
 					dst: flatten(pairs.dst), src: flatten(pairs.src), want: flatten(pairs.want)}
 				p.run(ctx, t, c)
 			})

@@ -27,7 +27,7 @@ type (
 func checkOp[T collectives.Number](ctx context.Context, t *testing.T, comms []*collectives.Comm, op collectives.Op, fold func(a, b T) T, value func(rank, i int) T) {
 	t.Helper()
 	for _, kind := range reductions {
-		trial[T]{kind, len(comms), 131, 1, op, fold, value}.drive(ctx, t, comms, someRanks)
+		testCase[T]{kind, len(comms), 131, 1, op, fold, value}.drive(ctx, t, comms, someRanks)
 	}
 }
 
@@ -75,7 +75,7 @@ func checkAverage[T collectives.Number](ctx context.Context, t *testing.T, comms
 	size := len(comms)
 	each(comms, func(c *collectives.Comm) {
 		for _, kind := range []schedule.Kind{schedule.AllReduce, schedule.Reduce, schedule.ReduceScatter} {
-			tr := trial[T]{
+			tr := testCase[T]{
 				kind, size, 37, size - 1, collectives.Avg,
 				func(a, _ T) T { return a }, func(rank, i int) T { return of(i%9 + 2*rank) },
 			}
@@ -134,8 +134,8 @@ func compose(f, g uint64) uint64 {
 	return uint64(m)<<32 | uint64(c)
 }
 
-func compositions(kind schedule.Kind, size, count, root int) trial[uint64] {
-	return trial[uint64]{
+func compositions(kind schedule.Kind, size, count, root int) testCase[uint64] {
+	return testCase[uint64]{
 		kind, size, count, root, elementwise("compose", false, compose), compose,
 		func(rank, i int) uint64 { return scramble(rank, i) | 1<<32 },
 	}

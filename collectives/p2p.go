@@ -37,7 +37,7 @@ func (c *Comm) send(ctx context.Context, data mem.Buffer, to, tag int) error {
 	var send worker.Send
 	err := c.describeSend(&send, data, to, tag)
 	if err == nil {
-		err = c.messages.Send(ctx, &send)
+		err = c.scopes.messages.Send(ctx, &send)
 	}
 	if err != nil {
 		return c.explain(err)
@@ -62,7 +62,7 @@ func (c *Comm) startSend(data mem.Buffer, to, tag int, sync bool) Request {
 	if err := c.describeSend(&send, data, to, tag); err != nil {
 		return Request{request: endpoint.Completed(err), comm: c}
 	}
-	return Request{request: c.messages.ISend(&send), comm: c, shape: shapeOf(data, c.rank)}
+	return Request{request: c.scopes.messages.ISend(&send), comm: c, shape: shapeOf(data, c.rank)}
 }
 
 // describeSend fills in a send whose rank and tag are valid.
@@ -123,7 +123,7 @@ func (c *Comm) recv(ctx context.Context, buf mem.Buffer, from, tag int) (Status,
 		return Status{}, c.explain(err)
 	}
 	r := Request{comm: c, shape: shapeOf(buf, from)}
-	return r.result(c.messages.Recv(ctx, &receive))
+	return r.result(c.scopes.messages.Recv(ctx, &receive))
 }
 
 // IRecv starts a Recv.
@@ -135,7 +135,7 @@ func (c *Comm) IRecv(buf mem.Buffer, from, tag int) Request {
 	if err := c.describeRecv(&receive, buf, from, tag); err != nil {
 		return Request{request: endpoint.Completed(err), comm: c}
 	}
-	return Request{request: c.messages.IRecv(&receive), comm: c, shape: shapeOf(buf, from)}
+	return Request{request: c.scopes.messages.IRecv(&receive), comm: c, shape: shapeOf(buf, from)}
 }
 
 // describeRecv fills in a receive whose rank and tag are valid. It also connects to the

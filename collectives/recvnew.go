@@ -59,5 +59,5 @@ func (c *Comm) probe(ctx context.Context, from, tag int) (worker.Message, error)
 	if err := c.describeRecv(&receive, mem.Buffer{}, from, tag); err != nil {
 		return worker.Message{}, err
 	}
-	return c.messages.Probe(ctx, receive.Selector)
+	return c.scopes.messages.Probe(ctx, receive.Selector)
 }

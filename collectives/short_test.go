@@ -66,7 +66,8 @@ func TestEveryAlgorithmMayFinishWithoutARequest(t *testing.T) {
 						tr.value = func(rank, j int) uint32 { return uint32(scramble(rank, j+100*i)) }
 						parts, reqs := make([]*part[uint32], size), make([]collectives.Request, size)
 						for r, c := range comms {
-							if parts[r] = tr.part(r, inPlace); r != blocking {
+							parts[r] = tr.part(r, inPlace)
+							if r != blocking {
 								reqs[r] = parts[r].start(c)
 							}
 						}
@@ -97,7 +98,8 @@ func TestMismatchEndsARunOfShortCalls(t *testing.T) {
 			if i == 1000 && r.Rank() == 1 {
 				op = collectives.Min
 			}
-			if err = collectives.AllReduce(r.ctx, r.Comm, values, values, op); (err != nil) != (i == 1000) {
+			err = collectives.AllReduce(r.ctx, r.Comm, values, values, op)
+			if (err != nil) != (i == 1000) {
 				r.Fatalf("call %d: error %v", i, err)
 			}
 		}

@@ -87,7 +87,7 @@ func (c *Comm) Snapshot() Snapshot {
 		}
 	}
 	for _, op := range whole.Pending {
-		if op.Scope == c.messages.ID() {
+		if op.Scope == c.scopes.messages.ID() {
 			rank, tag := c.rankAndTag(op.Peer, op.Tag, op.Mask)
 			s.Pending = append(s.Pending, PendingOperation{
 				Kind: op.Kind, Rank: rank, Tag: tag, Size: op.Size, Age: op.Age, WaitsFor: op.WaitsFor, Awaited: op.Awaited,
@@ -95,7 +95,7 @@ func (c *Comm) Snapshot() Snapshot {
 		}
 	}
 	for _, m := range whole.Unmatched {
-		if m.Scope == c.messages.ID() {
+		if m.Scope == c.scopes.messages.ID() {
 			s.Unmatched = append(s.Unmatched, UnmatchedMessage{Rank: c.ranks[m.Peer], Tag: int(m.Tag), Size: m.Size, Held: m.Held})
 		}
 	}

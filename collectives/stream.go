@@ -53,7 +53,7 @@ func (s *stream) advance() {
 			k.device.afterQueue(s.advance)
 			return
 		case len(s.local) > 0 && budget <= 0:
-			k.comm.collectives.Schedule(s.onTurn)
+			k.comm.scopes.collectives.Schedule(s.onTurn)
 			return
 		case len(s.local) > 0:
 			budget -= s.work()

@@ -39,7 +39,7 @@ func newTransfer(s *stream) *transfer {
 // begin starts a step. If that does not finish at once, the stream waits for it.
 func (t *transfer) begin(step *schedule.Step) {
 	s, k := t.stream, t.stream.call
-	scope, peer := k.comm.collectives, k.comm.endpointLocked(step.Peer)
+	scope, peer := k.comm.scopes.collectives, k.comm.endpointLocked(step.Peer)
 	tag := k.number<<numberShift | uint64(s.channel)<<channelShift
 	t.step = step
 

@@ -149,7 +149,8 @@ func (s *system) apply(e event) {
 	}
 	for _, env := range out {
 		l := s.link(e.rank, env.To)
-		if l.written = true; !l.cut && s.ranks[env.To].running() {
+		l.written = true
+		if !l.cut && s.ranks[env.To].running() {
 			l.queue = append(slices.Clip(l.queue), env.Message)
 		}
 	}

@@ -6,7 +6,7 @@ import "slices"
 // So before it fails it asks all ranks which of them have not begun it, and names those.
 
 const (
-	// ShrinkCall, and every number above it, stands for Shrink in a query.
+	// ShrinkCall stands for Shrink in a query, and so does every number above it.
 	ShrinkCall = 1 << 63
 	// maxAnswers bounds the answers to a query that each member passes on.
 	maxAnswers = 8

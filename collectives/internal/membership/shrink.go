@@ -85,7 +85,7 @@ func (a *agreement) over() bool { return a.result != nil || a.err != nil }
 
 // leftOut reports whether the agreement, which may be nil, has made a group without a rank.
 func (a *agreement) leftOut(rank int) bool {
-	return a != nil && a.result != nil && a.machine.Decision().Proposal.Value.Gone.Has(rank)
+	return a != nil && a.result != nil && a.machine.Decision().Proposal.Gone.Has(rank)
 }
 
 func (a *agreement) join() {

@@ -56,7 +56,8 @@ func TestEachDriverCallFails(t *testing.T) {
 				} {
 					for nth, reached := 1, true; reached; nth += testenv.Sized(1, 4) {
 						var failed bool
-						if reached, failed = average(function, nth); failed {
+						reached, failed = average(function, nth)
+						if failed {
 							failures++
 						}
 					}

@@ -64,7 +64,8 @@ func (r rank) compare(o operation, inPlace bool) {
 	r.Helper()
 	dst, src, size := 0, o.dst, o.dst+o.src
 	if inPlace {
-		if dst, src, size = 0, o.own, o.dst; o.src > o.dst {
+		dst, src, size = 0, o.own, o.dst
+		if o.src > o.dst {
 			dst, src, size = o.own, 0, o.src
 		}
 	}

@@ -78,22 +78,26 @@ func shmKeys(f *testing.F, lane tl.Lane) parser {
 		link.Start(new(frameLog))
 		f.Cleanup(func() { assert.NoError(f, link.Close()) })
 	}
+	read := func(into, key []byte) error {
+		_, err := tl.AbilitiesOf(reader).Memory.StartTransfer(tl.Transfer{Access: tl.ReadAccess, Local: mem.Of(into), Key: key, Len: len(into)}, nil)
+		return err
+	}
 	// An owner that gives a false key can lose its own bytes by it, so each use starts afresh.
 	expose := func(tb testing.TB) []byte {
 		copy(exposed, bytes.Repeat([]byte{7}, len(exposed)))
-		key, ok := owner.(tl.OneSided).Expose(nil, mem.Of(exposed), tl.ReadAccess)
+		key, ok := tl.AbilitiesOf(owner).Memory.Expose(nil, mem.Of(exposed), tl.ReadAccess)
 		require.True(tb, ok)
 		return key
 	}
 
 	return parser{good: []string{string(expose(f))}, check: func(t *testing.T, input []byte) error {
 		got := make([]byte, len(exposed))
-		err := reader.(tl.OneSided).Read(mem.Of(got), input, 0, len(got))
+		err := read(got, input)
 		if err != nil {
 			require.Equal(t, make([]byte, len(got)), got, "a failed read changed the buffer")
 		}
 		// No key may spoil the link for a good one.
-		require.NoError(t, reader.(tl.OneSided).Read(mem.Of(got), expose(t), 0, len(got)))
+		require.NoError(t, read(got, expose(t)))
 		require.Equal(t, bytes.Repeat([]byte{7}, len(exposed)), got)
 		return err
 	}}

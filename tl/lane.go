@@ -61,7 +61,7 @@ type Costs struct {
 	PollsKernel bool
 
 	// OneSidedBandwidth is that of reads and writes, in bytes a second. It is
-	// zero unless the lane's links are [OneSided] or each a [Mover].
+	// zero unless the lane's links have [RemoteMemory].
 	OneSidedBandwidth float64
 	// OneSidedSetup is the time taken to expose and revoke one buffer.
 	OneSidedSetup time.Duration
@@ -76,6 +76,6 @@ const (
 	MaxBody = 1 << 20
 )
 
-// MaxCopy bounds an eager message and a single [OneSided] read or write. A copy
+// MaxCopy bounds an eager message and a transfer that a link copies at once. A copy
 // cannot be preempted, and a longer one would hold up the garbage collector.
 const MaxCopy = 256 << 10

@@ -12,9 +12,10 @@ type Header struct{ W0, W1, W2 uint64 }
 
 // A Link carries frames to and from one peer, reliably and in order.
 //
-// The worker calls a link from one goroutine at a time, under its own lock, so
-// a link needs no lock for them. No method may wait for the peer, except that
-// Close may do so briefly. Send and Poll should not allocate.
+// The worker calls a link from one goroutine at a time, so a link needs no lock for
+// those calls. All but Close are made under the worker's lock, and must not wait. Close
+// runs without that lock, beside calls on the lane's other links, and may wait briefly.
+// Send and Poll should not allocate.
 type Link interface {
 	// Start names the link's receiver. It is called once, before any other
 	// method but Close.
@@ -47,7 +48,7 @@ type Link interface {
 
 // A Receiver is the worker's side of a link. Except for Wake, a link calls it
 // only from Poll, and from there it calls no method of the link but
-// [Exposer.Revoke] and [Mover.Stop].
+// [RemoteMemory.Revoke] and [RemoteMemory.StopTransfer].
 type Receiver interface {
 	// Deliver takes a whole frame. The body is valid only during the call. If
 	// the result is false, Poll should return without delivering more.
@@ -66,41 +67,4 @@ type Receiver interface {
 	// Wake asks for a Poll. Any goroutine may call it at any time, even after
 	// Close, and it never blocks.
 	Wake()
-}
-
-// A Flusher is a Link that may keep accepted frames in this process, to gather
-// small ones or because the network took only part of one.
-type Flusher interface {
-	// Flush sends what it can and reports whether every accepted frame has left
-	// the process. After it reports false, the link must refuse frames until it
-	// has reported true, so that a busy link still does so now and then.
-	Flush() bool
-}
-
-// A Relayed is a Link whose frames may pass through goroutines on their way.
-type Relayed interface {
-	// Relayed reports whether they do. The worker then sleeps instead of spinning,
-	// which would keep those goroutines from running. The answer must not change.
-	Relayed() bool
-}
-
-// A Pollable is a Link that signals through a file descriptor. Only workers on
-// Linux use this ability.
-type Pollable interface {
-	// Descriptor returns a descriptor that stays open until Close. The worker
-	// watches it, edge-triggered, for input and hang-up, and for room to write
-	// as well if output is true.
-	Descriptor() (fd int, output bool)
-
-	// Signalled tells the link that the descriptor had an event. Poll follows. If the
-	// lane's costs have PollsKernel, events may go untold until the link is armed.
-	Signalled()
-}
-
-// A Diagnoser is a Link that may know more about a failure than the worker can see.
-type Diagnoser interface {
-	// Diagnose returns a hint for the error of a link that has failed, or "". It is
-	// called before Close. silent is set if the failure is that nothing has arrived
-	// for the liveness limit.
-	Diagnose(silent bool) string
 }

@@ -7,9 +7,9 @@ import (
 	"github.com/tagwire/tagwire/tl"
 )
 
-// bulk is the path that pieces take when they do not go among the other frames.
+// bulk is the channel that pieces take when they do not go among the other frames.
 type bulk struct {
-	path       tl.Bulk    // the link's own, or the rails; nil if there is none
+	channel    tl.Bulk    // the link's own, or the rails; nil if there is none
 	sent, gone uint64     // pieces that it has accepted, and that have left the process
 	leaving    list[send] // wholly accepted, in the order of their lastBulk
 }
@@ -17,23 +17,20 @@ type bulk struct {
 // sendPiece offers the next piece of s, and returns the step that it is. The
 // outcome is zero if the piece was taken.
 func (c *Session) sendPiece(s *send, left int) (rndv.Step, outcome) {
-	size := c.policy.Piece(s.buf.Len())
-	if c.rails != nil {
-		size = min(size, c.rails.piece(left))
-	}
-	if size &^= sinkUnit - 1; s.device != nil {
+	size := min(c.policy.Piece(s.buf.Len()), c.rails.maxPiece(left)) &^ (sinkUnit - 1)
+	if s.device != nil {
 		size = min(size, len(s.device.ready))
 	}
 	step := s.machine.Next(size)
 	h, body := wire.Header(wire.Piece, s.number, uint64(step.Offset), 0), s.bytes(step.Offset, step.Len)
-	if c.bulk.path == nil {
+	if c.bulk.channel == nil {
 		if !c.emit(h, body) {
 			return step, refused
 		}
 		return step, 0
 	}
 	race.Sync()
-	if !c.bulk.path.SendBulk(h, body) {
+	if !c.bulk.channel.SendBulk(h, body) {
 		return step, jammed
 	}
 	c.bulk.sent++
@@ -55,7 +52,7 @@ func (s *send) delivered() {
 // flushBulk passes on the sends whose pieces have left the process.
 func (c *Session) flushBulk() (o outcome) {
 	b := &c.bulk
-	if gone := b.path.FlushBulk(); gone != b.gone {
+	if gone := b.channel.FlushBulk(); gone != b.gone {
 		b.gone, o = gone, moved
 	}
 	for s := b.leaving.first(); s != nil && s.lastBulk <= b.gone; s = b.leaving.first() {

@@ -63,6 +63,7 @@ func (c *Session) Close(ctx context.Context) error {
 	case <-ctx.Done():
 	}
 
+	defer c.awaitRelease()
 	c.worker.Lock()
 	defer c.worker.Unlock()
 	c.closing.reported = true
@@ -84,7 +85,7 @@ func (c *Session) closeObstacle() string {
 	switch {
 	case oldest != nil:
 		return fmt.Sprintf("%v (the oldest of %d pending): %s", oldest, c.out.pending, oldest.obstacle())
-	case c.link == nil:
+	case c.primary == nil:
 		return "the connection has not been made yet"
 	default:
 		return "the peer has not confirmed what was sent"
@@ -117,18 +118,21 @@ func (c *Session) onByeAck() error {
 func (c *Session) pumpClose() (o outcome) {
 	cl := &c.closing
 	if !cl.sentBye && c.out.pending == 0 {
-		if cl.sentBye = c.emit(wire.Header(wire.Bye, 0, 0, 0), nil); !cl.sentBye {
+		cl.sentBye = c.emit(wire.Header(wire.Bye, 0, 0, 0), nil)
+		if !cl.sentBye {
 			return refused
 		}
 		o = moved
 	}
 	if cl.sentBye && cl.gotBye && !cl.sentAck && c.in.announced.Len() == 0 {
-		if cl.sentAck = c.emit(wire.Header(wire.ByeAck, 0, 0, 0), nil); !cl.sentAck {
+		cl.sentAck = c.emit(wire.Header(wire.ByeAck, 0, 0, 0), nil)
+		if !cl.sentAck {
 			return o | refused
 		}
 		o = moved
 	}
-	if o |= c.flush(); cl.sentAck && cl.gotAck && o&refused == 0 {
+	o |= c.flush()
+	if cl.sentAck && cl.gotAck && o&refused == 0 {
 		c.end(c.out.refusal)
 	}
 	return o

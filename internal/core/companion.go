@@ -84,14 +84,21 @@ func (d *devices) refuse(c *Session, err error) {
 	c.worker.config.Logger.Debug("a message goes through the host", "peer", c.peer, "lane", c.worker.config.DeviceLaneName, "error", err)
 }
 
-func (d *devices) worked() { d.inUse, d.refusal = true, nil }
+// record notes the result of a read by the device lane.
+func (d *devices) record(c *Session, err error) {
+	if err != nil {
+		d.refuse(c, err)
+		return
+	}
+	d.inUse, d.refusal = true, nil
+}
 
 var errPeerDidNotRead = errors.New("the peer could not read the buffer; its own endpoint says why")
 
 // released takes the news that the peer has read got bytes of a device buffer.
 func (d *devices) released(c *Session, got int) {
 	if got > 0 {
-		d.worked()
+		d.record(c, nil)
 	} else {
 		d.refuse(c, errPeerDidNotRead)
 	}

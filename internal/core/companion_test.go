@@ -59,7 +59,7 @@ func TestRulesOfDeviceFrames(t *testing.T) {
 			session.worker.config.DeviceLane, session.devices.shared = fussyLane{}, !c.unshared
 			for _, f := range c.frames {
 				require.NoError(t, session.breach)
-				(*receiver)(session).Deliver(f.header, f.body)
+				session.primary.Deliver(f.header, f.body)
 			}
 			if c.breach == "" {
 				require.NoError(t, session.breach)

@@ -130,7 +130,7 @@ func (c *Session) considerTopUp() {
 // topUp refills the window, unless the budget has only crumbs.
 func (c *Session) topUp() {
 	cr := &c.credit
-	if c.flusher != nil {
+	if c.primary != nil && c.primary.Flusher != nil {
 		cr.window = max(cr.window, min(2*cr.window, quietWindow, c.share()))
 	}
 	if amount := min(cr.window-cr.given, c.worker.budget.free); amount > cr.window/4 {

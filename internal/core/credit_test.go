@@ -23,7 +23,7 @@ func TestTopUpsWidenTheWindowWhereTheyAreDear(t *testing.T) {
 	useUp()
 	assert.Equal(t, first, c.credit.window)
 
-	c.flusher = flushed{}
+	c.primary.Flusher = flushed{}
 	useUp()
 	assert.Equal(t, quietWindow, c.credit.given)
 }

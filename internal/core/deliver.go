@@ -19,16 +19,13 @@ const (
 	maxControl   = 3 * wire.MaxPending
 )
 
-// A receiver is a Session as its link sees it.
-type receiver Session
-
 // Deliver handles an eager frame itself, since every call on that path shows in
 // the latency, and passes the others on.
-func (r *receiver) Deliver(h tl.Header, body []byte) bool {
-	c, worker := (*Session)(r), r.worker
+func (p *path) Deliver(h tl.Header, body []byte) bool {
+	c, worker := p.session, p.session.worker
 	race.Sync()
-	if wire.KindOf(h) != wire.Eager || wire.Cost(len(body)) > c.credit.given || len(body) > tl.MaxCopy || c.breach != nil {
-		return c.deliverOther(h, body)
+	if wire.KindOf(h) != wire.Eager || wire.Cost(len(body)) > c.credit.given || len(body) > tl.MaxCopy || c.breach != nil || p.rail != nil {
+		return p.deliverOther(h, body)
 	}
 	cost := c.tookEager(len(body))
 	status := request.Status{Source: c.peer, Tag: h.W1, Len: len(body), Immediate: h.W2}
@@ -61,11 +58,22 @@ func copyBody(room, body []byte) {
 	}
 }
 
-func (c *Session) deliverOther(h tl.Header, body []byte) bool {
+func (p *path) deliverOther(h tl.Header, body []byte) bool {
+	c := p.session
 	if c.breach != nil {
 		return false
 	}
-	if err := c.dispatch(h, body); err != nil {
+	heartbeat := wire.KindOf(h) == wire.Heartbeat
+	p.gotHeartbeat = p.gotHeartbeat || heartbeat
+	var err error
+	if p.rail != nil {
+		err = p.checkRailFrame(h, body)
+	}
+	// A rail's heartbeat is not dispatched, since it may come after the peer's last frame.
+	if err == nil && (p.rail == nil || !heartbeat) {
+		err = c.dispatch(h, body)
+	}
+	if err != nil {
 		c.breached(h, err)
 	}
 	return c.breach == nil && !c.worker.Satisfied()
@@ -91,11 +99,11 @@ func (c *Session) placing(h tl.Header, n int) *receive {
 	return into
 }
 
-func (r *receiver) Place(h tl.Header, n int) []byte {
-	if wire.KindOf(h) != wire.Piece {
+func (p *path) Place(h tl.Header, n int) []byte {
+	if wire.KindOf(h) != wire.Piece || p.rail != nil && !p.rail.open {
 		return nil
 	}
-	into := (*Session)(r).placing(h, n)
+	into := p.session.placing(h, n)
 	if into == nil || into.consume != nil {
 		return nil
 	}
@@ -106,15 +114,13 @@ func (r *receiver) Place(h tl.Header, n int) []byte {
 	return room[wire.Int(h.W1):][:n]
 }
 
-func (r *receiver) Placed(h tl.Header, n int) {
-	c := (*Session)(r)
+func (p *path) Placed(h tl.Header, n int) {
+	c := p.session
 	race.Sync()
 	if into := c.placing(h, n); into != nil {
 		c.stored(into, h, n)
 	}
 }
-
-func (r *receiver) Wake() { r.worker.Wake(&r.entry) }
 
 // dispatch handles any frame but a good eager one.
 func (c *Session) dispatch(h tl.Header, body []byte) error {
@@ -128,7 +134,7 @@ func (c *Session) dispatch(h tl.Header, body []byte) error {
 		return fmt.Errorf("a message of %d bytes came without credit", len(body))
 	case !kind.NamesTransfer() && wire.Transfer(h) != 0:
 		return errors.New("it names a transfer")
-	case c.closing.gotAck && kind != wire.Abort && (kind != wire.Piece || c.bulk.path == nil):
+	case c.closing.gotAck && kind != wire.Abort && (kind != wire.Piece || c.bulk.channel == nil):
 		return errors.New("it follows the last frame")
 	case len(c.control) > maxControl:
 		return errors.New("the peer goes on sending and reads none of the answers")
@@ -161,8 +167,6 @@ func (c *Session) dispatch(h tl.Header, body []byte) error {
 		return c.onByeAck()
 	case wire.Abort:
 		c.breach = c.errorf("%w: it %w the connection: %q", endpoint.ErrPeerFailed, endpoint.ErrAborted, body)
-	default:
-		c.liveness.beat = true
 	}
 	return nil
 }

@@ -38,7 +38,7 @@ func (c *Session) abort(cause error) {
 
 // sayAbort tries to tell the peer why the link is about to end.
 func (c *Session) sayAbort(cause error) {
-	if c.link != nil && !c.closing.sentAck {
+	if c.primary != nil && !c.closing.sentAck {
 		text := cause.Error()
 		c.emit(wire.Header(wire.Abort, 0, 0, 0), []byte(text[:min(len(text), wire.Abort.MaxBody())]))
 		c.flush() // if this does not get through, the peer sees the link end
@@ -48,25 +48,15 @@ func (c *Session) sayAbort(cause error) {
 // Fail ends the connection because the peer cannot be reached.
 func (c *Session) Fail(cause error) {
 	switch {
-	case c.closing.gotAck && (c.bulk.path == nil || c.in.announced.Len() == 0): // it had said all that it had to
+	case c.closing.gotAck && (c.bulk.channel == nil || c.in.announced.Len() == 0): // it had said all that it had to
 		c.end(c.out.refusal)
-	case c.link == nil && c.closing.local && c.out.pending == 0: // it was never needed
+	case c.primary == nil && c.closing.local && c.out.pending == 0: // it was never needed
 		c.end(c.out.refusal)
 	case errors.Is(cause, endpoint.ErrPeerClosed):
 		c.end(c.errorf("%w", cause))
 	default:
 		c.end(c.errorf("%w: %w", endpoint.ErrPeerFailed, cause))
 	}
-}
-
-// diagnose adds to the cause of a link's failure any hint that the link has.
-func diagnose(link tl.Link, cause error, silent bool) error {
-	if d, ok := link.(tl.Diagnoser); ok {
-		if hint := d.Diagnose(silent); hint != "" {
-			return fmt.Errorf("%w (%s)", cause, hint)
-		}
-	}
-	return cause
 }
 
 // Discard ends a connection that has had no link and no sends, without holding
@@ -89,7 +79,8 @@ func (c *Session) end(why error) {
 	}
 }
 
-// release fails what is under way and frees what the connection holds.
+// release ends the session and closes its links, without waiting for that. An operation
+// whose buffer the primary link or the peer may still use stays pending until finishRelease.
 func (c *Session) release(why error) {
 	h := c.worker
 	c.ended, c.out.refusal = why, why
@@ -98,42 +89,77 @@ func (c *Session) release(why error) {
 		c.closing.loss = fmt.Errorf("messages sent were not confirmed: %w", why)
 	}
 
-	stillWriting := false
-	if c.link != nil {
-		h.Remove(&c.entry)
-		stillWriting = errors.Is(c.link.Close(), tl.ErrStillWriting)
-		c.link, c.flusher, c.port, c.held = nil, nil, nil, false
+	primary := c.primary
+	for _, p := range c.rails.paths {
+		h.closeLink(p.detach())
 	}
-	if c.rails != nil {
-		c.rails.close()
+	if c.rails.drainTimer != nil {
+		c.rails.drainTimer.Stop()
 	}
 	if c.devices.companion != nil {
 		c.devices.companion.close()
 	}
-	c.rails, c.askRails, c.bulk.path = nil, nil, nil
+	c.primary, c.rails, c.bulk.channel, c.held = nil, rails{}, nil, false
+	c.failUnsharedOperations()
+	c.takeBackCredit()
+	delete(h.sessions, c.peer)
+	c.cancel(why)
+
+	if primary == nil {
+		c.finishRelease(nil)
+		return
+	}
+	link := primary.detach()
+	var closeErr error
+	h.background.run(func() { closeErr = link.Close() }, func() { c.finishRelease(closeErr) })
+}
+
+// failUnsharedOperations fails the operations whose buffers neither the link nor the peer can reach.
+func (c *Session) failUnsharedOperations() {
 	for _, s := range slices.Collect(c.out.announced.All()) {
-		if s.verdict.reached {
-			s.finish(s.verdict.err)
-		} else {
-			s.fail(why)
+		switch {
+		case s.verdict.reached:
+		case s.writing() || s.exposure.exposed():
+			s.lost(c.ended) // a Flush must report it, even before it has completed
+		default:
+			s.fail(c.ended)
 		}
 	}
 	for _, sends := range []*list[send]{&c.bulk.leaving, &c.out.unflushed, &c.out.queued} {
-		for !sends.empty() {
-			sends.first().fail(why)
+		for _, s := range sends.appendTo(nil) {
+			s.lost(c.ended)
+			if !s.exposure.exposed() {
+				s.finish(c.ended)
+			}
 		}
 	}
 	for _, m := range slices.Collect(c.in.announced.All()) {
-		if stillWriting && m.receive != nil && len(m.receive.ownKey) > 0 {
-			m.withdraw(fmt.Errorf("%w; %w", why, endpoint.ErrBufferLost))
-		} else {
-			m.withdraw(why)
+		if r := m.receive; r == nil || !r.reading() && !r.exposure.exposed() {
+			m.withdraw(c.ended)
 		}
 	}
-	c.takeBackCredit()
-	c.exposer, c.oneSided, c.mover, c.control, c.devices.companion = nil, nil, mover{}, nil, nil
-	c.out.announced, c.in.announced = hashtab.Table[*send]{}, hashtab.Table[*message]{}
-
-	delete(h.sessions, c.peer)
-	c.cancel(why)
 }
+
+// finishRelease fails the remaining operations, given the result of the link's Close.
+func (c *Session) finishRelease(closeErr error) {
+	for _, s := range c.sends() {
+		if s.verdict.reached {
+			s.finish(s.verdict.err)
+		} else {
+			s.finish(c.ended)
+		}
+	}
+	for _, m := range slices.Collect(c.in.announced.All()) {
+		if errors.Is(closeErr, tl.ErrStillWriting) && m.receive.exposure.exposed() {
+			m.withdraw(fmt.Errorf("%w; %w", c.ended, endpoint.ErrBufferLost))
+		} else {
+			m.withdraw(c.ended)
+		}
+	}
+	c.remote, c.control, c.devices.companion = remote{}, nil, nil
+	c.out.announced, c.in.announced = hashtab.Table[*send]{}, hashtab.Table[*message]{}
+	close(c.released)
+}
+
+// awaitRelease waits for finishRelease of a session that has ended. Its caller does not hold the lock.
+func (c *Session) awaitRelease() { <-c.released }

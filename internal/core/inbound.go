@@ -10,7 +10,6 @@ import (
 	"github.com/tagwire/tagwire/internal/device/devbuf"
 	"github.com/tagwire/tagwire/internal/request"
 	"github.com/tagwire/tagwire/internal/wire"
-	"github.com/tagwire/tagwire/rndv"
 )
 
 // An inbound is the part of a receive that only device memory needs.
@@ -106,48 +105,6 @@ func (in *inbound) stop() {
 	m := in.receive.msg
 	m.session.post(wire.Header(wire.Stop, m.number, uint64(wire.Abandoned), 0))
 	in.receive.endTransfer(m.session.errorf("%v: %w", m, in.err))
-}
-
-// read has the companion lane carry out a step.
-func (in *inbound) read(step rndv.Step) {
-	r, c := in.receive, in.receive.msg.session
-	if err := c.devices.link(c).StartRead(in.span.Part(0, r.grant.From), r.msg.data, in); err != nil {
-		c.devices.refuse(c, err)
-		r.machine.Failed(step)
-		return
-	}
-	step.Len = r.grant.From
-	r.machine.Started(step)
-}
-
-// Copied ends a read.
-func (in *inbound) Copied(route device.Route, err error) {
-	r, c := in.receive, in.receive.msg.session
-	c.schedule()
-	r.machine.Ended(err == nil)
-	switch {
-	case r.verdict.reached:
-		if in.owesStop {
-			c.post(wire.Header(wire.Stop, r.msg.number, uint64(wire.Abandoned), 0))
-		}
-		r.endTransfer(r.verdict.err)
-		return
-	case err != nil:
-		c.devices.refuse(c, err)
-	default:
-		in.route = route
-		c.devices.worked()
-	}
-	c.advance(r)
-}
-
-// interrupt stops a read, after which the receive completes with err. The first
-// verdict stands.
-func (in *inbound) interrupt(err error) {
-	if r := in.receive; !r.verdict.reached {
-		r.verdict = verdict{true, err}
-		r.msg.session.devices.companion.use().Stop(in)
-	}
 }
 
 // land completes the receive once the device has all of its bytes. If the message

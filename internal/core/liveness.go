@@ -2,6 +2,7 @@ package core
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/tagwire/tagwire/internal/wire"
@@ -50,17 +51,28 @@ func (k *clock) stop() {
 type liveness struct {
 	period time.Duration // zero if neither side has a limit
 	wanted bool          // the peer has a limit, and so needs heartbeats
-	heard  bool          // since the last beat of the clock
-	beat   bool          // the link's present Poll has delivered a heartbeat
-	// silent is counted in beats and not read off the wall, so that time in
-	// which this process was stopped is not held against the peer.
+	silence
+}
+
+// silence measures how long nothing has arrived. It counts beats and does not read the
+// time, so that a peer is not blamed for time in which this process was stopped.
+type silence struct {
+	heard  bool // since the last beat
 	silent time.Duration
+}
+
+func (s *silence) count(elapsed time.Duration) {
+	s.silent += elapsed
+	if s.heard {
+		s.heard, s.silent = false, 0
+	}
 }
 
 // watchLiveness starts the heartbeats, given the peer's limit.
 func (c *Session) watchLiveness(theirs time.Duration) {
 	h, limit := c.worker, c.worker.config.Liveness
-	if c.liveness.wanted = theirs > 0; c.liveness.wanted && (limit == 0 || theirs < limit) {
+	c.liveness.wanted = theirs > 0
+	if c.liveness.wanted && (limit == 0 || theirs < limit) {
 		limit = theirs
 	}
 	if limit == 0 {
@@ -83,7 +95,7 @@ func (h *Worker) beat() {
 	}
 	h.clock.lapsed, h.clock.last = h.Lapsed(), time.Now()
 	for _, c := range h.sessions {
-		if c.link != nil {
+		if c.primary != nil {
 			c.beat(h.clock.period)
 		}
 	}
@@ -96,13 +108,11 @@ func (h *Worker) beat() {
 
 func (c *Session) beat(elapsed time.Duration) {
 	l, limit := &c.liveness, c.worker.config.Liveness
-	if l.silent += elapsed; l.heard {
-		l.heard, l.silent = false, 0
-	}
+	l.count(elapsed)
 	// A live peer may have been silent for a period before it stopped.
 	if limit > 0 && l.silent >= limit+l.period {
-		silence := fmt.Errorf("it has been silent for %v (TAGWIRE_LIVENESS), so it is stopped, hung or cut off", limit)
-		c.Fail(diagnose(c.link, silence, true))
+		cause := fmt.Errorf("it has been silent for %v (TAGWIRE_LIVENESS), so it is stopped, hung or cut off", limit)
+		c.Fail(c.primary.diagnose(cause, true))
 		return
 	}
 	// A link with no room has frames in it that will do as well.
@@ -111,8 +121,25 @@ func (c *Session) beat(elapsed time.Duration) {
 			c.schedule()
 		}
 	}
-	if c.rails != nil {
-		c.beatRails(elapsed)
+	c.beatRails(elapsed)
+}
+
+// beatRails does for each rail what beat does for the primary path.
+func (c *Session) beatRails(elapsed time.Duration) {
+	limit := c.worker.config.Liveness
+	for _, p := range slices.Clone(c.rails.paths) {
+		p.rail.heard = p.rail.heard || c.closing.gotAck
+		p.rail.count(elapsed)
+		// A rail gets longer, so that a peer that is silent on every path is reported as such.
+		if limit > 0 && p.rail.silent >= limit+3*c.liveness.period {
+			cause := fmt.Errorf("it has been silent for %v (TAGWIRE_LIVENESS), while the peer has not", limit)
+			c.loseRail(p, p.diagnose(cause, true))
+			if c.ended != nil {
+				return
+			}
+		} else if c.wantsHeartbeat() {
+			p.sendRailHeartbeat()
+		}
 	}
 }
 

@@ -90,6 +90,18 @@ type end struct {
 	evicted bool
 	closed  bool
 	adapter adapter
+	closing func() // closes the link and ends the session's release; nil unless that is due
+}
+
+// run makes the closing of the link an event of its own.
+func (e *end) run(slow, then func()) { e.closing = func() { slow(); then() } }
+func (*end) wait()                   {}
+
+func (e *end) finishClosing() {
+	if closing := e.closing; closing != nil {
+		e.closing = nil
+		closing()
+	}
 }
 
 // newPair is called with the engine's lock, which keeps its goroutine out.
@@ -98,20 +110,21 @@ func newPair(engine *progress.Engine, s setup) *pair {
 	p.sender, p.receiver = end{pair: p, other: &p.receiver}, end{pair: p, other: &p.sender}
 	for _, e := range p.ends() {
 		h := newWorker(engine, Config{PieceSize: testPiece, Protocol: s.protocol, UnexpectedLimit: testBudget, Logger: slog.New(slog.DiscardHandler)})
+		h.background = e
 		e.session = h.Open(tagmatch.PeerIDFrom(1))
 		var link tl.Link = e
 		if s.bulk {
 			link = &bulkEnd{end: e}
 		}
 		if s.mover {
-			link = moverEnd{e, e, e}
+			link = moverEnd{e}
 		}
 		// With these costs, the automatic protocol has both sides copy a half.
 		costs := tl.Costs{Latency: time.Nanosecond, Bandwidth: 1e6, MaxBody: tl.MinBody, OneSidedBandwidth: 1e12, OneSidedCopies: true}
 		e.session.Attach(Attachment{Link: link, Costs: costs})
 	}
 	for _, e := range p.ends() {
-		e.session.entry.Source.Poll() // the first credit
+		e.session.primary.Poll() // the first credit
 	}
 	return p
 }
@@ -121,7 +134,7 @@ func (p *pair) ends() [2]*end { return [2]*end{&p.sender, &p.receiver} }
 // due reports whether an engine would poll the connection.
 func (e *end) due() bool {
 	c := e.session
-	return c.link != nil &&
+	return c.primary != nil &&
 		(len(e.inbox) > 0 || e.adapter.over() || e.other.closed || e.pair.cut || c.work && (!c.blocked || len(e.other.inbox) < e.pair.room))
 }
 
@@ -186,8 +199,18 @@ func (e *end) Expose(key []byte, _ mem.Buffer, _ tl.Access) ([]byte, bool) {
 
 func (e *end) Revoke([]byte) { e.exposed = false }
 
-// Read gives rubbish once the key is revoked, as the buffer's next use might.
-func (e *end) Read(dst mem.Buffer, _ []byte, offset, n int) error {
+func (*end) MaxTransferLen() int        { return tl.MaxCopy }
+func (*end) StopTransfer(tl.Completion) {}
+
+func (e *end) StartTransfer(t tl.Transfer, _ tl.Completion) (pending bool, err error) {
+	if t.Access == tl.ReadAccess {
+		return false, e.read(t.Local, t.LocalOffset, t.Len)
+	}
+	return false, e.write(t.Local, t.LocalOffset, t.Len)
+}
+
+// read gives rubbish once the key is revoked, as the buffer's next use might.
+func (e *end) read(dst mem.Buffer, offset, n int) error {
 	switch {
 	case e.pair.faulty:
 		return errCut
@@ -199,7 +222,7 @@ func (e *end) Read(dst mem.Buffer, _ []byte, offset, n int) error {
 	return nil
 }
 
-func (e *end) Write(src mem.Buffer, _ []byte, offset, n int) error {
+func (e *end) write(src mem.Buffer, offset, n int) error {
 	p := e.pair
 	if p.faulty || e.other.closed || e.other.evicted {
 		return errCut

@@ -88,8 +88,9 @@ func (l *locked) Close(ctx context.Context) error { return (*Session)(l).Close(c
 
 func (l *locked) Abort(cause error) {
 	l.worker.Lock()
-	defer l.worker.Unlock()
 	(*Session)(l).Abort(cause)
+	l.worker.Unlock()
+	(*Session)(l).awaitRelease()
 }
 
 func (l *locked) Fail(cause error) {

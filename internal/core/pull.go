@@ -20,10 +20,10 @@ var errNotGranted = errors.New("the transfer has not been granted")
 func (c *Session) pumpGrants() (o outcome) {
 	for ; !c.in.granting.empty(); o = moved {
 		r := c.in.granting.first()
-		if !r.planned {
-			c.plan(r)
+		if !r.planned && !c.plan(r) {
+			return o
 		}
-		if !c.emit(wire.Header(wire.Grant, r.msg.number, uint64(r.grant.From), uint64(r.grant.To)), r.ownKey) {
+		if !c.emit(wire.Header(wire.Grant, r.msg.number, uint64(r.grant.From), uint64(r.grant.To)), r.exposure.key) {
 			return o | refused
 		}
 		r.granted = true
@@ -33,25 +33,28 @@ func (c *Session) pumpGrants() (o outcome) {
 	return o
 }
 
-func (c *Session) plan(r *receive) {
+// plan decides how the bytes of a receive will come. It reports false while the buffer is being registered.
+func (c *Session) plan(r *receive) bool {
 	n := min(r.msg.size, r.capacity)
 	readable := len(r.msg.data) > 0 && c.policy.MayRead(n)
 	writable := c.policy.MayWrite(n)
 	if r.consume != nil {
-		_, viewable := c.oneSided.(tl.Viewer)
-		readable, writable = readable && viewable, false
+		readable, writable = readable && c.primary.Viewer != nil, false
 	}
 	if r.device != nil || r.msg.onDevice { // only the device lane reaches a device, and only from one
 		readable, writable = r.device != nil && r.msg.onDevice && len(r.msg.data) > 0 && c.devices.reads(c), false
 	}
 	r.grant = c.policy.Plan(n, readable, writable)
 	if r.grant.Writable {
-		var exposed bool
-		if r.ownKey, exposed = c.exposer.Expose(r.ownKey, r.buf, tl.WriteAccess); !exposed {
+		if !r.exposure.expose(c, r.buf, tl.WriteAccess) {
+			return false
+		}
+		if !r.exposure.exposed() {
 			r.grant = c.policy.Plan(n, readable, false)
 		}
 	}
 	r.planned, r.machine = true, rndv.NewReceiver(r.grant)
+	return true
 }
 
 // advance acts on a change in a granted receive's machine.
@@ -76,8 +79,8 @@ func (c *Session) advance(r *receive) {
 
 // pumpPulls does the reads of granted receives, the oldest first.
 func (c *Session) pumpPulls() (o outcome) {
-	for left := pumpBytes; !c.in.pulling.empty(); o = moved {
-		r := c.in.pulling.first()
+	for left := pumpBytes; c.nextReceive() != nil; o = moved {
+		r := c.nextReceive()
 		switch step := r.machine.Next(tl.MaxCopy); {
 		case step.Action == rndv.SendRelease && r.device != nil && len(c.control) > 0:
 			return o // notes that came of the read go first
@@ -86,35 +89,16 @@ func (c *Session) pumpPulls() (o outcome) {
 				return o | refused
 			}
 			r.machine.Did(step)
-		case r.device != nil:
-			r.device.read(step)
-		case c.mover.link != nil:
-			c.mover.toRead.push(&r.node)
-			continue
+			c.advance(r)
+		case c.remote.reads == maxEachWay:
+			c.remote.toRead.push(&r.node)
 		case left <= 0:
 			return o | paused
 		default:
-			if err := c.read(r, step); err != nil {
-				c.fellBack("read", err)
-				r.machine.Failed(step)
-				break
-			}
-			r.machine.Did(step)
-			left -= step.Len
-			if endsTurn(step) {
-				c.in.pulling.push(&r.node)
-			}
+			left -= r.startRead().Len
 		}
-		c.advance(r)
 	}
 	return o
-}
-
-func (c *Session) read(r *receive, step rndv.Step) error {
-	if r.consume != nil {
-		return c.oneSided.(tl.Viewer).View(r.consume, r.msg.data, step.Offset, step.Len)
-	}
-	return c.oneSided.Read(r.buf, r.msg.data, step.Offset, step.Len)
 }
 
 // announcement returns the message that a frame names, or nil if its transfer

@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"github.com/tagwire/tagwire/internal/wire"
-	"github.com/tagwire/tagwire/tl"
 )
 
 // This file ends the receiver's side of a rendezvous, in time or early.
@@ -18,19 +17,11 @@ const cancelGrace = 250 * time.Millisecond
 // has let go of its buffer.
 func (r *receive) endTransfer(err error) {
 	m := r.msg
-	if r.reading() {
-		r.machine.Stop()
-		if r.device != nil {
-			r.device.interrupt(err)
-		} else {
-			m.session.interrupt(r, &r.verdict, err)
-		}
+	if r.reading() && m.session.ended == nil {
+		r.stopRead(err)
 		return
 	}
-	if len(r.ownKey) > 0 {
-		m.session.exposer.Revoke(r.ownKey)
-		r.ownKey = r.ownKey[:0]
-	}
+	r.exposure.revoke(m.session)
 	r.endGrace()
 	r.node.leave()
 	r.msg, r.planned, r.granted, r.verdict = nil, false, false, verdict{}
@@ -73,6 +64,9 @@ func (r *receive) endGrace() {
 // or fails.
 func (r *receive) abandon() {
 	c := r.msg.session
+	if c.ended != nil { // the receive fails once the link has closed
+		return
+	}
 	if r.device != nil && r.reading() {
 		r.device.owesStop = true
 	} else {
@@ -88,11 +82,11 @@ func (r *receive) abandon() {
 
 // evictWriter takes the write key back by force, if the link can.
 func (r *receive) evictWriter() bool {
-	link, ok := r.msg.session.link.(tl.Evictor)
-	if !ok || !link.Evict(r.ownKey) {
+	evictor := r.msg.session.primary.Evictor
+	if evictor == nil || !evictor.Evict(r.exposure.key) {
 		return false
 	}
-	r.ownKey = r.ownKey[:0]
+	r.exposure.key = r.exposure.key[:0]
 	return true
 }
 

@@ -1,9 +1,6 @@
 package core
 
 import (
-	"errors"
-	"io"
-
 	"github.com/tagwire/tagwire/rndv"
 	"github.com/tagwire/tagwire/tl"
 )
@@ -16,47 +13,6 @@ const (
 	// has moved 1<<turnBits bytes.
 	turnBits = 22
 )
-
-var errHungUp = errors.New("it exited, or hung up without closing the endpoint")
-
-// A source is a Session as the engine sees it.
-type source Session
-
-func (s *source) Poll() bool {
-	c := (*Session)(s)
-	pumped := c.work && c.pump()
-	if c.link == nil {
-		return true
-	}
-	heard, err := c.link.Poll()
-	if !heard && err == nil && c.breach == nil {
-		return pumped
-	}
-
-	// A heartbeat is no reason to expect more, and so to go on spinning.
-	idle := c.liveness.beat
-	c.liveness.heard, c.liveness.beat = true, false
-	if c.rails != nil && !idle {
-		c.rails.busy = true
-	}
-	switch {
-	case c.breach != nil:
-		c.end(c.breach)
-	case err == nil:
-		if c.work {
-			c.pump()
-		}
-	case errors.Is(err, io.EOF):
-		c.loseLink(errHungUp)
-	default:
-		c.loseLink(err)
-	}
-	return pumped || !idle
-}
-
-func (s *source) Arm() bool { return (!s.work || s.blocked) && s.link.Arm() }
-
-func (s *source) Signalled() { s.link.(tl.Pollable).Signalled() }
 
 // An outcome is how one stage of the pump ended.
 type outcome uint8
@@ -71,13 +27,13 @@ const (
 // pump sends what is waiting, most urgent first, and reports whether it got
 // anything done. It may end the connection.
 func (c *Session) pump() bool {
-	if c.link == nil {
+	if c.primary == nil {
 		if c.closing.begun && c.out.pending == 0 {
 			c.stopWant()
 		}
 		return false
 	}
-	if c.doomed() {
+	if c.draining() {
 		c.work = false
 		return false
 	}
@@ -91,14 +47,11 @@ func (c *Session) pump() bool {
 	if o&refused == 0 && !c.out.queued.empty() {
 		o |= c.pumpQueue()
 	}
-	if (o&refused == 0 || c.bulk.path != nil) && !c.out.pushing.empty() {
+	if (o&refused == 0 || c.bulk.channel != nil) && c.nextSend() != nil {
 		o |= c.pumpPushes()
 	}
-	if !c.in.pulling.empty() { // reads need no room
+	if c.nextReceive() != nil { // reads need no room
 		o |= c.pumpPulls()
-	}
-	if c.mover.link != nil {
-		o |= c.pumpMover()
 	}
 	if c.bulk.gone != c.bulk.sent {
 		o |= c.flushBulk()
@@ -111,7 +64,8 @@ func (c *Session) pump() bool {
 	if o&refused == 0 && len(c.control) > 0 { // a stage has added some
 		o |= paused
 	} else if o&refused == 0 && c.closing.begun {
-		if o |= c.pumpClose(); c.link == nil {
+		o |= c.pumpClose()
+		if c.primary == nil {
 			return true
 		}
 	}
@@ -130,7 +84,7 @@ func (c *Session) flush() outcome {
 	if !c.held {
 		return 0
 	}
-	if !c.flusher.Flush() {
+	if !c.primary.Flusher.Flush() {
 		return refused
 	}
 	c.held = false

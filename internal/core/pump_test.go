@@ -30,7 +30,7 @@ func TestConnDoesNotWaitForRoomThatItHasSeen(t *testing.T) {
 	for _, calls := range []int{2, 3} { // the last is in the pump, or after it
 		p := newPair(engine, setup{protocol: rndv.Pieces, room: 4})
 		c, link := p.sender.session, &slowFlusher{calls}
-		c.flusher, c.held = link, true
+		c.primary.Flusher, c.held = link, true
 		c.BeginClose()
 		if link.callsLeft > 0 {
 			c.flush()

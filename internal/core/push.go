@@ -14,13 +14,18 @@ import (
 
 var errNoSuchTransfer = errors.New("no such message was announced")
 
-// announce offers a queued send to the peer, and reports whether the link took
-// the offer.
-func (c *Session) announce(s *send) bool {
-	if len(s.ownKey) == 0 && c.policy.MayRead(s.buf.Len()) {
-		s.ownKey, _ = c.exposer.Expose(s.ownKey, s.buf, tl.ReadAccess)
+// announce offers a queued send to the peer. The outcome is zero while its buffer is being registered.
+func (c *Session) announce(s *send) outcome {
+	if !s.triedExpose && c.policy.MayRead(s.buf.Len()) {
+		s.triedExpose = s.exposure.expose(c, s.buf, tl.ReadAccess)
+		if !s.triedExpose {
+			return 0
+		}
 	}
-	return c.emitAnnouncement(s, s.ownKey, false)
+	if !c.emitAnnouncement(s, s.exposure.key, false) {
+		return refused
+	}
+	return moved
 }
 
 func (c *Session) emitAnnouncement(s *send, key []byte, onDevice bool) bool {
@@ -54,13 +59,14 @@ func (c *Session) onReply(h tl.Header, body []byte) error {
 	case wire.Stop:
 		return c.onStop(s, wire.StopReason(h.W1))
 	case wire.Grant:
-		if len(body) > 0 && c.exposer == nil {
+		if len(body) > 0 && c.primary.Memory == nil {
 			return errors.New("it has a key, and this lane cannot write")
 		}
 		s.peerKey = append(s.peerKey[:0], body...)
 		err = s.machine.OnGrant(rndv.Grant{From: wire.Int(h.W1), To: wire.Int(h.W2), Writable: len(body) > 0})
 	default:
-		if err = s.machine.OnRelease(wire.Int(h.W1)); err == nil && s.device != nil {
+		err = s.machine.OnRelease(wire.Int(h.W1))
+		if err == nil && s.device != nil {
 			c.devices.released(c, wire.Int(h.W1))
 		}
 	}
@@ -91,8 +97,8 @@ func (c *Session) onStop(s *send, reason wire.StopReason) error {
 
 // pumpPushes advances granted sends, the oldest first.
 func (c *Session) pumpPushes() (o outcome) {
-	for left := pumpBytes; !c.out.pushing.empty(); o = moved {
-		s := c.out.pushing.first()
+	for left := pumpBytes; c.nextSend() != nil; o = moved {
+		s := c.nextSend()
 		step := s.machine.Next(tl.MaxCopy)
 		switch copies := step.Action == rndv.SendPiece || step.Action == rndv.Write; {
 		case copies && left <= 0:
@@ -108,19 +114,17 @@ func (c *Session) pumpPushes() (o outcome) {
 		switch step.Action {
 		case rndv.SendPiece:
 			var obstacle outcome
-			if step, obstacle = c.sendPiece(s, s.buf.Len()-step.Offset); obstacle != 0 {
+			step, obstacle = c.sendPiece(s, s.buf.Len()-step.Offset)
+			if obstacle != 0 {
 				return o | obstacle
 			}
 		case rndv.Write:
-			if c.mover.link != nil {
-				c.mover.toWrite.push(&s.node)
-				continue
+			if c.remote.writes == maxEachWay {
+				c.remote.toWrite.push(&s.node)
+			} else {
+				left -= s.startWrite().Len
 			}
-			if err := c.oneSided.Write(s.buf, s.peerKey, step.Offset, step.Len); err != nil {
-				c.fellBack("write", err)
-				s.machine.Failed(step)
-				continue
-			}
+			continue
 		case rndv.SendFinish:
 			if !c.emit(wire.Header(wire.Finish, s.number, uint64(step.Len), 0), nil) {
 				return o | refused
@@ -141,9 +145,4 @@ func (c *Session) pumpPushes() (o outcome) {
 		}
 	}
 	return o
-}
-
-func (c *Session) fellBack(operation string, err error) {
-	c.worker.config.Logger.Debug("one-sided "+operation+" failed; the rest goes in pieces",
-		"peer", c.peer, "lane", c.lane, "error", err)
 }

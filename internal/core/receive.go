@@ -30,16 +30,16 @@ type receive struct {
 
 	// msg is what a probe has claimed, or the announcement that a receive has
 	// matched. The rest is used by rendezvous alone.
-	msg     *message
-	node    node[receive]
-	planned bool // grant and machine are set
-	granted bool // the grant has gone out
-	grant   rndv.Grant
-	machine rndv.Receiver
-	verdict verdict
-	ownKey  []byte      // not empty while buf is exposed
-	cause   error       // of a cancellation that came after the match
-	grace   *time.Timer // set with cause
+	msg      *message
+	node     node[receive]
+	planned  bool // grant and machine are set
+	granted  bool // the grant has gone out
+	grant    rndv.Grant
+	machine  rndv.Receiver
+	verdict  verdict
+	exposure exposure
+	cause    error       // of a cancellation that came after the match
+	grace    *time.Timer // set with cause
 }
 
 // A Receive describes a receive. It converts to worker.Receive, which says what the fields mean.

@@ -62,7 +62,8 @@ var events = slices.Concat(
 		}},
 		{"its grace ends", inevitable, func(p *pair) bool { return p.receive.pending() && p.cancelled && !p.abandoned && !p.r.verdict.reached }, func(p *pair) {
 			p.abandoned = true
-			if p.r.abandon(); p.hasty && p.receive.pending() {
+			p.r.abandon()
+			if p.hasty && p.receive.pending() {
 				p.r.endTransfer(context.Canceled)
 			}
 		}},
@@ -74,7 +75,8 @@ var events = slices.Concat(
 
 func endEvents(name string, of func(*pair) *end) []event {
 	return []event{
-		{name + " polls", inevitable, func(p *pair) bool { return of(p).due() }, func(p *pair) { of(p).session.entry.Source.Poll() }},
+		{name + " polls", inevitable, func(p *pair) bool { return of(p).due() }, func(p *pair) { of(p).session.primary.Poll() }},
+		{name + "'s link is closed", inevitable, func(p *pair) bool { return of(p).closing != nil }, func(p *pair) { of(p).finishClosing() }},
 		{name + " closes", optional, func(p *pair) bool { return !of(p).closed && !of(p).session.closing.local }, func(p *pair) {
 			of(p).session.BeginClose()
 		}},
@@ -145,7 +147,7 @@ type fingerprint struct {
 }
 
 type endFingerprint struct {
-	flags                  [23]bool
+	flags                  [24]bool
 	counts                 [4]int
 	inbox, loose, controls string
 }
@@ -163,11 +165,11 @@ func (p *pair) fingerprint() fingerprint {
 	}
 	for i, e := range p.ends() {
 		c, cl := e.session, e.session.closing
-		k.ends[i] = endFingerprint{inbox: printFrames(e.inbox), loose: printFrames(e.loose), controls: printFrames(c.control), flags: [23]bool{
-			e.closed, e.exposed, c.work, c.blocked, errors.Is(c.ended, endpoint.ErrProtocol), errors.Is(c.ended, endpoint.ErrPeerFailed),
+		k.ends[i] = endFingerprint{inbox: printFrames(e.inbox), loose: printFrames(e.loose), controls: printFrames(c.control), flags: [24]bool{
+			e.closed, e.closing != nil, e.exposed, c.work, c.blocked, errors.Is(c.ended, endpoint.ErrProtocol), errors.Is(c.ended, endpoint.ErrPeerFailed),
 			cl.begun, cl.local, cl.sentBye, cl.gotBye, cl.sentAck, cl.gotAck, cl.loss != nil,
 			c.out.queued.empty(), c.out.pushing.empty(), c.in.granting.empty(), c.in.pulling.empty(),
-			e.evicted, e.adapter.copy != nil, e.adapter.over(), e.adapter.err != nil, c.mover.toRead.empty(), c.mover.toWrite.empty(),
+			e.evicted, e.adapter.copy != nil, e.adapter.over(), e.adapter.err != nil, c.remote.toRead.empty(), c.remote.toWrite.empty(),
 		}, counts: [4]int{c.in.announced.Len(), c.worker.Plain().unexpected.Len(), int(c.out.next), c.worker.budget.free}}
 	}
 	return k
@@ -203,6 +205,7 @@ func replay(engine *progress.Engine, s setup, past []*event) *moment {
 	}
 	for _, e := range p.ends() {
 		e.session.Discard(errCut)
+		e.finishClosing()
 	}
 	return m
 }

@@ -35,14 +35,15 @@ type send struct {
 	device *outbound     // nil unless buf is on a device
 
 	// The rest is used by rendezvous alone.
-	announced bool
-	uncounted bool // it has been announced, and counts as traffic if it succeeds
-	number    uint64
-	machine   rndv.Sender
-	ownKey    []byte // not empty while buf is exposed
-	peerKey   []byte // for the receiver's buffer
-	verdict   verdict
-	lastBulk  uint64 // how many pieces must have left the bulk path before the send has
+	announced   bool
+	uncounted   bool // it has been announced, and counts as traffic if it succeeds
+	number      uint64
+	machine     rndv.Sender
+	exposure    exposure
+	triedExpose bool   // the link has been asked to expose buf
+	peerKey     []byte // for the receiver's buffer
+	verdict     verdict
+	lastBulk    uint64 // how many pieces must have left the bulk path before the send has
 }
 
 // Send sends a message and waits for it to leave the process. It releases the lock at times.
@@ -59,7 +60,7 @@ func (sc *Scope) Send(ctx context.Context, c *Session, buf mem.Buffer, e Envelop
 
 // TrySend sends a message if it can leave the process at once, and otherwise does nothing.
 func (sc *Scope) TrySend(c *Session, buf mem.Buffer, e Envelope) bool {
-	return c.flusher == nil && sc.sendUnqueued(c, buf, e)
+	return c.primary != nil && c.primary.Flusher == nil && sc.sendUnqueued(c, buf, e)
 }
 
 // sendUnqueued gives the link a new message as an eager frame, if nothing stands in the way.
@@ -74,13 +75,13 @@ func (sc *Scope) sendUnqueued(c *Session, buf mem.Buffer, e Envelope) bool {
 func (c *Session) sendEager(h tl.Header, data []byte) bool {
 	cost := wire.Cost(len(data))
 	race.Sync()
-	if cost > c.credit.have || !c.link.Send(h, data) {
+	if cost > c.credit.have || !c.primary.link.Send(h, data) {
 		return false
 	}
 	c.accepted()
 	c.credit.have -= cost
 	c.traffic.sent(len(data))
-	c.worker.Heat(&c.entry) // an answer is likely
+	c.primary.heat() // an answer is likely
 	return true
 }
 
@@ -159,15 +160,19 @@ func (c *Session) pumpQueue() (o outcome) {
 			}
 			eager = false
 		}
+		begun := moved
 		switch {
 		case s.device != nil:
-			if begun := s.device.begin(eager); begun != moved {
-				return o | begun
-			}
-		case eager && c.sendEager(s.header(), s.bytes(0, size)):
+			begun = s.device.begin(eager)
+		case !eager || s.exposure.registration != nil:
+			begun = c.announce(s)
+		case c.sendEager(s.header(), s.bytes(0, size)):
 			s.sent()
-		case eager || !c.announce(s):
-			return o | refused
+		default:
+			begun = refused
+		}
+		if begun != moved {
+			return o | begun
 		}
 		o = moved
 	}

@@ -25,10 +25,8 @@ func (s *send) withdraw() {
 		s.announced, s.verdict = false, verdict{}
 		s.session.out.announced.Delete(s.number, 0)
 	}
-	if len(s.ownKey) > 0 {
-		s.session.exposer.Revoke(s.ownKey)
-		s.ownKey = s.ownKey[:0]
-	}
+	s.exposure.revoke(s.session)
+	s.triedExpose = false
 	if s.device != nil {
 		s.device.release()
 	}
@@ -66,8 +64,11 @@ func (s *send) lost(err error) {
 // giveUp ends a send early, once the link has let go of its buffer.
 func (s *send) giveUp(tellPeer bool, err error) {
 	c := s.session
+	if c.ended != nil { // the send fails once the link has closed
+		return
+	}
 	if s.writing() {
-		c.interrupt(s, &s.verdict, err)
+		s.stopWrite(err)
 		return
 	}
 	if tellPeer {
@@ -94,7 +95,7 @@ func (s *send) String() string {
 // waitsFor says what a pending send is waiting for.
 func (s *send) waitsFor() Need {
 	switch {
-	case s.session.link == nil:
+	case s.session.primary == nil:
 		return NeedsConnection
 	case s.device != nil && s.device.busy != nil:
 		return NeedsStream

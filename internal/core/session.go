@@ -8,76 +8,81 @@ import (
 	"github.com/tagwire/tagwire/endpoint"
 	"github.com/tagwire/tagwire/internal/handle"
 	"github.com/tagwire/tagwire/internal/hashtab"
-	"github.com/tagwire/tagwire/internal/link/ring"
-	"github.com/tagwire/tagwire/internal/progress"
 	"github.com/tagwire/tagwire/internal/sys/race"
 	"github.com/tagwire/tagwire/rndv"
 	"github.com/tagwire/tagwire/tagmatch"
 	"github.com/tagwire/tagwire/tl"
 )
 
-// A Session is the state of one worker's connection to another.
+// A Session is a worker's state for one peer: the order of messages, credit, transfers,
+// liveness and closing. Its frames travel on paths, of which it has none before Attach
+// and after the end.
 type Session struct {
 	worker *Worker
 	peer   tagmatch.PeerID
 	public handle.Endpoint
 
-	// The link and its abilities are nil before Attach and after the end.
-	link     tl.Link
-	flusher  tl.Flusher
-	port     *ring.Port
-	exposer  tl.Exposer
-	oneSided tl.OneSided
+	primary  *path // nil while the session has no path
+	rails    rails
 	lane     string
 	refusals []*endpoint.LaneError
 	policy   rndv.Policy
-	entry    progress.Entry
 
-	// work is set while the pump may have something to do, and blocked if all
-	// of that waits for room in the link.
+	// work is set while pump may have something to do, and blocked if all
+	// of that waits for room in a link.
 	work, blocked bool
-	// held is set while the link may hold frames that it has accepted.
+	// held is set while the primary link may hold frames that it has accepted.
 	held bool
 	// control holds frames that wait for room; they go ahead of everything.
 	control []frame
 
-	out struct {
-		refusal   error // why new sends fail, once they do
-		pending   int   // sends accepted and not complete
-		next      uint64
-		queued    list[send]           // not begun, in order
-		announced hashtab.Table[*send] // by transfer number
-		pushing   list[send]           // announced, with something to send or write
-		unflushed list[send]           // wholly accepted by the link, maybe held there
-	}
-	in struct {
-		next      uint64
-		announced hashtab.Table[*message] // by transfer number, matched or not
-		granting  list[receive]           // matched, with the grant still to send
-		pulling   list[receive]           // granted, with something to read or send
-	}
+	out      outgoing
+	in       incoming
 	credit   credit
+	bulk     bulk
+	remote   remote
+	devices  devices
 	traffic  Traffic
 	liveness liveness
 	closing  closing
-	bulk     bulk
-	mover    mover
-	rails    *rails         // nil before the first and after the end
-	askRails func(*Session) // nil once it has been called
+	lifetime
 
-	// breach is set during delivery to end the connection after it.
+	// breach is set while a link delivers, to end the session when its Poll returns.
 	breach error
-	// ended is nil until the connection is over, and then says why.
-	ended   error
-	greeted bool // ready is closed
-	ready   chan struct{}
-	ctx     context.Context
-	cancel  context.CancelCauseFunc
+}
 
-	wanting  context.Context
+// outgoing holds a session's pending sends.
+type outgoing struct {
+	refusal   error                // why new sends fail, once they do
+	pending   int                  // sends accepted and not complete
+	next      uint64               // the number of the next announcement
+	queued    list[send]           // not begun, in order
+	announced hashtab.Table[*send] // by transfer number
+	pushing   list[send]           // announced, with something to send or write
+	unflushed list[send]           // wholly accepted by the link, maybe held there
+}
+
+// incoming holds the messages that the peer has announced, and their receives.
+type incoming struct {
+	next      uint64                  // the number of the next announcement
+	announced hashtab.Table[*message] // by transfer number, matched or not
+	granting  list[receive]           // matched, with the grant still to send
+	pulling   list[receive]           // granted, with something to read or send
+}
+
+// lifetime tells other goroutines how far a session has come.
+type lifetime struct {
+	wanting  context.Context // see Session.Wanting
 	stopWant context.CancelFunc
 
-	devices devices
+	greeted bool          // the peer's first Credit frame has come
+	ready   chan struct{} // is closed then
+
+	ended  error           // nil until the session is over, and then says why
+	ctx    context.Context // ends then
+	cancel context.CancelCauseFunc
+
+	released chan struct{} // is closed once the primary link is, and every operation has ended
 }
 
 type frame struct {
@@ -86,11 +91,11 @@ type frame struct {
 }
 
 func newSession(h *Worker, peer tagmatch.PeerID) *Session {
-	c := &Session{worker: h, peer: peer, ready: make(chan struct{})}
+	c := &Session{worker: h, peer: peer}
+	c.ready, c.released = make(chan struct{}), make(chan struct{})
 	c.ctx, c.cancel = context.WithCancelCause(context.Background())
 	c.wanting, c.stopWant = context.WithCancel(c.ctx)
 	c.public = handle.Endpoint{Peer: peer, Session: (*locked)(c)}
-	c.entry.Source = (*source)(c)
 	c.credit.asked = true
 	return c
 }
@@ -136,31 +141,20 @@ type Attachment struct {
 // Attach gives the connection its link, which it takes over whatever happens.
 func (c *Session) Attach(a Attachment) {
 	if c.ended != nil {
-		_ = a.Link.Close()
+		c.worker.closeLink(a.Link)
 		return
 	}
 	c.stopWant()
 	config := &c.worker.config
-	c.link, c.lane, c.refusals = a.Link, a.Lane, a.Refusals
-	c.flusher, _ = a.Link.(tl.Flusher)
-	if link, ok := a.Link.(interface{ Direct() *ring.Port }); ok {
-		c.port = link.Direct()
-	}
-	c.bulk.path, _ = a.Link.(tl.Bulk)
-	c.askRails, c.devices.shared, c.devices.sameUser = a.AskRails, a.Devices, a.SameUser
-	switch link := a.Link.(type) {
-	case tl.Mover:
-		c.exposer, c.mover.link = link, link
-	case tl.OneSided:
-		c.exposer, c.oneSided = link, link
-	default:
+	c.lane, c.refusals, c.rails.request = a.Lane, a.Refusals, a.AskRails
+	c.devices.shared, c.devices.sameUser = a.Devices, a.SameUser
+	p, err := c.newPath(a.Link, a.Costs.PollsKernel, nil)
+	c.primary, c.bulk.channel = p, p.Bulk
+	if p.Memory == nil {
 		a.Costs.OneSidedBandwidth = 0
 	}
 	c.policy = rndv.NewPolicy(a.Costs, config.EagerLimit, config.PieceSize, config.Protocol)
-	c.entry.Kernel = a.Costs.PollsKernel
-
-	a.Link.Start((*receiver)(c))
-	if err := c.worker.watch(&c.entry, a.Link); err != nil {
+	if err != nil {
 		c.Fail(err)
 		return
 	}
@@ -179,7 +173,7 @@ func (c *Session) errorf(format string, args ...any) error {
 // emit offers a frame to the link.
 func (c *Session) emit(h tl.Header, body []byte) bool {
 	race.Sync()
-	if !c.link.Send(h, body) {
+	if !c.primary.link.Send(h, body) {
 		return false
 	}
 	c.accepted()
@@ -188,7 +182,7 @@ func (c *Session) emit(h tl.Header, body []byte) bool {
 
 // accepted notes that the link has taken a frame.
 func (c *Session) accepted() {
-	if c.flusher != nil {
+	if c.primary.Flusher != nil {
 		c.held, c.work, c.blocked = true, true, false
 	}
 }
@@ -202,5 +196,7 @@ func (c *Session) post(h tl.Header) {
 // schedule has the pump run soon.
 func (c *Session) schedule() {
 	c.work, c.blocked = true, false
-	c.worker.Heat(&c.entry)
+	if c.primary != nil {
+		c.primary.heat()
+	}
 }

@@ -47,7 +47,7 @@ func SnapshotOf[S ~string](c *Session) Snapshot[S] {
 		s.State, s.Error = StateEnded, listing.Redact(c.ended, c.worker.config.Secret)
 	case c.closing.begun:
 		s.State = StateClosing
-	case c.link == nil:
+	case c.primary == nil:
 		s.State = StateConnecting
 	}
 	for _, r := range c.Refusals() {

@@ -48,6 +48,8 @@ type Worker struct {
 	config Config
 	closed bool
 
+	background runner
+
 	scopes scopes
 	budget budget
 
@@ -81,11 +83,12 @@ func NewWorker(config Config) (*Worker, error) {
 
 func newWorker(engine *progress.Engine, config Config) *Worker {
 	h := &Worker{
-		Engine:   engine,
-		config:   config,
-		budget:   newBudget(config.UnexpectedLimit),
-		sessions: map[tagmatch.PeerID]*Session{},
-		gone:     map[tagmatch.PeerID]*Session{},
+		Engine:     engine,
+		background: &goroutines{lock: engine},
+		config:     config,
+		budget:     newBudget(config.UnexpectedLimit),
+		sessions:   map[tagmatch.PeerID]*Session{},
+		gone:       map[tagmatch.PeerID]*Session{},
 	}
 	h.scopes.init(h)
 	return h
@@ -153,6 +156,7 @@ func (c *Session) owesReport() bool { return c.closing.loss != nil && !c.closing
 // still unmatched, and stops the engine. Every connection has ended. Close
 // takes the lock itself.
 func (h *Worker) Close() {
+	h.background.wait()
 	h.Lock()
 	for _, s := range append(h.scopes.all(), &h.scopes.unopened) {
 		s.failReceives(ErrWorkerClosed, func(tagmatch.Selector) bool { return true })
@@ -212,8 +216,7 @@ func (h *Worker) failNamed(c *Session) {
 func (h *Worker) deliverOwnMessages() {
 	c := h.sessions[h.config.ID]
 	for c != nil && c.ended == nil && (!c.out.queued.empty() || c.credit.have != c.credit.given || c.out.next != c.in.next) {
-		h.Heat(&c.entry) // a Poll disarms it
-		if !c.entry.Source.Poll() {
+		if c.primary == nil || !c.primary.pollNow() {
 			return
 		}
 	}
@@ -232,19 +235,6 @@ func (h *Worker) matchedReceives() (receives []*receive) {
 		receives = h.stager.landing.appendTo(receives)
 	}
 	return receives
-}
-
-// watch has the engine poll the entry of a link that has been started.
-func (h *Worker) watch(entry *progress.Entry, link tl.Link) error {
-	if r, ok := link.(tl.Relayed); ok {
-		entry.Relayed = r.Relayed()
-	}
-	if p, ok := link.(tl.Pollable); ok {
-		fd, output := p.Descriptor()
-		return h.AddWatched(entry, fd, output)
-	}
-	h.Add(entry)
-	return nil
 }
 
 // stage returns room for n bytes, which are valid until the next call.

@@ -14,9 +14,7 @@ import (
 
 func checkCosts(f *fixture) {
 	a, _ := f.pair()
-	_, oneSided := a.link.(tl.OneSided)
-	_, mover := a.link.(tl.Mover)
-	_, exposer := a.link.(tl.Exposer)
+	memory := a.abilities().Memory
 	switch c := f.costs; {
 	case c != f.lanes[0].Costs() || c != f.lanes[1].Costs():
 		f.fatalf("Costs are not constant: %+v, then %+v and %+v", c, f.lanes[0].Costs(), f.lanes[1].Costs())
@@ -24,8 +22,10 @@ func checkCosts(f *fixture) {
 		f.fatalf("Costs need a positive, finite Latency and Bandwidth: %+v", c)
 	case c.OneSidedBandwidth < 0 || c.OneSidedSetup < 0:
 		f.fatalf("Costs have a negative one-sided figure: %+v", c)
-	case (c.OneSidedBandwidth > 0 || exposer) && oneSided == mover:
-		f.fatalf("a link with Expose or a OneSidedBandwidth must be either OneSided or a Mover")
+	case c.OneSidedBandwidth > 0 && memory == nil:
+		f.fatalf("the lane has a OneSidedBandwidth, but its link is not a tl.RemoteMemory")
+	case memory != nil && memory.MaxTransferLen() < tl.MaxCopy:
+		f.fatalf("MaxTransferLen is %d, which is less than tl.MaxCopy", memory.MaxTransferLen())
 	}
 }
 

@@ -20,7 +20,7 @@ func (v *viewing) Consume(offset int, data []byte) {
 func checkView(f *fixture) {
 	const offset, n = 24, 3 * strideBlock
 	eachExposure(f, tl.ReadAccess, func(x exposure) {
-		link := x.peer.link.(tl.Viewer)
+		link := x.peer.abilities().Viewer
 		whole, contiguous := x.exposed.buf.Bytes()
 		if !contiguous {
 			return

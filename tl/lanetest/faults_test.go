@@ -8,7 +8,6 @@ import (
 
 	"github.com/tagwire/tagwire/internal/link/stream"
 	"github.com/tagwire/tagwire/tl"
-	"github.com/tagwire/tagwire/tl/mem"
 )
 
 // A hookedLink is a sound stream link whose methods a fault can replace.
@@ -148,7 +147,7 @@ func leaksGoroutine(*hookedLink) { go time.Sleep(time.Hour) }
 // A oneSidedLink is what the self lane makes. The types below each spoil one.
 type oneSidedLink interface {
 	tl.Link
-	tl.OneSided
+	tl.RemoteMemory
 }
 
 func onSelf(damage func(oneSidedLink) tl.Link) tl.Driver {
@@ -157,17 +156,23 @@ func onSelf(damage func(oneSidedLink) tl.Link) tl.Driver {
 
 type shortReader struct{ oneSidedLink }
 
-func (l shortReader) Read(dst mem.Buffer, key []byte, offset, n int) error {
-	return l.oneSidedLink.Read(dst, key, offset, min(n, tl.MaxCopy-8))
+func (l shortReader) StartTransfer(t tl.Transfer, done tl.Completion) (bool, error) {
+	if t.Access == tl.ReadAccess {
+		t.Len = min(t.Len, tl.MaxCopy-8)
+	}
+	return l.oneSidedLink.StartTransfer(t, done)
 }
 
 func readsTooLittle(link oneSidedLink) tl.Link { return shortReader{link} }
 
 type silentWriter struct{ oneSidedLink }
 
-func (l silentWriter) Write(src mem.Buffer, key []byte, offset, n int) error {
-	_ = l.oneSidedLink.Write(src, key, offset, n)
-	return nil
+func (l silentWriter) StartTransfer(t tl.Transfer, done tl.Completion) (bool, error) {
+	pending, err := l.oneSidedLink.StartTransfer(t, done)
+	if t.Access == tl.WriteAccess {
+		err = nil
+	}
+	return pending, err
 }
 
 func hidesErrors(link oneSidedLink) tl.Link { return silentWriter{link} }

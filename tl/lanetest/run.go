@@ -55,15 +55,14 @@ var (
 	dialerChecks = []check{
 		{"DialClosedListener", checkDialClosedListener},
 	}
-	oneSidedChecks = []check{
+	memoryChecks = []check{
 		{"ReadAndWrite", checkReadAndWrite},
 		{"GarbageKeys", checkGarbageKeys},
 		{"OutOfRange", checkOutOfRange},
 		{"RevokeInPoll", checkRevokeInPoll},
 		{"ReadRevoked", checkReadRevoked},
 		{"WriteAfterClose", checkWriteAfterClose},
-	}
-	moverChecks = []check{
+		{"Offsets", checkOffsets},
 		{"LongTransfer", checkLongTransfer},
 		{"ManyTransfers", checkManyTransfers},
 		{"Stop", checkStop},
@@ -116,26 +115,23 @@ func applicable(t *testing.T, d tl.Driver) []check {
 		}
 		a, _ := f.pair()
 		checks = append(checks, linkChecks...)
-		if _, ok := a.link.(tl.Flusher); ok {
+		if a.abilities().Flusher != nil {
 			checks = append(checks, flusherChecks...)
 		}
-		if _, ok := a.link.(tl.Bulk); ok {
+		if a.abilities().Bulk != nil {
 			checks = append(checks, bulkChecks...)
 		}
 		if _, ok := f.lanes[0].(tl.Dialer); ok {
 			checks = append(checks, dialerChecks...)
 		}
-		if _, ok := a.link.(tl.Exposer); ok {
-			checks = append(checks, oneSidedChecks...)
+		if a.abilities().Memory != nil {
+			checks = append(checks, memoryChecks...)
 			f.sharedMemory(1)
 		}
-		if _, ok := a.link.(tl.Viewer); ok {
+		if a.abilities().Viewer != nil {
 			checks = append(checks, check{"View", checkView})
 		}
-		if _, ok := a.link.(tl.Mover); ok {
-			checks = append(checks, moverChecks...)
-		}
-		if _, ok := a.link.(tl.Evictor); ok {
+		if a.abilities().Evictor != nil {
 			checks = append(checks, check{"Evict", checkEvict})
 		}
 	})

@@ -12,17 +12,18 @@ import (
 // by a registration of its own. Either covers its bytes and no others, and ending it is
 // final at once, whatever state the link's queue pairs are in.
 type exposure struct {
-	windows [maxPaths]window
-	lease   lease
-	key     key // zero while the slot is vacant
+	windows    [maxPaths]window
+	lease      lease
+	registered *lease // of the registration that it was made from, if any
+	key        key    // zero while the slot is vacant
 }
 
 // open returns the remote key to b on the i'th path.
 func (e *exposure) open(i int, d *device, b []byte, access tl.Access) (uint32, error) {
-	remote, local := verbs.RemoteRead, verbs.Access(0)
-	if access == tl.WriteAccess {
-		remote, local = verbs.RemoteWrite, verbs.LocalWrite
+	if e.registered != nil && e.registered.residents[i] == nil {
+		return e.registered.mrs[i].RKey, nil
 	}
+	remote, local := rights(access)
 	if key, ok := e.windows[i].open(d, b, remote); ok {
 		return key, nil
 	}
@@ -35,7 +36,7 @@ func (e *exposure) end() (err error) {
 	for i := range e.windows {
 		err = errors.Join(err, e.windows[i].shut())
 	}
-	return errors.Join(err, e.lease.end())
+	return errors.Join(err, e.endLeases())
 }
 
 // close is end for a slot that will not be used again.
@@ -43,12 +44,31 @@ func (e *exposure) close() (err error) {
 	for i := range e.windows {
 		err = errors.Join(err, e.windows[i].close())
 	}
-	return errors.Join(err, e.lease.end())
+	return errors.Join(err, e.endLeases())
+}
+
+func (e *exposure) endLeases() error {
+	err := e.lease.end()
+	if e.registered != nil {
+		err, e.registered = errors.Join(err, e.registered.end()), nil
+	}
+	return err
 }
 
 func (l *link) Expose(encoded []byte, buf mem.Buffer, access tl.Access) ([]byte, bool) {
 	b, contiguous := buf.Bytes()
-	if !contiguous || len(b) == 0 || l.down != nil {
+	if !contiguous || len(b) == 0 {
+		return encoded, false
+	}
+	return l.exposeBytes(encoded, b, access, nil)
+}
+
+// exposeBytes takes over the lease of a registration, unless that is nil.
+func (l *link) exposeBytes(encoded, b []byte, access tl.Access, registered *lease) ([]byte, bool) {
+	if l.down != nil {
+		if registered != nil {
+			l.fail(registered.end())
+		}
 		return encoded, false
 	}
 	if len(l.vacant) == 0 {
@@ -57,10 +77,12 @@ func (l *link) Expose(encoded []byte, buf mem.Buffer, access tl.Access) ([]byte,
 	}
 	k := key{access: access, epoch: l.epoch, slot: l.vacant[len(l.vacant)-1], address: verbs.Addr(b), length: uint64(len(b))}
 	e := l.exposures[k.slot]
+	e.registered = registered
 	for i, p := range l.stripes(len(b)) {
 		var err error
-		if k.remote[i], err = e.open(i, p.device, b, access); err != nil {
-			p.device.logger.Debug("a long message is copied, because it cannot be registered; see ulimit -l", "bytes", len(b), "error", err)
+		k.remote[i], err = e.open(i, p.device, b, access)
+		if err != nil {
+			logUnregistered(p.device, b, err)
 			l.fail(e.end())
 			return encoded, false
 		}

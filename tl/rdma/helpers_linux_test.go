@@ -109,7 +109,8 @@ func (e *end) expose(b []byte, access tl.Access) []byte {
 // transfer reads or writes all of local, and returns how that ended.
 func (e *end) transfer(access tl.Access, local, encoded []byte) error {
 	e.transferred = false
-	if err := e.start(access, mem.Of(local), encoded, 0, len(local), e); err != nil {
+	pending, err := e.StartTransfer(tl.Transfer{Access: access, Local: mem.Of(local), Key: encoded, Len: len(local)}, e)
+	if !pending {
 		return err
 	}
 	e.until(func() bool { return e.transferred })

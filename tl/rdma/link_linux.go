@@ -40,12 +40,13 @@ type link struct {
 var _ interface {
 	tl.Flusher
 	tl.Pollable
-	tl.Mover
+	tl.RemoteMemory
+	tl.Registrar
 	tl.Evictor
 } = (*link)(nil)
 
 func (l *link) Start(r tl.Receiver) {
-	l.receiver = r
+	l.receiver, l.wake = r, r.Wake
 	l.watchdog = time.AfterFunc(stallLimit, r.Wake)
 	l.watchdog.Stop()
 	l.watcher.Go(func() {

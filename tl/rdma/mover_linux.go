@@ -3,6 +3,7 @@ package rdma
 import (
 	"errors"
 	"net"
+	"sync"
 )
 
 // maxSilences is how many transfers in a row may wait out a path that does not answer,
@@ -20,13 +21,17 @@ var (
 // starts a new epoch, which its packets then carry. Each side connects the new ones once it
 // has heard the numbers of the other's, and so knows that those of the old epoch are gone.
 type mover struct {
-	paths []*path
-	epoch uint32
-	down  error // why the paths cannot be used now
-	lost  bool  // nor ever again
+	paths   []*path
+	devices []*device // of the paths; it never changes after the set-up
+	epoch   uint32
+	down    error // why the paths cannot be used now
+	lost    bool  // nor ever again
 
 	active, idle []*transfer
 	turn         int // the index in active of the transfer to serve next
+
+	registering sync.WaitGroup // goroutines that register transfers' buffers
+	wake        func()         // asks for a Poll
 
 	exposures []*exposure // by slot
 	vacant    []uint32    // slots
@@ -94,7 +99,9 @@ func (m *mover) pairs() (numbers [maxPaths]uint32) {
 }
 
 // stripes returns the paths over which n bytes are spread.
-func (m *mover) stripes(n int) []*path { return m.paths[:min(len(m.paths), 1+(n-1)/stripe)] }
+func (m *mover) stripes(n int) []*path { return m.paths[:m.stripeCount(n)] }
+
+func (m *mover) stripeCount(n int) int { return min(len(m.devices), 1+(n-1)/stripe) }
 
 // reapPaths takes in the completions of transfers, and reports whether there were any.
 func (m *mover) reapPaths() (some bool) {
@@ -135,6 +142,7 @@ func (m *mover) armPaths() bool {
 // closePaths lets go of every buffer, this side's and those open to the peer.
 func (m *mover) closePaths() (err error) {
 	m.down, m.lost = net.ErrClosed, true
+	m.registering.Wait()
 	for _, p := range m.paths {
 		err = errors.Join(err, p.close())
 	}

@@ -29,7 +29,10 @@ func TestPathsWorkAfterBeingRemadeWhileBusy(t *testing.T) {
 	for range 4 {
 		encoded := owner.expose(target, tl.WriteAccess)
 		peer.transferred = false
-		require.NoError(t, peer.StartWrite(mem.Of(source), encoded, 0, len(source), peer))
+		_, err := peer.StartTransfer(tl.Transfer{Access: tl.WriteAccess, Local: mem.Of(source), Key: encoded, Len: len(source)}, peer)
+		require.NoError(t, err)
+		peer.registering.Wait()
+		peer.feed()
 		require.True(t, owner.Evict(encoded))
 		peer.until(func() bool { return peer.transferred })
 		peer.requireTransfers()

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"sync"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -26,6 +27,9 @@ type resident struct {
 	mr         verbs.MR
 	users      int    // leases
 	used       uint64 // when the last of them ended, by the table's clock
+	// registered is closed once mr or err is set, which happens without the table's lock.
+	registered chan struct{}
+	err        error
 }
 
 // An extent is a run of memory, as one device knows it.
@@ -50,33 +54,70 @@ type residentTable struct {
 // acquire returns a resident for b's whole allocation, or for b alone if exact is set.
 // It returns nil if b is not mem.Alloc memory, or there is no room.
 func (t *residentTable) acquire(d *device, b []byte, exact bool) *resident {
-	if _, ok := arena.Pages(b); !ok {
-		return nil // without waiting for another worker's registration
+	r, isNew := t.reserve(d, b, exact)
+	if r == nil {
+		return nil
 	}
+	if isNew {
+		r.mr, r.err = d.register(unsafe.Slice(r.first, r.length), verbs.LocalWrite|d.binder.needs)
+		close(r.registered)
+	}
+	<-r.registered
+	if r.err != nil {
+		t.release(r)
+		return nil // The caller's own attempt will tell why.
+	}
+	return r
+}
+
+// reserve counts a user of a resident. The caller must register one that is new.
+func (t *residentTable) reserve(d *device, b []byte, exact bool) (r *resident, isNew bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	pages, ok := arena.Pages(b) // again, now that forget must come afterwards
+	where, pages := extentOf(d, b, exact)
+	if pages == nil {
+		return nil, false
+	}
+	r = t.all[where]
+	if r == nil {
+		if !t.makeRoom(d, pages, cost(where.length)) {
+			return nil, false
+		}
+		r, isNew = &resident{extent: where, allocation: &pages[0], registered: make(chan struct{})}, true
+		t.all[where] = r
+	}
+	r.users++
+	return r, isNew
+}
+
+// has reports whether acquire would find a resident that is ready, and so return at once.
+func (t *residentTable) has(d *device, b []byte, exact bool) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	where, _ := extentOf(d, b, exact)
+	r := t.all[where]
+	if r == nil {
+		return false
+	}
+	select {
+	case <-r.registered:
+		return r.err == nil
+	default:
+		return false
+	}
+}
+
+// extentOf returns what a resident for b covers, and b's allocation, which is nil unless
+// b is mem.Alloc memory.
+func extentOf(d *device, b []byte, exact bool) (extent, []byte) {
+	pages, ok := arena.Pages(b)
 	if !ok {
-		return nil
+		return extent{}, nil
 	}
 	if !exact {
 		b = pages
 	}
-	where := extent{d, &b[0], len(b)}
-	r := t.all[where]
-	if r == nil {
-		if !t.makeRoom(d, pages, cost(len(b))) {
-			return nil
-		}
-		mr, err := t.registerLocked(d, b, verbs.LocalWrite|d.binder.needs)
-		if err != nil {
-			return nil // The caller's own attempt will tell why.
-		}
-		r = &resident{extent: where, allocation: &pages[0], mr: mr}
-		t.all[where] = r
-	}
-	r.users++
-	return r
+	return extent{d, &b[0], len(b)}, pages
 }
 
 func (t *residentTable) release(r *resident) {
@@ -84,7 +125,7 @@ func (t *residentTable) release(r *resident) {
 	defer t.mu.Unlock()
 	t.clock++
 	r.users, r.used = r.users-1, t.clock
-	if t.all[r.extent] != r { // It was dropped while in use.
+	if t.all[r.extent] != r || r.err != nil { // It was dropped while in use, or never registered.
 		t.drop(r)
 	}
 }
@@ -165,16 +206,15 @@ func (d *device) register(b []byte, access verbs.Access) (verbs.MR, error) {
 	if !errors.Is(err, unix.ENOMEM) || uint64(len(b)) > d.lockLimit {
 		return mr, err
 	}
-	residents.mu.Lock()
-	defer residents.mu.Unlock()
-	return residents.registerLocked(d, b, access)
+	for errors.Is(err, unix.ENOMEM) && residents.evictOne() {
+		mr, err = d.Register(b, access)
+	}
+	return mr, err
 }
 
-func (t *residentTable) registerLocked(d *device, b []byte, access verbs.Access) (verbs.MR, error) {
-	for {
-		mr, err := d.Register(b, access)
-		if !errors.Is(err, unix.ENOMEM) || t.dropOldest(anyResident) == 0 {
-			return mr, err
-		}
-	}
+// evictOne drops the resident that has been idle longest, and reports whether there was one.
+func (t *residentTable) evictOne() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.dropOldest(anyResident) > 0
 }

@@ -70,7 +70,7 @@ func (l *link) findPaths(ctx context.Context, dialed bool) (err error) {
 	defer func() {
 		for _, c := range candidates {
 			if err == nil && c.err == nil {
-				l.paths = append(l.paths, &c.path)
+				l.paths, l.devices = append(l.paths, &c.path), append(l.devices, c.device)
 			} else {
 				l.lane.config.Logger.Debug("an RDMA path is not used", "error", errors.Join(cmp.Or(c.err, err), c.close()))
 			}

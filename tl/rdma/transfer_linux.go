@@ -3,11 +3,12 @@ package rdma
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
+	"sync/atomic"
 
 	"github.com/tagwire/tagwire/internal/sys/verbs"
 	"github.com/tagwire/tagwire/tl"
-	"github.com/tagwire/tagwire/tl/mem"
 )
 
 var (
@@ -27,6 +28,10 @@ type transfer struct {
 	left                  int    // bytes not yet asked for
 	inFlight              int    // requests
 	err                   error
+
+	// While registering is set, another goroutine owns lease, localKeys and registerErr.
+	registering atomic.Bool
+	registerErr error
 }
 
 // fail keeps the transfer's first error, and has it ask for no more.
@@ -36,65 +41,77 @@ func (t *transfer) fail(err error) {
 	}
 }
 
-func (t *transfer) over() bool { return t.left == 0 && t.inFlight == 0 }
+func (t *transfer) over() bool { return t.left == 0 && t.inFlight == 0 && !t.registering.Load() }
 
-func (m *mover) StartRead(dst mem.Buffer, key []byte, offset, n int, done tl.Completion) error {
-	return m.start(tl.ReadAccess, dst, key, offset, n, done)
-}
+func (*mover) MaxTransferLen() int { return math.MaxInt }
 
-func (m *mover) StartWrite(src mem.Buffer, key []byte, offset, n int, done tl.Completion) error {
-	return m.start(tl.WriteAccess, src, key, offset, n, done)
-}
-
-func (m *mover) start(access tl.Access, buf mem.Buffer, encoded []byte, offset, n int, done tl.Completion) error {
+func (m *mover) StartTransfer(request tl.Transfer, done tl.Completion) (pending bool, err error) {
 	if m.down != nil {
-		return m.down
+		return false, m.down
 	}
-	k, err := parseKey(encoded)
+	n := request.Len
+	k, err := parseKey(request.Key)
 	if err == nil {
-		err = k.allows(access, offset, n, m.epoch)
+		err = k.allows(request.Access, request.RemoteOffset, n, m.epoch)
 	}
-	local, contiguous := buf.Bytes()
+	local, contiguous := request.Local.Bytes()
 	switch {
 	case err != nil:
-		return err
+		return false, err
 	case !contiguous:
-		return errScattered
-	case !within(offset, n, uint64(len(local))):
-		return fmt.Errorf("%d bytes at %d are not within the %d at hand", n, offset, len(local))
+		return false, errScattered
+	case !within(request.LocalOffset, n, uint64(len(local))):
+		return false, fmt.Errorf("%d bytes at %d are not within the %d at hand", n, request.LocalOffset, len(local))
 	}
-	local = local[offset : offset+n]
+	local = local[request.LocalOffset:][:n]
 
 	if len(m.idle) == 0 {
 		m.idle = append(m.idle, new(transfer))
 	}
 	t := m.idle[len(m.idle)-1]
-	t.done, t.paths, t.remoteKeys = done, m.stripes(n), k.remote
-	t.local, t.remote, t.left, t.err = verbs.Addr(local), k.address+uint64(offset), n, nil
-	if err := t.register(local, access); err != nil {
-		return errors.Join(err, t.lease.end())
-	}
 	m.idle, m.active = m.idle[:len(m.idle)-1], append(m.active, t)
+	t.done, t.paths, t.remoteKeys, t.op = done, m.stripes(n), k.remote, verbs.OpWrite
+	if request.Access == tl.ReadAccess {
+		t.op = verbs.OpRead
+	}
+	t.local, t.remote, t.left, t.err = verbs.Addr(local), k.address+uint64(request.RemoteOffset), n, nil
+	m.register(t, local)
 	m.feed()
-	return nil
+	return true, nil
 }
 
-// register lets the transfer's devices reach this side's buffer.
-func (t *transfer) register(local []byte, access tl.Access) (err error) {
-	var needs verbs.Access
-	if t.op = verbs.OpWrite; access == tl.ReadAccess {
-		t.op, needs = verbs.OpRead, verbs.LocalWrite
+// register lets a transfer's devices reach this side's buffer. Unless it is resident on all
+// of them, that is slow, and so is left to a goroutine.
+func (m *mover) register(t *transfer, local []byte) {
+	devices := m.devices[:len(t.paths)]
+	if !slices.ContainsFunc(devices, func(d *device) bool { return !residents.has(d, local, false) }) {
+		t.registerErr = t.register(devices, local)
+		return
 	}
-	for i, p := range t.paths {
-		if t.localKeys[i], err = t.lease.addLocal(i, p.device, local, needs); err != nil {
+	t.registering.Store(true)
+	m.registering.Go(func() {
+		t.registerErr = t.register(devices, local)
+		t.registering.Store(false)
+		m.wake()
+	})
+}
+
+func (t *transfer) register(devices []*device, local []byte) (err error) {
+	var needs verbs.Access
+	if t.op == verbs.OpRead {
+		needs = verbs.LocalWrite
+	}
+	for i, d := range devices {
+		t.localKeys[i], err = t.lease.addLocal(i, d, local, needs)
+		if err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// Stop leaves the requests in flight to finish, which the devices see to by themselves.
-func (m *mover) Stop(done tl.Completion) {
+// StopTransfer leaves the requests in flight to finish, which the devices see to by themselves.
+func (m *mover) StopTransfer(done tl.Completion) {
 	for _, t := range m.active {
 		if t.done == done && t.left > 0 {
 			t.fail(errStopped)
@@ -105,7 +122,8 @@ func (m *mover) Stop(done tl.Completion) {
 // feed fills the paths with requests, from each transfer in turn.
 func (m *mover) feed() {
 	for skipped := 0; skipped < len(m.active); skipped++ {
-		if m.turn = (m.turn + 1) % len(m.active); m.active[m.turn].stageNext() {
+		m.turn = (m.turn + 1) % len(m.active)
+		if m.active[m.turn].stageNext() {
 			skipped = -1
 		}
 	}
@@ -118,6 +136,10 @@ func (m *mover) feed() {
 
 // stageNext asks for the next chunk on the path that has least to do, if one has room.
 func (t *transfer) stageNext() bool {
+	if t.registering.Load() {
+		return false
+	}
+	t.fail(t.registerErr)
 	if t.left == 0 {
 		return false
 	}

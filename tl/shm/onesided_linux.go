@@ -21,7 +21,7 @@ const (
 
 var errRevoked = errors.New("the peer has closed the link and takes no more writes")
 
-var _ tl.OneSided = (*link)(nil)
+var _ tl.RemoteMemory = (*link)(nil)
 
 func (l *link) Expose(key []byte, buf mem.Buffer, _ tl.Access) ([]byte, bool) {
 	b, ok := buf.Bytes()
@@ -56,18 +56,33 @@ func (l *link) shareArena() bool {
 // Revoke has nothing to release, since a key only says where a buffer is.
 func (*link) Revoke([]byte) {}
 
-func (l *link) Read(dst mem.Buffer, key []byte, offset, n int) error {
-	remote, region, err := l.resolve(key, offset, n, dst.Len())
+func (*link) MaxTransferLen() int { return tl.MaxCopy }
+
+// StopTransfer has nothing to do, since no transfer is ever pending.
+func (*link) StopTransfer(tl.Completion) {}
+
+// StartTransfer copies at once.
+func (l *link) StartTransfer(t tl.Transfer, _ tl.Completion) (pending bool, err error) {
+	remote, region, err := l.resolve(t.Key, t.RemoteOffset, t.Len, t.LocalOffset, t.Local.Len())
 	if err != nil {
-		return err
+		return false, err
 	}
-	dst.CopyIn(remote, offset)
+	if t.Access == tl.ReadAccess {
+		t.Local.CopyIn(remote, t.LocalOffset)
+	} else {
+		l.outGate.writing.Store(1)
+		defer l.outGate.writing.Store(0)
+		if l.outGate.revoked.Load() != 0 {
+			return false, errRevoked
+		}
+		t.Local.CopyOut(remote, t.LocalOffset)
+	}
 	arena.ReleaseIfFreed(region)
-	return nil
+	return false, nil
 }
 
 func (l *link) View(to tl.Sink, key []byte, offset, n int) error {
-	remote, region, err := l.resolve(key, offset, n, math.MaxInt)
+	remote, region, err := l.resolve(key, offset, n, 0, math.MaxInt)
 	if err != nil {
 		return err
 	}
@@ -76,25 +91,10 @@ func (l *link) View(to tl.Sink, key []byte, offset, n int) error {
 	return nil
 }
 
-func (l *link) Write(src mem.Buffer, key []byte, offset, n int) error {
-	remote, region, err := l.resolve(key, offset, n, src.Len())
-	if err != nil {
-		return err
-	}
-	l.outGate.writing.Store(1)
-	defer l.outGate.writing.Store(0)
-	if l.outGate.revoked.Load() != 0 {
-		return errRevoked
-	}
-	src.CopyOut(remote, offset)
-	arena.ReleaseIfFreed(region)
-	return nil
-}
-
 // resolve returns the n bytes at offset in the peer's buffer, having checked that
-// they fit a local one of localLen bytes too, and the region that they lie in. Both
+// they fit a local one of localLen bytes at localOffset, and the region that they lie in. Both
 // stay mapped until the next call.
-func (l *link) resolve(key []byte, offset, n, localLen int) (part, region []byte, err error) {
+func (l *link) resolve(key []byte, offset, n, localOffset, localLen int) (part, region []byte, err error) {
 	if l.closed() {
 		return nil, nil, net.ErrClosed
 	}
@@ -102,7 +102,7 @@ func (l *link) resolve(key []byte, offset, n, localLen int) (part, region []byte
 	if err != nil {
 		return nil, nil, err
 	}
-	if offset < 0 || n < 0 || int64(n) > min(int64(localLen), remote.length)-int64(offset) {
+	if offset < 0 || localOffset < 0 || n < 0 || n > localLen-localOffset || int64(n) > remote.length-int64(offset) {
 		return nil, nil, fmt.Errorf("%d bytes at offset %d do not fit a local buffer of %d bytes and an exposed one of %d",
 			n, offset, localLen, remote.length)
 	}

@@ -27,13 +27,14 @@ func await(done func() bool) error {
 // A driven carries frames in a link that the lane's own driver has made. It polls
 // only while a script waits, so a script that does not receive lets the link fill.
 type driven struct {
-	link    tl.Link
+	link tl.Link
+	tl.Abilities
 	arrived []Frame
 	err     error // that ended the link
 }
 
 func drive(link tl.Link) *driven {
-	d := &driven{link: link}
+	d := &driven{link: link, Abilities: tl.AbilitiesOf(link)}
 	link.Start(d)
 	return d
 }
@@ -51,8 +52,8 @@ func (*driven) Wake()                       {}
 // poll is taken to follow an event.
 func (d *driven) poll() (ended bool) {
 	if d.err == nil {
-		if pollable, ok := d.link.(tl.Pollable); ok {
-			pollable.Signalled()
+		if d.Pollable != nil {
+			d.Pollable.Signalled()
 		}
 		_, d.err = d.link.Poll()
 	}
@@ -60,8 +61,7 @@ func (d *driven) poll() (ended bool) {
 }
 
 func (d *driven) send(frames []Frame) error {
-	flusher, holds := d.link.(tl.Flusher)
-	flush := func() bool { return !holds || flusher.Flush() }
+	flush := func() bool { return d.Flusher == nil || d.Flusher.Flush() }
 	if err := await(func() bool {
 		for d.err == nil && len(frames) > 0 && d.link.Send(frames[0].header(), frames[0].Body) {
 			frames = frames[1:]

@@ -7,8 +7,6 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
-
-	"github.com/tagwire/tagwire/tl"
 )
 
 // A carrier moves frames. After Patience it fails with os.ErrDeadlineExceeded.
@@ -25,7 +23,7 @@ type Link struct {
 	// Credit is what the worker has given and Send has not used.
 	Credit uint64
 	// OneSided is nil unless the lane has keys.
-	OneSided tl.OneSided
+	OneSided *Memory
 	// Evicts is set if the lane may take a write key back by force.
 	Evicts bool
 	// Close drops the link, without a word to the worker.

@@ -135,13 +135,9 @@ func (c *Conn) Link() *Link {
 	require.NoError(c.tb, err)
 	d := drive(link)
 	l := newLink(c.tb, d)
-	switch link := link.(type) {
-	case tl.Mover:
-		l.OneSided = &patientMover{Mover: link, driven: d}
-	case tl.OneSided:
-		l.OneSided = link
+	if d.Memory != nil {
+		l.OneSided = &Memory{RemoteMemory: d.Memory, driven: d}
 	}
-	_, l.Evicts = link.(tl.Evictor)
-	_, l.bulk = link.(tl.Bulk)
+	l.Evicts, l.bulk = d.Evictor != nil, d.Bulk != nil
 	return l
 }

@@ -91,9 +91,9 @@ func (l lane) Link(ctx context.Context, conn net.Conn, dialed bool) (tl.Link, er
 func (l *link) withAbilities() tl.Link {
 	switch c := l.network.config; {
 	case c.Mover && c.Flusher:
-		return flushingMover{mover{l, l}, flusher{l}}
+		return flushingMover{mover{l}, flusher{l}}
 	case c.Mover:
-		return mover{l, l}
+		return mover{l}
 	case c.Bulk:
 		return &bulky{flusher: flusher{l}}
 	case c.Flusher:

@@ -3,6 +3,7 @@ package ring
 import (
 	"math/bits"
 
+	"github.com/tagwire/tagwire/internal/sys/memcopy"
 	"github.com/tagwire/tagwire/tl"
 )
 
@@ -19,9 +20,33 @@ const (
 	lazyShare = 8
 )
 
-// Direct returns p. Whoever holds a link that embeds a port can so call it with no
-// interface between, and have the short methods inlined.
-func (p *Port) Direct() *Port { return p }
+// Peek implements [tl.Peeker].
+func (p *Port) Peek(tries int) (h *tl.Header, body []byte) {
+	expected := p.Expected()
+	for range tries {
+		if expected != nil {
+			memcopy.Prefetch(expected)
+		}
+		h, body = p.PeekShort()
+		if h == nil {
+			h, body = p.PeekLong()
+		}
+		if h != nil {
+			break
+		}
+	}
+	return h, body
+}
+
+// Skip implements [tl.Peeker].
+func (p *Port) Skip(n int) {
+	if n <= MaxShort {
+		p.DropShort()
+	} else {
+		p.DropLong()
+	}
+	p.GiveBack()
+}
 
 // PeekShort returns the next frame if its body lies in its slot, and otherwise nil.
 func (p *Port) PeekShort() (h *tl.Header, body []byte) {

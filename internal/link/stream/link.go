@@ -68,15 +68,6 @@ func (l *Link) Close() error {
 		l.writeHeld()
 		p.settle()
 	}
-	return l.Abandon()
-}
-
-// Abandon is Close for a link whose unflushed frames nobody wants. It never waits
-// for the peer.
-func (l *Link) Abandon() error {
-	if l.closed {
-		return nil
-	}
 	l.closed = true
 	l.in.err, l.in.drained = net.ErrClosed, false
 	l.in.release()

@@ -18,6 +18,36 @@ func (x exposure) ends(local region) (dst, src region) {
 	return local, x.exposed
 }
 
+// longest returns the length of the longest transfer that the link and the region allow.
+func (x exposure) longest() int { return min(exposedSize, x.peer.abilities().Memory.MaxTransferLen()) }
+
+// checkOffsets copies between different places in the two buffers.
+func checkOffsets(f *fixture) {
+	const localOffset, remoteOffset, n = 3, 2*strideBlock + 8, strideBlock
+	eachAccess(f, func(x exposure) {
+		local := f.region(x.exposed.kind, exposedSize, 2)
+		dst, src := x.ends(local)
+		to, from := localOffset, remoteOffset
+		if x.access == tl.WriteAccess {
+			to, from = from, to
+		}
+		want, got := make([]byte, exposedSize), make([]byte, exposedSize)
+		dst.buf.CopyOut(want, 0)
+		src.buf.CopyOut(want[to:to+n], from)
+		f.must("a transfer between different offsets", x.startAt(local.buf, x.key, localOffset, remoteOffset, n).wait())
+		transfer(x.peer, x.owner, 0)
+		dst.buf.CopyOut(got, 0)
+		if !bytes.Equal(got, want) {
+			f.fatalf("a transfer from offset %d to offset %d left the wrong bytes", from, to)
+		}
+		for _, bad := range [][2]int{{-1, 0}, {0, -1}, {exposedSize, 0}, {0, exposedSize}} {
+			if x.startAt(local.buf, x.key, bad[0], bad[1], 1).wait() == nil {
+				f.fatalf("a transfer succeeded at the local offset %d and the remote offset %d, in buffers of %d bytes", bad[0], bad[1], exposedSize)
+			}
+		}
+	})
+}
+
 // checkLongTransfer goes past what devices commonly take in one request. A lane may
 // refuse so much memory, but not get it wrong.
 func checkLongTransfer(f *fixture) {
@@ -29,14 +59,15 @@ func checkLongTransfer(f *fixture) {
 		withExposure(owner, peer, access, exposed, func(x exposure) {
 			dst, src := x.ends(local)
 			src.fill(3 + i)
-			want := dst.after(src, 5, size-7)
-			c := x.start(local.buf, x.key, 5, size-7)
-			if c.over {
+			n := min(size-7, peer.abilities().Memory.MaxTransferLen())
+			want := dst.after(src, 5, n)
+			c := x.start(local.buf, x.key, 5, n)
+			if c.over && c.err != nil {
 				return
 			}
 			f.must("a long transfer", c.wait())
 			if transfer(peer, owner, 0); !bytes.Equal(dst.backing, want) {
-				f.fatalf("a transfer of %d bytes left the wrong bytes", size-7)
+				f.fatalf("a transfer of %d bytes left the wrong bytes", n)
 			}
 		})
 	}
@@ -66,9 +97,9 @@ func checkStop(f *fixture) {
 	eachAccess(f, func(x exposure) {
 		local := f.region(x.exposed.kind, exposedSize, 2)
 		dst, src := x.ends(local)
-		want := dst.after(src, 0, exposedSize)
+		want := dst.after(src, 0, x.longest())
 		x.owner.send(1)
-		c := x.start(local.buf, x.key, 0, exposedSize)
+		c := x.start(local.buf, x.key, 0, x.longest())
 		x.peer.policy, x.peer.onDeliver = refusePlace, c.stop
 		x.peer.receive(x.owner.sent)
 		c.stop()
@@ -85,7 +116,7 @@ func checkStop(f *fixture) {
 func checkCloseInTransfer(f *fixture) {
 	eachExposure(f, tl.ReadAccess, func(x exposure) {
 		local := f.region(x.exposed.kind, exposedSize, 2)
-		x.start(local.buf, x.key, 0, exposedSize)
+		x.start(local.buf, x.key, 0, x.longest())
 		f.must("Close", x.peer.close())
 		local.staysUntouched(f, "after Close had returned", func() {})
 	})
@@ -94,7 +125,7 @@ func checkCloseInTransfer(f *fixture) {
 // checkPeerGoneInTransfer wants the end of the transfer or of the link.
 func checkPeerGoneInTransfer(f *fixture) {
 	eachAccess(f, func(x exposure) {
-		c := x.start(f.region(x.exposed.kind, exposedSize, 2).buf, x.key, 0, exposedSize)
+		c := x.start(f.region(x.exposed.kind, exposedSize, 2).buf, x.key, 0, x.longest())
 		_ = x.owner.close() // the peer may be writing
 		x.peer.mayEnd = true
 		_ = c.wait() // it may have been in time
@@ -107,10 +138,7 @@ func checkPeerGoneInTransfer(f *fixture) {
 func checkEvict(f *fixture) {
 	eachExposure(f, tl.WriteAccess, func(x exposure) {
 		local := f.region(x.exposed.kind, exposedSize, 2)
-		finish := func() error { return nil }
-		if _, ok := x.peer.link.(tl.Mover); ok {
-			finish = x.start(local.buf, x.key, 0, exposedSize).wait
-		}
+		finish := x.start(local.buf, x.key, 0, x.longest()).wait
 		if !x.evict() {
 			f.must("a write whose key could not be evicted", finish())
 			return

@@ -54,12 +54,12 @@ func eachExposure(f *fixture, access tl.Access, fn func(exposure)) (found bool) 
 // it did.
 func withExposure(owner, peer *end, access tl.Access, exposed region, fn func(exposure)) bool {
 	f := owner.f
-	link, ok := owner.link.(tl.Exposer)
-	if !ok {
+	link := owner.abilities().Memory
+	if link == nil {
 		f.fatalf("only some of the lane's links expose memory")
 	}
 	const prefix = "prefix"
-	key, ok := link.Expose([]byte(prefix), exposed.buf, access)
+	key, ok := owner.expose([]byte(prefix), exposed.buf, access)
 	key, appended := bytes.CutPrefix(key, []byte(prefix))
 	switch {
 	case !appended || !ok && len(key) > 0:
@@ -78,13 +78,30 @@ func withExposure(owner, peer *end, access tl.Access, exposed region, fn func(ex
 		}
 	}
 	x.evict = func() bool {
-		released = link.(tl.Evictor).Evict(key)
+		released = owner.abilities().Evictor.Evict(key)
 		return released
 	}
 	defer x.revoke()
 	transfer(owner, peer, 0) // a key travels in a frame
 	fn(x)
 	return true
+}
+
+// expose does as a worker does: it registers buf first if the link asks for that. It also
+// releases a registration unused, as a cancelled operation does.
+func (e *end) expose(key []byte, buf mem.Buffer, access tl.Access) ([]byte, bool) {
+	can := e.abilities()
+	if can.Registrar == nil || !can.Registrar.NeedsRegistration(buf) {
+		return can.Memory.Expose(key, buf, access)
+	}
+	if unused := can.Registrar.Register(buf, access); unused != nil {
+		unused.Release()
+	}
+	registration := can.Registrar.Register(buf, access)
+	if registration == nil {
+		return key, false
+	}
+	return registration.Expose(key)
 }
 
 func eachAccess(f *fixture, fn func(exposure)) {
@@ -97,14 +114,7 @@ func eachAccess(f *fixture, fn func(exposure)) {
 
 // move has the peer read or write, whichever the exposure is for.
 func (x exposure) move(local mem.Buffer, key []byte, offset, n int) error {
-	link, ok := x.peer.link.(tl.OneSided)
-	if !ok {
-		return x.start(local, key, offset, n).wait()
-	}
-	if x.access == tl.ReadAccess {
-		return link.Read(local, key, offset, n)
-	}
-	return link.Write(local, key, offset, n)
+	return x.start(local, key, offset, n).wait()
 }
 
 // checkReadAndWrite lets a lane refuse local memory of another kind than the

@@ -64,24 +64,31 @@ func (l *link) Revoke(key []byte) {
 	}
 }
 
-func (l *link) Read(dst mem.Buffer, key []byte, offset, n int) error {
-	return l.transfer(dst, key, offset, n, tl.ReadAccess)
-}
+func (*link) MaxTransferLen() int { return tl.MaxCopy }
 
-func (l *link) Write(src mem.Buffer, key []byte, offset, n int) error {
-	return l.transfer(src, key, offset, n, tl.WriteAccess)
-}
-
-func (l *link) transfer(local mem.Buffer, key []byte, offset, n int, access tl.Access) error {
+// StartTransfer copies at once.
+func (l *link) StartTransfer(t tl.Transfer, _ tl.Completion) (pending bool, err error) {
 	l.network.mu.Lock()
 	defer l.network.mu.Unlock()
-	return l.copy(local, key, offset, n, access)
+	return false, l.copy(t)
 }
 
-// target returns the peer's exposure that allows a request, or nil.
-func (l *link) target(local mem.Buffer, key []byte, offset, n int, access tl.Access) *exposure {
-	x := l.peer.exposure(key)
-	if x == nil || x.access != access || offset < 0 || n < 0 || n > min(local.Len(), x.buf.Len())-offset {
+func (l *link) StopTransfer(done tl.Completion) {
+	l.network.mu.Lock()
+	defer l.network.unlock()
+	if t := l.underWay(done); t != nil {
+		l.note("stop", tl.Header{}, t.Len)
+		t.stopped = true
+	} else {
+		l.breach("stopped a transfer that was not under way")
+	}
+}
+
+// target returns the peer's exposure that allows a transfer, or nil.
+func (l *link) target(t tl.Transfer) *exposure {
+	x := l.peer.exposure(t.Key)
+	if x == nil || x.access != t.Access || min(t.LocalOffset, t.RemoteOffset, t.Len) < 0 ||
+		t.Len > min(t.Local.Len()-t.LocalOffset, x.buf.Len()-t.RemoteOffset) {
 		return nil
 	}
 	return x
@@ -89,29 +96,29 @@ func (l *link) target(local mem.Buffer, key []byte, offset, n int, access tl.Acc
 
 // copy is as unkind as the rules allow: a read goes on working after its key is
 // revoked, and an operation that fails leaves zeros where its bytes belong.
-func (l *link) copy(local mem.Buffer, key []byte, offset, n int, access tl.Access) error {
-	x := l.target(local, key, offset, n, access)
+func (l *link) copy(t tl.Transfer) error {
+	x := l.target(t)
 	switch {
 	case x == nil:
 		return errBadRequest
 	case l.cut || l.peer.closed || x.evicted:
 		return errOneSided
-	case x.revoked && access == tl.WriteAccess:
+	case x.revoked && t.Access == tl.WriteAccess:
 		l.breach("wrote with a key that had been revoked")
 		return errBadRequest
 	}
-	what, dst, src := "read", local, x.buf
-	if access == tl.WriteAccess {
-		what, dst, src = "write", x.buf, local
+	what, dst, to, src, from := "read", t.Local, t.LocalOffset, x.buf, t.RemoteOffset
+	if t.Access == tl.WriteAccess {
+		what, dst, to, src, from = "write", src, from, dst, to
 	}
-	data := make([]byte, n)
+	data := make([]byte, t.Len)
 	var err error
 	if l.mishap() {
 		what, err = "fail to "+what, errOneSided
 	} else {
-		src.CopyOut(data, offset)
+		src.CopyOut(data, from)
 	}
-	l.note(what, tl.Header{W0: uint64(offset)}, n)
-	dst.CopyIn(data, offset)
+	l.note(what, tl.Header{W0: uint64(t.RemoteOffset)}, t.Len)
+	dst.CopyIn(data, to)
 	return err
 }

@@ -26,22 +26,29 @@ func (c *completion) Transferred(err error) {
 	c.end.transferred++
 }
 
-// start has the peer, which is a Mover, begin to read or write. If it refuses, the
-// completion is over already.
+// start has the peer begin to read or write, at the same offset in both buffers.
 func (x exposure) start(local mem.Buffer, key []byte, offset, n int) *completion {
-	link := x.peer.link.(tl.Mover)
-	start := link.StartRead
-	if x.access == tl.WriteAccess {
-		start = link.StartWrite
-	}
+	return x.startAt(local, key, offset, offset, n)
+}
+
+// startAt has the peer begin a transfer. If it is not pending, the completion is over already.
+func (x exposure) startAt(local mem.Buffer, key []byte, localOffset, remoteOffset, n int) *completion {
 	c := &completion{end: x.peer}
 	key = append([]byte(nil), key...)
-	if err := start(local, key, offset, n, c); err != nil {
+	pending, err := x.peer.abilities().Memory.StartTransfer(tl.Transfer{
+		Access: x.access, Local: local, Key: key, LocalOffset: localOffset, RemoteOffset: remoteOffset, Len: n,
+	}, c)
+	switch {
+	case !pending:
 		c.over, c.err = true, err
+	case err != nil:
+		x.peer.f.fatalf("StartTransfer reported both a pending transfer and an error: %v", err)
 	}
 	clear(key)
 	return c
 }
+
+func (e *end) abilities() tl.Abilities { return tl.AbilitiesOf(e.link) }
 
 // wait returns the result of the transfer, or the error that has ended the link.
 func (c *completion) wait() error {
@@ -54,6 +61,6 @@ func (c *completion) wait() error {
 // stop stops the transfer if it is under way.
 func (c *completion) stop() {
 	if !c.over {
-		c.end.link.(tl.Mover).Stop(c)
+		c.end.abilities().Memory.StopTransfer(c)
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"errors"
 
 	"github.com/tagwire/tagwire/tl"
-	"github.com/tagwire/tagwire/tl/mem"
 )
 
 var errLateCopy = errors.New("the link still had the buffer of an operation that had ended")
@@ -23,24 +22,16 @@ type adapter struct {
 func (d *adapter) over() bool { return d.done != nil && d.copy == nil }
 
 // A moverEnd is an end whose reads and writes are events of their own.
-type moverEnd struct {
-	tl.Link
-	tl.Exposer
-	end *end
-}
+// Its StopTransfer does nothing, since the adapter may copy or fail at any time as it is.
+type moverEnd struct{ *end }
 
-func (m moverEnd) StartRead(dst mem.Buffer, _ []byte, offset, n int, done tl.Completion) error {
-	m.end.adapter = adapter{copy: func() error { return m.end.Read(dst, nil, offset, n) }, done: done}
-	return nil
+func (m moverEnd) StartTransfer(t tl.Transfer, done tl.Completion) (pending bool, err error) {
+	m.adapter = adapter{done: done, copy: func() error {
+		_, err := m.end.StartTransfer(t, nil)
+		return err
+	}}
+	return true, nil
 }
-
-func (m moverEnd) StartWrite(src mem.Buffer, _ []byte, offset, n int, done tl.Completion) error {
-	m.end.adapter = adapter{copy: func() error { return m.end.Write(src, nil, offset, n) }, done: done}
-	return nil
-}
-
-// Stop does nothing, since the adapter may copy or fail at any time as it is.
-func (moverEnd) Stop(tl.Completion) {}
 
 func (m moverEnd) Evict([]byte) bool {
 	if m.end.pair.evicts {

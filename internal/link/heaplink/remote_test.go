@@ -21,7 +21,7 @@ func oneSidedPair() (owner, peer *link) {
 	return a.(*link), b.(*link)
 }
 
-func expose(t *testing.T, l tl.OneSided, buf mem.Buffer, access tl.Access) []byte {
+func expose(t *testing.T, l tl.RemoteMemory, buf mem.Buffer, access tl.Access) []byte {
 	t.Helper()
 	key, ok := l.Expose(nil, buf, access)
 	require.True(t, ok)
@@ -114,7 +114,7 @@ func TestRevocationStopsAWriter(t *testing.T) {
 
 func TestLoopReadsItsOwnKeysWithoutAllocating(t *testing.T) {
 	loop := Loop()
-	l := loop.(tl.OneSided)
+	l := loop.(*link)
 	got := make([]byte, 5)
 	src, dst := mem.Of([]byte("hello")), mem.Of(got)
 	key := make([]byte, 0, tl.MaxKey)

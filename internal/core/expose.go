@@ -1,0 +1,77 @@
+package core
+
+import (
+	"github.com/tagwire/tagwire/tl"
+	"github.com/tagwire/tagwire/tl/mem"
+)
+
+// An exposure is an operation's buffer, opened to the peer.
+type exposure struct {
+	key          []byte          // empty unless the buffer is exposed
+	memory       tl.RemoteMemory // that made the key
+	registration *registration   // nil unless one has begun and has not been used
+}
+
+// A registration follows a call of [tl.Registrar.Register].
+type registration struct {
+	done, unwanted bool
+	result         tl.Registration
+}
+
+func (x *exposure) exposed() bool { return len(x.key) > 0 }
+
+// expose opens buf to the peer, if the link can. It reports false while the buffer is being
+// registered. The session is then scheduled when that ends, and the caller tries again.
+func (x *exposure) expose(c *Session, buf mem.Buffer, access tl.Access) (ready bool) {
+	p := c.primary
+	x.memory = p.Memory
+	switch reg := x.registration; {
+	case x.exposed():
+	case reg != nil && !reg.done:
+		return false
+	case reg != nil:
+		x.registration = nil
+		if reg.result != nil {
+			x.key, _ = reg.result.Expose(x.key)
+		}
+	case p.Registrar != nil && p.Registrar.NeedsRegistration(buf):
+		x.registration = c.register(buf, access)
+		return false
+	default:
+		x.key, _ = p.Memory.Expose(x.key, buf, access)
+	}
+	return true
+}
+
+func (c *Session) register(buf mem.Buffer, access tl.Access) *registration {
+	reg, registrar := new(registration), c.primary.Registrar
+	c.worker.background.run(func() { reg.result = registrar.Register(buf, access) }, func() {
+		reg.done = true
+		if reg.unwanted {
+			reg.release(c.worker)
+		} else {
+			c.pumpNow()
+		}
+	})
+	return reg
+}
+
+// revoke closes the buffer to the peer. It does not wait for a registration, since the
+// peer has no key for that.
+func (x *exposure) revoke(c *Session) {
+	if reg := x.registration; reg != nil {
+		x.registration, reg.unwanted = nil, true
+		reg.release(c.worker)
+		c.schedule() // the operations behind this one were waiting too
+	}
+	if x.exposed() {
+		x.memory.Revoke(x.key)
+	}
+	x.key, x.memory = x.key[:0], nil
+}
+
+func (reg *registration) release(h *Worker) {
+	if reg.done && reg.result != nil {
+		h.background.run(reg.result.Release, nil)
+	}
+}

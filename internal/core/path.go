@@ -1,0 +1,136 @@
+package core
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/tagwire/tagwire/internal/progress"
+	"github.com/tagwire/tagwire/tl"
+)
+
+var errHungUp = errors.New("it exited, or hung up without closing the endpoint")
+
+// A path is one link of a session. It is the link's [tl.Receiver] and a source of the
+// engine, so each path is polled only while it has traffic.
+//
+// A session's primary path carries every kind of frame, in order. Any others are rails,
+// which carry only pieces and heartbeats.
+type path struct {
+	session *Session
+	link    tl.Link // nil once the path has been detached
+	tl.Abilities
+	entry progress.Entry
+	rail  *rail // nil on the primary path
+
+	gotHeartbeat bool // during the link's present Poll
+}
+
+// newPath starts a link and has the engine poll it. It returns the path even with an error.
+func (c *Session) newPath(link tl.Link, pollsKernel bool, r *rail) (*path, error) {
+	p := &path{session: c, link: link, Abilities: tl.AbilitiesOf(link), rail: r}
+	p.entry.Source, p.entry.Kernel, p.entry.Relayed = p, pollsKernel, p.Relayed
+	link.Start(p)
+	if p.Pollable == nil {
+		c.worker.Add(&p.entry)
+		return p, nil
+	}
+	fd, output := p.Pollable.Descriptor()
+	return p, c.worker.AddWatched(&p.entry, fd, output)
+}
+
+// paths returns the session's paths, the primary first.
+func (c *Session) paths() []*path {
+	if c.primary == nil {
+		return nil
+	}
+	return slices.Concat([]*path{c.primary}, c.rails.paths)
+}
+
+// detach stops the polling of the path, and returns its link for the caller to close.
+func (p *path) detach() tl.Link {
+	p.session.worker.Remove(&p.entry)
+	link := p.link
+	p.link = nil
+	return link
+}
+
+// Poll sends what the session has waiting, and then takes in what has arrived.
+func (p *path) Poll() bool {
+	c := p.session
+	var sent bool
+	if p.rail == nil {
+		sent = c.work && c.pump()
+	} else {
+		sent = p.rail.full && p.refill()
+	}
+	if p.link == nil {
+		return true
+	}
+	heard, err := p.link.Poll()
+	if !heard && err == nil && c.breach == nil {
+		return sent
+	}
+
+	// A heartbeat does not count as progress, since it is no reason to keep spinning.
+	busy := heard && !p.gotHeartbeat
+	p.gotHeartbeat = false
+	c.rails.busy = c.rails.busy || busy
+	if p.rail != nil {
+		p.rail.heard = true
+	}
+	// After its ByeAck the peer sends only trailing pieces, so then a rail shows it alive too.
+	if p.rail == nil || heard && c.closing.gotAck {
+		c.liveness.heard = true
+	}
+	switch {
+	case c.breach != nil:
+		c.end(c.breach)
+	case err != nil:
+		p.fail(err)
+	default:
+		if c.work && p.rail == nil {
+			c.pump()
+		}
+		return sent || busy
+	}
+	return true
+}
+
+// pollNow polls the path outside the engine's turn.
+func (p *path) pollNow() bool {
+	p.heat() // Poll disarms the link, so the engine must arm it again
+	return p.Poll()
+}
+
+func (p *path) Arm() bool {
+	c := p.session
+	return (p.rail != nil || !c.work || c.blocked) && p.link.Arm()
+}
+
+func (p *path) Signalled() { p.Pollable.Signalled() }
+func (p *path) Wake()      { p.session.worker.Wake(&p.entry) }
+func (p *path) heat()      { p.session.worker.Heat(&p.entry) }
+
+// fail handles the error with which the path's link has ended.
+func (p *path) fail(err error) {
+	if p.rail != nil {
+		p.session.loseRail(p, p.diagnose(err, false))
+		return
+	}
+	if errors.Is(err, io.EOF) {
+		err = errHungUp
+	}
+	p.session.losePrimary(p.diagnose(err, false))
+}
+
+// diagnose adds any hint that the link has to the cause of its failure.
+func (p *path) diagnose(cause error, silent bool) error {
+	if p.Diagnoser != nil {
+		if hint := p.Diagnoser.Diagnose(silent); hint != "" {
+			return fmt.Errorf("%w (%s)", cause, hint)
+		}
+	}
+	return cause
+}

@@ -1,0 +1,86 @@
+package tl
+
+// Abilities lists what a link can do beyond [Link]. A link gains an ability by having the
+// methods of its interface. A field is nil, or false, if the link lacks that ability.
+type Abilities struct {
+	Flusher   Flusher   // it holds frames back after accepting them
+	Bulk      Bulk      // it has a second, unordered channel for long frames
+	Peeker    Peeker    // it can show the next frame where it lies in memory
+	Pollable  Pollable  // it signals through a file descriptor
+	Diagnoser Diagnoser // it can give a hint about why it failed
+	Relayed   bool      // it depends on goroutines of its own
+
+	Memory    RemoteMemory // it reads and writes the peer's memory; the rest need this
+	Registrar Registrar    // it registers a buffer before exposing it, which is slow
+	Viewer    Viewer       // it can show the peer's memory without copying it
+	Evictor   Evictor      // it can end the peer's writing by force
+}
+
+// AbilitiesOf returns a link's abilities. The worker calls it once for each link.
+func AbilitiesOf(link Link) Abilities {
+	var a Abilities
+	a.Flusher, _ = link.(Flusher)
+	a.Bulk, _ = link.(Bulk)
+	a.Peeker, _ = link.(Peeker)
+	a.Pollable, _ = link.(Pollable)
+	a.Diagnoser, _ = link.(Diagnoser)
+	if r, ok := link.(Relayed); ok {
+		a.Relayed = r.Relayed()
+	}
+	a.Memory, _ = link.(RemoteMemory)
+	if a.Memory != nil {
+		a.Registrar, _ = link.(Registrar)
+		a.Viewer, _ = link.(Viewer)
+		a.Evictor, _ = link.(Evictor)
+	}
+	return a
+}
+
+// A Peeker is a Link whose frames arrive in memory that it can watch. A blocking receive
+// then takes its message straight from there, with no Poll.
+type Peeker interface {
+	// Peek looks for the next frame up to tries times, with no system call, and returns it
+	// without consuming it. The frame is valid until the next call on the link. The header
+	// is nil if none came, or if the link has failed, which is left for Poll to report.
+	Peek(tries int) (h *Header, body []byte)
+
+	// Skip consumes the frame that Peek has just returned, whose body had n bytes.
+	Skip(n int)
+}
+
+// A Flusher is a Link that may keep accepted frames in this process, to gather
+// small ones or because the network took only part of one.
+type Flusher interface {
+	// Flush sends what it can and reports whether every accepted frame has left
+	// the process. After it reports false, the link must refuse frames until it
+	// has reported true, so that a busy link still does so now and then.
+	Flush() bool
+}
+
+// A Relayed is a Link whose frames may pass through goroutines on their way.
+type Relayed interface {
+	// Relayed reports whether they do. The worker then sleeps instead of spinning,
+	// which would keep those goroutines from running. The answer must not change.
+	Relayed() bool
+}
+
+// A Pollable is a Link that signals through a file descriptor. Only workers on
+// Linux use this ability.
+type Pollable interface {
+	// Descriptor returns a descriptor that stays open until Close. The worker
+	// watches it, edge-triggered, for input and hang-up, and for room to write
+	// as well if output is true.
+	Descriptor() (fd int, output bool)
+
+	// Signalled tells the link that the descriptor had an event. Poll follows. If the
+	// lane's costs have PollsKernel, events may go untold until the link is armed.
+	Signalled()
+}
+
+// A Diagnoser is a Link that may know more about a failure than the worker can see.
+type Diagnoser interface {
+	// Diagnose returns a hint for the error of a link that has failed, or "". It is
+	// called before Close. silent is set if the failure is that nothing has arrived
+	// for the liveness limit.
+	Diagnose(silent bool) string
+}

@@ -14,15 +14,20 @@ type bulk struct {
 	leaving    list[send] // wholly accepted, in the order of their lastBulk
 }
 
-// sendPiece offers the next piece of s, and returns the step that it is. The
-// outcome is zero if the piece was taken.
+// sendPiece offers the next piece of s, and returns the step that it is. The outcome is
+// zero if the piece was taken, and moved if the send has failed instead.
 func (c *Session) sendPiece(s *send, left int) (rndv.Step, outcome) {
-	size := min(c.policy.Piece(s.buf.Len()), c.rails.maxPiece(left)) &^ (sinkUnit - 1)
-	if s.device != nil {
-		size = min(size, len(s.device.ready))
+	step := s.machine.Next(min(c.policy.Piece(s.buf.Len()), c.rails.maxPiece(left)) &^ (sinkUnit - 1))
+	body, ready, err := s.source().piece(step.Offset, step.Len)
+	switch {
+	case err != nil:
+		s.bufferFailed(err)
+		return step, moved
+	case !ready:
+		return step, bufferNotReady
 	}
-	step := s.machine.Next(size)
-	h, body := wire.Header(wire.Piece, s.number, uint64(step.Offset), 0), s.bytes(step.Offset, step.Len)
+	step.Len = len(body)
+	h := wire.Header(wire.Piece, s.number, uint64(step.Offset), 0)
 	if c.bulk.channel == nil {
 		if !c.emit(h, body) {
 			return step, refused

@@ -76,7 +76,7 @@ func (p *path) deliverOther(h tl.Header, body []byte) bool {
 	if err != nil {
 		c.breached(h, err)
 	}
-	return c.breach == nil && !c.worker.Satisfied()
+	return c.breach == nil && c.inputPaused == 0 && !c.worker.Satisfied()
 }
 
 // breached notes that a frame breaks the protocol, unless an earlier one has.
@@ -146,7 +146,7 @@ func (c *Session) dispatch(h tl.Header, body []byte) error {
 	case wire.Key:
 		return c.onKey(h, body)
 	case wire.Note:
-		return c.devices.link(c).Noted(body)
+		return c.deviceLink().Noted(body)
 	case wire.Grant, wire.Release, wire.Stop:
 		return c.onReply(h, body)
 	case wire.Piece:

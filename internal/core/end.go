@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/tagwire/tagwire/endpoint"
+	"github.com/tagwire/tagwire/internal/device"
 	"github.com/tagwire/tagwire/internal/hashtab"
 	"github.com/tagwire/tagwire/internal/wire"
 	"github.com/tagwire/tagwire/tagmatch"
@@ -96,8 +97,10 @@ func (c *Session) release(why error) {
 	if c.rails.drainTimer != nil {
 		c.rails.drainTimer.Stop()
 	}
-	if c.devices.companion != nil {
-		c.devices.companion.close()
+	var deviceLink device.Link
+	if d := c.devices.companion; d != nil {
+		h.Remove(&d.entry)
+		deviceLink = d.link
 	}
 	c.primary, c.rails, c.bulk.channel, c.held = nil, rails{}, nil, false
 	c.failUnsharedOperations()
@@ -111,7 +114,12 @@ func (c *Session) release(why error) {
 	}
 	link := primary.detach()
 	var closeErr error
-	h.background.run(func() { closeErr = link.Close() }, func() { c.finishRelease(closeErr) })
+	h.background.run(func() {
+		closeErr = link.Close()
+		if deviceLink != nil {
+			deviceLink.Close()
+		}
+	}, func() { c.finishRelease(closeErr) })
 }
 
 // failUnsharedOperations fails the operations whose buffers neither the link nor the peer can reach.
@@ -119,7 +127,7 @@ func (c *Session) failUnsharedOperations() {
 	for _, s := range slices.Collect(c.out.announced.All()) {
 		switch {
 		case s.verdict.reached:
-		case s.writing() || s.exposure.exposed():
+		case s.writing() || s.source().exposed():
 			s.lost(c.ended) // a Flush must report it, even before it has completed
 		default:
 			s.fail(c.ended)
@@ -128,7 +136,7 @@ func (c *Session) failUnsharedOperations() {
 	for _, sends := range []*list[send]{&c.bulk.leaving, &c.out.unflushed, &c.out.queued} {
 		for _, s := range sends.appendTo(nil) {
 			s.lost(c.ended)
-			if !s.exposure.exposed() {
+			if !s.source().exposed() {
 				s.finish(c.ended)
 			}
 		}

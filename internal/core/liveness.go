@@ -108,6 +108,7 @@ func (h *Worker) beat() {
 
 func (c *Session) beat(elapsed time.Duration) {
 	l, limit := &c.liveness, c.worker.config.Liveness
+	l.heard = l.heard || c.inputPaused > 0 // the silence would be this side's doing
 	l.count(elapsed)
 	// A live peer may have been silent for a period before it stopped.
 	if limit > 0 && l.silent >= limit+l.period {
@@ -128,7 +129,7 @@ func (c *Session) beat(elapsed time.Duration) {
 func (c *Session) beatRails(elapsed time.Duration) {
 	limit := c.worker.config.Liveness
 	for _, p := range slices.Clone(c.rails.paths) {
-		p.rail.heard = p.rail.heard || c.closing.gotAck
+		p.rail.heard = p.rail.heard || c.closing.gotAck || c.inputPaused > 0
 		p.rail.count(elapsed)
 		// A rail gets longer, so that a peer that is silent on every path is reported as such.
 		if limit > 0 && p.rail.silent >= limit+3*c.liveness.period {

@@ -25,6 +25,7 @@ type path struct {
 	rail  *rail // nil on the primary path
 
 	gotHeartbeat bool // during the link's present Poll
+	forced       bool // pollNow is running
 }
 
 // newPath starts a link and has the engine poll it. It returns the path even with an error.
@@ -68,6 +69,9 @@ func (p *path) Poll() bool {
 	if p.link == nil {
 		return true
 	}
+	if c.inputPaused > 0 && !p.forced {
+		return sent
+	}
 	heard, err := p.link.Poll()
 	if !heard && err == nil && c.breach == nil {
 		return sent
@@ -98,15 +102,28 @@ func (p *path) Poll() bool {
 	return true
 }
 
-// pollNow polls the path outside the engine's turn.
+// pollNow polls the path outside the engine's turn, even if input is paused.
 func (p *path) pollNow() bool {
 	p.heat() // Poll disarms the link, so the engine must arm it again
-	return p.Poll()
+	p.forced = true
+	progressed := p.Poll()
+	p.forced = false
+	return progressed
 }
 
 func (p *path) Arm() bool {
 	c := p.session
-	return (p.rail != nil || !c.work || c.blocked) && p.link.Arm()
+	return (p.rail != nil || !c.work || c.blocked) && (c.inputPaused > 0 || p.link.Arm())
+}
+
+// pauseInput stops the polling of the session's links until a matching resumeInput.
+func (c *Session) pauseInput() { c.inputPaused++ }
+
+func (c *Session) resumeInput() {
+	c.inputPaused--
+	for _, p := range c.paths() {
+		p.heat()
+	}
 }
 
 func (p *path) Signalled() { p.Pollable.Signalled() }

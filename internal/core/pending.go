@@ -85,7 +85,7 @@ func OldestFirst(ops []Operation) []Operation {
 
 // waitsFor is for a receive that has matched.
 func (r *receive) waitsFor() Need {
-	if r.device != nil && r.device.busy != nil {
+	if r.target().waiting() {
 		return NeedsStream
 	}
 	return NeedsTransfer

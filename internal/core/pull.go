@@ -3,10 +3,8 @@ package core
 import (
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/tagwire/tagwire/endpoint"
-	"github.com/tagwire/tagwire/internal/sys/memcopy"
 	"github.com/tagwire/tagwire/internal/wire"
 	"github.com/tagwire/tagwire/rndv"
 	"github.com/tagwire/tagwire/tl"
@@ -36,14 +34,7 @@ func (c *Session) pumpGrants() (o outcome) {
 // plan decides how the bytes of a receive will come. It reports false while the buffer is being registered.
 func (c *Session) plan(r *receive) bool {
 	n := min(r.msg.size, r.capacity)
-	readable := len(r.msg.data) > 0 && c.policy.MayRead(n)
-	writable := c.policy.MayWrite(n)
-	if r.consume != nil {
-		readable, writable = readable && c.primary.Viewer != nil, false
-	}
-	if r.device != nil || r.msg.onDevice { // only the device lane reaches a device, and only from one
-		readable, writable = r.device != nil && r.msg.onDevice && len(r.msg.data) > 0 && c.devices.reads(c), false
-	}
+	readable, writable := r.target().access(n)
 	r.grant = c.policy.Plan(n, readable, writable)
 	if r.grant.Writable {
 		if !r.exposure.expose(c, r.buf, tl.WriteAccess) {
@@ -82,8 +73,8 @@ func (c *Session) pumpPulls() (o outcome) {
 	for left := pumpBytes; c.nextReceive() != nil; o = moved {
 		r := c.nextReceive()
 		switch step := r.machine.Next(tl.MaxCopy); {
-		case step.Action == rndv.SendRelease && r.device != nil && len(c.control) > 0:
-			return o // notes that came of the read go first
+		case step.Action == rndv.SendRelease && r.msg.onDevice && len(c.control) > 0:
+			return o // the read may have queued notes, which the peer needs first
 		case step.Action == rndv.SendRelease:
 			if !c.emit(wire.Header(wire.Release, r.msg.number, uint64(step.Len), 0), nil) {
 				return o | refused
@@ -137,22 +128,16 @@ func (c *Session) pieceFor(h tl.Header, n int) (*receive, error) {
 
 func (c *Session) onPiece(h tl.Header, body []byte) error {
 	r, err := c.pieceFor(h, len(body))
-	switch offset := wire.Int(h.W1); {
-	case r == nil:
+	if r == nil {
 		return err
-	case r.device != nil:
-		if !r.device.take(body, offset) {
-			return nil
-		}
-	case r.consume == nil:
-		r.store(body, offset)
-	case offset%sinkUnit != 0 || len(body)%sinkUnit != 0 && offset+len(body) != r.grant.To:
+	}
+	offset := wire.Int(h.W1)
+	if r.consume != nil && (offset%sinkUnit != 0 || len(body)%sinkUnit != 0 && offset+len(body) != r.grant.To) {
 		return fmt.Errorf("it does not start and end on a multiple of %d bytes", sinkUnit)
-	default:
-		for part := range slices.Chunk(body, tl.MaxCopy) {
-			r.consume(offset, part)
-			offset += len(part)
-		}
+	}
+	if err := r.target().storePiece(body, offset); err != nil {
+		r.bufferFailed(err)
+		return nil
 	}
 	c.stored(r, h, len(body))
 	return nil
@@ -162,16 +147,6 @@ func (c *Session) onPiece(h tl.Header, body []byte) error {
 func (c *Session) stored(r *receive, h tl.Header, n int) {
 	r.machine.OnPiece(wire.Int(h.W1), n)
 	c.advance(r)
-}
-
-// store copies a piece that fits into the receive's host memory.
-func (r *receive) store(piece []byte, offset int) {
-	to, contiguous := r.buf.Bytes()
-	if !contiguous {
-		r.buf.CopyIn(piece, offset)
-		return
-	}
-	memcopy.Part(to[offset:], piece, max(r.whole, r.grant.To))
 }
 
 func (c *Session) onFinish(h tl.Header) error {

@@ -24,14 +24,17 @@ func (r *receive) endTransfer(err error) {
 	r.exposure.revoke(m.session)
 	r.endGrace()
 	r.node.leave()
-	r.msg, r.planned, r.granted, r.verdict = nil, false, false, verdict{}
-	if r.device != nil {
-		r.device.land(m.status(), err, nil)
-	} else {
-		r.finish(m.status(), err)
-	}
+	r.msg, r.planned, r.granted, r.owesStop, r.verdict = nil, false, false, false, verdict{}
+	r.target().complete(m.status(), err)
 	m.retire()
 	r.worker.release(m)
+}
+
+// bufferFailed gives up a transfer whose bytes cannot be stored.
+func (r *receive) bufferFailed(err error) {
+	m := r.msg
+	m.session.post(wire.Header(wire.Stop, m.number, uint64(wire.Abandoned), 0))
+	r.endTransfer(m.session.errorf("%v: %w", m, err))
 }
 
 func (r *receive) cancelMatched(cause error) {
@@ -44,7 +47,7 @@ func (r *receive) cancelMatched(cause error) {
 		defer r.worker.Unlock()
 		switch {
 		case !handle.Pending() || r.verdict.reached:
-		case r.landing():
+		case r.flushing():
 			r.device.abandon(cause)
 		default:
 			r.abandon()
@@ -67,8 +70,9 @@ func (r *receive) abandon() {
 	if c.ended != nil { // the receive fails once the link has closed
 		return
 	}
-	if r.device != nil && r.reading() {
-		r.device.owesStop = true
+	if r.msg.onDevice && r.reading() {
+		// Stop makes the send succeed, and its user may then free memory that the read has open.
+		r.owesStop = true
 	} else {
 		c.post(wire.Header(wire.Stop, r.msg.number, uint64(wire.Abandoned), 0))
 	}
@@ -91,7 +95,7 @@ func (r *receive) evictWriter() bool {
 }
 
 func (r *receive) dropped() error {
-	if r.device != nil && r.device.busy != nil {
+	if r.target().waiting() {
 		return r.msg.session.errorf("%v: %w", r.msg, droppedForStream(r.cause))
 	}
 	return r.msg.session.errorf("%v had been matched, did not arrive in time and is dropped: %w", r.msg, r.cause)

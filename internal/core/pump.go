@@ -18,10 +18,11 @@ const (
 type outcome uint8
 
 const (
-	moved   outcome = 1 << iota // it got something done
-	refused                     // the link had no room
-	jammed                      // the bulk path had none, or still holds pieces
-	paused                      // it stopped with more to do
+	moved          outcome = 1 << iota // it got something done
+	refused                            // the link had no room
+	jammed                             // the bulk path had none, or still holds pieces
+	paused                             // it stopped with more to do
+	bufferNotReady                     // it waits for a buffer, which will schedule the session
 )
 
 // pump sends what is waiting, most urgent first, and reports whether it got

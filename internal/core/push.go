@@ -14,24 +14,10 @@ import (
 
 var errNoSuchTransfer = errors.New("no such message was announced")
 
-// announce offers a queued send to the peer. The outcome is zero while its buffer is being registered.
-func (c *Session) announce(s *send) outcome {
-	if !s.triedExpose && c.policy.MayRead(s.buf.Len()) {
-		s.triedExpose = s.exposure.expose(c, s.buf, tl.ReadAccess)
-		if !s.triedExpose {
-			return 0
-		}
-	}
-	if !c.emitAnnouncement(s, s.exposure.key, false) {
-		return refused
-	}
-	return moved
-}
-
 func (c *Session) emitAnnouncement(s *send, key []byte, onDevice bool) bool {
 	size := s.buf.Len()
 	a := wire.Announcement{Transfer: c.out.next, Scope: s.scope.id, Tag: s.Tag, Immediate: s.Immediate, Size: size, Key: key, OnDevice: onDevice}
-	if !c.emit(a.Frame(c.worker.stage(wire.Announce.MaxBody())[:0])) {
+	if !c.emit(a.Frame(c.worker.scratchBytes(wire.Announce.MaxBody())[:0])) {
 		return false
 	}
 	s.node.leave()
@@ -66,8 +52,8 @@ func (c *Session) onReply(h tl.Header, body []byte) error {
 		err = s.machine.OnGrant(rndv.Grant{From: wire.Int(h.W1), To: wire.Int(h.W2), Writable: len(body) > 0})
 	default:
 		err = s.machine.OnRelease(wire.Int(h.W1))
-		if err == nil && s.device != nil {
-			c.devices.released(c, wire.Int(h.W1))
+		if err == nil {
+			s.source().wasRead(wire.Int(h.W1))
 		}
 	}
 	if err == nil && s.node.in == nil {
@@ -103,18 +89,17 @@ func (c *Session) pumpPushes() (o outcome) {
 		switch copies := step.Action == rndv.SendPiece || step.Action == rndv.Write; {
 		case copies && left <= 0:
 			return o | paused
-		case !copies || s.device == nil:
-		case s.device.stage():
-			step.Action = rndv.SendPiece
-		case c.out.pushing.first() == s:
-			return o
-		default:
+		case copies && s.source().waiting():
+			s.node.leave()
 			continue
 		}
 		switch step.Action {
 		case rndv.SendPiece:
 			var obstacle outcome
 			step, obstacle = c.sendPiece(s, s.buf.Len()-step.Offset)
+			if obstacle == moved {
+				continue
+			}
 			if obstacle != 0 {
 				return o | obstacle
 			}
@@ -122,7 +107,7 @@ func (c *Session) pumpPushes() (o outcome) {
 			if c.remote.writes == maxEachWay {
 				c.remote.toWrite.push(&s.node)
 			} else {
-				left -= s.startWrite().Len
+				left -= s.source().startWrite().Len
 			}
 			continue
 		case rndv.SendFinish:

@@ -26,7 +26,7 @@ type receive struct {
 	entry     tagmatch.Entry[*receive]
 	since     time.Duration // on the engine's clock
 	probe     bool
-	device    *inbound // nil unless the bytes go to a device
+	device    *deviceTarget // nil unless the bytes go to a device
 
 	// msg is what a probe has claimed, or the announcement that a receive has
 	// matched. The rest is used by rendezvous alone.
@@ -34,6 +34,7 @@ type receive struct {
 	node     node[receive]
 	planned  bool // grant and machine are set
 	granted  bool // the grant has gone out
+	owesStop bool // a Stop frame is to follow the pending read
 	grant    rndv.Grant
 	machine  rndv.Receiver
 	verdict  verdict
@@ -115,7 +116,7 @@ func (r *receive) prepare(into *Receive) bool {
 		return false
 	}
 	r.buf = into.Buffer
-	return !r.buf.OnDevice() || r.watchDevice()
+	return !r.buf.OnDevice() || r.useDevice()
 }
 
 // post matches the receive with a message that is here, or queues it.
@@ -169,12 +170,7 @@ func (r *receive) take(m *message) {
 			r.endTransfer(err)
 			return
 		}
-		if r.device != nil {
-			r.device.grant()
-			return
-		}
-		m.session.in.granting.push(&r.node)
-		m.session.schedule()
+		r.target().requestGrant()
 	case m.err != nil:
 		r.finish(m.status(), m.err)
 		r.worker.release(m)
@@ -205,17 +201,9 @@ func (r *receive) fill(status request.Status, data []byte) {
 		r.finish(status, err)
 		return
 	}
-	data, result := data[:min(len(data), r.capacity)], r.truncation(len(data))
-	switch {
-	case r.device != nil:
-		r.device.land(status, result, data)
-		return
-	case r.consume == nil:
-		r.buf.CopyIn(data, 0)
-	case len(data) > 0:
-		r.consume(0, data)
-	}
-	r.finish(status, result)
+	t := r.target()
+	t.storeWhole(data[:min(len(data), r.capacity)])
+	t.complete(status, r.truncation(len(data)))
 }
 
 // admit returns the error with which the receive refuses a message that it has matched, or nil.
@@ -235,7 +223,8 @@ func (r *receive) truncation(size int) error {
 
 func (r *receive) finish(status request.Status, err error) {
 	if r.device != nil {
-		r.device.release()
+		r.device.buffer.StopWaiting()
+		r.device = nil
 	}
 	r.buf, r.consume = mem.Buffer{}, nil
 	r.Complete(status, err)
@@ -254,5 +243,5 @@ func (r *receive) Cancel(cause error) {
 
 // Unmatched reports whether a pending receive is still in its scope's queue.
 func (r *receive) Unmatched() (tagmatch.Selector, bool) {
-	return r.entry.Selector(), r.msg == nil && !r.landing()
+	return r.entry.Selector(), r.msg == nil && !r.flushing()
 }

@@ -1,9 +1,6 @@
 package core
 
 import (
-	"math"
-
-	"github.com/tagwire/tagwire/internal/device"
 	"github.com/tagwire/tagwire/internal/sys/race"
 	"github.com/tagwire/tagwire/internal/wire"
 	"github.com/tagwire/tagwire/rndv"
@@ -48,25 +45,8 @@ func (c *Session) nextSend() *send {
 // startRead begins the receive's next read, and returns the step if it has ended already.
 func (r *receive) startRead() (ended rndv.Step) {
 	c := r.msg.session
-	p, key := c.primary, r.msg.data
-	var step rndv.Step
-	var pending bool
-	var err error
 	race.Sync()
-	switch {
-	case r.device != nil:
-		step = r.machine.Next(math.MaxInt)
-		err = c.devices.link(c).StartRead(r.device.span.Part(0, step.Len), key, r)
-		pending = err == nil
-	case r.consume != nil:
-		step = r.machine.Next(tl.MaxCopy)
-		err = p.Viewer.View(r.consume, key, step.Offset, step.Len)
-	default:
-		step = r.machine.Next(p.Memory.MaxTransferLen())
-		pending, err = p.Memory.StartTransfer(tl.Transfer{
-			Access: tl.ReadAccess, Local: r.buf, Key: key, LocalOffset: step.Offset, RemoteOffset: step.Offset, Len: step.Len,
-		}, r)
-	}
+	step, pending, err := r.target().startRead()
 	r.machine.Started(step)
 	c.remote.reads++
 	if pending {
@@ -80,14 +60,6 @@ func (r *receive) startRead() (ended rndv.Step) {
 	return step
 }
 
-// Copied ends a read by the device lane.
-func (r *receive) Copied(route device.Route, err error) {
-	if err == nil {
-		r.device.route = route
-	}
-	r.Transferred(err)
-}
-
 // Transferred ends a read.
 func (r *receive) Transferred(err error) {
 	c := r.msg.session
@@ -97,13 +69,13 @@ func (r *receive) Transferred(err error) {
 	r.machine.Ended(err == nil)
 	switch {
 	case r.verdict.reached:
-		if r.device != nil && r.device.owesStop {
+		if r.owesStop {
 			c.post(wire.Header(wire.Stop, r.msg.number, uint64(wire.Abandoned), 0))
 		}
 		r.endTransfer(r.verdict.err)
 		return
-	case r.device != nil:
-		c.devices.record(c, err)
+	case r.msg.onDevice:
+		c.recordDeviceResult(err)
 	case err != nil:
 		c.logFallback("read", err)
 	}
@@ -113,17 +85,10 @@ func (r *receive) Transferred(err error) {
 // stopRead asks the link to end a pending read, after which the receive completes with
 // err. Later calls change nothing.
 func (r *receive) stopRead(err error) {
-	c := r.msg.session
 	r.machine.Stop()
-	if r.verdict.reached {
-		return
-	}
-	r.verdict = verdict{true, err}
-	if r.device != nil {
-		c.devices.companion.use().Stop(r)
-	} else {
-		c.primary.Memory.StopTransfer(r)
-		c.schedule()
+	if !r.verdict.reached {
+		r.verdict = verdict{true, err}
+		r.target().stopRead()
 	}
 }
 

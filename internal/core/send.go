@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/tagwire/tagwire/endpoint"
-	"github.com/tagwire/tagwire/internal/device/devbuf"
 	"github.com/tagwire/tagwire/internal/request"
 	"github.com/tagwire/tagwire/internal/sys/race"
 	"github.com/tagwire/tagwire/internal/wire"
@@ -32,7 +31,9 @@ type send struct {
 	buf     mem.Buffer
 	Envelope
 	since  time.Duration // on the engine's clock
-	device *outbound     // nil unless buf is on a device
+	device *deviceSource // nil unless buf is on a device
+
+	completing bool // it has ended, and waits for a device to stop reading buf
 
 	// The rest is used by rendezvous alone.
 	announced   bool
@@ -102,7 +103,7 @@ func (sc *Scope) StartSend(c *Session, buf mem.Buffer, e Envelope) *request.Op {
 	if !sent {
 		err := cmp.Or(sc.refusal, c.admit(buf))
 		if err == nil && hasDeviceBytes(buf) {
-			err = s.watchDevice(c, devbuf.Span(buf))
+			err = s.useDevice(c, buf)
 		}
 		if err != nil {
 			s.Complete(request.Status{}, err)
@@ -160,16 +161,11 @@ func (c *Session) pumpQueue() (o outcome) {
 			}
 			eager = false
 		}
-		begun := moved
-		switch {
-		case s.device != nil:
-			begun = s.device.begin(eager)
-		case !eager || s.exposure.registration != nil:
-			begun = c.announce(s)
-		case c.sendEager(s.header(), s.bytes(0, size)):
-			s.sent()
-		default:
-			begun = refused
+		var begun outcome
+		if eager && !s.source().waiting() && s.exposure.registration == nil {
+			begun = c.sendQueuedEager(s)
+		} else {
+			begun = s.source().announce()
 		}
 		if begun != moved {
 			return o | begun
@@ -179,15 +175,16 @@ func (c *Session) pumpQueue() (o outcome) {
 	return o
 }
 
-// bytes returns part of the message, packed if need be.
-func (s *send) bytes(offset, n int) []byte {
-	if data, contiguous := s.buf.Bytes(); contiguous {
-		return data[offset : offset+n]
+func (c *Session) sendQueuedEager(s *send) outcome {
+	switch data, ready, err := s.source().whole(); {
+	case err != nil:
+		s.bufferFailed(err)
+	case !ready:
+		return bufferNotReady
+	case !c.sendEager(s.header(), data):
+		return refused
+	default:
+		s.sent()
 	}
-	if s.device != nil {
-		return s.device.ready[:n]
-	}
-	packed := s.session.worker.stage(n)
-	s.buf.CopyOut(packed, offset)
-	return packed
+	return moved
 }

@@ -25,11 +25,7 @@ func (s *send) withdraw() {
 		s.announced, s.verdict = false, verdict{}
 		s.session.out.announced.Delete(s.number, 0)
 	}
-	s.exposure.revoke(s.session)
-	s.triedExpose = false
-	if s.device != nil {
-		s.device.release()
-	}
+	s.source().withdraw()
 }
 
 func (s *send) finish(err error) {
@@ -42,13 +38,20 @@ func (s *send) finish(err error) {
 		c.traffic.sent(status.Len)
 	}
 	s.buf, s.uncounted = mem.Buffer{}, false
-	s.Complete(status, err)
+	s.source().complete(status, err)
 }
 
 // fail finishes a send that the caller had a right to see delivered.
 func (s *send) fail(err error) {
 	s.lost(err)
 	s.finish(err)
+}
+
+// bufferFailed ends a send whose bytes cannot be had.
+func (s *send) bufferFailed(err error) {
+	err = s.session.errorf("%v: %w", s, err)
+	s.lost(err)
+	s.giveUp(s.announced, err)
 }
 
 // lost keeps the error of a send for the call that is to report it: the endpoint's Close
@@ -79,6 +82,9 @@ func (s *send) giveUp(tellPeer bool, err error) {
 
 // Cancel never waits for the peer, though it may for a device.
 func (s *send) Cancel(cause error) {
+	if s.completing {
+		return
+	}
 	c := s.session
 	s.cancel(cause)
 	c.pumpNow()
@@ -97,7 +103,7 @@ func (s *send) waitsFor() Need {
 	switch {
 	case s.session.primary == nil:
 		return NeedsConnection
-	case s.device != nil && s.device.busy != nil:
+	case s.source().waiting():
 		return NeedsStream
 	case !s.announced:
 		return NeedsRoom

@@ -33,6 +33,8 @@ type Session struct {
 	work, blocked bool
 	// held is set while the primary link may hold frames that it has accepted.
 	held bool
+	// inputPaused counts the receives that cannot take more bytes for now.
+	inputPaused int
 	// control holds frames that wait for room; they go ahead of everything.
 	control []frame
 

@@ -13,6 +13,7 @@ import (
 	"github.com/tagwire/tagwire/internal/fault"
 	"github.com/tagwire/tagwire/internal/progress"
 	"github.com/tagwire/tagwire/internal/request"
+	"github.com/tagwire/tagwire/internal/staging"
 	"github.com/tagwire/tagwire/rndv"
 	"github.com/tagwire/tagwire/tagmatch"
 	"github.com/tagwire/tagwire/tl"
@@ -69,7 +70,8 @@ type Worker struct {
 	spareReceives request.Pool
 	spareCustom   request.Pool
 	scratch       []byte
-	stager        *stager // nil until a buffer is on a device
+	stager        *staging.Stager // nil until a buffer is on a device
+	flushing      list[receive]   // see deviceTarget
 }
 
 // NewWorker starts a worker. Its lock is not held on return.
@@ -166,15 +168,12 @@ func (h *Worker) Close() {
 	h.spareSends, h.spareReceives, h.scratch = request.Pool{}, request.Pool{}, nil
 	h.clock.stop()
 	st := h.stager
-	if st != nil {
-		st.stop()
-	}
 	h.stager = nil
 	h.Unlock()
-	h.Engine.Close()
 	if st != nil {
-		st.free(h.config.Logger)
+		h.closeStager(st)
 	}
+	h.Engine.Close()
 }
 
 // mourn fails the receives, posted and to come, that name the peer of a
@@ -231,14 +230,36 @@ func (h *Worker) matchedReceives() (receives []*receive) {
 			}
 		}
 	}
-	if h.stager != nil {
-		receives = h.stager.landing.appendTo(receives)
-	}
-	return receives
+	return h.flushing.appendTo(receives)
 }
 
-// stage returns room for n bytes, which are valid until the next call.
-func (h *Worker) stage(n int) []byte {
+// staging returns the worker's stager, which is made on first use.
+func (h *Worker) staging() *staging.Stager {
+	if h.stager == nil {
+		h.stager = staging.New(h.Engine, h.background.run)
+	}
+	return h.stager
+}
+
+// closeStager ends the receives that wait for a device, and frees the stager's memory.
+// Every other operation has ended. It takes the lock itself.
+func (h *Worker) closeStager(st *staging.Stager) {
+	h.Lock()
+	for _, r := range h.flushing.appendTo(nil) {
+		r.device.abandon(ErrWorkerClosed)
+	}
+	idle := st.Idle()
+	h.Unlock()
+	<-idle
+	h.background.wait()
+	h.Lock()
+	st.Stop()
+	h.Unlock()
+	st.Free(h.config.Logger)
+}
+
+// scratchBytes returns room for n bytes, which are valid until the next call.
+func (h *Worker) scratchBytes(n int) []byte {
 	if len(h.scratch) < n {
 		h.scratch = make([]byte, min(max(2*n, tl.MinBody), tl.MaxBody))
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/tagwire/tagwire/endpoint"
 	"github.com/tagwire/tagwire/internal/device"
 	"github.com/tagwire/tagwire/internal/progress"
+	"github.com/tagwire/tagwire/internal/staging"
 	"github.com/tagwire/tagwire/internal/wire"
 	"github.com/tagwire/tagwire/rndv"
 	"github.com/tagwire/tagwire/tl"
@@ -21,7 +22,7 @@ type devices struct {
 	refusal   error      // why it did not carry the last that it was offered
 	route     device.Route
 
-	eager, pieces download
+	eager, pieces staging.Download
 }
 
 // A companion is the device lane's part of a connection. It is a source of its own,
@@ -55,11 +56,14 @@ func (c *Session) Refusals() []*endpoint.LaneError {
 // memory. It is zero if there has been none.
 func (c *Session) Route() device.Route { return c.devices.route }
 
-// reads reports whether the device lane is to be tried.
-func (d *devices) reads(c *Session) bool { return d.shared && c.worker.config.Protocol != rndv.Pieces }
+// triesDeviceLane reports whether device memory is offered to the device lane.
+func (c *Session) triesDeviceLane() bool {
+	return c.devices.shared && c.worker.config.Protocol != rndv.Pieces
+}
 
-// link returns the device lane's link for a call that may give it work.
-func (d *devices) link(c *Session) device.Link {
+// deviceLink returns the device lane's link for a call that may give it work.
+func (c *Session) deviceLink() device.Link {
+	d := &c.devices
 	if d.companion == nil {
 		p := &companion{session: c}
 		p.entry.Source, d.companion = p, p
@@ -69,39 +73,24 @@ func (d *devices) link(c *Session) device.Link {
 	return d.companion.use()
 }
 
-// expose returns a key, or nil if the bytes must go through the host.
-func (d *devices) expose(c *Session, s device.Span) []byte {
-	key, err := d.link(c).Expose(nil, s)
+// exposeDevice returns a key, or nil if the bytes must go through the host.
+func (c *Session) exposeDevice(s device.Span) []byte {
+	key, err := c.deviceLink().Expose(nil, s)
 	if err != nil {
-		d.refuse(c, err)
+		c.recordDeviceResult(err)
 		return nil
 	}
 	return key
 }
 
-func (d *devices) refuse(c *Session, err error) {
-	d.refusal = err
-	c.worker.config.Logger.Debug("a message goes through the host", "peer", c.peer, "lane", c.worker.config.DeviceLaneName, "error", err)
-}
-
-// record notes the result of a read by the device lane.
-func (d *devices) record(c *Session, err error) {
-	if err != nil {
-		d.refuse(c, err)
+// recordDeviceResult notes that the device lane has carried a message, or why it has not.
+func (c *Session) recordDeviceResult(err error) {
+	c.devices.refusal = err
+	if err == nil {
+		c.devices.inUse = true
 		return
 	}
-	d.inUse, d.refusal = true, nil
-}
-
-var errPeerDidNotRead = errors.New("the peer could not read the buffer; its own endpoint says why")
-
-// released takes the news that the peer has read got bytes of a device buffer.
-func (d *devices) released(c *Session, got int) {
-	if got > 0 {
-		d.record(c, nil)
-	} else {
-		d.refuse(c, errPeerDidNotRead)
-	}
+	c.worker.config.Logger.Debug("a message goes through the host", "peer", c.peer, "lane", c.worker.config.DeviceLaneName, "error", err)
 }
 
 // onKey takes the key that an announcement had promised.
@@ -115,7 +104,7 @@ func (c *Session) onKey(h tl.Header, key []byte) error {
 	}
 	m.keyDue, m.data = false, append(m.data, key...)
 	if r := m.receive; r != nil && r.device != nil {
-		r.device.grant()
+		r.device.requestGrant()
 	}
 	return nil
 }
@@ -123,12 +112,6 @@ func (c *Session) onKey(h tl.Header, key []byte) error {
 func (p *companion) use() device.Link {
 	p.session.worker.Heat(&p.entry)
 	return p.link
-}
-
-// close ends every read. Keys can still be revoked.
-func (p *companion) close() {
-	p.session.worker.Remove(&p.entry)
-	p.link.Close()
 }
 
 func (p *companion) Note(body []byte) {

@@ -1,0 +1,79 @@
+package core
+
+import (
+	"github.com/tagwire/tagwire/internal/request"
+	"github.com/tagwire/tagwire/rndv"
+	"github.com/tagwire/tagwire/tl"
+)
+
+// A source is the buffer of a send, as the protocol's steps see it. It is a [hostSource]
+// or a [deviceSource].
+type source interface {
+	// waiting reports whether earlier work on the buffer has yet to finish.
+	waiting() bool
+	// announce sends the announcement, with a key if the peer may read the buffer.
+	announce() outcome
+	// whole returns all the bytes, for an eager frame. If they are not at hand, the session
+	// is scheduled when they are.
+	whole() (data []byte, ready bool, err error)
+	// piece is whole for at most n bytes at offset.
+	piece(offset, n int) (data []byte, ready bool, err error)
+	// startWrite begins the next write, and returns the step if it has ended already.
+	startWrite() (ended rndv.Step)
+	// wasRead takes the peer's report that it has read n bytes.
+	wasRead(n int)
+	// exposed reports whether there is a key to the buffer.
+	exposed() bool
+	// withdraw revokes any key, and drops any bytes that were fetched ahead.
+	withdraw()
+	// complete completes the send once nothing reads its buffer.
+	complete(status request.Status, err error)
+}
+
+func (s *send) source() source {
+	if s.device != nil {
+		return s.device
+	}
+	return hostSource{s}
+}
+
+// A hostSource is a send from host memory.
+type hostSource struct{ send *send }
+
+func (src hostSource) announce() outcome {
+	s, c := src.send, src.send.session
+	if !s.triedExpose && c.policy.MayRead(s.buf.Len()) {
+		s.triedExpose = s.exposure.expose(c, s.buf, tl.ReadAccess)
+		if !s.triedExpose {
+			return bufferNotReady
+		}
+	}
+	if !c.emitAnnouncement(s, s.exposure.key, false) {
+		return refused
+	}
+	return moved
+}
+
+func (src hostSource) whole() ([]byte, bool, error) { return src.piece(0, src.send.buf.Len()) }
+
+// piece packs the bytes if they are not contiguous.
+func (src hostSource) piece(offset, n int) ([]byte, bool, error) {
+	s := src.send
+	if data, contiguous := s.buf.Bytes(); contiguous {
+		return data[offset : offset+n], true, nil
+	}
+	packed := s.session.worker.scratchBytes(n)
+	s.buf.CopyOut(packed, offset)
+	return packed, true, nil
+}
+
+func (src hostSource) withdraw() {
+	src.send.exposure.revoke(src.send.session)
+	src.send.triedExpose = false
+}
+
+func (hostSource) waiting() bool                                 { return false }
+func (hostSource) wasRead(int)                                   {}
+func (src hostSource) startWrite() rndv.Step                     { return src.send.startWrite() }
+func (src hostSource) exposed() bool                             { return src.send.exposure.exposed() }
+func (src hostSource) complete(status request.Status, err error) { src.send.Complete(status, err) }

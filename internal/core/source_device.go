@@ -1,0 +1,123 @@
+package core
+
+import (
+	"errors"
+	"math"
+	"slices"
+
+	"github.com/tagwire/tagwire/internal/device/devbuf"
+	"github.com/tagwire/tagwire/internal/request"
+	"github.com/tagwire/tagwire/internal/staging"
+	"github.com/tagwire/tagwire/internal/wire"
+	"github.com/tagwire/tagwire/rndv"
+	"github.com/tagwire/tagwire/tl/mem"
+)
+
+var errPeerDidNotRead = errors.New("the peer could not read the buffer; its own endpoint says why")
+
+// A deviceSource is a send from device memory. The peer's device lane reads it, or else
+// it is staged through the host.
+//
+// A send whose stream is busy is announced all the same, so that it keeps its place
+// in the order and holds up nothing. Its key or its pieces follow.
+type deviceSource struct {
+	send    *send
+	buffer  *staging.Source
+	key     []byte // not empty while the buffer is exposed
+	owesKey bool   // the announcement promised a Key frame
+}
+
+// hasDeviceBytes reports whether buf is on a device and not empty.
+func hasDeviceBytes(buf mem.Buffer) bool { return buf.OnDevice() && buf.Len() > 0 }
+
+// useDevice prepares a send of device memory that has been admitted.
+func (s *send) useDevice(c *Session, buf mem.Buffer) (err error) {
+	src := &deviceSource{send: s}
+	src.buffer, err = c.worker.staging().NewSource(devbuf.Span(buf), src.streamDone, c.schedule)
+	if err != nil {
+		return c.errorf("%w", err)
+	}
+	s.device = src
+	return nil
+}
+
+func (src *deviceSource) streamDone(err error) {
+	s, c := src.send, src.send.session
+	switch {
+	case err != nil:
+		s.bufferFailed(err)
+	case !s.announced:
+	case s.machine.Matched():
+		c.out.pushing.push(&s.node)
+	case src.owesKey:
+		src.key = c.exposeDevice(src.buffer.Span())
+		s.machine = rndv.NewSender(s.buf.Len(), src.exposed())
+		c.control = append(c.control, frame{wire.Header(wire.Key, s.number, 0, 0), slices.Clone(src.key)})
+	}
+	c.pumpNow()
+}
+
+func (src *deviceSource) announce() outcome {
+	s, c := src.send, src.send.session
+	if c.triesDeviceLane() && !src.waiting() && !src.exposed() {
+		src.key = c.exposeDevice(src.buffer.Span())
+	}
+	src.owesKey = c.triesDeviceLane() && src.waiting()
+	// Exposing may have queued notes, which the peer needs before the key.
+	if c.pumpControl()&refused != 0 || !c.emitAnnouncement(s, src.key, src.owesKey || src.exposed()) {
+		return refused
+	}
+	return moved
+}
+
+func (src *deviceSource) whole() ([]byte, bool, error) {
+	data, err := src.send.session.devices.eager.Fetch(src.buffer, 0, src.send.buf.Len())
+	return data, data != nil, err
+}
+
+func (src *deviceSource) piece(offset, n int) ([]byte, bool, error) {
+	s := src.send
+	end := offset + s.machine.Next(math.MaxInt).Len
+	if s.node.next != nil { // another send is next, so bytes fetched beyond this turn would be dropped
+		end = min(end, (offset>>turnBits+1)<<turnBits)
+	}
+	data, err := s.session.devices.pieces.Fetch(src.buffer, offset, end)
+	return data[:min(n, len(data))], data != nil, err
+}
+
+// startWrite fails, since no lane writes from a device. The bytes then go as pieces.
+func (src *deviceSource) startWrite() rndv.Step {
+	src.send.machine.Failed(rndv.Step{Action: rndv.Write})
+	return rndv.Step{}
+}
+
+func (src *deviceSource) wasRead(n int) {
+	var err error
+	if n == 0 {
+		err = errPeerDidNotRead
+	}
+	src.send.session.recordDeviceResult(err)
+}
+
+func (src *deviceSource) waiting() bool { return src.buffer.Waiting() }
+func (src *deviceSource) exposed() bool { return len(src.key) > 0 }
+
+func (src *deviceSource) withdraw() {
+	d := &src.send.session.devices
+	src.buffer.StopWaiting()
+	d.eager.Drop(src.buffer)
+	d.pieces.Drop(src.buffer)
+	if src.exposed() {
+		d.companion.use().Revoke(src.key)
+		src.key = nil
+	}
+}
+
+func (src *deviceSource) complete(status request.Status, err error) {
+	s := src.send
+	s.completing = true
+	src.buffer.Release(func() {
+		s.device, s.completing = nil, false
+		s.Complete(status, err)
+	})
+}

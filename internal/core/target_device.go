@@ -1,0 +1,142 @@
+package core
+
+import (
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/tagwire/tagwire/endpoint"
+	"github.com/tagwire/tagwire/internal/device"
+	"github.com/tagwire/tagwire/internal/device/devbuf"
+	"github.com/tagwire/tagwire/internal/request"
+	"github.com/tagwire/tagwire/internal/staging"
+	"github.com/tagwire/tagwire/rndv"
+)
+
+// A deviceTarget is a receive into device memory. The device lane reads into it, or else
+// it is staged through the host.
+//
+// While its stream is busy the receive matches as any other does, but delays its grant, or
+// keeps a copy of an eager message. Once the peer has no more part in it, the receive is
+// flushing: it needs no session, and waits only for the device.
+type deviceTarget struct {
+	receive *receive
+	buffer  *staging.Target
+	route   device.Route
+	pausing bool // it has paused its session until its backlog is gone
+
+	flushing bool
+	status   request.Status // of the message, once flushing
+}
+
+// useDevice prepares a receive that is about to be posted, if its bytes go to a
+// device. It reports false if it has completed the receive with an error.
+func (r *receive) useDevice() bool {
+	if !hasDeviceBytes(r.buf) {
+		return true
+	}
+	if r.worker.closed {
+		r.finish(request.Status{}, ErrWorkerClosed)
+		return false
+	}
+	t := &deviceTarget{receive: r, route: device.Route{Way: "host"}}
+	var err error
+	t.buffer, err = r.worker.staging().NewTarget(devbuf.Span(r.buf), t.streamDone)
+	if err != nil {
+		r.finish(request.Status{}, err)
+		return false
+	}
+	r.device = t
+	return true
+}
+
+func (t *deviceTarget) streamDone() {
+	r := t.receive
+	switch err := t.buffer.Err(); {
+	case r.msg != nil:
+		c := r.msg.session
+		t.requestGrant()
+		c.pump()
+	case err != nil:
+		r.scope.posted.Cancel(&r.entry)
+		r.finish(request.Status{}, err)
+	}
+}
+
+func (t *deviceTarget) waiting() bool { return t.buffer.Waiting() }
+
+// requestGrant is called again when the stream has finished, and when the sender's key has come.
+func (t *deviceTarget) requestGrant() {
+	switch r := t.receive; {
+	case t.buffer.Err() != nil:
+		r.bufferFailed(t.buffer.Err())
+	case !t.waiting() && !r.msg.keyDue:
+		hostTarget{r}.requestGrant()
+	}
+}
+
+func (t *deviceTarget) access(int) (readable, writable bool) {
+	m := t.receive.msg
+	return m.onDevice && len(m.data) > 0 && m.session.triesDeviceLane(), false
+}
+
+func (t *deviceTarget) startRead() (step rndv.Step, pending bool, err error) {
+	m := t.receive.msg
+	step = t.receive.machine.Next(math.MaxInt)
+	err = m.session.deviceLink().StartRead(t.buffer.Span().Part(0, step.Len), m.data, t)
+	return step, err == nil, err
+}
+
+func (t *deviceTarget) stopRead() { t.receive.msg.session.deviceLink().Stop(t) }
+
+// Copied ends a read by the device lane.
+func (t *deviceTarget) Copied(route device.Route, err error) {
+	if err == nil {
+		t.route = route
+	}
+	t.receive.Transferred(err)
+}
+
+func (t *deviceTarget) storeWhole(data []byte) { t.buffer.Store(data, 0) }
+
+func (t *deviceTarget) storePiece(data []byte, offset int) error {
+	t.buffer.Store(data, offset)
+	c := t.receive.msg.session
+	if !t.pausing && t.buffer.Backlogged() {
+		t.pausing = true
+		c.pauseInput()
+		t.buffer.OnDrained(func() {
+			t.pausing = false
+			c.resumeInput()
+		})
+	}
+	return t.buffer.Err()
+}
+
+func (t *deviceTarget) complete(status request.Status, result error) {
+	r := t.receive
+	t.flushing, t.status = true, status
+	r.worker.flushing.push(&r.node)
+	t.buffer.Flush(func() {
+		if result == nil || errors.Is(result, endpoint.ErrTruncated) {
+			if err := t.buffer.Err(); err != nil {
+				result = &endpoint.PeerError{Peer: status.Source, Err: fmt.Errorf("a message of %d bytes with tag %d: %w", status.Len, status.Tag, err)}
+			} else if c := r.worker.latest(status.Source); c != nil {
+				c.devices.route = t.route
+			}
+		}
+		r.endGrace()
+		r.node.leave()
+		r.finish(status, result)
+	})
+}
+
+// abandon drops an eager message that still waits for the stream.
+func (t *deviceTarget) abandon(cause error) { t.buffer.Abandon(droppedForStream(cause)) }
+
+func droppedForStream(cause error) error {
+	return fmt.Errorf("it had been matched, and is dropped since the work on the buffer's stream has not finished: %w", cause)
+}
+
+// flushing reports whether the receive waits for nothing but its device.
+func (r *receive) flushing() bool { return r.device != nil && r.device.flushing }

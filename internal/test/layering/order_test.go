@@ -73,6 +73,7 @@ var order = []string{
 	"endpoint",
 	"internal/handle",
 	"internal/request",
+	"internal/staging",
 	"internal/progress",
 	"internal/wire",
 	"internal/fault",

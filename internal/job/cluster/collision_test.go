@@ -66,7 +66,7 @@ func TestRefusedRankFailsAndRankZeroWaitsOn(t *testing.T) {
 		cancel()
 		err = <-first
 		assert.ErrorIs(t, err, context.Canceled)
-		assert.Regexp(t, `waiting for ranks 1-2 to join \(the root has refused \d+ connections from 127\.0\.0\.1.* for a wrong secret`, err)
+		assert.Regexp(t, `waiting for ranks 1-2 to join \(the root has refused \d+ connections from (::1, )?127\.0\.0\.1.* for a wrong secret`, err)
 	})
 }
 

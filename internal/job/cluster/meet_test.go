@@ -107,8 +107,8 @@ func TestTwoJobsAtOnce(t *testing.T) {
 	})
 }
 
+// It is not parallel, since every rank 0 must register before its deadline.
 func TestMissingRanksAreNamed(t *testing.T) {
-	t.Parallel()
 	var wg sync.WaitGroup
 	defer wg.Wait()
 	for name, s := range setups {

@@ -23,7 +23,7 @@ import (
 
 func TestMain(m *testing.M) {
 	// These tests mostly wait for timers, so more can run at once than there are cores.
-	if err := flag.Set("test.parallel", "16"); err != nil {
+	if err := flag.Set("test.parallel", "8"); err != nil {
 		panic(err)
 	}
 	goleak.VerifyTestMain(m)

@@ -32,7 +32,7 @@ var order = []string{
 	"fuzz/internal/script",
 	"internal/bench",
 	"cmd/tagwire/internal/selftest",
-	"internal/test/judge",
+	"internal/test/mpiref",
 	"internal/test/netlab/scenarios",
 	"internal/test/clustertest",
 	"internal/test/rdmatest",

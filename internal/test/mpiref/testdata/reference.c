@@ -1,6 +1,6 @@
 /* Puts seeded inputs through MPI's collectives. cases_test.go mirrors it.
  *
- * Usage: judge SEED DIRECTORY
+ * Usage: reference SEED DIRECTORY
  *
  * Each rank writes its results to DIRECTORY/RANK: for each case a line with its
  * name, a line with its length in bytes, and those bytes. MPI's errors are fatal.
@@ -172,7 +172,7 @@ int main(int argc, char **argv) {
   MPI_Comm_rank(WORLD, &rank);
   MPI_Comm_size(WORLD, &ranks);
   if (argc != 3 || ranks > MAX_RANKS) {
-    fprintf(stderr, "usage: judge SEED DIRECTORY, with at most %d ranks\n", MAX_RANKS);
+    fprintf(stderr, "usage: reference SEED DIRECTORY, with at most %d ranks\n", MAX_RANKS);
     MPI_Abort(WORLD, 2);
   }
   seed = strtoull(argv[1], NULL, 10);

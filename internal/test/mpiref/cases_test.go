@@ -1,4 +1,4 @@
-package judge
+package mpiref
 
 import (
 	"context"
@@ -8,7 +8,7 @@ import (
 	"github.com/tagwire/tagwire/collectives"
 )
 
-// This file mirrors testdata/judge.c, which explains the inputs.
+// This file mirrors testdata/reference.c, which explains the inputs.
 
 type integer interface {
 	int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64

@@ -30,7 +30,7 @@ func TestLogQueueIsBoundedAndInOrder(t *testing.T) {
 	drained := q.drained
 	go func() {
 		<-drained
-		w.Close()
+		assert.NoError(t, w.Close())
 	}()
 	text, err := io.ReadAll(r)
 	require.NoError(t, err)

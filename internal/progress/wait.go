@@ -50,18 +50,19 @@ func (e *Engine) spin(ctx context.Context, w *Waiter) {
 	var s spinner
 	for worked := false; ; {
 		progressed, effort := e.turn()
+		if w != nil && w.Need <= 0 {
+			break
+		}
 		if w == nil {
 			s.brief = true
 			worked = worked || progressed
 			if e.polled || !worked {
 				break
 			}
-		} else if w.Need <= 0 {
-			break
 		} else if w.spansEngines() {
+			s.brief = true
 			progressed = w.group.pollOthers(e, w) || progressed
 			effort += kernelEffort
-			s.brief = true
 		}
 		if !s.step(&e.policy, progressed, effort) && !e.woke && !e.wanted() {
 			continue

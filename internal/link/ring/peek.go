@@ -68,7 +68,8 @@ func (p *Port) PeekLong() (h *tl.Header, body []byte) {
 	if uint32(control) != stamp(in.tail.slots) || n <= MaxShort {
 		return nil, nil
 	}
-	if body, in.peeked = p.locate(s, n); body == nil {
+	body, in.peeked = p.locate(s, n)
+	if body == nil {
 		return nil, nil
 	}
 	in.latest = sighting{length: n, slots: in.tail.slots + 1}

@@ -15,14 +15,14 @@ type consumer struct {
 	ring      *Ring
 	shared    *shared // ring.shared, one load nearer
 	tail      position
-	published position // as the producer has been told
-	peeked    uint32   // the count of bulk bytes after the frame that PeekLong returned
-	latest    sighting // of the frame that PeekLong returned
+	published position    // as the producer has been told
+	peeked    uint32      // the count of bulk bytes after the frame that PeekLong returned
+	latest    peekedFrame // of the frame that PeekLong returned
 	err       error
 }
 
-// A sighting is a body's length, and the count of slots after its frame.
-type sighting struct{ length, slots uint32 }
+// A peekedFrame is a body's length, and the count of slots after its frame.
+type peekedFrame struct{ length, slots uint32 }
 
 // pending reports whether the next slot has been written since its last lap.
 func (c *consumer) pending() bool {

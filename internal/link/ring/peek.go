@@ -72,18 +72,18 @@ func (p *Port) PeekLong() (h *tl.Header, body []byte) {
 	if body == nil {
 		return nil, nil
 	}
-	in.latest = sighting{length: n, slots: in.tail.slots + 1}
+	in.latest = peekedFrame{length: n, slots: in.tail.slots + 1}
 	return &s.header, body
 }
 
-// maxExpected is the longest body worth fetching early. More lines, taken again and again
-// from a producer that is writing them, cost more than they save between near cores.
+// maxExpected is the longest body worth prefetching. Each prefetch takes the lines away from a
+// producer that is writing them, and for longer bodies that costs more than it saves.
 const maxExpected = 256
 
-// Expected returns where the next body will lie if it is as long as the last. A watcher
-// that keeps prefetching those lines has them when the slot comes, not a trip later. The
-// producer may be writing them, so they must not be read. They are nil unless the last
-// frame came by PeekLong and had at most maxExpected bytes.
+// Expected returns where the next body will lie if it is as long as the last. A caller that
+// keeps prefetching those bytes has them in its cache when the frame arrives. The producer may
+// be writing them, so they must not be read. The result is nil unless the last frame came by
+// PeekLong and had at most maxExpected bytes.
 func (p *Port) Expected() []byte {
 	in := &p.in
 	if in.latest.slots != in.tail.slots || in.latest.length-1 >= maxExpected {

@@ -134,7 +134,8 @@ func (r *Receiver) Busy() bool { return r.moving > 0 }
 // Ended records the end of the read that was started.
 func (r *Receiver) Ended(whole bool) {
 	step := Step{Action: Read, Offset: r.read, Len: r.moving}
-	if r.moving = 0; whole {
+	r.moving = 0
+	if whole {
 		r.Did(step)
 	} else {
 		r.Failed(step)

@@ -125,10 +125,12 @@ func (x *search) visit(w world) {
 
 // endSend ends the send early, unless that must wait for a write.
 func (w *world) endSend(cancel bool) {
-	if w.cancelOwed = w.s.Busy(); w.cancelOwed {
+	w.cancelOwed = w.s.Busy()
+	if w.cancelOwed {
 		return
 	}
-	if w.send = failed; cancel {
+	w.send = failed
+	if cancel {
 		w.toReceiver.push("Cancel", 0)
 	}
 }

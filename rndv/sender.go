@@ -129,7 +129,8 @@ func (s *Sender) Busy() bool { return s.moving > 0 }
 // Ended records the end of the write that was started.
 func (s *Sender) Ended(whole bool) {
 	step := Step{Action: Write, Offset: s.next, Len: s.moving}
-	if s.moving = 0; whole {
+	s.moving = 0
+	if whole {
 		s.Did(step)
 	} else {
 		s.Failed(step)

@@ -144,7 +144,7 @@ func (w *Worker) hello(purpose string) handshake.Hello {
 		h.Features |= handshake.Encrypt
 		h.ClearOnLoopback = w.config.Encrypt == settings.EncryptAuto
 	}
-	if w.lanes.companion() != nil {
+	if w.lanes.forDevices() != nil {
 		h.Features |= handshake.Devices
 	}
 	return h

@@ -71,7 +71,7 @@ func (w *Worker) open(to target) (*core.Session, *dial, error) {
 
 	c = w.core.Open(to.id)
 	if to.id == w.info.id {
-		c.Attach(core.Attachment{Link: heaplink.Loop(), Lane: "self", Costs: heaplink.Costs(), Liveness: w.config.Liveness, Devices: w.lanes.companion() != nil})
+		c.Attach(core.Attachment{Link: heaplink.Loop(), Lane: "self", Costs: heaplink.Costs(), Liveness: w.config.Liveness, Devices: w.lanes.forDevices() != nil})
 		return c, nil, nil
 	}
 	ctx, stop := context.WithCancelCause(c.Wanting())

@@ -68,7 +68,8 @@ func openLanes(c config) (*laneSet, error) {
 	s := new(laneSet)
 	var listenErr error
 	if c.listen != "" {
-		if s.tcp, listenErr = c.network().Listen(c.listen); listenErr != nil {
+		s.tcp, listenErr = c.network().Listen(c.listen)
+		if listenErr != nil {
 			return nil, listenErr
 		}
 	}
@@ -92,7 +93,7 @@ func openLanes(c config) (*laneSet, error) {
 		}
 	}
 	if !slices.ContainsFunc(s.lanes, func(l *lane) bool { return l.open != nil }) {
-		if l := s.companion(); l != nil {
+		if l := s.forDevices(); l != nil {
 			refusals = append(refusals, &endpoint.LaneError{Lane: l.name, Err: errNoFrames})
 		}
 		return nil, errors.Join(noLane(refusals), s.close())
@@ -115,7 +116,8 @@ func (s *laneSet) openLane(l *lane, d tl.Driver, c config) error {
 	if err != nil {
 		return err
 	}
-	if l.device, _ = opened.(deviceLane); l.device != nil {
+	l.device, _ = opened.(deviceLane)
+	if l.device != nil {
 		return nil
 	}
 
@@ -153,8 +155,8 @@ func (s *laneSet) listenTCP(c config) (err error) {
 	return err
 }
 
-// companion returns the lane for device memory, or nil if none is open.
-func (s *laneSet) companion() *lane {
+// forDevices returns the lane for device memory, or nil if none is open.
+func (s *laneSet) forDevices() *lane {
 	if i := slices.IndexFunc(s.lanes, func(l *lane) bool { return l.device != nil }); i >= 0 {
 		return s.lanes[i]
 	}

@@ -21,9 +21,9 @@ const (
 
 var errNoLinkForRail = errors.New("there is no link on the tcp lane to add it to")
 
-// railSeeker returns what starts the search for the rails of a candidate that is about
+// railStarter returns what starts the search for the rails of a candidate that is about
 // to become a link, or nil if it is to have none. Only the side that dialed does so.
-func (w *Worker) railSeeker(o candidate) func(*core.Session) {
+func (w *Worker) railStarter(o candidate) func(*core.Session) {
 	wanted := w.config.Streams > 1 || w.config.Paths > 1
 	if !wanted || !o.dialed || o.lane.name != railLane || o.hello.Features&handshake.Rails == 0 {
 		return nil

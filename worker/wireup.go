@@ -75,8 +75,8 @@ func (o candidate) peer() tagmatch.PeerID { return tagmatch.PeerIDFrom(o.hello.I
 func (w *Worker) wireUp(ctx context.Context, o candidate) error {
 	committed, cancel := w.withConnectTimeout(w.life)
 	defer cancel()
-	companion := w.lanes.companion()
-	devices := companion != nil && o.hello.Features&handshake.Devices != 0
+	gpuLane := w.lanes.forDevices()
+	devices := gpuLane != nil && o.hello.Features&handshake.Devices != 0
 	if devices {
 		o.user = peeruser.NewCheck(o.conn, o.dialed)
 		defer o.user.Close()
@@ -90,7 +90,7 @@ func (w *Worker) wireUp(ctx context.Context, o candidate) error {
 		return err
 	}
 	sameUser := o.user.Same()
-	seekRails := w.railSeeker(o)
+	startRails := w.railStarter(o)
 	o.lane.linked.Store(true)
 	link, err := o.lane.open.Link(committed, o.conn, o.dialed)
 	if err != nil {
@@ -107,12 +107,12 @@ func (w *Worker) wireUp(ctx context.Context, o candidate) error {
 		c = w.core.Open(o.peer())
 		w.arrivals.add(c)
 	}
-	if companion != nil && !devices && !slices.ContainsFunc(o.refusals, func(r *endpoint.LaneError) bool { return r.Lane == companion.name }) {
-		o.refusals = slices.Insert(o.refusals, 0, &endpoint.LaneError{Lane: companion.name, Err: errPeerLacksLane})
+	if gpuLane != nil && !devices && !slices.ContainsFunc(o.refusals, func(r *endpoint.LaneError) bool { return r.Lane == gpuLane.name }) {
+		o.refusals = slices.Insert(o.refusals, 0, &endpoint.LaneError{Lane: gpuLane.name, Err: errPeerLacksLane})
 	}
 	c.Attach(core.Attachment{
 		Link: link, Lane: o.lane.name, Costs: o.lane.open.Costs(), Liveness: o.hello.Liveness, Refusals: o.refusals,
-		Devices: devices, SameUser: sameUser, AskRails: seekRails,
+		Devices: devices, SameUser: sameUser, AskRails: startRails,
 	})
 	return nil
 }

@@ -109,7 +109,7 @@ func (w *Worker) start() error {
 		Secret:          w.config.Secret,
 		NoRejoin:        w.config.noRejoin,
 	}
-	if l := w.lanes.companion(); l != nil {
+	if l := w.lanes.forDevices(); l != nil {
 		config.DeviceLane, config.DeviceLaneName = l.device, l.name
 	}
 	w.core, err = core.NewWorker(config)

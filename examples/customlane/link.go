@@ -16,7 +16,7 @@ const (
 )
 
 // A link keeps the connection's blocking calls away from the worker, which must never
-// wait for a peer: two pumps, a reader and a writer, make them and then wake the worker.
+// wait for a peer: two goroutines, a reader and a writer, make them and then wake the worker.
 type link struct {
 	conn           net.Conn
 	reader, writer sync.WaitGroup
@@ -25,7 +25,7 @@ type link struct {
 	readErr error
 	out     chan []byte
 	unsent  atomic.Int32 // frames accepted and not yet written
-	news    atomic.Bool  // a pump has done something since the last Poll
+	news    atomic.Bool  // a goroutine has done something since the last Poll
 
 	// Only the worker's calls use these, and they come one at a time.
 	receiver tl.Receiver
@@ -54,7 +54,8 @@ func (l *link) read() {
 	defer close(l.in)
 	for r := bufio.NewReader(l.conn); ; l.wake() {
 		var f frame
-		if f, l.readErr = decode(r); l.readErr != nil {
+		f, l.readErr = decode(r)
+		if l.readErr != nil {
 			return
 		}
 		l.in <- f
@@ -80,7 +81,8 @@ func (l *link) wake() {
 }
 
 func (l *link) Send(h tl.Header, body []byte) bool {
-	if l.refused = !l.hasRoom(); l.refused {
+	l.refused = !l.hasRoom()
+	if l.refused {
 		return false
 	}
 	l.unsent.Add(1)
@@ -118,7 +120,7 @@ func (l *link) Poll() (progressed bool, err error) {
 	return true, nil
 }
 
-// Arm looks for what has happened already. The pumps signal whatever happens next.
+// Arm looks for what has happened already. The goroutines signal whatever happens next.
 func (l *link) Arm() bool {
 	if l.refused && l.hasRoom() {
 		l.refused = false
@@ -128,7 +130,7 @@ func (l *link) Arm() bool {
 	return !flushed && !l.news.Load() && l.err == nil
 }
 
-// Relayed has the worker sleep while it waits, which leaves its thread to the pumps.
+// Relayed has the worker sleep while it waits, which leaves its thread to the goroutines.
 func (l *link) Relayed() bool { return true }
 
 // Close gives the writer a moment, since the last frame may say why the link ends.

@@ -35,6 +35,6 @@ func (g *goroutines) run(slow, then func()) {
 func (g *goroutines) wait() { g.running.Wait() }
 
 // closeLink closes a link that uses no operation's buffer.
-func (h *Worker) closeLink(link tl.Link) {
-	h.background.run(func() { _ = link.Close() }, nil) // nothing that is still wanted is on it
+func (w *Worker) closeLink(link tl.Link) {
+	w.background.run(func() { _ = link.Close() }, nil) // nothing that is still wanted is on it
 }

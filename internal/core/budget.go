@@ -19,8 +19,8 @@ const (
 // free, given to a peer as credit, or held by a message.
 type budget struct {
 	total, free int
-	// starved has the connections that were told to announce everything.
-	starved []*Session
+	// refused has the sessions whose peers were refused credit, and so announce every message.
+	refused []*Session
 
 	spare     [sizeClasses]spares[message]
 	spareRoom int
@@ -32,21 +32,21 @@ func newBudget(limit int) budget {
 }
 
 // newMessage returns a record that holds a copy of data.
-func (h *Worker) newMessage(c *Session, data []byte) *message {
+func (w *Worker) newMessage(sess *Session, data []byte) *message {
 	class := wire.SizeClass(len(data))
-	m := h.budget.spare[class].get()
+	m := w.budget.spare[class].get()
 	if m != nil {
-		h.budget.spareRoom += wire.Cost(len(data))
+		w.budget.spareRoom += wire.Cost(len(data))
 	} else {
 		m = &message{data: make([]byte, 0, 1<<class)}
 	}
-	m.session, m.data = c, append(m.data, data...)
+	m.session, m.data = sess, append(m.data, data...)
 	return m
 }
 
 // release takes back a message to which no queue or table refers.
-func (h *Worker) release(m *message) {
-	b := &h.budget
+func (w *Worker) release(m *message) {
+	b := &w.budget
 	cost, held := wire.Cost(len(m.data)), m.cost
 	if class := wire.SizeClass(len(m.data)); cost <= b.spareRoom {
 		*m = message{data: m.data[:0], entry: m.entry, generation: m.generation}
@@ -58,29 +58,30 @@ func (h *Worker) release(m *message) {
 
 // refund frees n bytes.
 func (b *budget) refund(n int) {
-	if b.free += n; len(b.starved) > 0 && n > 0 {
-		b.feedStarved()
+	b.free += n
+	if len(b.refused) > 0 && n > 0 {
+		b.notifyRefused()
 	}
 }
 
-// starve notes that c was turned down. The list drops connections that have ended
+// refuse notes that a request for credit was refused. The list drops sessions that have ended
 // before it grows, since peers may come and go while the budget stays spent.
-func (b *budget) starve(c *Session) {
-	if len(b.starved) > 2*len(c.worker.sessions) {
-		b.starved = slices.DeleteFunc(b.starved, func(c *Session) bool { return c.ended != nil })
+func (b *budget) refuse(sess *Session) {
+	if len(b.refused) > 2*len(sess.worker.sessions) {
+		b.refused = slices.DeleteFunc(b.refused, func(sess *Session) bool { return sess.ended != nil })
 	}
-	c.credit.starved, b.starved = true, append(b.starved, c)
+	sess.credit.refused, b.refused = true, append(b.refused, sess)
 }
 
-// feedStarved invites the starved to ask again, once there is enough to share.
-func (b *budget) feedStarved() {
+// notifyRefused tells the refused sessions to ask again, once there is enough to share.
+func (b *budget) notifyRefused() {
 	if b.free < b.total/8 {
 		return
 	}
-	for _, c := range b.starved {
-		c.credit.starved = false
-		c.offer(0)
+	for _, sess := range b.refused {
+		sess.credit.refused = false
+		sess.offer(0)
 	}
-	clear(b.starved)
-	b.starved = b.starved[:0]
+	clear(b.refused)
+	b.refused = b.refused[:0]
 }

@@ -13,20 +13,20 @@ import (
 )
 
 func TestSpentBudgetForgetsPeersThatHaveGone(t *testing.T) {
-	h, err := NewWorker(Config{Logger: slog.New(slog.DiscardHandler)})
+	w, err := NewWorker(Config{Logger: slog.New(slog.DiscardHandler)})
 	require.NoError(t, err)
-	defer h.Close()
-	h.Lock()
-	defer h.Unlock()
+	defer w.Close()
+	w.Lock()
+	defer w.Unlock()
 
-	stayer := h.Open(tagmatch.PeerIDFrom(1))
+	stayer := w.Open(tagmatch.PeerIDFrom(1))
 	defer stayer.Abort(errors.New("the test is over"))
 	stayer.answerAsk(wire.Cost(0))
 	for id := range uint64(100) {
-		c := h.Open(tagmatch.PeerIDFrom(2 + id))
-		c.answerAsk(wire.Cost(0))
-		c.Fail(errors.New("it left"))
+		sess := w.Open(tagmatch.PeerIDFrom(2 + id))
+		sess.answerAsk(wire.Cost(0))
+		sess.Fail(errors.New("it left"))
 	}
-	assert.Less(t, len(h.budget.starved), 10)
-	assert.Same(t, stayer, h.budget.starved[0])
+	assert.Less(t, len(w.budget.refused), 10)
+	assert.Same(t, stayer, w.budget.refused[0])
 }

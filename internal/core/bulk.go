@@ -14,31 +14,31 @@ type bulk struct {
 	leaving    list[send] // wholly accepted, in the order of their lastBulk
 }
 
-// sendPiece offers the next piece of s, and returns the step that it is. The outcome is
-// zero if the piece was taken, and moved if the send has failed instead.
-func (c *Session) sendPiece(s *send, left int) (rndv.Step, outcome) {
-	step := s.machine.Next(min(c.policy.Piece(s.buf.Len()), c.rails.maxPiece(left)) &^ (sinkUnit - 1))
+// sendPiece offers the next piece of s, and returns the step that it is. The result is
+// zero if the piece was taken, and progressed if the send has failed instead.
+func (sess *Session) sendPiece(s *send, left int) (rndv.Step, stepResult) {
+	step := s.machine.Next(min(sess.policy.Piece(s.buf.Len()), sess.rails.maxPiece(left)) &^ (consumeUnit - 1))
 	body, ready, err := s.source().piece(step.Offset, step.Len)
 	switch {
 	case err != nil:
 		s.bufferFailed(err)
-		return step, moved
+		return step, progressed
 	case !ready:
 		return step, bufferNotReady
 	}
 	step.Len = len(body)
 	h := wire.Header(wire.Piece, s.number, uint64(step.Offset), 0)
-	if c.bulk.channel == nil {
-		if !c.emit(h, body) {
-			return step, refused
+	if sess.bulk.channel == nil {
+		if !sess.emit(h, body) {
+			return step, linkFull
 		}
 		return step, 0
 	}
 	race.Sync()
-	if !c.bulk.channel.SendBulk(h, body) {
-		return step, jammed
+	if !sess.bulk.channel.SendBulk(h, body) {
+		return step, bulkFull
 	}
-	c.bulk.sent++
+	sess.bulk.sent++
 	return step, 0
 }
 
@@ -55,16 +55,16 @@ func (s *send) delivered() {
 }
 
 // flushBulk passes on the sends whose pieces have left the process.
-func (c *Session) flushBulk() (o outcome) {
-	b := &c.bulk
+func (sess *Session) flushBulk() (o stepResult) {
+	b := &sess.bulk
 	if gone := b.channel.FlushBulk(); gone != b.gone {
-		b.gone, o = gone, moved
+		b.gone, o = gone, progressed
 	}
 	for s := b.leaving.first(); s != nil && s.lastBulk <= b.gone; s = b.leaving.first() {
 		s.sent()
 	}
 	if b.gone != b.sent {
-		o |= jammed
+		o |= bulkFull
 	}
 	return o
 }

@@ -11,7 +11,7 @@ import (
 
 // Credit is the right to send eager messages, counted in the bytes that the
 // receiver would need to hold them. The receiver gives it out of its budget, up
-// to a window that starts small and doubles whenever the sender runs dry.
+// to a window that starts small and doubles whenever the sender runs out.
 //
 // A sender without credit asks and waits, so that a burst does not turn small
 // sends into synchronous ones. Only when the receiver answers that its budget is
@@ -20,7 +20,7 @@ const (
 	firstWindow = 256 << 10
 	maxWindow   = 8 << 20
 	// Where a Credit frame costs a system call, top-ups also double the window, up to
-	// this. With the first, they would take a tenth of a stream of short messages.
+	// this. At firstWindow they would take a tenth of the time of a stream of short messages.
 	quietWindow = 2 << 20
 	// A new peer gets at most this part of the free budget, so that any number
 	// of idle ones leave most of it to those that ask.
@@ -37,145 +37,148 @@ type credit struct {
 	exhausted bool // the peer has no more for now
 
 	// As a receiver.
-	given   int // and not yet used, including unsent
+	given   int // granted to the peer and not yet used, including unsent
 	window  int
 	unsent  int  // given, with no frame sent yet to say so
 	due     bool // a Credit frame is to be sent, for this reason
 	reason  wire.CreditReason
-	starved bool // it is in the budget's list
+	refused bool // the session is in budget.refused
 }
 
-func (c *Session) askCredit(need int) outcome {
-	if c.credit.asked {
+func (sess *Session) askCredit(need int) stepResult {
+	if sess.credit.asked {
 		return 0
 	}
-	if !c.emit(wire.Header(wire.Ask, 0, uint64(need), 0), nil) {
-		return refused
+	if !sess.emit(wire.Header(wire.Ask, 0, uint64(need), 0), nil) {
+		return linkFull
 	}
-	c.credit.asked = true
-	return moved
+	sess.credit.asked = true
+	return progressed
 }
 
-func (c *Session) onCredit(amount int, reason wire.CreditReason) error {
+func (sess *Session) onCredit(amount int, reason wire.CreditReason) error {
 	switch {
-	case amount < 0 || amount > math.MaxInt32-c.credit.have:
+	case amount < 0 || amount > math.MaxInt32-sess.credit.have:
 		return errors.New("the total is too great")
 	case reason > wire.Exhausted:
 		return fmt.Errorf("its reason, %d, is unknown", reason)
-	case reason != wire.TopUp && !c.credit.asked:
+	case reason != wire.TopUp && !sess.credit.asked:
 		return errors.New("it answers no request")
 	}
-	c.credit.have += amount
-	c.credit.asked = c.credit.asked && reason == wire.TopUp
-	c.credit.exhausted = reason == wire.Exhausted
-	if !c.out.queued.empty() {
-		c.schedule()
+	sess.credit.have += amount
+	sess.credit.asked = sess.credit.asked && reason == wire.TopUp
+	sess.credit.exhausted = reason == wire.Exhausted
+	if !sess.out.queued.empty() {
+		sess.schedule()
 	}
-	if !c.greeted {
-		c.greeted = true
-		close(c.ready)
+	if !sess.gotCredit {
+		sess.gotCredit = true
+		close(sess.ready)
 	}
 	return nil
 }
 
-func (c *Session) onAsk(need int) error {
+func (sess *Session) onAsk(need int) error {
 	if need < 0 || need > wire.Cost(tl.MaxCopy) {
 		return errors.New("no message needs that much")
 	}
-	if c.closing.gotBye {
+	if sess.closing.gotBye {
 		return errors.New("it follows the peer's goodbye")
 	}
-	c.answerAsk(need)
+	sess.answerAsk(need)
 	return nil
 }
 
 // answerAsk widens the window and fills it as far as the budget allows.
-func (c *Session) answerAsk(need int) {
-	b, cr := &c.worker.budget, &c.credit
+func (sess *Session) answerAsk(need int) {
+	b, cr := &sess.worker.budget, &sess.credit
 	if need == 0 {
 		cr.window = min(firstWindow, b.free/firstShare)
 	} else {
-		cr.window = max(min(max(2*cr.window, 4*need, firstWindow), maxWindow, c.share()), need)
+		cr.window = max(min(max(2*cr.window, 4*need, firstWindow), maxWindow, sess.share()), need)
 	}
 	reason := wire.Answered
 	if cr.given+b.free >= need {
-		c.give(min(max(cr.window-cr.given, 0), b.free))
-	} else if reason = wire.Exhausted; !cr.starved {
-		b.starve(c)
+		sess.give(min(max(cr.window-cr.given, 0), b.free))
+	} else {
+		reason = wire.Exhausted
+		if !cr.refused {
+			b.refuse(sess)
+		}
 	}
 	cr.due, cr.reason = true, reason
-	c.schedule()
+	sess.schedule()
 }
 
 // share returns the widest window that is fair to the other peers.
-func (c *Session) share() int {
-	return (c.credit.given + c.worker.budget.free) / max(minShare, 2*len(c.worker.sessions))
+func (sess *Session) share() int {
+	return (sess.credit.given + sess.worker.budget.free) / max(minShare, 2*len(sess.worker.sessions))
 }
 
 // tookEager accounts for an eager message that has arrived, and returns its cost.
-func (c *Session) tookEager(size int) int {
+func (sess *Session) tookEager(size int) int {
 	cost := wire.Cost(size)
-	c.credit.given -= cost
-	c.traffic.received(size)
+	sess.credit.given -= cost
+	sess.traffic.received(size)
 	return cost
 }
 
 // considerTopUp gives the peer more credit once it has used half of its window.
-func (c *Session) considerTopUp() {
-	if c.credit.given < c.credit.window/2 {
-		c.topUp()
+func (sess *Session) considerTopUp() {
+	if sess.credit.given < sess.credit.window/2 {
+		sess.topUp()
 	}
 }
 
-// topUp refills the window, unless the budget has only crumbs.
-func (c *Session) topUp() {
-	cr := &c.credit
-	if c.primary != nil && c.primary.Flusher != nil {
-		cr.window = max(cr.window, min(2*cr.window, quietWindow, c.share()))
+// topUp refills the window, unless the budget has too little to be worth a frame.
+func (sess *Session) topUp() {
+	cr := &sess.credit
+	if sess.primary != nil && sess.primary.Flusher != nil {
+		cr.window = max(cr.window, min(2*cr.window, quietWindow, sess.share()))
 	}
-	if amount := min(cr.window-cr.given, c.worker.budget.free); amount > cr.window/4 {
-		c.offer(amount)
+	if amount := min(cr.window-cr.given, sess.worker.budget.free); amount > cr.window/4 {
+		sess.offer(amount)
 	}
 }
 
 // offer gives credit unasked. Any amount, even none, tells a sender that had
 // been turned down that it may ask again.
-func (c *Session) offer(amount int) {
-	if c.closing.gotBye || c.ended != nil {
+func (sess *Session) offer(amount int) {
+	if sess.closing.gotBye || sess.ended != nil {
 		return
 	}
-	cr := &c.credit
-	c.give(amount)
+	cr := &sess.credit
+	sess.give(amount)
 	switch {
 	case !cr.due:
 		cr.due, cr.reason = true, wire.TopUp
 	case cr.reason == wire.Exhausted:
 		cr.reason = wire.Answered
 	}
-	c.schedule()
+	sess.schedule()
 }
 
-func (c *Session) give(amount int) {
-	c.worker.budget.free -= amount
-	c.credit.given += amount
-	c.credit.unsent += amount
+func (sess *Session) give(amount int) {
+	sess.worker.budget.free -= amount
+	sess.credit.given += amount
+	sess.credit.unsent += amount
 }
 
-func (c *Session) pumpCredit() outcome {
-	cr := &c.credit
+func (sess *Session) sendCredit() stepResult {
+	cr := &sess.credit
 	if !cr.due {
 		return 0
 	}
-	if !c.emit(wire.Header(wire.Credit, 0, uint64(cr.unsent), uint64(cr.reason)), nil) {
-		return refused
+	if !sess.emit(wire.Header(wire.Credit, 0, uint64(cr.unsent), uint64(cr.reason)), nil) {
+		return linkFull
 	}
 	cr.due, cr.unsent = false, 0
-	return moved
+	return progressed
 }
 
-// takeBackCredit is for a peer that will send no more messages.
-func (c *Session) takeBackCredit() {
-	given := c.credit.given
-	c.credit.given, c.credit.window = 0, 0
-	c.worker.budget.refund(given)
+// reclaimCredit returns the peer's unused credit to the budget, once it will send no more messages.
+func (sess *Session) reclaimCredit() {
+	given := sess.credit.given
+	sess.credit.given, sess.credit.window = 0, 0
+	sess.worker.budget.refund(given)
 }

@@ -10,20 +10,20 @@ type flushed struct{}
 
 func (flushed) Flush() bool { return true }
 
-func TestTopUpsWidenTheWindowWhereTheyAreDear(t *testing.T) {
-	c := looped(t)
+func TestTopUpsWidenTheWindowOnAFlusher(t *testing.T) {
+	sess := looped(t)
 	useUp := func() {
 		for range 8 {
-			c.worker.budget.refund(c.credit.given)
-			c.credit.given = 0
-			c.topUp()
+			sess.worker.budget.refund(sess.credit.given)
+			sess.credit.given = 0
+			sess.topUp()
 		}
 	}
-	first := c.credit.window
+	first := sess.credit.window
 	useUp()
-	assert.Equal(t, first, c.credit.window)
+	assert.Equal(t, first, sess.credit.window)
 
-	c.primary.Flusher = flushed{}
+	sess.primary.Flusher = flushed{}
 	useUp()
-	assert.Equal(t, quietWindow, c.credit.given)
+	assert.Equal(t, quietWindow, sess.credit.given)
 }

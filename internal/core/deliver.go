@@ -22,15 +22,15 @@ const (
 // Deliver handles an eager frame itself, since every call on that path shows in
 // the latency, and passes the others on.
 func (p *path) Deliver(h tl.Header, body []byte) bool {
-	c, worker := p.session, p.session.worker
+	sess, worker := p.session, p.session.worker
 	race.Sync()
-	if wire.KindOf(h) != wire.Eager || wire.Cost(len(body)) > c.credit.given || len(body) > tl.MaxCopy || c.breach != nil || p.rail != nil {
+	if wire.KindOf(h) != wire.Eager || wire.Cost(len(body)) > sess.credit.given || len(body) > tl.MaxCopy || sess.fatal != nil || p.rail != nil {
 		return p.deliverOther(h, body)
 	}
-	cost := c.tookEager(len(body))
-	status := request.Status{Source: c.peer, Tag: h.W1, Len: len(body), Immediate: h.W2}
+	cost := sess.tookEager(len(body))
+	status := request.Status{Source: sess.peer, Tag: h.W1, Len: len(body), Immediate: h.W2}
 	scope := worker.scopes.find(wire.EagerScope(h))
-	into, matched := scope.posted.Match(c.peer, status.Tag)
+	into, matched := scope.posted.Match(sess.peer, status.Tag)
 	if matched && !into.probe {
 		if room, plain := into.room(len(body), status.Immediate); plain {
 			copyBody(room, body)
@@ -41,11 +41,11 @@ func (p *path) Deliver(h tl.Header, body []byte) bool {
 		}
 		worker.budget.refund(cost)
 	} else {
-		m := worker.newMessage(c, body)
+		m := worker.newMessage(sess, body)
 		m.scopeID, m.tag, m.immediate, m.size, m.cost = wire.EagerScope(h), status.Tag, status.Immediate, len(body), cost
 		scope.arrive(m, into)
 	}
-	c.considerTopUp()
+	sess.considerTopUp()
 	return !worker.Satisfied()
 }
 
@@ -59,8 +59,8 @@ func copyBody(room, body []byte) {
 }
 
 func (p *path) deliverOther(h tl.Header, body []byte) bool {
-	c := p.session
-	if c.breach != nil {
+	sess := p.session
+	if sess.fatal != nil {
 		return false
 	}
 	heartbeat := wire.KindOf(h) == wire.Heartbeat
@@ -71,30 +71,30 @@ func (p *path) deliverOther(h tl.Header, body []byte) bool {
 	}
 	// A rail's heartbeat is not dispatched, since it may come after the peer's last frame.
 	if err == nil && (p.rail == nil || !heartbeat) {
-		err = c.dispatch(h, body)
+		err = sess.dispatch(h, body)
 	}
 	if err != nil {
-		c.breached(h, err)
+		sess.protocolError(h, err)
 	}
-	return c.breach == nil && c.inputPaused == 0 && !c.worker.Satisfied()
+	return sess.fatal == nil && sess.inputPaused == 0 && !sess.worker.Satisfied()
 }
 
-// breached notes that a frame breaks the protocol, unless an earlier one has.
-func (c *Session) breached(h tl.Header, err error) {
-	if c.breach == nil {
-		c.breach = c.errorf("%w: %w in a frame (%v): %w", endpoint.ErrPeerFailed, endpoint.ErrProtocol, wire.KindOf(h), err)
+// protocolError notes that a frame breaks the protocol, unless an earlier one has.
+func (sess *Session) protocolError(h tl.Header, err error) {
+	if sess.fatal == nil {
+		sess.fatal = sess.errorf("%w: %w in a frame (%v): %w", endpoint.ErrPeerFailed, endpoint.ErrProtocol, wire.KindOf(h), err)
 	}
 }
 
 // placing returns the receive that wants a piece which is being placed, or nil.
 // Others may have come since the piece began, so it is judged each time.
-func (c *Session) placing(h tl.Header, n int) *receive {
-	if c.breach != nil {
+func (sess *Session) placing(h tl.Header, n int) *receive {
+	if sess.fatal != nil {
 		return nil
 	}
-	into, err := c.pieceFor(h, n)
+	into, err := sess.pieceFor(h, n)
 	if err != nil {
-		c.breached(h, err)
+		sess.protocolError(h, err)
 	}
 	return into
 }
@@ -115,18 +115,18 @@ func (p *path) Place(h tl.Header, n int) []byte {
 }
 
 func (p *path) Placed(h tl.Header, n int) {
-	c := p.session
+	sess := p.session
 	race.Sync()
-	if into := c.placing(h, n); into != nil {
-		c.stored(into, h, n)
+	if into := sess.placing(h, n); into != nil {
+		sess.stored(into, h, n)
 	}
 }
 
 // dispatch handles any frame but a good eager one.
-func (c *Session) dispatch(h tl.Header, body []byte) error {
+func (sess *Session) dispatch(h tl.Header, body []byte) error {
 	kind := wire.KindOf(h)
 	switch {
-	case kind < wire.Eager || kind > wire.Note || kind > wire.Abort && !c.devices.shared:
+	case kind < wire.Eager || kind > wire.Note || kind > wire.Abort && !sess.devices.shared:
 		return errors.New("there is no such kind")
 	case len(body) > kind.MaxBody():
 		return fmt.Errorf("its body has %d bytes, and the limit is %d", len(body), kind.MaxBody())
@@ -134,65 +134,65 @@ func (c *Session) dispatch(h tl.Header, body []byte) error {
 		return fmt.Errorf("a message of %d bytes came without credit", len(body))
 	case !kind.NamesTransfer() && wire.Transfer(h) != 0:
 		return errors.New("it names a transfer")
-	case c.closing.gotAck && kind != wire.Abort && (kind != wire.Piece || c.bulk.channel == nil):
+	case sess.closing.gotAck && kind != wire.Abort && (kind != wire.Piece || sess.bulk.channel == nil):
 		return errors.New("it follows the last frame")
-	case len(c.control) > maxControl:
+	case len(sess.control) > maxControl:
 		return errors.New("the peer goes on sending and reads none of the answers")
 	}
 
 	switch kind {
 	case wire.Announce, wire.AnnounceDevice:
-		return c.onAnnounce(h, body)
+		return sess.onAnnounce(h, body)
 	case wire.Key:
-		return c.onKey(h, body)
+		return sess.onKey(h, body)
 	case wire.Note:
-		return c.deviceLink().Noted(body)
+		return sess.deviceLink().Noted(body)
 	case wire.Grant, wire.Release, wire.Stop:
-		return c.onReply(h, body)
+		return sess.onReply(h, body)
 	case wire.Piece:
-		return c.onPiece(h, body)
+		return sess.onPiece(h, body)
 	case wire.Finish:
-		return c.onFinish(h)
+		return sess.onFinish(h)
 	case wire.Cancel:
-		return c.onCancel(h)
+		return sess.onCancel(h)
 	case wire.Credit:
-		return c.onCredit(wire.Int(h.W1), wire.CreditReason(h.W2))
+		return sess.onCredit(wire.Int(h.W1), wire.CreditReason(h.W2))
 	case wire.Ask:
-		return c.onAsk(wire.Int(h.W1))
+		return sess.onAsk(wire.Int(h.W1))
 	case wire.Notice:
-		c.worker.scopes.find(h.W1).noticed(c, body)
+		sess.worker.scopes.find(h.W1).noticed(sess, body)
 	case wire.Bye:
-		return c.onBye()
+		return sess.onBye()
 	case wire.ByeAck:
-		return c.onByeAck()
+		return sess.onByeAck()
 	case wire.Abort:
-		c.breach = c.errorf("%w: it %w the connection: %q", endpoint.ErrPeerFailed, endpoint.ErrAborted, body)
+		sess.fatal = sess.errorf("%w: it %w the connection: %q", endpoint.ErrPeerFailed, endpoint.ErrAborted, body)
 	}
 	return nil
 }
 
-func (c *Session) onAnnounce(h tl.Header, body []byte) error {
+func (sess *Session) onAnnounce(h tl.Header, body []byte) error {
 	var a wire.Announcement
 	switch err := a.Parse(h, body); {
 	case err != nil:
 		return err
-	case a.Transfer != c.in.next:
-		return fmt.Errorf("its number is %d, and %d is next", a.Transfer, c.in.next)
-	case c.closing.gotBye:
+	case a.Transfer != sess.in.next:
+		return fmt.Errorf("its number is %d, and %d is next", a.Transfer, sess.in.next)
+	case sess.closing.gotBye:
 		return errors.New("it follows the peer's goodbye")
-	case c.in.announced.Len() >= maxAnnounced:
+	case sess.in.announced.Len() >= maxAnnounced:
 		return fmt.Errorf("more than %d messages are announced", wire.MaxPending)
 	}
-	m := c.worker.newMessage(c, a.Key)
+	m := sess.worker.newMessage(sess, a.Key)
 	m.scopeID, m.tag, m.immediate = a.Scope, a.Tag, a.Immediate
-	m.size, m.announced, m.number = a.Size, true, c.in.next
+	m.size, m.announced, m.number = a.Size, true, sess.in.next
 	m.onDevice, m.keyDue = a.OnDevice, a.OnDevice && len(a.Key) == 0
-	c.in.announced.Put(m.number, 0, m)
-	c.in.next++
-	c.considerRails(a.Size)
+	sess.in.announced.Put(m.number, 0, m)
+	sess.in.next++
+	sess.considerRails(a.Size)
 
-	scope := c.worker.scopes.find(a.Scope)
-	r, _ := scope.posted.Match(c.peer, m.tag)
+	scope := sess.worker.scopes.find(a.Scope)
+	r, _ := scope.posted.Match(sess.peer, m.tag)
 	scope.arrive(m, r)
 	return nil
 }

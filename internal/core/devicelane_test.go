@@ -13,15 +13,15 @@ import (
 	"github.com/tagwire/tagwire/tl"
 )
 
-// A fussyLane is a device lane whose link takes only empty notes, and is given no memory.
-type fussyLane struct{ device.Link }
+// A strictLane is a device lane whose link takes only empty notes, and is given no memory.
+type strictLane struct{ device.Link }
 
-func (l fussyLane) Attach(device.Host) device.Link { return l }
-func (fussyLane) Poll() bool                       { return false }
-func (fussyLane) Arm() bool                        { return true }
-func (fussyLane) Close()                           {}
+func (l strictLane) Attach(device.Host) device.Link { return l }
+func (strictLane) Poll() bool                       { return false }
+func (strictLane) Arm() bool                        { return true }
+func (strictLane) Close()                           {}
 
-func (fussyLane) Noted(body []byte) error {
+func (strictLane) Noted(body []byte) error {
 	if len(body) > 0 {
 		return errors.New("the lane refuses it")
 	}
@@ -39,34 +39,34 @@ func TestRulesOfDeviceFrames(t *testing.T) {
 	for name, c := range map[string]struct {
 		frames   []frame
 		unshared bool
-		breach   string
+		fatal    string
 	}{
 		"a key follows":              {frames: []frame{announce(true, ""), key, {note, nil}}},
 		"a key trails its transfer":  {frames: []frame{announce(true, ""), {wire.Header(wire.Cancel, 0, 0, 0), nil}, key}},
-		"without the feature":        {frames: []frame{announce(true, "key")}, unshared: true, breach: "no such kind"},
-		"a note without the feature": {frames: []frame{{note, nil}}, unshared: true, breach: "no such kind"},
-		"the next kind":              {frames: []frame{{wire.Header(wire.Note+1, 0, 0, 0), nil}}, breach: "no such kind"},
-		"a key for nothing":          {frames: []frame{key}, breach: "no such message"},
-		"a key for host memory":      {frames: []frame{announce(false, ""), key}, breach: "no key was promised"},
-		"a key after one inside":     {frames: []frame{announce(true, "key"), key}, breach: "no key was promised"},
-		"two keys":                   {frames: []frame{announce(true, ""), key, key}, breach: "no key was promised"},
-		"a long key":                 {frames: []frame{announce(true, ""), {key.header, make([]byte, device.MaxKey+1)}}, breach: "the limit is 256"},
-		"a note with a transfer":     {frames: []frame{{wire.Header(wire.Note, 1, 0, 0), nil}}, breach: "names a transfer"},
-		"a bad note":                 {frames: []frame{{note, []byte{1}}}, breach: "the lane refuses it"},
+		"without the feature":        {frames: []frame{announce(true, "key")}, unshared: true, fatal: "no such kind"},
+		"a note without the feature": {frames: []frame{{note, nil}}, unshared: true, fatal: "no such kind"},
+		"the next kind":              {frames: []frame{{wire.Header(wire.Note+1, 0, 0, 0), nil}}, fatal: "no such kind"},
+		"a key for nothing":          {frames: []frame{key}, fatal: "no such message"},
+		"a key for host memory":      {frames: []frame{announce(false, ""), key}, fatal: "no key was promised"},
+		"a key after one inside":     {frames: []frame{announce(true, "key"), key}, fatal: "no key was promised"},
+		"two keys":                   {frames: []frame{announce(true, ""), key, key}, fatal: "no key was promised"},
+		"a long key":                 {frames: []frame{announce(true, ""), {key.header, make([]byte, device.MaxKey+1)}}, fatal: "the limit is 256"},
+		"a note with a transfer":     {frames: []frame{{wire.Header(wire.Note, 1, 0, 0), nil}}, fatal: "names a transfer"},
+		"a bad note":                 {frames: []frame{{note, []byte{1}}}, fatal: "the lane refuses it"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			session := looped(t)
-			session.worker.config.DeviceLane, session.devices.shared = fussyLane{}, !c.unshared
+			session.worker.config.DeviceLane, session.devices.shared = strictLane{}, !c.unshared
 			for _, f := range c.frames {
-				require.NoError(t, session.breach)
+				require.NoError(t, session.fatal)
 				session.primary.Deliver(f.header, f.body)
 			}
-			if c.breach == "" {
-				require.NoError(t, session.breach)
+			if c.fatal == "" {
+				require.NoError(t, session.fatal)
 				return
 			}
-			require.ErrorIs(t, session.breach, endpoint.ErrProtocol)
-			assert.ErrorContains(t, session.breach, c.breach)
+			require.ErrorIs(t, session.fatal, endpoint.ErrProtocol)
+			assert.ErrorContains(t, session.fatal, c.fatal)
 		})
 	}
 }

@@ -13,61 +13,61 @@ import (
 // drainTime is how long a draining session waits for another frame.
 const drainTime = time.Second
 
-func (c *Session) draining() bool { return c.rails.loss != nil }
+func (sess *Session) draining() bool { return sess.rails.loss != nil }
 
 // losePrimary handles the end of the primary path's link.
-func (c *Session) losePrimary(cause error) {
-	if len(c.rails.paths) == 0 || c.in.announced.Len() == 0 {
-		c.Fail(cause)
+func (sess *Session) losePrimary(cause error) {
+	if len(sess.rails.paths) == 0 || sess.in.announced.Len() == 0 {
+		sess.Fail(cause)
 		return
 	}
-	c.worker.Remove(&c.primary.entry)
-	c.rails.primaryLost = true
-	c.startDrain(cause)
+	sess.worker.Remove(&sess.primary.entry)
+	sess.rails.primaryLost = true
+	sess.startDrain(cause)
 }
 
 // loseRail handles the end of a rail's link.
-func (c *Session) loseRail(p *path, cause error) {
-	rs := &c.rails
-	c.worker.closeLink(p.detach())
+func (sess *Session) loseRail(p *path, cause error) {
+	rs := &sess.rails
+	sess.worker.closeLink(p.detach())
 	rs.paths = slices.DeleteFunc(rs.paths, func(other *path) bool { return other == p })
 	switch {
 	case rs.primaryLost && len(rs.paths) == 0:
-		c.Fail(rs.loss)
-	case c.draining():
-	case !p.rail.open || c.closing.sentAck: // nothing that this side waits for was on it
-		c.worker.config.Logger.Debug("rail dropped", "peer", c.peer, "rail", p.rail.name, "error", cause)
+		sess.Fail(rs.loss)
+	case sess.draining():
+	case !p.rail.open || sess.closing.sentAck: // nothing that this side waits for was on it
+		sess.worker.config.Logger.Debug("rail dropped", "peer", sess.peer, "rail", p.rail.name, "error", cause)
 	default:
-		c.startDrain(fmt.Errorf("the rail %s is lost: %w", p.rail.name, cause))
+		sess.startDrain(fmt.Errorf("the rail %s is lost: %w", p.rail.name, cause))
 	}
 }
 
-func (c *Session) startDrain(cause error) {
-	c.rails.loss = cause
-	if c.rails.drainTimer == nil {
-		c.rails.drainTimer = time.AfterFunc(drainTime, c.endDrain)
+func (sess *Session) startDrain(cause error) {
+	sess.rails.loss = cause
+	if sess.rails.drainTimer == nil {
+		sess.rails.drainTimer = time.AfterFunc(drainTime, sess.endDrain)
 	}
 }
 
 // endDrain fails the session if its paths have been quiet. It takes the lock itself.
-func (c *Session) endDrain() {
-	c.worker.Lock()
-	defer c.worker.Unlock()
-	rs := &c.rails
+func (sess *Session) endDrain() {
+	sess.worker.Lock()
+	defer sess.worker.Unlock()
+	rs := &sess.rails
 	// If this process has been held up, frames may have arrived that nobody has polled for.
-	for _, p := range c.paths() {
+	for _, p := range sess.paths() {
 		if p.link != nil && (p.rail != nil || !rs.primaryLost) {
 			p.pollNow()
 		}
 	}
 	switch {
-	case c.ended != nil:
+	case sess.ended != nil:
 	case rs.busy:
 		rs.busy = false
 		rs.drainTimer.Reset(drainTime)
-		c.worker.HandOff()
+		sess.worker.HandOff()
 	default:
-		c.sayAbort(rs.loss)
-		c.Fail(rs.loss)
+		sess.sendAbort(rs.loss)
+		sess.Fail(rs.loss)
 	}
 }

@@ -22,8 +22,8 @@ func (x *exposure) exposed() bool { return len(x.key) > 0 }
 
 // expose opens buf to the peer, if the link can. It reports false while the buffer is being
 // registered. The session is then scheduled when that ends, and the caller tries again.
-func (x *exposure) expose(c *Session, buf mem.Buffer, access tl.Access) (ready bool) {
-	p := c.primary
+func (x *exposure) expose(sess *Session, buf mem.Buffer, access tl.Access) (ready bool) {
+	p := sess.primary
 	x.memory = p.Memory
 	switch reg := x.registration; {
 	case x.exposed():
@@ -35,7 +35,7 @@ func (x *exposure) expose(c *Session, buf mem.Buffer, access tl.Access) (ready b
 			x.key, _ = reg.result.Expose(x.key)
 		}
 	case p.Registrar != nil && p.Registrar.NeedsRegistration(buf):
-		x.registration = c.register(buf, access)
+		x.registration = sess.register(buf, access)
 		return false
 	default:
 		x.key, _ = p.Memory.Expose(x.key, buf, access)
@@ -43,14 +43,14 @@ func (x *exposure) expose(c *Session, buf mem.Buffer, access tl.Access) (ready b
 	return true
 }
 
-func (c *Session) register(buf mem.Buffer, access tl.Access) *registration {
-	reg, registrar := new(registration), c.primary.Registrar
-	c.worker.background.run(func() { reg.result = registrar.Register(buf, access) }, func() {
+func (sess *Session) register(buf mem.Buffer, access tl.Access) *registration {
+	reg, registrar := new(registration), sess.primary.Registrar
+	sess.worker.background.run(func() { reg.result = registrar.Register(buf, access) }, func() {
 		reg.done = true
 		if reg.unwanted {
-			reg.release(c.worker)
+			reg.release(sess.worker)
 		} else {
-			c.pumpNow()
+			sess.processNow()
 		}
 	})
 	return reg
@@ -58,11 +58,11 @@ func (c *Session) register(buf mem.Buffer, access tl.Access) *registration {
 
 // revoke closes the buffer to the peer. It does not wait for a registration, since the
 // peer has no key for that.
-func (x *exposure) revoke(c *Session) {
+func (x *exposure) revoke(sess *Session) {
 	if reg := x.registration; reg != nil {
 		x.registration, reg.unwanted = nil, true
-		reg.release(c.worker)
-		c.schedule() // the operations behind this one were waiting too
+		reg.release(sess.worker)
+		sess.schedule() // the operations behind this one were waiting too
 	}
 	if x.exposed() {
 		x.memory.Revoke(x.key)
@@ -70,8 +70,8 @@ func (x *exposure) revoke(c *Session) {
 	x.key, x.memory = x.key[:0], nil
 }
 
-func (reg *registration) release(h *Worker) {
+func (reg *registration) release(w *Worker) {
 	if reg.done && reg.result != nil {
-		h.background.run(reg.result.Release, nil)
+		w.background.run(reg.result.Release, nil)
 	}
 }

@@ -17,34 +17,34 @@ const maxPeeks = 1024
 // TryRecv completes a receive if its message is the next frame to arrive, and comes within
 // a moment. It works while the scope's queues are empty and only one peer is busy.
 func (s *Scope) TryRecv(r *Receive) (request.Status, bool) {
-	c := s.onlyBusyConn()
+	sess := s.onlyBusySession()
 	room, contiguous := r.Buffer.Bytes()
-	if c == nil || !contiguous {
+	if sess == nil || !contiguous {
 		return request.Status{}, false
 	}
-	peeker := c.primary.Peeker
-	h, body := peeker.Peek(c.worker.SpinLimit(maxPeeks))
+	peeker := sess.primary.Peeker
+	h, body := peeker.Peek(sess.worker.SpinLimit(maxPeeks))
 	race.Sync()
-	if h == nil || h.W0 != wire.EagerHeader(s.id, 0, 0).W0 || !r.Selector.Matches(c.peer, h.W1) ||
-		len(body) > r.capacity() || !immediatesAgree(h.W2, r.Immediate) || wire.Cost(len(body)) > c.credit.given {
+	if h == nil || h.W0 != wire.EagerHeader(s.id, 0, 0).W0 || !r.Selector.Matches(sess.peer, h.W1) ||
+		len(body) > r.capacity() || !immediatesAgree(h.W2, r.Immediate) || wire.Cost(len(body)) > sess.credit.given {
 		return request.Status{}, false
 	}
-	status := request.Status{Source: c.peer, Tag: h.W1, Len: len(body), Immediate: h.W2}
+	status := request.Status{Source: sess.peer, Tag: h.W1, Len: len(body), Immediate: h.W2}
 	if r.Consume == nil {
 		copyBody(room, body)
 	} else if len(body) > 0 {
 		r.Consume(0, body)
 	}
 	peeker.Skip(len(body))
-	c.liveness.heard = true
-	c.worker.budget.refund(c.tookEager(len(body)))
+	sess.liveness.heard = true
+	sess.worker.budget.refund(sess.tookEager(len(body)))
 	// If the sender is now owed credit, the next Poll sends it. The fast path is off until then.
-	c.considerTopUp()
+	sess.considerTopUp()
 	return status, true
 }
 
-// onlyBusyConn returns the session whose link may be watched, or nil.
-func (s *Scope) onlyBusyConn() *Session {
+// onlyBusySession returns the session whose link may be watched, or nil.
+func (s *Scope) onlyBusySession() *Session {
 	// The engine is asked second, because a receive that finds its message queued never polls.
 	if s.posted.Len() > 0 || s.unexpected.Len() > 0 || s.refusal != nil || s.worker.closed {
 		return nil

@@ -14,10 +14,10 @@ const (
 	minBeat       = 10 * time.Millisecond
 )
 
-// A clock gives all of a worker's connections their beat at once, so that an idle
+// A clock checks the liveness of all a worker's sessions at each beat, so that an idle
 // worker wakes once a period however many it has.
 type clock struct {
-	period time.Duration // the shortest that any connection has needed
+	period time.Duration // the shortest that any session has needed
 	timer  *time.Timer
 	limit  time.Duration // that the period is for
 	last   time.Time     // of the last beat
@@ -31,14 +31,14 @@ func (k *clock) overdue() bool {
 }
 
 // Lapsed reports whether this process has ever been held up for so long that its
-// peers may have given it up for dead.
-func (h *Worker) Lapsed() bool { return h.clock.lapsed || h.clock.overdue() }
+// peers may have declared it failed.
+func (w *Worker) Lapsed() bool { return w.clock.lapsed || w.clock.overdue() }
 
 // FellSilent reports whether the peer has been silent for half the limit, or had
-// been when the connection ended. It may then be alive, and have given this side up.
-func (c *Session) FellSilent() bool {
-	limit := c.worker.config.Liveness
-	return limit > 0 && !c.liveness.heard && c.liveness.silent >= limit/2
+// been when the session ended. It may then be alive, and have declared this side failed.
+func (sess *Session) FellSilent() bool {
+	limit := sess.worker.config.Liveness
+	return limit > 0 && !sess.liveness.heard && sess.liveness.silent >= limit/2
 }
 
 func (k *clock) stop() {
@@ -69,79 +69,79 @@ func (s *silence) count(elapsed time.Duration) {
 }
 
 // watchLiveness starts the heartbeats, given the peer's limit.
-func (c *Session) watchLiveness(theirs time.Duration) {
-	h, limit := c.worker, c.worker.config.Liveness
-	c.liveness.wanted = theirs > 0
-	if c.liveness.wanted && (limit == 0 || theirs < limit) {
+func (sess *Session) watchLiveness(theirs time.Duration) {
+	w, limit := sess.worker, sess.worker.config.Liveness
+	sess.liveness.wanted = theirs > 0
+	if sess.liveness.wanted && (limit == 0 || theirs < limit) {
 		limit = theirs
 	}
 	if limit == 0 {
 		return
 	}
-	c.liveness.period = max(limit/beatsPerLimit, minBeat)
-	if h.clock.timer == nil || c.liveness.period < h.clock.period {
-		lapsed := h.Lapsed()
-		h.clock.stop()
-		h.clock = clock{c.liveness.period, time.AfterFunc(c.liveness.period, h.beat), limit, time.Now(), lapsed}
+	sess.liveness.period = max(limit/beatsPerLimit, minBeat)
+	if w.clock.timer == nil || sess.liveness.period < w.clock.period {
+		lapsed := w.Lapsed()
+		w.clock.stop()
+		w.clock = clock{sess.liveness.period, time.AfterFunc(sess.liveness.period, w.beat), limit, time.Now(), lapsed}
 	}
 }
 
 // beat takes the lock itself.
-func (h *Worker) beat() {
-	h.Lock()
-	defer h.Unlock()
-	if h.clock.timer == nil {
+func (w *Worker) beat() {
+	w.Lock()
+	defer w.Unlock()
+	if w.clock.timer == nil {
 		return
 	}
-	h.clock.lapsed, h.clock.last = h.Lapsed(), time.Now()
-	for _, c := range h.sessions {
-		if c.primary != nil {
-			c.beat(h.clock.period)
+	w.clock.lapsed, w.clock.last = w.Lapsed(), time.Now()
+	for _, sess := range w.sessions {
+		if sess.primary != nil {
+			sess.beat(w.clock.period)
 		}
 	}
-	if len(h.sessions) == 0 {
-		h.clock.stop()
+	if len(w.sessions) == 0 {
+		w.clock.stop()
 	} else {
-		h.clock.timer.Reset(h.clock.period)
+		w.clock.timer.Reset(w.clock.period)
 	}
 }
 
-func (c *Session) beat(elapsed time.Duration) {
-	l, limit := &c.liveness, c.worker.config.Liveness
-	l.heard = l.heard || c.inputPaused > 0 // the silence would be this side's doing
+func (sess *Session) beat(elapsed time.Duration) {
+	l, limit := &sess.liveness, sess.worker.config.Liveness
+	l.heard = l.heard || sess.inputPaused > 0 // the silence would be this side's doing
 	l.count(elapsed)
 	// A live peer may have been silent for a period before it stopped.
 	if limit > 0 && l.silent >= limit+l.period {
 		cause := fmt.Errorf("it has been silent for %v (TAGWIRE_LIVENESS), so it is stopped, hung or cut off", limit)
-		c.Fail(c.primary.diagnose(cause, true))
+		sess.Fail(sess.primary.diagnose(cause, true))
 		return
 	}
-	// A link with no room has frames in it that will do as well.
-	if c.wantsHeartbeat() && c.emit(wire.Header(wire.Heartbeat, 0, 0, 0), nil) {
-		if c.flush()&refused != 0 {
-			c.schedule()
+	// A refused heartbeat is not retried: the frames that fill the link show life too.
+	if sess.wantsHeartbeat() && sess.emit(wire.Header(wire.Heartbeat, 0, 0, 0), nil) {
+		if sess.flush()&linkFull != 0 {
+			sess.schedule()
 		}
 	}
-	c.beatRails(elapsed)
+	sess.beatRails(elapsed)
 }
 
 // beatRails does for each rail what beat does for the primary path.
-func (c *Session) beatRails(elapsed time.Duration) {
-	limit := c.worker.config.Liveness
-	for _, p := range slices.Clone(c.rails.paths) {
-		p.rail.heard = p.rail.heard || c.closing.gotAck || c.inputPaused > 0
+func (sess *Session) beatRails(elapsed time.Duration) {
+	limit := sess.worker.config.Liveness
+	for _, p := range slices.Clone(sess.rails.paths) {
+		p.rail.heard = p.rail.heard || sess.closing.gotAck || sess.inputPaused > 0
 		p.rail.count(elapsed)
 		// A rail gets longer, so that a peer that is silent on every path is reported as such.
-		if limit > 0 && p.rail.silent >= limit+3*c.liveness.period {
+		if limit > 0 && p.rail.silent >= limit+3*sess.liveness.period {
 			cause := fmt.Errorf("it has been silent for %v (TAGWIRE_LIVENESS), while the peer has not", limit)
-			c.loseRail(p, p.diagnose(cause, true))
-			if c.ended != nil {
+			sess.loseRail(p, p.diagnose(cause, true))
+			if sess.ended != nil {
 				return
 			}
-		} else if c.wantsHeartbeat() {
+		} else if sess.wantsHeartbeat() {
 			p.sendRailHeartbeat()
 		}
 	}
 }
 
-func (c *Session) wantsHeartbeat() bool { return c.liveness.wanted && !c.closing.sentAck }
+func (sess *Session) wantsHeartbeat() bool { return sess.liveness.wanted && !sess.closing.sentAck }

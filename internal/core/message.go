@@ -26,7 +26,7 @@ type message struct {
 	entry  tagmatch.Entry[*message]
 	holder *Scope // whose queue it has been put in, if any
 
-	announced bool // it is in its connection's table
+	announced bool // it is in its session's table
 	onDevice  bool // its key is the device lane's
 	keyDue    bool // that key is still to come
 	number    uint64
@@ -45,13 +45,13 @@ func (m *message) String() string {
 	return fmt.Sprintf("a message of %d bytes with tag %d", m.size, m.tag)
 }
 
-// retire takes an announcement out of its connection's table.
-func (m *message) retire() {
-	c := m.session
+// removeAnnouncement takes an announcement out of its session's table.
+func (m *message) removeAnnouncement() {
+	sess := m.session
 	m.announced = false
-	c.in.announced.Delete(m.number, 0)
-	if c.closing.begun {
-		c.schedule()
+	sess.in.announced.Delete(m.number, 0)
+	if sess.closing.begun {
+		sess.schedule()
 	}
 }
 
@@ -61,7 +61,7 @@ func (m *message) withdraw(err error) {
 		m.receive.endTransfer(err)
 		return
 	}
-	m.retire()
+	m.removeAnnouncement()
 	if m.claimed {
 		m.err = err
 		return
@@ -72,14 +72,14 @@ func (m *message) withdraw(err error) {
 
 // refuse turns down a message that no receive has matched.
 func (m *message) refuse() {
-	c := m.session
+	sess := m.session
 	if !m.announced {
 		m.holder.unexpected.Cancel(&m.entry)
-		c.worker.release(m)
+		sess.worker.release(m)
 		return
 	}
-	c.post(wire.Header(wire.Stop, m.number, uint64(wire.Refused), 0))
-	m.withdraw(cmp.Or(c.out.refusal, endpoint.ErrClosed))
+	sess.post(wire.Header(wire.Stop, m.number, uint64(wire.Refused), 0))
+	m.withdraw(cmp.Or(sess.out.refusal, endpoint.ErrClosed))
 }
 
 // A Claim is a message that a probe has taken out of matching.

@@ -43,11 +43,11 @@ type setup struct {
 	evicts   bool // and a write key can be taken back by force
 
 	// These are flaws, to show that the search finds them.
-	loses wire.Kind // the link drops frames of this kind
-	hasty bool      // a cancelled receive does not wait for the writer to stop
+	loses     wire.Kind // the link drops frames of this kind
+	skipsWait bool      // a cancelled receive does not wait for the writer to stop
 }
 
-// A pair is two real connections. Nothing in it happens but by a test's call.
+// A pair is two real sessions. Nothing in it happens but by a test's call.
 type pair struct {
 	setup
 	sender, receiver end
@@ -78,14 +78,14 @@ func (r *result) collect() {
 func (r *result) pending() bool   { return r.begun && !r.done }
 func (r *result) succeeded() bool { return r.done && r.err == nil }
 
-// An end is one side of a pair, and the link that its connection uses.
+// An end is one side of a pair, and the link that its session uses.
 type end struct {
 	session *Session
 	pair    *pair
 	other   *end
 	to      tl.Receiver
 	inbox   []frame
-	loose   []frame // pieces on the bulk path, which may come at any time
+	loose   []frame // pieces on the bulk channel, which may come at any time
 	exposed bool
 	evicted bool
 	closed  bool
@@ -109,15 +109,15 @@ func newPair(engine *progress.Engine, s setup) *pair {
 	p := &pair{setup: s, source: slices.Clone(testMessage), target: make([]byte, len(testMessage))}
 	p.sender, p.receiver = end{pair: p, other: &p.receiver}, end{pair: p, other: &p.sender}
 	for _, e := range p.ends() {
-		h := newWorker(engine, Config{PieceSize: testPiece, Protocol: s.protocol, UnexpectedLimit: testBudget, Logger: slog.New(slog.DiscardHandler)})
-		h.background = e
-		e.session = h.Open(tagmatch.PeerIDFrom(1))
+		w := newWorker(engine, Config{PieceSize: testPiece, Protocol: s.protocol, UnexpectedLimit: testBudget, Logger: slog.New(slog.DiscardHandler)})
+		w.background = e
+		e.session = w.Open(tagmatch.PeerIDFrom(1))
 		var link tl.Link = e
 		if s.bulk {
 			link = &bulkEnd{end: e}
 		}
 		if s.mover {
-			link = moverEnd{e}
+			link = backgroundEnd{e}
 		}
 		// With these costs, the automatic protocol has both sides copy a half.
 		costs := tl.Costs{Latency: time.Nanosecond, Bandwidth: 1e6, MaxBody: tl.MinBody, OneSidedBandwidth: 1e12, OneSidedCopies: true}
@@ -131,11 +131,11 @@ func newPair(engine *progress.Engine, s setup) *pair {
 
 func (p *pair) ends() [2]*end { return [2]*end{&p.sender, &p.receiver} }
 
-// due reports whether an engine would poll the connection.
+// due reports whether an engine would poll the session.
 func (e *end) due() bool {
-	c := e.session
-	return c.primary != nil &&
-		(len(e.inbox) > 0 || e.adapter.over() || e.other.closed || e.pair.cut || c.work && (!c.blocked || len(e.other.inbox) < e.pair.room))
+	sess := e.session
+	return sess.primary != nil &&
+		(len(e.inbox) > 0 || e.adapter.over() || e.other.closed || e.pair.cut || sess.work && (!sess.blocked || len(e.other.inbox) < e.pair.room))
 }
 
 func (e *end) Start(r tl.Receiver) { e.to = r }

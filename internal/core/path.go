@@ -29,24 +29,24 @@ type path struct {
 }
 
 // newPath starts a link and has the engine poll it. It returns the path even with an error.
-func (c *Session) newPath(link tl.Link, pollsKernel bool, r *rail) (*path, error) {
-	p := &path{session: c, link: link, Abilities: tl.AbilitiesOf(link), rail: r}
+func (sess *Session) newPath(link tl.Link, pollsKernel bool, r *rail) (*path, error) {
+	p := &path{session: sess, link: link, Abilities: tl.AbilitiesOf(link), rail: r}
 	p.entry.Source, p.entry.Kernel, p.entry.Relayed = p, pollsKernel, p.Relayed
 	link.Start(p)
 	if p.Pollable == nil {
-		c.worker.Add(&p.entry)
+		sess.worker.Add(&p.entry)
 		return p, nil
 	}
 	fd, output := p.Pollable.Descriptor()
-	return p, c.worker.AddWatched(&p.entry, fd, output)
+	return p, sess.worker.AddWatched(&p.entry, fd, output)
 }
 
 // paths returns the session's paths, the primary first.
-func (c *Session) paths() []*path {
-	if c.primary == nil {
+func (sess *Session) paths() []*path {
+	if sess.primary == nil {
 		return nil
 	}
-	return slices.Concat([]*path{c.primary}, c.rails.paths)
+	return slices.Concat([]*path{sess.primary}, sess.rails.paths)
 }
 
 // detach stops the polling of the path, and returns its link for the caller to close.
@@ -59,43 +59,43 @@ func (p *path) detach() tl.Link {
 
 // Poll sends what the session has waiting, and then takes in what has arrived.
 func (p *path) Poll() bool {
-	c := p.session
+	sess := p.session
 	var sent bool
 	if p.rail == nil {
-		sent = c.work && c.pump()
+		sent = sess.work && sess.process()
 	} else {
 		sent = p.rail.full && p.refill()
 	}
 	if p.link == nil {
 		return true
 	}
-	if c.inputPaused > 0 && !p.forced {
+	if sess.inputPaused > 0 && !p.forced {
 		return sent
 	}
 	heard, err := p.link.Poll()
-	if !heard && err == nil && c.breach == nil {
+	if !heard && err == nil && sess.fatal == nil {
 		return sent
 	}
 
 	// A heartbeat does not count as progress, since it is no reason to keep spinning.
 	busy := heard && !p.gotHeartbeat
 	p.gotHeartbeat = false
-	c.rails.busy = c.rails.busy || busy
+	sess.rails.busy = sess.rails.busy || busy
 	if p.rail != nil {
 		p.rail.heard = true
 	}
 	// After its ByeAck the peer sends only trailing pieces, so then a rail shows it alive too.
-	if p.rail == nil || heard && c.closing.gotAck {
-		c.liveness.heard = true
+	if p.rail == nil || heard && sess.closing.gotAck {
+		sess.liveness.heard = true
 	}
 	switch {
-	case c.breach != nil:
-		c.end(c.breach)
+	case sess.fatal != nil:
+		sess.end(sess.fatal)
 	case err != nil:
 		p.fail(err)
 	default:
-		if c.work && p.rail == nil {
-			c.pump()
+		if sess.work && p.rail == nil {
+			sess.process()
 		}
 		return sent || busy
 	}
@@ -106,22 +106,22 @@ func (p *path) Poll() bool {
 func (p *path) pollNow() bool {
 	p.heat() // Poll disarms the link, so the engine must arm it again
 	p.forced = true
-	progressed := p.Poll()
+	busy := p.Poll()
 	p.forced = false
-	return progressed
+	return busy
 }
 
 func (p *path) Arm() bool {
-	c := p.session
-	return (p.rail != nil || !c.work || c.blocked) && (c.inputPaused > 0 || p.link.Arm())
+	sess := p.session
+	return (p.rail != nil || !sess.work || sess.blocked) && (sess.inputPaused > 0 || p.link.Arm())
 }
 
 // pauseInput stops the polling of the session's links until a matching resumeInput.
-func (c *Session) pauseInput() { c.inputPaused++ }
+func (sess *Session) pauseInput() { sess.inputPaused++ }
 
-func (c *Session) resumeInput() {
-	c.inputPaused--
-	for _, p := range c.paths() {
+func (sess *Session) resumeInput() {
+	sess.inputPaused--
+	for _, p := range sess.paths() {
 		p.heat()
 	}
 }

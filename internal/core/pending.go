@@ -43,7 +43,7 @@ type Operation struct {
 
 // Pending returns the pending operations. It leaves their order to [OldestFirst], which
 // needs no lock.
-func (h *Worker) Pending() (ops []Operation) {
+func (w *Worker) Pending() (ops []Operation) {
 	now := progress.Since(0)
 	add := func(r *receive, sel tagmatch.Selector, need Need) {
 		kind := KindReceive
@@ -52,20 +52,20 @@ func (h *Worker) Pending() (ops []Operation) {
 		}
 		ops = append(ops, Operation{kind, r.scope.id, sel, r.capacity, now - r.since, need, r.Interest()})
 	}
-	for _, s := range h.scopes.open {
+	for _, s := range w.scopes.open {
 		ops = slices.Grow(ops, s.posted.Len())
 		s.posted.RemoveFunc(func(sel tagmatch.Selector, r *receive) bool {
 			add(r, sel, NeedsMessage)
 			return false
 		})
 	}
-	for _, c := range h.sessions {
-		for _, s := range c.sends() {
-			to := tagmatch.Tag(s.Tag).From(c.peer)
+	for _, sess := range w.sessions {
+		for _, s := range sess.sends() {
+			to := tagmatch.Tag(s.Tag).From(sess.peer)
 			ops = append(ops, Operation{KindSend, s.scope.id, to, s.buf.Len(), now - s.since, s.waitsFor(), s.Interest()})
 		}
 	}
-	for _, r := range h.matchedReceives() {
+	for _, r := range w.matchedReceives() {
 		var m request.Status
 		if r.msg != nil {
 			m = r.msg.status()
@@ -101,8 +101,8 @@ type Arrival struct {
 }
 
 // Unmatched returns the unmatched messages of each scope, oldest first.
-func (h *Worker) Unmatched() (arrivals []Arrival) {
-	for _, s := range append(h.scopes.all(), &h.scopes.unopened) {
+func (w *Worker) Unmatched() (arrivals []Arrival) {
+	for _, s := range append(w.scopes.all(), &w.scopes.unopened) {
 		s.unexpected.RemoveFunc(func(source tagmatch.PeerID, _ uint64, m *message) bool {
 			arrivals = append(arrivals, Arrival{m.scopeID, source, m.tag, m.size, !m.announced})
 			return false

@@ -20,8 +20,8 @@ var (
 )
 
 // Endpoint returns the session as users see it. It needs no lock.
-func (c *Session) Endpoint() *endpoint.Endpoint {
-	return (*endpoint.Endpoint)(unsafe.Pointer(&c.public))
+func (sess *Session) Endpoint() *endpoint.Endpoint {
+	return (*endpoint.Endpoint)(unsafe.Pointer(&sess.public))
 }
 
 // SessionOf returns the session of an endpoint, or nil if no worker has made that.

@@ -55,33 +55,33 @@ type rail struct {
 
 // AddRail gives the session a further link to its peer, which it takes over
 // whatever happens. The name appears in logs and snapshots.
-func (c *Session) AddRail(link tl.Link, name string) error {
+func (sess *Session) AddRail(link tl.Link, name string) error {
 	var err error
 	switch {
-	case c.primary == nil || c.closing.sentAck || c.draining():
+	case sess.primary == nil || sess.closing.sentAck || sess.draining():
 		err = errors.New("the connection has ended")
-	case c.primary.Bulk != nil:
-		err = errors.New("the link has a bulk path of its own")
-	case len(c.rails.paths) == MaxRails:
+	case sess.primary.Bulk != nil:
+		err = errors.New("the link has a bulk channel of its own")
+	case len(sess.rails.paths) == MaxRails:
 		err = fmt.Errorf("there are %d rails already", MaxRails)
 	}
 	var p *path
 	if err == nil {
-		p, err = c.newPath(link, c.primary.entry.Kernel, &rail{name: name})
+		p, err = sess.newPath(link, sess.primary.entry.Kernel, &rail{name: name})
 	}
 	if err != nil {
-		c.worker.closeLink(link)
+		sess.worker.closeLink(link)
 		return err
 	}
-	c.rails.paths = append(c.rails.paths, p)
+	sess.rails.paths = append(sess.rails.paths, p)
 	p.sendRailHeartbeat()
-	c.worker.HandOff()
+	sess.worker.HandOff()
 	return nil
 }
 
 // Rails returns the names of the rails in use.
-func (c *Session) Rails() (names []string) {
-	for _, p := range c.rails.paths {
+func (sess *Session) Rails() (names []string) {
+	for _, p := range sess.rails.paths {
 		if p.rail.open {
 			names = append(names, p.rail.name)
 		}
@@ -91,10 +91,10 @@ func (c *Session) Rails() (names []string) {
 
 // considerRails asks for rails when a message of the given size is the first to
 // need them, so that a session with only short messages opens none.
-func (c *Session) considerRails(size int) {
-	if request := c.rails.request; request != nil && size >= railsFrom {
-		c.rails.request = nil
-		request(c)
+func (sess *Session) considerRails(size int) {
+	if request := sess.rails.request; request != nil && size >= railsFrom {
+		sess.rails.request = nil
+		request(sess)
 	}
 }
 
@@ -162,15 +162,15 @@ func (p *path) refill() bool {
 	if p.link == nil || !p.flushRail() {
 		return false
 	}
-	c := p.session
-	p.rail.full, p.rail.holds, c.rails.polling = false, 0, p
+	sess := p.session
+	p.rail.full, p.rail.holds, sess.rails.polling = false, 0, p
 	if !p.rail.sentHeartbeat {
 		p.sendRailHeartbeat()
 	}
-	sent := c.pump()
-	c.rails.polling = nil
-	if sent && c.primary != nil {
-		c.primary.heat() // its link may now hold frames
+	sent := sess.process()
+	sess.rails.polling = nil
+	if sent && sess.primary != nil {
+		sess.primary.heat() // its link may now hold frames
 	}
 	return sent
 }

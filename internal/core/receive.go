@@ -19,7 +19,7 @@ type receive struct {
 	worker    *Worker
 	scope     *Scope
 	buf       mem.Buffer
-	consume   sink // if set, it gets the bytes and buf is empty
+	consume   consumeFunc // if set, it gets the bytes and buf is empty
 	capacity  int
 	whole     int
 	immediate uint64 // that the message must have, or 0
@@ -37,7 +37,7 @@ type receive struct {
 	owesStop bool // a Stop frame is to follow the pending read
 	grant    rndv.Grant
 	machine  rndv.Receiver
-	verdict  verdict
+	deferred deferredResult
 	exposure exposure
 	cause    error       // of a cancellation that came after the match
 	grace    *time.Timer // set with cause
@@ -60,14 +60,14 @@ func (r *Receive) capacity() int {
 	return r.Buffer.Len()
 }
 
-// A sink is a receive's function as a [tl.Sink].
-type sink func(offset int, data []byte)
+// A consumeFunc is a receive's function as a [tl.Sink].
+type consumeFunc func(offset int, data []byte)
 
-func (f sink) Consume(offset int, data []byte) { f(offset, data) }
+func (f consumeFunc) Consume(offset int, data []byte) { f(offset, data) }
 
-// sinkUnit divides the offset of all that a sink is given, so that no number is
+// consumeUnit divides the offset of all that Consume is given, so that no number is
 // cut in two.
-const sinkUnit = 8
+const consumeUnit = 8
 
 // immediatesAgree compares a message's immediate data with what a receive wants. Zero
 // on either side agrees with anything.
@@ -93,14 +93,14 @@ func (s *Scope) StartRecv(into *Receive) *request.Op {
 }
 
 func (s *Scope) newReceive() *receive {
-	h := s.worker
-	r, ok := h.spareReceives.Get().(*receive)
+	w := s.worker
+	r, ok := w.spareReceives.Get().(*receive)
 	if !ok {
-		r = &receive{worker: h}
+		r = &receive{worker: w}
 		r.node.item, r.entry.Value = r, r
-		r.Init(h.Engine, &h.spareReceives, r)
+		r.Init(w.Engine, &w.spareReceives, r)
 	}
-	r.scope, r.since, r.capacity = s, h.Now(), 0
+	r.scope, r.since, r.capacity = s, w.Now(), 0
 	return r
 }
 
@@ -127,7 +127,7 @@ func (r *receive) post(sel tagmatch.Selector) {
 		return
 	}
 	var ended error
-	if len(r.worker.gone) > 0 || s.endedSources != nil {
+	if len(r.worker.lastEnded) > 0 || s.endedSources != nil {
 		ended = s.sourceEnded(sel)
 	}
 	if s.unexpected.Len() > 0 {
@@ -145,14 +145,14 @@ func (r *receive) post(sel tagmatch.Selector) {
 
 // sourceEnded says why no more messages are expected from a selector's source, if none are.
 func (s *Scope) sourceEnded(sel tagmatch.Selector) error {
-	h := s.worker
+	w := s.worker
 	source, _ := sel.Source()
-	if c := h.gone[source]; c != nil && h.sessions[source] == nil {
-		return c.ended
+	if sess := w.lastEnded[source]; sess != nil && w.sessions[source] == nil {
+		return sess.ended
 	}
 	err := s.endedSources[source]
 	if err != nil {
-		h.deliverOwnMessages()
+		w.deliverOwnMessages()
 	}
 	return err
 }
@@ -182,10 +182,10 @@ func (r *receive) take(m *message) {
 
 // takeNow is take outside delivery, when the grant can go at once.
 func (r *receive) takeNow(m *message) {
-	c, rendezvous := m.session, m.announced && !r.probe
+	sess, rendezvous := m.session, m.announced && !r.probe
 	r.take(m)
 	if rendezvous {
-		c.pump()
+		sess.process()
 	}
 }
 

@@ -21,11 +21,11 @@ type adapter struct {
 // over reports whether there is an end for Poll to report.
 func (d *adapter) over() bool { return d.done != nil && d.copy == nil }
 
-// A moverEnd is an end whose reads and writes are events of their own.
+// A backgroundEnd is an end whose reads and writes are events of their own.
 // Its StopTransfer does nothing, since the adapter may copy or fail at any time as it is.
-type moverEnd struct{ *end }
+type backgroundEnd struct{ *end }
 
-func (m moverEnd) StartTransfer(t tl.Transfer, done tl.Completion) (pending bool, err error) {
+func (m backgroundEnd) StartTransfer(t tl.Transfer, done tl.Completion) (pending bool, err error) {
 	m.adapter = adapter{done: done, copy: func() error {
 		_, err := m.end.StartTransfer(t, nil)
 		return err
@@ -33,14 +33,14 @@ func (m moverEnd) StartTransfer(t tl.Transfer, done tl.Completion) (pending bool
 	return true, nil
 }
 
-func (m moverEnd) Evict([]byte) bool {
+func (m backgroundEnd) Evict([]byte) bool {
 	if m.end.pair.evicts {
 		m.end.exposed, m.end.evicted = false, true
 	}
 	return m.end.evicted
 }
 
-func (m moverEnd) Poll() (bool, error) {
+func (m backgroundEnd) Poll() (bool, error) {
 	d := m.end.adapter
 	if !d.over() {
 		return m.end.Poll()

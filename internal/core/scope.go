@@ -41,8 +41,8 @@ type scopes struct {
 	discarded map[uint64]error
 }
 
-func (s *scopes) init(h *Worker) {
-	s.plain.worker, s.unopened.worker, s.unopened.id = h, h, wire.MaxScope+1
+func (s *scopes) init(w *Worker) {
+	s.plain.worker, s.unopened.worker, s.unopened.id = w, w, wire.MaxScope+1
 	s.open, s.recent, s.discarded = map[uint64]*Scope{0: &s.plain}, &s.plain, map[uint64]error{}
 }
 
@@ -60,23 +60,23 @@ func (s *scopes) all() []*Scope {
 }
 
 // Plain returns the scope with ID 0. It needs no lock.
-func (h *Worker) Plain() *Scope { return &h.scopes.plain }
+func (w *Worker) Plain() *Scope { return &w.scopes.plain }
 
 // Scope returns the scope with an ID, opening it if need be.
-func (h *Worker) Scope(id uint64) *Scope {
-	if s := h.scopes.open[id]; s != nil {
+func (w *Worker) Scope(id uint64) *Scope {
+	if s := w.scopes.open[id]; s != nil {
 		return s
 	}
-	s := &Scope{worker: h, id: id, refusal: h.scopes.discarded[id]}
+	s := &Scope{worker: w, id: id, refusal: w.scopes.discarded[id]}
 	if id > wire.MaxScope {
 		s.refusal = fmt.Errorf("scope %d is out of range, for IDs run from 0 to 2^56-1", id)
 	}
 	if s.refusal != nil {
 		return s
 	}
-	h.scopes.open[id] = s
+	w.scopes.open[id] = s
 	for {
-		m, found := h.scopes.unopened.unexpected.Claim(tagmatch.Tag(id))
+		m, found := w.scopes.unopened.unexpected.Claim(tagmatch.Tag(id))
 		if !found {
 			return s
 		}
@@ -117,13 +117,13 @@ func (s *Scope) EndSource(source tagmatch.PeerID, cause error) {
 // Cancel cancels the scope's operations, and refuses later ones.
 func (s *Scope) Cancel(cause error) {
 	s.refuse(cause)
-	for _, c := range s.worker.Sessions() {
-		for _, send := range c.sends() {
+	for _, sess := range s.worker.Sessions() {
+		for _, send := range sess.sends() {
 			if send.scope == s {
 				send.cancel(cause)
 			}
 		}
-		c.pumpNow()
+		sess.processNow()
 	}
 	for _, r := range s.worker.matchedReceives() {
 		if r.scope == s {
@@ -161,8 +161,8 @@ func (s *Scope) failReceives(err error, chosen func(tagmatch.Selector) bool) {
 
 // Sends returns the scope's pending sends.
 func (s *Scope) Sends() (handles []request.Handle) {
-	for _, c := range s.worker.sessions {
-		for _, send := range c.sends() {
+	for _, sess := range s.worker.sessions {
+		for _, send := range sess.sends() {
 			if send.scope == s {
 				handles = append(handles, send.Handle())
 			}
@@ -177,17 +177,17 @@ func (s *Scope) Loss() error { return s.loss }
 // OnNotice sets what is called, as a task of the engine, for each notice to the scope.
 func (s *Scope) OnNotice(f func(from *Session, body []byte)) { s.onNotice = f }
 
-// OnEnd sets what is called, as a task of the engine, for each connection that ends.
+// OnEnd sets what is called, as a task of the engine, for each session that ends.
 func (s *Scope) OnEnd(f func(*Session)) { s.onEnd = f }
 
 // Notify sends a notice, which needs no credit and goes ahead of queued messages.
-func (s *Scope) Notify(c *Session, body []byte) {
-	if c.ended != nil || c.closing.sentAck {
+func (s *Scope) Notify(sess *Session, body []byte) {
+	if sess.ended != nil || sess.closing.sentAck {
 		return
 	}
 	body = slices.Clone(body[:min(len(body), wire.Notice.MaxBody())])
-	c.control = append(c.control, frame{wire.Header(wire.Notice, 0, s.id, 0), body})
-	c.pumpNow()
+	sess.control = append(sess.control, frame{wire.Header(wire.Notice, 0, s.id, 0), body})
+	sess.processNow()
 	s.worker.HandOff() // an answer is likely, and no request will poll for it
 }
 
@@ -198,9 +198,9 @@ func (s *Scope) noticed(from *Session, body []byte) {
 	}
 }
 
-// connEnded fails the posted receives that name the peer of a connection that has ended.
-func (s *Scope) connEnded(c *Session) {
-	for _, r := range s.posted.RemoveFrom(c.peer) {
-		r.finish(request.Status{}, c.ended)
+// sessionEnded fails the posted receives that name the peer of a session that has ended.
+func (s *Scope) sessionEnded(sess *Session) {
+	for _, r := range s.posted.RemoveFrom(sess.peer) {
+		r.finish(request.Status{}, sess.ended)
 	}
 }

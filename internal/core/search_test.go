@@ -23,7 +23,7 @@ import (
 	"github.com/tagwire/tagwire/tl/mem"
 )
 
-// This file takes two real connections through every order of events around one
+// This file takes two real sessions through every order of events around one
 // rendezvous. They cannot be copied, so a state is reached by replaying its past.
 // The search is one goroutine, so the race detector would only slow it.
 
@@ -60,10 +60,10 @@ var events = slices.Concat(
 			p.cancelled = true
 			p.r.Cancel(context.Canceled)
 		}},
-		{"its grace ends", inevitable, func(p *pair) bool { return p.receive.pending() && p.cancelled && !p.abandoned && !p.r.verdict.reached }, func(p *pair) {
+		{"its grace ends", inevitable, func(p *pair) bool { return p.receive.pending() && p.cancelled && !p.abandoned && !p.r.deferred.set }, func(p *pair) {
 			p.abandoned = true
 			p.r.abandon()
-			if p.hasty && p.receive.pending() {
+			if p.skipsWait && p.receive.pending() {
 				p.r.endTransfer(context.Canceled)
 			}
 		}},
@@ -104,10 +104,10 @@ var (
 
 func (p *pair) unsafe() error {
 	for _, e := range p.ends() {
-		switch c := e.session; {
-		case errors.Is(c.ended, endpoint.ErrProtocol), errors.Is(c.ended, endpoint.ErrPeerFailed) && !p.broken:
-			return fmt.Errorf("%w: %w", errBlamed, c.ended)
-		case e.closed && (e.exposed || c.out.pending != 0 || c.worker.budget.free != c.worker.budget.total || c.worker.Plain().unexpected.Len() > 0):
+		switch sess := e.session; {
+		case errors.Is(sess.ended, endpoint.ErrProtocol), errors.Is(sess.ended, endpoint.ErrPeerFailed) && !p.broken:
+			return fmt.Errorf("%w: %w", errBlamed, sess.ended)
+		case e.closed && (e.exposed || sess.out.pending != 0 || sess.worker.budget.free != sess.worker.budget.total || sess.worker.Plain().unexpected.Len() > 0):
 			return errLeak
 		}
 	}
@@ -140,7 +140,7 @@ func (p *pair) unsettled() error {
 type fingerprint struct {
 	ends     [2]endFingerprint
 	flags    [12]bool
-	verdicts [2][2]bool
+	deferred [2][2]bool
 	sender   rndv.Sender
 	receiver rndv.Receiver
 	target   [3]byte
@@ -158,19 +158,19 @@ func (p *pair) fingerprint() fingerprint {
 		p.cancelled, p.abandoned, p.cut, p.broken, p.receive.pending() && p.r.granted, p.misuse != nil,
 	}}
 	if s := p.pendingSend(); s != nil {
-		k.sender, k.verdicts[0] = s.machine, [2]bool{s.verdict.reached, s.verdict.err != nil}
+		k.sender, k.deferred[0] = s.machine, [2]bool{s.deferred.set, s.deferred.err != nil}
 	}
 	if p.receive.pending() {
-		k.receiver, k.verdicts[1] = p.r.machine, [2]bool{p.r.verdict.reached, p.r.verdict.err != nil}
+		k.receiver, k.deferred[1] = p.r.machine, [2]bool{p.r.deferred.set, p.r.deferred.err != nil}
 	}
 	for i, e := range p.ends() {
-		c, cl := e.session, e.session.closing
-		k.ends[i] = endFingerprint{inbox: printFrames(e.inbox), loose: printFrames(e.loose), controls: printFrames(c.control), flags: [24]bool{
-			e.closed, e.closing != nil, e.exposed, c.work, c.blocked, errors.Is(c.ended, endpoint.ErrProtocol), errors.Is(c.ended, endpoint.ErrPeerFailed),
+		sess, cl := e.session, e.session.closing
+		k.ends[i] = endFingerprint{inbox: printFrames(e.inbox), loose: printFrames(e.loose), controls: printFrames(sess.control), flags: [24]bool{
+			e.closed, e.closing != nil, e.exposed, sess.work, sess.blocked, errors.Is(sess.ended, endpoint.ErrProtocol), errors.Is(sess.ended, endpoint.ErrPeerFailed),
 			cl.begun, cl.local, cl.sentBye, cl.gotBye, cl.sentAck, cl.gotAck, cl.loss != nil,
-			c.out.queued.empty(), c.out.pushing.empty(), c.in.granting.empty(), c.in.pulling.empty(),
-			e.evicted, e.adapter.copy != nil, e.adapter.over(), e.adapter.err != nil, c.remote.toRead.empty(), c.remote.toWrite.empty(),
-		}, counts: [4]int{c.in.announced.Len(), c.worker.Plain().unexpected.Len(), int(c.out.next), c.worker.budget.free}}
+			sess.out.queued.empty(), sess.out.active.empty(), sess.in.granting.empty(), sess.in.active.empty(),
+			e.evicted, e.adapter.copy != nil, e.adapter.over(), e.adapter.err != nil, sess.remote.toRead.empty(), sess.remote.toWrite.empty(),
+		}, counts: [4]int{sess.in.announced.Len(), sess.worker.Plain().unexpected.Len(), int(sess.out.next), sess.worker.budget.free}}
 	}
 	return k
 }
@@ -252,7 +252,7 @@ func TestRendezvousWithCancelAndClose(t *testing.T) {
 
 func TestSearchFindsFlaws(t *testing.T) {
 	for s, want := range map[setup]error{
-		{protocol: rndv.ByWrite, hasty: true}:        errStrayWrite,
+		{protocol: rndv.ByWrite, skipsWait: true}:    errStrayWrite,
 		{protocol: rndv.ByWrite, loses: wire.Cancel}: errHangs,
 		{protocol: rndv.Pieces, loses: wire.Stop}:    errHangs,
 		{protocol: rndv.Pieces, loses: wire.ByeAck}:  errHangs,

@@ -43,67 +43,67 @@ type send struct {
 	exposure    exposure
 	triedExpose bool   // the link has been asked to expose buf
 	peerKey     []byte // for the receiver's buffer
-	verdict     verdict
-	lastBulk    uint64 // how many pieces must have left the bulk path before the send has
+	deferred    deferredResult
+	lastBulk    uint64 // how many pieces must have left the bulk channel before the send has
 }
 
 // Send sends a message and waits for it to leave the process. It releases the lock at times.
-func (sc *Scope) Send(ctx context.Context, c *Session, buf mem.Buffer, e Envelope) error {
-	if sc.TrySend(c, buf, e) {
+func (sc *Scope) Send(ctx context.Context, sess *Session, buf mem.Buffer, e Envelope) error {
+	if sc.TrySend(sess, buf, e) {
 		return nil
 	}
-	op := sc.StartSend(c, buf, e)
-	c.flush()
+	op := sc.StartSend(sess, buf, e)
+	sess.flush()
 	op.Await(ctx)
 	_, err := op.Collect()
 	return err
 }
 
 // TrySend sends a message if it can leave the process at once, and otherwise does nothing.
-func (sc *Scope) TrySend(c *Session, buf mem.Buffer, e Envelope) bool {
-	return c.primary != nil && c.primary.Flusher == nil && sc.sendUnqueued(c, buf, e)
+func (sc *Scope) TrySend(sess *Session, buf mem.Buffer, e Envelope) bool {
+	return sess.primary != nil && sess.primary.Flusher == nil && sc.sendUnqueued(sess, buf, e)
 }
 
 // sendUnqueued gives the link a new message as an eager frame, if nothing stands in the way.
-func (sc *Scope) sendUnqueued(c *Session, buf mem.Buffer, e Envelope) bool {
+func (sc *Scope) sendUnqueued(sess *Session, buf mem.Buffer, e Envelope) bool {
 	data, contiguous := buf.Bytes()
-	return contiguous && !e.Sync && sc.refusal == nil && c.out.refusal == nil && c.out.queued.empty() &&
-		c.policy.Eager(len(data)) && c.sendEager(wire.EagerHeader(sc.id, e.Tag, e.Immediate), data)
+	return contiguous && !e.Sync && sc.refusal == nil && sess.out.refusal == nil && sess.out.queued.empty() &&
+		sess.policy.Eager(len(data)) && sess.sendEager(wire.EagerHeader(sc.id, e.Tag, e.Immediate), data)
 }
 
 // sendEager reports whether there was credit for an eager frame, and room in the link.
 // Every eager message goes through here.
-func (c *Session) sendEager(h tl.Header, data []byte) bool {
+func (sess *Session) sendEager(h tl.Header, data []byte) bool {
 	cost := wire.Cost(len(data))
 	race.Sync()
-	if cost > c.credit.have || !c.primary.link.Send(h, data) {
+	if cost > sess.credit.have || !sess.primary.link.Send(h, data) {
 		return false
 	}
-	c.accepted()
-	c.credit.have -= cost
-	c.traffic.sent(len(data))
-	c.primary.heat() // an answer is likely
+	sess.accepted()
+	sess.credit.have -= cost
+	sess.traffic.sent(len(data))
+	sess.primary.heat() // an answer is likely
 	return true
 }
 
 // StartSend begins a send.
-func (sc *Scope) StartSend(c *Session, buf mem.Buffer, e Envelope) *request.Op {
-	h := sc.worker
-	s, ok := h.spareSends.Get().(*send)
+func (sc *Scope) StartSend(sess *Session, buf mem.Buffer, e Envelope) *request.Op {
+	w := sc.worker
+	s, ok := w.spareSends.Get().(*send)
 	if !ok {
 		s = new(send)
 		s.node.item = s
-		s.Init(h.Engine, &h.spareSends, s)
+		s.Init(w.Engine, &w.spareSends, s)
 	}
-	sent := sc.sendUnqueued(c, buf, e)
-	if sent && !c.held {
-		s.Succeed(request.Status{Source: h.config.ID, Tag: e.Tag, Len: buf.Len(), Immediate: e.Immediate})
+	sent := sc.sendUnqueued(sess, buf, e)
+	if sent && !sess.held {
+		s.Succeed(request.Status{Source: w.config.ID, Tag: e.Tag, Len: buf.Len(), Immediate: e.Immediate})
 		return &s.Op
 	}
 	if !sent {
-		err := cmp.Or(sc.refusal, c.admit(buf))
+		err := cmp.Or(sc.refusal, sess.admit(buf))
 		if err == nil && hasDeviceBytes(buf) {
-			err = s.useDevice(c, buf)
+			err = s.useDevice(sess, buf)
 		}
 		if err != nil {
 			s.Complete(request.Status{}, err)
@@ -111,16 +111,16 @@ func (sc *Scope) StartSend(c *Session, buf mem.Buffer, e Envelope) *request.Op {
 		}
 	}
 
-	s.session, s.scope, s.buf, s.Envelope, s.since = c, sc, buf, e, h.Now()
-	c.out.pending++
+	s.session, s.scope, s.buf, s.Envelope, s.since = sess, sc, buf, e, w.Now()
+	sess.out.pending++
 	switch {
 	case sent:
-		c.out.unflushed.push(&s.node)
-	case c.out.queued.empty():
-		c.out.queued.push(&s.node)
-		c.pumpNow()
+		sess.out.unflushed.push(&s.node)
+	case sess.out.queued.empty():
+		sess.out.queued.push(&s.node)
+		sess.processNow()
 	default:
-		c.out.queued.push(&s.node)
+		sess.out.queued.push(&s.node)
 	}
 	return &s.Op
 }
@@ -128,63 +128,63 @@ func (sc *Scope) StartSend(c *Session, buf mem.Buffer, e Envelope) *request.Op {
 // header returns that of the message as an eager frame.
 func (s *send) header() tl.Header { return wire.EagerHeader(s.scope.id, s.Tag, s.Immediate) }
 
-// sends returns the connection's pending sends.
-func (c *Session) sends() []*send {
-	sends := c.out.queued.appendTo(c.out.unflushed.appendTo(slices.Collect(c.out.announced.All())))
-	return c.bulk.leaving.appendTo(sends)
+// sends returns the session's pending sends.
+func (sess *Session) sends() []*send {
+	sends := sess.out.queued.appendTo(sess.out.unflushed.appendTo(slices.Collect(sess.out.announced.All())))
+	return sess.bulk.leaving.appendTo(sends)
 }
 
 // admit says why a send cannot be queued.
-func (c *Session) admit(buf mem.Buffer) error {
+func (sess *Session) admit(buf mem.Buffer) error {
 	switch {
 	case buf.Err() != nil:
 		return buf.Err()
-	case c.worker.closed:
+	case sess.worker.closed:
 		return ErrWorkerClosed
-	case c.out.refusal != nil:
-		return c.out.refusal
-	case c.out.pending >= wire.MaxPending:
-		return c.errorf("%w: the limit is %d; wait for some, or have the peer post receives",
+	case sess.out.refusal != nil:
+		return sess.out.refusal
+	case sess.out.pending >= wire.MaxPending:
+		return sess.errorf("%w: the limit is %d; wait for some, or have the peer post receives",
 			endpoint.ErrTooManyPending, wire.MaxPending)
 	}
 	return nil
 }
 
-// pumpQueue begins queued sends, in order, as far as room and credit go.
-func (c *Session) pumpQueue() (o outcome) {
-	for s := c.out.queued.first(); s != nil; s = c.out.queued.first() {
+// sendQueued begins queued sends, in order, as far as room and credit go.
+func (sess *Session) sendQueued() (o stepResult) {
+	for s := sess.out.queued.first(); s != nil; s = sess.out.queued.first() {
 		size := s.buf.Len()
-		eager := !s.Sync && c.policy.Eager(size)
-		if cost := wire.Cost(size); eager && cost > c.credit.have {
-			if !c.credit.exhausted {
-				return o | c.askCredit(cost)
+		eager := !s.Sync && sess.policy.Eager(size)
+		if cost := wire.Cost(size); eager && cost > sess.credit.have {
+			if !sess.credit.exhausted {
+				return o | sess.askCredit(cost)
 			}
 			eager = false
 		}
-		var begun outcome
+		var begun stepResult
 		if eager && !s.source().waiting() && s.exposure.registration == nil {
-			begun = c.sendQueuedEager(s)
+			begun = sess.sendQueuedEager(s)
 		} else {
 			begun = s.source().announce()
 		}
-		if begun != moved {
+		if begun != progressed {
 			return o | begun
 		}
-		o = moved
+		o = progressed
 	}
 	return o
 }
 
-func (c *Session) sendQueuedEager(s *send) outcome {
+func (sess *Session) sendQueuedEager(s *send) stepResult {
 	switch data, ready, err := s.source().whole(); {
 	case err != nil:
 		s.bufferFailed(err)
 	case !ready:
 		return bufferNotReady
-	case !c.sendEager(s.header(), data):
-		return refused
+	case !sess.sendEager(s.header(), data):
+		return linkFull
 	default:
 		s.sent()
 	}
-	return moved
+	return progressed
 }

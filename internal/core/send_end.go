@@ -22,26 +22,26 @@ func (s *send) sent() {
 // withdraw ends the send's part in a rendezvous, if it has one.
 func (s *send) withdraw() {
 	if s.announced {
-		s.announced, s.verdict = false, verdict{}
+		s.announced, s.deferred = false, deferredResult{}
 		s.session.out.announced.Delete(s.number, 0)
 	}
 	s.source().withdraw()
 }
 
 func (s *send) finish(err error) {
-	c := s.session
+	sess := s.session
 	s.withdraw()
 	s.node.leave()
-	c.out.pending--
-	status := request.Status{Source: c.worker.config.ID, Tag: s.Tag, Len: s.buf.Len(), Immediate: s.Immediate}
+	sess.out.pending--
+	status := request.Status{Source: sess.worker.config.ID, Tag: s.Tag, Len: s.buf.Len(), Immediate: s.Immediate}
 	if s.uncounted && err == nil {
-		c.traffic.sent(status.Len)
+		sess.traffic.sent(status.Len)
 	}
 	s.buf, s.uncounted = mem.Buffer{}, false
 	s.source().complete(status, err)
 }
 
-// fail finishes a send that the caller had a right to see delivered.
+// fail finishes a send that was accepted, and records the loss.
 func (s *send) fail(err error) {
 	s.lost(err)
 	s.finish(err)
@@ -66,8 +66,8 @@ func (s *send) lost(err error) {
 
 // giveUp ends a send early, once the link has let go of its buffer.
 func (s *send) giveUp(tellPeer bool, err error) {
-	c := s.session
-	if c.ended != nil { // the send fails once the link has closed
+	sess := s.session
+	if sess.ended != nil { // the send fails once the link has closed
 		return
 	}
 	if s.writing() {
@@ -75,7 +75,7 @@ func (s *send) giveUp(tellPeer bool, err error) {
 		return
 	}
 	if tellPeer {
-		c.post(wire.Header(wire.Cancel, s.number, 0, 0))
+		sess.post(wire.Header(wire.Cancel, s.number, 0, 0))
 	}
 	s.finish(err)
 }
@@ -85,9 +85,9 @@ func (s *send) Cancel(cause error) {
 	if s.completing {
 		return
 	}
-	c := s.session
+	sess := s.session
 	s.cancel(cause)
-	c.pumpNow()
+	sess.processNow()
 }
 
 func (s *send) cancel(cause error) {

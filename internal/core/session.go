@@ -28,7 +28,7 @@ type Session struct {
 	refusals []*endpoint.LaneError
 	policy   rndv.Policy
 
-	// work is set while pump may have something to do, and blocked if all
+	// work is set while Session.process may have something to do, and blocked if all
 	// of that waits for room in a link.
 	work, blocked bool
 	// held is set while the primary link may hold frames that it has accepted.
@@ -49,8 +49,8 @@ type Session struct {
 	closing  closing
 	lifetime
 
-	// breach is set while a link delivers, to end the session when its Poll returns.
-	breach error
+	// fatal is set while a link delivers, to end the session when its Poll returns.
+	fatal error
 }
 
 // outgoing holds a session's pending sends.
@@ -60,7 +60,7 @@ type outgoing struct {
 	next      uint64               // the number of the next announcement
 	queued    list[send]           // not begun, in order
 	announced hashtab.Table[*send] // by transfer number
-	pushing   list[send]           // announced, with something to send or write
+	active    list[send]           // announced, with something to send or write
 	unflushed list[send]           // wholly accepted by the link, maybe held there
 }
 
@@ -69,16 +69,16 @@ type incoming struct {
 	next      uint64                  // the number of the next announcement
 	announced hashtab.Table[*message] // by transfer number, matched or not
 	granting  list[receive]           // matched, with the grant still to send
-	pulling   list[receive]           // granted, with something to read or send
+	active    list[receive]           // granted, with something to read or send
 }
 
 // lifetime tells other goroutines how far a session has come.
 type lifetime struct {
-	wanting  context.Context // see Session.Wanting
-	stopWant context.CancelFunc
+	dialing     context.Context // see Session.Wanting
+	stopDialing context.CancelFunc
 
-	greeted bool          // the peer's first Credit frame has come
-	ready   chan struct{} // is closed then
+	gotCredit bool          // the peer's first Credit frame has come
+	ready     chan struct{} // is closed then
 
 	ended  error           // nil until the session is over, and then says why
 	ctx    context.Context // ends then
@@ -92,41 +92,41 @@ type frame struct {
 	body   []byte
 }
 
-func newSession(h *Worker, peer tagmatch.PeerID) *Session {
-	c := &Session{worker: h, peer: peer}
-	c.ready, c.released = make(chan struct{}), make(chan struct{})
-	c.ctx, c.cancel = context.WithCancelCause(context.Background())
-	c.wanting, c.stopWant = context.WithCancel(c.ctx)
-	c.public = handle.Endpoint{Peer: peer, Session: (*locked)(c)}
-	c.credit.asked = true
-	return c
+func newSession(w *Worker, peer tagmatch.PeerID) *Session {
+	sess := &Session{worker: w, peer: peer}
+	sess.ready, sess.released = make(chan struct{}), make(chan struct{})
+	sess.ctx, sess.cancel = context.WithCancelCause(context.Background())
+	sess.dialing, sess.stopDialing = context.WithCancel(sess.ctx)
+	sess.public = handle.Endpoint{Peer: peer, Session: (*locked)(sess)}
+	sess.credit.asked = true
+	return sess
 }
 
-// Worker returns the connection's worker. It needs no lock.
-func (c *Session) Worker() *Worker { return c.worker }
+// Worker returns the session's worker. It needs no lock.
+func (sess *Session) Worker() *Worker { return sess.worker }
 
 // Peer returns the other worker's identity. It needs no lock.
-func (c *Session) Peer() tagmatch.PeerID { return c.peer }
+func (sess *Session) Peer() tagmatch.PeerID { return sess.peer }
 
-// Context returns a context that ends with the connection. It needs no lock.
-func (c *Session) Context() context.Context { return c.ctx }
+// Context returns a context that ends with the session. It needs no lock.
+func (sess *Session) Context() context.Context { return sess.ctx }
 
-// Wanting returns a context that ends when the connection no longer wants a
+// Wanting returns a context that ends when the session no longer wants a
 // link: it has one, has ended, or is closing with nothing to send. Whoever is
 // dialing then stops, and calls Fail if there is still no link. It needs no lock.
-func (c *Session) Wanting() context.Context { return c.wanting }
+func (sess *Session) Wanting() context.Context { return sess.dialing }
 
 // Ready returns a channel that is closed once a frame has come from the peer.
 // It needs no lock.
-func (c *Session) Ready() <-chan struct{} { return c.ready }
+func (sess *Session) Ready() <-chan struct{} { return sess.ready }
 
 // Lane returns the name of the lane that carries frames, which is empty before Attach.
-func (c *Session) Lane() string { return c.lane }
+func (sess *Session) Lane() string { return sess.lane }
 
-// Usable reports whether the connection takes new sends.
-func (c *Session) Usable() bool { return c.out.refusal == nil }
+// Usable reports whether the session takes new sends.
+func (sess *Session) Usable() bool { return sess.out.refusal == nil }
 
-// An Attachment is the outcome of wire-up.
+// An Attachment is the result of wire-up.
 type Attachment struct {
 	Link     tl.Link
 	Lane     string
@@ -140,65 +140,65 @@ type Attachment struct {
 	AskRails func(*Session)
 }
 
-// Attach gives the connection its link, which it takes over whatever happens.
-func (c *Session) Attach(a Attachment) {
-	if c.ended != nil {
-		c.worker.closeLink(a.Link)
+// Attach gives the session its link, which it takes over whatever happens.
+func (sess *Session) Attach(a Attachment) {
+	if sess.ended != nil {
+		sess.worker.closeLink(a.Link)
 		return
 	}
-	c.stopWant()
-	config := &c.worker.config
-	c.lane, c.refusals, c.rails.request = a.Lane, a.Refusals, a.AskRails
-	c.devices.shared, c.devices.sameUser = a.Devices, a.SameUser
-	p, err := c.newPath(a.Link, a.Costs.PollsKernel, nil)
-	c.primary, c.bulk.channel = p, p.Bulk
+	sess.stopDialing()
+	config := &sess.worker.config
+	sess.lane, sess.refusals, sess.rails.request = a.Lane, a.Refusals, a.AskRails
+	sess.devices.shared, sess.devices.sameUser = a.Devices, a.SameUser
+	p, err := sess.newPath(a.Link, a.Costs.PollsKernel, nil)
+	sess.primary, sess.bulk.channel = p, p.Bulk
 	if p.Memory == nil {
 		a.Costs.OneSidedBandwidth = 0
 	}
-	c.policy = rndv.NewPolicy(a.Costs, config.EagerLimit, config.PieceSize, config.Protocol)
+	sess.policy = rndv.NewPolicy(a.Costs, config.EagerLimit, config.PieceSize, config.Protocol)
 	if err != nil {
-		c.Fail(err)
+		sess.Fail(err)
 		return
 	}
-	config.Logger.Debug("connected", "peer", c.peer, "lane", c.lane)
-	c.watchLiveness(a.Liveness)
-	c.answerAsk(0)
-	c.pump()
-	c.worker.HandOff()
+	config.Logger.Debug("connected", "peer", sess.peer, "lane", sess.lane)
+	sess.watchLiveness(a.Liveness)
+	sess.answerAsk(0)
+	sess.process()
+	sess.worker.HandOff()
 }
 
 // errorf makes an error that names the peer and the lane.
-func (c *Session) errorf(format string, args ...any) error {
-	return &endpoint.PeerError{Peer: c.peer, Lane: c.lane, Err: fmt.Errorf(format, args...)}
+func (sess *Session) errorf(format string, args ...any) error {
+	return &endpoint.PeerError{Peer: sess.peer, Lane: sess.lane, Err: fmt.Errorf(format, args...)}
 }
 
 // emit offers a frame to the link.
-func (c *Session) emit(h tl.Header, body []byte) bool {
+func (sess *Session) emit(h tl.Header, body []byte) bool {
 	race.Sync()
-	if !c.primary.link.Send(h, body) {
+	if !sess.primary.link.Send(h, body) {
 		return false
 	}
-	c.accepted()
+	sess.accepted()
 	return true
 }
 
 // accepted notes that the link has taken a frame.
-func (c *Session) accepted() {
-	if c.primary.Flusher != nil {
-		c.held, c.work, c.blocked = true, true, false
+func (sess *Session) accepted() {
+	if sess.primary.Flusher != nil {
+		sess.held, sess.work, sess.blocked = true, true, false
 	}
 }
 
 // post queues a control frame.
-func (c *Session) post(h tl.Header) {
-	c.control = append(c.control, frame{header: h})
-	c.schedule()
+func (sess *Session) post(h tl.Header) {
+	sess.control = append(sess.control, frame{header: h})
+	sess.schedule()
 }
 
-// schedule has the pump run soon.
-func (c *Session) schedule() {
-	c.work, c.blocked = true, false
-	if c.primary != nil {
-		c.primary.heat()
+// schedule has Session.process run soon.
+func (sess *Session) schedule() {
+	sess.work, sess.blocked = true, false
+	if sess.primary != nil {
+		sess.primary.heat()
 	}
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/tagwire/tagwire/tagmatch"
 )
 
-// The states of a connection, as users see them.
+// The states of a session, as users see them.
 const (
 	StateConnecting = "connecting"
 	StateOpen       = "open"
@@ -18,7 +18,7 @@ const (
 	StateEnded      = "ended"
 )
 
-// A Snapshot describes a connection. With worker.EndpointState for S it converts to
+// A Snapshot describes a session. With worker.EndpointState for S it converts to
 // worker.EndpointSnapshot, which says what the fields mean.
 type Snapshot[S ~string] struct {
 	Peer     tagmatch.PeerID
@@ -35,30 +35,30 @@ type Snapshot[S ~string] struct {
 	MessagesReceived, BytesReceived uint64
 }
 
-// SnapshotOf describes a connection.
-func SnapshotOf[S ~string](c *Session) Snapshot[S] {
-	t := c.traffic
+// SnapshotOf describes a session.
+func SnapshotOf[S ~string](sess *Session) Snapshot[S] {
+	t := sess.traffic
 	s := Snapshot[S]{
-		Peer: c.peer, State: StateOpen, Lanes: c.Lanes(), Rails: c.Rails(),
+		Peer: sess.peer, State: StateOpen, Lanes: sess.Lanes(), Rails: sess.Rails(),
 		MessagesSent: t.MessagesSent, BytesSent: t.BytesSent, MessagesReceived: t.MessagesReceived, BytesReceived: t.BytesReceived,
 	}
 	switch {
-	case c.ended != nil:
-		s.State, s.Error = StateEnded, listing.Redact(c.ended, c.worker.config.Secret)
-	case c.closing.begun:
+	case sess.ended != nil:
+		s.State, s.Error = StateEnded, listing.Redact(sess.ended, sess.worker.config.Secret)
+	case sess.closing.begun:
 		s.State = StateClosing
-	case c.primary == nil:
+	case sess.primary == nil:
 		s.State = StateConnecting
 	}
-	for _, r := range c.Refusals() {
+	for _, r := range sess.Refusals() {
 		if s.Refusals == nil {
 			s.Refusals = map[string]string{}
 		}
-		s.Refusals[r.Lane] = listing.Redact(r.Err, c.worker.config.Secret)
+		s.Refusals[r.Lane] = listing.Redact(r.Err, sess.worker.config.Secret)
 	}
-	if c.lane != "" {
-		s.EagerLimit, s.PieceSize = c.policy.EagerLimit(), c.policy.Piece(math.MaxInt)
-		s.ReadThreshold, s.WriteThreshold = threshold(c.policy.MayRead), threshold(c.policy.MayWrite)
+	if sess.lane != "" {
+		s.EagerLimit, s.PieceSize = sess.policy.EagerLimit(), sess.policy.Piece(math.MaxInt)
+		s.ReadThreshold, s.WriteThreshold = threshold(sess.policy.MayRead), threshold(sess.policy.MayWrite)
 	}
 	return s
 }
@@ -71,7 +71,7 @@ func threshold(allowed func(size int) bool) int {
 	return 0
 }
 
-// Recent returns the connections that have not ended, and then the last n that have.
-func (h *Worker) Recent(n int) []*Session {
-	return append(slices.Collect(maps.Values(h.sessions)), h.ended[max(len(h.ended)-n, 0):]...)
+// Recent returns the sessions that have not ended, and then the last n that have.
+func (w *Worker) Recent(n int) []*Session {
+	return append(slices.Collect(maps.Values(w.sessions)), w.ended[max(len(w.ended)-n, 0):]...)
 }

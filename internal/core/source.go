@@ -12,7 +12,7 @@ type source interface {
 	// waiting reports whether earlier work on the buffer has yet to finish.
 	waiting() bool
 	// announce sends the announcement, with a key if the peer may read the buffer.
-	announce() outcome
+	announce() stepResult
 	// whole returns all the bytes, for an eager frame. If they are not at hand, the session
 	// is scheduled when they are.
 	whole() (data []byte, ready bool, err error)
@@ -40,18 +40,18 @@ func (s *send) source() source {
 // A hostSource is a send from host memory.
 type hostSource struct{ send *send }
 
-func (src hostSource) announce() outcome {
-	s, c := src.send, src.send.session
-	if !s.triedExpose && c.policy.MayRead(s.buf.Len()) {
-		s.triedExpose = s.exposure.expose(c, s.buf, tl.ReadAccess)
+func (src hostSource) announce() stepResult {
+	s, sess := src.send, src.send.session
+	if !s.triedExpose && sess.policy.MayRead(s.buf.Len()) {
+		s.triedExpose = s.exposure.expose(sess, s.buf, tl.ReadAccess)
 		if !s.triedExpose {
 			return bufferNotReady
 		}
 	}
-	if !c.emitAnnouncement(s, s.exposure.key, false) {
-		return refused
+	if !sess.emitAnnouncement(s, s.exposure.key, false) {
+		return linkFull
 	}
-	return moved
+	return progressed
 }
 
 func (src hostSource) whole() ([]byte, bool, error) { return src.piece(0, src.send.buf.Len()) }

@@ -31,43 +31,43 @@ type deviceSource struct {
 func hasDeviceBytes(buf mem.Buffer) bool { return buf.OnDevice() && buf.Len() > 0 }
 
 // useDevice prepares a send of device memory that has been admitted.
-func (s *send) useDevice(c *Session, buf mem.Buffer) (err error) {
+func (s *send) useDevice(sess *Session, buf mem.Buffer) (err error) {
 	src := &deviceSource{send: s}
-	src.buffer, err = c.worker.staging().NewSource(devbuf.Span(buf), src.streamDone, c.schedule)
+	src.buffer, err = sess.worker.staging().NewSource(devbuf.Span(buf), src.streamDone, sess.schedule)
 	if err != nil {
-		return c.errorf("%w", err)
+		return sess.errorf("%w", err)
 	}
 	s.device = src
 	return nil
 }
 
 func (src *deviceSource) streamDone(err error) {
-	s, c := src.send, src.send.session
+	s, sess := src.send, src.send.session
 	switch {
 	case err != nil:
 		s.bufferFailed(err)
 	case !s.announced:
 	case s.machine.Matched():
-		c.out.pushing.push(&s.node)
+		sess.out.active.push(&s.node)
 	case src.owesKey:
-		src.key = c.exposeDevice(src.buffer.Span())
+		src.key = sess.exposeDevice(src.buffer.Span())
 		s.machine = rndv.NewSender(s.buf.Len(), src.exposed())
-		c.control = append(c.control, frame{wire.Header(wire.Key, s.number, 0, 0), slices.Clone(src.key)})
+		sess.control = append(sess.control, frame{wire.Header(wire.Key, s.number, 0, 0), slices.Clone(src.key)})
 	}
-	c.pumpNow()
+	sess.processNow()
 }
 
-func (src *deviceSource) announce() outcome {
-	s, c := src.send, src.send.session
-	if c.triesDeviceLane() && !src.waiting() && !src.exposed() {
-		src.key = c.exposeDevice(src.buffer.Span())
+func (src *deviceSource) announce() stepResult {
+	s, sess := src.send, src.send.session
+	if sess.triesDeviceLane() && !src.waiting() && !src.exposed() {
+		src.key = sess.exposeDevice(src.buffer.Span())
 	}
-	src.owesKey = c.triesDeviceLane() && src.waiting()
+	src.owesKey = sess.triesDeviceLane() && src.waiting()
 	// Exposing may have queued notes, which the peer needs before the key.
-	if c.pumpControl()&refused != 0 || !c.emitAnnouncement(s, src.key, src.owesKey || src.exposed()) {
-		return refused
+	if sess.sendControl()&linkFull != 0 || !sess.emitAnnouncement(s, src.key, src.owesKey || src.exposed()) {
+		return linkFull
 	}
-	return moved
+	return progressed
 }
 
 func (src *deviceSource) whole() ([]byte, bool, error) {
@@ -108,7 +108,7 @@ func (src *deviceSource) withdraw() {
 	d.eager.Drop(src.buffer)
 	d.pieces.Drop(src.buffer)
 	if src.exposed() {
-		d.companion.use().Revoke(src.key)
+		d.path.use().Revoke(src.key)
 		src.key = nil
 	}
 }

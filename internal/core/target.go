@@ -44,9 +44,9 @@ func (r *receive) target() target {
 type hostTarget struct{ receive *receive }
 
 func (t hostTarget) requestGrant() {
-	c := t.receive.msg.session
-	c.in.granting.push(&t.receive.node)
-	c.schedule()
+	sess := t.receive.msg.session
+	sess.in.granting.push(&t.receive.node)
+	sess.schedule()
 }
 
 // access allows neither for a sender's device memory, which only the device lane reaches.
@@ -67,9 +67,9 @@ func (t hostTarget) startRead() (step rndv.Step, pending bool, err error) {
 }
 
 func (t hostTarget) stopRead() {
-	c := t.receive.msg.session
-	c.primary.Memory.StopTransfer(t.receive)
-	c.schedule()
+	sess := t.receive.msg.session
+	sess.primary.Memory.StopTransfer(t.receive)
+	sess.schedule()
 }
 
 func (t hostTarget) storePiece(data []byte, offset int) error {

@@ -54,9 +54,9 @@ func (t *deviceTarget) streamDone() {
 	r := t.receive
 	switch err := t.buffer.Err(); {
 	case r.msg != nil:
-		c := r.msg.session
+		sess := r.msg.session
 		t.requestGrant()
-		c.pump()
+		sess.process()
 	case err != nil:
 		r.scope.posted.Cancel(&r.entry)
 		r.finish(request.Status{}, err)
@@ -101,13 +101,13 @@ func (t *deviceTarget) storeWhole(data []byte) { t.buffer.Store(data, 0) }
 
 func (t *deviceTarget) storePiece(data []byte, offset int) error {
 	t.buffer.Store(data, offset)
-	c := t.receive.msg.session
+	sess := t.receive.msg.session
 	if !t.pausing && t.buffer.Backlogged() {
 		t.pausing = true
-		c.pauseInput()
+		sess.pauseInput()
 		t.buffer.OnDrained(func() {
 			t.pausing = false
-			c.resumeInput()
+			sess.resumeInput()
 		})
 	}
 	return t.buffer.Err()
@@ -121,8 +121,8 @@ func (t *deviceTarget) complete(status request.Status, result error) {
 		if result == nil || errors.Is(result, endpoint.ErrTruncated) {
 			if err := t.buffer.Err(); err != nil {
 				result = &endpoint.PeerError{Peer: status.Source, Err: fmt.Errorf("a message of %d bytes with tag %d: %w", status.Len, status.Tag, err)}
-			} else if c := r.worker.latest(status.Source); c != nil {
-				c.devices.route = t.route
+			} else if sess := r.worker.latest(status.Source); sess != nil {
+				sess.devices.route = t.route
 			}
 		}
 		r.endGrace()

@@ -36,11 +36,11 @@ func (t Traffic) String() string {
 		listing.Count(t.MessagesReceived, "message"), listing.Count(t.BytesReceived, "byte"))
 }
 
-// Traffic returns the sum over every connection that the worker has had.
-func (h *Worker) Traffic() Traffic {
-	total := h.past
-	for _, c := range h.sessions {
-		total.add(c.traffic)
+// Traffic returns the sum over every session that the worker has had.
+func (w *Worker) Traffic() Traffic {
+	total := w.past
+	for _, sess := range w.sessions {
+		total.add(sess.traffic)
 	}
 	return total
 }

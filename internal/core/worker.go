@@ -22,8 +22,8 @@ import (
 // ErrWorkerClosed is the result of using a worker after its Close has begun.
 var ErrWorkerClosed = fault.Newf(endpoint.ErrClosed, "the worker is closed")
 
-// maxGone bounds how many ended connections a worker remembers.
-const maxGone = 1 << 14
+// maxEnded bounds how many ended sessions a worker remembers.
+const maxEnded = 1 << 14
 
 // Config holds a worker's settings.
 type Config struct {
@@ -39,11 +39,11 @@ type Config struct {
 	// DeviceLane is nil if the worker has none.
 	DeviceLane     device.Lane
 	DeviceLaneName string
-	// NoRejoin keeps a peer whose connection has ended from having another.
+	// NoRejoin keeps a peer whose session has ended from having another.
 	NoRejoin bool
 }
 
-// A Worker is what a worker's connections share.
+// A Worker holds what its sessions share: the engine, the scopes and the memory budget.
 type Worker struct {
 	*progress.Engine
 	config Config
@@ -55,16 +55,16 @@ type Worker struct {
 	budget budget
 
 	sessions map[tagmatch.PeerID]*Session
-	// ended has the connections that are over, oldest first. gone has the last of
+	// ended has the sessions that are over, oldest first. lastEnded has the last of
 	// them for each peer: while there is no newer one, a receive that names the
 	// peer fails.
-	ended []*Session
-	gone  map[tagmatch.PeerID]*Session
-	past  Traffic // of every connection that is over
-	clock clock
-	// forgotten is the last connection to drop out of ended with a loss that nobody
+	ended     []*Session
+	lastEnded map[tagmatch.PeerID]*Session
+	past      Traffic // of every session that is over
+	clock     clock
+	// droppedLoss is the last session to drop out of ended with a loss that nobody
 	// had been told of. It keeps the worker's Close from returning nil.
-	forgotten *Session
+	droppedLoss *Session
 
 	spareSends    request.Pool
 	spareReceives request.Pool
@@ -84,184 +84,188 @@ func NewWorker(config Config) (*Worker, error) {
 }
 
 func newWorker(engine *progress.Engine, config Config) *Worker {
-	h := &Worker{
+	w := &Worker{
 		Engine:     engine,
 		background: &goroutines{lock: engine},
 		config:     config,
 		budget:     newBudget(config.UnexpectedLimit),
 		sessions:   map[tagmatch.PeerID]*Session{},
-		gone:       map[tagmatch.PeerID]*Session{},
+		lastEnded:  map[tagmatch.PeerID]*Session{},
 	}
-	h.scopes.init(h)
-	return h
+	w.scopes.init(w)
+	return w
 }
 
 // StartCustom begins an operation that its starter completes.
-func (h *Worker) StartCustom(canceller request.Canceller) request.Handle {
-	return request.StartCustom(h.Engine, &h.spareCustom, canceller)
+func (w *Worker) StartCustom(canceller request.Canceller) request.Handle {
+	return request.StartCustom(w.Engine, &w.spareCustom, canceller)
 }
 
-// Sessions returns the connections that have not ended.
-func (h *Worker) Sessions() []*Session { return slices.Collect(maps.Values(h.sessions)) }
+// Sessions returns the sessions that have not ended.
+func (w *Worker) Sessions() []*Session { return slices.Collect(maps.Values(w.sessions)) }
 
-// Session returns the connection to a peer, or nil. With NoRejoin it may be one that
+// Session returns the session to a peer, or nil. With NoRejoin it may be one that
 // has ended, so that no peer is connected to twice.
-func (h *Worker) Session(peer tagmatch.PeerID) *Session {
-	if c := h.sessions[peer]; c != nil || !h.config.NoRejoin {
-		return c
+func (w *Worker) Session(peer tagmatch.PeerID) *Session {
+	if sess := w.sessions[peer]; sess != nil || !w.config.NoRejoin {
+		return sess
 	}
-	return h.gone[peer]
+	return w.lastEnded[peer]
 }
 
-// latest returns the newest connection to a peer, ended or not, or nil.
-func (h *Worker) latest(peer tagmatch.PeerID) *Session { return cmp.Or(h.sessions[peer], h.gone[peer]) }
+// latest returns the newest session to a peer, ended or not, or nil.
+func (w *Worker) latest(peer tagmatch.PeerID) *Session {
+	return cmp.Or(w.sessions[peer], w.lastEnded[peer])
+}
 
-// Open makes a connection to a peer that has none. It takes sends at once, and
+// Open makes a session to a peer that has none. It takes sends at once, and
 // holds them until it is given a link.
-func (h *Worker) Open(peer tagmatch.PeerID) *Session {
-	c := newSession(h, peer)
-	h.sessions[peer] = c
-	if h.closed {
-		c.BeginClose()
+func (w *Worker) Open(peer tagmatch.PeerID) *Session {
+	sess := newSession(w, peer)
+	w.sessions[peer] = sess
+	if w.closed {
+		sess.BeginClose()
 	}
-	return c
+	return sess
 }
 
 // Closing reports whether BeginClose has been called.
-func (h *Worker) Closing() bool { return h.closed }
+func (w *Worker) Closing() bool { return w.closed }
 
-// BeginClose refuses new operations and begins to close every connection. It
+// BeginClose refuses new operations and begins to close every session. It
 // returns them, after those that ended earlier with a loss that nobody has been
 // told of. It may be called again.
-func (h *Worker) BeginClose() []*Session {
-	h.closed = true
+func (w *Worker) BeginClose() []*Session {
+	w.closed = true
 	var sessions []*Session
-	if h.forgotten != nil && h.forgotten.owesReport() {
-		sessions = append(sessions, h.forgotten)
+	if w.droppedLoss != nil && w.droppedLoss.hasUnreportedLoss() {
+		sessions = append(sessions, w.droppedLoss)
 	}
-	for _, c := range h.ended {
-		if c.owesReport() {
-			sessions = append(sessions, c)
+	for _, sess := range w.ended {
+		if sess.hasUnreportedLoss() {
+			sessions = append(sessions, sess)
 		}
 	}
-	sessions = slices.AppendSeq(sessions, maps.Values(h.sessions))
-	for _, c := range sessions {
-		c.BeginClose()
+	sessions = slices.AppendSeq(sessions, maps.Values(w.sessions))
+	for _, sess := range sessions {
+		sess.BeginClose()
 	}
 	return sessions
 }
 
-// owesReport reports whether c has lost messages, and its user has not been told.
-func (c *Session) owesReport() bool { return c.closing.loss != nil && !c.closing.reported }
+// hasUnreportedLoss reports whether c has lost messages, and its user has not been told.
+func (sess *Session) hasUnreportedLoss() bool {
+	return sess.closing.loss != nil && !sess.closing.reported
+}
 
 // Close fails the receives that are still posted, drops the messages that are
-// still unmatched, and stops the engine. Every connection has ended. Close
+// still unmatched, and stops the engine. Every session has ended. Close
 // takes the lock itself.
-func (h *Worker) Close() {
-	h.background.wait()
-	h.Lock()
-	for _, s := range append(h.scopes.all(), &h.scopes.unopened) {
+func (w *Worker) Close() {
+	w.background.wait()
+	w.Lock()
+	for _, s := range append(w.scopes.all(), &w.scopes.unopened) {
 		s.failReceives(ErrWorkerClosed, func(tagmatch.Selector) bool { return true })
 		s.unexpected = tagmatch.Unexpected[*message]{}
 	}
-	h.budget.spare = [sizeClasses]spares[message]{}
-	h.spareSends, h.spareReceives, h.scratch = request.Pool{}, request.Pool{}, nil
-	h.clock.stop()
-	st := h.stager
-	h.stager = nil
-	h.Unlock()
+	w.budget.spare = [sizeClasses]spares[message]{}
+	w.spareSends, w.spareReceives, w.scratch = request.Pool{}, request.Pool{}, nil
+	w.clock.stop()
+	st := w.stager
+	w.stager = nil
+	w.Unlock()
 	if st != nil {
-		h.closeStager(st)
+		w.closeStager(st)
 	}
-	h.Engine.Close()
+	w.Engine.Close()
 }
 
-// mourn fails the receives, posted and to come, that name the peer of a
-// connection that has ended.
-func (h *Worker) mourn(c *Session) {
-	if errors.Is(c.ended, endpoint.ErrPeerFailed) {
-		h.config.Logger.Warn("connection failed", "error", c.ended)
+// recordEnd fails the receives, posted and to come, that name the peer of a
+// session that has ended.
+func (w *Worker) recordEnd(sess *Session) {
+	if errors.Is(sess.ended, endpoint.ErrPeerFailed) {
+		w.config.Logger.Warn("connection failed", "error", sess.ended)
 	}
-	if len(h.ended) == maxGone {
-		oldest := h.ended[0]
-		if h.gone[oldest.peer] == oldest {
-			delete(h.gone, oldest.peer)
+	if len(w.ended) == maxEnded {
+		oldest := w.ended[0]
+		if w.lastEnded[oldest.peer] == oldest {
+			delete(w.lastEnded, oldest.peer)
 		}
-		if oldest.owesReport() {
-			h.forgotten = oldest
+		if oldest.hasUnreportedLoss() {
+			w.droppedLoss = oldest
 		}
-		h.ended[0], h.ended = nil, h.ended[1:]
+		w.ended[0], w.ended = nil, w.ended[1:]
 	}
-	for _, s := range h.scopes.open {
+	for _, s := range w.scopes.open {
 		if f := s.onEnd; f != nil {
-			h.Post(progress.Func(func() { f(c) }))
+			w.Post(progress.Func(func() { f(sess) }))
 		}
 	}
-	h.gone[c.peer] = c
-	h.ended = append(h.ended, c)
-	h.failNamed(c)
+	w.lastEnded[sess.peer] = sess
+	w.ended = append(w.ended, sess)
+	w.failNamed(sess)
 }
 
-// failNamed fails the posted receives that name the peer of an ended connection.
-func (h *Worker) failNamed(c *Session) {
-	for _, s := range h.scopes.open {
-		s.connEnded(c)
+// failNamed fails the posted receives that name the peer of an ended session.
+func (w *Worker) failNamed(sess *Session) {
+	for _, s := range w.scopes.open {
+		s.sessionEnded(sess)
 	}
 }
 
 // deliverOwnMessages brings the messages that the worker has sent itself to the matcher.
 // None is on its way once both ends of that link agree on the credit that is left, and on
 // the number of the next announcement.
-func (h *Worker) deliverOwnMessages() {
-	c := h.sessions[h.config.ID]
-	for c != nil && c.ended == nil && (!c.out.queued.empty() || c.credit.have != c.credit.given || c.out.next != c.in.next) {
-		if c.primary == nil || !c.primary.pollNow() {
+func (w *Worker) deliverOwnMessages() {
+	sess := w.sessions[w.config.ID]
+	for sess != nil && sess.ended == nil && (!sess.out.queued.empty() || sess.credit.have != sess.credit.given || sess.out.next != sess.in.next) {
+		if sess.primary == nil || !sess.primary.pollNow() {
 			return
 		}
 	}
 }
 
 // matchedReceives returns the pending receives that have matched a message.
-func (h *Worker) matchedReceives() (receives []*receive) {
-	for _, c := range h.sessions {
-		for m := range c.in.announced.All() {
+func (w *Worker) matchedReceives() (receives []*receive) {
+	for _, sess := range w.sessions {
+		for m := range sess.in.announced.All() {
 			if m.receive != nil {
 				receives = append(receives, m.receive)
 			}
 		}
 	}
-	return h.flushing.appendTo(receives)
+	return w.flushing.appendTo(receives)
 }
 
 // staging returns the worker's stager, which is made on first use.
-func (h *Worker) staging() *staging.Stager {
-	if h.stager == nil {
-		h.stager = staging.New(h.Engine, h.background.run)
+func (w *Worker) staging() *staging.Stager {
+	if w.stager == nil {
+		w.stager = staging.New(w.Engine, w.background.run)
 	}
-	return h.stager
+	return w.stager
 }
 
 // closeStager ends the receives that wait for a device, and frees the stager's memory.
 // Every other operation has ended. It takes the lock itself.
-func (h *Worker) closeStager(st *staging.Stager) {
-	h.Lock()
-	for _, r := range h.flushing.appendTo(nil) {
+func (w *Worker) closeStager(st *staging.Stager) {
+	w.Lock()
+	for _, r := range w.flushing.appendTo(nil) {
 		r.device.abandon(ErrWorkerClosed)
 	}
 	idle := st.Idle()
-	h.Unlock()
+	w.Unlock()
 	<-idle
-	h.background.wait()
-	h.Lock()
+	w.background.wait()
+	w.Lock()
 	st.Stop()
-	h.Unlock()
-	st.Free(h.config.Logger)
+	w.Unlock()
+	st.Free(w.config.Logger)
 }
 
 // scratchBytes returns room for n bytes, which are valid until the next call.
-func (h *Worker) scratchBytes(n int) []byte {
-	if len(h.scratch) < n {
-		h.scratch = make([]byte, min(max(2*n, tl.MinBody), tl.MaxBody))
+func (w *Worker) scratchBytes(n int) []byte {
+	if len(w.scratch) < n {
+		w.scratch = make([]byte, min(max(2*n, tl.MinBody), tl.MaxBody))
 	}
-	return h.scratch[:n]
+	return w.scratch[:n]
 }

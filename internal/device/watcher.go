@@ -74,12 +74,6 @@ func (w *Watch) Drop() {
 	w.mark.Release()
 }
 
-// Wait blocks until the work has finished, and drops the watch.
-func (w *Watch) Wait() error {
-	err := w.mark.Wait()
-	w.Drop()
-	return err
-}
 
 // Clear drops every watch.
 func (w *Watcher) Clear() {

@@ -162,7 +162,8 @@ func (a *Announcement) Parse(h tl.Header, body []byte) error {
 		return fmt.Errorf("a body of %d bytes is too short", len(body))
 	}
 	size := binary.LittleEndian.Uint64(body)
-	if a.Size = Int(size); a.Size < 0 {
+	a.Size = Int(size)
+	if a.Size < 0 {
 		return fmt.Errorf("a length of %d bytes is too great", size)
 	}
 	a.Transfer, a.Tag, a.Key, a.OnDevice = Transfer(h), h.W1, body[announcementLen:], KindOf(h) == AnnounceDevice

@@ -50,7 +50,8 @@ func allocate(d *gpu.Device, size int) (device.Span, error) {
 		return s, err
 	}
 	held := d.Settle(settleLimit)
-	if s, err = d.Alloc(size); err != nil && held > 0 {
+	s, err = d.Alloc(size)
+	if err != nil && held > 0 {
 		err = fmt.Errorf("%w; peers still have %d freed allocations mapped", err, held)
 	}
 	return s, err

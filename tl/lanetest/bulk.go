@@ -44,7 +44,7 @@ func (r *receiver) deliverBulk(h tl.Header, b []byte) {
 func (r *receiver) placeBulk(h tl.Header, n int) []byte {
 	r.expectBulk("Place", h, n)
 	switch {
-	case r.breach != nil, r.policy == refusePlace:
+	case r.violation != nil, r.policy == refusePlace:
 		return nil
 	case r.bulk.places[h.W1] == nil:
 		r.bulk.places[h.W1] = make([]byte, n)
@@ -66,7 +66,7 @@ func (r *receiver) placedBulk(h tl.Header, n int) {
 }
 
 func (r *receiver) finishBulk(h tl.Header, b []byte) {
-	if r.breach == nil && !bytes.Equal(b, body(int(h.W1%bodyStarts), len(b))) {
+	if r.violation == nil && !bytes.Equal(b, body(int(h.W1%bodyStarts), len(b))) {
 		r.note(fmt.Errorf("the body of bulk frame %d is not what SendBulk was given", h.W1))
 	}
 	r.bulk.arrived[h.W1] = true
@@ -99,7 +99,8 @@ func (e *end) flushBulk() bool {
 	if before == e.bulkSent {
 		return false
 	}
-	if e.bulkGone = e.link.(tl.Bulk).FlushBulk(); e.bulkGone < before || e.bulkGone > e.bulkSent {
+	e.bulkGone = e.link.(tl.Bulk).FlushBulk()
+	if e.bulkGone < before || e.bulkGone > e.bulkSent {
 		e.f.fatalf("FlushBulk returned %d after %d, with %d frames accepted", e.bulkGone, before, e.bulkSent)
 	}
 	return e.bulkGone > before

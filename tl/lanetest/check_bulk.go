@@ -51,7 +51,7 @@ func checkBulkFull(f *fixture) {
 	a, b := f.pair()
 	a.fillWith(a.offerBulk, f.costs.MaxBody)
 	for !a.offer(8) {
-		a.advance("room for an ordinary frame beside a full bulk path")
+		a.advance("room for an ordinary frame beside a full bulk channel")
 	}
 	f.together(func() { a.send(); a.sendBulk() }, func() { b.receive(1); b.receiveBulk(int(a.bulkSent)) })
 }

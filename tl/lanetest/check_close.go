@@ -19,7 +19,7 @@ func checkCloseBeforeArm(f *fixture) {
 		from.send(1)
 		f.must("Close", from.close())
 		time.Sleep(moment)
-		to.doze(moment)
+		to.awaitSignal(moment)
 		to.mayEnd = true
 		to.receive(1)
 		if to.ended == nil {

@@ -14,7 +14,7 @@ func checkOrder(f *fixture) {
 	a, b := f.pair()
 	transfer(a, b, mixedSizes(rounds(2000), f.costs.MaxBody)...)
 	transfer(a, b, mixedSizes(rounds(20_000), 64)...)
-	b.settle() // a frame too many would be a breach
+	b.settle() // a frame too many would be a violation
 	if b.received != a.sent {
 		f.fatalf("%d frames were sent and %d arrived", a.sent, b.received)
 	}

@@ -240,7 +240,8 @@ func checkWriteAfterClose(f *fixture) {
 		}, func() {
 			defer wiped.Store(true)
 			<-writing
-			if closeErr = x.owner.close(); !errors.Is(closeErr, tl.ErrStillWriting) {
+			closeErr = x.owner.close()
+			if !errors.Is(closeErr, tl.ErrStillWriting) {
 				clear(x.exposed.backing)
 			}
 		})

@@ -28,7 +28,7 @@ func checkFrameBeforeArm(f *fixture) {
 		// Frames that came together share a signal, and the first Poll spends it.
 		to.oneAtATime = true
 		from.send(1, 1)
-		to.doze(moment)
+		to.awaitSignal(moment)
 		to.receive(2)
 		if to.received == 2 {
 			to.armAndSleep("a frame that the last Poll left")
@@ -56,7 +56,7 @@ func checkRoomBeforeArm(f *fixture) {
 	b.settle()
 	total := a.sent + 1
 	f.together(func() {
-		a.doze(moment) // spends the signal, if one was given unasked
+		a.awaitSignal(moment) // spends the signal, if one was given unasked
 		a.work()
 		a.armAndSleep("room that was made before Arm")
 		a.send(f.costs.MaxBody)

@@ -105,7 +105,7 @@ func (e *deviceEnd) await(what string, done func() bool) {
 		}
 		select {
 		case <-e.woken:
-		case <-time.After(verdictDelay):
+		case <-time.After(signalTimeout):
 			e.f.fatalf("no signal came for %s", what)
 		}
 	}

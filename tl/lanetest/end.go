@@ -38,14 +38,14 @@ func (f *fixture) start(link tl.Link) *end {
 		_ = e.close()
 	})
 	var err error
-	e.bell, err = newBell()
+	e.waker, err = newWaker()
 	f.must("preparing to sleep", err)
-	f.cleanup(e.bell.close)
-	stop := context.AfterFunc(f.failed, e.bell.ring)
+	f.cleanup(e.waker.close)
+	stop := context.AfterFunc(f.failed, e.waker.ring)
 	f.cleanup(func() { stop() })
 
 	link.Start(&e.receiver)
-	f.must("watching the link's descriptor", e.bell.watch(link))
+	f.must("watching the link's descriptor", e.waker.watch(link))
 	return e
 }
 
@@ -91,8 +91,8 @@ func (e *end) poll() bool {
 		e.f.fatalf("the link is still busy after %v: %d frames sent, %d received", checkLimit, e.sent, e.received)
 	}
 	progressed, err := e.receiver.poll(e.link)
-	if e.breach != nil {
-		e.f.fatalf("%v", e.breach)
+	if e.violation != nil {
+		e.f.fatalf("%v", e.violation)
 	}
 	if err != nil && !e.mayEnd {
 		e.f.fatalf("Poll failed after %d frames: %v", e.received, err)
@@ -108,9 +108,9 @@ func (e *end) work() bool {
 	return e.poll() || flushed
 }
 
-// doze waits up to limit for a signal, and passes it on to the link.
-func (e *end) doze(limit time.Duration) (signalled bool) {
-	rung, event, err := e.bell.wait(limit)
+// awaitSignal waits up to limit for a signal, and passes it on to the link.
+func (e *end) awaitSignal(limit time.Duration) (signalled bool) {
+	rung, event, err := e.waker.wait(limit)
 	e.f.must("sleeping", err)
 	if event {
 		e.link.(tl.Pollable).Signalled()
@@ -120,8 +120,8 @@ func (e *end) doze(limit time.Duration) (signalled bool) {
 
 // sleep waits for the signal that an armed link owes.
 func (e *end) sleep(awaited string) {
-	if e.f.failed.Err() != nil || !e.doze(verdictDelay) {
-		e.f.fatalf("Arm returned true, but no signal came in %v for %s", verdictDelay, awaited)
+	if e.f.failed.Err() != nil || !e.awaitSignal(signalTimeout) {
+		e.f.fatalf("Arm returned true, but no signal came in %v for %s", signalTimeout, awaited)
 	}
 }
 
@@ -147,7 +147,7 @@ func (e *end) advance(awaited string) {
 // quiet takes a turn, and reports whether there was no work and the link, now
 // armed, has stayed silent for a moment.
 func (e *end) quiet() bool {
-	return !e.work() && e.link.Arm() && !e.doze(moment)
+	return !e.work() && e.link.Arm() && !e.awaitSignal(moment)
 }
 
 func (e *end) settle() {

@@ -43,7 +43,7 @@ func (*streamLane) Costs() tl.Costs {
 }
 
 func (l *streamLane) Link(_ context.Context, conn net.Conn, _ bool) (tl.Link, error) {
-	s := stream.NewLink(stream.Pump(conn, &l.pool), &l.pool)
+	s := stream.NewLink(stream.Relay(conn, &l.pool), &l.pool)
 	link := &hookedLink{s, s.Start, s.Send, s.Poll, s.Flush, s.Arm}
 	l.damage(link)
 	return link, nil
@@ -144,41 +144,41 @@ func hidesEOF(l *hookedLink) {
 
 func leaksGoroutine(*hookedLink) { go time.Sleep(time.Hour) }
 
-// A oneSidedLink is what the self lane makes. The types below each spoil one.
-type oneSidedLink interface {
+// A memoryLink is what the self lane makes. The types below each spoil one.
+type memoryLink interface {
 	tl.Link
 	tl.RemoteMemory
 }
 
-func onSelf(damage func(oneSidedLink) tl.Link) tl.Driver {
-	return wrapSelf(func(link tl.Link) tl.Link { return damage(link.(oneSidedLink)) })
+func onSelf(damage func(memoryLink) tl.Link) tl.Driver {
+	return wrapSelf(func(link tl.Link) tl.Link { return damage(link.(memoryLink)) })
 }
 
-type shortReader struct{ oneSidedLink }
+type shortReader struct{ memoryLink }
 
 func (l shortReader) StartTransfer(t tl.Transfer, done tl.Completion) (bool, error) {
 	if t.Access == tl.ReadAccess {
 		t.Len = min(t.Len, tl.MaxCopy-8)
 	}
-	return l.oneSidedLink.StartTransfer(t, done)
+	return l.memoryLink.StartTransfer(t, done)
 }
 
-func readsTooLittle(link oneSidedLink) tl.Link { return shortReader{link} }
+func readsTooLittle(link memoryLink) tl.Link { return shortReader{link} }
 
-type silentWriter struct{ oneSidedLink }
+type silentWriter struct{ memoryLink }
 
 func (l silentWriter) StartTransfer(t tl.Transfer, done tl.Completion) (bool, error) {
-	pending, err := l.oneSidedLink.StartTransfer(t, done)
+	pending, err := l.memoryLink.StartTransfer(t, done)
 	if t.Access == tl.WriteAccess {
 		err = nil
 	}
 	return pending, err
 }
 
-func hidesErrors(link oneSidedLink) tl.Link { return silentWriter{link} }
+func hidesErrors(link memoryLink) tl.Link { return silentWriter{link} }
 
-type unclosable struct{ oneSidedLink }
+type unclosable struct{ memoryLink }
 
 func (unclosable) Close() error { return nil }
 
-func neverCloses(link oneSidedLink) tl.Link { return unclosable{link} }
+func neverCloses(link memoryLink) tl.Link { return unclosable{link} }

@@ -13,9 +13,9 @@ import (
 	"github.com/tagwire/tagwire/tl"
 )
 
-// verdictDelay is how long the suite waits before it calls a signal lost or a
+// signalTimeout is how long the suite waits before it calls a signal lost or a
 // resource leaked. Its own tests, which expect that verdict, shorten it.
-var verdictDelay = patience
+var signalTimeout = patience
 
 const (
 	// patience is how long the suite waits for something that must happen. It is

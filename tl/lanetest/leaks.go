@@ -9,7 +9,7 @@ import (
 
 // checkReleased waits for everything made since before to be gone.
 func checkReleased(t *testing.T, before inventory.Inventory) {
-	if left := before.Leftovers(verdictDelay); left != nil {
+	if left := before.Leftovers(signalTimeout); left != nil {
 		t.Errorf("left behind after everything was closed:\n%s", strings.Join(left, "\n"))
 	}
 }

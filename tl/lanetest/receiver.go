@@ -18,9 +18,9 @@ const (
 )
 
 // A receiver is a tl.Receiver that holds a link to the rules. It notes the first
-// breach instead of failing, because the link may hold a lock during the call.
+// violation instead of failing, because the link may hold a lock during the call.
 type receiver struct {
-	bell       *bell
+	waker      *waker
 	policy     placePolicy
 	oneAtATime bool   // Deliver reports false
 	onDeliver  func() // if set, Deliver calls it
@@ -28,7 +28,7 @@ type receiver struct {
 	received    int // frames delivered, placed or withdrawn
 	transferred int // transfers that have ended
 	bulk        bulkReceiver
-	breach      error
+	violation   error
 
 	polling bool
 	sated   bool   // Deliver has reported false in this Poll
@@ -37,7 +37,7 @@ type receiver struct {
 	spare   []byte
 }
 
-func (r *receiver) Wake() { r.bell.ring() }
+func (r *receiver) Wake() { r.waker.ring() }
 
 func (r *receiver) Deliver(h tl.Header, b []byte) bool {
 	if r.sated {
@@ -65,7 +65,7 @@ func (r *receiver) Place(h tl.Header, n int) []byte {
 	}
 	r.expect("Place", h, n)
 	switch {
-	case r.breach != nil, r.policy == refusePlace:
+	case r.violation != nil, r.policy == refusePlace:
 		return nil
 	case r.place == nil:
 		r.place = r.takeSpare(n)
@@ -132,14 +132,14 @@ func (r *receiver) expect(method string, h tl.Header, size int) {
 }
 
 func (r *receiver) finish(b []byte) {
-	if r.breach == nil && !bytes.Equal(b, body(r.received, len(b))) {
+	if r.violation == nil && !bytes.Equal(b, body(r.received, len(b))) {
 		r.note(fmt.Errorf("the body of %d bytes is not what Send was given", len(b)))
 	}
 	r.received++
 }
 
-func (r *receiver) note(breach error) {
-	if r.breach == nil {
-		r.breach = fmt.Errorf("at frame %d: %w", r.received, breach)
+func (r *receiver) note(violation error) {
+	if r.violation == nil {
+		r.violation = fmt.Errorf("at frame %d: %w", r.received, violation)
 	}
 }

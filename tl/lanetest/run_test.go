@@ -43,11 +43,11 @@ var faults = []fault{
 	{"hides bad keys", onSelf(hidesErrors), "GarbageKeys", "Expose never made", false},
 	{"hides bad ranges", onSelf(hidesErrors), "OutOfRange", "succeeded", false},
 	{"never closes", onSelf(neverCloses), "WriteAfterClose", "a write landed", false},
-	{"cuts a long transfer", onMover(moverFlaws{limit: 8 << 20}), "LongTransfer", "left the wrong bytes", false},
-	{"ends a transfer twice", onMover(moverFlaws{endsTwice: true}), "ManyTransfers", "called twice", false},
-	{"keeps a key", onMover(moverFlaws{keepsKey: true}), "ManyTransfers", "one of many transfers", false},
-	{"hides a stop", onMover(moverFlaws{stopSuccess: true}), "Stop", "reported success", false},
-	{"pretends to evict", onMover(moverFlaws{fakesEvict: true}), "Evict", "after Evict", false},
+	{"cuts a long transfer", onDeferring(transferFlaws{limit: 8 << 20}), "LongTransfer", "left the wrong bytes", false},
+	{"ends a transfer twice", onDeferring(transferFlaws{endsTwice: true}), "ManyTransfers", "called twice", false},
+	{"keeps a key", onDeferring(transferFlaws{keepsKey: true}), "ManyTransfers", "one of many transfers", false},
+	{"hides a stop", onDeferring(transferFlaws{stopSuccess: true}), "Stop", "reported success", false},
+	{"pretends to evict", onDeferring(transferFlaws{fakesEvict: true}), "Evict", "after Evict", false},
 	{"reads too little of a device", onDevices(deviceFlaws{readsShort: true}), "DeviceRead", "left the wrong bytes", false},
 	{"hides bad device keys", onDevices(deviceFlaws{keepsKey: true}), "DeviceBadKeys", "Expose never made", false},
 	{"drops a read of a device", onDevices(deviceFlaws{dropsRead: true}), "DeviceStop", "no signal came", true},
@@ -61,7 +61,7 @@ func TestSuiteCatches(t *testing.T) {
 	if name := os.Getenv(faultVariable); name != "" {
 		f := faults[slices.IndexFunc(faults, func(f fault) bool { return f.name == name })]
 		if f.hangs {
-			lanetest.SetVerdictDelay(200 * time.Millisecond)
+			lanetest.SetSignalTimeout(200 * time.Millisecond)
 		}
 		lanetest.Run(t, f.driver)
 		return

@@ -8,14 +8,14 @@ import (
 	"github.com/tagwire/tagwire/tl"
 )
 
-// A lazyMover is a link of the self lane that puts off each copy until Poll.
-type lazyMover struct {
-	oneSidedLink
+// A deferringLink is a link of the self lane that puts off each copy until Poll.
+type deferringLink struct {
+	memoryLink
 	queue []lazyTransfer
-	moverFlaws
+	transferFlaws
 }
 
-type moverFlaws struct {
+type transferFlaws struct {
 	limit       int  // it copies no more than this, and says nothing
 	endsTwice   bool // each transfer
 	keepsKey    bool
@@ -28,15 +28,15 @@ type lazyTransfer struct {
 	done tl.Completion
 }
 
-func onMover(flaws moverFlaws) tl.Driver {
-	return onSelf(func(link oneSidedLink) tl.Link {
-		return &lazyMover{oneSidedLink: link, moverFlaws: flaws}
+func onDeferring(flaws transferFlaws) tl.Driver {
+	return onSelf(func(link memoryLink) tl.Link {
+		return &deferringLink{memoryLink: link, transferFlaws: flaws}
 	})
 }
 
-func (*lazyMover) MaxTransferLen() int { return math.MaxInt }
+func (*deferringLink) MaxTransferLen() int { return math.MaxInt }
 
-func (l *lazyMover) StartTransfer(t tl.Transfer, done tl.Completion) (bool, error) {
+func (l *deferringLink) StartTransfer(t tl.Transfer, done tl.Completion) (bool, error) {
 	if !l.keepsKey {
 		t.Key = bytes.Clone(t.Key)
 	}
@@ -44,23 +44,23 @@ func (l *lazyMover) StartTransfer(t tl.Transfer, done tl.Completion) (bool, erro
 		t.Len = min(t.Len, l.limit)
 	}
 	l.queue = append(l.queue, lazyTransfer{func() error {
-		_, err := l.oneSidedLink.StartTransfer(t, nil)
+		_, err := l.memoryLink.StartTransfer(t, nil)
 		return err
 	}, done})
 	return true, nil
 }
 
-func (l *lazyMover) StopTransfer(done tl.Completion) {
+func (l *deferringLink) StopTransfer(done tl.Completion) {
 	if l.stopSuccess {
 		l.queue[slices.IndexFunc(l.queue, func(t lazyTransfer) bool { return t.done == done })].copy = func() error { return nil }
 	}
 }
 
-func (l *lazyMover) Evict([]byte) bool { return l.fakesEvict }
-func (l *lazyMover) Arm() bool         { return len(l.queue) == 0 && l.oneSidedLink.Arm() }
+func (l *deferringLink) Evict([]byte) bool { return l.fakesEvict }
+func (l *deferringLink) Arm() bool         { return len(l.queue) == 0 && l.memoryLink.Arm() }
 
-func (l *lazyMover) Poll() (bool, error) {
-	progressed, err := l.oneSidedLink.Poll()
+func (l *deferringLink) Poll() (bool, error) {
+	progressed, err := l.memoryLink.Poll()
 	if progressed || err != nil || len(l.queue) == 0 {
 		return progressed, err
 	}

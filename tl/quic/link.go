@@ -24,7 +24,7 @@ type path struct {
 func newLink(c *conn, pool *stream.Pool) *link {
 	l := new(link)
 	for i := range l.paths {
-		l.paths[i].Link = stream.NewLink(stream.Pump(&c.pipes[i], pool), pool)
+		l.paths[i].Link = stream.NewLink(stream.Relay(&c.pipes[i], pool), pool)
 	}
 	return l
 }

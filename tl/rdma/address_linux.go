@@ -48,10 +48,10 @@ func (a *address) gids() (gids []rdmadev.GID) {
 // route returns the way to a device of the peer, which chooses the same way back.
 func (d *device) route(to *address, dialed bool) (verbs.Path, error) {
 	const (
-		timeout     = 17 // about half a second
-		retries     = 6  // Soft-RoCE takes 7 for no limit
-		rnrTimer    = 12 // 0.64 ms
-		rnrPatience = 7  // no limit: a pool runs dry only if another peer breaks the rules
+		timeout    = 17 // about half a second
+		retries    = 6  // Soft-RoCE takes 7 for no limit
+		rnrTimer   = 12 // 0.64 ms
+		rnrRetries = 7  // no limit: a pool runs dry only if another peer breaks the rules
 	)
 	if to.Reads == 0 || to.MaxMessage < maxPacket {
 		return verbs.Path{}, fmt.Errorf("the peer's device takes only %d reads at once, and messages of %d bytes", to.Reads, to.MaxMessage)
@@ -69,6 +69,6 @@ func (d *device) route(to *address, dialed bool) (verbs.Path, error) {
 		MTU:     rdmadev.PathMTU(verbs.MTU(d.address.MTU), verbs.MTU(to.MTU)),
 		PeerLID: to.LID, PeerGID: theirs.Addr.As16(),
 		ReadsOut: reads, ReadsIn: reads,
-		Timeout: timeout, Retries: retries, RNRTimer: rnrTimer, RNRRetries: rnrPatience,
+		Timeout: timeout, Retries: retries, RNRTimer: rnrTimer, RNRRetries: rnrRetries,
 	}, nil
 }

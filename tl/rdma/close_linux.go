@@ -17,7 +17,7 @@ const (
 )
 
 // Close lets go of users' buffers at once. But a queue pair that is destroyed drops what it
-// has not sent, so the one for frames may have to linger, and then the lane sees to it.
+// has not sent, so the one for frames may have to linger, and then the lane closes it later.
 func (l *link) Close() error {
 	if l.closed {
 		return nil

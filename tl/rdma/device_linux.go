@@ -45,11 +45,11 @@ func openDevice(port rdmadev.Port, trafficClass uint8, logger *slog.Logger) (*de
 	if err := d.binder.open(d, limits.Vendor); err != nil {
 		logger.Debug("memory windows are not used, so exposed memory is registered for each transfer", "device", d.Name, "error", err)
 	}
-	d.stopWatching = arena.Watch(func(pages []byte) { residents.forget(d, pages) })
+	d.stopWatching = arena.Watch(func(pages []byte) { mrCache.forget(d, pages) })
 	return d, nil
 }
 
-// joinPool takes a seat in a pool, which it makes if all are full.
+// joinPool reserves a minShare in a pool, which it makes if all are full.
 func (d *device) joinPool() (*pool, error) {
 	d.pools.Lock()
 	defer d.pools.Unlock()
@@ -77,6 +77,6 @@ func (d *device) leavePool(p *pool, window int) error {
 
 func (d *device) close() error {
 	d.stopWatching()
-	residents.forget(d, nil)
+	mrCache.forget(d, nil)
 	return errors.Join(d.binder.close(), d.Close())
 }

@@ -20,7 +20,7 @@ type exposure struct {
 
 // open returns the remote key to b on the i'th path.
 func (e *exposure) open(i int, d *device, b []byte, access tl.Access) (uint32, error) {
-	if e.registered != nil && e.registered.residents[i] == nil {
+	if e.registered != nil && e.registered.cached[i] == nil {
 		return e.registered.mrs[i].RKey, nil
 	}
 	remote, local := rights(access)
@@ -113,7 +113,7 @@ func (l *link) Evict(encoded []byte) bool {
 }
 
 // exposed returns the exposure that a key stands for, or nil if that has ended.
-func (m *mover) exposed(encoded []byte) *exposure {
+func (m *remoteMemory) exposed(encoded []byte) *exposure {
 	k, err := parseKey(encoded)
 	if err != nil || k.length == 0 || uint64(k.slot) >= uint64(len(m.exposures)) || m.exposures[k.slot].key != k {
 		return nil

@@ -26,7 +26,7 @@ type arrival struct {
 func (in *inbox) add(buffer uint16, frames []byte) error {
 	if in.granted == 0 {
 		in.discard(buffer)
-		return breach("a packet came without credit")
+		return protocolError("a packet came without credit")
 	}
 	in.granted--
 	in.arrived[(in.first+in.count)%maxWindow] = arrival{buffer, frames}
@@ -69,8 +69,8 @@ func (in *inbox) deliver(to tl.Receiver) (delivered bool, err error) {
 	return delivered, nil
 }
 
-// ripe reports whether enough buffers are empty to be worth a call.
-func (in *inbox) ripe() bool { return len(in.emptied) >= in.window/4 }
+// worthReposting reports whether enough buffers are empty to be worth a call.
+func (in *inbox) worthReposting() bool { return len(in.emptied) >= in.window/4 }
 
 // peerIsShort reports whether credits are worth a packet of their own. It takes several,
 // so such packets do not answer each other for ever.

@@ -33,7 +33,8 @@ func open(config tl.Config) (tl.Lane, error) {
 	if err != nil {
 		return nil, err
 	}
-	if ports, err = choose(ports, config.RDMADevices); err != nil {
+	ports, err = choose(ports, config.RDMADevices)
+	if err != nil {
 		return nil, err
 	}
 	if err := rdmadev.CheckLockLimit(); err != nil {

@@ -34,7 +34,7 @@ type link struct {
 	toldEpoch uint32
 	watchdog  *time.Timer // brings the Poll that finds a path stalled
 
-	mover
+	remoteMemory
 }
 
 var _ interface {
@@ -84,7 +84,7 @@ func (l *link) Poll() (progressed bool, err error) {
 	if l.err != nil && l.in.count == 0 {
 		return progressed, l.err
 	}
-	if l.err == nil && l.in.ripe() {
+	if l.err == nil && l.in.worthReposting() {
 		l.fail(l.in.repost())
 	}
 	l.tell()
@@ -116,7 +116,7 @@ func (l *link) reap() (more bool) {
 func (l *link) broken(status verbs.Status) error {
 	switch {
 	case status == verbs.LocalLength:
-		return breach("a packet is longer than %d bytes", maxPacket)
+		return protocolError("a packet is longer than %d bytes", maxPacket)
 	case l.hungUp.Load():
 		return io.EOF
 	}
@@ -131,10 +131,10 @@ func (l *link) take(buffer uint16, packet []byte) error {
 	case p.last:
 		err = io.EOF
 	case l.out.credits+p.credits > maxWindow:
-		err = breach("%d credits on top of %d are more than a window holds", p.credits, l.out.credits)
+		err = protocolError("%d credits on top of %d are more than a window holds", p.credits, l.out.credits)
 	default:
 		l.out.credits += p.credits
-		err = l.hearEpoch(p)
+		err = l.followEpoch(p)
 	}
 	if err != nil {
 		l.in.discard(buffer)

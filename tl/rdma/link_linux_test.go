@@ -28,7 +28,7 @@ func packetOf(p preamble, rest ...byte) []byte {
 	return append(packet, rest...)
 }
 
-func TestBreachEndsOnlyItsLink(t *testing.T) {
+func TestProtocolErrorEndsOnlyItsLink(t *testing.T) {
 	near, far := openLane(t), openLane(t)
 	bystander, _ := pair(t, near, far)
 	claim := func(n uint32, have int) []byte {

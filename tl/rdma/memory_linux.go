@@ -18,7 +18,8 @@ type block struct {
 }
 
 func (b *block) open(d *device, size int, access verbs.Access) (err error) {
-	if b.bytes, err = verbs.Map[byte](size); err != nil {
+	b.bytes, err = verbs.Map[byte](size)
+	if err != nil {
 		return err
 	}
 	b.mr, err = d.register(b.bytes, access)
@@ -36,12 +37,12 @@ func (b *block) sge(offset, n int) verbs.SGE {
 
 func (b *block) close() error { return errors.Join(b.mr.Close(), verbs.Unmap(b.bytes)) }
 
-// A lease is a user's buffer, registered for one transfer. Only a resident outlives it:
+// A lease is a user's buffer, registered for one transfer. Only a cachedMR outlives it:
 // Go may give other pages back to the system, and later use the same addresses again.
 type lease struct {
-	pinner    runtime.Pinner
-	mrs       [maxPaths]verbs.MR
-	residents [maxPaths]*resident
+	pinner runtime.Pinner
+	mrs    [maxPaths]verbs.MR
+	cached [maxPaths]*cachedMR
 }
 
 // add pins b, which has bytes, and registers it for the i'th path.
@@ -53,8 +54,9 @@ func (l *lease) add(i int, d *device, b []byte, access verbs.Access) (err error)
 
 // addLocal is add for a buffer that no peer is to reach. It returns the local key.
 func (l *lease) addLocal(i int, d *device, b []byte, access verbs.Access) (uint32, error) {
-	if l.residents[i] = residents.acquire(d, b, false); l.residents[i] != nil {
-		return l.residents[i].mr.LKey, nil
+	l.cached[i] = mrCache.acquire(d, b, false)
+	if l.cached[i] != nil {
+		return l.cached[i].mr.LKey, nil
 	}
 	err := l.add(i, d, b, access)
 	return l.mrs[i].LKey, err
@@ -64,9 +66,9 @@ func (l *lease) addLocal(i int, d *device, b []byte, access verbs.Access) (uint3
 func (l *lease) end() (err error) {
 	for i := range l.mrs {
 		err = errors.Join(err, l.mrs[i].Close())
-		if r := l.residents[i]; r != nil {
-			residents.release(r)
-			l.residents[i] = nil
+		if r := l.cached[i]; r != nil {
+			mrCache.release(r)
+			l.cached[i] = nil
 		}
 	}
 	l.pinner.Unpin()

@@ -26,7 +26,7 @@ const (
 
 var le = binary.LittleEndian
 
-// A preamble is the lane's own news for the peer.
+// A preamble is what the lane itself tells the peer.
 type preamble struct {
 	credits int    // for buffers that have been posted since the last packet
 	last    bool   // the sender has closed
@@ -59,19 +59,20 @@ func (p preamble) appendTrailer(packet []byte) []byte {
 
 func parsePreamble(packet []byte) (p preamble, frames []byte, err error) {
 	if len(packet) < preambleSize {
-		return p, nil, breach("a packet of %d bytes is too short", len(packet))
+		return p, nil, protocolError("a packet of %d bytes is too short", len(packet))
 	}
 	flags := le.Uint16(packet[2:])
 	if flags&^(lastFlag|trailerFlag) != 0 {
-		return p, nil, breach("a packet has the unknown flags %#x", flags)
+		return p, nil, protocolError("a packet has the unknown flags %#x", flags)
 	}
 	p = preamble{credits: int(le.Uint16(packet)), last: flags&lastFlag != 0, renewed: flags&trailerFlag != 0, epoch: le.Uint32(packet[4:])}
-	if frames = packet[preambleSize:]; !p.renewed {
+	frames = packet[preambleSize:]
+	if !p.renewed {
 		return p, frames, nil
 	}
 	end := len(frames) - trailerSize
 	if end < 0 {
-		return p, nil, breach("a packet of %d bytes is too short for its trailer", len(packet))
+		return p, nil, protocolError("a packet of %d bytes is too short for its trailer", len(packet))
 	}
 	for i := range p.pairs {
 		p.pairs[i] = le.Uint32(frames[end+4*i:])
@@ -91,15 +92,15 @@ func putFrame(room []byte, h tl.Header, body []byte) int {
 // cutFrame takes the first of a packet's frames.
 func cutFrame(frames []byte) (h tl.Header, body, rest []byte, err error) {
 	if len(frames) < frameHeaderSize {
-		return h, nil, nil, breach("a packet ends %d bytes into a frame's header", len(frames))
+		return h, nil, nil, protocolError("a packet ends %d bytes into a frame's header", len(frames))
 	}
 	n, rest := le.Uint32(frames), frames[frameHeaderSize:]
 	if limit := min(len(rest), maxBody); n > uint32(limit) {
-		return h, nil, nil, breach("a frame claims a body of %d bytes, where at most %d can be", n, limit)
+		return h, nil, nil, protocolError("a frame claims a body of %d bytes, where at most %d can be", n, limit)
 	}
 	return tl.Header{W0: le.Uint64(frames[4:]), W1: le.Uint64(frames[12:]), W2: le.Uint64(frames[20:])}, rest[:n:n], rest[n:], nil
 }
 
-func breach(format string, args ...any) error {
+func protocolError(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", tl.ErrProtocol, fmt.Sprintf(format, args...))
 }

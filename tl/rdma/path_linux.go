@@ -31,9 +31,9 @@ type path struct {
 	begun, ended uint64
 	owners       [pathDepth]*transfer // nil for the trial
 
-	stirred  time.Time // when a request last completed, or came to an idle path
-	silences int       // times in a row that the peer's device has not answered
-	bytes    uint64    // asked for so far
+	lastActive time.Time // when a request last completed, or came to an idle path
+	timeouts   int       // times in a row that the peer's device has not answered
+	bytes      uint64    // asked for so far
 }
 
 func (p *path) open(d *device) (err error) {
@@ -68,7 +68,7 @@ func (p *path) full() bool { return p.begun-p.ended == pathDepth }
 // stage adds a request to those that post will make.
 func (p *path) stage(owner *transfer, op verbs.Opcode, local verbs.SGE, remote uint64, key uint32) {
 	if !p.busy() {
-		p.stirred = time.Now()
+		p.lastActive = time.Now()
 	}
 	wr := p.chain.add(p.begun, op, local)
 	wr.Flags, wr.RemoteAddr, wr.RKey = verbs.Signaled, remote, key
@@ -87,10 +87,10 @@ func (p *path) reap() (some bool, err error) {
 		case wc.ID < p.ended: // from before a reset
 		case wc.Status == verbs.Success:
 			p.endRequest(nil)
-			p.silences, p.stirred = 0, time.Now()
+			p.timeouts, p.lastActive = 0, time.Now()
 		default:
 			if wc.Status == verbs.RetryExceeded {
-				p.silences++
+				p.timeouts++
 			}
 			return true, fmt.Errorf("%s: %v", p.device.Name, wc.Status)
 		}
@@ -100,10 +100,10 @@ func (p *path) reap() (some bool, err error) {
 
 // checkStall is for a busy path on which reap has just found nothing.
 func (p *path) checkStall() error {
-	if time.Since(p.stirred) < stallLimit {
+	if time.Since(p.lastActive) < stallLimit {
 		return nil
 	}
-	p.silences++
+	p.timeouts++
 	return fmt.Errorf("%s has completed nothing in %v", p.device.Name, stallLimit)
 }
 

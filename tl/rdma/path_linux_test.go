@@ -45,13 +45,13 @@ func TestStalledPathEndsItsTransfer(t *testing.T) {
 	p, stuck := e.paths[0], &transfer{done: e, inFlight: 1}
 	p.stage(stuck, verbs.OpRead, verbs.SGE{}, 0, 0)
 	p.chain.n, e.active = 0, append(e.active, stuck)
-	p.stirred = time.Now().Add(testenv.Patience)
+	p.lastActive = time.Now().Add(testenv.Patience)
 	e.poll()
 	require.False(t, e.transferred)
 	e.Arm()
 	require.True(t, e.watchdog.Stop(), "nothing would wake the link")
 
-	p.stirred = time.Now().Add(-stallLimit)
+	p.lastActive = time.Now().Add(-stallLimit)
 	e.poll()
 	require.ErrorContains(t, e.result, "has completed nothing")
 	e.requireTransfers()

@@ -11,11 +11,11 @@ const (
 	poolBuffers = 256
 	// A link's window is the number of buffers that are promised to its peer.
 	minWindow, maxWindow = 8, 64
-	// seat is what a link takes on joining: the least window, and a buffer for the
+	// minShare is what a link takes on joining: the least window, and a buffer for the
 	// peer's last packet, which needs no credit.
-	seat = minWindow + 1
-	// keptForSeats is the number of buffers that no window may grow into.
-	keptForSeats = 8 * seat
+	minShare = minWindow + 1
+	// keptForNewLinks is the number of buffers that no window may grow into.
+	keptForNewLinks = 8 * minShare
 
 	// receiveID marks the identifier of a receive. The rest is the buffer's index.
 	receiveID = 1 << 63
@@ -49,10 +49,12 @@ func newPool(d *device) (_ *pool, err error) {
 	if err := p.memory.open(d, poolBuffers*maxPacket, verbs.LocalWrite); err != nil {
 		return nil, err
 	}
-	if p.requests, err = verbs.Map[receiveRequest](poolBuffers); err != nil {
+	p.requests, err = verbs.Map[receiveRequest](poolBuffers)
+	if err != nil {
 		return nil, err
 	}
-	if p.srq, err = d.NewSRQ(poolBuffers); err != nil {
+	p.srq, err = d.NewSRQ(poolBuffers)
+	if err != nil {
 		return nil, err
 	}
 	var all [poolBuffers]uint16
@@ -82,14 +84,14 @@ func (p *pool) post(buffers []uint16) error {
 	return err
 }
 
-// join takes a seat, if one is left.
+// join reserves a minShare, if one is left.
 func (p *pool) join() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.unpromised < seat {
+	if p.unpromised < minShare {
 		return false
 	}
-	p.unpromised -= seat
+	p.unpromised -= minShare
 	p.links++
 	return true
 }
@@ -98,15 +100,15 @@ func (p *pool) join() bool {
 func (p *pool) resize(window, step int) int {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	share := min(max((poolBuffers-keptForSeats)/p.links, minWindow), maxWindow)
-	change := max(min(share-window, step, max(p.unpromised-keptForSeats, 0)), -step)
+	share := min(max((poolBuffers-keptForNewLinks)/p.links, minWindow), maxWindow)
+	change := max(min(share-window, step, max(p.unpromised-keptForNewLinks, 0)), -step)
 	p.unpromised -= change
 	return change
 }
 
-// leave gives up a seat, and reports whether it was the last. The seat's odd buffer is
+// leave returns a minShare, and reports whether it was the last. Its extra buffer is
 // never promised again: a device may lose the one that it was filling when a queue
-// pair goes. So a pool wears out, and new links get a new one.
+// pair goes. So a pool shrinks with use, and new links get a new one.
 func (p *pool) leave(window int) (empty bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

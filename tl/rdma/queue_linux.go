@@ -19,7 +19,8 @@ type queue struct {
 }
 
 func (q *queue) open(d *device, size int) (err error) {
-	if q.channel, err = d.NewChannel(); err != nil {
+	q.channel, err = d.NewChannel()
+	if err != nil {
 		return err
 	}
 	q.cq, err = d.NewCQ(size, q.channel)
@@ -29,7 +30,8 @@ func (q *queue) open(d *device, size int) (err error) {
 // poll returns some completions, which are valid until the next call.
 func (q *queue) poll() ([]verbs.WC, error) {
 	n, err := q.cq.Poll(q.batch[:])
-	if q.completions += uint64(n); n == 0 {
+	q.completions += uint64(n)
+	if n == 0 {
 		q.idlePolls++
 	}
 	return q.batch[:n], err

@@ -7,7 +7,7 @@ import (
 )
 
 // A registration is a buffer that Register has made ready for Expose. On each path it has
-// either a resident, to which Expose binds a window, or a memory region of its own.
+// either a cachedMR, to which Expose binds a window, or a memory region of its own.
 type registration struct {
 	link   *link
 	bytes  []byte
@@ -22,7 +22,7 @@ func (l *link) NeedsRegistration(buf mem.Buffer) bool {
 		return false
 	}
 	for _, d := range l.devices[:l.stripeCount(len(b))] {
-		if !d.binder.takes(len(b)) || !residents.has(d, b, !d.binder.strict) {
+		if !d.binder.takes(len(b)) || !mrCache.has(d, b, !d.binder.strict) {
 			return true
 		}
 	}
@@ -35,9 +35,9 @@ func (l *link) Register(buf mem.Buffer, access tl.Access) tl.Registration {
 	r := &registration{link: l, bytes: b, access: access}
 	for i, d := range l.devices[:l.stripeCount(len(b))] {
 		if d.binder.takes(len(b)) {
-			r.lease.residents[i] = residents.acquire(d, b, !d.binder.strict)
+			r.lease.cached[i] = mrCache.acquire(d, b, !d.binder.strict)
 		}
-		if r.lease.residents[i] != nil {
+		if r.lease.cached[i] != nil {
 			continue
 		}
 		remote, local := rights(access)

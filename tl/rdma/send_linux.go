@@ -18,7 +18,8 @@ func (l *link) Send(h tl.Header, body []byte) bool {
 		return false
 	}
 	if o.filling == nil {
-		if l.refused = !o.canBegin(spareCredit); l.refused {
+		l.refused = !o.canBegin(spareCredit)
+		if l.refused {
 			l.post()
 			return false
 		}
@@ -61,7 +62,7 @@ func (l *link) post() {
 	l.fail(l.out.chain.post(l.qp))
 }
 
-// tell sends the peer the news that cannot wait for a frame to travel with.
+// tell sends the peer the credits or epoch that cannot wait for the next frame.
 func (l *link) tell() {
 	spare := spareCredit
 	switch {

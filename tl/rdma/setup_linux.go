@@ -27,8 +27,8 @@ type pathOffer struct {
 	Digest [sha256.Size]byte
 }
 
-// A verdict says which paths have come through a step.
-type verdict [maxPaths]bool
+// pathResults says which paths have come through a step.
+type pathResults [maxPaths]bool
 
 // A candidate is a path that has yet to be proved.
 type candidate struct {
@@ -48,13 +48,13 @@ func (l *link) setUp(ctx context.Context, dialed bool) error {
 	if err == nil {
 		ours = l.qp.Num
 	}
-	theirs, err := say(l.conn, ours, err)
+	theirs, err := exchange(l.conn, ours, err)
 	if err != nil {
 		return err
 	}
 	route := first.route
 	route.PeerQP = theirs
-	_, err = say(l.conn, struct{}{}, l.qp.Connect(route))
+	_, err = exchange(l.conn, struct{}{}, l.qp.Connect(route))
 	return err
 }
 
@@ -83,7 +83,7 @@ func (l *link) findPaths(ctx context.Context, dialed bool) (err error) {
 	if err == nil {
 		err = noneLeft(candidates)
 	}
-	theirs, err := say(l.conn, ours, err)
+	theirs, err := exchange(l.conn, ours, err)
 	if err != nil {
 		return err
 	}
@@ -105,11 +105,11 @@ func (l *link) findPaths(ctx context.Context, dialed bool) (err error) {
 
 // agree drops the candidates that the peer has dropped, and fails if none is left.
 func (l *link) agree(candidates []*candidate) error {
-	var ours verdict
+	var ours pathResults
 	for i, c := range candidates {
 		ours[i] = c.err == nil
 	}
-	theirs, err := say(l.conn, ours, noneLeft(candidates))
+	theirs, err := exchange(l.conn, ours, noneLeft(candidates))
 	if err != nil {
 		return err
 	}
@@ -144,7 +144,8 @@ func (c *candidate) open(d *device) (pathOffer, error) {
 
 // meet connects the candidate to its twin.
 func (c *candidate) meet(theirs pathOffer, dialed bool) (err error) {
-	if c.route, err = c.device.route(&theirs.Device, dialed); err != nil {
+	c.route, err = c.device.route(&theirs.Device, dialed)
+	if err != nil {
 		return err
 	}
 	c.route.PeerQP = theirs.QP
@@ -155,7 +156,8 @@ func (c *candidate) meet(theirs pathOffer, dialed bool) (err error) {
 // openFrames makes what carries the link's frames, and the set of all its descriptors.
 func (l *link) openFrames(d *device) (err error) {
 	l.device = d
-	if l.in.pool, err = d.joinPool(); err != nil {
+	l.in.pool, err = d.joinPool()
+	if err != nil {
 		return err
 	}
 	l.in.window, l.in.granted, l.out.credits = minWindow, minWindow, minWindow
@@ -165,7 +167,8 @@ func (l *link) openFrames(d *device) (err error) {
 	// Devices differ in what they can send inline, and say so only by refusing.
 	for _, inline := range []uint32{220, 64, 0} {
 		sizes := verbs.QPCap{SendWR: sendDepth + 1, SendSGE: 1, Inline: inline}
-		if l.qp, err = d.NewQP(l.queue.cq, l.queue.cq, l.in.pool.srq, sizes); err == nil {
+		l.qp, err = d.NewQP(l.queue.cq, l.queue.cq, l.in.pool.srq, sizes)
+		if err == nil {
 			break
 		}
 	}
@@ -176,7 +179,8 @@ func (l *link) openFrames(d *device) (err error) {
 	if err := l.qp.Init(d.port, 0); err != nil {
 		return err
 	}
-	if l.epoll, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC); err != nil {
+	l.epoll, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	if err != nil {
 		return fmt.Errorf("epoll_create: %w", err)
 	}
 	for q := range l.queues {

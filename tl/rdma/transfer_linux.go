@@ -43,9 +43,9 @@ func (t *transfer) fail(err error) {
 
 func (t *transfer) over() bool { return t.left == 0 && t.inFlight == 0 && !t.registering.Load() }
 
-func (*mover) MaxTransferLen() int { return math.MaxInt }
+func (*remoteMemory) MaxTransferLen() int { return math.MaxInt }
 
-func (m *mover) StartTransfer(request tl.Transfer, done tl.Completion) (pending bool, err error) {
+func (m *remoteMemory) StartTransfer(request tl.Transfer, done tl.Completion) (pending bool, err error) {
 	if m.down != nil {
 		return false, m.down
 	}
@@ -80,11 +80,11 @@ func (m *mover) StartTransfer(request tl.Transfer, done tl.Completion) (pending 
 	return true, nil
 }
 
-// register lets a transfer's devices reach this side's buffer. Unless it is resident on all
+// register lets a transfer's devices reach this side's buffer. Unless it is cached on all
 // of them, that is slow, and so is left to a goroutine.
-func (m *mover) register(t *transfer, local []byte) {
+func (m *remoteMemory) register(t *transfer, local []byte) {
 	devices := m.devices[:len(t.paths)]
-	if !slices.ContainsFunc(devices, func(d *device) bool { return !residents.has(d, local, false) }) {
+	if !slices.ContainsFunc(devices, func(d *device) bool { return !mrCache.has(d, local, false) }) {
 		t.registerErr = t.register(devices, local)
 		return
 	}
@@ -111,7 +111,7 @@ func (t *transfer) register(devices []*device, local []byte) (err error) {
 }
 
 // StopTransfer leaves the requests in flight to finish, which the devices see to by themselves.
-func (m *mover) StopTransfer(done tl.Completion) {
+func (m *remoteMemory) StopTransfer(done tl.Completion) {
 	for _, t := range m.active {
 		if t.done == done && t.left > 0 {
 			t.fail(errStopped)
@@ -120,7 +120,7 @@ func (m *mover) StopTransfer(done tl.Completion) {
 }
 
 // feed fills the paths with requests, from each transfer in turn.
-func (m *mover) feed() {
+func (m *remoteMemory) feed() {
 	for skipped := 0; skipped < len(m.active); skipped++ {
 		m.turn = (m.turn + 1) % len(m.active)
 		if m.active[m.turn].stageNext() {
@@ -161,7 +161,7 @@ func (t *transfer) stageNext() bool {
 }
 
 // move advances the transfers, and reports whether any has ended.
-func (m *mover) move() (ended bool) {
+func (m *remoteMemory) move() (ended bool) {
 	m.reapPaths()
 	m.feed()
 	for {

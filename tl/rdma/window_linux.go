@@ -21,12 +21,12 @@ const (
 
 var errNoBinder = errors.New("the device does not bind memory windows")
 
-// A binder opens and shuts a device's memory windows, through which peers reach residents.
+// A binder opens and shuts a device's memory windows, through which peers reach cached regions.
 // It waits for each request, on a queue pair that is connected to itself, so no peer can
 // hold it up. After one failure it does no more.
 type binder struct {
 	device *device
-	needs  verbs.Access // of a resident, for windows to be bound to it
+	needs  verbs.Access // of a cachedMR, for windows to be bound to it
 	// strict is set if the device is known to keep a peer within a window. Soft-RoCE
 	// checks only the bounds of the region, which must then be those of the transfer.
 	strict bool
@@ -46,7 +46,8 @@ func (b *binder) open(d *device, vendor uint32) (err error) {
 		return err
 	}
 	var page block
-	if err = cmp.Or(b.queue.open(d, 2), page.open(d, trialSize, verbs.LocalWrite|verbs.BindWindows)); err == nil {
+	err = cmp.Or(b.queue.open(d, 2), page.open(d, trialSize, verbs.LocalWrite|verbs.BindWindows))
+	if err == nil {
 		err = b.try(mw, &page)
 	}
 	// The trial may have broken its queue pair.
@@ -98,7 +99,8 @@ func (b *binder) connect() error {
 	if err != nil {
 		return err
 	}
-	if b.qp, err = d.NewQP(b.queue.cq, b.queue.cq, nil, verbs.QPCap{SendWR: pathDepth, SendSGE: 1, RecvWR: 1, RecvSGE: 1}); err != nil {
+	b.qp, err = d.NewQP(b.queue.cq, b.queue.cq, nil, verbs.QPCap{SendWR: pathDepth, SendSGE: 1, RecvWR: 1, RecvSGE: 1})
+	if err != nil {
 		return err
 	}
 	route.PeerQP = b.qp.Num
@@ -165,11 +167,11 @@ func (b *binder) disconnect() (err error) {
 
 func (b *binder) close() error { return errors.Join(b.disconnect(), b.queue.close()) }
 
-// A window shows a peer the bytes of one transfer in a resident, on one path's device.
+// A window shows a peer the bytes of one transfer in a cachedMR, on one path's device.
 // It is used again for later transfers, each time under another key.
 type window struct {
 	mw       *verbs.MW // made when first needed
-	resident *resident // nil while the window is shut
+	cachedMR *cachedMR // nil while the window is shut
 	bytes    []byte
 }
 
@@ -178,15 +180,17 @@ func (w *window) open(d *device, b []byte, rights verbs.Access) (key uint32, ok 
 	if !d.binder.takes(len(b)) {
 		return 0, false
 	}
-	if w.resident = residents.acquire(d, b, !d.binder.strict); w.resident == nil {
+	w.cachedMR = mrCache.acquire(d, b, !d.binder.strict)
+	if w.cachedMR == nil {
 		return 0, false
 	}
 	var err error
-	if w.bytes = b; w.mw == nil {
+	w.bytes = b
+	if w.mw == nil {
 		w.mw, err = d.NewMW()
 	}
 	if err == nil {
-		key, err = d.binder.bind(w.mw, &w.resident.mr, b, rights)
+		key, err = d.binder.bind(w.mw, &w.cachedMR.mr, b, rights)
 	}
 	if err != nil {
 		d.logger.Debug("a memory window is not used", "device", d.Name, "error", errors.Join(err, w.close()))
@@ -196,14 +200,14 @@ func (w *window) open(d *device, b []byte, rights verbs.Access) (key uint32, ok 
 
 // shut returns when the window's key opens nothing.
 func (w *window) shut() error {
-	r := w.resident
+	r := w.cachedMR
 	if r == nil {
 		return nil
 	}
 	if _, err := r.device.binder.bind(w.mw, &r.mr, w.bytes[:0], 0); err != nil {
 		return w.close()
 	}
-	residents.release(r)
+	mrCache.release(r)
 	*w = window{mw: w.mw}
 	return nil
 }
@@ -213,8 +217,8 @@ func (w *window) close() (err error) {
 	if w.mw != nil {
 		err = w.mw.Close()
 	}
-	if w.resident != nil {
-		residents.release(w.resident)
+	if w.cachedMR != nil {
+		mrCache.release(w.cachedMR)
 	}
 	*w = window{}
 	return err

@@ -61,7 +61,7 @@ func prepare(ctx context.Context, conn net.Conn) error {
 	return nil
 }
 
-// pumpedLink works on every system and every kind of connection.
-func pumpedLink(conn net.Conn, pool *stream.Pool) tl.Link {
-	return stream.NewLink(stream.Pump(conn, pool), pool)
+// relayedLink works on every system and every kind of connection.
+func relayedLink(conn net.Conn, pool *stream.Pool) tl.Link {
+	return stream.NewLink(stream.Relay(conn, pool), pool)
 }

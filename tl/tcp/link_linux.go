@@ -26,7 +26,7 @@ type socketLink struct {
 func newLink(conn net.Conn, pool *stream.Pool) (tl.Link, error) {
 	tcp, ok := tcpnet.Socket(conn)
 	if !ok {
-		return pumpedLink(conn, pool), nil
+		return relayedLink(conn, pool), nil
 	}
 	defer conn.Close()
 	fd, err := duplicate(tcp)

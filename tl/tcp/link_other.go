@@ -12,5 +12,5 @@ import (
 const pollsKernel = false
 
 func newLink(conn net.Conn, pool *stream.Pool) (tl.Link, error) {
-	return pumpedLink(conn, pool), nil
+	return relayedLink(conn, pool), nil
 }

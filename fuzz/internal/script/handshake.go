@@ -147,7 +147,8 @@ func (c *Conn) Vote(worker uint64, mine byte) (theirs byte) {
 		}
 		return c.u8()
 	}
-	if theirs = c.u8(); theirs == VoteYes {
+	theirs = c.u8()
+	if theirs == VoteYes {
 		c.Write(mine)
 	}
 	return theirs

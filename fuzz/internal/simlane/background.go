@@ -20,27 +20,27 @@ type transfer struct {
 	err         error
 }
 
-// A mover is an end whose transfers go on in the background.
-type mover struct{ *link }
+// A backgroundLink is an end whose transfers go on in the background.
+type backgroundLink struct{ *link }
 
-type flushingMover struct {
-	mover
+type flushingBackgroundLink struct {
+	backgroundLink
 	tl.Flusher
 }
 
-func (mover) MaxTransferLen() int { return math.MaxInt }
+func (backgroundLink) MaxTransferLen() int { return math.MaxInt }
 
-func (m mover) StartTransfer(t tl.Transfer, done tl.Completion) (pending bool, err error) {
+func (m backgroundLink) StartTransfer(t tl.Transfer, done tl.Completion) (pending bool, err error) {
 	l := m.link
 	l.network.mu.Lock()
 	defer l.network.unlock()
 	switch {
 	case len(l.transfers) == tl.MaxTransfers || l.underWay(done) != nil || l.closed:
-		l.breach("started a transfer too many, or one twice, or on a closed link")
+		l.violation("started a transfer too many, or one twice, or on a closed link")
 		return false, errBadRequest
 	case t.Len <= 0 || l.target(t) == nil:
 		return false, errBadRequest
-	case l.mishap():
+	case l.injectFault():
 		l.note("refuse to start", tl.Header{}, t.Len)
 		return false, errOneSided
 	}
@@ -58,13 +58,13 @@ func (l *link) underWay(done tl.Completion) *transfer {
 }
 
 // Evict succeeds every other time.
-func (m mover) Evict(key []byte) bool {
+func (m backgroundLink) Evict(key []byte) bool {
 	l := m.link
 	l.network.mu.Lock()
 	defer l.network.mu.Unlock()
 	switch x := l.exposure(key); {
 	case x == nil || x.revoked || x.access != tl.WriteAccess:
-		l.breach("evicted with a key that was not in use for writing")
+		l.violation("evicted with a key that was not in use for writing")
 	case l.rand.IntN(2) == 0:
 		l.note("evict", tl.Header{}, 0)
 		x.revoked, x.evicted = true, true
@@ -93,7 +93,7 @@ func (l *link) advance(t *transfer) {
 func isOver(t *transfer) bool { return t.over }
 
 // Poll ends one transfer, before or after the frames that have come.
-func (m mover) Poll() (progressed bool, err error) {
+func (m backgroundLink) Poll() (progressed bool, err error) {
 	l := m.link
 	l.network.mu.Lock()
 	var t *transfer

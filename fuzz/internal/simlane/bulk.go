@@ -5,9 +5,9 @@ import "github.com/tagwire/tagwire/tl"
 // bulkStreams is how many streams carry a link's bulk frames.
 const bulkStreams = 2
 
-// A bulky is an end that is [tl.Bulk]. Its bulk frames go on further links, whose
+// A bulkLink is an end that is [tl.Bulk]. Its bulk frames go on further links, whose
 // steps are as free as any, so that they overtake each other and ordinary frames.
-type bulky struct {
+type bulkLink struct {
 	flusher
 	ended [1 + bulkStreams]error // as each Poll reported: the link's own, then the streams'
 	holds [bulkStreams]uint64    // the number, from 1, of the frame that a stream holds, or 0
@@ -17,16 +17,17 @@ type bulky struct {
 // all returns the end, and those of its streams.
 func (l *link) all() []*link { return append([]*link{l}, l.streams...) }
 
-func (b *bulky) Start(r tl.Receiver) {
+func (b *bulkLink) Start(r tl.Receiver) {
 	for _, l := range b.all() {
 		l.Start(r)
 	}
 }
 
-func (b *bulky) SendBulk(h tl.Header, body []byte) bool {
+func (b *bulkLink) SendBulk(h tl.Header, body []byte) bool {
 	for i, l := range b.streams {
 		if l.Send(h, body) {
-			if b.sent++; !(flusher{l}).Flush() {
+			b.sent++
+			if !(flusher{l}).Flush() {
 				b.holds[i] = b.sent
 			}
 			return true
@@ -35,7 +36,7 @@ func (b *bulky) SendBulk(h tl.Header, body []byte) bool {
 	return false
 }
 
-func (b *bulky) FlushBulk() uint64 {
+func (b *bulkLink) FlushBulk() uint64 {
 	gone := b.sent
 	for i, l := range b.streams {
 		if b.holds[i] == 0 || (flusher{l}).Flush() {
@@ -49,9 +50,10 @@ func (b *bulky) FlushBulk() uint64 {
 
 // Poll stops at the first stream that has something, since the receiver may have
 // asked for no more.
-func (b *bulky) Poll() (progressed bool, err error) {
+func (b *bulkLink) Poll() (progressed bool, err error) {
 	for i, l := range b.all() {
-		if progressed, b.ended[i] = l.Poll(); progressed {
+		progressed, b.ended[i] = l.Poll()
+		if progressed {
 			return true, nil
 		}
 	}
@@ -59,7 +61,7 @@ func (b *bulky) Poll() (progressed bool, err error) {
 }
 
 // lastError is nil until every stream has ended.
-func (b *bulky) lastError() error {
+func (b *bulkLink) lastError() error {
 	for _, err := range b.ended {
 		if err == nil {
 			return nil
@@ -68,7 +70,7 @@ func (b *bulky) lastError() error {
 	return b.ended[0]
 }
 
-func (b *bulky) Arm() bool {
+func (b *bulkLink) Arm() bool {
 	for i, l := range b.all() {
 		if b.ended[i] == nil && !l.Arm() {
 			return false
@@ -77,7 +79,7 @@ func (b *bulky) Arm() bool {
 	return b.lastError() == nil
 }
 
-func (b *bulky) Close() error {
+func (b *bulkLink) Close() error {
 	for _, l := range b.all() {
 		_ = l.Close() // never fails
 	}

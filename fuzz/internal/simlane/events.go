@@ -64,7 +64,8 @@ func (l *link) arrive() {
 }
 
 func (l *link) hangUp() {
-	if l.end = io.EOF; l.cut {
+	l.end = io.EOF
+	if l.cut {
 		l.end = errCut
 	}
 	l.note("end", tl.Header{}, 0)

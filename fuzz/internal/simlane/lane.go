@@ -20,9 +20,9 @@ import (
 // Name is the lane's name.
 const Name = "sim"
 
-// A badge is the handler of a worker's logger, which is all that a driver learns
+// A networkHandler is the handler of a worker's logger, which is all that a driver learns
 // of its worker. It lets any number of networks run side by side.
-type badge struct {
+type networkHandler struct {
 	slog.Handler
 	network *Network
 }
@@ -33,7 +33,7 @@ var register = sync.OnceFunc(func() {
 		if queue, ok := handler.(interface{ Unwrap() slog.Handler }); ok {
 			handler = queue.Unwrap()
 		}
-		b, ok := handler.(badge)
+		b, ok := handler.(networkHandler)
 		if !ok {
 			return nil, errors.New("the worker is not part of a simulation")
 		}
@@ -44,7 +44,7 @@ var register = sync.OnceFunc(func() {
 // Options put a worker on the network, and on no other lane.
 func (n *Network) Options() []worker.Option {
 	register()
-	return []worker.Option{worker.WithLanes(Name), worker.WithLogger(slog.New(badge{slog.DiscardHandler, n}))}
+	return []worker.Option{worker.WithLanes(Name), worker.WithLogger(slog.New(networkHandler{slog.DiscardHandler, n}))}
 }
 
 // A lane borrows its connections, which serve the handshake alone, from a self lane.
@@ -91,11 +91,11 @@ func (l lane) Link(ctx context.Context, conn net.Conn, dialed bool) (tl.Link, er
 func (l *link) withAbilities() tl.Link {
 	switch c := l.network.config; {
 	case c.Mover && c.Flusher:
-		return flushingMover{mover{l}, flusher{l}}
+		return flushingBackgroundLink{backgroundLink{l}, flusher{l}}
 	case c.Mover:
-		return mover{l}
+		return backgroundLink{l}
 	case c.Bulk:
-		return &bulky{flusher: flusher{l}}
+		return &bulkLink{flusher: flusher{l}}
 	case c.Flusher:
 		return flusher{l}
 	}

@@ -13,7 +13,7 @@ import (
 )
 
 func TestConformance(t *testing.T) {
-	for name, c := range map[string]Config{"direct": {}, "mover": {Mover: true}, "bulk": {Flusher: true, Bulk: true}} {
+	for name, c := range map[string]Config{"direct": {}, "background": {Mover: true}, "bulk": {Flusher: true, Bulk: true}} {
 		t.Run(name, func(t *testing.T) {
 			c.Seed, c.MaxBody, c.Window, c.OneSided = 1, 4<<10, 8, true
 			n := New(c)

@@ -9,8 +9,8 @@ import (
 	"github.com/tagwire/tagwire/tl"
 )
 
-// whim is the odds against each of a link's mishaps.
-const whim = 6
+// faultOdds is the odds against each of a link's injected faults.
+const faultOdds = 6
 
 type frame struct {
 	header  tl.Header
@@ -78,7 +78,7 @@ func (l *link) hasRoom() bool {
 
 // fails counts an operation, and cuts the link if it is the one to fail.
 func (l *link) fails() bool {
-	if l.network.doomed() {
+	if l.network.failsNow() {
 		l.sever()
 	}
 	return l.cut
@@ -87,10 +87,11 @@ func (l *link) fails() bool {
 func (l *link) Send(h tl.Header, body []byte) bool {
 	l.network.mu.Lock()
 	defer l.network.unlock()
-	if l.wantsRoom = l.stalled || !l.hasRoom() || len(l.held) >= l.network.config.Window; l.wantsRoom {
+	l.wantsRoom = l.stalled || !l.hasRoom() || len(l.held) >= l.network.config.Window
+	if l.wantsRoom {
 		return false
 	}
-	if l.rand.IntN(whim) == 0 || l.fails() {
+	if l.rand.IntN(faultOdds) == 0 || l.fails() {
 		// Room may come at once, as it does when a reader is at work on another core.
 		l.wantsRoom, l.choked = true, l.rand.IntN(2) == 0
 		l.note("refuse", h, len(body))
@@ -112,7 +113,8 @@ func (l flusher) Flush() bool {
 	l.network.mu.Lock()
 	defer l.network.unlock()
 	if count := len(l.held); count > 0 && l.hasRoom() && !l.fails() {
-		if l.choked = l.rand.IntN(whim) == 0; l.choked {
+		l.choked = l.rand.IntN(faultOdds) == 0
+		if l.choked {
 			count = l.rand.IntN(count)
 		}
 		l.note("flush", tl.Header{W0: uint64(count)}, 0)
@@ -140,7 +142,8 @@ func (l *link) Poll() (progressed bool, err error) {
 			l.news = false
 		}
 	}
-	if l.news = l.news && len(l.inbox) > 0; l.news {
+	l.news = l.news && len(l.inbox) > 0
+	if l.news {
 		return progressed, nil
 	}
 	return progressed, l.end

@@ -35,7 +35,7 @@ type Network struct {
 	ends       []*link // two for each link, the dialer's first
 	operations int
 	failAt     int
-	breaches   []error
+	violations []error
 }
 
 // New returns a network with no links.
@@ -121,8 +121,8 @@ func (n *Network) Failed() bool {
 	return n.failAt > 0 && n.operations >= n.failAt
 }
 
-// doomed counts an operation, and reports whether it is the one to fail.
-func (n *Network) doomed() bool {
+// failsNow counts an operation, and reports whether it is the one to fail.
+func (n *Network) failsNow() bool {
 	n.operations++
 	return n.operations == n.failAt
 }
@@ -158,7 +158,7 @@ func (n *Network) Trace() (lines []string) {
 func (n *Network) Audit() error {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	err := errors.Join(n.breaches...)
+	err := errors.Join(n.violations...)
 	for _, l := range n.ends {
 		if !l.closed {
 			err = errors.Join(err, fmt.Errorf("%v was never closed", l))

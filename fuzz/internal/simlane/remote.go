@@ -24,15 +24,15 @@ type exposure struct {
 	evicted bool
 }
 
-// mishap counts a one-sided operation, and reports whether it fails.
-func (l *link) mishap() bool {
-	return l.network.doomed() || l.network.config.Flaky && l.rand.IntN(whim) == 0
+// injectFault counts a one-sided operation, and reports whether it fails.
+func (l *link) injectFault() bool {
+	return l.network.failsNow() || l.network.config.Flaky && l.rand.IntN(faultOdds) == 0
 }
 
 func (l *link) Expose(key []byte, buf mem.Buffer, access tl.Access) ([]byte, bool) {
 	l.network.mu.Lock()
 	defer l.network.mu.Unlock()
-	if l.mishap() {
+	if l.injectFault() {
 		l.note("refuse to expose", tl.Header{}, buf.Len())
 		return key, false
 	}
@@ -50,8 +50,8 @@ func (l *link) exposure(key []byte) *exposure {
 	return nil
 }
 
-func (l *link) breach(what string) {
-	l.network.breaches = append(l.network.breaches, fmt.Errorf("%v %s", l, what))
+func (l *link) violation(what string) {
+	l.network.violations = append(l.network.violations, fmt.Errorf("%v %s", l, what))
 }
 
 func (l *link) Revoke(key []byte) {
@@ -60,7 +60,7 @@ func (l *link) Revoke(key []byte) {
 	if x := l.exposure(key); x != nil && !x.revoked {
 		x.revoked = true
 	} else {
-		l.breach("revoked a key that was not in use")
+		l.violation("revoked a key that was not in use")
 	}
 }
 
@@ -80,7 +80,7 @@ func (l *link) StopTransfer(done tl.Completion) {
 		l.note("stop", tl.Header{}, t.Len)
 		t.stopped = true
 	} else {
-		l.breach("stopped a transfer that was not under way")
+		l.violation("stopped a transfer that was not under way")
 	}
 }
 
@@ -104,7 +104,7 @@ func (l *link) copy(t tl.Transfer) error {
 	case l.cut || l.peer.closed || x.evicted:
 		return errOneSided
 	case x.revoked && t.Access == tl.WriteAccess:
-		l.breach("wrote with a key that had been revoked")
+		l.violation("wrote with a key that had been revoked")
 		return errBadRequest
 	}
 	what, dst, to, src, from := "read", t.Local, t.LocalOffset, x.buf, t.RemoteOffset
@@ -113,7 +113,7 @@ func (l *link) copy(t tl.Transfer) error {
 	}
 	data := make([]byte, t.Len)
 	var err error
-	if l.mishap() {
+	if l.injectFault() {
 		what, err = "fail to "+what, errOneSided
 	} else {
 		src.CopyOut(data, from)

@@ -59,7 +59,7 @@ type buffer struct {
 	data  []byte // in small or in block; the queue is data[head:]
 	head  int
 	pool  *Pool
-	block *block // on loan from pool, or nil
+	block *block // taken from pool, or nil
 	small [smallSize]byte
 }
 
@@ -95,7 +95,8 @@ func (b *buffer) write(p []byte) { b.commit(copy(b.space(len(p)), p)) }
 
 // consume removes n bytes from the front of the queue.
 func (b *buffer) consume(n int) {
-	if b.head += n; b.head == len(b.data) {
+	b.head += n
+	if b.head == len(b.data) {
 		b.data, b.head = b.data[:0], 0
 	}
 }

@@ -1,7 +1,7 @@
 // Package stream carries a lane's frames over a byte stream.
 //
 // A [Link] does the framing over any non-blocking [Conn]. A lane brings its own
-// Conn, or makes one from a net.Conn with [Pump]. [WithTLS] encrypts a Conn.
+// Conn, or makes one from a net.Conn with [Relay]. [WithTLS] encrypts a Conn.
 //
 // On the stream a frame is the length of its body in 4 bytes, the three header
 // words in 8 bytes each, and the body. Numbers are little-endian.

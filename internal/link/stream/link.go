@@ -54,8 +54,8 @@ func (l *Link) Arm() bool {
 
 // Relayed implements [tl.Relayed].
 func (l *Link) Relayed() bool {
-	_, pumped := l.conn.(*pump)
-	return pumped
+	_, relayed := l.conn.(*relay)
+	return relayed
 }
 
 // Close implements [tl.Link]. Frames that have not been flushed may be lost.
@@ -64,9 +64,9 @@ func (l *Link) Close() error {
 		return nil
 	}
 	// A socket would have taken a last short frame, such as an abort, at once.
-	if p, ok := l.conn.(*pump); ok && p.settle() && l.out.len() > 0 {
+	if p, ok := l.conn.(*relay); ok && p.awaitShortWrite() && l.out.len() > 0 {
 		l.writeHeld()
-		p.settle()
+		p.awaitShortWrite()
 	}
 	l.closed = true
 	l.in.err, l.in.drained = net.ErrClosed, false

@@ -156,7 +156,8 @@ func (l *Link) readPlaced(dst []byte) (progressed bool, err error) {
 	}
 	ofBody := min(n, p.missing)
 	in.commit(n - ofBody)
-	if p.missing -= ofBody; p.missing == 0 {
+	p.missing -= ofBody
+	if p.missing == 0 {
 		in.wide = false
 		in.receiver.Placed(p.header, p.size)
 	}

@@ -16,7 +16,7 @@ const (
 type outbound struct {
 	burst     int  // frames sent since the last Poll
 	streaming bool // the burst before was a long one
-	unflushed bool // Flush has work to do, or bad news to report
+	unflushed bool // Flush has work to do, or a failure to report
 	blocked   bool // frames are refused until Flush reports true
 	refused   bool // the last frame was refused, and Arm has not yet seen room
 	broken    bool // nothing can be written any more
@@ -33,7 +33,7 @@ func (o *outbound) fail() {
 }
 
 // Send implements [tl.Link]. The first frame since the last Poll goes out at
-// once, since a reply may hang on it; the small ones that follow are gathered.
+// once, since a reply may depend on it; the small ones that follow are gathered.
 // After a long burst another is likely, and then the first is gathered too.
 func (l *Link) Send(h tl.Header, body []byte) bool {
 	switch {

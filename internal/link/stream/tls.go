@@ -156,7 +156,7 @@ func (r *records) readSocket(b []byte) (n int) {
 	return n
 }
 
-// explain puts an error of the session's Read in the words of a link.
+// explain converts an error of the session's Read to the one that a link reports.
 func (r *records) explain(err error) error {
 	switch {
 	case errors.Is(err, io.ErrUnexpectedEOF):

@@ -19,11 +19,11 @@ const (
 	maxOpen = 512
 )
 
-// A mapping is a debt's handle, open on one device of this process.
+// A mapping is an importedAlloc's handle, open on one device of this process.
 type mapping struct {
-	debt *debt
-	on   *gpu.Device
-	span device.Span
+	imported *importedAlloc
+	on       *gpu.Device
+	span     device.Span
 
 	// The cache's lock guards these.
 	users   int
@@ -43,7 +43,7 @@ type cache struct {
 var handles cache
 
 // acquire returns d's mapping on a device, for the caller to release. Only d's link calls it.
-func (c *cache) acquire(d *debt, on *gpu.Device) (*mapping, error) {
+func (c *cache) acquire(d *importedAlloc, on *gpu.Device) (*mapping, error) {
 	if m, err := c.findOrReserve(d, on); m != nil || err != nil {
 		return m, err
 	}
@@ -54,13 +54,13 @@ func (c *cache) acquire(d *debt, on *gpu.Device) (*mapping, error) {
 		c.open--
 		return nil, fmt.Errorf("cuda: opening the peer's memory, which is on %v, on %v: %w", d.device, on, err)
 	}
-	m := &mapping{debt: d, on: on, span: span, users: 1}
+	m := &mapping{imported: d, on: on, span: span, users: 1}
 	d.mappings = append(d.mappings, m)
 	return m, nil
 }
 
 // open asks the driver even if the memory's GPU is hidden from this process, as some drivers allow that.
-func (d *debt) open(on *gpu.Device) (device.Span, error) {
+func (d *importedAlloc) open(on *gpu.Device) (device.Span, error) {
 	if holder, visible := gpu.Find(d.device); visible && holder != on && !on.CanAccess(holder) {
 		return device.Span{}, errors.New("the two have no peer access")
 	}
@@ -68,7 +68,7 @@ func (d *debt) open(on *gpu.Device) (device.Span, error) {
 }
 
 // findOrReserve takes a mapping that is open, or else counts one that is about to be.
-func (c *cache) findOrReserve(d *debt, on *gpu.Device) (*mapping, error) {
+func (c *cache) findOrReserve(d *importedAlloc, on *gpu.Device) (*mapping, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if d.recalled {
@@ -76,7 +76,7 @@ func (c *cache) findOrReserve(d *debt, on *gpu.Device) (*mapping, error) {
 	}
 	for _, m := range d.mappings {
 		if m.on == on && !m.closing {
-			c.rouse(m)
+			c.removeIdle(m)
 			m.users++
 			return m, nil
 		}
@@ -92,9 +92,10 @@ func (c *cache) findOrReserve(d *debt, on *gpu.Device) (*mapping, error) {
 func (c *cache) release(m *mapping) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	switch m.users--; {
+	m.users--
+	switch {
 	case m.users > 0:
-	case m.debt.recalled || !m.debt.keep:
+	case m.imported.recalled || !m.imported.keep:
 		c.close(m)
 	default:
 		m.idle = c.idle.PushBack(m)
@@ -106,7 +107,7 @@ func (c *cache) release(m *mapping) bool {
 }
 
 // drop closes d's mappings, each as soon as it is out of use.
-func (c *cache) drop(d *debt) {
+func (c *cache) drop(d *importedAlloc) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	d.recalled = true
@@ -118,13 +119,13 @@ func (c *cache) drop(d *debt) {
 }
 
 // holds reports whether any mapping of d is still open.
-func (c *cache) holds(d *debt) bool {
+func (c *cache) holds(d *importedAlloc) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return len(d.mappings) > 0
 }
 
-func (c *cache) rouse(m *mapping) {
+func (c *cache) removeIdle(m *mapping) {
 	if m.idle != nil {
 		c.idle.Remove(m.idle)
 		m.idle = nil
@@ -133,9 +134,9 @@ func (c *cache) rouse(m *mapping) {
 
 // close closes m in the background, because the driver may first wait for a user's kernel.
 func (c *cache) close(m *mapping) {
-	c.rouse(m)
+	c.removeIdle(m)
 	m.closing = true
-	d := m.debt
+	d := m.imported
 	d.link.lane.closing.Go(func() {
 		_ = m.on.Unmap(m.span) // The device is lost, and its mappings with it.
 		c.mu.Lock()

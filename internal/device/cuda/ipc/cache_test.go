@@ -57,7 +57,8 @@ func TestAllocateSendFree(t *testing.T) {
 					return err
 				}
 				addresses[round] = b.Pointer()
-				if err = b.CopyFrom(s.Context(), workertest.Pattern(uint64(round), page)); err == nil {
+				err = b.CopyFrom(s.Context(), workertest.Pattern(uint64(round), page))
+				if err == nil {
 					_, err = s.Endpoint.ISendBuffer(tag, b.Buffer()).Wait(s.Context())
 				}
 				return errors.Join(err, b.Free())
@@ -69,7 +70,8 @@ func TestAllocateSendFree(t *testing.T) {
 		inStreams(s, rounds, func(tag uint64, round int) error {
 			b, got := all.Slice(int(tag)*page, int(tag+1)*page), make([]byte, page)
 			_, err := s.Worker.IRecvBuffer(b.Buffer(), tagmatch.Tag(tag)).Wait(s.Context())
-			if err = errors.Join(err, b.CopyTo(s.Context(), got)); err != nil {
+			err = errors.Join(err, b.CopyTo(s.Context(), got))
+			if err != nil {
 				return err
 			}
 			if way := s.Endpoint.Route().Way; way != endpoint.WayCopy || !bytes.Equal(got, workertest.Pattern(uint64(round), page)) {
@@ -102,9 +104,9 @@ func TestAnotherLibraryMayFreeAfterEachSend(t *testing.T) {
 	})
 }
 
-// One allocation is sent again and again, between more others than the cache or the loans can hold.
+// One allocation is sent again and again, between more others than the cache or the exports can hold.
 func TestTheCacheKeepsWhatIsInUse(t *testing.T) {
-	const others = ipc.MaxLoans + 50
+	const others = ipc.MaxExports + 50
 	cudatest.Run(t, cudatest.Any, func(m *cudatest.Machine) {
 		m.Calls("cuInit") // skips on a real GPU
 		s := connect(t, "shm", func(s side) {
@@ -157,7 +159,7 @@ func TestReadsBeyondTheBoundAreStaged(t *testing.T) {
 }
 
 func TestFreeWaitsForTheBorrower(t *testing.T) {
-	for name, letGo := range map[string]func(s side){
+	for name, unpin := range map[string]func(s side){
 		"to answer": func(s side) { s.Peer.Continue() },
 		"to die":    func(s side) { s.Peer.Kill() },
 		"to see the end": func(s side) {
@@ -178,7 +180,7 @@ func TestFreeWaitsForTheBorrower(t *testing.T) {
 				s.Peer.Stop()
 				require.NoError(t, b.Free())
 				assert.Equal(t, 1, m.LiveIn(os.Getpid()).Allocations)
-				letGo(s)
+				unpin(s)
 				eventually(t, "the memory is freed", func() bool { return m.LiveIn(os.Getpid()).Allocations == 0 })
 			})
 		})

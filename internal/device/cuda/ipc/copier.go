@@ -24,9 +24,9 @@ type copier struct {
 	queue  device.Queue // nil until it is needed
 	end    func(*read)  // takes a read that the queue has let go of
 
-	waiting []*read // those with more to queue
-	flying  []piece // oldest first
-	weight  int     // of flying
+	waiting  []*read // those with more to queue
+	inFlight []piece // oldest first
+	weight   int     // of inFlight
 
 	// The last read's source and route, which the next is likely to share.
 	from  device.UUID
@@ -68,7 +68,7 @@ func (c *copier) fail(rd *read, err error) {
 	if i := slices.Index(c.waiting, rd); i >= 0 {
 		c.waiting = slices.Delete(c.waiting, i, i+1)
 	}
-	if rd.flying == 0 {
+	if rd.inFlight == 0 {
 		c.end(rd)
 	}
 }
@@ -93,7 +93,8 @@ func (c *copier) queuePiece(rd *read) (err error) {
 		return errRevoked
 	}
 	if c.queue == nil {
-		if c.queue, err = c.device.NewQueue(); err != nil {
+		c.queue, err = c.device.NewQueue()
+		if err != nil {
 			return err
 		}
 	}
@@ -111,8 +112,8 @@ func (c *copier) queuePiece(rd *read) (err error) {
 		return err
 	}
 	p := piece{rd, mark, max(1, n/(longest/longWeight))}
-	c.flying, c.weight = append(c.flying, p), c.weight+p.weight
-	rd.queued, rd.flying = rd.queued+n, rd.flying+1
+	c.inFlight, c.weight = append(c.inFlight, p), c.weight+p.weight
+	rd.queued, rd.inFlight = rd.queued+n, rd.inFlight+1
 	return nil
 }
 
@@ -125,38 +126,39 @@ func (c *copier) drain() {
 }
 
 func (c *copier) poll() (progress bool) {
-	for len(c.flying) > 0 {
-		reached, err := c.flying[0].mark.Reached()
+	for len(c.inFlight) > 0 {
+		reached, err := c.inFlight[0].mark.Reached()
 		if !reached {
 			break
 		}
 		if err != nil {
 			c.drain() // a queue that has failed once may fail for good
 		}
-		c.land(err)
+		c.finishPiece(err)
 		progress = true
 	}
 	c.fill()
 	return progress
 }
 
-// land takes the end of the oldest piece.
-func (c *copier) land(err error) {
-	p := c.flying[0]
+// finishPiece takes the end of the oldest piece.
+func (c *copier) finishPiece(err error) {
+	p := c.inFlight[0]
 	p.mark.Release()
-	c.flying[0], c.flying, c.weight = piece{}, c.flying[1:], c.weight-p.weight
-	switch p.read.flying--; {
+	c.inFlight[0], c.inFlight, c.weight = piece{}, c.inFlight[1:], c.weight-p.weight
+	p.read.inFlight--
+	switch {
 	case err != nil:
 		c.fail(p.read, err)
-	case p.read.flying == 0 && (p.read.err != nil || p.read.queued == p.read.dst.Len()):
+	case p.read.inFlight == 0 && (p.read.err != nil || p.read.queued == p.read.dst.Len()):
 		c.end(p.read)
 	}
 }
 
 // notify has wake called once poll has something to do.
 func (c *copier) notify(wake func()) {
-	if len(c.flying) > 0 {
-		c.flying[0].mark.Notify(wake)
+	if len(c.inFlight) > 0 {
+		c.inFlight[0].mark.Notify(wake)
 	}
 }
 
@@ -166,7 +168,7 @@ func (c *copier) close() {
 	for len(c.waiting) > 0 {
 		c.fail(c.waiting[0], errStopped)
 	}
-	for len(c.flying) > 0 {
-		c.land(errStopped)
+	for len(c.inFlight) > 0 {
+		c.finishPiece(errStopped)
 	}
 }

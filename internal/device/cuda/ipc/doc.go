@@ -3,15 +3,16 @@
 // refuses, the worker sends through host memory instead.
 //
 // The driver shares whole allocations, and freeing one that another process has open is
-// undefined. So an allocation is lent. The sender's link gives its handle in a note, once,
-// and keys then name places in that loan. The receiver's link opens the handle at the
-// first read and keeps it in a cache that is bounded for the whole process. Freeing the
-// memory recalls the loan, and takes effect when every borrower has returned it or gone.
+// undefined. So both sides keep track. The sender's link exports an allocation by giving
+// its handle in a note, once, and keys then name places in that export. The receiver's link
+// opens the handle at the first read and keeps it in a cache that is bounded for the whole
+// process. Freeing the memory recalls the export, and takes effect when every importer has
+// closed its handle or gone.
 //
 // Memory of another library can be freed without notice. Its handle is therefore closed
-// before each read ends, and the loan is recalled with its last key.
+// before each read ends, and the export is recalled with its last key.
 //
-// A process that borrows an allocation can reach all of it, and for a small one the 2 MiB
-// block around it. So nothing is lent to a peer that is not known to run under this user
+// A process that imports an allocation can reach all of it, and for a small one the 2 MiB
+// block around it. So nothing is exported to a peer that is not known to run under this user
 // id. A key to a worker in this process opens only the exposed bytes.
 package ipc

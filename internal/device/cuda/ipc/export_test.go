@@ -2,8 +2,8 @@ package ipc
 
 // Limits, for the tests that go through workers.
 const (
-	MaxIdle   = maxIdle
-	MaxOpen   = maxOpen
-	MaxLoans  = maxLoans
-	PeerPiece = peerPiece
+	MaxIdle    = maxIdle
+	MaxOpen    = maxOpen
+	MaxExports = maxExports
+	PeerPiece  = peerPiece
 )

@@ -12,7 +12,7 @@ import (
 // An exposure is a span for which a key is out.
 type exposure struct {
 	span    device.Span
-	loan    *loan // nil if it is not lent
+	export  *export // nil if it is not exported
 	revoked atomic.Bool
 }
 
@@ -43,7 +43,7 @@ var errRevoked = errors.New("cuda: the peer's memory is no longer exposed")
 type localSource struct {
 	exposure *exposure
 	span     device.Span
-	letGo    func()
+	unpin    func()
 }
 
 // claim returns the first n bytes of an exposure. They are kept from being freed, as the
@@ -68,5 +68,5 @@ func claim(t token, n int) (source, error) {
 func (s *localSource) device() device.UUID                   { return s.span.Device().UUID() }
 func (s *localSource) on(device.Device) (device.Span, error) { return s.span, nil }
 func (s *localSource) withdrawn() bool                       { return s.exposure.revoked.Load() }
-func (s *localSource) release()                              { s.letGo() }
+func (s *localSource) release()                              { s.unpin() }
 func (*localSource) released() bool                          { return true }

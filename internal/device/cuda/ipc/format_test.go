@@ -11,12 +11,12 @@ import (
 )
 
 var (
-	sampleKey   = key{token: token(countFrom(0x10)), loan: 258, offset: 4096, length: 100_000}
+	sampleKey   = key{token: token(countFrom(0x10)), export: 258, offset: 4096, length: 100_000}
 	sampleNotes = map[string]note{
 		"hello":    {kind: hello, from: identity{token(countFrom(0x20)), token(countFrom(0x30))}},
-		"lend":     {kind: lend, loan: 258, device: device.UUID(countFrom(0x40)), handle: [64]byte(countFrom(0x50)), keep: true},
-		"recall":   {kind: recall, loan: 258},
-		"returned": {kind: returned, loan: 258},
+		"exported": {kind: exported, export: 258, device: device.UUID(countFrom(0x40)), handle: [64]byte(countFrom(0x50)), keep: true},
+		"recall":   {kind: recall, export: 258},
+		"returned": {kind: returned, export: 258},
 	}
 )
 
@@ -58,7 +58,7 @@ func FuzzKeysAndNotes(f *testing.F) {
 		}
 		if n, err := parseNote(b); err == nil {
 			assert.Equal(t, b, n.bytes())
-			assert.Equal(t, n.kind == hello, n.loan == 0)
+			assert.Equal(t, n.kind == hello, n.export == 0)
 		}
 	})
 }

@@ -31,13 +31,13 @@ func newToken() (t token) {
 type distance int
 
 const (
-	unheard distance = iota // its hello has not come
+	unknownDistance distance = iota // its hello has not come
 	sameProcess
 	sameHost
 	outOfReach
 )
 
-// distanceTo takes an unknown host for this one, and leaves the verdict to the driver.
+// distanceTo takes an unknown host for this one, and leaves the decision to the driver.
 func (id identity) distanceTo(peer identity) distance {
 	switch {
 	case id.process == peer.process:

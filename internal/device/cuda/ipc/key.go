@@ -13,16 +13,16 @@ const version = 1
 type token [16]byte
 
 // A key names exposed memory twice: by a token for a reader in the same process, and
-// by its place in a loan for one in another.
+// by its place in an export for one in another.
 //
 //	version  1
 //	token   16
-//	loan     8  zero if the memory is not lent
-//	offset   8  from the start of the loan's allocation
+//	export   8  zero if the memory is not exported
+//	offset   8  from the start of the export's allocation
 //	length   8
 type key struct {
 	token          token
-	loan           loanID
+	export         exportID
 	offset, length int
 }
 
@@ -30,7 +30,7 @@ const keyLen = 1 + 16 + 3*8
 
 func (k key) append(b []byte) []byte {
 	b = append(append(b, version), k.token[:]...)
-	b = binary.LittleEndian.AppendUint64(b, uint64(k.loan))
+	b = binary.LittleEndian.AppendUint64(b, uint64(k.export))
 	b = binary.LittleEndian.AppendUint64(b, uint64(k.offset))
 	return binary.LittleEndian.AppendUint64(b, uint64(k.length))
 }
@@ -46,5 +46,5 @@ func parseKey(b []byte) (key, error) {
 	if offset > math.MaxInt || length > math.MaxInt-offset {
 		return key{}, fmt.Errorf("cuda: the peer's key is for %d bytes at %d, which no allocation has", length, offset)
 	}
-	return key{token(b[1:]), loanID(binary.LittleEndian.Uint64(b[17:])), int(offset), int(length)}, nil
+	return key{token(b[1:]), exportID(binary.LittleEndian.Uint64(b[17:])), int(offset), int(length)}, nil
 }

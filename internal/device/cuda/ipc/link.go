@@ -8,42 +8,42 @@ import (
 	"github.com/tagwire/tagwire/internal/device"
 )
 
-// A link is a [device.Link]. The worker's lock guards it, all but news.
+// A link is a [device.Link]. The worker's lock guards it, except for the field changed.
 type link struct {
 	lane *Lane
 	host device.Host
 
-	greeted bool // this side's hello has been sent
-	peer    distance
-	why     error // why the peer is out of reach
+	sentHello bool // this side's hello has been sent
+	peer      distance
+	why       error // why the peer is out of reach
 
-	// news is set by other goroutines, when lent memory is freed or a handle has closed.
-	news atomic.Bool
+	// changed is set by other goroutines, when exported memory is freed or a handle has closed.
+	changed atomic.Bool
 
-	lender   lender
-	borrower borrower
+	exporter exporter
+	importer importer
 	reader   reader
 }
 
 func newLink(lane *Lane, host device.Host) *link {
 	l := &link{lane: lane, host: host}
-	l.lender = lender{link: l, exposed: map[token]*exposure{}, byBase: map[uint64]*loan{}, recalled: map[loanID]*loan{}}
-	l.borrower = borrower{link: l, debts: map[loanID]*debt{}}
+	l.exporter = exporter{link: l, exposed: map[token]*exposure{}, byBase: map[uint64]*export{}, recalled: map[exportID]*export{}}
+	l.importer = importer{link: l, imports: map[exportID]*importedAlloc{}}
 	l.reader = reader{link: l, wake: host.Wake, reads: map[device.Completion]*read{}}
 	return l
 }
 
-// signal has the next Poll look at loans and handles. Any goroutine may call it.
+// signal has the next Poll look at exports and handles. Any goroutine may call it.
 func (l *link) signal() {
-	l.news.Store(true)
+	l.changed.Store(true)
 	l.host.Wake()
 }
 
 func (l *link) send(n note) { l.host.Note(n.bytes()) }
 
-func (l *link) greet() {
-	if !l.greeted {
-		l.greeted = true
+func (l *link) sendHello() {
+	if !l.sentHello {
+		l.sentHello = true
 		l.send(note{kind: hello, from: self()})
 	}
 }
@@ -52,8 +52,8 @@ func (l *link) Expose(key []byte, s device.Span) ([]byte, error) {
 	if l.peer == outOfReach {
 		return key, l.why
 	}
-	l.greet()
-	k, err := l.lender.expose(s)
+	l.sendHello()
+	k, err := l.exporter.expose(s)
 	if err != nil {
 		return key, err
 	}
@@ -62,7 +62,7 @@ func (l *link) Expose(key []byte, s device.Span) ([]byte, error) {
 
 func (l *link) Revoke(key []byte) {
 	if k, err := parseKey(key); err == nil {
-		l.lender.revoke(k.token)
+		l.exporter.revoke(k.token)
 	}
 }
 
@@ -79,10 +79,10 @@ func (l *link) StartRead(dst device.Span, key []byte, done device.Completion) er
 	case sameProcess:
 		from, err = claim(k.token, dst.Len())
 	case sameHost:
-		from, err = l.borrower.claim(k, dst.Len())
+		from, err = l.importer.claim(k, dst.Len())
 	case outOfReach:
 		err = l.why
-	case unheard:
+	case unknownDistance:
 		err = errors.New("cuda: the peer sent a key without saying where it is")
 	}
 	if err != nil {
@@ -96,46 +96,47 @@ func (l *link) Stop(done device.Completion) { l.reader.stop(done) }
 func (l *link) Noted(body []byte) error {
 	n, err := parseNote(body)
 	switch {
-	case errors.Is(err, errNoteVersion) && (l.peer == unheard || l.peer == outOfReach):
+	case errors.Is(err, errNoteVersion) && (l.peer == unknownDistance || l.peer == outOfReach):
 		l.locate(outOfReach, err)
 	case err != nil:
 		return err
-	case (n.kind == hello) != (l.peer == unheard):
+	case (n.kind == hello) != (l.peer == unknownDistance):
 		return errors.New("cuda: the peer's notes must begin with one hello")
 	case n.kind == hello:
 		l.locate(self().distanceTo(n.from), errors.New("cuda: the peer is on another host"))
 	case l.peer != sameHost: // sent before our hello arrived
-	case n.kind == lend:
-		return l.borrower.borrow(n)
+	case n.kind == exported:
+		return l.importer.add(n)
 	case n.kind == recall:
-		return l.borrower.recall(n.loan)
+		return l.importer.recall(n.export)
 	case n.kind == returned:
-		return l.lender.returned(n.loan)
+		return l.exporter.returned(n.export)
 	}
 	return nil
 }
 
-// locate takes the news of where the peer is.
+// locate records where the peer is.
 func (l *link) locate(d distance, whyOutOfReach error) {
-	l.greet()
-	if l.peer, l.why = d, whyOutOfReach; d != sameHost {
-		release(l.lender.writeOff()) // such a peer opens no handle
+	l.sendHello()
+	l.peer, l.why = d, whyOutOfReach
+	if d != sameHost {
+		release(l.exporter.forgetAll()) // such a peer opens no handle
 	}
 }
 
 func (l *link) Poll() bool {
-	news := l.news.Load() && l.news.Swap(false)
-	if news {
-		l.lender.recallFreed()
-		l.borrower.repay()
+	changed := l.changed.Load() && l.changed.Swap(false)
+	if changed {
+		l.exporter.recallFreed()
+		l.importer.acknowledgeClosed()
 	}
-	return l.reader.poll() || news
+	return l.reader.poll() || changed
 }
 
-func (l *link) Arm() bool { return l.reader.arm() && !l.news.Load() }
+func (l *link) Arm() bool { return l.reader.arm() && !l.changed.Load() }
 
 func (l *link) Close() {
 	l.reader.close()
-	l.borrower.close()
-	l.lender.close()
+	l.importer.close()
+	l.exporter.close()
 }

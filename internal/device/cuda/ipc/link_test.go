@@ -81,23 +81,23 @@ func alloc(tb testing.TB, n int) device.Span {
 }
 
 func TestNotesOutOfTurnAreBreaches(t *testing.T) {
-	loan := func(kind noteKind, id loanID) note { return note{kind: kind, loan: id} }
+	export := func(kind noteKind, id exportID) note { return note{kind: kind, export: id} }
 	many := []note{neighbour}
-	for id := range loanID(maxLoans + 1) {
-		many = append(many, loan(lend, id+1))
+	for id := range exportID(maxExports + 1) {
+		many = append(many, export(exported, id+1))
 	}
 	for _, c := range []struct {
-		notes     []note // of which the last is the breach
+		notes     []note // of which the last is the protocol error
 		complaint string
 	}{
-		{[]note{loan(lend, 1)}, "one hello"},
+		{[]note{export(exported, 1)}, "one hello"},
 		{[]note{neighbour, neighbour}, "one hello"},
-		{[]note{neighbour, loan(lend, 0)}, "names no loan"},
-		{[]note{neighbour, loan(9, 1)}, "kind 9"},
-		{[]note{neighbour, loan(lend, 1), loan(recall, 1), loan(lend, 1)}, "loan 1 after loan 1"},
-		{[]note{neighbour, loan(lend, 1), loan(recall, 1), loan(recall, 1)}, "not out"},
-		{[]note{neighbour, loan(returned, 1)}, "not recalled"},
-		{many, "more than 1024 loans"},
+		{[]note{neighbour, export(exported, 0)}, "names no export"},
+		{[]note{neighbour, export(9, 1)}, "kind 9"},
+		{[]note{neighbour, export(exported, 1), export(recall, 1), export(exported, 1)}, "export 1 after export 1"},
+		{[]note{neighbour, export(exported, 1), export(recall, 1), export(recall, 1)}, "not out"},
+		{[]note{neighbour, export(returned, 1)}, "not recalled"},
+		{many, "more than 1024 exports"},
 	} {
 		last := len(c.notes) - 1
 		assert.ErrorContains(t, newEnd(t, c.notes[:last]...).Noted(c.notes[last].bytes()), c.complaint)
@@ -116,7 +116,7 @@ func TestAPeerOutOfReachIsRefusedAtOnce(t *testing.T) {
 	} {
 		e := newEnd(t)
 		require.NoError(t, e.Noted(greeting))
-		require.NoError(t, e.Noted(sampleNotes["lend"].bytes()), "a loan may cross our hello")
+		require.NoError(t, e.Noted(sampleNotes["exported"].bytes()), "an export may cross our hello")
 		require.ErrorContains(t, e.read(span, sampleKey), complaint)
 		_, err := e.Expose(nil, span)
 		require.ErrorContains(t, err, complaint)
@@ -124,10 +124,10 @@ func TestAPeerOutOfReachIsRefusedAtOnce(t *testing.T) {
 	}
 }
 
-func TestAKeyReachesOnlyItsLoan(t *testing.T) {
+func TestAKeyReachesOnlyItsExport(t *testing.T) {
 	cudatest.Run(t, cudatest.Any, func(*cudatest.Machine) {
 		const size = 4 << 20
-		lender := testenv.NewRole(t, "lender", func(tb testing.TB, parent *testenv.Pipe) {
+		exporter := testenv.NewRole(t, "exporter", func(tb testing.TB, parent *testenv.Pipe) {
 			e := newEnd(tb)
 			_, err := e.Expose(nil, alloc(tb, size))
 			require.NoError(tb, err)
@@ -135,27 +135,27 @@ func TestAKeyReachesOnlyItsLoan(t *testing.T) {
 			parent.Linger()
 		}).Start()
 		e, dst := newEnd(t), alloc(t, 8)
-		for _, n := range testenv.Hear[[][]byte](lender.Pipe) {
+		for _, n := range testenv.Hear[[][]byte](exporter.Pipe) {
 			require.NoError(t, e.Noted(n))
 		}
-		require.NoError(t, e.read(dst, key{loan: 1, offset: size - 8, length: 8}))
-		require.ErrorContains(t, e.read(dst, key{loan: 1, offset: size - 7, length: 8}), "in an allocation of")
-		require.ErrorContains(t, e.read(dst, key{loan: 1, offset: 1 << 62, length: 8}), "in an allocation of")
-		require.ErrorContains(t, e.read(dst, key{loan: 1, length: 7}), "exposed 7")
-		require.ErrorIs(t, e.read(dst, key{loan: 2, length: 8}), errRevoked)
+		require.NoError(t, e.read(dst, key{export: 1, offset: size - 8, length: 8}))
+		require.ErrorContains(t, e.read(dst, key{export: 1, offset: size - 7, length: 8}), "in an allocation of")
+		require.ErrorContains(t, e.read(dst, key{export: 1, offset: 1 << 62, length: 8}), "in an allocation of")
+		require.ErrorContains(t, e.read(dst, key{export: 1, length: 7}), "exposed 7")
+		require.ErrorIs(t, e.read(dst, key{export: 2, length: 8}), errRevoked)
 
-		// A key may outlive its loan, in a message that nobody had matched.
-		require.NoError(t, e.Noted(note{kind: recall, loan: 1}.bytes()))
-		require.ErrorIs(t, e.read(dst, key{loan: 1, length: 8}), errRevoked)
-		e.await(func() bool { return e.sent[len(e.sent)-1] == note{kind: returned, loan: 1} })
+		// A key may outlive its export, in a message that nobody had matched.
+		require.NoError(t, e.Noted(note{kind: recall, export: 1}.bytes()))
+		require.ErrorIs(t, e.read(dst, key{export: 1, length: 8}), errRevoked)
+		e.await(func() bool { return e.sent[len(e.sent)-1] == note{kind: returned, export: 1} })
 
-		require.NoError(t, e.Noted(note{kind: lend, loan: 2, handle: [64]byte(bytes.Repeat([]byte{7}, 64))}.bytes()))
-		require.ErrorContains(t, e.read(dst, key{loan: 2, length: 8}), "opening the peer's memory")
+		require.NoError(t, e.Noted(note{kind: exported, export: 2, handle: [64]byte(bytes.Repeat([]byte{7}, 64))}.bytes()))
+		require.ErrorContains(t, e.read(dst, key{export: 2, length: 8}), "opening the peer's memory")
 	})
 }
 
 // The owner of the memory frees it with a key still out, so only the buffer id tells of the change.
-func TestAReusedAddressIsLentAnew(t *testing.T) {
+func TestAReusedAddressIsExportedAnew(t *testing.T) {
 	cudatest.Run(t, cudatest.Any, func(*cudatest.Machine) {
 		const size = 4 << 20
 		e, library := newEnd(t, neighbour), cudatest.NewLibrary(t, 0)
@@ -172,7 +172,7 @@ func TestAReusedAddressIsLentAnew(t *testing.T) {
 			t.Skip("the driver did not reuse the address")
 		}
 		require.Len(t, e.sent, 4)
-		assert.Equal(t, note{kind: recall, loan: 1}, e.sent[2])
+		assert.Equal(t, note{kind: recall, export: 1}, e.sent[2])
 		assert.NotEqual(t, e.sent[1].handle, e.sent[3].handle)
 	})
 }

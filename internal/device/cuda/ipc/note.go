@@ -14,11 +14,11 @@ type note struct {
 
 	from identity // hello: host 16, process 16
 
-	loan loanID // every other kind: 8
+	export exportID // every other kind: 8
 
-	device device.UUID // lend: 16
-	handle [64]byte    // lend: 64
-	keep   bool        // lend: 1. The handle may stay open between reads.
+	device device.UUID // exported: 16
+	handle [64]byte    // exported: 64
+	keep   bool        // exported: 1. The handle may stay open between reads.
 }
 
 type noteKind byte
@@ -26,18 +26,18 @@ type noteKind byte
 const (
 	// hello says where its sender is. It is each side's first note.
 	hello noteKind = iota + 1
-	// lend gives the handle of an allocation, ahead of the first key into it.
-	lend
-	// recall asks for a loan back. No later read may use it.
+	// exported gives the handle of an allocation, ahead of the first key into it.
+	exported
+	// recall asks for an export back. No later read may use it.
 	recall
 	// returned answers recall, once the handle is closed.
 	returned
 )
 
 // noteLens has the length of each kind of note.
-var noteLens = map[noteKind]int{hello: 2 + 32, lend: 2 + 8 + 16 + 64 + 1, recall: 2 + 8, returned: 2 + 8}
+var noteLens = map[noteKind]int{hello: 2 + 32, exported: 2 + 8 + 16 + 64 + 1, recall: 2 + 8, returned: 2 + 8}
 
-// errNoteVersion is no breach: the peer is another release, and messages are staged.
+// errNoteVersion is no protocol error: the peer is another release, and messages are staged.
 var errNoteVersion = errors.New("cuda: the peer's lane is of another version")
 
 func (n note) bytes() []byte {
@@ -45,8 +45,8 @@ func (n note) bytes() []byte {
 	if n.kind == hello {
 		return append(append(b, n.from.host[:]...), n.from.process[:]...)
 	}
-	b = binary.LittleEndian.AppendUint64(b, uint64(n.loan))
-	if n.kind != lend {
+	b = binary.LittleEndian.AppendUint64(b, uint64(n.export))
+	if n.kind != exported {
 		return b
 	}
 	b = append(append(b, n.device[:]...), n.handle[:]...)
@@ -71,13 +71,14 @@ func parseNote(b []byte) (note, error) {
 		n.from = identity{token(fields), token(fields[16:])}
 		return n, nil
 	}
-	if n.loan = loanID(binary.LittleEndian.Uint64(fields)); n.loan == 0 {
-		return note{}, errors.New("cuda: a note that names no loan")
+	n.export = exportID(binary.LittleEndian.Uint64(fields))
+	if n.export == 0 {
+		return note{}, errors.New("cuda: a note that names no export")
 	}
-	if n.kind == lend {
+	if n.kind == exported {
 		flag := fields[88]
 		if flag > 1 {
-			return note{}, fmt.Errorf("cuda: a loan with the unknown flags %#x", flag)
+			return note{}, fmt.Errorf("cuda: an export with the unknown flags %#x", flag)
 		}
 		n.device, n.handle, n.keep = device.UUID(fields[8:]), [64]byte(fields[24:]), flag == 1
 	}

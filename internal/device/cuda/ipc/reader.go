@@ -31,10 +31,10 @@ type read struct {
 
 	transfer *forward.Transfer
 
-	copier *copier
-	src    device.Span
-	queued int // bytes that the copier has given its queue
-	flying int // pieces that have yet to finish
+	copier   *copier
+	src      device.Span
+	queued   int // bytes that the copier has given its queue
+	inFlight int // pieces that have yet to finish
 
 	route device.Route
 	err   error
@@ -55,7 +55,8 @@ type reader struct {
 
 func (r *reader) start(dst device.Span, from source, done device.Completion) error {
 	rd := &read{done: done, dst: dst, from: from}
-	if rd.transfer = r.link.lane.forwarder.Start(dst, from.device(), from.on); rd.transfer != nil {
+	rd.transfer = r.link.lane.forwarder.Start(dst, from.device(), from.on)
+	if rd.transfer != nil {
 		r.forwarded = append(r.forwarded, rd)
 	} else if err := r.copy(rd); err != nil {
 		from.release()
@@ -71,7 +72,8 @@ func (r *reader) start(dst device.Span, from source, done device.Completion) err
 // copy starts a read on the ordinary path.
 func (r *reader) copy(rd *read) (err error) {
 	to := rd.dst.Device()
-	if rd.src, err = rd.from.on(to); err != nil {
+	rd.src, err = rd.from.on(to)
+	if err != nil {
 		return err
 	}
 	i := slices.IndexFunc(r.copiers, func(c *copier) bool { return c.device == to })
@@ -137,7 +139,8 @@ func (r *reader) forwardEnded(rd *read) {
 	route, err := rd.transfer.Result()
 	rd.transfer = nil
 	if err != nil && rd.err == nil {
-		if err = r.copy(rd); err == nil {
+		err = r.copy(rd)
+		if err == nil {
 			return
 		}
 	}

@@ -11,13 +11,13 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// The conformance suite runs on a pump in package tcp. These tests need a
+// The conformance suite runs on a relay in package tcp. These tests need a
 // connection with no buffer, or one that fails on demand.
 
-// startPump returns a started pump, and a function that sleeps until it wakes.
-func startPump(t *testing.T, conn net.Conn) (p Conn, sleep func()) {
+// startRelay returns a started relay, and a function that sleeps until it wakes.
+func startRelay(t *testing.T, conn net.Conn) (p Conn, sleep func()) {
 	woken := make(chan struct{}, 1)
-	p = Pump(conn, new(Pool))
+	p = Relay(conn, new(Pool))
 	p.Start(func() {
 		select {
 		case woken <- struct{}{}:
@@ -29,15 +29,15 @@ func startPump(t *testing.T, conn net.Conn) (p Conn, sleep func()) {
 		select {
 		case <-woken:
 		case <-time.After(time.Minute):
-			require.Fail(t, "the pump did not wake its reader")
+			require.Fail(t, "the relay did not wake its reader")
 		}
 	}
 }
 
-func TestPumpIsFlushedOnlyOnceWritten(t *testing.T) {
+func TestRelayIsFlushedOnlyOnceWritten(t *testing.T) {
 	near, far := net.Pipe()
 	defer far.Close()
-	p, sleep := startPump(t, near)
+	p, sleep := startRelay(t, near)
 	n, err := p.Write([]byte("ab"), []byte("c"))
 	require.NoError(t, err)
 	require.Equal(t, 3, n)
@@ -58,10 +58,10 @@ func TestPumpIsFlushedOnlyOnceWritten(t *testing.T) {
 	assert.Equal(t, "abc", string(got))
 }
 
-func TestPumpClosesWhileBlocked(t *testing.T) {
+func TestRelayClosesWhileBlocked(t *testing.T) {
 	near, far := net.Pipe()
 	t.Cleanup(func() { far.Close() })
-	p, _ := startPump(t, near)
+	p, _ := startRelay(t, near)
 	_, err := p.Write([]byte("never read"), nil)
 	require.NoError(t, err)
 	_, err = far.Write([]byte("never collected"))
@@ -88,10 +88,10 @@ func (c *unwritable) Read(b []byte) (int, error) {
 	return n, nil
 }
 
-func TestPumpReadsOnAfterFailedWrite(t *testing.T) {
+func TestRelayReadsOnAfterFailedWrite(t *testing.T) {
 	near, far := net.Pipe()
 	defer far.Close()
-	p, sleep := startPump(t, &unwritable{near, []byte("last words")})
+	p, sleep := startRelay(t, &unwritable{near, []byte("last words")})
 	_, err := p.Write([]byte("x"), nil)
 	require.NoError(t, err)
 

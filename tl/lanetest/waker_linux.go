@@ -12,12 +12,12 @@ import (
 	"github.com/tagwire/tagwire/tl"
 )
 
-// A bell is what an end sleeps on: an edge-triggered epoll set that holds the
+// A waker is what an end sleeps on: an edge-triggered epoll set that holds the
 // link's descriptor, if it has one, and an eventfd for Wake.
-type bell struct {
+type waker struct {
 	epoll   *os.File
 	epollFD int
-	waker   *os.File // a File, so that ring is safe during and after close
+	eventfd *os.File // a File, so that ring is safe during and after close
 }
 
 // What an epoll event came from.
@@ -26,25 +26,25 @@ const (
 	fromLink
 )
 
-func newBell() (*bell, error) {
+func newWaker() (*waker, error) {
 	epoll, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
 	if err != nil {
 		return nil, err
 	}
-	waker, err := unix.Eventfd(0, unix.EFD_CLOEXEC)
+	eventfd, err := unix.Eventfd(0, unix.EFD_CLOEXEC)
 	if err != nil {
 		return nil, errors.Join(err, unix.Close(epoll))
 	}
 	err = unix.SetNonblock(epoll, true) // so that the File joins Go's poller
-	b := &bell{epoll: os.NewFile(uintptr(epoll), "epoll"), epollFD: epoll, waker: os.NewFile(uintptr(waker), "eventfd")}
-	if err := cmp.Or(err, b.add(waker, unix.EPOLLIN, fromWake)); err != nil {
+	b := &waker{epoll: os.NewFile(uintptr(epoll), "epoll"), epollFD: epoll, eventfd: os.NewFile(uintptr(eventfd), "eventfd")}
+	if err := cmp.Or(err, b.add(eventfd, unix.EPOLLIN, fromWake)); err != nil {
 		b.close()
 		return nil, err
 	}
 	return b, nil
 }
 
-func (b *bell) watch(link tl.Link) error {
+func (b *waker) watch(link tl.Link) error {
 	pollable, ok := link.(tl.Pollable)
 	if !ok {
 		return nil
@@ -57,23 +57,23 @@ func (b *bell) watch(link tl.Link) error {
 	return b.add(fd, events, fromLink)
 }
 
-func (b *bell) add(fd int, events uint32, source int32) error {
+func (b *waker) add(fd int, events uint32, source int32) error {
 	return unix.EpollCtl(b.epollFD, unix.EPOLL_CTL_ADD, fd, &unix.EpollEvent{Events: events | unix.EPOLLET, Fd: source})
 }
 
-func (b *bell) close() {
-	b.waker.Close()
+func (b *waker) close() {
+	b.eventfd.Close()
 	b.epoll.Close()
 }
 
 // ring makes an edge with each write, so the counter is never read.
-func (b *bell) ring() {
-	_, _ = b.waker.Write(binary.NativeEndian.AppendUint64(nil, 1)) // fails only after close
+func (b *waker) ring() {
+	_, _ = b.eventfd.Write(binary.NativeEndian.AppendUint64(nil, 1)) // fails only after close
 }
 
 // wait sleeps for up to limit, and reports whether Wake was called and whether
 // the link's descriptor had an event.
-func (b *bell) wait(limit time.Duration) (rung, event bool, err error) {
+func (b *waker) wait(limit time.Duration) (rung, event bool, err error) {
 	raw, err := b.epoll.SyscallConn()
 	if err != nil {
 		return false, false, err

@@ -13,18 +13,18 @@ import (
 // peer sent before the failure has arrived by then.
 const lastReadLimit = time.Second
 
-// settleLimit is how long a closing link waits for a short write. Such a write waits
+// shortWriteLimit is how long a closing link waits for a short write. Such a write waits
 // for the peer only if the connection is quite full.
-const settleLimit = 250 * time.Millisecond
+const shortWriteLimit = 250 * time.Millisecond
 
-// readAhead is how much a pump may hold before it stops reading.
+// readAhead is how much a relay may hold before it stops reading.
 const readAhead = 256 << 10
 
-// A pump is a Conn made of a net.Conn and a goroutine for each direction.
+// A relay is a Conn made of a net.Conn and a goroutine for each direction.
 //
 // The reader adds to in under mu, and runs ahead of Read because TLS gives it only
 // one short record at a time. The writer owns out while writing is set.
-type pump struct {
+type relay struct {
 	conn    net.Conn
 	wake    func()
 	running sync.WaitGroup
@@ -33,8 +33,8 @@ type pump struct {
 	mu       sync.Mutex
 	emptied  sync.Cond // the reader waits here
 	queued   sync.Cond // the writer waits here
-	written  sync.Cond // settle waits here
-	short    bool      // the last write was
+	written  sync.Cond // awaitShortWrite waits here
+	short    bool      // the last write had at most gatherSize bytes
 	writing  bool      // stays set after a failed write
 	readErr  error
 	writeErr error
@@ -42,23 +42,23 @@ type pump struct {
 	closed   bool
 }
 
-// Pump makes a Conn of any net.Conn, and takes it over. It costs a copy and a
+// Relay makes a Conn of any net.Conn, and takes it over. It costs a copy and a
 // goroutine switch each way, and signals by its wake function.
-func Pump(conn net.Conn, pool *Pool) Conn {
-	p := &pump{conn: conn}
+func Relay(conn net.Conn, pool *Pool) Conn {
+	p := &relay{conn: conn}
 	p.emptied.L, p.queued.L, p.written.L = &p.mu, &p.mu, &p.mu
 	p.in.init(pool)
 	p.out.init(pool)
 	return p
 }
 
-func (p *pump) Start(wake func()) {
+func (p *relay) Start(wake func()) {
 	p.wake = wake
 	p.running.Go(p.readLoop)
 	p.running.Go(p.writeLoop)
 }
 
-func (p *pump) Read(a, b []byte) (int, error) {
+func (p *relay) Read(a, b []byte) (int, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.armed = false
@@ -74,7 +74,7 @@ func (p *pump) Read(a, b []byte) (int, error) {
 	return n, nil
 }
 
-func (p *pump) Write(a, b []byte) (int, error) {
+func (p *relay) Write(a, b []byte) (int, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.writing {
@@ -89,27 +89,27 @@ func (p *pump) Write(a, b []byte) (int, error) {
 	return n, nil
 }
 
-func (p *pump) Flushed() bool {
+func (p *relay) Flushed() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return !p.writing
 }
 
-func (p *pump) Writable() bool { return p.Flushed() }
+func (p *relay) Writable() bool { return p.Flushed() }
 
-func (p *pump) Arm() bool {
+func (p *relay) Arm() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.armed = p.in.len() == 0 && p.readErr == nil
 	return p.armed
 }
 
-// settle gives a short write time to finish, and reports whether none is left.
-func (p *pump) settle() bool {
+// awaitShortWrite gives a short write time to finish, and reports whether none is left.
+func (p *relay) awaitShortWrite() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	late := false
-	defer time.AfterFunc(settleLimit, func() {
+	defer time.AfterFunc(shortWriteLimit, func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		late = true
@@ -121,7 +121,7 @@ func (p *pump) settle() bool {
 	return !p.writing
 }
 
-func (p *pump) Close() error {
+func (p *relay) Close() error {
 	p.mu.Lock()
 	p.closed, p.armed = true, false
 	p.emptied.Signal()
@@ -136,17 +136,17 @@ func (p *pump) Close() error {
 }
 
 // signal is called with mu held, which is safe because wake never blocks.
-func (p *pump) signal() {
+func (p *relay) signal() {
 	if p.armed {
 		p.armed = false
 		p.wake()
 	}
 }
 
-func (p *pump) readLoop() {
-	var landing buffer
-	landing.init(p.in.pool)
-	defer landing.release()
+func (p *relay) readLoop() {
+	var readBuf buffer
+	readBuf.init(p.in.pool)
+	defer readBuf.release()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for size := smallSize; !p.closed && p.readErr == nil; {
@@ -155,9 +155,9 @@ func (p *pump) readLoop() {
 		}
 		p.mu.Unlock()
 		if size == smallSize {
-			landing.release()
+			readBuf.release()
 		}
-		space := landing.space(size)
+		space := readBuf.space(size)
 		n, err := p.conn.Read(space)
 		// A read that came up short is likely to be followed by one that waits,
 		// and that one should not hold a block.
@@ -179,7 +179,7 @@ func (p *pump) readLoop() {
 	}
 }
 
-func (p *pump) writeLoop() {
+func (p *relay) writeLoop() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for {
@@ -205,14 +205,14 @@ func (p *pump) writeLoop() {
 	}
 }
 
-func (p *pump) limitRead() {
+func (p *relay) limitRead() {
 	// This fails only if the connection is closed, and then so does the read.
 	_ = p.conn.SetReadDeadline(time.Now().Add(lastReadLimit))
 }
 
 // explain chooses between the error of the last read and that of a write, which
 // is the cause unless it says no more than that the peer had closed.
-func (p *pump) explain(readErr error) error {
+func (p *relay) explain(readErr error) error {
 	peerClosed := errors.Is(p.writeErr, syscall.EPIPE) || errors.Is(p.writeErr, io.ErrClosedPipe)
 	if p.writeErr == nil || peerClosed && errors.Is(readErr, io.EOF) {
 		return readErr

@@ -20,23 +20,23 @@ func (f *slowFlusher) Flush() bool {
 	return f.callsLeft <= 0
 }
 
-// A link that has finished a flush gives no signal, so the connection must not wait for one.
-func TestConnDoesNotWaitForRoomThatItHasSeen(t *testing.T) {
+// A link that has finished a flush gives no signal, so the session must not wait for one.
+func TestSessionDoesNotWaitForRoomThatItHasSeen(t *testing.T) {
 	engine, err := progress.New(0)
 	require.NoError(t, err)
 	defer engine.Close()
 	engine.Lock()
 	defer engine.Unlock()
-	for _, calls := range []int{2, 3} { // the last is in the pump, or after it
+	for _, calls := range []int{2, 3} { // the last is in Session.process, or after it
 		p := newPair(engine, setup{protocol: rndv.Pieces, room: 4})
-		c, link := p.sender.session, &slowFlusher{calls}
-		c.primary.Flusher, c.held = link, true
-		c.BeginClose()
+		sess, link := p.sender.session, &slowFlusher{calls}
+		sess.primary.Flusher, sess.held = link, true
+		sess.BeginClose()
 		if link.callsLeft > 0 {
-			c.flush()
+			sess.flush()
 		}
-		require.False(t, c.closing.sentBye)
-		assert.True(t, c.work && !c.blocked, "after %d calls of Flush", calls)
+		require.False(t, sess.closing.sentBye)
+		assert.True(t, sess.work && !sess.blocked, "after %d calls of Flush", calls)
 		for _, e := range p.ends() {
 			e.session.Discard(errCut)
 		}

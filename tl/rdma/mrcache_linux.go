@@ -13,15 +13,15 @@ import (
 )
 
 const (
-	// Residents may take one part in residentShare of the locked-memory limit.
-	residentShare = 2
-	// maxOverlap is how many times over a device's residents may cover one allocation.
+	// Cached regions may take one part in cacheShare of the locked-memory limit.
+	cacheShare = 2
+	// maxOverlap is how many times over a device's cached regions may cover one allocation.
 	maxOverlap = 4
 )
 
-// A resident is a registration of mem.Alloc memory that lasts between transfers, until
+// A cachedMR is a registration of mem.Alloc memory that lasts between transfers, until
 // the memory is freed or the room is needed. Its own key gives a peer no access.
-type resident struct {
+type cachedMR struct {
 	extent
 	allocation *byte
 	mr         verbs.MR
@@ -42,18 +42,18 @@ type extent struct {
 // cost is the most that registering n bytes counts against the limit, which is in pages.
 func cost(n int) uint64 { return uint64(n + 2*os.Getpagesize()) }
 
-// residents is one table for all lanes and devices, because the limit is the process's.
-var residents = residentTable{all: make(map[extent]*resident)}
+// mrCache is one table for all lanes and devices, because the limit is the process's.
+var mrCache = mrTable{all: make(map[extent]*cachedMR)}
 
-type residentTable struct {
+type mrTable struct {
 	mu    sync.Mutex
-	all   map[extent]*resident
+	all   map[extent]*cachedMR
 	clock uint64
 }
 
-// acquire returns a resident for b's whole allocation, or for b alone if exact is set.
+// acquire returns a cachedMR for b's whole allocation, or for b alone if exact is set.
 // It returns nil if b is not mem.Alloc memory, or there is no room.
-func (t *residentTable) acquire(d *device, b []byte, exact bool) *resident {
+func (t *mrTable) acquire(d *device, b []byte, exact bool) *cachedMR {
 	r, isNew := t.reserve(d, b, exact)
 	if r == nil {
 		return nil
@@ -70,8 +70,8 @@ func (t *residentTable) acquire(d *device, b []byte, exact bool) *resident {
 	return r
 }
 
-// reserve counts a user of a resident. The caller must register one that is new.
-func (t *residentTable) reserve(d *device, b []byte, exact bool) (r *resident, isNew bool) {
+// reserve counts a user of a cachedMR. The caller must register one that is new.
+func (t *mrTable) reserve(d *device, b []byte, exact bool) (r *cachedMR, isNew bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	where, pages := extentOf(d, b, exact)
@@ -83,15 +83,15 @@ func (t *residentTable) reserve(d *device, b []byte, exact bool) (r *resident, i
 		if !t.makeRoom(d, pages, cost(where.length)) {
 			return nil, false
 		}
-		r, isNew = &resident{extent: where, allocation: &pages[0], registered: make(chan struct{})}, true
+		r, isNew = &cachedMR{extent: where, allocation: &pages[0], registered: make(chan struct{})}, true
 		t.all[where] = r
 	}
 	r.users++
 	return r, isNew
 }
 
-// has reports whether acquire would find a resident that is ready, and so return at once.
-func (t *residentTable) has(d *device, b []byte, exact bool) bool {
+// has reports whether acquire would find a cachedMR that is ready, and so return at once.
+func (t *mrTable) has(d *device, b []byte, exact bool) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	where, _ := extentOf(d, b, exact)
@@ -107,7 +107,7 @@ func (t *residentTable) has(d *device, b []byte, exact bool) bool {
 	}
 }
 
-// extentOf returns what a resident for b covers, and b's allocation, which is nil unless
+// extentOf returns what a cachedMR for b covers, and b's allocation, which is nil unless
 // b is mem.Alloc memory.
 func extentOf(d *device, b []byte, exact bool) (extent, []byte) {
 	pages, ok := arena.Pages(b)
@@ -120,7 +120,7 @@ func extentOf(d *device, b []byte, exact bool) (extent, []byte) {
 	return extent{d, &b[0], len(b)}, pages
 }
 
-func (t *residentTable) release(r *resident) {
+func (t *mrTable) release(r *cachedMR) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.clock++
@@ -130,17 +130,17 @@ func (t *residentTable) release(r *resident) {
 	}
 }
 
-// makeRoom drops idle residents for a new one in pages, and reports whether that fits.
-func (t *residentTable) makeRoom(d *device, pages []byte, need uint64) bool {
-	sibling := func(r *resident) bool { return r.device == d && r.allocation == &pages[0] }
-	return t.shrink(anyResident, need, d.lockLimit/residentShare) && t.shrink(sibling, need, maxOverlap*cost(len(pages)))
+// makeRoom drops idle cached regions for a new one in pages, and reports whether that fits.
+func (t *mrTable) makeRoom(d *device, pages []byte, need uint64) bool {
+	sibling := func(r *cachedMR) bool { return r.device == d && r.allocation == &pages[0] }
+	return t.shrink(anyCachedMR, need, d.lockLimit/cacheShare) && t.shrink(sibling, need, maxOverlap*cost(len(pages)))
 }
 
-func anyResident(*resident) bool { return true }
+func anyCachedMR(*cachedMR) bool { return true }
 
-// shrink makes some of the residents cost no more than limit, with need added. If that
+// shrink makes some cached regions cost no more than limit, with need added. If that
 // cannot be done it drops none.
-func (t *residentTable) shrink(among func(*resident) bool, need, limit uint64) bool {
+func (t *mrTable) shrink(among func(*cachedMR) bool, need, limit uint64) bool {
 	var idle uint64
 	for _, r := range t.all {
 		switch {
@@ -160,9 +160,9 @@ func (t *residentTable) shrink(among func(*resident) bool, need, limit uint64) b
 	return true
 }
 
-// dropOldest drops the resident that has been idle longest, and returns its cost, or 0.
-func (t *residentTable) dropOldest(among func(*resident) bool) uint64 {
-	var oldest *resident
+// dropOldest drops the cachedMR that has been idle longest, and returns its cost, or 0.
+func (t *mrTable) dropOldest(among func(*cachedMR) bool) uint64 {
+	var oldest *cachedMR
 	for _, r := range t.all {
 		if r.users == 0 && among(r) && (oldest == nil || r.used < oldest.used) {
 			oldest = r
@@ -176,7 +176,7 @@ func (t *residentTable) dropOldest(among func(*resident) bool) uint64 {
 }
 
 // drop takes r out of the table. Its registration ends now, or with its last lease.
-func (t *residentTable) drop(r *resident) {
+func (t *mrTable) drop(r *cachedMR) {
 	if t.all[r.extent] == r {
 		delete(t.all, r.extent)
 	}
@@ -188,9 +188,9 @@ func (t *residentTable) drop(r *resident) {
 	}
 }
 
-// forget drops a device's residents in an allocation that is being freed, or in all if
+// forget drops a device's cached regions in an allocation that is being freed, or in all if
 // that is nil.
-func (t *residentTable) forget(d *device, pages []byte) {
+func (t *mrTable) forget(d *device, pages []byte) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, r := range t.all {
@@ -200,21 +200,21 @@ func (t *residentTable) forget(d *device, pages []byte) {
 	}
 }
 
-// register is [verbs.Device.Register], at the expense of idle residents if need be.
+// register is [verbs.Device.Register], at the expense of idle cached regions if need be.
 func (d *device) register(b []byte, access verbs.Access) (verbs.MR, error) {
 	mr, err := d.Register(b, access)
 	if !errors.Is(err, unix.ENOMEM) || uint64(len(b)) > d.lockLimit {
 		return mr, err
 	}
-	for errors.Is(err, unix.ENOMEM) && residents.evictOne() {
+	for errors.Is(err, unix.ENOMEM) && mrCache.evictOne() {
 		mr, err = d.Register(b, access)
 	}
 	return mr, err
 }
 
-// evictOne drops the resident that has been idle longest, and reports whether there was one.
-func (t *residentTable) evictOne() bool {
+// evictOne drops the cachedMR that has been idle longest, and reports whether there was one.
+func (t *mrTable) evictOne() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.dropOldest(anyResident) > 0
+	return t.dropOldest(anyCachedMR) > 0
 }

@@ -46,9 +46,9 @@ func pairWithWindows(tb testing.TB) (owner, peer *end) {
 }
 
 func residentsOf(d *device) (n int) {
-	residents.mu.Lock()
-	defer residents.mu.Unlock()
-	for where := range residents.all {
+	mrCache.mu.Lock()
+	defer mrCache.mu.Unlock()
+	for where := range mrCache.all {
 		if where.device == d {
 			n++
 		}
@@ -82,7 +82,7 @@ func TestFreeEndsRegistration(t *testing.T) {
 		require.Zero(t, owner.carry(tl.WriteAccess, exposed, local, 2*round+1))
 
 		encoded := owner.expose(exposed, tl.ReadAccess) // A caller may free too early.
-		held := owner.exposed(encoded).windows[0].resident
+		held := owner.exposed(encoded).windows[0].cachedMR
 		require.NoError(t, mem.Free(exposed))
 		require.NoError(t, mem.Free(local))
 		require.Zero(t, residentsOf(owner.device)+residentsOf(peer.device))
@@ -134,7 +134,7 @@ func TestPartsOfAnAllocationDoNotPileUp(t *testing.T) {
 	require.Equal(t, want, residentsOf(owner.device))
 }
 
-// The two lanes' own buffers take a little over 4 MiB of the limit. Residents may take 8.
+// The two lanes' own buffers take a little over 4 MiB of the limit. Cached regions may take 8.
 func TestResidentsKeepToTheLimit(t *testing.T) {
 	testenv.NeedRDMA(t)
 	const limit, nobody = 16 << 20, 65534
@@ -154,14 +154,14 @@ func TestResidentsKeepToTheLimit(t *testing.T) {
 		require.Equal(tb, []int{1, 1, 0, 0}, []int{use(a), use(b), use(b), use(a)}, "two fit")
 		require.Equal(tb, []int{1, 0, 1}, []int{use(c), use(a), use(b)}, "a third displaces the longest idle")
 
-		busy := residents.acquire(d, a, false)
+		busy := mrCache.acquire(d, a, false)
 		require.Zero(tb, use(b))
 		require.Equal(tb, 1, use(make([]byte, 7<<20)), "a transfer displaces what is idle")
 		require.NotZero(tb, busy.mr, "but not what is in use")
 		require.Equal(tb, 1, residentsOf(d))
-		residents.release(busy)
+		mrCache.release(busy)
 
-		large := workertest.Alloc(tb, limit/residentShare+1)
+		large := workertest.Alloc(tb, limit/cacheShare+1)
 		require.Equal(tb, []int{1, 1}, []int{use(large), use(large)}, "more than the share never stays")
 	}).StartWith(func(cmd *exec.Cmd) {
 		if os.Geteuid() == 0 { // whom the limit does not bind

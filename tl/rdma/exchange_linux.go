@@ -11,10 +11,10 @@ import (
 
 const version = 1
 
-// say is one step of a link's set-up. Each side tells the other either a value of
+// exchange is one step of a link's set-up. Each side tells the other either a value of
 // fixed size or, if it has a problem, why it cannot go on. Both write first, which is
 // safe because a step is far smaller than a socket's buffer.
-func say[T any](conn net.Conn, ours T, problem error) (theirs T, err error) {
+func exchange[T any](conn net.Conn, ours T, problem error) (theirs T, err error) {
 	step := []byte{version, 0}
 	if problem != nil {
 		reason := problem.Error()
@@ -42,7 +42,8 @@ func hear[T any](conn net.Conn) (value T, err error) {
 		err = binary.Read(conn, le, &value)
 	} else {
 		reason := make([]byte, head[1])
-		if _, err = io.ReadFull(conn, reason); err == nil {
+		_, err = io.ReadFull(conn, reason)
+		if err == nil {
 			return value, fmt.Errorf("the peer cannot use it: %q", reason)
 		}
 	}

@@ -6,26 +6,26 @@ import (
 	"sync"
 )
 
-// maxSilences is how many transfers in a row may wait out a path that does not answer,
+// maxTimeouts is how many transfers in a row may wait out a path that does not answer,
 // before the link does without its paths.
-const maxSilences = 2
+const maxTimeouts = 2
 
 var (
 	errRemaking = errors.New("the link's paths are being remade")
 	errEvicted  = errors.New("the link's paths were reset to take a buffer back")
 )
 
-// A mover is the one-sided part of a link.
+// A remoteMemory is the part of a link that reads and writes.
 //
 // When a path breaks, all are remade. The side that finds out replaces its queue pairs and
 // starts a new epoch, which its packets then carry. Each side connects the new ones once it
 // has heard the numbers of the other's, and so knows that those of the old epoch are gone.
-type mover struct {
+type remoteMemory struct {
 	paths   []*path
 	devices []*device // of the paths; it never changes after the set-up
 	epoch   uint32
 	down    error // why the paths cannot be used now
-	lost    bool  // nor ever again
+	lost    bool  // they never can again
 
 	active, idle []*transfer
 	turn         int // the index in active of the transfer to serve next
@@ -38,7 +38,7 @@ type mover struct {
 }
 
 // remake begins a new epoch.
-func (m *mover) remake(cause error) {
+func (m *remoteMemory) remake(cause error) {
 	m.epoch++
 	if !m.lost {
 		m.down = errRemaking
@@ -46,7 +46,7 @@ func (m *mover) remake(cause error) {
 	for _, p := range m.paths {
 		if err := p.reset(cause); err != nil {
 			m.giveUp(err)
-		} else if p.silences >= maxSilences {
+		} else if p.timeouts >= maxTimeouts {
 			m.giveUp(cause)
 		}
 	}
@@ -57,13 +57,13 @@ func (m *mover) remake(cause error) {
 	}
 }
 
-func (m *mover) giveUp(cause error) {
+func (m *remoteMemory) giveUp(cause error) {
 	m.paths[0].device.logger.Warn("long messages to a peer are now copied, because an RDMA path has failed", "error", cause)
 	m.down, m.lost = cause, true
 }
 
-// hearEpoch follows the epoch of the peer, which is never more than one away.
-func (m *mover) hearEpoch(news preamble) error {
+// followEpoch follows the epoch of the peer, which is never more than one away.
+func (m *remoteMemory) followEpoch(news preamble) error {
 	theirs := news.epoch
 	switch theirs {
 	case m.epoch - 1:
@@ -72,7 +72,7 @@ func (m *mover) hearEpoch(news preamble) error {
 		m.remake(errRemaking)
 	case m.epoch:
 	default:
-		return breach("a packet is of epoch %d, in epoch %d", theirs, m.epoch)
+		return protocolError("a packet is of epoch %d, in epoch %d", theirs, m.epoch)
 	}
 	if m.down == nil || m.lost || !news.renewed {
 		return nil
@@ -89,7 +89,7 @@ func (m *mover) hearEpoch(news preamble) error {
 }
 
 // pairs returns the numbers of the paths' queue pairs.
-func (m *mover) pairs() (numbers [maxPaths]uint32) {
+func (m *remoteMemory) pairs() (numbers [maxPaths]uint32) {
 	for i, p := range m.paths {
 		if p.qp != nil {
 			numbers[i] = p.qp.Num
@@ -99,19 +99,20 @@ func (m *mover) pairs() (numbers [maxPaths]uint32) {
 }
 
 // stripes returns the paths over which n bytes are spread.
-func (m *mover) stripes(n int) []*path { return m.paths[:m.stripeCount(n)] }
+func (m *remoteMemory) stripes(n int) []*path { return m.paths[:m.stripeCount(n)] }
 
-func (m *mover) stripeCount(n int) int { return min(len(m.devices), 1+(n-1)/stripe) }
+func (m *remoteMemory) stripeCount(n int) int { return min(len(m.devices), 1+(n-1)/stripe) }
 
 // reapPaths takes in the completions of transfers, and reports whether there were any.
-func (m *mover) reapPaths() (some bool) {
+func (m *remoteMemory) reapPaths() (some bool) {
 	for _, p := range m.paths {
 		if p.busy() {
 			reaped, err := p.reap()
 			if !reaped && err == nil {
 				err = p.checkStall()
 			}
-			if some = some || reaped; err != nil {
+			some = some || reaped
+			if err != nil {
 				m.remake(err)
 			}
 		}
@@ -120,7 +121,7 @@ func (m *mover) reapPaths() (some bool) {
 }
 
 // armPaths reports whether every transfer is waiting for a device, which will signal.
-func (m *mover) armPaths() bool {
+func (m *remoteMemory) armPaths() bool {
 	for _, p := range m.paths {
 		if p.busy() {
 			if err := p.queue.arm(); err != nil {
@@ -140,7 +141,7 @@ func (m *mover) armPaths() bool {
 }
 
 // closePaths lets go of every buffer, this side's and those open to the peer.
-func (m *mover) closePaths() (err error) {
+func (m *remoteMemory) closePaths() (err error) {
 	m.down, m.lost = net.ErrClosed, true
 	m.registering.Wait()
 	for _, p := range m.paths {

@@ -24,9 +24,9 @@ func (r *receive) endTransfer(err error) {
 	r.exposure.revoke(m.session)
 	r.endGrace()
 	r.node.leave()
-	r.msg, r.planned, r.granted, r.owesStop, r.verdict = nil, false, false, false, verdict{}
+	r.msg, r.planned, r.granted, r.owesStop, r.deferred = nil, false, false, false, deferredResult{}
 	r.target().complete(m.status(), err)
-	m.retire()
+	m.removeAnnouncement()
 	r.worker.release(m)
 }
 
@@ -46,7 +46,7 @@ func (r *receive) cancelMatched(cause error) {
 		r.worker.Lock()
 		defer r.worker.Unlock()
 		switch {
-		case !handle.Pending() || r.verdict.reached:
+		case !handle.Pending() || r.deferred.set:
 		case r.flushing():
 			r.device.abandon(cause)
 		default:
@@ -66,22 +66,22 @@ func (r *receive) endGrace() {
 // cannot be shut out, the receive stays pending until it says that it has stopped,
 // or fails.
 func (r *receive) abandon() {
-	c := r.msg.session
-	if c.ended != nil { // the receive fails once the link has closed
+	sess := r.msg.session
+	if sess.ended != nil { // the receive fails once the link has closed
 		return
 	}
 	if r.msg.onDevice && r.reading() {
 		// Stop makes the send succeed, and its user may then free memory that the read has open.
 		r.owesStop = true
 	} else {
-		c.post(wire.Header(wire.Stop, r.msg.number, uint64(wire.Abandoned), 0))
+		sess.post(wire.Header(wire.Stop, r.msg.number, uint64(wire.Abandoned), 0))
 	}
 	if r.granted && r.machine.Stop() && !r.evictWriter() {
-		c.advance(r)
+		sess.advance(r)
 	} else {
 		r.endTransfer(r.dropped())
 	}
-	c.pump()
+	sess.process()
 }
 
 // evictWriter takes the write key back by force, if the link can.

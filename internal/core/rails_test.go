@@ -15,26 +15,26 @@ import (
 	"github.com/tagwire/tagwire/tagmatch"
 )
 
-func TestAJammedRailClosesWithoutWaiting(t *testing.T) {
+func TestAFullRailClosesWithoutWaiting(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		near, far := net.Pipe()
 		defer far.Close()
 		pool := new(stream.Pool)
-		link := stream.NewLink(stream.Pump(near, pool), pool)
-		h := newWorker(new(progress.Engine), Config{})
-		defer h.background.wait()
-		h.Lock()
-		defer h.Unlock()
-		c := h.Open(tagmatch.PeerIDFrom(1))
-		p := &path{session: c, link: link, rail: new(rail)}
+		link := stream.NewLink(stream.Relay(near, pool), pool)
+		w := newWorker(new(progress.Engine), Config{})
+		defer w.background.wait()
+		w.Lock()
+		defer w.Unlock()
+		sess := w.Open(tagmatch.PeerIDFrom(1))
+		p := &path{session: sess, link: link, rail: new(rail)}
 		link.Start(p)
 		require.True(t, link.Send(wire.Header(wire.Heartbeat, 0, 0, 0), nil))
 		require.False(t, link.Flush())
 
 		start := time.Now()
-		c.startDrain(net.ErrClosed)
-		defer c.rails.drainTimer.Stop()
-		c.loseRail(p, net.ErrClosed)
+		sess.startDrain(net.ErrClosed)
+		defer sess.rails.drainTimer.Stop()
+		sess.loseRail(p, net.ErrClosed)
 		assert.Zero(t, time.Since(start))
 	})
 }

@@ -12,21 +12,21 @@ import (
 )
 
 func TestALossIsReportedAfterItsPeerIsForgotten(t *testing.T) {
-	h, err := NewWorker(Config{Logger: slog.New(slog.DiscardHandler)})
+	w, err := NewWorker(Config{Logger: slog.New(slog.DiscardHandler)})
 	require.NoError(t, err)
-	defer h.Close()
-	h.Lock()
-	defer h.Unlock()
+	defer w.Close()
+	w.Lock()
+	defer w.Unlock()
 
 	gone := errors.New("gone")
-	lossy := h.Open(tagmatch.PeerIDFrom(1))
+	lossy := w.Open(tagmatch.PeerIDFrom(1))
 	lossy.traffic.sent(8)
 	lossy.Fail(gone)
-	for i := range uint64(maxGone) {
-		h.Open(tagmatch.PeerIDFrom(2 + i)).Fail(gone)
+	for i := range uint64(maxEnded) {
+		w.Open(tagmatch.PeerIDFrom(2 + i)).Fail(gone)
 	}
-	require.Nil(t, h.gone[lossy.peer])
-	sessions := h.BeginClose()
+	require.Nil(t, w.lastEnded[lossy.peer])
+	sessions := w.BeginClose()
 	require.Len(t, sessions, 1)
 	assert.Same(t, lossy, sessions[0])
 }

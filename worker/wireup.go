@@ -98,11 +98,12 @@ func (w *Worker) wireUp(ctx context.Context, o candidate) error {
 	}
 
 	w.core.Lock()
-	defer w.core.Unlock()
 	c := w.core.Session(o.peer())
 	if c == nil && o.dialed { // the endpoint has been aborted since the vote
+		w.core.Unlock() // Close may wait
 		return link.Close()
 	}
+	defer w.core.Unlock()
 	if c == nil {
 		c = w.core.Open(o.peer())
 		w.arrivals.add(c)

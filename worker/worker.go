@@ -163,5 +163,5 @@ func (w *Worker) Endpoints() []*endpoint.Endpoint {
 func (w *Worker) Stalled() bool {
 	w.core.Lock()
 	defer w.core.Unlock()
-	return w.core.Lapsed()
+	return w.core.Stalled()
 }

@@ -110,7 +110,7 @@ func (sess *Session) onKey(h tl.Header, key []byte) error {
 }
 
 func (p *devicePath) use() device.Link {
-	p.session.worker.Heat(&p.entry)
+	p.session.worker.MarkHot(&p.entry)
 	return p.link
 }
 

@@ -17,11 +17,11 @@ const (
 // A clock checks the liveness of all a worker's sessions at each beat, so that an idle
 // worker wakes once a period however many it has.
 type clock struct {
-	period time.Duration // the shortest that any session has needed
-	timer  *time.Timer
-	limit  time.Duration // that the period is for
-	last   time.Time     // of the last beat
-	lapsed bool          // the limit has once passed without a beat
+	period  time.Duration // the shortest that any session has needed
+	timer   *time.Timer
+	limit   time.Duration // that the period is for
+	last    time.Time     // of the last beat
+	stalled bool          // the limit has once passed without a beat
 }
 
 // overdue reports whether the limit has passed since the last beat. Only the wall
@@ -30,9 +30,9 @@ func (k *clock) overdue() bool {
 	return k.timer != nil && max(time.Since(k.last), time.Since(k.last.Round(0))) >= max(k.limit, 2*k.period)
 }
 
-// Lapsed reports whether this process has ever been held up for so long that its
+// Stalled reports whether this process has ever been held up for so long that its
 // peers may have declared it failed.
-func (w *Worker) Lapsed() bool { return w.clock.lapsed || w.clock.overdue() }
+func (w *Worker) Stalled() bool { return w.clock.stalled || w.clock.overdue() }
 
 // FellSilent reports whether the peer has been silent for half the limit, or had
 // been when the session ended. It may then be alive, and have declared this side failed.
@@ -80,9 +80,9 @@ func (sess *Session) watchLiveness(theirs time.Duration) {
 	}
 	sess.liveness.period = max(limit/beatsPerLimit, minBeat)
 	if w.clock.timer == nil || sess.liveness.period < w.clock.period {
-		lapsed := w.Lapsed()
+		stalled := w.Stalled()
 		w.clock.stop()
-		w.clock = clock{sess.liveness.period, time.AfterFunc(sess.liveness.period, w.beat), limit, time.Now(), lapsed}
+		w.clock = clock{sess.liveness.period, time.AfterFunc(sess.liveness.period, w.beat), limit, time.Now(), stalled}
 	}
 }
 
@@ -93,7 +93,7 @@ func (w *Worker) beat() {
 	if w.clock.timer == nil {
 		return
 	}
-	w.clock.lapsed, w.clock.last = w.Lapsed(), time.Now()
+	w.clock.stalled, w.clock.last = w.Stalled(), time.Now()
 	for _, sess := range w.sessions {
 		if sess.primary != nil {
 			sess.beat(w.clock.period)

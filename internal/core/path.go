@@ -104,7 +104,7 @@ func (p *path) Poll() bool {
 
 // pollNow polls the path outside the engine's turn, even if input is paused.
 func (p *path) pollNow() bool {
-	p.heat() // Poll disarms the link, so the engine must arm it again
+	p.markHot() // Poll disarms the link, so the engine must arm it again
 	p.forced = true
 	busy := p.Poll()
 	p.forced = false
@@ -122,13 +122,13 @@ func (sess *Session) pauseInput() { sess.inputPaused++ }
 func (sess *Session) resumeInput() {
 	sess.inputPaused--
 	for _, p := range sess.paths() {
-		p.heat()
+		p.markHot()
 	}
 }
 
 func (p *path) Signalled() { p.Pollable.Signalled() }
 func (p *path) Wake()      { p.session.worker.Wake(&p.entry) }
-func (p *path) heat()      { p.session.worker.Heat(&p.entry) }
+func (p *path) markHot()   { p.session.worker.MarkHot(&p.entry) }
 
 // fail handles the error with which the path's link has ended.
 func (p *path) fail(err error) {

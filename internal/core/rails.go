@@ -144,7 +144,7 @@ func (p *path) sendOnRail(h tl.Header, body []byte) bool {
 	// A full rail must be armed again. A refusal during its own Poll does not heat it,
 	// or it would never cool.
 	if p.rail.full && (accepted || p.session.rails.polling != p) {
-		p.heat()
+		p.markHot()
 	}
 	return accepted
 }
@@ -170,7 +170,7 @@ func (p *path) refill() bool {
 	sent := sess.process()
 	sess.rails.polling = nil
 	if sent && sess.primary != nil {
-		sess.primary.heat() // its link may now hold frames
+		sess.primary.markHot() // its link may now hold frames
 	}
 	return sent
 }

@@ -82,7 +82,7 @@ func (sess *Session) sendEager(h tl.Header, data []byte) bool {
 	sess.accepted()
 	sess.credit.have -= cost
 	sess.traffic.sent(len(data))
-	sess.primary.heat() // an answer is likely
+	sess.primary.markHot() // an answer is likely
 	return true
 }
 

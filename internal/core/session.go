@@ -199,6 +199,6 @@ func (sess *Session) post(h tl.Header) {
 func (sess *Session) schedule() {
 	sess.work, sess.blocked = true, false
 	if sess.primary != nil {
-		sess.primary.heat()
+		sess.primary.markHot()
 	}
 }

@@ -22,7 +22,7 @@ func TestEventWhileMutedIsNotLost(t *testing.T) {
 	defer e.Remove(entry)
 
 	for range muteTicks {
-		e.Heat(entry)
+		e.MarkHot(entry)
 		e.armIdle(false)
 	}
 	_, err = unix.Write(fd, []byte{1, 0, 0, 0, 0, 0, 0, 0})

@@ -11,7 +11,7 @@ type Source interface {
 	// Poll does a bounded amount of work and reports whether there was any.
 	Poll() bool
 	// Arm reports false if there is work to do. Otherwise the source must
-	// signal when there is: by Wake or Heat, or through its descriptor.
+	// signal when there is: by Wake or MarkHot, or through its descriptor.
 	Arm() bool
 	// Signalled reports an event on the source's descriptor. Poll follows.
 	Signalled()
@@ -102,15 +102,15 @@ func (e *Engine) Remove(s *Entry) {
 	s.added, s.watched, s.muted = false, false, false
 }
 
-// Heat says that s has work to do, or expects some.
-func (e *Engine) Heat(s *Entry) {
+// MarkHot says that s has work to do, or expects some.
+func (e *Engine) MarkHot(s *Entry) {
 	s.used = true
 	if !s.hot {
 		e.addHot(s)
 	}
 }
 
-// Wake is Heat for callers that do not hold the lock. It never blocks for long.
+// Wake is MarkHot for callers that do not hold the lock. It never blocks for long.
 func (e *Engine) Wake(s *Entry) {
 	e.woken.Lock()
 	if !s.woken {
@@ -216,7 +216,7 @@ func (e *Engine) collectWakes() {
 	defer e.woken.Unlock()
 	for _, s := range e.woken.entries {
 		s.woken, s.mustPoll = false, true
-		e.Heat(s)
+		e.MarkHot(s)
 	}
 	clear(e.woken.entries)
 	e.woken.entries = e.woken.entries[:0]
@@ -229,7 +229,7 @@ func (e *Engine) collectEvents() {
 	for _, s := range e.events.ready() {
 		s.Source.Signalled()
 		s.mustPoll = true
-		e.Heat(s)
+		e.MarkHot(s)
 	}
 }
 

@@ -17,7 +17,7 @@ type buffer struct {
 // init has onReady called when the stream's work ends, unless there is none.
 func (b *buffer) init(st *Stager, span device.Span, onReady func(err error)) (err error) {
 	b.stager, b.span = st, span
-	st.heat()
+	st.markHot()
 	b.stream, err = st.watcher.WatchStream(span, func(err error) {
 		b.stream = nil
 		onReady(streamError(err))
@@ -41,7 +41,7 @@ func (b *buffer) Waiting() bool { return b.stream != nil }
 // StopWaiting forgets the stream, without a call of onReady.
 func (b *buffer) StopWaiting() {
 	if b.stream != nil {
-		b.stager.heat() // the next watch on the stream has to be armed
+		b.stager.markHot() // the next watch on the stream has to be armed
 		b.stream.Drop()
 		b.stream = nil
 	}

@@ -90,12 +90,12 @@ func (st *Stager) Arm() bool { return !st.retry && st.watcher.Arm() }
 // Signalled implements [progress.Source].
 func (*Stager) Signalled() {}
 
-func (st *Stager) heat() { st.engine.Heat(&st.entry) }
+func (st *Stager) markHot() { st.engine.MarkHot(&st.entry) }
 
 // scheduleRetry has the next Poll serve the targets that wait for a slab.
 func (st *Stager) scheduleRetry() {
 	st.retry = true
-	st.heat()
+	st.markHot()
 }
 
 // An allocation is one caller's request for a slab, and for a queue if there is none yet.
@@ -186,7 +186,7 @@ func (st *Stager) startCopy(s *slab, span device.Span, upload bool, done func(er
 		s.copying = false
 		done(err)
 	}
-	st.heat()
+	st.markHot()
 	if _, err := st.watcher.WatchQueue(queue, ended); err != nil {
 		// With no mark, only closing the queue shows when the copy has ended.
 		delete(st.queues, key)

@@ -133,7 +133,7 @@ func TestSnapshotJSONNames(t *testing.T) {
 	text := fmt.Sprintf(`{"id":%[1]q, "closed":false, %[2]s,
 		"endpoints":[{"peer":%[1]q, "state":"ended", "error":"e", "lanes":["tcp"], "rails":["r"], "refusals":{"shm":"no"},
 			"eager_limit":0, "piece_size":0, "read_threshold":0, "write_threshold":0, %[2]s}],
-		"pending":[{"kind":"send", "peer":%[1]q, "tag":"0", "mask":"0", "size":0, "age_ns":1000000000, "waits_for":"", "awaited":false}],
+		"pending":[{"kind":"send", "peer":%[1]q, "tag":"0", "mask":"0", "size":0, "age_ns":1000000000, "waits_for":"", "awaited":false, "blocking":false}],
 		"unmatched":[{"peer":%[1]q, "tag":"0", "size":0, "held":false}]}`,
 		id, `"messages_sent":0, "bytes_sent":0, "messages_received":0, "bytes_received":0`)
 	encoded, err := json.Marshal(want)

@@ -48,7 +48,7 @@ func (r *receive) startRead() (ended rndv.Step) {
 	race.Sync()
 	step, pending, err := r.target().startRead()
 	r.machine.Started(step)
-	sess.remote.reads++
+	sess.remote.reads += r.readSlots()
 	if pending {
 		r.node.leave()
 		return rndv.Step{}
@@ -60,11 +60,20 @@ func (r *receive) startRead() (ended rndv.Step) {
 	return step
 }
 
+// readSlots returns how much a pending read counts against maxEachWay. The device lane has
+// limits of its own.
+func (r *receive) readSlots() int {
+	if r.msg.onDevice {
+		return 0
+	}
+	return 1
+}
+
 // Transferred ends a read.
 func (r *receive) Transferred(err error) {
 	sess := r.msg.session
 	race.Sync()
-	sess.remote.reads--
+	sess.remote.reads -= r.readSlots()
 	sess.schedule()
 	r.machine.Ended(err == nil)
 	switch {

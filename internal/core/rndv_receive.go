@@ -81,7 +81,7 @@ func (sess *Session) advanceReceives() (o stepResult) {
 			}
 			r.machine.Did(step)
 			sess.advance(r)
-		case sess.remote.reads == maxEachWay:
+		case sess.remote.reads+r.readSlots() > maxEachWay:
 			sess.remote.toRead.push(&r.node)
 		case left <= 0:
 			return o | moreToDo

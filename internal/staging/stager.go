@@ -60,8 +60,8 @@ type slab struct {
 
 func (s *slab) end() int { return s.offset + len(s.bytes) }
 
-// New adds a stager to an engine. The function background calls slow without the engine's
-// lock, and after that then, unless it is nil, with the lock.
+// New adds a stager to an engine, whose lock is held. The function background calls slow
+// without that lock, and after that then, unless it is nil, with the lock.
 func New(engine *progress.Engine, background func(slow, then func())) *Stager {
 	st := &Stager{engine: engine, background: background, queues: map[queueKey]device.Queue{}}
 	st.watcher = device.NewWatcher(func() { engine.Wake(&st.entry) })

@@ -31,6 +31,7 @@ func withStager(t *testing.T, test func(st *Stager, span device.Span, data []byt
 		require.NoError(t, err)
 		engine, err := progress.New(0)
 		require.NoError(t, err)
+		engine.Lock()
 		st := New(engine, func(slow, then func()) {
 			slow()
 			if then != nil {
@@ -39,7 +40,6 @@ func withStager(t *testing.T, test func(st *Stager, span device.Span, data []byt
 		})
 		defer st.Free(slog.New(slog.DiscardHandler))
 		defer engine.Close()
-		engine.Lock()
 		defer engine.Unlock()
 		defer st.Stop()
 		test(st, span, data)

@@ -158,8 +158,8 @@ func TestReadsBeyondTheBoundAreStaged(t *testing.T) {
 	})
 }
 
-func TestFreeWaitsForTheBorrower(t *testing.T) {
-	for name, unpin := range map[string]func(s side){
+func TestFreeWaitsForTheImporter(t *testing.T) {
+	for name, release := range map[string]func(s side){
 		"to answer": func(s side) { s.Peer.Continue() },
 		"to die":    func(s side) { s.Peer.Kill() },
 		"to see the end": func(s side) {
@@ -180,7 +180,7 @@ func TestFreeWaitsForTheBorrower(t *testing.T) {
 				s.Peer.Stop()
 				require.NoError(t, b.Free())
 				assert.Equal(t, 1, m.LiveIn(os.Getpid()).Allocations)
-				unpin(s)
+				release(s)
 				eventually(t, "the memory is freed", func() bool { return m.LiveIn(os.Getpid()).Allocations == 0 })
 			})
 		})

@@ -51,6 +51,7 @@ func (sess *Session) register(buf mem.Buffer, access tl.Access) *registration {
 			reg.release(sess.worker)
 		} else {
 			sess.processNow()
+			sess.worker.HandOff()
 		}
 	})
 	return reg

@@ -29,9 +29,11 @@ type transfer struct {
 	inFlight              int    // requests
 	err                   error
 
-	// While registering is set, another goroutine owns lease, localKeys and registerErr.
-	registering atomic.Bool
-	registerErr error
+	// While registering is set, another goroutine owns lease, localKeys and these.
+	registering  atomic.Bool
+	registerErr  error
+	unregistered []byte // what that goroutine is to register
+	background   func() // its body, which is made once so that starting it allocates nothing
 }
 
 // fail keeps the transfer's first error, and has it ask for no more.
@@ -88,12 +90,19 @@ func (m *remoteMemory) register(t *transfer, local []byte) {
 		t.registerErr = t.register(devices, local)
 		return
 	}
+	if t.background == nil {
+		t.background = func() {
+			defer m.registering.Done()
+			t.registerErr = t.register(m.devices[:len(t.paths)], t.unregistered)
+			t.unregistered = nil
+			t.registering.Store(false)
+			m.wake()
+		}
+	}
+	t.unregistered = local
 	t.registering.Store(true)
-	m.registering.Go(func() {
-		t.registerErr = t.register(devices, local)
-		t.registering.Store(false)
-		m.wake()
-	})
+	m.registering.Add(1)
+	go t.background()
 }
 
 func (t *transfer) register(devices []*device, local []byte) (err error) {

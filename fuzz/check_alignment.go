@@ -24,9 +24,9 @@ func (s *fixture) startReduction() (transfer, endpoint.Request) {
 
 func alignmentChecks() []check {
 	misaligned := func(variant string, from, to uint64) check {
-		return breach("piece-alignment", variant, func(s *fixture) {
+		return violation("piece-alignment", variant, func(s *fixture) {
 			t, _ := s.startReduction()
-			s.sendBreach(t.piece(from, to))
+			s.sendViolation(t.piece(from, to))
 		})
 	}
 	return []check{

@@ -25,8 +25,8 @@ func endingTranscripts() []check {
 		connected("legal", "worker closes", playWorkerCloses),
 		connected("legal", "peer closes", playPeerCloses),
 		connected("legal", "worker aborts", playWorkerAborts),
-		breach("legal", "peer aborts", playPeerAborts),
-		breach("legal", "peer vanishes", playPeerVanishes),
+		violation("legal", "peer aborts", playPeerAborts),
+		violation("legal", "peer vanishes", playPeerVanishes),
 		connected("silence", "", playSilence).withTimeLimit("TAGWIRE_LIVENESS", "100ms"),
 	}
 }

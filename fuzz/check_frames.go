@@ -8,17 +8,17 @@ import (
 	"github.com/tagwire/tagwire/tl"
 )
 
-// badFrame makes a check that one frame is a breach. It is sent while transfer 0 is under way
+// badFrame makes a check that one frame is a protocol error. It is sent while transfer 0 is under way
 // in each direction: granted by the worker, and not yet by the peer.
 func badFrame(rule, variant string, f frame) check {
-	return breach(rule, variant, func(s *fixture) {
+	return violation(rule, variant, func(s *fixture) {
 		s.startTransfers()
-		s.sendBreach(f)
+		s.sendViolation(f)
 	}).onlyIf(carries(len(f.Body)))
 }
 
-// frameBreaches are those of a frame's form, and of credit.
-func frameBreaches() []check {
+// frameViolations are those of a frame's form, and of credit.
+func frameViolations() []check {
 	all := []check{
 		badFrame("frame-kind", "0", frame{}),
 		badFrame("frame-kind", "16", frame{Kind: 16}),
@@ -27,8 +27,8 @@ func frameBreaches() []check {
 		badFrame("frame-body", "Grant", frame{Kind: script.Grant, W2: size, Body: make([]byte, 257)}),
 		badFrame("frame-body", "Notice", frame{Kind: script.Notice, Body: make([]byte, 1025)}),
 		badFrame("frame-body", "Abort", frame{Kind: script.Abort, Body: make([]byte, 1025)}),
-		breach("frame-body", "Eager", playLongEager).onlyIf(carries(tl.MaxCopy + 1)),
-		breach("frame-backlog", "", playBacklog).onlyIf(heavy),
+		violation("frame-body", "Eager", playLongEager).onlyIf(carries(tl.MaxCopy + 1)),
+		violation("frame-backlog", "", playBacklog).onlyIf(heavy),
 
 		connected("eager-credit", "none given", playExceedCredit).with("TAGWIRE_UNEXPECTED_LIMIT", "0"),
 		connected("eager-credit", "all used", playExceedCredit).with("TAGWIRE_UNEXPECTED_LIMIT", "16k"),
@@ -63,7 +63,7 @@ func playLongEager(s *fixture) {
 	}
 	s.link.Sync()
 	require.GreaterOrEqual(s, s.link.Credit, script.Cost(tl.MaxCopy+1))
-	s.sendBreach(frame{Kind: script.Eager, W1: tag, Body: message(tl.MaxCopy + 1)})
+	s.sendViolation(frame{Kind: script.Eager, W1: tag, Body: message(tl.MaxCopy + 1)})
 }
 
 // playExceedCredit sends messages that nothing receives, for as long as it gets credit
@@ -83,7 +83,7 @@ func playExceedCredit(s *fixture) {
 		s.link.Send(f)
 	}
 	s.link.Send(f)
-	s.requireBreach()
+	s.requireProtocolError()
 }
 
 // announceMany sends n announcements without reading, or fewer if the link ends.
@@ -109,14 +109,14 @@ func playBacklog(s *fixture) {
 	require.ErrorIs(s, closed(), endpoint.ErrProtocol)
 }
 
-func closeBreaches() []check {
+func closeViolations() []check {
 	bye := frame{Kind: script.Bye}
 	// afterBye keeps a send pending, so that the worker's own Bye is not due.
 	afterBye := func(rule, variant string, f frame) check {
-		return breach(rule, variant, func(s *fixture) {
+		return violation(rule, variant, func(s *fixture) {
 			s.mustFail = nil // a Bye has ended the receive that names the peer
 			s.expectFailure(s.startOutbound(message(size)))
-			s.sendBreach(bye, f)
+			s.sendViolation(bye, f)
 		})
 	}
 	return []check{
@@ -126,7 +126,7 @@ func closeBreaches() []check {
 		afterBye("after-bye", "Ask", frame{Kind: script.Ask}),
 		afterBye("byeack-early", "before the worker's Bye", frame{Kind: script.ByeAck}),
 		badFrame("byeack-early", "before either Bye", frame{Kind: script.ByeAck}),
-		breach("byeack-early", "before the peer's Bye", func(s *fixture) {
+		violation("byeack-early", "before the peer's Bye", func(s *fixture) {
 			s.requireWorking()
 			closed := s.startClose()
 			s.link.Expect(bye)
@@ -140,7 +140,7 @@ func closeBreaches() []check {
 			s.link.Send(bye)
 			s.link.Expect(bye)
 			s.link.Send(frame{Kind: script.ByeAck}, frame{Kind: script.Heartbeat})
-			s.requireBreach()
+			s.requireProtocolError()
 		}),
 	}
 }

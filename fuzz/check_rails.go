@@ -82,15 +82,15 @@ func railChecks() []check {
 			s.dialRail().ExpectEnd()
 			s.requireWorking()
 		}),
-		breach("rail-kind", "Eager", func(s *fixture) {
+		violation("rail-kind", "Eager", func(s *fixture) {
 			s.openRail().Send(frame{Kind: script.Eager, W1: tag})
-			s.requireBreach()
+			s.requireProtocolError()
 		}),
-		breach("rail-kind", "Piece first", func(s *fixture) {
+		violation("rail-kind", "Piece first", func(s *fixture) {
 			s.offeredRail().Send(s.expectFailure(s.startInbound(size, nil)).piece(0, 8))
-			s.requireBreach()
+			s.requireProtocolError()
 		}),
-		breach("rail-end", "", func(s *fixture) {
+		violation("rail-end", "", func(s *fixture) {
 			s.startTransfers()
 			s.requireWorking() // a link that is still writing may refuse the Abort
 			s.openRail().Close()

@@ -72,14 +72,14 @@ func ringChecks() []check {
 	forged := func(rule, variant string, length, skew uint32) check {
 		return mapped(rule, variant, script.SmallBulk, func(s *fixture, segment *script.Segment) {
 			segment.Forge(frame{Kind: script.Eager, W1: tag}, length, skew)
-			s.requireBreach()
+			s.requireProtocolError()
 		})
 	}
 	exchanged := func(variant string, bulk int, number byte) check {
 		return mapped("ring-exchange", variant, bulk, func(s *fixture, segment *script.Segment) {
 			segment.Name(number)
 			segment.Forge(frame{Kind: script.Eager, W1: tag}, script.MinExchanged, 0)
-			s.requireBreach()
+			s.requireProtocolError()
 		})
 	}
 	claimed := func(variant string, frames, bytes uint32) check {
@@ -88,7 +88,7 @@ func ringChecks() []check {
 			for range script.Slots + 1 {
 				s.endpoint.ISend(tag, nil)
 			}
-			s.requireBreach()
+			s.requireProtocolError()
 		})
 	}
 	return []check{

@@ -21,7 +21,7 @@ func tcpChecks() []check {
 	tooLong := func(variant string, length uint32) check {
 		return raw("tcp-length", variant, func(s *fixture, c *script.Conn) {
 			c.Write(script.StreamPrefix(frame{Kind: script.Piece}, length)...)
-			s.requireBreach()
+			s.requireProtocolError()
 		})
 	}
 	cut := func(variant string, n int) check {

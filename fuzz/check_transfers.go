@@ -4,8 +4,8 @@ import (
 	"github.com/tagwire/tagwire/fuzz/internal/script"
 )
 
-// transferBreaches are those of rendezvous.
-func transferBreaches() []check {
+// transferViolations are those of rendezvous.
+func transferViolations() []check {
 	announce := func(number uint64, body []byte) frame { return frame{Kind: script.Announce, T: number, Body: body} }
 	good := script.AnnounceBody(size, 0, nil)
 	var first transfer
@@ -15,14 +15,14 @@ func transferBreaches() []check {
 		badFrame("announce-form", "scope", announce(1, script.AnnounceBody(size, 1<<56, nil))),
 		badFrame("announce-number", "repeated", announce(0, good)),
 		badFrame("announce-number", "skipped", announce(2, good)),
-		breach("announce-limit", "", func(s *fixture) {
+		violation("announce-limit", "", func(s *fixture) {
 			s.announceMany(1<<20 + 1<<16)
-			s.sendBreach(s.announcement(size, nil), s.announcement(size, nil))
+			s.sendViolation(s.announcement(size, nil), s.announcement(size, nil))
 		}).onlyIf(heavy),
 
-		breach("grant-twice", "", func(s *fixture) {
+		violation("grant-twice", "", func(s *fixture) {
 			grant := s.expectFailure(s.startOutbound(make([]byte, stallingSize))).control(script.Grant, 0, stallingSize)
-			s.sendBreach(grant, grant)
+			s.sendViolation(grant, grant)
 		}),
 		badFrame("grant-range", "past the end", first.control(script.Grant, 0, size+1)),
 		badFrame("grant-range", "far past the end", first.control(script.Grant, 0, 1<<63)),
@@ -32,60 +32,60 @@ func transferBreaches() []check {
 		badFrame("grant-key", "lane has none", frame{Kind: script.Grant, W2: size, Body: []byte("key")}).onlyIf(keyless),
 
 		badFrame("release-unexpected", "before the Grant", first.control(script.Release, 0, 0)),
-		breach("release-unexpected", "nothing to read", func(s *fixture) {
+		violation("release-unexpected", "nothing to read", func(s *fixture) {
 			t := s.expectFailure(s.startOutbound(make([]byte, stallingSize)))
-			s.sendBreach(t.control(script.Grant, 0, stallingSize), t.control(script.Release, 0, 0))
+			s.sendViolation(t.control(script.Grant, 0, stallingSize), t.control(script.Release, 0, 0))
 		}),
-		breach("release-unexpected", "twice", func(s *fixture) {
+		violation("release-unexpected", "twice", func(s *fixture) {
 			t := s.expectFailure(s.startOutbound(s.buffer(stallingSize)))
-			s.sendBreach(t.control(script.Grant, 8, stallingSize), t.control(script.Release, 8, 0), t.control(script.Release, 8, 0))
+			s.sendViolation(t.control(script.Grant, 8, stallingSize), t.control(script.Release, 8, 0), t.control(script.Release, 8, 0))
 		}).withRendezvous("read"),
-		breach("release-range", "", func(s *fixture) {
+		violation("release-range", "", func(s *fixture) {
 			t := s.expectFailure(s.startOutbound(s.exposable()))
-			s.sendBreach(t.control(script.Grant, size, size), t.control(script.Release, size+1, 0))
+			s.sendViolation(t.control(script.Grant, size, size), t.control(script.Release, size+1, 0))
 		}).withRendezvous("read"),
 		badFrame("stop-reason", "2", first.control(script.Stop, 2, 0)),
 		badFrame("stop-reason", "256", first.control(script.Stop, 256, 0)),
 
-		breach("piece-ungranted", "", func(s *fixture) { s.sendBreach(s.announcement(size, nil), first.piece(0, 8)) }),
+		violation("piece-ungranted", "", func(s *fixture) { s.sendViolation(s.announcement(size, nil), first.piece(0, 8)) }),
 		badFrame("piece-range", "empty", first.control(script.Piece, 0, 0)),
 		badFrame("piece-range", "past the end", first.piece(size-8, size+1)),
 		badFrame("piece-range", "wrapping round", frame{Kind: script.Piece, W1: 1<<64 - 4, Body: message(8)}),
-		breach("piece-range", "past the buffer", func(s *fixture) { s.sendBreach(s.expectFailure(s.startInbound(100, nil)).piece(50, 101)) }),
-		breach("piece-range", "already read", func(s *fixture) { s.sendBreach(s.expectFailure(s.startRead()).piece(0, 8)) }).withRendezvous("read"),
-		breach("piece-excess", "more than is missing", func(s *fixture) {
+		violation("piece-range", "past the buffer", func(s *fixture) { s.sendViolation(s.expectFailure(s.startInbound(100, nil)).piece(50, 101)) }),
+		violation("piece-range", "already read", func(s *fixture) { s.sendViolation(s.expectFailure(s.startRead()).piece(0, 8)) }).withRendezvous("read"),
+		violation("piece-excess", "more than is missing", func(s *fixture) {
 			t := s.expectFailure(s.startInbound(100, nil))
 			s.link.Send(t.piece(0, 60))
-			s.sendBreach(t.piece(59, 100))
+			s.sendViolation(t.piece(59, 100))
 		}),
-		breach("piece-overlap", "", func(s *fixture) {
+		violation("piece-overlap", "", func(s *fixture) {
 			t := s.expectFailure(s.startInbound(100, nil))
 			s.link.Send(t.piece(40, 100))
-			s.sendBreach(t.piece(8, 48))
+			s.sendViolation(t.piece(8, 48))
 		}),
-		breach("piece-excess", "already written", func(s *fixture) {
+		violation("piece-excess", "already written", func(s *fixture) {
 			t := s.expectFailure(s.startWrite())
 			s.link.Send(t.control(script.Finish, 100, 0))
-			s.sendBreach(t.piece(99, 107))
+			s.sendViolation(t.piece(99, 107))
 		}).withRendezvous("write"),
 
 		badFrame("finish-unexpected", "no key", first.control(script.Finish, 0, 0)),
-		breach("finish-unexpected", "before the Grant", func(s *fixture) {
-			s.sendBreach(s.announcement(size, nil), first.control(script.Finish, 0, 0))
+		violation("finish-unexpected", "before the Grant", func(s *fixture) {
+			s.sendViolation(s.announcement(size, nil), first.control(script.Finish, 0, 0))
 		}),
-		breach("finish-unexpected", "twice", func(s *fixture) {
+		violation("finish-unexpected", "twice", func(s *fixture) {
 			finish := s.expectFailure(s.startWrite()).control(script.Finish, 0, 0)
 			s.link.Send(finish)
-			s.sendBreach(finish)
+			s.sendViolation(finish)
 		}).withRendezvous("write"),
-		breach("finish-range", "no write key", func(s *fixture) { s.sendBreach(s.expectFailure(s.startRead()).control(script.Finish, 1, 0)) }).withRendezvous("read"),
-		breach("finish-range", "more than was granted", func(s *fixture) {
-			s.sendBreach(s.expectFailure(s.startWrite()).control(script.Finish, size+1, 0))
+		violation("finish-range", "no write key", func(s *fixture) { s.sendViolation(s.expectFailure(s.startRead()).control(script.Finish, 1, 0)) }).withRendezvous("read"),
+		violation("finish-range", "more than was granted", func(s *fixture) {
+			s.sendViolation(s.expectFailure(s.startWrite()).control(script.Finish, size+1, 0))
 		}).withRendezvous("write"),
-		breach("finish-range", "more than is missing", func(s *fixture) {
+		violation("finish-range", "more than is missing", func(s *fixture) {
 			t := s.expectFailure(s.startWrite())
 			s.link.Send(t.piece(size-8, size))
-			s.sendBreach(t.control(script.Finish, size-7, 0))
+			s.sendViolation(t.control(script.Finish, size-7, 0))
 		}).withRendezvous("write"),
 	}
 	for kind := script.Grant; kind <= script.Stop; kind++ {

@@ -47,7 +47,7 @@ type check struct {
 func checks() []check {
 	return slices.Concat(
 		addressChecks(), acceptorChecks(), dialerChecks(), wireUpChecks(), tcpChecks(), shmChecks(),
-		messageTranscripts(), endingTranscripts(), frameBreaches(), transferBreaches(), closeBreaches(),
+		messageTranscripts(), endingTranscripts(), frameViolations(), transferViolations(), closeViolations(),
 		alignmentChecks(), railChecks(),
 	)
 }

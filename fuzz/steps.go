@@ -151,17 +151,17 @@ func (s *fixture) startTransfers() {
 	s.expectFailure(s.startOutbound(s.exposable()))
 }
 
-// sendBreach checks that the connection works, sends the frames, and checks that the worker
-// treats them as a breach.
-func (s *fixture) sendBreach(frames ...frame) {
+// sendViolation checks that the connection works, sends the frames, and checks that the worker
+// treats them as a protocol error.
+func (s *fixture) sendViolation(frames ...frame) {
 	s.Helper()
 	s.link.Sync()
 	s.link.Send(frames...)
-	s.requireBreach()
+	s.requireProtocolError()
 }
 
-// requireBreach checks everything that must follow a breach.
-func (s *fixture) requireBreach() {
+// requireProtocolError checks everything that must follow a protocol error.
+func (s *fixture) requireProtocolError() {
 	s.Helper()
 	s.Log(s.requireEnd(endpoint.ErrPeerFailed, endpoint.ErrProtocol))
 	require.NotContains(s, s.link.Rest(), script.Abort)
@@ -183,8 +183,8 @@ func connected(rule, variant string, play func(s *fixture)) check {
 	}}
 }
 
-// breach makes a check that starts on a connection with pending work.
-func breach(rule, variant string, play func(s *fixture)) check {
+// violation makes a check that starts on a connection with pending work.
+func violation(rule, variant string, play func(s *fixture)) check {
 	return connected(rule, variant, func(s *fixture) {
 		s.addPendingWork()
 		play(s)

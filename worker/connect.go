@@ -74,7 +74,7 @@ func (w *Worker) open(to target) (*core.Session, *dial, error) {
 		c.Attach(core.Attachment{Link: heaplink.Loop(), Lane: "self", Costs: heaplink.Costs(), Liveness: w.config.Liveness, Devices: w.lanes.forDevices() != nil})
 		return c, nil, nil
 	}
-	ctx, stop := context.WithCancelCause(c.Wanting())
+	ctx, stop := context.WithCancelCause(c.DialContext())
 	d := &dial{stop: stop}
 	w.dials[c] = d
 	w.dialing.Go(func() {

@@ -25,9 +25,9 @@ func (sess *Session) Abort(cause error) {
 	}
 }
 
-// WriteOff ends the session to a peer that has failed, if it has not ended, and
+// MarkFailed ends the session to a peer that has failed, if it has not ended, and
 // keeps the worker's Close from reporting what was lost with it.
-func (sess *Session) WriteOff(cause error) {
+func (sess *Session) MarkFailed(cause error) {
 	sess.closing.reported = true
 	sess.Fail(cause)
 }

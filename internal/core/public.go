@@ -96,5 +96,5 @@ func (l *locked) Abort(cause error) {
 func (l *locked) Fail(cause error) {
 	l.worker.Lock()
 	defer l.worker.Unlock()
-	(*Session)(l).WriteOff(cause)
+	(*Session)(l).MarkFailed(cause)
 }

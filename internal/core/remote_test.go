@@ -34,18 +34,18 @@ func (m backgroundEnd) StartTransfer(t tl.Transfer, done tl.Completion) (pending
 }
 
 func (m backgroundEnd) Evict([]byte) bool {
-	if m.end.pair.evicts {
-		m.end.exposed, m.end.evicted = false, true
+	if m.pair.evicts {
+		m.exposed, m.evicted = false, true
 	}
-	return m.end.evicted
+	return m.evicted
 }
 
 func (m backgroundEnd) Poll() (bool, error) {
-	d := m.end.adapter
+	d := m.adapter
 	if !d.over() {
 		return m.end.Poll()
 	}
-	m.end.adapter = adapter{}
+	m.adapter = adapter{}
 	d.done.Transferred(d.err)
 	return true, nil
 }

@@ -74,7 +74,7 @@ type incoming struct {
 
 // lifetime tells other goroutines how far a session has come.
 type lifetime struct {
-	dialing     context.Context // see Session.Wanting
+	dialing     context.Context // see Session.DialContext
 	stopDialing context.CancelFunc
 
 	gotCredit bool          // the peer's first Credit frame has come
@@ -111,10 +111,10 @@ func (sess *Session) Peer() tagmatch.PeerID { return sess.peer }
 // Context returns a context that ends with the session. It needs no lock.
 func (sess *Session) Context() context.Context { return sess.ctx }
 
-// Wanting returns a context that ends when the session no longer wants a
+// DialContext returns a context that ends when the session no longer wants a
 // link: it has one, has ended, or is closing with nothing to send. Whoever is
 // dialing then stops, and calls Fail if there is still no link. It needs no lock.
-func (sess *Session) Wanting() context.Context { return sess.dialing }
+func (sess *Session) DialContext() context.Context { return sess.dialing }
 
 // Ready returns a channel that is closed once a frame has come from the peer.
 // It needs no lock.

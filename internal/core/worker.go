@@ -153,7 +153,7 @@ func (w *Worker) BeginClose() []*Session {
 	return sessions
 }
 
-// hasUnreportedLoss reports whether c has lost messages, and its user has not been told.
+// hasUnreportedLoss reports whether the session has lost messages, and its user has not been told.
 func (sess *Session) hasUnreportedLoss() bool {
 	return sess.closing.loss != nil && !sess.closing.reported
 }

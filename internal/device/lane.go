@@ -47,7 +47,7 @@ type Link interface {
 	// Stop asks that a read end soon, whole or not. It still ends through Poll.
 	Stop(done Completion)
 
-	// Noted takes a note from the peer's link. An error is a breach of the protocol.
+	// Noted takes a note from the peer's link. An error is a protocol error.
 	Noted(body []byte) error
 
 	// Poll advances the link, and reports whether it got anything done.

@@ -80,7 +80,7 @@ func alloc(tb testing.TB, n int) device.Span {
 	return s
 }
 
-func TestNotesOutOfTurnAreBreaches(t *testing.T) {
+func TestNotesOutOfTurnAreViolations(t *testing.T) {
 	export := func(kind noteKind, id exportID) note { return note{kind: kind, export: id} }
 	many := []note{neighbour}
 	for id := range exportID(maxExports + 1) {

@@ -241,10 +241,12 @@ func TestASlowRegistrationHoldsUpNoOtherSession(t *testing.T) {
 func TestACancelledSendDoesNotWaitForItsRegistration(t *testing.T) {
 	g, released := newGate(t), make(chan struct{}, 1)
 	tr := newTrio(t, rndv.ByRead, func(l memoryLink) tl.Link { return slowRegistrar{l, g, released} })
+	matched := startRecv(tr.slowPeer, make([]byte, len(longMessage)))
 	long, short := startSend(tr.slow, longMessage), startSend(tr.slow, []byte("next"))
 	<-g.entered
 	long.Cancel()
 	require.ErrorIs(t, tr.wait(long), context.Canceled)
+	require.ErrorIs(t, tr.wait(matched), endpoint.ErrAborted)
 	require.NoError(t, tr.wait(short))
 	got := make([]byte, 4)
 	require.NoError(t, tr.wait(startRecv(tr.slowPeer, got)))

@@ -91,6 +91,11 @@ func (s *send) Cancel(cause error) {
 }
 
 func (s *send) cancel(cause error) {
+	// Had it needed no registration, the send would have been announced by now. It is announced
+	// here, so that a receive that waits for it fails with ErrAborted on every lane alike.
+	if s.exposure.registration != nil && s.session.ended == nil {
+		s.session.emitAnnouncement(s, nil, false)
+	}
 	s.giveUp(s.announced, s.session.errorf("%v: %s: %w", s, s.obstacle(), cause))
 }
 

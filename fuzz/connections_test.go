@@ -14,12 +14,13 @@ import (
 	"github.com/tagwire/tagwire/internal/test/testenv"
 	"github.com/tagwire/tagwire/tagmatch"
 	"github.com/tagwire/tagwire/tagnet"
+	"github.com/tagwire/tagwire/tl/mem"
 	"github.com/tagwire/tagwire/worker"
 )
 
 // The tags of package tagnet, from docs/protocol.md.
 const (
-	connNotice, connData, connSignal uint64 = 0xFFFF << 48, 0xFFFF<<48 | 1<<46, 0xFFFF<<48 | 2<<46
+	connNotice, connData, connSignal uint64 = 0, 1 << 46, 2 << 46
 	connDialer                       uint64 = 1 << 45
 )
 
@@ -33,7 +34,7 @@ type barePeer struct {
 	*testing.T
 	ctx          context.Context
 	host         *tagnet.Host
-	worker       *worker.Worker
+	scope        *worker.Scope
 	toHost, back *endpoint.Endpoint
 }
 
@@ -47,20 +48,24 @@ func newBarePeer(t *testing.T) *barePeer {
 		t.Cleanup(func() { _ = w.Close(ctx) }) // ctx has ended, so this aborts
 		workers[i] = w
 	}
-	p := &barePeer{T: t, ctx: ctx, worker: workers[1]}
+	p := &barePeer{T: t, ctx: ctx, scope: workers[1].Scope(worker.MaxScope)}
 	var err error
 	p.host, err = tagnet.NewHost(workers[0])
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = p.host.Close(ctx) })
-	p.back, err = workers[0].Connect(ctx, p.worker.Address())
+	p.back, err = workers[0].Connect(ctx, workers[1].Address())
 	require.NoError(t, err)
-	p.toHost, err = p.worker.Accept(ctx)
+	p.toHost, err = workers[1].Accept(ctx)
 	require.NoError(t, err)
 	return p
 }
 
 func (p *barePeer) send(tag uint64, message []byte) {
-	require.NoError(p, p.toHost.Send(p.ctx, tag, message))
+	require.NoError(p, p.scope.Send(p.ctx, &worker.Send{To: p.toHost, Tag: tag, Buffer: mem.Of(message)}))
+}
+
+func (p *barePeer) recv(buf []byte, sel tagmatch.Selector) (endpoint.Status, error) {
+	return p.scope.Recv(p.ctx, &worker.Receive{Selector: sel, Buffer: mem.Of(buf)})
 }
 
 // parseConnNotice sends a Host the input as a notice, and then a sound one. An input
@@ -84,7 +89,7 @@ func parseConnNotice(t *testing.T, input []byte) error {
 		want = "n"
 	}
 	answer := make([]byte, 8)
-	status, err := p.worker.Recv(p.ctx, answer, tagmatch.Masked(connSignal, ^uint64(3)))
+	status, err := p.recv(answer, tagmatch.Masked(connSignal, ^uint64(3)))
 	require.NoError(t, err)
 	if want != "" {
 		require.Equal(t, connSignal|1, status.Tag)
@@ -114,7 +119,7 @@ func parseConnSignals(t *testing.T, input []byte) error {
 		failed <- err
 	}()
 	open := make([]byte, 8)
-	status, err := p.worker.Recv(p.ctx, open, tagmatch.Masked(connNotice|connDialer, ^uint64(1<<32-1)))
+	status, err := p.recv(open, tagmatch.Masked(connNotice|connDialer, ^uint64(1<<32-1)))
 	require.NoError(t, err)
 	require.Equal(t, "\x01oweb", string(open[:status.Len]))
 	number := status.Tag & (1<<32 - 1)

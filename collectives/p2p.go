@@ -30,16 +30,18 @@ func Send[T any](ctx context.Context, c *Comm, data []T, to, tag int) error {
 }
 
 func (c *Comm) send(ctx context.Context, data mem.Buffer, to, tag int) error {
-	if !c.canSend(to, tag) {
-		_, err := c.ISend(data, to, tag).Wait(ctx)
-		return err
-	}
 	var send worker.Send
-	err := c.describeSend(&send, data, to, tag)
-	if err == nil {
-		err = c.scopes.messages.Send(ctx, &send)
+	send.To, send.Tag, send.Buffer, send.Immediate = c.connected(to, tag), uint64(tag), data, immediateOf(data)
+	if send.To == nil || send.Immediate >= hashedID {
+		if !c.canSend(to, tag) {
+			_, err := c.ISend(data, to, tag).Wait(ctx)
+			return err
+		}
+		if err := c.introduce(&send, to); err != nil {
+			return c.explain(err)
+		}
 	}
-	if err != nil {
+	if err := c.scopes.messages.Send(ctx, &send); err != nil {
 		return c.explain(err)
 	}
 	return nil
@@ -55,25 +57,27 @@ func (c *Comm) ISendSync(data mem.Buffer, to, tag int) Request {
 }
 
 func (c *Comm) startSend(data mem.Buffer, to, tag int, sync bool) Request {
-	if !c.canSend(to, tag) {
-		return c.notStarted(data, "send to", to, tag, false)
+	var send worker.Send
+	send.To, send.Tag, send.Buffer, send.Immediate = c.connected(to, tag), uint64(tag), data, immediateOf(data)
+	send.Sync = sync
+	if send.To == nil || send.Immediate >= hashedID {
+		if !c.canSend(to, tag) {
+			return c.notStarted(send.Buffer, "send to", to, tag, false)
+		}
+		if err := c.introduce(&send, to); err != nil {
+			return Request{request: endpoint.Completed(err), comm: c}
+		}
 	}
-	send := worker.Send{Sync: sync}
-	if err := c.describeSend(&send, data, to, tag); err != nil {
-		return Request{request: endpoint.Completed(err), comm: c}
-	}
-	return Request{request: c.scopes.messages.ISend(&send), comm: c, shape: shapeOf(data, c.rank)}
+	shape := shapeOf(send.Buffer, c.rank)
+	return Request{request: c.scopes.messages.ISend(&send), comm: c, shape: shape}
 }
 
-// describeSend fills in a send whose rank and tag are valid.
-func (c *Comm) describeSend(s *worker.Send, data mem.Buffer, to, tag int) (err error) {
-	s.Tag, s.Buffer, s.Immediate = uint64(tag), data, immediateOf(data)
-	s.To = c.endpoints[to].Load()
-	if s.To == nil {
-		s.To, err = c.endpoint(to)
-	}
-	if s.Immediate >= hashedID && err == nil {
-		c.sendTypeName(data, to, s.To)
+// introduce connects to the rank that s is for, and tells it the name of a struct or array
+// type that s holds. Each is done only once.
+func (c *Comm) introduce(s *worker.Send, to int) (err error) {
+	s.To, err = c.endpoint(to)
+	if err == nil && s.Immediate >= hashedID {
+		c.sendTypeName(s.Buffer, to, s.To)
 	}
 	return err
 }
@@ -115,11 +119,13 @@ func Recv[T any](ctx context.Context, c *Comm, buf []T, from, tag int) (Status, 
 }
 
 func (c *Comm) recv(ctx context.Context, buf mem.Buffer, from, tag int) (Status, error) {
-	if !c.canRecv(from, tag) {
-		return c.IRecv(buf, from, tag).Wait(ctx)
-	}
 	var receive worker.Receive
-	if err := c.describeRecv(&receive, buf, from, tag); err != nil {
+	receive.Buffer, receive.Immediate = buf, buf.ElemID()
+	if e := c.connected(from, tag); e != nil {
+		receive.Selector = tagmatch.Tag(uint64(tag)).From(e.Peer())
+	} else if !c.canRecv(from, tag) {
+		return c.IRecv(buf, from, tag).Wait(ctx)
+	} else if err := c.setSelector(&receive, from, tag); err != nil {
 		return Status{}, c.explain(err)
 	}
 	r := Request{comm: c, shape: shapeOf(buf, from)}
@@ -128,38 +134,44 @@ func (c *Comm) recv(ctx context.Context, buf mem.Buffer, from, tag int) (Status,
 
 // IRecv starts a Recv.
 func (c *Comm) IRecv(buf mem.Buffer, from, tag int) Request {
-	if !c.canRecv(from, tag) {
-		return c.notStarted(buf, "receive from", from, tag, true)
-	}
 	var receive worker.Receive
-	if err := c.describeRecv(&receive, buf, from, tag); err != nil {
+	receive.Buffer, receive.Immediate = buf, buf.ElemID()
+	if e := c.connected(from, tag); e != nil {
+		receive.Selector = tagmatch.Tag(uint64(tag)).From(e.Peer())
+	} else if !c.canRecv(from, tag) {
+		return c.notStarted(receive.Buffer, "receive from", from, tag, true)
+	} else if err := c.setSelector(&receive, from, tag); err != nil {
 		return Request{request: endpoint.Completed(err), comm: c}
 	}
-	return Request{request: c.scopes.messages.IRecv(&receive), comm: c, shape: shapeOf(buf, from)}
+	shape := shapeOf(receive.Buffer, from)
+	return Request{request: c.scopes.messages.IRecv(&receive), comm: c, shape: shape}
 }
 
-// describeRecv fills in a receive whose rank and tag are valid. It also connects to the
+// connected returns the endpoint to a rank in the usual case: the rank and the tag are
+// valid and no wildcards, and the two ranks have connected. Otherwise it returns nil.
+func (c *Comm) connected(rank, tag int) *endpoint.Endpoint {
+	if c == nil || uint(rank) >= uint(len(c.endpoints)) || uint(tag) > maxTag {
+		return nil
+	}
+	return c.endpoints[rank].Load()
+}
+
+// setSelector makes r select a valid rank and tag. It also connects to the
 // source, so that the end of that will be noticed.
-func (c *Comm) describeRecv(r *worker.Receive, buf mem.Buffer, from, tag int) (err error) {
-	r.Buffer, r.Immediate = buf, buf.ElemID()
-	sel := tagmatch.Tag(uint64(tag))
+func (c *Comm) setSelector(r *worker.Receive, from, tag int) error {
+	r.Selector = tagmatch.Tag(uint64(tag))
 	if tag == AnyTag {
-		sel = tagmatch.Any()
+		r.Selector = tagmatch.Any()
 	}
 	if from == AnySource {
-		r.Selector = sel
 		if !c.usesAnySource.Load() {
 			c.watchSenders()
 		}
 		return nil
 	}
-	e := c.endpoints[from].Load()
-	if e == nil {
-		e, err = c.endpoint(from)
-		if err != nil {
-			return err
-		}
+	e, err := c.endpoint(from)
+	if err == nil {
+		r.Selector = r.Selector.From(e.Peer())
 	}
-	r.Selector = sel.From(e.Peer())
-	return nil
+	return err
 }

@@ -56,7 +56,7 @@ func (r Request) discard(ctx context.Context, why error) (Status, error) {
 
 func (c *Comm) probe(ctx context.Context, from, tag int) (worker.Message, error) {
 	var receive worker.Receive
-	if err := c.describeRecv(&receive, mem.Buffer{}, from, tag); err != nil {
+	if err := c.setSelector(&receive, from, tag); err != nil {
 		return worker.Message{}, err
 	}
 	return c.scopes.messages.Probe(ctx, receive.Selector)

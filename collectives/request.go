@@ -160,11 +160,13 @@ var requestLists = sync.Pool{New: func() any { return new(requestList) }}
 
 func unwrap(reqs []Request) *requestList {
 	list := requestLists.Get().(*requestList)
-	list.requests, list.typed = slices.Grow(list.requests[:0], len(reqs))[:len(reqs)], false
-	for i := range reqs {
-		list.requests[i] = reqs[i].request
-		list.typed = list.typed || reqs[i].shape.elem > 1
+	requests := slices.Grow(list.requests[:0], len(reqs))[:len(reqs)]
+	var sizes uint32
+	for i := range requests {
+		requests[i] = reqs[i].request
+		sizes |= reqs[i].shape.elem
 	}
+	list.requests, list.typed = requests, sizes > 1
 	return list
 }
 

@@ -22,31 +22,38 @@ const (
 // Deliver handles an eager frame itself, since every call on that path shows in
 // the latency, and passes the others on.
 func (p *path) Deliver(h tl.Header, body []byte) bool {
-	sess, worker := p.session, p.session.worker
+	sess := p.session
 	race.Sync()
 	if wire.KindOf(h) != wire.Eager || wire.Cost(len(body)) > sess.credit.given || len(body) > tl.MaxCopy || sess.fatal != nil || p.rail != nil {
 		return p.deliverOther(h, body)
 	}
-	cost := sess.tookEager(len(body))
-	status := request.Status{Source: sess.peer, Tag: h.W1, Len: len(body), Immediate: h.W2}
-	scope := worker.scopes.find(wire.EagerScope(h))
-	into, matched := scope.posted.Match(sess.peer, status.Tag)
+	sess.tookEager(len(body))
+	into, matched := sess.worker.scopes.find(wire.EagerScope(h)).posted.Match(sess.peer, h.W1)
 	if matched && !into.probe {
-		if room, plain := into.room(len(body), status.Immediate); plain {
+		if room, plain := into.room(len(body), h.W2); plain {
 			copyBody(room, body)
 			into.buf = mem.Buffer{}
-			into.Complete(status, nil)
+			into.Complete(sess.eagerStatus(h, body), nil)
 		} else {
-			into.fill(status, body)
+			into.fill(sess.eagerStatus(h, body), body)
 		}
-		worker.budget.refund(cost)
+		sess.worker.budget.refund(wire.Cost(len(body)))
 	} else {
-		m := worker.newMessage(sess, body)
-		m.scopeID, m.tag, m.immediate, m.size, m.cost = wire.EagerScope(h), status.Tag, status.Immediate, len(body), cost
-		scope.arrive(m, into)
+		sess.keepEager(h, body, into)
 	}
 	sess.considerTopUp()
-	return !worker.Satisfied()
+	return !sess.worker.Satisfied()
+}
+
+func (sess *Session) eagerStatus(h tl.Header, body []byte) request.Status {
+	return request.Status{Source: sess.peer, Tag: h.W1, Len: len(body), Immediate: h.W2}
+}
+
+// keepEager copies a message for the probe that has matched it, or for a later receive if probe is nil.
+func (sess *Session) keepEager(h tl.Header, body []byte, probe *receive) {
+	m := sess.worker.newMessage(sess, body)
+	m.scopeID, m.tag, m.immediate, m.size, m.cost = wire.EagerScope(h), h.W1, h.W2, len(body), wire.Cost(len(body))
+	sess.worker.scopes.find(m.scopeID).arrive(m, probe)
 }
 
 // copyBody copies a body that fits.

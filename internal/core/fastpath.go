@@ -29,7 +29,7 @@ func (s *Scope) TryRecv(r *Receive) (request.Status, bool) {
 		len(body) > r.capacity() || !immediatesAgree(h.W2, r.Immediate) || wire.Cost(len(body)) > sess.credit.given {
 		return request.Status{}, false
 	}
-	status := request.Status{Source: sess.peer, Tag: h.W1, Len: len(body), Immediate: h.W2}
+	status := sess.eagerStatus(*h, body)
 	if r.Consume == nil {
 		copyBody(room, body)
 	} else if len(body) > 0 {

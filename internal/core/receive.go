@@ -85,22 +85,41 @@ func (s *Scope) Recv(ctx context.Context, into *Receive) (request.Status, error)
 
 // StartRecv begins a receive.
 func (s *Scope) StartRecv(into *Receive) *request.Op {
-	r := s.newReceive()
-	if r.prepare(into) {
+	w := s.worker
+	r, ok := w.spareReceives.Get().(*receive)
+	if !ok {
+		r = w.makeReceive()
+	}
+	r.scope, r.since = s, w.Now()
+	// The usual case makes no further call, since a stream of short messages is bound by this code.
+	if room, contiguous := into.Buffer.Bytes(); contiguous && into.Consume == nil && s.mustQueue() {
+		r.buf, r.capacity, r.whole, r.immediate = into.Buffer, len(room), into.Whole, into.Immediate
+		s.posted.Add(&r.entry, into.Selector)
+	} else if r.prepare(into) {
 		r.post(into.Selector)
 	}
 	return &r.Op
+}
+
+// mustQueue reports whether no receive could match or fail at once.
+func (s *Scope) mustQueue() bool {
+	return s.unexpected.Len() == 0 && s.refusal == nil && s.endedSources == nil && !s.worker.closed && len(s.worker.lastEnded) == 0
 }
 
 func (s *Scope) newReceive() *receive {
 	w := s.worker
 	r, ok := w.spareReceives.Get().(*receive)
 	if !ok {
-		r = &receive{worker: w}
-		r.node.item, r.entry.Value = r, r
-		r.Init(w.Engine, &w.spareReceives, r)
+		r = w.makeReceive()
 	}
 	r.scope, r.since, r.capacity = s, w.Now(), 0
+	return r
+}
+
+func (w *Worker) makeReceive() *receive {
+	r := &receive{worker: w}
+	r.node.item, r.entry.Value = r, r
+	r.Init(w.Engine, &w.spareReceives, r)
 	return r
 }
 

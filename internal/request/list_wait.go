@@ -62,24 +62,37 @@ func (l List) WaitAll(ctx context.Context, collected func(i int, s Status), fail
 // collectSucceeded collects results from index i on, for as long as the operations have
 // succeeded. It returns the index at which it stopped.
 func (l List) collectSucceeded(i int, collected func(i int, s Status)) int {
-	var held lock
+	for i < l.len && l.at(i).op != nil {
+		e := l.at(i).op.engine
+		e.Lock()
+		end := l.recycleSucceeded(i, e)
+		for j := i; collected != nil && j < end; j++ {
+			collected(j, l.at(j).op.status) // nobody can use the operation again before Unlock
+		}
+		e.Unlock()
+		if end == i || end < l.len && l.at(end).belongsTo(e) {
+			return end
+		}
+		i = end
+	}
+	return i
+}
+
+// recycleSucceeded recycles the operations from index i on that belong to e and have
+// succeeded, and returns the index of the first other. Its loop makes no call, and so
+// stays in registers.
+func (l List) recycleSucceeded(i int, e *progress.Engine) int {
 	for ; i < l.len; i++ {
 		h := l.at(i)
-		if h.op == nil {
+		if !h.belongsTo(e) || !h.live() || !h.op.done || h.op.err != nil || h.op.callback != nil {
 			break
-		}
-		held.take(h.op.engine)
-		if !h.live() || !h.op.done || h.op.err != nil || h.op.callback != nil {
-			break
-		}
-		if collected != nil {
-			collected(i, h.op.status)
 		}
 		h.op.recycle()
 	}
-	held.drop()
 	return i
 }
+
+func (h Handle) belongsTo(e *progress.Engine) bool { return h.op != nil && h.op.engine == e }
 
 // failure returns the error of a complete operation, without collecting it.
 func (h Handle) failure() error {
@@ -153,7 +166,7 @@ func (l List) attach(one bool) (decider int, group *progress.Group) {
 	var held lock
 	defer held.drop()
 	var w *progress.Waiter
-	for i := range l.len {
+	for i := 0; i < l.len; i++ {
 		h := l.at(i)
 		if h.op == nil {
 			continue
@@ -172,11 +185,25 @@ func (l List) attach(one bool) (decider int, group *progress.Group) {
 			if w == nil {
 				w = group.Waiter(o.engine)
 			}
-			o.waiter = w
-			w.Need++
+			end := l.attachPending(i, w, o.engine)
+			w.Need += end - i
+			i = end - 1
 		}
 	}
 	return -1, group
+}
+
+// attachPending gives w the operations from index i on that belong to e, are pending and have
+// no other taker. It returns the index of the first other.
+func (l List) attachPending(i int, w *progress.Waiter, e *progress.Engine) int {
+	for ; i < l.len; i++ {
+		h := l.at(i)
+		if !h.belongsTo(e) || !h.Pending() || h.op.claimed() {
+			break
+		}
+		h.op.waiter = w
+	}
+	return i
 }
 
 func (l List) detach(group *progress.Group) {

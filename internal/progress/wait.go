@@ -9,6 +9,11 @@ import (
 // Wait returns when w needs nothing more, or ctx has ended. It releases the
 // lock at times meanwhile.
 func (e *Engine) Wait(ctx context.Context, w *Waiter) {
+	// A task may be all that w needs. Polling first would take in the next message before its
+	// receive has begun, and a loop of short collectives would then stay off the fast path.
+	if len(e.queued) > 0 {
+		e.runTasks()
+	}
 	for w.Need > 0 {
 		e.spin(ctx, w)
 		if w.Need <= 0 || ctx.Err() != nil {

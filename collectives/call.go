@@ -35,8 +35,6 @@ type call struct {
 	operation worker.Operation
 	task      *trace.Task // nil unless it is non-blocking and was started during a trace
 	blocking  bool
-	// mayWatch is set while the caller, who would otherwise wait, is doing the steps of a short plan.
-	mayWatch bool
 
 	streams       []*stream // those beyond the plan's are kept to use again
 	running       int       // streams that have not ended
@@ -59,14 +57,14 @@ func (k *call) String() string {
 	return PendingCollective{Call: k.signature.String(), Number: k.number}.name()
 }
 
-// run carries out a plan.
-func (k *call) run(p *schedule.Plan) {
+// run carries out a plan. Only in a plan of one stream may from be past the start.
+func (k *call) run(p *schedule.Plan, from position) {
 	for len(k.streams) < len(p.Streams) {
 		k.streams = append(k.streams, newStream(k))
 	}
 	k.running = len(p.Streams) + 1 // so that the plan cannot end before all have begun
 	for i := range p.Streams {
-		k.streams[i].begin(&p.Streams[i])
+		k.streams[i].begin(&p.Streams[i], from)
 	}
 	k.streamEnded()
 }
@@ -164,7 +162,8 @@ func (k *call) endIfDone() {
 		return
 	}
 	e := &k.comm.executor
-	k.active, k.operands = false, operands{}
+	k.active = false
+	k.operands = operands{}
 	if len(e.active) == 1 {
 		e.active = e.active[:0]
 	} else {

@@ -100,7 +100,7 @@ func (d *deviceCall) launch() {
 // runPlan carries out a plan, with scratch for it if that is to be on the host.
 func (d *deviceCall) runPlan(p *schedule.Plan, scratch []byte, then func()) {
 	d.scratch, d.afterPlan = scratch, then
-	d.run(p)
+	d.run(p, position{})
 }
 
 // divide follows the plan, and turns sums into averages if the call asks for that.

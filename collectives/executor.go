@@ -15,11 +15,12 @@ var errOverlap = errors.New("another goroutine is in a blocking collective on th
 // An executor runs a communicator's collectives. Each is a [call], which runs its plan's
 // streams, and each [stream] runs transfers and local steps round by round.
 type executor struct {
-	begun    uint64 // the number of the last call; the first is 1
-	last     signature
-	active   []*call
-	spare    []*call // finished, and kept to use again
-	blocking bool    // a goroutine is waiting in a blocking call
+	begun            uint64 // the number of the last call; the first is 1
+	last             signature
+	active           []*call
+	spare            []*call // finished, and kept to use again
+	scratch, operand []byte  // of the fast path
+	blocking         bool    // a goroutine is waiting in a blocking call
 }
 
 func (e *executor) describeLast() string {
@@ -91,32 +92,52 @@ func (c *Comm) begin(a *args, invalid error, blocking bool) (*call, error) {
 	if p == nil && !a.onDevice {
 		p = c.planner.plan(a)
 	}
+	var from position
+	e := &c.executor
+	if blocking && !a.onDevice && p.short && a.average == 0 && a.staged.Len() == 0 && c.rankFailure() == nil {
+		var finished bool
+		e.scratch = withRoom(e.scratch, p.Scratch*a.elem)
+		from, finished, invalid = c.runWithoutWaiting(a, p)
+		if finished {
+			e.begun, e.last = e.begun+1, p.signature
+			return nil, nil
+		}
+	}
+
 	var k *call
 	if a.onDevice {
-		k = c.executor.newCall(c, newSignature(a, schedule.Auto))
+		k = e.newCall(c, newSignature(a, schedule.Auto))
 	} else {
-		k = c.executor.newCall(c, p.signature)
+		k = e.newCall(c, p.signature)
 	}
 	switch {
+	case invalid != nil:
+		c.breakAll(invalid)
 	case c.rankFailure() != nil:
 		c.breakAll(c.rankFailure())
 	case a.onDevice:
 		k.beginOnDevice(a)
 	default:
-		k.operands, k.kernel = a.operands, p.checked.kernel
-		if need := p.Scratch * k.elem; need > len(k.scratch) {
-			k.scratch = make([]byte, max(need, minScratch))
+		if from != (position{}) {
+			k.scratch, e.scratch = e.scratch, k.scratch
 		}
-		k.mayWatch = blocking && p.short
-		k.run(p.Plan)
-		k.mayWatch = false
+		k.operands, k.kernel, k.scratch = a.operands, p.checked.kernel, withRoom(k.scratch, p.Scratch*a.elem)
+		k.run(p.Plan, from)
 	}
 	if !k.active {
 		return nil, k.err
 	}
 	k.operation, k.blocking = c.scopes.collectives.StartOperation(k.onCancel), blocking
-	c.executor.blocking = c.executor.blocking || blocking
+	e.blocking = e.blocking || blocking
 	return k, nil
+}
+
+// withRoom returns b, or new memory if b has fewer than n bytes.
+func withRoom(b []byte, n int) []byte {
+	if n > len(b) {
+		return make([]byte, max(n, minScratch))
+	}
+	return b
 }
 
 // newCall returns an active call with the next number.

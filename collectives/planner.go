@@ -1,7 +1,6 @@
 package collectives
 
 import (
-	"cmp"
 	"fmt"
 	"reflect"
 	"regexp"
@@ -63,34 +62,11 @@ func (pl *planner) plan(a *args) *plan {
 			pl.plans = map[planKey]*plan{}
 		}
 		p = pl.newPlan(a, pl.machine, pl.forced[a.kind])
-		p.short = prepareShortPlan(p.Plan, a.elem)
+		p.short = prepareShortPlan(p.Plan, a)
 		pl.plans[p.key] = p
 	}
 	pl.last.Store(p)
 	return p
-}
-
-// maxShortStep is the most bytes in a step of a short plan.
-const maxShortStep = 4 << 10
-
-// prepareShortPlan reports whether a plan is so short that a blocking call should watch for
-// its messages and not post receives. If so it puts each round's sends first, so that no
-// receive holds one up.
-func prepareShortPlan(p *schedule.Plan, elem int) bool {
-	if len(p.Streams) != 1 {
-		return false
-	}
-	long := func(s schedule.Step) bool { return max(s.To.Len, s.A.Len)*elem > maxShortStep }
-	rounds := p.Streams[0].Rounds
-	if slices.ContainsFunc(rounds, func(r schedule.Round) bool { return slices.ContainsFunc(r, long) }) {
-		return false
-	}
-	for _, round := range rounds {
-		slices.SortStableFunc(round, func(a, b schedule.Step) int {
-			return cmp.Compare(min(a.Action, schedule.Recv), min(b.Action, schedule.Recv))
-		})
-	}
-	return true
 }
 
 func (pl *planner) newPlan(a *args, m *schedule.Machine, forced schedule.Algorithm) *plan {

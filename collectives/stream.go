@@ -9,12 +9,13 @@ import (
 // workPerTurn is how many bytes a call copies or reduces before it lets messages move.
 const workPerTurn = tl.MaxCopy
 
-// A stream carries out one stream of a call's plan. It is the one executor of plans, for
-// blocking and non-blocking calls, on the host and on devices.
+// A stream carries out one stream of a call's plan. It serves blocking and
+// non-blocking calls, on the host and on devices.
 type stream struct {
-	call    *call
-	channel uint8
-	rounds  []schedule.Round // still to begin
+	call   *call
+	tag    uint64           // of its messages, without the signature
+	rounds []schedule.Round // still to begin
+	skip   int              // steps of the first of those that the fast path has done
 
 	// The present round.
 	transfers []*transfer     // those beyond the round's are kept to use again
@@ -33,8 +34,8 @@ func newStream(k *call) *stream {
 	return s
 }
 
-func (s *stream) begin(plan *schedule.Stream) {
-	s.channel, s.rounds = plan.Channel, plan.Rounds
+func (s *stream) begin(plan *schedule.Stream, from position) {
+	s.tag, s.rounds, s.skip = streamTag(s.call.number, plan.Channel), plan.Rounds[from.round:], from.step
 	s.advance()
 }
 
@@ -71,13 +72,19 @@ func (s *stream) advance() {
 
 // beginRound starts the transfers of the next round, which come before its local steps.
 func (s *stream) beginRound() {
-	round := s.rounds[0]
-	s.rounds = s.rounds[1:]
+	round := s.rounds[0][s.skip:]
+	s.rounds, s.skip = s.rounds[1:], 0
 	for ; len(round) > 0 && !round[0].Action.Local() && !s.call.failed; round = round[1:] {
 		if s.waiting == len(s.transfers) {
 			s.transfers = append(s.transfers, newTransfer(s))
 		}
-		s.transfers[s.waiting].begin(&round[0])
+		t := s.transfers[s.waiting]
+		t.step = &round[0]
+		if peer := s.call.comm.endpointLocked(t.step.Peer); t.step.Action == schedule.Send {
+			t.send(peer)
+		} else {
+			t.receive(peer)
+		}
 	}
 	s.local = round
 }

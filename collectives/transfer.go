@@ -19,6 +19,10 @@ const (
 	streamMask   = 1<<64 - 1<<channelShift
 )
 
+func streamTag(number uint64, channel uint8) uint64 {
+	return number<<numberShift | uint64(channel)<<channelShift
+}
+
 // A transfer is a step that sends or receives.
 type transfer struct {
 	stream    *stream
@@ -36,38 +40,33 @@ func newTransfer(s *stream) *transfer {
 	return t
 }
 
-// begin starts a step. If that does not finish at once, the stream waits for it.
-func (t *transfer) begin(step *schedule.Step) {
-	s, k := t.stream, t.stream.call
-	scope, peer := k.comm.scopes.collectives, k.comm.endpointLocked(step.Peer)
-	tag := k.number<<numberShift | uint64(s.channel)<<channelShift
-	t.step = step
-
-	var request endpoint.Request
-	if step.Action == schedule.Send {
-		var send worker.Send
-		send.To, send.Buffer = peer, k.buffer(step.A)
-		send.Tag, send.Immediate = tag|uint64(k.signature.tag), k.signature.immediate
-		if scope.TrySend(&send) {
-			return
-		}
-		request = scope.ISend(&send)
-	} else {
-		var receive worker.Receive
-		receive.Selector, receive.Immediate = tagmatch.Masked(tag, streamMask).From(peer.Peer()), k.signature.immediate
-		if step.Action == schedule.Recv {
-			receive.Buffer, receive.Whole = k.buffer(step.To), len(k.area(step.To.Area))
-		} else {
-			receive.Consume, receive.Len = t.onData, step.To.Len*k.elem
-		}
-		if k.mayWatch {
-			if status, ok := scope.TryRecv(&receive); ok {
-				t.check(status, nil)
-				return
-			}
-		}
-		request = scope.IRecv(&receive)
+// send starts a step that sends. If that does not finish at once, the stream waits for it.
+func (t *transfer) send(peer *endpoint.Endpoint) {
+	k := t.stream.call
+	var send worker.Send
+	send.To, send.Tag, send.Immediate = peer, t.stream.tag|uint64(k.signature.tag), k.signature.immediate
+	send.Buffer = k.buffer(t.step.A)
+	if scope := k.comm.scopes.collectives; !scope.TrySend(&send) {
+		t.await(scope.ISend(&send))
 	}
+}
+
+// receive starts a step that receives, and makes the stream wait for it.
+func (t *transfer) receive(peer *endpoint.Endpoint) {
+	k, step := t.stream.call, t.step
+	var receive worker.Receive
+	receive.Selector = tagmatch.Masked(t.stream.tag, streamMask).From(peer.Peer())
+	receive.Immediate = k.signature.immediate
+	if step.Action == schedule.Recv {
+		receive.Buffer, receive.Whole = k.buffer(step.To), len(k.area(step.To.Area))
+	} else {
+		receive.Consume, receive.Len = t.onData, step.To.Len*k.elem
+	}
+	t.await(k.comm.scopes.collectives.IRecv(&receive))
+}
+
+func (t *transfer) await(request endpoint.Request) {
+	s, k := t.stream, t.stream.call
 	t.pending = true
 	s.waiting++
 	k.pending++

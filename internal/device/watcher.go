@@ -74,7 +74,6 @@ func (w *Watch) Drop() {
 	w.mark.Release()
 }
 
-
 // Clear drops every watch.
 func (w *Watcher) Clear() {
 	for _, watches := range w.sequences {

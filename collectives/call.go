@@ -57,7 +57,7 @@ func (k *call) String() string {
 	return PendingCollective{Call: k.signature.String(), Number: k.number}.name()
 }
 
-// run carries out a plan. Only in a plan of one stream may from be past the start.
+// run carries out a plan. from must be zero unless the plan has one stream.
 func (k *call) run(p *schedule.Plan, from position) {
 	for len(k.streams) < len(p.Streams) {
 		k.streams = append(k.streams, newStream(k))

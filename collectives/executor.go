@@ -15,12 +15,15 @@ var errOverlap = errors.New("another goroutine is in a blocking collective on th
 // An executor runs a communicator's collectives. Each is a [call], which runs its plan's
 // streams, and each [stream] runs transfers and local steps round by round.
 type executor struct {
-	begun            uint64 // the number of the last call; the first is 1
-	last             signature
-	active           []*call
-	spare            []*call // finished, and kept to use again
-	scratch, operand []byte  // of the fast path
-	blocking         bool    // a goroutine is waiting in a blocking call
+	begun    uint64 // the number of the last call; the first is 1
+	last     signature
+	active   []*call
+	spare    []*call // finished, and kept to use again
+	blocking bool    // a goroutine is waiting in a blocking call
+
+	// These two are for the fast path.
+	scratch  []byte
+	incoming []byte // holds a message until it is reduced
 }
 
 func (e *executor) describeLast() string {
@@ -93,11 +96,12 @@ func (c *Comm) begin(a *args, invalid error, blocking bool) (*call, error) {
 		p = c.planner.plan(a)
 	}
 	var from position
+	var mismatch error
 	e := &c.executor
 	if blocking && !a.onDevice && p.short && a.average == 0 && a.staged.Len() == 0 && c.rankFailure() == nil {
 		var finished bool
-		e.scratch = withRoom(e.scratch, p.Scratch*a.elem)
-		from, finished, invalid = c.runWithoutWaiting(a, p)
+		e.scratch = atLeast(e.scratch, p.Scratch*a.elem)
+		from, finished, mismatch = c.runWithoutWaiting(a, p)
 		if finished {
 			e.begun, e.last = e.begun+1, p.signature
 			return nil, nil
@@ -111,17 +115,17 @@ func (c *Comm) begin(a *args, invalid error, blocking bool) (*call, error) {
 		k = e.newCall(c, p.signature)
 	}
 	switch {
-	case invalid != nil:
-		c.breakAll(invalid)
+	case mismatch != nil:
+		c.breakAll(mismatch)
 	case c.rankFailure() != nil:
 		c.breakAll(c.rankFailure())
 	case a.onDevice:
 		k.beginOnDevice(a)
 	default:
-		if from != (position{}) {
-			k.scratch, e.scratch = e.scratch, k.scratch
+		k.operands, k.kernel, k.scratch = a.operands, p.checked.kernel, atLeast(k.scratch, p.Scratch*a.elem)
+		if from != (position{}) { // the stream needs what the fast path has left in scratch
+			copy(k.scratch, e.scratch[:p.Scratch*a.elem])
 		}
-		k.operands, k.kernel, k.scratch = a.operands, p.checked.kernel, withRoom(k.scratch, p.Scratch*a.elem)
 		k.run(p.Plan, from)
 	}
 	if !k.active {
@@ -132,8 +136,8 @@ func (c *Comm) begin(a *args, invalid error, blocking bool) (*call, error) {
 	return k, nil
 }
 
-// withRoom returns b, or new memory if b has fewer than n bytes.
-func withRoom(b []byte, n int) []byte {
+// atLeast returns b if it has n bytes or more, and otherwise new memory, without the contents of b.
+func atLeast(b []byte, n int) []byte {
 	if n > len(b) {
 		return make([]byte, max(n, minScratch))
 	}

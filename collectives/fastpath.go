@@ -11,38 +11,47 @@ import (
 	"github.com/tagwire/tagwire/worker"
 )
 
-// This file has the fast path of a short blocking call. The caller does the plan's steps in
-// a plain loop for as long as none has to wait, and a stream takes over from the first that
-// does. Setting up streams and requests would add a third to the time of a short all-reduce.
+// This file has the fast path of a short blocking call. The caller does the plan's steps in a
+// plain loop for as long as TrySend and TryRecv succeed, and a stream does any that are left.
+// Setting up the stream would add a quarter to the time of a short all-reduce.
 
 // maxShortStep is the most bytes in a step of a short plan.
 const maxShortStep = 4 << 10
 
-// prepareShortPlan reports whether a plan suits the fast path. If so it puts each round's
-// sends first, so that no receive holds one up.
-func prepareShortPlan(p *schedule.Plan, a *args) bool {
-	// The signatures of calls with lists of counts do not fix the lengths of their messages.
+// isShort reports whether a plan suits the fast path.
+func isShort(p *schedule.Plan, a *args) bool {
+	// In the V forms, equal signatures do not mean equal lengths, and the stream explains a difference.
 	if len(p.Streams) != 1 || a.kind >= schedule.AllGatherV {
 		return false
 	}
-	long := func(s schedule.Step) bool { return max(s.To.Len, s.A.Len)*a.elem > maxShortStep }
-	rounds := p.Streams[0].Rounds
-	if slices.ContainsFunc(rounds, func(r schedule.Round) bool { return slices.ContainsFunc(r, long) }) {
-		return false
+	total := 0
+	for _, round := range p.Streams[0].Rounds {
+		for _, step := range round {
+			size := max(step.To.Len, step.A.Len) * a.elem
+			total += size
+			if size > maxShortStep || total > workPerTurn {
+				return false
+			}
+		}
 	}
+	return true
+}
+
+// putSendsFirst moves each round's sends to its start, so that no receive holds one up.
+// The other steps keep their order.
+func putSendsFirst(rounds []schedule.Round) {
 	for _, round := range rounds {
 		slices.SortStableFunc(round, func(a, b schedule.Step) int {
 			return cmp.Compare(min(a.Action, schedule.Recv), min(b.Action, schedule.Recv))
 		})
 	}
-	return true
 }
 
 // A position names a step of a stream.
 type position struct{ round, step int }
 
-// runWithoutWaiting does the steps of the next call until one would have to wait, and returns
-// the position of that. It reports whether it did them all.
+// runWithoutWaiting begins a call that has no number yet. It reports whether it did all the
+// steps, and otherwise returns the position of the first that it did not do.
 func (c *Comm) runWithoutWaiting(a *args, p *plan) (next position, finished bool, err error) {
 	areas := [...][]byte{schedule.Src: a.src, schedule.Dst: a.dst, schedule.Scratch: c.executor.scratch}
 	span := func(s schedule.Span) []byte { return areas[s.Area][s.Offset*a.elem:][:s.Len*a.elem] }
@@ -77,8 +86,8 @@ func (c *Comm) runWithoutWaiting(a *args, p *plan) (next position, finished bool
 			to := span(step.To)
 			data := to
 			if step.Action != schedule.Recv {
-				c.executor.operand = withRoom(c.executor.operand, len(to))
-				data = c.executor.operand[:len(to)]
+				c.executor.incoming = atLeast(c.executor.incoming, len(to))
+				data = c.executor.incoming[:len(to)]
 			}
 			var receive worker.Receive
 			receive.Selector, receive.Immediate, receive.Buffer = tagmatch.Tag(tag).From(peer.Peer()), p.signature.immediate, mem.Of(data)

@@ -37,7 +37,7 @@ func (c *Comm) send(ctx context.Context, data mem.Buffer, to, tag int) error {
 			_, err := c.ISend(data, to, tag).Wait(ctx)
 			return err
 		}
-		if err := c.introduce(&send, to); err != nil {
+		if err := c.prepareSend(&send, to); err != nil {
 			return c.explain(err)
 		}
 	}
@@ -64,7 +64,7 @@ func (c *Comm) startSend(data mem.Buffer, to, tag int, sync bool) Request {
 		if !c.canSend(to, tag) {
 			return c.notStarted(send.Buffer, "send to", to, tag, false)
 		}
-		if err := c.introduce(&send, to); err != nil {
+		if err := c.prepareSend(&send, to); err != nil {
 			return Request{request: endpoint.Completed(err), comm: c}
 		}
 	}
@@ -72,9 +72,9 @@ func (c *Comm) startSend(data mem.Buffer, to, tag int, sync bool) Request {
 	return Request{request: c.scopes.messages.ISend(&send), comm: c, shape: shape}
 }
 
-// introduce connects to the rank that s is for, and tells it the name of a struct or array
+// prepareSend connects to the rank that s is for, and tells it the name of a struct or array
 // type that s holds. Each is done only once.
-func (c *Comm) introduce(s *worker.Send, to int) (err error) {
+func (c *Comm) prepareSend(s *worker.Send, to int) (err error) {
 	s.To, err = c.endpoint(to)
 	if err == nil && s.Immediate >= hashedID {
 		c.sendTypeName(s.Buffer, to, s.To)
@@ -148,7 +148,7 @@ func (c *Comm) IRecv(buf mem.Buffer, from, tag int) Request {
 }
 
 // connected returns the endpoint to a rank in the usual case: the rank and the tag are
-// valid and no wildcards, and the two ranks have connected. Otherwise it returns nil.
+// valid and are not wildcards, and the two ranks have connected. Otherwise it returns nil.
 func (c *Comm) connected(rank, tag int) *endpoint.Endpoint {
 	if c == nil || uint(rank) >= uint(len(c.endpoints)) || uint(tag) > maxTag {
 		return nil
@@ -157,7 +157,7 @@ func (c *Comm) connected(rank, tag int) *endpoint.Endpoint {
 }
 
 // setSelector makes r select a valid rank and tag. It also connects to the
-// source, so that the end of that will be noticed.
+// source, so that its exit will be noticed.
 func (c *Comm) setSelector(r *worker.Receive, from, tag int) error {
 	r.Selector = tagmatch.Tag(uint64(tag))
 	if tag == AnyTag {

@@ -48,7 +48,7 @@ type plan struct {
 	srcCounts, dstCounts []int
 	signature            signature
 	checked              checkedCall
-	short                bool // see prepareShortPlan
+	short                bool // it suits the fast path
 }
 
 func (p *plan) fits(a *args) bool {
@@ -62,7 +62,10 @@ func (pl *planner) plan(a *args) *plan {
 			pl.plans = map[planKey]*plan{}
 		}
 		p = pl.newPlan(a, pl.machine, pl.forced[a.kind])
-		p.short = prepareShortPlan(p.Plan, a)
+		p.short = isShort(p.Plan, a)
+		if p.short {
+			putSendsFirst(p.Streams[0].Rounds)
+		}
 		pl.plans[p.key] = p
 	}
 	pl.last.Store(p)

@@ -161,7 +161,7 @@ var requestLists = sync.Pool{New: func() any { return new(requestList) }}
 func unwrap(reqs []Request) *requestList {
 	list := requestLists.Get().(*requestList)
 	requests := slices.Grow(list.requests[:0], len(reqs))[:len(reqs)]
-	var sizes uint32
+	var sizes uint32 // exceeds 1 if any element is longer than a byte
 	for i := range requests {
 		requests[i] = reqs[i].request
 		sizes |= reqs[i].shape.elem

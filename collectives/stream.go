@@ -15,13 +15,13 @@ type stream struct {
 	call   *call
 	tag    uint64           // of its messages, without the signature
 	rounds []schedule.Round // still to begin
-	skip   int              // steps of the first of those that the fast path has done
+	skip   int              // steps of rounds[0] that the fast path has done
 
 	// The present round.
 	transfers []*transfer     // those beyond the round's are kept to use again
 	waiting   int             // how many of them are pending
 	local     []schedule.Step // still to do
-	done      int             // bytes of the first of those
+	done      int             // bytes of local[0] that are done
 	queued    bool            // the device may still be doing local steps
 	busy      bool            // advance is running or due, and will see the round's end
 

@@ -47,7 +47,7 @@ func (t *transfer) send(peer *endpoint.Endpoint) {
 	send.To, send.Tag, send.Immediate = peer, t.stream.tag|uint64(k.signature.tag), k.signature.immediate
 	send.Buffer = k.buffer(t.step.A)
 	if scope := k.comm.scopes.collectives; !scope.TrySend(&send) {
-		t.await(scope.ISend(&send))
+		t.track(scope.ISend(&send))
 	}
 }
 
@@ -62,10 +62,11 @@ func (t *transfer) receive(peer *endpoint.Endpoint) {
 	} else {
 		receive.Consume, receive.Len = t.onData, step.To.Len*k.elem
 	}
-	t.await(k.comm.scopes.collectives.IRecv(&receive))
+	t.track(k.comm.scopes.collectives.IRecv(&receive))
 }
 
-func (t *transfer) await(request endpoint.Request) {
+// track makes the stream wait for a request.
+func (t *transfer) track(request endpoint.Request) {
 	s, k := t.stream, t.stream.call
 	t.pending = true
 	s.waiting++

@@ -92,7 +92,7 @@ func (s *Scope) StartRecv(into *Receive) *request.Op {
 	}
 	r.scope, r.since = s, w.Now()
 	// The usual case makes no further call, since a stream of short messages is bound by this code.
-	if room, contiguous := into.Buffer.Bytes(); contiguous && into.Consume == nil && s.mustQueue() {
+	if room, contiguous := into.Buffer.Bytes(); contiguous && into.Consume == nil && s.canPostDirectly() {
 		r.buf, r.capacity, r.whole, r.immediate = into.Buffer, len(room), into.Whole, into.Immediate
 		s.posted.Add(&r.entry, into.Selector)
 	} else if r.prepare(into) {
@@ -101,8 +101,8 @@ func (s *Scope) StartRecv(into *Receive) *request.Op {
 	return &r.Op
 }
 
-// mustQueue reports whether no receive could match or fail at once.
-func (s *Scope) mustQueue() bool {
+// canPostDirectly reports whether nothing can match a new receive now, or make it fail.
+func (s *Scope) canPostDirectly() bool {
 	return s.unexpected.Len() == 0 && s.refusal == nil && s.endedSources == nil && !s.worker.closed && len(s.worker.lastEnded) == 0
 }
 

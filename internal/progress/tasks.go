@@ -3,7 +3,7 @@ package progress
 import "sync"
 
 // A Task is work that must not run under the engine's lock, such as a user's callback.
-// Whoever polls runs the tasks, one at a time and in the order posted.
+// Whoever polls, or is about to, runs the tasks, one at a time and in the order posted.
 type Task interface {
 	// Run is called with the lock held, and releases it for the work itself.
 	Run(e *Engine)

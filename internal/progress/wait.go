@@ -9,9 +9,9 @@ import (
 // Wait returns when w needs nothing more, or ctx has ended. It releases the
 // lock at times meanwhile.
 func (e *Engine) Wait(ctx context.Context, w *Waiter) {
-	// A task may be all that w needs. Polling first would take in the next message before its
+	// A queued task may finish this wait. Polling first would take in the next message before its
 	// receive has begun, and a loop of short collectives would then stay off the fast path.
-	if len(e.queued) > 0 {
+	if w.Need > 0 && e.poller == nil && len(e.queued) > 0 {
 		e.runTasks()
 	}
 	for w.Need > 0 {

@@ -70,6 +70,7 @@ func (l List) collectSucceeded(i int, collected func(i int, s Status)) int {
 			collected(j, l.at(j).op.status) // nobody can use the operation again before Unlock
 		}
 		e.Unlock()
+		// It goes on only if the run ended because the next operation has another engine.
 		if end == i || end < l.len && l.at(end).belongsTo(e) {
 			return end
 		}
@@ -79,7 +80,7 @@ func (l List) collectSucceeded(i int, collected func(i int, s Status)) int {
 }
 
 // recycleSucceeded recycles the operations from index i on that belong to e and have
-// succeeded, and returns the index of the first other. Its loop makes no call, and so
+// succeeded, and returns the index at which it stopped. Its loop makes no call, and so
 // stays in registers.
 func (l List) recycleSucceeded(i int, e *progress.Engine) int {
 	for ; i < l.len; i++ {
@@ -139,11 +140,11 @@ func (l List) findPending(chosen func(*Op) bool) int {
 }
 
 // await waits until no operation is pending, ctx ends, or one operation decides the wait.
-// Any complete operation does so if one is set, and otherwise only a failed one. await
+// Any complete operation does so if anyOne is set, and otherwise only a failed one. await
 // returns the index of that operation, or -1, and whether any may still be pending.
-func (l List) await(ctx context.Context, one bool) (decider int, pending bool) {
+func (l List) await(ctx context.Context, anyOne bool) (decider int, pending bool) {
 	for ended := false; ; ended = ctx.Err() != nil {
-		decider, group := l.attach(one)
+		decider, group := l.attach(anyOne)
 		if group == nil {
 			return decider, decider >= 0
 		}
@@ -162,7 +163,7 @@ func (l List) await(ctx context.Context, one bool) (decider int, pending bool) {
 
 // attach makes pending operations notify a group, which is nil if there are
 // none. It stops at the first operation that decides the wait.
-func (l List) attach(one bool) (decider int, group *progress.Group) {
+func (l List) attach(anyOne bool) (decider int, group *progress.Group) {
 	var held lock
 	defer held.drop()
 	var w *progress.Waiter
@@ -176,11 +177,11 @@ func (l List) attach(one bool) (decider int, group *progress.Group) {
 		}
 		switch o := h.op; {
 		case !h.live() || o.claimed():
-		case o.done && (one || o.err != nil):
+		case o.done && (anyOne || o.err != nil):
 			return i, group
 		case !o.done:
 			if group == nil {
-				group = progress.NewGroup(one)
+				group = progress.NewGroup(anyOne)
 			}
 			if w == nil {
 				w = group.Waiter(o.engine)
@@ -194,7 +195,7 @@ func (l List) attach(one bool) (decider int, group *progress.Group) {
 }
 
 // attachPending gives w the operations from index i on that belong to e, are pending and have
-// no other taker. It returns the index of the first other.
+// no waiter or callback. It returns the index at which it stopped.
 func (l List) attachPending(i int, w *progress.Waiter, e *progress.Engine) int {
 	for ; i < l.len; i++ {
 		h := l.at(i)

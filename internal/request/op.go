@@ -157,6 +157,7 @@ func (o *Op) Collect() (Status, error) {
 	return status, err
 }
 
+// recycle leaves the status in place, where a List reads it.
 func (o *Op) recycle() {
 	o.generation++
 	o.done, o.err = false, nil

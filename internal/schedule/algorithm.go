@@ -9,7 +9,7 @@ import (
 // An Algorithm is a way to carry out some kinds of collective.
 type Algorithm uint8
 
-// The algorithms. Their numbers go on the wire, in four bits. Of two that cost
+// The algorithms. Their numbers go on the wire, in six bits. Of two that cost
 // the same, Choose takes the earlier.
 const (
 	Auto Algorithm = iota // leaves the choice to the cost model

@@ -115,12 +115,10 @@ func (sess *Session) share() int {
 	return (sess.credit.given + sess.worker.budget.free) / max(minShare, 2*len(sess.worker.sessions))
 }
 
-// tookEager accounts for an eager message that has arrived, and returns its cost.
-func (sess *Session) tookEager(size int) int {
-	cost := wire.Cost(size)
+// tookEager accounts for an eager message that has arrived.
+func (sess *Session) tookEager(size, cost int) {
 	sess.credit.given -= cost
 	sess.traffic.received(size)
-	return cost
 }
 
 // considerTopUp gives the peer more credit once it has used half of its window.

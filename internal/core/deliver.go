@@ -22,22 +22,26 @@ const (
 // Deliver handles an eager frame itself, since every call on that path shows in
 // the latency, and passes the others on.
 func (p *path) Deliver(h tl.Header, body []byte) bool {
-	sess := p.session
+	sess, cost := p.session, wire.Cost(len(body))
 	race.Sync()
-	if wire.KindOf(h) != wire.Eager || wire.Cost(len(body)) > sess.credit.given || len(body) > tl.MaxCopy || sess.fatal != nil || p.rail != nil {
+	if wire.KindOf(h) != wire.Eager || cost > sess.credit.given || len(body) > tl.MaxCopy || sess.fatal != nil || p.rail != nil {
 		return p.deliverOther(h, body)
 	}
-	sess.tookEager(len(body))
+	sess.tookEager(len(body), cost)
 	into, matched := sess.worker.scopes.find(wire.EagerScope(h)).posted.Match(sess.peer, h.W1)
 	if matched && !into.probe {
 		if room, plain := into.room(len(body), h.W2); plain {
 			copyBody(room, body)
 			into.buf = mem.Buffer{}
-			into.Complete(sess.eagerStatus(h, body), nil)
+			if status := sess.eagerStatus(h, body); into.NobodyWaits() {
+				into.Succeed(status)
+			} else {
+				into.Complete(status, nil)
+			}
 		} else {
 			into.fill(sess.eagerStatus(h, body), body)
 		}
-		sess.worker.budget.refund(wire.Cost(len(body)))
+		sess.worker.budget.refund(cost)
 	} else {
 		sess.keepEager(h, body, into)
 	}

@@ -24,9 +24,10 @@ func (s *Scope) TryRecv(r *Receive) (request.Status, bool) {
 	}
 	peeker := sess.primary.Peeker
 	h, body := peeker.Peek(sess.worker.SpinLimit(maxPeeks))
+	cost := wire.Cost(len(body))
 	race.Sync()
 	if h == nil || h.W0 != wire.EagerHeader(s.id, 0, 0).W0 || !r.Selector.Matches(sess.peer, h.W1) ||
-		len(body) > r.capacity() || !immediatesAgree(h.W2, r.Immediate) || wire.Cost(len(body)) > sess.credit.given {
+		len(body) > r.capacity() || !immediatesAgree(h.W2, r.Immediate) || cost > sess.credit.given {
 		return request.Status{}, false
 	}
 	status := sess.eagerStatus(*h, body)
@@ -37,7 +38,8 @@ func (s *Scope) TryRecv(r *Receive) (request.Status, bool) {
 	}
 	peeker.Skip(len(body))
 	sess.liveness.heard = true
-	sess.worker.budget.refund(sess.tookEager(len(body)))
+	sess.tookEager(len(body), cost)
+	sess.worker.budget.refund(cost)
 	// If the sender is now owed credit, the next Poll sends it. The fast path is off until then.
 	sess.considerTopUp()
 	return status, true

@@ -11,6 +11,11 @@ import (
 
 var errNonePending = errors.New("there is no request whose result is still to be collected")
 
+// With manyRequests or more to wait for, WaitAll polls once before it gives each a waiter, since
+// their messages have often come. With fewer, that saves too little to risk taking in messages
+// whose receives are not yet posted.
+const manyRequests = 32
+
 // WaitAll collects every result, and returns the first failure and its index. When an
 // operation fails or ctx ends, it cancels the others and waits until they have let go of their
 // buffers.
@@ -19,6 +24,10 @@ var errNonePending = errors.New("there is no request whose result is still to be
 // called with the first failure, without the lock, before the others are cancelled.
 func (l List) WaitAll(ctx context.Context, collected func(i int, s Status), failing func(i int, err error)) (failed int, err error) {
 	first := l.collectSucceeded(0, collected) // sends have often completed already
+	if l.len-first >= manyRequests {
+		l.at(first).Test()
+		first = l.collectSucceeded(first, collected)
+	}
 	if first == l.len {
 		return -1, nil
 	}

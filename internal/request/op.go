@@ -96,8 +96,10 @@ func (o *Op) Complete(status Status, err error) {
 	}
 }
 
-// Succeed is Complete for an operation that has succeeded before its starter has
-// returned, so that nobody can be waiting.
+// NobodyWaits reports whether the operation has no waiter, channel or callback to notify.
+func (o *Op) NobodyWaits() bool { return o.waiter == nil && o.callback == nil && o.signal == nil }
+
+// Succeed is a quicker Complete, for an operation that has succeeded while nobody waits for it.
 func (o *Op) Succeed(status Status) { o.done, o.status = true, status }
 
 // Run implements [progress.Task] for a complete operation that has a callback.
@@ -153,14 +155,16 @@ func (o *Op) Interest() Interest {
 // Collect returns the result of a complete operation and recycles it.
 func (o *Op) Collect() (Status, error) {
 	status, err := o.status, o.err
+	o.err = nil
 	o.recycle()
 	return status, err
 }
 
-// recycle leaves the status in place, where a List reads it.
+// recycle ends the generation of an operation that holds no error. It leaves the status in
+// place, where a List reads it.
 func (o *Op) recycle() {
 	o.generation++
-	o.done, o.err = false, nil
+	o.done = false
 	if p := o.pool; p.len < maxPooled {
 		o.next, p.first = p.first, o
 		p.len++

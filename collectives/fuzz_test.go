@@ -33,6 +33,7 @@ func FuzzParsers(f *testing.F) {
 		f.Add(membership.Notice{Kind: membership.KindShrink, Text: string(m.Marshal())}.Marshal())
 	}
 	f.Add(membership.Notice{Kind: membership.KindShrink, Text: string(agree.Message{Step: agree.Enter, View: agree.SetOf(1, 2)}.Marshal())}.Marshal())
+	f.Add(append(membership.Notice{Kind: membership.KindBroken}.Marshal(), strings.Repeat("x", membership.MaxLen)...))
 	f.Add([]byte("ring; allreduce = auto, bcast:binomial"))
 	f.Fuzz(func(t *testing.T, input []byte) {
 		if m, err := parsePayload(input); err == nil {

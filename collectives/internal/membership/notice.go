@@ -113,10 +113,10 @@ func (n Notice) Marshal() []byte {
 	return append(b, n.Text[:min(len(n.Text), MaxLen-HeaderLen)]...)
 }
 
-// Parse is the reverse of Marshal. It refuses a notice that is cut short, or whose member no
-// job can have.
+// Parse is the reverse of Marshal. It refuses a notice that is cut short or too long, or whose
+// member no job can have.
 func Parse(b []byte) (n Notice, ok bool) {
-	if len(b) < HeaderLen || binary.LittleEndian.Uint32(b[10:]) >= MaxMembers {
+	if len(b) < HeaderLen || len(b) > MaxLen || binary.LittleEndian.Uint32(b[10:]) >= MaxMembers {
 		return n, false
 	}
 	n = Notice{

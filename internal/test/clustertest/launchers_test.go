@@ -6,6 +6,7 @@ import (
 	"context"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -123,11 +124,13 @@ func testHydra(t *testing.T, program string) {
 }
 
 func testTorchrun(t *testing.T, program string) {
-	torchrun := find(t, "TWTEST_TORCH", "torchrun")
+	// OpenMP keeps a file in /dev/shm that is named for its process id. That is 1 for every
+	// command here, so agents that shared the folder could read each other's file and crash.
+	torchrun := []string{"sh", "-c", `mount -t tmpfs tmpfs /dev/shm && exec "$0" --no-python "$@"`, find(t, "TWTEST_TORCH", "torchrun")}
 	l := newLab(t)
-	assert.Equal(t, onOneHost, l.with(noHome).run(t, torchrun, "--no-python", "--standalone", "--nproc-per-node=4", program))
+	assert.Equal(t, onOneHost, l.with(noHome).run(t, slices.Concat(torchrun, []string{"--standalone", "--nproc-per-node=4", program})...))
 	agent := func(rank, master string) []string {
-		return []string{torchrun, "--no-python", "--nnodes=2", "--nproc-per-node=2", "--node-rank=" + rank, "--master-addr=" + master, program}
+		return slices.Concat(torchrun, []string{"--nnodes=2", "--nproc-per-node=2", "--node-rank=" + rank, "--master-addr=" + master, program})
 	}
 	l.assertPrivate(t, agent("0", "localhost"), agent("1", "node1"))
 

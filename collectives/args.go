@@ -21,9 +21,9 @@ type args struct {
 	op                   Op
 	dstBuf, srcBuf       mem.Buffer
 	dstCounts, srcCounts []int
-	invalid              error
-	traced               bool // the call is in its region of a trace
-	splits               bool // it is the AllGather of a Split
+	invalid              error // a fault that the caller of do has already found
+	traced               bool  // the call is in its region of a trace
+	splits               bool  // it is the AllGather of a Split
 
 	operands
 	elemType       reflect.Type
@@ -34,7 +34,7 @@ type args struct {
 	counts         uint64 // a hash of the lists
 	signatureCount uint64 // the count that all ranks must agree on
 	own            int    // in place, src starts this many bytes after dst
-	plan           *plan  // if that is known already
+	plan           *plan  // set by prepare if the call repeats the last one
 }
 
 // operands is what a call works on.
@@ -116,9 +116,9 @@ func (a *args) check(c *Comm) error {
 	return a.locate(c.rank)
 }
 
-// keepPairsTogether plans a user's operator on an even count of numbers as if each two
-// were one element. Programs lay out (value, index) pairs that way, as MPI_2INT does,
-// and a cut between the two would give them a wrong result and no error.
+// keepPairsTogether treats each two numbers as one element, if the operator is a user's and
+// the count is even. Programs lay out (value, index) pairs that way, as MPI_2INT does, and a
+// plan that split a pair would give them a wrong result and no error.
 func (a *args) keepPairsTogether() {
 	if a.op.user == nil || a.count%2 != 0 {
 		return
@@ -244,11 +244,11 @@ func (a *args) locate(rank int) error {
 	if !overlapping(a.dst, a.src) {
 		return nil
 	}
-	return a.placeOverlap(distance(a.dst, a.src))
+	return a.checkInPlace(distance(a.dst, a.src))
 }
 
-// placeOverlap checks that buffers that overlap make a call in place. src starts distance bytes after dst.
-func (a *args) placeOverlap(distance int) error {
+// checkInPlace accepts overlapping buffers only if the call is in place. src starts distance bytes after dst.
+func (a *args) checkInPlace(distance int) error {
 	if distance != a.own {
 		return errors.New("dst and src overlap, and the call is not in place: they must coincide, or one must be this rank's block of the other")
 	}

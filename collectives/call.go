@@ -36,7 +36,7 @@ type call struct {
 	task      *trace.Task // nil unless it is non-blocking and was started during a trace
 	blocking  bool
 
-	streams       []*stream // those beyond the plan's are kept to use again
+	streams       []*stream // may be more than the plan has; the rest are kept for reuse
 	running       int       // streams that have not ended
 	pending       int       // sends and receives under way
 	finishedBytes int       // of dst; see finishResult
@@ -44,8 +44,8 @@ type call struct {
 	succeeded     bool
 
 	failed     bool  // it is to start no more steps
-	err        error // its result, set when the communicator breaks if not before
-	cancelled  error
+	err        error // its result; nil until the communicator breaks
+	cancelled  error // the cause, if its request was cancelled
 	bufferLost bool
 	queryTimer *time.Timer
 
@@ -123,7 +123,7 @@ func (k *call) area(a schedule.Area) []byte {
 	return k.scratch
 }
 
-// fail follows the failure of a step. Notices that have already come may give a better reason,
+// fail stops the call because a step has failed. Notices that have already come may give a better reason,
 // so the communicator breaks only after their callbacks have run.
 func (k *call) fail(err error) {
 	if k.failed {
@@ -136,7 +136,7 @@ func (k *call) fail(err error) {
 		if failure := c.rankFailure(); failure != nil && !errors.Is(err, ErrMismatch) {
 			err = failure
 		}
-		c.breakAll(c.byRank(err))
+		c.breakAll(c.withRanks(err))
 	})
 	if k.device != nil && errors.Is(err, endpoint.ErrAborted) {
 		// A sender whose device has failed withdraws its message just before it says why.

@@ -11,13 +11,13 @@ import (
 	"github.com/tagwire/tagwire/internal/fault"
 )
 
-// A closing is the first call of Close, as later calls and Abort see it.
+// A closing is the state of the first call of Close. Later calls and Abort wait for it.
 type closing struct {
 	last      bool // it closes the worker
 	since     time.Time
 	interrupt context.CancelFunc
 	done      chan struct{}
-	acks      map[int]chan struct{} // by member: gets a value when that answers the leave notice
+	acks      map[int]chan struct{} // by member: gets a value when the member answers the leave notice
 	err       error                 // guarded by the job's lock, and final once done is closed
 }
 
@@ -69,7 +69,7 @@ func (c *Comm) Close(ctx context.Context) error {
 		err = cmp.Or(err, lost)
 	}
 	if err != nil && cl.err == nil {
-		cl.err = fmt.Errorf("closing the communicator: %w", c.attributeToDeath(c.byRank(err)))
+		cl.err = fmt.Errorf("closing the communicator: %w", c.attributeToDeath(c.withRanks(err)))
 	}
 	close(cl.done)
 	return cl.err

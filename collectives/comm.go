@@ -129,8 +129,8 @@ func (c *Comm) connect(rank int) *endpoint.Endpoint {
 	return e
 }
 
-// watchSenders comes before the first receive or probe from any source, so that it fails once no
-// rank is left that could send. It takes the lock itself.
+// watchSenders makes receives and probes from any source fail once no rank is left that could
+// send. It is called before the first of them. It takes the lock itself.
 func (c *Comm) watchSenders() {
 	c.job.lock()
 	defer c.job.unlock()

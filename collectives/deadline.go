@@ -10,13 +10,13 @@ import (
 )
 
 // A collective whose deadline has passed first asks which ranks have not begun it, so that its
-// error can name them. It waits queryLimit for an answer, and queryTail after one for more.
+// error can name them. It waits queryLimit for an answer, and then queryTail for more answers.
 const (
 	queryLimit = 300 * time.Millisecond
 	queryTail  = 50 * time.Millisecond
 )
 
-// query puts off the failure of a call whose deadline has passed.
+// query asks which ranks have not begun the call, and fails it once they have had time to answer.
 func (k *call) query() {
 	c, operation := k.comm, k.operation
 	c.group.Query(k.number)
@@ -32,7 +32,7 @@ func (k *call) query() {
 	}))
 }
 
-// shortenQueries follows the first answer.
+// shortenQueries cuts the wait to queryTail, once the first answer has come.
 func (e *executor) shortenQueries() {
 	for _, k := range e.active {
 		if k.queryTimer != nil {
@@ -55,7 +55,7 @@ func (k *call) cancellation() error {
 	return cancellation(k.comm.group, k.String()+k.comm.gpus.heldBack(k), k.number, k.awaited(), k.cancelled)
 }
 
-// cancellation returns the error of a cancelled call, which says whom that was waiting for.
+// cancellation returns the error of a cancelled call, which names the ranks that it was waiting for.
 func cancellation(g *membership.Group, call string, number uint64, awaited []int, cause error) error {
 	var b strings.Builder
 	b.WriteString(call)

@@ -79,7 +79,7 @@ func (g *gpus) plan(a *args, forced schedule.Algorithm) *plan {
 // deviceSpin is how long the watcher is polled with no result before the communicator waits for its signal.
 const deviceSpin = 200 * time.Microsecond
 
-// startPolling follows a new watch, or the watcher's signal.
+// startPolling schedules pollWatches. It is called for each new watch, and when the watcher signals.
 func (g *gpus) startPolling() {
 	g.lastWork = time.Now()
 	if !g.polling {
@@ -88,7 +88,7 @@ func (g *gpus) startPolling() {
 	}
 }
 
-// pollWatches is a callback.
+// pollWatches is a callback that polls the watcher, and schedules itself again until that is idle or armed.
 func (g *gpus) pollWatches() {
 	g.comm.job.lock()
 	defer g.comm.job.unlock()
@@ -132,8 +132,8 @@ func (g *gpus) transferEnded(k *call) {
 	}
 }
 
-// stop follows the break or close of the communicator, after which no call begins a
-// step. Those that have begun their plans end only once their devices are idle. A
+// stop is called when the communicator breaks or closes, after which no call begins a
+// step. Calls that have begun their plans end only once their devices are idle. A
 // goroutine waits for that, since the worker may close meanwhile.
 func (g *gpus) stop() {
 	if g == nil || g.stopped {

@@ -16,7 +16,7 @@ func (a *args) locateOnDevice() error {
 		return fmt.Errorf("dst is %s and src is %s: both must be in one place", describePlace(dst), describePlace(src))
 	}
 	if d := int(src.Address() - dst.Address()); dst.Len() > 0 && src.Len() > 0 && d < dst.Len() && -d < src.Len() {
-		return a.placeOverlap(d)
+		return a.checkInPlace(d)
 	}
 	return nil
 }

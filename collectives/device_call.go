@@ -25,7 +25,7 @@ type deviceCall struct {
 	streamsAwaited int    // users' streams that have yet to finish their work
 	inDriver       bool   // inBackground is waiting for the driver
 	planned        bool   // it has begun to run its plan
-	afterPlan      func() // follows the plan that is running
+	afterPlan      func() // is called when the running plan ends
 }
 
 // beginOnDevice is the rest of begin for a call on device memory.
@@ -64,7 +64,7 @@ func (d *deviceCall) awaitStream(s device.Span) {
 	}
 }
 
-// check fails the call if its device has failed it, and reports whether it goes on.
+// check fails the call if err, from its device, is not nil. It reports whether the call goes on.
 func (d *deviceCall) check(err error) bool {
 	if err != nil {
 		d.fail(fmt.Errorf("on %v: %w", d.resources.UUID(), err))
@@ -103,7 +103,7 @@ func (d *deviceCall) runPlan(p *schedule.Plan, scratch []byte, then func()) {
 	d.run(p, position{})
 }
 
-// divide follows the plan, and turns sums into averages if the call asks for that.
+// divide runs after the plan, and turns sums into averages if the call asks for that.
 func (d *deviceCall) divide() {
 	dst := d.areas[schedule.Dst]
 	if d.args.average == 0 || dst.Len() == 0 {

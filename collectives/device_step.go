@@ -32,7 +32,7 @@ func (d *deviceCall) touches(step *schedule.Step) bool {
 	return d.areas[step.To.Area].Len() > 0 || d.areas[step.A.Area].Len() > 0
 }
 
-// queueStep gives the device such a step.
+// queueStep queues a local step on the device.
 func (d *deviceCall) queueStep(step *schedule.Step) {
 	d.enqueue(func(q devreduce.Queue) error {
 		to, toDevice := d.onDevice(step.To)

@@ -21,7 +21,7 @@ const (
 	maxTypeNames = 1 << 10
 )
 
-// immediateOf returns the immediate data of a message. That of an empty one matches any type.
+// immediateOf returns the immediate data of a message. It is 0 for an empty message, which matches any type.
 func immediateOf(data mem.Buffer) uint64 {
 	if data.Len() == 0 {
 		return 0
@@ -35,7 +35,7 @@ type typeNames struct {
 	received map[uint64]string
 }
 
-// sendTypeName comes before a message whose ID is a hash is sent to a rank. It takes the lock itself.
+// sendTypeName tells a rank the name of data's element type, unless it has done so before. It takes the lock itself.
 func (c *Comm) sendTypeName(data mem.Buffer, to int, e *endpoint.Endpoint) {
 	c.job.lock()
 	defer c.job.unlock()
@@ -59,7 +59,7 @@ func (names *typeNames) learn(id uint64, name string) {
 	}
 }
 
-// typeMismatch restates a receive's refusal of a message.
+// typeMismatch returns the error for a receive that has refused a message of another type.
 func (c *Comm) typeMismatch(e *endpoint.ImmediateError) error {
 	rank := c.ranks[e.Source]
 	sent, named := c.member(rank).types.received[e.Got]

@@ -42,9 +42,9 @@ func publicError(err error) error {
 	return err
 }
 
-// byRank restates an error of the worker in terms of ranks. The caller holds the
+// withRanks restates an error of the worker in terms of ranks. The caller holds the
 // lock.
-func (c *Comm) byRank(err error) error {
+func (c *Comm) withRanks(err error) error {
 	if e, ok := err.(*endpoint.UnmatchedError); ok { //nolint:errorlint // a wrapped one is a context's cause, about another receive
 		source, _ := e.Selector.Source()
 		tag, mask := e.Selector.Tag()
@@ -81,26 +81,26 @@ func withoutPeer(err error) error {
 	return fault.As(err, errors.New(strings.Replace(err.Error(), e.Error(), short, 1)))
 }
 
-// explain is the error that a user gets for a failed send or receive. A peer
-// that leaves or cancels because the communicator is broken has said so first,
-// and that is the better explanation. It takes the lock itself.
+// explain is the error that a user gets for a failed send or receive. If the peer
+// left or cancelled because the communicator is broken, the error gives the cause
+// of the break instead. It takes the lock itself.
 func (c *Comm) explain(err error) error {
 	if c == nil {
 		return err
 	}
-	return c.reportCause(c.bestError(err))
+	return c.reportCause(c.rootCause(err))
 }
 
-// bestError is the part of explain that needs the lock, which it takes itself.
-func (c *Comm) bestError(err error) error {
+// rootCause is the part of explain that needs the lock, which it takes itself.
+func (c *Comm) rootCause(err error) error {
 	c.job.lockUpToDate()
 	defer c.job.unlock()
-	if c.closed && errors.Is(err, endpoint.ErrClosed) { // the worker may have said so of itself
+	if c.closed && errors.Is(err, endpoint.ErrClosed) { // err may say only that the worker is closed
 		return c.refusal
 	}
 	if c.broken != nil && !errors.Is(err, c.broken) && !errors.Is(err, endpoint.ErrBufferLost) &&
 		(errors.Is(err, endpoint.ErrPeerFailed) || errors.Is(err, endpoint.ErrPeerClosed) || errors.Is(err, endpoint.ErrAborted)) {
 		return c.brokenError()
 	}
-	return c.attributeToDeath(c.byRank(err))
+	return c.attributeToDeath(c.withRanks(err))
 }

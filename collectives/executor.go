@@ -10,7 +10,7 @@ import (
 	"github.com/tagwire/tagwire/internal/schedule"
 )
 
-var errOverlap = errors.New("another goroutine is in a blocking collective on this communicator, so the order of the two is unknown: use the non-blocking forms, or a communicator each")
+var errConcurrentCalls = errors.New("another goroutine is in a blocking collective on this communicator, so the order of the two is unknown: use the non-blocking forms, or a communicator each")
 
 // An executor runs a communicator's collectives. Each is a [call], which runs its plan's
 // streams, and each [stream] runs transfers and local steps round by round.
@@ -44,7 +44,7 @@ func (c *Comm) do(ctx context.Context, a *args) error {
 	err := a.prepare(c)
 	c.job.lock()
 	if c.executor.blocking {
-		err = errOverlap
+		err = errConcurrentCalls
 	}
 	k, err := c.begin(a, err, true)
 	if k == nil {
@@ -79,8 +79,8 @@ func (c *Comm) start(a *args) Request {
 }
 
 // begin starts a call. It returns the call if that is under way, and otherwise its result.
-// invalid says what is wrong with the arguments, if anything. The other ranks would then
-// wait for ever, so that breaks the communicator.
+// invalid says what is wrong with the arguments, if anything. An invalid call breaks the
+// communicator, since the other ranks would otherwise wait for ever.
 func (c *Comm) begin(a *args, invalid error, blocking bool) (*call, error) {
 	if c.refusal != nil {
 		return nil, c.refusal

@@ -24,8 +24,8 @@ var inconclusive = [...]error{
 }
 
 // endProvesExit reports whether the way in which an endpoint has ended shows that its peer has
-// exited. A peer that gives this rank up closes the link just as one that exits does, so a
-// close counts only if the two were in touch until then.
+// exited. A peer also closes the link when it gives this rank up for dead, so a
+// close counts only if the peer had not been silent before it.
 func (j *job) endProvesExit(e *endpoint.Endpoint) bool {
 	err, lane := context.Cause(e.Context()), frameLane(e)
 	switch {

@@ -84,8 +84,9 @@ func (c *Comm) withDeath(err error, death membership.Death) error {
 	return fmt.Errorf("%w; before that, rank %d of the job: %w", err, death.Member, death.Err)
 }
 
-// attributeToDeath is withDeath for those errors of sends and receives that a peer can cause by
-// giving up. A withdrawn message leaves its receive to the next, which may not fit it.
+// attributeToDeath is withDeath for the errors that a peer can cause by cancelling or closing.
+// Those include ErrTruncated and ErrMismatch: when a peer cancels a message, the receive that was
+// meant for it matches the next one, which may have another length or type.
 func (c *Comm) attributeToDeath(err error) error {
 	if errors.Is(err, c.broken) { // onBroken has dealt with it
 		return err
@@ -106,7 +107,7 @@ func (c *Comm) beforeCancelling(err error) {
 	}
 	c.job.lockUpToDate()
 	defer c.job.unlock()
-	failed, ok := errors.AsType[*RankError](c.withDeath(c.byRank(err), c.group.UnrecoveredDeath()))
+	failed, ok := errors.AsType[*RankError](c.withDeath(c.withRanks(err), c.group.UnrecoveredDeath()))
 	if ok && !c.closed && errors.Is(failed, endpoint.ErrPeerFailed) {
 		c.group.ReportUnreachable(membership.Cause(*failed))
 		c.job.applyOutputs()

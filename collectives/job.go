@@ -20,9 +20,9 @@ type job struct {
 	// These are set before the first communicator is returned, and never change.
 	worker       *worker.Worker
 	notices      *worker.Scope
-	secret       []byte // the user's, which snapshots leave out
-	payload      []byte // what other ranks need to know of this one
-	forced       choice // the first communicator's algorithms
+	secret       []byte          // the user's, which snapshots leave out
+	payload      []byte          // what other ranks need to know of this one
+	forced       algorithmChoice // the first communicator's algorithms
 	reproducible bool
 	monitor      *bootstrap.MonitorConn // nil unless the launcher can ask
 	leaveJob     func()                 // nil unless Init has made the job
@@ -30,7 +30,7 @@ type job struct {
 	members      []member
 	memberOf     map[tagmatch.PeerID]int
 
-	// mu is "the lock" of this package's comments. It guards the fields below, and whatever changes
+	// mu is "the lock" in this package's comments. It guards the fields below, and whatever changes
 	// in members and communicators. Callbacks take it, so its holder must not wait for the worker.
 	mu         sync.Mutex
 	membership *membership.Machine // nil until the ranks have met
@@ -156,8 +156,8 @@ func (j *job) abort(cause error) {
 	j.release()
 }
 
-// release frees what had to outlast the worker. The launcher can ask what this rank waits for
-// until now, since a close can be stuck too.
+// release closes the presence socket and the connections to the launcher, after the worker has
+// closed. They stay open until then so that the launcher can diagnose a close that is stuck.
 func (j *job) release() {
 	j.lock()
 	j.presence.close()
@@ -174,7 +174,8 @@ func (j *job) release() {
 func (j *job) lock()   { j.mu.Lock() }
 func (j *job) unlock() { j.mu.Unlock() }
 
-// lockUpToDate is lock for a caller that needs the effect of the notices that have come so far.
+// lockUpToDate runs the callbacks of the notices that have come so far, and then takes the lock.
+// A callback must not call it.
 func (j *job) lockUpToDate() {
 	j.worker.RunCallbacks()
 	j.lock()

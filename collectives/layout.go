@@ -19,8 +19,8 @@ import (
 var (
 	memoryLink   = schedule.Link{Latency: 200 * time.Nanosecond, Overhead: 100 * time.Nanosecond, Bandwidth: 10e9}
 	loopbackLink = schedule.Link{Latency: 6 * time.Microsecond, Overhead: 3 * time.Microsecond, Bandwidth: 3e9, EagerLimit: 64 << 10}
-	// This is 10 Gbit/s. To spare a network that is faster costs little, and to
-	// lean on one that is slower costs much.
+	// This is 10 Gbit/s. It errs on the low side, because a plan for a slow network loses
+	// little on a fast one, while the reverse loses much.
 	networkLink = schedule.Link{Latency: 6 * time.Microsecond, Overhead: 3 * time.Microsecond, Bandwidth: 1.25e9}
 )
 

@@ -34,13 +34,13 @@ func (j *job) onEnd(e *endpoint.Endpoint) {
 // hasConnected reports whether an endpoint has ever reached its peer.
 func hasConnected(e *endpoint.Endpoint) bool { return len(e.Lanes()) > 0 }
 
-// input calls give, which gives the machine an input, and carries out the outputs. First it tells
-// the machine if other ranks may have gone on without this one.
-func (j *job) input(give func()) {
+// input calls f, which gives the machine an input, and then carries out the outputs. First it
+// tells the machine if other ranks may have gone on without this one.
+func (j *job) input(f func()) {
 	if j.presence.warned() || j.worker.Stalled() {
 		j.membership.Suspect()
 	}
-	give()
+	f()
 	j.applyOutputs()
 }
 

@@ -14,8 +14,8 @@ import (
 	"github.com/tagwire/tagwire/worker"
 )
 
-// shrinkSeries turns a communicator's series of collectives, which is its context,
-// into that of its Shrink.
+// The launcher numbers calls by series. A communicator's collectives have its context as their
+// series, and its Shrink has the context with the bit shrinkSeries set.
 const shrinkSeries stuck.Series = membership.MaxContext + 1
 
 // dialMonitor lets the launcher ask what this rank waits for, if the launcher has a

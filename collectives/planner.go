@@ -20,7 +20,7 @@ type planner struct {
 	job     *job
 	rank    int
 	machine *schedule.Machine
-	forced  choice
+	forced  algorithmChoice
 	plans   map[planKey]*plan
 	last    atomic.Pointer[plan] // written under the lock
 }
@@ -32,7 +32,7 @@ type planKey struct {
 	inPlace bool
 	root    int
 	count   int
-	unit    int    // bytes in each of those
+	unit    int    // bytes in an element
 	counts  uint64 // a hash of the lists
 	op      Op
 	elem    reflect.Type
@@ -119,8 +119,8 @@ func (c *Comm) LastAlgorithm() string {
 	return c.executor.last.algorithm().String()
 }
 
-// A choice holds the forced algorithm for each kind of collective.
-type choice [schedule.ScatterV + 1]schedule.Algorithm
+// An algorithmChoice holds the forced algorithm for each kind of collective.
+type algorithmChoice [schedule.ScatterV + 1]schedule.Algorithm
 
 var (
 	aroundEquals = regexp.MustCompile(`\s*[=:]\s*`)
@@ -128,7 +128,7 @@ var (
 )
 
 // parseChoice lets a later item override an earlier one.
-func parseChoice(text string) (forced choice, err error) {
+func parseChoice(text string) (forced algorithmChoice, err error) {
 	for _, item := range betweenItems.Split(aroundEquals.ReplaceAllString(text, "="), -1) {
 		if item == "" {
 			continue
@@ -161,7 +161,7 @@ func parseChoice(text string) (forced choice, err error) {
 	return forced, nil
 }
 
-func (forced choice) String() string {
+func (forced algorithmChoice) String() string {
 	var items []string
 	for _, kind := range schedule.Kinds() {
 		if forced[kind] != schedule.Auto {

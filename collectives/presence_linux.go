@@ -12,7 +12,7 @@ import (
 // A presence is an abstract Unix datagram socket that a rank holds for as long as its
 // worker is open. The kernel removes it when the process ends, and no firewall comes
 // between it and the other ranks of its network namespace. No method blocks. A nil
-// presence sees and hears nothing.
+// presence finds no socket and gets no warning.
 type presence struct {
 	fd      int
 	warning []byte
@@ -78,9 +78,9 @@ func (p *presence) warned() bool {
 	if p == nil {
 		return false
 	}
-	const mostRead = 1024 // a stranger may go on sending
+	const maxReads = 1024 // any local process can send, and may never stop
 	var datagram [sha256.Size]byte
-	for range mostRead {
+	for range maxReads {
 		n, err := unix.Read(p.fd, datagram[:])
 		if err != nil {
 			return false

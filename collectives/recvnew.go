@@ -11,8 +11,8 @@ import (
 	"github.com/tagwire/tagwire/worker"
 )
 
-// surelyFits is the size up to which RecvNew does not ask how much memory there is.
-const surelyFits = 16 << 20
+// maxUncheckedSize is the size up to which RecvNew does not ask how much memory there is.
+const maxUncheckedSize = 16 << 20
 
 // RecvNew is Recv for a message of unknown size: it returns a new slice of just
 // the right length. A message that is larger than this machine's memory (or 1 TiB,
@@ -28,7 +28,7 @@ func RecvNew[T any](ctx context.Context, c *Comm, from, tag int) ([]T, Status, e
 		return nil, Status{}, c.explain(err)
 	}
 	r, size := Request{comm: c, shape: shapeOf(empty, from)}, message.Len
-	if size > surelyFits {
+	if size > maxUncheckedSize {
 		if err := arena.CheckFits(size); err != nil {
 			r.request = message.IRecv(&worker.Receive{Buffer: empty, Immediate: empty.ElemID()})
 			status, err := r.discard(ctx, err)

@@ -28,7 +28,7 @@ func (a *args) repeats(p *plan) bool {
 		a.invalid == nil && p.checked.dst.fits(a.dstBuf) && p.checked.src.fits(a.srcBuf)
 }
 
-// A bufferShape is all that the checks see of a buffer.
+// A bufferShape holds the properties of a buffer that the checks depend on.
 type bufferShape struct {
 	elem reflect.Type // nil for the zero Buffer
 	len  int

@@ -101,7 +101,7 @@ func (r Request) explain(err error) error {
 // their buffers, and returns the first failure. It passes over zero Requests.
 // A message that is not a whole number of elements is noticed only at the end.
 func WaitAll(ctx context.Context, reqs ...Request) error {
-	list := unwrap(reqs)
+	list := requestListOf(reqs)
 	defer list.release()
 	var statuses []endpoint.Status
 	if list.typed {
@@ -131,7 +131,7 @@ func WaitAll(ctx context.Context, reqs ...Request) error {
 // called again with the same ones. If none is left or ctx ends, it returns -1
 // and an error, and cancels nothing.
 func WaitAny(ctx context.Context, reqs ...Request) (int, Status, error) {
-	list := unwrap(reqs)
+	list := requestListOf(reqs)
 	defer list.release()
 	i, s, err := endpoint.WaitAny(ctx, list.requests...)
 	if i >= 0 {
@@ -158,7 +158,7 @@ type requestList struct {
 
 var requestLists = sync.Pool{New: func() any { return new(requestList) }}
 
-func unwrap(reqs []Request) *requestList {
+func requestListOf(reqs []Request) *requestList {
 	list := requestLists.Get().(*requestList)
 	requests := slices.Grow(list.requests[:0], len(reqs))[:len(reqs)]
 	var sizes uint32 // exceeds 1 if any element is longer than a byte

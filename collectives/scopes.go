@@ -57,8 +57,8 @@ func (s *scopes) discard(cause error) {
 	}
 }
 
-// flush waits for the user's pending sends. It returns the error of the first send that has
-// ever been lost, and that of running out of time.
+// flush waits for the user's pending sends. lost is the error of the first send that has ever
+// failed, and late is set if ctx ended first.
 func (s *scopes) flush(ctx context.Context) (lost, late error) {
 	for _, scope := range [...]*worker.Scope{s.messages, s.library} {
 		err := scope.Flush(ctx)

@@ -130,7 +130,7 @@ func describeOperands(code uint64, op opCode) string {
 	return elem + ", " + op.String()
 }
 
-// mismatch is the error of a call that has had a message from a rank in another.
+// mismatch returns the error for a message from a rank that is in a different call.
 func (k *call) mismatch(peer int, theirs signature) error {
 	own, other := k.signature.String(), theirs.String()
 	if own == other {

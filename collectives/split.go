@@ -11,7 +11,7 @@ import (
 	"github.com/tagwire/tagwire/tl/mem"
 )
 
-// A splitChoice is what each rank brings to a split.
+// A splitChoice is what each rank contributes to the AllGather of a Split.
 type splitChoice struct {
 	Color, Key int64
 	Context    uint64

@@ -18,7 +18,7 @@ type stream struct {
 	skip   int              // steps of rounds[0] that the fast path has done
 
 	// The present round.
-	transfers []*transfer     // those beyond the round's are kept to use again
+	transfers []*transfer     // may be more than the round has; the rest are kept for reuse
 	waiting   int             // how many of them are pending
 	local     []schedule.Step // still to do
 	done      int             // bytes of local[0] that are done
@@ -40,7 +40,7 @@ func (s *stream) begin(plan *schedule.Stream, from position) {
 }
 
 // advance goes on until the stream ends, has to wait for a transfer or the device, or
-// has done a turn's local work.
+// has done workPerTurn bytes of local work.
 func (s *stream) advance() {
 	k := s.call
 	s.busy = true

@@ -16,7 +16,7 @@ func (c *Comm) doInRegion(ctx context.Context, a *args) error {
 }
 
 // startTask returns the task of a non-blocking call, or nil if there is no trace. Such a
-// call may end on any goroutine, which a task may and a region may not.
+// call may end on any goroutine, so it cannot use a region, which must end where it began.
 func startTask(a *args) *trace.Task {
 	if !trace.IsEnabled() {
 		return nil

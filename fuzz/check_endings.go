@@ -107,7 +107,7 @@ func playWorkerCloses(s *fixture) {
 	s.link.Expect(frame{Kind: script.ByeAck})
 	require.NoError(s, s.endpoint.Context().Err(), "the endpoint ended before the peer's ByeAck")
 	s.link.Send(frame{Kind: script.ByeAck})
-	require.Empty(s, s.link.Rest())
+	require.Empty(s, s.link.ReadToEnd())
 	require.NoError(s, closed())
 	require.NotErrorIs(s, s.requireEnd(endpoint.ErrClosed), endpoint.ErrPeerFailed)
 	s.requireReceive(tag, []byte("last"))
@@ -122,7 +122,7 @@ func playPeerCloses(s *fixture) {
 	s.link.Expect(frame{Kind: script.Bye})
 	s.link.Expect(frame{Kind: script.ByeAck})
 	s.link.Send(frame{Kind: script.ByeAck})
-	require.Empty(s, s.link.Rest())
+	require.Empty(s, s.link.ReadToEnd())
 	require.NotErrorIs(s, s.requireEnd(endpoint.ErrPeerClosed), endpoint.ErrPeerFailed)
 }
 
@@ -130,7 +130,7 @@ func playWorkerAborts(s *fixture) {
 	s.startTransfers()
 	s.requireWorking() // a link that is still writing may refuse the Abort
 	s.endpoint.Abort()
-	require.Equal(s, []script.Kind{script.Abort}, s.link.Rest())
+	require.Equal(s, []script.Kind{script.Abort}, s.link.ReadToEnd())
 	s.Log(s.requireEnd(endpoint.ErrAborted))
 }
 
@@ -140,7 +140,7 @@ func playPeerAborts(s *fixture) {
 	cause := s.requireEnd(endpoint.ErrPeerFailed, endpoint.ErrAborted)
 	require.ErrorContains(s, cause, "out of coffee")
 	require.NotErrorIs(s, cause, endpoint.ErrProtocol)
-	require.Empty(s, s.link.Rest())
+	require.Empty(s, s.link.ReadToEnd())
 }
 
 func playPeerVanishes(s *fixture) {
@@ -152,5 +152,5 @@ func playPeerVanishes(s *fixture) {
 func playSilence(s *fixture) {
 	s.expectFailure(transfer{request: s.worker.IRecv(nil, tagmatch.Any().From(s.endpoint.Peer()))})
 	require.NotErrorIs(s, s.requireEnd(endpoint.ErrPeerFailed), endpoint.ErrProtocol)
-	s.link.Rest()
+	s.link.ReadToEnd()
 }

@@ -68,7 +68,7 @@ func acceptorChecks() []check {
 		c.Write(hello...)
 		a, _ := c.ReadHello()
 		c.Write(proof(c.Protect(key, hello, a), a)...)
-		require.Equal(s, script.Refusal(), c.Rest())
+		require.Equal(s, script.Refusal(), c.ReadToEnd())
 	}
 	return []check{
 		{rule: "legal", variant: "newer dialer with the longest hello", play: func(s *fixture) {
@@ -83,7 +83,7 @@ func acceptorChecks() []check {
 			c := s.peer.Dial(s.address)
 			require.Empty(s, c.Prove(s.address).Purpose)
 			s.address.Key = [32]byte{}
-			require.Equal(s, s.address.Bytes(), c.Rest())
+			require.Equal(s, s.address.Bytes(), c.ReadToEnd())
 		}},
 		ignored("hello-magic", "", func(h []byte) []byte { h[7] ^= 1; return h[:script.HelloPrefix] }),
 		ignored("hello-length", "", func(h []byte) []byte { return withLength(h, 1025)[:script.HelloPrefix] }),

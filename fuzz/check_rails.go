@@ -95,7 +95,7 @@ func railChecks() []check {
 			s.requireWorking() // a link that is still writing may refuse the Abort
 			s.openRail().Close()
 			require.ErrorContains(s, s.requireEnd(endpoint.ErrPeerFailed), "the rail")
-			require.Equal(s, []script.Kind{script.Abort}, s.link.Rest())
+			require.Equal(s, []script.Kind{script.Abort}, s.link.ReadToEnd())
 		}),
 	}
 	for i := range all {

@@ -77,14 +77,14 @@ func ringChecks() []check {
 	}
 	exchanged := func(variant string, bulk int, number byte) check {
 		return mapped("ring-exchange", variant, bulk, func(s *fixture, segment *script.Segment) {
-			segment.Name(number)
+			segment.SetExchangeBuffer(number)
 			segment.Forge(frame{Kind: script.Eager, W1: tag}, script.MinExchanged, 0)
 			s.requireProtocolError()
 		})
 	}
 	claimed := func(variant string, frames, bytes uint32) check {
 		return mapped("ring-consumed", variant, script.SmallBulk, func(s *fixture, segment *script.Segment) {
-			segment.Claim(frames, bytes)
+			segment.ReportConsumed(frames, bytes)
 			for range script.Slots + 1 {
 				s.endpoint.ISend(tag, nil)
 			}

@@ -70,12 +70,12 @@ func parseStoreValue(t *testing.T, input []byte) error {
 }
 
 func parseGathered(t *testing.T, input []byte) error {
-	cards, err := bootstrap.Gather(bootstrap.Entry{Size: 1}, func(dst, _ []byte) error {
+	payloads, err := bootstrap.Gather(bootstrap.Entry{Size: 1}, func(dst, _ []byte) error {
 		copy(dst, input)
 		return nil
 	})
 	if err == nil {
-		require.Len(t, cards, 1)
+		require.Len(t, payloads, 1)
 	}
 	return err
 }

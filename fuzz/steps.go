@@ -164,7 +164,7 @@ func (s *fixture) sendViolation(frames ...frame) {
 func (s *fixture) requireProtocolError() {
 	s.Helper()
 	s.Log(s.requireEnd(endpoint.ErrPeerFailed, endpoint.ErrProtocol))
-	require.NotContains(s, s.link.Rest(), script.Abort)
+	require.NotContains(s, s.link.ReadToEnd(), script.Abort)
 	s.requireFailure(s.endpoint.ISend(tag, nil), endpoint.ErrProtocol)
 }
 

@@ -147,7 +147,8 @@ func parseFraming(t *testing.T, input []byte) error {
 	rest, tooLong := data, false
 	for len(rest) >= prefix {
 		n := binary.LittleEndian.Uint32(rest)
-		if tooLong = n > tl.MaxBody; tooLong || len(rest) < prefix+int(n) {
+		tooLong = n > tl.MaxBody
+		if tooLong || len(rest) < prefix+int(n) {
 			break
 		}
 		rest = rest[prefix+n:]

@@ -1,4 +1,5 @@
-// Package rndv moves a message that waits for its receive: the rendezvous.
+// Package rndv is the rendezvous protocol, by which a sender announces a message and
+// moves its bytes only once a receive has matched it.
 //
 // A program that only sends and receives has no use for it: workers do all of this.
 // It is for those who write or check an implementation of the protocol.
@@ -7,9 +8,9 @@
 // are the two ends of one transfer, as state machines with no I/O, goroutine or
 // clock. The caller owns the buffers, identifiers, keys and encoding. It feeds
 // the peer's messages to the On methods, asks Next for a [Step], carries that
-// out, and reports back with Did or Failed; or with Started and then Ended, if a
-// device copies in the background. An error from a machine means that the peer
-// broke the protocol, and leaves the machine as it was.
+// out, and reports back with Did or Failed. If a device copies in the background, it
+// reports with Started and then Ended instead. An error from a machine means that the
+// peer broke the protocol, and leaves the machine as it was.
 //
 // # A transfer
 //

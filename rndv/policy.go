@@ -35,7 +35,7 @@ const (
 	never = math.MaxInt
 	// cacheLine aligns a split, so that the two sides write to different lines.
 	cacheLine = 64
-	// pipelineDepth is the least number of pieces that a transfer should have,
+	// pipelineDepth is the fewest pieces that a transfer should have,
 	// so that the receiver empties one while the sender fills the next.
 	pipelineDepth = 4
 )

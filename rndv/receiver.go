@@ -11,14 +11,14 @@ var errOverlap = errors.New("rndv: pieces overlap, and leave a gap")
 type Receiver struct {
 	grant Grant
 
-	read    int // [0,read) has been read
-	moving  int // the length of a read that has started and not ended
-	written int // [grant.From,grant.From+written) was written, as Finish said
-	pieces  int // bytes that came in pieces
-	// seams is the sum of the spans of those pieces. Each end that meets a start
-	// cancels out, so pieces that tile a range add up to its span in any order, and
-	// others all but never do. That finds overlaps without a record of each piece.
-	seams uint64
+	read     int // [0,read) has been read
+	inFlight int // the length of a read that has started and not ended
+	written  int // [grant.From,grant.From+written) was written, as Finish said
+	pieces   int // bytes that came in pieces
+	// spanSum is the sum of span over those pieces. Pieces that cover a range exactly once
+	// add up to the span of that range, in any order, and overlapping pieces almost never
+	// do. So overlaps are found without a record of each piece.
+	spanSum uint64
 
 	readFailed bool
 	released   bool
@@ -32,19 +32,19 @@ func NewReceiver(g Grant) Receiver { return Receiver{grant: g} }
 // Accepts checks a piece of n bytes before it is stored, and changes nothing. A
 // piece that it accepts lies within [0,To).
 //
-// Pieces that overlap one another are found out once their lengths add up, which is
+// Pieces that overlap one another are detected once their lengths add up, which is
 // before the transfer can succeed.
 func (r *Receiver) Accepts(offset, n int) error {
-	first, from, to := r.firstOwed(), r.grant.From, r.grant.To
+	first, from, to := r.firstRequested(), r.grant.From, r.grant.To
 	switch {
 	case n <= 0 || offset < first || offset > to || n > to-offset:
 		return fmt.Errorf("rndv: a piece of %d bytes at offset %d is not within [%d,%d)", n, offset, first, to)
 	case r.written > 0 && offset < from+r.written && offset+n > from:
 		return fmt.Errorf("rndv: a piece of %d bytes at offset %d overlaps [%d,%d), which was written",
 			n, offset, from, from+r.written)
-	case n > r.owed():
-		return fmt.Errorf("rndv: a piece of %d bytes when only %d are missing", n, r.owed())
-	case n == r.owed() && !r.tiles(span(offset, offset+n)):
+	case n > r.missing():
+		return fmt.Errorf("rndv: a piece of %d bytes when only %d are missing", n, r.missing())
+	case n == r.missing() && !r.coversOnce(span(offset, offset+n)):
 		return errOverlap
 	}
 	return nil
@@ -53,12 +53,12 @@ func (r *Receiver) Accepts(offset, n int) error {
 // OnPiece records that an accepted piece of n bytes has been stored.
 func (r *Receiver) OnPiece(offset, n int) {
 	r.pieces += n
-	r.seams += span(offset, offset+n)
+	r.spanSum += span(offset, offset+n)
 }
 
 // OnFinish takes the sender's Finish, which says how many bytes it wrote.
 func (r *Receiver) OnFinish(written int) error {
-	room := min(r.grant.To-r.grant.From, r.owed())
+	room := min(r.grant.To-r.grant.From, r.missing())
 	switch {
 	case !r.grant.needsFinish():
 		return errors.New("rndv: a finish for a transfer that has only pieces")
@@ -70,7 +70,7 @@ func (r *Receiver) OnFinish(written int) error {
 		return fmt.Errorf("rndv: a finish claims %d bytes written without a write key", written)
 	case written < 0 || written > room:
 		return fmt.Errorf("rndv: a finish claims %d bytes written where there was room for %d", written, room)
-	case written == r.owed() && !r.tiles(span(r.grant.From, r.grant.From+written)):
+	case written == r.missing() && !r.coversOnce(span(r.grant.From, r.grant.From+written)):
 		return errOverlap
 	}
 	r.written, r.finished = written, true
@@ -100,7 +100,7 @@ func (r *Receiver) Next(limit int) Step {
 		return rangeStep(Read, r.read, r.grant.From, limit)
 	case r.grant.From > 0 && !r.released:
 		return Step{Action: SendRelease, Len: r.read}
-	case r.owed() > 0 || r.grant.needsFinish() && !r.finished:
+	case r.missing() > 0 || r.grant.needsFinish() && !r.finished:
 		return Step{Action: Wait}
 	}
 	return Step{Action: Done}
@@ -126,16 +126,16 @@ func (r *Receiver) Failed(step Step) {
 
 // Started records that the Read which Next returned goes on in the background.
 // Ended follows, in place of Did or Failed.
-func (r *Receiver) Started(step Step) { r.moving = step.Len }
+func (r *Receiver) Started(step Step) { r.inFlight = step.Len }
 
 // Busy reports whether a read has started and not ended.
-func (r *Receiver) Busy() bool { return r.moving > 0 }
+func (r *Receiver) Busy() bool { return r.inFlight > 0 }
 
 // Ended records the end of the read that was started.
-func (r *Receiver) Ended(whole bool) {
-	step := Step{Action: Read, Offset: r.read, Len: r.moving}
-	r.moving = 0
-	if whole {
+func (r *Receiver) Ended(succeeded bool) {
+	step := Step{Action: Read, Offset: r.read, Len: r.inFlight}
+	r.inFlight = 0
+	if succeeded {
 		r.Did(step)
 	} else {
 		r.Failed(step)
@@ -145,28 +145,28 @@ func (r *Receiver) Ended(whole bool) {
 // exposed reports whether the sender may yet write to the buffer.
 func (r *Receiver) exposed() bool { return r.grant.Writable && !r.finished }
 
-// firstOwed returns the first offset that the sender has been asked to deliver.
-func (r *Receiver) firstOwed() int {
+// firstRequested returns the first offset that the sender has been asked to deliver.
+func (r *Receiver) firstRequested() int {
 	if r.released {
 		return r.read
 	}
 	return r.grant.From
 }
 
-// owed returns how many of the bytes asked of the sender are not known to be in.
-func (r *Receiver) owed() int { return r.grant.To - r.firstOwed() - r.pieces - r.written }
+// missing returns how many of the bytes asked of the sender are not known to have arrived.
+func (r *Receiver) missing() int { return r.grant.To - r.firstRequested() - r.pieces - r.written }
 
-// tiles reports whether a last span, with those that are in, covers each byte that
-// was asked of the sender once.
-func (r *Receiver) tiles(last uint64) bool {
+// coversOnce reports whether the last span and the earlier ones together cover
+// each requested byte exactly once.
+func (r *Receiver) coversOnce(last uint64) bool {
 	from := r.grant.From
-	return r.seams+span(from, from+r.written)+last == span(r.firstOwed(), r.grant.To)
+	return r.spanSum+span(from, from+r.written)+last == span(r.firstRequested(), r.grant.To)
 }
 
-// span stands for [from,to), such that span(a,b)+span(b,c) is span(a,c).
-func span(from, to int) uint64 { return scramble(to) - scramble(from) }
+// span hashes the range [from,to), so that span(a,b)+span(b,c) is span(a,c).
+func span(from, to int) uint64 { return hashOffset(to) - hashOffset(from) }
 
-func scramble(offset int) uint64 {
+func hashOffset(offset int) uint64 {
 	const odd = 0x9e3779b97f4a7c15
 	x := uint64(offset) * odd
 	x = (x ^ x>>32) * odd

@@ -147,21 +147,25 @@ func (x *search) backgroundMoves(w world, try func(string, func(*world))) {
 		if w.s.Busy() {
 			try(fmt.Sprint("write ends, whole: ", whole), func(w *world) {
 				x.check(w.send == running, "the buffer was read after the send had ended")
-				if x.store(w, 0, 0); whole {
-					x.store(w, w.s.next, w.s.moving)
+				x.store(w, 0, 0)
+				if whole {
+					x.store(w, w.s.next, w.s.inFlight)
 				}
-				if w.s.Ended(whole); w.cancelOwed {
+				w.s.Ended(whole)
+				if w.cancelOwed {
 					w.endSend(true)
 				}
 			})
 		}
 		if w.r.Busy() {
 			try(fmt.Sprint("read ends, whole: ", whole), func(w *world) {
-				if x.store(w, 0, 0); whole {
+				x.store(w, 0, 0)
+				if whole {
 					w.staleRead = w.staleRead || w.send != running
-					x.store(w, w.r.read, w.r.moving)
+					x.store(w, w.r.read, w.r.inFlight)
 				}
-				if w.r.Ended(whole); w.cancelHad {
+				w.r.Ended(whole)
+				if w.cancelHad {
 					w.receive = failed
 				}
 			})
@@ -185,7 +189,8 @@ func (x *search) senderMoves(w world, try func(string, func(*world))) {
 		case SendFinish:
 			w.toReceiver.push("Finish", step.Len)
 		}
-		if w.s.Did(step); w.s.Next(x.limit).Action == Done {
+		w.s.Did(step)
+		if w.s.Next(x.limit).Action == Done {
 			w.send = succeeded
 		}
 	})

@@ -10,10 +10,10 @@ type Sender struct {
 	size  int
 	grant Grant
 
-	next    int // [grant.From,next) has been delivered
-	written int // [grant.From,grant.From+written) of that by writing
-	refill  int // once released, [refill,grant.From) is still owed
-	moving  int // the length of a write that has started and not ended
+	next       int // [grant.From,next) has been delivered
+	written    int // how many of those bytes, from the start, were written
+	resendFrom int // once released, [resendFrom,grant.From) is still to be sent, because its read failed
+	inFlight   int // the length of a write that has started and not ended
 
 	readable bool // a read key went with the announcement
 	granted  bool
@@ -42,7 +42,7 @@ func (s *Sender) OnGrant(g Grant) error {
 		return errors.New("rndv: a grant has a write key and nothing to write")
 	}
 	s.grant, s.granted = g, true
-	s.next, s.refill, s.writing = g.From, g.From, g.Writable
+	s.next, s.resendFrom, s.writing = g.From, g.From, g.Writable
 	return nil
 }
 
@@ -58,7 +58,7 @@ func (s *Sender) OnRelease(got int) error {
 	case got < 0 || got > s.grant.From:
 		return fmt.Errorf("rndv: a release of %d bytes from a receiver that had %d to read", got, s.grant.From)
 	}
-	s.refill, s.released = got, true
+	s.resendFrom, s.released = got, true
 	return nil
 }
 
@@ -84,8 +84,8 @@ func (s *Sender) Next(limit int) Step {
 		return rangeStep(Write, s.next, s.grant.To, limit)
 	case s.next < s.grant.To:
 		return rangeStep(SendPiece, s.next, s.grant.To, limit)
-	case s.refill < s.grant.From:
-		return rangeStep(SendPiece, s.refill, s.grant.From, limit)
+	case s.resendFrom < s.grant.From:
+		return rangeStep(SendPiece, s.resendFrom, s.grant.From, limit)
 	case s.grant.From > 0 && !s.released:
 		return Step{Action: Wait}
 	case s.grant.needsFinish():
@@ -102,7 +102,7 @@ func (s *Sender) Did(step Step) {
 		s.written += step.Len
 	case SendPiece:
 		if step.Offset < s.grant.From {
-			s.refill += step.Len
+			s.resendFrom += step.Len
 		} else {
 			s.next += step.Len
 		}
@@ -121,16 +121,16 @@ func (s *Sender) Failed(step Step) {
 
 // Started records that the Write which Next returned goes on in the background.
 // Ended follows, in place of Did or Failed.
-func (s *Sender) Started(step Step) { s.moving = step.Len }
+func (s *Sender) Started(step Step) { s.inFlight = step.Len }
 
 // Busy reports whether a write has started and not ended.
-func (s *Sender) Busy() bool { return s.moving > 0 }
+func (s *Sender) Busy() bool { return s.inFlight > 0 }
 
 // Ended records the end of the write that was started.
-func (s *Sender) Ended(whole bool) {
-	step := Step{Action: Write, Offset: s.next, Len: s.moving}
-	s.moving = 0
-	if whole {
+func (s *Sender) Ended(succeeded bool) {
+	step := Step{Action: Write, Offset: s.next, Len: s.inFlight}
+	s.inFlight = 0
+	if succeeded {
 		s.Did(step)
 	} else {
 		s.Failed(step)

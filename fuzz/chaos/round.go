@@ -161,7 +161,10 @@ func (r *round) supervise(events <-chan event) {
 		case e, open := <-events:
 			if !open {
 				events = nil
-			} else if r.onEvent(e); e.Kind != stalled {
+			} else {
+				r.onEvent(e)
+			}
+			if open && e.Kind != stalled {
 				idle = 0
 			}
 		case rank := <-r.ended:

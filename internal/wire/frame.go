@@ -19,7 +19,8 @@ import (
 // A Kind says what a frame means, and what its other words and body hold.
 type Kind uint8
 
-// The kinds of frame.
+// The kinds of frame. The comments list the header's second and third words, if a kind uses
+// them, and then its body or its meaning.
 const (
 	Eager     Kind = iota + 1 // tag, immediate; the message
 	Announce                  // tag, immediate; its length and scope, 8 bytes each, then a key if it may be read
@@ -31,9 +32,9 @@ const (
 	Stop                      // a StopReason: the receiver wants no more of it
 	Credit                    // amount, a CreditReason
 	Ask                       // the credit that the next message needs
-	Heartbeat                 //
-	Notice                    // scope; news for the user of that scope
-	Bye                       // no message follows, and all earlier ones are done with
+	Heartbeat                 // the sender is alive
+	Notice                    // scope; the bytes given to Scope.Notify
+	Bye                       // no message follows, and all earlier sends have ended
 	ByeAck                    // all messages have been taken in; no frame follows
 	Abort                     // the body says why, in text; no frame follows
 
@@ -92,16 +93,16 @@ const (
 // A CreditReason says why credit is given.
 type CreditReason uint64
 
-// The reasons for a Credit frame. The first frame on a link answers an Ask that
-// is taken as sent.
+// The reasons for a Credit frame. The first frame on a link is a Credit that answers
+// as if the peer had sent an Ask.
 const (
-	TopUp     CreditReason = iota // unasked
+	TopUp     CreditReason = iota // not in answer to an Ask
 	Answered                      // in answer to an Ask
 	Exhausted                     // in answer to an Ask that cannot be met: announce instead
 )
 
-// MaxPending is the most messages that one side may have announced and not
-// finished with.
+// MaxPending is the most messages that one side may have announced whose transfers
+// have not ended.
 const MaxPending = 1 << 20
 
 // Header makes a frame's header.
@@ -174,15 +175,15 @@ func (a *Announcement) Parse(h tl.Header, body []byte) error {
 	return nil
 }
 
-// An eager message costs credit for the memory that a receiver needs to hold
-// it: a record with its places in up to four of the matcher's indexes, and its
-// length rounded up to a power of two.
+// The credit for an eager message is the memory that a receiver needs to hold it.
+// That is its length rounded up to a power of two, plus recordCost for its record
+// and its entries in up to four of the matcher's indexes.
 const (
 	recordCost   = 512
 	smallestBits = 4
 )
 
-// SizeClass returns the base 2 logarithm of the room that n bytes are held in.
+// SizeClass returns the base 2 logarithm of the size of the buffer that holds n bytes.
 func SizeClass(n int) int {
 	return bits.Len(uint(max(n, 1)-1) | (1<<smallestBits - 1))
 }

@@ -18,16 +18,19 @@
 // A rank in the view may be alive, unless it is known to be dead, which messages carry
 // too. So a rank reports only when those that are left are more than half of the ranks not
 // known to be dead, or half with the lowest among them. Two such views have a rank in
-// common, provided that neither counts a rank of the other as dead. That holds because
-// only a rank that the dead one had not given up can be the first to know of a death, its
-// messages carry its view, and a rank that is told a view with itself in it gives up.
+// common, provided that neither counts a rank of the other as dead. Three rules ensure that:
+//
+//   - Only a rank that the dead one had not given up can be the first to know of a death.
+//   - That rank's messages carry its view.
+//   - A rank that receives a view with itself in it gives up.
 //
 // # What the caller does
 //
-// It delivers messages between two ranks in order, and calls [Machine.Lose] for a
-// rank that it has sent one to and that fails or gives up. When a machine has
-// decided, it gets [Machine.Decision] to every rank that has written or yet writes
-// to this one. When a machine ends otherwise or is abandoned, it has those ranks lose
-// this one. It calls a rank dead only with proof that the rank has stopped, and had not
-// given this one up. It abandons a machine that stays without a majority.
+//   - It delivers the messages between two ranks in order.
+//   - It calls [Machine.MarkGone] when a rank that it has written to fails or gives up.
+//   - When the machine has decided, it sends [Machine.Decision] to every rank that has written
+//     to this one, or does so later.
+//   - When the machine ends otherwise or is abandoned, it tells those ranks that this one is gone.
+//   - It calls a rank dead only with proof that the rank has stopped, and had not given this one up.
+//   - It abandons a machine that stays without a majority.
 package agree

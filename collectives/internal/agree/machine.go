@@ -7,9 +7,9 @@ type Outcome uint8
 
 // The outcomes.
 const (
-	Open      Outcome = iota
-	Decided           // the value may leave this rank out
-	Dismissed         // another rank has given this one up
+	Open     Outcome = iota
+	Decided          // the value may leave this rank out
+	Excluded         // another rank has given this one up
 )
 
 // An Envelope is a message to be sent.
@@ -25,7 +25,7 @@ type Machine struct {
 	outcome    Outcome
 	view       Set
 	dead       Set // those in the view that cannot be going on elsewhere
-	heard      Set // ranks that have written to this one, and have not been dismissed
+	heard      Set // ranks that have written to this one, and have not been told that they are excluded
 	accepted   Proposal
 	round      round
 }
@@ -50,23 +50,23 @@ func (m *Machine) View() (gone, dead Set) { return m.view, m.dead }
 // known to be dead, or half with the lowest among them. Until then the machine only
 // passes views on.
 func (m *Machine) HasMajority() bool {
-	left, doubted := m.size-m.view.count(), m.view.count()-m.dead.count()
-	return left > doubted || left == doubted && !m.view.Has(m.dead.Others(m.size)[0])
+	left, mayBeAlive := m.size-m.view.count(), m.view.count()-m.dead.count()
+	return left > mayBeAlive || left == mayBeAlive && !m.view.Has(m.dead.Others(m.size)[0])
 }
 
 // Decision returns the message that gives the value, once that is decided.
 func (m *Machine) Decision() Message { return Message{Step: Decide, Proposal: m.accepted} }
 
-// Join gives this rank's consent, and a context other than 0 that it can propose.
+// Join makes this rank take part, and gives it a context other than 0 to propose.
 // Until then the machine only passes views on.
 func (m *Machine) Join(context uint64) []Envelope {
 	m.context = context
 	return m.advance()
 }
 
-// Lose takes other ranks to be gone. Those of them that are not in dead may be alive.
-func (m *Machine) Lose(gone, dead Set) []Envelope {
-	m.widen(gone, dead)
+// MarkGone adds other ranks to the view. Those of them that are not in dead may be alive.
+func (m *Machine) MarkGone(gone, dead Set) []Envelope {
+	m.growView(gone, dead)
 	return m.advance()
 }
 
@@ -78,17 +78,17 @@ func (m *Machine) Receive(from int, msg Message) []Envelope {
 	case msg.Step == Decide:
 		m.accepted, m.outcome = msg.Proposal, Decided
 		return nil
-	case m.view.Has(from): // a rank that was given up and wakes will think the same of others
+	case m.view.Has(from): // a rank that wakes after it was given up will report the others as gone
 		if msg.View.Has(m.rank) {
 			return nil
 		}
-		return []Envelope{m.dismissal(from)}
+		return []Envelope{m.exclusion(from)}
 	case msg.View.Has(m.rank):
-		m.outcome = Dismissed
+		m.outcome = Excluded
 		return nil
 	}
 	m.heard = m.heard.union(SetOf(from))
-	m.widen(msg.View, msg.Dead)
+	m.growView(msg.View, msg.Dead)
 	if msg.View != m.view {
 		return m.advance()
 	}
@@ -107,14 +107,14 @@ func (m *Machine) Receive(from int, msg Message) []Envelope {
 
 // Awaited returns the ranks from which a message is due.
 func (m *Machine) Awaited() []int {
-	parent, children := m.family()
+	parent, children := m.parentAndChildren()
 	if m.round.step == Report || m.round.step == Accept {
 		return parent
 	}
 	return slices.DeleteFunc(children, m.round.answered.Has)
 }
 
-func (m *Machine) widen(gone, dead Set) {
+func (m *Machine) growView(gone, dead Set) {
 	if m.outcome != Open {
 		return
 	}
@@ -123,7 +123,7 @@ func (m *Machine) widen(gone, dead Set) {
 	}
 	dead = m.dead.union(dead)
 	if dead != m.dead {
-		if !m.HasMajority() { // others may lack it too, so Enter goes out again with the news
+		if !m.HasMajority() { // other ranks may have no majority either, so Enter is sent again with the new dead
 			m.round.step = 0
 		}
 		m.dead = dead
@@ -136,13 +136,13 @@ func (m *Machine) advance() (out []Envelope) {
 		return nil
 	}
 	r := &m.round
-	parent, children := m.family()
+	parent, children := m.parentAndChildren()
 	if r.step < Enter {
-		out = append(m.dismiss(), m.take(Enter, Proposal{}, slices.Concat(parent, children))...)
+		out = append(m.tellExcluded(), m.takeStep(Enter, Proposal{}, slices.Concat(parent, children))...)
 	}
 	if r.step == Enter && m.context != 0 && m.HasMajority() && len(m.Awaited()) == 0 {
 		latest := later(m.accepted, r.latest)
-		out = append(out, m.take(Report, latest, parent)...)
+		out = append(out, m.takeStep(Report, latest, parent)...)
 		if parent == nil {
 			if latest.Ballot == 0 {
 				latest.Value = Value{m.view, m.context}
@@ -151,7 +151,7 @@ func (m *Machine) advance() (out []Envelope) {
 		}
 	}
 	if r.step == Propose && len(m.Awaited()) == 0 {
-		out = append(out, m.take(Accept, Proposal{}, parent)...)
+		out = append(out, m.takeStep(Accept, Proposal{}, parent)...)
 		if parent == nil {
 			m.outcome = Decided
 		}
@@ -159,15 +159,15 @@ func (m *Machine) advance() (out []Envelope) {
 	return out
 }
 
-// dismiss tells the ranks that may be waiting for this one that it has given them
+// tellExcluded tells the ranks that may be waiting for this one that it has given them
 // up. Otherwise ranks with different views could wait for one another in a circle.
-func (m *Machine) dismiss() (out []Envelope) {
+func (m *Machine) tellExcluded() (out []Envelope) {
 	var kept []int
 	for rank := range m.size {
 		switch {
 		case !m.heard.Has(rank):
 		case m.view.Has(rank):
-			out = append(out, m.dismissal(rank))
+			out = append(out, m.exclusion(rank))
 		default:
 			kept = append(kept, rank)
 		}
@@ -176,18 +176,18 @@ func (m *Machine) dismiss() (out []Envelope) {
 	return out
 }
 
-func (m *Machine) dismissal(rank int) Envelope {
+func (m *Machine) exclusion(rank int) Envelope {
 	return Envelope{rank, Message{Step: Enter, View: m.view, Dead: m.dead}}
 }
 
 // propose accepts a proposal and passes it down.
 func (m *Machine) propose(p Proposal) []Envelope {
-	_, children := m.family()
+	_, children := m.parentAndChildren()
 	m.accepted, m.round = p, round{}
-	return m.take(Propose, p, children)
+	return m.takeStep(Propose, p, children)
 }
 
-func (m *Machine) take(step Step, p Proposal, to []int) (out []Envelope) {
+func (m *Machine) takeStep(step Step, p Proposal, to []int) (out []Envelope) {
 	m.round.step = step
 	for _, rank := range to {
 		out = append(out, Envelope{rank, Message{step, m.view, m.dead, p}})
@@ -195,10 +195,10 @@ func (m *Machine) take(step Step, p Proposal, to []int) (out []Envelope) {
 	return out
 }
 
-// family returns this rank's parent, which the root lacks, and its children. They
+// parentAndChildren returns this rank's parent, which the root lacks, and its children. They
 // are a power of two away among the ranks that are left, so the new communicator
 // needs the same connections.
-func (m *Machine) family() (parent, children []int) {
+func (m *Machine) parentAndChildren() (parent, children []int) {
 	left := m.view.Others(m.size)
 	i := slices.Index(left, m.rank)
 	if i > 0 {

@@ -196,6 +196,6 @@ func TestEachRankWritesToFewOthers(t *testing.T) {
 	const size, depth = 1000, 10
 	for rank := range size {
 		m := New(rank, size)
-		assert.LessOrEqual(t, len(m.Lose(SetOf((rank+1)%size), "")), depth, fmt.Sprint("rank ", rank))
+		assert.LessOrEqual(t, len(m.MarkGone(SetOf((rank+1)%size), "")), depth, fmt.Sprint("rank ", rank))
 	}
 }

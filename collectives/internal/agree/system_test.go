@@ -75,7 +75,7 @@ func (s *system) kill(ranks ...int) *system {
 
 func (n *node) running() bool { return !n.down && !n.outvoted && n.outcome == Open }
 
-func (n *node) gaveUp() bool { return n.outvoted || n.outcome == Dismissed }
+func (n *node) gaveUp() bool { return n.outvoted || n.outcome == Excluded }
 
 func (s *system) events() (events []event) {
 	add := func(can bool, e event) {
@@ -129,15 +129,15 @@ func (s *system) apply(e event) {
 	case "hears the decision of":
 		out = n.Receive(e.other, peer.Decision())
 	case "loses":
-		out = n.Lose(SetOf(e.other), "")
+		out = n.MarkGone(SetOf(e.other), "")
 	case "proves the death of":
-		out = n.Lose(SetOf(e.other), SetOf(e.other))
+		out = n.MarkGone(SetOf(e.other), SetOf(e.other))
 	case "gives up":
 		n.outvoted = true
 	case "suspects":
 		s.faults--
 		s.link(e.rank, e.other).cut, s.link(e.other, e.rank).cut = true, true
-		out = n.Lose(SetOf(e.other), "")
+		out = n.MarkGone(SetOf(e.other), "")
 	}
 	if s.flaw != nil {
 		s.flaw(&n.Machine)

@@ -48,8 +48,8 @@ func (m *Machine) excludeSelf(err error) {
 	}
 }
 
-// receiveFromFailed takes a notice from a member that is marked as failed but is alive. It is not
-// believed, since it will think that the others have failed, but it is told of its own failure.
+// receiveFromFailed takes a notice from a member that is marked as failed but is alive. Its notices
+// are ignored, since it will report the others as failed, and it is told of its own failure.
 // Leave notices work as usual: the endpoint is open, so nothing else would end the wait of a Close.
 func (m *Machine) receiveFromFailed(from int, n Notice) {
 	switch n.Kind {
@@ -64,8 +64,8 @@ func (m *Machine) receiveFromFailed(from int, n Notice) {
 	m.send(from, m.failureNotice(from))
 }
 
-// Suspect records that other members may have gone on without this one. They may have finished
-// since, so from now on this member's own evidence of their exits does not show that they died.
+// Suspect records that other members may have gone on without this one. They may then finish and
+// exit normally, so from now on this member does not count an exit that it sees as a death.
 func (m *Machine) Suspect() { m.suspected = true }
 
 // Exited takes this member's own evidence that another has exited.
@@ -84,7 +84,7 @@ func (m *Machine) markExited(member int) {
 		m.emit(Broadcast{m.failureNotice(member)})
 	}
 	for _, g := range m.open {
-		g.agreement.review()
+		g.agreement.updateView()
 	}
 }
 
@@ -134,10 +134,10 @@ func (g *Group) afterLoss() {
 	if g.failure != nil {
 		g.useNext(func(member int) bool { return g.m.failed[member] == nil && !g.m.ended[member] })
 	}
-	g.agreement.review()
+	g.agreement.updateView()
 }
 
-// A rank that meets a death cancels its sends, or closes or aborts its communicators. To other
+// A rank that learns of a death cancels its sends, or closes or aborts its communicators. To other
 // ranks those look like the acts of a healthy peer, and a recovery loop would stop at them. So
 // the notice of the death is sent first, and until Shrink has left the dead member out, such
 // errors are attributed to the death as well.

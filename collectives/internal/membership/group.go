@@ -64,8 +64,8 @@ func (g *Group) causeIn(n Notice) (cause Cause, ok bool) {
 	return cause, cause.Rank >= 0
 }
 
-// Use comes before the group's first message to or from a rank. It connects to that rank, and
-// the two exchange what the other may have missed for lack of a connection.
+// Use must be called before the group's first message to or from a rank. It connects to that
+// rank, and the two exchange the notices that they may have missed while not connected.
 func (g *Group) Use(rank int) {
 	if g.used[rank] {
 		return
@@ -107,8 +107,8 @@ func (g *Group) repeatFailures(to int) {
 	}
 }
 
-// onFirstUse tells a member why it cannot use a group with this one, if there is a reason. The
-// members that would have passed that on may all have closed.
+// onFirstUse tells a member if the group that it has begun to use is broken, closed or missing
+// here. It may not have heard, since the members that relay such notices may all have closed.
 func (m *Machine) onFirstUse(from int, n Notice) {
 	if g := m.groups[n.Context]; g != nil {
 		g.repeatFailures(from)
@@ -124,7 +124,7 @@ func (m *Machine) onFirstUse(from int, n Notice) {
 	}
 }
 
-// WatchSenders comes before the first receive from any source. From then on the group stays
+// WatchSenders must be called before the first receive from any source. From then on the group stays
 // connected to some other rank for as long as there is one, and then reports [NoSenders].
 func (g *Group) WatchSenders() {
 	g.anySource = true

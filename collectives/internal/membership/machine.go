@@ -23,7 +23,7 @@ type Machine struct {
 	removed map[int]bool // a Shrink has left it out
 
 	suspected bool  // other members may have gone on without this one
-	excluded  error // nil unless a member that is believed has said that this one has failed
+	excluded  error // nil unless a member that has not failed has reported this one as failed
 
 	open    []*Group          // oldest first
 	groups  map[uint64]*Group // the same, by context
@@ -51,7 +51,7 @@ func New(self int, nameRanks func([]int) string) *Machine {
 	}
 }
 
-// Start makes the job's first group, of so many members, and connects to this one's neighbours.
+// Start makes the job's first group, with size members, and connects to this one's neighbours.
 func (m *Machine) Start(size int) *Group {
 	members := make([]int, size)
 	for i := range members {

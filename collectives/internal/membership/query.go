@@ -20,7 +20,7 @@ type topic struct {
 
 func topicOf(context, call uint64) topic { return topic{context, call >= ShrinkCall} }
 
-// A query is the latest on a topic.
+// A query is the latest question about a topic, with the answers so far.
 type query struct {
 	call    uint64
 	answers []Answer
@@ -42,7 +42,7 @@ func (g *Group) NotBegun(call uint64, lastCall string) {
 	g.m.onNotBegun(Notice{Kind: KindNotBegun, Context: g.Context, Member: g.m.self, Call: call, Text: lastCall})
 }
 
-// Answers returns those that have come so far to a query about a call, or about a later one.
+// Answers returns the answers that have come so far to a query about a call, or about a later one.
 func (g *Group) Answers(call uint64) []Answer {
 	if q := g.m.queries[topicOf(g.Context, call)]; q != nil && q.call >= call {
 		return q.answers

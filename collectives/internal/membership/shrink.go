@@ -55,7 +55,7 @@ func (g *Group) AbandonShrink(err error) {
 		return
 	}
 	gone, dead := a.machine.View()
-	doubt := gone != dead || a.machine.Outcome() == agree.Dismissed
+	doubt := gone != dead || a.machine.Outcome() == agree.Excluded
 	g.announceResult([]Notice{g.m.abstention(g.Context, g.Origin, doubt)})
 	a.fail(err)
 }
@@ -76,7 +76,7 @@ func (m *Machine) Expired(t Timer) {
 func (g *Group) beginAgreement() *agreement {
 	if g.agreement == nil {
 		g.agreement = &agreement{g: g, machine: agree.New(g.Rank, len(g.Members))}
-		g.agreement.review()
+		g.agreement.updateView()
 	}
 	return g.agreement
 }
@@ -94,7 +94,7 @@ func (a *agreement) join() {
 		a.reportFailure()
 		return
 	}
-	a.review()
+	a.updateView()
 	if a.over() {
 		return
 	}
@@ -106,8 +106,8 @@ func (a *agreement) join() {
 	a.advance(a.machine.Join(context))
 }
 
-// review tells the agreement, which may be nil, which ranks are gone.
-func (a *agreement) review() {
+// updateView tells the agreement, which may be nil, which ranks are gone.
+func (a *agreement) updateView() {
 	if a == nil || a.over() {
 		return
 	}
@@ -129,7 +129,7 @@ func (a *agreement) review() {
 			dead = append(dead, rank)
 		}
 	}
-	a.advance(a.machine.Lose(agree.SetOf(gone...), agree.SetOf(dead...)))
+	a.advance(a.machine.MarkGone(agree.SetOf(gone...), agree.SetOf(dead...)))
 }
 
 // advance follows each input to the agreement's machine, and sends the messages that it gave.
@@ -151,13 +151,13 @@ func (a *agreement) advance(out []agree.Envelope) {
 		a.awaitMajority(dead)
 	case agree.Decided:
 		a.adopt(a.machine.Decision())
-	case agree.Dismissed:
+	case agree.Excluded:
 		g.AbandonShrink(errLeftOut)
 	}
 }
 
-// awaitMajority keeps the timer that fails a Shrink once it has had no majority, and no further
-// rank has been shown to be dead, for ProofLimit.
+// awaitMajority starts or stops the timer that fails a Shrink after ProofLimit without a
+// majority. The timer starts again whenever another rank is shown to be dead.
 func (a *agreement) awaitMajority(dead agree.Set) {
 	lacking := a.joined && !a.machine.HasMajority()
 	if lacking && (!a.timerRuns || dead != a.timerDead) {

@@ -6,7 +6,8 @@ import (
 	"github.com/tagwire/tagwire/collectives/internal/agree"
 )
 
-// agreements lets a member answer for groups that it no longer has, or does not have yet.
+// agreements holds the Shrink state that is not kept in a Group, so that a member can answer
+// for groups that it has closed or has yet to make.
 type agreements struct {
 	partial  map[int][]byte      // by member: the first parts of a message
 	results  map[uint64][]Notice // by context: the decision, or this member's abstention
@@ -117,7 +118,7 @@ func (g *Group) onAbstain(rank int, n Notice) {
 	if n.Flags&mayBeAlive == 0 && !g.m.suspected {
 		dead = gone
 	}
-	a.advance(a.machine.Lose(gone, dead))
+	a.advance(a.machine.MarkGone(gone, dead))
 }
 
 // release queues the early notices about a group that has now been made or missed. They

@@ -21,8 +21,8 @@ const (
 
 var errNoContext = errors.New("this rank has called Split and Shrink 2^32-1 times, which is the limit")
 
-// OfferContext returns a context that no group in the job will ever have unless this offer is
-// taken. No other member can offer it, so splits of different groups can overlap in time.
+// OfferContext returns a context to propose for a new group. It is unique in the job without
+// any coordination, so splits of different groups can overlap in time.
 func (m *Machine) OfferContext() (uint64, error) {
 	context := (m.offered+1)<<memberBits | uint64(m.self)
 	if context > MaxContext {

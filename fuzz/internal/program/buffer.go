@@ -56,7 +56,10 @@ func newBuffer(kind Memory, size int) (b buffer, err error) {
 	b.shared = kind == Shared
 	if !b.shared {
 		b.backing = make([]byte, span+2*margin)
-	} else if b.backing, err = mem.Alloc[byte](span + 2*margin); err != nil {
+	} else {
+		b.backing, err = mem.Alloc[byte](span + 2*margin)
+	}
+	if err != nil {
 		return buffer{}, err
 	}
 	copy(b.backing, poisoned())

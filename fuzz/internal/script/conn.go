@@ -13,9 +13,9 @@ import (
 const (
 	// Patience is how long a script waits for the worker.
 	Patience = time.Minute
-	// promptly is less than a handshake may take, so that a connection which merely
-	// ran out of time does not pass for one that was refused.
-	promptly = 9 * time.Second
+	// hangUpLimit is shorter than the worker's limit for a handshake, so that a connection
+	// that timed out is not mistaken for one that was refused.
+	hangUpLimit = 9 * time.Second
 )
 
 // A reader takes fields from a stream, and never reads ahead.
@@ -47,7 +47,7 @@ type Conn struct {
 	dialed bool
 }
 
-func (p *Peer) adopt(conn net.Conn, dialed bool) *Conn {
+func (p *Peer) newConn(conn net.Conn, dialed bool) *Conn {
 	p.tb.Cleanup(func() { conn.Close() })
 	require.NoError(p.tb, conn.SetDeadline(time.Now().Add(Patience)))
 	return &Conn{reader: reader{p.tb, conn}, peer: p, conn: conn, dialed: dialed}
@@ -57,10 +57,10 @@ func (p *Peer) adopt(conn net.Conn, dialed bool) *Conn {
 // read tells.
 func (c *Conn) Write(b ...byte) { _, _ = c.conn.Write(b) }
 
-// Rest returns what the worker still sends. It must then hang up, promptly.
-func (c *Conn) Rest() []byte {
+// ReadToEnd returns what the worker still sends. It must hang up within hangUpLimit.
+func (c *Conn) ReadToEnd() []byte {
 	c.tb.Helper()
-	_ = c.conn.SetDeadline(time.Now().Add(promptly)) // fails if it has hung up already
+	_ = c.conn.SetDeadline(time.Now().Add(hangUpLimit)) // fails if it has hung up already
 	rest, err := io.ReadAll(c.conn)
 	require.NotErrorIs(c.tb, err, os.ErrDeadlineExceeded, "the worker did not hang up")
 	return rest
@@ -69,7 +69,7 @@ func (c *Conn) Rest() []byte {
 // ExpectEnd checks that the worker hangs up without another byte.
 func (c *Conn) ExpectEnd() {
 	c.tb.Helper()
-	require.Empty(c.tb, c.Rest(), "bytes before the worker hung up")
+	require.Empty(c.tb, c.ReadToEnd(), "bytes before the worker hung up")
 }
 
 // Close hangs up.

@@ -5,6 +5,6 @@
 // only if the page is right. It frames the tcp lane's stream itself, and can lay
 // out the shm lane's segment. Any other lane carries its frames in a [tl.Link].
 //
-// Whatever goes against the script fails the test, so everything here is for the
-// goroutine that runs the test.
+// Anything unexpected from the worker fails the test at once, so call this package
+// only from the goroutine that runs the test.
 package script

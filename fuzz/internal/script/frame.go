@@ -52,7 +52,8 @@ const (
 	Refused
 )
 
-// A Frame is any frame, legal or not. An empty Body is nil.
+// A Frame is any frame, legal or not. T is its transfer number, or the scope of an
+// Eager frame. An empty Body is nil.
 type Frame struct {
 	Kind      Kind
 	T, W1, W2 uint64

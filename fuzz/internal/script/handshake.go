@@ -74,8 +74,8 @@ func Verdict(key [32]byte, d, a []byte) []byte {
 // Refusal returns the acceptor's answer to a proof that is wrong.
 func Refusal() []byte { return append([]byte{Version}, make([]byte, 33)...) }
 
-// Protect follows the hellos d and a. It starts TLS if either asks for that, and
-// returns what the proofs on this connection use in place of key.
+// Protect starts TLS if the dialer's hello d or the acceptor's hello a asks for it. It
+// returns the key for the proofs on this connection, which TLS changes.
 func (c *Conn) Protect(key [32]byte, d, a []byte) [32]byte {
 	c.tb.Helper()
 	session, ok := c.conn.(secure.Conn)
@@ -142,7 +142,8 @@ func (c *Conn) Vote(worker uint64, mine byte) (theirs byte) {
 		}
 	}
 	if c.peer.Hello.ID < worker {
-		if c.Write(mine); mine != VoteYes {
+		c.Write(mine)
+		if mine != VoteYes {
 			return 0
 		}
 		return c.u8()

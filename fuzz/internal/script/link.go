@@ -26,13 +26,13 @@ type Link struct {
 	OneSided *Memory
 	// Evicts is set if the lane may take a write key back by force.
 	Evicts bool
-	// Close drops the link, without a word to the worker.
+	// Close drops the link without sending Bye or Abort.
 	Close func()
 
 	tb      testing.TB
 	carrier carrier
 	bulk    bool    // pieces have a path of their own
-	early   []Frame // have overtaken a piece
+	early   []Frame // frames that NextPiece has read while it waited for a piece
 }
 
 func newLink(tb testing.TB, c carrier) *Link {
@@ -72,9 +72,9 @@ func (l *Link) Receive() (Frame, bool) {
 	return f, err == nil
 }
 
-// Ready reports whether Receive is known to have no need to wait.
+// Ready reports whether Receive would return at once. It may report false when unsure.
 func (l *Link) Ready() bool {
-	d, ok := l.carrier.(*driven)
+	d, ok := l.carrier.(*laneCarrier)
 	return len(l.early) > 0 || ok && d.ready()
 }
 
@@ -85,13 +85,13 @@ func (l *Link) Next() Frame {
 	for {
 		f, ok := l.Receive()
 		require.True(l.tb, ok, "the worker has dropped the link")
-		if !f.unprompted() {
+		if !f.unsolicited() {
 			return f
 		}
 	}
 }
 
-func (f Frame) unprompted() bool { return f.Kind == Heartbeat || f.Kind == Credit && f.W2 == TopUp }
+func (f Frame) unsolicited() bool { return f.Kind == Heartbeat || f.Kind == Credit && f.W2 == TopUp }
 
 // Expect checks the Next frame.
 func (l *Link) Expect(want Frame) {
@@ -131,13 +131,13 @@ func (l *Link) Sync() {
 	l.ExpectKind(Credit)
 }
 
-// Rest waits until the worker drops the link, and returns the kinds of the frames
+// ReadToEnd waits until the worker drops the link, and returns the kinds of the frames
 // that Next would have given.
-func (l *Link) Rest() []Kind {
+func (l *Link) ReadToEnd() []Kind {
 	l.tb.Helper()
 	var kinds []Kind
 	for f, ok := l.Receive(); ok; f, ok = l.Receive() {
-		if !f.unprompted() {
+		if !f.unsolicited() {
 			kinds = append(kinds, f.Kind)
 		}
 	}

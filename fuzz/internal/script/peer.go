@@ -17,7 +17,7 @@ import (
 	"github.com/tagwire/tagwire/tl"
 )
 
-// A Peer stands where a worker with one lane would. What it opens is closed when
+// A Peer takes the place of a worker that has one lane. What it opens is closed when
 // its test ends.
 type Peer struct {
 	// Hello is what the peer says of itself. A script may change it.
@@ -89,7 +89,7 @@ func (p *Peer) Accept() *Conn {
 	defer time.AfterFunc(Patience, func() { p.listener.Close() }).Stop()
 	conn, err := p.listener.Accept()
 	require.NoError(p.tb, err)
-	return p.adopt(conn, false)
+	return p.newConn(conn, false)
 }
 
 // Dial connects to a worker's listener for the peer's lane.
@@ -110,7 +110,7 @@ func (p *Peer) Dial(to Address) *Conn {
 		conn, err = new(net.Dialer).DialContext(ctx, "tcp", netip.AddrPortFrom(to.IPs[loopback], to.Port).String())
 	}
 	require.NoError(p.tb, err)
-	return p.adopt(conn, true)
+	return p.newConn(conn, true)
 }
 
 // WireUp dials a worker and goes on until the lane's set-up is due.
@@ -133,10 +133,10 @@ func (c *Conn) Link() *Link {
 	defer cancel()
 	link, err := c.peer.lane.Link(ctx, c.conn, c.dialed)
 	require.NoError(c.tb, err)
-	d := drive(link)
+	d := newLaneCarrier(link)
 	l := newLink(c.tb, d)
 	if d.Memory != nil {
-		l.OneSided = &Memory{RemoteMemory: d.Memory, driven: d}
+		l.OneSided = &Memory{RemoteMemory: d.Memory, carrier: d}
 	}
 	l.Evicts, l.bulk = d.Evictor != nil, d.Bulk != nil
 	return l

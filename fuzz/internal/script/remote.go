@@ -10,9 +10,9 @@ import (
 // Memory adds reads and writes that wait for their end to a link's [tl.RemoteMemory].
 type Memory struct {
 	tl.RemoteMemory
-	driven *driven
-	ended  bool
-	result error
+	carrier *laneCarrier
+	ended   bool
+	result  error
 }
 
 // Transferred implements [tl.Completion].
@@ -34,6 +34,6 @@ func (m *Memory) transfer(access tl.Access, local mem.Buffer, key []byte, offset
 	if !pending {
 		return err
 	}
-	err = await(func() bool { return m.driven.poll() || m.ended })
-	return cmp.Or(err, m.result, m.driven.err)
+	err = await(func() bool { return m.carrier.poll() || m.ended })
+	return cmp.Or(err, m.result, m.carrier.err)
 }

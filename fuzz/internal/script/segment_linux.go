@@ -78,13 +78,13 @@ func (c *Conn) Offer(version byte, fds ...int) (reason string) {
 	return c.short()
 }
 
-// A Segment is the dialer's side of a shm link, open to damage.
+// A Segment is the dialer's side of a shm link. A test can write invalid values into it.
 type Segment struct {
 	socket  *net.UnixConn
 	out, in ring
 
 	exchange []byte
-	received []byte // the numbers of those that have come, and not gone back
+	received []byte // the numbers of the exchange buffers that the worker has passed to this side
 }
 
 // Segment is Link for a dialer on the shm lane, without the lane's driver.
@@ -113,8 +113,8 @@ func (s *Segment) Forge(f Frame, length, skew uint32) {
 	s.signal(s.out.memory[wantsFrameAt:])
 }
 
-// Name makes the next slot say that its body is in an exchange buffer, or for 0 in none.
-func (s *Segment) Name(exchangeBuffer byte) {
+// SetExchangeBuffer writes into the next slot which exchange buffer holds its body; 0 means none.
+func (s *Segment) SetExchangeBuffer(exchangeBuffer byte) {
 	slot, _ := s.out.next()
 	slot[32] = exchangeBuffer
 }
@@ -123,8 +123,8 @@ func (s *Segment) exchangeBuffer(number byte, n int) []byte {
 	return s.exchange[int(number-1)*exchangeSize:][:n]
 }
 
-// Claim tells the worker that so many of its frames and bulk bytes are consumed.
-func (s *Segment) Claim(frames, bytes uint32) {
+// ReportConsumed tells the worker that so many of its frames and bulk bytes are consumed.
+func (s *Segment) ReportConsumed(frames, bytes uint32) {
 	word(s.in.memory[consumedAt:]).Store(uint64(bytes)<<32 | uint64(frames))
 	s.signal(s.in.memory[wantsRoomAt:])
 }
@@ -164,9 +164,9 @@ func (s *Segment) send(frames []Frame) error {
 			return io.EOF
 		}
 		if len(body) >= MinExchanged {
-			s.Name(0)
+			s.SetExchangeBuffer(0)
 			if len(s.received) > 0 {
-				s.Name(s.received[0])
+				s.SetExchangeBuffer(s.received[0])
 				body, used, s.received = s.exchangeBuffer(s.received[0], len(body)), s.out.used, s.received[1:]
 			}
 		}
@@ -192,7 +192,7 @@ func (s *Segment) receive() (Frame, error) {
 	}
 	f := frameOf(parseHeader(slot[8:]), body)
 	s.in.frames, s.in.used = s.in.frames+1, used
-	s.Claim(s.in.frames, s.in.used)
+	s.ReportConsumed(s.in.frames, s.in.used)
 	return f, nil
 }
 

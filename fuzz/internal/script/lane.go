@@ -24,33 +24,33 @@ func await(done func() bool) error {
 	return nil
 }
 
-// A driven carries frames in a link that the lane's own driver has made. It polls
+// A laneCarrier carries frames in a link that the lane's own driver has made. It polls
 // only while a script waits, so a script that does not receive lets the link fill.
-type driven struct {
+type laneCarrier struct {
 	link tl.Link
 	tl.Abilities
 	arrived []Frame
 	err     error // that ended the link
 }
 
-func drive(link tl.Link) *driven {
-	d := &driven{link: link, Abilities: tl.AbilitiesOf(link)}
+func newLaneCarrier(link tl.Link) *laneCarrier {
+	d := &laneCarrier{link: link, Abilities: tl.AbilitiesOf(link)}
 	link.Start(d)
 	return d
 }
 
-func (d *driven) Deliver(h tl.Header, body []byte) bool {
+func (d *laneCarrier) Deliver(h tl.Header, body []byte) bool {
 	d.arrived = append(d.arrived, frameOf(h, body))
 	return true
 }
 
-func (*driven) Place(tl.Header, int) []byte { return nil }
-func (*driven) Placed(tl.Header, int)       {}
-func (*driven) Wake()                       {}
+func (*laneCarrier) Place(tl.Header, int) []byte { return nil }
+func (*laneCarrier) Placed(tl.Header, int)       {}
+func (*laneCarrier) Wake()                       {}
 
 // poll reports whether the link has ended. Nobody watches its descriptor, so each
 // poll is taken to follow an event.
-func (d *driven) poll() (ended bool) {
+func (d *laneCarrier) poll() (ended bool) {
 	if d.err == nil {
 		if d.Pollable != nil {
 			d.Pollable.Signalled()
@@ -60,7 +60,7 @@ func (d *driven) poll() (ended bool) {
 	return d.err != nil
 }
 
-func (d *driven) send(frames []Frame) error {
+func (d *laneCarrier) send(frames []Frame) error {
 	flush := func() bool { return d.Flusher == nil || d.Flusher.Flush() }
 	if err := await(func() bool {
 		for d.err == nil && len(frames) > 0 && d.link.Send(frames[0].header(), frames[0].Body) {
@@ -73,9 +73,9 @@ func (d *driven) send(frames []Frame) error {
 	return d.err
 }
 
-func (d *driven) ready() bool { return len(d.arrived) > 0 || d.poll() || len(d.arrived) > 0 }
+func (d *laneCarrier) ready() bool { return len(d.arrived) > 0 || d.poll() || len(d.arrived) > 0 }
 
-func (d *driven) receive() (Frame, error) {
+func (d *laneCarrier) receive() (Frame, error) {
 	if err := await(d.ready); err != nil {
 		return Frame{}, err
 	}
@@ -87,4 +87,4 @@ func (d *driven) receive() (Frame, error) {
 	return f, nil
 }
 
-func (d *driven) close() { _ = d.link.Close() } // package lanetest judges the result
+func (d *laneCarrier) close() { _ = d.link.Close() } // package lanetest judges the result

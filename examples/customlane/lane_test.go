@@ -12,6 +12,7 @@ import (
 	"github.com/tagwire/tagwire/examples/customlane"
 	"github.com/tagwire/tagwire/fuzz"
 	"github.com/tagwire/tagwire/tagmatch"
+	"github.com/tagwire/tagwire/tl"
 	"github.com/tagwire/tagwire/tl/lanetest"
 	"github.com/tagwire/tagwire/worker"
 )
@@ -19,6 +20,24 @@ import (
 func TestKeepsTheRulesOfALane(t *testing.T) { lanetest.Run(t, customlane.Driver) }
 
 func TestKeepsTheProtocol(t *testing.T) { fuzz.Run(t, "custom") }
+
+// shortFrames is the example's lane with the shortest frames that a lane may have.
+type shortFrames struct{ tl.Lane }
+
+func (l shortFrames) Costs() tl.Costs {
+	costs := l.Lane.Costs()
+	costs.MaxBody = tl.MinBody
+	return costs
+}
+
+func init() {
+	tl.Register(tl.Driver{Name: "short", Open: func(config tl.Config) (tl.Lane, error) {
+		lane, err := customlane.Driver.Open(config)
+		return shortFrames{lane}, err
+	}})
+}
+
+func TestKeepsTheProtocolWithTheShortestFrames(t *testing.T) { fuzz.Run(t, "short") }
 
 func TestCarriesMessages(t *testing.T) {
 	for _, encrypt := range []string{"off", "on"} {

@@ -49,7 +49,8 @@ var loadAPI = sync.OnceValues(func() (*api, error) {
 	open := func(pkg string) (io.ReadCloser, error) { return os.Open(exports[pkg]) }
 	a := &api{importer.ForCompiler(token.NewFileSet(), "gc", open), make(map[string]*types.Package)}
 	for _, pkg := range wanted {
-		if a.packages[path.Base(pkg)], err = a.importer.Import(pkg); err != nil {
+		a.packages[path.Base(pkg)], err = a.importer.Import(pkg)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -45,7 +45,8 @@ func (sh *shell) checkPage(p *page) error {
 	var printed string
 	check := func(s snippet, run func(string) (string, error)) {
 		var err error
-		if printed, err = sh.check(s, printed, run); err != nil {
+		printed, err = sh.check(s, printed, run)
+		if err != nil {
 			problems = append(problems, fmt.Errorf("%s: %w", s.place, err))
 		}
 	}

@@ -24,7 +24,8 @@ func Vectors(tb testing.TB, file string) map[string][]byte {
 	vectors, name := map[string][]byte{}, ""
 	for i, line := range strings.Split(Text(tb, file), "\n") {
 		line, _, _ = strings.Cut(line, "#")
-		if line = strings.TrimSpace(line); strings.HasPrefix(line, "[") {
+		line = strings.TrimSpace(line)
+		if strings.HasPrefix(line, "[") {
 			name = strings.Trim(line, "[]")
 			continue
 		}

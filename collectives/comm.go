@@ -10,11 +10,15 @@ import (
 
 // A Comm is one rank's handle on a communicator: a group of ranks whose traffic no
 // other group sees. Any number of goroutines may use it. It must be closed.
+//
+// A nil Comm, which [Comm.Split] gives to a rank that joins no group, has no ranks, and
+// its operations fail.
 type Comm struct {
 	// These never change.
 	job     *job
 	rank    int
-	members []int // by rank
+	members []int             // by rank
+	peers   []tagmatch.PeerID // by rank
 	ranks   map[tagmatch.PeerID]int
 	layout
 	scopes scopes
@@ -40,6 +44,7 @@ func newComm(j *job, g, parent *membership.Group) *Comm {
 		job:       j,
 		rank:      g.Rank,
 		members:   g.Members,
+		peers:     make([]tagmatch.PeerID, len(g.Members)),
 		ranks:     make(map[tagmatch.PeerID]int, len(g.Members)),
 		layout:    newLayout(j.members, g),
 		scopes:    newScopes(j.worker, g.Context),
@@ -47,7 +52,8 @@ func newComm(j *job, g, parent *membership.Group) *Comm {
 		group:     g,
 	}
 	for rank := range c.members {
-		c.ranks[c.member(rank).id] = rank
+		id := c.member(rank).id
+		c.peers[rank], c.ranks[id] = id, rank
 	}
 	c.planner = planner{job: j, rank: c.rank, machine: &c.machine, forced: j.forced}
 	if parent != nil {
@@ -56,17 +62,31 @@ func newComm(j *job, g, parent *membership.Group) *Comm {
 	return c
 }
 
+// member returns the record of a rank. The caller holds the lock.
 func (c *Comm) member(rank int) *member { return &c.job.members[c.members[rank]] }
 
-// Rank returns this rank's number, from 0 to Size()-1.
-func (c *Comm) Rank() int { return c.rank }
+// Rank returns this rank's number, from 0 to Size()-1, or NoRank if c is nil.
+func (c *Comm) Rank() int {
+	if c == nil {
+		return NoRank
+	}
+	return c.rank
+}
 
 // Size returns the number of ranks.
-func (c *Comm) Size() int { return len(c.members) }
+func (c *Comm) Size() int {
+	if c == nil {
+		return 0
+	}
+	return len(c.members)
+}
 
 // FailedRanks returns the ranks that this one knows to have died or been given up for
 // dead, in order. Other ranks may not have heard yet, or may have heard of more.
 func (c *Comm) FailedRanks() []int {
+	if c == nil {
+		return nil
+	}
 	c.job.lockUpToDate()
 	defer c.job.unlock()
 	return c.group.FailedRanks()
@@ -78,7 +98,7 @@ func (c *Comm) Translate(rank int, to *Comm) int {
 	if to == nil || rank < 0 || rank >= c.Size() {
 		return NoRank
 	}
-	if theirs, ok := to.ranks[c.member(rank).id]; ok {
+	if theirs, ok := to.ranks[c.peers[rank]]; ok {
 		return theirs
 	}
 	return NoRank
@@ -97,7 +117,7 @@ func (c *Comm) existingEndpoint(rank int) (*endpoint.Endpoint, bool) {
 	if rank < 0 || rank >= c.Size() {
 		return nil, false
 	}
-	return c.job.worker.Endpoint(c.member(rank).id)
+	return c.job.worker.Endpoint(c.peers[rank])
 }
 
 // endpoint returns the endpoint to a rank, and starts to connect if need be. It takes the lock itself.

@@ -27,16 +27,16 @@ type job struct {
 	monitor      *bootstrap.MonitorConn // nil unless the launcher can ask
 	leaveJob     func()                 // nil unless Init has made the job
 	self         int
-	members      []member
-	memberOf     map[tagmatch.PeerID]int
 
 	// mu is "the lock" in this package's comments. It guards the fields below, and whatever changes
-	// in members and communicators. Callbacks take it, so its holder must not wait for the worker.
+	// in communicators. Callbacks take it, so its holder must not wait for the worker.
 	mu         sync.Mutex
 	membership *membership.Machine // nil until the ranks have met
-	early      []func()            // inputs that came before then
-	comms      map[uint64]*Comm    // by context: those that are open or closing
-	presence   *presence           // nil in a job of one process, and where the system has none
+	members    []member
+	memberOf   map[tagmatch.PeerID]int
+	early      []func()         // inputs that came before the ranks had met
+	comms      map[uint64]*Comm // by context: those that are open or closing
+	presence   *presence        // nil in a job of one process, and where the system has none
 
 	// operatorMu keeps the rank from running users' operators on two goroutines at once. Its
 	// holder takes no other lock.
@@ -119,11 +119,13 @@ func (j *job) whenStarted(input func()) {
 }
 
 // awaitNeighbours waits for the endpoints that start has opened. c is the first
-// communicator. It needs no lock.
+// communicator. It takes the lock itself.
 func (j *job) awaitNeighbours(ctx context.Context, c *Comm) error {
 	var missing []int
-	for _, rank := range membership.Neighbours(j.self, len(j.members)) {
-		m := &j.members[rank]
+	for _, rank := range membership.Neighbours(c.rank, c.Size()) {
+		j.lock()
+		m := j.members[rank]
+		j.unlock()
 		_, err := j.worker.Connect(ctx, m.workerAddress())
 		if err == nil {
 			continue

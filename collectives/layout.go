@@ -104,7 +104,17 @@ func newLayout(members []member, g *membership.Group) layout {
 }
 
 // LocalRank returns this rank's number among the communicator's ranks on its host.
-func (c *Comm) LocalRank() int { return c.localRank }
+func (c *Comm) LocalRank() int {
+	if c == nil {
+		return NoRank
+	}
+	return c.localRank
+}
 
 // LocalSize returns how many of the communicator's ranks are on this rank's host.
-func (c *Comm) LocalSize() int { return c.localSize }
+func (c *Comm) LocalSize() int {
+	if c == nil {
+		return 0
+	}
+	return c.localSize
+}

@@ -12,8 +12,25 @@ import (
 // are cancelled when the communicator breaks, and it is discarded when that closes. Each
 // communicator has one such scope, so give each library its own communicator, from Split.
 //
-// A callback in the scope may call Rank, Size and Endpoint, and no other method of c.
-func (c *Comm) Scope() *worker.Scope { return c.scopes.library }
+// A receive from any source fails when a rank dies or all others have closed, as [Recv] does.
+// Scope and Endpoint fail once the communicator is broken or closed.
+//
+// A callback in the scope may call Rank, Size, Scope and Endpoint, and no other method of c.
+// Some methods that take no context, such as Abort, run the callbacks that are due.
+func (c *Comm) Scope() (*worker.Scope, error) {
+	if c == nil {
+		return nil, errNoComm
+	}
+	if !c.usesAnySource.Load() { // the library's receives do not pass through c
+		c.watchSenders()
+	}
+	c.job.lock()
+	defer c.job.unlock()
+	if c.refusal != nil {
+		return nil, c.refusal
+	}
+	return c.scopes.library, nil
+}
 
 // Endpoint returns the endpoint to a rank, for use with [Comm.Scope]. It starts to connect if
 // need be, and does not wait. The endpoint belongs to the communicator, so do not close it.
@@ -24,5 +41,10 @@ func (c *Comm) Endpoint(rank int) (*endpoint.Endpoint, error) {
 	if uint(rank) >= uint(c.Size()) {
 		return nil, fmt.Errorf("rank %d is out of range, for the communicator has ranks 0 to %d", rank, c.Size()-1)
 	}
-	return c.endpoint(rank)
+	c.job.lock()
+	defer c.job.unlock()
+	if c.refusal != nil {
+		return nil, c.refusal
+	}
+	return c.endpointLocked(rank), nil
 }

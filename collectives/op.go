@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"runtime/debug"
 	"unsafe"
 
 	"github.com/tagwire/tagwire/collectives/reduce"
@@ -93,7 +94,8 @@ type userOp struct {
 // T is any type without pointers, so values that belong together go in a struct or an
 // array. combine is given parts of buffers, of one length and of whole elements; dst may
 // be a or b. It runs on any goroutine, one at a time on each rank and under a lock, so it must be
-// quick, keep none of its arguments, and not use the communicator.
+// quick, keep none of its arguments, and not use the communicator. If it panics, the process
+// crashes without running deferred calls.
 func NewOp[T any](name string, commutative bool, combine func(dst, a, b []T)) Op {
 	op := Op{code: opUserOrdered, user: &userOp{name: name, hash: hash(name), elem: reflect.TypeFor[T]()}}
 	if commutative {
@@ -111,8 +113,21 @@ func (j *job) oneAtATime(kernel reduce.Kernel) reduce.Kernel {
 	return func(dst, a, b []byte) {
 		j.operatorMu.Lock()
 		defer j.operatorMu.Unlock()
+		defer crashOnPanic()
 		kernel(dst, a, b)
 	}
+}
+
+// crashOnPanic repeats a panic on a new goroutine, where no deferred call runs first. An operator
+// runs under the job's lock or the worker's, so the program's deferred Close would wait for that
+// lock for ever, and the panic would never be printed.
+func crashOnPanic() {
+	cause := recover()
+	if cause == nil {
+		return
+	}
+	go panic(fmt.Sprintf("in a function given to collectives.NewOp: %v\n\n%s", cause, debug.Stack()))
+	select {}
 }
 
 // elements views b as elements. It may be misaligned for them, having come in a

@@ -111,6 +111,9 @@ func (c *Comm) SetAlgorithm(choice string) error {
 // LastAlgorithm names the algorithm of the collective that began last. It is empty
 // before the first, and "auto" while one on device memory has yet to choose.
 func (c *Comm) LastAlgorithm() string {
+	if c == nil {
+		return ""
+	}
 	c.job.lock()
 	defer c.job.unlock()
 	if c.executor.begun == 0 {

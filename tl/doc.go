@@ -6,7 +6,8 @@
 //
 // [Lane] and [Link] are all that a lane must implement. A lane may also be a [Dialer],
 // which makes its own connections instead of using TCP, and [Abilities] lists all that
-// a link may add. The lanes of this module that carry frames use nothing else.
+// a link may add. A [DeviceLane] copies between GPUs and carries no frames. The
+// lanes of this module reach the worker through nothing else.
 //
 // A lane joins a program by calling [Register] from its package's init
 // function. Package lanetest checks that it keeps the rules stated here.

@@ -144,8 +144,8 @@ func (w *Worker) hello(purpose string) handshake.Hello {
 		h.Features |= handshake.Encrypt
 		h.ClearOnLoopback = w.config.Encrypt == settings.EncryptAuto
 	}
-	if w.lanes.forDevices() != nil {
-		h.Features |= handshake.Devices
+	if l := w.lanes.forDevices(); l != nil {
+		h.Features |= handshake.DeviceLane(l.name)
 	}
 	return h
 }

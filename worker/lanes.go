@@ -10,7 +10,6 @@ import (
 	"sync/atomic"
 
 	"github.com/tagwire/tagwire/endpoint"
-	"github.com/tagwire/tagwire/internal/device"
 	"github.com/tagwire/tagwire/internal/fault"
 	"github.com/tagwire/tagwire/internal/net/handshake"
 	"github.com/tagwire/tagwire/internal/net/tcpnet"
@@ -37,7 +36,7 @@ type lane struct {
 	onUDP   bool      // that listener is
 	refusal error
 	// device is set, and open is not, if the lane carries device memory and no frames.
-	device deviceLane
+	device tl.DeviceLane
 
 	server *handshake.Server // of the dialer's listener
 	linked atomic.Bool       // it has been asked for a link
@@ -45,11 +44,6 @@ type lane struct {
 	// A lane on UDP may be split in two; see addLoopbackUDP.
 	wide        *lane
 	loopbackErr error // why it could not be
-}
-
-type deviceLane interface {
-	tl.Lane
-	device.Lane
 }
 
 // A laneSet holds every registered lane, best first, and the TCP listener.
@@ -116,7 +110,7 @@ func (s *laneSet) openLane(l *lane, d tl.Driver, c config) error {
 	if err != nil {
 		return err
 	}
-	l.device, _ = opened.(deviceLane)
+	l.device, _ = opened.(tl.DeviceLane)
 	if l.device != nil {
 		return nil
 	}

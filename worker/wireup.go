@@ -76,7 +76,7 @@ func (w *Worker) wireUp(ctx context.Context, o candidate) error {
 	committed, cancel := w.withConnectTimeout(w.life)
 	defer cancel()
 	gpuLane := w.lanes.forDevices()
-	devices := gpuLane != nil && o.hello.Features&handshake.Devices != 0
+	devices := gpuLane != nil && o.hello.UsesDeviceLane(gpuLane.name)
 	if devices {
 		o.user = peeruser.NewCheck(o.conn, o.dialed)
 		defer o.user.Close()

@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/tagwire/tagwire/internal/device"
 	"github.com/tagwire/tagwire/internal/settings"
 	"github.com/tagwire/tagwire/rndv"
 	"github.com/tagwire/tagwire/tl"
@@ -40,7 +39,7 @@ func tryLane(d tl.Driver) laneInfo {
 	if err := lane.Close(); err != nil {
 		return laneInfo{Name: d.Name, Reason: "it opens but does not close: " + err.Error()}
 	}
-	if _, ok := lane.(device.Lane); ok { // It carries no frames, so it has no such costs.
+	if _, ok := lane.(tl.DeviceLane); ok { // It carries no frames, so it has no such costs.
 		return laneInfo{Name: d.Name, Usable: true}
 	}
 	policy := rndv.NewPolicy(costs, -1, 0, rndv.Auto)

@@ -157,7 +157,7 @@ func (sess *Session) dispatch(h tl.Header, body []byte) error {
 	case wire.Key:
 		return sess.onKey(h, body)
 	case wire.Note:
-		return sess.deviceLink().Noted(body)
+		return sess.deviceLink().DeliverNote(body)
 	case wire.Grant, wire.Release, wire.Stop:
 		return sess.onReply(h, body)
 	case wire.Piece:

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/tagwire/tagwire/endpoint"
-	"github.com/tagwire/tagwire/internal/device"
 	"github.com/tagwire/tagwire/internal/progress"
 	"github.com/tagwire/tagwire/internal/staging"
 	"github.com/tagwire/tagwire/internal/wire"
@@ -20,16 +19,16 @@ type devices struct {
 	path     *devicePath // nil until it is needed, and after the end
 	inUse    bool        // the lane has carried a message
 	refusal  error       // why it did not carry the last that it was offered
-	route    device.Route
+	route    tl.Route
 
 	eager, pieces staging.Download
 }
 
 // A devicePath is the device lane's part of a session. It carries no frames. It is a source
-// of the engine, and its link's [device.Host].
+// of the engine, and its link's [tl.DeviceEndpoint].
 type devicePath struct {
 	session *Session
-	link    device.Link
+	link    tl.DeviceLink
 	entry   progress.Entry
 }
 
@@ -54,7 +53,7 @@ func (sess *Session) Refusals() []*endpoint.LaneError {
 
 // Route returns the way taken by the last message that was received into device
 // memory. It is zero if there has been none.
-func (sess *Session) Route() device.Route { return sess.devices.route }
+func (sess *Session) Route() tl.Route { return sess.devices.route }
 
 // triesDeviceLane reports whether device memory is offered to the device lane.
 func (sess *Session) triesDeviceLane() bool {
@@ -62,7 +61,7 @@ func (sess *Session) triesDeviceLane() bool {
 }
 
 // deviceLink returns the device lane's link for a call that may give it work.
-func (sess *Session) deviceLink() device.Link {
+func (sess *Session) deviceLink() tl.DeviceLink {
 	d := &sess.devices
 	if d.path == nil {
 		p := &devicePath{session: sess}
@@ -70,17 +69,8 @@ func (sess *Session) deviceLink() device.Link {
 		p.link = sess.worker.config.DeviceLane.Attach(p)
 		sess.worker.Add(&p.entry)
 	}
-	return d.path.use()
-}
-
-// exposeDevice returns a key, or nil if the bytes must go through the host.
-func (sess *Session) exposeDevice(s device.Span) []byte {
-	key, err := sess.deviceLink().Expose(nil, s)
-	if err != nil {
-		sess.recordDeviceResult(err)
-		return nil
-	}
-	return key
+	sess.worker.MarkHot(&d.path.entry)
+	return d.path.link
 }
 
 // recordDeviceResult notes that the device lane has carried a message, or why it has not.
@@ -109,19 +99,21 @@ func (sess *Session) onKey(h tl.Header, key []byte) error {
 	return nil
 }
 
-func (p *devicePath) use() device.Link {
-	p.session.worker.MarkHot(&p.entry)
-	return p.link
-}
-
-func (p *devicePath) Note(body []byte) {
+func (p *devicePath) SendNote(body []byte) {
 	if sess := p.session; sess.ended == nil && !sess.closing.sentAck {
 		sess.control = append(sess.control, frame{wire.Header(wire.Note, 0, 0, 0), slices.Clone(body)})
 		sess.schedule()
 	}
 }
 
-func (p *devicePath) SameUser() bool { return p.session.devices.sameUser }
+func (*devicePath) Routed(read tl.Completion, route tl.Route) {
+	if r, ok := read.(*receive); ok && r.device != nil {
+		r.device.route = route
+	}
+}
+
+func (p *devicePath) Refused(cause error) { p.session.recordDeviceResult(cause) }
+func (p *devicePath) SameUser() bool      { return p.session.devices.sameUser }
 
 func (p *devicePath) Wake()      { p.session.worker.Wake(&p.entry) }
 func (p *devicePath) Poll() bool { return p.link.Poll() }

@@ -8,20 +8,21 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tagwire/tagwire/endpoint"
-	"github.com/tagwire/tagwire/internal/device"
 	"github.com/tagwire/tagwire/internal/wire"
 	"github.com/tagwire/tagwire/tl"
 )
 
 // A strictLane is a device lane whose link takes only empty notes, and is given no memory.
-type strictLane struct{ device.Link }
+type strictLane struct{ tl.Lane }
 
-func (l strictLane) Attach(device.Host) device.Link { return l }
-func (strictLane) Poll() bool                       { return false }
-func (strictLane) Arm() bool                        { return true }
-func (strictLane) Close()                           {}
+type strictLink struct{ tl.DeviceLink }
 
-func (strictLane) Noted(body []byte) error {
+func (strictLane) Attach(tl.DeviceEndpoint) tl.DeviceLink { return strictLink{} }
+func (strictLink) Poll() bool                             { return false }
+func (strictLink) Arm() bool                              { return true }
+func (strictLink) Close()                                 {}
+
+func (strictLink) DeliverNote(body []byte) error {
 	if len(body) > 0 {
 		return errors.New("the lane refuses it")
 	}
@@ -50,7 +51,7 @@ func TestRulesOfDeviceFrames(t *testing.T) {
 		"a key for host memory":      {frames: []frame{announce(false, ""), key}, fatal: "no key was promised"},
 		"a key after one inside":     {frames: []frame{announce(true, "key"), key}, fatal: "no key was promised"},
 		"two keys":                   {frames: []frame{announce(true, ""), key, key}, fatal: "no key was promised"},
-		"a long key":                 {frames: []frame{announce(true, ""), {key.header, make([]byte, device.MaxKey+1)}}, fatal: "the limit is 256"},
+		"a long key":                 {frames: []frame{announce(true, ""), {key.header, make([]byte, tl.MaxKey+1)}}, fatal: "the limit is 256"},
 		"a note with a transfer":     {frames: []frame{{wire.Header(wire.Note, 1, 0, 0), nil}}, fatal: "names a transfer"},
 		"a bad note":                 {frames: []frame{{note, []byte{1}}}, fatal: "the lane refuses it"},
 	} {
@@ -72,7 +73,7 @@ func TestRulesOfDeviceFrames(t *testing.T) {
 }
 
 func TestFramesHoldWhatADeviceLaneMaySend(t *testing.T) {
-	assert.Equal(t, device.MaxKey, wire.Key.MaxBody())
-	assert.Equal(t, device.MaxNote, wire.Note.MaxBody())
-	assert.LessOrEqual(t, device.MaxNote, tl.MinBody)
+	assert.Equal(t, tl.MaxKey, wire.Key.MaxBody())
+	assert.Equal(t, tl.MaxNote, wire.Note.MaxBody())
+	assert.LessOrEqual(t, tl.MaxNote, tl.MinBody)
 }

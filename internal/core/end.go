@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/tagwire/tagwire/endpoint"
-	"github.com/tagwire/tagwire/internal/device"
 	"github.com/tagwire/tagwire/internal/hashtab"
 	"github.com/tagwire/tagwire/internal/wire"
 	"github.com/tagwire/tagwire/tagmatch"
@@ -98,7 +97,7 @@ func (sess *Session) release(why error) {
 	if sess.rails.drainTimer != nil {
 		sess.rails.drainTimer.Stop()
 	}
-	var deviceLink device.Link
+	var deviceLink tl.DeviceLink
 	if d := sess.devices.path; d != nil {
 		w.Remove(&d.entry)
 		deviceLink = d.link

@@ -16,6 +16,7 @@ type exposure struct {
 type registration struct {
 	done, unwanted bool
 	result         tl.Registration
+	then           func() // is called when it is done, if it is still wanted
 }
 
 func (x *exposure) exposed() bool { return len(x.key) > 0 }
@@ -23,8 +24,12 @@ func (x *exposure) exposed() bool { return len(x.key) > 0 }
 // expose opens buf to the peer, if the link can. It reports false while the buffer is being
 // registered. The session is then scheduled when that ends, and the caller tries again.
 func (x *exposure) expose(sess *Session, buf mem.Buffer, access tl.Access) (ready bool) {
-	p := sess.primary
-	x.memory = p.Memory
+	memory, registrar := sess.primary.Memory, sess.primary.Registrar
+	if buf.OnDevice() {
+		memory = sess.deviceLink()
+		registrar, _ = memory.(tl.Registrar)
+	}
+	x.memory = memory
 	switch reg := x.registration; {
 	case x.exposed():
 	case reg != nil && !reg.done:
@@ -34,23 +39,23 @@ func (x *exposure) expose(sess *Session, buf mem.Buffer, access tl.Access) (read
 		if reg.result != nil {
 			x.key, _ = reg.result.Expose(x.key)
 		}
-	case p.Registrar != nil && p.Registrar.NeedsRegistration(buf):
-		x.registration = sess.register(buf, access)
+	case registrar != nil && registrar.NeedsRegistration(buf):
+		x.registration = sess.register(registrar, buf, access)
 		return false
 	default:
-		x.key, _ = p.Memory.Expose(x.key, buf, access)
+		x.key, _ = memory.Expose(x.key, buf, access)
 	}
 	return true
 }
 
-func (sess *Session) register(buf mem.Buffer, access tl.Access) *registration {
-	reg, registrar := new(registration), sess.primary.Registrar
+func (sess *Session) register(registrar tl.Registrar, buf mem.Buffer, access tl.Access) *registration {
+	reg := &registration{then: sess.processNow}
 	sess.worker.background.run(func() { reg.result = registrar.Register(buf, access) }, func() {
 		reg.done = true
 		if reg.unwanted {
 			reg.release(sess.worker)
 		} else {
-			sess.processNow()
+			reg.then()
 			sess.worker.HandOff()
 		}
 	})

@@ -5,9 +5,9 @@ import (
 	"unsafe"
 
 	"github.com/tagwire/tagwire/endpoint"
-	"github.com/tagwire/tagwire/internal/device"
 	"github.com/tagwire/tagwire/internal/handle"
 	"github.com/tagwire/tagwire/internal/request"
+	"github.com/tagwire/tagwire/tl"
 	"github.com/tagwire/tagwire/tl/mem"
 )
 
@@ -71,7 +71,7 @@ func (l *locked) Refusals() (refusals []error) {
 	return refusals
 }
 
-func (l *locked) Route() device.Route {
+func (l *locked) Route() tl.Route {
 	l.worker.Lock()
 	defer l.worker.Unlock()
 	return (*Session)(l).Route()

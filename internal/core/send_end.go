@@ -93,7 +93,7 @@ func (s *send) Cancel(cause error) {
 func (s *send) cancel(cause error) {
 	// Had it needed no registration, the send would have been announced by now. It is announced
 	// here, so that a receive that waits for it fails with ErrAborted on every lane alike.
-	if s.exposure.registration != nil && s.session.ended == nil {
+	if s.exposure.registration != nil && !s.announced && s.session.ended == nil {
 		s.session.emitAnnouncement(s, nil, false)
 	}
 	s.giveUp(s.announced, s.session.errorf("%v: %s: %w", s, s.obstacle(), cause))

@@ -10,6 +10,7 @@ import (
 	"github.com/tagwire/tagwire/internal/staging"
 	"github.com/tagwire/tagwire/internal/wire"
 	"github.com/tagwire/tagwire/rndv"
+	"github.com/tagwire/tagwire/tl"
 	"github.com/tagwire/tagwire/tl/mem"
 )
 
@@ -23,8 +24,7 @@ var errPeerDidNotRead = errors.New("the peer could not read the buffer; its own 
 type deviceSource struct {
 	send    *send
 	buffer  *staging.Source
-	key     []byte // not empty while the buffer is exposed
-	owesKey bool   // the announcement promised a Key frame
+	owesKey bool // the announcement promised a Key frame
 }
 
 // hasDeviceBytes reports whether buf is on a device and not empty.
@@ -50,21 +50,38 @@ func (src *deviceSource) streamDone(err error) {
 	case s.machine.Matched():
 		sess.out.active.push(&s.node)
 	case src.owesKey:
-		src.key = sess.exposeDevice(src.buffer.Span())
-		s.machine = rndv.NewSender(s.buf.Len(), src.exposed())
-		sess.control = append(sess.control, frame{wire.Header(wire.Key, s.number, 0, 0), slices.Clone(src.key)})
+		src.sendKey()
 	}
 	sess.processNow()
 }
 
+// sendKey queues the Key frame that the announcement promised, once the buffer is registered.
+func (src *deviceSource) sendKey() {
+	s, sess := src.send, src.send.session
+	if !s.exposure.expose(sess, s.buf, tl.ReadAccess) {
+		s.exposure.registration.then = func() {
+			if !s.machine.Matched() { // a receive into host memory does not wait for the key
+				src.sendKey()
+				sess.processNow()
+			}
+		}
+		return
+	}
+	s.machine = rndv.NewSender(s.buf.Len(), src.exposed())
+	sess.control = append(sess.control, frame{wire.Header(wire.Key, s.number, 0, 0), slices.Clone(s.exposure.key)})
+}
+
 func (src *deviceSource) announce() stepResult {
 	s, sess := src.send, src.send.session
-	if sess.triesDeviceLane() && !src.waiting() && !src.exposed() {
-		src.key = sess.exposeDevice(src.buffer.Span())
+	if sess.triesDeviceLane() && !src.waiting() && !s.triedExpose {
+		s.triedExpose = s.exposure.expose(sess, s.buf, tl.ReadAccess)
+		if !s.triedExpose {
+			return bufferNotReady
+		}
 	}
 	src.owesKey = sess.triesDeviceLane() && src.waiting()
 	// Exposing may have queued notes, which the peer needs before the key.
-	if sess.sendControl()&linkFull != 0 || !sess.emitAnnouncement(s, src.key, src.owesKey || src.exposed()) {
+	if sess.sendControl()&linkFull != 0 || !sess.emitAnnouncement(s, s.exposure.key, src.owesKey || src.exposed()) {
 		return linkFull
 	}
 	return progressed
@@ -100,17 +117,14 @@ func (src *deviceSource) wasRead(n int) {
 }
 
 func (src *deviceSource) waiting() bool { return src.buffer.Waiting() }
-func (src *deviceSource) exposed() bool { return len(src.key) > 0 }
+func (src *deviceSource) exposed() bool { return src.send.exposure.exposed() }
 
 func (src *deviceSource) withdraw() {
 	d := &src.send.session.devices
 	src.buffer.StopWaiting()
 	d.eager.Drop(src.buffer)
 	d.pieces.Drop(src.buffer)
-	if src.exposed() {
-		d.path.use().Revoke(src.key)
-		src.key = nil
-	}
+	hostSource{src.send}.withdraw()
 }
 
 func (src *deviceSource) complete(status request.Status, err error) {

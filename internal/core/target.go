@@ -57,8 +57,11 @@ func (t hostTarget) access(n int) (readable, writable bool) {
 }
 
 func (t hostTarget) startRead() (step rndv.Step, pending bool, err error) {
-	r := t.receive
-	memory := r.msg.session.primary.Memory
+	return t.receive.readFrom(t.receive.msg.session.primary.Memory)
+}
+
+// readFrom begins the next read into the receive's buffer.
+func (r *receive) readFrom(memory tl.RemoteMemory) (step rndv.Step, pending bool, err error) {
 	step = r.machine.Next(memory.MaxTransferLen())
 	pending, err = memory.StartTransfer(tl.Transfer{
 		Access: tl.ReadAccess, Local: r.buf, Key: r.msg.data, LocalOffset: step.Offset, RemoteOffset: step.Offset, Len: step.Len,

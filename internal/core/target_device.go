@@ -3,15 +3,16 @@ package core
 import (
 	"errors"
 	"fmt"
-	"math"
 
 	"github.com/tagwire/tagwire/endpoint"
-	"github.com/tagwire/tagwire/internal/device"
 	"github.com/tagwire/tagwire/internal/device/devbuf"
 	"github.com/tagwire/tagwire/internal/request"
 	"github.com/tagwire/tagwire/internal/staging"
 	"github.com/tagwire/tagwire/rndv"
+	"github.com/tagwire/tagwire/tl"
 )
+
+var throughHost = tl.Route{Way: "host"}
 
 // A deviceTarget is a receive into device memory. The device lane reads into it, or else
 // it is staged through the host.
@@ -22,7 +23,7 @@ import (
 type deviceTarget struct {
 	receive *receive
 	buffer  *staging.Target
-	route   device.Route
+	route   tl.Route
 	pausing bool // it has paused its session until its backlog is gone
 
 	flushing bool
@@ -39,7 +40,7 @@ func (r *receive) useDevice() bool {
 		r.finish(request.Status{}, ErrWorkerClosed)
 		return false
 	}
-	t := &deviceTarget{receive: r, route: device.Route{Way: "host"}}
+	t := &deviceTarget{receive: r, route: throughHost}
 	var err error
 	t.buffer, err = r.worker.staging().NewTarget(devbuf.Span(r.buf), t.streamDone)
 	if err != nil {
@@ -81,26 +82,16 @@ func (t *deviceTarget) access(int) (readable, writable bool) {
 }
 
 func (t *deviceTarget) startRead() (step rndv.Step, pending bool, err error) {
-	m := t.receive.msg
-	step = t.receive.machine.Next(math.MaxInt)
-	err = m.session.deviceLink().StartRead(t.buffer.Span().Part(0, step.Len), m.data, t)
-	return step, err == nil, err
+	return t.receive.readFrom(t.receive.msg.session.deviceLink())
 }
 
-func (t *deviceTarget) stopRead() { t.receive.msg.session.deviceLink().Stop(t) }
-
-// Copied ends a read by the device lane.
-func (t *deviceTarget) Copied(route device.Route, err error) {
-	if err == nil {
-		t.route = route
-	}
-	t.receive.Transferred(err)
-}
+func (t *deviceTarget) stopRead() { t.receive.msg.session.deviceLink().StopTransfer(t.receive) }
 
 func (t *deviceTarget) storeWhole(data []byte) { t.buffer.Store(data, 0) }
 
 func (t *deviceTarget) storePiece(data []byte, offset int) error {
 	t.buffer.Store(data, offset)
+	t.route = throughHost
 	sess := t.receive.msg.session
 	if !t.pausing && t.buffer.Backlogged() {
 		t.pausing = true

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/tagwire/tagwire/endpoint"
-	"github.com/tagwire/tagwire/internal/device"
 	"github.com/tagwire/tagwire/internal/fault"
 	"github.com/tagwire/tagwire/internal/progress"
 	"github.com/tagwire/tagwire/internal/request"
@@ -37,7 +36,7 @@ type Config struct {
 	Logger          *slog.Logger
 	Secret          []byte // the user's, which snapshots leave out
 	// DeviceLane is nil if the worker has none.
-	DeviceLane     device.Lane
+	DeviceLane     tl.DeviceLane
 	DeviceLaneName string
 	// NoRejoin keeps a peer whose session has ended from having another.
 	NoRejoin bool

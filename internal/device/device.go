@@ -12,6 +12,9 @@ func (u UUID) String() string {
 	return fmt.Sprintf("GPU-%x-%x-%x-%x-%x", u[:4], u[4:6], u[6:8], u[8:10], u[10:])
 }
 
+// List returns the devices of this process. It is nil unless the program imports tl/cuda.
+var List func() ([]Device, error)
+
 // A Device is one accelerator. A process has one value for each, so they can be
 // compared. Its methods are safe from any goroutine, on any thread.
 type Device interface {

@@ -3,7 +3,7 @@
 // program that does not import that stays static.
 //
 // A [Span] names such memory, a [Queue] copies it in the background, and a [Mark] tells when
-// work has finished. A [Lane] copies between two workers' devices.
+// work has finished.
 //
 // No queue ever waits for a user's stream. An operation takes a mark of that stream and queues
 // nothing until the mark is reached. So one user's long kernel delays no other operation, and

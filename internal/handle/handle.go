@@ -5,9 +5,9 @@ package handle
 import (
 	"context"
 
-	"github.com/tagwire/tagwire/internal/device"
 	"github.com/tagwire/tagwire/internal/request"
 	"github.com/tagwire/tagwire/tagmatch"
+	"github.com/tagwire/tagwire/tl"
 	"github.com/tagwire/tagwire/tl/mem"
 )
 
@@ -24,7 +24,7 @@ type Session interface {
 	StartSend(tag uint64, data mem.Buffer, sync bool) request.Handle
 	Lanes() []string
 	Refusals() []error // each an *endpoint.LaneError
-	Route() device.Route
+	Route() tl.Route
 	Silent() bool
 	Context() context.Context
 	Close(ctx context.Context) error

@@ -67,6 +67,10 @@ func (s Slice[T]) Buffer() mem.Buffer {
 	return devbuf.Of[T](s.span)
 }
 
+// BytesOf is the reverse of [Slice.Buffer], for a lane that copies between GPUs. The slice is
+// empty unless buf is on a GPU. Like one from [Wrap], it cannot be freed.
+func BytesOf(buf mem.Buffer) Slice[byte] { return Slice[byte]{span: devbuf.Span(buf)} }
+
 // CopyFrom fills s from src, which is of the same length. It starts after the work on s's
 // stream, and has finished when it returns. If ctx ends first, any part may have been copied.
 func (s Slice[T]) CopyFrom(ctx context.Context, src []T) error {

@@ -5,10 +5,12 @@ import (
 	"time"
 
 	"github.com/tagwire/tagwire/internal/device"
+	"github.com/tagwire/tagwire/tl"
 )
 
 var deviceChecks = []check{
 	{"DeviceRead", checkDeviceRead},
+	{"DeviceOffsets", checkDeviceOffsets},
 	{"DeviceManyReads", checkDeviceManyReads},
 	{"DeviceBadKeys", checkDeviceBadKeys},
 	{"DeviceRevoke", checkDeviceRevoke},
@@ -42,13 +44,30 @@ func checkDeviceRead(f *fixture) {
 	}
 }
 
-func expectRoute(f *fixture, route device.Route, from, to device.Device) {
+func expectRoute(f *fixture, route tl.Route, from, to device.Device) {
 	sound := len(route.Paths) > 0 && route.Way != "host" && (route.Way == "copy") == (from == to)
 	for _, path := range route.Paths {
 		sound = sound && len(path) > 0 && path[0] == from.UUID().String() && path[len(path)-1] == to.UUID().String()
 	}
 	if !sound {
 		f.fatalf("a read from %v to %v reported the route %v", from.UUID(), to.UUID(), route)
+	}
+}
+
+// checkDeviceOffsets reads the end of a span, and then tries to read past it.
+func checkDeviceOffsets(f *fixture) {
+	const size, offset = 1000, 333
+	a, b := f.devicePair()
+	src, dst := a.region(size, 1), b.region(size+1, 2)
+	key, _ := a.expose(src.span)
+	f.must("a read at an offset", b.readAt(dst.span.Part(0, size), key, offset).wait())
+	want := dst.after(src, size)
+	copy(want, dst.initial[:guard+offset])
+	if !dst.holds(want) {
+		f.fatalf("a read at an offset left the wrong bytes")
+	}
+	if b.readAt(dst.span, key, offset).wait() == nil {
+		f.fatalf("a read at an offset succeeded past the end of the exposed memory")
 	}
 }
 
@@ -75,7 +94,7 @@ func checkDeviceBadKeys(f *fixture) {
 	a, b := f.devicePair()
 	src, dst := a.region(size, 1), b.region(size+1, 2)
 	key, _ := a.expose(src.span)
-	bad := [][]byte{nil, key[:len(key)/2], bytes.Repeat([]byte{0xff}, len(key)), body(0, 10*device.MaxKey)}
+	bad := [][]byte{nil, key[:len(key)/2], bytes.Repeat([]byte{0xff}, len(key)), body(0, 10*tl.MaxKey)}
 	for seed := range rounds(20) {
 		bad = append(bad, body(seed, len(key)))
 	}
@@ -127,7 +146,7 @@ func checkDeviceStop(f *fixture) {
 			b.work()
 		}
 		if !r.ended {
-			b.link.Stop(r)
+			b.link.StopTransfer(r)
 		}
 		if r.wait() == nil && !dst.holds(dst.after(src, longRead)) {
 			f.fatalf("a stopped read reported success, and left the wrong bytes")

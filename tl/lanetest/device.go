@@ -6,56 +6,62 @@ import (
 	"time"
 
 	"github.com/tagwire/tagwire/internal/device"
+	"github.com/tagwire/tagwire/internal/device/devbuf"
+	"github.com/tagwire/tagwire/tl"
+	"github.com/tagwire/tagwire/tl/mem"
 )
-
-// A deviceLane copies between devices and carries no frames. It lists the devices
-// so that the suite has memory to give it.
-type deviceLane interface {
-	device.Lane
-	Devices() ([]device.Device, error)
-}
 
 // A deviceEnd plays the worker on one side of a device link. Both ends of a pair are
 // for one goroutine.
 type deviceEnd struct {
 	f      *fixture
-	link   device.Link
+	link   tl.DeviceLink
 	peer   *deviceEnd
 	device device.Device
 	woken  chan struct{} // shared by the pair
 
 	notes   [][]byte // from the peer, not yet delivered
+	refusal error    // of the last Expose
 	polling bool
 	closed  bool
 }
 
 // devicePair returns the ends of a new link, on the first device and on the last.
 func (f *fixture) devicePair() (a, b *deviceEnd) {
-	devices, err := f.lanes[0].(deviceLane).Devices()
-	f.must("Devices", err)
+	if device.List == nil {
+		f.fatalf("a device lane needs GPU memory, so its test must import package tl/cuda")
+	}
+	devices, err := device.List()
+	f.must("listing the GPUs", err)
 	woken := make(chan struct{}, 1)
 	a = &deviceEnd{f: f, device: devices[0], woken: woken}
 	b = &deviceEnd{f: f, device: devices[len(devices)-1], woken: woken, peer: a}
 	a.peer = b
 	for i, e := range []*deviceEnd{a, b} {
-		e.link = f.lanes[i].(deviceLane).Attach(e)
+		e.link = f.lanes[i].(tl.DeviceLane).Attach(e)
 		f.cleanup(e.close)
 	}
 	return a, b
 }
 
-// Note implements [device.Host].
-func (e *deviceEnd) Note(body []byte) {
-	if len(body) > device.MaxNote {
-		e.f.fatalf("a note has %d bytes, past the limit of %d", len(body), device.MaxNote)
+// SendNote implements [tl.DeviceEndpoint].
+func (e *deviceEnd) SendNote(body []byte) {
+	if len(body) > tl.MaxNote {
+		e.f.fatalf("a note has %d bytes, past the limit of %d", len(body), tl.MaxNote)
 	}
 	e.peer.notes = append(e.peer.notes, bytes.Clone(body))
 }
 
-// SameUser implements [device.Host].
+// SameUser implements [tl.DeviceEndpoint].
 func (*deviceEnd) SameUser() bool { return true }
 
-// Wake implements [device.Host].
+// Refused implements [tl.DeviceEndpoint].
+func (e *deviceEnd) Refused(cause error) { e.refusal = cause }
+
+// Routed implements [tl.DeviceEndpoint].
+func (*deviceEnd) Routed(read tl.Completion, route tl.Route) { read.(*deviceRead).route = route }
+
+// Wake implements [tl.DeviceEndpoint].
 func (e *deviceEnd) Wake() {
 	select {
 	case e.woken <- struct{}{}:
@@ -75,7 +81,7 @@ func (e *deviceEnd) hear() bool {
 	notes := e.notes
 	e.notes = nil
 	for _, note := range notes {
-		e.f.must("Noted", e.link.Noted(note))
+		e.f.must("DeliverNote", e.link.DeliverNote(note))
 		clear(note)
 	}
 	return notes != nil
@@ -168,14 +174,16 @@ func (r deviceRegion) after(src deviceRegion, n int) []byte {
 // unless revoke has been called.
 func (e *deviceEnd) expose(s device.Span) (key []byte, revoke func()) {
 	const prefix = "prefix"
-	key, err := e.link.Expose([]byte(prefix), s)
-	e.f.must("Expose", err)
+	key, ok := e.offer([]byte(prefix), devbuf.Of[byte](s))
+	if !ok {
+		e.f.fatalf("Expose refused device memory: %v", e.refusal)
+	}
 	key, appended := bytes.CutPrefix(key, []byte(prefix))
 	if !appended {
 		e.f.fatalf("Expose altered the slice that it was given")
 	}
-	if len(key) > device.MaxKey {
-		e.f.fatalf("Expose made a key of %d bytes, past the limit of %d", len(key), device.MaxKey)
+	if len(key) > tl.MaxKey {
+		e.f.fatalf("Expose made a key of %d bytes, past the limit of %d", len(key), tl.MaxKey)
 	}
 	e.peer.hear()
 	e.hear()
@@ -190,33 +198,50 @@ func (e *deviceEnd) expose(s device.Span) (key []byte, revoke func()) {
 	return key, revoke
 }
 
+// offer exposes buf as a worker does, by way of a registration if the link wants one.
+func (e *deviceEnd) offer(key []byte, buf mem.Buffer) ([]byte, bool) {
+	registrar, ok := e.link.(tl.Registrar)
+	if !ok || !registrar.NeedsRegistration(buf) {
+		return e.link.Expose(key, buf, tl.ReadAccess)
+	}
+	registration := registrar.Register(buf, tl.ReadAccess)
+	if registration == nil {
+		return key, false
+	}
+	return registration.Expose(key)
+}
+
 // A deviceRead is a read that was started or refused.
 type deviceRead struct {
 	end   *deviceEnd
 	ended bool
-	route device.Route
+	route tl.Route
 	err   error
 }
 
-// read starts a read, and wipes the key that it gave the link.
-func (e *deviceEnd) read(dst device.Span, key []byte) *deviceRead {
+// read starts to fill dst from the start of what the peer exposed.
+func (e *deviceEnd) read(dst device.Span, key []byte) *deviceRead { return e.readAt(dst, key, 0) }
+
+// readAt starts to read the bytes of dst from offset on, and wipes the key that it gave the link.
+func (e *deviceEnd) readAt(dst device.Span, key []byte, offset int) *deviceRead {
 	r, key := &deviceRead{end: e}, bytes.Clone(key)
-	if err := e.link.StartRead(dst, key, r); err != nil {
-		r.ended, r.err = true, err
-	}
+	pending, err := e.link.StartTransfer(tl.Transfer{
+		Access: tl.ReadAccess, Local: devbuf.Of[byte](dst), Key: key, LocalOffset: offset, RemoteOffset: offset, Len: dst.Len() - offset,
+	}, r)
+	r.ended, r.err = !pending, err
 	clear(key)
 	return r
 }
 
-// Copied implements [device.Completion].
-func (r *deviceRead) Copied(route device.Route, err error) {
+// Transferred implements [tl.Completion].
+func (r *deviceRead) Transferred(err error) {
 	switch {
 	case r.ended:
-		r.end.f.fatalf("Copied was called twice, or for a read that StartRead refused")
+		r.end.f.fatalf("Transferred was called twice, or for a read that was not pending")
 	case !r.end.polling:
-		r.end.f.fatalf("Copied was called outside Poll")
+		r.end.f.fatalf("Transferred was called outside Poll")
 	}
-	r.ended, r.route, r.err = true, route, err
+	r.ended, r.err = true, err
 }
 
 func (r *deviceRead) wait() error {

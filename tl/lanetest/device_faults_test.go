@@ -3,9 +3,9 @@ package lanetest_test
 import (
 	"bytes"
 
-	"github.com/tagwire/tagwire/internal/device"
 	"github.com/tagwire/tagwire/internal/device/cuda/ipc"
 	"github.com/tagwire/tagwire/tl"
+	"github.com/tagwire/tagwire/tl/mem"
 )
 
 // deviceFlaws are ways to break the cuda lane.
@@ -26,29 +26,29 @@ func onDevices(flaws deviceFlaws) tl.Driver {
 	return tl.Driver{Open: func(c tl.Config) (tl.Lane, error) { return flawedDeviceLane{ipc.NewLane(c), flaws, lastKey}, nil }}
 }
 
-func (l flawedDeviceLane) Attach(h device.Host) device.Link {
-	return &flawedDeviceLink{Link: l.Lane.Attach(h), lane: l}
+func (l flawedDeviceLane) Attach(h tl.DeviceEndpoint) tl.DeviceLink {
+	return &flawedDeviceLink{DeviceLink: l.Lane.Attach(h), lane: l}
 }
 
 type flawedDeviceLink struct {
-	device.Link
+	tl.DeviceLink
 	lane flawedDeviceLane
 }
 
-func (l *flawedDeviceLink) Expose(key []byte, s device.Span) ([]byte, error) {
-	whole, err := l.Link.Expose(key, s)
+func (l *flawedDeviceLink) Expose(key []byte, buf mem.Buffer, access tl.Access) ([]byte, bool) {
+	whole, ok := l.DeviceLink.Expose(key, buf, access)
 	*l.lane.lastKey = bytes.Clone(whole[len(key):])
-	return whole, err
+	return whole, ok
 }
 
-func (l *flawedDeviceLink) StartRead(dst device.Span, key []byte, done device.Completion) error {
+func (l *flawedDeviceLink) StartTransfer(t tl.Transfer, done tl.Completion) (bool, error) {
 	switch {
-	case l.lane.readsShort && dst.Len() > 1:
-		dst = dst.Part(0, dst.Len()-1)
+	case l.lane.readsShort && t.Len > 1:
+		t.Len--
 	case l.lane.keepsKey:
-		key = *l.lane.lastKey
-	case l.lane.dropsRead && dst.Len() > 1:
-		return nil
+		t.Key = *l.lane.lastKey
+	case l.lane.dropsRead && t.Len > 1:
+		return true, nil
 	}
-	return l.Link.StartRead(dst, key, done)
+	return l.DeviceLink.StartTransfer(t, done)
 }

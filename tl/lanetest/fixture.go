@@ -113,7 +113,7 @@ func (f *fixture) open(d tl.Driver) {
 			}
 		})
 	}
-	if _, ok := f.lanes[0].(deviceLane); ok {
+	if _, ok := f.lanes[0].(tl.DeviceLane); ok {
 		return
 	}
 	f.costs = f.lanes[0].Costs()

@@ -108,7 +108,7 @@ func rounds(n int) int {
 func applicable(t *testing.T, d tl.Driver) []check {
 	var checks []check
 	withFixture(t, d, func(f *fixture) {
-		if _, ok := f.lanes[0].(deviceLane); ok {
+		if _, ok := f.lanes[0].(tl.DeviceLane); ok {
 			checks = deviceChecks
 			checkDeviceIdle(f)
 			return

@@ -5,6 +5,8 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"hash/crc32"
+	"math"
 	"net"
 	"time"
 
@@ -20,8 +22,15 @@ const Encrypt uint64 = 1 << 0
 // Rails is the feature bit of a worker that takes further connections for a link.
 const Rails uint64 = 1 << 1
 
-// Devices is the feature bit of a worker that has a lane for device memory.
-const Devices uint64 = 1 << 2
+// DeviceLane returns the feature bits of a worker that uses the named lane for device memory:
+// bit 2, and the CRC-32 of the name in the upper half.
+func DeviceLane(name string) uint64 { return 1<<2 | uint64(crc32.ChecksumIEEE([]byte(name)))<<32 }
+
+// UsesDeviceLane reports whether the hello's sender uses the named lane for device memory.
+func (h Hello) UsesDeviceLane(name string) bool {
+	const mask = 1<<2 | math.MaxUint32<<32
+	return h.Features&mask == DeviceLane(name)
+}
 
 // A Result is the outcome of a handshake.
 type Result struct {

@@ -2,6 +2,7 @@ package forward
 
 import (
 	"log/slog"
+	"maps"
 	"sync"
 	"time"
 
@@ -21,7 +22,9 @@ type Engine struct {
 	logger  *slog.Logger
 	freeing sync.WaitGroup
 
-	mu      sync.Mutex // also guards every Transfer
+	making sync.Mutex // held while a relay is made, so that no GPU gets two
+
+	mu      sync.Mutex // also guards every Transfer; Start does not hold it over a driver call
 	relays  map[device.UUID]*relay
 	retryAt map[device.UUID]time.Time // when a failed GPU may be used again
 	waiting map[*Transfer]func()      // to wake when a slot comes back
@@ -40,11 +43,15 @@ func New(config tl.Config) *Engine {
 // They must stay so until the transfer has ended.
 type Source func(middle device.Device) (device.Span, error)
 
-// Start begins to fill dst from the sender's memory on the GPU called from. It calls
-// source before it returns, once for each path. It returns nil if the message is to take
-// the ordinary path. Otherwise poll the transfer until it ends, or close it.
+// MayForward reports whether Start is worth calling for dst.
+func (e *Engine) MayForward(dst device.Span) bool { return e.on && dst.Len() >= route.MinSize }
+
+// Start prepares to fill dst from the sender's memory on the GPU called from, and may wait for
+// the driver. It calls source before it returns, once for each path. It returns nil if the message
+// is to take the ordinary path. Otherwise the first Poll begins to copy: poll the transfer from
+// then until it ends, or close it.
 func (e *Engine) Start(dst device.Span, from device.UUID, source Source) *Transfer {
-	if !e.on || dst.Len() < route.MinSize {
+	if !e.MayForward(dst) {
 		return nil
 	}
 	topology, err := nvml.Topology()
@@ -55,11 +62,11 @@ func (e *Engine) Start(dst device.Span, from device.UUID, source Source) *Transf
 	}
 	usable := func(gpu int) bool {
 		uuid := topology[gpu].UUID
+		e.mu.Lock()
+		defer e.mu.Unlock()
 		return visible(uuid) != nil && time.Now().After(e.retryAt[uuid])
 	}
 
-	e.mu.Lock()
-	defer e.mu.Unlock()
 	for range topology { // Each failed attempt retires a GPU.
 		plan, ok := topology.Plan(sender, receiver, dst.Len(), usable)
 		if !ok || !shared(dst) {
@@ -71,7 +78,6 @@ func (e *Engine) Start(dst device.Span, from device.UUID, source Source) *Transf
 		}
 		err := t.open(source)
 		if err == nil {
-			t.fill()
 			return t
 		}
 		if !e.retireLost() {
@@ -85,7 +91,7 @@ func (e *Engine) Start(dst device.Span, from device.UUID, source Source) *Transf
 // prepare makes the relays of a plan and connects them. If it cannot, it retires the GPU at
 // fault.
 func (e *Engine) prepare(topology route.Topology, plan route.Plan, dst device.Span) (*Transfer, bool) {
-	t := &Transfer{engine: e, piece: plan.Piece, route: device.Route{Way: "forwarded"}}
+	t := &Transfer{engine: e, piece: plan.Piece, route: tl.Route{Way: "forwarded"}}
 	offset := 0
 	for _, path := range plan.Paths {
 		l := &leg{start: offset, dst: dst.Part(offset, path.Bytes)}
@@ -100,7 +106,9 @@ func (e *Engine) prepare(topology route.Topology, plan route.Plan, dst device.Sp
 				err = connect(r.device, dst.Device())
 			}
 			if err != nil {
+				e.mu.Lock()
 				e.retire(topology[gpu].UUID, err)
+				e.mu.Unlock()
 				return nil, false
 			}
 			l.relays = append(l.relays, r)
@@ -115,14 +123,27 @@ func (e *Engine) prepare(topology route.Topology, plan route.Plan, dst device.Sp
 }
 
 func (e *Engine) relayOn(uuid device.UUID) (*relay, error) {
-	if r := e.relays[uuid]; r != nil {
+	if r := e.findRelay(uuid); r != nil {
+		return r, nil
+	}
+	e.making.Lock()
+	defer e.making.Unlock()
+	if r := e.findRelay(uuid); r != nil {
 		return r, nil
 	}
 	r, err := newRelay(visible(uuid))
 	if err == nil {
+		e.mu.Lock()
 		e.relays[uuid] = r
+		e.mu.Unlock()
 	}
 	return r, err
+}
+
+func (e *Engine) findRelay(uuid device.UUID) *relay {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.relays[uuid]
 }
 
 // retire stops the use of a middle GPU for a while, and gives up its relay.
@@ -139,13 +160,18 @@ func (e *Engine) retire(uuid device.UUID, cause error) {
 // retireLost retires the middle GPUs that no longer work, and reports whether there were any.
 // Other failures retire none, so that one bad sender does not cost all senders their paths.
 func (e *Engine) retireLost() (found bool) {
-	for uuid, r := range e.relays {
+	e.mu.Lock()
+	relays := maps.Clone(e.relays)
+	e.mu.Unlock()
+	for _, r := range relays {
 		queue, err := r.device.NewQueue()
 		if err == nil {
 			err = queue.Close()
 		}
 		if err != nil {
-			e.retire(uuid, err)
+			e.mu.Lock()
+			e.retireRelay(r, err)
+			e.mu.Unlock()
 			found = true
 		}
 	}

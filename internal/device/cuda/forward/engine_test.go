@@ -62,13 +62,17 @@ func (r *rig) message(from, to, size int) message {
 }
 
 func (m message) start() *Transfer {
-	return m.engine.Start(m.dst, m.src.Device().UUID(), func(device.Device) (device.Span, error) { return m.src, nil })
+	t := m.engine.Start(m.dst, m.src.Device().UUID(), func(device.Device) (device.Span, error) { return m.src, nil })
+	if t != nil {
+		t.Poll()
+	}
+	return t
 }
 
 // complete drives a transfer as a sleeping worker does, so that a lost wake-up fails it.
-func complete(t *Transfer) (device.Route, error) {
+func complete(t *Transfer) (tl.Route, error) {
 	if t == nil {
-		return device.Route{}, errors.New("not forwarded")
+		return tl.Route{}, errors.New("not forwarded")
 	}
 	woken := make(chan struct{}, 1)
 	wake := func() {
@@ -85,7 +89,7 @@ func complete(t *Transfer) (device.Route, error) {
 			select {
 			case <-woken:
 			case <-time.After(testenv.Patience):
-				return device.Route{}, errors.New("never woken")
+				return tl.Route{}, errors.New("never woken")
 			}
 		}
 	}

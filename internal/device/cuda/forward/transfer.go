@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/tagwire/tagwire/internal/device"
+	"github.com/tagwire/tagwire/tl"
 )
 
 // depth is the number of pieces that are under way on one path.
@@ -20,7 +21,7 @@ var (
 // A Transfer is one message on its way.
 type Transfer struct {
 	engine *Engine
-	route  device.Route
+	route  tl.Route
 	piece  int
 	legs   []*leg
 	err    error // once it is set, no more copies are queued
@@ -83,11 +84,11 @@ func (t *Transfer) Poll() (progress, ended bool) {
 }
 
 // Result returns how an ended transfer went. After an error, dst may hold anything.
-func (t *Transfer) Result() (device.Route, error) {
+func (t *Transfer) Result() (tl.Route, error) {
 	t.engine.mu.Lock()
 	defer t.engine.mu.Unlock()
 	if t.err != nil {
-		return device.Route{}, t.err
+		return tl.Route{}, t.err
 	}
 	return t.route, nil
 }
@@ -113,26 +114,23 @@ func (t *Transfer) Arm(wake func()) bool {
 func (t *Transfer) Stop() {
 	t.engine.mu.Lock()
 	defer t.engine.mu.Unlock()
-	t.stop()
+	delete(t.engine.waiting, t)
+	if !t.ended() {
+		t.err = cmp.Or(t.err, errStopped)
+	}
 }
 
 // Close stops the transfer and waits until it has ended.
 func (t *Transfer) Close() {
-	t.engine.mu.Lock()
-	defer t.engine.mu.Unlock()
-	t.stop()
+	t.Stop()
 	for _, l := range t.legs {
 		for _, p := range l.moving {
-			t.advance(p, p.mark.Wait())
+			err := p.mark.Wait() // without the lock, which other transfers need
+			t.engine.mu.Lock()
+			t.advance(p, err)
+			t.engine.mu.Unlock()
 		}
 		l.moving = nil
-	}
-}
-
-func (t *Transfer) stop() {
-	delete(t.engine.waiting, t)
-	if !t.ended() {
-		t.err = cmp.Or(t.err, errStopped)
 	}
 }
 

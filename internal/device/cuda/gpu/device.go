@@ -23,7 +23,7 @@ type Device struct {
 		context    atomic.Uintptr // zero until then
 	}
 	allocations allocations
-	peers       peers
+	peers       sync.Map // of *Device to the error, or nil, of an [Device.EnablePeer] that lasts
 	timelines   timelines
 	module      module
 }
@@ -54,6 +54,17 @@ var devices = sync.OnceValues(func() ([]*Device, error) {
 // Devices returns the GPUs that this process can see, by ordinal, or says why there are
 // none. It makes no context. Nobody may change the slice.
 func Devices() ([]*Device, error) { return devices() }
+
+func init() {
+	device.List = func() ([]device.Device, error) {
+		gpus, err := devices()
+		all := make([]device.Device, len(gpus))
+		for i, d := range gpus {
+			all[i] = d
+		}
+		return all, err
+	}
+}
 
 // Find returns the GPU with the given UUID, if this process can see it.
 func Find(uuid device.UUID) (*Device, bool) {

@@ -3,16 +3,9 @@ package gpu
 import (
 	"errors"
 	"fmt"
-	"sync"
 
 	"github.com/tagwire/tagwire/internal/device/cuda/driver"
 )
-
-// peers remembers the lasting outcomes of [Device.EnablePeer].
-type peers struct {
-	mu      sync.Mutex
-	outcome map[*Device]error
-}
 
 // CanAccess reports whether d could have direct access to peer's memory. It makes no context.
 func (d *Device) CanAccess(peer *Device) bool {
@@ -29,14 +22,11 @@ func (d *Device) EnablePeer(peer *Device) error {
 	if peer == d {
 		return nil
 	}
-	p := &d.peers
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	err, known := p.outcome[peer]
-	if known {
+	if outcome, known := d.peers.Load(peer); known {
+		err, _ := outcome.(error)
 		return err
 	}
-	err = d.enablePeer(peer)
+	err := d.enablePeer(peer)
 	switch {
 	case errors.Is(err, driver.ErrPeerEnabled):
 		return nil // Not cached: whatever enabled it, a mapping or another library, may disable it.
@@ -44,12 +34,15 @@ func (d *Device) EnablePeer(peer *Device) error {
 		err = fmt.Errorf("give %v access to %v: %w", d, peer, err)
 	}
 	if err == nil || errors.Is(err, driver.ErrPeerUnsupported) || errors.Is(err, driver.ErrTooManyPeers) {
-		if p.outcome == nil {
-			p.outcome = make(map[*Device]error)
-		}
-		p.outcome[peer] = err
+		d.peers.Store(peer, err)
 	}
 	return err
+}
+
+// KnowsPeer reports whether [Device.EnablePeer] would return without calling the driver.
+func (d *Device) KnowsPeer(peer *Device) bool {
+	_, known := d.peers.Load(peer)
+	return known || peer == d
 }
 
 func (d *Device) enablePeer(peer *Device) error {

@@ -19,11 +19,16 @@ const (
 	maxOpen = 512
 )
 
-// A mapping is an importedAlloc's handle, open on one device of this process.
+// A mapping is an importedAlloc's handle on one device of this process. It counts as open from
+// before the driver is asked, so that the export is not returned meanwhile.
 type mapping struct {
 	imported *importedAlloc
 	on       *gpu.Device
-	span     device.Span
+
+	// open asks the driver the first time, which is slow, and sets the fields below.
+	open           func() error
+	span           device.Span
+	opened, failed atomic.Bool
 
 	// The cache's lock guards these.
 	users   int
@@ -42,21 +47,18 @@ type cache struct {
 
 var handles cache
 
-// acquire returns d's mapping on a device, for the caller to release. Only d's link calls it.
-func (c *cache) acquire(d *importedAlloc, on *gpu.Device) (*mapping, error) {
-	if m, err := c.findOrReserve(d, on); m != nil || err != nil {
-		return m, err
-	}
-	span, err := d.open(on) // slow, so other links do not wait for it
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if err != nil {
-		c.open--
-		return nil, fmt.Errorf("cuda: opening the peer's memory, which is on %v, on %v: %w", d.device, on, err)
-	}
-	m := &mapping{imported: d, on: on, span: span, users: 1}
-	d.mappings = append(d.mappings, m)
-	return m, nil
+func newMapping(d *importedAlloc, on *gpu.Device) *mapping {
+	m := &mapping{imported: d, on: on, users: 1}
+	m.open = sync.OnceValue(func() (err error) {
+		m.span, err = d.open(on)
+		if err != nil {
+			m.failed.Store(true)
+			return fmt.Errorf("cuda: opening the peer's memory, which is on %v, on %v: %w", d.device, on, err)
+		}
+		m.opened.Store(true)
+		return nil
+	})
+	return m
 }
 
 // open asks the driver even if the memory's GPU is hidden from this process, as some drivers allow that.
@@ -67,15 +69,15 @@ func (d *importedAlloc) open(on *gpu.Device) (device.Span, error) {
 	return on.Map(d.handle)
 }
 
-// findOrReserve takes a mapping that is open, or else counts one that is about to be.
-func (c *cache) findOrReserve(d *importedAlloc, on *gpu.Device) (*mapping, error) {
+// acquire returns d's mapping on a device, for the caller to open and release. It does not call the driver.
+func (c *cache) acquire(d *importedAlloc, on *gpu.Device) (*mapping, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if d.recalled {
 		return nil, errRevoked
 	}
 	for _, m := range d.mappings {
-		if m.on == on && !m.closing {
+		if m.on == on && !m.closing && !m.failed.Load() {
 			c.removeIdle(m)
 			m.users++
 			return m, nil
@@ -85,7 +87,9 @@ func (c *cache) findOrReserve(d *importedAlloc, on *gpu.Device) (*mapping, error
 		return nil, fmt.Errorf("cuda: this process has %d of its peers' allocations open already", maxOpen)
 	}
 	c.open++
-	return nil, nil
+	m := newMapping(d, on)
+	d.mappings = append(d.mappings, m)
+	return m, nil
 }
 
 // release ends one use of m, and reports whether that began to close it.
@@ -95,7 +99,7 @@ func (c *cache) release(m *mapping) bool {
 	m.users--
 	switch {
 	case m.users > 0:
-	case m.imported.recalled || !m.imported.keep:
+	case m.imported.recalled || !m.imported.keep || !m.opened.Load():
 		c.close(m)
 	default:
 		m.idle = c.idle.PushBack(m)
@@ -138,7 +142,9 @@ func (c *cache) close(m *mapping) {
 	m.closing = true
 	d := m.imported
 	d.link.lane.closing.Go(func() {
-		_ = m.on.Unmap(m.span) // The device is lost, and its mappings with it.
+		if m.opened.Load() {
+			_ = m.on.Unmap(m.span) // The device is lost, and its mappings with it.
+		}
 		c.mu.Lock()
 		c.open--
 		d.mappings = slices.DeleteFunc(d.mappings, func(other *mapping) bool { return other == m })

@@ -151,6 +151,7 @@ func TestReadsBeyondTheBoundAreStaged(t *testing.T) {
 			receives = append(receives, s.post(b.Slice(i*page, (i+1)*page)))
 		}
 		s.Expect(2, []byte{})
+		eventually(t, "the handles open", func() bool { return m.Live().Handles == ipc.MaxOpen })
 		resume()
 		require.NoError(t, endpoint.WaitAll(s.Context(), receives...))
 		assert.Equal(t, ipc.MaxOpen, m.PeakHandles())

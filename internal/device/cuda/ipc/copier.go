@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tagwire/tagwire/internal/device"
+	"github.com/tagwire/tagwire/tl"
 )
 
 // Work that a queue has been given cannot be taken back, so reads are cut into pieces
@@ -20,9 +21,11 @@ const (
 
 // A copier does a link's reads into one device. They take turns, a piece each.
 type copier struct {
-	device device.Device
-	queue  device.Queue // nil until it is needed
-	end    func(*read)  // takes a read that the queue has let go of
+	device     device.Device
+	background *background
+	queue      device.Queue // nil until it is needed
+	making     bool         // the queue is being made
+	end        func(*read)  // takes a read that the queue has let go of
 
 	waiting  []*read // those with more to queue
 	inFlight []piece // oldest first
@@ -30,7 +33,7 @@ type copier struct {
 
 	// The last read's source and route, which the next is likely to share.
 	from  device.UUID
-	route device.Route
+	route tl.Route
 }
 
 // A piece is one queued copy.
@@ -49,11 +52,11 @@ func (c *copier) add(rd *read) {
 	c.fill()
 }
 
-func routeBetween(from, to device.UUID) device.Route {
+func routeBetween(from, to device.UUID) tl.Route {
 	if from == to {
-		return device.Route{Way: "copy", Paths: [][]string{{to.String()}}}
+		return tl.Route{Way: "copy", Paths: [][]string{{to.String()}}}
 	}
-	return device.Route{Way: "peer", Paths: [][]string{{from.String(), to.String()}}}
+	return tl.Route{Way: "peer", Paths: [][]string{{from.String(), to.String()}}}
 }
 
 // stop queues no more of a read. One that is wholly queued may still succeed.
@@ -76,6 +79,10 @@ func (c *copier) fail(rd *read, err error) {
 // fill queues pieces until the window is full.
 func (c *copier) fill() {
 	for len(c.waiting) > 0 && c.weight < window {
+		if c.queue == nil {
+			c.makeQueue()
+			return
+		}
 		rd := c.waiting[0]
 		if err := c.queuePiece(rd); err != nil {
 			c.fail(rd, err)
@@ -88,15 +95,25 @@ func (c *copier) fill() {
 	}
 }
 
-func (c *copier) queuePiece(rd *read) (err error) {
+// makeQueue has a queue made, unless that is under way. A failure fails the reads that wait.
+func (c *copier) makeQueue() {
+	if c.making {
+		return
+	}
+	c.making = true
+	var queue device.Queue
+	var err error
+	c.background.run(func() { queue, err = c.device.NewQueue() }, func() {
+		c.making, c.queue = false, queue
+		for err != nil && len(c.waiting) > 0 {
+			c.fail(c.waiting[0], err)
+		}
+	})
+}
+
+func (c *copier) queuePiece(rd *read) error {
 	if rd.from.withdrawn() {
 		return errRevoked
-	}
-	if c.queue == nil {
-		c.queue, err = c.device.NewQueue()
-		if err != nil {
-			return err
-		}
 	}
 	longest := peerPiece
 	if rd.from.device() == c.device.UUID() {
@@ -108,7 +125,12 @@ func (c *copier) queuePiece(rd *read) (err error) {
 	}
 	mark, err := c.queue.Mark()
 	if err != nil {
-		c.drain() // nothing else can tell when the copy has let go of the buffer
+		// With no mark, only closing the queue shows when the copy has let go of the buffer.
+		rd.inFlight++
+		c.dropQueue(func() {
+			rd.inFlight--
+			c.fail(rd, err)
+		})
 		return err
 	}
 	p := piece{rd, mark, max(1, n/(longest/longWeight))}
@@ -117,12 +139,11 @@ func (c *copier) queuePiece(rd *read) (err error) {
 	return nil
 }
 
-// drain waits for the queue, and releases it. Its marks tell of any error.
-func (c *copier) drain() {
-	if c.queue != nil {
-		_ = c.queue.Close()
-		c.queue = nil
-	}
+// dropQueue closes the queue in the background, and then calls closed.
+func (c *copier) dropQueue(closed func()) {
+	queue := c.queue
+	c.queue = nil
+	c.background.run(func() { _ = queue.Close() }, closed) // Its marks tell of any error.
 }
 
 func (c *copier) poll() (progress bool) {
@@ -131,8 +152,8 @@ func (c *copier) poll() (progress bool) {
 		if !reached {
 			break
 		}
-		if err != nil {
-			c.drain() // a queue that has failed once may fail for good
+		if err != nil && c.queue != nil {
+			c.dropQueue(func() {}) // a queue that has failed once may fail for good
 		}
 		c.finishPiece(err)
 		progress = true
@@ -164,7 +185,9 @@ func (c *copier) notify(wake func()) {
 
 // close ends every read, once the queue has let go of them.
 func (c *copier) close() {
-	c.drain()
+	if c.queue != nil {
+		_ = c.queue.Close() // The reads fail anyway.
+	}
 	for len(c.waiting) > 0 {
 		c.fail(c.waiting[0], errStopped)
 	}

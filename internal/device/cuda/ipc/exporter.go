@@ -47,11 +47,14 @@ type exporter struct {
 	clock    uint64
 }
 
-func (l *exporter) expose(s device.Span) (key, error) {
+// A handleFunc returns the handle of an allocation, for a new export.
+type handleFunc func(*gpu.Device, driver.Allocation) (driver.Handle, error)
+
+func (l *exporter) expose(s device.Span, handleOf handleFunc) (key, error) {
 	x, k := &exposure{span: s}, key{length: s.Len()}
 	if peer := l.link.peer; peer != sameProcess {
 		var err error
-		x.export, err = l.exportOf(s)
+		x.export, err = l.exportOf(s, handleOf)
 		switch {
 		case err == nil:
 			l.clock++
@@ -67,8 +70,8 @@ func (l *exporter) expose(s device.Span) (key, error) {
 }
 
 // exportOf returns the export of the allocation around s, which it makes if need be.
-func (l *exporter) exportOf(s device.Span) (*export, error) {
-	if !l.link.host.SameUser() {
+func (l *exporter) exportOf(s device.Span, handleOf handleFunc) (*export, error) {
+	if !l.link.endpoint.SameUser() {
 		return nil, errOtherUser
 	}
 	d, a, err := inspect(s)
@@ -84,7 +87,7 @@ func (l *exporter) exportOf(s device.Span) (*export, error) {
 	if len(l.byBase) == maxExports && !l.recallOldest() {
 		return nil, fmt.Errorf("cuda: sends from %d allocations to this peer are pending", maxExports)
 	}
-	handle, err := d.Export(a)
+	handle, err := handleOf(d, a)
 	if err != nil {
 		return nil, fmt.Errorf("cuda: exporting the buffer: %w", err)
 	}

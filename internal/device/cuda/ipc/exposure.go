@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/tagwire/tagwire/internal/device"
+	"github.com/tagwire/tagwire/internal/device/cuda/gpu"
 )
 
 // An exposure is a span for which a key is out.
@@ -42,31 +43,38 @@ var errRevoked = errors.New("cuda: the peer's memory is no longer exposed")
 // A localSource is memory of this process.
 type localSource struct {
 	exposure *exposure
+	holder   *gpu.Device
 	span     device.Span
 	unpin    func()
 }
 
-// claim returns the first n bytes of an exposure. They are kept from being freed, as the
+// claim returns n bytes at an offset in an exposure. They are kept from being freed, as the
 // sender may cancel and free them while a copy is queued.
-func claim(t token, n int) (source, error) {
+func claim(t token, offset, n int) (source, error) {
 	exposures.Lock()
 	defer exposures.Unlock()
 	x := exposures.byToken[t]
 	switch {
 	case x == nil:
 		return nil, errRevoked
-	case n > x.span.Len():
-		return nil, fmt.Errorf("cuda: a read of %d bytes, where the peer exposed %d", n, x.span.Len())
+	case n > x.span.Len()-offset:
+		return nil, fmt.Errorf("cuda: a read of %d bytes at %d, where the peer exposed %d", n, offset, x.span.Len())
 	}
 	d, a, err := inspect(x.span)
 	if err != nil {
 		return nil, err
 	}
-	return &localSource{x, x.span.Part(0, n), d.Hold(a.Base, func() {})}, nil
+	return &localSource{x, d, x.span.Part(offset, n), d.Hold(a.Base, func() {})}, nil
 }
 
-func (s *localSource) device() device.UUID                   { return s.span.Device().UUID() }
-func (s *localSource) on(device.Device) (device.Span, error) { return s.span, nil }
-func (s *localSource) withdrawn() bool                       { return s.exposure.revoked.Load() }
-func (s *localSource) release()                              { s.unpin() }
-func (*localSource) released() bool                          { return true }
+func (s *localSource) reserve(d *gpu.Device) (bool, error) { return d.KnowsPeer(s.holder), nil }
+
+func (s *localSource) on(d *gpu.Device) (device.Span, error) {
+	_ = d.EnablePeer(s.holder) // Without it the driver copies through the host.
+	return s.span, nil
+}
+
+func (s *localSource) device() device.UUID { return s.span.Device().UUID() }
+func (s *localSource) withdrawn() bool     { return s.exposure.revoked.Load() }
+func (s *localSource) release()            { s.unpin() }
+func (*localSource) released() bool        { return true }

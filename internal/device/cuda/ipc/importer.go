@@ -74,8 +74,8 @@ func (b *importer) close() {
 	b.imports, b.due = nil, nil
 }
 
-// claim returns the first n bytes that a key names.
-func (b *importer) claim(k key, n int) (source, error) {
+// claim returns n bytes at an offset in what a key names.
+func (b *importer) claim(k key, offset, n int) (source, error) {
 	if k.export == 0 {
 		return nil, errors.New("cuda: the peer could not export its memory, or does not know this process to be its own user's")
 	}
@@ -83,7 +83,7 @@ func (b *importer) claim(k key, n int) (source, error) {
 	if d == nil {
 		return nil, errRevoked
 	}
-	return &remoteSource{imported: d, offset: k.offset, n: n}, nil
+	return &remoteSource{imported: d, offset: k.offset + offset, n: n}, nil
 }
 
 // A remoteSource is memory of another process.
@@ -97,16 +97,31 @@ type remoteSource struct {
 func (s *remoteSource) device() device.UUID { return s.imported.device }
 func (s *remoteSource) withdrawn() bool     { return s.imported.recalled }
 
-func (s *remoteSource) on(d device.Device) (device.Span, error) {
-	on, ok := d.(*gpu.Device)
-	if !ok {
-		return device.Span{}, errors.New("cuda: the buffer is not on a CUDA device")
+// mappingOn returns the source's mapping on d, which may have yet to be opened.
+func (s *remoteSource) mappingOn(d *gpu.Device) (*mapping, error) {
+	if i := slices.IndexFunc(s.mappings, func(m *mapping) bool { return m.on == d && !m.failed.Load() }); i >= 0 {
+		return s.mappings[i], nil
 	}
-	m, err := handles.acquire(s.imported, on)
+	m, err := handles.acquire(s.imported, d)
+	if err == nil {
+		s.mappings = append(s.mappings, m)
+	}
+	return m, err
+}
+
+func (s *remoteSource) reserve(d *gpu.Device) (bool, error) {
+	m, err := s.mappingOn(d)
+	return err == nil && m.opened.Load(), err
+}
+
+func (s *remoteSource) on(d *gpu.Device) (device.Span, error) {
+	m, err := s.mappingOn(d)
+	if err == nil {
+		err = m.open()
+	}
 	if err != nil {
 		return device.Span{}, err
 	}
-	s.mappings = append(s.mappings, m)
 	if size := m.span.Len(); s.offset > size || s.n > size-s.offset {
 		return device.Span{}, fmt.Errorf("cuda: the peer's key is for %d bytes at %d, in an allocation of %d", s.n, s.offset, size)
 	}

@@ -7,13 +7,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tagwire/tagwire/internal/device"
 	"github.com/tagwire/tagwire/internal/device/cuda/forward"
-	"github.com/tagwire/tagwire/internal/device/cuda/gpu"
 	"github.com/tagwire/tagwire/tl"
 )
 
-// A Lane is one worker's cuda lane. It is a [tl.Lane] and a [device.Lane].
+// A Lane is one worker's cuda lane. It is a [tl.DeviceLane].
 type Lane struct {
 	forwarder *forward.Engine
 	closing   sync.WaitGroup // its links' handles that are being closed
@@ -22,18 +20,8 @@ type Lane struct {
 // NewLane returns a lane. It does not call the driver.
 func NewLane(config tl.Config) *Lane { return &Lane{forwarder: forward.New(config)} }
 
-// Devices returns the devices whose memory the lane can expose and fill.
-func (*Lane) Devices() ([]device.Device, error) {
-	gpus, err := gpu.Devices()
-	devices := make([]device.Device, len(gpus))
-	for i, d := range gpus {
-		devices[i] = d
-	}
-	return devices, err
-}
-
-// Attach implements [device.Lane].
-func (l *Lane) Attach(h device.Host) device.Link { return newLink(l, h) }
+// Attach implements [tl.DeviceLane].
+func (l *Lane) Attach(e tl.DeviceEndpoint) tl.DeviceLink { return newLink(l, e) }
 
 // Costs implements [tl.Lane]. They are those of frames, of which this lane has none.
 func (*Lane) Costs() tl.Costs { return tl.Costs{} }

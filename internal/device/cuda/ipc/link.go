@@ -3,15 +3,20 @@ package ipc
 import (
 	"errors"
 	"fmt"
+	"math"
 	"sync/atomic"
 
 	"github.com/tagwire/tagwire/internal/device"
+	"github.com/tagwire/tagwire/internal/device/cuda/gpu"
+	"github.com/tagwire/tagwire/internal/device/devbuf"
+	"github.com/tagwire/tagwire/tl"
+	"github.com/tagwire/tagwire/tl/mem"
 )
 
-// A link is a [device.Link]. The worker's lock guards it, except for the field changed.
+// A link is a [tl.DeviceLink]. The worker's lock guards it, except for the field changed.
 type link struct {
-	lane *Lane
-	host device.Host
+	lane     *Lane
+	endpoint tl.DeviceEndpoint
 
 	sentHello bool // this side's hello has been sent
 	peer      distance
@@ -25,21 +30,21 @@ type link struct {
 	reader   reader
 }
 
-func newLink(lane *Lane, host device.Host) *link {
-	l := &link{lane: lane, host: host}
+func newLink(lane *Lane, endpoint tl.DeviceEndpoint) *link {
+	l := &link{lane: lane, endpoint: endpoint}
 	l.exporter = exporter{link: l, exposed: map[token]*exposure{}, byBase: map[uint64]*export{}, recalled: map[exportID]*export{}}
 	l.importer = importer{link: l, imports: map[exportID]*importedAlloc{}}
-	l.reader = reader{link: l, wake: host.Wake, reads: map[device.Completion]*read{}}
+	l.reader = reader{link: l, background: background{wake: endpoint.Wake}, reads: map[tl.Completion]*read{}}
 	return l
 }
 
 // signal has the next Poll look at exports and handles. Any goroutine may call it.
 func (l *link) signal() {
 	l.changed.Store(true)
-	l.host.Wake()
+	l.endpoint.Wake()
 }
 
-func (l *link) send(n note) { l.host.Note(n.bytes()) }
+func (l *link) send(n note) { l.endpoint.SendNote(n.bytes()) }
 
 func (l *link) sendHello() {
 	if !l.sentHello {
@@ -48,12 +53,30 @@ func (l *link) sendHello() {
 	}
 }
 
-func (l *link) Expose(key []byte, s device.Span) ([]byte, error) {
+var errReadsOnly = errors.New("cuda: the lane does not write a peer's memory")
+
+func (l *link) Expose(key []byte, buf mem.Buffer, access tl.Access) ([]byte, bool) {
+	if access != tl.ReadAccess {
+		return key, l.report(errReadsOnly)
+	}
+	key, err := l.expose(key, devbuf.Span(buf), (*gpu.Device).Export)
+	return key, l.report(err)
+}
+
+// report tells the worker why a buffer was not exposed, and reports whether it was.
+func (l *link) report(err error) (exposed bool) {
+	if err != nil {
+		l.endpoint.Refused(err)
+	}
+	return err == nil
+}
+
+func (l *link) expose(key []byte, s device.Span, handleOf handleFunc) ([]byte, error) {
 	if l.peer == outOfReach {
 		return key, l.why
 	}
 	l.sendHello()
-	k, err := l.exporter.expose(s)
+	k, err := l.exporter.expose(s, handleOf)
 	if err != nil {
 		return key, err
 	}
@@ -66,20 +89,36 @@ func (l *link) Revoke(key []byte) {
 	}
 }
 
-func (l *link) StartRead(dst device.Span, key []byte, done device.Completion) error {
+// MaxTransferLen sets no limit, since the link cuts a read into pieces itself.
+func (*link) MaxTransferLen() int { return math.MaxInt }
+
+func (l *link) StartTransfer(t tl.Transfer, done tl.Completion) (pending bool, err error) {
+	local := devbuf.Span(t.Local)
+	switch {
+	case t.Access != tl.ReadAccess:
+		return false, errReadsOnly
+	case t.Len <= 0 || t.LocalOffset < 0 || t.Len > local.Len()-t.LocalOffset:
+		return false, fmt.Errorf("cuda: a read of %d bytes at %d, into %d bytes of a GPU", t.Len, t.LocalOffset, local.Len())
+	}
+	err = l.startRead(local.Part(t.LocalOffset, t.Len), t.Key, t.RemoteOffset, done)
+	return err == nil, err
+}
+
+// startRead begins to fill dst from an offset in what the peer exposed under key.
+func (l *link) startRead(dst device.Span, key []byte, offset int, done tl.Completion) error {
 	k, err := parseKey(key)
 	if err != nil {
 		return err
 	}
-	if dst.Len() > k.length {
-		return fmt.Errorf("cuda: a read of %d bytes, where the peer exposed %d", dst.Len(), k.length)
+	if offset < 0 || dst.Len() > k.length-offset {
+		return fmt.Errorf("cuda: a read of %d bytes at %d, where the peer exposed %d", dst.Len(), offset, k.length)
 	}
 	var from source
 	switch l.peer {
 	case sameProcess:
-		from, err = claim(k.token, dst.Len())
+		from, err = claim(k.token, offset, dst.Len())
 	case sameHost:
-		from, err = l.importer.claim(k, dst.Len())
+		from, err = l.importer.claim(k, offset, dst.Len())
 	case outOfReach:
 		err = l.why
 	case unknownDistance:
@@ -88,12 +127,13 @@ func (l *link) StartRead(dst device.Span, key []byte, done device.Completion) er
 	if err != nil {
 		return err
 	}
-	return l.reader.start(dst, from, done)
+	l.reader.start(dst, from, done)
+	return nil
 }
 
-func (l *link) Stop(done device.Completion) { l.reader.stop(done) }
+func (l *link) StopTransfer(done tl.Completion) { l.reader.stop(done) }
 
-func (l *link) Noted(body []byte) error {
+func (l *link) DeliverNote(body []byte) error {
 	n, err := parseNote(body)
 	switch {
 	case errors.Is(err, errNoteVersion) && (l.peer == unknownDistance || l.peer == outOfReach):

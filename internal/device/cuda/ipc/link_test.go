@@ -14,7 +14,7 @@ import (
 	"github.com/tagwire/tagwire/tl"
 )
 
-// An end is a link whose peer the test plays. It is the link's host, and the completion of its reads.
+// An end is a link whose peer the test plays. It is the link's endpoint, and the completion of its reads.
 type end struct {
 	*link
 	sent   []note
@@ -31,12 +31,12 @@ func newEnd(tb testing.TB, heard ...note) *end {
 		assert.NoError(tb, lane.Close())
 	})
 	for _, n := range heard {
-		require.NoError(tb, e.Noted(n.bytes()))
+		require.NoError(tb, e.DeliverNote(n.bytes()))
 	}
 	return e
 }
 
-func (e *end) Note(body []byte) {
+func (e *end) SendNote(body []byte) {
 	n, _ := parseNote(body) // the zero note is none that a test expects
 	e.sent = append(e.sent, n)
 }
@@ -50,7 +50,10 @@ func (e *end) Wake() {
 	}
 }
 
-func (e *end) Copied(_ device.Route, err error) { e.copied = append(e.copied, err) }
+func (*end) Refused(error)                  {}
+func (*end) Routed(tl.Completion, tl.Route) {}
+
+func (e *end) Transferred(err error) { e.copied = append(e.copied, err) }
 
 func (e *end) await(done func() bool) {
 	for !done() {
@@ -61,7 +64,7 @@ func (e *end) await(done func() bool) {
 }
 
 func (e *end) read(dst device.Span, k key) error {
-	if err := e.StartRead(dst, k.append(nil), e); err != nil {
+	if err := e.startRead(dst, k.append(nil), 0, e); err != nil {
 		return err
 	}
 	e.copied = nil
@@ -100,7 +103,7 @@ func TestNotesOutOfTurnAreViolations(t *testing.T) {
 		{many, "more than 1024 exports"},
 	} {
 		last := len(c.notes) - 1
-		assert.ErrorContains(t, newEnd(t, c.notes[:last]...).Noted(c.notes[last].bytes()), c.complaint)
+		assert.ErrorContains(t, newEnd(t, c.notes[:last]...).DeliverNote(c.notes[last].bytes()), c.complaint)
 	}
 }
 
@@ -115,10 +118,10 @@ func TestAPeerOutOfReachIsRefusedAtOnce(t *testing.T) {
 		"another version": {version + 1, 0},
 	} {
 		e := newEnd(t)
-		require.NoError(t, e.Noted(greeting))
-		require.NoError(t, e.Noted(sampleNotes["exported"].bytes()), "an export may cross our hello")
+		require.NoError(t, e.DeliverNote(greeting))
+		require.NoError(t, e.DeliverNote(sampleNotes["exported"].bytes()), "an export may cross our hello")
 		require.ErrorContains(t, e.read(span, sampleKey), complaint)
-		_, err := e.Expose(nil, span)
+		_, err := e.expose(nil, span, (*gpu.Device).Export)
 		require.ErrorContains(t, err, complaint)
 		assert.Equal(t, []note{{kind: hello, from: self()}}, e.sent)
 	}
@@ -129,14 +132,14 @@ func TestAKeyReachesOnlyItsExport(t *testing.T) {
 		const size = 4 << 20
 		exporter := testenv.NewRole(t, "exporter", func(tb testing.TB, parent *testenv.Pipe) {
 			e := newEnd(tb)
-			_, err := e.Expose(nil, alloc(tb, size))
+			_, err := e.expose(nil, alloc(tb, size), (*gpu.Device).Export)
 			require.NoError(tb, err)
 			parent.Tell([][]byte{e.sent[0].bytes(), e.sent[1].bytes()})
 			parent.Linger()
 		}).Start()
 		e, dst := newEnd(t), alloc(t, 8)
 		for _, n := range testenv.Hear[[][]byte](exporter.Pipe) {
-			require.NoError(t, e.Noted(n))
+			require.NoError(t, e.DeliverNote(n))
 		}
 		require.NoError(t, e.read(dst, key{export: 1, offset: size - 8, length: 8}))
 		require.ErrorContains(t, e.read(dst, key{export: 1, offset: size - 7, length: 8}), "in an allocation of")
@@ -145,11 +148,11 @@ func TestAKeyReachesOnlyItsExport(t *testing.T) {
 		require.ErrorIs(t, e.read(dst, key{export: 2, length: 8}), errRevoked)
 
 		// A key may outlive its export, in a message that nobody had matched.
-		require.NoError(t, e.Noted(note{kind: recall, export: 1}.bytes()))
+		require.NoError(t, e.DeliverNote(note{kind: recall, export: 1}.bytes()))
 		require.ErrorIs(t, e.read(dst, key{export: 1, length: 8}), errRevoked)
 		e.await(func() bool { return e.sent[len(e.sent)-1] == note{kind: returned, export: 1} })
 
-		require.NoError(t, e.Noted(note{kind: exported, export: 2, handle: [64]byte(bytes.Repeat([]byte{7}, 64))}.bytes()))
+		require.NoError(t, e.DeliverNote(note{kind: exported, export: 2, handle: [64]byte(bytes.Repeat([]byte{7}, 64))}.bytes()))
 		require.ErrorContains(t, e.read(dst, key{export: 2, length: 8}), "opening the peer's memory")
 	})
 }
@@ -164,7 +167,7 @@ func TestAReusedAddressIsExportedAnew(t *testing.T) {
 			addresses[i] = library.Alloc(size)
 			s, err := gpu.Wrap(uint64(addresses[i]), size, 0)
 			require.NoError(t, err)
-			_, err = e.Expose(nil, s)
+			_, err = e.expose(nil, s, (*gpu.Device).Export)
 			require.NoError(t, err)
 			library.Free(addresses[i])
 		}

@@ -124,7 +124,10 @@ func (c Claim) IRecv(into *Receive) request.Handle {
 	switch {
 	case c.msg.generation != c.generation:
 		r.finish(request.Status{}, errClaimUsed)
-	case r.prepare(into):
+	case !r.prepare(into):
+	case c.msg.generation != c.generation: // for a buffer on a device, prepare released the lock
+		r.finish(request.Status{}, errClaimUsed)
+	default:
 		c.msg.generation++
 		r.takeNow(c.msg)
 	}

@@ -86,7 +86,7 @@ func (sess *Session) sendEager(h tl.Header, data []byte) bool {
 	return true
 }
 
-// StartSend begins a send.
+// StartSend begins a send. For a buffer on a device it releases the lock at times.
 func (sc *Scope) StartSend(sess *Session, buf mem.Buffer, e Envelope) *request.Op {
 	w := sc.worker
 	s, ok := w.spareSends.Get().(*send)
@@ -103,7 +103,7 @@ func (sc *Scope) StartSend(sess *Session, buf mem.Buffer, e Envelope) *request.O
 	if !sent {
 		err := cmp.Or(sc.refusal, sess.admit(buf))
 		if err == nil && hasDeviceBytes(buf) {
-			err = s.useDevice(sess, buf)
+			err = s.useDevice(sc, sess, buf)
 		}
 		if err != nil {
 			s.Complete(request.Status{}, err)

@@ -1,10 +1,12 @@
 package core
 
 import (
+	"cmp"
 	"errors"
 	"math"
 	"slices"
 
+	"github.com/tagwire/tagwire/internal/device"
 	"github.com/tagwire/tagwire/internal/device/devbuf"
 	"github.com/tagwire/tagwire/internal/request"
 	"github.com/tagwire/tagwire/internal/staging"
@@ -30,15 +32,39 @@ type deviceSource struct {
 // hasDeviceBytes reports whether buf is on a device and not empty.
 func hasDeviceBytes(buf mem.Buffer) bool { return buf.OnDevice() && buf.Len() > 0 }
 
-// useDevice prepares a send of device memory that has been admitted.
-func (s *send) useDevice(sess *Session, buf mem.Buffer) (err error) {
-	src := &deviceSource{send: s}
-	src.buffer, err = sess.worker.staging().NewSource(devbuf.Span(buf), src.streamDone, sess.schedule)
+// markStream marks the work on a buffer's stream, and returns nil if there is none. That must
+// happen within the user's call and may wait for the driver, so it releases the lock meanwhile.
+func (w *Worker) markStream(span device.Span) (device.Mark, error) {
+	if span.Stream() == device.NoStream {
+		return nil, nil
+	}
+	w.Unlock()
+	defer w.Lock()
+	return staging.MarkStream(span)
+}
+
+// useDevice prepares a send of device memory that has been admitted. It releases the lock at
+// times, and so admits the send again.
+func (s *send) useDevice(sc *Scope, sess *Session, buf mem.Buffer) error {
+	span := devbuf.Span(buf)
+	mark, err := sess.worker.markStream(span)
 	if err != nil {
 		return sess.errorf("%w", err)
 	}
+	if err := cmp.Or(sc.refusal, sess.admit(buf)); err != nil {
+		releaseMark(mark)
+		return err
+	}
+	src := &deviceSource{send: s}
+	src.buffer = sess.worker.staging().NewSource(span, mark, src.streamDone, sess.schedule)
 	s.device = src
 	return nil
+}
+
+func releaseMark(mark device.Mark) {
+	if mark != nil {
+		mark.Release()
+	}
 }
 
 func (src *deviceSource) streamDone(err error) {

@@ -31,22 +31,23 @@ type deviceTarget struct {
 }
 
 // useDevice prepares a receive that is about to be posted, if its bytes go to a
-// device. It reports false if it has completed the receive with an error.
+// device. It reports false if it has completed the receive with an error. It releases the lock at times.
 func (r *receive) useDevice() bool {
 	if !hasDeviceBytes(r.buf) {
 		return true
 	}
+	span := devbuf.Span(r.buf)
+	mark, err := r.worker.markStream(span)
 	if r.worker.closed {
-		r.finish(request.Status{}, ErrWorkerClosed)
-		return false
+		err = ErrWorkerClosed
 	}
-	t := &deviceTarget{receive: r, route: throughHost}
-	var err error
-	t.buffer, err = r.worker.staging().NewTarget(devbuf.Span(r.buf), t.streamDone)
 	if err != nil {
+		releaseMark(mark)
 		r.finish(request.Status{}, err)
 		return false
 	}
+	t := &deviceTarget{receive: r, route: throughHost}
+	t.buffer = r.worker.staging().NewTarget(span, mark, t.streamDone)
 	r.device = t
 	return true
 }

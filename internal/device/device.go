@@ -34,7 +34,8 @@ type Device interface {
 	// NewQueue returns a queue that runs beside all others, and beside users' streams.
 	NewQueue() (Queue, error)
 
-	// MarkStream marks the work that is now queued on a user's stream.
+	// MarkStream marks the work that is now queued on a user's stream. It may wait, as
+	// NewQueue may: a driver makes callers wait while a stream has no room for more work.
 	MarkStream(s Stream) (Mark, error)
 
 	// Wiring returns this device's direct links. It is empty if they are unknown.

@@ -31,9 +31,9 @@ func NewWatcher(wake func()) *Watcher {
 	return &Watcher{wake: wake, sequences: map[sequence]*list.List{}}
 }
 
-// WatchStream has Poll call reached, with the work's error, once the work that is now
-// queued on a span's stream has finished. It returns nil if there is no such work.
-func (w *Watcher) WatchStream(s Span, reached func(err error)) (*Watch, error) {
+// MarkPending marks the work that is now queued on a span's stream. It returns nil if there
+// is none. It may wait for the driver.
+func MarkPending(s Span) (Mark, error) {
 	if s.Stream() == NoStream {
 		return nil, nil
 	}
@@ -46,7 +46,22 @@ func (w *Watcher) WatchStream(s Span, reached func(err error)) (*Watch, error) {
 		mark.Release()
 		return nil, err
 	}
-	return w.add(sequence{device: s.Device(), stream: s.Stream()}, mark, reached), nil
+	return mark, nil
+}
+
+// WatchMark has Poll call reached, with the work's error, once a mark of a span's stream is
+// reached. It takes the mark over, and returns nil if the mark is nil.
+func (w *Watcher) WatchMark(s Span, mark Mark, reached func(err error)) *Watch {
+	if mark == nil {
+		return nil
+	}
+	return w.add(sequence{device: s.Device(), stream: s.Stream()}, mark, reached)
+}
+
+// WatchStream is [MarkPending] and then WatchMark.
+func (w *Watcher) WatchStream(s Span, reached func(err error)) (*Watch, error) {
+	mark, err := MarkPending(s)
+	return w.WatchMark(s, mark, reached), err
 }
 
 // WatchQueue is WatchStream for the work that a queue has been given so far.

@@ -14,15 +14,21 @@ type buffer struct {
 	stream *device.Watch // nil once that work has finished
 }
 
-// init has onReady called when the stream's work ends, unless there is none.
-func (b *buffer) init(st *Stager, span device.Span, onReady func(err error)) (err error) {
+// MarkStream marks the work that is now queued on a span's stream, for [Stager.NewSource] or
+// [Stager.NewTarget]. The mark is nil if there is none. Call it without the engine's lock.
+func MarkStream(span device.Span) (device.Mark, error) {
+	mark, err := device.MarkPending(span)
+	return mark, streamError(err)
+}
+
+// init has onReady called when the mark is reached, unless it is nil.
+func (b *buffer) init(st *Stager, span device.Span, mark device.Mark, onReady func(err error)) {
 	b.stager, b.span = st, span
 	st.markHot()
-	b.stream, err = st.watcher.WatchStream(span, func(err error) {
+	b.stream = st.watcher.WatchMark(span, mark, func(err error) {
 		b.stream = nil
 		onReady(streamError(err))
 	})
-	return streamError(err)
 }
 
 func streamError(err error) error {
@@ -31,9 +37,6 @@ func streamError(err error) error {
 	}
 	return fmt.Errorf("waiting for the work on the buffer's stream: %w", err)
 }
-
-// Span returns the buffer's memory.
-func (b *buffer) Span() device.Span { return b.span }
 
 // Waiting reports whether the work on the buffer's stream has yet to finish.
 func (b *buffer) Waiting() bool { return b.stream != nil }

@@ -20,9 +20,10 @@ type Source struct {
 
 // NewSource returns a source for span. If it is Waiting, onReady is called when that ends.
 // The function wake is called when a Fetch that returned nothing is worth repeating.
-func (st *Stager) NewSource(span device.Span, onReady func(err error), wake func()) (*Source, error) {
+func (st *Stager) NewSource(span device.Span, mark device.Mark, onReady func(err error), wake func()) *Source {
 	src := &Source{wake: wake}
-	return src, src.init(st, span, onReady)
+	src.init(st, span, mark, onReady)
+	return src
 }
 
 // Release calls done, at once or later, when the device has stopped reading the buffer.

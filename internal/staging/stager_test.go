@@ -46,17 +46,7 @@ func withStager(t *testing.T, test func(st *Stager, span device.Span, data []byt
 	})
 }
 
-func newTarget(t *testing.T, st *Stager, span device.Span) *Target {
-	target, err := st.NewTarget(span, nil)
-	require.NoError(t, err)
-	return target
-}
-
-func newSource(t *testing.T, st *Stager, span device.Span) *Source {
-	src, err := st.NewSource(span, nil, func() {})
-	require.NoError(t, err)
-	return src
-}
+func newSource(st *Stager, span device.Span) *Source { return st.NewSource(span, nil, nil, func() {}) }
 
 func flush(t *testing.T, st *Stager, target *Target) {
 	flushed := false
@@ -71,12 +61,12 @@ func TestSendersThatStallHoldUpNoUpload(t *testing.T) {
 	withStager(t, func(st *Stager, span device.Span, data []byte) {
 		var stalled []*Target
 		for i := range stalledPeers { // Each sends one byte of two.
-			target := newTarget(t, st, span.Part(2*i, 2))
+			target := st.NewTarget(span.Part(2*i, 2), nil, nil)
 			target.Store(data[2*i:][:1], 0)
 			stalled = append(stalled, target)
 		}
 		rest := data[2*stalledPeers:]
-		healthy := newTarget(t, st, span.Part(2*stalledPeers, len(rest)))
+		healthy := st.NewTarget(span.Part(2*stalledPeers, len(rest)), nil, nil)
 		healthy.Store(rest, 0)
 		require.True(t, healthy.Backlogged(), "Store must not wait for a slab")
 		flush(t, st, healthy)
@@ -95,7 +85,7 @@ func TestSendersThatStallHoldUpNoUpload(t *testing.T) {
 func TestReceiversThatStallHoldUpNoDownload(t *testing.T) {
 	withStager(t, func(st *Stager, span device.Span, data []byte) {
 		require.NoError(t, gpu.Write(t.Context(), span, data))
-		sendTo := func() (*Download, *Source) { return new(Download), newSource(t, st, span) }
+		sendTo := func() (*Download, *Source) { return new(Download), newSource(st, span) }
 		for range stalledPeers {
 			d, o := sendTo()
 			defer d.Drop(o)
@@ -122,7 +112,7 @@ func TestReceiversThatStallHoldUpNoDownload(t *testing.T) {
 func TestASourceIsReleasedAfterItsCopiesWithoutWaitingForThem(t *testing.T) {
 	withStager(t, func(st *Stager, span device.Span, data []byte) {
 		var d Download
-		src, released := newSource(t, st, span), false
+		src, released := newSource(st, span), false
 		_, err := d.Fetch(src, 0, len(data))
 		require.NoError(t, err)
 		d.Drop(src)
@@ -141,7 +131,7 @@ func TestSlabsAndQueuesAreMadeInTheBackground(t *testing.T) {
 		inline := st.background
 		var slow, then func()
 		st.background = func(s, t func()) { slow, then = s, t }
-		target := newTarget(t, st, span.Part(0, 8))
+		target := st.NewTarget(span.Part(0, 8), nil, nil)
 		target.Store(data[:8], 0)
 		st.Poll()
 		require.True(t, target.Backlogged())

@@ -30,9 +30,9 @@ type piece struct {
 
 // NewTarget returns a target for span. If it is Waiting, onReady is called when that ends,
 // unless Flush has been called by then.
-func (st *Stager) NewTarget(span device.Span, onReady func()) (*Target, error) {
+func (st *Stager) NewTarget(span device.Span, mark device.Mark, onReady func()) *Target {
 	t := new(Target)
-	return t, t.init(st, span, func(err error) {
+	t.init(st, span, mark, func(err error) {
 		t.err = cmp.Or(t.err, err)
 		if t.flushed == nil {
 			onReady()
@@ -41,6 +41,7 @@ func (st *Stager) NewTarget(span device.Span, onReady func()) (*Target, error) {
 			st.scheduleRetry()
 		}
 	})
+	return t
 }
 
 // Err returns the first failure of the stream or of a copy. Later bytes are discarded.

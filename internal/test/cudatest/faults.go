@@ -38,6 +38,18 @@ func (f *functionState) fail(from, to uint64, result int) {
 	f.failTo.Store(to)
 }
 
+// Block makes the next call of a function, in any process, wait until release is called or the
+// test ends. Other calls go on meanwhile. The function waiting reports whether that call has begun.
+func (m *Machine) Block(function string) (waiting func() bool, release func()) {
+	m.tb.Helper()
+	const gateOpen, gateShut, gateWaiting = 0, 1, 2
+	gate := &m.function(function).gate
+	gate.Store(gateShut)
+	release = func() { gate.Store(gateOpen) }
+	m.tb.Cleanup(release)
+	return func() bool { return gate.Load() == gateWaiting }, release
+}
+
 // Fill leaves a GPU no room for an allocation or a new context, until empty is called.
 func (m *Machine) Fill(gpu int) (empty func()) {
 	g := &m.standIn().gpus[gpu]

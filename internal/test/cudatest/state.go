@@ -33,7 +33,7 @@ type gpuState struct {
 	lost, loseAfter, full, stalled atomic.Uint64
 }
 
-type functionState struct{ key, calls, failFrom, failTo, result atomic.Uint64 }
+type functionState struct{ key, calls, failFrom, failTo, result, gate atomic.Uint64 }
 
 type processState struct {
 	pid                                                              atomic.Uint64

@@ -23,6 +23,11 @@ type timeline struct {
 	marks   list.List // of *mark
 	wakes   int       // how many of them have a wake function
 	watched bool
+
+	// recording is held while a mark is recorded and added, so that the order here is the
+	// stream's. It is apart from the timelines' lock because the driver may wait for the stream.
+	recording sync.Mutex
+	recorders int // that hold it or wait for it
 }
 
 // A mark is an event that has been recorded on a stream.
@@ -69,12 +74,28 @@ func (d *Device) record(stream driver.Stream) (device.Mark, error) {
 		return nil, err
 	}
 	t := &d.timelines
-	t.mu.Lock() // over the call, so that the timeline's order is the stream's
+	line := t.join(stream)
+	line.recording.Lock()
+	defer line.recording.Unlock()
+	err = event.Record(stream)
+
+	t.mu.Lock()
 	defer t.mu.Unlock()
-	if err := event.Record(stream); err != nil {
+	line.recorders--
+	if err != nil {
+		t.prune(line)
 		_ = event.Destroy() // The first error is the cause.
 		return nil, err
 	}
+	m := &mark{device: d, event: event, line: line}
+	m.place = line.marks.PushBack(m)
+	return m, nil
+}
+
+// join returns a stream's timeline, and counts the caller among its recorders.
+func (t *timelines) join(stream driver.Stream) *timeline {
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	line := t.of[stream]
 	if line == nil {
 		if t.of == nil {
@@ -83,9 +104,8 @@ func (d *Device) record(stream driver.Stream) (device.Mark, error) {
 		line = &timeline{stream: stream}
 		t.of[stream] = line
 	}
-	m := &mark{device: d, event: event, line: line}
-	m.place = line.marks.PushBack(m)
-	return m, nil
+	line.recorders++
+	return line
 }
 
 // remove takes m off its timeline, and returns its wake function. It needs the lock.
@@ -103,11 +123,11 @@ func (t *timelines) remove(m *mark) (wake func()) {
 	return wake
 }
 
-// prune deletes a timeline that is empty and not watched. A watched one stays so that its
+// prune deletes a timeline that is empty and out of use. A watched one stays so that its
 // goroutine is reused; otherwise each abandoned wait on a busy stream would leave a thread
 // asleep. It needs the lock.
 func (t *timelines) prune(line *timeline) {
-	if line.marks.Len() == 0 && !line.watched {
+	if line.marks.Len() == 0 && !line.watched && line.recorders == 0 {
 		delete(t.of, line.stream)
 	}
 }

@@ -8,6 +8,7 @@ struct process *self;
 _Thread_local const char *calling;
 
 CUresult enter(const char *function) {
+	pass_gate(function);
 	pthread_mutex_lock(&lock);
 	calling = function;
 	TRY(count_call(function));

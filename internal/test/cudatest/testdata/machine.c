@@ -32,18 +32,32 @@ uint64_t hash(const void *bytes, uint64_t n) {
 	return h;
 }
 
-int count_call(const char *function) {
-	if (!machine)
-		return 0;
+static struct function *find_function(const char *function) {
 	uint64_t key = hash(function, strcspn(function, "_"));
 	for (uint64_t i = key;; i++) {
 		struct function *f = &machine->functions[i % LENGTH(machine->functions)];
 		uint64_t found = 0;
-		if (atomic_compare_exchange_strong(&f->key, &found, key) || found == key) {
-			uint64_t call = ++f->calls;
-			return call <= f->fail_to && call >= f->fail_from ? (int)f->result : 0;
-		}
+		if (atomic_compare_exchange_strong(&f->key, &found, key) || found == key)
+			return f;
 	}
+}
+
+int count_call(const char *function) {
+	if (!machine)
+		return 0;
+	struct function *f = find_function(function);
+	uint64_t call = ++f->calls;
+	return call <= f->fail_to && call >= f->fail_from ? (int)f->result : 0;
+}
+
+void pass_gate(const char *function) {
+	if (!machine)
+		return;
+	struct function *f = find_function(function);
+	uint64_t shut = GATE_SHUT;
+	if (atomic_compare_exchange_strong(&f->gate, &shut, GATE_WAITING))
+		while (f->gate == GATE_WAITING)
+			usleep(1000);
 }
 
 void violate(const char *function, const char *format, ...) {

@@ -23,9 +23,12 @@ struct gpu {
 	counter full, stalled;
 };
 
+enum { GATE_OPEN, GATE_SHUT, GATE_WAITING };
+
 // The calls from fail_from to fail_to return result. The key is a hash of the name.
 struct function {
 	counter key, calls, fail_from, fail_to, result;
+	counter gate; // the next call turns GATE_SHUT into GATE_WAITING, and waits until that changes
 };
 
 // What a process holds. It is alive while it has a lock on the file's byte at its index.
@@ -62,6 +65,9 @@ extern int machine_fd;
 
 // count_call counts a call of a function, and returns the result of its fault, or 0.
 int count_call(const char *function);
+
+// pass_gate waits for as long as a test blocks this call of a function.
+void pass_gate(const char *function);
 
 // violate reports a breach of the rules.
 void violate(const char *function, const char *format, ...) __attribute__((format(printf, 2, 3)));

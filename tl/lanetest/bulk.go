@@ -25,18 +25,18 @@ func newBulkReceiver() bulkReceiver {
 func (r *receiver) expectBulk(method string, h tl.Header, size int) {
 	switch {
 	case !r.polling:
-		r.note(fmt.Errorf("%s was called outside Poll", method))
+		r.recordViolation(fmt.Errorf("%s was called outside Poll", method))
 	case h.W2 != uint64(size) || size > tl.MaxBody:
-		r.note(fmt.Errorf("%s got %d bytes for a bulk frame of %d", method, size, h.W2))
+		r.recordViolation(fmt.Errorf("%s got %d bytes for a bulk frame of %d", method, size, h.W2))
 	case r.bulk.arrived[h.W1]:
-		r.note(fmt.Errorf("%s was called for bulk frame %d, which had ended", method, h.W1))
+		r.recordViolation(fmt.Errorf("%s was called for bulk frame %d, which had ended", method, h.W1))
 	}
 }
 
 func (r *receiver) deliverBulk(h tl.Header, b []byte) {
 	r.expectBulk("Deliver", h, len(b))
 	if r.bulk.places[h.W1] != nil {
-		r.note(errors.New("Deliver was called for a bulk frame that had been given a place"))
+		r.recordViolation(errors.New("Deliver was called for a bulk frame that had been given a place"))
 	}
 	r.finishBulk(h, b)
 }
@@ -59,7 +59,7 @@ func (r *receiver) placeBulk(h tl.Header, n int) []byte {
 func (r *receiver) placedBulk(h tl.Header, n int) {
 	r.expectBulk("Placed", h, n)
 	if r.bulk.places[h.W1] == nil {
-		r.note(errors.New("Placed was called for a bulk frame that had no place"))
+		r.recordViolation(errors.New("Placed was called for a bulk frame that had no place"))
 	}
 	r.finishBulk(h, r.bulk.places[h.W1])
 	delete(r.bulk.places, h.W1)
@@ -67,7 +67,7 @@ func (r *receiver) placedBulk(h tl.Header, n int) {
 
 func (r *receiver) finishBulk(h tl.Header, b []byte) {
 	if r.violation == nil && !bytes.Equal(b, body(int(h.W1%bodyStarts), len(b))) {
-		r.note(fmt.Errorf("the body of bulk frame %d is not what SendBulk was given", h.W1))
+		r.recordViolation(fmt.Errorf("the body of bulk frame %d is not what SendBulk was given", h.W1))
 	}
 	r.bulk.arrived[h.W1] = true
 }
@@ -95,15 +95,15 @@ func (e *end) offerBulk(size int) bool {
 
 // flushBulk calls FlushBulk if any frame is held, and reports whether it got further.
 func (e *end) flushBulk() bool {
-	before := e.bulkGone
+	before := e.bulkFlushed
 	if before == e.bulkSent {
 		return false
 	}
-	e.bulkGone = e.link.(tl.Bulk).FlushBulk()
-	if e.bulkGone < before || e.bulkGone > e.bulkSent {
-		e.f.fatalf("FlushBulk returned %d after %d, with %d frames accepted", e.bulkGone, before, e.bulkSent)
+	e.bulkFlushed = e.link.(tl.Bulk).FlushBulk()
+	if e.bulkFlushed < before || e.bulkFlushed > e.bulkSent {
+		e.f.fatalf("FlushBulk returned %d after %d, with %d frames accepted", e.bulkFlushed, before, e.bulkSent)
 	}
-	return e.bulkGone > before
+	return e.bulkFlushed > before
 }
 
 // sendBulk sends a bulk frame of each size, and returns when all have left the process.
@@ -113,7 +113,7 @@ func (e *end) sendBulk(sizes ...int) {
 			e.advance("room after a refused SendBulk")
 		}
 	}
-	for e.bulkGone < e.bulkSent {
+	for e.bulkFlushed < e.bulkSent {
 		e.advance("room after an unfinished FlushBulk")
 	}
 }

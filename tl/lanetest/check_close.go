@@ -18,8 +18,8 @@ func checkCloseBeforeArm(f *fixture) {
 	f.eachWay(func(from, to *end) {
 		from.send(1)
 		f.must("Close", from.close())
-		time.Sleep(moment)
-		to.awaitSignal(moment)
+		time.Sleep(shortWait)
+		to.awaitSignal(shortWait)
 		to.mayEnd = true
 		to.receive(1)
 		if to.ended == nil {
@@ -44,7 +44,7 @@ func checkCloseFullLink(f *fixture) {
 	a, b := f.pair()
 	a.fill(f.costs.MaxBody)
 	f.together(a.receiveEnd, func() {
-		time.Sleep(moment)
+		time.Sleep(shortWait)
 		f.must("Close", b.close())
 	})
 }

@@ -45,11 +45,11 @@ func checkDeviceRead(f *fixture) {
 }
 
 func expectRoute(f *fixture, route tl.Route, from, to device.Device) {
-	sound := len(route.Paths) > 0 && route.Way != "host" && (route.Way == "copy") == (from == to)
+	valid := len(route.Paths) > 0 && route.Way != "host" && (route.Way == "copy") == (from == to)
 	for _, path := range route.Paths {
-		sound = sound && len(path) > 0 && path[0] == from.UUID().String() && path[len(path)-1] == to.UUID().String()
+		valid = valid && len(path) > 0 && path[0] == from.UUID().String() && path[len(path)-1] == to.UUID().String()
 	}
-	if !sound {
+	if !valid {
 		f.fatalf("a read from %v to %v reported the route %v", from.UUID(), to.UUID(), route)
 	}
 }
@@ -103,7 +103,7 @@ func checkDeviceBadKeys(f *fixture) {
 			f.fatalf("a read succeeded with the key %x, which Expose never made", garbage)
 		}
 	}
-	// No change to the key may stretch it over the guard bytes.
+	// No altered key may give access to the guard bytes.
 	for i := range len(key) + 1 {
 		altered := bytes.Clone(key)
 		if i < len(key) {
@@ -151,14 +151,14 @@ func checkDeviceStop(f *fixture) {
 		if r.wait() == nil && !dst.holds(dst.after(src, longRead)) {
 			f.fatalf("a stopped read reported success, and left the wrong bytes")
 		}
-		expectLetGo(f, dst, "a stopped read had ended")
+		expectNoMoreWrites(f, dst, "a stopped read had ended")
 	}
 }
 
-// expectLetGo refills dst, and checks that it stays so.
-func expectLetGo(f *fixture, dst deviceRegion, when string) {
+// expectNoMoreWrites refills dst, and checks that it stays so.
+func expectNoMoreWrites(f *fixture, dst deviceRegion, when string) {
 	dst.write(dst.initial)
-	time.Sleep(moment)
+	time.Sleep(shortWait)
 	if !dst.holds(dst.initial) {
 		f.fatalf("bytes landed after %s", when)
 	}
@@ -173,7 +173,7 @@ func checkDeviceClose(f *fixture) {
 	}
 	b.work()
 	b.close()
-	expectLetGo(f, dst, "Close had returned")
+	expectNoMoreWrites(f, dst, "Close had returned")
 	a.close()
 	revoke()
 }

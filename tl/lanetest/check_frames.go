@@ -40,8 +40,8 @@ func checkMore(f *fixture) {
 	transfer(a, b, mixedSizes(rounds(500), 64)...)
 }
 
-// checkPlace passes a link that never calls Place. For one that does, it brings
-// about a body that arrives in parts: the last one on a link that was full.
+// checkPlace accepts a link that never calls Place. For one that does, it fills the
+// link first, so that the body of the last frame arrives in parts.
 func checkPlace(policy placePolicy) func(*fixture) {
 	return func(f *fixture) {
 		a, b := f.pair()
@@ -66,8 +66,8 @@ func checkFlushedFramesLeave(f *fixture) {
 	}
 }
 
-// checkUnfinishedFlush makes room behind the back of a link whose Flush has
-// reported false. The end fails the check if Send then accepts a frame.
+// checkUnfinishedFlush has the peer drain a link whose Flush has reported false.
+// Send must still refuse frames until Flush reports true, which offer checks.
 func checkUnfinishedFlush(f *fixture) {
 	for _, size := range []int{1000, f.costs.MaxBody} {
 		a, b := f.pair()

@@ -81,7 +81,7 @@ func checkLinkEndedContext(f *fixture) {
 // checkLinkSilentPeer lets Link succeed, since it need not hear from the peer.
 func checkLinkSilentPeer(f *fixture) {
 	eachSide(f, func(link linkFunc, peer net.Conn) {
-		ctx, cancel := context.WithTimeout(f.failed, moment)
+		ctx, cancel := context.WithTimeout(f.failed, shortWait)
 		defer cancel()
 		if l, err := link(ctx); err == nil {
 			f.must("Close", l.Close())
@@ -91,8 +91,8 @@ func checkLinkSilentPeer(f *fixture) {
 	})
 }
 
-// checkLinkHangUp wants an error from Link or, of a lane that exchanges nothing
-// there, from Poll.
+// checkLinkHangUp expects an error from Link, or from Poll if the lane exchanges
+// nothing during Link.
 func checkLinkHangUp(f *fixture) {
 	eachSide(f, func(link linkFunc, peer net.Conn) {
 		peer.Close()

@@ -117,8 +117,8 @@ func (x exposure) move(local mem.Buffer, key []byte, offset, n int) error {
 	return x.start(local, key, offset, n).wait()
 }
 
-// checkReadAndWrite lets a lane refuse local memory of another kind than the
-// one that it exposed, but not get it wrong.
+// checkReadAndWrite allows a lane to refuse local memory of another kind than the
+// one that it exposed. A transfer that it accepts must copy the right bytes.
 func checkReadAndWrite(f *fixture) {
 	spans := []struct{ offset, n int }{
 		{0, 1}, {exposedSize - 1, 1}, {strideBlock - 3, 7}, {0, 3 * strideBlock}, {4*strideBlock - 1, tl.MaxCopy},
@@ -245,7 +245,7 @@ func checkWriteAfterClose(f *fixture) {
 				clear(x.exposed.backing)
 			}
 		})
-		time.Sleep(moment)
+		time.Sleep(shortWait)
 		if !x.exposed.wiped() && !errors.Is(closeErr, tl.ErrStillWriting) {
 			f.fatalf("a write landed in %s memory after Close had returned %v", x.exposed.kind.name, closeErr)
 		}

@@ -25,10 +25,10 @@ func checkFrameBeforeArm(f *fixture) {
 		to.armAndSleep("a frame that was sent before Arm")
 		to.receive(1)
 
-		// Frames that came together share a signal, and the first Poll spends it.
+		// Frames that came together share a signal, and the first Poll consumes it.
 		to.oneAtATime = true
 		from.send(1, 1)
-		to.awaitSignal(moment)
+		to.awaitSignal(shortWait)
 		to.receive(2)
 		if to.received == 2 {
 			to.armAndSleep("a frame that the last Poll left")
@@ -56,7 +56,7 @@ func checkRoomBeforeArm(f *fixture) {
 	b.settle()
 	total := a.sent + 1
 	f.together(func() {
-		a.awaitSignal(moment) // spends the signal, if one was given unasked
+		a.awaitSignal(shortWait) // consumes any signal that came before Arm
 		a.work()
 		a.armAndSleep("room that was made before Arm")
 		a.send(f.costs.MaxBody)
@@ -69,14 +69,14 @@ func checkRoomAfterArm(f *fixture) {
 		a.fill(size)
 		total := a.sent + 1
 		f.together(func() { a.send(size) }, func() {
-			time.Sleep(moment)
+			time.Sleep(shortWait)
 			b.receive(total)
 		})
 	}
 }
 
-// The hammers make each end go to sleep at about the time that the other gives
-// it a reason not to. A signal that is lost even once stops the traffic.
+// The Hammer checks make each end go to sleep at about the time that the other
+// sends it a frame or makes room. A signal that is lost even once stops the traffic.
 
 func jitteryPair(f *fixture) (a, b *end) {
 	a, b = f.pair()

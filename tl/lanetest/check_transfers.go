@@ -48,8 +48,8 @@ func checkOffsets(f *fixture) {
 	})
 }
 
-// checkLongTransfer goes past what devices commonly take in one request. A lane may
-// refuse so much memory, but not get it wrong.
+// checkLongTransfer copies more than devices commonly take in one request. A lane may
+// refuse the transfer, but one that it accepts must copy the right bytes.
 func checkLongTransfer(f *fixture) {
 	const size = 8<<20 + 3*strideBlock
 	kind := memoryKinds[len(memoryKinds)-1]
@@ -66,7 +66,8 @@ func checkLongTransfer(f *fixture) {
 				return
 			}
 			f.must("a long transfer", c.wait())
-			if transfer(peer, owner, 0); !bytes.Equal(dst.backing, want) {
+			transfer(peer, owner, 0)
+			if !bytes.Equal(dst.backing, want) {
 				f.fatalf("a transfer of %d bytes left the wrong bytes", n)
 			}
 		})
@@ -86,7 +87,8 @@ func checkManyTransfers(f *fixture) {
 		for _, c := range all {
 			f.must("one of many transfers", c.wait())
 		}
-		if transfer(x.peer, x.owner, 0); !bytes.Equal(dst.backing, want) {
+		transfer(x.peer, x.owner, 0)
+		if !bytes.Equal(dst.backing, want) {
 			f.fatalf("%d transfers at once left the wrong bytes", len(all))
 		}
 	})
@@ -106,7 +108,8 @@ func checkStop(f *fixture) {
 		if c.wait() == nil {
 			transfer(x.peer, x.owner, 0)
 		}
-		if x.revoke(); c.err == nil && !bytes.Equal(dst.backing, want) {
+		x.revoke()
+		if c.err == nil && !bytes.Equal(dst.backing, want) {
 			f.fatalf("a transfer that was stopped reported success, and left the wrong bytes")
 		}
 		dst.staysUntouched(f, "after its transfer had ended and its key was revoked", x.exchange)
@@ -122,7 +125,7 @@ func checkCloseInTransfer(f *fixture) {
 	})
 }
 
-// checkPeerGoneInTransfer wants the end of the transfer or of the link.
+// checkPeerGoneInTransfer expects the transfer or the link to end.
 func checkPeerGoneInTransfer(f *fixture) {
 	eachAccess(f, func(x exposure) {
 		c := x.start(f.region(x.exposed.kind, exposedSize, 2).buf, x.key, 0, x.longest())
@@ -133,8 +136,8 @@ func checkPeerGoneInTransfer(f *fixture) {
 	})
 }
 
-// checkEvict has the writer come back with its old key, when the memory has been
-// exposed anew.
+// checkEvict has the peer write with an evicted key after the memory has been
+// exposed again.
 func checkEvict(f *fixture) {
 	eachExposure(f, tl.WriteAccess, func(x exposure) {
 		local := f.region(x.exposed.kind, exposedSize, 2)
@@ -154,12 +157,12 @@ func checkEvict(f *fixture) {
 	})
 }
 
-// staysUntouched wipes r, and checks that nothing writes to it during meanwhile and a
-// moment more.
+// staysUntouched wipes r, and checks that nothing writes to it while meanwhile runs,
+// or for shortWait afterwards.
 func (r region) staysUntouched(f *fixture, when string, meanwhile func()) {
 	clear(r.backing)
 	meanwhile()
-	time.Sleep(moment)
+	time.Sleep(shortWait)
 	if !r.wiped() {
 		f.fatalf("%s memory was written %s", r.kind.name, when)
 	}

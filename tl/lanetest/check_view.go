@@ -6,13 +6,13 @@ import (
 	"github.com/tagwire/tagwire/tl"
 )
 
-// A viewing is a sink that keeps what it is shown.
-type viewing struct {
+// A viewRecorder is a sink that keeps what it is shown.
+type viewRecorder struct {
 	calls, offset int
 	data          []byte
 }
 
-func (v *viewing) Consume(offset int, data []byte) {
+func (v *viewRecorder) Consume(offset int, data []byte) {
 	v.calls, v.offset, v.data = v.calls+1, offset, bytes.Clone(data)
 }
 
@@ -25,7 +25,7 @@ func checkView(f *fixture) {
 		if !contiguous {
 			return
 		}
-		var v viewing
+		var v viewRecorder
 		f.must("View", link.View(&v, x.key, offset, n))
 		if v.calls != 1 || v.offset != offset || !bytes.Equal(v.data, whole[offset:offset+n]) {
 			f.fatalf("View of %d bytes at %d made %d calls, the last with %d bytes at %d, or gave wrong bytes",

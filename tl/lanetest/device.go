@@ -76,8 +76,8 @@ func (e *deviceEnd) close() {
 	}
 }
 
-// hear delivers the peer's notes, and reports whether there were any.
-func (e *deviceEnd) hear() bool {
+// deliverNotes delivers the peer's notes, and reports whether there were any.
+func (e *deviceEnd) deliverNotes() bool {
 	notes := e.notes
 	e.notes = nil
 	for _, note := range notes {
@@ -93,11 +93,11 @@ func (e *deviceEnd) work() bool {
 	if e.closed {
 		return false
 	}
-	heard := e.hear()
+	delivered := e.deliverNotes()
 	e.polling = true
 	polled := e.link.Poll()
 	e.polling = false
-	return heard || polled || !e.link.Arm()
+	return delivered || polled || !e.link.Arm()
 }
 
 // await works both ends until done, and sleeps whenever they allow it.
@@ -185,8 +185,8 @@ func (e *deviceEnd) expose(s device.Span) (key []byte, revoke func()) {
 	if len(key) > tl.MaxKey {
 		e.f.fatalf("Expose made a key of %d bytes, past the limit of %d", len(key), tl.MaxKey)
 	}
-	e.peer.hear()
-	e.hear()
+	e.peer.deliverNotes()
+	e.deliverNotes()
 	revoked := false
 	revoke = func() {
 		if !revoked {

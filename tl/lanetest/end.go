@@ -23,7 +23,7 @@ type end struct {
 	unflushed bool // a frame was accepted, and Flush has not reported true since
 	stalled   bool // the last Flush reported false
 
-	bulkSent, bulkGone uint64
+	bulkSent, bulkFlushed uint64
 
 	mayEnd bool  // an error from Poll is not a failure
 	ended  error // that error
@@ -41,7 +41,7 @@ func (f *fixture) start(link tl.Link) *end {
 	e.waker, err = newWaker()
 	f.must("preparing to sleep", err)
 	f.cleanup(e.waker.close)
-	stop := context.AfterFunc(f.failed, e.waker.ring)
+	stop := context.AfterFunc(f.failed, e.waker.wake)
 	f.cleanup(func() { stop() })
 
 	link.Start(&e.receiver)
@@ -110,23 +110,23 @@ func (e *end) work() bool {
 
 // awaitSignal waits up to limit for a signal, and passes it on to the link.
 func (e *end) awaitSignal(limit time.Duration) (signalled bool) {
-	rung, event, err := e.waker.wait(limit)
+	woken, event, err := e.waker.wait(limit)
 	e.f.must("sleeping", err)
 	if event {
 		e.link.(tl.Pollable).Signalled()
 	}
-	return rung || event
+	return woken || event
 }
 
-// sleep waits for the signal that an armed link owes.
+// sleep waits for the signal that an armed link must give.
 func (e *end) sleep(awaited string) {
 	if e.f.failed.Err() != nil || !e.awaitSignal(signalTimeout) {
 		e.f.fatalf("Arm returned true, but no signal came in %v for %s", signalTimeout, awaited)
 	}
 }
 
-// armAndSleep returns when the link has said, one way or the other, that there
-// is something to do.
+// armAndSleep returns when there is something to do: either Arm has reported
+// false, or the link has signalled.
 func (e *end) armAndSleep(awaited string) {
 	e.pause()
 	if !e.link.Arm() {
@@ -145,9 +145,9 @@ func (e *end) advance(awaited string) {
 }
 
 // quiet takes a turn, and reports whether there was no work and the link, now
-// armed, has stayed silent for a moment.
+// armed, has stayed silent for shortWait.
 func (e *end) quiet() bool {
-	return !e.work() && e.link.Arm() && !e.awaitSignal(moment)
+	return !e.work() && e.link.Arm() && !e.awaitSignal(shortWait)
 }
 
 func (e *end) settle() {
@@ -156,7 +156,7 @@ func (e *end) settle() {
 	}
 }
 
-// pause moves the next step about in relation to those of the peer.
+// pause waits for a short random time, to vary how the steps of the two ends interleave.
 func (e *end) pause() {
 	if e.jitter == nil {
 		return

@@ -14,22 +14,22 @@ import (
 )
 
 // signalTimeout is how long the suite waits before it calls a signal lost or a
-// resource leaked. Its own tests, which expect that verdict, shorten it.
+// resource leaked. Its own tests, which expect those failures, shorten it.
 var signalTimeout = patience
 
 const (
 	// patience is how long the suite waits for something that must happen. It is
-	// long because only a broken lane has to sit it out.
+	// long because only a broken lane makes the suite wait so long.
 	patience = 30 * time.Second
 	// checkLimit ends a check whose link stays busy and gets nowhere.
 	checkLimit = 2 * time.Minute
-	// moment is how long the suite gives something that may happen. No correct
+	// shortWait is how long the suite gives something that may happen. No correct
 	// lane fails if that is too short: the check just proves less.
-	moment = 10 * time.Millisecond
+	shortWait = 10 * time.Millisecond
 )
 
 // A fixture is two lanes and what one check has made with them. Its methods are
-// called only on goroutines that together started.
+// called only on goroutines started by withFixture or the method together.
 type fixture struct {
 	t        *testing.T
 	lanes    [2]tl.Lane // the first dials and the second accepts
@@ -148,17 +148,17 @@ func (f *fixture) connect() (conns [2]net.Conn) {
 		conn, err := f.dial(ctx, f.listener.Addr().String())
 		f.must("Dial", err)
 		conns[0] = conn
-		f.greet(conn, conn.Write, conn.Read)
+		f.exchangeByte(conn, conn.Write, conn.Read)
 	}, func() {
 		conn, err := f.listener.Accept()
 		f.must("Accept", err)
 		conns[1] = conn
-		f.greet(conn, conn.Read, conn.Write)
+		f.exchangeByte(conn, conn.Read, conn.Write)
 	})
 	return conns
 }
 
-func (f *fixture) greet(conn net.Conn, steps ...func([]byte) (int, error)) {
+func (f *fixture) exchangeByte(conn net.Conn, steps ...func([]byte) (int, error)) {
 	f.must("SetDeadline", conn.SetDeadline(time.Now().Add(patience)))
 	for _, step := range steps {
 		_, err := step([]byte{1})

@@ -8,8 +8,8 @@ import (
 	"github.com/tagwire/tagwire/tl"
 )
 
-// A frame follows from its number on the link and its size, so a receiver can
-// tell a frame that is lost, repeated, cut or altered without a list to go by.
+// A frame's header and body are computed from its number on the link and its size. So a
+// receiver can detect a lost, repeated, cut or altered frame without a list of what was sent.
 
 func header(seq, size int) tl.Header {
 	// Some empty frames have the words most likely to be taken for markers.
@@ -37,8 +37,8 @@ var noise = sync.OnceValue(func() []byte {
 	return b
 })
 
-// edgeSizes returns the sizes up to maxBody at which lanes tend to change
-// course: all the small ones, and those around each power of two.
+// edgeSizes returns the sizes up to maxBody at which lanes tend to switch
+// methods: all the small ones, and those around each power of two.
 func edgeSizes(maxBody int) []int {
 	var sizes []int
 	for size := range 256 {

@@ -59,7 +59,7 @@ func (f *fixture) region(kind memoryKind, size, seed int) region {
 	return r
 }
 
-// fill repeats at no power of two, where a lane might cut a transfer.
+// fill writes a pattern whose period is not a power of two, since lanes cut transfers at those.
 func (r region) fill(seed int) {
 	for rest := r.backing; len(rest) > 0; {
 		rest = rest[copy(rest, body(seed, tl.MaxBody-1)):]

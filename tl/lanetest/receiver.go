@@ -17,8 +17,8 @@ const (
 	withdrawPlace             // nil once a frame outlasts a Poll
 )
 
-// A receiver is a tl.Receiver that holds a link to the rules. It notes the first
-// violation instead of failing, because the link may hold a lock during the call.
+// A receiver is a tl.Receiver that checks a link's calls against the rules. It records the
+// first violation instead of failing, because the link may hold a lock during the call.
 type receiver struct {
 	waker      *waker
 	policy     placePolicy
@@ -30,33 +30,33 @@ type receiver struct {
 	bulk        bulkReceiver
 	violation   error
 
-	polling bool
-	sated   bool   // Deliver has reported false in this Poll
-	place   []byte // of the frame that is being placed, or nil
-	expired bool   // the Poll in which place was given out has returned
-	spare   []byte
+	polling    bool
+	toldToStop bool   // Deliver has reported false in this Poll
+	place      []byte // of the frame that is being placed, or nil
+	expired    bool   // the Poll in which place was given out has returned
+	spare      []byte
 }
 
-func (r *receiver) Wake() { r.waker.ring() }
+func (r *receiver) Wake() { r.waker.wake() }
 
 func (r *receiver) Deliver(h tl.Header, b []byte) bool {
-	if r.sated {
-		r.note(errors.New("Deliver was called again after it reported false"))
+	if r.toldToStop {
+		r.recordViolation(errors.New("Deliver was called again after it reported false"))
 	}
-	r.sated = r.oneAtATime
+	r.toldToStop = r.oneAtATime
 	if h.W0 == bulkMark {
 		r.deliverBulk(h, b)
-		return !r.sated
+		return !r.toldToStop
 	}
 	r.expect("Deliver", h, len(b))
 	if r.place != nil {
-		r.note(errors.New("Deliver was called for a frame that had been given a place"))
+		r.recordViolation(errors.New("Deliver was called for a frame that had been given a place"))
 	}
 	if r.onDeliver != nil {
 		r.onDeliver()
 	}
 	r.finish(b)
-	return !r.sated
+	return !r.toldToStop
 }
 
 func (r *receiver) Place(h tl.Header, n int) []byte {
@@ -84,7 +84,7 @@ func (r *receiver) Placed(h tl.Header, n int) {
 	}
 	r.expect("Placed", h, n)
 	if r.place == nil {
-		r.note(errors.New("Placed was called for a frame that had no place"))
+		r.recordViolation(errors.New("Placed was called for a frame that had no place"))
 	}
 	r.finish(r.place)
 	r.place, r.spare = nil, r.place
@@ -93,12 +93,12 @@ func (r *receiver) Placed(h tl.Header, n int) {
 // poll calls Poll. Afterwards it moves an unfinished body elsewhere, so that a
 // link that goes on using the old place leaves a hole in it.
 func (r *receiver) poll(link tl.Link) (progressed bool, err error) {
-	before := r.news()
-	r.polling, r.sated = true, false
+	before := r.events()
+	r.polling, r.toldToStop = true, false
 	progressed, err = link.Poll()
 	r.polling = false
-	if r.news() > before && !progressed && err == nil {
-		r.note(errors.New("a frame was handed over or a transfer ended, but Poll reported no progress"))
+	if r.events() > before && !progressed && err == nil {
+		r.recordViolation(errors.New("a frame was handed over or a transfer ended, but Poll reported no progress"))
 	}
 	if r.place != nil && !r.expired {
 		moved := r.takeSpare(len(r.place))
@@ -109,7 +109,7 @@ func (r *receiver) poll(link tl.Link) (progressed bool, err error) {
 	return progressed, err
 }
 
-func (r *receiver) news() int { return r.received + len(r.bulk.arrived) + r.transferred }
+func (r *receiver) events() int { return r.received + len(r.bulk.arrived) + r.transferred }
 
 // takeSpare returns n zero bytes, reusing those of the last frame placed.
 func (r *receiver) takeSpare(n int) []byte {
@@ -124,21 +124,21 @@ func (r *receiver) takeSpare(n int) []byte {
 
 func (r *receiver) expect(method string, h tl.Header, size int) {
 	if !r.polling {
-		r.note(fmt.Errorf("%s was called outside Poll", method))
+		r.recordViolation(fmt.Errorf("%s was called outside Poll", method))
 	}
 	if size < 0 || size > tl.MaxBody || h != header(r.received, size) {
-		r.note(fmt.Errorf("%s got header %x and %d bytes, which is not the next frame that was sent", method, h, size))
+		r.recordViolation(fmt.Errorf("%s got header %x and %d bytes, which is not the next frame that was sent", method, h, size))
 	}
 }
 
 func (r *receiver) finish(b []byte) {
 	if r.violation == nil && !bytes.Equal(b, body(r.received, len(b))) {
-		r.note(fmt.Errorf("the body of %d bytes is not what Send was given", len(b)))
+		r.recordViolation(fmt.Errorf("the body of %d bytes is not what Send was given", len(b)))
 	}
 	r.received++
 }
 
-func (r *receiver) note(violation error) {
+func (r *receiver) recordViolation(violation error) {
 	if r.violation == nil {
 		r.violation = fmt.Errorf("at frame %d: %w", r.received, violation)
 	}

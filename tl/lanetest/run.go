@@ -79,7 +79,7 @@ var (
 // other test may run in parallel with it.
 func Run(t *testing.T, d tl.Driver) {
 	t.Helper()
-	checks := applicable(t, d)
+	checks := checksFor(t, d)
 	if t.Failed() {
 		return
 	}
@@ -102,10 +102,10 @@ func rounds(n int) int {
 	return n
 }
 
-// applicable finds the lane's abilities by making a link. That also lets the
+// checksFor finds the lane's abilities by making a link. That also lets the
 // lane set up whatever it keeps for the life of the process, which would
-// otherwise pass for a leak.
-func applicable(t *testing.T, d tl.Driver) []check {
+// otherwise look like a leak.
+func checksFor(t *testing.T, d tl.Driver) []check {
 	var checks []check
 	withFixture(t, d, func(f *fixture) {
 		if _, ok := f.lanes[0].(tl.DeviceLane); ok {

@@ -8,7 +8,7 @@ import (
 	"github.com/tagwire/tagwire/tl/mem"
 )
 
-// A completion is a [tl.Completion] that holds a link to the rules.
+// A completion is a [tl.Completion] that checks a link's calls against the rules.
 type completion struct {
 	end  *end
 	over bool
@@ -20,7 +20,7 @@ func (c *completion) Transferred(err error) {
 	case !e.polling:
 		e.f.t.Error("Transferred was called outside Poll")
 	case c.over:
-		e.note(errors.New("Transferred was called twice for one transfer, or for one that had not started"))
+		e.recordViolation(errors.New("Transferred was called twice for one transfer, or for one that had not started"))
 	}
 	c.over, c.err = true, err
 	c.end.transferred++

@@ -17,7 +17,7 @@ import (
 type waker struct {
 	epoll   *os.File
 	epollFD int
-	eventfd *os.File // a File, so that ring is safe during and after close
+	eventfd *os.File // a File, so that wake is safe during and after close
 }
 
 // What an epoll event came from.
@@ -36,15 +36,15 @@ func newWaker() (*waker, error) {
 		return nil, errors.Join(err, unix.Close(epoll))
 	}
 	err = unix.SetNonblock(epoll, true) // so that the File joins Go's poller
-	b := &waker{epoll: os.NewFile(uintptr(epoll), "epoll"), epollFD: epoll, eventfd: os.NewFile(uintptr(eventfd), "eventfd")}
-	if err := cmp.Or(err, b.add(eventfd, unix.EPOLLIN, fromWake)); err != nil {
-		b.close()
+	w := &waker{epoll: os.NewFile(uintptr(epoll), "epoll"), epollFD: epoll, eventfd: os.NewFile(uintptr(eventfd), "eventfd")}
+	if err := cmp.Or(err, w.add(eventfd, unix.EPOLLIN, fromWake)); err != nil {
+		w.close()
 		return nil, err
 	}
-	return b, nil
+	return w, nil
 }
 
-func (b *waker) watch(link tl.Link) error {
+func (w *waker) watch(link tl.Link) error {
 	pollable, ok := link.(tl.Pollable)
 	if !ok {
 		return nil
@@ -54,39 +54,39 @@ func (b *waker) watch(link tl.Link) error {
 	if output {
 		events |= unix.EPOLLOUT
 	}
-	return b.add(fd, events, fromLink)
+	return w.add(fd, events, fromLink)
 }
 
-func (b *waker) add(fd int, events uint32, source int32) error {
-	return unix.EpollCtl(b.epollFD, unix.EPOLL_CTL_ADD, fd, &unix.EpollEvent{Events: events | unix.EPOLLET, Fd: source})
+func (w *waker) add(fd int, events uint32, source int32) error {
+	return unix.EpollCtl(w.epollFD, unix.EPOLL_CTL_ADD, fd, &unix.EpollEvent{Events: events | unix.EPOLLET, Fd: source})
 }
 
-func (b *waker) close() {
-	b.eventfd.Close()
-	b.epoll.Close()
+func (w *waker) close() {
+	w.eventfd.Close()
+	w.epoll.Close()
 }
 
-// ring makes an edge with each write, so the counter is never read.
-func (b *waker) ring() {
-	_, _ = b.eventfd.Write(binary.NativeEndian.AppendUint64(nil, 1)) // fails only after close
+// wake writes to the eventfd. Each write makes an edge, so the counter is never read.
+func (w *waker) wake() {
+	_, _ = w.eventfd.Write(binary.NativeEndian.AppendUint64(nil, 1)) // fails only after close
 }
 
 // wait sleeps for up to limit, and reports whether Wake was called and whether
 // the link's descriptor had an event.
-func (b *waker) wait(limit time.Duration) (rung, event bool, err error) {
-	raw, err := b.epoll.SyscallConn()
+func (w *waker) wait(limit time.Duration) (woken, event bool, err error) {
+	raw, err := w.epoll.SyscallConn()
 	if err != nil {
 		return false, false, err
 	}
-	if err := b.epoll.SetReadDeadline(time.Now().Add(limit)); err != nil {
+	if err := w.epoll.SetReadDeadline(time.Now().Add(limit)); err != nil {
 		return false, false, err
 	}
 	collect := func(uintptr) (done bool) {
 		var events [2]unix.EpollEvent
 		var n int
-		n, err = unix.EpollWait(b.epollFD, events[:], 0)
+		n, err = unix.EpollWait(w.epollFD, events[:], 0)
 		for _, e := range events[:max(n, 0)] {
-			rung = rung || e.Fd == fromWake
+			woken = woken || e.Fd == fromWake
 			event = event || e.Fd == fromLink
 		}
 		return n != 0
@@ -96,5 +96,5 @@ func (b *waker) wait(limit time.Duration) (rung, event bool, err error) {
 	} else if waitErr != nil {
 		return false, false, waitErr
 	}
-	return rung, event, err
+	return woken, event, err
 }

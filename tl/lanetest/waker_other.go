@@ -8,26 +8,26 @@ import (
 	"github.com/tagwire/tagwire/tl"
 )
 
-// A waker is what an end sleeps on. Here, as for a worker, only Wake rings it.
-type waker struct{ rung chan struct{} }
+// A waker is what an end sleeps on. Here, as for a worker, only Wake wakes it.
+type waker struct{ woken chan struct{} }
 
-func newWaker() (*waker, error) { return &waker{rung: make(chan struct{}, 1)}, nil }
+func newWaker() (*waker, error) { return &waker{woken: make(chan struct{}, 1)}, nil }
 
 func (*waker) watch(tl.Link) error { return nil }
 func (*waker) close()              {}
 
-func (b *waker) ring() {
+func (w *waker) wake() {
 	select {
-	case b.rung <- struct{}{}:
+	case w.woken <- struct{}{}:
 	default:
 	}
 }
 
-func (b *waker) wait(limit time.Duration) (rung, event bool, err error) {
+func (w *waker) wait(limit time.Duration) (woken, event bool, err error) {
 	select {
-	case <-b.rung:
+	case <-w.woken:
 		return true, false, nil
 	case <-time.After(limit):
-		return len(b.rung) > 0, false, nil
+		return len(w.woken) > 0, false, nil
 	}
 }

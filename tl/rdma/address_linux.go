@@ -30,7 +30,7 @@ func describe(gids []rdmadev.GID, limits verbs.DeviceAttr, state verbs.PortAttr)
 		GIDCount: uint8(len(gids)), LID: state.LID,
 		Global: state.LinkLayer == verbs.Ethernet || state.Flags&verbs.GRHRequired != 0,
 		MTU:    uint8(state.ActiveMTU), MaxMessage: state.MaxMessage,
-		Reads: uint8(min(limits.MaxQPRdAtom, limits.MaxQPInitRdAtom, pathDepth)),
+		Reads: uint8(min(limits.MaxQPRdAtom, limits.MaxQPInitRdAtom, dataQPDepth)),
 	}
 	for i, gid := range gids {
 		a.GIDs[i].Addr, a.GIDs[i].Type = gid.Addr.As16(), uint8(gid.Type)
@@ -46,7 +46,7 @@ func (a *address) gids() (gids []rdmadev.GID) {
 }
 
 // route returns the way to a device of the peer, which chooses the same way back.
-func (d *device) route(to *address, dialed bool) (verbs.Path, error) {
+func (d *device) route(to *address, dialed bool) (verbs.Route, error) {
 	const (
 		timeout    = 17 // about half a second
 		retries    = 6  // Soft-RoCE takes 7 for no limit
@@ -54,17 +54,17 @@ func (d *device) route(to *address, dialed bool) (verbs.Path, error) {
 		rnrRetries = 7  // no limit: a pool runs dry only if another peer breaks the rules
 	)
 	if to.Reads == 0 || to.MaxMessage < maxPacket {
-		return verbs.Path{}, fmt.Errorf("the peer's device takes only %d reads at once, and messages of %d bytes", to.Reads, to.MaxMessage)
+		return verbs.Route{}, fmt.Errorf("the peer's device takes only %d reads at once, and messages of %d bytes", to.Reads, to.MaxMessage)
 	}
 	ours, theirs, ok := rdmadev.Match(d.gids, to.gids())
 	if !dialed {
 		theirs, ours, ok = rdmadev.Match(to.gids(), d.gids)
 	}
 	if !ok {
-		return verbs.Path{}, errors.New("the peer's device has no address of the same kind (InfiniBand, RoCE v1, or RoCE v2 on IPv4 or IPv6)")
+		return verbs.Route{}, errors.New("the peer's device has no address of the same kind (InfiniBand, RoCE v1, or RoCE v2 on IPv4 or IPv6)")
 	}
 	reads := min(d.address.Reads, to.Reads)
-	return verbs.Path{
+	return verbs.Route{
 		Port: d.port, Global: d.address.Global || to.Global, GIDIndex: ours.Index, TrafficClass: d.trafficClass,
 		MTU:     rdmadev.PathMTU(verbs.MTU(d.address.MTU), verbs.MTU(to.MTU)),
 		PeerLID: to.LID, PeerGID: theirs.Addr.As16(),

@@ -47,7 +47,7 @@ type tally struct{ requests, completions, calls, registrations uint64 }
 func count(ends ...*end) (t tally) {
 	for _, e := range ends {
 		t.requests += e.out.chain.posted
-		for _, p := range e.paths {
+		for _, p := range e.dataQPs {
 			t.requests += p.chain.posted
 			t.calls += p.device.Calls() - p.device.binder.queue.idlePolls
 			t.requests += p.device.binder.queue.completions

@@ -27,12 +27,12 @@ func (l *link) Close() error {
 		l.out.sealLast(l.epoch)
 		l.post()
 	}
-	err := l.closePaths()
-	if await(closeGrace, l.settled) {
+	err := l.closeDataQPs()
+	if await(closeGrace, l.drained) {
 		return errors.Join(err, l.release())
 	}
 	l.lane.lingering.Go(func() {
-		await(closeLimit, l.settled)
+		await(closeLimit, l.drained)
 		if err := l.release(); err != nil {
 			l.lane.config.Logger.Warn("cannot free all of a closed RDMA link", "error", err)
 		}
@@ -40,9 +40,9 @@ func (l *link) Close() error {
 	return err
 }
 
-// settled reports whether every packet has reached the peer, or no more of them can.
-func (l *link) settled() bool {
-	l.reap()
+// drained reports whether every packet has reached the peer, or no more of them can.
+func (l *link) drained() bool {
+	l.takeCompletions()
 	return l.out.confirmed == l.out.sealed || l.err != nil || l.hungUp.Load()
 }
 
@@ -57,7 +57,7 @@ func (l *link) release() error {
 	if l.qp != nil {
 		// The pool's other links need the buffers that this one has filled.
 		errs = append(errs, l.qp.Fail())
-		for l.reap() {
+		for l.takeCompletions() {
 			continue
 		}
 		l.in.discardAll()

@@ -26,11 +26,11 @@ func exchange[T any](conn net.Conn, ours T, problem error) (theirs T, err error)
 	_, writeErr := conn.Write(step)
 	// A side that closed with this unread would reset the connection, and so might
 	// destroy its own reason.
-	theirs, err = hear[T](conn)
+	theirs, err = readStep[T](conn)
 	return theirs, cmp.Or(problem, err, writeErr)
 }
 
-func hear[T any](conn net.Conn) (value T, err error) {
+func readStep[T any](conn net.Conn) (value T, err error) {
 	var head [2]byte
 	if _, err := io.ReadFull(conn, head[:]); err != nil {
 		return value, fmt.Errorf("the peer left the set-up: %w", err)

@@ -12,7 +12,7 @@ import (
 // by a registration of its own. Either covers its bytes and no others, and ending it is
 // final at once, whatever state the link's queue pairs are in.
 type exposure struct {
-	windows    [maxPaths]window
+	windows    [maxDevices]window
 	lease      lease
 	registered *lease // of the registration that it was made from, if any
 	key        key    // zero while the slot is vacant
@@ -34,7 +34,7 @@ func (e *exposure) open(i int, d *device, b []byte, access tl.Access) (uint32, e
 // end returns when the peer cannot reach the buffer.
 func (e *exposure) end() (err error) {
 	for i := range e.windows {
-		err = errors.Join(err, e.windows[i].shut())
+		err = errors.Join(err, e.windows[i].invalidate())
 	}
 	return errors.Join(err, e.endLeases())
 }
@@ -65,17 +65,17 @@ func (l *link) Expose(encoded []byte, buf mem.Buffer, access tl.Access) ([]byte,
 
 // exposeBytes takes over the lease of a registration, unless that is nil.
 func (l *link) exposeBytes(encoded, b []byte, access tl.Access, registered *lease) ([]byte, bool) {
-	if l.down != nil {
+	if l.unusable != nil {
 		if registered != nil {
 			l.fail(registered.end())
 		}
 		return encoded, false
 	}
-	if len(l.vacant) == 0 {
-		l.vacant = append(l.vacant, uint32(len(l.exposures)))
+	if len(l.freeSlots) == 0 {
+		l.freeSlots = append(l.freeSlots, uint32(len(l.exposures)))
 		l.exposures = append(l.exposures, new(exposure))
 	}
-	k := key{access: access, epoch: l.epoch, slot: l.vacant[len(l.vacant)-1], address: verbs.Addr(b), length: uint64(len(b))}
+	k := key{access: access, epoch: l.epoch, slot: l.freeSlots[len(l.freeSlots)-1], address: verbs.Addr(b), length: uint64(len(b))}
 	e := l.exposures[k.slot]
 	e.registered = registered
 	for i, p := range l.stripes(len(b)) {
@@ -87,7 +87,7 @@ func (l *link) exposeBytes(encoded, b []byte, access tl.Access, registered *leas
 			return encoded, false
 		}
 	}
-	e.key, l.vacant = k, l.vacant[:len(l.vacant)-1]
+	e.key, l.freeSlots = k, l.freeSlots[:len(l.freeSlots)-1]
 	return k.appendTo(encoded), true
 }
 
@@ -96,7 +96,7 @@ func (l *link) exposeBytes(encoded, b []byte, access tl.Access, registered *leas
 // for the device. If that fails so does the link, and the peer loses its paths instead.
 func (l *link) Revoke(encoded []byte) {
 	if e := l.exposed(encoded); e != nil {
-		l.vacant = append(l.vacant, e.key.slot)
+		l.freeSlots = append(l.freeSlots, e.key.slot)
 		e.key = key{}
 		l.fail(e.end())
 	}
@@ -105,8 +105,8 @@ func (l *link) Revoke(encoded []byte) {
 // Evict ends the key's epoch, in which alone the peer may write with it.
 func (l *link) Evict(encoded []byte) bool {
 	if e := l.exposed(encoded); e != nil && e.key.epoch == l.epoch {
-		l.remake(errEvicted)
-		l.tell()
+		l.startEpoch(errEvicted)
+		l.sendUpdate()
 	}
 	l.Revoke(encoded)
 	return true

@@ -117,7 +117,7 @@ func (e *end) transfer(access tl.Access, local, encoded []byte) error {
 	return e.result
 }
 
-// awaitPaths returns when both ends can use their paths.
-func (e *end) awaitPaths() {
-	e.until(func() bool { return e.down == nil && e.peer.down == nil && e.epoch == e.peer.epoch })
+// awaitDataQPs returns when both ends can use their paths.
+func (e *end) awaitDataQPs() {
+	e.until(func() bool { return e.unusable == nil && e.peer.unusable == nil && e.epoch == e.peer.epoch })
 }

@@ -72,9 +72,9 @@ func (in *inbox) deliver(to tl.Receiver) (delivered bool, err error) {
 // worthReposting reports whether enough buffers are empty to be worth a call.
 func (in *inbox) worthReposting() bool { return len(in.emptied) >= in.window/4 }
 
-// peerIsShort reports whether credits are worth a packet of their own. It takes several,
+// peerNeedsCredit reports whether credits are worth a packet of their own. It takes several,
 // so such packets do not answer each other for ever.
-func (in *inbox) peerIsShort() bool { return len(in.emptied)+in.owed >= in.window/2 }
+func (in *inbox) peerNeedsCredit() bool { return len(in.emptied)+in.owed >= in.window/2 }
 
 // repost turns empty buffers into credits that are owed. A window that is in use
 // grows or shrinks to its share of the pool, but some credit is always returned.

@@ -13,10 +13,10 @@ type key struct {
 	epoch           uint32 // of the owner's paths when it was made
 	slot            uint32 // in the owner's table of exposures
 	address, length uint64
-	remote          [maxPaths]uint32 // the window or registration on each path's device
+	remote          [maxDevices]uint32 // the window or registration on each path's device
 }
 
-const keySize = 1 + 4 + 4 + 8 + 8 + 4*maxPaths
+const keySize = 1 + 4 + 4 + 8 + 8 + 4*maxDevices
 
 var errBadKey = errors.New("the key is not one of this lane's")
 

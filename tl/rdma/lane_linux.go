@@ -40,7 +40,7 @@ func open(config tl.Config) (tl.Lane, error) {
 	if err := rdmadev.CheckLockLimit(); err != nil {
 		return nil, err
 	}
-	return &lane{config: config, ports: ports[:min(len(ports), maxPaths)]}, nil
+	return &lane{config: config, ports: ports[:min(len(ports), maxDevices)]}, nil
 }
 
 // checkNames fails for a name that no port has, usable or not. A machine with no
@@ -136,7 +136,7 @@ func (l *lane) Link(ctx context.Context, conn net.Conn, dialed bool) (tl.Link, e
 		err = context.Cause(ctx)
 	}
 	if err != nil {
-		return nil, errors.Join(err, made.closePaths(), made.release())
+		return nil, errors.Join(err, made.closeDataQPs(), made.release())
 	}
 	return made, nil
 }

@@ -70,7 +70,7 @@ func (l *link) Poll() (progressed bool, err error) {
 	if l.in.count == 0 {
 		// What the peer sent before it hung up is in the queue by now.
 		hungUp := l.hungUp.Load()
-		if !l.reap() && hungUp {
+		if !l.takeCompletions() && hungUp {
 			l.fail(io.EOF)
 		}
 	}
@@ -79,7 +79,7 @@ func (l *link) Poll() (progressed bool, err error) {
 		l.err = err
 	}
 	if len(l.active) > 0 {
-		progressed = l.move() || progressed
+		progressed = l.advance() || progressed
 	}
 	if l.err != nil && l.in.count == 0 {
 		return progressed, l.err
@@ -87,18 +87,18 @@ func (l *link) Poll() (progressed bool, err error) {
 	if l.err == nil && l.in.worthReposting() {
 		l.fail(l.in.repost())
 	}
-	l.tell()
+	l.sendUpdate()
 	return progressed, nil
 }
 
-// reap takes in a batch of completions, and reports whether there may be more.
-func (l *link) reap() (more bool) {
+// takeCompletions takes in a batch of completions, and reports whether there may be more.
+func (l *link) takeCompletions() (more bool) {
 	batch, err := l.queue.poll()
 	l.fail(err)
 	for i := range batch {
 		wc := &batch[i]
 		if wc.Status != verbs.Success {
-			l.fail(l.broken(wc.Status))
+			l.fail(l.requestError(wc.Status))
 		}
 		switch buffer := uint16(wc.ID); {
 		case wc.ID&receiveID == 0:
@@ -106,14 +106,14 @@ func (l *link) reap() (more bool) {
 		case l.err != nil:
 			l.in.discard(buffer)
 		default:
-			l.fail(l.take(buffer, l.in.pool.buffer(buffer)[:wc.Len]))
+			l.fail(l.acceptPacket(buffer, l.in.pool.buffer(buffer)[:wc.Len]))
 		}
 	}
 	return len(batch) == len(l.queue.batch)
 }
 
-// broken explains a request that failed.
-func (l *link) broken(status verbs.Status) error {
+// requestError explains a request that failed.
+func (l *link) requestError(status verbs.Status) error {
 	switch {
 	case status == verbs.LocalLength:
 		return protocolError("a packet is longer than %d bytes", maxPacket)
@@ -123,8 +123,8 @@ func (l *link) broken(status verbs.Status) error {
 	return fmt.Errorf("the queue pair on %s failed: %v", l.device.Name, status)
 }
 
-// take acts on a packet's preamble, and queues its frames.
-func (l *link) take(buffer uint16, packet []byte) error {
+// acceptPacket acts on a packet's preamble, and queues its frames.
+func (l *link) acceptPacket(buffer uint16, packet []byte) error {
 	p, frames, err := parsePreamble(packet)
 	switch {
 	case err != nil:
@@ -145,14 +145,14 @@ func (l *link) take(buffer uint16, packet []byte) error {
 
 func (l *link) Arm() bool {
 	l.fail(l.queue.arm())
-	for l.reap() {
+	for l.takeCompletions() {
 		continue // credits and the send queue's depth bound this
 	}
-	idle := l.armPaths()
+	idle := l.armDataQPs()
 	if len(l.active) > 0 {
 		l.watchdog.Reset(stallLimit)
 	}
-	l.tell()
+	l.sendUpdate()
 	if l.refused && l.out.canBegin(spareCredit) {
 		l.refused, idle = false, false
 	}
@@ -174,7 +174,7 @@ func (l *link) queues(yield func(*queue) bool) {
 	if !yield(&l.queue) {
 		return
 	}
-	for _, p := range l.paths {
+	for _, p := range l.dataQPs {
 		if !yield(&p.queue) {
 			return
 		}

@@ -50,7 +50,7 @@ func TestProtocolErrorEndsOnlyItsLink(t *testing.T) {
 			a.sendRaw(packet)
 		}
 		// Only taking packets in keeps b from returning credit for the first of them.
-		require.True(t, await(closeLimit*30, func() bool { b.reap(); return b.err != nil || len(packets) == 1 }))
+		require.True(t, await(closeLimit*30, func() bool { b.takeCompletions(); return b.err != nil || len(packets) == 1 }))
 		b.until(func() bool { return b.ended != nil })
 		require.ErrorIs(t, b.ended, tl.ErrProtocol, complaint)
 		require.ErrorContains(t, b.ended, complaint)

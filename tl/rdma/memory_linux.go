@@ -41,8 +41,8 @@ func (b *block) close() error { return errors.Join(b.mr.Close(), verbs.Unmap(b.b
 // Go may give other pages back to the system, and later use the same addresses again.
 type lease struct {
 	pinner runtime.Pinner
-	mrs    [maxPaths]verbs.MR
-	cached [maxPaths]*cachedMR
+	mrs    [maxDevices]verbs.MR
+	cached [maxDevices]*cachedMR
 }
 
 // add pins b, which has bytes, and registers it for the i'th path.

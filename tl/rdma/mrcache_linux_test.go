@@ -34,7 +34,7 @@ func (e *end) carry(access tl.Access, exposed, local []byte, seed uint64) int {
 // pairWithWindows skips the test on an adapter that has none. Soft-RoCE must have them.
 func pairWithWindows(tb testing.TB) (owner, peer *end) {
 	owner, peer = pair(tb, openLane(tb), openLane(tb))
-	for _, p := range owner.paths {
+	for _, p := range owner.dataQPs {
 		if mw, err := p.device.NewMW(); err != nil {
 			testenv.Skip(tb, "needs memory windows: %v", err)
 		} else {
@@ -45,7 +45,7 @@ func pairWithWindows(tb testing.TB) (owner, peer *end) {
 	return owner, peer
 }
 
-func residentsOf(d *device) (n int) {
+func cachedMRsOf(d *device) (n int) {
 	mrCache.mu.Lock()
 	defer mrCache.mu.Unlock()
 	for where := range mrCache.all {
@@ -85,7 +85,7 @@ func TestFreeEndsRegistration(t *testing.T) {
 		held := owner.exposed(encoded).windows[0].cachedMR
 		require.NoError(t, mem.Free(exposed))
 		require.NoError(t, mem.Free(local))
-		require.Zero(t, residentsOf(owner.device)+residentsOf(peer.device))
+		require.Zero(t, cachedMRsOf(owner.device)+cachedMRsOf(peer.device))
 		owner.Revoke(encoded)
 		require.Zero(t, held.mr)
 	}
@@ -131,11 +131,11 @@ func TestPartsOfAnAllocationDoNotPileUp(t *testing.T) {
 	if owner.device.binder.strict {
 		want = 1
 	}
-	require.Equal(t, want, residentsOf(owner.device))
+	require.Equal(t, want, cachedMRsOf(owner.device))
 }
 
 // The two lanes' own buffers take a little over 4 MiB of the limit. Cached regions may take 8.
-func TestResidentsKeepToTheLimit(t *testing.T) {
+func TestCachedMRsKeepToTheLimit(t *testing.T) {
 	testenv.NeedRDMA(t)
 	const limit, nobody = 16 << 20, 65534
 	testenv.NewRole(t, "limited", func(tb testing.TB, _ *testenv.Pipe) {
@@ -158,7 +158,7 @@ func TestResidentsKeepToTheLimit(t *testing.T) {
 		require.Zero(tb, use(b))
 		require.Equal(tb, 1, use(make([]byte, 7<<20)), "a transfer displaces what is idle")
 		require.NotZero(tb, busy.mr, "but not what is in use")
-		require.Equal(tb, 1, residentsOf(d))
+		require.Equal(tb, 1, cachedMRsOf(d))
 		mrCache.release(busy)
 
 		large := workertest.Alloc(tb, limit/cacheShare+1)

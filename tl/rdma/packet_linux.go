@@ -11,7 +11,7 @@ import (
 // a new epoch ends with the numbers of the sender's new queue pairs.
 const (
 	preambleSize    = 8
-	trailerSize     = 4 * maxPaths
+	trailerSize     = 4 * maxDevices
 	frameHeaderSize = 28
 	maxBody         = 8 << 10
 	maxPacket       = maxBody + cacheLine
@@ -32,8 +32,8 @@ type preamble struct {
 	last    bool   // the sender has closed
 	epoch   uint32 // how often the sender's paths have been remade
 
-	renewed bool             // there is a trailer
-	pairs   [maxPaths]uint32 // from that
+	hasTrailer bool               // there is a trailer
+	qpNumbers  [maxDevices]uint32 // from that
 }
 
 func (p preamble) put(packet []byte) {
@@ -42,15 +42,15 @@ func (p preamble) put(packet []byte) {
 	if p.last {
 		packet[2] |= lastFlag
 	}
-	if p.renewed {
+	if p.hasTrailer {
 		packet[2] |= trailerFlag
 	}
 	le.PutUint32(packet[4:], p.epoch)
 }
 
 func (p preamble) appendTrailer(packet []byte) []byte {
-	if p.renewed {
-		for _, number := range p.pairs {
+	if p.hasTrailer {
+		for _, number := range p.qpNumbers {
 			packet = le.AppendUint32(packet, number)
 		}
 	}
@@ -65,17 +65,17 @@ func parsePreamble(packet []byte) (p preamble, frames []byte, err error) {
 	if flags&^(lastFlag|trailerFlag) != 0 {
 		return p, nil, protocolError("a packet has the unknown flags %#x", flags)
 	}
-	p = preamble{credits: int(le.Uint16(packet)), last: flags&lastFlag != 0, renewed: flags&trailerFlag != 0, epoch: le.Uint32(packet[4:])}
+	p = preamble{credits: int(le.Uint16(packet)), last: flags&lastFlag != 0, hasTrailer: flags&trailerFlag != 0, epoch: le.Uint32(packet[4:])}
 	frames = packet[preambleSize:]
-	if !p.renewed {
+	if !p.hasTrailer {
 		return p, frames, nil
 	}
 	end := len(frames) - trailerSize
 	if end < 0 {
 		return p, nil, protocolError("a packet of %d bytes is too short for its trailer", len(packet))
 	}
-	for i := range p.pairs {
-		p.pairs[i] = le.Uint32(frames[end+4*i:])
+	for i := range p.qpNumbers {
+		p.qpNumbers[i] = le.Uint32(frames[end+4*i:])
 	}
 	return p, frames[:end], nil
 }

@@ -18,7 +18,7 @@ type registration struct {
 // NeedsRegistration reports false if Expose will only bind windows, or will refuse buf.
 func (l *link) NeedsRegistration(buf mem.Buffer) bool {
 	b, contiguous := buf.Bytes()
-	if !contiguous || len(b) == 0 || l.down != nil {
+	if !contiguous || len(b) == 0 || l.unusable != nil {
 		return false
 	}
 	for _, d := range l.devices[:l.stripeCount(len(b))] {

@@ -11,8 +11,8 @@ import (
 const maxTimeouts = 2
 
 var (
-	errRemaking = errors.New("the link's paths are being remade")
-	errEvicted  = errors.New("the link's paths were reset to take a buffer back")
+	errReplacing = errors.New("the link's paths are being remade")
+	errEvicted   = errors.New("the link's paths were reset to take a buffer back")
 )
 
 // A remoteMemory is the part of a link that reads and writes.
@@ -21,11 +21,11 @@ var (
 // starts a new epoch, which its packets then carry. Each side connects the new ones once it
 // has heard the numbers of the other's, and so knows that those of the old epoch are gone.
 type remoteMemory struct {
-	paths   []*path
-	devices []*device // of the paths; it never changes after the set-up
-	epoch   uint32
-	down    error // why the paths cannot be used now
-	lost    bool  // they never can again
+	dataQPs  []*dataQP
+	devices  []*device // of the paths; it never changes after the set-up
+	epoch    uint32
+	unusable error // why the paths cannot be used now
+	disabled bool  // they never can again
 
 	active, idle []*transfer
 	turn         int // the index in active of the transfer to serve next
@@ -34,20 +34,20 @@ type remoteMemory struct {
 	wake        func()         // asks for a Poll
 
 	exposures []*exposure // by slot
-	vacant    []uint32    // slots
+	freeSlots []uint32    // slots
 }
 
-// remake begins a new epoch.
-func (m *remoteMemory) remake(cause error) {
+// startEpoch begins a new epoch.
+func (m *remoteMemory) startEpoch(cause error) {
 	m.epoch++
-	if !m.lost {
-		m.down = errRemaking
+	if !m.disabled {
+		m.unusable = errReplacing
 	}
-	for _, p := range m.paths {
+	for _, p := range m.dataQPs {
 		if err := p.reset(cause); err != nil {
-			m.giveUp(err)
+			m.disable(err)
 		} else if p.timeouts >= maxTimeouts {
-			m.giveUp(cause)
+			m.disable(cause)
 		}
 	}
 	for _, t := range m.active {
@@ -57,9 +57,9 @@ func (m *remoteMemory) remake(cause error) {
 	}
 }
 
-func (m *remoteMemory) giveUp(cause error) {
-	m.paths[0].device.logger.Warn("long messages to a peer are now copied, because an RDMA path has failed", "error", cause)
-	m.down, m.lost = cause, true
+func (m *remoteMemory) disable(cause error) {
+	m.dataQPs[0].device.logger.Warn("long messages to a peer are now copied, because an RDMA path has failed", "error", cause)
+	m.unusable, m.disabled = cause, true
 }
 
 // followEpoch follows the epoch of the peer, which is never more than one away.
@@ -69,28 +69,28 @@ func (m *remoteMemory) followEpoch(news preamble) error {
 	case m.epoch - 1:
 		return nil
 	case m.epoch + 1:
-		m.remake(errRemaking)
+		m.startEpoch(errReplacing)
 	case m.epoch:
 	default:
 		return protocolError("a packet is of epoch %d, in epoch %d", theirs, m.epoch)
 	}
-	if m.down == nil || m.lost || !news.renewed {
+	if m.unusable == nil || m.disabled || !news.hasTrailer {
 		return nil
 	}
-	m.down = nil
-	for i, p := range m.paths {
-		p.route.PeerQP = news.pairs[i]
+	m.unusable = nil
+	for i, p := range m.dataQPs {
+		p.route.PeerQP = news.qpNumbers[i]
 		if err := p.connect(m.epoch); err != nil {
-			m.giveUp(err)
+			m.disable(err)
 			break
 		}
 	}
 	return nil
 }
 
-// pairs returns the numbers of the paths' queue pairs.
-func (m *remoteMemory) pairs() (numbers [maxPaths]uint32) {
-	for i, p := range m.paths {
+// qpNumbers returns the numbers of the paths' queue pairs.
+func (m *remoteMemory) qpNumbers() (numbers [maxDevices]uint32) {
+	for i, p := range m.dataQPs {
 		if p.qp != nil {
 			numbers[i] = p.qp.Num
 		}
@@ -99,37 +99,37 @@ func (m *remoteMemory) pairs() (numbers [maxPaths]uint32) {
 }
 
 // stripes returns the paths over which n bytes are spread.
-func (m *remoteMemory) stripes(n int) []*path { return m.paths[:m.stripeCount(n)] }
+func (m *remoteMemory) stripes(n int) []*dataQP { return m.dataQPs[:m.stripeCount(n)] }
 
 func (m *remoteMemory) stripeCount(n int) int { return min(len(m.devices), 1+(n-1)/stripe) }
 
-// reapPaths takes in the completions of transfers, and reports whether there were any.
-func (m *remoteMemory) reapPaths() (some bool) {
-	for _, p := range m.paths {
+// pollDataQPs takes in the completions of transfers, and reports whether there were any.
+func (m *remoteMemory) pollDataQPs() (some bool) {
+	for _, p := range m.dataQPs {
 		if p.busy() {
-			reaped, err := p.reap()
+			reaped, err := p.takeCompletions()
 			if !reaped && err == nil {
 				err = p.checkStall()
 			}
 			some = some || reaped
 			if err != nil {
-				m.remake(err)
+				m.startEpoch(err)
 			}
 		}
 	}
 	return some
 }
 
-// armPaths reports whether every transfer is waiting for a device, which will signal.
-func (m *remoteMemory) armPaths() bool {
-	for _, p := range m.paths {
+// armDataQPs reports whether every transfer is waiting for a device, which will signal.
+func (m *remoteMemory) armDataQPs() bool {
+	for _, p := range m.dataQPs {
 		if p.busy() {
 			if err := p.queue.arm(); err != nil {
-				m.remake(err)
+				m.startEpoch(err)
 			}
 		}
 	}
-	if m.reapPaths() {
+	if m.pollDataQPs() {
 		return false
 	}
 	for _, t := range m.active {
@@ -140,11 +140,11 @@ func (m *remoteMemory) armPaths() bool {
 	return true
 }
 
-// closePaths lets go of every buffer, this side's and those open to the peer.
-func (m *remoteMemory) closePaths() (err error) {
-	m.down, m.lost = net.ErrClosed, true
+// closeDataQPs lets go of every buffer, this side's and those open to the peer.
+func (m *remoteMemory) closeDataQPs() (err error) {
+	m.unusable, m.disabled = net.ErrClosed, true
 	m.registering.Wait()
-	for _, p := range m.paths {
+	for _, p := range m.dataQPs {
 		err = errors.Join(err, p.close())
 	}
 	for _, t := range m.active {
@@ -153,6 +153,6 @@ func (m *remoteMemory) closePaths() (err error) {
 	for _, e := range m.exposures {
 		err = errors.Join(err, e.close())
 	}
-	m.paths, m.active, m.exposures, m.vacant = nil, nil, nil, nil
+	m.dataQPs, m.active, m.exposures, m.freeSlots = nil, nil, nil, nil
 	return err
 }

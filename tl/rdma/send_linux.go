@@ -43,9 +43,9 @@ func (l *link) Flush() bool {
 }
 
 func (l *link) seal() {
-	p := preamble{credits: l.in.grant(), epoch: l.epoch, renewed: l.toldEpoch != l.epoch}
-	if p.renewed {
-		p.pairs = l.pairs()
+	p := preamble{credits: l.in.grant(), epoch: l.epoch, hasTrailer: l.toldEpoch != l.epoch}
+	if p.hasTrailer {
+		p.qpNumbers = l.qpNumbers()
 	}
 	l.out.seal(p)
 	l.toldEpoch = l.epoch
@@ -62,13 +62,13 @@ func (l *link) post() {
 	l.fail(l.out.chain.post(l.qp))
 }
 
-// tell sends the peer the credits or epoch that cannot wait for the next frame.
-func (l *link) tell() {
+// sendUpdate sends the peer the credits or epoch that cannot wait for the next frame.
+func (l *link) sendUpdate() {
 	spare := spareCredit
 	switch {
 	case l.err != nil:
 		return
-	case l.in.peerIsShort():
+	case l.in.peerNeedsCredit():
 		l.fail(l.in.repost())
 		spare = 0
 	case l.toldEpoch == l.epoch:

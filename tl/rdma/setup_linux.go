@@ -15,10 +15,10 @@ import (
 
 // An offer is the first step of the set-up. The peers' devices pair up in order.
 type offer struct {
-	Paths [maxPaths]pathOffer
+	DataQPs [maxDevices]dataQPOffer
 }
 
-type pathOffer struct {
+type dataQPOffer struct {
 	Device address
 	QP     uint32 // 0 if there is no such device
 	// The trial is to read a page of random bytes.
@@ -27,22 +27,22 @@ type pathOffer struct {
 	Digest [sha256.Size]byte
 }
 
-// pathResults says which paths have come through a step.
-type pathResults [maxPaths]bool
+// stepResults says which paths have come through a step.
+type stepResults [maxDevices]bool
 
 // A candidate is a path that has yet to be proved.
 type candidate struct {
-	path
+	dataQP
 	page, copied block
 	err          error // why it has dropped out
 }
 
-// setUp connects a new link to its peer. After an error, closePaths and release free what it made.
+// setUp connects a new link to its peer. After an error, closeDataQPs and release free what it made.
 func (l *link) setUp(ctx context.Context, dialed bool) error {
-	if err := l.findPaths(ctx, dialed); err != nil {
+	if err := l.openDataQPs(ctx, dialed); err != nil {
 		return err
 	}
-	first := l.paths[0]
+	first := l.dataQPs[0]
 	var ours uint32
 	err := l.openFrames(first.device)
 	if err == nil {
@@ -58,19 +58,19 @@ func (l *link) setUp(ctx context.Context, dialed bool) error {
 	return err
 }
 
-// findPaths gives the link each path on which both sides' trials succeed.
-func (l *link) findPaths(ctx context.Context, dialed bool) (err error) {
+// openDataQPs gives the link each path on which both sides' trials succeed.
+func (l *link) openDataQPs(ctx context.Context, dialed bool) (err error) {
 	devices, err := l.lane.openDevices()
 	var ours offer
 	candidates := make([]*candidate, len(devices))
 	for i, d := range devices {
 		candidates[i] = new(candidate)
-		ours.Paths[i], candidates[i].err = candidates[i].open(d)
+		ours.DataQPs[i], candidates[i].err = candidates[i].open(d)
 	}
 	defer func() {
 		for _, c := range candidates {
 			if err == nil && c.err == nil {
-				l.paths, l.devices = append(l.paths, &c.path), append(l.devices, c.device)
+				l.dataQPs, l.devices = append(l.dataQPs, &c.dataQP), append(l.devices, c.device)
 			} else {
 				l.lane.config.Logger.Debug("an RDMA path is not used", "error", errors.Join(cmp.Or(c.err, err), c.close()))
 			}
@@ -90,10 +90,10 @@ func (l *link) findPaths(ctx context.Context, dialed bool) (err error) {
 	for i, c := range candidates {
 		switch {
 		case c.err != nil:
-		case theirs.Paths[i].QP == 0:
+		case theirs.DataQPs[i].QP == 0:
 			c.err = errors.New("the peer has no device to pair with it")
 		default:
-			c.err = c.meet(theirs.Paths[i], dialed)
+			c.err = c.connectTo(theirs.DataQPs[i], dialed)
 		}
 	}
 	if err := l.agree(candidates); err != nil {
@@ -105,7 +105,7 @@ func (l *link) findPaths(ctx context.Context, dialed bool) (err error) {
 
 // agree drops the candidates that the peer has dropped, and fails if none is left.
 func (l *link) agree(candidates []*candidate) error {
-	var ours pathResults
+	var ours stepResults
 	for i, c := range candidates {
 		ours[i] = c.err == nil
 	}
@@ -131,19 +131,19 @@ func noneLeft(candidates []*candidate) error {
 	return fmt.Errorf("no device reaches the peer; on %s: %w", first.device.Name, first.err)
 }
 
-func (c *candidate) open(d *device) (pathOffer, error) {
-	if err := cmp.Or(c.path.open(d), c.page.open(d, trialSize, verbs.RemoteRead), c.copied.open(d, trialSize, verbs.LocalWrite)); err != nil {
-		return pathOffer{}, err
+func (c *candidate) open(d *device) (dataQPOffer, error) {
+	if err := cmp.Or(c.dataQP.open(d), c.page.open(d, trialSize, verbs.RemoteRead), c.copied.open(d, trialSize, verbs.LocalWrite)); err != nil {
+		return dataQPOffer{}, err
 	}
 	rand.Read(c.page.bytes)
-	return pathOffer{
+	return dataQPOffer{
 		Device: d.address, QP: c.qp.Num,
 		Page: verbs.Addr(c.page.bytes), Key: c.page.mr.RKey, Digest: sha256.Sum256(c.page.bytes),
 	}, nil
 }
 
-// meet connects the candidate to its twin.
-func (c *candidate) meet(theirs pathOffer, dialed bool) (err error) {
+// connectTo connects the candidate to its twin.
+func (c *candidate) connectTo(theirs dataQPOffer, dialed bool) (err error) {
 	c.route, err = c.device.route(&theirs.Device, dialed)
 	if err != nil {
 		return err

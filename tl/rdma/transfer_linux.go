@@ -18,12 +18,12 @@ var (
 
 // A transfer is a read or write that is under way.
 type transfer struct {
-	done  tl.Completion
-	op    verbs.Opcode
-	lease lease
-	paths []*path
+	done    tl.Completion
+	op      verbs.Opcode
+	lease   lease
+	dataQPs []*dataQP
 
-	localKeys, remoteKeys [maxPaths]uint32
+	localKeys, remoteKeys [maxDevices]uint32
 	local, remote         uint64 // the addresses of the first byte not yet asked for
 	left                  int    // bytes not yet asked for
 	inFlight              int    // requests
@@ -48,8 +48,8 @@ func (t *transfer) over() bool { return t.left == 0 && t.inFlight == 0 && !t.reg
 func (*remoteMemory) MaxTransferLen() int { return math.MaxInt }
 
 func (m *remoteMemory) StartTransfer(request tl.Transfer, done tl.Completion) (pending bool, err error) {
-	if m.down != nil {
-		return false, m.down
+	if m.unusable != nil {
+		return false, m.unusable
 	}
 	n := request.Len
 	k, err := parseKey(request.Key)
@@ -72,20 +72,20 @@ func (m *remoteMemory) StartTransfer(request tl.Transfer, done tl.Completion) (p
 	}
 	t := m.idle[len(m.idle)-1]
 	m.idle, m.active = m.idle[:len(m.idle)-1], append(m.active, t)
-	t.done, t.paths, t.remoteKeys, t.op = done, m.stripes(n), k.remote, verbs.OpWrite
+	t.done, t.dataQPs, t.remoteKeys, t.op = done, m.stripes(n), k.remote, verbs.OpWrite
 	if request.Access == tl.ReadAccess {
 		t.op = verbs.OpRead
 	}
 	t.local, t.remote, t.left, t.err = verbs.Addr(local), k.address+uint64(request.RemoteOffset), n, nil
 	m.register(t, local)
-	m.feed()
+	m.postRequests()
 	return true, nil
 }
 
 // register lets a transfer's devices reach this side's buffer. Unless it is cached on all
 // of them, that is slow, and so is left to a goroutine.
 func (m *remoteMemory) register(t *transfer, local []byte) {
-	devices := m.devices[:len(t.paths)]
+	devices := m.devices[:len(t.dataQPs)]
 	if !slices.ContainsFunc(devices, func(d *device) bool { return !mrCache.has(d, local, false) }) {
 		t.registerErr = t.register(devices, local)
 		return
@@ -93,7 +93,7 @@ func (m *remoteMemory) register(t *transfer, local []byte) {
 	if t.background == nil {
 		t.background = func() {
 			defer m.registering.Done()
-			t.registerErr = t.register(m.devices[:len(t.paths)], t.unregistered)
+			t.registerErr = t.register(m.devices[:len(t.dataQPs)], t.unregistered)
 			t.unregistered = nil
 			t.registering.Store(false)
 			m.wake()
@@ -128,17 +128,17 @@ func (m *remoteMemory) StopTransfer(done tl.Completion) {
 	}
 }
 
-// feed fills the paths with requests, from each transfer in turn.
-func (m *remoteMemory) feed() {
+// postRequests fills the paths with requests, from each transfer in turn.
+func (m *remoteMemory) postRequests() {
 	for skipped := 0; skipped < len(m.active); skipped++ {
 		m.turn = (m.turn + 1) % len(m.active)
 		if m.active[m.turn].stageNext() {
 			skipped = -1
 		}
 	}
-	for _, p := range m.paths {
+	for _, p := range m.dataQPs {
 		if err := p.post(); err != nil {
-			m.remake(err)
+			m.startEpoch(err)
 		}
 	}
 }
@@ -153,12 +153,12 @@ func (t *transfer) stageNext() bool {
 		return false
 	}
 	best := 0
-	for i, p := range t.paths {
-		if p.begun-p.ended < t.paths[best].begun-t.paths[best].ended {
+	for i, p := range t.dataQPs {
+		if p.begun-p.ended < t.dataQPs[best].begun-t.dataQPs[best].ended {
 			best = i
 		}
 	}
-	p := t.paths[best]
+	p := t.dataQPs[best]
 	if p.full() {
 		return false
 	}
@@ -169,10 +169,10 @@ func (t *transfer) stageNext() bool {
 	return true
 }
 
-// move advances the transfers, and reports whether any has ended.
-func (m *remoteMemory) move() (ended bool) {
-	m.reapPaths()
-	m.feed()
+// advance advances the transfers, and reports whether any has ended.
+func (m *remoteMemory) advance() (ended bool) {
+	m.pollDataQPs()
+	m.postRequests()
 	for {
 		i := slices.IndexFunc(m.active, (*transfer).over)
 		if i < 0 {

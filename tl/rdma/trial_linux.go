@@ -27,7 +27,7 @@ var errUnanswered = errors.New("a trial transfer had no answer")
 func try(ctx context.Context, candidates []*candidate, theirs *offer) {
 	for i, c := range candidates {
 		if c.err == nil {
-			c.stage(nil, verbs.OpRead, c.copied.sge(0, trialSize), theirs.Paths[i].Page, theirs.Paths[i].Key)
+			c.stage(nil, verbs.OpRead, c.copied.sge(0, trialSize), theirs.DataQPs[i].Page, theirs.DataQPs[i].Key)
 			c.err = cmp.Or(asAnyThread(c.post), errUnanswered)
 		}
 	}
@@ -36,7 +36,7 @@ func try(ctx context.Context, candidates []*candidate, theirs *offer) {
 		waiting := false
 		for i, c := range candidates {
 			if errors.Is(c.err, errUnanswered) {
-				c.err = c.judge(theirs.Paths[i].Digest[:])
+				c.err = c.trialResult(theirs.DataQPs[i].Digest[:])
 				proved, waiting = proved || c.err == nil, waiting || errors.Is(c.err, errUnanswered)
 			}
 		}
@@ -55,9 +55,9 @@ func try(ctx context.Context, candidates []*candidate, theirs *offer) {
 	}
 }
 
-// judge returns the result of the candidate's trial, which is errUnanswered until it ends.
-func (c *candidate) judge(digest []byte) error {
-	if _, err := c.reap(); err != nil {
+// trialResult returns the result of the candidate's trial, which is errUnanswered until it ends.
+func (c *candidate) trialResult(digest []byte) error {
+	if _, err := c.takeCompletions(); err != nil {
 		return fmt.Errorf("a trial transfer failed: %w", err)
 	}
 	if c.busy() {

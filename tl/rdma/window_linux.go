@@ -99,7 +99,7 @@ func (b *binder) connect() error {
 	if err != nil {
 		return err
 	}
-	b.qp, err = d.NewQP(b.queue.cq, b.queue.cq, nil, verbs.QPCap{SendWR: pathDepth, SendSGE: 1, RecvWR: 1, RecvSGE: 1})
+	b.qp, err = d.NewQP(b.queue.cq, b.queue.cq, nil, verbs.QPCap{SendWR: dataQPDepth, SendSGE: 1, RecvWR: 1, RecvSGE: 1})
 	if err != nil {
 		return err
 	}
@@ -198,8 +198,8 @@ func (w *window) open(d *device, b []byte, rights verbs.Access) (key uint32, ok 
 	return key, err == nil
 }
 
-// shut returns when the window's key opens nothing.
-func (w *window) shut() error {
+// invalidate returns when the window's key opens nothing.
+func (w *window) invalidate() error {
 	r := w.cachedMR
 	if r == nil {
 		return nil

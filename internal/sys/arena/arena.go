@@ -46,7 +46,7 @@ func Alloc(n int) ([]byte, error) {
 	}
 	arena.Lock()
 	defer arena.Unlock()
-	r, err := arena.store.take(n)
+	r, err := arena.store.allocate(n)
 	if err != nil {
 		return nil, err
 	}
@@ -67,10 +67,10 @@ func Free(b []byte) error {
 	if err != nil {
 		return err
 	}
-	tellWatchers(r.pages)
+	notifyWatchers(r.pages)
 	arena.Lock()
 	defer arena.Unlock()
-	return arena.store.give(r)
+	return arena.store.free(r)
 }
 
 // removeRegion takes the allocation that starts where b starts out of the list.

@@ -34,8 +34,8 @@ func Hold() (fd int, release func(), err error) {
 	}), nil
 }
 
-// take maps a fresh range of at least n bytes.
-func (s *store) take(n int) (region, error) {
+// allocate maps a fresh range of at least n bytes.
+func (s *store) allocate(n int) (region, error) {
 	if err := CheckFits(n); err != nil {
 		return region{}, err
 	}
@@ -74,8 +74,8 @@ func (s *store) extend(size int) ([]byte, error) {
 	return pages, nil
 }
 
-// give unmaps r and returns its pages to the system.
-func (s *store) give(r region) error {
+// free unmaps r and returns its pages to the system.
+func (s *store) free(r region) error {
 	defer s.release()
 	mark(r.mapping).Store(0)
 	const punch = unix.FALLOC_FL_PUNCH_HOLE | unix.FALLOC_FL_KEEP_SIZE

@@ -16,8 +16,8 @@ const maxSize = 1 << 40
 // alive.
 type store struct{}
 
-// take returns at least n bytes that start on a page.
-func (store) take(n int) (region, error) {
+// allocate returns at least n bytes that start on a page.
+func (store) allocate(n int) (region, error) {
 	if err := CheckFits(n); err != nil {
 		return region{}, err
 	}
@@ -39,4 +39,4 @@ func CheckFits(n int) error {
 func (*region) setMark() {}
 
 // give leaves the region to the garbage collector.
-func (store) give(region) error { return nil }
+func (store) free(region) error { return nil }

@@ -42,7 +42,7 @@ func Watch(freeing func(pages []byte)) (stop func()) {
 	}
 }
 
-func tellWatchers(pages []byte) {
+func notifyWatchers(pages []byte) {
 	watchers.RLock()
 	defer watchers.RUnlock()
 	for _, freeing := range watchers.all {

@@ -86,8 +86,8 @@ func (q *QP) Init(port uint8, access Access) error {
 	return q.modify(cQPAttr{state: stateInit, port: port, access: access}, setPKey|setPort|setAccess)
 }
 
-// A Path leads from a queue pair to its peer.
-type Path struct {
+// A Route leads from a queue pair to its peer.
+type Route struct {
 	Port     uint8
 	Global   bool // address by GID, as RoCE must
 	GIDIndex uint8
@@ -109,7 +109,7 @@ type Path struct {
 }
 
 // Connect makes the queue pair ready to receive, and then to send.
-func (q *QP) Connect(p Path) error {
+func (q *QP) Connect(p Route) error {
 	const hopLimit = 255
 	err := q.modify(cQPAttr{
 		state: stateRTR, mtu: p.MTU, destQP: p.PeerQP, recvPSN: p.PeerPSN,

@@ -15,24 +15,24 @@ import (
 
 // requireTransfers checks that every path carries a read.
 func (e *end) requireTransfers() {
-	e.awaitPaths()
-	want := workertest.Pattern(1, len(e.paths)*stripe)
+	e.awaitDataQPs()
+	want := workertest.Pattern(1, len(e.dataQPs)*stripe)
 	got, encoded := make([]byte, len(want)), e.peer.expose(want, tl.ReadAccess)
 	defer e.peer.Revoke(encoded)
 	require.NoError(e.tb, e.transfer(tl.ReadAccess, got, encoded))
 	workertest.RequireBytes(e.tb, want, got)
 }
 
-func TestPathsWorkAfterBeingRemadeWhileBusy(t *testing.T) {
+func TestDataQPsWorkAfterBeingReplacedWhileBusy(t *testing.T) {
 	owner, peer := pair(t, openLane(t), openLane(t))
-	source, target := make([]byte, 2*pathDepth*stripe), make([]byte, 2*pathDepth*stripe)
+	source, target := make([]byte, 2*dataQPDepth*stripe), make([]byte, 2*dataQPDepth*stripe)
 	for range 4 {
 		encoded := owner.expose(target, tl.WriteAccess)
 		peer.transferred = false
 		_, err := peer.StartTransfer(tl.Transfer{Access: tl.WriteAccess, Local: mem.Of(source), Key: encoded, Len: len(source)}, peer)
 		require.NoError(t, err)
 		peer.registering.Wait()
-		peer.feed()
+		peer.postRequests()
 		require.True(t, owner.Evict(encoded))
 		peer.until(func() bool { return peer.transferred })
 		peer.requireTransfers()
@@ -40,9 +40,9 @@ func TestPathsWorkAfterBeingRemadeWhileBusy(t *testing.T) {
 }
 
 // The device is never told of one request, so to the link it has swallowed it.
-func TestStalledPathEndsItsTransfer(t *testing.T) {
+func TestStalledDataQPEndsItsTransfer(t *testing.T) {
 	_, e := pair(t, openLane(t), openLane(t))
-	p, stuck := e.paths[0], &transfer{done: e, inFlight: 1}
+	p, stuck := e.dataQPs[0], &transfer{done: e, inFlight: 1}
 	p.stage(stuck, verbs.OpRead, verbs.SGE{}, 0, 0)
 	p.chain.n, e.active = 0, append(e.active, stuck)
 	p.lastActive = time.Now().Add(testenv.Patience)

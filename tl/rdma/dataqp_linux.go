@@ -9,9 +9,9 @@ import (
 )
 
 const (
-	maxPaths  = 4
-	pathDepth = 8         // requests in flight
-	stripe    = 256 << 10 // the most that one request moves
+	maxDevices  = 4
+	dataQPDepth = 8         // requests in flight
+	stripe      = 256 << 10 // the most that one request moves
 
 	// stallLimit is how long a device may keep requests without completing one. It
 	// should give up by itself before that, but nothing may hang if it does not.
@@ -19,9 +19,9 @@ const (
 )
 
 // A path is a queue pair for reads and writes, on one device.
-type path struct {
+type dataQP struct {
 	device *device
-	route  verbs.Path
+	route  verbs.Route
 	chunk  int // stripe, or less if either device demands it
 	queue  queue
 	qp     *verbs.QP // nil once closed
@@ -29,30 +29,30 @@ type path struct {
 
 	// Requests are numbered from 0, and complete in order.
 	begun, ended uint64
-	owners       [pathDepth]*transfer // nil for the trial
+	owners       [dataQPDepth]*transfer // nil for the trial
 
 	lastActive time.Time // when a request last completed, or came to an idle path
 	timeouts   int       // times in a row that the peer's device has not answered
 	bytes      uint64    // asked for so far
 }
 
-func (p *path) open(d *device) (err error) {
+func (p *dataQP) open(d *device) (err error) {
 	p.device = d
 	// The queue may also hold completions from before a reset.
-	if err := errors.Join(p.queue.open(d, 2*pathDepth), p.chain.open(pathDepth)); err != nil {
+	if err := errors.Join(p.queue.open(d, 2*dataQPDepth), p.chain.open(dataQPDepth)); err != nil {
 		return err
 	}
-	return p.makePair()
+	return p.create()
 }
 
-func (p *path) makePair() (err error) {
-	p.qp, err = p.device.NewQP(p.queue.cq, p.queue.cq, nil, verbs.QPCap{SendWR: pathDepth, SendSGE: 1, RecvWR: 1, RecvSGE: 1})
+func (p *dataQP) create() (err error) {
+	p.qp, err = p.device.NewQP(p.queue.cq, p.queue.cq, nil, verbs.QPCap{SendWR: dataQPDepth, SendSGE: 1, RecvWR: 1, RecvSGE: 1})
 	return err
 }
 
 // connect readies a queue pair that is new. Each epoch starts from
 // another sequence number, so that a packet left over from the last is out of place.
-func (p *path) connect(epoch uint32) error {
+func (p *dataQP) connect(epoch uint32) error {
 	const spread, mask = 0x9e3779, 1<<24 - 1
 	p.route.PSN = epoch * spread & mask
 	p.route.PeerPSN = p.route.PSN
@@ -62,25 +62,25 @@ func (p *path) connect(epoch uint32) error {
 	return p.qp.Connect(p.route)
 }
 
-func (p *path) busy() bool { return p.begun != p.ended }
-func (p *path) full() bool { return p.begun-p.ended == pathDepth }
+func (p *dataQP) busy() bool { return p.begun != p.ended }
+func (p *dataQP) full() bool { return p.begun-p.ended == dataQPDepth }
 
 // stage adds a request to those that post will make.
-func (p *path) stage(owner *transfer, op verbs.Opcode, local verbs.SGE, remote uint64, key uint32) {
+func (p *dataQP) stage(owner *transfer, op verbs.Opcode, local verbs.SGE, remote uint64, key uint32) {
 	if !p.busy() {
 		p.lastActive = time.Now()
 	}
 	wr := p.chain.add(p.begun, op, local)
 	wr.Flags, wr.RemoteAddr, wr.RKey = verbs.Signaled, remote, key
-	p.owners[p.begun%pathDepth] = owner
+	p.owners[p.begun%dataQPDepth] = owner
 	p.begun++
 	p.bytes += uint64(local.Len)
 }
 
-func (p *path) post() error { return p.chain.post(p.qp) }
+func (p *dataQP) post() error { return p.chain.post(p.qp) }
 
-// reap takes in completions. After an error the path must be reset.
-func (p *path) reap() (some bool, err error) {
+// takeCompletions takes in completions. After an error the path must be reset.
+func (p *dataQP) takeCompletions() (some bool, err error) {
 	batch, err := p.queue.poll()
 	for i := range batch {
 		switch wc := &batch[i]; {
@@ -98,8 +98,8 @@ func (p *path) reap() (some bool, err error) {
 	return len(batch) > 0, err
 }
 
-// checkStall is for a busy path on which reap has just found nothing.
-func (p *path) checkStall() error {
+// checkStall is for a busy path on which takeCompletions has just found nothing.
+func (p *dataQP) checkStall() error {
 	if time.Since(p.lastActive) < stallLimit {
 		return nil
 	}
@@ -107,8 +107,8 @@ func (p *path) checkStall() error {
 	return fmt.Errorf("%s has completed nothing in %v", p.device.Name, stallLimit)
 }
 
-func (p *path) endRequest(err error) {
-	if t := p.owners[p.ended%pathDepth]; t != nil {
+func (p *dataQP) endRequest(err error) {
+	if t := p.owners[p.ended%dataQPDepth]; t != nil {
 		t.inFlight--
 		t.fail(err)
 	}
@@ -118,7 +118,7 @@ func (p *path) endRequest(err error) {
 // reset stops all traffic on the path, both ways, and fails its requests with cause.
 // It replaces the queue pair, because Soft-RoCE may never serve one again that was
 // reset while busy.
-func (p *path) reset(cause error) (err error) {
+func (p *dataQP) reset(cause error) (err error) {
 	if p.qp == nil {
 		return nil
 	}
@@ -127,10 +127,10 @@ func (p *path) reset(cause error) (err error) {
 		p.endRequest(cause)
 	}
 	_, pollErr := p.queue.poll() // leaves room for the completions of the next epoch
-	return errors.Join(err, pollErr, p.makePair())
+	return errors.Join(err, pollErr, p.create())
 }
 
-func (p *path) close() (err error) {
+func (p *dataQP) close() (err error) {
 	if p.qp != nil {
 		err = p.qp.Close()
 		p.qp = nil

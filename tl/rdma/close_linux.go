@@ -24,14 +24,14 @@ func (l *link) Close() error {
 	}
 	l.closed = true
 	if l.post(); l.err == nil && l.out.confirmed < l.out.sealed {
-		l.out.sealLast(l.epoch)
+		l.out.sealLast(l.readyEpoch)
 		l.post()
 	}
 	err := l.closeDataQPs()
 	if await(closeGrace, l.drained) {
 		return errors.Join(err, l.release())
 	}
-	l.lane.lingering.Go(func() {
+	l.lane.background.Go(func() {
 		await(closeLimit, l.drained)
 		if err := l.release(); err != nil {
 			l.lane.config.Logger.Warn("cannot free all of a closed RDMA link", "error", err)

@@ -115,19 +115,24 @@ func (p *dataQP) endRequest(err error) {
 	p.ended++
 }
 
-// reset stops all traffic on the path, both ways, and fails its requests with cause.
-// It replaces the queue pair, because Soft-RoCE may never serve one again that was
-// reset while busy.
-func (p *dataQP) reset(cause error) (err error) {
+// replace stops all traffic in both directions by destroying the queue pair, and makes a new
+// one. A reset would not do: Soft-RoCE may never again serve one that was reset while busy.
+func (p *dataQP) replace() error {
 	if p.qp == nil {
 		return nil
 	}
-	err, p.qp = p.qp.Close(), nil
-	for p.chain.n = 0; p.busy(); {
+	err := destroyQP(p.qp)
+	return errors.Join(err, p.create())
+}
+
+// failRequests fails the requests of a queue pair that has been replaced.
+func (p *dataQP) failRequests(cause error) error {
+	p.chain.n = 0
+	for p.busy() {
 		p.endRequest(cause)
 	}
-	_, pollErr := p.queue.poll() // leaves room for the completions of the next epoch
-	return errors.Join(err, pollErr, p.create())
+	_, err := p.queue.poll() // makes room for the completions of the next epoch
+	return err
 }
 
 func (p *dataQP) close() (err error) {

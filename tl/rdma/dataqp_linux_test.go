@@ -31,7 +31,7 @@ func TestDataQPsWorkAfterBeingReplacedWhileBusy(t *testing.T) {
 		peer.transferred = false
 		_, err := peer.StartTransfer(tl.Transfer{Access: tl.WriteAccess, Local: mem.Of(source), Key: encoded, Len: len(source)}, peer)
 		require.NoError(t, err)
-		peer.registering.Wait()
+		peer.background.Wait()
 		peer.postRequests()
 		require.True(t, owner.Evict(encoded))
 		peer.until(func() bool { return peer.transferred })
@@ -53,6 +53,8 @@ func TestStalledDataQPEndsItsTransfer(t *testing.T) {
 
 	p.lastActive = time.Now().Add(-stallLimit)
 	e.poll()
+	require.Error(t, e.unusable)
+	e.until(func() bool { return e.transferred })
 	require.ErrorContains(t, e.result, "has completed nothing")
 	e.requireTransfers()
 }

@@ -11,6 +11,12 @@ import (
 	"github.com/tagwire/tagwire/internal/sys/verbs"
 )
 
+// Tests replace these calls with ones that block.
+var (
+	deregister = (*verbs.MR).Close
+	destroyQP  = (*verbs.QP).Close
+)
+
 // A device is one port of an adapter, with what a lane's links share there.
 type device struct {
 	*verbs.Device
@@ -27,6 +33,8 @@ type device struct {
 	}
 	lockLimit uint64 // the process's, when the device was opened
 	binder    binder
+
+	deregistering sync.WaitGroup // cached regions that have left the table
 }
 
 func openDevice(port rdmadev.Port, trafficClass uint8, logger *slog.Logger) (*device, error) {
@@ -78,5 +86,6 @@ func (d *device) leavePool(p *pool, window int) error {
 func (d *device) close() error {
 	d.stopWatching()
 	mrCache.forget(d, nil)
+	d.deregistering.Wait()
 	return errors.Join(d.binder.close(), d.Close())
 }

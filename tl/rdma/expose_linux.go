@@ -2,121 +2,187 @@ package rdma
 
 import (
 	"errors"
+	"sync"
 
 	"github.com/tagwire/tagwire/internal/sys/verbs"
 	"github.com/tagwire/tagwire/tl"
 	"github.com/tagwire/tagwire/tl/mem"
 )
 
-// An exposure is a buffer that is open to the peer: on each path through a window, or else
-// by a registration of its own. Either covers its bytes and no others, and ending it is
-// final at once, whatever state the link's queue pairs are in.
+// An exposure is a buffer that is open to the peer. On each device it has either a memory
+// window or a memory region of its own, which covers exactly the buffer's bytes.
+//
+// Opening and ending an exposure wait for the device, so neither touches the link's state
+// and both may run on any goroutine. In between, the exposure is in the link's table.
 type exposure struct {
-	windows    [maxDevices]window
-	lease      lease
-	registered *lease // of the registration that it was made from, if any
-	key        key    // zero while the slot is vacant
+	link         *link
+	key          key
+	windows      [maxDevices]window
+	registration registration // for the devices that have no window
+
+	// replaced is set if the exposure was evicted. It is closed once the queue pairs
+	// through which the peer could write have been destroyed.
+	replaced <-chan struct{}
+	finish   func() error // the method free, bound once so that revoking allocates nothing
 }
 
-// open returns the remote key to b on the i'th path.
-func (e *exposure) open(i int, d *device, b []byte, access tl.Access) (uint32, error) {
-	if e.registered != nil && e.registered.cached[i] == nil {
-		return e.registered.mrs[i].RKey, nil
+var idleExposures sync.Pool
+
+func newExposure(l *link) *exposure {
+	e, ok := idleExposures.Get().(*exposure)
+	if !ok {
+		e = new(exposure)
+		e.finish = e.free
 	}
-	remote, local := rights(access)
-	if key, ok := e.windows[i].open(d, b, remote); ok {
+	e.link = l
+	return e
+}
+
+// open returns the remote key to b on d, which is the link's i'th device.
+func (e *exposure) open(i int, d *device, b []byte, access tl.Access) (uint32, error) {
+	remote, local := verbs.RemoteRead, verbs.Access(0)
+	if access == tl.WriteAccess {
+		remote, local = verbs.RemoteWrite, verbs.LocalWrite
+	}
+	key, ok := e.windows[i].open(d, b, remote)
+	if ok {
 		return key, nil
 	}
-	err := e.lease.add(i, d, b, remote|local)
-	return e.lease.mrs[i].RKey, err
+	err := e.registration.add(i, d, b, remote|local)
+	return e.registration.mrs[i].RKey, err
 }
 
-// end returns when the peer cannot reach the buffer.
+// end returns once the peer cannot reach the buffer, whatever state the queue pairs are in.
 func (e *exposure) end() (err error) {
 	for i := range e.windows {
 		err = errors.Join(err, e.windows[i].invalidate())
 	}
-	return errors.Join(err, e.endLeases())
+	return errors.Join(err, e.registration.end())
 }
 
-// close is end for a slot that will not be used again.
-func (e *exposure) close() (err error) {
-	for i := range e.windows {
-		err = errors.Join(err, e.windows[i].close())
+// free ends the exposure and keeps it for reuse.
+func (e *exposure) free() error {
+	if e.replaced != nil {
+		// The device may reuse the remote keys, so the evicted writer must be cut off first.
+		<-e.replaced
 	}
-	return errors.Join(err, e.endLeases())
-}
-
-func (e *exposure) endLeases() error {
-	err := e.lease.end()
-	if e.registered != nil {
-		err, e.registered = errors.Join(err, e.registered.end()), nil
-	}
+	err := e.end()
+	e.link, e.key, e.replaced = nil, key{}, nil
+	idleExposures.Put(e)
 	return err
 }
 
-func (l *link) Expose(encoded []byte, buf mem.Buffer, access tl.Access) ([]byte, bool) {
+// NeedsRegistration reports true for every buffer that can be exposed. Even memory that is
+// registered already needs a window, and binding one waits for the device.
+func (l *link) NeedsRegistration(buf mem.Buffer) bool {
 	b, contiguous := buf.Bytes()
-	if !contiguous || len(b) == 0 {
-		return encoded, false
-	}
-	return l.exposeBytes(encoded, b, access, nil)
+	return contiguous && len(b) > 0 && l.unusable == nil
 }
 
-// exposeBytes takes over the lease of a registration, unless that is nil.
-func (l *link) exposeBytes(encoded, b []byte, access tl.Access, registered *lease) ([]byte, bool) {
-	if l.unusable != nil {
-		if registered != nil {
-			l.fail(registered.end())
+// Register reads only the link's list of devices, which never changes.
+func (l *link) Register(buf mem.Buffer, access tl.Access) tl.Registration {
+	b, _ := buf.Bytes()
+	e := newExposure(l)
+	e.key = key{access: access, address: verbs.Addr(b), length: uint64(len(b))}
+	for i, d := range l.devices[:l.stripeCount(len(b))] {
+		remote, err := e.open(i, d, b, access)
+		if err != nil {
+			d.logger.Debug("a long message is copied, because it cannot be registered; see ulimit -l", "bytes", len(b), "error", err)
+			e.Release()
+			return nil
 		}
+		e.key.remote[i] = remote
+	}
+	return e
+}
+
+// Expose enters the exposure in its link's table. It makes no call to the device.
+func (e *exposure) Expose(encoded []byte) ([]byte, bool) {
+	l := e.link
+	if l.unusable != nil {
+		l.lane.background.Go(e.Release)
 		return encoded, false
 	}
 	if len(l.freeSlots) == 0 {
 		l.freeSlots = append(l.freeSlots, uint32(len(l.exposures)))
-		l.exposures = append(l.exposures, new(exposure))
+		l.exposures = append(l.exposures, nil)
 	}
-	k := key{access: access, epoch: l.epoch, slot: l.freeSlots[len(l.freeSlots)-1], address: verbs.Addr(b), length: uint64(len(b))}
-	e := l.exposures[k.slot]
-	e.registered = registered
-	for i, p := range l.stripes(len(b)) {
-		var err error
-		k.remote[i], err = e.open(i, p.device, b, access)
-		if err != nil {
-			logUnregistered(p.device, b, err)
-			l.fail(e.end())
-			return encoded, false
+	last := len(l.freeSlots) - 1
+	e.key.epoch, e.key.slot = l.epoch, l.freeSlots[last]
+	l.freeSlots = l.freeSlots[:last]
+	l.exposures[e.key.slot] = e
+	return e.key.appendTo(encoded), true
+}
+
+func (e *exposure) Release() {
+	logger := e.link.lane.config.Logger
+	err := e.free()
+	if err != nil {
+		logger.Warn("memory that is no longer used stays registered", "error", err)
+	}
+}
+
+// Expose waits for the device. A worker calls it only for a buffer that it will refuse, and
+// uses Register for the others.
+func (l *link) Expose(encoded []byte, buf mem.Buffer, access tl.Access) ([]byte, bool) {
+	if !l.NeedsRegistration(buf) {
+		return encoded, false
+	}
+	registered := l.Register(buf, access)
+	if registered == nil {
+		return encoded, false
+	}
+	return registered.Expose(encoded)
+}
+
+// StartRevoke does the part of Revoke, or of Evict if evict is set, that does not wait. It
+// returns nil if the key is not exposed. Otherwise the peer can reach the buffer until finish
+// has returned. Call finish once, on any goroutine, before the lane is closed. If it fails,
+// close the link, which destroys the queue pairs that the peer uses.
+//
+// finish also ensures that what the peer wrote is in memory. The frame that reports a write
+// uses another queue pair and may overtake it, but ending an exposure waits for the device.
+func (l *link) StartRevoke(encoded []byte, evict bool) (finish func() error) {
+	e := l.exposed(encoded)
+	if e == nil {
+		return nil
+	}
+	l.exposures[e.key.slot] = nil
+	l.freeSlots = append(l.freeSlots, e.key.slot)
+	if evict {
+		if e.key.epoch == l.epoch { // A write key is valid only in its own epoch.
+			l.startEpoch(errEvicted)
+		}
+		l.advanceEpoch()
+		if l.job != nil {
+			e.replaced = l.job.done
 		}
 	}
-	e.key, l.freeSlots = k, l.freeSlots[:len(l.freeSlots)-1]
-	return k.appendTo(encoded), true
+	return e.finish
 }
 
-// Revoke also makes sure that what the peer wrote is in memory. The frame that says so
-// came by another queue pair and may have overtaken it, but ending an exposure waits
-// for the device. If that fails so does the link, and the peer loses its paths instead.
-func (l *link) Revoke(encoded []byte) {
-	if e := l.exposed(encoded); e != nil {
-		l.freeSlots = append(l.freeSlots, e.key.slot)
-		e.key = key{}
-		l.fail(e.end())
-	}
-}
+func (l *link) Revoke(encoded []byte) { l.revoke(encoded, false) }
 
-// Evict ends the key's epoch, in which alone the peer may write with it.
 func (l *link) Evict(encoded []byte) bool {
-	if e := l.exposed(encoded); e != nil && e.key.epoch == l.epoch {
-		l.startEpoch(errEvicted)
-		l.sendUpdate()
-	}
-	l.Revoke(encoded)
+	l.revoke(encoded, true)
 	return true
 }
 
-// exposed returns the exposure that a key stands for, or nil if that has ended.
+func (l *link) revoke(encoded []byte, evict bool) {
+	finish := l.StartRevoke(encoded, evict)
+	if finish != nil {
+		l.fail(finish())
+	}
+}
+
+// exposed returns the exposure that a key stands for, or nil if the key has been revoked.
 func (m *remoteMemory) exposed(encoded []byte) *exposure {
 	k, err := parseKey(encoded)
-	if err != nil || k.length == 0 || uint64(k.slot) >= uint64(len(m.exposures)) || m.exposures[k.slot].key != k {
+	if err != nil || uint64(k.slot) >= uint64(len(m.exposures)) {
 		return nil
 	}
-	return m.exposures[k.slot]
+	if e := m.exposures[k.slot]; e != nil && e.key == k {
+		return e
+	}
+	return nil
 }

@@ -19,7 +19,9 @@ type lane struct {
 	config tl.Config
 	ports  []rdmadev.Port
 
-	lingering sync.WaitGroup // closed links that wait to hear of their last frames
+	// background has the closed links that wait for their last frames to be confirmed, and
+	// the unused exposures that are being released.
+	background sync.WaitGroup
 
 	mu      sync.Mutex
 	devices []*device // opened by the first link
@@ -142,7 +144,7 @@ func (l *lane) Link(ctx context.Context, conn net.Conn, dialed bool) (tl.Link, e
 }
 
 func (l *lane) Close() (err error) {
-	l.lingering.Wait()
+	l.background.Wait()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, d := range l.devices {

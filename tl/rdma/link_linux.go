@@ -78,7 +78,7 @@ func (l *link) Poll() (progressed bool, err error) {
 	if err != nil {
 		l.err = err
 	}
-	if len(l.active) > 0 {
+	if len(l.active) > 0 || l.unusable != nil {
 		progressed = l.advance() || progressed
 	}
 	if l.err != nil && l.in.count == 0 {

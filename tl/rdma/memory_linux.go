@@ -37,40 +37,75 @@ func (b *block) sge(offset, n int) verbs.SGE {
 
 func (b *block) close() error { return errors.Join(b.mr.Close(), verbs.Unmap(b.bytes)) }
 
-// A lease is a user's buffer, registered for one transfer. Only a cachedMR outlives it:
-// Go may give other pages back to the system, and later use the same addresses again.
-type lease struct {
+// A registration is a user's buffer, registered for one transfer with each device that the
+// transfer uses. Only a cachedMR is kept for longer, because Go may return heap pages to the
+// system and later put other pages at the same addresses.
+type registration struct {
 	pinner runtime.Pinner
 	mrs    [maxDevices]verbs.MR
 	cached [maxDevices]*cachedMR
 }
 
-// add pins b, which has bytes, and registers it for the i'th path.
-func (l *lease) add(i int, d *device, b []byte, access verbs.Access) (err error) {
-	l.pinner.Pin(&b[0])
-	l.mrs[i], err = d.register(b, access)
+// add pins b, which must not be empty, and registers it with d, the link's i'th device.
+func (r *registration) add(i int, d *device, b []byte, access verbs.Access) (err error) {
+	r.pinner.Pin(&b[0])
+	r.mrs[i], err = d.register(b, access)
 	return err
 }
 
-// addLocal is add for a buffer that no peer is to reach. It returns the local key.
-func (l *lease) addLocal(i int, d *device, b []byte, access verbs.Access) (uint32, error) {
-	l.cached[i] = mrCache.acquire(d, b, false)
-	if l.cached[i] != nil {
-		return l.cached[i].mr.LKey, nil
+// addLocal is add for a buffer that only this side's device uses. It prefers a cachedMR.
+func (r *registration) addLocal(i int, d *device, b []byte, access verbs.Access) error {
+	if r.cached[i] == nil {
+		r.cached[i] = mrCache.acquire(d, b, false)
 	}
-	err := l.add(i, d, b, access)
-	return l.mrs[i].LKey, err
+	if r.cached[i] != nil {
+		return nil
+	}
+	return r.add(i, d, b, access)
 }
 
-// end returns when no peer can reach the buffer by the lease's keys.
-func (l *lease) end() (err error) {
-	for i := range l.mrs {
-		err = errors.Join(err, l.mrs[i].Close())
-		if r := l.cached[i]; r != nil {
-			mrCache.release(r)
-			l.cached[i] = nil
+// tryAddLocal is addLocal for all the devices, if each has a cachedMR ready. It never waits.
+// If it reports false, call addLocal for each device.
+func (r *registration) tryAddLocal(devices []*device, b []byte) bool {
+	for i, d := range devices {
+		r.cached[i] = mrCache.tryAcquire(d, b)
+		if r.cached[i] == nil {
+			return false
 		}
 	}
-	l.pinner.Unpin()
+	return true
+}
+
+func (r *registration) localKey(i int) uint32 {
+	if r.cached[i] != nil {
+		return r.cached[i].mr.LKey
+	}
+	return r.mrs[i].LKey
+}
+
+// end returns once the registration's own keys no longer reach the buffer.
+func (r *registration) end() (err error) {
+	for i := range r.mrs {
+		if r.mrs[i] != (verbs.MR{}) {
+			err = errors.Join(err, deregister(&r.mrs[i]))
+		}
+		if r.cached[i] != nil {
+			mrCache.release(r.cached[i])
+		}
+		r.mrs[i], r.cached[i] = verbs.MR{}, nil
+	}
+	r.pinner.Unpin()
 	return err
+}
+
+// tryEnd is end if nothing has to be deregistered. It never waits. If it reports false, call end.
+func (r *registration) tryEnd() bool {
+	for i, cached := range r.cached {
+		if r.mrs[i] != (verbs.MR{}) || cached != nil && !mrCache.tryRelease(cached) {
+			return false
+		}
+		r.cached[i] = nil
+	}
+	r.pinner.Unpin()
+	return true
 }

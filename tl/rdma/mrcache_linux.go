@@ -46,9 +46,11 @@ func cost(n int) uint64 { return uint64(n + 2*os.Getpagesize()) }
 var mrCache = mrTable{all: make(map[extent]*cachedMR)}
 
 type mrTable struct {
-	mu    sync.Mutex
-	all   map[extent]*cachedMR
-	clock uint64
+	// Workers take mu under their own locks, so it is never held during a call to a device.
+	mu      sync.Mutex
+	all     map[extent]*cachedMR
+	clock   uint64
+	dropped []*cachedMR // for unlock to deregister
 }
 
 // acquire returns a cachedMR for b's whole allocation, or for b alone if exact is set.
@@ -73,7 +75,7 @@ func (t *mrTable) acquire(d *device, b []byte, exact bool) *cachedMR {
 // reserve counts a user of a cachedMR. The caller must register one that is new.
 func (t *mrTable) reserve(d *device, b []byte, exact bool) (r *cachedMR, isNew bool) {
 	t.mu.Lock()
-	defer t.mu.Unlock()
+	defer t.unlock()
 	where, pages := extentOf(d, b, exact)
 	if pages == nil {
 		return nil, false
@@ -90,21 +92,17 @@ func (t *mrTable) reserve(d *device, b []byte, exact bool) (r *cachedMR, isNew b
 	return r, isNew
 }
 
-// has reports whether acquire would find a cachedMR that is ready, and so return at once.
-func (t *mrTable) has(d *device, b []byte, exact bool) bool {
+// tryAcquire is acquire for b's whole allocation, if that is registered already. It never waits.
+func (t *mrTable) tryAcquire(d *device, b []byte) *cachedMR {
 	t.mu.Lock()
-	defer t.mu.Unlock()
-	where, _ := extentOf(d, b, exact)
+	defer t.unlock()
+	where, _ := extentOf(d, b, false)
 	r := t.all[where]
-	if r == nil {
-		return false
+	if r == nil || !isClosed(r.registered) || r.err != nil {
+		return nil
 	}
-	select {
-	case <-r.registered:
-		return r.err == nil
-	default:
-		return false
-	}
+	r.users++
+	return r
 }
 
 // extentOf returns what a cachedMR for b covers, and b's allocation, which is nil unless
@@ -120,14 +118,31 @@ func extentOf(d *device, b []byte, exact bool) (extent, []byte) {
 	return extent{d, &b[0], len(b)}, pages
 }
 
+// release undoes acquire. It deregisters r if the caller was its last user and it has been dropped.
 func (t *mrTable) release(r *cachedMR) {
 	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.clock++
-	r.users, r.used = r.users-1, t.clock
+	defer t.unlock()
+	t.removeUser(r)
 	if t.all[r.extent] != r || r.err != nil { // It was dropped while in use, or never registered.
 		t.drop(r)
 	}
+}
+
+// tryRelease is release unless r has been dropped, in which case it reports false. It never waits.
+func (t *mrTable) tryRelease(r *cachedMR) bool {
+	t.mu.Lock()
+	defer t.unlock()
+	if t.all[r.extent] != r {
+		return false
+	}
+	t.removeUser(r)
+	return true
+}
+
+func (t *mrTable) removeUser(r *cachedMR) {
+	t.clock++
+	r.users--
+	r.used = t.clock
 }
 
 // makeRoom drops idle cached regions for a new one in pages, and reports whether that fits.
@@ -180,11 +195,23 @@ func (t *mrTable) drop(r *cachedMR) {
 	if t.all[r.extent] == r {
 		delete(t.all, r.extent)
 	}
-	if r.users > 0 {
-		return
+	if r.users == 0 {
+		r.device.deregistering.Add(1)
+		t.dropped = append(t.dropped, r)
 	}
-	if err := r.mr.Close(); err != nil {
-		r.device.logger.Warn("memory that is no longer used stays registered", "device", r.device.Name, "error", err)
+}
+
+// unlock releases the table's lock, and then deregisters the regions that the caller dropped.
+func (t *mrTable) unlock() {
+	dropped := t.dropped
+	t.dropped = nil
+	t.mu.Unlock()
+	for _, r := range dropped {
+		err := deregister(&r.mr)
+		if err != nil {
+			r.device.logger.Warn("memory that is no longer used stays registered", "device", r.device.Name, "error", err)
+		}
+		r.device.deregistering.Done()
 	}
 }
 
@@ -192,7 +219,7 @@ func (t *mrTable) drop(r *cachedMR) {
 // that is nil.
 func (t *mrTable) forget(d *device, pages []byte) {
 	t.mu.Lock()
-	defer t.mu.Unlock()
+	defer t.unlock()
 	for _, r := range t.all {
 		if r.device == d && (pages == nil || r.allocation == &pages[0]) {
 			t.drop(r)
@@ -215,6 +242,6 @@ func (d *device) register(b []byte, access verbs.Access) (verbs.MR, error) {
 // evictOne drops the cachedMR that has been idle longest, and reports whether there was one.
 func (t *mrTable) evictOne() bool {
 	t.mu.Lock()
-	defer t.mu.Unlock()
+	defer t.unlock()
 	return t.dropOldest(anyCachedMR) > 0
 }

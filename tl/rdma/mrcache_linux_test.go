@@ -147,7 +147,7 @@ func TestCachedMRsKeepToTheLimit(t *testing.T) {
 			before := d.Registrations()
 			_, err := e.open(0, d, b, tl.ReadAccess)
 			require.NoError(tb, err)
-			require.NoError(tb, e.close())
+			require.NoError(tb, e.end())
 			return int(d.Registrations() - before)
 		}
 		a, b, c := workertest.Alloc(tb, 3<<20), workertest.Alloc(tb, 3<<20), workertest.Alloc(tb, 3<<20)

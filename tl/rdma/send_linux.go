@@ -43,12 +43,12 @@ func (l *link) Flush() bool {
 }
 
 func (l *link) seal() {
-	p := preamble{credits: l.in.grant(), epoch: l.epoch, hasTrailer: l.toldEpoch != l.epoch}
+	p := preamble{credits: l.in.grant(), epoch: l.readyEpoch, hasTrailer: l.toldEpoch != l.readyEpoch}
 	if p.hasTrailer {
-		p.qpNumbers = l.qpNumbers()
+		p.qpNumbers = l.readyQPs
 	}
 	l.out.seal(p)
-	l.toldEpoch = l.epoch
+	l.toldEpoch = l.readyEpoch
 }
 
 // post hands every accepted frame to the device.
@@ -71,7 +71,7 @@ func (l *link) sendUpdate() {
 	case l.in.peerNeedsCredit():
 		l.fail(l.in.repost())
 		spare = 0
-	case l.toldEpoch == l.epoch:
+	case l.toldEpoch == l.readyEpoch:
 		return
 	}
 	if l.out.filling == nil && l.out.canBegin(spare) {

@@ -20,20 +20,21 @@ var (
 type transfer struct {
 	done    tl.Completion
 	op      verbs.Opcode
-	lease   lease
 	dataQPs []*dataQP
 
-	localKeys, remoteKeys [maxDevices]uint32
-	local, remote         uint64 // the addresses of the first byte not yet asked for
-	left                  int    // bytes not yet asked for
-	inFlight              int    // requests
-	err                   error
+	remoteKeys    [maxDevices]uint32
+	local, remote uint64 // the addresses of the first byte not yet requested
+	left          int    // bytes not yet requested
+	inFlight      int    // requests
+	err           error
 
-	// While registering is set, another goroutine owns lease, localKeys and these.
-	registering  atomic.Bool
-	registerErr  error
-	unregistered []byte // what that goroutine is to register
-	background   func() // its body, which is made once so that starting it allocates nothing
+	// Registering and deregistering the local buffer are system calls, so a goroutine makes
+	// them. While inBackground is set, that goroutine owns the fields below.
+	inBackground  atomic.Bool
+	registration  registration
+	toRegister    []byte // nil if the goroutine is to deregister
+	backgroundErr error
+	background    func() // the goroutine's body, made once so that starting it allocates nothing
 }
 
 // fail keeps the transfer's first error, and has it ask for no more.
@@ -43,7 +44,7 @@ func (t *transfer) fail(err error) {
 	}
 }
 
-func (t *transfer) over() bool { return t.left == 0 && t.inFlight == 0 && !t.registering.Load() }
+func (t *transfer) over() bool { return t.left == 0 && t.inFlight == 0 && !t.inBackground.Load() }
 
 func (*remoteMemory) MaxTransferLen() int { return math.MaxInt }
 
@@ -77,41 +78,42 @@ func (m *remoteMemory) StartTransfer(request tl.Transfer, done tl.Completion) (p
 		t.op = verbs.OpRead
 	}
 	t.local, t.remote, t.left, t.err = verbs.Addr(local), k.address+uint64(request.RemoteOffset), n, nil
-	m.register(t, local)
+	t.backgroundErr = nil
+	if !t.registration.tryAddLocal(m.devices[:len(t.dataQPs)], local) {
+		t.toRegister = local
+		m.startBackground(t)
+	}
 	m.postRequests()
 	return true, nil
 }
 
-// register lets a transfer's devices reach this side's buffer. Unless it is cached on all
-// of them, that is slow, and so is left to a goroutine.
-func (m *remoteMemory) register(t *transfer, local []byte) {
-	devices := m.devices[:len(t.dataQPs)]
-	if !slices.ContainsFunc(devices, func(d *device) bool { return !mrCache.has(d, local, false) }) {
-		t.registerErr = t.register(devices, local)
-		return
-	}
+// startBackground starts the goroutine that registers t.toRegister, or ends t's registration.
+func (m *remoteMemory) startBackground(t *transfer) {
 	if t.background == nil {
 		t.background = func() {
-			defer m.registering.Done()
-			t.registerErr = t.register(m.devices[:len(t.dataQPs)], t.unregistered)
-			t.unregistered = nil
-			t.registering.Store(false)
+			defer m.background.Done()
+			if t.toRegister != nil {
+				t.backgroundErr = t.register(m.devices[:len(t.dataQPs)])
+			} else {
+				t.backgroundErr = t.registration.end()
+			}
+			t.toRegister = nil
+			t.inBackground.Store(false)
 			m.wake()
 		}
 	}
-	t.unregistered = local
-	t.registering.Store(true)
-	m.registering.Add(1)
+	t.inBackground.Store(true)
+	m.background.Add(1)
 	go t.background()
 }
 
-func (t *transfer) register(devices []*device, local []byte) (err error) {
-	var needs verbs.Access
+func (t *transfer) register(devices []*device) error {
+	var access verbs.Access
 	if t.op == verbs.OpRead {
-		needs = verbs.LocalWrite
+		access = verbs.LocalWrite
 	}
 	for i, d := range devices {
-		t.localKeys[i], err = t.lease.addLocal(i, d, local, needs)
+		err := t.registration.addLocal(i, d, t.toRegister, access)
 		if err != nil {
 			return err
 		}
@@ -130,6 +132,9 @@ func (m *remoteMemory) StopTransfer(done tl.Completion) {
 
 // postRequests fills the paths with requests, from each transfer in turn.
 func (m *remoteMemory) postRequests() {
+	if m.unusable != nil {
+		return
+	}
 	for skipped := 0; skipped < len(m.active); skipped++ {
 		m.turn = (m.turn + 1) % len(m.active)
 		if m.active[m.turn].stageNext() {
@@ -137,18 +142,20 @@ func (m *remoteMemory) postRequests() {
 		}
 	}
 	for _, p := range m.dataQPs {
-		if err := p.post(); err != nil {
+		err := p.post()
+		if err != nil {
 			m.startEpoch(err)
+			return
 		}
 	}
 }
 
 // stageNext asks for the next chunk on the path that has least to do, if one has room.
 func (t *transfer) stageNext() bool {
-	if t.registering.Load() {
+	if t.inBackground.Load() {
 		return false
 	}
-	t.fail(t.registerErr)
+	t.fail(t.backgroundErr)
 	if t.left == 0 {
 		return false
 	}
@@ -163,24 +170,30 @@ func (t *transfer) stageNext() bool {
 		return false
 	}
 	n := min(t.left, p.chunk)
-	p.stage(t, t.op, verbs.SGE{Addr: t.local, Len: uint32(n), LKey: t.localKeys[best]}, t.remote, t.remoteKeys[best])
+	p.stage(t, t.op, verbs.SGE{Addr: t.local, Len: uint32(n), LKey: t.registration.localKey(best)}, t.remote, t.remoteKeys[best])
 	t.local, t.remote, t.left = t.local+uint64(n), t.remote+uint64(n), t.left-n
 	t.inFlight++
 	return true
 }
 
-// advance advances the transfers, and reports whether any has ended.
+// advance moves the transfers and the epoch on, and reports whether any transfer has ended.
+// A transfer ends only after its buffer has been deregistered.
 func (m *remoteMemory) advance() (ended bool) {
 	m.pollDataQPs()
 	m.postRequests()
+	m.advanceEpoch()
 	for {
 		i := slices.IndexFunc(m.active, (*transfer).over)
 		if i < 0 {
 			return ended
 		}
 		t := m.active[i]
+		t.fail(t.backgroundErr)
+		if !t.registration.tryEnd() {
+			m.startBackground(t)
+			continue
+		}
 		m.active, m.idle = slices.Delete(m.active, i, i+1), append(m.idle, t)
-		t.fail(t.lease.end())
 		done := t.done
 		t.done, ended = nil, true
 		done.Transferred(t.err)

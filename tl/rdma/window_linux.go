@@ -33,7 +33,8 @@ type binder struct {
 
 	mu    sync.Mutex
 	queue queue
-	qp    *verbs.QP // nil if windows are not to be used
+	qp    *verbs.QP   // nil if windows are not to be used
+	idle  []*verbs.MW // windows that are bound to nothing
 }
 
 // open leaves the binder out of use if it fails. It must be closed either way.
@@ -165,13 +166,37 @@ func (b *binder) disconnect() (err error) {
 	return err
 }
 
-func (b *binder) close() error { return errors.Join(b.disconnect(), b.queue.close()) }
+// takeWindow returns a window that is bound to nothing.
+func (b *binder) takeWindow() (*verbs.MW, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if len(b.idle) == 0 {
+		return b.device.NewMW()
+	}
+	mw := b.idle[len(b.idle)-1]
+	b.idle = b.idle[:len(b.idle)-1]
+	return mw, nil
+}
 
-// A window shows a peer the bytes of one transfer in a cachedMR, on one path's device.
-// It is used again for later transfers, each time under another key.
+// putWindow keeps an invalidated window for reuse. Its next binding gets another key.
+func (b *binder) putWindow(mw *verbs.MW) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.idle = append(b.idle, mw)
+}
+
+func (b *binder) close() (err error) {
+	for _, mw := range b.idle {
+		err = errors.Join(err, mw.Close())
+	}
+	return errors.Join(err, b.disconnect(), b.queue.close())
+}
+
+// A window gives a peer access to the bytes of one transfer within a cachedMR. The zero
+// window is not open.
 type window struct {
-	mw       *verbs.MW // made when first needed
-	cachedMR *cachedMR // nil while the window is shut
+	mw       *verbs.MW
+	cachedMR *cachedMR
 	bytes    []byte
 }
 
@@ -186,40 +211,37 @@ func (w *window) open(d *device, b []byte, rights verbs.Access) (key uint32, ok 
 	}
 	var err error
 	w.bytes = b
-	if w.mw == nil {
-		w.mw, err = d.NewMW()
-	}
+	w.mw, err = d.binder.takeWindow()
 	if err == nil {
 		key, err = d.binder.bind(w.mw, &w.cachedMR.mr, b, rights)
 	}
 	if err != nil {
-		d.logger.Debug("a memory window is not used", "device", d.Name, "error", errors.Join(err, w.close()))
+		err = errors.Join(err, w.close())
+		d.logger.Debug("a memory window is not used", "device", d.Name, "error", err)
 	}
 	return key, err == nil
 }
 
-// invalidate returns when the window's key opens nothing.
+// invalidate returns once the window's key gives no access.
 func (w *window) invalidate() error {
 	r := w.cachedMR
 	if r == nil {
 		return nil
 	}
-	if _, err := r.device.binder.bind(w.mw, &r.mr, w.bytes[:0], 0); err != nil {
-		return w.close()
+	_, err := r.device.binder.bind(w.mw, &r.mr, w.bytes[:0], 0)
+	if err == nil {
+		r.device.binder.putWindow(w.mw)
+		w.mw = nil
 	}
-	mrCache.release(r)
-	*w = window{mw: w.mw}
-	return nil
+	return w.close()
 }
 
-// close shuts the window for good, with no need of the binder.
+// close destroys the window, which ends its access even if the binder has failed.
 func (w *window) close() (err error) {
 	if w.mw != nil {
 		err = w.mw.Close()
 	}
-	if w.cachedMR != nil {
-		mrCache.release(w.cachedMR)
-	}
+	mrCache.release(w.cachedMR)
 	*w = window{}
 	return err
 }

@@ -19,9 +19,9 @@ type address struct {
 		Type uint8
 	}
 	LID        uint16
-	Global     bool // it must be addressed by GID
+	Global     bool // the device must be addressed by GID
 	MTU        uint8
-	Reads      uint8 // the most that may be in flight, either way
+	Reads      uint8 // the most RDMA reads in flight, in each direction
 	MaxMessage uint32
 }
 
@@ -45,7 +45,7 @@ func (a *address) gids() (gids []rdmadev.GID) {
 	return gids
 }
 
-// route returns the way to a device of the peer, which chooses the same way back.
+// route returns the route to one of the peer's devices. The peer computes its reverse.
 func (d *device) route(to *address, dialed bool) (verbs.Route, error) {
 	const (
 		timeout    = 17 // about half a second

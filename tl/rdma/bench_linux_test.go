@@ -47,12 +47,12 @@ type tally struct{ requests, completions, calls, registrations uint64 }
 func count(ends ...*end) (t tally) {
 	for _, e := range ends {
 		t.requests += e.out.chain.posted
-		for _, p := range e.dataQPs {
-			t.requests += p.chain.posted
-			t.calls += p.device.Calls() - p.device.binder.queue.idlePolls
-			t.requests += p.device.binder.queue.completions
-			t.completions += p.device.binder.queue.completions
-			t.registrations += p.device.Registrations()
+		for _, q := range e.dataQPs {
+			t.requests += q.chain.posted
+			t.calls += q.device.Calls() - q.device.binder.queue.idlePolls
+			t.requests += q.device.binder.queue.completions
+			t.completions += q.device.binder.queue.completions
+			t.registrations += q.device.Registrations()
 		}
 		for q := range e.queues {
 			t.completions += q.completions

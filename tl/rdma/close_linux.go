@@ -9,21 +9,23 @@ import (
 )
 
 const (
-	// closeGrace is how long Close itself waits for the peer's device to confirm the last
-	// frames. A sound one takes far less, so the process may usually exit at once.
+	// closeGrace is how long Close waits for the peer's device to confirm the last frames. A
+	// healthy device takes far less, so the process can usually exit right after Close.
 	closeGrace = time.Millisecond
 	// closeLimit is how long the lane goes on waiting, in the background.
 	closeLimit = time.Second
 )
 
-// Close lets go of users' buffers at once. But a queue pair that is destroyed drops what it
-// has not sent, so the one for frames may have to linger, and then the lane closes it later.
+// Close ends all access to users' buffers before it returns. Destroying a queue pair drops
+// what it has not sent, so if frames are still unconfirmed, the lane closes the queue pair for
+// frames later.
 func (l *link) Close() error {
 	if l.closed {
 		return nil
 	}
 	l.closed = true
-	if l.post(); l.err == nil && l.out.confirmed < l.out.sealed {
+	l.post()
+	if l.err == nil && l.out.confirmed < l.out.sealed {
 		l.out.sealLast(l.readyEpoch)
 		l.post()
 	}
@@ -46,7 +48,8 @@ func (l *link) drained() bool {
 	return l.out.confirmed == l.out.sealed || l.err != nil || l.hungUp.Load()
 }
 
-// release frees all that the link has but its paths, even if its set-up did not finish.
+// release frees everything but the data queue pairs. It also works on a link whose set-up
+// failed.
 func (l *link) release() error {
 	l.fail(net.ErrClosed)
 	errs := []error{l.conn.Close()}

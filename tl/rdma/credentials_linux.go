@@ -10,18 +10,18 @@ import (
 
 // asAnyThread calls post so that it succeeds only if it would on every thread.
 //
-// Some devices, such as Soft-RoCE, take work through a system call that demands the very
-// credentials that opened them, and not an equal copy. Threads share theirs until the
-// process changes its user or group, which gives each a copy. From then on a trial would
-// pass or fail by the luck of its thread, so this one is given a new copy first.
+// Some devices, such as Soft-RoCE, take work through a system call that requires the same
+// kernel credentials object that opened the device. Threads share that object until the
+// process changes its user or group, which gives each thread a copy. A trial would then pass
+// or fail depending on its thread, so this function gives its thread a new copy first.
 func asAnyThread(post func() error) error {
 	if !changedIdentity() {
 		return post()
 	}
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	// Setting this flag makes the copy, even if the value stays. Where that is forbidden,
-	// the trial is as good as its thread.
+	// Setting this flag copies the credentials even if its value does not change. If the call is
+	// forbidden, the trial shows only whether this thread works.
 	if keep, err := unix.PrctlRetInt(unix.PR_GET_KEEPCAPS, 0, 0, 0, 0); err == nil {
 		_ = unix.Prctl(unix.PR_SET_KEEPCAPS, uintptr(keep), 0, 0, 0)
 	}

@@ -13,12 +13,12 @@ const (
 	dataQPDepth = 8         // requests in flight
 	stripe      = 256 << 10 // the most that one request moves
 
-	// stallLimit is how long a device may keep requests without completing one. It
-	// should give up by itself before that, but nothing may hang if it does not.
+	// stallLimit is how long a device may hold requests without completing one. The device should
+	// time out sooner by itself; this limit prevents a hang if it does not.
 	stallLimit = 5 * time.Second
 )
 
-// A path is a queue pair for reads and writes, on one device.
+// A dataQP is a data queue pair: a link's queue pair for reads and writes on one device.
 type dataQP struct {
 	device *device
 	route  verbs.Route
@@ -31,114 +31,116 @@ type dataQP struct {
 	begun, ended uint64
 	owners       [dataQPDepth]*transfer // nil for the trial
 
-	lastActive time.Time // when a request last completed, or came to an idle path
+	lastActive time.Time // when a request last completed, or was posted while none was in flight
 	timeouts   int       // times in a row that the peer's device has not answered
-	bytes      uint64    // asked for so far
+	bytes      uint64    // requested so far
 }
 
-func (p *dataQP) open(d *device) (err error) {
-	p.device = d
-	// The queue may also hold completions from before a reset.
-	if err := errors.Join(p.queue.open(d, 2*dataQPDepth), p.chain.open(dataQPDepth)); err != nil {
+func (q *dataQP) open(d *device) (err error) {
+	q.device = d
+	// The completion queue may also hold completions of the queue pair before this one.
+	if err := errors.Join(q.queue.open(d, 2*dataQPDepth), q.chain.open(dataQPDepth)); err != nil {
 		return err
 	}
-	return p.create()
+	return q.create()
 }
 
-func (p *dataQP) create() (err error) {
-	p.qp, err = p.device.NewQP(p.queue.cq, p.queue.cq, nil, verbs.QPCap{SendWR: dataQPDepth, SendSGE: 1, RecvWR: 1, RecvSGE: 1})
+func (q *dataQP) create() (err error) {
+	q.qp, err = q.device.NewQP(q.queue.cq, q.queue.cq, nil, verbs.QPCap{SendWR: dataQPDepth, SendSGE: 1, RecvWR: 1, RecvSGE: 1})
 	return err
 }
 
-// connect readies a queue pair that is new. Each epoch starts from
-// another sequence number, so that a packet left over from the last is out of place.
-func (p *dataQP) connect(epoch uint32) error {
+// connect connects a new queue pair. Each epoch starts at a different sequence number, so that
+// the device rejects a packet left over from the previous one.
+func (q *dataQP) connect(epoch uint32) error {
 	const spread, mask = 0x9e3779, 1<<24 - 1
-	p.route.PSN = epoch * spread & mask
-	p.route.PeerPSN = p.route.PSN
-	if err := p.qp.Init(p.device.port, verbs.RemoteRead|verbs.RemoteWrite); err != nil {
+	q.route.PSN = epoch * spread & mask
+	q.route.PeerPSN = q.route.PSN
+	if err := q.qp.Init(q.device.port, verbs.RemoteRead|verbs.RemoteWrite); err != nil {
 		return err
 	}
-	return p.qp.Connect(p.route)
+	return q.qp.Connect(q.route)
 }
 
-func (p *dataQP) busy() bool { return p.begun != p.ended }
-func (p *dataQP) full() bool { return p.begun-p.ended == dataQPDepth }
+func (q *dataQP) busy() bool { return q.begun != q.ended }
+func (q *dataQP) full() bool { return q.begun-q.ended == dataQPDepth }
 
 // stage adds a request to those that post will make.
-func (p *dataQP) stage(owner *transfer, op verbs.Opcode, local verbs.SGE, remote uint64, key uint32) {
-	if !p.busy() {
-		p.lastActive = time.Now()
+func (q *dataQP) stage(owner *transfer, op verbs.Opcode, local verbs.SGE, remote uint64, key uint32) {
+	if !q.busy() {
+		q.lastActive = time.Now()
 	}
-	wr := p.chain.add(p.begun, op, local)
+	wr := q.chain.add(q.begun, op, local)
 	wr.Flags, wr.RemoteAddr, wr.RKey = verbs.Signaled, remote, key
-	p.owners[p.begun%dataQPDepth] = owner
-	p.begun++
-	p.bytes += uint64(local.Len)
+	q.owners[q.begun%dataQPDepth] = owner
+	q.begun++
+	q.bytes += uint64(local.Len)
 }
 
-func (p *dataQP) post() error { return p.chain.post(p.qp) }
+func (q *dataQP) post() error { return q.chain.post(q.qp) }
 
-// takeCompletions takes in completions. After an error the path must be reset.
-func (p *dataQP) takeCompletions() (some bool, err error) {
-	batch, err := p.queue.poll()
+// takeCompletions handles the completions that have arrived. After an error the queue pair
+// must be replaced.
+func (q *dataQP) takeCompletions() (some bool, err error) {
+	batch, err := q.queue.poll()
 	for i := range batch {
 		switch wc := &batch[i]; {
-		case wc.ID < p.ended: // from before a reset
+		case wc.ID < q.ended: // of a queue pair that has been replaced
 		case wc.Status == verbs.Success:
-			p.endRequest(nil)
-			p.timeouts, p.lastActive = 0, time.Now()
+			q.endRequest(nil)
+			q.timeouts, q.lastActive = 0, time.Now()
 		default:
 			if wc.Status == verbs.RetryExceeded {
-				p.timeouts++
+				q.timeouts++
 			}
-			return true, fmt.Errorf("%s: %v", p.device.Name, wc.Status)
+			return true, fmt.Errorf("%s: %v", q.device.Name, wc.Status)
 		}
 	}
 	return len(batch) > 0, err
 }
 
-// checkStall is for a busy path on which takeCompletions has just found nothing.
-func (p *dataQP) checkStall() error {
-	if time.Since(p.lastActive) < stallLimit {
+// checkStall fails if nothing has completed for stallLimit. Call it when the queue pair is
+// busy and takeCompletions has found nothing.
+func (q *dataQP) checkStall() error {
+	if time.Since(q.lastActive) < stallLimit {
 		return nil
 	}
-	p.timeouts++
-	return fmt.Errorf("%s has completed nothing in %v", p.device.Name, stallLimit)
+	q.timeouts++
+	return fmt.Errorf("%s has completed nothing in %v", q.device.Name, stallLimit)
 }
 
-func (p *dataQP) endRequest(err error) {
-	if t := p.owners[p.ended%dataQPDepth]; t != nil {
+func (q *dataQP) endRequest(err error) {
+	if t := q.owners[q.ended%dataQPDepth]; t != nil {
 		t.inFlight--
 		t.fail(err)
 	}
-	p.ended++
+	q.ended++
 }
 
 // replace stops all traffic in both directions by destroying the queue pair, and makes a new
 // one. A reset would not do: Soft-RoCE may never again serve one that was reset while busy.
-func (p *dataQP) replace() error {
-	if p.qp == nil {
+func (q *dataQP) replace() error {
+	if q.qp == nil {
 		return nil
 	}
-	err := destroyQP(p.qp)
-	return errors.Join(err, p.create())
+	err := destroyQP(q.qp)
+	return errors.Join(err, q.create())
 }
 
 // failRequests fails the requests of a queue pair that has been replaced.
-func (p *dataQP) failRequests(cause error) error {
-	p.chain.n = 0
-	for p.busy() {
-		p.endRequest(cause)
+func (q *dataQP) failRequests(cause error) error {
+	q.chain.n = 0
+	for q.busy() {
+		q.endRequest(cause)
 	}
-	_, err := p.queue.poll() // makes room for the completions of the next epoch
+	_, err := q.queue.poll() // makes room for the completions of the next epoch
 	return err
 }
 
-func (p *dataQP) close() (err error) {
-	if p.qp != nil {
-		err = p.qp.Close()
-		p.qp = nil
+func (q *dataQP) close() (err error) {
+	if q.qp != nil {
+		err = q.qp.Close()
+		q.qp = nil
 	}
-	return errors.Join(err, p.queue.close(), p.chain.close())
+	return errors.Join(err, q.queue.close(), q.chain.close())
 }

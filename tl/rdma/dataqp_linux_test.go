@@ -13,7 +13,7 @@ import (
 	"github.com/tagwire/tagwire/tl/mem"
 )
 
-// requireTransfers checks that every path carries a read.
+// requireTransfers checks that every data queue pair carries a read.
 func (e *end) requireTransfers() {
 	e.awaitDataQPs()
 	want := workertest.Pattern(1, len(e.dataQPs)*stripe)
@@ -39,19 +39,19 @@ func TestDataQPsWorkAfterBeingReplacedWhileBusy(t *testing.T) {
 	}
 }
 
-// The device is never told of one request, so to the link it has swallowed it.
+// One request is never posted, so the link sees a device that does not complete it.
 func TestStalledDataQPEndsItsTransfer(t *testing.T) {
 	_, e := pair(t, openLane(t), openLane(t))
-	p, stuck := e.dataQPs[0], &transfer{done: e, inFlight: 1}
-	p.stage(stuck, verbs.OpRead, verbs.SGE{}, 0, 0)
-	p.chain.n, e.active = 0, append(e.active, stuck)
-	p.lastActive = time.Now().Add(testenv.Patience)
+	q, stuck := e.dataQPs[0], &transfer{done: e, inFlight: 1}
+	q.stage(stuck, verbs.OpRead, verbs.SGE{}, 0, 0)
+	q.chain.n, e.active = 0, append(e.active, stuck)
+	q.lastActive = time.Now().Add(testenv.Patience)
 	e.poll()
 	require.False(t, e.transferred)
 	e.Arm()
 	require.True(t, e.watchdog.Stop(), "nothing would wake the link")
 
-	p.lastActive = time.Now().Add(-stallLimit)
+	q.lastActive = time.Now().Add(-stallLimit)
 	e.poll()
 	require.Error(t, e.unusable)
 	e.until(func() bool { return e.transferred })

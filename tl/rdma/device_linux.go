@@ -31,7 +31,7 @@ type device struct {
 		sync.Mutex
 		all []*pool
 	}
-	lockLimit uint64 // the process's, when the device was opened
+	lockLimit uint64 // the locked-memory limit when the device was opened
 	binder    binder
 
 	deregistering sync.WaitGroup // cached regions that have left the table
@@ -57,12 +57,14 @@ func openDevice(port rdmadev.Port, trafficClass uint8, logger *slog.Logger) (*de
 	return d, nil
 }
 
-// joinPool reserves a minShare in a pool, which it makes if all are full.
+// joinPool reserves minShare buffers in a pool. It makes a new pool if the others are full.
 func (d *device) joinPool() (*pool, error) {
 	d.pools.Lock()
 	defer d.pools.Unlock()
-	if i := slices.IndexFunc(d.pools.all, (*pool).join); i >= 0 {
-		return d.pools.all[i], nil
+	for _, p := range d.pools.all {
+		if p.join() {
+			return p, nil
+		}
 	}
 	p, err := newPool(d)
 	if err != nil {

@@ -1,6 +1,6 @@
-// Package rdma is a lane that cannot encrypt: to import it is to trust the InfiniBand
-// or RoCE fabric with your data. Anyone on that fabric may be able to read or change
-// the traffic. TAGWIRE_ENCRYPT=on refuses the lane. A program on Linux gets it with
+// Package rdma is a lane for InfiniBand and RoCE. It cannot encrypt, so import it only if you
+// trust the fabric: anyone on it may be able to read or change the traffic. TAGWIRE_ENCRYPT=on
+// refuses the lane. A program on Linux gets it with
 //
 //	import _ "github.com/tagwire/tagwire/tl/rdma"
 //
@@ -10,10 +10,10 @@
 // into packets, which land in buffers that several links share. A packet is sent only
 // against a credit, and each credit stands for one of those buffers.
 //
-// Long messages are read or written by the devices, straight between the two users'
-// buffers. That work has a path of its own on each device, because a refused access
-// breaks the queue pair that made it. Paths are then remade, and frames go on.
+// The devices read or write long messages directly between the users' buffers. For that, a
+// link has a data queue pair on each device. A refused access breaks the queue pair that made
+// it, so the link then replaces its data queue pairs while frames keep flowing.
 //
-// The connection on which the peer proved itself carries the set-up, and stays open
-// so that its end tells of the peer's exit.
+// The TCP connection that carried the handshake also carries the set-up. It then stays open,
+// so that the link sees it close when the peer exits.
 package rdma

@@ -11,8 +11,8 @@ import (
 
 const version = 1
 
-// exchange is one step of a link's set-up. Each side tells the other either a value of
-// fixed size or, if it has a problem, why it cannot go on. Both write first, which is
+// exchange is one step of a link's set-up. Each side sends either a value of fixed size or, if
+// problem is set, the reason why it cannot go on. Both sides write before they read, which is
 // safe because a step is far smaller than a socket's buffer.
 func exchange[T any](conn net.Conn, ours T, problem error) (theirs T, err error) {
 	step := []byte{version, 0}
@@ -20,12 +20,15 @@ func exchange[T any](conn net.Conn, ours T, problem error) (theirs T, err error)
 		reason := problem.Error()
 		reason = reason[:min(len(reason), math.MaxUint8)]
 		step = append([]byte{version, byte(len(reason))}, reason...)
-	} else if step, err = binary.Append(step, le, ours); err != nil {
-		return theirs, err
+	} else {
+		step, err = binary.Append(step, le, ours)
+		if err != nil {
+			return theirs, err
+		}
 	}
 	_, writeErr := conn.Write(step)
-	// A side that closed with this unread would reset the connection, and so might
-	// destroy its own reason.
+	// Read even after a problem. Closing with unread data resets the connection, and the peer
+	// might then lose the reason that was just sent.
 	theirs, err = readStep[T](conn)
 	return theirs, cmp.Or(problem, err, writeErr)
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/tagwire/tagwire/tl"
 )
 
-// The keys are forged so that the link lets them by, and the device must refuse them.
+// The keys are altered so that the link accepts them, and the device must refuse them.
 func TestAccessIsOnlyToOneTransfer(t *testing.T) {
 	const size = 300
 	t.Run("heap", func(t *testing.T) { testAccess(t, make([]byte, size)) })
@@ -39,7 +39,7 @@ func testAccess(t *testing.T, backing []byte) {
 			},
 		} {
 			encoded, local := owner.expose(exposed, access), make([]byte, size)
-			require.NoError(t, peer.transfer(access, local, encoded), "the paths work, or have been remade")
+			require.NoError(t, peer.transfer(access, local, encoded), "the queue pairs work, or have been replaced")
 
 			workertest.Fill(backing, 1)
 			workertest.Fill(local, 2)
@@ -55,7 +55,7 @@ func testAccess(t *testing.T, backing []byte) {
 	}
 }
 
-// A write that meets a queue pair of a later epoch must not pass for done.
+// A write that reaches a queue pair of a later epoch must fail.
 func TestWriteIntoReplacedDataQPsFails(t *testing.T) {
 	owner, peer := pair(t, openLane(t), openLane(t))
 	for range 4 { // epochs start from sequence numbers on both sides of the last one's
@@ -64,7 +64,7 @@ func TestWriteIntoReplacedDataQPsFails(t *testing.T) {
 		require.True(t, owner.Evict(evictedKey))
 		require.Error(t, peer.transfer(tl.WriteAccess, workertest.Pattern(1, 100), keptKey))
 		peer.awaitDataQPs()
-		require.ErrorContains(t, peer.transfer(tl.WriteAccess, workertest.Pattern(1, 100), evictedKey), "older than the paths")
+		require.ErrorContains(t, peer.transfer(tl.WriteAccess, workertest.Pattern(1, 100), evictedKey), "older than the queue pairs")
 		owner.Revoke(keptKey)
 	}
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/tagwire/tagwire/tl/mem"
 )
 
-// An end plays the worker on one side of a link.
+// An end stands in for the worker on one side of a link.
 type end struct {
 	*link
 	tb   testing.TB
@@ -117,7 +117,7 @@ func (e *end) transfer(access tl.Access, local, encoded []byte) error {
 	return e.result
 }
 
-// awaitDataQPs returns when both ends can use their paths.
+// awaitDataQPs returns once both ends can read and write.
 func (e *end) awaitDataQPs() {
 	e.until(func() bool { return e.unusable == nil && e.peer.unusable == nil && e.epoch == e.peer.epoch })
 }

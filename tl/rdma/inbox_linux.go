@@ -2,19 +2,20 @@ package rdma
 
 import "github.com/tagwire/tagwire/tl"
 
-// An inbox holds the packets that have arrived, and accounts for the link's window.
-// Each buffer of that is, in turn, granted, arrived, emptied and owed.
+// An inbox holds the packets that have arrived, and tracks the link's window: the receive
+// buffers that are reserved for its peer. Each of those goes through the states granted,
+// arrived, emptied and owed, and then starts again.
 type inbox struct {
 	pool   *pool
 	window int
 
-	granted int // the peer has a credit for it, or has used one on a packet not yet seen
+	granted int // buffers for which the peer has a credit, or has sent a packet not yet seen
 
 	arrived      [maxWindow]arrival
 	first, count uint
 
-	emptied []uint16 // not yet posted again
-	owed    int      // posted, and the peer has not been told
+	emptied []uint16 // buffers to be posted again
+	owed    int      // buffers posted again, whose credits have not been sent
 }
 
 type arrival struct {
@@ -34,7 +35,7 @@ func (in *inbox) add(buffer uint16, frames []byte) error {
 	return nil
 }
 
-// discard takes a buffer whose packet is done with, or will not be delivered.
+// discard marks a buffer as emptied, whether or not its packet was delivered.
 func (in *inbox) discard(buffer uint16) { in.emptied = append(in.emptied, buffer) }
 
 func (in *inbox) discardFirst() {
@@ -72,12 +73,12 @@ func (in *inbox) deliver(to tl.Receiver) (delivered bool, err error) {
 // worthReposting reports whether enough buffers are empty to be worth a call.
 func (in *inbox) worthReposting() bool { return len(in.emptied) >= in.window/4 }
 
-// peerNeedsCredit reports whether credits are worth a packet of their own. It takes several,
-// so such packets do not answer each other for ever.
+// peerNeedsCredit reports whether to send a packet only to return credits. That takes several
+// credits, so two peers do not answer each other's credit packets for ever.
 func (in *inbox) peerNeedsCredit() bool { return len(in.emptied)+in.owed >= in.window/2 }
 
-// repost turns empty buffers into credits that are owed. A window that is in use
-// grows or shrinks to its share of the pool, but some credit is always returned.
+// repost posts the emptied buffers again, and owes the peer their credits. It also moves the
+// window towards its fair share of the pool, but always leaves some credit to return.
 func (in *inbox) repost() error {
 	n := len(in.emptied)
 	if n == 0 {

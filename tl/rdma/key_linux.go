@@ -10,10 +10,10 @@ import (
 // A key tells the peer how to reach one exposed buffer.
 type key struct {
 	access          tl.Access
-	epoch           uint32 // of the owner's paths when it was made
+	epoch           uint32 // the owner's epoch when it made the key
 	slot            uint32 // in the owner's table of exposures
 	address, length uint64
-	remote          [maxDevices]uint32 // the window or registration on each path's device
+	remote          [maxDevices]uint32 // the remote key on each device
 }
 
 const keySize = 1 + 4 + 4 + 8 + 8 + 4*maxDevices
@@ -43,8 +43,8 @@ func parseKey(b []byte) (key, error) {
 	return k, nil
 }
 
-// allows says why a transfer is not to be tried with k. The owner's device would
-// refuse it too, but at the price of the paths.
+// allows returns an error if a transfer must not use k. The owner's device would refuse it
+// too, but that would break the data queue pairs.
 func (k *key) allows(access tl.Access, offset, n int, epoch uint32) error {
 	switch {
 	case k.access != access:
@@ -52,13 +52,13 @@ func (k *key) allows(access tl.Access, offset, n int, epoch uint32) error {
 	case !within(offset, n, k.length):
 		return fmt.Errorf("%d bytes at %d are not within the %d exposed", n, offset, k.length)
 	case access == tl.WriteAccess && k.epoch != epoch:
-		// Its owner may have evicted it, and a device uses its numbers again.
-		return errors.New("the key is older than the paths")
+		// The owner may have evicted the key, and its device may have reused the remote keys.
+		return errors.New("the key is older than the queue pairs")
 	}
 	return nil
 }
 
-// within reports whether a range has bytes, and lies in the first length.
+// within reports whether the n bytes at offset lie within length bytes, and n is positive.
 func within(offset, n int, length uint64) bool {
 	return offset >= 0 && n > 0 && uint64(offset)+uint64(n) <= length
 }

@@ -45,8 +45,8 @@ func open(config tl.Config) (tl.Lane, error) {
 	return &lane{config: config, ports: ports[:min(len(ports), maxDevices)]}, nil
 }
 
-// checkNames fails for a name that no port has, usable or not. A machine with no
-// port at all only refuses the lane, so that one setting may serve a mixed cluster.
+// checkNames fails if a name matches no port, usable or not. On a machine without ports the
+// error only makes the lane unavailable, so that one setting can serve a mixed cluster.
 func checkNames(names []string) error {
 	if names == nil {
 		return nil
@@ -91,7 +91,8 @@ func choose(usable []rdmadev.Port, names []string) ([]rdmadev.Port, error) {
 	return chosen, nil
 }
 
-// Costs are those of a 100 Gbit/s adapter. The set-up is mostly registration.
+// Costs are those of a 100 Gbit/s adapter. OneSidedSetup is mostly the time to register
+// memory.
 func (*lane) Costs() tl.Costs {
 	return tl.Costs{
 		Latency:           2 * time.Microsecond,
@@ -102,7 +103,7 @@ func (*lane) Costs() tl.Costs {
 	}
 }
 
-// openDevices returns those of the lane's devices that can be opened, or else why none can.
+// openDevices returns the devices that can be opened. It fails if there are none.
 func (l *lane) openDevices() ([]*device, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -15,7 +15,7 @@ import (
 type link struct {
 	lane     *lane
 	receiver tl.Receiver
-	epoll    int   // holds the channels of all the link's queues
+	epoll    int   // watches the channels of all the link's completion queues
 	err      error // ends the link once the inbox is empty
 	closed   bool
 
@@ -29,10 +29,10 @@ type link struct {
 	qp        *verbs.QP
 	in        inbox
 	out       outbox
-	gathering bool // a frame has been accepted since the last Flush
-	refused   bool // the last Send found no room
-	toldEpoch uint32
-	watchdog  *time.Timer // brings the Poll that finds a path stalled
+	gathering bool        // a frame has been accepted since the last Flush
+	refused   bool        // the last Send found no room
+	sentEpoch uint32      // of the last packet sent
+	watchdog  *time.Timer // wakes the link so that Poll can detect a stalled data queue pair
 
 	remoteMemory
 }
@@ -50,7 +50,7 @@ func (l *link) Start(r tl.Receiver) {
 	l.watchdog = time.AfterFunc(stallLimit, r.Wake)
 	l.watchdog.Stop()
 	l.watcher.Go(func() {
-		// The peer sends nothing after the set-up, so whatever comes is the end.
+		// The peer sends nothing after the set-up, so any result means that the link has ended.
 		_, _ = l.conn.Read(make([]byte, 1))
 		l.hungUp.Store(true)
 		r.Wake()
@@ -70,7 +70,8 @@ func (l *link) Poll() (progressed bool, err error) {
 	if l.in.count == 0 {
 		// What the peer sent before it hung up is in the queue by now.
 		hungUp := l.hungUp.Load()
-		if !l.takeCompletions() && hungUp {
+		more := l.takeCompletions()
+		if !more && hungUp {
 			l.fail(io.EOF)
 		}
 	}
@@ -91,7 +92,8 @@ func (l *link) Poll() (progressed bool, err error) {
 	return progressed, nil
 }
 
-// takeCompletions takes in a batch of completions, and reports whether there may be more.
+// takeCompletions handles a batch of completions of sends and receives, and reports whether
+// there may be more.
 func (l *link) takeCompletions() (more bool) {
 	batch, err := l.queue.poll()
 	l.fail(err)
@@ -112,7 +114,7 @@ func (l *link) takeCompletions() (more bool) {
 	return len(batch) == len(l.queue.batch)
 }
 
-// requestError explains a request that failed.
+// requestError returns the error for a request that failed.
 func (l *link) requestError(status verbs.Status) error {
 	switch {
 	case status == verbs.LocalLength:

@@ -49,7 +49,7 @@ func TestProtocolErrorEndsOnlyItsLink(t *testing.T) {
 		for _, packet := range packets {
 			a.sendRaw(packet)
 		}
-		// Only taking packets in keeps b from returning credit for the first of them.
+		// b takes the packets without polling, so that it returns no credit for the first ones.
 		require.True(t, await(closeLimit*30, func() bool { b.takeCompletions(); return b.err != nil || len(packets) == 1 }))
 		b.until(func() bool { return b.ended != nil })
 		require.ErrorIs(t, b.ended, tl.ErrProtocol, complaint)
@@ -72,7 +72,8 @@ func TestFailedQueuePairEndsOnlyItsLink(t *testing.T) {
 	bystander.send(1, nil)
 }
 
-// More peers than a pool could give whole windows use all their credit, and are ignored.
+// Several peers use all their credit and are not polled. The pool cannot give each a full
+// window.
 func TestFullLinksStarveNoOther(t *testing.T) {
 	near, far := openLane(t), openLane(t)
 	var receivers []*end

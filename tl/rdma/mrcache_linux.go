@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// Cached regions may take one part in cacheShare of the locked-memory limit.
+	// Cached regions may use at most 1/cacheShare of the locked-memory limit.
 	cacheShare = 2
 	// maxOverlap is how many times over a device's cached regions may cover one allocation.
 	maxOverlap = 4
@@ -25,21 +25,22 @@ type cachedMR struct {
 	extent
 	allocation *byte
 	mr         verbs.MR
-	users      int    // leases
-	used       uint64 // when the last of them ended, by the table's clock
+	users      int    // the transfers and windows that use it
+	used       uint64 // the table's clock when it was last released
 	// registered is closed once mr or err is set, which happens without the table's lock.
 	registered chan struct{}
 	err        error
 }
 
-// An extent is a run of memory, as one device knows it.
+// An extent is a range of memory on one device.
 type extent struct {
 	device *device
 	first  *byte
 	length int
 }
 
-// cost is the most that registering n bytes counts against the limit, which is in pages.
+// cost returns the most locked memory that registering n bytes can use, since whole pages are
+// locked.
 func cost(n int) uint64 { return uint64(n + 2*os.Getpagesize()) }
 
 // mrCache is one table for all lanes and devices, because the limit is the process's.
@@ -72,7 +73,8 @@ func (t *mrTable) acquire(d *device, b []byte, exact bool) *cachedMR {
 	return r
 }
 
-// reserve counts a user of a cachedMR. The caller must register one that is new.
+// reserve finds or adds a cachedMR, and counts the caller as a user. If it is new, the caller
+// must register it.
 func (t *mrTable) reserve(d *device, b []byte, exact bool) (r *cachedMR, isNew bool) {
 	t.mu.Lock()
 	defer t.unlock()
@@ -153,8 +155,8 @@ func (t *mrTable) makeRoom(d *device, pages []byte, need uint64) bool {
 
 func anyCachedMR(*cachedMR) bool { return true }
 
-// shrink makes some cached regions cost no more than limit, with need added. If that
-// cannot be done it drops none.
+// shrink drops idle regions from those that among selects, until their cost plus need is at
+// most limit. If that is impossible, it drops none and reports false.
 func (t *mrTable) shrink(among func(*cachedMR) bool, need, limit uint64) bool {
 	var idle uint64
 	for _, r := range t.all {
@@ -190,7 +192,8 @@ func (t *mrTable) dropOldest(among func(*cachedMR) bool) uint64 {
 	return cost(oldest.length)
 }
 
-// drop takes r out of the table. Its registration ends now, or with its last lease.
+// drop removes r from the table. It is deregistered by unlock, or when its last user releases
+// it.
 func (t *mrTable) drop(r *cachedMR) {
 	if t.all[r.extent] == r {
 		delete(t.all, r.extent)
@@ -215,8 +218,8 @@ func (t *mrTable) unlock() {
 	}
 }
 
-// forget drops a device's cached regions in an allocation that is being freed, or in all if
-// that is nil.
+// forget drops a device's cached regions within pages, an allocation that is being freed. If
+// pages is nil, it drops all the device's regions.
 func (t *mrTable) forget(d *device, pages []byte) {
 	t.mu.Lock()
 	defer t.unlock()
@@ -227,7 +230,8 @@ func (t *mrTable) forget(d *device, pages []byte) {
 	}
 }
 
-// register is [verbs.Device.Register], at the expense of idle cached regions if need be.
+// register is [verbs.Device.Register]. At the locked-memory limit, it drops idle cached
+// regions and tries again.
 func (d *device) register(b []byte, access verbs.Access) (verbs.MR, error) {
 	mr, err := d.Register(b, access)
 	if !errors.Is(err, unix.ENOMEM) || uint64(len(b)) > d.lockLimit {

@@ -34,13 +34,13 @@ func (e *end) carry(access tl.Access, exposed, local []byte, seed uint64) int {
 // pairWithWindows skips the test on an adapter that has none. Soft-RoCE must have them.
 func pairWithWindows(tb testing.TB) (owner, peer *end) {
 	owner, peer = pair(tb, openLane(tb), openLane(tb))
-	for _, p := range owner.dataQPs {
-		if mw, err := p.device.NewMW(); err != nil {
+	for _, q := range owner.dataQPs {
+		if mw, err := q.device.NewMW(); err != nil {
 			testenv.Skip(tb, "needs memory windows: %v", err)
 		} else {
 			require.NoError(tb, mw.Close())
 		}
-		require.True(tb, p.device.binder.takes(1))
+		require.True(tb, q.device.binder.canBind(1))
 	}
 	return owner, peer
 }
@@ -115,8 +115,8 @@ func TestBinderAsksNothingThatMellanoxRefuses(t *testing.T) {
 	require.EqualValues(t, 2, b.queue.completions, "a bind and a read within the window")
 
 	longest := int64(maxBound)
-	require.True(t, b.takes(int(longest)))
-	require.False(t, b.takes(int(longest+1)))
+	require.True(t, b.canBind(int(longest)))
+	require.False(t, b.canBind(int(longest+1)))
 }
 
 func TestPartsOfAnAllocationDoNotPileUp(t *testing.T) {

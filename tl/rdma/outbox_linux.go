@@ -11,8 +11,8 @@ const (
 	sendDepth = 64 // packets that the device has not confirmed
 	maxChain  = 4  // packets in one call
 
-	// A completion is asked for once this many packets or bytes have gone without, so
-	// one is always due when the outbox is full.
+	// A packet requests a completion once this many packets or bytes have been sent without one. A
+	// full outbox therefore always has a completion coming.
 	signalPackets = sendDepth / 4
 	signalBytes   = ringSize / 4
 )
@@ -21,16 +21,16 @@ const (
 // count bytes from the link's start, and packets are numbered from 1.
 type outbox struct {
 	qp    *verbs.QP
-	ring  block // has a line beyond ringSize, for the last packet
+	ring  block // has one more cache line after ringSize, for the link's last packet
 	chain chain
 
 	credits int
 	filling []byte // the packet being built; nil if none is
-	head    uint64 // where that packet starts, or the next
+	head    uint64 // where the packet being built starts, or else the next one
 	tail    uint64 // all before this is confirmed
 
 	sealed, confirmed uint64
-	ends              [sendDepth]uint64 // of unconfirmed packets, by number
+	ends              [sendDepth]uint64 // where each unconfirmed packet ends, by its number
 	signalled         struct{ packet, head uint64 }
 }
 
@@ -38,7 +38,8 @@ func (o *outbox) open(d *device) error {
 	return errors.Join(o.ring.open(d, ringSize+cacheLine, 0), o.chain.open(maxChain+1))
 }
 
-// canBegin reports whether there is room for a packet, and a credit beyond spare.
+// canBegin reports whether the ring has room for a packet, and there are more than spare
+// credits.
 func (o *outbox) canBegin(spare int) bool {
 	return o.credits > spare && o.sealed-o.confirmed < sendDepth && o.head+maxPacket-o.tail <= ringSize
 }

@@ -7,8 +7,8 @@ import (
 	"github.com/tagwire/tagwire/tl"
 )
 
-// A packet is what one send carries: a preamble, then any number of frames. The first of
-// a new epoch ends with the numbers of the sender's new queue pairs.
+// A packet is what one send carries: a preamble, then any number of frames. The first packet
+// of an epoch ends with a trailer, which has the numbers of the sender's new data queue pairs.
 const (
 	preambleSize    = 8
 	trailerSize     = 4 * maxDevices
@@ -26,14 +26,14 @@ const (
 
 var le = binary.LittleEndian
 
-// A preamble is what the lane itself tells the peer.
+// A preamble is the header of a packet, together with the contents of its trailer.
 type preamble struct {
 	credits int    // for buffers that have been posted since the last packet
 	last    bool   // the sender has closed
-	epoch   uint32 // how often the sender's paths have been remade
+	epoch   uint32 // how often the sender has replaced its data queue pairs
 
-	hasTrailer bool               // there is a trailer
-	qpNumbers  [maxDevices]uint32 // from that
+	hasTrailer bool               // set in the first packet of an epoch
+	qpNumbers  [maxDevices]uint32 // the contents of the trailer
 }
 
 func (p preamble) put(packet []byte) {

@@ -11,7 +11,7 @@ const (
 	poolBuffers = 256
 	// A link's window is the number of buffers that are promised to its peer.
 	minWindow, maxWindow = 8, 64
-	// minShare is what a link takes on joining: the least window, and a buffer for the
+	// minShare is what a link reserves when it joins: the smallest window, and one buffer for the
 	// peer's last packet, which needs no credit.
 	minShare = minWindow + 1
 	// keptForNewLinks is the number of buffers that no window may grow into.
@@ -21,12 +21,12 @@ const (
 	receiveID = 1 << 63
 )
 
-// A pool is a shared receive queue with its buffers. Each is either posted or held by
-// the link whose packet it has. No more are promised to peers than there are, so no
-// peer finds the queue empty, whatever the others do with their credits.
+// A pool is a shared receive queue with its buffers. A buffer is either posted, or held by the
+// link whose packet is in it. The pool never promises more buffers than it has, so no peer
+// finds the queue empty, however the others use their credits.
 type pool struct {
 	memory   block
-	requests []receiveRequest // one a buffer, used only by whoever holds that
+	requests []receiveRequest // one for each buffer, used only by the link that holds the buffer
 
 	mu         sync.Mutex
 	srq        *verbs.SRQ
@@ -106,9 +106,9 @@ func (p *pool) resize(window, step int) int {
 	return change
 }
 
-// leave returns a minShare, and reports whether it was the last. Its extra buffer is
-// never promised again: a device may lose the one that it was filling when a queue
-// pair goes. So a pool shrinks with use, and new links get a new one.
+// leave gives back a link's window, and reports whether no link is left. The extra buffer of
+// minShare is not given back, because a device may lose the buffer that it was filling when a
+// queue pair is destroyed. A pool therefore shrinks with use, and later links get a new pool.
 func (p *pool) leave(window int) (empty bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -37,8 +37,8 @@ func (q *queue) poll() ([]verbs.WC, error) {
 	return q.batch[:n], err
 }
 
-// arm asks for an event at the next completion. Those that have come already raise
-// none, so the caller must poll afterwards.
+// arm requests an event for the next completion. Completions that are already in the queue
+// raise none, so the caller must poll afterwards.
 func (q *queue) arm() error {
 	if q.armed {
 		return nil
@@ -47,7 +47,7 @@ func (q *queue) arm() error {
 	return q.cq.Notify()
 }
 
-// takeEvent takes the one event that arm may have brought.
+// takeEvent takes the event that arm requested, if it has arrived.
 func (q *queue) takeEvent() error {
 	if !q.armed {
 		return nil
@@ -67,8 +67,8 @@ func (q *queue) close() (err error) {
 	return err
 }
 
-// await calls done until it reports true or the limit has passed, and returns its
-// last answer. It is for the set-up and the close, when no worker watches the queues.
+// await calls done until it reports true or the limit has passed, and returns its last result.
+// It is for waits during which no worker watches the queue: set-up, close and binding windows.
 func await(limit time.Duration, done func() bool) bool {
 	const spin = 100 * time.Microsecond
 	for start := time.Now(); ; {

@@ -2,15 +2,16 @@ package rdma
 
 import "github.com/tagwire/tagwire/tl"
 
-// spareCredit is kept for a packet that returns credits, or two peers that had both
-// run out would wait for each other.
+// spareCredit is reserved for a packet that returns credits. Without it, two peers that had
+// both run out would wait for each other.
 const spareCredit = 1
 
 // Send posts the first frame after a Flush at once, and gathers those that follow.
 func (l *link) Send(h tl.Header, body []byte) bool {
 	o := &l.out
 	if o.filling != nil && len(o.filling)+frameHeaderSize+len(body) > maxPacket-trailerSize {
-		if l.seal(); o.chain.n == maxChain {
+		l.seal()
+		if o.chain.n == maxChain {
 			l.post()
 		}
 	}
@@ -34,8 +35,8 @@ func (l *link) Send(h tl.Header, body []byte) bool {
 	return true
 }
 
-// Flush always finishes, because a packet has its credit and its room from the start.
-// A frame has left the process once the device has been told of it.
+// Flush always finishes, because a packet gets its credit and its room when it is begun. A
+// frame counts as having left the process once it has been posted to the device.
 func (l *link) Flush() bool {
 	l.gathering = false
 	l.post()
@@ -43,12 +44,12 @@ func (l *link) Flush() bool {
 }
 
 func (l *link) seal() {
-	p := preamble{credits: l.in.grant(), epoch: l.readyEpoch, hasTrailer: l.toldEpoch != l.readyEpoch}
+	p := preamble{credits: l.in.grant(), epoch: l.readyEpoch, hasTrailer: l.sentEpoch != l.readyEpoch}
 	if p.hasTrailer {
 		p.qpNumbers = l.readyQPs
 	}
 	l.out.seal(p)
-	l.toldEpoch = l.readyEpoch
+	l.sentEpoch = l.readyEpoch
 }
 
 // post hands every accepted frame to the device.
@@ -62,7 +63,8 @@ func (l *link) post() {
 	l.fail(l.out.chain.post(l.qp))
 }
 
-// sendUpdate sends the peer the credits or epoch that cannot wait for the next frame.
+// sendUpdate sends a packet if the peer needs credits or a new epoch now, and cannot wait for
+// the next frame to carry them.
 func (l *link) sendUpdate() {
 	spare := spareCredit
 	switch {
@@ -71,7 +73,7 @@ func (l *link) sendUpdate() {
 	case l.in.peerNeedsCredit():
 		l.fail(l.in.repost())
 		spare = 0
-	case l.toldEpoch == l.readyEpoch:
+	case l.sentEpoch == l.readyEpoch:
 		return
 	}
 	if l.out.filling == nil && l.out.canBegin(spare) {

@@ -27,14 +27,14 @@ type dataQPOffer struct {
 	Digest [sha256.Size]byte
 }
 
-// stepResults says which paths have come through a step.
+// stepResults says which candidates have passed a step of the set-up.
 type stepResults [maxDevices]bool
 
-// A candidate is a path that has yet to be proved.
+// A candidate is a data queue pair that has not passed its trial yet.
 type candidate struct {
 	dataQP
 	page, copied block
-	err          error // why it has dropped out
+	err          error // why it cannot be used
 }
 
 // setUp connects a new link to its peer. After an error, closeDataQPs and release free what it made.
@@ -58,7 +58,8 @@ func (l *link) setUp(ctx context.Context, dialed bool) error {
 	return err
 }
 
-// openDataQPs gives the link each path on which both sides' trials succeed.
+// openDataQPs gives the link a data queue pair on each device on which both sides' trials
+// succeed.
 func (l *link) openDataQPs(ctx context.Context, dialed bool) (err error) {
 	devices, err := l.lane.openDevices()
 	var ours offer
@@ -72,7 +73,7 @@ func (l *link) openDataQPs(ctx context.Context, dialed bool) (err error) {
 			if err == nil && c.err == nil {
 				l.dataQPs, l.devices = append(l.dataQPs, &c.dataQP), append(l.devices, c.device)
 			} else {
-				l.lane.config.Logger.Debug("an RDMA path is not used", "error", errors.Join(cmp.Or(c.err, err), c.close()))
+				l.lane.config.Logger.Debug("an RDMA device is not used for a peer", "error", errors.Join(cmp.Or(c.err, err), c.close()))
 			}
 		}
 		for _, c := range candidates {
@@ -99,7 +100,7 @@ func (l *link) openDataQPs(ctx context.Context, dialed bool) (err error) {
 	if err := l.agree(candidates); err != nil {
 		return err
 	}
-	try(ctx, candidates, &theirs)
+	runTrials(ctx, candidates, &theirs)
 	return l.agree(candidates)
 }
 
@@ -142,7 +143,7 @@ func (c *candidate) open(d *device) (dataQPOffer, error) {
 	}, nil
 }
 
-// connectTo connects the candidate to its twin.
+// connectTo connects the candidate to the peer's queue pair.
 func (c *candidate) connectTo(theirs dataQPOffer, dialed bool) (err error) {
 	c.route, err = c.device.route(&theirs.Device, dialed)
 	if err != nil {
@@ -153,7 +154,7 @@ func (c *candidate) connectTo(theirs dataQPOffer, dialed bool) (err error) {
 	return c.connect(0)
 }
 
-// openFrames makes what carries the link's frames, and the set of all its descriptors.
+// openFrames makes the queue pair and the buffers for frames, and the link's epoll descriptor.
 func (l *link) openFrames(d *device) (err error) {
 	l.device = d
 	l.in.pool, err = d.joinPool()
@@ -164,7 +165,7 @@ func (l *link) openFrames(d *device) (err error) {
 	if err := cmp.Or(l.out.open(d), l.queue.open(d, sendDepth+1+poolBuffers)); err != nil {
 		return err
 	}
-	// Devices differ in what they can send inline, and say so only by refusing.
+	// Devices differ in how much they can send inline, and the only way to find out is to try.
 	for _, inline := range []uint32{220, 64, 0} {
 		sizes := verbs.QPCap{SendWR: sendDepth + 1, SendSGE: 1, Inline: inline}
 		l.qp, err = d.NewQP(l.queue.cq, l.queue.cq, l.in.pool.srq, sizes)

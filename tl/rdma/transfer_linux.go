@@ -37,7 +37,7 @@ type transfer struct {
 	background    func() // the goroutine's body, made once so that starting it allocates nothing
 }
 
-// fail keeps the transfer's first error, and has it ask for no more.
+// fail keeps the transfer's first error, and stops it from making more requests.
 func (t *transfer) fail(err error) {
 	if err != nil && t.err == nil {
 		t.err, t.left = err, 0
@@ -121,7 +121,8 @@ func (t *transfer) register(devices []*device) error {
 	return nil
 }
 
-// StopTransfer leaves the requests in flight to finish, which the devices see to by themselves.
+// StopTransfer makes no more requests. The devices finish those in flight without the peer's
+// process.
 func (m *remoteMemory) StopTransfer(done tl.Completion) {
 	for _, t := range m.active {
 		if t.done == done && t.left > 0 {
@@ -130,7 +131,7 @@ func (m *remoteMemory) StopTransfer(done tl.Completion) {
 	}
 }
 
-// postRequests fills the paths with requests, from each transfer in turn.
+// postRequests fills the queue pairs with requests, from each transfer in turn.
 func (m *remoteMemory) postRequests() {
 	if m.unusable != nil {
 		return
@@ -141,8 +142,8 @@ func (m *remoteMemory) postRequests() {
 			skipped = -1
 		}
 	}
-	for _, p := range m.dataQPs {
-		err := p.post()
+	for _, q := range m.dataQPs {
+		err := q.post()
 		if err != nil {
 			m.startEpoch(err)
 			return
@@ -150,7 +151,7 @@ func (m *remoteMemory) postRequests() {
 	}
 }
 
-// stageNext asks for the next chunk on the path that has least to do, if one has room.
+// stageNext stages the next chunk on the least busy queue pair, and reports whether it could.
 func (t *transfer) stageNext() bool {
 	if t.inBackground.Load() {
 		return false
@@ -160,17 +161,17 @@ func (t *transfer) stageNext() bool {
 		return false
 	}
 	best := 0
-	for i, p := range t.dataQPs {
-		if p.begun-p.ended < t.dataQPs[best].begun-t.dataQPs[best].ended {
+	for i, q := range t.dataQPs {
+		if q.begun-q.ended < t.dataQPs[best].begun-t.dataQPs[best].ended {
 			best = i
 		}
 	}
-	p := t.dataQPs[best]
-	if p.full() {
+	q := t.dataQPs[best]
+	if q.full() {
 		return false
 	}
-	n := min(t.left, p.chunk)
-	p.stage(t, t.op, verbs.SGE{Addr: t.local, Len: uint32(n), LKey: t.registration.localKey(best)}, t.remote, t.remoteKeys[best])
+	n := min(t.left, q.chunk)
+	q.stage(t, t.op, verbs.SGE{Addr: t.local, Len: uint32(n), LKey: t.registration.localKey(best)}, t.remote, t.remoteKeys[best])
 	t.local, t.remote, t.left = t.local+uint64(n), t.remote+uint64(n), t.left-n
 	t.inFlight++
 	return true

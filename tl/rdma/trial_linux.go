@@ -13,9 +13,10 @@ import (
 )
 
 const (
-	// trialSize makes a trial need packets of the largest size.
+	// trialSize is the largest MTU, so that a trial sends packets of full size.
 	trialSize = 4096
-	// trialLimit is how long a network that drops everything delays the next lane.
+	// trialLimit is how long a trial may take, and so how long a network that drops every packet
+	// delays the fall-back to the next lane.
 	trialLimit = 3 * time.Second
 	// stragglerLimit is how long the other trials may take once one has succeeded.
 	stragglerLimit = 250 * time.Millisecond
@@ -23,28 +24,28 @@ const (
 
 var errUnanswered = errors.New("a trial transfer had no answer")
 
-// try runs the trials of the candidates that are left, all at once.
-func try(ctx context.Context, candidates []*candidate, theirs *offer) {
+// runTrials runs the trials of the candidates that are left, all at once.
+func runTrials(ctx context.Context, candidates []*candidate, theirs *offer) {
 	for i, c := range candidates {
 		if c.err == nil {
 			c.stage(nil, verbs.OpRead, c.copied.sge(0, trialSize), theirs.DataQPs[i].Page, theirs.DataQPs[i].Key)
 			c.err = cmp.Or(asAnyThread(c.post), errUnanswered)
 		}
 	}
-	proved := false
+	passed := false
 	over := func() bool {
 		waiting := false
 		for i, c := range candidates {
 			if errors.Is(c.err, errUnanswered) {
 				c.err = c.trialResult(theirs.DataQPs[i].Digest[:])
-				proved, waiting = proved || c.err == nil, waiting || errors.Is(c.err, errUnanswered)
+				passed, waiting = passed || c.err == nil, waiting || errors.Is(c.err, errUnanswered)
 			}
 		}
 		return !waiting || ctx.Err() != nil
 	}
-	await(trialLimit, func() bool { return over() || proved })
+	await(trialLimit, func() bool { return over() || passed })
 	waited := trialLimit
-	if proved {
+	if passed {
 		waited = stragglerLimit
 		await(waited, over)
 	}

@@ -21,14 +21,14 @@ const (
 
 var errNoBinder = errors.New("the device does not bind memory windows")
 
-// A binder opens and shuts a device's memory windows, through which peers reach cached regions.
-// It waits for each request, on a queue pair that is connected to itself, so no peer can
-// hold it up. After one failure it does no more.
+// A binder binds and invalidates a device's memory windows, through which peers reach cached
+// regions. It waits for each request to complete. Its queue pair is connected to itself, so no
+// peer can delay that. After one failure it refuses all requests.
 type binder struct {
 	device *device
-	needs  verbs.Access // of a cachedMR, for windows to be bound to it
-	// strict is set if the device is known to keep a peer within a window. Soft-RoCE
-	// checks only the bounds of the region, which must then be those of the transfer.
+	needs  verbs.Access // the access that a cachedMR needs for windows to be bound to it
+	// strict is set if the device is known to keep a peer within a window. Soft-RoCE checks only
+	// the bounds of the region, so there the region must cover exactly the transfer.
 	strict bool
 
 	mu    sync.Mutex
@@ -37,10 +37,11 @@ type binder struct {
 	idle  []*verbs.MW // windows that are bound to nothing
 }
 
-// open leaves the binder out of use if it fails. It must be closed either way.
+// open checks that windows work on d. If it fails, the binder refuses all requests. The binder
+// must be closed in either case.
 func (b *binder) open(d *device, vendor uint32) (err error) {
-	// These adapters are not tried for strictness: their library may print each refused
-	// access, and their error counters are what a cluster's monitors watch.
+	// Mellanox adapters are assumed to be strict. Testing that causes a refused access, which
+	// their library may print, and which adds to error counters that cluster monitors watch.
 	b.device, b.strict = d, vendor == mellanox
 	mw, err := d.NewMW()
 	if err != nil {
@@ -111,15 +112,16 @@ func (b *binder) connect() error {
 	return nil
 }
 
-// takes reports whether to try a window of n bytes. A refusal would end all windows.
-func (b *binder) takes(n int) bool {
+// canBind reports whether to try a window of n bytes. It checks the length because one failed
+// bind disables the binder.
+func (b *binder) canBind(n int) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.qp != nil && uint64(n) <= maxBound
 }
 
-// bind returns when the key that it returns is the window's only one, and opens bytes.
-// After an error the window is in no known state, and must be closed.
+// bind returns a new key to bytes, once the window's earlier keys no longer work. After an
+// error the window's state is unknown, and it must be closed.
 func (b *binder) bind(mw *verbs.MW, mr *verbs.MR, bytes []byte, rights verbs.Access) (uint32, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -202,7 +204,7 @@ type window struct {
 
 // open returns a key to b, or false if b must be registered for the transfer instead.
 func (w *window) open(d *device, b []byte, rights verbs.Access) (key uint32, ok bool) {
-	if !d.binder.takes(len(b)) {
+	if !d.binder.canBind(len(b)) {
 		return 0, false
 	}
 	w.cachedMR = mrCache.acquire(d, b, !d.binder.strict)

@@ -22,8 +22,8 @@ import (
 
 const noSuchQP = 1<<24 - 2
 
-// The lane "tapped" is rdma, with a tap through which a test sees its links and may
-// spoil its offers.
+// The lane "tapped" is rdma with a hook, through which a test sees its links and can corrupt
+// its offers.
 var tap struct {
 	sync.Mutex
 	spoil func(*offer)

@@ -29,8 +29,8 @@ var arena struct {
 	sync.Mutex
 	store store
 
-	// regions is sorted by address, and nil when empty. It is replaced under the
-	// lock and never changed in place, so that it can be read without.
+	// regions is sorted by address, and nil when empty. It is replaced under the lock and never
+	// changed in place, so readers need no lock.
 	regions atomic.Pointer[[]region]
 }
 
@@ -61,8 +61,8 @@ func Free(b []byte) error {
 	if b == nil {
 		return nil
 	}
-	// The region goes from the list first: once it is unmapped, other memory may
-	// take its address.
+	// Remove the region from the list first, because other memory may take its address once it is
+	// unmapped.
 	r, err := removeRegion(b)
 	if err != nil {
 		return err
@@ -83,7 +83,7 @@ func removeRegion(b []byte) (region, error) {
 	case !ok:
 		return region{}, errNotAllocated
 	case cap(b) == 0:
-		// Such a slice keeps the address of the one that it was cut from.
+		// An empty slice cut from the end of an allocation keeps the address of its start.
 		return region{}, errors.New("the slice has no capacity, so it is not the start of an allocation")
 	case offset != 0:
 		return region{}, fmt.Errorf("the slice starts %d bytes into its allocation; free the slice that Alloc returned", offset)

@@ -8,15 +8,16 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Touching a hole in a memory file fills it, even to read. So a peer that is still
-// copying when an allocation is freed brings pages back, and the owner cannot know when
-// it has finished. The peer therefore releases them itself.
+// Any access to a hole in a memory file allocates pages, even a read. A peer that is still
+// copying when an allocation is freed therefore brings its pages back. The owner cannot know
+// when that peer has finished, so the peer releases them itself.
 //
-// It learns of the free from a mark, in a page that follows the allocation's own. The
+// The peer detects the free from a mark: a word in an extra page after the allocation. The
 // owner sets the mark before it tells a peer of the allocation, and clears it before it
-// punches the hole. If a peer finds the mark set after a copy, the hole is yet to come.
+// punches the hole. If the mark is still set after a copy, the owner has yet to punch the
+// hole.
 
-// mark returns the mark of a whole region's mapping, which is a multiple of pages long.
+// mark returns the mark, which is at the start of the last page of a region's mapping.
 func mark(mapping []byte) *atomic.Uint32 {
 	return (*atomic.Uint32)(unsafe.Pointer(&mapping[len(mapping)-os.Getpagesize()]))
 }

@@ -110,8 +110,8 @@ func (s *store) release() {
 	}
 }
 
-// CheckFits refuses a size that the machine could never back. The kernel would
-// grant it, since the file is sparse, and kill the process when it was used.
+// CheckFits refuses a size larger than the machine's memory and swap. The kernel would grant
+// it, since the file is sparse, and then kill the process when it used the memory.
 func CheckFits(n int) error {
 	var info unix.Sysinfo_t
 	if err := unix.Sysinfo(&info); err != nil {

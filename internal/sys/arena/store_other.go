@@ -9,7 +9,8 @@ import (
 
 const shareable = false
 
-// maxSize keeps an absurd size, which would end the process, from the runtime.
+// maxSize is the largest allocation. The runtime would end the process if asked for far too
+// much.
 const maxSize = 1 << 40
 
 // A store hands out memory from the Go heap, which the list of regions keeps
@@ -27,7 +28,7 @@ func (store) allocate(n int) (region, error) {
 	return region{pages: b[skip:][:n]}, nil
 }
 
-// CheckFits refuses a size that the machine could never back.
+// CheckFits refuses a size that no machine could provide.
 func CheckFits(n int) error {
 	if int64(n) > maxSize {
 		return fmt.Errorf("%d bytes is more than the limit of %d", n, int64(maxSize))
@@ -35,8 +36,8 @@ func CheckFits(n int) error {
 	return nil
 }
 
-// setMark has no peer to inform.
+// setMark does nothing, since no peer can map the region.
 func (*region) setMark() {}
 
-// give leaves the region to the garbage collector.
+// free leaves the region to the garbage collector.
 func (store) free(region) error { return nil }

@@ -6,7 +6,7 @@ import (
 )
 
 var watchers struct {
-	sync.RWMutex // read-locked while they are being told
+	sync.RWMutex // read-locked while they are being called
 	all          []*func(pages []byte)
 }
 
@@ -25,9 +25,9 @@ func Pages(b []byte) ([]byte, bool) {
 	return all[i].pages, true
 }
 
-// Watch has Free call freeing with each allocation, as [Pages] gave it, when Pages
-// no longer finds it and before it is unmapped. The calls come from any goroutine,
-// several at once, and must not call Free, Watch or stop.
+// Watch makes Free call freeing with the pages of each allocation, after [Pages] has stopped
+// finding it and before it is unmapped. The calls come from any goroutine, several at once,
+// and must not call Free, Watch or stop.
 //
 // Watch and stop wait for calls in progress, so their caller must hold no lock that
 // freeing takes. There are no calls after stop.

@@ -1,6 +1,6 @@
 package dynlib
 
-// A Library is a shared object and the functions that a binding wants of it.
+// A Library is a shared object and the functions that a binding needs from it.
 type Library struct {
 	File string
 	// Global lets the libraries that this one loads see its symbols.

@@ -9,7 +9,7 @@ import (
 	"github.com/ebitengine/purego"
 )
 
-// Load opens the library for good and finds its functions. It is to be called once.
+// Load opens the library, which is never closed, and finds its functions. Call it once.
 func (l *Library) Load() error {
 	runtime.LockOSThread() // The loader keeps its error for each thread.
 	defer runtime.UnlockOSThread()

@@ -9,5 +9,5 @@ const Enabled = true
 
 var clock atomic.Uint64
 
-// Sync orders everything before it ahead of everything after any later Sync.
+// Sync makes everything before it happen before everything that follows a later Sync.
 func Sync() { clock.Add(1) }

@@ -81,7 +81,8 @@ func (p Port) Check() error {
 	case len(p.GIDs) == 0:
 		return errors.New("the port has no GID: give its network interface an IP address")
 	}
-	switch node, err := accessNode(p.Device); {
+	node, err := accessNode(p.Device)
+	switch {
 	case errors.Is(err, fs.ErrPermission):
 		return fmt.Errorf("%s: %w: let this user read and write it", node, err)
 	case err != nil:

@@ -9,8 +9,8 @@ import (
 	"github.com/tagwire/tagwire/internal/sys/verbs"
 )
 
-// A networkKind is the kind of network that a GID can cross. Two ends must have the same.
-// A lower value is preferred.
+// A networkKind is the kind of network that a GID can cross. Both ends of a connection must
+// use the same kind. A lower value is preferred.
 type networkKind int
 
 const (
@@ -38,8 +38,8 @@ func (g GID) networkKind() networkKind {
 	return routedIPv6
 }
 
-// rank drops the holes of a table and sorts the rest, best first. A hole is all zeros,
-// or on some devices a prefix alone.
+// rank drops the unused entries of a GID table and sorts the rest, best first. An unused entry
+// is all zeros, or on some devices has only a prefix.
 func rank(table []GID) []GID {
 	table = slices.DeleteFunc(table, func(g GID) bool {
 		b := g.Addr.As16()
@@ -51,7 +51,7 @@ func rank(table []GID) []GID {
 	return table
 }
 
-// Match chooses a GID for each end of a path: the pair of the best kind that both have,
+// Match chooses a GID for each end of a route: the pair of the best kind that both have,
 // and within it the pair with the longest common prefix, which is the likeliest to share
 // a subnet. Two ends agree if they pass the lists in the same order. It reports false if
 // they have no kind in common.

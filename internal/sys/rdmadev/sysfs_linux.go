@@ -54,8 +54,8 @@ func readPort(device string, number uint8) Port {
 	return p
 }
 
-// readGIDs reads the entries that a path can name, which are the first 256. Nearly all
-// are holes, so it gives up after a long run of them: the kernel fills the lowest first.
+// readGIDs reads a port's GID table, of which a route can name the first 256 entries. The
+// kernel fills the lowest entries first, so it stops after a long run of unused ones.
 func readGIDs(dir string, ethernet bool) []GID {
 	const longestGap = 32
 	var table []GID
@@ -92,14 +92,14 @@ func ipOverIB(root string, port uint8) string {
 	return ""
 }
 
-// attribute returns the text of a file, or nothing: the kernel refuses to read out what
-// does not apply.
+// attribute returns the text of a sysfs file, or "" if it cannot be read. The kernel fails
+// reads of attributes that do not apply.
 func attribute(path ...string) string {
 	b, _ := os.ReadFile(filepath.Join(path...))
 	return strings.TrimSpace(string(b))
 }
 
-// accessNode checks that this process may open the node through which a device is driven.
+// accessNode returns a device's file under /dev, and checks that this process may open it.
 func accessNode(device string) (node string, err error) {
 	for _, node := range rdmamap.GetRdmaCharDevices(device) {
 		if strings.HasPrefix(filepath.Base(node), rdmamap.RdmaUverbsFilxPrefix) {
@@ -119,6 +119,6 @@ func Counters(device string, port uint8) map[string]uint64 {
 	for _, c := range slices.Concat(standard, own) {
 		counters[c.Name] = c.Value
 	}
-	delete(counters, "lifespan") // the age allowed to that copy
+	delete(counters, "lifespan") // not a counter, but how old that copy may be
 	return counters
 }

@@ -17,7 +17,7 @@ type PortState uint32
 // PortActive is the one state in which a port carries traffic.
 const PortActive PortState = 4 // IBV_PORT_ACTIVE
 
-// GRHRequired is set in [PortAttr.Flags] if even InfiniBand paths must name a GID.
+// GRHRequired is set in [PortAttr.Flags] if even InfiniBand routes must name a GID.
 const GRHRequired = 1 // IBV_QPF_GRH_REQUIRED
 
 // LinkLayer tells InfiniBand from RoCE.

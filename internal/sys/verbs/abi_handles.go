@@ -2,8 +2,8 @@ package verbs
 
 import "structs"
 
-// The library allocates the structs of this group, so Go declares only as much of each
-// as it reads. Their tags say "prefix".
+// The library allocates these structs, so Go declares only their leading fields, up to the
+// last that it reads. Their tags say "prefix".
 type (
 	cDevice struct {
 		_    structs.HostLayout `c:"ibv_device,prefix"`

@@ -16,7 +16,7 @@ var (
 	errPoll = errors.New("ibv_poll_cq failed")
 )
 
-// A Channel tells of completions on the queues that were armed by [CQ.Notify].
+// A Channel signals completions on the queues that were armed by [CQ.Notify].
 type Channel struct {
 	d *Device
 	c *cChannel
@@ -38,15 +38,16 @@ func (d *Device) NewChannel() (*Channel, error) {
 	return ch, nil
 }
 
-// FD returns a descriptor that is readable while an event waits. It stays the
-// channel's: duplicate it to make an [os.File].
+// FD returns a descriptor that is readable while an event waits. The channel owns it, so
+// duplicate it to make an [os.File].
 func (ch *Channel) FD() int { return int(ch.c.fd) }
 
 // Take takes one event and acknowledges it. It reports false at once if none waits.
 func (ch *Channel) Take() (bool, error) {
 	ch.args = [...]uintptr{address(ch.c), address(&ch.cq), address(&ch.context)}
 	ch.d.calls.Add(1)
-	if r, errno := getCQEvent.withErrno(ch.args[:]); int32(r) != 0 {
+	r, errno := getCQEvent.withErrno(ch.args[:])
+	if int32(r) != 0 {
 		if errno == syscall.EAGAIN {
 			return false, nil
 		}

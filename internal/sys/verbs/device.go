@@ -22,8 +22,8 @@ var (
 	queryPort      = declare("ibv_query_port")
 )
 
-// A Device is an open adapter with one protection domain, to which all that is made
-// from it belongs.
+// A Device is an open adapter with one protection domain. Everything made from the device
+// belongs to that domain.
 type Device struct {
 	Name string
 
@@ -96,7 +96,7 @@ func (d *Device) Calls() uint64 { return d.calls.Load() }
 // Registrations returns the number of times that [Device.Register] has succeeded.
 func (d *Device) Registrations() uint64 { return d.registrations.Load() }
 
-// call makes a call that counts.
+// call calls into the library, and counts that for [Device.Calls].
 func (d *Device) call(fn uintptr, args []uintptr) uintptr {
 	d.calls.Add(1)
 	return dynlib.Call(fn, args)

@@ -79,8 +79,8 @@ func (f *function) failed(errno syscall.Errno) error {
 	return fmt.Errorf("%s: %w", f.Name, errno)
 }
 
-// posted turns the result of a function of the data path into an error. Providers
-// differ on its sign.
+// posted turns the result of a call that returns an errno into an error. Some providers return
+// it negated.
 func posted(name string, r uintptr) error {
 	if code := int32(r); code != 0 {
 		return fmt.Errorf("%s: %w", name, syscall.Errno(max(code, -code)))
@@ -99,8 +99,8 @@ func (s Status) String() string {
 // at returns an address outside Go's heap as a pointer.
 func at[T any](addr uintptr) *T { return *(**T)(unsafe.Pointer(&addr)) }
 
-// address is the inverse of at. It also serves for a field of a value on the heap that
-// the caller keeps alive, but never for what may be on a stack.
+// address is the inverse of at. It also works for a value on the heap that the caller keeps
+// alive, but not for one that may be on a stack.
 func address[T any](p *T) uintptr { return uintptr(unsafe.Pointer(p)) }
 
 // text copies a C string.

@@ -9,7 +9,7 @@ var (
 	regMR   = declare("ibv_reg_mr")
 	deregMR = declare("ibv_dereg_mr")
 
-	// memoryArgs spares a registration, which a large message makes, an allocation.
+	// memoryArgs avoids an allocation for each registration, which every long message may need.
 	memoryArgs = sync.Pool{New: func() any { return new([4]uintptr) }}
 )
 

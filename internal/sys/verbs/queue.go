@@ -63,8 +63,8 @@ type QP struct {
 	send poster[SendWR]
 }
 
-// NewQP makes a queue pair on which only [Signaled] and failed sends complete. One without
-// srq receives no sends. Call Init and then Connect before use.
+// NewQP makes a queue pair on which only [Signaled] and failed sends produce completions. If
+// srq is nil, it cannot receive sends. Call Init and then Connect before use.
 func (d *Device) NewQP(send, recv *CQ, srq *SRQ, sizes QPCap) (*QP, error) {
 	attr := cQPInitAttr{sendCQ: send.c, recvCQ: recv.c, cap: sizes, kind: reliableConnected}
 	if srq != nil {
@@ -86,7 +86,7 @@ func (q *QP) Init(port uint8, access Access) error {
 	return q.modify(cQPAttr{state: stateInit, port: port, access: access}, setPKey|setPort|setAccess)
 }
 
-// A Route leads from a queue pair to its peer.
+// A Route has the addresses and parameters that connect a queue pair to its peer.
 type Route struct {
 	Port     uint8
 	Global   bool // address by GID, as RoCE must

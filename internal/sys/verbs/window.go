@@ -2,8 +2,8 @@ package verbs
 
 import "syscall"
 
-// An MW is a memory window of type 1: a key of its own to part of an [MR], which can be
-// given and taken back while the memory stays registered.
+// An MW is a memory window of type 1. It has its own key to part of an [MR], so that access
+// can be granted and revoked while the memory stays registered.
 type MW struct {
 	d *Device
 	c *cMW
@@ -26,10 +26,10 @@ func (d *Device) NewMW() (*MW, error) {
 	return &MW{d: d, c: at[cMW](r)}, nil
 }
 
-// Bind posts a [Signaled] request to q, and returns the window's next key. Once the
-// request has succeeded, that key opens b on every queue pair of the device, and earlier
-// keys open nothing. b may be empty, and lies in mr, which must allow [BindWindows] and
-// cannot be closed while a window shows any of it.
+// Bind posts a [Signaled] request to q, and returns the window's next key. Once the request
+// has succeeded, that key gives access to b on every queue pair of the device, and earlier
+// keys give none. b may be empty, and must lie in mr. mr must allow [BindWindows], and cannot
+// be closed while a window is bound to it.
 //
 // Soft-RoCE does not keep a peer within b, but only within mr.
 func (w *MW) Bind(q *QP, mr *MR, b []byte, access Access) (key uint32, err error) {
@@ -39,7 +39,7 @@ func (w *MW) Bind(q *QP, mr *MR, b []byte, access Access) (key uint32, err error
 	return w.c.rkey, err
 }
 
-// Close frees the window, bound or not. Its key opens nothing afterwards.
+// Close frees the window, bound or not. Its key gives no access afterwards.
 func (w *MW) Close() error {
 	w.args[0] = address(w.c)
 	return posted("ibv_dealloc_mw", w.d.call(w.d.c.deallocMW, w.args[:1]))

@@ -113,6 +113,8 @@ func (p Probe) Wait(ctx context.Context) (Claim, request.Status, error) {
 	return Claim{scope, m, m.generation}, status, nil
 }
 
+func (c Claim) used() bool { return c.msg.generation != c.generation }
+
 // IRecv begins to receive the message. The selector is ignored. It takes the lock itself.
 func (c Claim) IRecv(into *Receive) request.Handle {
 	if c.scope == nil {
@@ -122,10 +124,10 @@ func (c Claim) IRecv(into *Receive) request.Handle {
 	defer c.scope.worker.Unlock()
 	r := c.scope.newReceive()
 	switch {
-	case c.msg.generation != c.generation:
+	case c.used():
 		r.finish(request.Status{}, errClaimUsed)
 	case !r.prepare(into):
-	case c.msg.generation != c.generation: // for a buffer on a device, prepare released the lock
+	case r.device != nil && c.used(): // prepare released the lock
 		r.finish(request.Status{}, errClaimUsed)
 	default:
 		c.msg.generation++

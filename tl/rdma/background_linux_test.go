@@ -98,7 +98,7 @@ func TestASlowDeregistrationHoldsUpNoOtherEndpoint(t *testing.T) {
 
 func TestASlowQueuePairReplacementHoldsUpNoOtherEndpoint(t *testing.T) {
 	requireOtherEndpointWorks(t, newGate(t, &destroyQP), func(slow *link) {
-		require.NoError(t, slow.dataQPs[0].qp.Fail())
+		require.NoError(t, slow.queuePairs[0].qp.Fail())
 	})
 }
 

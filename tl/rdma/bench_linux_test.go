@@ -47,7 +47,7 @@ type tally struct{ requests, completions, calls, registrations uint64 }
 func count(ends ...*end) (t tally) {
 	for _, e := range ends {
 		t.requests += e.out.chain.posted
-		for _, q := range e.dataQPs {
+		for _, q := range e.queuePairs {
 			t.requests += q.chain.posted
 			t.calls += q.device.Calls() - q.device.binder.queue.idlePolls
 			t.requests += q.device.binder.queue.completions

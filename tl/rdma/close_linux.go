@@ -29,7 +29,7 @@ func (l *link) Close() error {
 		l.out.sealLast(l.readyEpoch)
 		l.post()
 	}
-	err := l.closeDataQPs()
+	err := l.closeQueuePairs()
 	if await(closeGrace, l.drained) {
 		return errors.Join(err, l.release())
 	}

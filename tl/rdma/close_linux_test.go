@@ -21,7 +21,7 @@ func (e *end) cutOff() (mend func()) {
 		require.NoError(e.tb, fresh.Init(side.device.port, 0))
 	}
 	join := func(side *end) {
-		route := side.dataQPs[0].route
+		route := side.queuePairs[0].route
 		route.PeerQP, route.Timeout, route.Retries = side.peer.qp.Num, 14, 7 // often, and on Soft-RoCE for ever
 		require.NoError(e.tb, side.qp.Connect(route))
 	}
@@ -54,7 +54,7 @@ func TestClosedLaneKeepsNothingOfCutOffPeers(t *testing.T) {
 	}
 	for _, a := range closed {
 		require.NoError(t, a.Close())
-		assert.Empty(t, a.dataQPs, "they reach users' buffers")
+		assert.Empty(t, a.queuePairs, "they reach users' buffers")
 	}
 	require.NoError(t, near.Close())
 	assert.Empty(t, closed[0].device.pools.all)

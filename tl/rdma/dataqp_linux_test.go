@@ -15,15 +15,15 @@ import (
 
 // requireTransfers checks that every data queue pair carries a read.
 func (e *end) requireTransfers() {
-	e.awaitDataQPs()
-	want := workertest.Pattern(1, len(e.dataQPs)*stripe)
+	e.awaitQueuePairs()
+	want := workertest.Pattern(1, len(e.queuePairs)*stripe)
 	got, encoded := make([]byte, len(want)), e.peer.expose(want, tl.ReadAccess)
 	defer e.peer.Revoke(encoded)
 	require.NoError(e.tb, e.transfer(tl.ReadAccess, got, encoded))
 	workertest.RequireBytes(e.tb, want, got)
 }
 
-func TestDataQPsWorkAfterBeingReplacedWhileBusy(t *testing.T) {
+func TestQueuePairsWorkAfterBeingReplacedWhileBusy(t *testing.T) {
 	owner, peer := pair(t, openLane(t), openLane(t))
 	source, target := make([]byte, 2*dataQPDepth*stripe), make([]byte, 2*dataQPDepth*stripe)
 	for range 4 {
@@ -42,7 +42,7 @@ func TestDataQPsWorkAfterBeingReplacedWhileBusy(t *testing.T) {
 // One request is never posted, so the link sees a device that does not complete it.
 func TestStalledDataQPEndsItsTransfer(t *testing.T) {
 	_, e := pair(t, openLane(t), openLane(t))
-	q, stuck := e.dataQPs[0], &transfer{done: e, inFlight: 1}
+	q, stuck := e.queuePairs[0], &transfer{done: e, inFlight: 1}
 	q.stage(stuck, verbs.OpRead, verbs.SGE{}, 0, 0)
 	q.chain.n, e.active = 0, append(e.active, stuck)
 	q.lastActive = time.Now().Add(testenv.Patience)

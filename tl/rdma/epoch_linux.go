@@ -29,37 +29,37 @@ type epochState struct {
 
 	job         *qpJob // nil unless one is running, or its result has not been taken
 	mustReplace error  // the cause of a replacement that has not begun
-	mustConnect bool   // peerQPs are of this epoch, and connecting to them has not begun
-	peerQPs     [maxDevices]uint32
+	mustConnect bool   // peerNumbers are of this epoch, and connecting to them has not begun
+	peerNumbers [maxDevices]uint32
 
 	// Packets carry readyEpoch, which lags behind epoch until the new queue pairs exist.
-	readyEpoch uint32
-	readyQPs   [maxDevices]uint32
+	readyEpoch   uint32
+	readyNumbers [maxDevices]uint32
 }
 
 // A qpJob replaces the data queue pairs, connects them, or both. Those are system calls, so
 // it runs on a goroutine, which owns the queue pairs until it closes done.
 type qpJob struct {
-	epoch   uint32
-	replace error // the cause; nil if the job only connects
-	connect bool
-	peerQPs [maxDevices]uint32
+	epoch       uint32
+	replace     error // the cause; nil if the job only connects
+	connect     bool
+	peerNumbers [maxDevices]uint32
 
 	done chan struct{}
 	err  error
 }
 
-func (j *qpJob) run(dataQPs []*dataQP) (err error) {
+func (j *qpJob) run(queuePairs []*dataQP) (err error) {
 	if j.replace != nil {
-		for _, q := range dataQPs {
+		for _, q := range queuePairs {
 			err = errors.Join(err, q.replace())
 		}
 	}
 	if err != nil || !j.connect {
 		return err
 	}
-	for i, q := range dataQPs {
-		q.route.PeerQP = j.peerQPs[i]
+	for i, q := range queuePairs {
+		q.route.PeerQP = j.peerNumbers[i]
 		err = q.connect(j.epoch)
 		if err != nil {
 			return err
@@ -88,7 +88,7 @@ func (m *remoteMemory) startEpoch(cause error) {
 	if !m.disabled {
 		m.unusable = errReplacing
 	}
-	if slices.ContainsFunc(m.dataQPs, func(q *dataQP) bool { return q.timeouts >= maxTimeouts }) {
+	if slices.ContainsFunc(m.queuePairs, func(q *dataQP) bool { return q.timeouts >= maxTimeouts }) {
 		m.disable(cause)
 	}
 	for _, t := range m.active {
@@ -110,7 +110,7 @@ func (m *remoteMemory) followEpoch(p preamble) error {
 		return protocolError("a packet is of epoch %d, in epoch %d", p.epoch, m.epoch)
 	}
 	if p.hasTrailer && m.unusable != nil {
-		m.mustConnect, m.peerQPs = true, p.qpNumbers
+		m.mustConnect, m.peerNumbers = true, p.qpNumbers
 	}
 	return nil
 }
@@ -124,10 +124,10 @@ func (m *remoteMemory) advanceEpoch() {
 	if m.job != nil || m.mustReplace == nil && !connect {
 		return
 	}
-	job := &qpJob{epoch: m.epoch, replace: m.mustReplace, connect: connect, peerQPs: m.peerQPs, done: make(chan struct{})}
+	job := &qpJob{epoch: m.epoch, replace: m.mustReplace, connect: connect, peerNumbers: m.peerNumbers, done: make(chan struct{})}
 	m.job, m.mustReplace, m.mustConnect = job, nil, false
 	m.background.Go(func() {
-		job.err = job.run(m.dataQPs)
+		job.err = job.run(m.queuePairs)
 		close(job.done)
 		m.wake()
 	})
@@ -137,11 +137,11 @@ func (m *remoteMemory) finishJob() {
 	job := m.job
 	m.job = nil
 	if job.replace != nil {
-		m.readyEpoch, m.readyQPs = job.epoch, [maxDevices]uint32{}
-		for i, q := range m.dataQPs {
+		m.readyEpoch, m.readyNumbers = job.epoch, [maxDevices]uint32{}
+		for i, q := range m.queuePairs {
 			job.err = errors.Join(job.err, q.failRequests(job.replace))
 			if q.qp != nil {
-				m.readyQPs[i] = q.qp.Num
+				m.readyNumbers[i] = q.qp.Num
 			}
 		}
 	}

@@ -34,7 +34,7 @@ func testAccess(t *testing.T, backing []byte) {
 			},
 			"after Evict": func(k *key) {
 				require.True(t, owner.Evict(k.appendTo(nil)))
-				peer.awaitDataQPs()
+				peer.awaitQueuePairs()
 				k.epoch = peer.epoch
 			},
 		} {
@@ -50,20 +50,20 @@ func testAccess(t *testing.T, backing []byte) {
 			require.Equal(t, workertest.Pattern(1, len(backing)), backing, name)
 			require.Equal(t, workertest.Pattern(2, size), local, name)
 			owner.Revoke(encoded)
-			peer.awaitDataQPs()
+			peer.awaitQueuePairs()
 		}
 	}
 }
 
 // A write that reaches a queue pair of a later epoch must fail.
-func TestWriteIntoReplacedDataQPsFails(t *testing.T) {
+func TestWriteIntoReplacedQueuePairsFails(t *testing.T) {
 	owner, peer := pair(t, openLane(t), openLane(t))
 	for range 4 { // epochs start from sequence numbers on both sides of the last one's
 		evicted, kept := make([]byte, 100), make([]byte, 100)
 		evictedKey, keptKey := owner.expose(evicted, tl.WriteAccess), owner.expose(kept, tl.WriteAccess)
 		require.True(t, owner.Evict(evictedKey))
 		require.Error(t, peer.transfer(tl.WriteAccess, workertest.Pattern(1, 100), keptKey))
-		peer.awaitDataQPs()
+		peer.awaitQueuePairs()
 		require.ErrorContains(t, peer.transfer(tl.WriteAccess, workertest.Pattern(1, 100), evictedKey), "older than the queue pairs")
 		owner.Revoke(keptKey)
 	}
@@ -77,8 +77,8 @@ func TestTransfersKeepToTheDevicesLimit(t *testing.T) {
 	devices[0].address.MaxMessage = limit
 	a, b := pair(t, openLane(t), far)
 	want, got := workertest.Pattern(1, 10*limit+1), make([]byte, 10*limit+1)
-	before := a.dataQPs[0].begun
+	before := a.queuePairs[0].begun
 	require.NoError(t, a.transfer(tl.ReadAccess, got, b.expose(want, tl.ReadAccess)))
 	workertest.RequireBytes(t, want, got)
-	require.EqualValues(t, 11, a.dataQPs[0].begun-before)
+	require.EqualValues(t, 11, a.queuePairs[0].begun-before)
 }

@@ -117,7 +117,7 @@ func (e *end) transfer(access tl.Access, local, encoded []byte) error {
 	return e.result
 }
 
-// awaitDataQPs returns once both ends can read and write.
-func (e *end) awaitDataQPs() {
+// awaitQueuePairs returns once both ends can read and write.
+func (e *end) awaitQueuePairs() {
 	e.until(func() bool { return e.unusable == nil && e.peer.unusable == nil && e.epoch == e.peer.epoch })
 }

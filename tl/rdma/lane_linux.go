@@ -139,7 +139,7 @@ func (l *lane) Link(ctx context.Context, conn net.Conn, dialed bool) (tl.Link, e
 		err = context.Cause(ctx)
 	}
 	if err != nil {
-		return nil, errors.Join(err, made.closeDataQPs(), made.release())
+		return nil, errors.Join(err, made.closeQueuePairs(), made.release())
 	}
 	return made, nil
 }

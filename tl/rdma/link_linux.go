@@ -150,7 +150,7 @@ func (l *link) Arm() bool {
 	for l.takeCompletions() {
 		continue // credits and the send queue's depth bound this
 	}
-	idle := l.armDataQPs()
+	idle := l.armQueuePairs()
 	if len(l.active) > 0 {
 		l.watchdog.Reset(stallLimit)
 	}
@@ -176,7 +176,7 @@ func (l *link) queues(yield func(*queue) bool) {
 	if !yield(&l.queue) {
 		return
 	}
-	for _, p := range l.dataQPs {
+	for _, p := range l.queuePairs {
 		if !yield(&p.queue) {
 			return
 		}

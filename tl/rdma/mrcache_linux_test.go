@@ -34,7 +34,7 @@ func (e *end) carry(access tl.Access, exposed, local []byte, seed uint64) int {
 // pairWithWindows skips the test on an adapter that has none. Soft-RoCE must have them.
 func pairWithWindows(tb testing.TB) (owner, peer *end) {
 	owner, peer = pair(tb, openLane(tb), openLane(tb))
-	for _, q := range owner.dataQPs {
+	for _, q := range owner.queuePairs {
 		if mw, err := q.device.NewMW(); err != nil {
 			testenv.Skip(tb, "needs memory windows: %v", err)
 		} else {

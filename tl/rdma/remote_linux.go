@@ -9,8 +9,8 @@ import (
 
 // A remoteMemory is the part of a link that reads and writes.
 type remoteMemory struct {
-	dataQPs []*dataQP
-	devices []*device // one for each of dataQPs; it never changes after the set-up
+	queuePairs []*dataQP
+	devices    []*device // one for each of queuePairs; it never changes after the set-up
 	epochState
 
 	active, idle []*transfer
@@ -24,13 +24,13 @@ type remoteMemory struct {
 }
 
 // stripes returns the queue pairs over which n bytes are spread.
-func (m *remoteMemory) stripes(n int) []*dataQP { return m.dataQPs[:m.stripeCount(n)] }
+func (m *remoteMemory) stripes(n int) []*dataQP { return m.queuePairs[:m.stripeCount(n)] }
 
 func (m *remoteMemory) stripeCount(n int) int { return min(len(m.devices), 1+(n-1)/stripe) }
 
-// pollDataQPs takes the completions of transfers, and reports whether there were any.
-func (m *remoteMemory) pollDataQPs() (some bool) {
-	for _, q := range m.dataQPs {
+// pollQueuePairs takes the completions of transfers, and reports whether there were any.
+func (m *remoteMemory) pollQueuePairs() (some bool) {
+	for _, q := range m.queuePairs {
 		if m.unusable != nil || !q.busy() {
 			continue
 		}
@@ -46,10 +46,10 @@ func (m *remoteMemory) pollDataQPs() (some bool) {
 	return some
 }
 
-// armDataQPs reports whether all that is under way waits for a device or a goroutine, either
+// armQueuePairs reports whether all that is under way waits for a device or a goroutine, either
 // of which will signal.
-func (m *remoteMemory) armDataQPs() bool {
-	for _, q := range m.dataQPs {
+func (m *remoteMemory) armQueuePairs() bool {
+	for _, q := range m.queuePairs {
 		if m.unusable != nil || !q.busy() {
 			continue
 		}
@@ -58,17 +58,17 @@ func (m *remoteMemory) armDataQPs() bool {
 			m.startEpoch(err)
 		}
 	}
-	completed := m.pollDataQPs()
+	completed := m.pollQueuePairs()
 	m.advanceEpoch()
 	return !completed && !slices.ContainsFunc(m.active, (*transfer).over)
 }
 
-// closeDataQPs ends the devices' and the peer's access to the buffers of every transfer, and
+// closeQueuePairs ends the devices' and the peer's access to the buffers of every transfer, and
 // of every exposure in the table.
-func (m *remoteMemory) closeDataQPs() (err error) {
+func (m *remoteMemory) closeQueuePairs() (err error) {
 	m.unusable, m.disabled = net.ErrClosed, true
 	m.background.Wait()
-	for _, q := range m.dataQPs {
+	for _, q := range m.queuePairs {
 		err = errors.Join(err, q.close())
 	}
 	for _, t := range m.active {
@@ -79,6 +79,6 @@ func (m *remoteMemory) closeDataQPs() (err error) {
 			err = errors.Join(err, e.free())
 		}
 	}
-	m.dataQPs, m.active, m.exposures, m.freeSlots = nil, nil, nil, nil
+	m.queuePairs, m.active, m.exposures, m.freeSlots = nil, nil, nil, nil
 	return err
 }

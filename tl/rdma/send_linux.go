@@ -46,7 +46,7 @@ func (l *link) Flush() bool {
 func (l *link) seal() {
 	p := preamble{credits: l.in.grant(), epoch: l.readyEpoch, hasTrailer: l.sentEpoch != l.readyEpoch}
 	if p.hasTrailer {
-		p.qpNumbers = l.readyQPs
+		p.qpNumbers = l.readyNumbers
 	}
 	l.out.seal(p)
 	l.sentEpoch = l.readyEpoch

@@ -15,7 +15,7 @@ import (
 
 // An offer is the first step of the set-up. The peers' devices pair up in order.
 type offer struct {
-	DataQPs [maxDevices]dataQPOffer
+	QueuePairs [maxDevices]dataQPOffer
 }
 
 type dataQPOffer struct {
@@ -37,12 +37,12 @@ type candidate struct {
 	err          error // why it cannot be used
 }
 
-// setUp connects a new link to its peer. After an error, closeDataQPs and release free what it made.
+// setUp connects a new link to its peer. After an error, closeQueuePairs and release free what it made.
 func (l *link) setUp(ctx context.Context, dialed bool) error {
-	if err := l.openDataQPs(ctx, dialed); err != nil {
+	if err := l.openQueuePairs(ctx, dialed); err != nil {
 		return err
 	}
-	first := l.dataQPs[0]
+	first := l.queuePairs[0]
 	var ours uint32
 	err := l.openFrames(first.device)
 	if err == nil {
@@ -58,20 +58,20 @@ func (l *link) setUp(ctx context.Context, dialed bool) error {
 	return err
 }
 
-// openDataQPs gives the link a data queue pair on each device on which both sides' trials
+// openQueuePairs gives the link a data queue pair on each device on which both sides' trials
 // succeed.
-func (l *link) openDataQPs(ctx context.Context, dialed bool) (err error) {
+func (l *link) openQueuePairs(ctx context.Context, dialed bool) (err error) {
 	devices, err := l.lane.openDevices()
 	var ours offer
 	candidates := make([]*candidate, len(devices))
 	for i, d := range devices {
 		candidates[i] = new(candidate)
-		ours.DataQPs[i], candidates[i].err = candidates[i].open(d)
+		ours.QueuePairs[i], candidates[i].err = candidates[i].open(d)
 	}
 	defer func() {
 		for _, c := range candidates {
 			if err == nil && c.err == nil {
-				l.dataQPs, l.devices = append(l.dataQPs, &c.dataQP), append(l.devices, c.device)
+				l.queuePairs, l.devices = append(l.queuePairs, &c.dataQP), append(l.devices, c.device)
 			} else {
 				l.lane.config.Logger.Debug("an RDMA device is not used for a peer", "error", errors.Join(cmp.Or(c.err, err), c.close()))
 			}
@@ -91,10 +91,10 @@ func (l *link) openDataQPs(ctx context.Context, dialed bool) (err error) {
 	for i, c := range candidates {
 		switch {
 		case c.err != nil:
-		case theirs.DataQPs[i].QP == 0:
+		case theirs.QueuePairs[i].QP == 0:
 			c.err = errors.New("the peer has no device to pair with it")
 		default:
-			c.err = c.connectTo(theirs.DataQPs[i], dialed)
+			c.err = c.connectTo(theirs.QueuePairs[i], dialed)
 		}
 	}
 	if err := l.agree(candidates); err != nil {

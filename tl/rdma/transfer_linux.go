@@ -18,9 +18,9 @@ var (
 
 // A transfer is a read or write that is under way.
 type transfer struct {
-	done    tl.Completion
-	op      verbs.Opcode
-	dataQPs []*dataQP
+	done       tl.Completion
+	op         verbs.Opcode
+	queuePairs []*dataQP
 
 	remoteKeys    [maxDevices]uint32
 	local, remote uint64 // the addresses of the first byte not yet requested
@@ -73,13 +73,13 @@ func (m *remoteMemory) StartTransfer(request tl.Transfer, done tl.Completion) (p
 	}
 	t := m.idle[len(m.idle)-1]
 	m.idle, m.active = m.idle[:len(m.idle)-1], append(m.active, t)
-	t.done, t.dataQPs, t.remoteKeys, t.op = done, m.stripes(n), k.remote, verbs.OpWrite
+	t.done, t.queuePairs, t.remoteKeys, t.op = done, m.stripes(n), k.remote, verbs.OpWrite
 	if request.Access == tl.ReadAccess {
 		t.op = verbs.OpRead
 	}
 	t.local, t.remote, t.left, t.err = verbs.Addr(local), k.address+uint64(request.RemoteOffset), n, nil
 	t.backgroundErr = nil
-	if !t.registration.tryAddLocal(m.devices[:len(t.dataQPs)], local) {
+	if !t.registration.tryAddLocal(m.devices[:len(t.queuePairs)], local) {
 		t.toRegister = local
 		m.startBackground(t)
 	}
@@ -93,7 +93,7 @@ func (m *remoteMemory) startBackground(t *transfer) {
 		t.background = func() {
 			defer m.background.Done()
 			if t.toRegister != nil {
-				t.backgroundErr = t.register(m.devices[:len(t.dataQPs)])
+				t.backgroundErr = t.register(m.devices[:len(t.queuePairs)])
 			} else {
 				t.backgroundErr = t.registration.end()
 			}
@@ -142,7 +142,7 @@ func (m *remoteMemory) postRequests() {
 			skipped = -1
 		}
 	}
-	for _, q := range m.dataQPs {
+	for _, q := range m.queuePairs {
 		err := q.post()
 		if err != nil {
 			m.startEpoch(err)
@@ -161,12 +161,12 @@ func (t *transfer) stageNext() bool {
 		return false
 	}
 	best := 0
-	for i, q := range t.dataQPs {
-		if q.begun-q.ended < t.dataQPs[best].begun-t.dataQPs[best].ended {
+	for i, q := range t.queuePairs {
+		if q.begun-q.ended < t.queuePairs[best].begun-t.queuePairs[best].ended {
 			best = i
 		}
 	}
-	q := t.dataQPs[best]
+	q := t.queuePairs[best]
 	if q.full() {
 		return false
 	}
@@ -180,7 +180,7 @@ func (t *transfer) stageNext() bool {
 // advance moves the transfers and the epoch on, and reports whether any transfer has ended.
 // A transfer ends only after its buffer has been deregistered.
 func (m *remoteMemory) advance() (ended bool) {
-	m.pollDataQPs()
+	m.pollQueuePairs()
 	m.postRequests()
 	m.advanceEpoch()
 	for {

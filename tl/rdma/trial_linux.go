@@ -28,7 +28,7 @@ var errUnanswered = errors.New("a trial transfer had no answer")
 func runTrials(ctx context.Context, candidates []*candidate, theirs *offer) {
 	for i, c := range candidates {
 		if c.err == nil {
-			c.stage(nil, verbs.OpRead, c.copied.sge(0, trialSize), theirs.DataQPs[i].Page, theirs.DataQPs[i].Key)
+			c.stage(nil, verbs.OpRead, c.copied.sge(0, trialSize), theirs.QueuePairs[i].Page, theirs.QueuePairs[i].Key)
 			c.err = cmp.Or(asAnyThread(c.post), errUnanswered)
 		}
 	}
@@ -37,7 +37,7 @@ func runTrials(ctx context.Context, candidates []*candidate, theirs *offer) {
 		waiting := false
 		for i, c := range candidates {
 			if errors.Is(c.err, errUnanswered) {
-				c.err = c.trialResult(theirs.DataQPs[i].Digest[:])
+				c.err = c.trialResult(theirs.QueuePairs[i].Digest[:])
 				passed, waiting = passed || c.err == nil, waiting || errors.Is(c.err, errUnanswered)
 			}
 		}

@@ -63,7 +63,7 @@ func (c tappedConn) Write(step []byte) (int, error) {
 }
 
 // sendTapped sends a message between two new workers, and closes them.
-func sendTapped(t *testing.T, spoil func(*offer), src, dst []byte, opts ...worker.Option) (lanes []string, refusals []*endpoint.LaneError, dataQPs [][]*dataQP) {
+func sendTapped(t *testing.T, spoil func(*offer), src, dst []byte, opts ...worker.Option) (lanes []string, refusals []*endpoint.LaneError, queuePairs [][]*dataQP) {
 	testenv.NeedRDMA(t)
 	tap.spoil, tap.links = spoil, nil
 	ctx := testenv.Alone(t).Context()
@@ -74,7 +74,7 @@ func sendTapped(t *testing.T, spoil func(*offer), src, dst []byte, opts ...worke
 	_, err = far.Accept(ctx)
 	require.NoError(t, err)
 	for _, l := range tap.links {
-		dataQPs = append(dataQPs, l.dataQPs)
+		queuePairs = append(queuePairs, l.queuePairs)
 	}
 	received := far.IRecv(dst, tagmatch.Any())
 	require.NoError(t, ep.Send(ctx, 1, workertest.Fill(src, 1)))
@@ -84,7 +84,7 @@ func sendTapped(t *testing.T, spoil func(*offer), src, dst []byte, opts ...worke
 	lanes, refusals = ep.Lanes(), ep.Refusals()
 	require.NoError(t, near.Close(ctx))
 	require.NoError(t, far.Close(ctx))
-	return lanes, refusals, dataQPs
+	return lanes, refusals, queuePairs
 }
 
 func TestLongMessageIsNotCopied(t *testing.T) {
@@ -93,12 +93,12 @@ func TestLongMessageIsNotCopied(t *testing.T) {
 		"auto":  func() []byte { return make([]byte, size) },
 		"write": func() []byte { return workertest.Alloc(t, size) },
 	} {
-		_, _, dataQPs := sendTapped(t, func(*offer) {}, buffer(), buffer(), worker.WithSetting("TAGWIRE_RENDEZVOUS", protocol))
-		require.Len(t, dataQPs, 2)
+		_, _, queuePairs := sendTapped(t, func(*offer) {}, buffer(), buffer(), worker.WithSetting("TAGWIRE_RENDEZVOUS", protocol))
+		require.Len(t, queuePairs, 2)
 		var total uint64
-		for i := range dataQPs[0] {
-			moved := dataQPs[0][i].bytes + dataQPs[1][i].bytes - 2*trialSize
-			assert.NotZero(t, moved, "%s, on %s", protocol, dataQPs[0][i].device.Name)
+		for i := range queuePairs[0] {
+			moved := queuePairs[0][i].bytes + queuePairs[1][i].bytes - 2*trialSize
+			assert.NotZero(t, moved, "%s, on %s", protocol, queuePairs[0][i].device.Name)
 			total += moved
 		}
 		assert.EqualValues(t, size, total, protocol)
@@ -116,8 +116,8 @@ func TestFailedTrialFallsBack(t *testing.T) {
 		"no address of the same kind":    func(p *dataQPOffer) { p.Device.GIDCount = 0 },
 	} {
 		lanes, refusals, _ := sendTapped(t, func(o *offer) {
-			for i := range o.DataQPs {
-				spoil(&o.DataQPs[i])
+			for i := range o.QueuePairs {
+				spoil(&o.QueuePairs[i])
 			}
 		}, make([]byte, 10), make([]byte, 10))
 		assert.Equal(t, []string{"tcp"}, lanes)
@@ -132,14 +132,14 @@ func TestOneGoodDeviceIsEnough(t *testing.T) {
 		t.Skip("this machine has one RDMA port")
 	}
 	for reason, spoil := range map[string]func(*offer){
-		"brought the wrong bytes":                     func(o *offer) { o.DataQPs[0].Digest[0]++ },
-		"had no answer in " + stragglerLimit.String(): func(o *offer) { o.DataQPs[0].QP = noSuchQP },
+		"brought the wrong bytes":                     func(o *offer) { o.QueuePairs[0].Digest[0]++ },
+		"had no answer in " + stragglerLimit.String(): func(o *offer) { o.QueuePairs[0].QP = noSuchQP },
 	} {
 		var log bytes.Buffer
 		logger := slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelDebug}))
-		lanes, _, dataQPs := sendTapped(t, spoil, make([]byte, 2*stripe), make([]byte, 2*stripe), worker.WithLogger(logger))
+		lanes, _, queuePairs := sendTapped(t, spoil, make([]byte, 2*stripe), make([]byte, 2*stripe), worker.WithLogger(logger))
 		require.Equal(t, []string{"tapped"}, lanes)
-		assert.Equal(t, ports[1].Device, dataQPs[0][0].device.Name)
+		assert.Equal(t, ports[1].Device, queuePairs[0][0].device.Name)
 		assert.Contains(t, log.String(), reason)
 	}
 }

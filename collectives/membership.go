@@ -37,7 +37,7 @@ func hasConnected(e *endpoint.Endpoint) bool { return len(e.Lanes()) > 0 }
 // input calls f, which gives the machine an input, and then carries out the outputs. First it
 // tells the machine if other ranks may have gone on without this one.
 func (j *job) input(f func()) {
-	if j.presence.warned() || j.worker.Stalled() {
+	if j.presence.warned() || j.worker.HasStalled() {
 		j.membership.Suspect()
 	}
 	f()

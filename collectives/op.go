@@ -4,10 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
-	"runtime/debug"
 	"unsafe"
 
 	"github.com/tagwire/tagwire/collectives/reduce"
+	"github.com/tagwire/tagwire/internal/fault"
 	"github.com/tagwire/tagwire/tl/mem"
 )
 
@@ -113,21 +113,9 @@ func (j *job) oneAtATime(kernel reduce.Kernel) reduce.Kernel {
 	return func(dst, a, b []byte) {
 		j.operatorMu.Lock()
 		defer j.operatorMu.Unlock()
-		defer crashOnPanic()
+		defer fault.CrashOnPanic("a function given to collectives.NewOp")
 		kernel(dst, a, b)
 	}
-}
-
-// crashOnPanic repeats a panic on a new goroutine, where no deferred call runs first. An operator
-// runs under the job's lock or the worker's, so the program's deferred Close would wait for that
-// lock for ever, and the panic would never be printed.
-func crashOnPanic() {
-	cause := recover()
-	if cause == nil {
-		return
-	}
-	go panic(fmt.Sprintf("in a function given to collectives.NewOp: %v\n\n%s", cause, debug.Stack()))
-	select {}
 }
 
 // elements views b as elements. It may be misaligned for them, having come in a

@@ -110,10 +110,10 @@ type activeCollective struct {
 
 func (c *Comm) underWay() (all []activeCollective) {
 	for _, k := range c.executor.active {
-		age, awaited, blocking := k.operation.State()
+		state := k.operation.State()
 		all = append(all, activeCollective{PendingCollective{
-			Call: k.signature.String(), Number: k.number, Age: age, Ranks: k.awaited(), Awaited: awaited,
-		}, blocking})
+			Call: k.signature.String(), Number: k.number, Age: state.Age, Ranks: k.awaited(), Awaited: state.Awaited,
+		}, state.Blocking})
 	}
 	if c.shrinking.underWay() {
 		all = append(all, activeCollective{PendingCollective{

@@ -110,9 +110,15 @@ func (op Operation) Request() endpoint.Request { return core.Request(op.handle) 
 // receive is still using the user's buffers.
 func (op Operation) Complete(err error) { op.handle.CompleteCustom(err) }
 
-// State returns how long the operation has been pending, whether a goroutine waits for it,
-// and whether that goroutine cannot go on without it. All are zero once it has completed.
-func (op Operation) State() (age time.Duration, awaited, blocking bool) {
+// An OperationState describes a pending operation, for a report of what is stuck.
+type OperationState struct {
+	Age      time.Duration
+	Awaited  bool // a goroutine waits for it, perhaps as one of several in WaitAny or a select
+	Blocking bool // a goroutine cannot go on without it
+}
+
+// State describes the operation. The result is zero once it has completed.
+func (op Operation) State() OperationState {
 	age, interest := op.handle.DescribeCustom()
-	return age, interest != request.Unwatched, interest == request.Needed
+	return OperationState{Age: age, Awaited: interest != request.Unwatched, Blocking: interest == request.Needed}
 }

@@ -158,10 +158,9 @@ func TestOperations(t *testing.T) {
 		}
 		op := p.from.StartOperation(onCancel)
 		assert.False(p, op.Request().Test())
-		_, awaited, _ := op.State()
-		assert.False(p, awaited)
+		assert.False(p, op.State().Awaited)
 		go func() {
-			for _, _, blocking := op.State(); !blocking && p.ctx.Err() == nil; _, _, blocking = op.State() {
+			for !op.State().Blocking && p.ctx.Err() == nil {
 				runtime.Gosched()
 			}
 			op.Complete(nil)
@@ -251,7 +250,7 @@ func TestAStoppedProcessIsSilentAndStalled(t *testing.T) {
 		s := pair(t, lane, func(s *side) {
 			s.Reach("connected")
 			<-s.Endpoint.Context().Done()
-			assert.Eventually(s, s.Worker.Stalled, testenv.Patience, time.Millisecond)
+			assert.Eventually(s, s.Worker.HasStalled, testenv.Patience, time.Millisecond)
 		}, worker.WithSetting("TAGWIRE_LIVENESS", "1s"))
 		s.Await("connected")
 		s.Peer.Stop()

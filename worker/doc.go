@@ -26,11 +26,13 @@
 // A callback is a function given to [endpoint.Request.OnDone], [Scope.Schedule],
 // [Scope.OnNotice], [Scope.OnEnd] or [Scope.StartOperation]. These are its rules:
 //
-//   - A worker calls its callbacks one at a time, in the order in which they fell due, and
+//   - A worker calls its callbacks one at a time, in the order in which they became ready, and
 //     is not locked meanwhile.
 //   - It calls them on a goroutine that is in a call that takes a context, in Test or in
 //     [Worker.RunCallbacks], or else on its background goroutine within about a millisecond.
 //     So do not make those calls while holding a lock that a callback takes.
 //   - A callback may start, cancel and complete operations. It must not make those calls
-//     itself, close the worker, block or panic. The worker's messages may wait for it.
+//     itself, close or abort the worker, or block. The worker's messages may wait for it.
+//   - A panic in a callback ends the process, and cannot be recovered by the goroutine that
+//     happened to run it.
 package worker

@@ -411,7 +411,20 @@ func TestScopeRefusesBadArguments(t *testing.T) {
 
 	var zero worker.Operation
 	zero.Complete(nil)
-	age, _, _ := zero.State()
+	age := zero.State().Age
 	assert.Zero(t, age)
 	assert.Error(t, p.result(zero.Request()))
+}
+
+func TestMisusedLenFailsTheReceiveAndKeepsTheMessage(t *testing.T) {
+	onEveryLane(t, func(p *scopePair) {
+		require.NoError(p, p.from.Send(p.ctx, &worker.Send{To: p.out, Tag: 7}))
+		for _, r := range []worker.Receive{{Len: 8}, {Len: -1, Consume: func(int, []byte) {}}} {
+			_, err := p.to.Recv(p.ctx, &r)
+			assert.ErrorContains(p, err, "Len is only for Consume and cannot be negative")
+		}
+		status, err := p.to.Recv(p.ctx, &worker.Receive{})
+		require.NoError(p, err)
+		assert.EqualValues(p, 7, status.Tag)
+	})
 }

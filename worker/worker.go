@@ -158,10 +158,10 @@ func (w *Worker) Endpoints() []*endpoint.Endpoint {
 	return endpoints
 }
 
-// Stalled reports whether this process has ever been held up for the whole liveness limit,
+// HasStalled reports whether this process has ever been held up for the whole liveness limit,
 // so that its peers may have given it up for dead.
-func (w *Worker) Stalled() bool {
+func (w *Worker) HasStalled() bool {
 	w.core.Lock()
 	defer w.core.Unlock()
-	return w.core.Stalled()
+	return w.core.HasStalled()
 }

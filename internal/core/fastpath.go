@@ -19,7 +19,7 @@ const maxPeeks = 1024
 func (s *Scope) TryRecv(r *Receive) (request.Status, bool) {
 	sess := s.onlyBusySession()
 	room, contiguous := r.Buffer.Bytes()
-	if sess == nil || !contiguous {
+	if sess == nil || !contiguous || r.misusesLen() {
 		return request.Status{}, false
 	}
 	peeker := sess.primary.Peeker
@@ -34,7 +34,7 @@ func (s *Scope) TryRecv(r *Receive) (request.Status, bool) {
 	if r.Consume == nil {
 		copyBody(room, body)
 	} else if len(body) > 0 {
-		r.Consume(0, body)
+		consumeFunc(r.Consume).Consume(0, body)
 	}
 	peeker.Skip(len(body))
 	sess.liveness.heard = true

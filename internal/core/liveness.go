@@ -30,9 +30,9 @@ func (k *clock) overdue() bool {
 	return k.timer != nil && max(time.Since(k.last), time.Since(k.last.Round(0))) >= max(k.limit, 2*k.period)
 }
 
-// Stalled reports whether this process has ever been held up for so long that its
+// HasStalled reports whether this process has ever been held up for so long that its
 // peers may have declared it failed.
-func (w *Worker) Stalled() bool { return w.clock.stalled || w.clock.overdue() }
+func (w *Worker) HasStalled() bool { return w.clock.stalled || w.clock.overdue() }
 
 // FellSilent reports whether the peer has been silent for half the limit, or had
 // been when the session ended. It may then be alive, and have declared this side failed.
@@ -80,7 +80,7 @@ func (sess *Session) watchLiveness(theirs time.Duration) {
 	}
 	sess.liveness.period = max(limit/beatsPerLimit, minBeat)
 	if w.clock.timer == nil || sess.liveness.period < w.clock.period {
-		stalled := w.Stalled()
+		stalled := w.HasStalled()
 		w.clock.stop()
 		w.clock = clock{sess.liveness.period, time.AfterFunc(sess.liveness.period, w.beat), limit, time.Now(), stalled}
 	}
@@ -93,7 +93,7 @@ func (w *Worker) beat() {
 	if w.clock.timer == nil {
 		return
 	}
-	w.clock.stalled, w.clock.last = w.Stalled(), time.Now()
+	w.clock.stalled, w.clock.last = w.HasStalled(), time.Now()
 	for _, sess := range w.sessions {
 		if sess.primary != nil {
 			sess.beat(w.clock.period)

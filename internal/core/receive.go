@@ -3,9 +3,11 @@ package core
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/tagwire/tagwire/endpoint"
+	"github.com/tagwire/tagwire/internal/fault"
 	"github.com/tagwire/tagwire/internal/request"
 	"github.com/tagwire/tagwire/internal/wire"
 	"github.com/tagwire/tagwire/rndv"
@@ -55,15 +57,20 @@ type Receive struct {
 
 func (r *Receive) capacity() int {
 	if r.Consume != nil {
-		return max(r.Len, 0)
+		return r.Len
 	}
 	return r.Buffer.Len()
 }
 
+func (r *Receive) misusesLen() bool { return r.Len != 0 && (r.Len < 0 || r.Consume == nil) }
+
 // A consumeFunc is a receive's function as a [tl.Sink].
 type consumeFunc func(offset int, data []byte)
 
-func (f consumeFunc) Consume(offset int, data []byte) { f(offset, data) }
+func (f consumeFunc) Consume(offset int, data []byte) {
+	defer fault.CrashOnPanic("a receive's Consume function")
+	f(offset, data)
+}
 
 // consumeUnit divides the offset of all that Consume is given, so that no number is
 // cut in two.
@@ -92,7 +99,7 @@ func (s *Scope) StartRecv(into *Receive) *request.Op {
 	}
 	r.scope, r.since = s, w.Now()
 	// The usual case makes no further call, since a stream of short messages is bound by this code.
-	if room, contiguous := into.Buffer.Bytes(); contiguous && into.Consume == nil && s.canPostDirectly() {
+	if room, contiguous := into.Buffer.Bytes(); contiguous && into.Consume == nil && into.Len == 0 && s.canPostDirectly() {
 		r.buf, r.capacity, r.whole, r.immediate = into.Buffer, len(room), into.Whole, into.Immediate
 		s.posted.Add(&r.entry, into.Selector)
 	} else if r.prepare(into) {
@@ -126,6 +133,10 @@ func (w *Worker) makeReceive() *receive {
 // prepare says where the bytes go. It reports false if it has completed the receive with an error.
 func (r *receive) prepare(into *Receive) bool {
 	r.capacity, r.whole, r.immediate = into.capacity(), into.Whole, into.Immediate
+	if into.misusesLen() {
+		r.finish(request.Status{}, fmt.Errorf("the Receive has Len %d, but Len is only for Consume and cannot be negative", into.Len))
+		return false
+	}
 	if into.Consume != nil {
 		r.consume = into.Consume
 		return true

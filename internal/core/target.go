@@ -105,13 +105,13 @@ func (t funcTarget) startRead() (step rndv.Step, pending bool, err error) {
 
 func (t funcTarget) storeWhole(data []byte) {
 	if len(data) > 0 {
-		t.receive.consume(0, data)
+		t.receive.consume.Consume(0, data)
 	}
 }
 
 func (t funcTarget) storePiece(data []byte, offset int) error {
 	for part := range slices.Chunk(data, tl.MaxCopy) {
-		t.receive.consume(offset, part)
+		t.receive.consume.Consume(offset, part)
 		offset += len(part)
 	}
 	return nil

@@ -1,6 +1,10 @@
 package progress
 
-import "sync"
+import (
+	"sync"
+
+	"github.com/tagwire/tagwire/internal/fault"
+)
 
 // A Task is work that must not run under the engine's lock, such as a user's callback.
 // Whoever polls, or is about to, runs the tasks, one at a time and in the order posted.
@@ -69,6 +73,7 @@ func (e *Engine) runTasks() bool {
 	if e.inTask {
 		return false
 	}
+	defer fault.CrashOnPanic("a worker's callback")
 	batch := e.queued
 	e.queued, e.inTask = e.emptied, true
 	for i, t := range batch {

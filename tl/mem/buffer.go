@@ -3,6 +3,7 @@ package mem
 import (
 	"fmt"
 	"math"
+	"math/bits"
 	"reflect"
 	"unsafe"
 
@@ -14,9 +15,9 @@ import (
 type Buffer struct {
 	// A Buffer is four words, the most that the compiler keeps in registers.
 	//
-	// Unless size is zero or the descriptor says where the bytes are, base points into pointer-free
+	// In a contiguous or strided buffer that is not empty, base points into pointer-free
 	// memory that holds every block of the shape, and the blocks add up to size.
-	// Only this file sets base or turns it back into a slice.
+	// Only this file, strided.go and concat.go use base.
 	base  unsafe.Pointer
 	size  int
 	shape shape
@@ -33,20 +34,19 @@ func (s shape) stride() int { return int(uint32(s)) }
 // The shapes that no strided buffer has, since its blocks are not empty.
 const (
 	contiguous shape = 0 // one run of host memory
-	joined     shape = 1 // the descriptor has the parts
+	joined     shape = 1 // base points to the parts
 	onDevice   shape = 2 // the descriptor has the span
 	invalid    shape = 3 // the descriptor has the error
 )
 
-// A descriptor holds what does not fit in a Buffer. It never changes. Contiguous
-// and strided buffers share one for each element type.
+// A descriptor holds what does not fit in a Buffer. It never changes. Valid buffers
+// in host memory share one for each element type.
 type descriptor struct {
 	elem     reflect.Type
 	elemSize int // zero if err is set
 	elemID   uint64
 	whole    shape // of a view of a whole slice: contiguous, or invalid if err is set
 	err      error
-	parts    []part // of a concatenation
 	span     device.Span
 }
 
@@ -103,7 +103,7 @@ func Strided[T any](s []T, count, block, stride int) Buffer {
 }
 
 // checkBlocks says what is wrong, if anything, with taking such blocks from n
-// elements. It multiplies nothing, so that nothing can overflow.
+// elements. Nothing in it can overflow.
 func checkBlocks(n, count, block, stride int) (problem string) {
 	switch {
 	case count < 0 || block < 0 || stride < 0:
@@ -112,7 +112,9 @@ func checkBlocks(n, count, block, stride int) (problem string) {
 		return ""
 	case count > 1 && stride < block:
 		return "the blocks overlap"
-	case block > n || count > 1 && count-1 > (n-block)/stride:
+	}
+	high, lastStart := bits.Mul(uint(count-1), uint(stride))
+	if block > n || high != 0 || lastStart > uint(n-block) {
 		return "the blocks run past the end of the slice"
 	}
 	return ""
@@ -156,13 +158,6 @@ func (b Buffer) Bytes() ([]byte, bool) {
 		return nil, false
 	}
 	return unsafe.Slice((*byte)(b.base), b.size), true
-}
-
-// extent returns the memory from the first block of a strided buffer to the
-// last, with the gaps.
-func (b Buffer) extent() []byte {
-	block, stride := b.shape.block(), b.shape.stride()
-	return unsafe.Slice((*byte)(b.base), (b.size/block-1)*stride+block)
 }
 
 func (b Buffer) descriptor() *descriptor {

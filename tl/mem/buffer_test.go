@@ -187,6 +187,20 @@ func TestViewsDoNotAllocate(t *testing.T) {
 	}))
 }
 
+func TestConcatAllocatesOnce(t *testing.T) {
+	floats := make([]float64, 64)
+	assert.EqualValues(t, 1, testing.AllocsPerRun(100, func() {
+		sink = mem.Concat(mem.Of(floats), mem.Strided(floats, 8, 1, 8), mem.Of(floats))
+	}))
+}
+
+func BenchmarkStrided(b *testing.B) {
+	s := make([]float32, 64)
+	for range b.N {
+		sink = mem.Strided(s, 8, 1, 8)
+	}
+}
+
 func benchmarkOf[T any](b *testing.B) {
 	s := make([]T, 8)
 	for range b.N {

@@ -33,49 +33,9 @@ func (b Buffer) move(flat []byte, offset int, dir direction) int {
 	}
 	flat = flat[:min(len(flat), b.size-offset)]
 	if b.shape == joined {
-		moveParts(b.desc.parts, flat, offset, dir)
+		b.moveParts(flat, offset, dir)
 	} else {
 		b.moveStrided(flat, offset, dir)
 	}
 	return len(flat)
-}
-
-// moveStrided is [Buffer.move] for a strided buffer. All of flat is in range.
-func (b Buffer) moveStrided(flat []byte, offset int, dir direction) {
-	view, block, stride := b.extent(), b.shape.block(), b.shape.stride()
-	at := offset / block * stride
-	if skip := offset % block; skip > 0 {
-		flat = flat[dir.copy(flat, view[at+skip:at+block]):]
-		at += stride
-	}
-	whole := len(flat) / block
-	switch {
-	case whole == 0:
-	case dir == pack:
-		copyBlocks(flat, block, view[at:], stride, whole, block)
-	default:
-		copyBlocks(view[at:], stride, flat, block, whole, block)
-	}
-	if rest := flat[whole*block:]; len(rest) > 0 {
-		dir.copy(rest, view[at+whole*stride:])
-	}
-}
-
-// copyBlocks copies count blocks. Blocks of one number, as in a matrix's column,
-// get loops of their own, because a call to copy would cost more than the move.
-func copyBlocks(dst []byte, dstStride int, src []byte, srcStride, count, block int) {
-	switch block {
-	case 4:
-		for i := range count {
-			*(*[4]byte)(dst[i*dstStride:]) = [4]byte(src[i*srcStride:])
-		}
-	case 8:
-		for i := range count {
-			*(*[8]byte)(dst[i*dstStride:]) = [8]byte(src[i*srcStride:])
-		}
-	default:
-		for i := range count {
-			copy(dst[i*dstStride:][:block], src[i*srcStride:])
-		}
-	}
 }

@@ -24,7 +24,7 @@ func drawBuffer(t *rapid.T, memory []byte, used *int, depth int) (mem.Buffer, []
 		}
 		return mem.Concat(parts...), indexes
 	}
-	count, block := rapid.IntRange(0, 6).Draw(t, "count"), rapid.IntRange(0, 9).Draw(t, "block")
+	count, block := rapid.IntRange(0, 6).Draw(t, "count"), rapid.IntRange(0, 18).Draw(t, "block")
 	stride := block + rapid.IntRange(0, 3).Draw(t, "gap")
 	start := *used
 	for i := range count * block {
@@ -36,7 +36,7 @@ func drawBuffer(t *rapid.T, memory []byte, used *int, depth int) (mem.Buffer, []
 
 func TestCopyAgainstModel(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		memory, used := make([]byte, 2048), 0
+		memory, used := make([]byte, 4096), 0
 		for i := range memory {
 			memory[i] = byte(i % 127)
 		}
@@ -79,15 +79,54 @@ func TestStridedCountsElements(t *testing.T) {
 	assert.Equal(t, []float64{3, 2, 3, 6, 5, 6, 9, 8, 9}, matrix)
 }
 
-func BenchmarkCopyOutStrided(b *testing.B) {
-	for _, block := range []int{1, 4, 64} {
-		b.Run(fmt.Sprintf("block=%d", block), func(b *testing.B) {
-			buf := mem.Strided(make([]float64, 8192), 4096/block, block, 2*block)
-			flat := make([]byte, buf.Len())
-			b.SetBytes(int64(len(flat)))
-			for b.Loop() {
-				buf.CopyOut(flat, 0)
+// Each block length has its own loop, or shares one with its neighbours.
+func TestEveryBlockLength(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		count, gap := rapid.IntRange(2, 14).Draw(t, "count"), rapid.IntRange(1, 40).Draw(t, "gap")
+		skipped, cut := rapid.IntRange(0, 300).Draw(t, "skipped"), rapid.IntRange(0, 300).Draw(t, "cut")
+		for block := 1; block <= 130; block++ {
+			stride := block + gap
+			memory := make([]byte, (count-1)*stride+block)
+			for i := range memory {
+				memory[i] = byte(i % 127)
 			}
-		})
+			b := mem.Strided(memory, count, block, stride)
+			offset := skipped % (block + 1)
+			n := b.Len() - offset - cut%(block+1)
+
+			flat := bytes.Repeat([]byte{0xff}, n+1) // the last byte must stay as it is
+			wantFlat, wantMemory := bytes.Clone(flat), bytes.Clone(memory)
+			for i := range n {
+				at := (offset+i)/block*stride + (offset+i)%block
+				wantFlat[i] = memory[at]
+				wantMemory[at] ^= 0x80
+			}
+			require.Equal(t, n, b.CopyOut(flat[:n], offset))
+			require.Equal(t, wantFlat, flat, "blocks of %d", block)
+			for i := range flat {
+				flat[i] ^= 0x80
+			}
+			require.Equal(t, n, b.CopyIn(flat[:n], offset))
+			require.Equal(t, wantMemory, memory, "blocks of %d", block)
+		}
+	})
+}
+
+// The blocks are an eighth of 256 KiB.
+func BenchmarkCopyStrided(b *testing.B) {
+	for _, block := range []int{1, 4, 8, 12, 32, 48, 512} {
+		memory := bytes.Repeat([]byte{1}, 256<<10)
+		buf := mem.Strided(memory, len(memory)/(8*block), block, 8*block)
+		flat := make([]byte, buf.Len())
+		run := func(name string, move func([]byte, int) int) {
+			b.Run(fmt.Sprintf("block=%d/%s", block, name), func(b *testing.B) {
+				b.SetBytes(int64(len(flat)))
+				for b.Loop() {
+					move(flat, 0)
+				}
+			})
+		}
+		run("out", buf.CopyOut)
+		run("in", buf.CopyIn)
 	}
 }

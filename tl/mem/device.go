@@ -27,4 +27,9 @@ func ofSpan(s device.Span, like Buffer) Buffer {
 	return Buffer{size: size, shape: onDevice, desc: &descriptor{elem: d.elem, elemSize: d.elemSize, elemID: d.elemID, span: s}}
 }
 
-func (b Buffer) span() device.Span { return b.descriptor().span }
+func (b Buffer) span() device.Span {
+	if b.shape != onDevice {
+		return device.Span{}
+	}
+	return b.desc.span
+}

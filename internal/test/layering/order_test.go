@@ -32,6 +32,7 @@ var order = []string{
 	"fuzz/internal/script",
 	"internal/bench",
 	"cmd/tagwire/internal/selftest",
+	"cmd/tagwire/internal/sharing",
 	"internal/test/mpiref",
 	"internal/test/netlab/scenarios",
 	"internal/test/clustertest",

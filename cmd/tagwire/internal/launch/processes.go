@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 )
 
@@ -40,10 +41,23 @@ func (p plan) command(rank int, files stdio) *exec.Cmd {
 		Stdout: files.out[rank],
 		Stderr: files.err[rank],
 	}
+	if p.Cores != nil && len(p.Cores[rank]) == 1 && !setsMaxProcs(cmd.Environ()) {
+		// On one core Go runs one goroutine at a time, and one that computes holds up the
+		// others for 10 ms or more. With two threads, the kernel runs the one that wakes.
+		cmd.Env = append(cmd.Env, "GOMAXPROCS=2")
+	}
 	if rank == 0 && files.in != nil {
 		cmd.Stdin = files.in
 	}
 	return cmd
+}
+
+// setsMaxProcs reports whether an environment without duplicates gives GOMAXPROCS a value.
+func setsMaxProcs(env []string) bool {
+	return slices.ContainsFunc(env, func(entry string) bool {
+		name, value, _ := strings.Cut(entry, "=")
+		return name == "GOMAXPROCS" && value != ""
+	})
 }
 
 // stdio holds the ranks' standard files.

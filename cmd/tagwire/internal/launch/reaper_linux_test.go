@@ -188,6 +188,25 @@ func TestBind(t *testing.T) {
 	}
 }
 
+func TestRankBoundToOneCoreGetsTwoThreads(t *testing.T) {
+	t.Parallel()
+	allowed, err := allowedCores()
+	require.NoError(t, err)
+	maxProcs := func(ranks int, bind bool, given string) string {
+		job := shellJob(ranks, `[ "$TAGWIRE_RANK" != 0 ] || printf %s "$GOMAXPROCS"`)
+		job.Bind, job.Env = bind, []string{"GOMAXPROCS=" + given}
+		status, out := runJob(t, job)
+		assert.Zero(t, status)
+		return strings.TrimSpace(out)
+	}
+	assert.Equal(t, "2", maxProcs(len(allowed), true, ""))
+	assert.Equal(t, "1", maxProcs(len(allowed), true, "1"), "the user's choice")
+	assert.Empty(t, maxProcs(len(allowed), false, ""), "not bound")
+	if len(allowed) > 1 {
+		assert.Empty(t, maxProcs(1, true, ""), "bound to several cores")
+	}
+}
+
 func TestRanksInheritOnlyTheirOwnFiles(t *testing.T) {
 	t.Parallel()
 	_, out := runJob(t, shellJob(3, `for fd in 3 4 5 6 7 8 9; do [ -e /proc/$$/fd/$fd ] && echo $fd; done; true`))

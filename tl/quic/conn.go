@@ -96,7 +96,7 @@ func (c *conn) run(ctx context.Context, peer probe) {
 	// from a firewall or an address translator that lets the connection through.
 	if peer.to.IP.IsLoopback() {
 		helpers.Go(func() {
-			if peer.awaitRefusal(ctx, exitProbeInterval) {
+			if peer.awaitRefusal(ctx, exitProbeInterval, exitProbeInterval) {
 				c.notePeerExit()
 				close(exited)
 			}

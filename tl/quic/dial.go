@@ -38,6 +38,9 @@ func (l *lane) Dial(ctx context.Context, address string) (net.Conn, error) {
 	streams, err := openStreams(qc)
 	if err != nil {
 		_ = qc.CloseWithError(codeGivenUp, "")
+		if isRefusal(err) {
+			err = errRefused
+		}
 		return nil, errors.Join(fmt.Errorf("opening a stream: %w", err), closeTransport(transport))
 	}
 	return &l.adopt(transport, qc, streams).pipes[controlStream], nil
@@ -53,19 +56,26 @@ func (l *lane) connect(ctx context.Context, transport *quic.Transport, to netip.
 	defer probing.Wait()
 	defer stop(nil)
 	probing.Go(func() {
-		if l.probe(transport.Conn.LocalAddr(), peer).awaitRefusal(dialing, dialProbeInterval) {
+		if l.probe(transport.Conn.LocalAddr(), peer).awaitRefusal(dialing, firstDialProbe, dialProbeInterval) {
 			stop(errPortClosed)
 		}
 	})
 	counted, _ := countersOf(transport).open(dialing, peer) // it lasts as long as the socket
 	qc, err := transport.Dial(counted, peer, secure.Dialer(), quicConfig(never))
-	if refusal, ok := errors.AsType[*quic.TransportError](err); ok && refusal.ErrorCode == quic.ConnectionRefused {
+	if isRefusal(err) {
 		return nil, errRefused
 	}
 	if err != nil && ctx.Err() != nil {
 		return nil, fmt.Errorf("nothing came back over UDP: %w", err)
 	}
 	return qc, err
+}
+
+// isRefusal reports whether the listener has refused the connection, which it can do during
+// the TLS handshake or just after.
+func isRefusal(err error) bool {
+	refusal, ok := errors.AsType[*quic.TransportError](err)
+	return ok && refusal.ErrorCode == quic.ConnectionRefused
 }
 
 func openStreams(qc *quic.Conn) (streams [streamCount]*quic.Stream, err error) {

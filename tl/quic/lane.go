@@ -55,6 +55,7 @@ func open(c tl.Config) (tl.Lane, error) {
 
 func quicConfig(handshakeLimit time.Duration) *quic.Config {
 	return &quic.Config{
+		Versions:             []quic.Version{quic.Version1},
 		HandshakeIdleTimeout: handshakeLimit,
 		MaxIdleTimeout:       never,
 		KeepAlivePeriod:      keepAlive,

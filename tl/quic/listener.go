@@ -33,6 +33,7 @@ var errRefused = fmt.Errorf("the listener is crowded or has closed: %w", io.ErrC
 type listener struct {
 	lane      *lane
 	transport *quic.Transport
+	inner     atomic.Pointer[quic.Listener] // nil until Listen has returned
 	pending   atomic.Int32
 	arrivals  chan arrival
 
@@ -59,14 +60,25 @@ func listen(lane *lane) (*listener, error) {
 	l := &listener{lane: lane, transport: transport, arrivals: make(chan arrival)}
 	l.open, l.shut = context.WithCancel(context.Background())
 	transport.ConnContext = l.admit
-	transport.VerifySourceAddress = func(net.Addr) bool { return l.pending.Load() >= maxUnverified }
+	transport.VerifySourceAddress = l.needsRetry
+	socketOf(transport).retries = make(retryLimit, maxQueuedRetries)
 	inner, err := transport.Listen(secure.Acceptor(), quicConfig(setupLimit))
 	if err != nil {
 		l.shut()
 		return nil, errors.Join(fmt.Errorf("listening for QUIC: %w", err), closeTransport(transport))
 	}
-	l.running.Go(func() { l.serve(inner) })
+	l.inner.Store(inner)
+	l.running.Go(l.serve)
 	return l, nil
+}
+
+// needsRetry reports whether a new dialer must first show that it receives at its address.
+func (l *listener) needsRetry(net.Addr) bool {
+	if l.pending.Load() < maxUnverified {
+		return false
+	}
+	socketOf(l.transport).retries.reserve(l.open)
+	return true
 }
 
 // admit is called for one new connection at a time, with a context that ends with it.
@@ -75,22 +87,37 @@ func (l *listener) admit(ctx context.Context, client *quic.ClientInfo) (context.
 		return nil, errRefused
 	}
 	l.pending.Add(1)
-	leave := sync.OnceFunc(func() { l.pending.Add(-1) })
+	pending, endPending := context.WithCancel(l.open)
+	leave := sync.OnceFunc(func() {
+		l.pending.Add(-1)
+		endPending()
+	})
+	// quic-go refuses a connection that finishes TLS while 32 others are queued for Accept. With
+	// a call of Accept waiting for each pending connection, none has to be queued.
+	if l.inner.Load() != nil {
+		l.running.Go(func() { l.acceptOne(pending) })
+	}
 	context.AfterFunc(ctx, leave)
 	ctx, drop := countersOf(l.transport).open(ctx, client.RemoteAddr)
 	context.AfterFunc(ctx, drop)
 	return context.WithValue(ctx, pendingKey{}, leave), nil
 }
 
-func (l *listener) serve(inner *quic.Listener) {
-	defer func() { _ = inner.Close() }() // always nil
-	for {
-		qc, err := inner.Accept(l.lane.life)
-		if err != nil {
-			return
-		}
-		l.running.Go(func() { l.setUp(qc) })
+// serve accepts the connections that the goroutines started by admit do not.
+func (l *listener) serve() {
+	for l.acceptOne(l.lane.life) {
 	}
+	_ = l.inner.Load().Close() // always nil
+}
+
+// acceptOne starts to set up the next connection. It reports false if ctx ends first.
+func (l *listener) acceptOne(ctx context.Context) bool {
+	qc, err := l.inner.Load().Accept(ctx)
+	if err != nil {
+		return false
+	}
+	l.running.Go(func() { l.setUp(qc) })
+	return true
 }
 
 // setUp waits for a connection's streams, and then for a call of Accept.

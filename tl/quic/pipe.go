@@ -78,6 +78,8 @@ func (p *pipe) explain(err, done error) error {
 	switch {
 	case p.conn.closed.Load():
 		return net.ErrClosed
+	case isRefusal(err):
+		return errRefused
 	case !ok:
 		return err
 	case closure.ErrorCode == codeDone:

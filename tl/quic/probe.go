@@ -13,7 +13,10 @@ import (
 
 const (
 	exitProbeInterval = 400 * time.Millisecond
-	dialProbeInterval = 50 * time.Millisecond
+	// A dialer probes soon, and then less and less often, so that the probes of many
+	// dialers do not take the time that a busy listener needs to answer them.
+	firstDialProbe    = 50 * time.Millisecond
+	dialProbeInterval = 2 * time.Second
 )
 
 // A probe finds out whether a UDP port is closed.
@@ -35,9 +38,10 @@ func (l *lane) probe(local, remote net.Addr) probe {
 	return p
 }
 
-// awaitRefusal reports true once the port is closed, or false when ctx ends.
-func (p probe) awaitRefusal(ctx context.Context, interval time.Duration) bool {
-	for {
+// awaitRefusal reports true once the port is closed, or false when ctx ends. The
+// interval between probes doubles from first to longest.
+func (p probe) awaitRefusal(ctx context.Context, first, longest time.Duration) bool {
+	for interval := first; ; interval = min(2*interval, longest) {
 		select {
 		case <-ctx.Done():
 			return false

@@ -23,7 +23,8 @@ type socket struct {
 	// is reported, so that the worker can go on to another address.
 	dialing atomic.Bool
 
-	sent counters
+	sent    counters
+	retries retryLimit // nil unless the socket is a listener's
 }
 
 // withDefaults lets the lane work, on loopback, when no worker has opened it.
@@ -81,6 +82,7 @@ func (s *socket) WriteMsgUDP(b, oob []byte, to *net.UDPAddr) (n, oobn int, err e
 		addClass(oob, s.class)
 	}
 	clearInterface(oob)
+	s.retries.noteSent(b)
 	defer s.sent.count(to, len(b)) // to quic-go, a packet that fails is sent and lost
 	n, oobn, err = s.UDPConn.WriteMsgUDP(b, oob, to)
 	if err != nil && s.countsAsLoss(err) {
@@ -90,6 +92,7 @@ func (s *socket) WriteMsgUDP(b, oob []byte, to *net.UDPAddr) (n, oobn int, err e
 }
 
 func (s *socket) WriteTo(b []byte, to net.Addr) (int, error) {
+	s.retries.noteSent(b)
 	defer s.sent.count(to, len(b))
 	n, err := s.UDPConn.WriteTo(b, to)
 	if err != nil && s.countsAsLoss(err) {

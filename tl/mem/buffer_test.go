@@ -194,6 +194,16 @@ func TestConcatAllocatesOnce(t *testing.T) {
 	}))
 }
 
+func TestPartListServesOneMessageAfterAnother(t *testing.T) {
+	var list mem.PartList
+	ab, cd, got := mem.Of([]byte("ab")), mem.Of([]byte("cd")), make([]byte, 8)
+	read := func(b mem.Buffer) string { return string(got[:b.CopyOut(got, 1)]) }
+	assert.Equal(t, "bcd", read(list.Concat(ab, cd)))
+	assert.Equal(t, "dabcd", read(list.Concat(cd, ab, cd)))
+	assert.Equal(t, "dab", read(list.Concat(cd, ab)))
+	assert.Zero(t, testing.AllocsPerRun(100, func() { sink = list.Concat(ab, cd, ab) }))
+}
+
 func BenchmarkStrided(b *testing.B) {
 	s := make([]float32, 64)
 	for range b.N {

@@ -21,13 +21,29 @@ type part struct {
 
 // Concat returns a view of parts, end to end. Its element type is theirs, or
 // byte if they differ. Unlike [Of] and [Strided] it allocates, once, for its own
-// copy of the list, so keep the result if it will be used often.
+// copy of the list. Keep the result if it will be used often, or use a [PartList] if
+// the parts differ from one message to the next.
 func Concat(parts ...Buffer) Buffer {
+	var list PartList
+	return list.Concat(parts...)
+}
+
+// A PartList holds the list of a concatenation's parts, so that one message after another
+// can use the same memory for it. The zero PartList is ready to use.
+type PartList struct{ parts []part }
+
+// Concat is like the function [Concat], but allocates only when it is given more parts than
+// ever before. It overwrites the list of the buffer that it last returned, so that buffer must
+// no longer be in use: not by a pending operation, and not as one of parts.
+func (l *PartList) Concat(parts ...Buffer) Buffer {
 	if len(parts) == 0 {
 		return Buffer{}
 	}
 	elem := parts[0].descriptor()
-	kept := make([]part, 1+len(parts))
+	if len(l.parts) <= len(parts) {
+		l.parts = make([]part, 1+len(parts))
+	}
+	kept := l.parts
 	n, size := 1, 0
 	for i, p := range parts {
 		switch {

@@ -41,6 +41,7 @@ type call struct {
 	pending       int       // sends and receives under way
 	finishedBytes int       // of dst; see finishResult
 	active        bool
+	position      int // in executor.active
 	succeeded     bool
 
 	failed     bool  // it is to start no more steps
@@ -164,12 +165,7 @@ func (k *call) endIfDone() {
 	e := &k.comm.executor
 	k.active = false
 	k.operands = operands{}
-	if len(e.active) == 1 {
-		e.active = e.active[:0]
-	} else {
-		i := slices.Index(e.active, k)
-		e.active = slices.Delete(e.active, i, i+1)
-	}
+	e.remove(k)
 	if k.operation != (worker.Operation{}) {
 		k.complete()
 	}

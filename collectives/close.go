@@ -41,7 +41,7 @@ func (c *Comm) Close(ctx context.Context) error {
 		return first.wait(ctx)
 	}
 	if len(c.executor.active) > 0 {
-		c.giveUp(fmt.Errorf("it closed during %v: %w", c.executor.active[0], errClosed))
+		c.giveUp(fmt.Errorf("it closed during %v: %w", c.executor.oldestFirst()[0], errClosed))
 	}
 	last := c.markClosed(errClosed)
 	if last {

@@ -1,10 +1,12 @@
 package collectives
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"runtime/trace"
+	"slices"
 
 	"github.com/tagwire/tagwire/endpoint"
 	"github.com/tagwire/tagwire/internal/schedule"
@@ -17,7 +19,7 @@ var errConcurrentCalls = errors.New("another goroutine is in a blocking collecti
 type executor struct {
 	begun    uint64 // the number of the last call; the first is 1
 	last     signature
-	active   []*call
+	active   []*call // in no order
 	spare    []*call // finished, and kept to use again
 	blocking bool    // a goroutine is waiting in a blocking call
 
@@ -153,7 +155,22 @@ func (e *executor) newCall(c *Comm, s signature) (k *call) {
 		k.onCancel, k.onTurn = k.cancel, c.job.locked(k.finishResult)
 	}
 	e.begun++
+	k.position = len(e.active)
 	e.last, e.active = s, append(e.active, k)
 	k.signature, k.number, k.active, k.succeeded, k.finishedBytes = s, e.begun, true, false, 0
 	return k
+}
+
+// remove takes k out of the active calls, and moves the last of them to its place.
+func (e *executor) remove(k *call) {
+	last := len(e.active) - 1
+	moved := e.active[last]
+	e.active[k.position], moved.position = moved, k.position
+	e.active[last] = nil
+	e.active = e.active[:last]
+}
+
+// oldestFirst returns a copy of the active calls, in the order in which they began.
+func (e *executor) oldestFirst() []*call {
+	return slices.SortedFunc(slices.Values(e.active), func(a, b *call) int { return cmp.Compare(a.number, b.number) })
 }

@@ -54,7 +54,7 @@ func (c *Comm) onBroken(cause membership.Cause, death membership.Death) {
 		c.broken = c.withDeath(c.broken, death)
 	}
 	c.refusal = c.brokenError()
-	calls := slices.Clone(c.executor.active)
+	calls := c.executor.oldestFirst()
 	for _, k := range calls {
 		k.setBroken()
 	}

@@ -24,7 +24,7 @@ type Status struct {
 // or not anybody waits for it. The zero Request stands for none, and its Wait returns an error.
 type Request struct {
 	// It is four words, the most that the compiler keeps in registers.
-	request endpoint.Request
+	request endpoint.Request // first, for endpoint.WaitAnyOf
 	comm    *Comm
 	shape   shape
 }
@@ -130,23 +130,60 @@ func WaitAll(ctx context.Context, reqs ...Request) error {
 // index. It passes over zero Requests and those already collected, so it can be
 // called again with the same ones. If none is left or ctx ends, it returns -1
 // and an error, and cancels nothing.
+//
+// Of several that have completed, it may return any. In a long slice it goes on from
+// where its last call stopped, so collecting them all takes one pass. A call that has
+// to wait looks at every request.
 func WaitAny(ctx context.Context, reqs ...Request) (int, Status, error) {
-	list := requestListOf(reqs)
-	defer list.release()
-	i, s, err := endpoint.WaitAny(ctx, list.requests...)
-	if i >= 0 {
-		status, err := reqs[i].result(s, err)
-		return i, status, err
+	i, s, err := endpoint.WaitAnyOf(ctx, reqs)
+	if i < 0 {
+		return i, Status{}, explainNone(ctx, reqs, err)
 	}
-	if errors.Is(err, ctx.Err()) {
-		for _, r := range reqs {
-			if sel, unmatched := r.request.Unmatched(); unmatched {
-				why := r.comm.explain(&endpoint.UnmatchedError{Selector: sel, Err: err})
-				return i, Status{}, fmt.Errorf("no request has completed: %w", why)
-			}
+	status, err := reqs[i].result(s, err)
+	return i, status, err
+}
+
+// A Result is the outcome of one of the requests that [WaitSome] was given.
+type Result struct {
+	Index  int // of the request
+	Status Status
+	Err    error
+}
+
+// WaitSome waits for one of the requests, and collects the results of all that have
+// completed. It appends those to results, which may be nil, in order of index. It passes
+// over the same requests as [WaitAny]. It returns an error only if none is left or ctx
+// ends, and then appends nothing and cancels nothing.
+func WaitSome(ctx context.Context, results []Result, reqs ...Request) ([]Result, error) {
+	spare := endpointResults.Get().(*[]endpoint.Result)
+	defer endpointResults.Put(spare)
+	collected, err := endpoint.WaitSomeOf(ctx, (*spare)[:0], reqs)
+	if err != nil {
+		return results, explainNone(ctx, reqs, err)
+	}
+	for _, r := range collected {
+		status, err := reqs[r.Index].result(r.Status, r.Err)
+		results = append(results, Result{r.Index, status, err})
+	}
+	clear(collected)
+	*spare = collected
+	return results, nil
+}
+
+var endpointResults = sync.Pool{New: func() any { return new([]endpoint.Result) }}
+
+// explainNone adds what the first unmatched receive waits for to the error of a wait whose context has ended.
+func explainNone(ctx context.Context, reqs []Request, err error) error {
+	if !errors.Is(err, ctx.Err()) {
+		return err
+	}
+	for _, r := range reqs {
+		if sel, unmatched := r.request.Unmatched(); unmatched {
+			why := r.comm.explain(&endpoint.UnmatchedError{Selector: sel, Err: err})
+			return fmt.Errorf("no request has completed: %w", why)
 		}
 	}
-	return i, Status{}, err
+	return err
 }
 
 // A requestList holds the endpoint.Request of each of some Requests.

@@ -109,7 +109,7 @@ type activeCollective struct {
 }
 
 func (c *Comm) underWay() (all []activeCollective) {
-	for _, k := range c.executor.active {
+	for _, k := range c.executor.oldestFirst() {
 		state := k.operation.State()
 		all = append(all, activeCollective{PendingCollective{
 			Call: k.signature.String(), Number: k.number, Age: state.Age, Ranks: k.awaited(), Awaited: state.Awaited,

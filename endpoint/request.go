@@ -2,6 +2,8 @@ package endpoint
 
 import (
 	"context"
+	"fmt"
+	"reflect"
 
 	"github.com/tagwire/tagwire/internal/request"
 	"github.com/tagwire/tagwire/tagmatch"
@@ -90,9 +92,63 @@ func WaitAllFunc(ctx context.Context, reqs []Request, statuses []Status, explain
 // index. It passes over zero Requests and those already collected, so it can be
 // called again with the same ones. If none is left or ctx ends, it returns -1
 // and an error, and cancels nothing.
+//
+// Of several that have completed, it may return any. In a long slice it goes on from
+// where its last call stopped, so collecting them all takes one pass. A call that has
+// to wait looks at every request.
 func WaitAny(ctx context.Context, reqs ...Request) (int, Status, error) {
 	i, status, err := request.ListOf(reqs, handleOf).WaitAny(ctx)
 	return i, Status(status), err
+}
+
+// A Result is the outcome of one of the requests that [WaitSome] was given.
+type Result struct {
+	Index  int // of the request
+	Status Status
+	Err    error
+}
+
+// WaitSome waits for one of the requests, and collects the results of all that have
+// completed. It appends those to results, which may be nil, in order of index. It passes
+// over the same requests as [WaitAny]. It returns an error only if none is left or ctx
+// ends, and then appends nothing and cancels nothing.
+func WaitSome(ctx context.Context, results []Result, reqs ...Request) ([]Result, error) {
+	return waitSome(ctx, results, request.ListOf(reqs, handleOf))
+}
+
+func waitSome(ctx context.Context, results []Result, list request.List) ([]Result, error) {
+	err := list.WaitSome(ctx, func(i int, s request.Status, err error) {
+		results = append(results, Result{i, Status(s), err})
+	})
+	return results, err
+}
+
+// WaitAnyOf is [WaitAny] for a library that wraps requests, and saves it from copying them
+// for each call. R must be a struct whose first field is a Request.
+func WaitAnyOf[R any](ctx context.Context, reqs []R) (int, Status, error) {
+	list, err := listOfWrapped(reqs)
+	if err != nil {
+		return -1, Status{}, err
+	}
+	i, status, err := list.WaitAny(ctx)
+	return i, Status(status), err
+}
+
+// WaitSomeOf is to [WaitSome] what [WaitAnyOf] is to WaitAny.
+func WaitSomeOf[R any](ctx context.Context, results []Result, reqs []R) ([]Result, error) {
+	list, err := listOfWrapped(reqs)
+	if err != nil {
+		return results, err
+	}
+	return waitSome(ctx, results, list)
+}
+
+func listOfWrapped[R any](reqs []R) (request.List, error) {
+	t := reflect.TypeFor[R]()
+	if t.Kind() != reflect.Struct || t.NumField() == 0 || t.Field(0).Type != reflect.TypeFor[Request]() {
+		return request.List{}, fmt.Errorf("%v is not a struct whose first field is an endpoint.Request", t)
+	}
+	return request.ListOfLeading(reqs), nil
 }
 
 func handleOf(r *Request) *request.Handle { return &r.handle }

@@ -27,3 +27,14 @@ func ListOf[R any](reqs []R, handle func(*R) *Handle) List {
 func (l List) at(i int) Handle {
 	return *(*Handle)(unsafe.Add(unsafe.Pointer(l.first), uintptr(i)*l.stride))
 }
+
+// ListOfLeading returns the handles in reqs, whose type must begin with a Handle.
+func ListOfLeading[R any](reqs []R) List {
+	if len(reqs) == 0 {
+		return List{}
+	}
+	return List{(*Handle)(unsafe.Pointer(&reqs[0])), unsafe.Sizeof(reqs[0]), len(reqs)}
+}
+
+// address identifies the caller's slice.
+func (l List) address() uintptr { return uintptr(unsafe.Pointer(l.first)) }

@@ -2,14 +2,11 @@ package request
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/tagwire/tagwire/internal/fault"
 	"github.com/tagwire/tagwire/internal/progress"
 )
-
-var errNonePending = errors.New("there is no request whose result is still to be collected")
 
 // With manyRequests or more to wait for, WaitAll polls once before it gives each a waiter, since
 // their messages have often come. With fewer, that saves too little to risk taking in messages
@@ -112,40 +109,6 @@ func (h Handle) failure() error {
 		return nil
 	}
 	return h.op.err
-}
-
-// WaitAny collects the result of one operation and returns its index. It passes
-// over those already collected, and cancels nothing. The index is -1 if there
-// are no others, or ctx ends first.
-func (l List) WaitAny(ctx context.Context) (int, Status, error) {
-	i, pending := l.await(ctx, true)
-	switch {
-	case i >= 0:
-		status, err := l.at(i).Wait(ctx)
-		return i, status, err
-	case pending:
-		return -1, Status{}, fault.Ended(ctx)
-	case l.findPending((*Op).claimed) >= 0:
-		return -1, Status{}, errAwaited
-	default:
-		return -1, Status{}, errNonePending
-	}
-}
-
-// findPending returns the index of the first pending operation that is chosen,
-// or -1. It calls chosen under the lock.
-func (l List) findPending(chosen func(*Op) bool) int {
-	var held lock
-	defer held.drop()
-	for i := range l.len {
-		if h := l.at(i); h.op != nil {
-			held.take(h.op.engine)
-			if h.Pending() && chosen(h.op) {
-				return i
-			}
-		}
-	}
-	return -1
 }
 
 // await waits until no operation is pending, ctx ends, or one operation decides the wait.

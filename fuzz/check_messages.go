@@ -36,6 +36,7 @@ func messageTranscripts() []check {
 		legal("read and write from the worker", playSharedOut).withRendezvous("read"),
 		legal("write that fails", playFailedWriteOut).withRendezvous("write"),
 		legal("top-ups", playTopUps),
+		legal("early grant", playEarlyGrant),
 		{rule: "legal", variant: "worker runs out of credit", play: playNoCredit},
 		connected("legal", "worker has no room", playNoRoom).with("TAGWIRE_UNEXPECTED_LIMIT", "0"),
 		{rule: "legal", variant: "heartbeats", play: playHeartbeats},
@@ -204,7 +205,7 @@ func playNoCredit(s *fixture) {
 	t := transfer{request: s.endpoint.ISend(tag, f.Body)}
 	s.link.Expect(ask)
 	s.link.Send(frame{Kind: script.Credit, W2: script.Exhausted})
-	s.link.ExpectKind(script.Announce)
+	require.Equal(s, script.AnnounceBody(17, script.Short, nil), s.link.ExpectKind(script.Announce).Body)
 	s.link.Send(t.control(script.Grant, 0, 17))
 	s.link.Expect(t.piece(0, 17))
 	s.requireSuccess(t.request)
@@ -213,6 +214,26 @@ func playNoCredit(s *fixture) {
 	s.link.Sync()
 	s.endpoint.ISend(tag, f.Body)
 	s.link.Expect(ask)
+}
+
+// grantEarly has the peer announce a short message, which the worker grants when it receives the one before.
+func (s *fixture) grantEarly() transfer {
+	announce := s.announcement(17, nil)
+	announce.Body = script.AnnounceBody(17, script.Short, nil)
+	s.link.Send(frame{Kind: script.Eager, W1: tag}, announce)
+	s.link.Sync()
+	s.requireSuccess(s.worker.IRecv(nil, tagmatch.Tag(tag)))
+	t := transfer{number: announce.T}
+	s.link.Expect(t.control(script.Grant, 0, 17))
+	return t
+}
+
+func playEarlyGrant(s *fixture) {
+	s.link.Send(s.grantEarly().piece(0, 17))
+	s.link.Sync()
+	got := make([]byte, 17)
+	s.requireSuccess(s.worker.IRecv(got, tagmatch.Tag(tag)))
+	require.Equal(s, message(17), got)
 }
 
 func playNoRoom(s *fixture) {

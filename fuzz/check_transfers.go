@@ -13,12 +13,18 @@ func transferViolations() []check {
 		badFrame("announce-form", "short", announce(1, good[:15])),
 		badFrame("announce-form", "size", announce(1, script.AnnounceBody(1<<63, 0, nil))),
 		badFrame("announce-form", "scope", announce(1, script.AnnounceBody(size, 1<<56, nil))),
+		badFrame("announce-form", "empty and marked as short", announce(1, script.AnnounceBody(0, script.Short, nil))),
+		badFrame("announce-form", "long and marked as short", announce(1, script.AnnounceBody(1<<18+1, script.Short, nil))),
 		badFrame("announce-number", "repeated", announce(0, good)),
 		badFrame("announce-number", "skipped", announce(2, good)),
 		violation("announce-limit", "", func(s *fixture) {
 			s.announceMany(1<<20 + 1<<16)
 			s.sendViolation(s.announcement(size, nil), s.announcement(size, nil))
 		}).onlyIf(heavy),
+
+		violation("piece-range", "part of a message that was granted early", func(s *fixture) {
+			s.sendViolation(s.grantEarly().piece(0, 8))
+		}),
 
 		violation("grant-twice", "", func(s *fixture) {
 			grant := s.expectFailure(s.startOutbound(make([]byte, stallingSize))).control(script.Grant, 0, stallingSize)

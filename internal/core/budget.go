@@ -40,12 +40,14 @@ func (w *Worker) newMessage(sess *Session, data []byte) *message {
 	} else {
 		m = &message{data: make([]byte, 0, 1<<class)}
 	}
+	sess.in.records++
 	m.session, m.data = sess, append(m.data, data...)
 	return m
 }
 
 // release takes back a message to which no queue or table refers.
 func (w *Worker) release(m *message) {
+	m.session.in.records--
 	b := &w.budget
 	cost, held := wire.Cost(len(m.data)), m.cost
 	if class := wire.SizeClass(len(m.data)); cost <= b.spareRoom {

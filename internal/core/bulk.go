@@ -17,7 +17,11 @@ type bulk struct {
 // sendPiece offers the next piece of s, and returns the step that it is. The result is
 // zero if the piece was taken, and progressed if the send has failed instead.
 func (sess *Session) sendPiece(s *send, left int) (rndv.Step, stepResult) {
-	step := s.machine.Next(min(sess.policy.Piece(s.buf.Len()), sess.rails.maxPiece(left)) &^ (consumeUnit - 1))
+	limit := left
+	if !s.short() {
+		limit = min(sess.policy.Piece(s.buf.Len()), sess.rails.maxPiece(left)) &^ (consumeUnit - 1)
+	}
+	step := s.machine.Next(limit)
 	body, ready, err := s.source().piece(step.Offset, step.Len)
 	switch {
 	case err != nil:

@@ -41,7 +41,8 @@ func (sess *Session) BeginClose() {
 	// The table's own order is random, and would show in the frames.
 	oldestFirst := func(a, b *message) int { return cmp.Compare(a.number, b.number) }
 	for _, m := range slices.SortedFunc(sess.in.announced.All(), oldestFirst) {
-		if m.receive == nil {
+		// A message that is being prefetched is kept, since its send may have succeeded already.
+		if m.receive == nil && !m.prefetching {
 			m.refuse()
 		}
 	}

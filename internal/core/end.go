@@ -17,10 +17,32 @@ func (sess *Session) Abort(cause error) {
 	sess.closing.reported = true
 	sess.abort(cause)
 	w := sess.worker
-	for _, s := range append(w.scopes.all(), &w.scopes.unopened) {
-		for _, m := range s.unexpected.RemoveFunc(func(_ tagmatch.PeerID, _ uint64, m *message) bool { return m.session == sess }) {
-			w.release(m)
+	w.scopes.unopened.dropMessagesOf(sess)
+	for _, s := range w.scopes.open {
+		if sess.in.records == 0 {
+			break
 		}
+		s.dropMessagesOf(sess)
+	}
+}
+
+// dropMessagesOf drops a session's unmatched messages. It finds them by their source, so those
+// of the peer's other sessions are taken out too, and put back in order.
+func (s *Scope) dropMessagesOf(sess *Session) {
+	var others []*message
+	for {
+		m, found := s.unexpected.Claim(tagmatch.Any().From(sess.peer))
+		if !found {
+			break
+		}
+		if m.session == sess {
+			s.worker.release(m)
+		} else {
+			others = append(others, m)
+		}
+	}
+	for _, m := range others {
+		s.hold(m)
 	}
 }
 

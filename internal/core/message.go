@@ -14,8 +14,8 @@ import (
 
 var errClaimUsed = fault.Newf(endpoint.ErrCollected, "the probed message has been received already, or no Probe returned it")
 
-// A message is an eager message that came before its receive, or the record of
-// an announced one.
+// A message is an eager or prefetched message that came before its receive, or the
+// record of an announced one.
 type message struct {
 	session                 *Session
 	scopeID, tag, immediate uint64
@@ -26,13 +26,15 @@ type message struct {
 	entry  tagmatch.Entry[*message]
 	holder *Scope // whose queue it has been put in, if any
 
-	announced bool // it is in its session's table
-	onDevice  bool // its key is the device lane's
-	keyDue    bool // that key is still to come
-	number    uint64
-	receive   *receive // that has matched it
-	claimed   bool     // a probe has matched it
-	err       error    // why it was withdrawn after a probe had claimed it
+	announced   bool // it is in its session's table
+	onDevice    bool // its key is the device lane's
+	keyDue      bool // that key is still to come
+	short       bool // its sender allows it to be prefetched
+	prefetching bool // it has been granted out of the budget, and its bytes are still to come
+	number      uint64
+	receive     *receive // that has matched it
+	claimed     bool     // a probe has matched it
+	err         error    // why it was withdrawn after a probe had claimed it
 
 	generation uint64 // see Claim
 }

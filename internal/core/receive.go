@@ -34,9 +34,10 @@ type receive struct {
 	// matched. The rest is used by rendezvous alone.
 	msg      *message
 	node     node[receive]
-	planned  bool // grant and machine are set
-	granted  bool // the grant has gone out
-	owesStop bool // a Stop frame is to follow the pending read
+	inScope  node[receive] // see Scope.matched
+	planned  bool          // grant and machine are set
+	granted  bool          // the grant has gone out
+	owesStop bool          // a Stop frame is to follow the pending read
 	grant    rndv.Grant
 	machine  rndv.Receiver
 	deferred deferredResult
@@ -108,9 +109,9 @@ func (s *Scope) StartRecv(into *Receive) *request.Op {
 	return &r.Op
 }
 
-// canPostDirectly reports whether nothing can match a new receive now, or make it fail.
+// canPostDirectly reports whether a new receive need only be added to the posted queue.
 func (s *Scope) canPostDirectly() bool {
-	return s.unexpected.Len() == 0 && s.refusal == nil && s.endedSources == nil && !s.worker.closed && len(s.worker.lastEnded) == 0
+	return s.receiving.in != nil && s.unexpected.Len() == 0 && s.refusal == nil && s.endedSources == nil && !s.worker.closed && len(s.worker.lastEnded) == 0
 }
 
 func (s *Scope) newReceive() *receive {
@@ -125,7 +126,7 @@ func (s *Scope) newReceive() *receive {
 
 func (w *Worker) makeReceive() *receive {
 	r := &receive{worker: w}
-	r.node.item, r.entry.Value = r, r
+	r.node.item, r.inScope.item, r.entry.Value = r, r, r
 	r.Init(w.Engine, &w.spareReceives, r)
 	return r
 }
@@ -171,6 +172,9 @@ func (r *receive) post(sel tagmatch.Selector) {
 		return
 	}
 	s.posted.Add(&r.entry, sel)
+	if s.receiving.in == nil {
+		r.worker.scopes.receiving.push(&s.receiving)
+	}
 }
 
 // sourceEnded says why no more messages are expected from a selector's source, if none are.
@@ -195,6 +199,7 @@ func (r *receive) take(m *message) {
 		r.finish(m.status(), nil)
 	case m.announced:
 		r.msg, m.receive = m, r
+		r.scope.matched.push(&r.inScope)
 		if err := r.admit(m.status()); err != nil {
 			m.session.post(wire.Header(wire.Stop, m.number, uint64(wire.Abandoned), 0))
 			r.endTransfer(err)
@@ -214,6 +219,9 @@ func (r *receive) take(m *message) {
 func (r *receive) takeNow(m *message) {
 	sess, rendezvous := m.session, m.announced && !r.probe
 	r.take(m)
+	if sess.in.nextPrefetch != sess.in.next {
+		sess.prefetch()
+	}
 	if rendezvous {
 		sess.process()
 	}

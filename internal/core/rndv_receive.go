@@ -116,6 +116,9 @@ func (sess *Session) grantedReceive(h tl.Header) (*receive, error) {
 
 // pieceFor returns the receive that wants a piece of n bytes, or nil.
 func (sess *Session) pieceFor(h tl.Header, n int) (*receive, error) {
+	if sess.prefetching(h) != nil {
+		return nil, nil
+	}
 	r, err := sess.grantedReceive(h)
 	if r == nil || r.machine.Stopped() {
 		return nil, err
@@ -127,6 +130,9 @@ func (sess *Session) pieceFor(h tl.Header, n int) (*receive, error) {
 }
 
 func (sess *Session) onPiece(h tl.Header, body []byte) error {
+	if m := sess.prefetching(h); m != nil {
+		return m.onPrefetched(wire.Int(h.W1), body)
+	}
 	r, err := sess.pieceFor(h, len(body))
 	if r == nil {
 		return err

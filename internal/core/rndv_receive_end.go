@@ -24,6 +24,7 @@ func (r *receive) endTransfer(err error) {
 	r.exposure.revoke(m.session)
 	r.endGrace()
 	r.node.leave()
+	r.inScope.leave()
 	r.msg, r.planned, r.granted, r.owesStop, r.deferred = nil, false, false, false, deferredResult{}
 	r.target().complete(m.status(), err)
 	m.removeAnnouncement()

@@ -19,6 +19,10 @@ type Scope struct {
 	id         uint64
 	posted     tagmatch.Posted[*receive]
 	unexpected tagmatch.Unexpected[*message]
+	sends      list[send]    // pending, oldest first
+	matched    list[receive] // pending, and matched with an announcement
+
+	receiving, watching node[Scope] // in the lists of the same names in scopes
 
 	refusal error // why new operations fail, once they do
 	// endedSources says why nothing more is expected from a peer. The zero peer stands
@@ -39,10 +43,15 @@ type scopes struct {
 	// scope's ID in place of the tag. So a peer cannot make this side hold more scopes.
 	unopened  Scope
 	discarded map[uint64]error
+
+	// The end of a session concerns only these scopes.
+	receiving list[Scope] // has every scope with a posted receive, and drops the others when a session ends
+	watching  list[Scope] // those with an onEnd
 }
 
 func (s *scopes) init(w *Worker) {
 	s.plain.worker, s.unopened.worker, s.unopened.id = w, w, wire.MaxScope+1
+	s.plain.receiving.item, s.plain.watching.item = &s.plain, &s.plain
 	s.open, s.recent, s.discarded = map[uint64]*Scope{0: &s.plain}, &s.plain, map[uint64]error{}
 }
 
@@ -68,6 +77,7 @@ func (w *Worker) Scope(id uint64) *Scope {
 		return s
 	}
 	s := &Scope{worker: w, id: id, refusal: w.scopes.discarded[id]}
+	s.receiving.item, s.watching.item = s, s
 	if id > wire.MaxScope {
 		s.refusal = fmt.Errorf("scope %d is out of range, for IDs run from 0 to 2^56-1", id)
 	}
@@ -108,6 +118,10 @@ func (s *Scope) EndSource(source tagmatch.PeerID, cause error) {
 	}
 	s.endedSources[source] = cause
 	s.worker.deliverOwnMessages()
+	if source != (tagmatch.PeerID{}) {
+		s.failReceivesFrom(source, cause)
+		return
+	}
 	s.failReceives(cause, func(sel tagmatch.Selector) bool {
 		named, _ := sel.Source()
 		return named == source
@@ -117,15 +131,15 @@ func (s *Scope) EndSource(source tagmatch.PeerID, cause error) {
 // Cancel cancels the scope's operations, and refuses later ones.
 func (s *Scope) Cancel(cause error) {
 	s.refuse(cause)
-	for _, sess := range s.worker.Sessions() {
-		for _, send := range sess.sends() {
-			if send.scope == s {
-				send.cancel(cause)
-			}
-		}
+	affected := map[*Session]bool{}
+	for _, send := range s.sends.appendTo(nil) {
+		affected[send.session] = true
+		send.cancel(cause)
+	}
+	for sess := range affected {
 		sess.processNow()
 	}
-	for _, r := range s.worker.matchedReceives() {
+	for _, r := range s.worker.flushing.appendTo(s.matched.appendTo(nil)) {
 		if r.scope == s {
 			r.cancelMatched(cause)
 		}
@@ -141,6 +155,8 @@ func (s *Scope) Discard(cause error) {
 		return
 	}
 	delete(all.open, s.id)
+	s.receiving.leave()
+	s.watching.leave()
 	all.discarded[s.id], all.recent = cause, &all.unopened
 	for _, m := range s.unexpected.RemoveFunc(func(tagmatch.PeerID, uint64, *message) bool { return true }) {
 		m.refuse()
@@ -161,12 +177,8 @@ func (s *Scope) failReceives(err error, chosen func(tagmatch.Selector) bool) {
 
 // Sends returns the scope's pending sends.
 func (s *Scope) Sends() (handles []request.Handle) {
-	for _, sess := range s.worker.sessions {
-		for _, send := range sess.sends() {
-			if send.scope == s {
-				handles = append(handles, send.Handle())
-			}
-		}
+	for _, send := range s.sends.appendTo(nil) {
+		handles = append(handles, send.Handle())
 	}
 	return handles
 }
@@ -178,7 +190,13 @@ func (s *Scope) Loss() error { return s.loss }
 func (s *Scope) OnNotice(f func(from *Session, body []byte)) { s.onNotice = f }
 
 // OnEnd sets what is called, as a task of the engine, for each session that ends.
-func (s *Scope) OnEnd(f func(*Session)) { s.onEnd = f }
+func (s *Scope) OnEnd(f func(*Session)) {
+	s.onEnd = f
+	s.watching.leave()
+	if all := &s.worker.scopes; f != nil && all.open[s.id] == s {
+		all.watching.push(&s.watching)
+	}
+}
 
 // Notify sends a notice, which needs no credit and goes ahead of queued messages.
 func (s *Scope) Notify(sess *Session, body []byte) {
@@ -198,9 +216,9 @@ func (s *Scope) noticed(from *Session, body []byte) {
 	}
 }
 
-// sessionEnded fails the posted receives that name the peer of a session that has ended.
-func (s *Scope) sessionEnded(sess *Session) {
-	for _, r := range s.posted.RemoveFrom(sess.peer) {
-		r.finish(request.Status{}, sess.ended)
+// failReceivesFrom fails the posted receives that name a peer.
+func (s *Scope) failReceivesFrom(peer tagmatch.PeerID, err error) {
+	for _, r := range s.posted.RemoveFrom(peer) {
+		r.finish(request.Status{}, err)
 	}
 }

@@ -26,6 +26,7 @@ type Envelope struct {
 type send struct {
 	request.Op
 	node    node[send]
+	inScope node[send] // see Scope.sends
 	session *Session
 	scope   *Scope
 	buf     mem.Buffer
@@ -92,7 +93,7 @@ func (sc *Scope) StartSend(sess *Session, buf mem.Buffer, e Envelope) *request.O
 	s, ok := w.spareSends.Get().(*send)
 	if !ok {
 		s = new(send)
-		s.node.item = s
+		s.node.item, s.inScope.item = s, s
 		s.Init(w.Engine, &w.spareSends, s)
 	}
 	sent := sc.sendUnqueued(sess, buf, e)
@@ -113,6 +114,7 @@ func (sc *Scope) StartSend(sess *Session, buf mem.Buffer, e Envelope) *request.O
 
 	s.session, s.scope, s.buf, s.Envelope, s.since = sess, sc, buf, e, w.Now()
 	sess.out.pending++
+	sc.sends.push(&s.inScope)
 	switch {
 	case sent:
 		sess.out.unflushed.push(&s.node)

@@ -32,6 +32,7 @@ func (s *send) finish(err error) {
 	sess := s.session
 	s.withdraw()
 	s.node.leave()
+	s.inScope.leave()
 	sess.out.pending--
 	status := request.Status{Source: sess.worker.config.ID, Tag: s.Tag, Len: s.buf.Len(), Immediate: s.Immediate}
 	if s.uncounted && err == nil {

@@ -66,10 +66,12 @@ type outgoing struct {
 
 // incoming holds the messages that the peer has announced, and their receives.
 type incoming struct {
-	next      uint64                  // the number of the next announcement
-	announced hashtab.Table[*message] // by transfer number, matched or not
-	granting  list[receive]           // matched, with the grant still to send
-	active    list[receive]           // granted, with something to read or send
+	next         uint64                  // the number of the next announcement
+	nextPrefetch uint64                  // no announcement with a lower number is still to be prefetched
+	announced    hashtab.Table[*message] // by transfer number, matched or not
+	records      int                     // of the peer's messages, held or announced
+	granting     list[receive]           // matched, with the grant still to send
+	active       list[receive]           // granted, with something to read or send
 }
 
 // lifetime tells other goroutines how far a session has come.

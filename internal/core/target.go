@@ -44,6 +44,9 @@ func (r *receive) target() target {
 type hostTarget struct{ receive *receive }
 
 func (t hostTarget) requestGrant() {
+	if t.receive.msg.prefetching {
+		return
+	}
 	sess := t.receive.msg.session
 	sess.in.granting.push(&t.receive.node)
 	sess.schedule()

@@ -195,10 +195,9 @@ func (w *Worker) recordEnd(sess *Session) {
 		}
 		w.ended[0], w.ended = nil, w.ended[1:]
 	}
-	for _, s := range w.scopes.open {
-		if f := s.onEnd; f != nil {
-			w.Post(progress.Func(func() { f(sess) }))
-		}
+	for _, s := range w.scopes.watching.appendTo(nil) {
+		f := s.onEnd
+		w.Post(progress.Func(func() { f(sess) }))
 	}
 	w.lastEnded[sess.peer] = sess
 	w.ended = append(w.ended, sess)
@@ -207,8 +206,11 @@ func (w *Worker) recordEnd(sess *Session) {
 
 // failNamed fails the posted receives that name the peer of an ended session.
 func (w *Worker) failNamed(sess *Session) {
-	for _, s := range w.scopes.open {
-		s.sessionEnded(sess)
+	for _, s := range w.scopes.receiving.appendTo(nil) {
+		s.failReceivesFrom(sess.peer, sess.ended)
+		if s.posted.Len() == 0 {
+			s.receiving.leave()
+		}
 	}
 }
 

@@ -142,14 +142,24 @@ type Announcement struct {
 	Size      int
 	Key       []byte
 	OnDevice  bool
+	// Short marks a message that would have been eager with enough credit. The receiver may
+	// grant it before a receive has matched it, and its bytes come in one piece.
+	Short bool
 }
 
-const announcementLen = 16
+const (
+	announcementLen = 16
+	shortBit        = 1 << 63 // in the word that holds the scope
+)
 
 // Frame returns the frame, whose body it appends to body.
 func (a *Announcement) Frame(body []byte) (tl.Header, []byte) {
 	body = binary.LittleEndian.AppendUint64(body, uint64(a.Size))
-	body = binary.LittleEndian.AppendUint64(body, a.Scope)
+	scope := a.Scope
+	if a.Short {
+		scope |= shortBit
+	}
+	body = binary.LittleEndian.AppendUint64(body, scope)
 	kind := Announce
 	if a.OnDevice {
 		kind = AnnounceDevice
@@ -168,9 +178,13 @@ func (a *Announcement) Parse(h tl.Header, body []byte) error {
 		return fmt.Errorf("a length of %d bytes is too great", size)
 	}
 	a.Transfer, a.Tag, a.Key, a.OnDevice = Transfer(h), h.W1, body[announcementLen:], KindOf(h) == AnnounceDevice
-	a.Scope, a.Immediate = binary.LittleEndian.Uint64(body[8:]), h.W2
+	scope := binary.LittleEndian.Uint64(body[8:])
+	a.Scope, a.Short, a.Immediate = scope&^shortBit, scope&shortBit != 0, h.W2
 	if a.Scope > MaxScope {
 		return fmt.Errorf("its scope, %d, is out of range", a.Scope)
+	}
+	if a.Short && (a.OnDevice || a.Size == 0 || a.Size > tl.MaxCopy) {
+		return fmt.Errorf("only a message of 1 to %d bytes in host memory may be marked as short", tl.MaxCopy)
 	}
 	return nil
 }

@@ -71,6 +71,9 @@ func frameOf(h tl.Header, body []byte) Frame {
 	return Frame{Kind: Kind(h.W0), T: h.W0 >> 8, W1: h.W1, W2: h.W2, Body: append([]byte(nil), body...)}
 }
 
+// Short is added to the scope of an Announce whose message may be granted early.
+const Short = 1 << 63
+
 // AnnounceBody returns the body of an Announce.
 func AnnounceBody(size, scope uint64, key []byte) []byte {
 	return append(le.AppendUint64(le.AppendUint64(nil, size), scope), key...)

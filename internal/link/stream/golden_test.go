@@ -15,13 +15,15 @@ func TestGoldenFrames(t *testing.T) {
 	const tag, transfer = 0x3132333435363738, 258
 	const scope, immediate = 0x41424344454647, 0x5152535455565758
 	announcement := wire.Announcement{Transfer: transfer, Tag: tag, Scope: scope, Immediate: immediate, Size: 100_000, Key: []byte("rk")}
-	var announce, onDevice frame
+	var announce, short, onDevice frame
+	short.header, short.body = (&wire.Announcement{Transfer: transfer + 1, Tag: tag, Scope: scope, Immediate: immediate, Size: 8, Short: true}).Frame(nil)
 	announce.header, announce.body = announcement.Frame(nil)
 	announcement.OnDevice, announcement.Key = true, []byte("dk")
 	onDevice.header, onDevice.body = announcement.Frame(nil)
 	all := []frame{
 		{wire.EagerHeader(scope, tag, immediate), []byte("hello")},
 		announce,
+		short,
 		{wire.Header(wire.Grant, transfer, 4096, 100_000), []byte("wk")},
 		{wire.Header(wire.Piece, transfer, 4096, 0), []byte("part")},
 		{wire.Header(wire.Release, transfer, 4096, 0), nil},
@@ -45,6 +47,9 @@ func TestGoldenFrames(t *testing.T) {
 	require.Len(t, vectors, len(all))
 	for _, f := range all {
 		name := wire.KindOf(f.header).String()
+		if f.header == short.header {
+			name += "-short"
+		}
 		t.Run(name, func(t *testing.T) {
 			r := newRig()
 			require.True(t, r.send(f) && r.Flush())

@@ -12,9 +12,14 @@ import (
 // the oldest of those announcements before anything has matched them, and holds their bytes as
 // it holds an eager message's. A message keeps its place in the unexpected queue throughout.
 
-// maxPrefetches is the most messages that one receive has prefetched. It bounds the work of that
-// receive, and how fast one peer can take the budget that others have freed.
-const maxPrefetches = 64
+const (
+	// prefetchBatch is the most messages that one receive prefetches. It bounds the work of that
+	// receive, and how fast one peer can take the budget that others have freed.
+	prefetchBatch = 64
+	// Prefetching waits until a whole batch fits, or until one part in prefetchShare of the budget is
+	// free. Otherwise each grant would go alone, and on some lanes cost a system call.
+	prefetchShare = 16
+)
 
 // short reports whether a send is announced only for lack of credit.
 func (s *send) short() bool {
@@ -28,13 +33,13 @@ func (sess *Session) prefetch() {
 	if sess.ended != nil {
 		return
 	}
-	for granted := 0; granted < maxPrefetches && in.nextPrefetch < in.next; in.nextPrefetch++ {
+	for granted := 0; granted < prefetchBatch && in.nextPrefetch < in.next; in.nextPrefetch++ {
 		m := in.announced.Get(in.nextPrefetch, 0)
 		if m == nil || !m.short || m.receive != nil {
 			continue
 		}
 		cost := wire.Cost(m.size)
-		if cost > b.free {
+		if cost > b.free || granted == 0 && b.free < min(prefetchBatch*cost, b.total/prefetchShare) {
 			return
 		}
 		b.free -= cost

@@ -93,10 +93,24 @@ func TestBacklogDrainsInFewRoundTrips(t *testing.T) {
 			}
 			require.LessOrEqual(t, count-b.out.pending-(i+1), b.worker.budget.total/wire.Cost(size), "more are held than the budget allows")
 		}
-		assert.LessOrEqual(t, roundTrips, count/b.held)
+		assert.LessOrEqual(t, roundTrips, 2*count/b.held)
 		assert.EqualValues(t, count, b.traffic.MessagesReceived)
 		b.requireNoLeak()
 	}
+}
+
+func TestEarlyGrantsGoInBatches(t *testing.T) {
+	b := newBacklog(t, 2000, 8, nil)
+	batches := 0
+	for i := range b.held {
+		before := len(b.control)
+		b.expect(i)
+		if len(b.control) > before {
+			batches++
+		}
+	}
+	assert.LessOrEqual(t, batches, prefetchShare)
+	assert.Greater(t, len(b.control), b.held/2)
 }
 
 func TestSynchronousSendIsNotPrefetched(t *testing.T) {
@@ -148,13 +162,14 @@ func TestReceiveMatchesDuringAPrefetch(t *testing.T) {
 func TestCloseKeepsEveryMessageWhoseSendSucceeded(t *testing.T) {
 	b := newBacklog(t, 2000, 8, nil)
 	b.expectHeld()
+	granted := b.held + int(b.in.nextPrefetch)
 	b.BeginClose()
 	b.settle()
 	require.ErrorIs(t, b.ended, endpoint.ErrClosed)
-	for i := b.held; i < 2*b.held; i++ {
+	for i := b.held; i < granted; i++ {
 		assert.False(t, b.expect(i))
 	}
-	assert.EqualValues(t, 2*b.held, b.traffic.MessagesSent)
+	assert.EqualValues(t, granted, b.traffic.MessagesSent)
 	assert.Zero(t, b.worker.Plain().unexpected.Len())
 }
 

@@ -2,7 +2,6 @@ package membership
 
 import (
 	"errors"
-	"slices"
 
 	"github.com/tagwire/tagwire/endpoint"
 )
@@ -20,7 +19,7 @@ func (m *Machine) markFailed(member int, err error) {
 	m.emit(Broadcast{m.failureNotice(member)})
 	m.watchExit(member)
 	m.emit(Disconnect{member, err, true})
-	for _, g := range m.open {
+	for g := range m.openGroups {
 		if rank := g.rankOf(member); rank >= 0 {
 			g.onRankFailed(Cause{rank, err})
 			g.afterLoss()
@@ -43,7 +42,7 @@ func (m *Machine) excludeSelf(err error) {
 	}
 	m.suspected = true
 	m.excluded = exclusion("the other ranks have given this one up for dead: %s", err.Error())
-	for _, g := range m.open {
+	for g := range m.openGroups {
 		g.afterLoss()
 	}
 }
@@ -83,7 +82,7 @@ func (m *Machine) markExited(member int) {
 	if m.failed[member] != nil {
 		m.emit(Broadcast{m.failureNotice(member)})
 	}
-	for _, g := range m.open {
+	for g := range m.openGroups {
 		g.agreement.updateView()
 	}
 }
@@ -152,13 +151,18 @@ func (g *Group) recordDeath(cause Cause) {
 // UnrecoveredDeath returns a death, in this group or else in any that is open, whose member no
 // Shrink has left out yet.
 func (g *Group) UnrecoveredDeath() Death {
-	for _, other := range slices.Concat([]*Group{g}, g.m.open) {
-		if other.death.Err != nil && !g.m.removed[other.death.Member] {
+	if g.hasUnrecoveredDeath() {
+		return g.death
+	}
+	for other := range g.m.openGroups {
+		if other.hasUnrecoveredDeath() {
 			return other.death
 		}
 	}
 	return Death{}
 }
+
+func (g *Group) hasUnrecoveredDeath() bool { return g.death.Err != nil && !g.m.removed[g.death.Member] }
 
 // ReportUnreachable tells the connected members that this one is about to cancel messages
 // because it could not reach a rank. That rank is not marked as failed, since it may have closed.

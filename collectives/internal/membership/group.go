@@ -1,6 +1,9 @@
 package membership
 
-import "slices"
+import (
+	"container/list"
+	"slices"
+)
 
 // A Group is the membership of one communicator. Its exported fields never change.
 type Group struct {
@@ -13,8 +16,9 @@ type Group struct {
 	Rank    int   // this member's
 
 	m         *Machine
-	used      map[int]bool // ranks that have been sent KindFirstUse
-	left      map[int]bool // ranks that have closed the group and kept their workers
+	element   *list.Element // in m.open
+	used      map[int]bool  // ranks that have been sent KindFirstUse
+	left      map[int]bool  // ranks that have closed the group and kept their workers
 	failure   *Cause
 	death     Death
 	broken    bool
@@ -31,7 +35,7 @@ func (m *Machine) newGroup(parent *Group, context, origin uint64, members []int)
 		Context: context, Origin: origin, Members: members, Rank: slices.Index(members, m.self),
 		m: m, used: map[int]bool{}, left: map[int]bool{},
 	}
-	m.open, m.groups[context] = append(m.open, g), g
+	g.element, m.groups[context] = m.open.PushBack(g), g
 	m.emit(Created{g, parent})
 
 	if n, ok := m.broken[context]; ok {

@@ -13,7 +13,7 @@ func (g *Group) Close(err error) {
 
 func (g *Group) remove() {
 	g.closed, g.m.closed[g.Context] = true, false
-	g.m.open = slices.DeleteFunc(g.m.open, func(other *Group) bool { return other == g })
+	g.m.open.Remove(g.element)
 	delete(g.m.groups, g.Context)
 }
 

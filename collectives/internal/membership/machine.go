@@ -1,6 +1,7 @@
 package membership
 
 import (
+	"container/list"
 	"errors"
 	"slices"
 
@@ -25,7 +26,7 @@ type Machine struct {
 	suspected bool  // other members may have gone on without this one
 	excluded  error // nil unless a member that has not failed has reported this one as failed
 
-	open    []*Group          // oldest first
+	open    list.List         // of *Group, oldest first
 	groups  map[uint64]*Group // the same, by context
 	closed  map[uint64]bool   // contexts that this member has closed; true once it has announced that
 	offered uint64            // how many contexts it has offered
@@ -77,13 +78,22 @@ func Neighbours(rank, size int) (ranks []int) {
 
 // Stop closes every group without telling anyone. No [Connect] follows it.
 func (m *Machine) Stop() {
-	for len(m.open) > 0 {
-		m.open[0].remove()
+	for !m.Stopped() {
+		m.open.Front().Value.(*Group).remove()
+	}
+}
+
+// openGroups yields the groups that have not been closed, oldest first.
+func (m *Machine) openGroups(yield func(*Group) bool) {
+	for e := m.open.Front(); e != nil; e = e.Next() {
+		if !yield(e.Value.(*Group)) {
+			return
+		}
 	}
 }
 
 // Stopped reports whether every group has been closed.
-func (m *Machine) Stopped() bool { return len(m.open) == 0 }
+func (m *Machine) Stopped() bool { return m.open.Len() == 0 }
 
 // Next returns the oldest output that has not been taken, or nil.
 func (m *Machine) Next() Output {
@@ -172,7 +182,7 @@ func (m *Machine) Ended(member int, end End) {
 	if end.Connected && errors.Is(end.Err, endpoint.ErrPeerFailed) {
 		m.markFailed(member, end.Err)
 	}
-	for _, g := range m.open {
+	for g := range m.openGroups {
 		g.afterLoss()
 		g.watchNextSender()
 	}

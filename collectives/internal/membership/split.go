@@ -93,7 +93,7 @@ func (m *Machine) onAbsent(n Notice) {
 	}
 	m.absent[n.Origin] = n
 	m.emit(Broadcast{n})
-	for _, g := range m.open {
+	for g := range m.openGroups {
 		if g.Origin == n.Origin {
 			g.onAbsent(n)
 		}

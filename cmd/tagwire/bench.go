@@ -16,9 +16,9 @@ const benchHelp = `Measure messaging and collectives between processes on this m
 Tests, with their default sizes:
 %s
 The ranks use the same calls and settings as any program. On Linux each is bound
-to cores of its own, if there are enough. A figure is the median of five rounds
-of 20 to 40 ms after a warm-up, each timed by its slowest rank. The data is
-checked outside the timed part.
+to cores of its own, if there are enough, except in chat. A figure is the median
+of five rounds of 20 to 40 ms after a warm-up, each timed by its slowest rank.
+The data is checked outside the timed part.
 
 The collectives take any number of ranks, and the other tests two. Their columns
 are those of nccl-tests: count is in elements, of one rank's block where there are
@@ -27,6 +27,7 @@ bcast and (n-1)/n for the rest. Any wrong element makes the command fail.
 
 With --mem cuda the ranks take the visible GPUs in turn, so CUDA_VISIBLE_DEVICES
 chooses them. Naming a lane then sends everything through the host and that lane.
+The tests fresh, halo, column and chat take only the host's memory.
 
 In sizes, k, M and G are powers of 1024, and a range such as 8..1M stands for the
 powers of two in it. In results, MB and GB are powers of 1000.

@@ -46,7 +46,7 @@ func (f benchFlags) launch(cmd *cobra.Command, plan bench.Plan) error {
 		Ranks:   plan.Ranks,
 		Stdout:  bench.Relay(report, stderr),
 		Stderr:  stderr,
-		Bind:    runtime.GOOS == "linux" && plan.Ranks <= runtime.NumCPU(),
+		Bind:    runtime.GOOS == "linux" && plan.Ranks <= runtime.NumCPU() && !plan.Test.Concurrent(),
 		Grace:   launch.DefaultGrace,
 	})
 }

@@ -39,6 +39,11 @@ func TestBenchPrintsJSON(t *testing.T) {
 			{Test: "bw", Size: 256 << 10, Mem: "shared", Unit: "MB/s"},
 			{Test: "rate", Size: 8, Mem: "heap", Unit: "Mmsg/s"},
 			{Test: "deep", Size: 1000, Mem: "heap", Unit: "us"},
+			{Test: "listen", Size: 8, Mem: "heap", Unit: "us"},
+			{Test: "fresh", Size: 16 << 10, Mem: "shared", Unit: "us"},
+			{Test: "halo", Size: 385, Mem: "heap", Unit: "us"},
+			{Test: "column", Size: 100_001, Mem: "heap", Unit: "us"},
+			{Test: "chat", Size: 8, Mem: "heap", Unit: "Mmsg/s"},
 		} {
 			out := runBench(t, want.Test, "-n", "2", "--lane", lane, "--sizes", strconv.Itoa(want.Size), "--mem", want.Mem, "--json")
 			var got row
@@ -133,6 +138,7 @@ func TestBenchUsageErrors(t *testing.T) {
 		"lat --lane tpc":            "did you mean tcp?",
 		"lat --lane self":           `"self" is not a lane between processes`,
 		"lat --mem gpu":             `"gpu": want heap, shared or cuda`,
+		"halo --mem cuda":           "halo takes heap or shared memory, not cuda",
 		"lat --sizes=":              `bad size ""`,
 		"lat --sizes 8,x":           `bad size "x"`,
 		"lat --size 8":              "did you mean --sizes?",

@@ -40,7 +40,7 @@ func wrongOnGPUs(t *testing.T, earlier, test Test, size int) bool {
 func TestStepsMoveGPUMemory(t *testing.T) {
 	cudatest.Run(t, cudatest.Any, func(*cudatest.Machine) {
 		for _, test := range Tests() {
-			if test.Name == "barrier" {
+			if test.Name == "barrier" || test.hostOnly {
 				continue
 			}
 			idle := test

@@ -7,10 +7,11 @@ import (
 	"github.com/tagwire/tagwire/tl/mem"
 )
 
-// The tags of the steps between two ranks. Those of deep run from 0 to its size.
+// The tags of the steps between two ranks. Those of deep, halo and chat count from 0.
 const (
 	tagData = iota
 	tagReply
+	tagListen
 )
 
 // pingPong sends from one buffer and receives into another.
@@ -18,7 +19,7 @@ func pingPong(ctx context.Context, t *trial) error {
 	if t.gpu != nil {
 		return roundTripOnGPU(ctx, t, t.outgoing(0, t.size))
 	}
-	return roundTrip(ctx, t, t.out)
+	return roundTrip(ctx, t, t.out, t.in, tagData)
 }
 
 // echo sends back what it has just received, so that no payload is in the
@@ -27,21 +28,21 @@ func echo(ctx context.Context, t *trial) error {
 	if t.gpu != nil {
 		return roundTripOnGPU(ctx, t, t.incoming(0, t.size))
 	}
-	return roundTrip(ctx, t, t.in)
+	return roundTrip(ctx, t, t.in, t.in, tagData)
 }
 
-func roundTrip(ctx context.Context, t *trial, data []byte) error {
+func roundTrip(ctx context.Context, t *trial, out, in []byte, tag int) error {
 	if t.rank == 0 {
-		if err := collectives.Send(ctx, t.comm, data, 1, tagData); err != nil {
+		if err := collectives.Send(ctx, t.comm, out, 1, tag); err != nil {
 			return err
 		}
-		_, err := collectives.Recv(ctx, t.comm, t.in, 1, tagData)
+		_, err := collectives.Recv(ctx, t.comm, in, 1, tag)
 		return err
 	}
-	if _, err := collectives.Recv(ctx, t.comm, t.in, 0, tagData); err != nil {
+	if _, err := collectives.Recv(ctx, t.comm, in, 0, tag); err != nil {
 		return err
 	}
-	return collectives.Send(ctx, t.comm, data, 0, tagData)
+	return collectives.Send(ctx, t.comm, out, 0, tag)
 }
 
 // roundTripOnGPU is roundTrip in the calls that take a Buffer.

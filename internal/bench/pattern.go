@@ -25,6 +25,21 @@ func verify(buf []byte, rank int) error {
 	return nil
 }
 
+// verifyPlaces checks a cleared buffer that has received parts of a rank's data. For
+// each element, source returns the index that it was sent from, or false if it must be zero.
+func verifyPlaces[T byte | float32](buf []T, rank int, source func(i int) (int, bool)) error {
+	for i, got := range buf {
+		var want T
+		if from, sent := source(i); sent {
+			want = T(pattern(rank, from))
+		}
+		if got != want {
+			return fmt.Errorf("element %d is %v, not %v", i, got, want)
+		}
+	}
+	return nil
+}
+
 // wrongBytes counts where buf differs from a rank's data from an offset on.
 func wrongBytes(buf []byte, rank, offset int) (wrong int) {
 	for i, got := range buf {

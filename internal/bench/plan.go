@@ -31,6 +31,8 @@ func (p Plan) Check() error {
 		return fmt.Errorf("%s takes 2 ranks, not %d", p.Test.Name, p.Ranks)
 	case p.Memory != Heap && p.Memory != Shared && p.Memory != CUDA:
 		return fmt.Errorf("unknown kind of memory %q: want %s, %s or %s", p.Memory, Heap, Shared, CUDA)
+	case p.Memory == CUDA && p.Test.hostOnly:
+		return fmt.Errorf("%s takes %s or %s memory, not %s", p.Test.Name, Heap, Shared, CUDA)
 	}
 	largest := machineMemory() / p.Ranks / 2
 	for _, size := range p.Sizes {
@@ -39,6 +41,8 @@ func (p Plan) Check() error {
 			return fmt.Errorf("%s takes from 1 to %d %s, not %d", p.Test.Name, maxCount, p.Test.counts, size)
 		case size > largest:
 			return fmt.Errorf("two buffers of %s for each of %d ranks do not fit in this machine's memory", settings.FormatSize(size), p.Ranks)
+		case p.Test.bufferSize(size) > largest:
+			return fmt.Errorf("two buffers of %s for each of %d goroutines do not fit in this machine's memory", settings.FormatSize(size), p.Ranks*chatters)
 		}
 	}
 	return p.checkAlgorithm()

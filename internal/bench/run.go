@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/tagwire/tagwire/collectives"
 )
@@ -63,7 +62,7 @@ func Run(ctx context.Context, c *collectives.Comm, p Plan, report Reporter) erro
 }
 
 func (p Plan) measure(ctx context.Context, t *trial, report Reporter) error {
-	seconds, err := medianStep(func(steps int) (time.Duration, error) { return t.round(ctx, p.Test, steps) })
+	seconds, err := t.stepTime(ctx, p.Test)
 	if err != nil {
 		return err
 	}

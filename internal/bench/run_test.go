@@ -67,14 +67,20 @@ func TestCheckFindsWrongData(t *testing.T) {
 
 			idle := test
 			idle.step = func(context.Context, *trial) error { return nil }
-			assert.ErrorContains(t, check(t, test, idle), "received wrong data: byte 0 is 0x00")
+			assert.Regexp(t, "received wrong data: (byte 0 is 0x00|element 0 is 0,)", check(t, test, idle))
 
 			damaging := test
 			damaging.step = func(ctx context.Context, t *trial) error {
-				defer func() { t.in[999]++ }()
+				defer func() {
+					if test.floats {
+						t.sums[249]++
+					} else {
+						t.in[249]++
+					}
+				}()
 				return test.step(ctx, t)
 			}
-			assert.ErrorContains(t, check(t, test, damaging), "received wrong data: byte 999 is")
+			assert.Regexp(t, "received wrong data: (byte|element) 249 is", check(t, test, damaging))
 		})
 	}
 }
@@ -105,6 +111,15 @@ func TestAnotherLaneIsAnError(t *testing.T) {
 	assert.EqualError(t, errs[0], `lat with 64 B: the ranks use lane "self", not "tcp"`)
 }
 
+func TestListenKeepsAReceivePosted(t *testing.T) {
+	require.NoError(t, errors.Join(eachRank(t, 2, func(ctx context.Context, c *collectives.Comm) error {
+		return whileListening(ctx, newTrial(c, 8, Heap), func() error {
+			assert.Len(t, c.Snapshot().Pending, 1)
+			return c.Barrier(ctx)
+		})
+	})...))
+}
+
 func TestValues(t *testing.T) {
 	for _, c := range []struct {
 		test string
@@ -118,6 +133,11 @@ func TestValues(t *testing.T) {
 		{"bw", 5_000_000, 2 * 5000},
 		{"rate", 8, 0.064},
 		{"deep", 250, 4},
+		{"listen", 8, 500},
+		{"fresh", 8, 500},
+		{"halo", 384, 1000},
+		{"column", 4096, 1000},
+		{"chat", 8, 0.128},
 	} {
 		assert.InEpsilon(t, c.want, lookup(t, c.test).value(c.size, 1e-3), 1e-9, "%s %d", c.test, c.size)
 	}

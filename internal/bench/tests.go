@@ -13,11 +13,18 @@ type Test struct {
 	Summary string
 	Sizes   string // the default, for ParseSizes
 
-	counts string // what a size counts, if not bytes
-	unit   string
+	counts   string // what a size counts, if not bytes
+	unit     string
+	floats   bool // the step uses the trial's terms and sums, though it is no reduction
+	hostOnly bool // it cannot use CUDA memory
 
 	// step is what one rank does once.
 	step func(context.Context, *trial) error
+	// concurrent, if set, is timed in place of step. It runs a number of steps on each of
+	// many goroutines.
+	concurrent func(ctx context.Context, t *trial, steps int) error
+	// around, if set, calls run, which does all the timed rounds.
+	around func(ctx context.Context, t *trial, run func() error) error
 	// value converts the seconds that a step takes to the test's unit.
 	value func(size int, seconds float64) float64
 	// prime, if set, loads a buffer that the step both sends from and receives into.
@@ -37,6 +44,26 @@ var tests = []Test{
 	{
 		Name: "echo", Summary: "the same, sending back the bytes just received", Sizes: "8..1M",
 		step: echo, prime: primeEcho, verify: verifyEcho, unit: "us", value: halfRoundTrip,
+	},
+	{
+		Name: "listen", Summary: "lat while a receive from any source stays posted", Sizes: "8..64k",
+		step: pingPong, around: whileListening, verify: verifyExchange, unit: "us", value: halfRoundTrip,
+	},
+	{
+		Name: "fresh", Summary: "lat, writing what is sent and reading what arrives", Sizes: "8..1M",
+		step: fresh, hostOnly: true, verify: verifyExchange, unit: "us", value: halfRoundTrip,
+	},
+	{
+		Name: "halo", Summary: "six faces each way at once; SIZE is all six", Sizes: "384,6k,48k,384k",
+		step: halo, hostOnly: true, verify: verifyHalo, unit: "us", value: microseconds,
+	},
+	{
+		Name: "column", Summary: "every eighth float32 of SIZE bytes, each way at once", Sizes: "4k..4M",
+		step: column, floats: true, hostOnly: true, verify: verifyColumn, unit: "us", value: microseconds,
+	},
+	{
+		Name: "chat", Summary: "rate of 64 goroutines a side, each in a ping-pong", Sizes: "8..1k",
+		step: chatOnce, concurrent: chat, hostOnly: true, verify: verifyChat, unit: "Mmsg/s", value: chatRate,
 	},
 	{
 		Name: "bw", Summary: "bandwidth with 64 sends in flight (2 above 4 MiB)", Sizes: "1k..64M",
@@ -96,6 +123,19 @@ func Lookup(name string) (Test, bool) {
 	}
 	return tests[i], true
 }
+
+// Concurrent reports whether a rank runs many goroutines, and so should keep every core.
+func (t Test) Concurrent() bool { return t.concurrent != nil }
+
+// bufferSize returns the bytes in each of a rank's two buffers.
+func (t Test) bufferSize(size int) int {
+	if t.Concurrent() {
+		return chatters * chatStride(size)
+	}
+	return size
+}
+
+func chatRate(_ int, seconds float64) float64 { return 2 * chatters / seconds / 1e6 }
 
 func microseconds(_ int, seconds float64) float64 { return seconds * 1e6 }
 

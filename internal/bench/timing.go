@@ -50,12 +50,36 @@ func (t *trial) round(ctx context.Context, test Test, steps int) (time.Duration,
 		return 0, err
 	}
 	start := time.Now()
-	for range steps {
-		if err := test.step(ctx, t); err != nil {
-			return 0, err
-		}
+	if err := t.repeat(ctx, test, steps); err != nil {
+		return 0, err
 	}
 	return slowest(ctx, t.comm, time.Since(start))
+}
+
+func (t *trial) repeat(ctx context.Context, test Test, steps int) error {
+	if test.Concurrent() {
+		return test.concurrent(ctx, t, steps)
+	}
+	for range steps {
+		if err := test.step(ctx, t); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// stepTime returns the seconds that a step of a test takes.
+func (t *trial) stepTime(ctx context.Context, test Test) (seconds float64, err error) {
+	run := func() (err error) {
+		seconds, err = medianStep(func(steps int) (time.Duration, error) { return t.round(ctx, test, steps) })
+		return err
+	}
+	if test.around != nil {
+		err = test.around(ctx, t, run)
+	} else {
+		err = run()
+	}
+	return seconds, err
 }
 
 // slowest gives every rank the longest of their times.

@@ -17,10 +17,11 @@ type trial struct {
 	memory      Memory
 
 	out, in     []byte
-	terms, sums []float32   // what a reduction uses instead of out and in
+	terms, sums []float32   // what a test of floats uses instead of out and in
 	gpu         *gpuBuffers // nil unless the memory is CUDA
 	reqs        []collectives.Request
-	root        int // of the last broadcast
+	root        int  // of the last broadcast
+	checking    bool // the timed steps are over
 }
 
 func newTrial(c *collectives.Comm, size int, memory Memory) *trial {
@@ -29,10 +30,10 @@ func newTrial(c *collectives.Comm, size int, memory Memory) *trial {
 
 // alloc makes the buffers that a test needs.
 func (t *trial) alloc(ctx context.Context, test Test) (err error) {
-	if test.collective != nil && test.collective.reduces {
+	if test.floats || test.collective != nil && test.collective.reduces {
 		t.terms, t.sums, err = allocPair[float32](t, t.size/float32Size)
 	} else {
-		t.out, t.in, err = allocPair[byte](t, t.size)
+		t.out, t.in, err = allocPair[byte](t, test.bufferSize(t.size))
 	}
 	if err == nil && t.memory == CUDA {
 		return t.moveToGPU(ctx)
@@ -83,6 +84,7 @@ func (t *trial) requests(n int) []collectives.Request {
 
 // freshStep runs one step into a cleared buffer.
 func (t *trial) freshStep(ctx context.Context, test Test) error {
+	t.checking = true
 	clear(t.in)
 	clear(t.sums)
 	if test.prime != nil {

@@ -83,11 +83,15 @@ func selectCases(patterns []string) ([]testCase, error) {
 	return slices.DeleteFunc(cases, func(c testCase) bool { return !chosen[c.Name] }), nil
 }
 
+// onNetwork reports whether the ranks are on two hosts. The lane "tls" is tcp with
+// encryption, which only tagwire has: its peers are those of plain tcp.
+func (c testCase) onNetwork() bool { return c.Lane == "tcp" || c.Lane == "tls" }
+
 func (c testCase) unit() string {
 	switch c.Test {
 	case "bw":
 		return "MB/s"
-	case "rate":
+	case "rate", "chat":
 		return "Mmsg/s"
 	}
 	return "us"

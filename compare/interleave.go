@@ -10,8 +10,9 @@ import (
 
 const (
 	wantedSamples = 3
-	maxRounds     = 8
+	maxRounds     = 8   // bounds the samples that are taken, per contender
 	samePlacement = 1.6 // floors within this factor mean that the cores have not moved
+	outOfReach    = 1.5 // a peer that is this many times slower than another is not repeated
 )
 
 // A floorFunc returns the nanoseconds that a cache line now takes between two cores.
@@ -30,68 +31,122 @@ func (s sample) floor() float64 { return (s.before + s.after) / 2 }
 // at reports whether the cores stayed at a floor while the sample was taken.
 func (s sample) at(floor float64) bool { return alike(s.before, s.after) && alike(s.floor(), floor) }
 
-func takeSample(ctx context.Context, floor floorFunc, c contender, size int) (s sample, err error) {
-	s.before, err = floor(ctx)
-	if err != nil {
-		return s, err
-	}
-	s.value, err = c.run(ctx, size)
-	if err != nil {
-		return s, fmt.Errorf("%s: %w", c.name, err)
-	}
-	s.after, err = floor(ctx)
-	return s, err
+// A series is the samples of one contender at one size: a cell of a table, or a point of a plot.
+type series struct {
+	contender
+	size    int
+	samples []sample
 }
 
-// interleave lets contenders take turns until each has enough samples at one floor.
-// It returns their medians there, and that floor.
-func interleave(ctx context.Context, floor floorFunc, contenders []contender, size int) (map[string]float64, float64, error) {
-	taken := make([][]sample, len(contenders))
-	shared, fewest := 0.0, 0
-	for round := 0; round < maxRounds && fewest < wantedSamples; round++ {
-		for i, c := range contenders {
-			s, err := takeSample(ctx, floor, c, size)
-			if err != nil {
-				return nil, 0, err
-			}
-			taken[i] = append(taken[i], s)
-		}
-		shared, fewest = commonFloor(taken...)
-	}
-	if fewest == 0 {
-		return nil, 0, errors.New("the cores kept moving; run it again")
-	}
-	medians := make(map[string]float64)
-	for i, c := range contenders {
-		medians[c.name] = median(valuesAt(taken[i], shared))
-	}
-	return medians, shared, nil
-}
-
-// commonFloor returns the floor that maximises the smallest number of samples that any group
-// has at it, and that number.
-func commonFloor(groups ...[]sample) (floor float64, count int) {
-	count = -1
-	for _, candidate := range slices.Concat(groups...) {
-		fewest := math.MaxInt
-		for _, group := range groups {
-			fewest = min(fewest, len(valuesAt(group, candidate.floor())))
-		}
-		if fewest > count && candidate.at(candidate.floor()) {
-			floor, count = candidate.floor(), fewest
-		}
-	}
-	return floor, max(count, 0)
-}
-
-// valuesAt returns the value of each sample that was taken at a floor.
-func valuesAt(samples []sample, floor float64) (values []float64) {
-	for _, s := range samples {
-		if s.at(floor) {
-			values = append(values, s.value)
+// at returns the value of each sample that was taken at a floor.
+func (s *series) at(floor float64) (values []float64) {
+	for _, taken := range s.samples {
+		if taken.at(floor) {
+			values = append(values, taken.value)
 		}
 	}
 	return values
+}
+
+// A comparison is a set of series that must share a floor.
+type comparison struct {
+	series []*series
+	// speedup, if set, is that of [testCase], and says that only the best peer matters.
+	speedup func(value, other float64) float64
+}
+
+// interleave lets the series take turns until all have enough samples at one floor,
+// and returns that floor. When the cores move, it goes on with what the new floor lacks.
+// After maxRounds it settles for fewer samples, but never for none.
+func (c comparison) interleave(ctx context.Context, floor floorFunc) (float64, error) {
+	now, err := floor(ctx)
+	if err != nil {
+		return 0, err
+	}
+	for range maxRounds * len(c.series) {
+		s := c.next(now)
+		if s == nil {
+			return now, nil
+		}
+		taken := sample{before: now}
+		taken.value, err = s.run(ctx, s.size)
+		if err != nil {
+			return 0, fmt.Errorf("%s: %w", s.name, err)
+		}
+		now, err = floor(ctx)
+		if err != nil {
+			return 0, err
+		}
+		taken.after = now
+		s.samples = append(s.samples, taken)
+	}
+	return c.commonFloor()
+}
+
+// next returns the series that is most in need of a sample at a floor, or nil if none is.
+func (c comparison) next(floor float64) (neediest *series) {
+	fewest := wantedSamples
+	for _, s := range c.series {
+		if n := len(s.at(floor)); n < fewest && !c.beaten(s, floor) {
+			neediest, fewest = s, n
+		}
+	}
+	return neediest
+}
+
+// beaten reports whether s is a peer that another is out of reach of. The order of the
+// peers differs between floors, so only samples at this one count.
+func (c comparison) beaten(s *series, floor float64) bool {
+	own := s.at(floor)
+	if c.speedup == nil || s.name == ours || len(own) == 0 {
+		return false
+	}
+	return slices.ContainsFunc(c.series, func(other *series) bool {
+		values := other.at(floor)
+		return other.name != ours && len(values) > 0 && c.speedup(median(values), median(own)) > outOfReach
+	})
+}
+
+// commonFloor returns the floor at which the series that is worst off has the most samples.
+func (c comparison) commonFloor() (floor float64, err error) {
+	most := 0
+	for _, s := range c.series {
+		for _, candidate := range s.samples {
+			fewest := math.MaxInt
+			for _, other := range c.series {
+				if !c.beaten(other, candidate.floor()) {
+					fewest = min(fewest, len(other.at(candidate.floor())))
+				}
+			}
+			if fewest > most {
+				floor, most = candidate.floor(), fewest
+			}
+		}
+	}
+	if most == 0 {
+		return 0, errors.New("the cores kept moving; run it again")
+	}
+	return floor, nil
+}
+
+// medians compares contenders at one size. It returns their medians at a floor, and that floor.
+func medians(ctx context.Context, floor floorFunc, c testCase, contenders []contender) (map[string]float64, float64, error) {
+	var all comparison
+	if c.Kind == againstPeers {
+		all.speedup = c.speedup
+	}
+	for _, who := range contenders {
+		all.series = append(all.series, &series{contender: who, size: c.Size})
+	}
+	shared, err := all.interleave(ctx, floor)
+	if err != nil {
+		return nil, 0, err
+	}
+	values := make(map[string]float64)
+	for _, s := range all.series {
+		values[s.name] = median(s.at(shared))
+	}
+	return values, shared, nil
 }
 
 func median(values []float64) float64 {

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -32,9 +31,9 @@ func (m *machine) contender(name string, lines float64) contender {
 
 func TestOnlySamplesAtOneFloorAreCompared(t *testing.T) {
 	m := &machine{now: 100, moves: map[int]float64{4: 300}}
-	medians, floor, err := interleave(t.Context(), m.floor, []contender{m.contender("a", 1), m.contender("b", 2)}, 8)
+	values, floor, err := medians(t.Context(), m.floor, testCase{}, []contender{m.contender("a", 1), m.contender("b", 2)})
 	require.NoError(t, err)
-	assert.Equal(t, map[string]float64{"a": 300, "b": 600}, medians)
+	assert.Equal(t, map[string]float64{"a": 300, "b": 600}, values)
 	assert.InDelta(t, 300, floor, 0)
 	assert.Equal(t, 10, m.runs)
 }
@@ -44,18 +43,30 @@ func TestRestlessCoresGiveNoFigure(t *testing.T) {
 	for run := 1; run <= maxRounds; run++ {
 		m.moves[run] = float64(int(1) << run)
 	}
-	_, _, err := interleave(t.Context(), m.floor, []contender{m.contender("a", 1)}, 8)
+	_, _, err := medians(t.Context(), m.floor, testCase{}, []contender{m.contender("a", 1)})
 	assert.ErrorContains(t, err, "kept moving")
 }
 
-func TestSweepRepeatsOrMarksWhatMoved(t *testing.T) {
-	for budget, want := range map[time.Duration]point{0: {1, 300, true}, time.Hour: {1, 100, false}} {
-		m := &machine{now: 300, moves: map[int]float64{1: 100}}
-		a := m.contender("a", 1)
-		curves, _, err := sweep(t.Context(), m.floor, []piece{{a, 1}, {a, 2}, {a, 4}}, budget)
-		require.NoError(t, err)
-		assert.Equal(t, []point{want, {2, 100, false}, {4, 100, false}}, curves["a"])
-	}
+func TestPeerOutOfReachRunsOnceAtEachFloor(t *testing.T) {
+	m := &machine{now: 100, moves: map[int]float64{5: 300}}
+	values, _, err := medians(t.Context(), m.floor, testCase{Kind: againstPeers}, []contender{
+		m.contender(ours, 9), m.contender("slow", 4), m.contender("best", 2), m.contender("near", 2.5),
+	})
+	require.NoError(t, err)
+	assert.Equal(t, map[string]float64{ours: 2700, "slow": 1200, "best": 600, "near": 750}, values)
+	assert.Equal(t, 5+3*wantedSamples+1, m.runs)
+}
+
+func TestAllPointsOfASweepShareAFloor(t *testing.T) {
+	m := &machine{now: 300, moves: map[int]float64{7: 100}}
+	a, b := m.contender("a", 1), m.contender("b", 2)
+	curves, floor, err := sweep(t.Context(), m.floor, []*series{
+		{contender: a, size: 1}, {contender: b, size: 1}, {contender: a, size: 2}, {contender: b, size: 2},
+	})
+	require.NoError(t, err)
+	assert.Equal(t, map[string][]point{"a": {{1, 100}, {2, 100}}, "b": {{1, 200}, {2, 200}}}, curves)
+	assert.InDelta(t, 100, floor, 0)
+	assert.Equal(t, 7+4*wantedSamples, m.runs)
 }
 
 func TestMedian(t *testing.T) {

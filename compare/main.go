@@ -9,7 +9,6 @@ import (
 	"os/signal"
 	"path/filepath"
 	"syscall"
-	"time"
 
 	"github.com/spf13/pflag"
 
@@ -20,9 +19,14 @@ const usage = `Usage: go run -C compare . [flags] [PATTERN...]
 
 Measures the cases whose names match a shell pattern, or all of them:
 
-  shm-*, tcp-*, coll-*, crowd-*   beside UCX, Open MPI and MPICH, as in cases.tsv
-  sweep-*                         the same by size, drawn as plots
+  shm-*, coll-*, crowd-*, real-*  beside UCX, Open MPI and MPICH, as in cases.tsv
+  net-*, tls-*                    the same between two network namespaces; needs root
+  sweep-*                         by size, drawn as plots
   go-*                            beside gRPC streams and a plain net.Conn
+
+The peers of chat are Go's channels, and a net.Conn that gathers writes. In tls-*
+only tagwire encrypts. A line for each case goes to standard error as it ends, and
+Markdown tables to standard output at the end.
 
 A ratio above 1 means that tagwire is faster. The exit status is 1 if a case is under
 its goal or could not be measured. The peers need gcc and micromamba, and are installed
@@ -35,7 +39,6 @@ type options struct {
 	sizes      string
 	save, load string
 	plots      string
-	sweepTime  time.Duration
 	json, list bool
 }
 
@@ -50,14 +53,16 @@ func start() error {
 	if job, ok := os.LookupEnv(serveVariable); ok {
 		return serve(job)
 	}
+	if job, ok := os.LookupEnv(chatVariable); ok {
+		return chatSide(job)
+	}
 	var o options
 	pflag.BoolVar(&o.list, "list", false, "print the names of the cases")
 	pflag.BoolVar(&o.json, "json", false, "print one JSON object a case")
 	pflag.StringVar(&o.save, "save", "", "keep the results in `FILE`, along with those of other cases that it holds")
 	pflag.StringVar(&o.load, "load", "", "measure nothing: print Markdown tables and draw the plots from `FILE`")
 	pflag.StringVar(&o.plots, "plots", filepath.Join("..", "docs"), "the `FOLDER` for plots")
-	pflag.StringVar(&o.sizes, "sizes", sweepSizes, "the `LIST` of sizes for sweeps")
-	pflag.DurationVar(&o.sweepTime, "sweep-time", 3*time.Minute, "until a sweep has taken this long, it repeats what ran with the cores moved")
+	pflag.StringVar(&o.sizes, "sizes", "", "the `LIST` of sizes for sweeps (default: five or six for each)")
 	pflag.Usage = func() { fmt.Fprint(os.Stderr, usage, pflag.CommandLine.FlagUsages()) }
 	pflag.Parse()
 	o.patterns = pflag.Args()
@@ -109,10 +114,13 @@ func (o options) replay(cases []testCase, out io.Writer) error {
 }
 
 // measure reports and saves each case as it ends, and carries on past one that fails.
-func (o options) measure(ctx context.Context, cases []testCase, out io.Writer) error {
-	sizes, err := bench.ParseSizes(o.sizes)
-	if err != nil {
-		return err
+func (o options) measure(ctx context.Context, cases []testCase, out io.Writer) (err error) {
+	var sizes []int
+	if o.sizes != "" {
+		sizes, err = bench.ParseSizes(o.sizes)
+		if err != nil {
+			return err
+		}
 	}
 	var saved results
 	if o.save != "" {
@@ -133,27 +141,34 @@ func (o options) measure(ctx context.Context, cases []testCase, out io.Writer) e
 	if err != nil {
 		return err
 	}
+	defer l.close()
 
 	var faults []error
+	var measured results
 	for _, c := range cases {
-		r, err := l.measure(ctx, c, sizes, o.sweepTime)
+		r, err := l.measure(ctx, c, sizes)
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
 		if err != nil {
+			fmt.Fprintf(os.Stderr, "%-25s not measured\n", c.Name)
 			faults = append(faults, fmt.Errorf("%s was not measured: %w", c.Name, err))
 			continue
 		}
 		if o.json {
 			faults = append(faults, r.writeJSON(out))
 		} else {
-			r.writeText(out)
+			r.writeText(os.Stderr)
 		}
+		measured = append(measured, r)
 		if o.save != "" {
 			saved = saved.with(r)
 			faults = append(faults, saved.save(o.save))
 		}
 		faults = append(faults, r.draw(o.plots), r.shortfall())
+	}
+	if !o.json {
+		writeMarkdown(out, measured)
 	}
 	return errors.Join(faults...)
 }

@@ -22,7 +22,7 @@ func caseNamed(t *testing.T, name string) testCase {
 func TestPatterns(t *testing.T) {
 	var out strings.Builder
 	require.NoError(t, options{list: true, patterns: []string{"go-l*", "*-lat-8"}}.run(t.Context(), &out))
-	assert.Equal(t, "shm-lat-8\ntcp-lat-8\ngo-lat-8\n", out.String())
+	assert.Equal(t, "shm-lat-8\nnet-lat-8\ntls-lat-8\ngo-lat-8\n", out.String())
 	_, err := selectCases([]string{"shm-*", "smh-*"})
 	assert.ErrorContains(t, err, `no case matches "smh-*"`)
 }
@@ -32,7 +32,9 @@ func TestPeersSuitTheCase(t *testing.T) {
 	for name, want := range map[string]string{
 		"shm-lat-8":          "tagwire ucx ompi mpich ucx-raw",
 		"shm-deep-10k":       "tagwire ucx ompi mpich",
-		"tcp-bw-1m":          "tagwire ucx ompi",
+		"real-chat-8":        "tagwire channels",
+		"net-chat-8":         "tagwire conn-gather",
+		"tls-bw-1m":          "tagwire ucx ompi",
 		"crowd-allreduce-1m": "tagwire ucx ompi ucx-nocma ompi-nocma",
 	} {
 		var names []string
@@ -45,7 +47,7 @@ func TestPeersSuitTheCase(t *testing.T) {
 
 func TestContendersTakeTurnsAtEachSizeOfASweep(t *testing.T) {
 	var turns []string
-	for _, p := range (&testbed{cores: []int{0, 1}}).sweepPieces(caseNamed(t, "sweep-allreduce"), []int{8192, 4, 1, 4}) {
+	for _, p := range (&testbed{cores: []int{0, 1}}).sweepSeries(caseNamed(t, "sweep-allreduce"), []int{8192, 4, 1, 4}) {
 		turns = append(turns, fmt.Sprint(p.size, " ", p.name))
 	}
 	assert.Equal(t, []string{"4 tagwire", "4 ucx", "4 mpich", "8192 tagwire", "8192 ucx", "8192 ucx-nocma", "8192 mpich"}, turns)
@@ -83,7 +85,7 @@ func TestSavedResultsAreReportedAgain(t *testing.T) {
 	add("shm-lat-8", map[string]float64{ours: 0.2, "ucx": 0.4, "ucx-raw": 0.1})
 	add("go-rate-8", map[string]float64{"grpc-tcp": 1.5, "tagwire-shm": 20})
 	saved = saved.with(result{testCase: caseNamed(t, "sweep-lat"), Curves: map[string][]point{
-		ours: {{1, 0.1, false}, {1024, 3, true}},
+		ours: {{1, 0.1}, {1024, 3}},
 	}})
 	folder := t.TempDir()
 	o := options{load: filepath.Join(folder, "results.json"), plots: folder}
@@ -91,10 +93,10 @@ func TestSavedResultsAreReportedAgain(t *testing.T) {
 
 	var out strings.Builder
 	require.EqualError(t, o.run(t.Context(), &out), "shm-lat-8 is at 0.500, under its goal of 1")
-	assert.Equal(t, `| Case | tagwire | Best peer |  | Ratio | Goal | UCX as installed | Ratio | Floor |
-|---|---|---|---|---|---|---|---|---|
-| Latency, 8 B | 0.200 µs | 0.100 µs | bare UCX | 0.50 | 1 | 0.400 µs | 2.00 | 70 ns |
-| Bandwidth, 1 MiB | 3.00 GB/s | 2.00 GB/s | Open MPI | 1.50 | 1 | 500 MB/s | 6.00 | 70 ns |
+	assert.Equal(t, `| Case | tagwire | Best peer | Which | Ratio | Floor |
+|---|---|---|---|---|---|
+| Latency, 8 B | 0.200 µs | 0.100 µs | bare UCX | 0.50 | 70 ns |
+| Bandwidth, 1 MiB | 3.00 GB/s | 2.00 GB/s | Open MPI | 1.50 | 70 ns |
 
 | Between two processes | Rate, 8 B |
 |---|---|

@@ -12,9 +12,10 @@ import (
 
 // perftest measures UCX with no MPI above it: its best case for small messages.
 func (l *testbed) perftest(ctx context.Context, c testCase, size int) (float64, error) {
-	transports, count := "sm,self", "1000000"
-	if c.Lane == "tcp" {
-		transports, count = "tcp", "30000"
+	transports, host, count := "sm,self", "127.0.0.1", min(1_000_000, max(1, 2<<30/size))
+	on := func(_ int, words ...string) []string { return words }
+	if c.onNetwork() {
+		transports, host, count, on = "tcp", addresses[0], min(count, 30_000), l.network.on
 	}
 	test := "tag_lat"
 	if c.Test == "rate" {
@@ -24,17 +25,17 @@ func (l *testbed) perftest(ctx context.Context, c testCase, size int) (float64, 
 	if err != nil {
 		return 0, err
 	}
-	tool, env := l.installed("ompi", "ucx_perftest"), slices.Concat(peerEnv, []string{"UCX_TLS=" + transports})
+	tool, env := l.installed("ompi", "ucx_perftest"), slices.Concat(peerEnv(c), []string{"UCX_TLS=" + transports})
 
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	server := command(ctx, env, tool, "-p", port, "-c", strconv.Itoa(l.cores[0]))
+	server := command(ctx, env, on(0, tool, "-p", port, "-c", strconv.Itoa(l.cores[0]))...)
 	if err := server.Start(); err != nil {
 		return 0, err
 	}
 	time.Sleep(250 * time.Millisecond) // it takes one client, so its port cannot be probed
-	out, err := output(ctx, env, tool, "127.0.0.1", "-p", port, "-c", strconv.Itoa(l.cores[1]),
-		"-f", "-s", strconv.Itoa(size), "-n", count, "-t", test)
+	out, err := output(ctx, env, on(1, tool, host, "-p", port, "-c", strconv.Itoa(l.cores[1]),
+		"-f", "-s", strconv.Itoa(size), "-n", strconv.Itoa(count), "-w", strconv.Itoa(1+count/100), "-t", test)...)
 	stop()
 	_ = server.Wait() // killed, unless it had ended
 	if err != nil {

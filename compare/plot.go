@@ -28,6 +28,7 @@ var (
 		ours:         {Color: vermilion, Width: 2.5},
 		"ucx":        {Color: blue, Width: 1.2},
 		"ucx-nocma":  {Color: blue, Width: 1.2, Dashes: dashed},
+		"ucx-raw":    {Color: color.Gray{80}, Width: 1.2},
 		"ompi":       {Color: green, Width: 1.2},
 		"ompi-nocma": {Color: green, Width: 1.2, Dashes: dashed},
 		"mpich":      {Color: purple, Width: 1.2},
@@ -40,7 +41,6 @@ func (r result) draw(folder string) error {
 		return nil
 	}
 	p := r.emptyPlot()
-	var moved plotter.XYs
 	for _, l := range labelsIn(r.Curves) {
 		var xys plotter.XYs
 		for _, pt := range r.Curves[l.name] {
@@ -49,9 +49,6 @@ func (r result) draw(folder string) error {
 				xy.Y /= 1000
 			}
 			xys = append(xys, xy)
-			if pt.Moved {
-				moved = append(moved, xy)
-			}
 		}
 		line, dots, err := plotter.NewLinePoints(xys)
 		if err != nil {
@@ -61,15 +58,6 @@ func (r result) draw(folder string) error {
 		dots.GlyphStyle = draw.GlyphStyle{Color: line.Color, Radius: line.Width/2 + 1, Shape: draw.CircleGlyph{}}
 		p.Add(line, dots)
 		p.Legend.Add(l.text, line)
-	}
-	if len(moved) > 0 {
-		marks, err := plotter.NewScatter(moved)
-		if err != nil {
-			return err
-		}
-		marks.GlyphStyle = draw.GlyphStyle{Color: color.Gray{80}, Radius: 4, Shape: draw.RingGlyph{}}
-		p.Add(marks)
-		p.Legend.Add("the cores had moved", marks)
 	}
 	p.X.Min, p.X.Max = p.X.Min/1.5, p.X.Max*2
 	p.Y.Min, p.Y.Max = p.Y.Min/1.3, p.Y.Max*1.1

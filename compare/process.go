@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -38,4 +39,27 @@ func output(ctx context.Context, env []string, words ...string) (string, error) 
 		return "", fmt.Errorf("%s: %w: %s", filepath.Base(words[0]), err, printed[max(0, len(printed)-300):])
 	}
 	return stdout.String(), nil
+}
+
+// A process is a command with the additions to its environment.
+type process struct{ env, words []string }
+
+// outputOfPair runs two programs at once, and returns what the first printed. If one
+// fails, the other is killed.
+func outputOfPair(ctx context.Context, pair [2]process) (string, error) {
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	var outputs [2]string
+	var both sync.WaitGroup
+	for i, p := range pair {
+		both.Go(func() {
+			out, err := output(ctx, p.env, p.words...)
+			if err != nil {
+				fail(err)
+			}
+			outputs[i] = out
+		})
+	}
+	both.Wait()
+	return outputs[0], context.Cause(ctx)
 }

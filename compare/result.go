@@ -10,30 +10,27 @@ import (
 )
 
 // formatVersion is the version of a file of results.
-const formatVersion = 1
+const formatVersion = 2
 
 // A result is what was measured for a case.
 type result struct {
 	testCase
-	Unit       string             `json:"unit"`
-	Floor      float64            `json:"floor_ns"`
-	Values     map[string]float64 `json:"values,omitempty"`
-	Curves     map[string][]point `json:"curves,omitempty"`
-	Best       string             `json:"best,omitempty"`
-	Ratio      float64            `json:"ratio,omitempty"`
-	RatioToUCX float64            `json:"ratio_to_ucx,omitempty"` // as installed
+	Unit   string             `json:"unit"`
+	Floor  float64            `json:"floor_ns"`
+	Values map[string]float64 `json:"values,omitempty"`
+	Curves map[string][]point `json:"curves,omitempty"`
+	Best   string             `json:"best,omitempty"`
+	Ratio  float64            `json:"ratio,omitempty"`
 }
 
 // rank finds the best peer, and tagwire's ratios.
 func (r *result) rank() {
-	r.Best = "ucx"
 	for _, name := range slices.Sorted(maps.Keys(r.Values)) {
-		if name != ours && r.speedup(r.Values[name], r.Values[r.Best]) > 1 {
+		if name != ours && (r.Best == "" || r.speedup(r.Values[name], r.Values[r.Best]) > 1) {
 			r.Best = name
 		}
 	}
 	r.Ratio = r.speedup(r.Values[ours], r.Values[r.Best])
-	r.RatioToUCX = r.speedup(r.Values[ours], r.Values["ucx"])
 }
 
 // shortfall returns an error if the case is under its goal.

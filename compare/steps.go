@@ -67,11 +67,20 @@ func answer(l link, test string, size int) error {
 func drive(l link, test string, size int) (float64, error) {
 	burst, reply := shape(test, size)
 	e := exchange{l, burst, pattern(size), make([]byte, reply)}
-	_, err := e.timed(2)
+	seconds, err := medianStep(e.timed)
+	if err != nil {
+		return 0, err
+	}
+	return valueOf(test, size, seconds), e.check()
+}
+
+// medianStep returns the seconds that a step takes in the median round.
+func medianStep(timed func(steps int) (time.Duration, error)) (float64, error) {
+	_, err := timed(2)
 	var seconds []float64
 	for steps, settled := 1, false; err == nil && len(seconds) < rounds; {
 		var took time.Duration
-		took, err = e.timed(steps)
+		took, err = timed(steps)
 		switch {
 		case settled:
 			seconds = append(seconds, took.Seconds()/float64(steps))
@@ -84,7 +93,7 @@ func drive(l link, test string, size int) (float64, error) {
 	if err != nil {
 		return 0, err
 	}
-	return valueOf(test, size, median(seconds)), e.check()
+	return median(seconds), nil
 }
 
 func (e exchange) timed(steps int) (time.Duration, error) {

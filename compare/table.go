@@ -25,6 +25,8 @@ var labels = []label{
 	{"ompi-nocma", "Open MPI, no CMA"},
 	{"mpich", "MPICH"},
 	{"ucx-raw", "bare UCX"},
+	{"channels", "Go channels, one process"},
+	{"conn-gather", "net.Conn, gathered writes"},
 	{"tagwire-shm", "tagwire, `shm`"},
 	{"tagwire-tcp", "tagwire, `tcp`"},
 	{"conn-unix", "net.Conn, Unix socket"},
@@ -35,6 +37,8 @@ var labels = []label{
 
 var testTitles = map[string]string{
 	"lat": "Latency", "echo": "Echo", "rate": "Rate", "bw": "Bandwidth",
+	"listen": "Latency with a receive posted", "fresh": "Latency of fresh data", "halo": "Halo of six faces",
+	"column": "Strided column", "chat": "64 goroutines a side",
 	"allreduce": "AllReduce", "bcast": "Broadcast", "allgather": "AllGather",
 	"reducescatter": "ReduceScatter", "alltoall": "AllToAll",
 }
@@ -55,8 +59,11 @@ func (c testCase) title() string {
 	if c.Memory != "heap" {
 		title += ", " + c.Memory
 	}
-	if c.Lane == "tcp" {
+	switch c.Lane {
+	case "tcp":
 		title += ", `tcp`"
+	case "tls":
+		title += ", `tcp` with TLS (the peer has none)"
 	}
 	if c.Ranks != 2 {
 		title += fmt.Sprintf(", %d ranks", c.Ranks)
@@ -88,7 +95,7 @@ func (c testCase) quantity(value float64) string {
 func (r result) writeText(out io.Writer) {
 	fmt.Fprintf(out, "%-25s floor %3.0f ns", r.Name, r.Floor)
 	if r.Kind == againstPeers {
-		fmt.Fprintf(out, "  %6.2fx %-10s  goal %-4g  %6.2fx ucx", r.Ratio, r.Best, r.Goal, r.RatioToUCX)
+		fmt.Fprintf(out, "  %6.2fx %-11s  goal %-4g", r.Ratio, r.Best, r.Goal)
 	}
 	for _, l := range labelsIn(r.Values) {
 		fmt.Fprintf(out, "  %s %s", l.name, r.quantity(r.Values[l.name]))
@@ -104,18 +111,15 @@ func (r result) writeCurves(out io.Writer) {
 	for _, l := range labelsIn(r.Curves) {
 		fmt.Fprintf(out, "%12s ", l.name)
 	}
-	fmt.Fprintln(out, "  (* at another floor)")
+	fmt.Fprintln(out)
 	for _, row := range r.Curves[ours] {
 		fmt.Fprintf(out, "%12s", settings.FormatSize(row.Size))
 		for _, l := range labelsIn(r.Curves) {
-			curve, cell, mark := r.Curves[l.name], "", " "
+			curve, cell := r.Curves[l.name], ""
 			if i := slices.IndexFunc(curve, func(p point) bool { return p.Size == row.Size }); i >= 0 {
 				cell = r.quantity(curve[i].Value)
-				if curve[i].Moved {
-					mark = "*"
-				}
 			}
-			fmt.Fprintf(out, "%12s%s", cell, mark)
+			fmt.Fprintf(out, "%12s ", cell)
 		}
 		fmt.Fprintln(out)
 	}
@@ -123,7 +127,7 @@ func (r result) writeCurves(out io.Writer) {
 
 // writeMarkdown prints the table against the peers and the table against Go's usual means.
 func writeMarkdown(out io.Writer, rs results) {
-	peers := [][]string{{"Case", "tagwire", "Best peer", "", "Ratio", "Goal", "UCX as installed", "Ratio", "Floor"}}
+	peers := [][]string{{"Case", "tagwire", "Best peer", "Which", "Ratio", "Floor"}}
 	var goResults results
 	goNames := make(map[string]float64)
 	for _, r := range rs {
@@ -134,8 +138,7 @@ func writeMarkdown(out io.Writer, rs results) {
 				best = labels[i].text
 			}
 			peers = append(peers, []string{
-				r.title(), r.quantity(r.Values[ours]), r.quantity(r.Values[r.Best]), best, fmt.Sprintf("%.2f", r.Ratio), fmt.Sprint(r.Goal),
-				r.quantity(r.Values["ucx"]), fmt.Sprintf("%.2f", r.RatioToUCX), fmt.Sprintf("%.0f ns", r.Floor),
+				r.title(), r.quantity(r.Values[ours]), r.quantity(r.Values[r.Best]), best, fmt.Sprintf("%.2f", r.Ratio), fmt.Sprintf("%.0f ns", r.Floor),
 			})
 		case againstGo:
 			goResults = append(goResults, r)

@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 )
 
 //go:embed peers/*.c
@@ -21,6 +20,7 @@ type testbed struct {
 	scratch string // what was built for this run
 	cache   string // the peers as installed
 	cores   []int
+	network *network // nil until a case needs it
 }
 
 // newTestbed builds tagwire from this tree, and installs and builds what the cases need.
@@ -44,7 +44,7 @@ func newTestbed(ctx context.Context, scratch string, cases []testCase) (*testbed
 		{"go", "build", "-C", "..", "-o", l.built("tagwire"), "./cmd/tagwire"},
 		{"gcc", "-O2", "-pthread", "-o", l.built("floor"), l.built("peers/floor.c")},
 	}
-	if slices.ContainsFunc(cases, func(c testCase) bool { return c.Kind != againstGo }) {
+	if slices.ContainsFunc(cases, func(c testCase) bool { return c.Kind != againstGo && c.Test != "chat" }) {
 		steps = slices.Concat(steps, l.peerSteps("ompi", "openmpi", "ucx"), l.peerSteps("mpich", "mpich"))
 	}
 	for _, step := range steps {
@@ -83,19 +83,32 @@ func (l *testbed) floor(ctx context.Context) (float64, error) {
 	return strconv.ParseFloat(strings.TrimSpace(out), 64)
 }
 
-// measure runs one case. Only a sweep uses sizes and budget.
-func (l *testbed) measure(ctx context.Context, c testCase, sizes []int, budget time.Duration) (r result, err error) {
+// close removes the network, if there is one.
+func (l *testbed) close() {
+	if l.network != nil {
+		l.network.remove()
+	}
+}
+
+// measure runs one case. Only a sweep uses sizes, and has its own if they are nil.
+func (l *testbed) measure(ctx context.Context, c testCase, sizes []int) (r result, err error) {
 	r = result{testCase: c, Unit: c.unit()}
+	if c.onNetwork() && l.network == nil {
+		l.network, err = newNetwork(ctx)
+		if err != nil {
+			return r, err
+		}
+	}
 	switch c.Kind {
 	case againstPeers:
-		r.Values, r.Floor, err = interleave(ctx, l.floor, l.contenders(c), c.Size)
+		r.Values, r.Floor, err = medians(ctx, l.floor, c, l.contenders(c))
 		if err == nil {
 			r.rank()
 		}
 	case againstGo:
-		r.Values, r.Floor, err = interleave(ctx, l.floor, l.goContenders(c), c.Size)
+		r.Values, r.Floor, err = medians(ctx, l.floor, c, l.goContenders(c))
 	case bySize:
-		r.Curves, r.Floor, err = sweep(ctx, l.floor, l.sweepPieces(c, sizes), budget)
+		r.Curves, r.Floor, err = sweep(ctx, l.floor, l.sweepSeries(c, sizes))
 	default:
 		err = fmt.Errorf("unknown kind %q", c.Kind)
 	}

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { WINDOW = 64, ROUNDS = 5 };
+enum { WINDOW = 64, FACES = 6, COLUMN_STRIDE = 8, TAG_LISTEN = 2, ROUNDS = 5 };
 static const double ROUND_SECONDS = 0.04;
 
 static int rank, ranks;
@@ -30,6 +30,38 @@ static void echo(void) {
   out = in;
   lat();
   out = kept;
+}
+
+static void write_and_send(void) {
+  memset(out, 0, size);
+  MPI_Send(out, size, MPI_BYTE, 1 - rank, 0, MPI_COMM_WORLD);
+}
+
+static void receive_and_read(void) {
+  MPI_Recv(in, size, MPI_BYTE, 1 - rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  if (memchr(in, 0xff, size) != NULL) MPI_Abort(MPI_COMM_WORLD, 1);
+}
+
+static void fresh(void) {
+  if (rank == 1) receive_and_read();
+  write_and_send();
+  if (rank == 0) receive_and_read();
+}
+
+/* Each face is sent with the tag of the opposite one. */
+static void halo(void) {
+  MPI_Request reqs[2 * FACES], *next = reqs;
+  int n = size / FACES, peer = 1 - rank;
+  for (int face = 0; face < FACES; face++) MPI_Irecv(&in[face * n], n, MPI_BYTE, peer, face, MPI_COMM_WORLD, next++);
+  for (int face = 0; face < FACES; face++) MPI_Isend(&out[face * n], n, MPI_BYTE, peer, face ^ 1, MPI_COMM_WORLD, next++);
+  MPI_Waitall(next - reqs, reqs, MPI_STATUSES_IGNORE);
+}
+
+/* One column of a row-major matrix of floats. It is made anew for each size, outside the timed part. */
+static MPI_Datatype column_type;
+
+static void column(void) {
+  MPI_Sendrecv(out, 1, column_type, 1 - rank, 0, in, 1, column_type, 1 - rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 }
 
 static int window(void) { return size > (4 << 20) ? 2 : WINDOW; }
@@ -69,6 +101,7 @@ static void barrier(void) { MPI_Barrier(MPI_COMM_WORLD); }
 
 static const struct { const char *name; void (*step)(void); int pair; } tests[] = {
     {"lat", lat, 1}, {"echo", echo, 1}, {"bw", stream, 1}, {"rate", stream, 1}, {"deep", deep, 1},
+    {"listen", lat, 1}, {"fresh", fresh, 1}, {"halo", halo, 1}, {"column", column, 1},
     {"allreduce", allreduce, 0}, {"bcast", bcast, 0}, {"allgather", allgather, 0},
     {"reducescatter", reducescatter, 0}, {"alltoall", alltoall, 0}, {"barrier", barrier, 0},
 };
@@ -97,10 +130,21 @@ static double median(void (*step)(void)) {
   return rounds[ROUNDS / 2];
 }
 
-static void report(const char *test, double seconds) {
+/* The same while a receive from any source stays posted. */
+static double median_while_listening(void (*step)(void)) {
+  char message[8];
+  MPI_Request posted;
+  MPI_Irecv(message, sizeof message, MPI_BYTE, MPI_ANY_SOURCE, TAG_LISTEN, MPI_COMM_WORLD, &posted);
+  double seconds = median(step);
+  MPI_Send(out, sizeof message, MPI_BYTE, 1 - rank, TAG_LISTEN, MPI_COMM_WORLD);
+  MPI_Wait(&posted, MPI_STATUS_IGNORE);
+  return seconds;
+}
+
+static void report(const char *test, void (*step)(void), double seconds) {
   double value = seconds * 1e6;
   const char *unit = "us";
-  if (!strcmp(test, "lat") || !strcmp(test, "echo")) value /= 2;
+  if (step == lat || step == echo || step == fresh) value /= 2;
   if (!strcmp(test, "deep")) value /= size;
   if (!strcmp(test, "bw")) value = size * window() / seconds / 1e6, unit = "MB/s";
   if (!strcmp(test, "rate")) value = window() / seconds / 1e6, unit = "Mmsg/s";
@@ -124,8 +168,11 @@ int main(int argc, char **argv) {
     out = aligned_alloc(4096, room);
     in = aligned_alloc(4096, room);
     for (size_t i = 0; i < room / 4; i++) ((float *)out)[i] = ((float *)in)[i] = 1 + (i + rank) % 251;
-    double seconds = median(tests[t].step);
-    if (rank == 0) report(argv[1], seconds);
+    MPI_Type_vector(size / sizeof(float) / COLUMN_STRIDE, 1, COLUMN_STRIDE, MPI_FLOAT, &column_type);
+    MPI_Type_commit(&column_type);
+    double seconds = strcmp(argv[1], "listen") ? median(tests[t].step) : median_while_listening(tests[t].step);
+    if (rank == 0) report(argv[1], tests[t].step, seconds);
+    MPI_Type_free(&column_type);
     free(out);
     free(in);
   }

@@ -50,8 +50,16 @@ type RemoteMemory interface {
 	// Revoke releases a key that Expose made. The protocol never revokes write
 	// access while the peer may be using it, but it does revoke read access. Such
 	// a read may fail or bring anything, and the peer discards it; frames must go
-	// on passing both ways. Revoke may be called after Close has returned.
-	Revoke(key []byte)
+	// on passing both ways.
+	//
+	// A link that must wait for a device to end the access returns that work as finish,
+	// and the buffer's operation stays pending until finish has returned. The worker calls
+	// finish once, on a goroutine of its own, at the same time as any method of the link,
+	// Close included. It must not need a Poll or the peer in order to return. If it fails,
+	// the worker closes the link.
+	//
+	// Revoke may be called after Close has returned, and then returns nil.
+	Revoke(key []byte) (finish func() error)
 
 	// MaxTransferLen returns the length of the longest transfer. It must not change, and is
 	// at least [MaxCopy]. A link that copies in StartTransfer returns just that.
@@ -120,10 +128,10 @@ type Registration interface {
 // force, so that a cancelled receive need not wait for a peer that has stalled.
 type Evictor interface {
 	// Evict is Revoke for a write key that the peer may be using, or may use at any
-	// later time. If it reports true, no write with that key lands anywhere again.
-	// Other transfers may fail as a result, but frames must go on passing. If it
-	// reports false, the key is as it was.
-	Evict(key []byte) bool
+	// later time. If it reports true, no write with that key lands anywhere once finish,
+	// if there is one, has succeeded. Other transfers may fail as a result, but frames
+	// must go on passing. If it reports false, the key is as it was.
+	Evict(key []byte) (finish func() error, ok bool)
 }
 
 // A Viewer is a link with [RemoteMemory] that can show the peer's buffer where it lies, so

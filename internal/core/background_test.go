@@ -91,6 +91,21 @@ func (r slowRegistration) Expose(key []byte) ([]byte, bool) {
 	return r.link.Expose(key, r.buf, r.access)
 }
 
+// A slowRevoker is a link whose revocations block, and then return err.
+type slowRevoker struct {
+	memoryLink
+	*gate
+	err error
+}
+
+func (l slowRevoker) Revoke(key []byte) (finish func() error) {
+	l.memoryLink.Revoke(key)
+	return func() error {
+		l.enter()
+		return l.err
+	}
+}
+
 // A trio is a worker with a session on a slow link, and a second session to another peer.
 type trio struct {
 	t                    *testing.T
@@ -154,6 +169,13 @@ func isPending(sess *Session, r endpoint.Request) bool {
 func (tr *trio) wait(r endpoint.Request) error {
 	_, err := r.Wait(tr.ctx)
 	return err
+}
+
+// locked calls f under the lock of the worker that has the slow link.
+func (tr *trio) locked(f func()) {
+	tr.slow.worker.Lock()
+	defer tr.slow.worker.Unlock()
+	f()
 }
 
 // requireHealthyWorks sends a long message each way on the second session.
@@ -234,6 +256,74 @@ func TestASlowRegistrationHoldsUpNoOtherSession(t *testing.T) {
 			require.NoError(t, tr.wait(received))
 			require.NoError(t, tr.wait(sent))
 			assert.True(t, bytes.Equal(longMessage, got))
+		})
+	}
+}
+
+// startRevoking sends a long message, and returns once the slow side is revoking its key. That
+// side sends if the protocol reads, and otherwise receives. held is its operation.
+func (tr *trio) startRevoking(protocol rndv.Protocol, g *gate) (held endpoint.Request) {
+	got := make([]byte, len(longMessage))
+	var other endpoint.Request
+	if protocol == rndv.ByRead {
+		held, other = startSend(tr.slow, longMessage), startRecv(tr.slowPeer, got)
+	} else {
+		other, held = startSend(tr.slowPeer, longMessage), startRecv(tr.slow, got)
+	}
+	<-g.entered
+	require.NoError(tr.t, tr.wait(other))
+	require.True(tr.t, bytes.Equal(longMessage, got))
+	return held
+}
+
+func TestASlowRevocationHoldsUpNoOtherSession(t *testing.T) {
+	for name, meanwhile := range map[string]func(tr *trio, held endpoint.Request){
+		"nothing": func(*trio, endpoint.Request) {},
+		"cancel":  func(_ *trio, held endpoint.Request) { held.Cancel() },
+		"close":   func(tr *trio, _ endpoint.Request) { tr.locked(tr.slow.BeginClose) },
+		"abort":   func(tr *trio, _ endpoint.Request) { tr.locked(func() { tr.slow.Abort(errTestOver) }) },
+		"the peer fails": func(tr *trio, _ endpoint.Request) {
+			(*locked)(tr.slowPeer).Fail(errTestOver)
+			<-tr.slow.ctx.Done()
+		},
+	} {
+		for _, protocol := range []rndv.Protocol{rndv.ByRead, rndv.ByWrite} {
+			t.Run(name+"/"+protocol.String(), func(t *testing.T) {
+				g := newGate(t)
+				tr := newTrio(t, protocol, func(l memoryLink) tl.Link { return slowRevoker{memoryLink: l, gate: g} })
+				held := tr.startRevoking(protocol, g)
+				meanwhile(tr, held)
+				tr.requireHealthyWorks()
+				require.True(t, isPending(tr.slow, held), "it ended while the peer could reach its buffer")
+				select {
+				case <-tr.slow.released:
+					t.Fatal("the session was released with an operation pending")
+				default:
+				}
+				g.open()
+				require.NoError(t, tr.wait(held), "the message had arrived")
+				if name == "close" {
+					require.NoError(t, tr.slow.Close(tr.ctx))
+				}
+			})
+		}
+	}
+}
+
+func TestAFailedRevocationClosesTheLinkFirst(t *testing.T) {
+	for protocol, want := range map[rndv.Protocol]error{rndv.ByRead: nil, rndv.ByWrite: errTestOver} {
+		t.Run(protocol.String(), func(t *testing.T) {
+			revoking, closing := newGate(t), newGate(t)
+			tr := newTrio(t, protocol, func(l memoryLink) tl.Link {
+				return slowCloser{slowRevoker{l, revoking, errTestOver}, closing, nil, make(chan struct{}, 1)}
+			})
+			held := tr.startRevoking(protocol, revoking)
+			revoking.open()
+			<-closing.entered
+			require.True(t, isPending(tr.slow, held))
+			closing.open()
+			require.ErrorIs(t, tr.wait(held), want)
+			require.ErrorIs(t, context.Cause(tr.slow.ctx), errTestOver)
 		})
 	}
 }

@@ -141,6 +141,7 @@ func (sess *Session) release(why error) {
 		if deviceLink != nil {
 			deviceLink.Close()
 		}
+		sess.remote.revocations.Wait()
 	}, func() { sess.finishRelease(closeErr) })
 }
 

@@ -1,14 +1,17 @@
 package core
 
 import (
+	"fmt"
+
 	"github.com/tagwire/tagwire/tl"
 	"github.com/tagwire/tagwire/tl/mem"
 )
 
 // An exposure is an operation's buffer, opened to the peer.
 type exposure struct {
-	key          []byte          // empty unless the buffer is exposed
-	memory       tl.RemoteMemory // that made the key
+	key          []byte          // empty unless the peer may be able to reach the buffer
+	memory       tl.RemoteMemory // that made the key; nil once it has been asked to revoke it
+	revoking     bool            // the link is ending the peer's access in the background
 	registration *registration   // nil unless one has begun and has not been used
 }
 
@@ -62,18 +65,52 @@ func (sess *Session) register(registrar tl.Registrar, buf mem.Buffer, access tl.
 	return reg
 }
 
-// revoke closes the buffer to the peer. It does not wait for a registration, since the
-// peer has no key for that.
-func (x *exposure) revoke(sess *Session) {
+// An exposer is the send or receive that has an exposure.
+type exposer interface {
+	// revoked is called when a revocation has succeeded in the background.
+	revoked()
+}
+
+// revoke closes the buffer to the peer. If x.revoking is set afterwards, the operation must stay
+// pending. It does not wait for a registration, since the peer has no key for that.
+func (x *exposure) revoke(sess *Session, op exposer) {
 	if reg := x.registration; reg != nil {
 		x.registration, reg.unwanted = nil, true
 		reg.release(sess.worker)
 		sess.schedule() // the operations behind this one were waiting too
 	}
-	if x.exposed() {
-		x.memory.Revoke(x.key)
+	if x.revoking {
+		return
 	}
-	x.key, x.memory = x.key[:0], nil
+	var finish func() error
+	if x.exposed() && x.memory != nil {
+		finish = x.memory.Revoke(x.key)
+	}
+	x.finishRevoke(sess, op, finish)
+}
+
+// finishRevoke takes what the link's Revoke or Evict has returned.
+func (x *exposure) finishRevoke(sess *Session, op exposer, finish func() error) {
+	x.memory = nil
+	if finish == nil {
+		x.key = x.key[:0]
+		return
+	}
+	x.revoking = true
+	sess.remote.revocations.Add(1)
+	var err error
+	sess.worker.background.run(func() { err = finish() }, func() {
+		defer sess.remote.revocations.Done()
+		x.revoking = false
+		if err != nil { // The buffer still counts as exposed, so op ends only after the link has closed.
+			sess.Fail(fmt.Errorf("cannot end the peer's access to a buffer: %w", err))
+			return
+		}
+		x.key = x.key[:0]
+		op.revoked()
+		sess.processNow() // a close may have been waiting for op
+		sess.worker.HandOff()
+	})
 }
 
 func (reg *registration) release(w *Worker) {

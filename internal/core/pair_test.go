@@ -197,7 +197,10 @@ func (e *end) Expose(key []byte, _ mem.Buffer, _ tl.Access) ([]byte, bool) {
 	return append(key, 1), true
 }
 
-func (e *end) Revoke([]byte) { e.exposed = false }
+func (e *end) Revoke([]byte) (finish func() error) {
+	e.exposed = false
+	return nil
+}
 
 func (*end) MaxTransferLen() int        { return tl.MaxCopy }
 func (*end) StopTransfer(tl.Completion) {}

@@ -1,6 +1,8 @@
 package core
 
 import (
+	"sync"
+
 	"github.com/tagwire/tagwire/internal/sys/race"
 	"github.com/tagwire/tagwire/internal/wire"
 	"github.com/tagwire/tagwire/rndv"
@@ -18,9 +20,13 @@ type remote struct {
 	reads, writes int
 	toRead        list[receive]
 	toWrite       list[send]
+
+	revocations sync.WaitGroup // those that go on in the background
+	revoking    list[send]     // the sends that have ended, and wait only for one of those
 }
 
-// A deferredResult is the result of an operation that ended while a link was using its buffer.
+// A deferredResult is the result of an operation that ended while a link or the peer could
+// still use its buffer.
 type deferredResult struct {
 	set bool
 	err error

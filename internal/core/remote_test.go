@@ -33,11 +33,11 @@ func (m backgroundEnd) StartTransfer(t tl.Transfer, done tl.Completion) (pending
 	return true, nil
 }
 
-func (m backgroundEnd) Evict([]byte) bool {
+func (m backgroundEnd) Evict([]byte) (finish func() error, ok bool) {
 	if m.pair.evicts {
 		m.exposed, m.evicted = false, true
 	}
-	return m.evicted
+	return nil, m.evicted
 }
 
 func (m backgroundEnd) Poll() (bool, error) {

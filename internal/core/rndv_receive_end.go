@@ -13,15 +13,23 @@ import (
 // not come in this time.
 const cancelGrace = 250 * time.Millisecond
 
-// endTransfer completes a receive that had matched an announcement, once the link
-// has let go of its buffer.
+// endTransfer completes a receive that had matched an announcement, once neither the link
+// nor the peer can reach its buffer.
 func (r *receive) endTransfer(err error) {
 	m := r.msg
 	if r.reading() && m.session.ended == nil {
 		r.stopRead(err)
 		return
 	}
-	r.exposure.revoke(m.session)
+	r.exposure.revoke(m.session, r)
+	if r.exposure.revoking {
+		r.machine.Stop() // so pieces that still come are dropped
+		r.node.leave()
+		if !r.deferred.set {
+			r.deferred = deferredResult{true, err}
+		}
+		return
+	}
 	r.endGrace()
 	r.node.leave()
 	r.inScope.leave()
@@ -29,6 +37,12 @@ func (r *receive) endTransfer(err error) {
 	r.target().complete(m.status(), err)
 	m.removeAnnouncement()
 	r.worker.release(m)
+}
+
+func (r *receive) revoked() {
+	if !r.reading() {
+		r.endTransfer(r.deferred.err)
+	}
 }
 
 // bufferFailed gives up a transfer whose bytes cannot be stored.
@@ -87,12 +101,15 @@ func (r *receive) abandon() {
 
 // evictWriter takes the write key back by force, if the link can.
 func (r *receive) evictWriter() bool {
-	evictor := r.msg.session.primary.Evictor
-	if evictor == nil || !evictor.Evict(r.exposure.key) {
+	sess := r.msg.session
+	if sess.primary.Evictor == nil {
 		return false
 	}
-	r.exposure.key = r.exposure.key[:0]
-	return true
+	finish, ok := sess.primary.Evictor.Evict(r.exposure.key)
+	if ok {
+		r.exposure.finishRevoke(sess, r, finish)
+	}
+	return ok
 }
 
 func (r *receive) dropped() error {

@@ -133,7 +133,7 @@ func (s *send) header() tl.Header { return wire.EagerHeader(s.scope.id, s.Tag, s
 // sends returns the session's pending sends.
 func (sess *Session) sends() []*send {
 	sends := sess.out.queued.appendTo(sess.out.unflushed.appendTo(slices.Collect(sess.out.announced.All())))
-	return sess.bulk.leaving.appendTo(sends)
+	return sess.remote.revoking.appendTo(sess.bulk.leaving.appendTo(sends))
 }
 
 // admit says why a send cannot be queued.

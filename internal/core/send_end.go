@@ -28,9 +28,15 @@ func (s *send) withdraw() {
 	s.source().withdraw()
 }
 
+// finish completes the send, once the peer cannot reach its buffer.
 func (s *send) finish(err error) {
 	sess := s.session
 	s.withdraw()
+	if s.exposure.revoking {
+		s.deferred = deferredResult{true, err}
+		sess.remote.revoking.push(&s.node)
+		return
+	}
 	s.node.leave()
 	s.inScope.leave()
 	sess.out.pending--
@@ -38,8 +44,14 @@ func (s *send) finish(err error) {
 	if s.uncounted && err == nil {
 		sess.traffic.sent(status.Len)
 	}
-	s.buf, s.uncounted = mem.Buffer{}, false
+	s.buf, s.uncounted, s.deferred = mem.Buffer{}, false, deferredResult{}
 	s.source().complete(status, err)
+}
+
+func (s *send) revoked() {
+	if s.deferred.set { // otherwise its last frames have yet to leave the process
+		s.finish(s.deferred.err)
+	}
 }
 
 // fail finishes a send that was accepted, and records the loss.
@@ -68,7 +80,7 @@ func (s *send) lost(err error) {
 // giveUp ends a send early, once the link has let go of its buffer.
 func (s *send) giveUp(tellPeer bool, err error) {
 	sess := s.session
-	if sess.ended != nil { // the send fails once the link has closed
+	if sess.ended != nil || s.deferred.set { // the send ends once the link has closed, or has let go
 		return
 	}
 	if s.writing() {
@@ -111,6 +123,8 @@ func (s *send) waitsFor() Need {
 		return NeedsConnection
 	case s.source().waiting():
 		return NeedsStream
+	case s.deferred.set:
+		return NeedsTransfer
 	case !s.announced:
 		return NeedsRoom
 	case s.machine.Matched():

@@ -68,7 +68,7 @@ func (src hostSource) piece(offset, n int) ([]byte, bool, error) {
 }
 
 func (src hostSource) withdraw() {
-	src.send.exposure.revoke(src.send.session)
+	src.send.exposure.revoke(src.send.session, src.send)
 	src.send.triedExpose = false
 }
 

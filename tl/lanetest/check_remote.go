@@ -21,6 +21,7 @@ type exposure struct {
 	exposed     region
 	key         []byte
 	revoke      func() // does nothing the second time, or after an eviction
+	startRevoke func() (finish func() error)
 	evict       func() bool
 }
 
@@ -74,17 +75,34 @@ func withExposure(owner, peer *end, access tl.Access, exposed region, fn func(ex
 	x.revoke = func() {
 		if !released {
 			released = true
-			link.Revoke(key)
+			finish := link.Revoke(key)
+			if finish != nil && owner.closed {
+				f.fatalf("Revoke left work to finish after Close had returned")
+			}
+			f.finishRevoke(finish)
 		}
 	}
+	x.startRevoke = func() (finish func() error) {
+		released = true
+		return link.Revoke(key)
+	}
 	x.evict = func() bool {
-		released = owner.abilities().Evictor.Evict(key)
-		return released
+		finish, ok := owner.abilities().Evictor.Evict(key)
+		released = ok
+		f.finishRevoke(finish)
+		return ok
 	}
 	defer x.revoke()
 	transfer(owner, peer, 0) // a key travels in a frame
 	fn(x)
 	return true
+}
+
+// finishRevoke does the work that Revoke or Evict has left, if any.
+func (f *fixture) finishRevoke(finish func() error) {
+	if finish != nil {
+		f.must("finishing a revocation", finish())
+	}
 }
 
 // expose does as a worker does: it registers buf first if the link asks for that. It also
@@ -219,6 +237,18 @@ func checkRevokeInPoll(f *fixture) {
 		transfer(x.peer, x.owner, 0, 1, 2)
 		transfer(x.owner, x.peer, 1)
 	})
+}
+
+// checkFinishRevoke finishes a revocation as a worker does: on another goroutine, while frames
+// pass or the link closes.
+func checkFinishRevoke(f *fixture) {
+	for _, meanwhile := range []func(exposure){exposure.exchange, func(x exposure) { f.must("Close", x.owner.close()) }} {
+		eachAccess(f, func(x exposure) {
+			if finish := x.startRevoke(); finish != nil {
+				f.together(func() { f.finishRevoke(finish) }, func() { meanwhile(x) })
+			}
+		})
+	}
 }
 
 // checkWriteAfterClose closes a link while the peer writes without pause.

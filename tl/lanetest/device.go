@@ -191,7 +191,7 @@ func (e *deviceEnd) expose(s device.Span) (key []byte, revoke func()) {
 	revoke = func() {
 		if !revoked {
 			revoked = true
-			e.link.Revoke(key)
+			e.f.finishRevoke(e.link.Revoke(key))
 		}
 	}
 	e.f.cleanup(revoke)

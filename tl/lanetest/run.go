@@ -60,6 +60,7 @@ var (
 		{"GarbageKeys", checkGarbageKeys},
 		{"OutOfRange", checkOutOfRange},
 		{"RevokeInPoll", checkRevokeInPoll},
+		{"FinishRevoke", checkFinishRevoke},
 		{"ReadRevoked", checkReadRevoked},
 		{"WriteAfterClose", checkWriteAfterClose},
 		{"Offsets", checkOffsets},

@@ -47,6 +47,7 @@ var faults = []fault{
 	{"ends a transfer twice", onDeferring(transferFlaws{endsTwice: true}), "ManyTransfers", "called twice", false},
 	{"keeps a key", onDeferring(transferFlaws{keepsKey: true}), "ManyTransfers", "one of many transfers", false},
 	{"hides a stop", onDeferring(transferFlaws{stopSuccess: true}), "Stop", "reported success", false},
+	{"revokes slowly after Close", onDeferring(transferFlaws{finishesAfterClose: true}), "WriteAfterClose", "after Close had returned", false},
 	{"pretends to evict", onDeferring(transferFlaws{fakesEvict: true}), "Evict", "after Evict", false},
 	{"reads too little of a device", onDevices(deviceFlaws{readsShort: true}), "DeviceRead", "left the wrong bytes", false},
 	{"hides bad device keys", onDevices(deviceFlaws{keepsKey: true}), "DeviceBadKeys", "Expose never made", false},

@@ -21,6 +21,8 @@ type transferFlaws struct {
 	keepsKey    bool
 	stopSuccess bool // Stop drops the copy, and the transfer still succeeds
 	fakesEvict  bool
+
+	finishesAfterClose bool // Revoke always leaves work to finish
 }
 
 type lazyTransfer struct {
@@ -56,8 +58,17 @@ func (l *deferringLink) StopTransfer(done tl.Completion) {
 	}
 }
 
-func (l *deferringLink) Evict([]byte) bool { return l.fakesEvict }
-func (l *deferringLink) Arm() bool         { return len(l.queue) == 0 && l.memoryLink.Arm() }
+func (l *deferringLink) Revoke(key []byte) (finish func() error) {
+	l.memoryLink.Revoke(key)
+	if l.finishesAfterClose {
+		return func() error { return nil }
+	}
+	return nil
+}
+
+func (l *deferringLink) Evict([]byte) (finish func() error, ok bool) { return nil, l.fakesEvict }
+
+func (l *deferringLink) Arm() bool { return len(l.queue) == 0 && l.memoryLink.Arm() }
 
 func (l *deferringLink) Poll() (bool, error) {
 	progressed, err := l.memoryLink.Poll()

@@ -121,7 +121,7 @@ func TestASlowFreeHoldsUpNoTransfer(t *testing.T) {
 func TestFramesPassWhileAnEvictionFinishes(t *testing.T) {
 	g := newGate(t, &destroyQP)
 	owner, peer := pair(t, openLane(t), openLane(t))
-	finish := owner.StartRevoke(owner.expose(make([]byte, 100), tl.WriteAccess), true)
+	finish, _ := owner.Evict(owner.expose(make([]byte, 100), tl.WriteAccess))
 	result := make(chan error, 1)
 	var finishing sync.WaitGroup
 	finishing.Go(func() { result <- finish() })

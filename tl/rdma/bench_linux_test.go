@@ -28,7 +28,7 @@ func workloads(tb testing.TB, a, b *end) []workload {
 			if err := b.transfer(tl.ReadAccess, dst, encoded); err != nil {
 				tb.Fatal(err)
 			}
-			a.Revoke(encoded)
+			a.revoke(encoded)
 		}
 	}
 	return []workload{

@@ -18,7 +18,7 @@ func (e *end) requireTransfers() {
 	e.awaitQueuePairs()
 	want := workertest.Pattern(1, len(e.queuePairs)*stripe)
 	got, encoded := make([]byte, len(want)), e.peer.expose(want, tl.ReadAccess)
-	defer e.peer.Revoke(encoded)
+	defer e.peer.revoke(encoded)
 	require.NoError(e.tb, e.transfer(tl.ReadAccess, got, encoded))
 	workertest.RequireBytes(e.tb, want, got)
 }
@@ -33,7 +33,7 @@ func TestQueuePairsWorkAfterBeingReplacedWhileBusy(t *testing.T) {
 		require.NoError(t, err)
 		peer.background.Wait()
 		peer.postRequests()
-		require.True(t, owner.Evict(encoded))
+		owner.evict(encoded)
 		peer.until(func() bool { return peer.transferred })
 		peer.requireTransfers()
 	}

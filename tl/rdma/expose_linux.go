@@ -135,44 +135,33 @@ func (l *link) Expose(encoded []byte, buf mem.Buffer, access tl.Access) ([]byte,
 	return registered.Expose(encoded)
 }
 
-// StartRevoke does the part of Revoke, or of Evict if evict is set, that does not wait. It
-// returns nil if the key is not exposed. Otherwise the peer can reach the buffer until finish
-// has returned. Call finish once, on any goroutine, before the lane is closed. If it fails,
-// close the link, which destroys the queue pairs that the peer uses.
-//
-// finish also ensures that what the peer wrote is in memory. The frame that reports a write
-// uses another queue pair and may overtake it, but ending an exposure waits for the device.
-func (l *link) StartRevoke(encoded []byte, evict bool) (finish func() error) {
+// Revoke leaves all calls to the device to finish, which also ensures that what the peer wrote
+// is in memory. The frame that reports a write uses another queue pair and may overtake it,
+// but ending an exposure waits for the device.
+func (l *link) Revoke(encoded []byte) (finish func() error) {
 	e := l.exposed(encoded)
 	if e == nil {
 		return nil
 	}
 	l.exposures[e.key.slot] = nil
 	l.freeSlots = append(l.freeSlots, e.key.slot)
-	if evict {
-		if e.key.epoch == l.epoch { // A write key is valid only in its own epoch.
-			l.startEpoch(errEvicted)
-		}
-		l.advanceEpoch()
-		if l.job != nil {
-			e.replaced = l.job.done
-		}
-	}
 	return e.finish
 }
 
-func (l *link) Revoke(encoded []byte) { l.revoke(encoded, false) }
-
-func (l *link) Evict(encoded []byte) bool {
-	l.revoke(encoded, true)
-	return true
-}
-
-func (l *link) revoke(encoded []byte, evict bool) {
-	finish := l.StartRevoke(encoded, evict)
-	if finish != nil {
-		l.fail(finish())
+// Evict also replaces the data queue pairs, through which the peer may be writing.
+func (l *link) Evict(encoded []byte) (finish func() error, ok bool) {
+	e := l.exposed(encoded)
+	if e == nil {
+		return nil, true
 	}
+	if e.key.epoch == l.epoch { // A write key is valid only in its own epoch.
+		l.startEpoch(errEvicted)
+	}
+	l.advanceEpoch()
+	if l.job != nil {
+		e.replaced = l.job.done
+	}
+	return l.Revoke(encoded), true
 }
 
 // exposed returns the exposure that a key stands for, or nil if the key has been revoked.

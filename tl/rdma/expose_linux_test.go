@@ -26,14 +26,14 @@ func testAccess(t *testing.T, backing []byte) {
 			"the byte before": func(k *key) { k.address-- },
 			"the byte after":  func(k *key) { k.address++ },
 			"the other way":   func(k *key) { k.access = other },
-			"after Revoke":    func(k *key) { owner.Revoke(k.appendTo(nil)) },
+			"after Revoke":    func(k *key) { owner.revoke(k.appendTo(nil)) },
 			"after Revoke, while the same bytes are exposed again": func(k *key) {
-				owner.Revoke(k.appendTo(nil))
+				owner.revoke(k.appendTo(nil))
 				again := owner.expose(exposed, access)
-				t.Cleanup(func() { owner.Revoke(again) })
+				t.Cleanup(func() { owner.revoke(again) })
 			},
 			"after Evict": func(k *key) {
-				require.True(t, owner.Evict(k.appendTo(nil)))
+				owner.evict(k.appendTo(nil))
 				peer.awaitQueuePairs()
 				k.epoch = peer.epoch
 			},
@@ -49,7 +49,7 @@ func testAccess(t *testing.T, backing []byte) {
 			require.ErrorContains(t, peer.transfer(k.access, local, k.appendTo(nil)), "remote access error", name)
 			require.Equal(t, workertest.Pattern(1, len(backing)), backing, name)
 			require.Equal(t, workertest.Pattern(2, size), local, name)
-			owner.Revoke(encoded)
+			owner.revoke(encoded)
 			peer.awaitQueuePairs()
 		}
 	}
@@ -61,11 +61,11 @@ func TestWriteIntoReplacedQueuePairsFails(t *testing.T) {
 	for range 4 { // epochs start from sequence numbers on both sides of the last one's
 		evicted, kept := make([]byte, 100), make([]byte, 100)
 		evictedKey, keptKey := owner.expose(evicted, tl.WriteAccess), owner.expose(kept, tl.WriteAccess)
-		require.True(t, owner.Evict(evictedKey))
+		owner.evict(evictedKey)
 		require.Error(t, peer.transfer(tl.WriteAccess, workertest.Pattern(1, 100), keptKey))
 		peer.awaitQueuePairs()
 		require.ErrorContains(t, peer.transfer(tl.WriteAccess, workertest.Pattern(1, 100), evictedKey), "older than the queue pairs")
-		owner.Revoke(keptKey)
+		owner.revoke(keptKey)
 	}
 }
 

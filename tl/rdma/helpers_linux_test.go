@@ -121,3 +121,17 @@ func (e *end) transfer(access tl.Access, local, encoded []byte) error {
 func (e *end) awaitQueuePairs() {
 	e.until(func() bool { return e.unusable == nil && e.peer.unusable == nil && e.epoch == e.peer.epoch })
 }
+
+// revoke returns once the key gives no access.
+func (e *end) revoke(encoded []byte) {
+	if finish := e.Revoke(encoded); finish != nil {
+		require.NoError(e.tb, finish())
+	}
+}
+
+// evict is revoke for a key with which the peer may be writing.
+func (e *end) evict(encoded []byte) {
+	finish, ok := e.Evict(encoded)
+	require.True(e.tb, ok)
+	require.NoError(e.tb, finish())
+}

@@ -26,7 +26,7 @@ func (e *end) carry(access tl.Access, exposed, local []byte, seed uint64) int {
 	workertest.Fill(src, seed)
 	encoded := e.expose(exposed, access)
 	require.NoError(e.tb, e.peer.transfer(access, local, encoded))
-	e.Revoke(encoded)
+	e.revoke(encoded)
 	workertest.RequireBytes(e.tb, src, dst)
 	return int(count(e, e.peer).registrations - before)
 }
@@ -86,7 +86,7 @@ func TestFreeEndsRegistration(t *testing.T) {
 		require.NoError(t, mem.Free(exposed))
 		require.NoError(t, mem.Free(local))
 		require.Zero(t, cachedMRsOf(owner.device)+cachedMRsOf(peer.device))
-		owner.Revoke(encoded)
+		owner.revoke(encoded)
 		require.Zero(t, held.mr)
 	}
 }
@@ -102,7 +102,7 @@ func TestFailedBindFallsBack(t *testing.T) {
 	require.Equal(t, 1, owner.carry(tl.ReadAccess, exposed, local, 3))
 
 	require.NoError(t, peer.transfer(tl.ReadAccess, local, earlier))
-	owner.Revoke(earlier)
+	owner.revoke(earlier)
 	require.ErrorContains(t, peer.transfer(tl.ReadAccess, local, earlier), "remote access error")
 }
 
@@ -124,7 +124,7 @@ func TestPartsOfAnAllocationDoNotPileUp(t *testing.T) {
 	owner, _ := pairWithWindows(t)
 	backing := workertest.Alloc(t, size)
 	for i := range 3 * maxOverlap {
-		owner.Revoke(owner.expose(backing[i:], tl.ReadAccess))
+		owner.revoke(owner.expose(backing[i:], tl.ReadAccess))
 	}
 	t.Logf("%s keeps a peer within a window: %t", owner.device.Name, owner.device.binder.strict)
 	want := maxOverlap

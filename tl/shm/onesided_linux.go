@@ -54,7 +54,7 @@ func (l *link) shareArena() bool {
 }
 
 // Revoke has nothing to release, since a key only says where a buffer is.
-func (*link) Revoke([]byte) {}
+func (*link) Revoke([]byte) (finish func() error) { return nil }
 
 func (*link) MaxTransferLen() int { return tl.MaxCopy }
 

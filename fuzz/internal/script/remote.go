@@ -15,6 +15,13 @@ type Memory struct {
 	result  error
 }
 
+// Revoke returns once the key gives no access.
+func (m *Memory) Revoke(key []byte) {
+	if finish := m.RemoteMemory.Revoke(key); finish != nil {
+		_ = finish() // a script may have broken the link on purpose
+	}
+}
+
 // Transferred implements [tl.Completion].
 func (m *Memory) Transferred(err error) { m.ended, m.result = true, err }
 

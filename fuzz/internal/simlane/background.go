@@ -58,19 +58,19 @@ func (l *link) underWay(done tl.Completion) *transfer {
 }
 
 // Evict succeeds every other time.
-func (m backgroundLink) Evict(key []byte) bool {
+func (m backgroundLink) Evict(key []byte) (finish func() error, ok bool) {
 	l := m.link
 	l.network.mu.Lock()
-	defer l.network.mu.Unlock()
+	defer l.network.unlock()
 	switch x := l.exposure(key); {
 	case x == nil || x.revoked || x.access != tl.WriteAccess:
 		l.violation("evicted with a key that was not in use for writing")
 	case l.rand.IntN(2) == 0:
 		l.note("evict", tl.Header{}, 0)
-		x.revoked, x.evicted = true, true
-		return true
+		x.evicted = true
+		return l.startRevoke(x), true
 	}
-	return false
+	return nil, false
 }
 
 // advance copies some of a transfer. One that has been stopped does so once more.

@@ -191,5 +191,8 @@ func (l *link) Close() error {
 	defer l.network.unlock()
 	l.note("close", tl.Header{}, 0)
 	l.closed, l.armed, l.held, l.inbox, l.transfers = true, false, nil, nil, nil
+	for i := range l.exposures {
+		l.exposures[i].endRevoke(nil) // the caller may be the one that steps the network
+	}
 	return nil
 }

@@ -63,7 +63,7 @@ func (n *Network) Step() bool {
 	}
 	if len(events) == 0 || !n.config.SlowMover {
 		for _, l := range n.ends {
-			events = l.transferEvents(events)
+			events = l.revokeEvents(l.transferEvents(events))
 		}
 	}
 	if len(events) == 0 {

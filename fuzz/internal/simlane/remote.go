@@ -15,6 +15,7 @@ const keyBase = 0x5117_1a9e << 32
 var (
 	errBadRequest = errors.New("no exposed buffer allows that")
 	errOneSided   = errors.New("the simulated read or write failed")
+	errRevoke     = errors.New("the simulated revocation failed")
 )
 
 type exposure struct {
@@ -22,6 +23,8 @@ type exposure struct {
 	access  tl.Access
 	revoked bool
 	evicted bool
+	// revoking takes the result of a revocation that is under way. Until then, an evicted writer goes on.
+	revoking chan<- error
 }
 
 // injectFault counts a one-sided operation, and reports whether it fails.
@@ -54,13 +57,51 @@ func (l *link) violation(what string) {
 	l.network.violations = append(l.network.violations, fmt.Errorf("%v %s", l, what))
 }
 
-func (l *link) Revoke(key []byte) {
+func (l *link) Revoke(key []byte) (finish func() error) {
 	l.network.mu.Lock()
-	defer l.network.mu.Unlock()
-	if x := l.exposure(key); x != nil && !x.revoked {
-		x.revoked = true
-	} else {
+	defer l.network.unlock()
+	x := l.exposure(key)
+	if x == nil || x.revoked {
 		l.violation("revoked a key that was not in use")
+		return nil
+	}
+	return l.startRevoke(x)
+}
+
+// startRevoke returns nil, or on a link with background transfers perhaps a function that waits
+// for a step of the network.
+func (l *link) startRevoke(x *exposure) (finish func() error) {
+	x.revoked = true
+	if !l.network.config.Mover || l.closed || l.rand.IntN(4) == 0 {
+		return nil
+	}
+	result := make(chan error, 1)
+	x.revoking = result
+	return func() error { return <-result }
+}
+
+// revokeEvents appends the end of each revocation that is under way. One that fails cuts the link.
+func (l *link) revokeEvents(events []func()) []func() {
+	for i := range l.exposures {
+		if x := &l.exposures[i]; x.revoking != nil {
+			events = append(events, func() {
+				l.note("finish revoking", tl.Header{}, x.buf.Len())
+				var err error
+				if l.network.failsNow() {
+					l.sever()
+					err = errRevoke
+				}
+				x.endRevoke(err)
+			})
+		}
+	}
+	return events
+}
+
+func (x *exposure) endRevoke(err error) {
+	if x.revoking != nil {
+		x.revoking <- err
+		x.revoking = nil
 	}
 }
 
@@ -101,9 +142,9 @@ func (l *link) copy(t tl.Transfer) error {
 	switch {
 	case x == nil:
 		return errBadRequest
-	case l.cut || l.peer.closed || x.evicted:
+	case l.cut || l.peer.closed || x.evicted && x.revoking == nil:
 		return errOneSided
-	case x.revoked && t.Access == tl.WriteAccess:
+	case x.revoked && !x.evicted && t.Access == tl.WriteAccess:
 		l.violation("wrote with a key that had been revoked")
 		return errBadRequest
 	}

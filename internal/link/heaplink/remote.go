@@ -23,7 +23,10 @@ func (l *link) Expose(key []byte, buf mem.Buffer, access tl.Access) ([]byte, boo
 	return l.exposures.add(key, buf, access), true
 }
 
-func (l *link) Revoke(key []byte) { l.exposures.remove(key) }
+func (l *link) Revoke(key []byte) (finish func() error) {
+	l.exposures.remove(key)
+	return nil
+}
 
 func (*link) MaxTransferLen() int { return tl.MaxCopy }
 

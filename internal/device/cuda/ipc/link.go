@@ -83,10 +83,11 @@ func (l *link) expose(key []byte, s device.Span, handleOf handleFunc) ([]byte, e
 	return k.append(key), nil
 }
 
-func (l *link) Revoke(key []byte) {
+func (l *link) Revoke(key []byte) (finish func() error) {
 	if k, err := parseKey(key); err == nil {
 		l.exporter.revoke(k.token)
 	}
+	return nil
 }
 
 // MaxTransferLen sets no limit, since the link cuts a read into pieces itself.

@@ -51,7 +51,11 @@ func (l outsideLink) StartTransfer(t tl.Transfer, done tl.Completion) (bool, err
 	return false, errors.Join(from.CopyTo(ctx, host), to.CopyFrom(ctx, host))
 }
 
-func (outsideLink) Revoke(key []byte)          { exposedOutside.Delete(string(key)) }
+func (outsideLink) Revoke(key []byte) (finish func() error) {
+	exposedOutside.Delete(string(key))
+	return nil
+}
+
 func (outsideLink) MaxTransferLen() int        { return tl.MaxCopy }
 func (outsideLink) StopTransfer(tl.Completion) {}
 func (outsideLink) DeliverNote([]byte) error   { return errors.New("this lane has no notes") }

@@ -137,7 +137,7 @@ func (p *path) Placed(h tl.Header, n int) {
 func (sess *Session) dispatch(h tl.Header, body []byte) error {
 	kind := wire.KindOf(h)
 	switch {
-	case kind < wire.Eager || kind > wire.Note || kind > wire.Abort && !sess.devices.shared:
+	case kind < wire.Eager || kind > wire.DeviceNote || kind > wire.Abort && !sess.devices.shared:
 		return errors.New("there is no such kind")
 	case len(body) > kind.MaxBody():
 		return fmt.Errorf("its body has %d bytes, and the limit is %d", len(body), kind.MaxBody())
@@ -156,7 +156,7 @@ func (sess *Session) dispatch(h tl.Header, body []byte) error {
 		return sess.onAnnounce(h, body)
 	case wire.Key:
 		return sess.onKey(h, body)
-	case wire.Note:
+	case wire.DeviceNote:
 		return sess.deviceLink().DeliverNote(body)
 	case wire.Grant, wire.Release, wire.Stop:
 		return sess.onReply(h, body)

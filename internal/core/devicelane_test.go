@@ -36,7 +36,7 @@ func TestRulesOfDeviceFrames(t *testing.T) {
 		return f
 	}
 	key := frame{wire.Header(wire.Key, 0, 0, 0), []byte("key")}
-	note := wire.Header(wire.Note, 0, 0, 0)
+	note := wire.Header(wire.DeviceNote, 0, 0, 0)
 	for name, c := range map[string]struct {
 		frames   []frame
 		unshared bool
@@ -46,13 +46,13 @@ func TestRulesOfDeviceFrames(t *testing.T) {
 		"a key trails its transfer":  {frames: []frame{announce(true, ""), {wire.Header(wire.Cancel, 0, 0, 0), nil}, key}},
 		"without the feature":        {frames: []frame{announce(true, "key")}, unshared: true, fatal: "no such kind"},
 		"a note without the feature": {frames: []frame{{note, nil}}, unshared: true, fatal: "no such kind"},
-		"the next kind":              {frames: []frame{{wire.Header(wire.Note+1, 0, 0, 0), nil}}, fatal: "no such kind"},
+		"the next kind":              {frames: []frame{{wire.Header(wire.DeviceNote+1, 0, 0, 0), nil}}, fatal: "no such kind"},
 		"a key for nothing":          {frames: []frame{key}, fatal: "no such message"},
 		"a key for host memory":      {frames: []frame{announce(false, ""), key}, fatal: "no key was promised"},
 		"a key after one inside":     {frames: []frame{announce(true, "key"), key}, fatal: "no key was promised"},
 		"two keys":                   {frames: []frame{announce(true, ""), key, key}, fatal: "no key was promised"},
 		"a long key":                 {frames: []frame{announce(true, ""), {key.header, make([]byte, tl.MaxKey+1)}}, fatal: "the limit is 256"},
-		"a note with a transfer":     {frames: []frame{{wire.Header(wire.Note, 1, 0, 0), nil}}, fatal: "names a transfer"},
+		"a note with a transfer":     {frames: []frame{{wire.Header(wire.DeviceNote, 1, 0, 0), nil}}, fatal: "names a transfer"},
 		"a bad note":                 {frames: []frame{{note, []byte{1}}}, fatal: "the lane refuses it"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -74,6 +74,6 @@ func TestRulesOfDeviceFrames(t *testing.T) {
 
 func TestFramesHoldWhatADeviceLaneMaySend(t *testing.T) {
 	assert.Equal(t, tl.MaxKey, wire.Key.MaxBody())
-	assert.Equal(t, tl.MaxNote, wire.Note.MaxBody())
+	assert.Equal(t, tl.MaxNote, wire.DeviceNote.MaxBody())
 	assert.LessOrEqual(t, tl.MaxNote, tl.MinBody)
 }

@@ -41,14 +41,14 @@ const (
 	// These pass only between workers that both have a device lane.
 	AnnounceDevice // as Announce, with a device's key; if it has none, a Key may follow
 	Key            // the body is that key, or is empty if there will be none
-	Note           // the body is for the peer's device lane
+	DeviceNote     // the body is for the peer's device lane
 )
 
 var kindNames = [...]string{
 	Eager: "eager", Announce: "announce", Grant: "grant", Piece: "piece", Release: "release",
 	Finish: "finish", Cancel: "cancel", Stop: "stop", Credit: "credit", Ask: "ask",
 	Heartbeat: "heartbeat", Notice: "notice", Bye: "bye", ByeAck: "bye-ack", Abort: "abort",
-	AnnounceDevice: "announce-device", Key: "key", Note: "note",
+	AnnounceDevice: "announce-device", Key: "key", DeviceNote: "device-note",
 }
 
 func (k Kind) String() string {
@@ -74,7 +74,7 @@ func (k Kind) MaxBody() int {
 		return announcementLen + tl.MaxKey
 	case Grant, Key:
 		return tl.MaxKey
-	case Notice, Abort, Note:
+	case Notice, Abort, DeviceNote:
 		return tl.MinBody
 	default:
 		return 0

@@ -39,7 +39,7 @@ func TestGoldenFrames(t *testing.T) {
 		{wire.Header(wire.Abort, 0, 0, 0), []byte("why")},
 		onDevice,
 		{wire.Header(wire.Key, transfer, 0, 0), []byte("dk")},
-		{wire.Header(wire.Note, 0, 0, 0), []byte("note")},
+		{wire.Header(wire.DeviceNote, 0, 0, 0), []byte("note")},
 	}
 
 	vectors := golden.Vectors(t, "frames.hex")

@@ -3,6 +3,7 @@ package core
 import (
 	"fmt"
 
+	"github.com/tagwire/tagwire/internal/sys/arena"
 	"github.com/tagwire/tagwire/tl"
 	"github.com/tagwire/tagwire/tl/mem"
 )
@@ -111,6 +112,14 @@ func (x *exposure) finishRevoke(sess *Session, op exposer, finish func() error) 
 		sess.processNow() // a close may have been waiting for op
 		sess.worker.HandOff()
 	})
+}
+
+// retire is called before revoke when an operation fails. The peer may still be copying
+// buf, so its place in the arena must never be given to another allocation.
+func (x *exposure) retire(buf mem.Buffer) {
+	if b, ok := buf.Bytes(); ok && x.exposed() {
+		arena.Retire(b)
+	}
 }
 
 func (reg *registration) release(w *Worker) {

@@ -21,6 +21,9 @@ func (r *receive) endTransfer(err error) {
 		r.stopRead(err)
 		return
 	}
+	if err != nil {
+		r.exposure.retire(r.buf)
+	}
 	r.exposure.revoke(m.session, r)
 	if r.exposure.revoking {
 		r.machine.Stop() // so pieces that still come are dropped

@@ -31,6 +31,9 @@ func (s *send) withdraw() {
 // finish completes the send, once the peer cannot reach its buffer.
 func (s *send) finish(err error) {
 	sess := s.session
+	if err != nil {
+		s.exposure.retire(s.buf)
+	}
 	s.withdraw()
 	if s.exposure.revoking {
 		s.deferred = deferredResult{true, err}

@@ -139,30 +139,30 @@ func TestArenaLostToTheDescriptorLimit(t *testing.T) {
 	assert.ErrorContains(t, b.Read(mem.Of(make([]byte, 8)), key, 0, 8), "ulimit -n")
 }
 
-func TestMappingsAreBoundedAsTheArenaGrows(t *testing.T) {
+func TestSmallRegionsShareMappings(t *testing.T) {
 	a, b := linkPair(t, openLane(t))
 	got := make([]byte, 1)
-	read := func(key []byte) int {
-		require.NoError(t, b.Read(mem.Of(got), key, 0, 1))
-		return int(got[0])
-	}
-	var keys [][]byte
-	for i := range 2 * maxMappings {
+	for i := range 4 * maxMappings {
 		remote := alloc(t, 1)
 		remote[0] = byte(i)
-		keys = append(keys, a.expose(t, remote, tl.ReadAccess))
-		require.Equal(t, i, read(keys[i]))
+		require.NoError(t, b.Read(mem.Of(got), a.expose(t, remote, tl.ReadAccess), 0, 1))
+		require.Equal(t, byte(i), got[0])
+	}
+	assert.Less(t, len(b.peerArena.mappings), 10)
+}
+
+func TestMappingsAreBounded(t *testing.T) {
+	a, b := linkPair(t, openLane(t))
+	require.NoError(t, a.socket.pass(memoryFile(t, 2*maxMappings*window, unix.F_SEAL_SHRINK)))
+	local := mem.Of(make([]byte, 1))
+	for i := range int64(2 * maxMappings) {
+		require.NoError(t, b.Read(local, regionKey(i*window, page), 0, 1))
 		if i > 0 {
-			first, err := parseKey(keys[0])
-			require.NoError(t, err)
-			require.Equal(t, first.Region, b.peerArena.mappings[1].region, "not kept in order of use")
+			require.Zero(t, b.peerArena.mappings[1].start, "not kept in order of use")
 		}
-		require.Zero(t, read(keys[0]))
+		require.NoError(t, b.Read(local, regionKey(0, page), 0, 1))
 	}
 	assert.Len(t, b.peerArena.mappings, maxMappings)
-	for i, key := range keys {
-		require.Equal(t, i, read(key))
-	}
 }
 
 func TestMappedBytesAreBounded(t *testing.T) {
@@ -175,7 +175,7 @@ func TestMappedBytesAreBounded(t *testing.T) {
 	// link is made to believe that it has most of its allowance in use.
 	require.NoError(t, b.Read(local, regionKey(0, page), 0, 1))
 	b.peerArena.mapped = maxMappedBytes
-	require.NoError(t, b.Read(local, regionKey(page, page), 0, 1))
+	require.NoError(t, b.Read(local, regionKey(2*page, page), 0, 1))
 	assert.Len(t, b.peerArena.mappings, 1)
 }
 

@@ -3,7 +3,6 @@ package arena
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"unsafe"
@@ -21,17 +20,18 @@ type Span struct {
 // A region is one live allocation.
 type region struct {
 	pages   []byte
-	mapping []byte // pages, and one more for the mark; nil if it cannot be shared
-	offset  int64  // in the file
+	mapping []byte      // pages, and one more for the mark; nil if it cannot be shared
+	offset  int64       // in the file
+	retired atomic.Bool // its range of the file must not be used again
 }
 
 var arena struct {
 	sync.Mutex
 	store store
 
-	// regions is sorted by address, and nil when empty. It is replaced under the lock and never
-	// changed in place, so readers need no lock.
-	regions atomic.Pointer[[]region]
+	// regions holds the live allocations by address. It is replaced under the lock, and read
+	// without.
+	regions atomic.Pointer[rangeTree[*region]]
 }
 
 var errNotAllocated = errors.New("the memory did not come from Alloc, or was freed before")
@@ -50,9 +50,7 @@ func Alloc(n int) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	old := regions()
-	i := above(old, address(r.pages))
-	publish(slices.Concat(old[:i], []region{r}, old[i:]))
+	arena.regions.Store(arena.regions.Load().insert(address(r.pages), uint64(len(r.pages)), r))
 	return r.pages[:n:n], nil
 }
 
@@ -61,7 +59,7 @@ func Free(b []byte) error {
 	if b == nil {
 		return nil
 	}
-	// Remove the region from the list first, because other memory may take its address once it is
+	// Remove the region from the tree first, because other memory may take its address once it is
 	// unmapped.
 	r, err := removeRegion(b)
 	if err != nil {
@@ -73,78 +71,57 @@ func Free(b []byte) error {
 	return arena.store.free(r)
 }
 
-// removeRegion takes the allocation that starts where b starts out of the list.
-func removeRegion(b []byte) (region, error) {
+// removeRegion takes the allocation that starts where b starts out of the tree.
+func removeRegion(b []byte) (*region, error) {
 	arena.Lock()
 	defer arena.Unlock()
-	old := regions()
-	i, offset, ok := find(old, b)
+	r, offset := find(b)
 	switch {
-	case !ok:
-		return region{}, errNotAllocated
+	case r == nil:
+		return nil, errNotAllocated
 	case cap(b) == 0:
 		// An empty slice cut from the end of an allocation keeps the address of its start.
-		return region{}, errors.New("the slice has no capacity, so it is not the start of an allocation")
+		return nil, errors.New("the slice has no capacity, so it is not the start of an allocation")
 	case offset != 0:
-		return region{}, fmt.Errorf("the slice starts %d bytes into its allocation; free the slice that Alloc returned", offset)
+		return nil, fmt.Errorf("the slice starts %d bytes into its allocation; free the slice that Alloc returned", offset)
 	}
-	publish(slices.Concat(old[:i], old[i+1:]))
-	return old[i], nil
+	arena.regions.Store(arena.regions.Load().remove(address(r.pages)))
+	return r, nil
 }
 
 // Locate returns the place of b in the arena's file, for a peer to use. It reports false unless b
 // has bytes and all of them lie in one live allocation that can be shared. It
 // neither locks nor allocates.
 func Locate(b []byte) (Span, bool) {
-	all := regions()
-	if !shareable || len(all) == 0 || len(b) == 0 {
+	r, offset := find(b)
+	if !shareable || r == nil || len(b) == 0 {
 		return Span{}, false
 	}
-	i, offset, ok := find(all, b)
-	if !ok {
-		return Span{}, false
-	}
-	all[i].setMark()
-	return Span{Region: all[i].offset, RegionLen: int64(len(all[i].mapping)), Offset: int64(offset)}, true
+	r.setMark()
+	return Span{Region: r.offset, RegionLen: int64(len(r.mapping)), Offset: int64(offset)}, true
 }
 
-// find returns the index of the region that holds all of b, and b's offset in it.
-func find(all []region, b []byte) (i, offset int, ok bool) {
-	i = above(all, address(b)) - 1
-	if i < 0 {
-		return 0, 0, false
+// Retire keeps the place in the file of the allocation that holds b, if there is one, from being
+// used again after it is freed. Call it if a peer was given a [Span] of b and has not confirmed
+// that it has finished with it. It neither locks nor allocates.
+func Retire(b []byte) {
+	if r, _ := find(b); r != nil {
+		r.retired.Store(true)
 	}
-	size, at := uintptr(len(all[i].pages)), address(b)-address(all[i].pages)
-	return i, int(at), at < size && uintptr(len(b)) <= size-at
 }
 
-// above returns the index of the first region that starts after addr.
-func above(all []region, addr uintptr) int {
-	low, high := 0, len(all)
-	for low < high {
-		if mid := (low + high) / 2; address(all[mid].pages) <= addr {
-			low = mid + 1
-		} else {
-			high = mid
-		}
+// find returns the region that holds all of b, or nil, and b's offset in it.
+func find(b []byte) (r *region, offset int) {
+	node := arena.regions.Load().floor(address(b))
+	if node == nil {
+		return nil, 0
 	}
-	return low
-}
-
-func regions() []region {
-	if all := arena.regions.Load(); all != nil {
-		return *all
+	at := address(b) - node.start
+	if at >= node.length || uint64(len(b)) > node.length-at {
+		return nil, 0
 	}
-	return nil
-}
-
-func publish(all []region) {
-	if len(all) == 0 {
-		arena.regions.Store(nil)
-		return
-	}
-	arena.regions.Store(&all)
+	return node.value, int(at)
 }
 
 // address is for comparing only: its result never becomes a pointer again.
-func address(b []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(b))) }
+func address(b []byte) uint64 { return uint64(uintptr(unsafe.Pointer(unsafe.SliceData(b)))) }

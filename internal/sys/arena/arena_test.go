@@ -3,6 +3,7 @@ package arena
 import (
 	"math"
 	"os"
+	"runtime"
 	"sync"
 	"testing"
 
@@ -25,7 +26,7 @@ func TestAllocIsZeroedAndAligned(t *testing.T) {
 		b := alloc(t, n)
 		assert.Equal(t, make([]byte, n), b)
 		assert.Equal(t, n, cap(b))
-		assert.Zero(t, address(b)%uintptr(page))
+		assert.Zero(t, address(b)%uint64(page))
 		b[0], b[n-1] = 1, 1
 	}
 }
@@ -66,7 +67,21 @@ func TestConcurrentUse(t *testing.T) {
 		})
 	}
 	wg.Wait()
-	assert.Empty(t, regions())
+	assert.Nil(t, arena.regions.Load())
+}
+
+func TestGarbageDoesNotGrowWithLiveAllocations(t *testing.T) {
+	const live, rounds = 4000, 200
+	for range live {
+		alloc(t, 1)
+	}
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	for range rounds {
+		alloc(t, 1)
+	}
+	runtime.ReadMemStats(&after)
+	assert.Less(t, (after.TotalAlloc-before.TotalAlloc)/rounds, uint64(4*live), "bytes for each Alloc")
 }
 
 func BenchmarkLocate(b *testing.B) {

@@ -5,8 +5,9 @@
 // without further messages between the processes:
 //
 //   - The file is sealed against shrinking, so a peer's mapping never faults.
-//   - No offset is ever used twice, so a mapping that a peer has cached never
-//     shows a later allocation, and a stalled writer cannot damage one.
+//   - A freed range is used again only if no peer can still be copying it. When a transfer ends
+//     without the peer's confirmation, the worker calls [Retire], so a stalled peer cannot
+//     damage a later allocation.
 //
 // Freeing punches a hole in the file, which returns the pages to the system even if a peer has
 // them mapped. A peer that touches them afterwards releases them again with ReleaseIfFreed.

@@ -15,7 +15,7 @@ const shareable = true
 type store struct {
 	users int   // allocations and holds
 	fd    int   // open while there are users
-	end   int64 // the first offset never used; it carries over to the next file
+	space space // of the open file
 }
 
 // Hold returns the descriptor of the arena's file. Until release is called the
@@ -34,40 +34,39 @@ func Hold() (fd int, release func(), err error) {
 	}), nil
 }
 
-// allocate maps a fresh range of at least n bytes.
-func (s *store) allocate(n int) (region, error) {
+// allocate maps a free range of at least n bytes.
+func (s *store) allocate(n int) (*region, error) {
 	if err := CheckFits(n); err != nil {
-		return region{}, err
+		return nil, err
 	}
 	if err := s.retain(); err != nil {
-		return region{}, err
+		return nil, err
 	}
 	page := os.Getpagesize()
 	size := (n + page - 1) &^ (page - 1)
-	mapping, err := s.extend(size + page)
+	offset := s.space.take(uint64(size + page))
+	mapping, err := s.mapRange(int64(offset), size+page)
 	if err != nil {
+		s.space.put(offset, uint64(size+page))
 		s.release()
-		return region{}, err
+		return nil, err
 	}
-	r := region{pages: mapping[:size:size], mapping: mapping, offset: s.end}
-	s.end += int64(len(mapping))
-	return r, nil
+	return &region{pages: mapping[:size:size], mapping: mapping, offset: int64(offset)}, nil
 }
 
-// extend maps the size bytes that follow the used part of the file.
-func (s *store) extend(size int) ([]byte, error) {
-	// The file may be long enough already, after a failed mapping or because a
-	// peer grew it, and then the seal would refuse the new length.
+// mapRange maps size bytes of the file, which it grows if need be.
+func (s *store) mapRange(offset int64, size int) ([]byte, error) {
+	// The seal would refuse a shorter length, and a peer may have grown the file.
 	var stat unix.Stat_t
 	if err := unix.Fstat(s.fd, &stat); err != nil {
 		return nil, fmt.Errorf("measuring the shared memory file: %w", err)
 	}
-	if end := s.end + int64(size); stat.Size < end {
+	if end := offset + int64(size); stat.Size < end {
 		if err := unix.Ftruncate(s.fd, end); err != nil {
 			return nil, fmt.Errorf("growing the shared memory file (see ulimit -f): %w", err)
 		}
 	}
-	pages, err := unix.Mmap(s.fd, s.end, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	pages, err := unix.Mmap(s.fd, offset, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
 	if err != nil {
 		return nil, fmt.Errorf("mapping %d bytes (see ulimit -v and vm.max_map_count): %w", size, err)
 	}
@@ -75,14 +74,18 @@ func (s *store) extend(size int) ([]byte, error) {
 }
 
 // free unmaps r and returns its pages to the system.
-func (s *store) free(r region) error {
+func (s *store) free(r *region) error {
 	defer s.release()
 	mark(r.mapping).Store(0)
 	const punch = unix.FALLOC_FL_PUNCH_HOLE | unix.FALLOC_FL_KEEP_SIZE
-	return errors.Join(
+	err := errors.Join(
 		os.NewSyscallError("munmap", unix.Munmap(r.mapping)),
 		os.NewSyscallError("fallocate", unix.Fallocate(s.fd, punch, r.offset, int64(len(r.mapping)))),
 	)
+	if err == nil && !r.retired.Load() {
+		s.space.put(uint64(r.offset), uint64(len(r.mapping)))
+	}
+	return err
 }
 
 // retain adds a user, and makes the file for the first.
@@ -96,7 +99,7 @@ func (s *store) retain() error {
 			_ = unix.Close(fd)
 			return fmt.Errorf("sealing the shared memory file: %w", err)
 		}
-		s.fd = fd
+		s.fd, s.space = fd, space{}
 	}
 	s.users++
 	return nil

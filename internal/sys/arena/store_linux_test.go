@@ -84,13 +84,14 @@ func TestLocateRefusals(t *testing.T) {
 	assert.Zero(t, testing.AllocsPerRun(100, func() { Locate(b); Locate(heap) }))
 }
 
-func TestFreeReturnsPagesAndRetiresTheRange(t *testing.T) {
+func TestARetiredRangeIsNotUsedAgain(t *testing.T) {
 	fd := hold(t)
 	old, err := Alloc(1 << 16)
 	require.NoError(t, err)
 	old[0] = 1
 	oldSpan := locate(t, old)
 	stalledWriter := mapAsPeer(t, fd, oldSpan)
+	Retire(old[7:])
 	require.NoError(t, Free(old))
 
 	var stat unix.Stat_t
@@ -101,6 +102,22 @@ func TestFreeReturnsPagesAndRetiresTheRange(t *testing.T) {
 	assert.GreaterOrEqual(t, locate(t, fresh).Region, oldSpan.Region+oldSpan.RegionLen)
 	stalledWriter[0] = 2
 	assert.Zero(t, fresh[0])
+}
+
+func TestFreedSpaceIsUsedAgain(t *testing.T) {
+	const longest = 1 << 20
+	fd := hold(t)
+	for n := longest / 64; n <= longest; n += longest / 64 {
+		b, err := Alloc(n)
+		require.NoError(t, err)
+		require.Equal(t, make([]byte, n), b)
+		b[0], b[n-1] = 1, 1
+		locate(t, b)
+		require.NoError(t, Free(b))
+	}
+	var stat unix.Stat_t
+	require.NoError(t, unix.Fstat(fd, &stat))
+	assert.EqualValues(t, longest+os.Getpagesize(), stat.Size)
 }
 
 func TestFileIsSealed(t *testing.T) {
@@ -124,7 +141,6 @@ func TestFileLastsAsLongAsItsUsers(t *testing.T) {
 	expect(0, 0)
 	b, err := Alloc(1)
 	require.NoError(t, err)
-	first := locate(t, b)
 	_, release, err := Hold()
 	require.NoError(t, err)
 	require.NoError(t, Free(b))
@@ -138,5 +154,5 @@ func TestFileLastsAsLongAsItsUsers(t *testing.T) {
 	require.NoError(t, Free(b))
 	expect(0, 0)
 
-	assert.Greater(t, locate(t, alloc(t, 1)).Region, first.Region, "offsets carry over to the next file")
+	assert.Zero(t, locate(t, alloc(t, 1)).Region, "a new file is used from its start")
 }

@@ -18,14 +18,14 @@ const maxSize = 1 << 40
 type store struct{}
 
 // allocate returns at least n bytes that start on a page.
-func (store) allocate(n int) (region, error) {
+func (store) allocate(n int) (*region, error) {
 	if err := CheckFits(n); err != nil {
-		return region{}, err
+		return nil, err
 	}
 	page := os.Getpagesize()
 	b := make([]byte, n+page-1)
-	skip := -address(b) & uintptr(page-1)
-	return region{pages: b[skip:][:n]}, nil
+	skip := -address(b) & uint64(page-1)
+	return &region{pages: b[skip:][:n]}, nil
 }
 
 // CheckFits refuses a size that no machine could provide.
@@ -40,4 +40,4 @@ func CheckFits(n int) error {
 func (*region) setMark() {}
 
 // free leaves the region to the garbage collector.
-func (store) free(region) error { return nil }
+func (store) free(*region) error { return nil }

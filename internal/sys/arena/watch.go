@@ -14,15 +14,11 @@ var watchers struct {
 // freed the same pages stay at the same address, so a lane may keep them registered
 // with a device, provided that it calls [Watch]. Pages neither locks nor allocates.
 func Pages(b []byte) ([]byte, bool) {
-	all := regions()
-	if len(b) == 0 {
+	r, _ := find(b)
+	if r == nil || len(b) == 0 {
 		return nil, false
 	}
-	i, _, ok := find(all, b)
-	if !ok {
-		return nil, false
-	}
-	return all[i].pages, true
+	return r.pages, true
 }
 
 // Watch makes Free call freeing with the pages of each allocation, after [Pages] has stopped

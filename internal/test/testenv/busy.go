@@ -13,7 +13,7 @@ func KeepCoresBusy(b *testing.B) {
 	ctx := b.Context()
 	for range runtime.NumCPU() {
 		loops.Go(func() {
-			for ctx.Err() == nil {
+			for ctx.Err() == nil { //nolint:revive // it spins on purpose
 			}
 		})
 	}

@@ -98,7 +98,7 @@ func runOnTwoCores(ctx context.Context, job launch.Job) error {
 
 // compute keeps the goroutine running for a time, with no call that yields.
 func compute(d time.Duration) {
-	for start := time.Now(); time.Since(start) < d; {
+	for start := time.Now(); time.Since(start) < d; { //nolint:revive // it spins on purpose
 	}
 }
 

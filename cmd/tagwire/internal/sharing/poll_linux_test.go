@@ -30,16 +30,16 @@ var polls = []struct {
 }{
 	{"Wait", func(collectives.Request) {}},
 	{"Test", func(r collectives.Request) {
-		for !r.Test() {
+		for !r.Test() { //nolint:revive // it spins on purpose
 		}
 	}},
 	{"Done", func(r collectives.Request) {
-		for !closed(r.Done()) {
+		for !closed(r.Done()) { //nolint:revive // it spins on purpose
 		}
 	}},
 	// This loop never enters the library, so only the kernel can take its core away.
 	{"DoneOnce", func(r collectives.Request) {
-		for done := r.Done(); !closed(done); {
+		for done := r.Done(); !closed(done); { //nolint:revive // it spins on purpose
 		}
 	}},
 }

@@ -197,7 +197,11 @@ func (sess *Session) onAnnounce(h tl.Header, body []byte) error {
 	m := sess.worker.newMessage(sess, a.Key)
 	m.scopeID, m.tag, m.immediate = a.Scope, a.Tag, a.Immediate
 	m.size, m.announced, m.number = a.Size, true, sess.in.next
-	m.onDevice, m.keyDue, m.short = a.OnDevice, a.OnDevice && len(a.Key) == 0, a.Short
+	m.onDevice, m.keyDue = a.OnDevice, a.OnDevice && len(a.Key) == 0
+	if a.Short {
+		m.node.item = m
+		sess.in.prefetchable.push(&m.node)
+	}
 	sess.in.announced.Put(m.number, 0, m)
 	sess.in.next++
 	sess.considerRails(a.Size)

@@ -26,11 +26,11 @@ type message struct {
 	entry  tagmatch.Entry[*message]
 	holder *Scope // whose queue it has been put in, if any
 
-	announced   bool // it is in its session's table
-	onDevice    bool // its key is the device lane's
-	keyDue      bool // that key is still to come
-	short       bool // its sender allows it to be prefetched
-	prefetching bool // it has been granted out of the budget, and its bytes are still to come
+	announced   bool          // it is in its session's table
+	onDevice    bool          // its key is the device lane's
+	keyDue      bool          // that key is still to come
+	prefetching bool          // it has been granted out of the budget, and its bytes are still to come
+	node        node[message] // in its session's prefetchable list
 	number      uint64
 	receive     *receive // that has matched it
 	claimed     bool     // a probe has matched it
@@ -51,6 +51,7 @@ func (m *message) String() string {
 func (m *message) removeAnnouncement() {
 	sess := m.session
 	m.announced = false
+	m.node.leave()
 	sess.in.announced.Delete(m.number, 0)
 	if sess.closing.begun {
 		sess.schedule()

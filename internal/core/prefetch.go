@@ -30,22 +30,16 @@ func (s *send) short() bool {
 // prefetch grants the oldest unmatched short announcements, as far as the budget allows.
 func (sess *Session) prefetch() {
 	in, b := &sess.in, &sess.worker.budget
-	if sess.ended != nil {
-		return
-	}
-	for granted := 0; granted < prefetchBatch && in.nextPrefetch < in.next; in.nextPrefetch++ {
-		m := in.announced.Get(in.nextPrefetch, 0)
-		if m == nil || !m.short || m.receive != nil {
-			continue
-		}
+	for granted := 0; granted < prefetchBatch && !in.prefetchable.empty(); granted++ {
+		m := in.prefetchable.first()
 		cost := wire.Cost(m.size)
 		if cost > b.free || granted == 0 && b.free < min(prefetchBatch*cost, b.total/prefetchShare) {
 			return
 		}
 		b.free -= cost
+		m.node.leave()
 		m.cost, m.prefetching = cost, true
 		sess.post(wire.Header(wire.Grant, m.number, 0, uint64(m.size)))
-		granted++
 	}
 }
 

@@ -162,7 +162,7 @@ func TestReceiveMatchesDuringAPrefetch(t *testing.T) {
 func TestCloseKeepsEveryMessageWhoseSendSucceeded(t *testing.T) {
 	b := newBacklog(t, 2000, 8, nil)
 	b.expectHeld()
-	granted := b.held + int(b.in.nextPrefetch)
+	granted := b.held + int(b.in.prefetchable.first().number)
 	b.BeginClose()
 	b.settle()
 	require.ErrorIs(t, b.ended, endpoint.ErrClosed)

@@ -199,6 +199,7 @@ func (r *receive) take(m *message) {
 		r.finish(m.status(), nil)
 	case m.announced:
 		r.msg, m.receive = m, r
+		m.node.leave()
 		r.scope.matched.push(&r.inScope)
 		if err := r.admit(m.status()); err != nil {
 			m.session.post(wire.Header(wire.Stop, m.number, uint64(wire.Abandoned), 0))
@@ -219,7 +220,7 @@ func (r *receive) take(m *message) {
 func (r *receive) takeNow(m *message) {
 	sess, rendezvous := m.session, m.announced && !r.probe
 	r.take(m)
-	if sess.in.nextPrefetch != sess.in.next {
+	if !sess.in.prefetchable.empty() {
 		sess.prefetch()
 	}
 	if rendezvous {

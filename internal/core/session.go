@@ -67,9 +67,9 @@ type outgoing struct {
 // incoming holds the messages that the peer has announced, and their receives.
 type incoming struct {
 	next         uint64                  // the number of the next announcement
-	nextPrefetch uint64                  // no announcement with a lower number is still to be prefetched
 	announced    hashtab.Table[*message] // by transfer number, matched or not
 	records      int                     // of the peer's messages, held or announced
+	prefetchable list[message]           // short, unmatched and not granted, oldest first
 	granting     list[receive]           // matched, with the grant still to send
 	active       list[receive]           // granted, with something to read or send
 }

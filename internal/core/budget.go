@@ -51,7 +51,7 @@ func (w *Worker) release(m *message) {
 	b := &w.budget
 	cost, held := wire.Cost(len(m.data)), m.cost
 	if class := wire.SizeClass(len(m.data)); cost <= b.spareRoom {
-		*m = message{data: m.data[:0], entry: m.entry, generation: m.generation}
+		*m = message{data: m.data[:0], entry: m.entry, node: m.node, generation: m.generation}
 		b.spare[class] = append(b.spare[class], m)
 		b.spareRoom -= cost
 	}

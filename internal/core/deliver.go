@@ -199,8 +199,7 @@ func (sess *Session) onAnnounce(h tl.Header, body []byte) error {
 	m.size, m.announced, m.number = a.Size, true, sess.in.next
 	m.onDevice, m.keyDue = a.OnDevice, a.OnDevice && len(a.Key) == 0
 	if a.Short {
-		m.node.item = m
-		sess.in.prefetchable.push(&m.node)
+		m.joinPrefetchable()
 	}
 	sess.in.announced.Put(m.number, 0, m)
 	sess.in.next++

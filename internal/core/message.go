@@ -26,15 +26,18 @@ type message struct {
 	entry  tagmatch.Entry[*message]
 	holder *Scope // whose queue it has been put in, if any
 
-	announced   bool          // it is in its session's table
-	onDevice    bool          // its key is the device lane's
-	keyDue      bool          // that key is still to come
-	prefetching bool          // it has been granted out of the budget, and its bytes are still to come
-	node        node[message] // in its session's prefetchable list
+	announced   bool // it is in its session's table
+	onDevice    bool // its key is the device lane's
+	keyDue      bool // that key is still to come
+	prefetching bool // it has been granted out of the budget, and its bytes are still to come
+	claimed     bool // a probe has matched it
 	number      uint64
 	receive     *receive // that has matched it
-	claimed     bool     // a probe has matched it
 	err         error    // why it was withdrawn after a probe had claimed it
+
+	// node is its place among the prefetchable. It is nil until it is needed, so that the
+	// record of an eager message stays within what its credit pays for.
+	node *node[message]
 
 	generation uint64 // see Claim
 }
@@ -51,7 +54,7 @@ func (m *message) String() string {
 func (m *message) removeAnnouncement() {
 	sess := m.session
 	m.announced = false
-	m.node.leave()
+	m.leavePrefetchable()
 	sess.in.announced.Delete(m.number, 0)
 	if sess.closing.begun {
 		sess.schedule()

@@ -27,6 +27,19 @@ func (s *send) short() bool {
 	return !s.Sync && s.device == nil && size > 0 && s.session.policy.Eager(size)
 }
 
+func (m *message) joinPrefetchable() {
+	if m.node == nil {
+		m.node = &node[message]{item: m}
+	}
+	m.session.in.prefetchable.push(m.node)
+}
+
+func (m *message) leavePrefetchable() {
+	if m.node != nil {
+		m.node.leave()
+	}
+}
+
 // prefetch grants the oldest unmatched short announcements, as far as the budget allows.
 func (sess *Session) prefetch() {
 	in, b := &sess.in, &sess.worker.budget
@@ -37,7 +50,7 @@ func (sess *Session) prefetch() {
 			return
 		}
 		b.free -= cost
-		m.node.leave()
+		m.leavePrefetchable()
 		m.cost, m.prefetching = cost, true
 		sess.post(wire.Header(wire.Grant, m.number, 0, uint64(m.size)))
 	}

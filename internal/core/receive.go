@@ -199,7 +199,7 @@ func (r *receive) take(m *message) {
 		r.finish(m.status(), nil)
 	case m.announced:
 		r.msg, m.receive = m, r
-		m.node.leave()
+		m.leavePrefetchable()
 		r.scope.matched.push(&r.inScope)
 		if err := r.admit(m.status()); err != nil {
 			m.session.post(wire.Header(wire.Stop, m.number, uint64(wire.Abandoned), 0))

@@ -26,23 +26,28 @@ func (q *Posted[T]) Match(source PeerID, tag uint64) (v T, ok bool) {
 	if e := q.list.head; e != nil && e.key.Matches(source, tag) && e.seq > max(q.indexed, q.bySource.upTo) {
 		return q.list.remove(e), true
 	}
-	return q.search(source, tag)
+	if e := q.search(source, tag); e != nil {
+		return q.remove(e), true
+	}
+	return v, false
 }
 
-func (q *Posted[T]) search(source PeerID, tag uint64) (v T, ok bool) {
+// Has reports whether Match would find a receive.
+func (q *Posted[T]) Has(source PeerID, tag uint64) bool {
+	return q.list.len != 0 && q.search(source, tag) != nil
+}
+
+// search returns the oldest receive that fits, or nil.
+func (q *Posted[T]) search(source PeerID, tag uint64) *Entry[T] {
 	e := q.list.head
 	for tried := 1; e != nil && !e.key.Matches(source, tag); tried++ {
 		// If there is one index and it is up to date, a lookup is cheaper than the rest of the window.
 		e = e.next
 		if e != nil && (tried == window || q.indexed == q.list.seq && len(q.indexes.live) == 1) {
-			e = q.lookUp(source, tag)
-			break
+			return q.lookUp(source, tag)
 		}
 	}
-	if e == nil {
-		return v, false
-	}
-	return q.remove(e), true
+	return e
 }
 
 // Cancel removes e from the queue, or reports false if it is in none.

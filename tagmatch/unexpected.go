@@ -38,18 +38,25 @@ func (q *Unexpected[T]) Claim(sel Selector) (v T, ok bool) {
 
 // claim is apart from Claim so that the usual case, an empty queue, is inlined.
 func (q *Unexpected[T]) claim(sel Selector) (v T, ok bool) {
+	if e := q.oldest(sel); e != nil {
+		return q.remove(e), true
+	}
+	return v, false
+}
+
+// Has reports whether Claim would find a message.
+func (q *Unexpected[T]) Has(sel Selector) bool { return q.list.len != 0 && q.oldest(sel) != nil }
+
+// oldest returns the oldest message that fits, or nil.
+func (q *Unexpected[T]) oldest(sel Selector) *Entry[T] {
 	e := q.list.head
 	for tried := 1; e != nil && !sel.Matches(PeerID{e.key.source}, e.key.tag); tried++ {
 		e = e.next
 		if tried == window && e != nil {
-			e = q.lookUp(sel)
-			break
+			return q.lookUp(sel)
 		}
 	}
-	if e == nil {
-		return v, false
-	}
-	return q.remove(e), true
+	return e
 }
 
 // Cancel removes e from the queue, or reports false if it is in none.

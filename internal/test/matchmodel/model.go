@@ -44,6 +44,7 @@ func drawPattern(t *rapid.T) pattern {
 type subject struct {
 	add        func(e *tagmatch.Entry[int], p pattern)
 	take       func(p pattern) (int, bool)
+	has        func(pattern) bool
 	fits       func(queued, p pattern) bool
 	cancel     func(*tagmatch.Entry[int]) bool
 	removeFunc func(drop func(id int, is func(pattern) bool) bool) []int
@@ -60,6 +61,7 @@ func checkAgainstModel(t *rapid.T, q subject) {
 	)
 	take := func(p pattern) {
 		i := slices.IndexFunc(model, func(id int) bool { return q.fits(patterns[id], p) })
+		require.Equal(t, i >= 0, q.has(p))
 		id, ok := q.take(p)
 		require.Equal(t, i >= 0, ok)
 		if ok {
@@ -122,6 +124,7 @@ func Posted(t *rapid.T) {
 	checkAgainstModel(t, subject{
 		add:    func(e *tagmatch.Entry[int], p pattern) { q.Add(e, p.selector()) },
 		take:   func(p pattern) (int, bool) { return q.Match(tagmatch.PeerIDFrom(p.source), p.tag) },
+		has:    func(p pattern) bool { return q.Has(tagmatch.PeerIDFrom(p.source), p.tag) },
 		fits:   pattern.fits,
 		cancel: q.Cancel,
 		len:    q.Len,
@@ -139,6 +142,7 @@ func Unexpected(t *rapid.T) {
 	checkAgainstModel(t, subject{
 		add:    func(e *tagmatch.Entry[int], p pattern) { q.Add(e, tagmatch.PeerIDFrom(p.source), p.tag) },
 		take:   func(p pattern) (int, bool) { return q.Claim(p.selector()) },
+		has:    func(p pattern) bool { return q.Has(p.selector()) },
 		fits:   func(queued, p pattern) bool { return p.fits(queued) },
 		cancel: q.Cancel,
 		len:    q.Len,

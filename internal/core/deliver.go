@@ -6,6 +6,7 @@ import (
 
 	"github.com/tagwire/tagwire/endpoint"
 	"github.com/tagwire/tagwire/internal/request"
+	"github.com/tagwire/tagwire/internal/sys/memcopy"
 	"github.com/tagwire/tagwire/internal/sys/race"
 	"github.com/tagwire/tagwire/internal/wire"
 	"github.com/tagwire/tagwire/tl"
@@ -65,7 +66,7 @@ func copyBody(room, body []byte) {
 	if len(body) == 8 { // a number, for which copy's call costs more than its work
 		*(*[8]byte)(room) = [8]byte(body)
 	} else {
-		copy(room, body)
+		memcopy.Part(room, body, 0)
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tagwire/tagwire/internal/sys/arena"
+	"github.com/tagwire/tagwire/internal/sys/memcopy"
 	"github.com/tagwire/tagwire/tl"
 	"github.com/tagwire/tagwire/tl/mem"
 )
@@ -67,14 +68,21 @@ func (l *link) StartTransfer(t tl.Transfer, _ tl.Completion) (pending bool, err 
 	if err != nil {
 		return false, err
 	}
-	if t.Access == tl.ReadAccess {
-		t.Local.CopyIn(remote, t.LocalOffset)
-	} else {
+	if t.Access == tl.WriteAccess {
 		l.outGate.writing.Store(1)
 		defer l.outGate.writing.Store(0)
 		if l.outGate.revoked.Load() != 0 {
 			return false, errRevoked
 		}
+	}
+	switch local, contiguous := t.Local.Bytes(); {
+	case contiguous && t.Access == tl.ReadAccess:
+		memcopy.Part(local[t.LocalOffset:], remote, len(local))
+	case contiguous:
+		memcopy.Part(remote, local[t.LocalOffset:][:t.Len], len(local))
+	case t.Access == tl.ReadAccess:
+		t.Local.CopyIn(remote, t.LocalOffset)
+	default:
 		t.Local.CopyOut(remote, t.LocalOffset)
 	}
 	arena.ReleaseIfFreed(region)

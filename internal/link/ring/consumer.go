@@ -18,6 +18,7 @@ type consumer struct {
 	published position    // as the producer has been told
 	peeked    uint32      // the count of bulk bytes after the frame that PeekLong returned
 	latest    peekedFrame // of the frame that PeekLong returned
+	lastBatch uint32      // how many frames the last Poll that had any delivered
 	err       error
 }
 
@@ -35,6 +36,9 @@ func (c *consumer) pending() bool {
 func (p *Port) deliver() (progressed bool, err error) {
 	in, r := &p.in, p.in.ring
 	first, delivered := in.tail, uint32(0)
+	if in.lastBatch > 1 {
+		in.prefetch(uint32(in.shared.slots[first.slots%slotCount].control.Load() >> 32))
+	}
 	for more := true; more && in.tail.slots-first.slots < maxBatch; {
 		s := &in.shared.slots[in.tail.slots%slotCount]
 		control := s.control.Load()
@@ -66,7 +70,8 @@ func (p *Port) deliver() (progressed bool, err error) {
 	if in.tail != in.published {
 		p.publish()
 	}
-	return in.tail.slots != first.slots, err
+	in.lastBatch = in.tail.slots - first.slots
+	return in.lastBatch > 0, err
 }
 
 // locate returns the body of the next frame, whose n bytes do not fit in its slot, and the

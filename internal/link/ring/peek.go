@@ -23,7 +23,11 @@ const (
 // Peek implements [tl.Peeker].
 func (p *Port) Peek(tries int) (h *tl.Header, body []byte) {
 	expected := p.Expected()
-	for range tries {
+	// A processor that runs ahead of the loop reads a long body early, and so takes its lines from
+	// the producer. A pause prevents that, and lasts as long as triesPerPause tries.
+	const triesPerPause = 16
+	pause := expected == nil && p.in.latest.length > 0 && p.in.latest.slots == p.in.tail.slots
+	for ; tries > 0; tries-- {
 		if expected != nil {
 			memcopy.Prefetch(expected)
 		}
@@ -33,6 +37,10 @@ func (p *Port) Peek(tries int) (h *tl.Header, body []byte) {
 		}
 		if h != nil {
 			break
+		}
+		if pause {
+			memcopy.Pause()
+			tries -= triesPerPause
 		}
 	}
 	return h, body

@@ -7,16 +7,6 @@ import (
 	"github.com/tagwire/tagwire/tl"
 )
 
-// A store to a slot stalls until the slot's cache line has come from the consumer. So the
-// producer claims the lines of free slots early, by storing to them, which measures faster
-// than a prefetch. It claims the next slot after each frame, and claimCount slots at once
-// after every claimCount frames. Lines further ahead would be taken back by the consumer's
-// prefetcher.
-const claimCount = 8
-
-// maxClaimed is the longest body after which the producer claims lines of the bulk area too.
-const maxClaimed = 4 << 10
-
 // A body of minStreamed bytes or more that follows another with no reply between is part of a
 // stream. Its latency does not matter, so it may bypass the cache. The producer is busy, so it
 // claims no lines for the next.
@@ -34,6 +24,8 @@ type producer struct {
 
 	refusal refusal
 	err     error // once it is set, limit stays at head.slots
+
+	burst burst
 
 	heard     uint32 // the count of frames received, as of the last body outside a slot
 	streaming bool   // that body was part of a stream
@@ -54,6 +46,9 @@ func (p *Port) Send(h tl.Header, body []byte) bool {
 	if out.head.slots == out.limit && !out.findRoom(out.head.bulk) {
 		return p.refuse()
 	}
+	if out.burst.count(p.in.tail.slots, out.head.slots) {
+		out.prefetchBurst(len(body))
+	}
 	s := &out.shared.slots[out.head.slots%slotCount]
 	switch n := len(body); {
 	case n >= 8 && n <= 16: // a number or two, for which copy's call costs more than its work
@@ -66,32 +61,13 @@ func (p *Port) Send(h tl.Header, body []byte) bool {
 	s.header = h
 	s.control.Store(uint64(len(body))<<32 | uint64(stamp(out.head.slots)))
 	out.head.slots++
-	if next := out.head.slots; out.limit-next >= claimCount {
-		out.shared.slots[next%slotCount].body[0] = 0
-		if next%claimCount == 0 {
-			ahead := (*[claimCount]slot)(out.shared.slots[next%slotCount:])
-			for i := range ahead {
-				ahead[i].body[0] = 0
-			}
-		}
-	}
-
 	if out.shared.wantsFrame.take() {
 		p.doorbell()
 	}
-	if len(body) > MaxShort && len(body) <= maxClaimed && !out.streaming {
-		out.claimBulk(uint32(len(body)))
+	if out.burst.single() {
+		out.claimNext(len(body))
 	}
 	return true
-}
-
-// claimBulk takes the lines that another body of n bytes would take.
-func (p *producer) claimBulk(n uint32) {
-	if offset, next := p.ring.place(p.head.bulk, n); next-p.freed <= p.ring.bulkSize {
-		for i := offset; i < offset+n; i += cacheLine {
-			p.ring.bulk[i] = 0
-		}
-	}
 }
 
 // refuse ends a Send that has failed. An armed port may not be polled again until it signals,

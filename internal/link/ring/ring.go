@@ -97,7 +97,7 @@ func checkBulkSize(n int) uint32 {
 // offset in the bulk area, and the count after it. Bodies start on a cache line
 // and are never split; one that would cross the end starts at the beginning.
 func (r *Ring) place(used, n uint32) (offset, next uint32) {
-	n = (n + cacheLine - 1) &^ (cacheLine - 1)
+	n = wholeLines(n)
 	offset = used & (r.bulkSize - 1)
 	if left := r.bulkSize - offset; n > left {
 		return 0, used + left + n

@@ -3,6 +3,6 @@
 //
 // Each copies all of src to the start of dst, at any alignment, and panics if dst is
 // shorter. The two must not overlap. A copy cannot be preempted, so give it at most
-// 256 KiB a call. Off amd64 they are the built-in copy, and [Prefetch], which
-// readies a later copy, does nothing.
+// 256 KiB a call. Off amd64 they are the built-in copy, and the functions that
+// only give the processor hints do nothing.
 package memcopy

@@ -13,3 +13,9 @@ func Fetch(dst, src []byte) { copy(dst[:len(src):len(dst)], src) }
 
 // Prefetch is for bytes that another core is about to publish.
 func Prefetch([]byte) {}
+
+// PrefetchToWrite does nothing.
+func PrefetchToWrite([]byte) {}
+
+// Pause does nothing.
+func Pause() {}

@@ -27,7 +27,7 @@ func TestEveryAlignmentAndLengthCopiesTheSourceAndNoMore(t *testing.T) {
 				for n := least; n < least+330; n += 1 + at%3 {
 					clear(got)
 					clear(want)
-					src := source[n%7:][:n]
+					src := source[[]int{n % 7, at}[n%2]:][:n] // some are aligned as dst is
 					copyBy(got[at:], src)
 					copy(want[at:], src)
 					if !bytes.Equal(want, got) {

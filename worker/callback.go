@@ -17,7 +17,8 @@ func (s *Scope) Schedule(f func()) {
 		return
 	}
 	s.core.Lock()
-	s.core.PostUrgent(progress.Func(f))
+	s.core.Post(progress.Func(f))
+	s.core.Began()
 	s.core.Unlock()
 }
 

@@ -29,7 +29,7 @@
 //   - A worker calls its callbacks one at a time, in the order in which they became ready, and
 //     is not locked meanwhile.
 //   - It calls them on a goroutine that is in a call that takes a context, in Test or in
-//     [Worker.RunCallbacks], or else on its background goroutine within about a millisecond.
+//     [Worker.RunCallbacks], or else on its background goroutine within a few milliseconds.
 //     So do not make those calls while holding a lock that a callback takes.
 //   - A callback may start, cancel and complete operations. It must not make those calls
 //     itself, close or abort the worker, or block. The worker's messages may wait for it.

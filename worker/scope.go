@@ -88,10 +88,6 @@ func (s *Scope) failed(err error) endpoint.Request {
 	return op.Request()
 }
 
-func (m *Send) envelope() core.Envelope {
-	return core.Envelope{Tag: m.Tag, Immediate: m.Immediate, Sync: m.Sync}
-}
-
 // Send sends a message. When it returns nil, the message has left this process.
 func (s *Scope) Send(ctx context.Context, m *Send) error {
 	c := s.sessionOf(m)
@@ -99,7 +95,7 @@ func (s *Scope) Send(ctx context.Context, m *Send) error {
 		return m.invalid()
 	}
 	s.core.Lock()
-	err := s.impl.Send(ctx, c, m.Buffer, m.envelope())
+	err := s.impl.Send(ctx, c, (*core.Send)(m))
 	s.core.Unlock()
 	return err
 }
@@ -111,7 +107,7 @@ func (s *Scope) ISend(m *Send) endpoint.Request {
 		return s.failed(m.invalid())
 	}
 	s.core.Lock()
-	r := core.Request(s.impl.StartSend(c, m.Buffer, m.envelope()).Handle())
+	r := core.Request(s.impl.StartSend(c, (*core.Send)(m)).Handle())
 	s.core.Unlock()
 	return r
 }
@@ -125,7 +121,7 @@ func (s *Scope) TrySend(m *Send) bool {
 		return false
 	}
 	s.core.Lock()
-	sent := s.impl.TrySend(c, m.Buffer, m.envelope())
+	sent := s.impl.TrySend(c, (*core.Send)(m))
 	s.core.Unlock()
 	return sent
 }

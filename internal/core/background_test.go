@@ -222,7 +222,7 @@ func TestAnExposedBufferStaysPendingUntilItsLinkHasClosed(t *testing.T) {
 			g, exposed := newGate(t), make(chan struct{}, 1)
 			tr := newTrio(t, rndv.ByWrite, func(l memoryLink) tl.Link { return slowCloser{l, g, closeErr, exposed} })
 			tr.slowPeer.worker.Lock() // so the peer announces a message, and then stalls
-			tr.slowPeer.worker.Plain().StartSend(tr.slowPeer, mem.Of(longMessage), Envelope{})
+			tr.slowPeer.worker.Plain().StartSend(tr.slowPeer, &Send{Buffer: mem.Of(longMessage)})
 			received := startRecv(tr.slow, make([]byte, len(longMessage)))
 			<-exposed
 			(*locked)(tr.slow).Fail(errTestOver)

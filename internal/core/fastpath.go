@@ -15,19 +15,24 @@ import (
 const maxPeeks = 1024
 
 // TryRecv completes a receive if its message is the next frame to arrive, and comes within
-// a moment. It works while the scope's queues are empty and only one peer is busy.
+// a moment. It works while only one peer is busy, and nothing in the scope's queues comes first.
 func (s *Scope) TryRecv(r *Receive) (request.Status, bool) {
-	sess := s.onlyBusySession()
 	room, contiguous := r.Buffer.Bytes()
-	if sess == nil || !contiguous || r.misusesLen() {
+	// The engine is asked last, because a receive that finds its message queued never polls.
+	if !contiguous || r.misusesLen() || s.refusal != nil || s.worker.closed || s.unexpected.Has(r.Selector) {
 		return request.Status{}, false
 	}
-	peeker := sess.primary.Peeker
+	p, _ := s.worker.SoleSource().(*path)
+	if p == nil || p.Peeker == nil || p.rail != nil || p.session.work {
+		return request.Status{}, false
+	}
+	sess, peeker := p.session, p.Peeker
 	h, body := peeker.Peek(sess.worker.SpinLimit(maxPeeks))
 	cost := wire.Cost(len(body))
 	race.Sync()
 	if h == nil || h.W0 != wire.EagerHeader(s.id, 0, 0).W0 || !r.Selector.Matches(sess.peer, h.W1) ||
-		len(body) > r.capacity() || !immediatesAgree(h.W2, r.Immediate) || cost > sess.credit.given {
+		len(body) > r.capacity() || !immediatesAgree(h.W2, r.Immediate) || cost > sess.credit.given ||
+		s.posted.Has(sess.peer, h.W1) {
 		return request.Status{}, false
 	}
 	status := sess.eagerStatus(*h, body)
@@ -43,16 +48,4 @@ func (s *Scope) TryRecv(r *Receive) (request.Status, bool) {
 	// If the sender is now owed credit, the next Poll sends it. The fast path is off until then.
 	sess.considerTopUp()
 	return status, true
-}
-
-// onlyBusySession returns the session whose link may be watched, or nil.
-func (s *Scope) onlyBusySession() *Session {
-	// The engine is asked second, because a receive that finds its message queued never polls.
-	if s.posted.Len() > 0 || s.unexpected.Len() > 0 || s.refusal != nil || s.worker.closed {
-		return nil
-	}
-	if p, _ := s.worker.SoleSource().(*path); p != nil && p.Peeker != nil && p.rail == nil && !p.session.work {
-		return p.session
-	}
-	return nil
 }

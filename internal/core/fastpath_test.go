@@ -48,6 +48,13 @@ func TestTryRecvTakesOnlyWhatMatchingWould(t *testing.T) {
 			trySend(sess, nil)
 			sess.worker.Poll()
 		}},
+		"a receive for another tag is posted": {room: 3, tag: 7, taken: true, before: func(sess *Session) {
+			sess.worker.Plain().StartRecv(&Receive{Selector: tagmatch.Tag(8)})
+		}},
+		"a message with another tag is queued": {room: 3, tag: 7, taken: true, before: func(sess *Session) {
+			sess.worker.Plain().TrySend(sess, &Send{Tag: 8})
+			sess.worker.Poll()
+		}},
 		"a notice comes first":   {room: 3, tag: 7, before: func(sess *Session) { sess.worker.Plain().Notify(sess, nil) }},
 		"it came without credit": {room: 3, tag: 7, before: (*Session).reclaimCredit},
 	} {
@@ -96,5 +103,5 @@ func TestRecvOfAQueuedMessageDoesNotCountAsPolling(t *testing.T) {
 }
 
 func trySend(sess *Session, data []byte) bool {
-	return sess.worker.Plain().TrySend(sess, mem.Of(data), Envelope{Tag: 7})
+	return sess.worker.Plain().TrySend(sess, &Send{Buffer: mem.Of(data), Tag: 7})
 }

@@ -61,7 +61,7 @@ func (w *Worker) Pending() (ops []Operation) {
 	}
 	for _, sess := range w.sessions {
 		for _, s := range sess.sends() {
-			to := tagmatch.Tag(s.Tag).From(sess.peer)
+			to := tagmatch.Tag(s.tag).From(sess.peer)
 			ops = append(ops, Operation{KindSend, s.scope.id, to, s.buf.Len(), now - s.since, s.waitsFor(), s.Interest()})
 		}
 	}

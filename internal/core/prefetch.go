@@ -24,7 +24,7 @@ const (
 // short reports whether a send is announced only for lack of credit.
 func (s *send) short() bool {
 	size := s.buf.Len()
-	return !s.Sync && s.device == nil && size > 0 && s.session.policy.Eager(size)
+	return !s.sync && s.device == nil && size > 0 && s.session.policy.Eager(size)
 }
 
 func (m *message) joinPrefetchable() {

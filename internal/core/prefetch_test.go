@@ -29,8 +29,8 @@ func newBacklog(t *testing.T, count, size int, sync func(i int) bool) *backlog {
 	b := &backlog{Session: looped(t), t: t, size: size}
 	b.worker.budget.total, b.worker.budget.free = b.credit.given, 0
 	for i := range count {
-		e := Envelope{Tag: uint64(i), Sync: sync != nil && sync(i)}
-		b.sends = append(b.sends, b.worker.Plain().StartSend(b.Session, mem.Of(b.message(i)), e).Handle())
+		m := &Send{Buffer: mem.Of(b.message(i)), Tag: uint64(i), Sync: sync != nil && sync(i)}
+		b.sends = append(b.sends, b.worker.Plain().StartSend(b.Session, m).Handle())
 	}
 	b.settle()
 	b.held = count - b.out.pending

@@ -44,14 +44,14 @@ type locked Session
 
 func (l *locked) Send(ctx context.Context, tag uint64, data []byte) error {
 	l.worker.Lock()
-	err := l.worker.Plain().Send(ctx, (*Session)(l), mem.Of(data), Envelope{Tag: tag})
+	err := l.worker.Plain().Send(ctx, (*Session)(l), &Send{Buffer: mem.Of(data), Tag: tag})
 	l.worker.Unlock()
 	return err
 }
 
 func (l *locked) StartSend(tag uint64, data mem.Buffer, sync bool) request.Handle {
 	l.worker.Lock()
-	h := l.worker.Plain().StartSend((*Session)(l), data, Envelope{Tag: tag, Sync: sync}).Handle()
+	h := l.worker.Plain().StartSend((*Session)(l), &Send{Buffer: data, Tag: tag, Sync: sync}).Handle()
 	l.worker.Unlock()
 	return h
 }

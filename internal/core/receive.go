@@ -91,6 +91,9 @@ func (s *Scope) Recv(ctx context.Context, into *Receive) (request.Status, error)
 	return op.Collect()
 }
 
+// A message of up to maxUsuallyEager bytes needs nothing from its receiver to be on its way.
+const maxUsuallyEager = 32 << 10
+
 // StartRecv begins a receive.
 func (s *Scope) StartRecv(into *Receive) *request.Op {
 	w := s.worker
@@ -105,6 +108,9 @@ func (s *Scope) StartRecv(into *Receive) *request.Op {
 		s.posted.Add(&r.entry, into.Selector)
 	} else if r.prepare(into) {
 		r.post(into.Selector)
+	}
+	if r.capacity > maxUsuallyEager {
+		w.Began()
 	}
 	return &r.Op
 }

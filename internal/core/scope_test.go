@@ -11,14 +11,13 @@ import (
 	"github.com/tagwire/tagwire/internal/request"
 	"github.com/tagwire/tagwire/internal/wire"
 	"github.com/tagwire/tagwire/tagmatch"
-	"github.com/tagwire/tagwire/tl/mem"
 )
 
 func TestScopeDoesNotCollectTheSendsOfOthers(t *testing.T) {
 	sess := looped(t)
 	busy, idle := sess.worker.Scope(1), sess.worker.Scope(2)
 	for range 1000 {
-		busy.StartSend(sess, mem.Buffer{}, Envelope{Sync: true})
+		busy.StartSend(sess, &Send{Sync: true})
 	}
 	assert.Zero(t, testing.AllocsPerRun(100, func() {
 		idle.Sends()

@@ -45,7 +45,7 @@ var events = slices.Concat(
 	[]event{
 		{"send", optional, func(p *pair) bool { return !p.send.begun }, func(p *pair) {
 			p.send.begun = true
-			p.send.op = p.sender.session.worker.Plain().StartSend(p.sender.session, mem.Of(p.source), Envelope{})
+			p.send.op = p.sender.session.worker.Plain().StartSend(p.sender.session, &Send{Buffer: mem.Of(p.source)})
 		}},
 		{"receive", optional, func(p *pair) bool { return !p.receive.begun }, func(p *pair) {
 			p.receive.begun, p.r = true, p.receiver.session.worker.Plain().newReceive()

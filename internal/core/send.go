@@ -15,24 +15,28 @@ import (
 	"github.com/tagwire/tagwire/tl/mem"
 )
 
-// An Envelope is what travels with a message.
-type Envelope struct {
-	Tag, Immediate uint64
-	// Sync keeps the send pending until a receive has matched it.
-	Sync bool
+// A Send describes a send. It converts to worker.Send, which says what the fields mean. The
+// methods that take one are given the session too, and ignore To.
+type Send struct {
+	To        *endpoint.Endpoint
+	Tag       uint64
+	Buffer    mem.Buffer
+	Immediate uint64
+	Sync      bool
 }
 
 // A send is a message on its way out.
 type send struct {
 	request.Op
-	node    node[send]
-	inScope node[send] // see Scope.sends
-	session *Session
-	scope   *Scope
-	buf     mem.Buffer
-	Envelope
-	since  time.Duration // on the engine's clock
-	device *deviceSource // nil unless buf is on a device
+	node           node[send]
+	inScope        node[send] // see Scope.sends
+	session        *Session
+	scope          *Scope
+	buf            mem.Buffer
+	tag, immediate uint64
+	sync           bool
+	since          time.Duration // on the engine's clock
+	device         *deviceSource // nil unless buf is on a device
 
 	completing bool // it has ended, and waits for a device to stop reading buf
 
@@ -49,27 +53,34 @@ type send struct {
 }
 
 // Send sends a message and waits for it to leave the process. It releases the lock at times.
-func (sc *Scope) Send(ctx context.Context, sess *Session, buf mem.Buffer, e Envelope) error {
-	if sc.TrySend(sess, buf, e) {
+func (sc *Scope) Send(ctx context.Context, sess *Session, m *Send) error {
+	if sc.TrySend(sess, m) {
 		return nil
 	}
-	op := sc.StartSend(sess, buf, e)
-	sess.flush()
+	return sc.sendAndWait(ctx, sess, m)
+}
+
+func (sc *Scope) sendAndWait(ctx context.Context, sess *Session, m *Send) error {
+	op := sc.StartSend(sess, m)
+	// If other goroutines are about to run, the turn after them flushes their messages with this one.
+	if !sc.worker.TurnFollows() {
+		sess.flush()
+	}
 	op.Await(ctx)
 	_, err := op.Collect()
 	return err
 }
 
 // TrySend sends a message if it can leave the process at once, and otherwise does nothing.
-func (sc *Scope) TrySend(sess *Session, buf mem.Buffer, e Envelope) bool {
-	return sess.primary != nil && sess.primary.Flusher == nil && sc.sendUnqueued(sess, buf, e)
+func (sc *Scope) TrySend(sess *Session, m *Send) bool {
+	return sess.primary != nil && sess.primary.Flusher == nil && sc.sendUnqueued(sess, m)
 }
 
 // sendUnqueued gives the link a new message as an eager frame, if nothing stands in the way.
-func (sc *Scope) sendUnqueued(sess *Session, buf mem.Buffer, e Envelope) bool {
-	data, contiguous := buf.Bytes()
-	return contiguous && !e.Sync && sc.refusal == nil && sess.out.refusal == nil && sess.out.queued.empty() &&
-		sess.policy.Eager(len(data)) && sess.sendEager(wire.EagerHeader(sc.id, e.Tag, e.Immediate), data)
+func (sc *Scope) sendUnqueued(sess *Session, m *Send) bool {
+	data, contiguous := m.Buffer.Bytes()
+	return contiguous && !m.Sync && sc.refusal == nil && sess.out.refusal == nil && sess.out.queued.empty() &&
+		sess.policy.Eager(len(data)) && sess.sendEager(wire.EagerHeader(sc.id, m.Tag, m.Immediate), data)
 }
 
 // sendEager reports whether there was credit for an eager frame, and room in the link.
@@ -88,7 +99,7 @@ func (sess *Session) sendEager(h tl.Header, data []byte) bool {
 }
 
 // StartSend begins a send. For a buffer on a device it releases the lock at times.
-func (sc *Scope) StartSend(sess *Session, buf mem.Buffer, e Envelope) *request.Op {
+func (sc *Scope) StartSend(sess *Session, m *Send) *request.Op {
 	w := sc.worker
 	s, ok := w.spareSends.Get().(*send)
 	if !ok {
@@ -96,11 +107,18 @@ func (sc *Scope) StartSend(sess *Session, buf mem.Buffer, e Envelope) *request.O
 		s.node.item, s.inScope.item = s, s
 		s.Init(w.Engine, &w.spareSends, s)
 	}
-	sent := sc.sendUnqueued(sess, buf, e)
+	sent := sc.sendUnqueued(sess, m)
 	if sent && !sess.held {
-		s.Succeed(request.Status{Source: w.config.ID, Tag: e.Tag, Len: buf.Len(), Immediate: e.Immediate})
-		return &s.Op
+		s.Succeed(request.Status{Source: w.config.ID, Tag: m.Tag, Len: m.Buffer.Len(), Immediate: m.Immediate})
+	} else {
+		s.begin(sc, sess, m, sent)
 	}
+	return &s.Op
+}
+
+// begin makes s pending. If sent is set, the link has accepted the message and may still hold it.
+func (s *send) begin(sc *Scope, sess *Session, m *Send, sent bool) {
+	buf := m.Buffer
 	if !sent {
 		err := cmp.Or(sc.refusal, sess.admit(buf))
 		if err == nil && hasDeviceBytes(buf) {
@@ -108,11 +126,12 @@ func (sc *Scope) StartSend(sess *Session, buf mem.Buffer, e Envelope) *request.O
 		}
 		if err != nil {
 			s.Complete(request.Status{}, err)
-			return &s.Op
+			return
 		}
 	}
 
-	s.session, s.scope, s.buf, s.Envelope, s.since = sess, sc, buf, e, w.Now()
+	s.session, s.scope, s.buf, s.since = sess, sc, buf, sc.worker.Now()
+	s.tag, s.immediate, s.sync = m.Tag, m.Immediate, m.Sync
 	sess.out.pending++
 	sc.sends.push(&s.inScope)
 	switch {
@@ -124,11 +143,11 @@ func (sc *Scope) StartSend(sess *Session, buf mem.Buffer, e Envelope) *request.O
 	default:
 		sess.out.queued.push(&s.node)
 	}
-	return &s.Op
+	sc.worker.Began()
 }
 
 // header returns that of the message as an eager frame.
-func (s *send) header() tl.Header { return wire.EagerHeader(s.scope.id, s.Tag, s.Immediate) }
+func (s *send) header() tl.Header { return wire.EagerHeader(s.scope.id, s.tag, s.immediate) }
 
 // sends returns the session's pending sends.
 func (sess *Session) sends() []*send {
@@ -156,7 +175,7 @@ func (sess *Session) admit(buf mem.Buffer) error {
 func (sess *Session) sendQueued() (o stepResult) {
 	for s := sess.out.queued.first(); s != nil; s = sess.out.queued.first() {
 		size := s.buf.Len()
-		eager := !s.Sync && sess.policy.Eager(size)
+		eager := !s.sync && sess.policy.Eager(size)
 		if cost := wire.Cost(size); eager && cost > sess.credit.have {
 			if !sess.credit.exhausted {
 				return o | sess.askCredit(cost)

@@ -43,7 +43,7 @@ func (s *send) finish(err error) {
 	s.node.leave()
 	s.inScope.leave()
 	sess.out.pending--
-	status := request.Status{Source: sess.worker.config.ID, Tag: s.Tag, Len: s.buf.Len(), Immediate: s.Immediate}
+	status := request.Status{Source: sess.worker.config.ID, Tag: s.tag, Len: s.buf.Len(), Immediate: s.immediate}
 	if s.uncounted && err == nil {
 		sess.traffic.sent(status.Len)
 	}
@@ -116,7 +116,7 @@ func (s *send) cancel(cause error) {
 }
 
 func (s *send) String() string {
-	return fmt.Sprintf("send of %d bytes with tag %d", s.buf.Len(), s.Tag)
+	return fmt.Sprintf("send of %d bytes with tag %d", s.buf.Len(), s.tag)
 }
 
 // waitsFor says what a pending send is waiting for.

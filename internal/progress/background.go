@@ -10,18 +10,12 @@ const (
 	// tick is how often the background goroutine checks whether callers are still polling. An idle
 	// Go runtime rounds shorter timers up to this anyway.
 	tick = time.Millisecond
+	// A check takes some tens of microseconds from a caller that shares its core. So while the checks
+	// keep finding a caller at work in the engine, the time between them doubles, up to busyTick.
+	busyTick = 8 * tick
 	// crowdedTick replaces tick on a crowded core, where each check takes time from another rank.
 	crowdedTick = 32 * tick
 )
-
-// HandOff says that the caller is going to wait without polling, so that the
-// background goroutine takes over now and not at its next tick.
-func (e *Engine) HandOff() {
-	if e.poller == nil && !e.asleep {
-		e.polled = false
-		e.kick()
-	}
-}
 
 // kick wakes the background goroutine. It needs no lock.
 func (e *Engine) kick() {
@@ -41,15 +35,17 @@ func (e *Engine) background() {
 		case <-e.stop:
 			return
 		}
+		inUse := e.locked()
 		e.Lock()
-		e.serve(ticked)
+		e.serve(ticked, inUse)
+		e.noteAbsence()
 		e.Unlock()
 	}
 }
 
 // serve does the background goroutine's work, and leaves the engine asleep or
-// its timer set.
-func (e *Engine) serve(ticked bool) {
+// its timer set. inUse says that somebody else had the lock.
+func (e *Engine) serve(ticked, inUse bool) {
 	e.audit.beginServing(ticked)
 	defer e.audit.endServing()
 	e.clock = now()
@@ -66,11 +62,15 @@ func (e *Engine) serve(ticked bool) {
 		if e.fallAsleep() {
 			return
 		}
+		if e.waking > 0 { // the last of those goroutines hands the polling over, or else the next tick polls
+			break
+		}
 		e.clock = now()
 		e.yieldLock()
 		e.spin(context.Background(), nil)
 	}
 	if ticked {
+		e.endBriefParks()
 		e.ticks++
 		e.polled = e.poller != nil
 		e.armIdle(false)
@@ -79,12 +79,15 @@ func (e *Engine) serve(ticked bool) {
 	switch {
 	case ticked && e.poller != nil && e.policy.crowded > 0:
 		e.setTimer(crowdedTick)
+	case ticked && (inUse || e.poller != nil) && e.parked.newest == nil && e.handOffs == 0:
+		e.setTimer(min(2*e.interval, busyTick))
 	case ticked || wasAsleep:
 		e.setTimer(tick)
 	}
 }
 
 func (e *Engine) setTimer(d time.Duration) {
+	e.interval = d
 	e.timer.Reset(d)
 	e.audit.timerSet = true
 }
@@ -100,6 +103,7 @@ func (e *Engine) fallAsleep() bool {
 	if e.woken.any.Load() {
 		return false
 	}
+	e.endBriefParks()
 	e.asleep = true
 	awakeEngines.Add(-1)
 	e.timer.Stop()

@@ -18,6 +18,8 @@ type Engine struct {
 	sources
 	waiters
 	tasks
+	attendance
+	polls
 	policy spinPolicy
 
 	open   bool // from New until Close
@@ -32,6 +34,7 @@ type Engine struct {
 	events    *eventSet
 	watcher   sync.Once // started with the first descriptor
 	timer     *time.Timer
+	interval  time.Duration // that the timer was last set to
 	kicks     chan struct{}
 	stop      chan struct{}
 	running   sync.WaitGroup
@@ -42,13 +45,14 @@ type Engine struct {
 // adapts to how long waits turn out to be.
 func New(spin time.Duration) (*Engine, error) {
 	e := &Engine{
-		open:   true,
-		policy: newSpinPolicy(spin),
-		clock:  now(),
-		timer:  time.NewTimer(tick),
-		audit:  audit{timerSet: true},
-		kicks:  make(chan struct{}, 1),
-		stop:   make(chan struct{}),
+		open:     true,
+		policy:   newSpinPolicy(spin),
+		clock:    now(),
+		interval: tick,
+		timer:    time.NewTimer(tick),
+		audit:    audit{timerSet: true},
+		kicks:    make(chan struct{}, 1),
+		stop:     make(chan struct{}),
 	}
 	var err error
 	e.events, err = newEventSet()
@@ -70,6 +74,7 @@ func (e *Engine) Close() {
 	e.Lock()
 	defer e.Unlock()
 	e.open = false
+	e.endBriefParks()
 	e.FinishTasks()
 	e.timer.Stop()
 	e.events.close()
@@ -79,7 +84,7 @@ func (e *Engine) Close() {
 	}
 }
 
-// Now returns the time on a coarse clock, which is at most about a tick slow. The background
+// Now returns the time on a coarse clock, which may be a few ticks slow. The background
 // goroutine keeps that clock, so while the engine is asleep Now reads the real one.
 func (e *Engine) Now() time.Duration {
 	if e.asleep {

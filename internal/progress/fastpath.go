@@ -9,8 +9,8 @@ const fastPathEffort = 32
 // source directly, as often as [Engine.SpinLimit] allows. That counts as polling, so the
 // background goroutine does not take over.
 func (e *Engine) SoleSource() Source {
-	// A parked waiter rules the fast path out, because only Wait hands the polling over to it.
-	if len(e.hot) != 1 || e.newest != nil || e.poller != nil || e.hotKernel > 0 || e.busyEffort >= busyCheckEffort ||
+	// Other waiters rule the fast path out, because only Wait hands the polling over to them.
+	if len(e.hot) != 1 || e.othersWait() || e.waking > 0 || e.poller != nil || e.hotKernel > 0 || e.busyEffort >= busyCheckEffort ||
 		e.woken.any.Load() || len(e.queued) > 0 || e.policy.shortOfThreads() {
 		return nil
 	}

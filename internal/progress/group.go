@@ -74,8 +74,24 @@ func (w *Waiter) spansEngines() bool { return w.group != nil && len(w.group.engi
 // pollOthers gives a turn to each engine but e. That includes those on which the group
 // awaits nothing more, since the events on e may depend on them.
 func (g *Group) pollOthers(e *Engine, w *Waiter) (progressed bool) {
-	g.visitOthers(e, w, func(other *Engine, _ *Waiter) { progressed = other.Poll() || progressed })
+	g.visitOthers(e, w, func(other *Engine, _ *Waiter) {
+		busy, _ := other.pollOnce()
+		progressed = progressed || busy
+	})
 	return progressed
+}
+
+// park parks w, the waiter on e, and the group's other waiters on their engines. They share one
+// channel, so any engine can wake the goroutine.
+func (g *Group) park(ctx context.Context, e *Engine, w *Waiter) {
+	g.visitOthers(e, w, func(other *Engine, w *Waiter) { other.beginPark(w, false) })
+	if w.Need > 0 {
+		e.park(ctx, w, false)
+	}
+	g.visitOthers(e, w, func(other *Engine, w *Waiter) {
+		other.endPark(w)
+		other.handOver(true)
+	})
 }
 
 // visitOthers calls f for each engine but e, under that engine's lock. If a waiter there has

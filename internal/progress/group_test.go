@@ -43,11 +43,11 @@ func TestGroupIsWokenByAnyOfItsEngines(t *testing.T) {
 				require.Eventually(t, func() bool {
 					e.Lock()
 					defer e.Unlock()
-					parked := w.parked
-					if parked {
+					isParked := w.list != nil
+					if isParked {
 						e.Notify(w, c.final)
 					}
-					return parked
+					return isParked
 				}, testenv.Patience, time.Millisecond)
 			}
 			assert.Equal(t, c.complete, <-result)

@@ -14,8 +14,8 @@ func (a *audit) endServing()              { a.serving = false }
 func (e *Engine) checkInvariants() {
 	switch {
 	case !e.open:
-	case e.asleep && (len(e.hot) > 0 || len(e.queued) > 0):
-		panic("progress: the engine is asleep with a hot source or a task")
+	case e.asleep && (len(e.hot) > 0 || len(e.queued) > 0 || e.briefParks > 0):
+		panic("progress: the engine is asleep with a hot source, a task or a brief park")
 	case !e.asleep && !e.audit.serving && !e.audit.timerSet:
 		panic("progress: the engine is awake, and nothing will run its background goroutine")
 	}

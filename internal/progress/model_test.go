@@ -16,9 +16,8 @@ import (
 
 // This file and steps_test.go model an engine whose one source is a connection
 // over a pair of rings, with two callers, the peer and a queue of tasks.
-// Time is left out: a timer
-// may fire, and a spin may end, at any moment. The search is one goroutine, so
-// the race detector would only slow it.
+// Time is left out: a timer may fire, and a spin may end, at any moment. The search is one
+// goroutine, so the race detector would only slow it.
 
 // The threads. The callers come first, so that they index what they wait for.
 const (
@@ -34,21 +33,35 @@ var threadNames = [threads]string{"receiver", "second caller", "background", "pe
 
 const ringSlots = 2
 
+// A place says which list a waiter is in.
+type place int8
+
+const (
+	running place = iota
+	parked
+	ready
+	signalled
+)
+
+func (s *state) waking() bool { return s.place[receiver] >= ready || s.place[second] >= ready }
+
 // A state has the fields of the real types, under their names.
 type state struct {
 	todo   [threads]string // steps, each followed by a space
 	holder int8            // of the lock
 
 	// The Engine, its Entry and its eventSet.
-	poller                         int8
-	polled, asleep, listening      bool
-	woken, kicked, timer           bool
-	hot, used, mustPoll            bool
-	queued, inTask                 bool
-	posted                         int8
-	event, attached, firing        bool
-	ticked, wasAsleep, progressed  bool // locals of serve and spin
-	called, gaveUp, parked, wakeup [2]bool
+	poller                                   int8
+	polled, asleep, listening                bool
+	woken, kicked, timer                     bool
+	hot, used, mustPoll                      bool
+	queued, inTask                           bool
+	posted                                   int8
+	event, attached, firing                  bool
+	ticked, wasAsleep, progressed            bool // locals of serve and spin
+	away                                     bool
+	called, gaveUp, wakeup, brief, wasParked [2]bool
+	place                                    [2]place
 
 	// The ring.Port and its shared memory.
 	published, delivered  int8 // frames from the peer
@@ -93,7 +106,7 @@ func (y system) moves(from state) []explore.Move[state] {
 	}
 	for thread := range int8(threads) {
 		step, rest, busy := strings.Cut(from.todo[thread], " ")
-		if !busy || step == "Lock" && from.holder != nobody || step == "sleep" && !from.wakeup[thread] {
+		if !busy || step == "Lock" && from.holder != nobody || step == "sleep" && !from.wakeup[thread] && (!from.gaveUp[thread] || from.brief[thread]) {
 			continue
 		}
 		name := threadNames[thread] + ": " + step
@@ -104,9 +117,7 @@ func (y system) moves(from state) []explore.Move[state] {
 	}
 	for caller := range int8(2) {
 		add(!from.called[caller] && (caller == second || !y.alone), may, "a call begins", func(s *state) { s.called[caller] = true; s.then(caller, "Lock call") })
-		add(y.cancels && from.parked[caller] && !from.wakeup[caller], may, "a context ends", func(s *state) {
-			s.gaveUp[caller], s.wakeup[caller] = true, true
-		})
+		add(y.cancels && from.place[caller] != running && !from.gaveUp[caller], may, "a context ends", func(s *state) { s.gaveUp[caller] = true })
 	}
 	idle := from.todo[background] == ""
 	add(idle && from.kicked, must, "background: kicked", func(s *state) { s.kicked = false; s.then(background, "Lock serve") })
@@ -186,6 +197,7 @@ func TestNoWakeUpIsLost(t *testing.T) {
 		{descriptor: true, sends: true, alone: true, cancels: true},
 		{sends: true, alone: true},
 		{alone: true, cancels: true, posts: 2},
+		{cancels: true},
 	}
 	if testenv.Exhaustive() {
 		systems = append(systems, system{descriptor: true, frames: 2, cancels: true}, system{descriptor: true, sends: true},
@@ -205,6 +217,8 @@ func TestModelFindsFlaws(t *testing.T) {
 		{flaw: noAttach, descriptor: true}:                   errDeaf,
 		{flaw: noTimerOnHeat, sends: true, alone: true}:      errNoTimer,
 		{flaw: noUnpark, frames: 1}:                          errWorkLeft,
+		{flaw: noChain, frames: 2}:                           errWorkLeft,
+		{flaw: briefForGood, cancels: true}:                  errNotWoken,
 		{flaw: postLetsSleep, alone: true, posts: 1}:         errStranded,
 		{flaw: sleepsOnTask, alone: true, posts: 2}:          errStranded,
 		{flaw: armTwice, sends: true, alone: true}:           errUnarmed,

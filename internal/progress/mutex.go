@@ -41,6 +41,9 @@ func (m *mutex) Lock() {
 	}
 }
 
+// locked reports whether the lock is taken at this moment.
+func (m *mutex) locked() bool { return atomic.LoadUint32(&m.held) != 0 }
+
 // wanted reports whether any goroutine is blocked in Lock.
 func (m *mutex) wanted() bool { return atomic.LoadInt32(&m.contenders) != 0 }
 

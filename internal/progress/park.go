@@ -1,85 +1,96 @@
 package progress
 
-import "context"
+import (
+	"context"
+	"time"
+)
 
-// park sleeps until w is satisfied, it is asked to poll, or ctx ends. The waiters of a group
-// share one channel, so any of its engines can wake it.
-func (e *Engine) park(ctx context.Context, w *Waiter) {
-	if !w.spansEngines() {
-		e.block(ctx, w)
-		return
+// park sleeps until w is satisfied, it is asked to poll, or ctx ends.
+//
+// Watching ctx too adds a third to the cost of a park. So one that is likely to be brief does not
+// watch it, and the next tick wakes the goroutine to park again.
+func (e *Engine) park(ctx context.Context, w *Waiter, brief bool) {
+	var began time.Duration
+	if e.poller == nil && e.waking == 0 { // it has spun in vain
+		began = now()
 	}
-	w.group.visitOthers(e, w, (*Engine).beginPark)
-	if w.Need > 0 {
-		e.block(ctx, w)
-	}
-	w.group.visitOthers(e, w, (*Engine).endPark)
-}
-
-func (e *Engine) block(ctx context.Context, w *Waiter) {
-	gaveUp := e.poller == nil
-	e.beginPark(w)
+	brief = brief && e.open && !e.asleep
+	e.beginPark(w, brief)
 	e.Unlock()
-	began := now()
-	select {
-	case <-w.wake:
-	case <-ctx.Done():
+	if brief {
+		<-w.wake
+	} else {
+		select {
+		case <-w.wake:
+		case <-ctx.Done():
+		}
 	}
-	slept := now() - began
 	e.Lock()
 	e.endPark(w)
-	if gaveUp {
-		e.policy.slept(slept)
+	if began != 0 {
+		e.policy.waited(e.policy.budget + now() - began)
 	}
 }
 
-// beginPark adds w to the parked waiters, and has the background goroutine take over.
-func (e *Engine) beginPark(w *Waiter) {
-	w.parked, w.prev, w.next = true, e.newest, nil
-	if e.newest != nil {
-		e.newest.next = w
+// beginPark adds w to the parked waiters, and sees to it that somebody else polls.
+func (e *Engine) beginPark(w *Waiter, brief bool) {
+	e.parked.add(w)
+	w.brief = brief
+	if brief {
+		e.briefParks++
 	}
-	e.newest = w
-	e.HandOff()
+	if e.interval > tick && !e.asleep { // w may be left to the background goroutine
+		e.setTimer(tick)
+	}
+	if e.waking == 0 {
+		e.HandOff()
+	}
 }
 
 // endPark ends a park, whatever woke the goroutine.
 func (e *Engine) endPark(w *Waiter) {
-	if w.parked {
-		e.unpark(w)
-	}
-	select {
-	case <-w.wake:
+	switch w.list {
+	case nil:
+		e.resumed()
+	case &e.ready:
+		w.unlist()
+		e.waking--
 	default:
+		w.unlist()
 	}
-	e.woke = false
-}
-
-func (e *Engine) unpark(w *Waiter) {
-	if w.prev != nil {
-		w.prev.next = w.next
-	}
-	if w.next != nil {
-		w.next.prev = w.prev
-	} else {
-		e.newest = w.prev
-	}
-	w.parked, w.prev, w.next = false, nil, nil
-	e.woke = true
-	select {
-	case w.wake <- struct{}{}:
-	default:
+	if len(w.wake) > 0 {
+		<-w.wake
 	}
 }
 
-// handOver wakes the newest parked waiter to poll in place of one that is leaving. A waiter
-// that is more than a tick old is left to the background goroutine. Otherwise a goroutine that
-// is blocked for good would add a goroutine switch to every other wait.
-func (e *Engine) handOver() {
-	if e.poller == nil && !e.asleep && e.othersWait() {
-		e.unpark(e.newest)
+// endBriefParks wakes the goroutines that are not watching their contexts.
+func (e *Engine) endBriefParks() {
+	for w := e.parked.newest; e.briefParks > 0; {
+		older := w.prev
+		if w.brief {
+			e.unpark(w)
+		}
+		w = older
+	}
+}
+
+// handOver is called by a waiter that is leaving. It wakes the newest parked waiter to poll in
+// its place, unless that is more than a tick old. Otherwise a goroutine that is blocked for
+// good would add a goroutine switch to every other wait.
+//
+// Old waiters are left to the background goroutine's next tick. But if the one that is leaving
+// was woken, a poller may have stopped for its sake, and the background goroutine takes over now.
+func (e *Engine) handOver(woken bool) {
+	switch {
+	case e.waking > 0 || e.poller != nil || e.asleep:
+	case e.othersWait():
+		e.unpark(e.parked.newest)
+	case woken:
+		e.HandOff()
 	}
 }
 
 // othersWait reports whether a waiter is parked that began within the last tick or two.
-func (e *Engine) othersWait() bool { return e.newest != nil && e.ticks-e.newest.since <= 1 }
+func (e *Engine) othersWait() bool {
+	return e.parked.newest != nil && e.ticks-e.parked.newest.since <= 1
+}

@@ -52,7 +52,7 @@ const (
 	maxHotKernel = 2
 	// A socket in the epoll set costs the kernel time for each packet. So one that has been hot
 	// for this many ticks is muted: it leaves the set until it turns cold.
-	muteTicks = 8
+	muteTicks = 4
 )
 
 type sources struct {

@@ -62,7 +62,7 @@ func TestRoomIsNoticedBetweenPolls(t *testing.T) {
 			meanwhile(s)
 			e.poller = e.NewWaiter(1)
 			for range 3 {
-				e.serve(true)
+				e.serve(true, false)
 			}
 			e.poller = nil
 			e.turn()
@@ -82,11 +82,11 @@ func TestFastPathLeavesNobodyWaiting(t *testing.T) {
 	e.Add(entry)
 	defer e.Remove(entry)
 
-	parked := e.NewWaiter(1)
-	e.beginPark(parked)
+	w := e.NewWaiter(1)
+	e.beginPark(w, false)
 	assert.Nil(t, e.SoleSource())
 	assert.False(t, e.polled, "the background goroutine must take over")
-	e.endPark(parked)
+	e.endPark(w)
 
 	uses := 0
 	for e.SoleSource() != nil {

@@ -10,36 +10,24 @@ const (
 	// An adaptive spin lasts from minSpin to maxSpin. Sleeping and waking usually take about
 	// minSpin. On a busy virtual machine they can take nearly maxSpin, and two peers that spun for
 	// less would each be asleep whenever the other answers.
-	minSpin = 25 * time.Microsecond
+	minSpin = 20 * time.Microsecond
 	maxSpin = 2 * time.Millisecond
+	// Spinning through a wait has paid off if the wait took no longer than worthSpinning.
+	worthSpinning = 250 * time.Microsecond
+	// Each wait that ends within minSpin adds quickWaitCredit to the spin, so that peers in
+	// close exchange stay awake through a rare delay.
+	quickWaitCredit = 2 * time.Microsecond
+	// After every retrialWaits long waits the spin returns to maxSpin, in case the waits were long
+	// only because the peer slept too.
+	retrialWaits = 512
+	// queuedChecks is for how many checks a spinner keeps asking, after it has seen goroutines
+	// wait for a thread.
+	queuedChecks = 16
 	// briefSpin bounds the spin of the background goroutine, and of a wait on several engines.
 	briefSpin = 50 * time.Microsecond
 
 	// checkEffort is the effort between two checks of the clock and the context.
 	checkEffort = 512
-	// probeInterval is how often an idle spinner yields its core, to find out whether another
-	// process wants it.
-	probeInterval = 20 * time.Microsecond
-	// A yield that takes contendedYield has let another thread run. The core then counts as
-	// crowded.
-	contendedYield = 2 * time.Microsecond
-	// A yield that takes slowYield has given a whole time slice to a thread that computes. It is
-	// then better to sleep than to yield, because the kernel runs a thread that wakes first, and
-	// one that yields last.
-	slowYield = 2 * time.Millisecond
-	// To count as slow, a yield must also last slowYieldFactor times as long as this thread has
-	// lately run between yields. Otherwise the cause may be many ranks that each run as briefly.
-	slowYieldFactor = 16
-	// A hypervisor can make any single yield slow. So a slow yield adds slowYieldWeight to a
-	// score, every yield takes one off, and yielding stops only when the score exceeds
-	// slowYieldWeight.
-	slowYieldWeight = 4
-	// After quickYieldsToClear quick yields in a row, the core no longer counts as crowded.
-	quickYieldsToClear = 16
-	// yieldGap is the least time between two yields on a crowded core. After a yield every thread
-	// on this core has run, so the awaited message must come from another core. A short spin for
-	// it is cheaper than letting them all run again.
-	yieldGap = 5 * time.Microsecond
 	// maxStep bounds what one check adds to a spinner's idle time, so that time in which other
 	// threads ran does not count as spinning.
 	maxStep = 8 * time.Microsecond
@@ -54,15 +42,15 @@ func now() time.Duration { return time.Since(epoch) }
 
 // A spinPolicy decides how long to spin and when to yield, from how earlier waits went.
 type spinPolicy struct {
-	adaptive        bool
-	budget          time.Duration // idle time before a poller parks
-	procs           int           // GOMAXPROCS, as of the last tick
-	crowded         int           // above zero while other threads want this core
-	slowYields      int           // a score; see slowYieldWeight
-	relayed, direct int           // hot sources that do and do not depend on other goroutines
-	noYieldUntil    time.Duration
-	resumed         time.Duration // when the last yield ended; zero if yields have stopped since
-	turn            time.Duration // the longest of the last few runs between yields
+	adaptive              bool
+	budget                time.Duration // idle time before a poller parks
+	quickWaits, longWaits uint32        // since each last changed the budget
+	relayed, direct       int           // hot sources that do and do not depend on other goroutines
+	coreSharing
+
+	procs    int // GOMAXPROCS, as of the last tick
+	queued   int // above zero while goroutines have lately been waiting for a thread
+	runnable runnableCount
 }
 
 func newSpinPolicy(spin time.Duration) spinPolicy {
@@ -73,40 +61,47 @@ func newSpinPolicy(spin time.Duration) spinPolicy {
 	return p
 }
 
-// slept adapts the budget after a poller stopped spinning and then slept for d.
-func (p *spinPolicy) slept(d time.Duration) {
-	switch {
-	case !p.adaptive:
-	case d < maxSpin:
-		p.budget = min(2*p.budget, maxSpin)
-	default:
-		p.budget = max(p.budget/2, minSpin)
+// waited adapts the budget to a poller's wait of d, spinning and sleeping together.
+func (p *spinPolicy) waited(d time.Duration) {
+	if !p.adaptive {
+		return
 	}
+	budget := p.budget + time.Duration(p.quickWaits)*quickWaitCredit
+	if d <= worthSpinning {
+		budget *= 2
+	} else {
+		budget /= 2
+		p.longWaits++
+	}
+	if p.longWaits == retrialWaits {
+		budget, p.longWaits = maxSpin, 0
+	}
+	p.budget, p.quickWaits = min(max(budget, minSpin), maxSpin), 0
 }
 
-// yielded records a yield of the core that took d.
-func (p *spinPolicy) yielded(d time.Duration) {
-	t := now()
-	if p.resumed != 0 {
-		p.turn = max(min(t-d-p.resumed, slowYield/2), p.turn-p.turn/8)
-	}
-	p.resumed, p.slowYields = t, max(p.slowYields-1, 0)
-	switch {
-	case d >= max(slowYield, slowYieldFactor*p.turn):
-		p.slowYields = min(p.slowYields+slowYieldWeight, 2*slowYieldWeight)
-		if p.slowYields > slowYieldWeight {
-			p.crowded, p.resumed, p.noYieldUntil = 0, 0, t+min(8*d, 100*time.Millisecond)
-		}
-	case d >= contendedYield:
-		p.crowded, p.slowYields = quickYieldsToClear, 0 // a thread that computes is not so brief
-	case p.crowded > 0:
-		p.crowded--
+// spun records a spin that found work after d.
+func (p *spinPolicy) spun(d time.Duration) {
+	p.unyielding = min(p.unyielding+d, maxUnyielding)
+	if d < minSpin {
+		p.quickWaits++
+	} else {
+		p.waited(d)
 	}
 }
 
 // shortOfThreads reports whether this process has more engines at work than Go
 // runs at once.
 func (p *spinPolicy) shortOfThreads() bool { return int(awakeEngines.Load()) > p.procs }
+
+// goroutinesWait reports whether goroutines are waiting for a thread.
+func (p *spinPolicy) goroutinesWait() bool {
+	if p.runnable.read() == 0 {
+		p.queued = max(p.queued-1, 0)
+		return false
+	}
+	p.queued = queuedChecks
+	return true
+}
 
 // A yield says whom a spinner should make way for.
 type yield uint8
@@ -120,11 +115,13 @@ const (
 // budget.
 type spinner struct {
 	brief      bool // it spins for briefSpin at most
+	background bool // it is the background goroutine's
 	effort     int
 	yielded    bool          // the core, in this run
 	progressed bool          // since the last check
 	last       time.Duration // time of the last check
 	idle       time.Duration
+	worked     time.Duration // spent moving messages since the last yield
 	probed     time.Duration // idle time at the last probe
 }
 
@@ -134,7 +131,7 @@ func (s *spinner) step(p *spinPolicy, progressed bool, effort int) bool {
 	if progressed {
 		s.progressed = true
 		s.effort += 2 * kernelEffort // it may have copied a great deal
-	} else if p.crowded > 0 || p.budget == 0 || p.relayed > 0 || p.shortOfThreads() {
+	} else if p.crowded > 0 || p.queued > 0 || p.budget == 0 || p.relayed > 0 || p.shortOfThreads() {
 		return true
 	}
 	return s.effort >= checkEffort
@@ -143,11 +140,17 @@ func (s *spinner) step(p *spinPolicy, progressed bool, effort int) bool {
 // check reads the clock, and says whom to yield to and whether to go on spinning.
 func (s *spinner) check(p *spinPolicy) (y yield, more bool) {
 	t := now()
-	if s.last != 0 {
+	first := s.last == 0
+	if !first {
 		s.idle += min(t-s.last, maxStep)
+	}
+	if s.progressed && !first {
+		s.worked += min(t-max(s.last, p.resumed), maxWorkStep)
+		p.workTime = max(p.workTime, min(s.worked, slowYield))
 	}
 	s.last, s.effort = t, 0
 	if s.progressed {
+		p.spun(s.idle)
 		s.progressed, s.idle, s.probed = false, 0, 0
 		if p.crowded == 0 {
 			return 0, true
@@ -160,7 +163,7 @@ func (s *spinner) check(p *spinPolicy) (y yield, more bool) {
 		limit = min(limit, briefSpin)
 	}
 	if noYield && p.adaptive {
-		limit = minSpin
+		limit = min(limit, p.unyielding)
 	}
 	// A relayed source needs Go's network poller, which runs only on an idle thread.
 	if p.adaptive && p.relayed > 0 {
@@ -170,6 +173,7 @@ func (s *spinner) check(p *spinPolicy) (y yield, more bool) {
 		}
 	}
 	if s.idle >= limit {
+		p.unyielding -= p.unyielding / 32
 		return 0, false
 	}
 
@@ -180,14 +184,14 @@ func (s *spinner) check(p *spinPolicy) (y yield, more bool) {
 	if p.crowded > 0 && s.yielded && t-p.resumed < yieldGap {
 		return 0, true
 	}
-	// While yields are slow, an adaptive spin is about to sleep and need not probe. A fixed one must.
-	if p.crowded > 0 || probe && (!noYield || !p.adaptive) {
+	// A spin that is soon to end need not probe. While yields are slow, that is any adaptive one.
+	if p.crowded > 0 || probe && !s.background && (!noYield || !p.adaptive) {
 		y |= toProcesses
-		s.yielded = true
+		s.yielded, s.worked = true, 0
 	}
-	// If Go has an idle thread, Gosched wakes it, and it takes a core from a peer. If Go
-	// has none, Gosched is cheap, and other goroutines cannot run without it.
-	if p.procs == 1 || p.shortOfThreads() {
+	// If Go has an idle thread, Gosched wakes it, and it takes a core from a peer. So the spinner
+	// asks first whether any goroutine would gain.
+	if (first && p.crowded == 0 || probe || p.queued > 0) && p.goroutinesWait() || p.shortOfThreads() {
 		y |= toGoroutines
 	}
 	return y, true

@@ -9,6 +9,8 @@ const (
 	noAttach             = "fallAsleep does not attach"
 	noTimerOnHeat        = "addHot sets no timer"
 	noUnpark             = "Notify wakes nobody"
+	noChain              = "a goroutine that resumes does not wake the next"
+	briefForGood         = "nothing ends a brief park"
 	postLetsSleep        = "Post does not wake the engine"
 	sleepsOnTask         = "fallAsleep does not check for a task"
 	armTwice             = "a source that declined is armed again without a poll"
@@ -32,7 +34,7 @@ func (y system) step(s *state, thread int8, step string, yes bool) {
 	}
 }
 
-// callerStep follows wait.go and park.go.
+// callerStep follows wait.go, park.go and wake.go.
 func (y system) callerStep(s *state, me int8, step string, yes bool) bool {
 	switch step {
 	case "call":
@@ -40,54 +42,83 @@ func (y system) callerStep(s *state, me int8, step string, yes bool) bool {
 			s.blocked = true
 			y.addHot(s)
 		}
-		s.then(me, "Wait")
-	case "Wait":
+		s.then(me, "Wait?")
+	case "Wait?": // is the poller late?
 		switch {
 		case y.satisfied(s, me):
 			s.then(me, "handOver? Unlock")
-		case s.poller == nobody:
-			s.poller, s.polled = me, true
+		case !s.waking() && (s.poller == nobody || s.away && yes):
+			s.poller, s.polled, s.away = me, true, false
 			s.then(me, "turn runTasks pause?")
 		default:
-			y.park(s, me)
+			park(s, me)
 		}
-	case "pause?": // does the poller keep its place in pause?
-		if y.satisfied(s, me) || !yes {
-			s.poller = nobody
-		}
-		if y.satisfied(s, me) {
-			s.then(me, "Wait")
+	case "pause?": // does the poller make way for other goroutines?
+		if y.satisfied(s, me) || s.waking() {
+			y.endSpin(s, me, false)
 		} else {
+			s.away = yes
 			s.then(me, "Unlock Lock spin?")
 		}
 	case "spin?":
-		if s.poller == me {
-			s.poller = nobody
-		}
-		if yes || y.satisfied(s, me) {
-			s.then(me, "Wait")
-		} else {
-			y.park(s, me)
-		}
+		y.endSpin(s, me, yes)
 	case "sleep":
 		s.then(me, "Lock endPark")
 	case "endPark":
-		s.parked[me], s.wakeup[me] = false, false
-		s.then(me, "Wait")
-	case "handOver?": // is the other waiter young?
-		if other := 1 - me; yes && s.parked[other] && s.poller == nobody && !s.asleep {
-			s.parked[other], s.wakeup[other] = false, true
+		if other := 1 - me; s.place[me] == signalled && s.place[other] == ready && y.flaw != noChain {
+			s.place[other], s.wakeup[other] = signalled, true
 		}
+		s.place[me], s.wakeup[me], s.brief[me], s.wasParked[me] = running, false, false, true
+		s.then(me, "Wait?")
+	case "handOver?": // is the other waiter young?
+		switch other := 1 - me; {
+		case s.place[other] != parked || s.poller != nobody || s.asleep:
+		case yes:
+			unpark(s, other)
+		case s.wasParked[me]:
+			handOff(s)
+		}
+		s.wasParked[me] = false
 	default:
 		return false
 	}
 	return true
 }
 
-func (system) park(s *state, me int8) {
-	s.parked[me] = true
-	handOff(s)
+// endSpin ends a caller's turn, after which it may take another.
+func (y system) endSpin(s *state, me int8, again bool) {
+	if s.poller == me {
+		s.poller, s.away = nobody, false
+	}
+	if again || y.satisfied(s, me) {
+		s.then(me, "Wait?")
+	} else {
+		park(s, me)
+	}
+}
+
+func park(s *state, me int8) {
+	s.place[me], s.brief[me] = parked, !s.wasParked[me] && !s.asleep && (s.waking() || s.away)
+	if !s.waking() {
+		handOff(s)
+	}
 	s.then(me, "Unlock sleep")
+}
+
+func unpark(s *state, caller int8) {
+	if s.waking() {
+		s.place[caller] = ready
+	} else {
+		s.place[caller], s.wakeup[caller] = signalled, true
+	}
+}
+
+func (y system) endBriefParks(s *state) {
+	for caller := range int8(2) {
+		if s.place[caller] == parked && s.brief[caller] && y.flaw != briefForGood {
+			unpark(s, caller)
+		}
+	}
 }
 
 // backgroundStep follows background.go, and spin with no waiter.
@@ -100,11 +131,12 @@ func (y system) backgroundStep(s *state, step string, yes bool) bool {
 		y.collectEvents(s)
 		s.then(background, "bg.spin serve.loop")
 	case "bg.spin":
-		if s.poller == nobody {
+		if s.poller == nobody && !s.waking() {
 			s.then(background, "turn runTasks bg.spin.pause?")
 		}
 	case "bg.spin.pause?":
-		if yes && s.progressed && !s.polled {
+		y.endBriefParks(s)
+		if yes && s.progressed && !s.polled && !s.waking() {
 			s.then(background, "Unlock Lock bg.spin.again?")
 		} else {
 			s.progressed = false
@@ -118,24 +150,35 @@ func (y system) backgroundStep(s *state, step string, yes bool) bool {
 		case s.poller == nobody && !s.polled:
 			s.used = false
 			s.then(background, "armIdle fallAsleep")
-		case s.ticked:
-			s.polled = s.poller != nobody
-			s.then(background, "armIdle serve.end")
 		default:
-			s.then(background, "serve.end")
+			s.then(background, "serve.tick")
+		}
+	case "serve.tick":
+		s.then(background, "serve.end")
+		if s.ticked {
+			y.endBriefParks(s)
+			s.polled = s.poller != nobody
+			s.then(background, "armIdle")
 		}
 	case "fallAsleep":
 		if s.hot || s.queued && y.flaw != sleepsOnTask {
-			s.then(background, "Unlock Lock bg.spin serve.loop") // yieldLock
+			s.then(background, "serve.again")
 		} else {
 			s.listening = true
 			s.then(background, "woken.any.Load")
 		}
+	case "serve.again":
+		if s.waking() {
+			s.then(background, "serve.tick")
+		} else {
+			s.then(background, "Unlock Lock bg.spin serve.loop") // yieldLock
+		}
 	case "woken.any.Load":
 		if s.woken && y.flaw != noLookAfterListening {
-			s.then(background, "Unlock Lock bg.spin serve.loop")
+			s.then(background, "serve.again")
 			break
 		}
+		y.endBriefParks(s)
 		s.asleep, s.timer, s.attached = true, false, y.flaw != noAttach
 		s.ticked, s.wasAsleep, s.holder = false, false, nobody
 	case "serve.end":
@@ -249,8 +292,8 @@ func (y system) send(s *state) bool {
 func (y system) notify(s *state, me int8) {
 	s.used, s.progressed = true, s.progressed || me == background
 	for caller := range int8(2) {
-		if s.parked[caller] && y.satisfied(s, caller) && y.flaw != noUnpark {
-			s.parked[caller], s.wakeup[caller] = false, true
+		if s.place[caller] == parked && y.satisfied(s, caller) && y.flaw != noUnpark {
+			unpark(s, caller)
 		}
 	}
 }

@@ -30,7 +30,7 @@ type tasks struct {
 	batchEnded       sync.Cond
 }
 
-// Post queues a task for the end of the next turn. If no caller polls, that comes within a tick.
+// Post queues a task for the end of the next turn. If no caller polls, the background goroutine takes it.
 func (e *Engine) Post(t Task) {
 	e.queued = append(e.queued, t)
 	e.posted++
@@ -44,14 +44,6 @@ func (e *Engine) Post(t Task) {
 	case e.asleep:
 		e.wakeUp()
 		e.setTimer(tick)
-		e.HandOff()
-	}
-}
-
-// PostUrgent is Post, but has the background goroutine run the task at once if nobody polls.
-func (e *Engine) PostUrgent(t Task) {
-	e.Post(t)
-	if !e.inTask && e.open {
 		e.HandOff()
 	}
 }

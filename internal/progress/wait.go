@@ -9,32 +9,33 @@ import (
 // Wait returns when w needs nothing more, or ctx has ended. It releases the
 // lock at times meanwhile.
 func (e *Engine) Wait(ctx context.Context, w *Waiter) {
+	e.attend()
 	// A queued task may finish this wait. Polling first would take in the next message before its
 	// receive has begun, and a loop of short collectives would then stay off the fast path.
 	if w.Need > 0 && e.poller == nil && len(e.queued) > 0 {
 		e.runTasks()
 	}
+	parked := false
 	for w.Need > 0 {
-		e.spin(ctx, w)
+		if e.waking == 0 {
+			e.spin(ctx, w)
+		}
 		if w.Need <= 0 || ctx.Err() != nil {
 			break
 		}
-		e.park(ctx, w)
+		if w.spansEngines() {
+			w.group.park(ctx, e, w)
+		} else {
+			e.park(ctx, w, !parked && e.TurnFollows())
+		}
+		parked = true
 	}
-	if e.newest != nil {
-		e.handOver()
+	if e.parked.newest != nil {
+		e.handOver(parked)
 	}
-}
-
-// Poll advances every source without waiting, for a caller that is likely to
-// come back.
-func (e *Engine) Poll() bool {
-	if e.poller != nil || !e.open {
-		return false
+	if w.Need > 0 { // a loop of waits with short deadlines is one way to poll
+		e.afterPoll(false, checkEffort)
 	}
-	e.polled = true
-	progressed, _ := e.turn()
-	return progressed
 }
 
 // Satisfied reports whether sources should leave the rest of their work for later. That
@@ -44,7 +45,7 @@ func (e *Engine) Satisfied() bool {
 }
 
 // spin is the waiting loop. It polls until w is satisfied, ctx ends, nothing has happened
-// for too long, or another waiter is the poller.
+// for too long, another waiter is the poller, or a parked one has been woken.
 //
 // w is nil for the background goroutine. That one never counts as the poller, stops as soon
 // as a caller has polled, and goes on after its first turn only if that found work.
@@ -55,11 +56,13 @@ func (e *Engine) spin(ctx context.Context, w *Waiter) {
 	var s spinner
 	for worked := false; ; {
 		progressed, effort := e.turn()
-		if w != nil && w.Need <= 0 {
+		if w != nil && w.Need <= 0 || e.waking > 0 {
+			e.policy.spun(s.idle)
 			break
 		}
 		if w == nil {
-			s.brief = true
+			e.endBriefParks() // no tick comes while the background goroutine spins
+			s.brief, s.background = true, true
 			worked = worked || progressed
 			if e.polled || !worked {
 				break
@@ -69,7 +72,7 @@ func (e *Engine) spin(ctx context.Context, w *Waiter) {
 			progressed = w.group.pollOthers(e, w) || progressed
 			effort += kernelEffort
 		}
-		if !s.step(&e.policy, progressed, effort) && !e.woke && !e.wanted() {
+		if !s.step(&e.policy, progressed, effort) && !e.wanted() {
 			continue
 		}
 		if ctx.Err() != nil {
@@ -81,17 +84,18 @@ func (e *Engine) spin(ctx context.Context, w *Waiter) {
 		}
 	}
 	if e.poller == w {
-		e.poller = nil
+		e.poller, e.awaySince = nil, 0
 	}
 }
 
-// becomePoller reports false if another waiter is the poller. A nil w only asks.
+// becomePoller reports false if another waiter is the poller, or woken ones have yet to run.
+// A nil w only asks.
 func (e *Engine) becomePoller(w *Waiter) bool {
-	if e.poller != nil && e.poller != w {
+	if e.waking > 0 || e.poller != nil && e.poller != w && !e.pollerIsLate() {
 		return false
 	}
 	if w != nil {
-		e.poller, e.polled = w, true
+		e.poller, e.polled, e.awaySince = w, true, 0
 	}
 	return true
 }
@@ -101,34 +105,41 @@ func (e *Engine) becomePoller(w *Waiter) bool {
 func (e *Engine) pause(spin *spinner) bool {
 	yield, more := spin.check(&e.policy)
 	e.clock = spin.last // no tick sets it while the background goroutine spins
-	if e.woke {
-		// The goroutine is queued on this thread, and another thread would take
-		// tens of microseconds to come for it. It has more use for the core than
-		// another process that spins.
-		e.woke = false
-		yield = toGoroutines
-	}
-	// A poller gives up its place to goroutines, which may want it. It keeps it
-	// while other processes run, or the background goroutine would take over.
-	if yield != toProcesses && (yield != 0 || e.wanted()) {
-		e.poller = nil
-	}
 	switch {
 	case yield != 0:
-		e.Unlock()
-		if yield&toGoroutines != 0 {
-			runtime.Gosched()
+		// The poller keeps its place, so the goroutines that it lets run park when they wait.
+		w := e.poller
+		if w != nil && yield&toGoroutines != 0 {
+			e.awaySince = spin.last
 		}
-		var took time.Duration
-		if yield&toProcesses != 0 {
-			took = yieldCore()
-		}
-		e.Lock()
-		if yield&toProcesses != 0 {
-			e.policy.yielded(took)
+		e.makeWay(yield)
+		if e.poller == w {
+			e.awaySince = 0
 		}
 	case e.wanted():
 		e.yieldLock()
 	}
 	return more
 }
+
+// makeWay releases the lock and lets others run.
+func (e *Engine) makeWay(y yield) {
+	e.Unlock()
+	if y&toGoroutines != 0 {
+		runtime.Gosched()
+	}
+	var took time.Duration
+	if y&toProcesses != 0 {
+		took = yieldCore()
+	}
+	e.Lock()
+	if y&toProcesses != 0 {
+		e.policy.yielded(took)
+	}
+}
+
+// maxAway is how long a poller that has made way for other goroutines keeps its place.
+const maxAway = 100 * time.Microsecond
+
+// pollerIsLate reports whether the poller has been away for so long that another may take its place.
+func (e *Engine) pollerIsLate() bool { return e.awaySince != 0 && now()-e.awaySince > maxAway }

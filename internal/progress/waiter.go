@@ -1,6 +1,9 @@
 package progress
 
-import "math"
+import (
+	"math"
+	"time"
+)
 
 // A Waiter is a goroutine that waits for some number of events.
 type Waiter struct {
@@ -8,18 +11,49 @@ type Waiter struct {
 	Need int
 
 	wake       chan struct{}
-	group      *Group // nil unless it is part of one
-	one        bool   // a single event satisfies it
-	parked     bool
-	since      uint64 // the tick in which the wait began
+	group      *Group      // nil unless it is part of one
+	one        bool        // a single event satisfies it
+	brief      bool        // it is parked, and does not watch its context
+	since      uint64      // the tick in which the wait began
+	list       *waiterList // that it is in, if any
 	prev, next *Waiter
 }
 
 type waiters struct {
-	poller *Waiter
-	newest *Waiter // of the parked ones, which are linked through prev
-	spare  *Waiter // linked through next
-	woke   bool    // a parked goroutine has been made runnable
+	poller     *Waiter
+	awaySince  time.Duration // when the poller made way for other goroutines; zero if it is running
+	parked     waiterList
+	briefParks int // how many of them are brief
+	wakeQueue
+	spare *Waiter // linked through next
+}
+
+// A waiterList holds waiters in the order in which they were added.
+type waiterList struct{ oldest, newest *Waiter }
+
+func (l *waiterList) add(w *Waiter) {
+	w.list, w.prev, w.next = l, l.newest, nil
+	if l.newest != nil {
+		l.newest.next = w
+	} else {
+		l.oldest = w
+	}
+	l.newest = w
+}
+
+// unlist takes w out of its list.
+func (w *Waiter) unlist() {
+	if w.prev != nil {
+		w.prev.next = w.next
+	} else {
+		w.list.oldest = w.next
+	}
+	if w.next != nil {
+		w.next.prev = w.prev
+	} else {
+		w.list.newest = w.prev
+	}
+	w.list, w.prev, w.next = nil, nil, nil
 }
 
 // NewWaiter returns a waiter for need events. Release must follow.
@@ -48,7 +82,7 @@ func (e *Engine) Notify(w *Waiter, final bool) {
 	if final || w.one {
 		w.Need = stoppedCounting
 	}
-	if w.Need <= 0 && w.parked {
+	if w.Need <= 0 && w.list == &e.parked {
 		e.unpark(w)
 	}
 }

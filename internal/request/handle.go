@@ -128,11 +128,13 @@ func (h Handle) Done() <-chan struct{} {
 	if !h.Pending() {
 		return closed
 	}
-	if h.op.signal == nil {
-		h.op.signal = make(chan struct{})
+	signal, again := h.op.signal, h.op.signal != nil
+	if !again {
+		signal = make(chan struct{})
+		h.op.signal = signal
 	}
-	h.op.engine.HandOff()
-	return h.op.signal
+	h.op.engine.Watch(again)
+	return signal
 }
 
 // Cancel cancels the operation, if it is pending.

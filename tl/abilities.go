@@ -6,6 +6,7 @@ type Abilities struct {
 	Flusher   Flusher   // it holds frames back after accepting them
 	Bulk      Bulk      // it has a second, unordered channel for long frames
 	Peeker    Peeker    // it can show the next frame where it lies in memory
+	Reserver  Reserver  // it lets a body be written where it will lie
 	Pollable  Pollable  // it signals through a file descriptor
 	Diagnoser Diagnoser // it can give a hint about why it failed
 	Relayed   bool      // it depends on goroutines of its own
@@ -22,6 +23,7 @@ func AbilitiesOf(link Link) Abilities {
 	a.Flusher, _ = link.(Flusher)
 	a.Bulk, _ = link.(Bulk)
 	a.Peeker, _ = link.(Peeker)
+	a.Reserver, _ = link.(Reserver)
 	a.Pollable, _ = link.(Pollable)
 	a.Diagnoser, _ = link.(Diagnoser)
 	if r, ok := link.(Relayed); ok {
@@ -46,6 +48,15 @@ type Peeker interface {
 
 	// Skip consumes the frame that Peek has just returned, whose body had n bytes.
 	Skip(n int)
+}
+
+// A Reserver is a Link whose frames leave through memory that it can lend. The worker packs a
+// buffer that is not contiguous straight into that memory, which saves a copy.
+type Reserver interface {
+	// Reserve returns the n bytes in which the body of the next frame would lie. It returns nil
+	// if Send would refuse that frame, and that counts as a refusal. The bytes are valid until
+	// the next call on the link, which may be a Send of them. If it is not, they are dropped.
+	Reserve(n int) []byte
 }
 
 // A Flusher is a Link that may keep accepted frames in this process, to gather

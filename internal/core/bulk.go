@@ -22,13 +22,13 @@ func (sess *Session) sendPiece(s *send, left int) (rndv.Step, stepResult) {
 		limit = min(sess.policy.Piece(s.buf.Len()), sess.rails.maxPiece(left)) &^ (consumeUnit - 1)
 	}
 	step := s.machine.Next(limit)
-	body, ready, err := s.source().piece(step.Offset, step.Len)
+	body, obstacle, err := s.source().piece(step.Offset, step.Len)
 	switch {
 	case err != nil:
 		s.bufferFailed(err)
 		return step, progressed
-	case !ready:
-		return step, bufferNotReady
+	case obstacle != 0:
+		return step, obstacle
 	}
 	step.Len = len(body)
 	h := wire.Header(wire.Piece, s.number, uint64(step.Offset), 0)

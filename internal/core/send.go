@@ -197,11 +197,11 @@ func (sess *Session) sendQueued() (o stepResult) {
 }
 
 func (sess *Session) sendQueuedEager(s *send) stepResult {
-	switch data, ready, err := s.source().whole(); {
+	switch data, obstacle, err := s.source().whole(); {
 	case err != nil:
 		s.bufferFailed(err)
-	case !ready:
-		return bufferNotReady
+	case obstacle != 0:
+		return obstacle
 	case !sess.sendEager(s.header(), data):
 		return linkFull
 	default:

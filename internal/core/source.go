@@ -13,11 +13,10 @@ type source interface {
 	waiting() bool
 	// announce sends the announcement, with a key if the peer may read the buffer.
 	announce() stepResult
-	// whole returns all the bytes, for an eager frame. If they are not at hand, the session
-	// is scheduled when they are.
-	whole() (data []byte, ready bool, err error)
+	// whole returns all the bytes, for an eager frame. The obstacle is zero, linkFull or bufferNotReady.
+	whole() (data []byte, obstacle stepResult, err error)
 	// piece is whole for at most n bytes at offset.
-	piece(offset, n int) (data []byte, ready bool, err error)
+	piece(offset, n int) (data []byte, obstacle stepResult, err error)
 	// startWrite begins the next write, and returns the step if it has ended already.
 	startWrite() (ended rndv.Step)
 	// wasRead takes the peer's report that it has read n bytes.
@@ -54,17 +53,25 @@ func (src hostSource) announce() stepResult {
 	return progressed
 }
 
-func (src hostSource) whole() ([]byte, bool, error) { return src.piece(0, src.send.buf.Len()) }
+func (src hostSource) whole() ([]byte, stepResult, error) { return src.piece(0, src.send.buf.Len()) }
 
-// piece packs the bytes if they are not contiguous.
-func (src hostSource) piece(offset, n int) ([]byte, bool, error) {
-	s := src.send
+// piece packs the bytes if they are not contiguous, in the link's own memory where it can.
+func (src hostSource) piece(offset, n int) ([]byte, stepResult, error) {
+	s, sess := src.send, src.send.session
 	if data, contiguous := s.buf.Bytes(); contiguous {
-		return data[offset : offset+n], true, nil
+		return data[offset : offset+n], 0, nil
 	}
-	packed := s.session.worker.scratchBytes(n)
+	var packed []byte
+	if sess.primary.Reserver != nil && sess.bulk.channel == nil {
+		packed = sess.primary.Reserver.Reserve(n)
+	} else {
+		packed = sess.worker.scratchBytes(n)
+	}
+	if packed == nil {
+		return nil, linkFull, nil
+	}
 	s.buf.CopyOut(packed, offset)
-	return packed, true, nil
+	return packed, 0, nil
 }
 
 func (src hostSource) withdraw() {

@@ -113,19 +113,27 @@ func (src *deviceSource) announce() stepResult {
 	return progressed
 }
 
-func (src *deviceSource) whole() ([]byte, bool, error) {
+func (src *deviceSource) whole() ([]byte, stepResult, error) {
 	data, err := src.send.session.devices.eager.Fetch(src.buffer, 0, src.send.buf.Len())
-	return data, data != nil, err
+	return data, unlessFetched(data), err
 }
 
-func (src *deviceSource) piece(offset, n int) ([]byte, bool, error) {
+func (src *deviceSource) piece(offset, n int) ([]byte, stepResult, error) {
 	s := src.send
 	end := offset + s.machine.Next(math.MaxInt).Len
 	if s.node.next != nil { // another send is next, so bytes fetched beyond this turn would be dropped
 		end = min(end, (offset>>turnBits+1)<<turnBits)
 	}
 	data, err := s.session.devices.pieces.Fetch(src.buffer, offset, end)
-	return data[:min(n, len(data))], data != nil, err
+	return data[:min(n, len(data))], unlessFetched(data), err
+}
+
+// unlessFetched returns the obstacle to sending what a Fetch has returned.
+func unlessFetched(data []byte) stepResult {
+	if data == nil {
+		return bufferNotReady
+	}
+	return 0
 }
 
 // startWrite fails, since no lane writes from a device. The bytes then go as pieces.

@@ -57,15 +57,30 @@ func (e *end) close() error {
 	return e.link.Close()
 }
 
-// offer calls Send once with the next frame, and wipes the body afterwards.
+// offer calls Send once with the next frame, and wipes its own copy of the body afterwards.
+// If the link is a [tl.Reserver], a third of the bodies are written in place, and for another
+// third the room is reserved and not used.
 func (e *end) offer(size int) bool {
 	var b []byte
 	if size > 0 {
 		b = e.scratch[:size]
+		if reserver, ok := e.link.(tl.Reserver); ok && e.sent%3 > 0 {
+			room := reserver.Reserve(size)
+			if room == nil {
+				return false
+			}
+			if len(room) != size {
+				e.f.fatalf("Reserve returned %d bytes, and %d were asked for", len(room), size)
+			}
+			clear(room)
+			if e.sent%3 == 1 {
+				b = room
+			}
+		}
 		copy(b, body(e.sent, size))
 	}
 	accepted := e.link.Send(header(e.sent, size), b)
-	clear(b)
+	clear(e.scratch[:size])
 	if !accepted {
 		return false
 	}

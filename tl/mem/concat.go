@@ -22,7 +22,8 @@ type part struct {
 // Concat returns a view of parts, end to end. Its element type is theirs, or
 // byte if they differ. Unlike [Of] and [Strided] it allocates, once, for its own
 // copy of the list. Keep the result if it will be used often, or use a [PartList] if
-// the parts differ from one message to the next.
+// the parts differ from one message to the next. Listing a part costs about as much as
+// copying a kilobyte, so shorter parts that are sent only once are quicker to pack by hand.
 func Concat(parts ...Buffer) Buffer {
 	var list PartList
 	return list.Concat(parts...)

@@ -1,10 +1,6 @@
 package ring
 
-import (
-	"fmt"
-
-	"github.com/tagwire/tagwire/internal/sys/memcopy"
-)
+import "fmt"
 
 const (
 	// ExchangeSize is the length of an exchange buffer, which holds any body.
@@ -60,16 +56,19 @@ func (s *exchangeBuffers) body(number uint8, n int) []byte {
 	return s.memory[int(number-1)*ExchangeSize:][:n:n]
 }
 
-// load copies body into a buffer and returns its number, or 0 if this side holds none. tail is
-// the number of frames that this side has consumed.
-func (s *exchangeBuffers) load(body []byte, tail uint32) uint8 {
+// holdsAny reports whether this side has a buffer to send in. tail is the number of frames that it
+// has consumed.
+func (s *exchangeBuffers) holdsAny(tail uint32) bool {
 	s.reclaim(tail)
-	if len(s.stack) == 0 {
-		return 0
-	}
-	number := s.stack[len(s.stack)-1]
+	return len(s.stack) > 0
+}
+
+// next returns the first n bytes of the buffer that pop will give up.
+func (s *exchangeBuffers) next(n int) []byte { return s.body(s.stack[len(s.stack)-1], n) }
+
+func (s *exchangeBuffers) pop() (number uint8) {
+	number = s.stack[len(s.stack)-1]
 	s.stack, s.held = s.stack[:len(s.stack)-1], s.held&^(1<<(number-1))
-	memcopy.Fetch(s.body(number, len(body)), body)
 	return number
 }
 

@@ -79,44 +79,80 @@ func (p *Port) refuse() bool {
 	return false
 }
 
+// Reserve implements [tl.Reserver].
+func (p *Port) Reserve(n int) (room []byte) {
+	out := &p.out
+	switch {
+	case out.head.slots == out.limit && !out.findRoom(out.head.bulk):
+	case n <= MaxShort:
+		room = out.shared.slots[out.head.slots%slotCount].body[:n:n]
+	case p.exchanges(n):
+		room = p.exchange.next(n)
+	default:
+		room, _ = out.bulkRoom(n)
+	}
+	if room == nil {
+		p.refuse()
+	}
+	return room
+}
+
+// exchanges reports whether a body of n bytes is to take an exchange buffer.
+func (p *Port) exchanges(n int) bool {
+	return n >= minExchanged && n <= MaxBody(int(p.out.ring.bulkSize)) && p.exchange.holdsAny(p.in.tail.slots)
+}
+
 // putLong copies a body that does not fit in its slot to an exchange buffer or the bulk area.
 func (p *Port) putLong(s *slot, body []byte) bool {
 	p.out.streaming = len(body) >= minStreamed && p.out.heard == p.in.tail.slots
 	p.out.heard = p.in.tail.slots
-	if len(body) >= minExchanged && len(body) <= MaxBody(int(p.out.ring.bulkSize)) {
-		number := p.exchange.load(body, p.in.tail.slots)
-		s.body[0] = number
-		if number != 0 {
-			return true
+	if p.exchanges(len(body)) {
+		if room := p.exchange.next(len(body)); &room[0] != &body[0] {
+			memcopy.Fetch(room, body)
 		}
+		s.body[0] = p.exchange.pop()
+		return true
+	}
+	if len(body) >= minExchanged {
+		s.body[0] = 0
 	}
 	return p.out.putBulk(body)
 }
 
 // putBulk copies body to the bulk area, if there is room.
 func (p *producer) putBulk(body []byte) bool {
-	r := p.ring
-	if limit := MaxBody(int(r.bulkSize)); len(body) > limit {
-		p.fail(fmt.Errorf("a body of %d bytes was sent, but the lane's limit is %d", len(body), limit))
+	room, next := p.bulkRoom(len(body))
+	switch {
+	case room == nil:
 		return false
+	case &room[0] == &body[0]: // it was reserved
+	case memcopy.Bypasses && len(body) >= minBypassed:
+		p.long.copy(room, body)
+	case memcopy.Bypasses && p.streaming:
+		p.streamed.copy(room, body)
+	default:
+		copy(room, body)
 	}
-	offset, next := r.place(p.head.bulk, uint32(len(body)))
+	p.head.bulk = next
+	return true
+}
+
+// bulkRoom returns the place in the bulk area for a body of n bytes, or nil, and the count of
+// bulk bytes after it.
+func (p *producer) bulkRoom(n int) (room []byte, next uint32) {
+	r := p.ring
+	if limit := MaxBody(int(r.bulkSize)); n > limit {
+		p.fail(fmt.Errorf("a body of %d bytes was sent, but the lane's limit is %d", n, limit))
+		return nil, 0
+	}
+	offset, next := r.place(p.head.bulk, uint32(n))
 	if next-p.freed > r.bulkSize && !p.findRoom(next) {
-		return false
+		return nil, 0
 	}
 	if r.bulk == nil {
 		r.bulk = make([]byte, r.bulkSize)
 	}
-	switch {
-	case memcopy.Bypasses && len(body) >= minBypassed:
-		p.long.copy(r.bulk[offset:], body)
-	case memcopy.Bypasses && p.streaming:
-		p.streamed.copy(r.bulk[offset:], body)
-	default:
-		copy(r.bulk[offset:], body)
-	}
-	p.head.bulk = next
-	return true
+	return r.bulk[offset:][:n:n], next
 }
 
 // findRoom rereads the consumer's position and reports whether there is room for

@@ -17,6 +17,7 @@ type Group struct {
 
 	m         *Machine
 	element   *list.Element // in m.open
+	ranks     map[int]int   // by member; nil until rankOf needs it
 	used      map[int]bool  // ranks that have been sent KindFirstUse
 	left      map[int]bool  // ranks that have closed the group and kept their workers
 	failure   *Cause
@@ -57,7 +58,18 @@ func (m *Machine) newGroup(parent *Group, context, origin uint64, members []int)
 }
 
 // rankOf returns a member's rank, or -1 if it is not in the group.
-func (g *Group) rankOf(member int) int { return slices.Index(g.Members, member) }
+func (g *Group) rankOf(member int) int {
+	if g.ranks == nil {
+		g.ranks = make(map[int]int, len(g.Members))
+		for rank, m := range g.Members {
+			g.ranks[m] = rank
+		}
+	}
+	if rank, ok := g.ranks[member]; ok {
+		return rank
+	}
+	return -1
+}
 
 // causeIn returns a notice's member and error, if g is not nil and has that member.
 func (g *Group) causeIn(n Notice) (cause Cause, ok bool) {

@@ -60,7 +60,8 @@ func hasRoot(k schedule.Kind) bool {
 }
 
 func reduces(k schedule.Kind) bool {
-	return k == schedule.AllReduce || k == schedule.Reduce || k == schedule.ReduceScatter || k == schedule.Scan
+	return k == schedule.AllReduce || k == schedule.Reduce || k == schedule.ReduceScatter || k == schedule.ReduceScatterV ||
+		k == schedule.Scan
 }
 
 // prepare checks the arguments and fills in the rest of a. It needs no lock.
@@ -113,18 +114,24 @@ func (a *args) check(c *Comm) error {
 	}
 	a.own = own * a.elem
 	a.keepPairsTogether()
-	return a.locate(c.rank)
+	if err := a.locate(c.rank); err != nil || a.op.code != opPreMulSum {
+		return err
+	}
+	return a.preMultiply()
 }
 
 // keepPairsTogether treats each two numbers as one element, if the operator is a user's and
-// the count is even. Programs lay out (value, index) pairs that way, as MPI_2INT does, and a
+// every count is even. Programs lay out (value, index) pairs that way, as MPI_2INT does, and a
 // plan that split a pair would give them a wrong result and no error.
 func (a *args) keepPairsTogether() {
-	if a.op.user == nil || a.count%2 != 0 {
+	if a.op.user == nil || a.count%2 != 0 || slices.ContainsFunc(a.srcCounts, func(n int) bool { return n%2 != 0 }) {
 		return
 	}
 	if _, numeric := reduce.TypeOf(a.elemType); numeric {
-		a.count, a.elem = a.count/2, a.elem*2
+		a.count, a.elem, a.srcCounts = a.count/2, a.elem*2, slices.Clone(a.srcCounts)
+		for i := range a.srcCounts {
+			a.srcCounts[i] /= 2
+		}
 	}
 }
 
@@ -133,7 +140,7 @@ func (a *args) prepareOp(hasDst bool) (err error) {
 		return errors.New("a scan cannot use Avg")
 	}
 	if a.op.code == opAvg && hasDst {
-		a.average, _ = reduce.TypeOf(a.elemType)
+		_, a.average = a.op.arithmetic(a.elemType)
 	}
 	a.kernel, err = a.op.kernel(a.elemType)
 	return err
@@ -176,6 +183,12 @@ func (a *args) checkLengths(rank, size int, hasDst, hasSrc bool) (own int, err e
 			}
 			a.count, wantDst, own = 0, a.srcCounts[rank], -own
 		}
+	case schedule.ReduceScatterV:
+		wantSrc, own, err = a.sumCounts("counts", a.srcCounts, rank, size)
+		if err != nil {
+			return 0, err
+		}
+		a.count, wantDst, own = slices.Max(a.srcCounts), a.srcCounts[rank], -own
 	case schedule.AllToAllV:
 		var dstErr, srcErr error
 		wantDst, _, dstErr = a.sumCounts("dstCounts", a.dstCounts, rank, size)
@@ -189,7 +202,7 @@ func (a *args) checkLengths(rank, size int, hasDst, hasSrc bool) (own int, err e
 	}
 
 	switch {
-	case a.kind == schedule.AllGatherV:
+	case a.kind == schedule.AllGatherV || a.kind == schedule.ReduceScatterV:
 		a.signatureCount = a.counts
 	case a.kind < schedule.AllGatherV:
 		a.signatureCount = uint64(a.count)

@@ -48,7 +48,7 @@ func (tr testCase[T]) share(from, to int) int {
 	switch tr.kind {
 	case schedule.AllGatherV, schedule.GatherV:
 		return tr.count * ((from + 1) % 3) / 2
-	case schedule.ScatterV:
+	case schedule.ScatterV, schedule.ReduceScatterV:
 		return tr.count * ((to + 1) % 3) / 2
 	case schedule.AllToAllV:
 		if tr.root%2 == 0 { // the same both ways, as a call in place needs
@@ -145,6 +145,12 @@ func (p *part[T]) expect() (in []T, own int) {
 	case schedule.ReduceScatter:
 		own = p.rank * p.count
 		in, p.want = p.input(p.rank, 0, p.size*p.count), p.reduced(p.size, own)
+	case schedule.ReduceScatterV:
+		own = p.before(0, p.rank)
+		in, p.want = p.input(p.rank, 0, p.before(0, p.size)), p.reduced(p.size, own)[:p.share(0, p.rank)]
+		for r := range p.size {
+			p.srcCounts = append(p.srcCounts, p.share(0, r))
+		}
 	case schedule.Broadcast:
 		in, p.want = p.input(p.rank, 0, p.count), p.input(p.root, 0, p.count)
 	case schedule.AllGather, schedule.AllGatherV, schedule.Gather, schedule.GatherV:
@@ -187,6 +193,8 @@ func (p *part[T]) call(ctx context.Context, c *collectives.Comm) error {
 		return collectives.Reduce(ctx, c, p.dst, p.src, p.op, p.root)
 	case schedule.ReduceScatter:
 		return collectives.ReduceScatter(ctx, c, p.dst, p.src, p.op)
+	case schedule.ReduceScatterV:
+		return collectives.ReduceScatterV(ctx, c, p.dst, p.src, p.srcCounts, p.op)
 	case schedule.Scan:
 		return collectives.Scan(ctx, c, p.dst, p.src, p.op)
 	case schedule.Broadcast:
@@ -224,6 +232,8 @@ func (p *part[T]) startOn(c *collectives.Comm, dst, src mem.Buffer) collectives.
 		return c.IReduce(dst, src, p.op, p.root)
 	case schedule.ReduceScatter:
 		return c.IReduceScatter(dst, src, p.op)
+	case schedule.ReduceScatterV:
+		return c.IReduceScatterV(dst, src, p.srcCounts, p.op)
 	case schedule.Scan:
 		return c.IScan(dst, src, p.op)
 	case schedule.Broadcast:
@@ -318,4 +328,4 @@ func force(tb testing.TB, comms []*collectives.Comm, choice string) {
 	}
 }
 
-var reductions = []schedule.Kind{schedule.AllReduce, schedule.Reduce, schedule.ReduceScatter, schedule.Scan}
+var reductions = []schedule.Kind{schedule.AllReduce, schedule.Reduce, schedule.ReduceScatter, schedule.ReduceScatterV, schedule.Scan}

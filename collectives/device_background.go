@@ -1,7 +1,6 @@
 package collectives
 
 import (
-	"github.com/tagwire/tagwire/collectives/reduce"
 	"github.com/tagwire/tagwire/internal/schedule"
 )
 
@@ -56,8 +55,7 @@ func (d *deviceCall) allocateScratch(size int, onHost bool) {
 func (d *deviceCall) kernels(p *schedule.Plan) [2]kernelID {
 	var combine kernelID
 	if d.args.op.code != 0 && !p.HostScratch && d.comm.Size() > 1 {
-		combine.op = d.args.op.builtIn()
-		combine.typ, _ = reduce.TypeOf(d.args.elemType)
+		combine.op, combine.typ = d.args.op.arithmetic(d.args.elemType)
 	}
 	return [2]kernelID{combine, {typ: d.args.average}}
 }

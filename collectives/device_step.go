@@ -1,7 +1,6 @@
 package collectives
 
 import (
-	"github.com/tagwire/tagwire/collectives/reduce"
 	"github.com/tagwire/tagwire/internal/device"
 	"github.com/tagwire/tagwire/internal/device/devbuf"
 	"github.com/tagwire/tagwire/internal/device/devreduce"
@@ -40,8 +39,8 @@ func (d *deviceCall) queueStep(step *schedule.Step) {
 		switch {
 		case step.Action == schedule.Combine:
 			b, _ := d.onDevice(step.B)
-			t, _ := reduce.TypeOf(d.args.elemType)
-			return q.Reduce(d.args.op.builtIn(), t, to, a, b)
+			op, t := d.args.op.arithmetic(d.args.elemType)
+			return q.Reduce(op, t, to, a, b)
 		case !toDevice:
 			return q.Download(d.span(step.To), a)
 		case !fromDevice:

@@ -20,14 +20,15 @@ type Number interface {
 
 // An Op combines elements in a reduction.
 type Op struct {
-	code opCode
-	user *userOp
+	code   opCode
+	user   *userOp
+	factor float64 // of PreMulSum
 }
 
 // The built-in operators follow Go's own +, *, min and max: integers wrap and NaN
 // spreads. Half floats are combined in float32 and rounded after each step. Avg is
 // Sum divided by the number of ranks, truncated for integers; Scan cannot use it.
-// The bitwise three are for integers alone.
+// The bitwise three are for integers alone. Sum, Prod and Avg also take complex numbers.
 var (
 	Sum    = Op{code: opCode(reduce.Sum)}
 	Prod   = Op{code: opCode(reduce.Prod)}
@@ -38,6 +39,18 @@ var (
 	BitOr  = Op{code: opCode(reduce.Or)}
 	BitXor = Op{code: opCode(reduce.Xor)}
 )
+
+// The logical operators are for bools alone.
+var (
+	LogicalAnd = Op{code: opLogicalAnd}
+	LogicalOr  = Op{code: opLogicalOr}
+	LogicalXor = Op{code: opLogicalXor}
+)
+
+// PreMulSum returns an operator that multiplies this rank's src by factor, and then sums. Each rank
+// may give its own factor, which is rounded to the element type. It is for floating-point and
+// complex numbers in host memory. It changes src only as far as a call in place does.
+func PreMulSum(factor float64) Op { return Op{code: opPreMulSum, factor: factor} }
 
 // A Loc is a value and where it was found, such as a rank or a place in an array.
 type Loc[T Number] struct {
@@ -62,6 +75,10 @@ const (
 	opUserOrdered
 	opMinLoc
 	opMaxLoc
+	opLogicalAnd
+	opLogicalOr
+	opLogicalXor
+	opPreMulSum // becomes Sum before it reaches the wire
 )
 
 func (code opCode) String() string {
@@ -76,9 +93,18 @@ func (code opCode) String() string {
 		return "minloc"
 	case opMaxLoc:
 		return "maxloc"
+	case opLogicalAnd, opLogicalOr, opLogicalXor:
+		return "logical " + code.bitwise().String()
+	case opPreMulSum:
+		return "premultiplied sum"
 	}
 	return reduce.Op(code).String()
 }
+
+func (code opCode) logical() bool { return opLogicalAnd <= code && code <= opLogicalXor }
+
+// bitwise returns the operator that does to bytes what a logical one does to bools.
+func (code opCode) bitwise() reduce.Op { return reduce.And + reduce.Op(code-opLogicalAnd) }
 
 type userOp struct {
 	name   string
@@ -133,21 +159,35 @@ func (op Op) String() string {
 	return op.code.String()
 }
 
-// needsCPU reports whether a GPU has no kernel for op.
-func (op Op) needsCPU() bool { return op.code > opAvg }
+// needsCPU reports whether op is an operator for which a GPU has no kernel.
+func (op Op) needsCPU(elem reflect.Type) bool {
+	_, t := op.arithmetic(elem)
+	return op.code != 0 && t == 0
+}
 
-// builtIn returns what combines elements for an operator on numbers that is not a user's.
-func (op Op) builtIn() reduce.Op {
-	if op.code == opAvg {
-		return reduce.Sum
+// arithmetic returns the operator and the type in package reduce that apply op to elements of a
+// type. The type is zero if there are none. Complex numbers are summed part by part.
+func (op Op) arithmetic(elem reflect.Type) (reduce.Op, reduce.Type) {
+	t, _ := reduce.TypeOf(elem)
+	switch sums := op.code == Sum.code || op.code == opAvg || op.code == opPreMulSum; {
+	case op.code.logical() && elem.Kind() == reflect.Bool:
+		return op.code.bitwise(), reduce.Uint8
+	case sums && elem.Kind() == reflect.Complex64:
+		return reduce.Sum, reduce.Float32
+	case sums && elem.Kind() == reflect.Complex128:
+		return reduce.Sum, reduce.Float64
+	case sums:
+		return reduce.Sum, t
+	case op.code < opAvg:
+		return reduce.Op(op.code), t
 	}
-	return reduce.Op(op.code)
+	return 0, 0
 }
 
 // kernel returns what applies op to elements of a type.
 func (op Op) kernel(elem reflect.Type) (reduce.Kernel, error) {
-	t, numeric := reduce.TypeOf(elem)
-	switch {
+	builtIn, t := op.arithmetic(elem)
+	switch kind := elem.Kind(); {
 	case op.code == 0:
 		return nil, errors.New("the operator is the zero Op: use Sum, Max and so on, or NewOp")
 	case op.user != nil && op.user.elem != elem:
@@ -158,10 +198,22 @@ func (op Op) kernel(elem reflect.Type) (reduce.Kernel, error) {
 		return op.user.kernel, nil
 	case op.code == opMinLoc || op.code == opMaxLoc:
 		return op.locKernel(elem)
-	case !numeric:
+	case op.code == opPreMulSum && t < reduce.Float16:
+		return nil, fmt.Errorf("operator %v is for floating-point and complex numbers, not %v", op, elem)
+	case t == 0 && op.code.logical():
+		return nil, fmt.Errorf("operator %v is for bools, not %v", op, elem)
+	case t == 0 && kind == reflect.Bool:
+		return nil, fmt.Errorf("operator %v is for numbers, not %v: use a logical one", op, elem)
+	case op == Prod && kind == reflect.Complex64:
+		return multiplyComplex[float32], nil
+	case op == Prod && kind == reflect.Complex128:
+		return multiplyComplex[float64], nil
+	case t == 0 && (kind == reflect.Complex64 || kind == reflect.Complex128):
+		return nil, fmt.Errorf("operator %v is not for %v: complex numbers have sums, products and averages", op, elem)
+	case t == 0:
 		return nil, fmt.Errorf("operator %v is for numbers, not %v: make one for that type with NewOp", op, elem)
 	}
-	if kernel := reduce.For(op.builtIn(), t); kernel != nil {
+	if kernel := reduce.For(builtIn, t); kernel != nil {
 		return kernel, nil
 	}
 	return nil, fmt.Errorf("operator %v is for integers, not %v", op, elem)

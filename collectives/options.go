@@ -13,9 +13,10 @@ import (
 type Option func(*options)
 
 type options struct {
-	given  settings.Options
-	listen string
-	logger *slog.Logger
+	given   settings.Options
+	listen  string
+	logger  *slog.Logger
+	oneHost bool // known before the ranks have met
 }
 
 // WithLanes limits the communicator to the named lanes. The default is
@@ -26,7 +27,7 @@ func WithLanes(names ...string) Option {
 	return func(o *options) { o.given.SetLanes(names) }
 }
 
-// WithSecret sets the secret that every rank gives to [Init]. The default is
+// WithSecret sets the secret that every rank gives to [Init] or [JoinStore]. The default is
 // TAGWIRE_SECRET, or else the user's key file. The other ways to start need none.
 func WithSecret(secret []byte) Option {
 	text := string(secret)
@@ -47,12 +48,15 @@ func WithLogger(logger *slog.Logger) Option { return func(o *options) { o.logger
 // any port on every interface. Other functions ignore it.
 func WithListen(hostport string) Option { return func(o *options) { o.listen = hostport } }
 
+// WithOneHost says that all ranks share one network namespace, so that they listen only on loopback
+// and need no secret from the user. [Init] ignores it, and asks the launcher.
+func WithOneHost() Option { return func(o *options) { o.oneHost = true } }
+
 // A config is the outcome of options and settings.
 type config struct {
 	options
 	settings.Values
 	rootInfo bootstrap.RootInfo // zero unless the job has an ID
-	oneHost  bool               // known before the ranks have met
 }
 
 func configure(opts []Option) (c config, err error) {

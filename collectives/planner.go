@@ -77,7 +77,7 @@ func (pl *planner) newPlan(a *args, m *schedule.Machine, forced schedule.Algorit
 	call := schedule.Call{
 		Kind: a.kind, Count: a.count, ElemSize: a.elem, Root: a.root,
 		Ordered:  a.op.code == opUserOrdered || a.op.code != 0 && pl.job.reproducible,
-		OnDevice: a.onDevice, HostOp: a.op.needsCPU(),
+		OnDevice: a.onDevice, HostOp: a.op.needsCPU(a.elemType),
 		Rank: pl.rank, InPlace: a.inPlace, SrcCounts: p.srcCounts, DstCounts: p.dstCounts,
 	}
 	if a.op.user != nil {
@@ -123,7 +123,7 @@ func (c *Comm) LastAlgorithm() string {
 }
 
 // An algorithmChoice holds the forced algorithm for each kind of collective.
-type algorithmChoice [schedule.ScatterV + 1]schedule.Algorithm
+type algorithmChoice [schedule.ReduceScatterV + 1]schedule.Algorithm
 
 var (
 	aroundEquals = regexp.MustCompile(`\s*[=:]\s*`)

@@ -7,6 +7,8 @@ import (
 	"os"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/tagwire/tagwire/internal/sys/nofork"
 )
 
 // A presence is an abstract Unix datagram socket that a rank holds for as long as its
@@ -41,6 +43,7 @@ func newPresence(address []byte) *presence {
 		_ = unix.Close(fd)
 		return nil
 	}
+	nofork.MarkDescriptor(uintptr(fd))
 	return &presence{fd, warning}
 }
 

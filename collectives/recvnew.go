@@ -8,7 +8,6 @@ import (
 	"github.com/tagwire/tagwire/internal/fault"
 	"github.com/tagwire/tagwire/internal/sys/arena"
 	"github.com/tagwire/tagwire/tl/mem"
-	"github.com/tagwire/tagwire/worker"
 )
 
 // maxUncheckedSize is the size up to which RecvNew does not ask how much memory there is.
@@ -23,21 +22,19 @@ func RecvNew[T any](ctx context.Context, c *Comm, from, tag int) ([]T, Status, e
 		status, err := c.recv(ctx, empty, from, tag)
 		return nil, status, err
 	}
-	message, err := c.probe(ctx, from, tag)
+	message, err := c.Probe(ctx, from, tag)
 	if err != nil {
-		return nil, Status{}, c.explain(err)
+		return nil, Status{}, err
 	}
-	r, size := Request{comm: c, shape: shapeOf(empty, from)}, message.Len
-	if size > maxUncheckedSize {
-		if err := arena.CheckFits(size); err != nil {
-			r.request = message.IRecv(&worker.Receive{Buffer: empty, Immediate: empty.ElemID()})
-			status, err := r.discard(ctx, err)
+	if message.Len > maxUncheckedSize {
+		if err := arena.CheckFits(message.Len); err != nil {
+			status, err := message.IRecv(empty).discard(ctx, err)
 			return nil, status, err
 		}
 	}
-	buf := make([]T, (size+int(r.shape.elem)-1)/int(r.shape.elem))
-	r.request = message.IRecv(&worker.Receive{Buffer: mem.Of(buf), Immediate: empty.ElemID()})
-	status, err := r.Wait(ctx)
+	elem := max(empty.ElemSize(), 1)
+	buf := make([]T, (message.Len+elem-1)/elem)
+	status, err := message.IRecv(mem.Of(buf)).Wait(ctx)
 	if err != nil {
 		return nil, status, err
 	}
@@ -52,12 +49,4 @@ func (r Request) discard(ctx context.Context, why error) (Status, error) {
 		return status, errors.Join(why, err)
 	}
 	return status, fault.Newf(endpoint.ErrTruncated, "the message from rank %d with tag %d was discarded: %w", status.Source, status.Tag, why)
-}
-
-func (c *Comm) probe(ctx context.Context, from, tag int) (worker.Message, error) {
-	var receive worker.Receive
-	if err := c.setSelector(&receive, from, tag); err != nil {
-		return worker.Message{}, err
-	}
-	return c.scopes.messages.Probe(ctx, receive.Selector)
 }

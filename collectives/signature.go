@@ -3,6 +3,7 @@ package collectives
 import (
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/tagwire/tagwire/collectives/reduce"
@@ -17,7 +18,7 @@ import (
 //	1 bit   set if the call is on device memory
 //	5       operator, plus 1
 //	24      type
-//	34      count, or its low bits; a hash of the counts for AllGatherV; 0 for the other variable forms
+//	34      count, or its low bits; a hash of the counts for AllGatherV and ReduceScatterV; 0 for the other variable forms
 //
 // The rest is in the part of the tag that is not matched:
 //
@@ -25,7 +26,7 @@ import (
 //	6       algorithm
 //	20      root
 //
-// For numbers the type is 4 bits of reduce.Type under 19 of a hash of a user's
+// For numbers and bools the type is 4 bits of basicType under 19 of a hash of a user's
 // operator's name. For other elements it has its top bit set, then 7 bits of size
 // and 16 of a hash of the type's name and fields, XORed with that of a user's operator's name.
 type signature struct {
@@ -63,10 +64,33 @@ func newSignature(a *args, algorithm schedule.Algorithm) signature {
 	return s
 }
 
+// A basicType is a reduce.Type, or one of otherBasicKinds, numbered on from there.
+type basicType uint8
+
+const firstOtherBasic = basicType(reduce.Float64) + 1
+
+var otherBasicKinds = []reflect.Kind{reflect.Complex64, reflect.Complex128, reflect.Bool}
+
+// basicTypeOf returns 0 for a struct or an array.
+func basicTypeOf(elem reflect.Type) basicType {
+	if i := slices.Index(otherBasicKinds, elem.Kind()); i >= 0 {
+		return firstOtherBasic + basicType(i)
+	}
+	t, _ := reduce.TypeOf(elem)
+	return basicType(t)
+}
+
+func (t basicType) String() string {
+	if t >= firstOtherBasic {
+		return otherBasicKinds[t-firstOtherBasic].String()
+	}
+	return reduce.Type(t).String()
+}
+
 func typeCode(elem reflect.Type, layout uint64, op Op) uint64 {
-	t, numeric := reduce.TypeOf(elem)
+	t := basicTypeOf(elem)
 	switch {
-	case !numeric:
+	case t == 0:
 		names := hash(elem.String()) ^ layout
 		if op.user != nil {
 			names ^= op.user.hash
@@ -91,7 +115,7 @@ func (s signature) String() string {
 	switch kind {
 	case schedule.Barrier:
 		return kind.String()
-	case schedule.AllGatherV:
+	case schedule.AllGatherV, schedule.ReduceScatterV:
 		parts = append(parts, fmt.Sprintf("counts that hash to %x", s.immediate&countMask))
 	case schedule.AllToAllV, schedule.GatherV, schedule.ScatterV:
 	default:
@@ -115,7 +139,7 @@ func (s signature) String() string {
 // describeOperands gives the type and the operator, if any, of a signature.
 func describeOperands(code uint64, op opCode) string {
 	users := op == opUserCommutative || op == opUserOrdered
-	size, elem := code>>16&maxTypeSize, reduce.Type(code&0xf).String()
+	size, elem := code>>16&maxTypeSize, basicType(code&0xf).String()
 	switch {
 	case code&otherType != 0 && users:
 		return fmt.Sprintf("a %d-byte type and %v whose names hash to %04x", size, op, code&0xffff)

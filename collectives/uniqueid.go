@@ -22,6 +22,9 @@ func NewUniqueID(ctx context.Context, opts ...Option) (UniqueID, error) {
 	if err != nil {
 		return UniqueID{}, err
 	}
+	if c.oneHost && c.listen == "" {
+		c.listen = "127.0.0.1:0"
+	}
 	root, err := bootstrap.NewRootOn(ctx, tcpnet.Network(c.Network), c.listen, handshake.RandomKey(), c.logger)
 	if err != nil {
 		return UniqueID{}, fmt.Errorf("making a unique ID: %w", err)

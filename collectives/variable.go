@@ -48,3 +48,13 @@ func AllToAllV[T any](ctx context.Context, c *Comm, dst []T, dstCounts []int, sr
 func (c *Comm) IAllToAllV(dst mem.Buffer, dstCounts []int, src mem.Buffer, srcCounts []int) Request {
 	return c.start(&args{kind: schedule.AllToAllV, dstBuf: dst, dstCounts: dstCounts, srcBuf: src, srcCounts: srcCounts})
 }
+
+// ReduceScatterV is [ReduceScatter] in which rank i gets counts[i] elements. All ranks give the same counts.
+func ReduceScatterV[T any](ctx context.Context, c *Comm, dst, src []T, counts []int, op Op) error {
+	return c.do(ctx, &args{kind: schedule.ReduceScatterV, op: op, dstBuf: mem.Of(dst), srcBuf: mem.Of(src), srcCounts: counts})
+}
+
+// IReduceScatterV starts a [ReduceScatterV].
+func (c *Comm) IReduceScatterV(dst, src mem.Buffer, counts []int, op Op) Request {
+	return c.start(&args{kind: schedule.ReduceScatterV, op: op, dstBuf: dst, srcBuf: src, srcCounts: counts})
+}

@@ -36,8 +36,8 @@ func newBuilder(c *Call, m *Machine) *builder {
 		if c.Kind == AllGatherV || c.Rank == c.Root {
 			src, dst, own = c.DstCounts[c.Rank], sum(c.DstCounts), sum(c.DstCounts[:c.Rank])
 		}
-	case ScatterV:
-		if c.Rank == c.Root {
+	case ScatterV, ReduceScatterV:
+		if c.Kind == ReduceScatterV || c.Rank == c.Root {
 			src, dst = sum(c.SrcCounts), c.SrcCounts[c.Rank]
 		}
 	}
@@ -51,7 +51,7 @@ func newBuilder(c *Call, m *Machine) *builder {
 // srcWithinDst reports whether, in place, this rank's Dst holds all its Src.
 func (c *Call) srcWithinDst() bool {
 	switch c.Kind {
-	case ReduceScatter, Scatter, ScatterV:
+	case ReduceScatter, ReduceScatterV, Scatter, ScatterV:
 		return false
 	case Reduce, Gather, GatherV:
 		return c.Rank == c.Root

@@ -10,7 +10,7 @@ type Call struct {
 	Kind Kind
 	// Count is the whole length for AllReduce, Reduce, Broadcast and Scan, and one
 	// rank's block for AllGather, ReduceScatter, AllToAll, Gather and Scatter, and
-	// off the root for GatherV and ScatterV.
+	// off the root for GatherV and ScatterV. For ReduceScatterV it is the longest block.
 	Count    int
 	ElemSize int // bytes
 	Root     int
@@ -23,8 +23,8 @@ type Call struct {
 	// block of the larger. It may differ between ranks, and changes no message.
 	InPlace bool
 	// SrcCounts and DstCounts give the lengths of blocks that are packed in rank
-	// order: DstCounts for AllGatherV and the root of GatherV, SrcCounts for the
-	// root of ScatterV, and both for AllToAllV. In the last three each block
+	// order: DstCounts for AllGatherV and the root of GatherV, SrcCounts for ReduceScatterV and the
+	// root of ScatterV, and both for AllToAllV. In GatherV, ScatterV and AllToAllV each block
 	// travels directly as one message, even if empty, so that its receiver sees
 	// whether the counts agree.
 	SrcCounts, DstCounts []int

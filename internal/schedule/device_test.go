@@ -46,7 +46,7 @@ func TestLongReductionsOnDevicesAreCut(t *testing.T) {
 			count := 40<<20 + 3
 			if a == Trees {
 				count *= 16
-			} else if k == ReduceScatter {
+			} else if k == ReduceScatter || k == ReduceScatterV {
 				count /= 4
 			}
 			verify(t, a, Call{Kind: k, Count: count, ElemSize: 8, Root: 1, OnDevice: true}, m, random)

@@ -48,7 +48,7 @@ func (g group) dstBlocks() blocks {
 
 // srcBlocks cuts Src into a block for each rank.
 func (g group) srcBlocks() blocks {
-	if g.Kind == AllToAllV || g.Kind == ScatterV {
+	if g.Kind == AllToAllV || g.Kind == ScatterV || g.Kind == ReduceScatterV {
 		return g.src.cut(g.n, g.SrcCounts)
 	}
 	return g.src.cut(g.n, nil)

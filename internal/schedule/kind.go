@@ -24,6 +24,7 @@ const (
 	AllToAllV
 	GatherV
 	ScatterV
+	ReduceScatterV
 )
 
 var kindNames = [...]string{
@@ -31,6 +32,7 @@ var kindNames = [...]string{
 	AllGather: "AllGather", ReduceScatter: "ReduceScatter", AllToAll: "AllToAll",
 	Gather: "Gather", Scatter: "Scatter", Scan: "Scan",
 	AllGatherV: "AllGatherV", AllToAllV: "AllToAllV", GatherV: "GatherV", ScatterV: "ScatterV",
+	ReduceScatterV: "ReduceScatterV",
 }
 
 // Kinds returns every kind, in order.
@@ -64,5 +66,5 @@ func ParseKind(name string) (Kind, error) {
 
 // reduces reports whether the kind applies an operator.
 func (k Kind) reduces() bool {
-	return k == AllReduce || k == Reduce || k == ReduceScatter || k == Scan
+	return k == AllReduce || k == Reduce || k == ReduceScatter || k == ReduceScatterV || k == Scan
 }

@@ -4,16 +4,17 @@ import "slices"
 
 // Mesh: all pairs at once. Reductions follow the canonical tree.
 //
-//	AllGather(V), AllToAll(V), ReduceScatter, Barrier  one round, n-1 messages of m bytes
+//	AllGather(V), AllToAll(V), ReduceScatter(V), Barrier  one round, n-1 messages of m bytes
 //	AllReduce  the same if m is small; otherwise two rounds, each n-1 messages of m/n bytes
 var mesh = methods{
-	Barrier:       {build: meshAllReduce, cost: meshAllReduceCost},
-	AllReduce:     {build: meshAllReduce, cost: meshAllReduceCost},
-	ReduceScatter: {build: meshReduceScatter, cost: meshReduceScatterCost},
-	AllGather:     {build: meshAllGather, cost: meshAllGatherCost},
-	AllGatherV:    {build: meshAllGather, cost: meshAllGatherCost},
-	AllToAll:      {build: meshAllToAll, cost: meshAllToAllCost},
-	AllToAllV:     {build: meshAllToAllV, cost: onlyChoice},
+	Barrier:        {build: meshAllReduce, cost: meshAllReduceCost},
+	AllReduce:      {build: meshAllReduce, cost: meshAllReduceCost},
+	ReduceScatter:  {build: meshReduceScatter, cost: meshReduceScatterCost},
+	ReduceScatterV: {build: meshReduceScatter, cost: onlyChoice},
+	AllGather:      {build: meshAllGather, cost: meshAllGatherCost},
+	AllGatherV:     {build: meshAllGather, cost: meshAllGatherCost},
+	AllToAll:       {build: meshAllToAll, cost: meshAllToAllCost},
+	AllToAllV:      {build: meshAllToAllV, cost: onlyChoice},
 }
 
 // exchange begins a send to every other member and a receive from each. Members start with
@@ -71,15 +72,16 @@ func meshAllReduce(g group) {
 	}
 }
 
-// slice narrows each block to n elements, from at on.
+// slice narrows each block to n elements, from at on, or to as many of those as it has.
 func (b blocks) slice(at, n int) func(int) Span {
-	return func(i int) Span { return b.at(i).part(at, n) }
+	return func(i int) Span { return b.at(i).clip(at, n) }
 }
 
 func meshReduceScatter(g group) {
 	g.checked = true
+	src := g.srcBlocks()
 	for at, n := range g.segments(g.n - 1) {
-		g.meshReduce(g.dst.part(at, n), g.srcBlocks().slice(at, n))
+		g.meshReduce(g.dst.clip(at, n), src.slice(at, n))
 	}
 }
 

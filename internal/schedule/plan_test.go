@@ -61,6 +61,9 @@ func callsOf(c Call, n int, random *rand.Rand) []Call {
 			own.DstCounts = counts(func(i int) int { return block(skew*i + r) })
 		case c.Kind == AllGatherV, c.Kind == GatherV && r == c.Root:
 			own.DstCounts = counts(block)
+		case c.Kind == ReduceScatterV:
+			own.SrcCounts = counts(block)
+			own.Count = slices.Max(own.SrcCounts)
 		case c.Kind == ScatterV && r == c.Root:
 			own.SrcCounts = counts(block)
 		case c.Kind == GatherV, c.Kind == ScatterV:
@@ -120,7 +123,7 @@ func TestPlansAreCorrect(t *testing.T) {
 					func(int) int { return random.IntN(5) })
 			}
 			several := 5<<20 + 3
-			if n > 9 && (k == ReduceScatter || k == AllToAll) {
+			if n > 9 && (k == ReduceScatter || k == ReduceScatterV || k == AllToAll) {
 				several /= n
 			}
 			for _, layout := range layouts {

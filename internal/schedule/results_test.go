@@ -24,7 +24,7 @@ func shape(c *Call, n int) (src, dst, own int) {
 		return n * c.Count, n * c.Count, 0
 	case k == AllGatherV, k == GatherV:
 		return c.DstCounts[c.Rank], sum(c.DstCounts), sum(c.DstCounts[:c.Rank])
-	case k == ScatterV:
+	case k == ScatterV, k == ReduceScatterV:
 		return sum(c.SrcCounts), c.SrcCounts[c.Rank], sum(c.SrcCounts[:c.Rank])
 	case k == AllToAllV:
 		return sum(c.SrcCounts), sum(c.DstCounts), 0
@@ -80,6 +80,8 @@ func expected(ranks []*process, c *Call, total value) (want buffer) {
 		add(total, 0, c.Count)
 	case ReduceScatter:
 		add(total, c.Rank*c.Count, c.Count)
+	case ReduceScatterV:
+		add(total, sum(c.SrcCounts[:c.Rank]), c.SrcCounts[c.Rank])
 	case Scan:
 		add(prefix(c.Rank, 1<<16), 0, c.Count)
 	case Broadcast:

@@ -7,6 +7,12 @@ func (s Span) end() int { return s.Offset + s.Len }
 // part returns n elements of s, from offset on.
 func (s Span) part(offset, n int) Span { return Span{s.Area, s.Offset + offset, n} }
 
+// clip is part, but leaves out what lies beyond the end of s.
+func (s Span) clip(offset, n int) Span {
+	offset = min(offset, s.Len)
+	return s.part(offset, min(n, s.Len-offset))
+}
+
 // share returns the ith of n nearly equal parts of s.
 func (s Span) share(i, n int) Span { return s.shares(i, i+1, n) }
 

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/tagwire/tagwire/internal/link/ring"
+	"github.com/tagwire/tagwire/internal/sys/nofork"
 	"github.com/tagwire/tagwire/tl"
 )
 
@@ -47,6 +48,7 @@ func open(config tl.Config) (tl.Lane, error) {
 		if err != nil {
 			return nil, explainLimit(err)
 		}
+		nofork.Mark(l.listener)
 	}
 	if config.SocketDir != "" {
 		if err := l.share(config.SocketDir, address); err != nil {

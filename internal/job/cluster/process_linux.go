@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/tagwire/tagwire/internal/sys/nofork"
 )
 
 // parentOf returns the parent of a process, or 0 if that cannot be read.
@@ -68,6 +70,7 @@ func lockName(name string) (release func() error) {
 	if err != nil {
 		return nil
 	}
+	nofork.Mark(l)
 	return l.Close
 }
 

@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"io"
 	"net"
+
+	"github.com/tagwire/tagwire/internal/sys/nofork"
 )
 
 // The two messages that follow the hellos:
@@ -33,6 +35,7 @@ const (
 // Initiate runs the dialer's side of the handshake. The acceptor's ID must be want, unless
 // that is 0. The caller closes conn after an error.
 func Initiate(ctx context.Context, conn net.Conn, key Key, own Hello, want uint64) (Result, error) {
+	nofork.Mark(conn)
 	release := Bind(ctx, conn)
 	peer, err := initiate(conn, key, own, want)
 	return peer, explain(err, release())

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tagwire/tagwire/internal/net/tcpnet"
+	"github.com/tagwire/tagwire/internal/sys/nofork"
 )
 
 const (
@@ -92,6 +93,7 @@ func (s *Server) accept(ctx context.Context) {
 
 // admit waits for room in the pending set and starts conn's goroutine.
 func (s *Server) admit(ctx context.Context, conn net.Conn) {
+	nofork.Mark(conn)
 	g := s.pending.add(ctx, func() { conn.Close() })
 	if g == nil {
 		conn.Close()

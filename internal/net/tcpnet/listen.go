@@ -7,6 +7,8 @@ import (
 	"net"
 	"strconv"
 	"strings"
+
+	"github.com/tagwire/tagwire/internal/sys/nofork"
 )
 
 // Listen listens on hostport. An empty host is every interface that may be used,
@@ -48,6 +50,7 @@ func (n Network) listen(hostport string) (*listener, error) {
 	if err != nil {
 		return nil, err
 	}
+	nofork.Mark(l.Listener)
 	if bound := addrOf(l.Addr()); !bound.IsUnspecified() && !n.Allows(bound) {
 		err = errors.New("TAGWIRE_INTERFACES leaves that address out")
 	} else {

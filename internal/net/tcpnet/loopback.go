@@ -7,6 +7,8 @@ import (
 	"net"
 	"net/netip"
 	"syscall"
+
+	"github.com/tagwire/tagwire/internal/sys/nofork"
 )
 
 // Loopback is the address of a listener that serves only its own network namespace.
@@ -77,6 +79,7 @@ func bindBeside[S syscall.Conn](wide S, addr net.Addr, bind func(*net.ListenConf
 		return narrow, fmt.Errorf("cannot listen on %s: %w", hostport, reason(err))
 	}
 	setShared(narrow, false)
+	nofork.Mark(narrow)
 	return narrow, nil
 }
 

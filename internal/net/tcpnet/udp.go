@@ -7,6 +7,8 @@ import (
 	"net"
 	"net/netip"
 	"slices"
+
+	"github.com/tagwire/tagwire/internal/sys/nofork"
 )
 
 // maxUDPAddress is the room that a worker's address has for that of a lane.
@@ -56,6 +58,7 @@ func (n Network) bindUDP(at netip.AddrPort) (*net.UDPConn, error) {
 	if err != nil {
 		return nil, err
 	}
+	nofork.Mark(conn)
 	if err := n.setTrafficClass(conn, addrOf(conn.LocalAddr())); err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}

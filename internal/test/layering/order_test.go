@@ -105,6 +105,7 @@ var order = []string{
 	"internal/hashtab",
 	"internal/test/inventory",
 	"internal/sys/cores",
+	"internal/sys/nofork",
 	"internal/sys/race",
 	"internal/test/explore",
 	"internal/test/golden",

@@ -48,6 +48,7 @@ func (r rank) operations(m int, op collectives.Op) []operation {
 		{schedule.AllGatherV, total, mine, before, func(d, s buf) req { return r.IAllGatherV(d, counts, s) }},
 		{schedule.GatherV, total, mine, before, func(d, s buf) req { return r.IGatherV(d, counts, s, root) }},
 		{schedule.ScatterV, mine, total, before, func(d, s buf) req { return r.IScatterV(d, s, counts, root) }},
+		{schedule.ReduceScatterV, mine, total, before, func(d, s buf) req { return r.IReduceScatterV(d, s, counts, op) }},
 		{schedule.AllToAllV, sum(swapped), sum(swapped), 0, func(d, s buf) req { return r.IAllToAllV(d, swapped, s, swapped) }},
 	}
 }

@@ -204,6 +204,8 @@ func TestReproducibleModeDependsOnValuesAndRanksAlone(t *testing.T) {
 								from = scans[r]
 							case schedule.ReduceScatter:
 								from = want[r*count:]
+							case schedule.ReduceScatterV:
+								from = want[sums(kind, size, count, 0).before(0, r):]
 							}
 							require.True(t, slices.Equal(from[:len(got)], got), "%v of %d by %v on rank %d", kind, count, a, r)
 						}

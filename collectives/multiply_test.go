@@ -12,8 +12,8 @@ import (
 	"github.com/tagwire/tagwire/tl/mem"
 )
 
-// everyReduction drives each reduction among three ranks, short and long, and some in place.
-func everyReduction[T comparable](t *testing.T, op collectives.Op, fold func(a, b T) T, value func(rank, i int) T) {
+// driveReductions drives each reduction among three ranks, short and long, and some in place.
+func driveReductions[T comparable](t *testing.T, op collectives.Op, fold func(a, b T) T, value func(rank, i int) T) {
 	comms, ctx := local(t, 3)
 	for _, kind := range reductions {
 		for _, count := range []int{5, 20_001} {
@@ -24,8 +24,8 @@ func everyReduction[T comparable](t *testing.T, op collectives.Op, fold func(a, 
 
 func complexReductions[T complex64 | complex128](t *testing.T) {
 	value := func(rank, i int) T { return T(complex(float64(scramble(rank, i)%9)+1, float64(scramble(i, rank)%9)+1)) }
-	everyReduction(t, collectives.Sum, func(a, b T) T { return a + b }, value)
-	everyReduction(t, collectives.Prod, func(a, b T) T { return a * b }, value)
+	driveReductions(t, collectives.Sum, func(a, b T) T { return a + b }, value)
+	driveReductions(t, collectives.Prod, func(a, b T) T { return a * b }, value)
 
 	comms, ctx := local(t, 2)
 	each(comms, func(c *collectives.Comm) {
@@ -43,9 +43,9 @@ func TestComplexNumbersAreReduced(t *testing.T) {
 
 func TestBoolsAreReduced(t *testing.T) {
 	value := func(rank, i int) bool { return scramble(rank, i)>>9&1 == 1 }
-	everyReduction(t, collectives.LogicalAnd, func(a, b bool) bool { return a && b }, value)
-	everyReduction(t, collectives.LogicalOr, func(a, b bool) bool { return a || b }, value)
-	everyReduction(t, collectives.LogicalXor, func(a, b bool) bool { return a != b }, value)
+	driveReductions(t, collectives.LogicalAnd, func(a, b bool) bool { return a && b }, value)
+	driveReductions(t, collectives.LogicalOr, func(a, b bool) bool { return a || b }, value)
+	driveReductions(t, collectives.LogicalXor, func(a, b bool) bool { return a != b }, value)
 }
 
 func preMulSums[T comparable](t *testing.T, from func(float32) T, to func(T) float32) {
@@ -57,7 +57,7 @@ func preMulSums[T comparable](t *testing.T, from func(float32) T, to func(T) flo
 			func(a, b T) T { return from(to(a) + to(b)) },
 			func(rank, i int) T { return from(plain(rank, i)) }}
 		products := sums
-		products.value = func(rank, i int) T { return from(factor(rank)*plain(rank, i) + 0) }
+		products.value = func(rank, i int) T { return from(factor(rank) * plain(rank, i)) }
 		for _, inPlace := range []bool{false, true, false} {
 			each(comms, func(c *collectives.Comm) {
 				p := sums.part(c.Rank(), inPlace)

@@ -177,6 +177,9 @@ func TestPairsLaidOutAsNumbersStayTogether(t *testing.T) {
 				pairs := locs[float64](kind, 3, 1000, 1).part(c.Rank(), false)
 				p := part[float64]{testCase: testCase[float64]{kind: kind, root: 1, op: minLoc},
 					dst: flatten(pairs.dst), src: flatten(pairs.src), want: flatten(pairs.want)}
+				for _, n := range pairs.srcCounts {
+					p.srcCounts = append(p.srcCounts, 2*n)
+				}
 				p.run(ctx, t, c)
 			})
 		})

@@ -21,7 +21,7 @@ it goes to the program untouched. Each rank finds the others through
 TAGWIRE_RANK, TAGWIRE_SIZE, TAGWIRE_LOCAL_RANK and TAGWIRE_ID.
 
 With --bind, a rank that has a single core gets GOMAXPROCS=2 unless that is set,
-so that a goroutine that computes does not hold up the rank's others.
+so that one goroutine that computes does not hold up the rank's others.
 
 Rank 0 gets standard input. What is typed while it is not reading is left for the
 shell. The ranks' lines of output are kept whole and apart.

@@ -18,7 +18,7 @@ type bulk struct {
 // zero if the piece was taken, and progressed if the send has failed instead.
 func (sess *Session) sendPiece(s *send, left int) (rndv.Step, stepResult) {
 	limit := left
-	if !s.short() {
+	if !s.lacksCredit() {
 		limit = min(sess.policy.Piece(s.buf.Len()), sess.rails.maxPiece(left)) &^ (consumeUnit - 1)
 	}
 	step := s.machine.Next(limit)

@@ -21,8 +21,8 @@ const (
 	prefetchShare = 16
 )
 
-// short reports whether a send is announced only for lack of credit.
-func (s *send) short() bool {
+// lacksCredit reports whether a send is announced only for lack of credit.
+func (s *send) lacksCredit() bool {
 	size := s.buf.Len()
 	return !s.sync && s.device == nil && size > 0 && s.session.policy.Eager(size)
 }

@@ -3,6 +3,7 @@
 package core
 
 import (
+	"context"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -41,4 +42,19 @@ func TestSessionDoesNotWaitForRoomThatItHasSeen(t *testing.T) {
 			e.session.Discard(errCut)
 		}
 	}
+}
+
+// A gatheringLink holds every frame until Flush.
+type gatheringLink struct{}
+
+func (gatheringLink) Flush() bool { return true }
+
+func TestASendThatALinkIsOnlyGatheringSucceedsThoughCancelled(t *testing.T) {
+	sess := looped(t)
+	sess.primary.Flusher = gatheringLink{}
+	op := sess.worker.Plain().StartSend(sess, &Send{})
+	require.True(t, op.Handle().Pending())
+	sess.out.unflushed.first().Cancel(context.Canceled)
+	_, err := op.Collect()
+	assert.NoError(t, err)
 }

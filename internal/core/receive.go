@@ -91,7 +91,7 @@ func (s *Scope) Recv(ctx context.Context, into *Receive) (request.Status, error)
 	return op.Collect()
 }
 
-// A message of up to maxUsuallyEager bytes needs nothing from its receiver to be on its way.
+// Messages of up to maxUsuallyEager bytes are eager on most lanes, so their receives need no hand-off.
 const maxUsuallyEager = 32 << 10
 
 // StartRecv begins a receive.
@@ -110,7 +110,7 @@ func (s *Scope) StartRecv(into *Receive) *request.Op {
 		r.post(into.Selector)
 	}
 	if r.capacity > maxUsuallyEager {
-		w.Began()
+		w.OperationStarted()
 	}
 	return &r.Op
 }

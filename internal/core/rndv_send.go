@@ -16,7 +16,7 @@ var errNoSuchTransfer = errors.New("no such message was announced")
 
 func (sess *Session) emitAnnouncement(s *send, key []byte, onDevice bool) bool {
 	size := s.buf.Len()
-	a := wire.Announcement{Transfer: sess.out.next, Scope: s.scope.id, Tag: s.tag, Immediate: s.immediate, Size: size, Key: key, OnDevice: onDevice, Short: s.short()}
+	a := wire.Announcement{Transfer: sess.out.next, Scope: s.scope.id, Tag: s.tag, Immediate: s.immediate, Size: size, Key: key, OnDevice: onDevice, Short: s.lacksCredit()}
 	if !sess.emit(a.Frame(sess.worker.scratchBytes(wire.Announce.MaxBody())[:0])) {
 		return false
 	}

@@ -63,7 +63,7 @@ func (sc *Scope) Send(ctx context.Context, sess *Session, m *Send) error {
 func (sc *Scope) sendAndWait(ctx context.Context, sess *Session, m *Send) error {
 	op := sc.StartSend(sess, m)
 	// If other goroutines are about to run, the turn after them flushes their messages with this one.
-	if !sc.worker.TurnFollows() {
+	if !sc.worker.OthersRunFirst() {
 		sess.flush()
 	}
 	op.Await(ctx)
@@ -143,7 +143,7 @@ func (s *send) begin(sc *Scope, sess *Session, m *Send, sent bool) {
 	default:
 		sess.out.queued.push(&s.node)
 	}
-	sc.worker.Began()
+	sc.worker.OperationStarted()
 }
 
 // header returns that of the message as an eager frame.

@@ -102,6 +102,9 @@ func (s *send) Cancel(cause error) {
 		return
 	}
 	sess := s.session
+	if s.node.in == &sess.out.unflushed && sess.flush() == progressed {
+		return // the link was only gathering it with others, and it has left
+	}
 	s.cancel(cause)
 	sess.processNow()
 }

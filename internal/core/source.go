@@ -15,7 +15,7 @@ type source interface {
 	announce() stepResult
 	// whole returns all the bytes, for an eager frame. The obstacle is zero, linkFull or bufferNotReady.
 	whole() (data []byte, obstacle stepResult, err error)
-	// piece is whole for at most n bytes at offset.
+	// piece is like the method whole, but returns at most n bytes at offset.
 	piece(offset, n int) (data []byte, obstacle stepResult, err error)
 	// startWrite begins the next write, and returns the step if it has ended already.
 	startWrite() (ended rndv.Step)

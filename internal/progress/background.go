@@ -57,6 +57,9 @@ func (e *Engine) serve(ticked, inUse bool) {
 		e.ticks++
 	}
 	e.collectEvents()
+	if ticked && !e.polled && e.waking > 0 { // goroutines that keep waking each other never poll
+		e.turn()
+	}
 	e.spin(context.Background(), nil)
 	for e.poller == nil && !e.polled {
 		if e.fallAsleep() {
@@ -79,7 +82,7 @@ func (e *Engine) serve(ticked, inUse bool) {
 	switch {
 	case ticked && e.poller != nil && e.policy.crowded > 0:
 		e.setTimer(crowdedTick)
-	case ticked && (inUse || e.poller != nil) && e.parked.newest == nil && e.handOffs == 0:
+	case ticked && (inUse || e.poller != nil) && e.parked.newest == nil && e.handOffsLeft == 0:
 		e.setTimer(min(2*e.interval, busyTick))
 	case ticked || wasAsleep:
 		e.setTimer(tick)

@@ -18,8 +18,8 @@
 //     often while they always are. When they are not, it polls until nothing happens, arms
 //     every source and sleeps with no timer until one of them signals or a task is posted.
 //
-// No wake-up is lost and no task is stranded, because of three invariants, which hold whenever the lock
-// is free:
+// No wake-up is lost and no task is stranded, because of three invariants, which hold
+// whenever the lock is free:
 //
 //  1. A cold source is armed, or its signal is on its way to the engine.
 //  2. If the engine is asleep, every source is cold, no task is queued, every parked waiter

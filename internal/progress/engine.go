@@ -18,7 +18,7 @@ type Engine struct {
 	sources
 	waiters
 	tasks
-	attendance
+	callerHabits
 	polls
 	policy spinPolicy
 

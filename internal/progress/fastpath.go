@@ -10,7 +10,7 @@ const fastPathEffort = 32
 // background goroutine does not take over.
 func (e *Engine) SoleSource() Source {
 	// Other waiters rule the fast path out, because only Wait hands the polling over to them.
-	if len(e.hot) != 1 || e.othersWait() || e.waking > 0 || e.poller != nil || e.hotKernel > 0 || e.busyEffort >= busyCheckEffort ||
+	if len(e.hot) != 1 || e.recentWaiterParked() || e.waking > 0 || e.poller != nil || e.hotKernel > 0 || e.busyEffort >= busyCheckEffort ||
 		e.woken.any.Load() || len(e.queued) > 0 || e.policy.shortOfThreads() {
 		return nil
 	}

@@ -90,7 +90,7 @@ func (g *Group) park(ctx context.Context, e *Engine, w *Waiter) {
 	}
 	g.visitOthers(e, w, func(other *Engine, w *Waiter) {
 		other.endPark(w)
-		other.handOver(true)
+		other.wakeNextPoller(true)
 	})
 }
 

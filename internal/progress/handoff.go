@@ -10,17 +10,17 @@ import (
 const (
 	// A caller that leaves an operation for longAbsence would have gained from a hand-off.
 	longAbsence = 100 * time.Microsecond
-	// earlyHandOffs is how often callers must come back sooner before hand-offs stop.
+	// After such an absence, operations are handed off until callers have come back promptly earlyHandOffs times.
 	earlyHandOffs = 3
-	// Reading the clock would add a tenth to a short operation, so only one in timedShare is timed.
-	timedShare = 8
+	// Reading the clock would add a tenth to a short operation, so only one in timeOneIn is timed.
+	timeOneIn = 8
 )
 
-// attendance records whether callers poll for the operations that they begin.
-type attendance struct {
-	unattended bool          // an operation has begun, and no caller has polled since
-	seenAway   time.Duration // a time at which that was so and the background goroutine was not at work, or zero
-	handOffs   int           // while it is above zero, a new operation is handed off at once
+// callerHabits records whether callers poll for the operations that they begin.
+type callerHabits struct {
+	unattended    bool          // an operation has begun, and no caller has polled since
+	unpolledSince time.Duration // a time at which that was so and the background goroutine was not at work, or zero
+	handOffsLeft  int           // while it is above zero, a new operation is handed off at once
 }
 
 // HandOff says that the caller is going to wait without polling, so that the
@@ -32,45 +32,45 @@ func (e *Engine) HandOff() {
 	}
 }
 
-// Began says that the caller has begun an operation that advances only by polling. Most callers
-// wait for it next, and waking the background goroutine would only cost them time. So Began hands
+// OperationStarted says that the caller has begun an operation that advances only by polling. Most callers
+// wait for it next, and waking the background goroutine would only cost them time. So OperationStarted hands
 // off only if callers have lately gone away instead.
-func (e *Engine) Began() {
+func (e *Engine) OperationStarted() {
 	if e.inTask {
 		return
 	}
-	if e.seenAway != 0 {
+	if e.unpolledSince != 0 {
 		e.judgeAbsence()
 	}
 	e.unattended = true
-	if e.handOffs > 0 {
+	if e.handOffsLeft > 0 {
 		e.HandOff()
-	} else if rand.Uint32()%timedShare == 0 {
-		e.seenAway = now()
+	} else if rand.Uint32()%timeOneIn == 0 {
+		e.unpolledSince = now()
 	}
 }
 
 // attend notes that a caller is about to poll.
-func (a *attendance) attend() {
+func (a *callerHabits) attend() {
 	if !a.unattended {
 		return
 	}
-	a.unattended, a.handOffs = false, max(a.handOffs-1, 0)
-	if a.seenAway != 0 {
+	a.unattended, a.handOffsLeft = false, max(a.handOffsLeft-1, 0)
+	if a.unpolledSince != 0 {
 		a.judgeAbsence()
 	}
 }
 
 // noteAbsence is called by the background goroutine when it has finished.
-func (a *attendance) noteAbsence() {
+func (a *callerHabits) noteAbsence() {
 	if a.unattended {
-		a.seenAway = now()
+		a.unpolledSince = now()
 	}
 }
 
-func (a *attendance) judgeAbsence() {
-	if now()-a.seenAway > longAbsence {
-		a.handOffs = earlyHandOffs
+func (a *callerHabits) judgeAbsence() {
+	if now()-a.unpolledSince > longAbsence {
+		a.handOffsLeft = earlyHandOffs
 	}
-	a.seenAway = 0
+	a.unpolledSince = 0
 }

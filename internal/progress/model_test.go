@@ -39,11 +39,13 @@ type place int8
 const (
 	running place = iota
 	parked
-	ready
+	unsignalled
 	signalled
 )
 
-func (s *state) waking() bool { return s.place[receiver] >= ready || s.place[second] >= ready }
+func (s *state) waking() bool {
+	return s.place[receiver] >= unsignalled || s.place[second] >= unsignalled
+}
 
 // A state has the fields of the real types, under their names.
 type state struct {

@@ -52,7 +52,7 @@ func (e *Engine) endPark(w *Waiter) {
 	switch w.list {
 	case nil:
 		e.resumed()
-	case &e.ready:
+	case &e.unsignalled:
 		w.unlist()
 		e.waking--
 	default:
@@ -74,23 +74,23 @@ func (e *Engine) endBriefParks() {
 	}
 }
 
-// handOver is called by a waiter that is leaving. It wakes the newest parked waiter to poll in
+// wakeNextPoller is called by a waiter that is leaving. It wakes the newest parked waiter to poll in
 // its place, unless that is more than a tick old. Otherwise a goroutine that is blocked for
 // good would add a goroutine switch to every other wait.
 //
 // Old waiters are left to the background goroutine's next tick. But if the one that is leaving
 // was woken, a poller may have stopped for its sake, and the background goroutine takes over now.
-func (e *Engine) handOver(woken bool) {
+func (e *Engine) wakeNextPoller(woken bool) {
 	switch {
 	case e.waking > 0 || e.poller != nil || e.asleep:
-	case e.othersWait():
+	case e.recentWaiterParked():
 		e.unpark(e.parked.newest)
 	case woken:
 		e.HandOff()
 	}
 }
 
-// othersWait reports whether a waiter is parked that began within the last tick or two.
-func (e *Engine) othersWait() bool {
+// recentWaiterParked reports whether a waiter is parked that began within the last tick or two.
+func (e *Engine) recentWaiterParked() bool {
 	return e.parked.newest != nil && e.ticks-e.parked.newest.since <= 1
 }

@@ -78,7 +78,7 @@ func TestABriefParkEndsWithItsContext(t *testing.T) {
 func TestOperationsAreHandedOffOnlyWhileCallersLeaveThem(t *testing.T) {
 	e := Engine{kicks: make(chan struct{}, 1)}
 	handedOff := func() bool {
-		e.Began()
+		e.OperationStarted()
 		kicked := len(e.kicks) > 0
 		if kicked {
 			<-e.kicks
@@ -95,4 +95,23 @@ func TestOperationsAreHandedOffOnlyWhileCallersLeaveThem(t *testing.T) {
 		e.attend()
 	}
 	assert.False(t, handedOff())
+}
+
+func TestATickPollsThoughWokenGoroutinesHaveYetToRun(t *testing.T) {
+	e, err := New(0)
+	require.NoError(t, err)
+	defer e.Close()
+	e.Lock()
+	defer e.Unlock()
+	source := &sleeper{armed: true}
+	polls := 0
+	source.Source, source.polled = source, func() { polls++ }
+	e.Add(&source.Entry)
+	defer e.Remove(&source.Entry)
+
+	w := parkAll(e, 1)[0]
+	e.Notify(w, false)
+	e.serve(true, false)
+	assert.Positive(t, polls)
+	e.endPark(w)
 }

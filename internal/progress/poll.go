@@ -7,7 +7,7 @@ import "time"
 // loopGap is the longest time between two calls that are taken to come from such a loop.
 const loopGap = 20 * time.Microsecond
 
-// polls treats the calls of all such loops as one spin.
+// polls holds the spinner that all such loops share.
 type polls struct {
 	loop      spinner
 	lastWatch time.Duration // when Watch last returned
@@ -50,11 +50,11 @@ func (e *Engine) afterPoll(progressed bool, effort int) {
 	}
 }
 
-// Watch is for a caller that is going to select on an operation's channel, and again says that it
-// has asked for that channel before. It hands off, unless the calls come so quickly that the select
+// Watch is for a caller that is going to select on an operation's channel. askedBefore is set if it
+// has had that channel already. Watch hands off, unless the calls come so quickly that the select
 // cannot be blocking. Then it polls.
-func (e *Engine) Watch(again bool) {
-	e.watchLoop = (again || e.watchLoop) && now()-e.lastWatch < loopGap
+func (e *Engine) Watch(askedBefore bool) {
+	e.watchLoop = (askedBefore || e.watchLoop) && now()-e.lastWatch < loopGap
 	if e.watchLoop {
 		e.Poll()
 	} else {

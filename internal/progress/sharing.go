@@ -34,9 +34,9 @@ const (
 	// maxDoublings times, until the score is back at zero.
 	maxDoublings = 6
 	maxNoYield   = 200 * time.Millisecond
-	// Meanwhile a spin lasts up to maxUnyielding. That shrinks whenever a spin is in vain, as
+	// Meanwhile a spin lasts up to maxNoYieldSpin. That shrinks whenever a spin is in vain, as
 	// it is when the peer needs this very core.
-	maxUnyielding = 100 * time.Microsecond
+	maxNoYieldSpin = 100 * time.Microsecond
 )
 
 // coreSharing holds what yields have shown.
@@ -45,20 +45,20 @@ type coreSharing struct {
 	slowYields   int // a score; see slowYieldWeight
 	doublings    int
 	noYieldUntil time.Duration
-	unyielding   time.Duration // the longest spin until then
-	resumed      time.Duration // when the last yield ended
+	noYieldSpin  time.Duration // the longest spin until then
+	lastYieldEnd time.Duration // when the last yield ended
 	workTime     time.Duration // the longest that messages have lately been moved for between yields
 }
 
 // yielded records a yield of the core that took d.
 func (c *coreSharing) yielded(d time.Duration) {
 	slow := d >= max(slowYield, slowYieldFactor*c.workTime)
-	c.resumed, c.workTime = now(), c.workTime-c.workTime/8
+	c.lastYieldEnd, c.workTime = now(), c.workTime-c.workTime/8
 	if slow {
 		c.slowYields = min(c.slowYields+slowYieldWeight, 2*slowYieldWeight)
 		if c.slowYields > slowYieldWeight {
-			c.crowded, c.noYieldUntil = 0, c.resumed+min(d<<c.doublings, maxNoYield)
-			c.doublings, c.unyielding = min(c.doublings+1, maxDoublings), maxUnyielding
+			c.crowded, c.noYieldUntil = 0, c.lastYieldEnd+min(d<<c.doublings, maxNoYield)
+			c.doublings, c.noYieldSpin = min(c.doublings+1, maxDoublings), maxNoYieldSpin
 		}
 		return
 	}

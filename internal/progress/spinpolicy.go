@@ -17,14 +17,14 @@ const (
 	// Each wait that ends within minSpin adds quickWaitCredit to the spin, so that peers in
 	// close exchange stay awake through a rare delay.
 	quickWaitCredit = 2 * time.Microsecond
-	// After every retrialWaits long waits the spin returns to maxSpin, in case the waits were long
+	// After every longWaitsBeforeReset long waits the spin returns to maxSpin, in case the waits were long
 	// only because the peer slept too.
-	retrialWaits = 512
-	// queuedChecks is for how many checks a spinner keeps asking, after it has seen goroutines
-	// wait for a thread.
-	queuedChecks = 16
-	// briefSpin bounds the spin of the background goroutine, and of a wait on several engines.
-	briefSpin = 50 * time.Microsecond
+	longWaitsBeforeReset = 512
+	// runQueueChecks is for how many checks a spinner keeps looking at Go's run queues, after it has
+	// seen goroutines wait there.
+	runQueueChecks = 16
+	// shortSpin bounds the spin of the background goroutine, and of a wait on several engines.
+	shortSpin = 50 * time.Microsecond
 
 	// checkEffort is the effort between two checks of the clock and the context.
 	checkEffort = 512
@@ -48,9 +48,9 @@ type spinPolicy struct {
 	relayed, direct       int           // hot sources that do and do not depend on other goroutines
 	coreSharing
 
-	procs    int // GOMAXPROCS, as of the last tick
-	queued   int // above zero while goroutines have lately been waiting for a thread
-	runnable runnableCount
+	procs      int // GOMAXPROCS, as of the last tick
+	checksLeft int // see runQueueChecks
+	runnable   runnableCount
 }
 
 func newSpinPolicy(spin time.Duration) spinPolicy {
@@ -73,7 +73,7 @@ func (p *spinPolicy) waited(d time.Duration) {
 		budget /= 2
 		p.longWaits++
 	}
-	if p.longWaits == retrialWaits {
+	if p.longWaits == longWaitsBeforeReset {
 		budget, p.longWaits = maxSpin, 0
 	}
 	p.budget, p.quickWaits = min(max(budget, minSpin), maxSpin), 0
@@ -81,7 +81,7 @@ func (p *spinPolicy) waited(d time.Duration) {
 
 // spun records a spin that found work after d.
 func (p *spinPolicy) spun(d time.Duration) {
-	p.unyielding = min(p.unyielding+d, maxUnyielding)
+	p.noYieldSpin = min(p.noYieldSpin+d, maxNoYieldSpin)
 	if d < minSpin {
 		p.quickWaits++
 	} else {
@@ -96,10 +96,10 @@ func (p *spinPolicy) shortOfThreads() bool { return int(awakeEngines.Load()) > p
 // goroutinesWait reports whether goroutines are waiting for a thread.
 func (p *spinPolicy) goroutinesWait() bool {
 	if p.runnable.read() == 0 {
-		p.queued = max(p.queued-1, 0)
+		p.checksLeft = max(p.checksLeft-1, 0)
 		return false
 	}
-	p.queued = queuedChecks
+	p.checksLeft = runQueueChecks
 	return true
 }
 
@@ -114,7 +114,7 @@ const (
 // A spinner is the state of one run of [Engine.spin]. Its zero value spins for the policy's
 // budget.
 type spinner struct {
-	brief      bool // it spins for briefSpin at most
+	short      bool // it spins for shortSpin at most
 	background bool // it is the background goroutine's
 	effort     int
 	yielded    bool          // the core, in this run
@@ -131,7 +131,7 @@ func (s *spinner) step(p *spinPolicy, progressed bool, effort int) bool {
 	if progressed {
 		s.progressed = true
 		s.effort += 2 * kernelEffort // it may have copied a great deal
-	} else if p.crowded > 0 || p.queued > 0 || p.budget == 0 || p.relayed > 0 || p.shortOfThreads() {
+	} else if p.crowded > 0 || p.checksLeft > 0 || p.budget == 0 || p.relayed > 0 || p.shortOfThreads() {
 		return true
 	}
 	return s.effort >= checkEffort
@@ -145,7 +145,7 @@ func (s *spinner) check(p *spinPolicy) (y yield, more bool) {
 		s.idle += min(t-s.last, maxStep)
 	}
 	if s.progressed && !first {
-		s.worked += min(t-max(s.last, p.resumed), maxWorkStep)
+		s.worked += min(t-max(s.last, p.lastYieldEnd), maxWorkStep)
 		p.workTime = max(p.workTime, min(s.worked, slowYield))
 	}
 	s.last, s.effort = t, 0
@@ -159,11 +159,11 @@ func (s *spinner) check(p *spinPolicy) (y yield, more bool) {
 
 	noYield := t < p.noYieldUntil
 	limit := p.budget
-	if s.brief {
-		limit = min(limit, briefSpin)
+	if s.short {
+		limit = min(limit, shortSpin)
 	}
 	if noYield && p.adaptive {
-		limit = min(limit, p.unyielding)
+		limit = min(limit, p.noYieldSpin)
 	}
 	// A relayed source needs Go's network poller, which runs only on an idle thread.
 	if p.adaptive && p.relayed > 0 {
@@ -173,7 +173,7 @@ func (s *spinner) check(p *spinPolicy) (y yield, more bool) {
 		}
 	}
 	if s.idle >= limit {
-		p.unyielding -= p.unyielding / 32
+		p.noYieldSpin -= p.noYieldSpin / 32
 		return 0, false
 	}
 
@@ -181,17 +181,17 @@ func (s *spinner) check(p *spinPolicy) (y yield, more bool) {
 	if probe {
 		s.probed = s.idle
 	}
-	if p.crowded > 0 && s.yielded && t-p.resumed < yieldGap {
+	if p.crowded > 0 && s.yielded && t-p.lastYieldEnd < yieldGap {
 		return 0, true
 	}
-	// A spin that is soon to end need not probe. While yields are slow, that is any adaptive one.
+	// The background goroutine does not probe, nor does an adaptive spin while yielding has stopped: both end soon.
 	if p.crowded > 0 || probe && !s.background && (!noYield || !p.adaptive) {
 		y |= toProcesses
 		s.yielded, s.worked = true, 0
 	}
 	// If Go has an idle thread, Gosched wakes it, and it takes a core from a peer. So the spinner
 	// asks first whether any goroutine would gain.
-	if (first && p.crowded == 0 || probe || p.queued > 0) && p.goroutinesWait() || p.shortOfThreads() {
+	if (first && p.crowded == 0 || probe || p.checksLeft > 0) && p.goroutinesWait() || p.shortOfThreads() {
 		y |= toGoroutines
 	}
 	return y, true

@@ -10,7 +10,7 @@ import (
 func TestSpinShrinksWhileRequestsAreRareAndGrowsBack(t *testing.T) {
 	p := newSpinPolicy(-1)
 	var spent time.Duration
-	const requests = 10 * retrialWaits
+	const requests = 10 * longWaitsBeforeReset
 	for range requests {
 		spent += min(p.budget, time.Millisecond)
 		p.waited(time.Millisecond)

@@ -46,7 +46,7 @@ func (y system) callerStep(s *state, me int8, step string, yes bool) bool {
 	case "Wait?": // is the poller late?
 		switch {
 		case y.satisfied(s, me):
-			s.then(me, "handOver? Unlock")
+			s.then(me, "wakeNextPoller? Unlock")
 		case !s.waking() && (s.poller == nobody || s.away && yes):
 			s.poller, s.polled, s.away = me, true, false
 			s.then(me, "turn runTasks pause?")
@@ -65,12 +65,12 @@ func (y system) callerStep(s *state, me int8, step string, yes bool) bool {
 	case "sleep":
 		s.then(me, "Lock endPark")
 	case "endPark":
-		if other := 1 - me; s.place[me] == signalled && s.place[other] == ready && y.flaw != noChain {
+		if other := 1 - me; s.place[me] == signalled && s.place[other] == unsignalled && y.flaw != noChain {
 			s.place[other], s.wakeup[other] = signalled, true
 		}
 		s.place[me], s.wakeup[me], s.brief[me], s.wasParked[me] = running, false, false, true
 		s.then(me, "Wait?")
-	case "handOver?": // is the other waiter young?
+	case "wakeNextPoller?": // is the other waiter young?
 		switch other := 1 - me; {
 		case s.place[other] != parked || s.poller != nobody || s.asleep:
 		case yes:
@@ -107,7 +107,7 @@ func park(s *state, me int8) {
 
 func unpark(s *state, caller int8) {
 	if s.waking() {
-		s.place[caller] = ready
+		s.place[caller] = unsignalled
 	} else {
 		s.place[caller], s.wakeup[caller] = signalled, true
 	}
@@ -130,6 +130,9 @@ func (y system) backgroundStep(s *state, step string, yes bool) bool {
 		}
 		y.collectEvents(s)
 		s.then(background, "bg.spin serve.loop")
+		if s.ticked && !s.polled && s.waking() {
+			s.then(background, "turn runTasks")
+		}
 	case "bg.spin":
 		if s.poller == nobody && !s.waking() {
 			s.then(background, "turn runTasks bg.spin.pause?")

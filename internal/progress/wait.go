@@ -26,12 +26,12 @@ func (e *Engine) Wait(ctx context.Context, w *Waiter) {
 		if w.spansEngines() {
 			w.group.park(ctx, e, w)
 		} else {
-			e.park(ctx, w, !parked && e.TurnFollows())
+			e.park(ctx, w, !parked && e.OthersRunFirst())
 		}
 		parked = true
 	}
 	if e.parked.newest != nil {
-		e.handOver(parked)
+		e.wakeNextPoller(parked)
 	}
 	if w.Need > 0 { // a loop of waits with short deadlines is one way to poll
 		e.afterPoll(false, checkEffort)
@@ -41,7 +41,7 @@ func (e *Engine) Wait(ctx context.Context, w *Waiter) {
 // Satisfied reports whether sources should leave the rest of their work for later. That
 // is so when the poller has what it waited for, and no other goroutine has just begun to wait.
 func (e *Engine) Satisfied() bool {
-	return e.poller != nil && e.poller.Need <= 0 && !e.othersWait()
+	return e.poller != nil && e.poller.Need <= 0 && !e.recentWaiterParked()
 }
 
 // spin is the waiting loop. It polls until w is satisfied, ctx ends, nothing has happened
@@ -62,13 +62,13 @@ func (e *Engine) spin(ctx context.Context, w *Waiter) {
 		}
 		if w == nil {
 			e.endBriefParks() // no tick comes while the background goroutine spins
-			s.brief, s.background = true, true
+			s.short, s.background = true, true
 			worked = worked || progressed
 			if e.polled || !worked {
 				break
 			}
 		} else if w.spansEngines() {
-			s.brief = true
+			s.short = true
 			progressed = w.group.pollOthers(e, w) || progressed
 			effort += kernelEffort
 		}

@@ -17,16 +17,16 @@ const slowResume = 2 * time.Microsecond
 // A wakeQueue holds the waiters whose park is over, and whose goroutines have yet to take the lock.
 // While there are any, nobody begins to poll, and the last of them hands the polling over.
 type wakeQueue struct {
-	waking int        // how many there are
-	ready  waiterList // those that have not been made runnable yet
+	waking      int        // how many there are
+	unsignalled waiterList // those that have not been made runnable yet
 
-	count   int           // how many have resumed since the queue was last empty
-	checked time.Duration // when count was last a power of two
-	wasSlow bool          // as of then
+	count    int           // how many have resumed since the queue was last empty
+	lastRead time.Duration // when the clock was last read, at a count that is a power of two
+	wasSlow  bool          // as of then
 }
 
-// TurnFollows reports whether a wait would park at once, to let other goroutines run before the next turn.
-func (e *Engine) TurnFollows() bool { return e.waking > 0 || e.awaySince != 0 }
+// OthersRunFirst reports whether a wait would park at once, to let other goroutines run before the next turn.
+func (e *Engine) OthersRunFirst() bool { return e.waking > 0 || e.awaySince != 0 }
 
 // unpark ends the park of w.
 func (q *waiters) unpark(w *Waiter) {
@@ -36,7 +36,7 @@ func (q *waiters) unpark(w *Waiter) {
 	}
 	q.waking++
 	if q.waking > 1 {
-		q.ready.add(w)
+		q.unsignalled.add(w)
 		return
 	}
 	q.count = 0
@@ -46,12 +46,12 @@ func (q *waiters) unpark(w *Waiter) {
 // resumed notes that a goroutine that was made runnable has taken the lock, and wakes the next.
 func (q *wakeQueue) resumed() {
 	q.waking--
-	if q.ready.oldest == nil {
+	if q.unsignalled.oldest == nil {
 		return
 	}
 	all := q.slow()
-	for more := true; more; more = all && q.ready.oldest != nil {
-		w := q.ready.oldest
+	for more := true; more; more = all && q.unsignalled.oldest != nil {
+		w := q.unsignalled.oldest
 		w.unlist()
 		w.signal()
 	}
@@ -66,8 +66,8 @@ func (q *wakeQueue) slow() bool {
 		return false
 	}
 	t, before := now(), q.wasSlow
-	q.wasSlow = q.count > 1 && t-q.checked > time.Duration(q.count/2)*slowResume
-	q.checked = t
+	q.wasSlow = q.count > 1 && t-q.lastRead > time.Duration(q.count/2)*slowResume
+	q.lastRead = t
 	return before && q.wasSlow
 }
 

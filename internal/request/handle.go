@@ -128,12 +128,12 @@ func (h Handle) Done() <-chan struct{} {
 	if !h.Pending() {
 		return closed
 	}
-	signal, again := h.op.signal, h.op.signal != nil
-	if !again {
+	signal, askedBefore := h.op.signal, h.op.signal != nil
+	if !askedBefore {
 		signal = make(chan struct{})
 		h.op.signal = signal
 	}
-	h.op.engine.Watch(again)
+	h.op.engine.Watch(askedBefore)
 	return signal
 }
 

@@ -64,10 +64,10 @@ func (l *PartList) Concat(parts ...Buffer) Buffer {
 			n++
 		}
 	}
-	switch n {
-	case 1:
+	switch count := n - 1; count { // without the header
+	case 0:
 		return Buffer{desc: elem}
-	case 2:
+	case 1:
 		return Buffer{base: kept[1].base, size: size, shape: kept[1].shape, desc: elem}
 	}
 	kept[0].shape = shape(n)

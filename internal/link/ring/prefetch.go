@@ -22,16 +22,16 @@ const (
 // A burst is a run of frames that are sent with none received between. The next is expected to
 // be as long as the last.
 type burst struct {
-	heard    uint32 // the count of frames received, when it began
-	start    uint32 // the count of frames sent, then
-	expected uint32 // the length of the burst before, or of this one so far
+	receivedAtStart uint32 // the count of frames received when it began
+	start           uint32 // the count of frames sent, then
+	expected        uint32 // the length of the burst before, or of this one so far
 }
 
 // count notes a frame that is about to be sent, given the counts of frames received and sent. It
 // reports whether to prefetch for the frames that are expected to follow.
-func (b *burst) count(heard, sent uint32) bool {
-	if heard != b.heard {
-		b.heard, b.start, b.expected = heard, sent, sent-b.start
+func (b *burst) count(received, sent uint32) bool {
+	if received != b.receivedAtStart {
+		b.receivedAtStart, b.start, b.expected = received, sent, sent-b.start
 	}
 	n := sent - b.start
 	b.expected = max(b.expected, n+1)

@@ -27,8 +27,8 @@ type producer struct {
 
 	burst burst
 
-	heard     uint32 // the count of frames received, as of the last body outside a slot
-	streaming bool   // that body was part of a stream
+	receivedAtLastLong uint32 // the count of frames received, as of the last body outside a slot
+	streaming          bool   // that body was part of a stream
 	// Only bodies of like length can be timed against each other.
 	long, streamed copier
 }
@@ -86,7 +86,7 @@ func (p *Port) Reserve(n int) (room []byte) {
 	case out.head.slots == out.limit && !out.findRoom(out.head.bulk):
 	case n <= MaxShort:
 		room = out.shared.slots[out.head.slots%slotCount].body[:n:n]
-	case p.exchanges(n):
+	case p.usesExchangeBuffer(n):
 		room = p.exchange.next(n)
 	default:
 		room, _ = out.bulkRoom(n)
@@ -97,16 +97,16 @@ func (p *Port) Reserve(n int) (room []byte) {
 	return room
 }
 
-// exchanges reports whether a body of n bytes is to take an exchange buffer.
-func (p *Port) exchanges(n int) bool {
+// usesExchangeBuffer reports whether a body of n bytes is to take an exchange buffer.
+func (p *Port) usesExchangeBuffer(n int) bool {
 	return n >= minExchanged && n <= MaxBody(int(p.out.ring.bulkSize)) && p.exchange.holdsAny(p.in.tail.slots)
 }
 
 // putLong copies a body that does not fit in its slot to an exchange buffer or the bulk area.
 func (p *Port) putLong(s *slot, body []byte) bool {
-	p.out.streaming = len(body) >= minStreamed && p.out.heard == p.in.tail.slots
-	p.out.heard = p.in.tail.slots
-	if p.exchanges(len(body)) {
+	p.out.streaming = len(body) >= minStreamed && p.out.receivedAtLastLong == p.in.tail.slots
+	p.out.receivedAtLastLong = p.in.tail.slots
+	if p.usesExchangeBuffer(len(body)) {
 		if room := p.exchange.next(len(body)); &room[0] != &body[0] {
 			memcopy.Fetch(room, body)
 		}

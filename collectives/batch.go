@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/tagwire/tagwire/internal/fault"
 	"github.com/tagwire/tagwire/tl/mem"
 )
 
@@ -103,7 +104,7 @@ func checkNoOverlap(transfers []Transfer) error {
 	var endsLast extent
 	for _, e := range *extents {
 		if e.start < endsLast.end && (endsLast.receives || e.receives) {
-			return fmt.Errorf("the buffers of transfers %d and %d of the batch overlap, and only those of sends may",
+			return fault.Newf(ErrInvalid, "the buffers of transfers %d and %d of the batch overlap, and only those of sends may",
 				min(endsLast.index, e.index), max(endsLast.index, e.index))
 		}
 		if e.end > endsLast.end {

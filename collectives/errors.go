@@ -14,10 +14,14 @@ import (
 // a message. The error's text gives both calls or both types.
 var ErrMismatch = errMismatch
 
+// ErrInvalid reports a wrong argument, such as a rank that is out of range, a buffer of the
+// wrong length, or an operator that does not suit the elements.
+var ErrInvalid = errors.New("invalid argument")
+
 var (
 	errMismatch = membership.ErrMismatch
 	errClosed   = fault.Newf(endpoint.ErrClosed, "the communicator is closed")
-	errNoComm   = errors.New("the communicator is nil")
+	errNoComm   = fault.Newf(ErrInvalid, "the communicator is nil")
 	errAllGone  = fault.Newf(endpoint.ErrPeerClosed, "every other rank has closed or cannot be reached, so no message can come")
 )
 

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/tagwire/tagwire/endpoint"
+	"github.com/tagwire/tagwire/internal/fault"
 	"github.com/tagwire/tagwire/internal/schedule"
 )
 
@@ -90,7 +91,7 @@ func (c *Comm) begin(a *args, invalid error, blocking bool) (*call, error) {
 	if invalid != nil {
 		invalid = fmt.Errorf("%s: %w", a.name(), invalid)
 		c.giveUp(invalid)
-		return nil, invalid
+		return nil, fault.As(ErrInvalid, invalid)
 	}
 
 	p := a.plan

@@ -2,10 +2,10 @@ package collectives
 
 import (
 	"context"
-	"fmt"
 	"math"
 
 	"github.com/tagwire/tagwire/endpoint"
+	"github.com/tagwire/tagwire/internal/fault"
 	"github.com/tagwire/tagwire/tagmatch"
 	"github.com/tagwire/tagwire/tl/mem"
 	"github.com/tagwire/tagwire/worker"
@@ -98,11 +98,11 @@ func (c *Comm) notStarted(buf mem.Buffer, verb string, rank, tag int, wildcards 
 	case c == nil:
 		err = errNoComm
 	case rank == AnySource && !wildcards:
-		err = fmt.Errorf("cannot %s AnySource", verb)
+		err = fault.Newf(ErrInvalid, "cannot %s AnySource", verb)
 	case rank != NoRank && rank != AnySource && uint(rank) >= uint(len(c.members)):
-		err = fmt.Errorf("cannot %s rank %d: it is out of range, for the communicator has ranks 0 to %d", verb, rank, len(c.members)-1)
+		err = fault.Newf(ErrInvalid, "cannot %s rank %d: it is out of range, for the communicator has ranks 0 to %d", verb, rank, len(c.members)-1)
 	case uint(tag) > maxTag && (tag != AnyTag || !wildcards):
-		err = fmt.Errorf("cannot %s rank %d with tag %d: it is out of range, for tags run from 0 to %d", verb, rank, tag, maxTag)
+		err = fault.Newf(ErrInvalid, "cannot %s rank %d with tag %d: it is out of range, for tags run from 0 to %d", verb, rank, tag, maxTag)
 	}
 	return Request{request: endpoint.Completed(err), shape: shape{source: NoRank}}
 }

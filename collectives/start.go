@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/tagwire/tagwire/internal/fault"
 	"github.com/tagwire/tagwire/internal/job/bootstrap"
 	"github.com/tagwire/tagwire/internal/job/cluster"
 	"github.com/tagwire/tagwire/internal/net/tcpnet"
@@ -55,7 +56,7 @@ func Join(ctx context.Context, id UniqueID, rank, size int, opts ...Option) (*Co
 	}
 	c.rootInfo, err = bootstrap.Unpack(id)
 	if err != nil {
-		return nil, err
+		return nil, fault.As(ErrInvalid, err)
 	}
 	return join(ctx, rank, size, &c, func(e bootstrap.Entry) ([][]byte, error) {
 		return bootstrap.Join(ctx, c.rootInfo, e)
@@ -97,7 +98,7 @@ func join(ctx context.Context, rank, size int, c *config, meet func(bootstrap.En
 		return nil, err
 	}
 	if rank < 0 || rank >= size {
-		return nil, fmt.Errorf("rank %d is out of range: a job of %d has ranks 0 to %d", rank, size, size-1)
+		return nil, fault.Newf(ErrInvalid, "rank %d is out of range: a job of %d has ranks 0 to %d", rank, size, size-1)
 	}
 	c.oneHost = c.oneHost || size == 1
 	j, err := newJob(c)
@@ -129,7 +130,7 @@ func join(ctx context.Context, rank, size int, c *config, meet func(bootstrap.En
 
 func checkSize(size int) error {
 	if size < 1 || size > maxSize {
-		return fmt.Errorf("a job has 1 to %d ranks, not %d", maxSize, size)
+		return fault.Newf(ErrInvalid, "a job has 1 to %d ranks, not %d", maxSize, size)
 	}
 	return nil
 }

@@ -17,7 +17,12 @@ import (
 // fits. One that takes any source stays posted whatever becomes of the peers.
 func (w *Worker) Recv(ctx context.Context, buf []byte, sel tagmatch.Selector) (endpoint.Status, error) {
 	w.core.Lock()
-	status, err := w.core.Plain().Recv(ctx, &core.Receive{Selector: sel, Buffer: mem.Of(buf)})
+	r := core.Receive{Selector: sel, Buffer: mem.Of(buf)}
+	status, ok := w.core.Plain().TryRecv(&r)
+	var err error
+	if !ok {
+		status, err = w.core.Plain().RecvAndWait(ctx, &r)
+	}
 	w.core.Unlock()
 	return endpoint.Status(status), err
 }

@@ -95,7 +95,10 @@ func (s *Scope) Send(ctx context.Context, m *Send) error {
 		return m.invalid()
 	}
 	s.core.Lock()
-	err := s.impl.Send(ctx, c, (*core.Send)(m))
+	var err error
+	if !s.impl.TrySend(c, (*core.Send)(m)) {
+		err = s.impl.SendAndWait(ctx, c, (*core.Send)(m))
+	}
 	s.core.Unlock()
 	return err
 }
@@ -155,7 +158,11 @@ func (s *Scope) Recv(ctx context.Context, r *Receive) (endpoint.Status, error) {
 		return endpoint.Status{}, errNilReceive
 	}
 	s.core.Lock()
-	status, err := s.impl.Recv(ctx, (*core.Receive)(r))
+	status, ok := s.impl.TryRecv((*core.Receive)(r))
+	var err error
+	if !ok {
+		status, err = s.impl.RecvAndWait(ctx, (*core.Receive)(r))
+	}
 	s.core.Unlock()
 	return endpoint.Status(status), err
 }

@@ -44,7 +44,11 @@ type locked Session
 
 func (l *locked) Send(ctx context.Context, tag uint64, data []byte) error {
 	l.worker.Lock()
-	err := l.worker.Plain().Send(ctx, (*Session)(l), &Send{Buffer: mem.Of(data), Tag: tag})
+	m := Send{Buffer: mem.Of(data), Tag: tag}
+	var err error
+	if !l.worker.Plain().TrySend((*Session)(l), &m) {
+		err = l.worker.Plain().SendAndWait(ctx, (*Session)(l), &m)
+	}
 	l.worker.Unlock()
 	return err
 }

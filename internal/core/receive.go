@@ -81,11 +81,8 @@ const consumeUnit = 8
 // on either side agrees with anything.
 func immediatesAgree(got, want uint64) bool { return got == want || got == 0 || want == 0 }
 
-// Recv receives a message, and releases the lock at times meanwhile.
-func (s *Scope) Recv(ctx context.Context, into *Receive) (request.Status, error) {
-	if status, ok := s.TryRecv(into); ok {
-		return status, nil
-	}
+// RecvAndWait is a blocking receive, for when TryRecv has reported false. It releases the lock at times.
+func (s *Scope) RecvAndWait(ctx context.Context, into *Receive) (request.Status, error) {
 	op := s.StartRecv(into)
 	op.Await(ctx)
 	return op.Collect()

@@ -52,15 +52,8 @@ type send struct {
 	lastBulk    uint64 // how many pieces must have left the bulk channel before the send has
 }
 
-// Send sends a message and waits for it to leave the process. It releases the lock at times.
-func (sc *Scope) Send(ctx context.Context, sess *Session, m *Send) error {
-	if sc.TrySend(sess, m) {
-		return nil
-	}
-	return sc.sendAndWait(ctx, sess, m)
-}
-
-func (sc *Scope) sendAndWait(ctx context.Context, sess *Session, m *Send) error {
+// SendAndWait is a blocking send, for when TrySend has reported false. It releases the lock at times.
+func (sc *Scope) SendAndWait(ctx context.Context, sess *Session, m *Send) error {
 	op := sc.StartSend(sess, m)
 	// If other goroutines are about to run, the turn after them flushes their messages with this one.
 	if !sc.worker.OthersRunFirst() {

@@ -13,7 +13,7 @@ const (
 	// After such an absence, operations are handed off until callers have come back promptly earlyHandOffs times.
 	earlyHandOffs = 3
 	// Reading the clock would add a tenth to a short operation, so only one in timeOneIn is timed.
-	timeOneIn = 8
+	timeOneIn = 16
 )
 
 // callerHabits records whether callers poll for the operations that they begin.
@@ -39,13 +39,15 @@ func (e *Engine) OperationStarted() {
 	if e.inTask {
 		return
 	}
+	// The operations between two polls are timed all or none, so most of a burst costs one test each.
+	timed := e.unpolledSince != 0 || !e.unattended && rand.Uint32()%timeOneIn == 0
 	if e.unpolledSince != 0 {
 		e.judgeAbsence()
 	}
 	e.unattended = true
 	if e.handOffsLeft > 0 {
 		e.HandOff()
-	} else if rand.Uint32()%timeOneIn == 0 {
+	} else if timed {
 		e.unpolledSince = now()
 	}
 }

@@ -18,7 +18,7 @@ func (s *Scope) Schedule(f func()) {
 	}
 	s.core.Lock()
 	s.core.Post(progress.Func(f))
-	s.core.OperationStarted()
+	s.core.OperationStarted(0)
 	s.core.Unlock()
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tagwire/tagwire/endpoint"
 	"github.com/tagwire/tagwire/internal/fault"
+	"github.com/tagwire/tagwire/internal/progress"
 	"github.com/tagwire/tagwire/internal/request"
 	"github.com/tagwire/tagwire/internal/wire"
 	"github.com/tagwire/tagwire/rndv"
@@ -88,9 +89,6 @@ func (s *Scope) RecvAndWait(ctx context.Context, into *Receive) (request.Status,
 	return op.Collect()
 }
 
-// Messages of up to maxUsuallyEager bytes are eager on most lanes, so their receives need no hand-off.
-const maxUsuallyEager = 32 << 10
-
 // StartRecv begins a receive.
 func (s *Scope) StartRecv(into *Receive) *request.Op {
 	w := s.worker
@@ -106,8 +104,8 @@ func (s *Scope) StartRecv(into *Receive) *request.Op {
 	} else if r.prepare(into) {
 		r.post(into.Selector)
 	}
-	if r.capacity > maxUsuallyEager {
-		w.OperationStarted()
+	if r.capacity > progress.LongOperation { // shorter messages are eager on most lanes, and need no hand-off
+		w.OperationStarted(r.capacity)
 	}
 	return &r.Op
 }

@@ -136,7 +136,7 @@ func (s *send) begin(sc *Scope, sess *Session, m *Send, sent bool) {
 	default:
 		sess.out.queued.push(&s.node)
 	}
-	sc.worker.OperationStarted()
+	sc.worker.OperationStarted(buf.Len())
 }
 
 // header returns that of the message as an eager frame.

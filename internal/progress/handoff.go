@@ -13,7 +13,9 @@ const (
 	// After such an absence, operations are handed off until callers have come back promptly earlyHandOffs times.
 	earlyHandOffs = 3
 	// Reading the clock would add a tenth to a short operation, so only one in timeOneIn is timed.
-	timeOneIn = 16
+	timeOneIn = 8
+	// An operation on more than LongOperation bytes is always timed.
+	LongOperation = 32 << 10
 )
 
 // callerHabits records whether callers poll for the operations that they begin.
@@ -32,15 +34,15 @@ func (e *Engine) HandOff() {
 	}
 }
 
-// OperationStarted says that the caller has begun an operation that advances only by polling. Most callers
-// wait for it next, and waking the background goroutine would only cost them time. So OperationStarted hands
-// off only if callers have lately gone away instead.
-func (e *Engine) OperationStarted() {
+// OperationStarted says that the caller has begun an operation on so many bytes, which advances only
+// by polling. Most callers wait for it next, and waking the background goroutine would only cost them
+// time. So it hands off only if callers have lately gone away instead.
+func (e *Engine) OperationStarted(bytes int) {
 	if e.inTask {
 		return
 	}
-	// The operations between two polls are timed all or none, so most of a burst costs one test each.
-	timed := e.unpolledSince != 0 || !e.unattended && rand.Uint32()%timeOneIn == 0
+	// The operations between two polls are timed from the first that is chosen, so most of a burst costs one test each.
+	timed := e.unpolledSince != 0 || bytes > LongOperation || !e.unattended && rand.Uint32()%timeOneIn == 0
 	if e.unpolledSince != 0 {
 		e.judgeAbsence()
 	}

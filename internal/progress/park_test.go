@@ -78,7 +78,7 @@ func TestABriefParkEndsWithItsContext(t *testing.T) {
 func TestOperationsAreHandedOffOnlyWhileCallersLeaveThem(t *testing.T) {
 	e := Engine{kicks: make(chan struct{}, 1)}
 	handedOff := func() bool {
-		e.OperationStarted()
+		e.OperationStarted(0)
 		kicked := len(e.kicks) > 0
 		if kicked {
 			<-e.kicks

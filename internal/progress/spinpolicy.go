@@ -8,13 +8,14 @@ import (
 
 const (
 	// An adaptive spin lasts from minSpin to maxSpin. Sleeping and waking usually take about
-	// minSpin. On a busy virtual machine they can take nearly maxSpin, and two peers that spun for
+	// wakeCost. On a busy virtual machine they can take nearly maxSpin, and two peers that spun for
 	// less would each be asleep whenever the other answers.
-	minSpin = 20 * time.Microsecond
-	maxSpin = 2 * time.Millisecond
+	minSpin  = 5 * time.Microsecond
+	wakeCost = 20 * time.Microsecond
+	maxSpin  = 2 * time.Millisecond
 	// Spinning through a wait has paid off if the wait took no longer than worthSpinning.
 	worthSpinning = 250 * time.Microsecond
-	// Each wait that ends within minSpin adds quickWaitCredit to the spin, so that peers in
+	// Each wait that ends within wakeCost adds quickWaitCredit to the spin, so that peers in
 	// close exchange stay awake through a rare delay.
 	quickWaitCredit = 2 * time.Microsecond
 	// After every longWaitsBeforeReset long waits the spin returns to maxSpin, in case the waits were long
@@ -82,7 +83,7 @@ func (p *spinPolicy) waited(d time.Duration) {
 // spun records a spin that found work after d.
 func (p *spinPolicy) spun(d time.Duration) {
 	p.noYieldSpin = min(p.noYieldSpin+d, maxNoYieldSpin)
-	if d < minSpin {
+	if d < wakeCost {
 		p.quickWaits++
 	} else {
 		p.waited(d)
@@ -167,7 +168,7 @@ func (s *spinner) check(p *spinPolicy) (y yield, more bool) {
 	}
 	// A relayed source needs Go's network poller, which runs only on an idle thread.
 	if p.adaptive && p.relayed > 0 {
-		limit = min(limit, minSpin)
+		limit = min(limit, wakeCost)
 		if p.direct == 0 {
 			limit = 0
 		}

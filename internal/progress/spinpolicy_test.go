@@ -17,7 +17,7 @@ func TestSpinShrinksWhileRequestsAreRareAndGrowsBack(t *testing.T) {
 	}
 	assert.Less(t, spent, requests*time.Millisecond/20, "a request every millisecond")
 
-	for range 10 {
+	for range 12 {
 		p.waited(worthSpinning)
 	}
 	assert.Equal(t, maxSpin, p.budget)

@@ -28,7 +28,7 @@ func StartCustom(e *progress.Engine, pool *Pool, canceller Canceller) Handle {
 		c.Init(e, pool, c)
 	}
 	c.canceller, c.since = canceller, e.Now()
-	e.OperationStarted()
+	e.OperationStarted(0)
 	return c.Handle()
 }
 

@@ -111,7 +111,7 @@ var table = []Setting{
 	{
 		Name:    "TAGWIRE_SPIN",
 		Default: "auto",
-		Help:    "How long a wait polls before it sleeps, such as 50us; 0 sleeps at once, and auto adapts between 20us and 2ms.",
+		Help:    "How long a wait polls before it sleeps, such as 50us; 0 sleeps at once, and auto adapts between 5us and 2ms.",
 		parse:   field(func(v *Values) *time.Duration { return &v.Spin }, orWord("auto", -1, ParseDuration)),
 	},
 	{

@@ -102,6 +102,9 @@ func findExcerpt(text, file string) error {
 	if !strings.Contains("\n"+unindent(string(source)), "\n"+unindent(text)) {
 		return fmt.Errorf("%s does not have these lines", file)
 	}
+	if path.Ext(file) != ".go" { // the tests of the bindings run their examples
+		return nil
+	}
 	return findGoTest([]string{"./" + path.Dir(file)})
 }
 

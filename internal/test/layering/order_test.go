@@ -14,6 +14,8 @@ import (
 // only those that come after it.
 var order = []string{
 	"cmd/tagwire",
+	"bindings/c/library",
+	"bindings/internal/tests",
 	"fuzz/chaos",
 	"examples/customlane",
 	"examples/gpu",

@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.13)
+project(allreduce C)
+find_package(tagwire REQUIRED)
+add_executable(allreduce allreduce.c)
+target_link_libraries(allreduce tagwire::tagwire)

@@ -1,0 +1,227 @@
+package main
+
+// #include "library.h"
+import "C"
+
+import (
+	"cmp"
+	"context"
+	"unsafe"
+
+	"github.com/tagwire/tagwire/collectives"
+	"github.com/tagwire/tagwire/tl/mem"
+)
+
+type arguments = C.call_t
+
+// A call is a send, a receive or a collective.
+type call struct {
+	*arguments
+	ranks            *collectives.Comm
+	sendLen, recvLen C.size_t
+}
+
+//export goCall
+func goCall(args *C.call_t, out *C.handle_t) C.tagwireResult_t {
+	t, err := dataTypeOf(args.datatype)
+	if err != nil {
+		return report(err)
+	}
+	if args.kind == C.callRecvMessage {
+		return report(recvMessage(args, t, out))
+	}
+	comm, err := comms.find(args.comm)
+	if err != nil {
+		return report(err)
+	}
+	c := call{arguments: args, ranks: comm.value}
+	if err := c.measure(); err != nil {
+		return report(err)
+	}
+	if out == nil && c.stream == onHost { // the blocking forms have a fast path
+		return report(t.do(c))
+	}
+	src, srcErr := t.buffer("sendbuff", c.send, c.sendLen, c.stream)
+	dst, dstErr := t.buffer("recvbuff", c.recv, c.recvLen, c.stream)
+	if srcErr != nil || dstErr != nil {
+		return report(cmp.Or(srcErr, dstErr))
+	}
+	return report(finish(c.start(dst, src), c.status, out))
+}
+
+// finish waits for an operation, or puts a handle for it in out if that is not nil.
+func finish(operation collectives.Request, status *C.tagwireStatus_t, out *C.handle_t) error {
+	if out == nil {
+		return (&request{operation: operation, status: status}).wait(context.Background())
+	}
+	*out = requests.add(&entry[request]{value: request{operation: operation, status: status}})
+	return nil
+}
+
+// measure works out the lengths of the buffers. One that this rank does not use has none.
+func (c *call) measure() (err error) {
+	rank, size := c.ranks.Rank(), C.size_t(c.ranks.Size())
+	var atRoot C.size_t
+	if int(c.peer) == rank {
+		atRoot = 1
+	}
+	if c.count >= maxBytes/size {
+		return invalid("the count, %d, is out of range", int64(c.count))
+	}
+	switch c.kind {
+	case C.callSend:
+		c.sendLen = c.count
+	case C.callRecv, C.callBroadcast:
+		c.recvLen = c.count
+	case C.callAllReduce, C.callScan:
+		c.sendLen, c.recvLen = c.count, c.count
+	case C.callReduce:
+		c.sendLen, c.recvLen = c.count, c.count*atRoot
+	case C.callReduceScatter:
+		c.sendLen, c.recvLen = c.count*size, c.count
+	case C.callAllGather:
+		c.sendLen, c.recvLen = c.count, c.count*size
+	case C.callAllToAll:
+		c.sendLen, c.recvLen = c.count*size, c.count*size
+	case C.callGather:
+		c.sendLen, c.recvLen = c.count, c.count*size*atRoot
+	case C.callScatter:
+		c.sendLen, c.recvLen = c.count*size*atRoot, c.count
+	case C.callReduceScatterV:
+		c.sendLen, c.recvLen, err = c.sum("sendcounts", c.sendcounts, size)
+	case C.callAllGatherV:
+		c.recvLen, c.sendLen, err = c.sum("recvcounts", c.recvcounts, size)
+	case C.callAllToAllV:
+		c.sendLen, _, err = c.sum("sendcounts", c.sendcounts, size)
+		if err == nil {
+			c.recvLen, _, err = c.sum("recvcounts", c.recvcounts, size)
+		}
+	case C.callGatherV:
+		c.sendLen = c.count
+		c.recvLen, _, err = c.sum("recvcounts", c.recvcounts, size*atRoot)
+	case C.callScatterV:
+		c.recvLen = c.count
+		c.sendLen, _, err = c.sum("sendcounts", c.sendcounts, size*atRoot)
+	}
+	return err
+}
+
+// sum returns the total of n counts, and this rank's count.
+func (c *call) sum(name string, list *C.size_t, n C.size_t) (total, own C.size_t, err error) {
+	if err := checkMemory(name, unsafe.Pointer(list), n, unsafe.Sizeof(*list)); err != nil {
+		return 0, 0, err
+	}
+	for rank, count := range unsafe.Slice(list, n) {
+		if count >= maxBytes-total {
+			return 0, 0, invalid("%s[%d] is %d, which is out of range", name, rank, int64(count))
+		}
+		if rank == c.ranks.Rank() {
+			own = count
+		}
+		total += count
+	}
+	return total, own, nil
+}
+
+// counts views a list of counts, which may be NULL where it is not used.
+func (c call) counts(list *C.size_t) []int {
+	if list == nil {
+		return nil
+	}
+	return unsafe.Slice((*int)(unsafe.Pointer(list)), c.ranks.Size())
+}
+
+// operators is in the order of the codes in tagwire.h. PreMulSum comes next.
+var operators = [...]collectives.Op{
+	1: collectives.Sum, collectives.Prod, collectives.Min, collectives.Max, collectives.Avg,
+	collectives.BitAnd, collectives.BitOr, collectives.BitXor,
+	collectives.LogicalAnd, collectives.LogicalOr, collectives.LogicalXor,
+}
+
+// operator returns the zero Op for an unknown code, which a collective refuses.
+func (c call) operator() (op collectives.Op) {
+	switch code := uint(c.op.code); {
+	case code < uint(len(operators)):
+		return operators[code]
+	case code == uint(len(operators)):
+		return collectives.PreMulSum(float64(c.op.factor))
+	}
+	return op
+}
+
+func (e elements[T]) do(c call) error {
+	src, srcErr := e.slice("sendbuff", c.send, c.sendLen)
+	dst, dstErr := e.slice("recvbuff", c.recv, c.recvLen)
+	if srcErr != nil || dstErr != nil {
+		return cmp.Or(srcErr, dstErr)
+	}
+	switch ctx, comm, peer := context.Background(), c.ranks, int(c.peer); c.kind {
+	case C.callSend:
+		return collectives.Send(ctx, comm, src, peer, int(c.tag))
+	case C.callRecv:
+		status, err := collectives.Recv(ctx, comm, dst, peer, int(c.tag))
+		putStatus(c.status, status)
+		return err
+	case C.callBarrier:
+		return comm.Barrier(ctx)
+	case C.callBroadcast:
+		return collectives.Broadcast(ctx, comm, dst, peer)
+	case C.callAllReduce:
+		return collectives.AllReduce(ctx, comm, dst, src, c.operator())
+	case C.callReduce:
+		return collectives.Reduce(ctx, comm, dst, src, c.operator(), peer)
+	case C.callScan:
+		return collectives.Scan(ctx, comm, dst, src, c.operator())
+	case C.callReduceScatter:
+		return collectives.ReduceScatter(ctx, comm, dst, src, c.operator())
+	case C.callAllGather:
+		return collectives.AllGather(ctx, comm, dst, src)
+	case C.callAllToAll:
+		return collectives.AllToAll(ctx, comm, dst, src)
+	case C.callGather:
+		return collectives.Gather(ctx, comm, dst, src, peer)
+	case C.callScatter:
+		return collectives.Scatter(ctx, comm, dst, src, peer)
+	default: // the V forms have no fast path
+		return finish(c.start(mem.Of(dst), mem.Of(src)), nil, nil)
+	}
+}
+
+func (c call) start(dst, src mem.Buffer) collectives.Request {
+	switch comm, peer := c.ranks, int(c.peer); c.kind {
+	case C.callSend:
+		return comm.ISend(src, peer, int(c.tag))
+	case C.callRecv:
+		return comm.IRecv(dst, peer, int(c.tag))
+	case C.callBroadcast:
+		return comm.IBroadcast(dst, peer)
+	case C.callAllReduce:
+		return comm.IAllReduce(dst, src, c.operator())
+	case C.callReduce:
+		return comm.IReduce(dst, src, c.operator(), peer)
+	case C.callScan:
+		return comm.IScan(dst, src, c.operator())
+	case C.callReduceScatter:
+		return comm.IReduceScatter(dst, src, c.operator())
+	case C.callAllGather:
+		return comm.IAllGather(dst, src)
+	case C.callAllToAll:
+		return comm.IAllToAll(dst, src)
+	case C.callGather:
+		return comm.IGather(dst, src, peer)
+	case C.callScatter:
+		return comm.IScatter(dst, src, peer)
+	case C.callReduceScatterV:
+		return comm.IReduceScatterV(dst, src, c.counts(c.sendcounts), c.operator())
+	case C.callAllGatherV:
+		return comm.IAllGatherV(dst, c.counts(c.recvcounts), src)
+	case C.callAllToAllV:
+		return comm.IAllToAllV(dst, c.counts(c.recvcounts), src, c.counts(c.sendcounts))
+	case C.callGatherV:
+		return comm.IGatherV(dst, c.counts(c.recvcounts), src, peer)
+	case C.callScatterV:
+		return comm.IScatterV(dst, src, c.counts(c.sendcounts), peer)
+	default:
+		return comm.IBarrier()
+	}
+}

@@ -1,0 +1,74 @@
+package main
+
+// #include "library.h"
+import "C"
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"unsafe"
+
+	"github.com/tagwire/tagwire/collectives"
+)
+
+//export goProbe
+func goProbe(peer, tag C.int, seconds C.double, out *C.handle_t, status *C.tagwireStatus_t, comm C.handle_t) C.tagwireResult_t {
+	c, err := comms.find(comm)
+	if err != nil || out == nil {
+		return report(cmp.Or(err, isNull("message")))
+	}
+	*out = 0
+	ctx := newDeadline(seconds)
+	defer ctx.stop()
+	m, err := c.value.Probe(&ctx, int(peer), int(tag))
+	if _, blames := errors.AsType[*collectives.RankError](err); !blames && errors.Is(err, context.DeadlineExceeded) && ctx.Err() != nil {
+		return C.tagwireInProgress
+	}
+	if err == nil {
+		putStatus(status, collectives.Status{Source: m.Source, Tag: m.Tag, Count: m.Len})
+		*out = messages.add(&entry[collectives.Message]{value: m})
+	}
+	return report(err)
+}
+
+func recvMessage(args *C.call_t, t dataType, out *C.handle_t) error {
+	buf, err := t.buffer("recvbuff", args.recv, args.count, args.stream)
+	if err != nil {
+		return err
+	}
+	m, err := messages.remove(args.comm)
+	if err != nil {
+		return err
+	}
+	return finish(m.value.IRecv(buf), args.status, out)
+}
+
+//export goBatch
+func goBatch(list *C.tagwireTransfer_t, count C.size_t, comm C.handle_t, stream C.uintptr_t) C.tagwireResult_t {
+	c, err := comms.find(comm)
+	if err := cmp.Or(err, checkMemory("transfers", unsafe.Pointer(list), count, unsafe.Sizeof(*list))); err != nil {
+		return report(err)
+	}
+	transfers := make([]collectives.Transfer, count)
+	for i, given := range unsafe.Slice(list, count) {
+		transfers[i], err = transferOf(given, stream)
+		if err != nil {
+			return report(fmt.Errorf("transfer %d of the batch: %w", i, err))
+		}
+	}
+	return report(collectives.BatchSendRecv(context.Background(), c.value, transfers...))
+}
+
+func transferOf(given C.tagwireTransfer_t, stream C.uintptr_t) (collectives.Transfer, error) {
+	t, err := dataTypeOf(given._type)
+	if err != nil {
+		return collectives.Transfer{}, err
+	}
+	buf, err := t.buffer("buff", given.buff, given.count, stream)
+	if given.receives != 0 {
+		return collectives.RecvFrom(buf, int(given.peer), int(given.tag)), err
+	}
+	return collectives.SendTo(buf, int(given.peer), int(given.tag)), err
+}

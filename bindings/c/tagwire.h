@@ -1,0 +1,308 @@
+/*
+ * tagwire: tagged messages and collectives between ranks. The manual is docs/c.md.
+ *
+ * Any thread may make any call. Ranks must start the collectives of one communicator in the
+ * same order, with the same counts, type, operator and root. Counts are in elements.
+ *
+ * Most calls end with these arguments:
+ *
+ *   stream   TAGWIRE_HOST if the buffers are in host memory. Otherwise they are on a GPU, and
+ *            this is a cudaStream_t. The call starts after the work that is queued there, and
+ *            work that is queued once it has completed sees the result.
+ *   request  NULL to wait until the call has completed. Otherwise the call only starts, and
+ *            *request stands for it. Its buffers and outputs must stay valid until
+ *            tagwireWait, tagwireWaitAll or tagwireTest reports its result.
+ */
+#ifndef TAGWIRE_H
+#define TAGWIRE_H
+
+#include <stddef.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Results */
+
+typedef enum {
+  tagwireSuccess = 0,
+  tagwireInProgress = 1,      /* not a failure; only from tagwireTest and tagwireProbe */
+  tagwireInvalidArgument = 2, /* such as a null pointer, or a count or rank out of range */
+  tagwireInvalidUsage = 3,    /* a stale handle, a closed communicator, or a call after fork */
+  tagwireTruncated = 4,       /* the message was longer than the buffer, which holds its start */
+  tagwireMismatch = 5,        /* ranks disagree on a collective, or on the type of a message */
+  tagwirePeerFailed = 6,      /* a rank has died or cannot be reached */
+  tagwirePeerClosed = 7,      /* a rank has destroyed its communicator */
+  tagwireAborted = 8,         /* a rank has aborted, or has given up on a call */
+  tagwireTimeout = 9,
+  tagwireCancelled = 10,
+  tagwireOtherError = 11 /* such as a bad setting, or a limit of the system */
+} tagwireResult_t;
+
+/* Names a result in a few words. */
+const char *tagwireGetErrorString(tagwireResult_t result);
+
+/* Says why this thread's last failed call failed, and names any rank at fault. The text lasts
+ * until the thread's next failure. */
+const char *tagwireGetLastError(void);
+
+/* Returns the rank at fault in this thread's last failed call, or TAGWIRE_NO_RANK. */
+int tagwireGetLastErrorRank(void);
+
+/* Types */
+
+/* Handles. Using one that has been released is an error. */
+typedef struct tagwireComm *tagwireComm_t;
+typedef struct tagwireRequest *tagwireRequest_t;
+typedef struct tagwireMessage *tagwireMessage_t;
+
+typedef void *tagwireStream_t;
+#define TAGWIRE_HOST ((tagwireStream_t)-1)
+
+#define TAGWIRE_ANY_SOURCE (-2147483647 - 1)
+#define TAGWIRE_ANY_TAG (-2147483647 - 1)
+/* A send to this rank or a receive from it completes at once. */
+#define TAGWIRE_NO_RANK (-1)
+/* As a time in seconds, no limit. */
+#define TAGWIRE_FOREVER (-1.0)
+
+typedef enum {
+  tagwireInt8 = 1,
+  tagwireUint8 = 2, /* in a message, it matches any type */
+  tagwireInt16 = 3,
+  tagwireUint16 = 4,
+  tagwireInt32 = 5,
+  tagwireUint32 = 6,
+  tagwireInt64 = 7,
+  tagwireUint64 = 8,
+  tagwireFloat16 = 9,
+  tagwireBfloat16 = 10,
+  tagwireFloat32 = 11,
+  tagwireFloat64 = 12,
+  tagwireComplex64 = 13,
+  tagwireComplex128 = 14,
+  tagwireBool = 15 /* one byte, 0 or 1 */
+} tagwireDataType_t;
+
+/* An operator. Use those below, and leave the fields alone. */
+typedef struct {
+  int code;
+  double factor;
+} tagwireRedOp_t;
+
+/* For numbers. Complex ones have no minimum or maximum. */
+static const tagwireRedOp_t tagwireSum = {1, 0}, tagwireProd = {2, 0}, tagwireMin = {3, 0},
+                            tagwireMax = {4, 0}, tagwireAvg = {5, 0};
+/* For integers. */
+static const tagwireRedOp_t tagwireBitAnd = {6, 0}, tagwireBitOr = {7, 0}, tagwireBitXor = {8, 0};
+/* For bools. */
+static const tagwireRedOp_t tagwireLogicalAnd = {9, 0}, tagwireLogicalOr = {10, 0},
+                            tagwireLogicalXor = {11, 0};
+
+/* Multiplies this rank's input by factor, and then sums. It is for floating-point and complex
+ * numbers in host memory. */
+static inline tagwireRedOp_t tagwirePreMulSum(double factor) {
+  tagwireRedOp_t op = {12, factor};
+  return op;
+}
+
+typedef struct {
+  int source, tag;
+  size_t count; /* after tagwireTruncated, more than the buffer holds */
+} tagwireStatus_t;
+
+/* Communicators. Each start-up reads the TAGWIRE_* settings from the environment. */
+
+/* It holds the job's secret. */
+typedef struct {
+  char internal[128];
+} tagwireUniqueId;
+
+/* Starts the point where the ranks of one job meet. Give the id to each of them. */
+tagwireResult_t tagwireGetUniqueId(tagwireUniqueId *id);
+
+/* Joins the job of an id. It completes when all ranks have joined. */
+tagwireResult_t tagwireCommInitRank(tagwireComm_t *comm, int nranks, tagwireUniqueId id, int rank,
+                                    tagwireRequest_t *request);
+
+/* Joins the job of the launcher: tagwire run, torchrun, mpirun, srun or Kubernetes. With no
+ * launcher it makes a job of one rank. A process can join its launcher's job once. */
+tagwireResult_t tagwireCommInit(tagwireComm_t *comm, tagwireRequest_t *request);
+
+/* Makes a job whose ranks are all in this process. comms has room for nranks. */
+tagwireResult_t tagwireCommInitAll(tagwireComm_t *comms, int nranks, tagwireRequest_t *request);
+
+/* A place for one short text that all ranks can reach, and that strangers may read. Its functions
+ * may run on any thread. They return NULL, or why they failed. */
+typedef struct {
+  const char *(*set)(void *context, const char *text);
+  /* Copies the text into room, with its terminator. It leaves room alone if there is none yet. */
+  const char *(*get)(void *context, char *room, size_t size);
+  void *context;
+  int oneHost; /* nonzero if all ranks share a network namespace; they then need no secret */
+} tagwireStore_t;
+
+/* Joins the job whose ranks share a store. */
+tagwireResult_t tagwireCommInitStore(tagwireComm_t *comm, int nranks, tagwireStore_t store, int rank,
+                                     tagwireRequest_t *request);
+
+/* A collective that makes a communicator for each color, in order of key. A rank whose color is
+ * TAGWIRE_NO_RANK gets NULL. Start no other collective on comm until it has completed. */
+tagwireResult_t tagwireCommSplit(tagwireComm_t comm, int color, int key, tagwireComm_t *newcomm,
+                                 tagwireRequest_t *request);
+
+/* Makes a communicator of the ranks that are left, which must all call it. They agree on who
+ * those are. comm must still be destroyed or aborted. */
+tagwireResult_t tagwireCommShrink(tagwireComm_t comm, tagwireComm_t *newcomm, tagwireRequest_t *request);
+
+/* Waits until this rank's messages have arrived, and releases comm even if that fails. To its
+ * peers, a rank that exits without this has failed. */
+tagwireResult_t tagwireCommDestroy(tagwireComm_t comm, tagwireRequest_t *request);
+
+/* Releases comm at once, and fails the calls on it in every rank with reason, which may be NULL. */
+tagwireResult_t tagwireCommAbort(tagwireComm_t comm, const char *reason);
+
+tagwireResult_t tagwireCommCount(tagwireComm_t comm, int *count);
+tagwireResult_t tagwireCommUserRank(tagwireComm_t comm, int *rank);
+/* Gives this rank's number among those on its host. */
+tagwireResult_t tagwireCommLocalRank(tagwireComm_t comm, int *rank);
+/* Lists the ranks that are known to have failed. ranks has room for every rank. */
+tagwireResult_t tagwireCommFailedRanks(tagwireComm_t comm, int *ranks, int *count);
+
+/*
+ * Collectives. A call is in place if its buffers coincide, or one is this rank's block of the
+ * other. Arguments that only the root uses may be NULL elsewhere. A collective that fails or is
+ * cancelled breaks the communicator for every rank; then shrink, destroy or abort it.
+ */
+
+tagwireResult_t tagwireBarrier(tagwireComm_t comm, tagwireRequest_t *request);
+
+tagwireResult_t tagwireBroadcast(void *buff, size_t count, tagwireDataType_t type, int root,
+                                 tagwireComm_t comm, tagwireStream_t stream, tagwireRequest_t *request);
+
+tagwireResult_t tagwireAllReduce(const void *sendbuff, void *recvbuff, size_t count,
+                                 tagwireDataType_t type, tagwireRedOp_t op, tagwireComm_t comm,
+                                 tagwireStream_t stream, tagwireRequest_t *request);
+
+tagwireResult_t tagwireReduce(const void *sendbuff, void *recvbuff, size_t count,
+                              tagwireDataType_t type, tagwireRedOp_t op, int root, tagwireComm_t comm,
+                              tagwireStream_t stream, tagwireRequest_t *request);
+
+/* Combines the inputs of ranks 0 to this one. */
+tagwireResult_t tagwireScan(const void *sendbuff, void *recvbuff, size_t count, tagwireDataType_t type,
+                            tagwireRedOp_t op, tagwireComm_t comm, tagwireStream_t stream,
+                            tagwireRequest_t *request);
+
+/* In the next five, count is that of one rank's block. */
+
+tagwireResult_t tagwireReduceScatter(const void *sendbuff, void *recvbuff, size_t count,
+                                     tagwireDataType_t type, tagwireRedOp_t op, tagwireComm_t comm,
+                                     tagwireStream_t stream, tagwireRequest_t *request);
+
+tagwireResult_t tagwireAllGather(const void *sendbuff, void *recvbuff, size_t count,
+                                 tagwireDataType_t type, tagwireComm_t comm, tagwireStream_t stream,
+                                 tagwireRequest_t *request);
+
+tagwireResult_t tagwireAllToAll(const void *sendbuff, void *recvbuff, size_t count,
+                                tagwireDataType_t type, tagwireComm_t comm, tagwireStream_t stream,
+                                tagwireRequest_t *request);
+
+tagwireResult_t tagwireGather(const void *sendbuff, void *recvbuff, size_t count,
+                              tagwireDataType_t type, int root, tagwireComm_t comm,
+                              tagwireStream_t stream, tagwireRequest_t *request);
+
+tagwireResult_t tagwireScatter(const void *sendbuff, void *recvbuff, size_t count,
+                               tagwireDataType_t type, int root, tagwireComm_t comm,
+                               tagwireStream_t stream, tagwireRequest_t *request);
+
+/* In the V forms a list has a count for each rank, and the blocks lie in rank order with no gaps.
+ * The lists are read before the call returns. */
+
+tagwireResult_t tagwireReduceScatterV(const void *sendbuff, const size_t *sendcounts, void *recvbuff,
+                                      tagwireDataType_t type, tagwireRedOp_t op, tagwireComm_t comm,
+                                      tagwireStream_t stream, tagwireRequest_t *request);
+
+tagwireResult_t tagwireAllGatherV(const void *sendbuff, void *recvbuff, const size_t *recvcounts,
+                                  tagwireDataType_t type, tagwireComm_t comm, tagwireStream_t stream,
+                                  tagwireRequest_t *request);
+
+tagwireResult_t tagwireAllToAllV(const void *sendbuff, const size_t *sendcounts, void *recvbuff,
+                                 const size_t *recvcounts, tagwireDataType_t type, tagwireComm_t comm,
+                                 tagwireStream_t stream, tagwireRequest_t *request);
+
+tagwireResult_t tagwireGatherV(const void *sendbuff, size_t sendcount, void *recvbuff,
+                               const size_t *recvcounts, tagwireDataType_t type, int root,
+                               tagwireComm_t comm, tagwireStream_t stream, tagwireRequest_t *request);
+
+tagwireResult_t tagwireScatterV(const void *sendbuff, const size_t *sendcounts, void *recvbuff,
+                                size_t recvcount, tagwireDataType_t type, int root, tagwireComm_t comm,
+                                tagwireStream_t stream, tagwireRequest_t *request);
+
+/* Messages. Tags run from 0 to 2^31-1. Those from one rank that fit a receive arrive in order. */
+
+/* It completes when the message has left this process, and may wait for a matching receive. */
+tagwireResult_t tagwireSend(const void *sendbuff, size_t count, tagwireDataType_t type, int peer,
+                            int tag, tagwireComm_t comm, tagwireStream_t stream,
+                            tagwireRequest_t *request);
+
+/* peer and tag may be wildcards, and status may be NULL. */
+tagwireResult_t tagwireRecv(void *recvbuff, size_t count, tagwireDataType_t type, int peer, int tag,
+                            tagwireStatus_t *status, tagwireComm_t comm, tagwireStream_t stream,
+                            tagwireRequest_t *request);
+
+/* Waits up to some seconds for a message, and claims it for tagwireRecvMessage. The status, which
+ * may be NULL, counts bytes. If none comes, the result is tagwireInProgress. */
+tagwireResult_t tagwireProbe(int peer, int tag, double seconds, tagwireMessage_t *message,
+                             tagwireStatus_t *status, tagwireComm_t comm);
+
+/* Receives a message that tagwireProbe has claimed, and releases its handle. */
+tagwireResult_t tagwireRecvMessage(void *recvbuff, size_t count, tagwireDataType_t type,
+                                   tagwireMessage_t message, tagwireStatus_t *status,
+                                   tagwireStream_t stream, tagwireRequest_t *request);
+
+typedef struct {
+  int receives; /* zero for a send */
+  void *buff;
+  size_t count;
+  tagwireDataType_t type;
+  int peer, tag;
+} tagwireTransfer_t;
+
+/* Carries out sends and receives all at once, so that their order cannot cause a deadlock. If one
+ * is invalid none begins, and if one fails the rest are cancelled. It cannot be part of a group. */
+tagwireResult_t tagwireBatchSendRecv(const tagwireTransfer_t *transfers, size_t count,
+                                     tagwireComm_t comm, tagwireStream_t stream);
+
+/* Requests. One thread at a time may wait for a request. Reporting its result releases it. */
+
+/* Waits for a request. If the seconds run out it cancels the request, and the error says what that
+ * was waiting for. */
+tagwireResult_t tagwireWait(tagwireRequest_t request, double seconds);
+
+/* Waits for all of some requests, and passes over NULL ones. If one fails or the seconds run out,
+ * it cancels the rest and returns the first failure. */
+tagwireResult_t tagwireWaitAll(const tagwireRequest_t *requests, size_t count, double seconds);
+
+/* Is like tagwireWait, but if the seconds run out it cancels nothing and returns tagwireInProgress. */
+tagwireResult_t tagwireTest(tagwireRequest_t request, double seconds);
+
+/* Cancels a request unless it has completed. Its result, which tells which, must still be fetched. */
+tagwireResult_t tagwireCancel(tagwireRequest_t request);
+
+/* Between these two, this thread's calls with a NULL request only start, and tagwireGroupEnd waits
+ * for them as tagwireWaitAll does. So one thread can drive several ranks. Groups may nest. */
+tagwireResult_t tagwireGroupStart(void);
+tagwireResult_t tagwireGroupEnd(void);
+
+/* Memory */
+
+/* Allocates zeroed pages that this user's ranks on this host can map, so that a long message
+ * between two such buffers is copied only once. */
+tagwireResult_t tagwireMemAlloc(void **pointer, size_t bytes);
+tagwireResult_t tagwireMemFree(void *pointer);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

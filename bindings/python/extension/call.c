@@ -1,0 +1,180 @@
+/* This file starts sends, receives and collectives. The C API trusts its counts, so they are
+ * checked here against the true lengths of the buffers. */
+#include "core.h"
+
+/* In the order of _calls.py. */
+typedef enum {
+  SEND, RECV, RECV_MESSAGE, BARRIER, BCAST, ALLREDUCE, REDUCE, SCAN, REDUCE_SCATTER, ALLGATHER, ALLTOALL,
+  GATHER, SCATTER, REDUCE_SCATTERV, ALLGATHERV, ALLTOALLV, GATHERV, SCATTERV
+} call_kind;
+
+typedef struct {
+  size_t *each;
+  size_t total, own;
+} count_list;
+
+typedef struct {
+  call_kind kind;
+  void *comm; /* or the message */
+  int rank, size, peer, tag;
+  tagwireRedOp_t op;
+  count_list sendcounts, recvcounts;
+} call;
+
+static bool parse_int(PyObject *object, int *value, const char *name) {
+  long n = PyLong_AsLong(object);
+  *value = (int)n;
+  if (n == -1 && PyErr_Occurred()) return false;
+  if (n == *value) return true;
+  PyErr_Format(PyExc_ValueError, "the %s, %ld, is out of range", name, n);
+  return false;
+}
+
+static bool parse_op(PyObject *object, tagwireRedOp_t *op) {
+  if (object == Py_None) return true;
+  if (!PyTuple_Check(object) || PyTuple_Size(object) != 2) {
+    PyErr_Format(PyExc_TypeError, "op must be an operator, such as tagwire.SUM, and not %R", object);
+    return false;
+  }
+  op->factor = PyFloat_AsDouble(PyTuple_GetItem(object, 1));
+  return !PyErr_Occurred() && parse_int(PyTuple_GetItem(object, 0), &op->code, "operator");
+}
+
+static bool parse_counts(const call *c, PyObject *object, count_list *list, const char *name) {
+  Py_ssize_t n = PyObject_HasAttrString(object, "__len__") ? PySequence_Size(object) : 0;
+  if (n != c->size) {
+    if (n >= 0) PyErr_Format(PyExc_ValueError, "%s needs a count for each of %d ranks, and has %zd", name, c->size, n);
+    return false;
+  }
+  list->each = PyMem_Calloc((size_t)n, sizeof *list->each);
+  if (!list->each) return PyErr_NoMemory() != NULL;
+  for (int rank = 0; rank < n; rank++) {
+    PyObject *item = PySequence_GetItem(object, rank);
+    Py_ssize_t count = item ? PyNumber_AsSsize_t(item, NULL) : -1;
+    Py_XDECREF(item);
+    if (count < 0 || (size_t)count > PY_SSIZE_T_MAX - list->total) {
+      if (!PyErr_Occurred()) PyErr_Format(PyExc_ValueError, "%s[%d] is %zd, which is out of range", name, rank, count);
+      return false;
+    }
+    list->each[rank] = (size_t)count;
+    list->total += (size_t)count;
+  }
+  list->own = list->each[c->rank];
+  return true;
+}
+
+static bool needs(const view *v, size_t count, const char *name) {
+  if (v->count == count) return true;
+  PyErr_Format(PyExc_ValueError, "%s has %zu elements, and needs exactly %zu", name, v->count, count);
+  return false;
+}
+
+static bool lengths_fit(const call *c, const view *send, const view *recv) {
+  size_t size = (size_t)c->size, want_send = send->count, want_recv = recv->count;
+  bool at_root = c->peer == c->rank;
+  switch (c->kind) {
+    case SEND: case RECV: case RECV_MESSAGE: case BARRIER: case BCAST: break;
+    case ALLREDUCE: case SCAN: want_recv = send->count; break;
+    case REDUCE: want_recv = at_root * send->count; break;
+    case REDUCE_SCATTER: want_send = size * recv->count; break;
+    case ALLGATHER: want_recv = size * send->count; break;
+    case ALLTOALL: want_send = want_recv = (send->count + size - 1) / size * size; break;
+    case GATHER: want_recv = at_root * size * send->count; break;
+    case SCATTER: want_send = at_root * size * recv->count; break;
+    case REDUCE_SCATTERV: want_send = c->sendcounts.total, want_recv = c->sendcounts.own; break;
+    case ALLGATHERV: want_send = c->recvcounts.own, want_recv = c->recvcounts.total; break;
+    case ALLTOALLV: want_send = c->sendcounts.total, want_recv = c->recvcounts.total; break;
+    case GATHERV: want_recv = c->recvcounts.total; break;
+    case SCATTERV: want_send = c->sendcounts.total; break;
+  }
+  return needs(send, want_send, "sendbuf") && needs(recv, want_recv, "recvbuf");
+}
+
+static bool types_fit(const call *c, const view *send, const view *recv) {
+  const char *problem = NULL;
+  if (send->type && recv->type && send->type != recv->type) {
+    problem = "sendbuf and recvbuf have different types of element";
+  } else if (send->type && recv->type && (send->stream == TAGWIRE_HOST) != (recv->stream == TAGWIRE_HOST)) {
+    problem = "one of sendbuf and recvbuf is on a GPU, and the other is not";
+  } else if (c->op.code && send->opaque) {
+    problem = "sendbuf has a type of element that tagwire cannot reduce";
+  }
+  if (problem) PyErr_SetString(PyExc_TypeError, problem);
+  return !problem;
+}
+
+static tagwireResult_t submit(const call *c, operation *op) {
+  const view *typed = op->send.type ? &op->send : &op->recv;
+  tagwireDataType_t type = typed->type ? typed->type : tagwireUint8;
+  tagwireStream_t stream = typed->stream;
+  void *send = op->send.data, *recv = op->recv.data;
+  size_t sends = op->send.count, recvs = op->recv.count;
+  const size_t *sendcounts = c->sendcounts.each, *recvcounts = c->recvcounts.each;
+  tagwireRequest_t *out = &op->handle;
+  switch (c->kind) {
+    case SEND: return tagwireSend(send, sends, type, c->peer, c->tag, c->comm, stream, out);
+    case RECV: return tagwireRecv(recv, recvs, type, c->peer, c->tag, &op->status, c->comm, stream, out);
+    case RECV_MESSAGE: return tagwireRecvMessage(recv, recvs, type, c->comm, &op->status, stream, out);
+    case BARRIER: break;
+    case BCAST: return tagwireBroadcast(recv, recvs, type, c->peer, c->comm, stream, out);
+    case ALLREDUCE: return tagwireAllReduce(send, recv, sends, type, c->op, c->comm, stream, out);
+    case REDUCE: return tagwireReduce(send, recv, sends, type, c->op, c->peer, c->comm, stream, out);
+    case SCAN: return tagwireScan(send, recv, sends, type, c->op, c->comm, stream, out);
+    case REDUCE_SCATTER: return tagwireReduceScatter(send, recv, recvs, type, c->op, c->comm, stream, out);
+    case ALLGATHER: return tagwireAllGather(send, recv, sends, type, c->comm, stream, out);
+    case ALLTOALL: return tagwireAllToAll(send, recv, sends / (size_t)c->size, type, c->comm, stream, out);
+    case GATHER: return tagwireGather(send, recv, sends, type, c->peer, c->comm, stream, out);
+    case SCATTER: return tagwireScatter(send, recv, recvs, type, c->peer, c->comm, stream, out);
+    case REDUCE_SCATTERV: return tagwireReduceScatterV(send, sendcounts, recv, type, c->op, c->comm, stream, out);
+    case ALLGATHERV: return tagwireAllGatherV(send, recv, recvcounts, type, c->comm, stream, out);
+    case ALLTOALLV: return tagwireAllToAllV(send, sendcounts, recv, recvcounts, type, c->comm, stream, out);
+    case GATHERV: return tagwireGatherV(send, sends, recv, recvcounts, type, c->peer, c->comm, stream, out);
+    case SCATTERV: return tagwireScatterV(send, sendcounts, recv, recvs, type, c->peer, c->comm, stream, out);
+  }
+  return tagwireBarrier(c->comm, out);
+}
+
+enum { ARG_KIND, ARG_COMM, ARG_SEND, ARG_RECV, ARG_PEER, ARG_TAG, ARG_OP, ARG_SENDCOUNTS, ARG_RECVCOUNTS, ARG_LIMIT };
+
+/* Parses the arguments. Those that only the root uses are left alone on other ranks. */
+static bool prepare(call *c, operation *op, PyObject *const *args) {
+  c->kind = (call_kind)PyLong_AsLong(args[ARG_KIND]);
+  c->comm = PyLong_AsVoidPtr(PyTuple_GetItem(args[ARG_COMM], 0));
+  c->rank = (int)PyLong_AsLong(PyTuple_GetItem(args[ARG_COMM], 1));
+  c->size = (int)PyLong_AsLong(PyTuple_GetItem(args[ARG_COMM], 2));
+  if (!parse_int(args[ARG_PEER], &c->peer, "rank") || !parse_int(args[ARG_TAG], &c->tag, "tag") ||
+      !parse_op(args[ARG_OP], &c->op)) {
+    return false;
+  }
+  call_kind k = c->kind;
+  bool at_root = c->peer == c->rank;
+  bool sends = at_root || (k != SCATTER && k != SCATTERV);
+  bool receives = at_root || (k != REDUCE && k != GATHER && k != GATHERV);
+  bool has_sendcounts = sends && (k == REDUCE_SCATTERV || k == ALLTOALLV || k == SCATTERV);
+  bool has_recvcounts = receives && (k == ALLGATHERV || k == ALLTOALLV || k == GATHERV);
+  bool one_buffer = k <= BCAST;
+  return view_acquire(&op->send, sends ? args[ARG_SEND] : Py_None, false, one_buffer ? "buf" : "sendbuf") &&
+         view_acquire(&op->recv, receives ? args[ARG_RECV] : Py_None, k != BCAST || !at_root, one_buffer ? "buf" : "recvbuf") &&
+         (!has_sendcounts || parse_counts(c, args[ARG_SENDCOUNTS], &c->sendcounts, "sendcounts")) &&
+         (!has_recvcounts || parse_counts(c, args[ARG_RECVCOUNTS], &c->recvcounts, "recvcounts")) &&
+         types_fit(c, &op->send, &op->recv) && lengths_fit(c, &op->send, &op->recv);
+}
+
+PyObject *core_start(PyObject *module, PyObject *const *args, Py_ssize_t nargs) {
+  if (nargs != ARG_LIMIT) return PyErr_Format(PyExc_TypeError, "start takes %d arguments", ARG_LIMIT);
+  operation *op;
+  PyObject *request = request_new(&op);
+  call c = {0};
+  if (request && prepare(&c, op, args)) {
+    tagwireResult_t result;
+    Py_BEGIN_ALLOW_THREADS
+    result = submit(&c, op);
+    Py_END_ALLOW_THREADS
+    request = request_started(request, result);
+  } else {
+    Py_CLEAR(request);
+  }
+  PyMem_Free(c.sendcounts.each);
+  PyMem_Free(c.recvcounts.each);
+  return request;
+}

@@ -1,0 +1,84 @@
+"""Tagged messages and collectives between ranks, on anything with the buffer protocol or DLPack.
+
+    with tagwire.init() as comm:
+        comm.allreduce(array)
+
+Nothing is pickled. The module tagwire.torch is a backend for torch.distributed.
+"""
+
+from ._calls import (
+    ANY_SOURCE,
+    ANY_TAG,
+    AVG,
+    BAND,
+    BOR,
+    BXOR,
+    LAND,
+    LOR,
+    LXOR,
+    MAX,
+    MIN,
+    NO_RANK,
+    PROD,
+    SUM,
+    Buffer,
+    Op,
+    premul_sum,
+)
+from ._comm import Comm, Message
+from ._errors import (
+    AbortedError,
+    CancelledError,
+    Error,
+    InvalidArgumentError,
+    MismatchError,
+    PeerClosedError,
+    PeerFailedError,
+    TimeoutError,
+    TruncatedError,
+    UsageError,
+)
+from ._request import Request, Status, wait_all
+from ._start import Store, alloc, init, join, join_store, local, unique_id
+
+__all__ = [
+    "ANY_SOURCE",
+    "ANY_TAG",
+    "AVG",
+    "BAND",
+    "BOR",
+    "BXOR",
+    "LAND",
+    "LOR",
+    "LXOR",
+    "MAX",
+    "MIN",
+    "NO_RANK",
+    "PROD",
+    "SUM",
+    "AbortedError",
+    "Buffer",
+    "CancelledError",
+    "Comm",
+    "Error",
+    "InvalidArgumentError",
+    "Message",
+    "MismatchError",
+    "Op",
+    "PeerClosedError",
+    "PeerFailedError",
+    "Request",
+    "Status",
+    "Store",
+    "TimeoutError",
+    "TruncatedError",
+    "UsageError",
+    "alloc",
+    "init",
+    "join",
+    "join_store",
+    "local",
+    "premul_sum",
+    "unique_id",
+    "wait_all",
+]

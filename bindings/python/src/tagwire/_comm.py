@@ -1,0 +1,194 @@
+"""Communicators."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import sys
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from types import TracebackType
+from typing import TYPE_CHECKING, Self
+
+from ._calls import ANY_SOURCE, ANY_TAG, NO_RANK, RECV, RECV_MESSAGE, SEND, Buffer
+from ._collectives import Collectives
+from ._errors import Error, TimeoutError, UsageError
+from ._request import Request, Status, cancel_all, deadline_after, next_slice, wait_all
+
+if TYPE_CHECKING:
+    from . import _core
+
+
+class Comm(Collectives):
+    """One rank's handle on a group of ranks. Any thread may use it.
+
+    As a context manager it closes, or after an exception aborts with that exception's text.
+    One that is still open when Python exits is treated likewise.
+    """
+
+    rank: int
+    size: int
+    local_rank: int
+    """This rank's number among those on its host."""
+
+    def __init__(self, info: _core.CommInfo, timeout: float | None) -> None:
+        super().__init__(info, timeout)
+        self._handle, self.rank, self.size, self.local_rank = info
+        _open_comms[self] = None
+
+    def __repr__(self) -> str:
+        return f"<tagwire.Comm: rank {self.rank} of {self.size}{'' if self in _open_comms else ', closed'}>"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
+        if error is None or (isinstance(error, SystemExit) and not error.code):
+            self.close()
+        else:
+            self.abort(f"{type(error).__name__}: {error}")
+
+    def send(self, buf: Buffer | None, dest: int, tag: int = 0) -> None:
+        """Sends buf. When it returns, the message has left this process. It may wait for a matching receive."""
+        self._start(SEND, self._info, buf, None, dest, tag, None, None, None).finish(self.timeout)
+
+    def isend(self, buf: Buffer | None, dest: int, tag: int = 0) -> Request:
+        return Request(self._start(SEND, self._info, buf, None, dest, tag, None, None, None), self.timeout)
+
+    def recv(self, buf: Buffer | None, source: int = ANY_SOURCE, tag: int = ANY_TAG) -> Status:
+        """Receives the oldest message that fits source and tag. It may be shorter than buf."""
+        status = self._start(RECV, self._info, None, buf, source, tag, None, None, None).finish(self.timeout)
+        return tuple.__new__(Status, status)
+
+    def irecv(self, buf: Buffer | None, source: int = ANY_SOURCE, tag: int = ANY_TAG) -> Request:
+        return Request(self._start(RECV, self._info, None, buf, source, tag, None, None, None), self.timeout)
+
+    def sendrecv(
+        self,
+        sendbuf: Buffer | None,
+        dest: int,
+        sendtag: int = 0,
+        recvbuf: Buffer | None = None,
+        source: int = ANY_SOURCE,
+        recvtag: int = ANY_TAG,
+    ) -> Status:
+        """Sends and receives at once, so ranks that all call it cannot deadlock."""
+        return self.batch([(sendbuf, dest, sendtag)], [(recvbuf, source, recvtag)])[0]
+
+    def batch(
+        self,
+        sends: Iterable[tuple[Buffer | None, int, int]] = (),
+        recvs: Iterable[tuple[Buffer | None, int, int]] = (),
+    ) -> list[Status]:
+        """Carries out sends and receives all at once, each given as (buf, rank, tag).
+
+        It returns the statuses of the receives. If one fails, the rest are cancelled.
+        """
+        requests: list[Request] = []
+        try:
+            requests.extend(self.irecv(*recv) for recv in recvs)
+            receives = len(requests)
+            requests.extend(self.isend(*send) for send in sends)
+        except BaseException:
+            cancel_all(requests)
+            raise
+        return wait_all(requests)[:receives]
+
+    def probe(self, source: int = ANY_SOURCE, tag: int = ANY_TAG, timeout: float | None = None) -> Message:
+        """Waits for a message and claims it, so that a buffer can be chosen for it."""
+        from . import _core
+
+        deadline = deadline_after(self.timeout if timeout is None else timeout)
+        while not (claimed := _core.probe(self._handle, source, tag, next_slice(deadline))):
+            if time.monotonic() >= deadline:
+                sender = "any rank" if source == ANY_SOURCE else f"rank {source}"
+                raise TimeoutError(
+                    f"no message came from {sender} with {'any tag' if tag == ANY_TAG else f'tag {tag}'}"
+                )
+        return Message(self, *claimed)
+
+    def split(self, color: int | None, key: int = 0) -> Comm | None:
+        """A collective that makes a communicator for each color, in order of key. A color of None joins none."""
+        from . import _core
+
+        started = _core.split(self._handle, NO_RANK if color is None else color, key)
+        return next(iter(finish_comms(started, self.timeout)), None)
+
+    def shrink(self) -> Comm:
+        """Makes a communicator of the ranks that are left, which must all call it. This one must still be closed."""
+        from . import _core
+
+        return finish_comms(_core.shrink(self._handle), self.timeout)[0]
+
+    @property
+    def failed_ranks(self) -> list[int]:
+        """The ranks that this one knows to have failed."""
+        from . import _core
+
+        return _core.failed_ranks(self._handle, self.size)
+
+    def close(self) -> None:
+        """Waits until this rank's messages have arrived, and releases the communicator. It may be repeated."""
+        from . import _core
+
+        if self in _open_comms:
+            try:
+                _core.destroy(self._handle).finish(self.timeout)
+            finally:
+                _open_comms.pop(self, None)
+                _core.reap()
+
+    def abort(self, reason: str = "") -> None:
+        """Releases the communicator at once. Calls on it fail in every rank, with the reason."""
+        from . import _core
+
+        if self in _open_comms:
+            _open_comms.pop(self, None)
+            with suppress(UsageError):  # another thread has just closed it
+                _core.abort(self._handle, reason.replace("\0", " ").encode(errors="replace"))
+            _core.reap()
+
+
+class Message:
+    """A message that Comm.probe has claimed. It must be received, once."""
+
+    source: int
+    tag: int
+    nbytes: int
+
+    def __init__(self, comm: Comm, handle: int, status: _core.StatusInfo) -> None:
+        self._comm = comm
+        self._info = (handle, *comm._info[1:])
+        self.source, self.tag, self.nbytes = status
+
+    def recv(self, buf: Buffer | None) -> Status:
+        return self.irecv(buf)._finish()
+
+    def irecv(self, buf: Buffer | None) -> Request:
+        started = self._comm._start(RECV_MESSAGE, self._info, None, buf, 0, 0, None, None, None)
+        return Request(started, self._comm.timeout)
+
+
+def finish_comms(started: _core.Request, timeout: float | None) -> list[Comm]:
+    """Waits for a call that makes communicators, and returns them."""
+    started.finish(timeout)
+    return [Comm(info, timeout) for info in started.take_comms() if info]
+
+
+_open_comms: dict[Comm, None] = {}  # in the order made
+os.register_at_fork(after_in_child=_open_comms.clear)  # they are the parent's to close
+
+
+def uncaught_exception() -> BaseException | None:
+    """Returns the exception that is ending the program, if any."""
+    return None if hasattr(sys, "ps1") else getattr(sys, "last_value", None)
+
+
+@atexit.register
+def _close_all() -> None:
+    for comm in reversed(list(_open_comms)):
+        try:
+            comm.__exit__(None, uncaught_exception(), None)
+        except Error as error:
+            print(f"tagwire: {error}", file=sys.stderr)

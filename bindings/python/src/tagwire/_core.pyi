@@ -1,0 +1,53 @@
+from collections.abc import Sequence
+from typing import TypeAlias, final
+
+from ._calls import Buffer, Op
+from ._start import Store
+
+# A communicator's handle, this rank, the number of ranks, and this rank's number on its host.
+CommInfo: TypeAlias = tuple[int, int, int, int]
+# A source, a tag and a count.
+StatusInfo: TypeAlias = tuple[int, int, int]
+
+@final
+class Request:
+    def test(self, timeout: float | None, /) -> bool:
+        """Reports whether it completes in time, and cancels nothing."""
+
+    def wait(self, timeout: float | None, /) -> StatusInfo:
+        """Returns its result. It cancels the operation if the time runs out."""
+
+    def finish(self, timeout: float | None, /) -> StatusInfo:
+        """Is like wait, but also cancels the operation if a signal handler raises."""
+
+    def cancel(self) -> None: ...
+    def take_comms(self) -> list[CommInfo | None]:
+        """Returns the communicators that it has made, which the caller then owns."""
+
+def start(
+    kind: int,
+    comm: CommInfo,
+    sendbuf: Buffer | None,
+    recvbuf: Buffer | None,
+    peer: int,
+    tag: int,
+    op: Op | None,
+    sendcounts: Sequence[int] | None,
+    recvcounts: Sequence[int] | None,
+    /,
+) -> Request: ...
+def unique_id() -> bytes: ...
+def init() -> Request: ...
+def join(unique_id: bytes, rank: int, size: int, /) -> Request: ...
+def join_store(store: Store, rank: int, size: int, one_host: bool, /) -> Request: ...
+def local(size: int, /) -> Request: ...
+def split(comm: int, color: int, key: int, /) -> Request: ...
+def shrink(comm: int, /) -> Request: ...
+def destroy(comm: int, /) -> Request: ...
+def abort(comm: int, reason: bytes, /) -> None: ...
+def failed_ranks(comm: int, size: int, /) -> list[int]: ...
+def probe(comm: int, source: int, tag: int, seconds: float, /) -> tuple[int, StatusInfo] | None: ...
+def reap() -> None:
+    """Lets go of the buffers of completed operations whose requests have been dropped."""
+
+def alloc(size: int, /) -> memoryview: ...

@@ -1,0 +1,159 @@
+"""What PyTorch waits for, and the thread that completes futures."""
+
+from __future__ import annotations
+
+import queue
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import timedelta
+
+import torch
+import torch.distributed as dist
+
+from .._errors import Error
+from .._request import Request, wait_all
+from ._tensors import Step
+
+Future = torch.futures.Future[list[torch.Tensor]]
+
+
+class Work(dist.Work):
+    """One call of a process group: its requests, and the steps that follow them."""
+
+    def __init__(
+        self, tracker: Tracker, requests: list[Request], steps: list[Step], outputs: Sequence[torch.Tensor]
+    ) -> None:
+        super().__init__()
+        self._tracker = tracker
+        self._requests = requests
+        self._steps = steps
+        self._outputs = outputs
+        self._stepping = threading.Lock()
+        self._future: Future | None = None
+        self.is_collective = True
+        self.timeout: float | None = None
+
+    def wait(self, timeout: timedelta | None = None) -> bool:
+        seconds = timeout.total_seconds() if timeout else self.timeout
+        try:
+            if len(self._requests) == 1:
+                self._requests[0].wait(seconds)
+            else:
+                wait_all(self._requests, seconds)
+            if self._steps:
+                with self._stepping:
+                    while self._steps:  # each stays listed while it runs, so that another thread waits for it
+                        self._steps[0]()
+                        del self._steps[0]
+        except Error as error:
+            self._tracker.forget(self)
+            self._tracker.name_global_rank(error)
+            raise
+        self._tracker.forget(self)
+        return True
+
+    def settle(self) -> None:
+        """Waits, and leaves any failure for whoever asks."""
+        with suppress(Exception):
+            self.wait()
+
+    def is_completed(self) -> bool:
+        completed = all(request.test() for request in self._requests)
+        if completed:
+            self.settle()
+        return completed
+
+    def exception(self) -> Exception | None:
+        try:
+            if self.is_completed():
+                self.wait()
+        except Exception as error:
+            return error
+        return None
+
+    def is_success(self) -> bool:
+        return self.exception() is None
+
+    def synchronize(self) -> None:
+        self.wait()
+
+    def result(self) -> list[torch.Tensor]:
+        self.wait()
+        return list(self._outputs)
+
+    def _source_rank(self) -> int:
+        return self._requests[0].wait().source
+
+    def source_rank(self) -> int:
+        return self._source_rank()
+
+    def get_future(self) -> Future:
+        if self._future is None:
+            # A failure must come from a callback. C++ would take one from set_exception for the value.
+            settled: torch.futures.Future[None] = torch.futures.Future()
+            self._future = settled.then(lambda _: self.result())
+            self._tracker.complete(self, settled)
+        return self._future
+
+
+class Tracker:
+    """Keeps a group's unfinished works alive, and completes their futures."""
+
+    def __init__(self, global_ranks: Sequence[int]) -> None:
+        self._global_ranks = global_ranks
+        self._unfinished: dict[int, Work] = {}  # by id, the oldest first
+        self._due: queue.SimpleQueue[tuple[Work, torch.futures.Future[None]] | None] = queue.SimpleQueue()
+        self._thread: threading.Thread | None = None
+        self._starting = threading.Lock()
+
+    def add(self, work: Work) -> Work:
+        # Nobody may ever wait for a work. Each new one looks at the oldest, and sends it to the back.
+        with suppress(StopIteration, RuntimeError):  # there is none, or another thread has just changed them
+            if self._unfinished and not (oldest := next(iter(self._unfinished.values()))).is_completed():
+                self.forget(oldest)
+                self._unfinished[id(oldest)] = oldest
+        self._unfinished[id(work)] = work
+        return work
+
+    def forget(self, work: Work) -> None:
+        self._unfinished.pop(id(work), None)
+
+    def collectives(self) -> list[Work]:
+        return [work for work in list(self._unfinished.values()) if work.is_collective]
+
+    def name_global_rank(self, error: Error) -> None:
+        """Adds to an error of a subgroup what PyTorch calls its ranks."""
+        ranks = list(self._global_ranks)
+        if ranks != list(range(len(ranks))):
+            error.args = (f"{error} (in a group whose ranks, from 0, are the global ranks {ranks})",)
+
+    def complete(self, work: Work, settled: torch.futures.Future[None]) -> None:
+        """Has the future completed, and its callbacks run, once the work has settled."""
+        # A callback may start another collective and wait for its future, so that one cannot queue behind it.
+        if threading.current_thread() is self._thread or work.is_completed():
+            _settle(work, settled)
+        elif not work.is_collective:  # it may wait for any time, and must not hold up the others
+            threading.Thread(target=_settle, args=(work, settled), daemon=True).start()
+        else:
+            with self._starting:
+                if self._thread is None:
+                    self._thread = threading.Thread(target=self._serve, name="tagwire futures", daemon=True)
+                    self._thread.start()
+            self._due.put((work, settled))
+
+    def _serve(self) -> None:
+        while due := self._due.get():
+            _settle(*due)
+            del due  # and with it the tensors
+
+    def stop(self) -> None:
+        """Ends the thread, once it has completed the futures that it has."""
+        self._due.put(None)
+        if self._thread and self._thread is not threading.current_thread():
+            self._thread.join()
+
+
+def _settle(work: Work, settled: torch.futures.Future[None]) -> None:
+    work.settle()
+    settled.set_result(None)

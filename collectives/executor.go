@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/tagwire/tagwire/endpoint"
+	"github.com/tagwire/tagwire/internal/detach"
 	"github.com/tagwire/tagwire/internal/fault"
 	"github.com/tagwire/tagwire/internal/schedule"
 )
@@ -54,6 +55,11 @@ func (c *Comm) do(ctx context.Context, a *args) error {
 		c.job.unlock()
 	} else {
 		request := k.operation.Request()
+		if _, ok := ctx.(*detach.Context); ok {
+			k.blocking, c.executor.blocking = false, false
+			c.job.unlock()
+			return &detach.Pending{Request: Request{request: request, comm: c}}
+		}
 		c.job.unlock()
 		_, err = request.Wait(ctx)
 	}

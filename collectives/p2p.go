@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/tagwire/tagwire/endpoint"
+	"github.com/tagwire/tagwire/internal/detach"
 	"github.com/tagwire/tagwire/internal/fault"
 	"github.com/tagwire/tagwire/tagmatch"
 	"github.com/tagwire/tagwire/tl/mem"
@@ -40,6 +41,12 @@ func (c *Comm) send(ctx context.Context, data mem.Buffer, to, tag int) error {
 		if err := c.prepareSend(&send, to); err != nil {
 			return c.explain(err)
 		}
+	}
+	if _, ok := ctx.(*detach.Context); ok {
+		if c.scopes.messages.TrySend(&send) {
+			return nil
+		}
+		return &detach.Pending{Request: c.ISend(data, to, tag)}
 	}
 	if err := c.scopes.messages.Send(ctx, &send); err != nil {
 		return c.explain(err)
@@ -129,6 +136,12 @@ func (c *Comm) recv(ctx context.Context, buf mem.Buffer, from, tag int) (Status,
 		return Status{}, c.explain(err)
 	}
 	r := Request{comm: c, shape: shapeOf(buf, from)}
+	if _, ok := ctx.(*detach.Context); ok {
+		if status, done := c.scopes.messages.TryRecv(&receive); done {
+			return r.result(status, nil)
+		}
+		return Status{}, &detach.Pending{Request: c.IRecv(buf, from, tag)}
+	}
 	return r.result(c.scopes.messages.Recv(ctx, &receive))
 }
 

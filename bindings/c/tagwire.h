@@ -164,7 +164,8 @@ tagwireResult_t tagwireCommAbort(tagwireComm_t comm, const char *reason);
 
 tagwireResult_t tagwireCommCount(tagwireComm_t comm, int *count);
 tagwireResult_t tagwireCommUserRank(tagwireComm_t comm, int *rank);
-/* Gives this rank's number among those on its host. */
+/* These two are about the communicator's ranks on this host. */
+tagwireResult_t tagwireCommLocalCount(tagwireComm_t comm, int *count);
 tagwireResult_t tagwireCommLocalRank(tagwireComm_t comm, int *rank);
 /* Lists the ranks that are known to have failed. ranks has room for every rank. */
 tagwireResult_t tagwireCommFailedRanks(tagwireComm_t comm, int *ranks, int *count);
@@ -288,6 +289,11 @@ tagwireResult_t tagwireTest(tagwireRequest_t request, double seconds);
 
 /* Cancels a request unless it has completed. Its result, which tells which, must still be fetched. */
 tagwireResult_t tagwireCancel(tagwireRequest_t request);
+
+/* As the request of a send, a receive or a collective, it has the call wait for some microseconds.
+ * If the call completes meanwhile, it returns its own result and *request is NULL. For a short
+ * message that is quicker than a request and a wait. */
+#define TAGWIRE_IF_SLOW(request) ((tagwireRequest_t *)((char *)(request) + 1))
 
 /* Between these two, this thread's calls with a NULL request only start, and tagwireGroupEnd waits
  * for them as tagwireWaitAll does. So one thread can drive several ranks. Groups may nest. */

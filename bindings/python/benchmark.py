@@ -1,6 +1,6 @@
 """Times send and allreduce beside mpi4py, by turns in the same two processes.
 
-mpiexec -n 2 --bind-to core python benchmark.py
+mpiexec -n 2 --bind-to core --mca btl self,sm python benchmark.py
 """
 
 import statistics

@@ -32,7 +32,7 @@ setup(
             sources=sorted(map(str, Path("extension").glob("*.c"))),
             depends=["extension/core.h", str(C_BINDING / "tagwire.h")],
             libraries=["tagwire"],
-            extra_compile_args=["-fvisibility=hidden"],
+            extra_compile_args=["-O2", "-flto", "-fno-plt", "-fvisibility=hidden"],
             # As an RPATH, and not a RUNPATH, it comes before LD_LIBRARY_PATH.
             extra_link_args=["-Wl,--disable-new-dtags,-rpath,$ORIGIN"],
             py_limited_api=True,

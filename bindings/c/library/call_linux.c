@@ -2,6 +2,7 @@
 #include "_cgo_export.h"
 
 static inline tagwireResult_t submit(call_t *call, tagwireRequest_t *request) {
+  call->if_slow = (uintptr_t)request & 1;
   return GO_START(goCall(call, (handle_t *)request));
 }
 

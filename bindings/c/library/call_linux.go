@@ -6,9 +6,11 @@ import "C"
 import (
 	"cmp"
 	"context"
+	"math/bits"
 	"unsafe"
 
 	"github.com/tagwire/tagwire/collectives"
+	"github.com/tagwire/tagwire/internal/detach"
 	"github.com/tagwire/tagwire/tl/mem"
 )
 
@@ -38,8 +40,17 @@ func goCall(args *C.call_t, out *C.handle_t) C.tagwireResult_t {
 	if err := c.measure(); err != nil {
 		return report(err)
 	}
-	if out == nil && c.stream == onHost { // the blocking forms have a fast path
-		return report(t.do(c))
+	// The blocking forms have a fast path, but for the V forms, which come last.
+	switch {
+	case c.stream != onHost || c.kind >= C.callReduceScatterV:
+	case out == nil:
+		return report(t.do(context.Background(), c))
+	case bool(c.if_slow):
+		err := t.do(detached, c)
+		if pending, ok := err.(*detach.Pending); ok { //nolint:errorlint // it is never wrapped
+			err = finish(pending.Request.(collectives.Request), c.status, out)
+		}
+		return report(err)
 	}
 	src, srcErr := t.buffer("sendbuff", c.send, c.sendLen, c.stream)
 	dst, dstErr := t.buffer("recvbuff", c.recv, c.recvLen, c.stream)
@@ -48,6 +59,8 @@ func goCall(args *C.call_t, out *C.handle_t) C.tagwireResult_t {
 	}
 	return report(finish(c.start(dst, src), c.status, out))
 }
+
+var detached = &detach.Context{Context: context.Background()}
 
 // finish waits for an operation, or puts a handle for it in out if that is not nil.
 func finish(operation collectives.Request, status *C.tagwireStatus_t, out *C.handle_t) error {
@@ -65,7 +78,7 @@ func (c *call) measure() (err error) {
 	if int(c.peer) == rank {
 		atRoot = 1
 	}
-	if c.count >= maxBytes/size {
+	if overflow, _ := bits.Mul64(uint64(c.count), uint64(size)); overflow != 0 || c.count >= maxBytes {
 		return invalid("the count, %d, is out of range", int64(c.count))
 	}
 	switch c.kind {
@@ -149,21 +162,21 @@ func (c call) operator() (op collectives.Op) {
 	return op
 }
 
-func (e elements[T]) do(c call) error {
-	src, srcErr := e.slice("sendbuff", c.send, c.sendLen)
-	dst, dstErr := e.slice("recvbuff", c.recv, c.recvLen)
-	if srcErr != nil || dstErr != nil {
-		return cmp.Or(srcErr, dstErr)
+func (e elements[T]) do(ctx context.Context, c call) error {
+	if err := e.check("sendbuff", c.send, c.sendLen); err != nil {
+		return err
 	}
-	switch ctx, comm, peer := context.Background(), c.ranks, int(c.peer); c.kind {
+	if err := e.check("recvbuff", c.recv, c.recvLen); err != nil {
+		return err
+	}
+	src, dst := unsafe.Slice((*T)(c.send), c.sendLen), unsafe.Slice((*T)(c.recv), c.recvLen)
+	switch comm, peer := c.ranks, int(c.peer); c.kind {
 	case C.callSend:
 		return collectives.Send(ctx, comm, src, peer, int(c.tag))
 	case C.callRecv:
 		status, err := collectives.Recv(ctx, comm, dst, peer, int(c.tag))
 		putStatus(c.status, status)
 		return err
-	case C.callBarrier:
-		return comm.Barrier(ctx)
 	case C.callBroadcast:
 		return collectives.Broadcast(ctx, comm, dst, peer)
 	case C.callAllReduce:
@@ -182,8 +195,8 @@ func (e elements[T]) do(c call) error {
 		return collectives.Gather(ctx, comm, dst, src, peer)
 	case C.callScatter:
 		return collectives.Scatter(ctx, comm, dst, src, peer)
-	default: // the V forms have no fast path
-		return finish(c.start(mem.Of(dst), mem.Of(src)), nil, nil)
+	default:
+		return comm.Barrier(ctx)
 	}
 }
 

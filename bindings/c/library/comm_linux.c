@@ -50,6 +50,10 @@ tagwireResult_t tagwireCommCount(tagwireComm_t comm, int *count) { return GO(goC
 
 tagwireResult_t tagwireCommUserRank(tagwireComm_t comm, int *rank) { return GO(goRank((handle_t)comm, rank)); }
 
+tagwireResult_t tagwireCommLocalCount(tagwireComm_t comm, int *count) {
+  return GO(goLocalCount((handle_t)comm, count));
+}
+
 tagwireResult_t tagwireCommLocalRank(tagwireComm_t comm, int *rank) {
   return GO(goLocalRank((handle_t)comm, rank));
 }

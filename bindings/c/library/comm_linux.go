@@ -173,6 +173,11 @@ func goRank(comm C.handle_t, out *C.int) C.tagwireResult_t {
 	return query(comm, out, (*collectives.Comm).Rank)
 }
 
+//export goLocalCount
+func goLocalCount(comm C.handle_t, out *C.int) C.tagwireResult_t {
+	return query(comm, out, (*collectives.Comm).LocalSize)
+}
+
 //export goLocalRank
 func goLocalRank(comm C.handle_t, out *C.int) C.tagwireResult_t {
 	return query(comm, out, (*collectives.Comm).LocalRank)

@@ -37,6 +37,10 @@ func report(err error) C.tagwireResult_t {
 	if err == nil {
 		return C.tagwireSuccess
 	}
+	return reportFailure(err)
+}
+
+func reportFailure(err error) C.tagwireResult_t {
 	result, rank := C.tagwireResult_t(C.tagwireOtherError), collectives.NoRank
 	if blamed, ok := errors.AsType[*collectives.RankError](err); ok {
 		result, rank = C.tagwireAborted, blamed.Rank // unless it is of some kind, the rank has given up on a collective

@@ -10,6 +10,7 @@ static _Thread_local struct {
 bool in_group(void) { return group.depth > 0; }
 
 tagwireResult_t join_group(tagwireRequest_t **request) {
+  *request = (tagwireRequest_t *)((uintptr_t)*request & ~(uintptr_t)1); /* undoes TAGWIRE_IF_SLOW */
   if (*request == NULL && in_group()) {
     if (group.count == group.room) {
       size_t room = 2 * group.room + 16;

@@ -13,26 +13,26 @@ import (
 
 var (
 	comms    = table[*collectives.Comm]{noun: "communicator"}
-	messages = table[collectives.Message]{noun: "message"}
-	requests = table[request]{noun: "request"}
+	messages = table[collectives.Message]{noun: "message", serial: 1}
+	requests = table[request]{noun: "request", serial: 2}
 )
 
-// A handle has the index of a slot in its low bits. The rest is a serial number, which all tables
-// share, so that a stale handle or one of another kind finds nothing.
+// A handle has the index of a slot in its low bits. The rest is a serial number, which no other
+// handle in any table has had, so that a stale handle or one of another kind finds nothing.
 const (
 	indexBits = 26
 	indexMask = 1<<indexBits - 1
+	tables    = 3
 )
-
-var serial atomic.Uint64
 
 // A table holds the values that handles stand for. Finding one takes no lock.
 type table[T any] struct {
 	noun  string
 	slots atomic.Pointer[[]atomic.Pointer[entry[T]]]
 
-	mu   sync.Mutex // guards free, and stores to slots
-	free []C.handle_t
+	mu     sync.Mutex // guards the rest, and stores to slots
+	serial C.handle_t
+	free   []C.handle_t
 }
 
 type entry[T any] struct {
@@ -49,7 +49,8 @@ func (t *table[T]) add(e *entry[T]) C.handle_t {
 	}
 	index := t.free[len(t.free)-1]
 	t.free = t.free[:len(t.free)-1]
-	e.handle = C.handle_t(serial.Add(1))<<indexBits | index
+	t.serial += tables
+	e.handle = t.serial<<indexBits | index
 	(*t.slots.Load())[index].Store(e)
 	return e.handle
 }

@@ -45,6 +45,7 @@ typedef struct {
   tagwireStatus_t *status;
   handle_t comm; /* or the message */
   uintptr_t stream;
+  bool if_slow; /* see TAGWIRE_IF_SLOW */
 } call_t;
 
 /* errors_linux.c */

@@ -4,6 +4,7 @@ package main
 import "C"
 
 import (
+	"context"
 	"unsafe"
 
 	"github.com/tagwire/tagwire/collectives"
@@ -21,20 +22,24 @@ const (
 
 // checkMemory checks a pointer to count elements of a size.
 func checkMemory(name string, p unsafe.Pointer, count C.size_t, size uintptr) error {
-	switch {
-	case count >= maxBytes || uintptr(count)*size >= maxBytes:
-		return invalid("%s cannot have %d elements", name, int64(count))
-	case p == nil && count > 0:
-		return invalid("%s is NULL, and needs %d elements", name, count)
+	if count == 0 || p != nil && uintptr(count) < maxBytes/size {
+		return nil
 	}
-	return nil
+	return badMemory(name, p, count)
+}
+
+func badMemory(name string, p unsafe.Pointer, count C.size_t) error {
+	if p == nil {
+		return invalid("%s is NULL, and needs %d elements", name, int64(count))
+	}
+	return invalid("%s cannot have %d elements", name, int64(count))
 }
 
 // A dataType makes the generic calls for one type of element.
 type dataType interface {
 	buffer(name string, p unsafe.Pointer, count C.size_t, stream C.uintptr_t) (mem.Buffer, error)
-	// do carries out a call on host memory, and waits for it.
-	do(c call) error
+	// do makes the blocking form of a call on host memory. It does not take the V forms.
+	do(ctx context.Context, c call) error
 }
 
 type elements[T any] struct{}
@@ -64,19 +69,18 @@ func dataTypeOf(t C.tagwireDataType_t) (dataType, error) {
 	return dataTypes[t], nil
 }
 
-func (elements[T]) slice(name string, p unsafe.Pointer, count C.size_t) ([]T, error) {
-	if err := checkMemory(name, p, count, unsafe.Sizeof(*new(T))); err != nil {
-		return nil, err
-	}
-	return unsafe.Slice((*T)(p), count), nil
+func (elements[T]) check(name string, p unsafe.Pointer, count C.size_t) error {
+	return checkMemory(name, p, count, unsafe.Sizeof(*(*T)(nil)))
 }
 
 func (e elements[T]) buffer(name string, p unsafe.Pointer, count C.size_t, stream C.uintptr_t) (mem.Buffer, error) {
-	s, err := e.slice(name, p, count)
-	if err != nil || stream == onHost {
-		return mem.Of(s), err
+	if err := e.check(name, p, count); err != nil {
+		return mem.Buffer{}, err
 	}
-	onDevice, err := cuda.Wrap[T](uintptr(p), len(s), cuda.Stream(stream))
+	if stream == onHost {
+		return mem.Of(unsafe.Slice((*T)(p), count)), nil
+	}
+	onDevice, err := cuda.Wrap[T](uintptr(p), int(count), cuda.Stream(stream))
 	if err != nil {
 		return mem.Buffer{}, invalid("%s is taken to be on a GPU, since the stream is not TAGWIRE_HOST: %w", name, err)
 	}

@@ -78,10 +78,7 @@ func (r *request) test(ctx *deadline) (completed bool, err error) {
 			return false, nil
 		}
 	}
-	if r.operation.Test() {
-		return true, r.wait(context.Background())
-	}
-	if ctx.length == 0 {
+	if ctx.length == 0 && !r.operation.Test() {
 		return false, nil
 	}
 	i, status, err := collectives.WaitAny(ctx, r.operation)

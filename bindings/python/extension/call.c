@@ -103,14 +103,13 @@ static bool types_fit(const call *c, const view *send, const view *recv) {
   return !problem;
 }
 
-static tagwireResult_t submit(const call *c, operation *op) {
+static tagwireResult_t submit(const call *c, operation *op, tagwireRequest_t *out) {
   const view *typed = op->send.type ? &op->send : &op->recv;
   tagwireDataType_t type = typed->type ? typed->type : tagwireUint8;
   tagwireStream_t stream = typed->stream;
   void *send = op->send.data, *recv = op->recv.data;
   size_t sends = op->send.count, recvs = op->recv.count;
   const size_t *sendcounts = c->sendcounts.each, *recvcounts = c->recvcounts.each;
-  tagwireRequest_t *out = &op->handle;
   switch (c->kind) {
     case SEND: return tagwireSend(send, sends, type, c->peer, c->tag, c->comm, stream, out);
     case RECV: return tagwireRecv(recv, recvs, type, c->peer, c->tag, &op->status, c->comm, stream, out);
@@ -134,7 +133,7 @@ static tagwireResult_t submit(const call *c, operation *op) {
   return tagwireBarrier(c->comm, out);
 }
 
-enum { ARG_KIND, ARG_COMM, ARG_SEND, ARG_RECV, ARG_PEER, ARG_TAG, ARG_OP, ARG_SENDCOUNTS, ARG_RECVCOUNTS, ARG_LIMIT };
+enum { ARG_KIND, ARG_COMM, ARG_SEND, ARG_RECV, ARG_PEER, ARG_TAG, ARG_OP, ARG_SENDCOUNTS, ARG_RECVCOUNTS, ARG_TIMEOUT };
 
 /* Parses the arguments. Those that only the root uses are left alone on other ranks. */
 static bool prepare(call *c, operation *op, PyObject *const *args) {
@@ -160,21 +159,42 @@ static bool prepare(call *c, operation *op, PyObject *const *args) {
          types_fit(c, &op->send, &op->recv) && lengths_fit(c, &op->send, &op->recv);
 }
 
+/* Returns false if it has raised. */
+static bool start(operation *op, PyObject *const *args, tagwireRequest_t *out) {
+  call c = {0};
+  bool started = prepare(&c, op, args);
+  if (started) {
+    /* Starting a short call takes some microseconds at most, and releasing the GIL would add a tenth. */
+    bool is_short = op->send.count + op->recv.count <= 512 && op->send.stream == TAGWIRE_HOST && op->recv.stream == TAGWIRE_HOST;
+    PyThreadState *thread = is_short ? NULL : PyEval_SaveThread();
+    tagwireResult_t result = submit(&c, op, out);
+    if (thread) PyEval_RestoreThread(thread);
+    started = result == tagwireSuccess || raise_last(result);
+  }
+  if (c.sendcounts.each || c.recvcounts.each) {
+    PyMem_Free(c.sendcounts.each);
+    PyMem_Free(c.recvcounts.each);
+  }
+  return started;
+}
+
 PyObject *core_start(PyObject *module, PyObject *const *args, Py_ssize_t nargs) {
-  if (nargs != ARG_LIMIT) return PyErr_Format(PyExc_TypeError, "start takes %d arguments", ARG_LIMIT);
+  if (nargs != ARG_TIMEOUT) return PyErr_Format(PyExc_TypeError, "start takes %d arguments", ARG_TIMEOUT);
   operation *op;
   PyObject *request = request_new(&op);
-  call c = {0};
-  if (request && prepare(&c, op, args)) {
-    tagwireResult_t result;
-    Py_BEGIN_ALLOW_THREADS
-    result = submit(&c, op);
-    Py_END_ALLOW_THREADS
-    request = request_started(request, result);
-  } else {
-    Py_CLEAR(request);
-  }
-  PyMem_Free(c.sendcounts.each);
-  PyMem_Free(c.recvcounts.each);
+  if (request && !start(op, args, &op->handle)) Py_CLEAR(request);
   return request;
+}
+
+PyObject *core_run(PyObject *module, PyObject *const *args, Py_ssize_t nargs) {
+  if (nargs != ARG_TIMEOUT + 1) return PyErr_Format(PyExc_TypeError, "run takes %d arguments", ARG_TIMEOUT + 1);
+  operation op = {.waiting = PTHREAD_MUTEX_INITIALIZER};
+  double seconds;
+  reap_abandoned(false);
+  bool succeeded = parse_seconds(args[ARG_TIMEOUT], &seconds) && start(&op, args, TAGWIRE_IF_SLOW(&op.handle)) &&
+                   (!op.handle || operation_finish(&op, seconds));
+  operation_clear(&op);
+  if (!succeeded) return NULL;
+  long kind = PyLong_AsLong(args[ARG_KIND]);
+  return kind == RECV || kind == RECV_MESSAGE ? status_object(&op.status) : Py_NewRef(Py_None);
 }

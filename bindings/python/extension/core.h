@@ -50,6 +50,7 @@ typedef struct operation {
   struct operation *next; /* among the abandoned */
 } operation;
 
+extern PyObject *status_type;
 extern PyTypeObject *request_type;
 extern PyType_Spec request_spec;
 
@@ -59,12 +60,19 @@ PyObject *request_new(operation **op);
 PyObject *request_started(PyObject *request, tagwireResult_t result);
 /* Raises this thread's last error, and returns NULL. */
 PyObject *raise_last(tagwireResult_t result);
-PyObject *status_tuple(const tagwireStatus_t *status);
+/* Returns a tagwire.Status. */
+PyObject *status_object(const tagwireStatus_t *status);
+/* Waits for an operation, and cancels it if that is interrupted. Returns false if it has raised. */
+bool operation_finish(operation *op, double seconds);
+/* Lets go of what an operation that is not pending holds. */
+void operation_clear(operation *op);
+bool parse_seconds(PyObject *timeout, double *seconds);
 /* Frees the operations that have completed since their Requests were dropped. */
 void reap_abandoned(bool all);
 
 /* call.c */
 
 PyObject *core_start(PyObject *module, PyObject *const *args, Py_ssize_t nargs);
+PyObject *core_run(PyObject *module, PyObject *const *args, Py_ssize_t nargs);
 
 #endif

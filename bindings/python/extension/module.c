@@ -167,7 +167,7 @@ static PyObject *core_probe(PyObject *module, PyObject *args) {
   WITHOUT_GIL(result, tagwireProbe(source, tag, seconds, &message, &status, comm))
   if (result == tagwireInProgress) Py_RETURN_NONE;
   if (result != tagwireSuccess) return raise_last(result);
-  return Py_BuildValue("NN", PyLong_FromVoidPtr(message), status_tuple(&status));
+  return Py_BuildValue("NN", PyLong_FromVoidPtr(message), status_object(&status));
 }
 
 static PyObject *core_reap(PyObject *module, PyObject *unused) {
@@ -224,6 +224,7 @@ static PyObject *core_alloc(PyObject *module, PyObject *args) {
 
 static PyMethodDef functions[] = {
     {"start", (PyCFunction)(void (*)(void))core_start, METH_FASTCALL, NULL},
+    {"run", (PyCFunction)(void (*)(void))core_run, METH_FASTCALL, NULL},
     {"unique_id", core_unique_id, METH_NOARGS, NULL},
     {"init", core_init, METH_NOARGS, NULL},
     {"join", core_join, METH_VARARGS, NULL},
@@ -245,8 +246,9 @@ static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "tagwire._core
 PyMODINIT_FUNC PyInit__core(void) {
   PyObject *calls = PyImport_ImportModule("tagwire._calls");
   raw_marker = calls ? PyObject_GetAttrString(calls, "RAW") : NULL;
+  status_type = raw_marker ? PyObject_GetAttrString(calls, "Status") : NULL;
   Py_XDECREF(calls);
-  request_type = raw_marker ? (PyTypeObject *)PyType_FromSpec(&request_spec) : NULL;
+  request_type = status_type ? (PyTypeObject *)PyType_FromSpec(&request_spec) : NULL;
   allocation_type = request_type ? (PyTypeObject *)PyType_FromSpec(&allocation_spec) : NULL;
   return allocation_type ? PyModule_Create(&definition) : NULL;
 }

@@ -32,8 +32,18 @@ PyObject *raise_last(tagwireResult_t result) {
   return raise_error(result, tagwireGetLastError(), tagwireGetLastErrorRank(), NULL);
 }
 
-PyObject *status_tuple(const tagwireStatus_t *status) {
-  return Py_BuildValue("iin", status->source, status->tag, (Py_ssize_t)status->count);
+PyObject *status_type;
+
+/* Making one would add a fifth to a short receive, and a loop often gets the same again. */
+PyObject *status_object(const tagwireStatus_t *status) {
+  static tagwireStatus_t last;
+  static PyObject *last_object;
+  if (last_object && !memcmp(status, &last, sizeof last)) return Py_NewRef(last_object);
+  PyObject *object = PyObject_CallFunction(status_type, "iin", status->source, status->tag, (Py_ssize_t)status->count);
+  if (!object) return NULL;
+  Py_XDECREF(last_object);
+  last = *status;
+  return Py_NewRef(last_object = object);
 }
 
 static double now(void) {
@@ -86,7 +96,7 @@ static void cancel(operation *op) {
   Py_END_ALLOW_THREADS
 }
 
-static void free_operation(operation *op) {
+void operation_clear(operation *op) {
   view_release(&op->send);
   view_release(&op->recv);
   for (int i = 0; i < op->comm_count; i++) {
@@ -96,6 +106,10 @@ static void free_operation(operation *op) {
   Py_XDECREF(op->store_error);
   free(op->comms);
   free(op->text);
+}
+
+static void free_operation(operation *op) {
+  operation_clear(op);
   PyMem_Free(op);
 }
 
@@ -157,7 +171,7 @@ static void request_dealloc(PyObject *self) {
   Py_DECREF(type);
 }
 
-static bool parse_seconds(PyObject *object, double *seconds) {
+bool parse_seconds(PyObject *object, double *seconds) {
   *seconds = object == Py_None ? INFINITY : PyFloat_AsDouble(object);
   if (*seconds >= 0) return true;
   if (!PyErr_Occurred()) PyErr_Format(PyExc_ValueError, "a timeout is None, or seconds from 0 up, and not %R", object);
@@ -182,25 +196,33 @@ static PyObject *request_test(PyObject *self, PyObject *timeout) {
   return PyBool_FromLong(operation_of(self)->completed);
 }
 
+/* Cancels the operation if the seconds pass. Returns false if it has raised. */
+static bool operation_wait(operation *op, double seconds) {
+  if (!wait_in_slices(op, seconds)) return false;
+  while (!op->completed && !advance(op, tagwireWait, 0)) continue; /* which cancels it as timed out */
+  if (op->result != tagwireSuccess) raise_error(op->result, op->text ? op->text : "", op->rank, op->store_error);
+  return op->result == tagwireSuccess;
+}
+
+bool operation_finish(operation *op, double seconds) {
+  if (operation_wait(op, seconds)) return true;
+  cancel(op);
+  Py_BEGIN_ALLOW_THREADS
+  while (!op->completed) call_library(op, tagwireWait, TAGWIRE_FOREVER);
+  Py_END_ALLOW_THREADS
+  return false;
+}
+
 static PyObject *request_wait(PyObject *self, PyObject *timeout) {
   operation *op = operation_of(self);
   double seconds;
-  if (!parse_seconds(timeout, &seconds) || !wait_in_slices(op, seconds)) return NULL;
-  while (!op->completed && !advance(op, tagwireWait, 0)) continue; /* which cancels it as timed out */
-  if (op->result != tagwireSuccess) return raise_error(op->result, op->text ? op->text : "", op->rank, op->store_error);
-  return status_tuple(&op->status);
+  return parse_seconds(timeout, &seconds) && operation_wait(op, seconds) ? status_object(&op->status) : NULL;
 }
 
 static PyObject *request_finish(PyObject *self, PyObject *timeout) {
   operation *op = operation_of(self);
-  PyObject *status = request_wait(self, timeout);
-  if (!status) {
-    cancel(op);
-    Py_BEGIN_ALLOW_THREADS
-    while (!op->completed) call_library(op, tagwireWait, TAGWIRE_FOREVER);
-    Py_END_ALLOW_THREADS
-  }
-  return status;
+  double seconds;
+  return parse_seconds(timeout, &seconds) && operation_finish(op, seconds) ? status_object(&op->status) : NULL;
 }
 
 static PyObject *request_cancel(PyObject *self, PyObject *unused) {
@@ -209,12 +231,13 @@ static PyObject *request_cancel(PyObject *self, PyObject *unused) {
 }
 
 static PyObject *describe_comm(tagwireComm_t comm) {
-  int rank = 0, size = 0, local_rank = 0;
+  int rank = 0, size = 0, local_rank = 0, local_size = 0;
   if (!comm) Py_RETURN_NONE;
   tagwireCommUserRank(comm, &rank); /* these cannot fail for a handle that nobody else has */
   tagwireCommCount(comm, &size);
   tagwireCommLocalRank(comm, &local_rank);
-  return Py_BuildValue("Niii", PyLong_FromVoidPtr(comm), rank, size, local_rank);
+  tagwireCommLocalCount(comm, &local_size);
+  return Py_BuildValue("Niiii", PyLong_FromVoidPtr(comm), rank, size, local_rank, local_size);
 }
 
 static PyObject *request_take_comms(PyObject *self, PyObject *unused) {

@@ -23,7 +23,7 @@ static void set_elements(view *v, int kind, size_t size, size_t bytes) {
   for (tagwireDataType_t type = tagwireInt8; type <= tagwireBool; type++) {
     if (types[type].kind == kind && types[type].size == size) {
       v->type = type;
-      v->count = bytes / size;
+      v->count = bytes >> __builtin_ctzl(size);
       return;
     }
   }
@@ -72,7 +72,7 @@ static bool from_buffer(view *v, PyObject *object, bool writable, const char *na
   if (b->itemsize > 1 && (*format == '>' || *format == '!')) {
     return refuse(PyExc_TypeError, name, "is big-endian: convert it to this machine's byte order");
   }
-  if (*format && strchr("@=<>!", *format)) format++;
+  if (*format == '@' || *format == '=' || *format == '<' || *format == '>' || *format == '!') format++;
   int kind = kind_of(format);
   if (kind == OTHER && has_pointers(format)) {
     return refuse(PyExc_TypeError, name, "holds objects or pointers, which mean nothing to another rank");

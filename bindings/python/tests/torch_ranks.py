@@ -4,6 +4,7 @@ Where Gloo lacks an operation, the case checks tagwire's result itself.
 """
 
 import copy
+import os
 import sys
 import tempfile
 import traceback
@@ -285,6 +286,21 @@ def any_layout(rank):
 
 
 @beyond_gloo
+def a_late_rank_leaves_futures_to_the_thread(rank):
+    def again(first):
+        return dist.all_reduce(first.value()[0], async_op=True).get_future().wait()[0]
+
+    if rank == 3:  # it begins only once the others have their futures
+        for other in range(3):
+            dist.recv(torch.zeros(1), other)
+    future = dist.all_reduce(torch.ones(1), async_op=True).get_future().then(again)
+    if rank < 3:
+        assert not future.done()
+        dist.send(torch.zeros(1), 3)
+    assert future.wait() == RANKS * RANKS
+
+
+@beyond_gloo
 def a_mismatch_is_named(rank):
     group = dist.new_group([1, 2])
     if rank in (1, 2):
@@ -321,9 +337,13 @@ def main():
             except Exception:
                 sys.exit(f"{case.__name__} failed on rank {rank} with {backend}:\n{traceback.format_exc()}")
             results[case] = got
-        dist.barrier()
-        dist.destroy_process_group()
-    print(f"rank {rank} passed {len(results)} cases")
+        if backend == "tagwire":
+            dist.destroy_process_group()
+    # Gloo's destructor can deadlock with its own threads over the GIL, so the ranks leave without it.
+    print(f"rank {rank} passed {len(results)} cases", flush=True)
+    store.set(f"done {rank}", "")
+    store.wait([f"done {r}" for r in range(RANKS)])
+    os._exit(0)
 
 
 if __name__ == "__main__":

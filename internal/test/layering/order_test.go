@@ -103,6 +103,7 @@ var order = []string{
 	"internal/sys/rdmadev",
 	"internal/sys/verbs",
 	"internal/sys/dynlib",
+	"internal/detach",
 	"internal/listing",
 	"internal/hashtab",
 	"internal/test/inventory",

@@ -5,14 +5,16 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-static bool with_requests;
+static enum { BLOCKING, WITH_REQUEST, IF_SLOW } form;
 static _Thread_local tagwireRequest_t request;
 
-/* Makes a call on host memory, in its blocking form or with a request. */
-#define DO(function, ...)                                              \
-  do {                                                                 \
-    OK(function(__VA_ARGS__, HOST, with_requests ? &request : NULL));  \
-    if (with_requests) OK(tagwireWait(request, TAGWIRE_FOREVER));      \
+/* Makes a call on host memory, in the present form. */
+#define DO(function, ...)                                                                      \
+  do {                                                                                         \
+    tagwireRequest_t *forms[] = {NULL, &request, TAGWIRE_IF_SLOW(&request)};                   \
+    OK(function(__VA_ARGS__, HOST, forms[form]));                                              \
+    CHECK(form != WITH_REQUEST || request);                                                    \
+    if (form != BLOCKING && request) OK(tagwireWait(request, TAGWIRE_FOREVER));                \
   } while (0)
 
 static void every_collective(tagwireComm_t comm, int r) {
@@ -57,9 +59,21 @@ static void every_collective(tagwireComm_t comm, int r) {
 }
 
 static void collectives(void) {
-  three_ranks(every_collective);
-  with_requests = true;
-  three_ranks(every_collective);
+  for (form = BLOCKING; form <= IF_SLOW; form++) three_ranks(every_collective);
+}
+
+static void only_a_slow_call_gets_a_request(void) {
+  tagwireComm_t comm;
+  tagwireStatus_t status;
+  int out = 7, in = 0;
+  OK(tagwireCommInit(&comm, NULL));
+  OK(tagwireAllReduce(&out, &out, 1, tagwireInt32, tagwireSum, comm, HOST, TAGWIRE_IF_SLOW(&request)));
+  CHECK(request == NULL);
+  OK(tagwireRecv(&in, 1, tagwireInt32, 0, 3, &status, comm, HOST, TAGWIRE_IF_SLOW(&request)));
+  OK(tagwireSend(&out, 1, tagwireInt32, 0, 3, comm, HOST, NULL));
+  OK(tagwireWait(request, TAGWIRE_FOREVER));
+  CHECK(in == 7 && status.tag == 3);
+  OK(tagwireCommDestroy(comm, NULL));
 }
 
 #define REDUCES(T, type, op, own, want)                                      \
@@ -132,7 +146,8 @@ static void split_in_two(tagwireComm_t comm, int r) {
   OK(tagwireCommCount(part, &count));
   CHECK(rank == (r == 0) && count == 2);
   OK(tagwireCommLocalRank(comm, &rank));
-  CHECK(rank == r);
+  OK(tagwireCommLocalCount(comm, &count));
+  CHECK(rank == r && count == 3);
   OK(tagwireCommDestroy(part, NULL));
 }
 
@@ -319,7 +334,7 @@ int main(int argc, char **argv) {
       CASE(collectives), CASE(types_and_operators),     CASE(messages),
       CASE(split),       CASE(one_thread_drives_a_group), CASE(store),
       CASE(bad_arguments), CASE(timeouts_and_cancelling), CASE(abort_gives_its_reason),
-      CASE(many_threads),
+      CASE(many_threads),  CASE(only_a_slow_call_gets_a_request),
   };
   return run_case(cases, LEN(cases), argc > 1 ? argv[1] : NULL);
 }

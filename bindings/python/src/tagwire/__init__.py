@@ -23,6 +23,7 @@ from ._calls import (
     SUM,
     Buffer,
     Op,
+    Status,
     premul_sum,
 )
 from ._comm import Comm, Message
@@ -38,7 +39,7 @@ from ._errors import (
     TruncatedError,
     UsageError,
 )
-from ._request import Request, Status, wait_all
+from ._request import Request, wait_all
 from ._start import Store, alloc, init, join, join_store, local, unique_id
 
 __all__ = [

@@ -23,6 +23,14 @@ def premul_sum(factor: float) -> Op:
     return Op(12, factor)
 
 
+class Status(NamedTuple):
+    """Describes a message that has been received. For other operations it is all zeros."""
+
+    source: int
+    tag: int
+    count: int  # type: ignore[assignment]  # in elements; it hides tuple.count
+
+
 class _HasBuffer(Protocol):
     def __buffer__(self, flags: int, /) -> memoryview: ...
 

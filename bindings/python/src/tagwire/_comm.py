@@ -11,10 +11,10 @@ from contextlib import suppress
 from types import TracebackType
 from typing import TYPE_CHECKING, Self
 
-from ._calls import ANY_SOURCE, ANY_TAG, NO_RANK, RECV, RECV_MESSAGE, SEND, Buffer
+from ._calls import ANY_SOURCE, ANY_TAG, NO_RANK, RECV, RECV_MESSAGE, SEND, Buffer, Status
 from ._collectives import Collectives
 from ._errors import Error, TimeoutError, UsageError
-from ._request import Request, Status, cancel_all, deadline_after, next_slice, wait_all
+from ._request import Request, cancel_all, deadline_after, next_slice, wait_all
 
 if TYPE_CHECKING:
     from . import _core
@@ -31,10 +31,11 @@ class Comm(Collectives):
     size: int
     local_rank: int
     """This rank's number among those on its host."""
+    local_size: int
 
     def __init__(self, info: _core.CommInfo, timeout: float | None) -> None:
         super().__init__(info, timeout)
-        self._handle, self.rank, self.size, self.local_rank = info
+        self._handle, self.rank, self.size, self.local_rank, self.local_size = info
         _open_comms[self] = None
 
     def __repr__(self) -> str:
@@ -51,15 +52,14 @@ class Comm(Collectives):
 
     def send(self, buf: Buffer | None, dest: int, tag: int = 0) -> None:
         """Sends buf. When it returns, the message has left this process. It may wait for a matching receive."""
-        self._start(SEND, self._info, buf, None, dest, tag, None, None, None).finish(self.timeout)
+        self._run(SEND, self._info, buf, None, dest, tag, None, None, None, self.timeout)
 
     def isend(self, buf: Buffer | None, dest: int, tag: int = 0) -> Request:
         return Request(self._start(SEND, self._info, buf, None, dest, tag, None, None, None), self.timeout)
 
     def recv(self, buf: Buffer | None, source: int = ANY_SOURCE, tag: int = ANY_TAG) -> Status:
         """Receives the oldest message that fits source and tag. It may be shorter than buf."""
-        status = self._start(RECV, self._info, None, buf, source, tag, None, None, None).finish(self.timeout)
-        return tuple.__new__(Status, status)
+        return self._run(RECV, self._info, None, buf, source, tag, None, None, None, self.timeout)
 
     def irecv(self, buf: Buffer | None, source: int = ANY_SOURCE, tag: int = ANY_TAG) -> Request:
         return Request(self._start(RECV, self._info, None, buf, source, tag, None, None, None), self.timeout)
@@ -157,13 +157,13 @@ class Message:
     tag: int
     nbytes: int
 
-    def __init__(self, comm: Comm, handle: int, status: _core.StatusInfo) -> None:
+    def __init__(self, comm: Comm, handle: int, status: Status) -> None:
         self._comm = comm
         self._info = (handle, *comm._info[1:])
         self.source, self.tag, self.nbytes = status
 
     def recv(self, buf: Buffer | None) -> Status:
-        return self.irecv(buf)._finish()
+        return self._comm._run(RECV_MESSAGE, self._info, None, buf, 0, 0, None, None, None, self._comm.timeout)
 
     def irecv(self, buf: Buffer | None) -> Request:
         started = self._comm._start(RECV_MESSAGE, self._info, None, buf, 0, 0, None, None, None)

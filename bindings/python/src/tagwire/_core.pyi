@@ -1,23 +1,21 @@
 from collections.abc import Sequence
 from typing import TypeAlias, final
 
-from ._calls import Buffer, Op
+from ._calls import Buffer, Op, Status
 from ._start import Store
 
-# A communicator's handle, this rank, the number of ranks, and this rank's number on its host.
-CommInfo: TypeAlias = tuple[int, int, int, int]
-# A source, a tag and a count.
-StatusInfo: TypeAlias = tuple[int, int, int]
+# A communicator's handle, this rank, the number of ranks, and those two again for its host.
+CommInfo: TypeAlias = tuple[int, int, int, int, int]
 
 @final
 class Request:
     def test(self, timeout: float | None, /) -> bool:
         """Reports whether it completes in time, and cancels nothing."""
 
-    def wait(self, timeout: float | None, /) -> StatusInfo:
+    def wait(self, timeout: float | None, /) -> Status:
         """Returns its result. It cancels the operation if the time runs out."""
 
-    def finish(self, timeout: float | None, /) -> StatusInfo:
+    def finish(self, timeout: float | None, /) -> Status:
         """Is like wait, but also cancels the operation if a signal handler raises."""
 
     def cancel(self) -> None: ...
@@ -36,6 +34,21 @@ def start(
     recvcounts: Sequence[int] | None,
     /,
 ) -> Request: ...
+def run(
+    kind: int,
+    comm: CommInfo,
+    sendbuf: Buffer | None,
+    recvbuf: Buffer | None,
+    peer: int,
+    tag: int,
+    op: Op | None,
+    sendcounts: Sequence[int] | None,
+    recvcounts: Sequence[int] | None,
+    timeout: float | None,
+    /,
+) -> Status:
+    """Is start and finish. Only a receive has a result."""
+
 def unique_id() -> bytes: ...
 def init() -> Request: ...
 def join(unique_id: bytes, rank: int, size: int, /) -> Request: ...
@@ -46,7 +59,7 @@ def shrink(comm: int, /) -> Request: ...
 def destroy(comm: int, /) -> Request: ...
 def abort(comm: int, reason: bytes, /) -> None: ...
 def failed_ranks(comm: int, size: int, /) -> list[int]: ...
-def probe(comm: int, source: int, tag: int, seconds: float, /) -> tuple[int, StatusInfo] | None: ...
+def probe(comm: int, source: int, tag: int, seconds: float, /) -> tuple[int, Status] | None: ...
 def reap() -> None:
     """Lets go of the buffers of completed operations whose requests have been dropped."""
 

@@ -6,8 +6,9 @@ import math
 import time
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
+from ._calls import Status
 from ._errors import Error
 
 if TYPE_CHECKING:
@@ -15,14 +16,6 @@ if TYPE_CHECKING:
 
 SLICE = 0.05
 """A loop that waits for several things, or in the library itself, looks up after so many seconds."""
-
-
-class Status(NamedTuple):
-    """Describes a message that has been received. For other operations it is all zeros."""
-
-    source: int
-    tag: int
-    count: int  # type: ignore[assignment]  # in elements; it hides tuple.count
 
 
 class Request:
@@ -40,7 +33,7 @@ class Request:
         If timeout seconds pass, or by default the communicator's, the operation is cancelled.
         Ctrl-C ends the wait and leaves the operation going.
         """
-        return Status(*self._started.wait(self._default_timeout if timeout is None else timeout))
+        return self._started.wait(self._default_timeout if timeout is None else timeout)
 
     def test(self, timeout: float = 0) -> bool:
         """Reports whether the operation completes within timeout seconds. It cancels nothing."""
@@ -49,9 +42,6 @@ class Request:
     def cancel(self) -> None:
         """Cancels the operation, unless it has completed. wait tells which."""
         self._started.cancel()
-
-    def _finish(self) -> Status:
-        return Status(*self._started.finish(self._default_timeout))
 
 
 def deadline_after(timeout: float | None) -> float:

@@ -47,7 +47,7 @@ class ProcessGroup(dist.ProcessGroup):
     def __init__(self, comm: Comm, global_ranks: Sequence[int]) -> None:
         super().__init__(comm.rank, comm.size)  # type: ignore[call-arg, arg-type]
         self._comm = comm
-        self._tracker = Tracker(global_ranks)
+        self._tracker = Tracker(comm, global_ranks)
         self._name = self._description = ""
         self._coalesced: list[Work] | None = None
         self._process = os.getpid()
@@ -208,7 +208,10 @@ class ProcessGroup(dist.ProcessGroup):
     # Messages
 
     def _message(self, request: Request, steps: list[Step], tensors: list[Tensor]) -> Work:
-        work = self._work([request], steps, tensors, None)
+        if steps or self._coalesced is not None:
+            work = self._work([request], steps, tensors, None)
+        else:  # its request is all that must last
+            work = Work(self._tracker, [request], steps, tensors)
         work.is_collective = False
         return work
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import queue
 import threading
 from collections.abc import Sequence
@@ -11,6 +12,7 @@ from datetime import timedelta
 import torch
 import torch.distributed as dist
 
+from .._comm import Comm
 from .._errors import Error
 from .._request import Request, wait_all
 from ._tensors import Step
@@ -21,6 +23,10 @@ Future = torch.futures.Future[list[torch.Tensor]]
 class Work(dist.Work):
     """One call of a process group: its requests, and the steps that follow them."""
 
+    is_collective = True
+    timeout: float | None = None
+    _future: Future | None = None
+
     def __init__(
         self, tracker: Tracker, requests: list[Request], steps: list[Step], outputs: Sequence[torch.Tensor]
     ) -> None:
@@ -29,10 +35,8 @@ class Work(dist.Work):
         self._requests = requests
         self._steps = steps
         self._outputs = outputs
-        self._stepping = threading.Lock()
-        self._future: Future | None = None
-        self.is_collective = True
-        self.timeout: float | None = None
+        if steps:
+            self._stepping = threading.Lock()
 
     def wait(self, timeout: timedelta | None = None) -> bool:
         seconds = timeout.total_seconds() if timeout else self.timeout
@@ -58,8 +62,8 @@ class Work(dist.Work):
         with suppress(Exception):
             self.wait()
 
-    def is_completed(self) -> bool:
-        completed = all(request.test() for request in self._requests)
+    def is_completed(self, within: float = 0) -> bool:
+        completed = all(request.test(within) for request in self._requests)
         if completed:
             self.settle()
         return completed
@@ -100,8 +104,13 @@ class Work(dist.Work):
 class Tracker:
     """Keeps a group's unfinished works alive, and completes their futures."""
 
-    def __init__(self, global_ranks: Sequence[int]) -> None:
+    def __init__(self, comm: Comm, global_ranks: Sequence[int]) -> None:
         self._global_ranks = global_ranks
+        # On one host the ranks' own cores do the copying. If they have none to spare, another thread
+        # overlaps nothing and only adds switches, so the caller first waits a while itself.
+        busy_cores = comm.size * torch.get_num_threads()
+        no_spare_core = comm.local_size == comm.size and len(os.sched_getaffinity(0)) <= busy_cores
+        self._own_wait = 0.02 if no_spare_core else 0
         self._unfinished: dict[int, Work] = {}  # by id, the oldest first
         self._due: queue.SimpleQueue[tuple[Work, torch.futures.Future[None]] | None] = queue.SimpleQueue()
         self._thread: threading.Thread | None = None
@@ -130,8 +139,10 @@ class Tracker:
 
     def complete(self, work: Work, settled: torch.futures.Future[None]) -> None:
         """Has the future completed, and its callbacks run, once the work has settled."""
+        on_cpu = all(tensor.is_cpu for tensor in work._outputs)
+        own_wait = self._own_wait if work.is_collective and on_cpu else 0
         # A callback may start another collective and wait for its future, so that one cannot queue behind it.
-        if threading.current_thread() is self._thread or work.is_completed():
+        if threading.current_thread() is self._thread or work.is_completed(own_wait):
             _settle(work, settled)
         elif not work.is_collective:  # it may wait for any time, and must not hold up the others
             threading.Thread(target=_settle, args=(work, settled), daemon=True).start()

@@ -39,9 +39,10 @@ func unknownNames(t *testing.T, p *page) (unknown []string) {
 	if p.name == "docs/architecture.md" {
 		addInternalMethods(t, known)
 	}
+	inGo := p.name != "docs/python.md"
 	for _, s := range p.spans {
 		name := exportedName.FindStringSubmatch(s.text)
-		if name != nil && !known[name[1]] && !foreignName.MatchString(name[1]) || modulePath.MatchString(s.text) && !exists(s.text) {
+		if inGo && name != nil && !known[name[1]] && !foreignName.MatchString(name[1]) || modulePath.MatchString(s.text) && !exists(s.text) {
 			if s.mark != "output" {
 				unknown = append(unknown, s.place+": "+s.text)
 			}

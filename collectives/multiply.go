@@ -13,9 +13,8 @@ import (
 func multiplyComplex[T float32 | float64](dst, a, b []byte) {
 	z, x, y := elements[[2]T](dst), elements[[2]T](a), elements[[2]T](b)
 	for i := range z {
-		// The conversions forbid fused operations, which only some processors have.
-		re := T(x[i][0]*y[i][0]) - T(x[i][1]*y[i][1])
-		im := T(x[i][0]*y[i][1]) + T(x[i][1]*y[i][0])
+		re := T(x[i][0]*y[i][0]) - T(x[i][1]*y[i][1]) //nolint:unconvert // conversions forbid fused operations, which only some processors have
+		im := T(x[i][0]*y[i][1]) + T(x[i][1]*y[i][0]) //nolint:unconvert // likewise
 		z[i] = [2]T{oneNaN(re), oneNaN(im)}
 	}
 }

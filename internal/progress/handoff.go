@@ -14,7 +14,7 @@ const (
 	earlyHandOffs = 3
 	// Reading the clock would add a tenth to a short operation, so only one in timeOneIn is timed.
 	timeOneIn = 8
-	// An operation on more than LongOperation bytes is always timed.
+	// LongOperation is the number of bytes above which an operation is always timed.
 	LongOperation = 32 << 10
 )
 

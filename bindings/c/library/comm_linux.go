@@ -79,12 +79,12 @@ type store struct{ functions C.tagwireStore_t }
 func (s *store) Set(_ context.Context, text string) error {
 	terminated := C.CString(text)
 	defer C.free(unsafe.Pointer(terminated))
-	return errorOf(C.store_set(&s.functions, terminated))
+	return errorOf(C.store_set(&s.functions, terminated)) //nolint:gocritic // it sees the code that cgo generates
 }
 
 func (s *store) Get(context.Context) (string, error) {
 	room := make([]byte, 1024)
-	err := errorOf(C.store_get(&s.functions, (*C.char)(unsafe.Pointer(&room[0])), C.size_t(len(room))))
+	err := errorOf(C.store_get(&s.functions, (*C.char)(unsafe.Pointer(&room[0])), C.size_t(len(room)))) //nolint:gocritic // likewise
 	text, _, _ := bytes.Cut(room, []byte{0})
 	return string(text), err
 }

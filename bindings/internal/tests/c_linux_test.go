@@ -67,7 +67,7 @@ func TestCases(t *testing.T) {
 func TestItExportsTheHeadersFunctionsAndNoMore(t *testing.T) {
 	file, err := elf.Open(library(t) + "/lib/libtagwire.so")
 	require.NoError(t, err)
-	defer file.Close()
+	defer func() { assert.NoError(t, file.Close()) }()
 	symbols, err := file.DynamicSymbols()
 	require.NoError(t, err)
 	var exported, declared []string

@@ -90,6 +90,9 @@ func (j *job) start(rank int, payloads [][]byte) (*Comm, error) {
 		if err != nil {
 			return nil, &RankError{Rank: r, Err: err}
 		}
+		if other, taken := memberOf[m.id]; taken {
+			return nil, fmt.Errorf("ranks %d and %d have the same identity, so they cannot be told apart", other, r)
+		}
 		members[r], memberOf[m.id] = m, r
 	}
 

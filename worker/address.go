@@ -2,14 +2,13 @@ package worker
 
 import (
 	"bytes"
+	"crypto/rand"
 	"encoding/base64"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"hash/crc32"
 	"log/slog"
-	"math"
-	"math/rand/v2"
 	"slices"
 	"strings"
 	"unique"
@@ -175,5 +174,10 @@ func parseAddress(b []byte) (c addressInfo, err error) {
 	return c, nil
 }
 
-// newPeerID returns a random identity, never the zero one.
-func newPeerID() tagmatch.PeerID { return tagmatch.PeerIDFrom(1 + rand.Uint64N(math.MaxUint64)) }
+// newPeerID returns a random identity, never the zero one. It avoids math/rand, whose seed is the
+// same in sibling processes that load the C library after a fork.
+func newPeerID() tagmatch.PeerID {
+	var id [8]byte
+	_, _ = rand.Read(id[:]) // never fails
+	return tagmatch.PeerIDFrom(max(binary.LittleEndian.Uint64(id[:]), 1))
+}

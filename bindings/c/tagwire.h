@@ -118,7 +118,7 @@ typedef struct {
   char internal[128];
 } tagwireUniqueId;
 
-/* Starts the point where the ranks of one job meet. Give the id to each of them. */
+/* Starts listening for the ranks of a new job, and makes its id. Give that to each of them. */
 tagwireResult_t tagwireGetUniqueId(tagwireUniqueId *id);
 
 /* Joins the job of an id. It completes when all ranks have joined. */
@@ -274,13 +274,14 @@ typedef struct {
 tagwireResult_t tagwireBatchSendRecv(const tagwireTransfer_t *transfers, size_t count,
                                      tagwireComm_t comm, tagwireStream_t stream);
 
-/* Requests. One thread at a time may wait for a request. Reporting its result releases it. */
+/* Requests. One thread at a time may wait for a request. Reporting its result releases it.
+ * A NULL request counts as one that has succeeded. */
 
 /* Waits for a request. If the seconds run out it cancels the request, and the error says what that
  * was waiting for. */
 tagwireResult_t tagwireWait(tagwireRequest_t request, double seconds);
 
-/* Waits for all of some requests, and passes over NULL ones. If one fails or the seconds run out,
+/* Waits for all of some requests. If one fails or the seconds run out,
  * it cancels the rest and returns the first failure. */
 tagwireResult_t tagwireWaitAll(const tagwireRequest_t *requests, size_t count, double seconds);
 
@@ -290,7 +291,7 @@ tagwireResult_t tagwireTest(tagwireRequest_t request, double seconds);
 /* Cancels a request unless it has completed. Its result, which tells which, must still be fetched. */
 tagwireResult_t tagwireCancel(tagwireRequest_t request);
 
-/* As the request of a send, a receive or a collective, it has the call wait for some microseconds.
+/* Pass this as the request of a send, a receive or a collective to wait some microseconds first.
  * If the call completes meanwhile, it returns its own result and *request is NULL. For a short
  * message that is quicker than a request and a wait. */
 #define TAGWIRE_IF_SLOW(request) ((tagwireRequest_t *)((char *)(request) + 1))

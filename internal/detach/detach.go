@@ -1,4 +1,4 @@
-// Package detach lets the C library make a blocking call that gives up its wait, and not its work.
+// Package detach lets the C library make a blocking call that returns early, while the operation goes on.
 //
 // Python must keep returning to its interpreter during a wait, so it needs a request. But only
 // blocking calls have the fast path of short messages.

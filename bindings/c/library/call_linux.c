@@ -2,7 +2,7 @@
 #include "_cgo_export.h"
 
 static inline tagwireResult_t submit(call_t *call, tagwireRequest_t *request) {
-  call->if_slow = (uintptr_t)request & 1;
+  call->if_slow = (uintptr_t)request & 1; /* TAGWIRE_IF_SLOW sets the low bit */
   return GO_START(goCall(call, (handle_t *)request));
 }
 

@@ -19,7 +19,7 @@ type arguments = C.call_t
 // A call is a send, a receive or a collective.
 type call struct {
 	*arguments
-	ranks            *collectives.Comm
+	communicator     *collectives.Comm
 	sendLen, recvLen C.size_t
 }
 
@@ -36,11 +36,11 @@ func goCall(args *C.call_t, out *C.handle_t) C.tagwireResult_t {
 	if err != nil {
 		return report(err)
 	}
-	c := call{arguments: args, ranks: comm.value}
-	if err := c.measure(); err != nil {
+	c := call{arguments: args, communicator: comm.value}
+	if err := c.setLengths(); err != nil {
 		return report(err)
 	}
-	// The blocking forms have a fast path, but for the V forms, which come last.
+	// The blocking forms have a fast path, except the V forms, which come last in call_kind.
 	switch {
 	case c.stream != onHost || c.kind >= C.callReduceScatterV:
 	case out == nil:
@@ -71,9 +71,9 @@ func finish(operation collectives.Request, status *C.tagwireStatus_t, out *C.han
 	return nil
 }
 
-// measure works out the lengths of the buffers. One that this rank does not use has none.
-func (c *call) measure() (err error) {
-	rank, size := c.ranks.Rank(), C.size_t(c.ranks.Size())
+// setLengths works out the lengths of the buffers. One that this rank does not use has none.
+func (c *call) setLengths() (err error) {
+	rank, size := c.communicator.Rank(), C.size_t(c.communicator.Size())
 	var atRoot C.size_t
 	if int(c.peer) == rank {
 		atRoot = 1
@@ -121,14 +121,14 @@ func (c *call) measure() (err error) {
 
 // sum returns the total of n counts, and this rank's count.
 func (c *call) sum(name string, list *C.size_t, n C.size_t) (total, own C.size_t, err error) {
-	if err := checkMemory(name, unsafe.Pointer(list), n, unsafe.Sizeof(*list)); err != nil {
+	if err := checkList(name, list, n); err != nil {
 		return 0, 0, err
 	}
 	for rank, count := range unsafe.Slice(list, n) {
 		if count >= maxBytes-total {
 			return 0, 0, invalid("%s[%d] is %d, which is out of range", name, rank, int64(count))
 		}
-		if rank == c.ranks.Rank() {
+		if rank == c.communicator.Rank() {
 			own = count
 		}
 		total += count
@@ -141,7 +141,7 @@ func (c call) counts(list *C.size_t) []int {
 	if list == nil {
 		return nil
 	}
-	return unsafe.Slice((*int)(unsafe.Pointer(list)), c.ranks.Size())
+	return unsafe.Slice((*int)(unsafe.Pointer(list)), c.communicator.Size())
 }
 
 // operators is in the order of the codes in tagwire.h. PreMulSum comes next.
@@ -170,7 +170,7 @@ func (e elements[T]) do(ctx context.Context, c call) error {
 		return err
 	}
 	src, dst := unsafe.Slice((*T)(c.send), c.sendLen), unsafe.Slice((*T)(c.recv), c.recvLen)
-	switch comm, peer := c.ranks, int(c.peer); c.kind {
+	switch comm, peer := c.communicator, int(c.peer); c.kind {
 	case C.callSend:
 		return collectives.Send(ctx, comm, src, peer, int(c.tag))
 	case C.callRecv:
@@ -201,7 +201,7 @@ func (e elements[T]) do(ctx context.Context, c call) error {
 }
 
 func (c call) start(dst, src mem.Buffer) collectives.Request {
-	switch comm, peer := c.ranks, int(c.peer); c.kind {
+	switch comm, peer := c.communicator, int(c.peer); c.kind {
 	case C.callSend:
 		return comm.ISend(src, peer, int(c.tag))
 	case C.callRecv:

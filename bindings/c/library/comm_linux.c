@@ -63,7 +63,7 @@ tagwireResult_t tagwireCommFailedRanks(tagwireComm_t comm, int *ranks, int *coun
 }
 
 tagwireResult_t tagwireWait(tagwireRequest_t request, double seconds) {
-  return GO(goWait((handle_t)request, seconds));
+  return request == NULL ? tagwireSuccess : GO(goWait((handle_t)request, seconds));
 }
 
 tagwireResult_t tagwireWaitAll(const tagwireRequest_t *requests, size_t count, double seconds) {
@@ -71,7 +71,7 @@ tagwireResult_t tagwireWaitAll(const tagwireRequest_t *requests, size_t count, d
 }
 
 tagwireResult_t tagwireTest(tagwireRequest_t request, double seconds) {
-  return GO(goTest((handle_t)request, seconds));
+  return request == NULL ? tagwireSuccess : GO(goTest((handle_t)request, seconds));
 }
 
 tagwireResult_t tagwireCancel(tagwireRequest_t request) { return GO(goCancel((handle_t)request)); }

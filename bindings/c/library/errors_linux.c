@@ -4,8 +4,8 @@
 
 #include "library.h"
 
-/* The text is on the heap. Go has the library's thread-local variables put where there is room for
- * only a few hundred bytes after dlopen. */
+/* The text is on the heap. Go forces static thread-local storage, of which dlopen has only a few
+ * hundred bytes. */
 static pthread_key_t last_text;
 static _Thread_local int last_rank = TAGWIRE_NO_RANK;
 

@@ -43,7 +43,7 @@ func report(err error) C.tagwireResult_t {
 func reportFailure(err error) C.tagwireResult_t {
 	result, rank := C.tagwireResult_t(C.tagwireOtherError), collectives.NoRank
 	if blamed, ok := errors.AsType[*collectives.RankError](err); ok {
-		result, rank = C.tagwireAborted, blamed.Rank // unless it is of some kind, the rank has given up on a collective
+		result, rank = C.tagwireAborted, blamed.Rank // the default, for a rank that has given up on a collective
 	}
 	for _, r := range results {
 		if errors.Is(err, r.kind) {

@@ -1,3 +1,4 @@
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "library.h"
@@ -38,6 +39,8 @@ tagwireResult_t tagwireGroupEnd(void) {
   /* The others could wait for ever for a call that never started, so they are cancelled. */
   bool complete = true;
   for (size_t i = 0; i < group.count; i++) complete = complete && group.requests[i] != NULL;
+  char why[1024] = "";
+  if (!complete) snprintf(why, sizeof why, "a call in the group failed to start, so the others are cancelled: %s", tagwireGetLastError());
   for (size_t i = 0; i < group.count && !complete; i++) {
     if (group.requests[i] != NULL) tagwireCancel(group.requests[i]);
   }
@@ -45,5 +48,5 @@ tagwireResult_t tagwireGroupEnd(void) {
   free(group.requests);
   group.requests = NULL;
   group.count = group.room = 0;
-  return complete ? result : fail(tagwireInvalidUsage, "a call in the group failed to start, so the others are cancelled");
+  return complete ? result : fail(tagwireInvalidUsage, why);
 }

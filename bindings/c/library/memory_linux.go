@@ -7,8 +7,6 @@ import (
 	"context"
 	"unsafe"
 
-	"github.com/tagwire/tagwire/collectives"
-	"github.com/tagwire/tagwire/internal/fault"
 	"github.com/tagwire/tagwire/tl/cuda"
 	"github.com/tagwire/tagwire/tl/mem"
 )
@@ -26,6 +24,15 @@ func checkMemory(name string, p unsafe.Pointer, count C.size_t, size uintptr) er
 		return nil
 	}
 	return badMemory(name, p, count)
+}
+
+// checkList checks a pointer to a list of requests or transfers, which the library copies.
+func checkList[T any](name string, list *T, count C.size_t) error {
+	const maxLen = 1 << 22
+	if count > maxLen || list == nil && count > 0 {
+		return badMemory(name, unsafe.Pointer(list), count)
+	}
+	return nil
 }
 
 func badMemory(name string, p unsafe.Pointer, count C.size_t) error {
@@ -107,7 +114,7 @@ func goFree(p unsafe.Pointer) C.tagwireResult_t {
 		return C.tagwireSuccess
 	}
 	if err := mem.Free(unsafe.Slice((*byte)(p), 1)); err != nil {
-		return report(fault.As(collectives.ErrInvalid, err))
+		return report(invalid("the pointer is not one that tagwireMemAlloc gave, or it has been freed: %w", err))
 	}
 	return C.tagwireSuccess
 }

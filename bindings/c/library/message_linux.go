@@ -48,7 +48,7 @@ func recvMessage(args *C.call_t, t dataType, out *C.handle_t) error {
 //export goBatch
 func goBatch(list *C.tagwireTransfer_t, count C.size_t, comm C.handle_t, stream C.uintptr_t) C.tagwireResult_t {
 	c, err := comms.find(comm)
-	if err := cmp.Or(err, checkMemory("transfers", unsafe.Pointer(list), count, unsafe.Sizeof(*list))); err != nil {
+	if err := cmp.Or(err, checkList("transfers", list, count)); err != nil {
 		return report(err)
 	}
 	transfers := make([]collectives.Transfer, count)

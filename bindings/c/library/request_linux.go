@@ -95,8 +95,8 @@ func putStatus(out *C.tagwireStatus_t, s collectives.Status) {
 	}
 }
 
-// await finds a request, and makes the calling thread the one that waits for it.
-func await(h C.handle_t, seconds C.double) (*request, error) {
+// claimForWait finds a request, and makes the calling thread the one that waits for it.
+func claimForWait(h C.handle_t, seconds C.double) (*request, error) {
 	e, err := requests.find(h)
 	if err != nil {
 		return nil, err
@@ -108,7 +108,7 @@ func await(h C.handle_t, seconds C.double) (*request, error) {
 	return &e.value, nil
 }
 
-// release ends what await began, for a request that has completed.
+// release ends what claimForWait began, for a request that has completed.
 func (r *request) release(h C.handle_t) {
 	r.deadline.stop()
 	_, _ = requests.remove(h) // only the thread that waits removes it
@@ -116,7 +116,7 @@ func (r *request) release(h C.handle_t) {
 
 //export goWait
 func goWait(h C.handle_t, seconds C.double) C.tagwireResult_t {
-	r, err := await(h, seconds)
+	r, err := claimForWait(h, seconds)
 	if err == nil {
 		err = r.wait(&r.deadline)
 		r.release(h)
@@ -126,7 +126,7 @@ func goWait(h C.handle_t, seconds C.double) C.tagwireResult_t {
 
 //export goTest
 func goTest(h C.handle_t, seconds C.double) C.tagwireResult_t {
-	r, err := await(h, seconds)
+	r, err := claimForWait(h, seconds)
 	if err != nil {
 		return report(err)
 	}
@@ -155,13 +155,13 @@ func goCancel(h C.handle_t) C.tagwireResult_t {
 
 //export goWaitAll
 func goWaitAll(list *C.handle_t, count C.size_t, seconds C.double) C.tagwireResult_t {
-	if err := checkMemory("the list of requests", unsafe.Pointer(list), count, unsafe.Sizeof(*list)); err != nil {
+	if err := checkList("the list of requests", list, count); err != nil {
 		return report(err)
 	}
 	handles := slices.DeleteFunc(slices.Clone(unsafe.Slice(list, count)), func(h C.handle_t) bool { return h == 0 })
 	all := make([]*request, 0, len(handles))
 	for _, h := range handles {
-		r, err := await(h, C.TAGWIRE_FOREVER)
+		r, err := claimForWait(h, C.TAGWIRE_FOREVER)
 		if err != nil {
 			for _, r := range all {
 				r.awaited.Store(false)

@@ -192,7 +192,7 @@ PyObject *core_run(PyObject *module, PyObject *const *args, Py_ssize_t nargs) {
   double seconds;
   reap_abandoned(false);
   bool succeeded = parse_seconds(args[ARG_TIMEOUT], &seconds) && start(&op, args, TAGWIRE_IF_SLOW(&op.handle)) &&
-                   (!op.handle || operation_finish(&op, seconds));
+                   (!op.handle || operation_wait_or_cancel(&op, seconds));
   operation_clear(&op);
   if (!succeeded) return NULL;
   long kind = PyLong_AsLong(args[ARG_KIND]);

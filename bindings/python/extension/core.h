@@ -63,9 +63,11 @@ PyObject *raise_last(tagwireResult_t result);
 /* Returns a tagwire.Status. */
 PyObject *status_object(const tagwireStatus_t *status);
 /* Waits for an operation, and cancels it if that is interrupted. Returns false if it has raised. */
-bool operation_finish(operation *op, double seconds);
+bool operation_wait_or_cancel(operation *op, double seconds);
 /* Lets go of what an operation that is not pending holds. */
 void operation_clear(operation *op);
+/* Is called in a forked child. */
+void note_fork(void);
 bool parse_seconds(PyObject *timeout, double *seconds);
 /* Frees the operations that have completed since their Requests were dropped. */
 void reap_abandoned(bool all);

@@ -244,6 +244,7 @@ static PyMethodDef functions[] = {
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "tagwire._core", .m_size = -1, .m_methods = functions};
 
 PyMODINIT_FUNC PyInit__core(void) {
+  pthread_atfork(NULL, NULL, note_fork);
   PyObject *calls = PyImport_ImportModule("tagwire._calls");
   raw_marker = calls ? PyObject_GetAttrString(calls, "RAW") : NULL;
   status_type = raw_marker ? PyObject_GetAttrString(calls, "Status") : NULL;

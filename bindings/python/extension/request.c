@@ -52,6 +52,11 @@ static double now(void) {
   return (double)t.tv_sec + (double)t.tv_nsec * 1e-9;
 }
 
+/* In a forked child a lock may belong to a thread that is gone. The library refuses every call there. */
+static bool forked;
+
+void note_fork(void) { forked = true; }
+
 static bool lock_within(pthread_mutex_t *lock, double seconds) {
   if (pthread_mutex_trylock(lock) == 0) return true;
   struct timespec until;
@@ -65,7 +70,7 @@ static bool lock_within(pthread_mutex_t *lock, double seconds) {
 /* Calls tagwireTest or tagwireWait, unless the operation has completed or another thread waits for
  * it all that time. The caller has released the GIL. */
 static void call_library(operation *op, tagwireResult_t (*wait)(tagwireRequest_t, double), double seconds) {
-  if (!lock_within(&op->waiting, wait == tagwireTest ? seconds : slice)) return;
+  if (!forked && !lock_within(&op->waiting, wait == tagwireTest ? seconds : slice)) return;
   if (!op->completed) {
     op->result = wait(op->handle, seconds);
     if (op->result > tagwireInProgress) {
@@ -74,11 +79,11 @@ static void call_library(operation *op, tagwireResult_t (*wait)(tagwireRequest_t
     }
     op->completed = op->result != tagwireInProgress;
   }
-  pthread_mutex_unlock(&op->waiting);
+  if (!forked) pthread_mutex_unlock(&op->waiting);
 }
 
 /* Is call_library for a caller that holds the GIL. It reports whether the operation has completed. */
-static bool advance(operation *op, tagwireResult_t (*wait)(tagwireRequest_t, double), double seconds) {
+static bool wait_without_gil(operation *op, tagwireResult_t (*wait)(tagwireRequest_t, double), double seconds) {
   if (!op->completed) {
     Py_BEGIN_ALLOW_THREADS
     call_library(op, wait, seconds);
@@ -131,7 +136,7 @@ void reap_abandoned(bool all) {
     abandoned = op->next;
     if (!abandoned) abandoned_end = &abandoned;
     abandoned_count--;
-    if (advance(op, tagwireTest, 0)) {
+    if (wait_without_gil(op, tagwireTest, 0)) {
       free_operation(op);
     } else {
       abandon(op);
@@ -182,7 +187,7 @@ bool parse_seconds(PyObject *object, double *seconds) {
  * handler has raised an exception. */
 static bool wait_in_slices(operation *op, double seconds) {
   double deadline = isinf(seconds) ? seconds : now() + seconds;
-  while (!advance(op, tagwireTest, fmin(seconds, slice))) {
+  while (!wait_without_gil(op, tagwireTest, fmin(seconds, slice))) {
     if (PyErr_CheckSignals() < 0) return false;
     seconds = deadline - now();
     if (seconds <= 0) break;
@@ -199,12 +204,12 @@ static PyObject *request_test(PyObject *self, PyObject *timeout) {
 /* Cancels the operation if the seconds pass. Returns false if it has raised. */
 static bool operation_wait(operation *op, double seconds) {
   if (!wait_in_slices(op, seconds)) return false;
-  while (!op->completed && !advance(op, tagwireWait, 0)) continue; /* which cancels it as timed out */
+  while (!op->completed && !wait_without_gil(op, tagwireWait, 0)) continue; /* which cancels it as timed out */
   if (op->result != tagwireSuccess) raise_error(op->result, op->text ? op->text : "", op->rank, op->store_error);
   return op->result == tagwireSuccess;
 }
 
-bool operation_finish(operation *op, double seconds) {
+bool operation_wait_or_cancel(operation *op, double seconds) {
   if (operation_wait(op, seconds)) return true;
   cancel(op);
   Py_BEGIN_ALLOW_THREADS
@@ -222,7 +227,7 @@ static PyObject *request_wait(PyObject *self, PyObject *timeout) {
 static PyObject *request_finish(PyObject *self, PyObject *timeout) {
   operation *op = operation_of(self);
   double seconds;
-  return parse_seconds(timeout, &seconds) && operation_finish(op, seconds) ? status_object(&op->status) : NULL;
+  return parse_seconds(timeout, &seconds) && operation_wait_or_cancel(op, seconds) ? status_object(&op->status) : NULL;
 }
 
 static PyObject *request_cancel(PyObject *self, PyObject *unused) {

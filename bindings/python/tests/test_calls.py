@@ -97,6 +97,14 @@ def test_messages(comms):
     each(comms, rank)
 
 
+@pytest.mark.parametrize("send", [(np.zeros(4)[::2], 1, 0), (b"", 3, 0), (b"", 1, -1)])
+def test_a_batch_with_a_wrong_send_takes_no_message(comms, send):
+    comms[1].send(b"x", 0)
+    with pytest.raises(ValueError, match=r"contiguous|out of range"):
+        comms[0].sendrecv(*send, bytearray(1))
+    assert comms[0].recv(bytearray(1)).source == 1
+
+
 def test_split_and_shrink(comms):
     def rank(comm):
         part = comm.split(None if comm.rank == 1 else 7, -comm.rank)

@@ -81,7 +81,7 @@ def test_settings_come_from_os_environ():
 
 def test_a_child_may_be_forked_until_the_library_is_used():
     python("""
-        import os, sys, tagwire, warnings
+        import os, sys, tagwire, threading, warnings
         warnings.simplefilter("ignore")
 
         def in_child(call):
@@ -96,7 +96,10 @@ def test_a_child_may_be_forked_until_the_library_is_used():
         assert in_child(tagwire.init) == 0
         comm = tagwire.init()
         assert in_child(comm.barrier) == in_child(tagwire.init) == 7
-        comm.barrier()
+        request = comm.irecv(None, 0)
+        threading.Thread(target=request.wait).start()
+        assert not request.test(0.1) and in_child(request.wait) == 7
+        comm.send(None, 0)
     """)
 
 
@@ -116,3 +119,28 @@ def test_a_rank_that_ends_without_closing_tells_the_others(command, ending, seen
     """
     output = run(command, "run", "-n", 2, sys.executable, "-c", source, check=False).stdout
     assert seen in next(line for line in output.splitlines() if "rank 0 heard from 1" in line)
+
+
+def test_ranks_that_are_forked_from_one_parent_differ():
+    # Such processes start Go with the same seed for math/rand.
+    python("""
+        import array, multiprocessing, tagwire
+        forking = multiprocessing.get_context("fork")
+
+        class Store:
+            def __init__(self): self.text = forking.Array("c", 512)
+            def set(self, text): self.text.value = text.encode()
+            def get(self): return self.text.value.decode()
+
+        def rank(store, r):
+            with tagwire.join_store(store, r, 3, one_host=True, timeout=30) as comm:
+                comm.allreduce(total := array.array("i", [10**r]))
+                assert total[0] == 111
+
+        for _ in range(15):
+            store = Store()
+            ranks = [forking.Process(target=rank, args=(store, r)) for r in range(3)]
+            for process in ranks: process.start()
+            for process in ranks: process.join()
+            assert [process.exitcode for process in ranks] == [0, 0, 0]
+    """)

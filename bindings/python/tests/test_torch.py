@@ -44,3 +44,11 @@ def test_it_starts_without_a_launcher_or_entry_points(tmp_path):
         assert other.exitcode == 0
     """
     python(source, TORCH_DEVICE_BACKEND_AUTOLOAD="0", XDG_CONFIG_HOME=str(tmp_path), TAGWIRE_INTERFACES="lo")
+
+
+def test_a_future_that_is_pending_at_exit_does_no_harm():
+    python("""
+        import torch, torch.distributed as dist
+        dist.init_process_group("tagwire", store=dist.HashStore(), rank=0, world_size=1)
+        dist.group.WORLD.recv([torch.zeros(1)], 0, 0).get_future().then(lambda _: None)
+    """)

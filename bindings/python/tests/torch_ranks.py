@@ -115,6 +115,17 @@ def objects_and_functional_collectives(rank):
 
 
 @like_gloo
+def the_groups_own_methods_and_wrapped_tensors(rank):
+    world = dist.group.WORLD
+    dist.all_reduce(wrapped := functional.all_reduce(values(rank, 4), "sum", world))
+    world.allreduce(greatest := values(rank, 4), op=Op.MAX).wait()
+    world.allgather(gathered := list(torch.empty(RANKS, 4)), values(rank, 4)).wait()
+    world.reduce(total := values(rank, 4), 0).wait()
+    world.reduce_scatter(block := torch.empty(2), list(values(rank, RANKS, 2))).wait()
+    yield wrapped + 0, greatest, gathered, total if rank == 0 else None, block
+
+
+@like_gloo
 def subgroups_and_any_source(rank):
     odd = dist.new_group([1, 3])
     if rank in (1, 3):
@@ -313,7 +324,7 @@ def a_mismatch_is_named(rank):
 def a_timeout_is_named_through_ddp(rank):
     group = dist.new_group(timeout=timedelta(seconds=60))
     model = DistributedDataParallel(network(), process_group=group)
-    group._comm.timeout = 0.3
+    group.set_timeout(timedelta(seconds=0.3))
     if rank != 2:
         with pytest.raises(RuntimeError, match="rank 2"):
             train(model, values(rank, 1, 4, 8))

@@ -178,7 +178,7 @@ static void one_thread_drives_a_group(void) {
   OK(tagwireGroupStart());
   OK(tagwireRecv(data[1], 1, tagwireInt32, 0, 3, NULL, comms[1], HOST, NULL));
   FAILS(tagwireSend(NULL, 1, tagwireInt32, 1, 3, comms[0], HOST, NULL), tagwireInvalidArgument, "NULL");
-  FAILS(tagwireGroupEnd(), tagwireInvalidUsage, "failed to start");
+  FAILS(tagwireGroupEnd(), tagwireInvalidUsage, "cancelled: sendbuff is NULL");
   FAILS(tagwireGroupEnd(), tagwireInvalidUsage, "tagwireGroupStart");
   for (int r = 0; r < 2; r++) {
     OK(tagwireMemFree(data[r]));
@@ -275,7 +275,10 @@ static void bad_arguments(void) {
   FAILS(tagwireBarrier((tagwireComm_t)&n, NULL), stale, "never was one");
   FAILS(tagwireWait((tagwireRequest_t)comm, 0), stale, "never was one");
   FAILS(tagwireBarrier(NULL, NULL), bad, "NULL");
-  FAILS(tagwireWait(NULL, 0), bad, "NULL");
+  OK(tagwireWait(NULL, 0));
+  FAILS(tagwireCancel(NULL), bad, "NULL");
+  FAILS(tagwireWaitAll(&request, (size_t)1 << 40, 0), bad, "cannot have");
+  FAILS(tagwireBatchSendRecv(&(tagwireTransfer_t){0}, (size_t)1 << 40, comm, HOST), bad, "cannot have");
   FAILS(tagwireWaitAll(NULL, 1, 0), bad, "NULL");
   FAILS(tagwireGetUniqueId(NULL), bad, "NULL");
   FAILS(tagwireCommInit(NULL, NULL), bad, "NULL");

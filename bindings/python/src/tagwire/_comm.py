@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Self
 
 from ._calls import ANY_SOURCE, ANY_TAG, NO_RANK, RECV, RECV_MESSAGE, SEND, Buffer, Status
 from ._collectives import Collectives
-from ._errors import Error, TimeoutError, UsageError
+from ._errors import Error, InvalidArgumentError, TimeoutError, UsageError
 from ._request import Request, cancel_all, deadline_after, next_slice, wait_all
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ class Comm(Collectives):
         if error is None or (isinstance(error, SystemExit) and not error.code):
             self.close()
         else:
-            self.abort(f"{type(error).__name__}: {error}")
+            self.abort(describe(error))
 
     def send(self, buf: Buffer | None, dest: int, tag: int = 0) -> None:
         """Sends buf. When it returns, the message has left this process. It may wait for a matching receive."""
@@ -83,8 +83,14 @@ class Comm(Collectives):
     ) -> list[Status]:
         """Carries out sends and receives all at once, each given as (buf, rank, tag).
 
-        It returns the statuses of the receives. If one fails, the rest are cancelled.
+        It returns the statuses of the receives. If one is invalid none begins, and if one fails the rest are cancelled.
         """
+        sends, recvs = list(sends), list(recvs)
+        for call, transfers, wildcard in (self.send, sends, NO_RANK), (self.recv, recvs, ANY_SOURCE):
+            for buf, rank, tag in transfers:
+                call(buf, NO_RANK, tag)  # which checks the buffer and the tag, and moves nothing
+                if rank != wildcard and rank not in range(NO_RANK, self.size):
+                    raise InvalidArgumentError(f"rank {rank!r} is out of range, for the ranks are 0 to {self.size - 1}")
         requests: list[Request] = []
         try:
             requests.extend(self.irecv(*recv) for recv in recvs)
@@ -178,6 +184,10 @@ def finish_comms(started: _core.Request, timeout: float | None) -> list[Comm]:
 
 _open_comms: dict[Comm, None] = {}  # in the order made
 os.register_at_fork(after_in_child=_open_comms.clear)  # they are the parent's to close
+
+
+def describe(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}".removesuffix(": ")
 
 
 def uncaught_exception() -> BaseException | None:

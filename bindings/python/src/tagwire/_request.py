@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from . import _core
 
 SLICE = 0.05
-"""A loop that waits for several things, or in the library itself, looks up after so many seconds."""
+"""A loop that waits checks for signals and failures this often, in seconds."""
 
 
 class Request:
@@ -44,9 +44,13 @@ class Request:
         self._started.cancel()
 
 
-def deadline_after(timeout: float | None) -> float:
+def check_timeout(timeout: float | None) -> None:
     if timeout is not None and not timeout >= 0:
         raise ValueError(f"a timeout is None, or seconds from 0 up, and not {timeout!r}")
+
+
+def deadline_after(timeout: float | None) -> float:
+    check_timeout(timeout)
     return math.inf if timeout is None else time.monotonic() + timeout
 
 
@@ -59,6 +63,7 @@ def wait_all(requests: Iterable[Request], timeout: float | None = None) -> list[
 
     If one fails, the time runs out or Ctrl-C comes, it cancels the rest and raises.
     """
+    check_timeout(timeout)
     requests = list(requests)
     try:
         began = time.monotonic()

@@ -7,6 +7,7 @@ used after a fork, so a program that has only imported tagwire may still fork it
 from typing import Protocol
 
 from ._comm import Comm, finish_comms
+from ._request import check_timeout
 
 
 def init(*, timeout: float | None = None) -> Comm:
@@ -17,11 +18,12 @@ def init(*, timeout: float | None = None) -> Comm:
     """
     from . import _core
 
+    check_timeout(timeout)
     return finish_comms(_core.init(), timeout)[0]
 
 
 def unique_id() -> bytes:
-    """Starts the point where the ranks of one job meet, and returns what they give to join. It holds a secret."""
+    """Starts listening for the ranks of a new job, and returns what they give to join. It holds a secret."""
     from . import _core
 
     return _core.unique_id()
@@ -31,6 +33,7 @@ def join(unique_id: bytes, rank: int, size: int, *, timeout: float | None = None
     """Joins the job of a unique id, and returns when all its ranks have."""
     from . import _core
 
+    check_timeout(timeout)
     return finish_comms(_core.join(unique_id, rank, size), timeout)[0]
 
 
@@ -47,6 +50,7 @@ def join_store(store: Store, rank: int, size: int, *, one_host: bool = False, ti
     """Joins the job whose ranks share a store. With one_host they use only loopback, and need no secret."""
     from . import _core
 
+    check_timeout(timeout)
     return finish_comms(_core.join_store(store, rank, size, one_host), timeout)[0]
 
 
@@ -54,6 +58,7 @@ def local(size: int, *, timeout: float | None = None) -> list[Comm]:
     """Makes a job whose ranks are all in this process."""
     from . import _core
 
+    check_timeout(timeout)
     return finish_comms(_core.local(size), timeout)
 
 

@@ -17,11 +17,11 @@ import torch.distributed as dist
 from torch import Tensor
 
 from .._calls import ANY_SOURCE
-from .._comm import Comm, uncaught_exception
+from .._comm import Comm, describe, uncaught_exception
 from .._errors import Error
 from .._request import Request
 from . import _sparse
-from ._tensors import Step, count_of, joined, kind_of, reduction, room_for, source, target
+from ._tensors import Step, count_of, joined, kind_of, memory_of, reduction, room_for, writable_memory_of
 from ._work import Tracker, Work
 
 
@@ -68,12 +68,18 @@ class ProcessGroup(dist.ProcessGroup):
             raise ValueError(f"a list needs a tensor for each of {self._comm.size} ranks, and has {len(tensors)}")
         return [count_of(tensor, tensor.numel()) for tensor in tensors]
 
+    def set_timeout(self, timeout: timedelta) -> None:
+        self._comm.timeout = timeout.total_seconds()
+
     # Reductions
 
-    def allreduce(self, tensors: list[Tensor] | Tensor, opts: ReduceOptions | dist.ReduceOp | None = None) -> Work:
-        if isinstance(tensors, Tensor):
-            tensors = [tensors]
-        return self.allreduce_coalesced([_only(tensors)], opts)
+    def allreduce(
+        self,
+        tensors: list[Tensor] | Tensor,
+        opts: ReduceOptions | dist.ReduceOp | None = None,
+        op: dist.ReduceOp | None = None,
+    ) -> Work:
+        return self.allreduce_coalesced([_only(tensors)], op if opts is None else opts)
 
     def allreduce_coalesced(self, tensors: list[Tensor], opts: ReduceOptions | dist.ReduceOp | None = None) -> Work:
         op, options = _reduce_options(opts)
@@ -88,26 +94,32 @@ class ProcessGroup(dist.ProcessGroup):
                 raise TypeError("sparse tensors can only be summed")
         return self._work(requests, steps, tensors, options)
 
-    def reduce(self, tensors: list[Tensor], opts: RootReduceOptions) -> Work:
+    def reduce(
+        self, tensors: list[Tensor] | Tensor, opts: RootReduceOptions | int, op: dist.ReduceOp | None = None
+    ) -> Work:
+        root = opts if isinstance(opts, int) else opts.rootRank
+        op, options = _reduce_options(op if isinstance(opts, int) else opts)
         steps: list[Step] = []
         tensor = _only(tensors)
-        output = tensor if opts.rootRank == self._comm.rank else None
-        request = self._comm.ireduce(*reduction(output, tensor, opts.reduceOp, steps), opts.rootRank)
-        return self._work([request], steps, tensors, opts)
+        request = self._comm.ireduce(*reduction(tensor if root == self._comm.rank else None, tensor, op, steps), root)
+        return self._work([request], steps, [tensor], options)
 
     def reduce_scatter(
-        self, outputs: list[Tensor], inputs: list[list[Tensor]], opts: ReduceOptions | None = None
+        self,
+        outputs: list[Tensor] | Tensor,
+        inputs: list[list[Tensor]] | list[Tensor],
+        opts: ReduceOptions | dist.ReduceOp | None = None,
     ) -> Work:
-        op, _ = _reduce_options(opts)
+        op, options = _reduce_options(opts)
         steps: list[Step] = []
-        blocks, counts = joined(inputs[0]), [block.numel() for block in inputs[0]]
-        sendbuf, recvbuf, operator = reduction(_only(outputs), blocks, op, steps)
+        output, blocks = _only(outputs), _only_list(inputs)
+        sendbuf, recvbuf, operator = reduction(output, joined(blocks), op, steps)
         assert recvbuf is not None
-        if len(set(self._counts(inputs[0]))) == 1:
+        if len(set(self._counts(blocks))) == 1:
             request = self._comm.ireduce_scatter(sendbuf, recvbuf, operator)
         else:
-            request = self._comm.ireduce_scatterv(sendbuf, counts, recvbuf, operator)
-        return self._work([request], steps, outputs, opts)
+            request = self._comm.ireduce_scatterv(sendbuf, [block.numel() for block in blocks], recvbuf, operator)
+        return self._work([request], steps, [output], options)
 
     def reduce_scatter_single(self, output: Tensor, tensor: Tensor, opts: ReduceOptions | None = None) -> Work:
         return self.reduce_scatter_single_coalesced([output], [tensor], opts)
@@ -127,22 +139,24 @@ class ProcessGroup(dist.ProcessGroup):
     # Collectives that only move data
 
     def broadcast(self, tensors: list[Tensor] | Tensor, opts: RootOptions | int | None = None) -> Work:
-        if isinstance(tensors, Tensor):
-            tensors = [tensors]
+        tensors = [_only(tensors)]
         root, options = (opts or 0, None) if opts is None or isinstance(opts, int) else (opts.rootRank, opts)
         steps: list[Step] = []
-        buf = source(_only(tensors)) if root == self._comm.rank else target(_only(tensors), steps)
+        buf = memory_of(_only(tensors)) if root == self._comm.rank else writable_memory_of(_only(tensors), steps)
         return self._work([self._comm.ibcast(buf, root)], steps, tensors, options)
 
     def _start_allgather(self, outputs: list[Tensor], tensor: Tensor, steps: list[Step]) -> Request:
-        counts, room = self._counts(outputs), source(room_for(outputs, steps))
+        counts, room = self._counts(outputs), memory_of(room_for(outputs, steps))
         if len(set(counts)) == 1:
-            return self._comm.iallgather(source(tensor), room)
-        return self._comm.iallgatherv(source(tensor), room, counts)
+            return self._comm.iallgather(memory_of(tensor), room)
+        return self._comm.iallgatherv(memory_of(tensor), room, counts)
 
-    def allgather(self, outputs: list[list[Tensor]], inputs: list[Tensor], opts: Options | None = None) -> Work:
+    def allgather(
+        self, outputs: list[list[Tensor]] | list[Tensor], inputs: list[Tensor] | Tensor, opts: Options | None = None
+    ) -> Work:
         steps: list[Step] = []
-        return self._work([self._start_allgather(outputs[0], _only(inputs), steps)], steps, outputs[0], opts)
+        gathered = _only_list(outputs)
+        return self._work([self._start_allgather(gathered, _only(inputs), steps)], steps, gathered, opts)
 
     def allgather_coalesced(
         self, outputs: list[list[Tensor]], inputs: list[Tensor], opts: Options | None = None
@@ -160,28 +174,30 @@ class ProcessGroup(dist.ProcessGroup):
     ) -> Work:
         steps: list[Step] = []
         pairs = zip(outputs, inputs, strict=True)
-        requests = [self._comm.iallgather(source(tensor), target(output, steps)) for output, tensor in pairs]
+        requests = [
+            self._comm.iallgather(memory_of(tensor), writable_memory_of(output, steps)) for output, tensor in pairs
+        ]
         return self._work(requests, steps, outputs, opts)
 
     def gather(self, outputs: list[list[Tensor]], inputs: list[Tensor], opts: RootOptions) -> Work:
         steps: list[Step] = []
         gathered = outputs[0] if opts.rootRank == self._comm.rank else []
-        room, counts = (source(room_for(gathered, steps)), self._counts(gathered)) if gathered else (None, None)
-        request = self._comm.igatherv(source(_only(inputs)), room, counts, opts.rootRank)
+        room, counts = (memory_of(room_for(gathered, steps)), self._counts(gathered)) if gathered else (None, None)
+        request = self._comm.igatherv(memory_of(_only(inputs)), room, counts, opts.rootRank)
         return self._work([request], steps, gathered, opts)
 
     def scatter(self, outputs: list[Tensor], inputs: list[list[Tensor]], opts: RootOptions) -> Work:
         steps: list[Step] = []
         blocks = inputs[0] if opts.rootRank == self._comm.rank else []
-        sendbuf, counts = (source(joined(blocks)), self._counts(blocks)) if blocks else (None, None)
-        request = self._comm.iscatterv(sendbuf, counts, target(_only(outputs), steps), opts.rootRank)
+        sendbuf, counts = (memory_of(joined(blocks)), self._counts(blocks)) if blocks else (None, None)
+        request = self._comm.iscatterv(sendbuf, counts, writable_memory_of(_only(outputs), steps), opts.rootRank)
         return self._work([request], steps, outputs, opts)
 
     def alltoall(self, outputs: list[Tensor], inputs: list[Tensor], opts: Options | None = None) -> Work:
         steps: list[Step] = []
         sendcounts, recvcounts = self._counts(inputs), self._counts(outputs)
         request = self._comm.ialltoallv(
-            source(joined(inputs)), sendcounts, source(room_for(outputs, steps)), recvcounts
+            memory_of(joined(inputs)), sendcounts, memory_of(room_for(outputs, steps)), recvcounts
         )
         return self._work([request], steps, outputs, opts)
 
@@ -191,7 +207,7 @@ class ProcessGroup(dist.ProcessGroup):
         # A rank cannot tell whether the others' blocks are even, so it always takes the form with counts.
         steps: list[Step] = []
         sendcounts, recvcounts = self._row_counts(tensor, input_rows), self._row_counts(output, output_rows)
-        request = self._comm.ialltoallv(source(tensor), sendcounts, target(output, steps), recvcounts)
+        request = self._comm.ialltoallv(memory_of(tensor), sendcounts, writable_memory_of(output, steps), recvcounts)
         return self._work([request], steps, [output], opts)
 
     def _row_counts(self, tensor: Tensor, rows: list[int]) -> list[int]:
@@ -202,7 +218,7 @@ class ProcessGroup(dist.ProcessGroup):
 
     def barrier(self, opts: Options | None = None) -> Work:
         # As under Gloo, the collectives before it have finished when it has.
-        steps: list[Step] = [work.settle for work in self._tracker.collectives()]
+        steps: list[Step] = [work.wait_quietly for work in self._tracker.collectives()]
         return self._work([self._comm.ibarrier()], steps, [], opts)
 
     # Messages
@@ -210,17 +226,17 @@ class ProcessGroup(dist.ProcessGroup):
     def _message(self, request: Request, steps: list[Step], tensors: list[Tensor]) -> Work:
         if steps or self._coalesced is not None:
             work = self._work([request], steps, tensors, None)
-        else:  # its request is all that must last
+        else:  # it needs no tracking, since the request keeps the tensor alive
             work = Work(self._tracker, [request], steps, tensors)
         work.is_collective = False
         return work
 
     def send(self, tensors: list[Tensor], dst: int, tag: int) -> Work:
-        return self._message(self._comm.isend(source(_only(tensors)), dst, tag), [], tensors)
+        return self._message(self._comm.isend(memory_of(_only(tensors)), dst, tag), [], tensors)
 
     def recv(self, tensors: list[Tensor], src: int, tag: int) -> Work:
         steps: list[Step] = []
-        return self._message(self._comm.irecv(target(_only(tensors), steps), src, tag), steps, tensors)
+        return self._message(self._comm.irecv(writable_memory_of(_only(tensors), steps), src, tag), steps, tensors)
 
     def recv_anysource(self, tensors: list[Tensor], tag: int) -> Work:
         return self.recv(tensors, ANY_SOURCE, tag)
@@ -266,29 +282,39 @@ class ProcessGroup(dist.ProcessGroup):
     def shutdown(self) -> None:
         atexit.unregister(self._at_exit)
         for work in self._tracker.collectives():
-            work.settle()
+            work.wait_quietly()
         self._tracker.stop()
         try:
             self._comm.close()
         except Error as error:  # destroy_process_group is often called while an error is handled
             warnings.warn(f"tagwire: {error}", stacklevel=2)
+        self._tracker.join_message_threads()
 
     def abort(self, reason: str = "the process group was aborted") -> None:
         atexit.unregister(self._at_exit)
         self._comm.abort(reason)
         self._tracker.stop()
+        self._tracker.join_message_threads()
 
     def _at_exit(self) -> None:
-        """Ends the thread for futures, which would crash the process if it were in PyTorch when Python ends."""
+        """Ends the threads for futures, which would crash the process if they were in PyTorch when Python ends."""
         if os.getpid() != self._process:
             return
         if error := uncaught_exception():
-            self.abort(f"{type(error).__name__}: {error}")
+            self.abort(describe(error))
         else:
             self.shutdown()
 
 
-def _only(tensors: Sequence[Tensor]) -> Tensor:
+def _only_list(lists: list[list[Tensor]] | list[Tensor]) -> list[Tensor]:
+    """Takes a list of tensors, by itself or in a list."""
+    return [tensor for item in lists for tensor in ([item] if isinstance(item, Tensor) else item)]
+
+
+def _only(tensors: Sequence[Tensor] | Tensor) -> Tensor:
+    """Takes a tensor, by itself or in a list."""
+    if isinstance(tensors, Tensor):
+        return tensors
     if len(tensors) != 1:
         raise ValueError(f"tagwire takes one tensor for each rank, and not {len(tensors)}")
     return tensors[0]

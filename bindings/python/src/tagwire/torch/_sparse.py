@@ -4,20 +4,20 @@ import torch
 
 from .._comm import Comm
 from .._request import Request
-from ._tensors import Step, count_of, source
+from ._tensors import Step, count_of, memory_of
 
 
 def start_sum(comm: Comm, tensor: torch.Tensor, steps: list[Step]) -> list[Request]:
     """Gathers every rank's entries. It first waits to learn how many each has."""
     own = tensor.detach().coalesce()
     entries = torch.empty(comm.size, dtype=torch.int64)
-    comm.allgather(source(torch.tensor([own._nnz()])), source(entries))
+    comm.allgather(memory_of(torch.tensor([own._nnz()])), memory_of(entries))
 
     def gather(part: torch.Tensor) -> tuple[torch.Tensor, Request]:
         """Gathers a tensor that has a row for each entry."""
         whole = part.new_empty((int(entries.sum()), *part.shape[1:]))
         counts = [count_of(part, rows * part.shape[1:].numel()) for rows in entries.tolist()]
-        return whole, comm.iallgatherv(source(part), source(whole), counts)
+        return whole, comm.iallgatherv(memory_of(part), memory_of(whole), counts)
 
     indices, first = gather(own.indices().t())
     values, second = gather(own.values())

@@ -26,7 +26,7 @@ def _on_one_host(options: _DistributedBackendOptions) -> bool:
     """Reports whether the group is the launcher's job, or part of it, and that job is on one host."""
     if options.global_ranks_in_group and dist.is_initialized():
         rank, size = dist.get_rank(), dist.get_world_size()
-    elif dist.is_initialized():  # a group with strangers to the default one
+    elif dist.is_initialized():  # a group with ranks outside the default one
         return False
     else:
         rank, size = options.group_rank, options.group_size

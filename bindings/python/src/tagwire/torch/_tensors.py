@@ -5,6 +5,7 @@ from typing import TypeAlias, cast
 
 import torch
 from torch.distributed import ReduceOp
+from torch.distributed._functional_collectives import AsyncCollectiveTensor
 
 from .. import _calls
 from .._calls import ON_HOST, RAW, Op, Raw
@@ -60,7 +61,7 @@ def _stream_of(tensor: torch.Tensor) -> int:
     return int(torch.cuda.current_stream(tensor.device).cuda_stream)
 
 
-def _memory_of(tensor: torch.Tensor) -> Raw:
+def _describe(tensor: torch.Tensor) -> Raw:
     """Describes a plain tensor. One of a type that tagwire lacks is moved as bytes."""
     if data_type := _DATA_TYPES.get(tensor.dtype):
         return (RAW, tensor, tensor.data_ptr(), tensor.numel(), data_type, _stream_of(tensor))
@@ -72,16 +73,27 @@ def count_of(tensor: torch.Tensor, elements: int) -> int:
     return elements if tensor.dtype in _DATA_TYPES else elements * tensor.element_size()
 
 
-def source(tensor: torch.Tensor) -> Raw:
-    """Returns the memory to send a tensor from."""
+def _unwrapped(tensor: torch.Tensor) -> torch.Tensor:
+    """Returns the tensor that has the memory of an instance of a subclass."""
+    if isinstance(tensor, AsyncCollectiveTensor):
+        return tensor.wait()
+    if tensor.layout == torch.strided and tensor.numel() and not tensor.data_ptr():
+        raise TypeError(f"a {type(tensor).__name__} has no memory of its own: pass the tensor that it wraps")
+    return tensor
+
+
+def memory_of(tensor: torch.Tensor) -> Raw:
+    """Returns memory that holds a tensor's values in order: its own, or that of a copy."""
+    if type(tensor) is not torch.Tensor:
+        tensor = _unwrapped(tensor)
     if tensor.layout != torch.strided:
         raise TypeError("tagwire takes sparse tensors only in all_reduce")
-    return _memory_of(tensor if _is_plain(tensor) else tensor.detach().resolve_conj().resolve_neg().contiguous())
+    return _describe(tensor if _is_plain(tensor) else tensor.detach().resolve_conj().resolve_neg().contiguous())
 
 
-def target(tensor: torch.Tensor, steps: list[Step]) -> Raw:
-    """Returns the memory to receive a tensor in, which starts out with its values."""
-    memory = source(tensor)
+def writable_memory_of(tensor: torch.Tensor, steps: list[Step]) -> Raw:
+    """Is memory_of, and adds the step that copies the memory back if it is not the tensor's own."""
+    memory = memory_of(tensor)
     staged = memory[1]
     if staged is not tensor and isinstance(staged, torch.Tensor):
         steps.append(copier([tensor], [staged]))
@@ -125,11 +137,11 @@ def copier(to: Sequence[torch.Tensor], values: Sequence[torch.Tensor]) -> Step:
 def reduction(
     output: torch.Tensor | None, tensor: torch.Tensor, op: ReduceOp, steps: list[Step]
 ) -> tuple[Raw, Raw | None, Op]:
-    """Returns the source, target and operator that reduce tensor into output, which may be the same."""
+    """Returns the send buffer, receive buffer and operator that reduce tensor into output, which may be the same."""
     kind, dtype = kind_of(op), tensor.dtype
     operator = (_BOOL_OPS if dtype is torch.bool else _OPS).get(kind)
     if output is tensor and operator and dtype in _DATA_TYPES:
-        memory = target(tensor, steps)
+        memory = writable_memory_of(tensor, steps)
         return memory, memory, operator
 
     if output is not None and output.dtype != dtype:
@@ -148,4 +160,4 @@ def reduction(
             tensor, operator = (tensor.detach() * factor).to(tensor.dtype), _calls.SUM
     if not operator or tensor.dtype not in _DATA_TYPES:
         raise TypeError(f"{kind.name} cannot be used with {dtype}")
-    return source(tensor), None if output is None else target(output, steps), operator
+    return memory_of(tensor), None if output is None else writable_memory_of(output, steps), operator

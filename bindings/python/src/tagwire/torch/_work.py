@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import queue
 import threading
+import weakref
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import timedelta
@@ -57,7 +58,7 @@ class Work(dist.Work):
         self._tracker.forget(self)
         return True
 
-    def settle(self) -> None:
+    def wait_quietly(self) -> None:
         """Waits, and leaves any failure for whoever asks."""
         with suppress(Exception):
             self.wait()
@@ -65,7 +66,7 @@ class Work(dist.Work):
     def is_completed(self, within: float = 0) -> bool:
         completed = all(request.test(within) for request in self._requests)
         if completed:
-            self.settle()
+            self.wait_quietly()
         return completed
 
     def exception(self) -> Exception | None:
@@ -97,7 +98,7 @@ class Work(dist.Work):
             # A failure must come from a callback. C++ would take one from set_exception for the value.
             settled: torch.futures.Future[None] = torch.futures.Future()
             self._future = settled.then(lambda _: self.result())
-            self._tracker.complete(self, settled)
+            self._tracker.complete_future(self, settled)
         return self._future
 
 
@@ -114,6 +115,7 @@ class Tracker:
         self._unfinished: dict[int, Work] = {}  # by id, the oldest first
         self._due: queue.SimpleQueue[tuple[Work, torch.futures.Future[None]] | None] = queue.SimpleQueue()
         self._thread: threading.Thread | None = None
+        self._message_threads: weakref.WeakSet[threading.Thread] = weakref.WeakSet()
         self._starting = threading.Lock()
 
     def add(self, work: Work) -> Work:
@@ -132,12 +134,12 @@ class Tracker:
         return [work for work in list(self._unfinished.values()) if work.is_collective]
 
     def name_global_rank(self, error: Error) -> None:
-        """Adds to an error of a subgroup what PyTorch calls its ranks."""
+        """Adds a subgroup's global ranks to its error."""
         ranks = list(self._global_ranks)
         if ranks != list(range(len(ranks))):
             error.args = (f"{error} (in a group whose ranks, from 0, are the global ranks {ranks})",)
 
-    def complete(self, work: Work, settled: torch.futures.Future[None]) -> None:
+    def complete_future(self, work: Work, settled: torch.futures.Future[None]) -> None:
         """Has the future completed, and its callbacks run, once the work has settled."""
         on_cpu = all(tensor.is_cpu for tensor in work._outputs)
         own_wait = self._own_wait if work.is_collective and on_cpu else 0
@@ -145,7 +147,9 @@ class Tracker:
         if threading.current_thread() is self._thread or work.is_completed(own_wait):
             _settle(work, settled)
         elif not work.is_collective:  # it may wait for any time, and must not hold up the others
-            threading.Thread(target=_settle, args=(work, settled), daemon=True).start()
+            thread = threading.Thread(target=_settle, args=(work, settled), daemon=True)
+            self._message_threads.add(thread)
+            thread.start()
         else:
             with self._starting:
                 if self._thread is None:
@@ -159,12 +163,21 @@ class Tracker:
             del due  # and with it the tensors
 
     def stop(self) -> None:
-        """Ends the thread, once it has completed the futures that it has."""
+        """Ends the thread for collectives, once it has completed the futures that it has."""
         self._due.put(None)
-        if self._thread and self._thread is not threading.current_thread():
-            self._thread.join()
+        _join([self._thread] if self._thread else [])
+
+    def join_message_threads(self) -> None:
+        """Comes after the communicator has ended, which ends their waits."""
+        _join(list(self._message_threads))
+
+
+def _join(threads: list[threading.Thread]) -> None:
+    for thread in threads:
+        if thread is not threading.current_thread():
+            thread.join()
 
 
 def _settle(work: Work, settled: torch.futures.Future[None]) -> None:
-    work.settle()
+    work.wait_quietly()
     settled.set_result(None)

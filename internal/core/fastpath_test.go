@@ -27,7 +27,7 @@ func looped(t *testing.T) *Session {
 		w.Close()
 	})
 	sess.Attach(Attachment{Link: heaplink.Loop(), Costs: heaplink.Costs()})
-	w.Poll() // the first credit
+	sess.primary.Poll() // the first credit
 	return sess
 }
 
@@ -46,14 +46,14 @@ func TestTryRecvTakesOnlyWhatMatchingWould(t *testing.T) {
 		}},
 		"an older message is queued": {room: 3, tag: 7, before: func(sess *Session) {
 			trySend(sess, nil)
-			sess.worker.Poll()
+			sess.primary.Poll()
 		}},
 		"a receive for another tag is posted": {room: 3, tag: 7, taken: true, before: func(sess *Session) {
 			sess.worker.Plain().StartRecv(&Receive{Selector: tagmatch.Tag(8)})
 		}},
 		"a message with another tag is queued": {room: 3, tag: 7, taken: true, before: func(sess *Session) {
 			sess.worker.Plain().TrySend(sess, &Send{Tag: 8})
-			sess.worker.Poll()
+			sess.primary.Poll()
 		}},
 		"a notice comes first":   {room: 3, tag: 7, before: func(sess *Session) { sess.worker.Plain().Notify(sess, nil) }},
 		"it came without credit": {room: 3, tag: 7, before: (*Session).reclaimCredit},
@@ -86,7 +86,7 @@ func TestTryRecvReturnsCreditAndShowsLife(t *testing.T) {
 		require.True(t, taken)
 		require.True(t, sess.liveness.heard)
 		require.Equal(t, w.budget.total, w.budget.free+sess.credit.given)
-		w.Poll() // any credit
+		sess.primary.Poll() // any credit
 	}
 }
 
@@ -94,7 +94,7 @@ func TestTryRecvReturnsCreditAndShowsLife(t *testing.T) {
 func TestRecvOfAQueuedMessageDoesNotCountAsPolling(t *testing.T) {
 	sess := looped(t)
 	require.True(t, trySend(sess, nil))
-	sess.worker.Poll()
+	sess.primary.Poll()
 	for range 10_000 {
 		_, taken := sess.worker.Plain().TryRecv(&Receive{Selector: tagmatch.Tag(7), Buffer: mem.Of[byte](nil)})
 		require.False(t, taken)

@@ -53,7 +53,7 @@ type Peeker interface {
 // A Reserver is a Link whose frames leave through memory that it can lend. The worker packs a
 // buffer that is not contiguous straight into that memory, which saves a copy.
 type Reserver interface {
-	// Reserve returns the n bytes in which the body of the next frame would lie. It returns nil
+	// Reserve returns the n bytes, at least one, in which the body of the next frame would lie. It returns nil
 	// if Send would refuse that frame, and that counts as a refusal. The bytes are valid until
 	// the next call on the link, which may be a Send of them. If it is not, they are dropped.
 	Reserve(n int) []byte

@@ -62,13 +62,13 @@ func (src hostSource) piece(offset, n int) ([]byte, stepResult, error) {
 		return data[offset : offset+n], 0, nil
 	}
 	var packed []byte
-	if sess.primary.Reserver != nil && sess.bulk.channel == nil {
+	if n > 0 && sess.primary.Reserver != nil && sess.bulk.channel == nil {
 		packed = sess.primary.Reserver.Reserve(n)
+		if packed == nil {
+			return nil, linkFull, nil
+		}
 	} else {
 		packed = sess.worker.scratchBytes(n)
-	}
-	if packed == nil {
-		return nil, linkFull, nil
 	}
 	s.buf.CopyOut(packed, offset)
 	return packed, 0, nil

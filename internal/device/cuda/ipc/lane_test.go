@@ -2,7 +2,6 @@ package ipc_test
 
 import (
 	"context"
-	"os"
 	"testing"
 	"time"
 
@@ -176,7 +175,7 @@ func TestAStoppedReadQueuesNoMore(t *testing.T) {
 			s.Send(2, []byte("cancelled"))
 		})
 		r := s.post(s.alloc(1, long))
-		eventually(t, "the read begins", func() bool { return m.LiveIn(os.Getpid()).Handles > 0 })
+		eventually(t, "the read begins", func() bool { return m.Calls("cuMemcpyPeerAsync")+m.Calls("cuMemcpyDtoDAsync") >= 2 })
 		s.Reach("reading")
 		s.Expect(2, []byte("cancelled"))
 		assert.False(t, r.Test(), "the queue has yet to let go of the buffer")

@@ -8,6 +8,9 @@
 #include <Python.h>
 #include <pthread.h>
 #include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <tagwire.h>
 
 /* view.c */

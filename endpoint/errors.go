@@ -6,6 +6,7 @@ import (
 	"reflect"
 
 	"github.com/tagwire/tagwire/internal/request"
+	"github.com/tagwire/tagwire/internal/rma"
 	"github.com/tagwire/tagwire/tagmatch"
 	"github.com/tagwire/tagwire/tl"
 )
@@ -30,12 +31,24 @@ var (
 	ErrCollected = errCollected
 	// ErrTooManyPending: the endpoint has 2^20 sends pending already.
 	ErrTooManyPending = errors.New("too many pending sends")
-	// ErrBufferLost: a peer stalled while it wrote to a receive buffer from
+	// ErrNoHandler: the peer has registered no handler with the ID.
+	ErrNoHandler = errors.New("no handler is registered")
+	// ErrNoRegion: the key is wrong, or its region has been closed.
+	ErrNoRegion = errors.New("no such region: it has been closed, or the key is wrong")
+	// ErrOutOfRange: the access does not lie within the region.
+	ErrOutOfRange = errOutOfRange
+	// ErrReadOnly: the access would write to a read-only region.
+	ErrReadOnly = errReadOnly
+	// ErrBufferLost: a peer stalled while it wrote to a receive buffer or a region from
 	// mem.Alloc, and may yet go on. Pass the buffer to mem.Free and use another.
 	ErrBufferLost = errors.New("the buffer is lost: the peer stalled while writing to it and may go on, so do not use it again, but pass it to mem.Free")
 )
 
-var errCollected = request.ErrCollected
+var (
+	errCollected  = request.ErrCollected
+	errOutOfRange = rma.ErrOutOfRange
+	errReadOnly   = rma.ErrReadOnly
+)
 
 // A PeerError is a failure that concerns one peer. Get it from an operation's error with
 // errors.As and a *PeerError.
@@ -104,3 +117,11 @@ type ImmediateError struct {
 func (e *ImmediateError) Error() string {
 	return fmt.Sprintf("a message with immediate data %#x is dropped, since the receive wants %#x", e.Got, e.Want)
 }
+
+// A HandlerError reports a call that its handler has failed, or has returned from without a reply.
+type HandlerError struct {
+	ID   uint16 // of the handler
+	Text string // of the handler's error, up to 1,024 bytes
+}
+
+func (e *HandlerError) Error() string { return fmt.Sprintf("handler %d failed: %q", e.ID, e.Text) }

@@ -14,7 +14,8 @@ type Abilities struct {
 	Memory    RemoteMemory // it reads and writes the peer's memory; the rest need this
 	Registrar Registrar    // it registers a buffer before exposing it, which is slow
 	Viewer    Viewer       // it can show the peer's memory without copying it
-	Evictor   Evictor      // it can end the peer's writing by force
+	Evictor   Evictor      // it can end the peer's access by force
+	Mapper    Mapper       // it can map the peer's memory into this process
 }
 
 // AbilitiesOf returns a link's abilities. The worker calls it once for each link.
@@ -34,6 +35,7 @@ func AbilitiesOf(link Link) Abilities {
 		a.Registrar, _ = link.(Registrar)
 		a.Viewer, _ = link.(Viewer)
 		a.Evictor, _ = link.(Evictor)
+		a.Mapper, _ = link.(Mapper)
 	}
 	return a
 }

@@ -125,9 +125,10 @@ type Registration interface {
 }
 
 // An Evictor is a link with [RemoteMemory] that can take a buffer back from a writer by
-// force, so that a cancelled receive need not wait for a peer that has stalled.
+// force, so that a cancelled receive need not wait for a peer that has stalled. Puts and gets
+// also use the transfers of such a link, since a region can then be closed at any time.
 type Evictor interface {
-	// Evict is Revoke for a write key that the peer may be using, or may use at any
+	// Evict is Revoke for a key that the peer may be using, or may use at any
 	// later time. If it reports true, no write with that key lands anywhere once finish,
 	// if there is one, has succeeded. Other transfers may fail as a result, but frames
 	// must go on passing. If it reports false, the key is as it was.
@@ -140,6 +141,16 @@ type Viewer interface {
 	// View gives a sink n bytes, at most [MaxCopy], at offset in the buffer that the peer
 	// exposed under key. It does so once if it returns nil, and otherwise not at all.
 	View(to Sink, key []byte, offset, n int) error
+}
+
+// A Mapper is a link with [RemoteMemory] that can map the peer's buffer into this process, so
+// that puts, gets and atomics are loads and stores. Both ends of a link are Mappers, or neither
+// is. A link that has this ability exposes only memory from [mem.Alloc].
+type Mapper interface {
+	// Map returns the buffer that the peer exposed under key, which may hold anything. Whatever
+	// the peer does, the buffer can be read and written without a fault until unmap is called, even
+	// after Close. The worker calls unmap once, on any goroutine.
+	Map(key []byte) (data []byte, unmap func(), err error)
 }
 
 // A Sink takes in the bytes of a message.

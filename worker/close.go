@@ -15,6 +15,10 @@ import (
 // the receives that are then still posted, and frees all that the worker holds.
 // It does the last even if ctx ends first.
 //
+// It closes the worker's regions too. It ends the contexts of handlers, lets them take the
+// notifications that have arrived, and waits for them to return. So a handler that is to close
+// its own worker must start a goroutine for that.
+//
 // If it returns nil, every peer has received or holds every message sent to it
 // and not cancelled. So it reports a peer that failed earlier with messages
 // unconfirmed, unless that endpoint has since been closed or aborted. The error's text
@@ -85,6 +89,7 @@ func (w *Worker) shutDown(ctx context.Context, sessions []*core.Session) error {
 	w.closeServers()
 	w.dialing.Wait()
 	errs = append(errs, w.closeLate(ctx)...)
+	errs = append(errs, w.core.StopHandlers(ctx))
 	w.core.Close()
 	if err := fault.Join(append(errs, w.lanes.close())...); err != nil {
 		return fmt.Errorf("closing the worker: %w", err)

@@ -37,6 +37,7 @@ var onQUIC = regexp.MustCompile(`^Test(` + strings.Join([]string{
 	"Close(RunsOutOfTime|WaitsForAStoppedPeer)", "ClosedWorkersLeaveNothing", "ClosingSides.*", "ConnectToAStoppedWorker",
 	"EncryptionKeepsEveryOwnLane", "EveryLengthArrivesWhole", "LinkClosesBeside.*", "MatchingFollowsMPIOrder", "MessagesOutliveTheirSender",
 	"OpenToADeadWorker", "PeerFails", "Probe.*", "SendCloseAndExit", "SendToAStoppedPeerCanBeCancelled", "ShortBufferGetsWhatFits",
+	"Calls(OfEveryLength|EndWithTheirEndpoint|ThatAreGivenUp.*)", "Region(PutsAndGets.*|Signal.*|AtomicsOfEveryType|IsNotReached.*)",
 	"CompletedSendsHaveLeftTheProcess/.*,short", "QueuedSendsCanBeCancelled", "SimultaneousConnects.*", "SurvivorKeepsNothingOfAKilledPeer",
 }, "|") + `)(/|$)`)
 

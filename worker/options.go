@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"fmt"
 	"log/slog"
 	"net/netip"
 	"slices"
@@ -15,10 +16,11 @@ import (
 type Option func(*options)
 
 type options struct {
-	given     settings.Options
-	listening listening
-	logger    *slog.Logger
-	noRejoin  bool
+	given       settings.Options
+	listening   listening
+	logger      *slog.Logger
+	noRejoin    bool
+	maxHandlers int
 }
 
 // listening says where a worker listens. The zero value is every interface.
@@ -59,6 +61,13 @@ func WithDialOnly() Option { return func(o *options) { o.listening = listening{d
 // members must not come back after they have been given up.
 func WithoutRejoin() Option { return func(o *options) { o.noRejoin = true } }
 
+// WithMaxHandlers sets how many handlers may run at once, apart from inline ones. The
+// default is 1,024. One peer gets at most half of what the others have left. A peer with no
+// handler running may always start one, even beyond the limit, so none can be shut out.
+func WithMaxHandlers(n int) Option { return func(o *options) { o.maxHandlers = n } }
+
+const defaultMaxHandlers = 1024
+
 // WithSecret sets what a peer must know to connect. The default is
 // TAGWIRE_SECRET, or else a random one that only the worker's address carries.
 func WithSecret(secret []byte) Option {
@@ -84,10 +93,11 @@ func WithLogger(logger *slog.Logger) Option { return func(o *options) { o.logger
 type config struct {
 	settings.Values
 	listening
-	logger   *slog.Logger // it writes to logs
-	logs     *logQueue
-	key      handshake.Key
-	noRejoin bool
+	logger      *slog.Logger // it writes to logs
+	logs        *logQueue
+	key         handshake.Key
+	noRejoin    bool
+	maxHandlers int
 }
 
 func (c *config) network() tcpnet.Network { return tcpnet.Network(c.Network) }
@@ -107,14 +117,17 @@ func (c *config) canNarrow() bool {
 }
 
 func configure(opts []Option) (config, error) {
-	var o options
+	o := options{maxHandlers: defaultMaxHandlers}
 	for _, opt := range opts {
 		if opt != nil {
 			opt(&o)
 		}
 	}
 	values, err := o.given.Load()
-	c := config{Values: values, listening: o.listening, key: handshake.RandomKey(), noRejoin: o.noRejoin}
+	if err == nil && o.maxHandlers < 1 {
+		err = fmt.Errorf("WithMaxHandlers was given %d, and the least is 1", o.maxHandlers)
+	}
+	c := config{Values: values, listening: o.listening, key: handshake.RandomKey(), noRejoin: o.noRejoin, maxHandlers: o.maxHandlers}
 	c.logger, c.logs = queueLogs(o.logger)
 	if len(values.Secret) > 0 {
 		c.key = handshake.DeriveKey(values.Secret)

@@ -57,9 +57,14 @@ type EndpointSnapshot struct {
 	BytesSent        uint64 `json:"bytes_sent"`
 	MessagesReceived uint64 `json:"messages_received"`
 	BytesReceived    uint64 `json:"bytes_received"`
+
+	// These count the peer's active messages, apart from an inline handler that is running.
+	HandlersRunning int `json:"handlers_running,omitempty"`
+	HandlersWaiting int `json:"handlers_waiting,omitempty"`
 }
 
-// A PendingOperation is a send, receive or probe that has not completed.
+// A PendingOperation is one that has not completed. In place of a tag, an active message has
+// its handler's ID, and an operation on a region has its offset.
 type PendingOperation struct {
 	Kind  OperationKind   `json:"kind"`
 	Scope uint64          `json:"scope,omitempty,string"` // the ID of its [Scope]
@@ -148,6 +153,9 @@ func (e EndpointSnapshot) String() string {
 	if e.WriteThreshold > 0 {
 		fmt.Fprint(&b, ", writes from ", e.WriteThreshold)
 	}
+	if e.HandlersRunning+e.HandlersWaiting > 0 {
+		fmt.Fprintf(&b, "\nhandlers: %d running, %d waiting", e.HandlersRunning, e.HandlersWaiting)
+	}
 	for _, rail := range e.Rails {
 		fmt.Fprint(&b, "\nrail ", rail)
 	}
@@ -162,7 +170,22 @@ func (e EndpointSnapshot) String() string {
 
 // String describes the operation in a line.
 func (op PendingOperation) String() string {
-	return listing.Operation(string(op.Kind), whom(op.Peer, op.Tag, op.Mask)+inScope(op.Scope), op.Size, op.Age, string(op.WaitsFor))
+	var what string
+	switch bytes := listing.Count(op.Size, "byte"); op.Kind {
+	case KindNotify, KindCall:
+		what = fmt.Sprintf("%s with %s to handler %d of peer %v", op.Kind, bytes, op.Tag, op.Peer)
+	case KindReply:
+		what = fmt.Sprintf("reply of %s to peer %v", bytes, op.Peer)
+	case KindPut, KindGet, KindAtomic:
+		what = fmt.Sprintf("%s of %s at offset %d in a region of peer %v", op.Kind, bytes, op.Tag, op.Peer)
+	case KindOpen, KindFlush:
+		what = fmt.Sprintf("%s of a region of peer %v", op.Kind, op.Peer)
+	case KindWait:
+		what = fmt.Sprintf("wait for the counter at offset %d in a region", op.Tag)
+	default:
+		return listing.Operation(string(op.Kind), whom(op.Peer, op.Tag, op.Mask)+inScope(op.Scope), op.Size, op.Age, string(op.WaitsFor))
+	}
+	return fmt.Sprintf("%s, %s old, waits for %s", what, listing.Age(op.Age), op.WaitsFor)
 }
 
 // String describes the message in a line.

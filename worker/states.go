@@ -19,6 +19,17 @@ const (
 	KindSend    OperationKind = "send"
 	KindReceive OperationKind = "receive"
 	KindProbe   OperationKind = "probe"
+
+	KindNotify OperationKind = "notify"
+	KindCall   OperationKind = "call"
+	KindReply  OperationKind = "reply"
+
+	KindOpen   OperationKind = "open"
+	KindPut    OperationKind = "put" // or an accumulation
+	KindGet    OperationKind = "get"
+	KindAtomic OperationKind = "atomic"
+	KindFlush  OperationKind = "flush"
+	KindWait   OperationKind = "wait" // a call of [Region.Wait]
 )
 
 // A Need is what a [PendingOperation] waits for.
@@ -32,4 +43,6 @@ const (
 	NeedMessage    Need = "a matching message" // none fits the receive or probe
 	NeedTransfer   Need = "its transfer"       // it has matched, and bytes are moving
 	NeedStream     Need = "its GPU stream"     // earlier work on the buffer's stream has not finished
+	NeedAnswer     Need = "the peer's answer"  // it must come from the peer's worker, or for a call from the handler
+	NeedSignal     Need = "a signal"           // the counter has not reached its value
 )

@@ -105,6 +105,7 @@ func (w *Worker) start() error {
 		UnexpectedLimit: w.config.UnexpectedLimit,
 		Liveness:        w.config.Liveness,
 		Spin:            w.config.Spin,
+		MaxHandlers:     w.config.maxHandlers,
 		Logger:          w.config.logger,
 		Secret:          w.config.Secret,
 		NoRejoin:        w.config.noRejoin,

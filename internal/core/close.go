@@ -46,6 +46,7 @@ func (sess *Session) BeginClose() {
 			m.refuse()
 		}
 	}
+	sess.cancelCalls()
 	sess.processNow()
 }
 
@@ -77,7 +78,7 @@ func (sess *Session) Close(ctx context.Context) error {
 }
 
 func (sess *Session) closeObstacle() string {
-	oldest := sess.out.queued.first()
+	oldest := cmp.Or(sess.out.queued.first(), sess.activeOut.queued.first())
 	for s := range sess.out.announced.All() {
 		if oldest == nil || !oldest.announced || s.number < oldest.number {
 			oldest = s
@@ -101,6 +102,7 @@ func (sess *Session) onBye() error {
 	if sess.out.refusal == nil {
 		sess.out.refusal = sess.errorf("%w", endpoint.ErrPeerClosed)
 	}
+	sess.cancelCalls()
 	sess.reclaimCredit()
 	sess.schedule()
 	return nil

@@ -68,7 +68,7 @@ func (sess *Session) onCredit(amount int, reason wire.CreditReason) error {
 	sess.credit.have += amount
 	sess.credit.asked = sess.credit.asked && reason == wire.TopUp
 	sess.credit.exhausted = reason == wire.Exhausted
-	if !sess.out.queued.empty() {
+	if !sess.out.queued.empty() || !sess.activeOut.queued.empty() {
 		sess.schedule()
 	}
 	if !sess.gotCredit {
@@ -83,7 +83,7 @@ func (sess *Session) onAsk(need int) error {
 		return errors.New("no message needs that much")
 	}
 	if sess.closing.gotBye {
-		return errors.New("it follows the peer's goodbye")
+		return errAfterBye
 	}
 	sess.answerAsk(need)
 	return nil

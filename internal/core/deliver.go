@@ -88,7 +88,9 @@ func (p *path) deliverOther(h tl.Header, body []byte) bool {
 	if err != nil {
 		sess.protocolError(h, err)
 	}
-	return sess.fatal == nil && sess.inputPaused == 0 && !sess.worker.Satisfied()
+	// The goroutine that an active message has woken may be the poller. If it left now, the next
+	// message would wait for its handler to return.
+	return sess.fatal == nil && sess.inputPaused == 0 && (wire.KindOf(h) == wire.Active || !sess.worker.Satisfied())
 }
 
 // protocolError notes that a frame breaks the protocol, unless an earlier one has.
@@ -98,53 +100,17 @@ func (sess *Session) protocolError(h tl.Header, err error) {
 	}
 }
 
-// placing returns the receive that wants a piece which is being placed, or nil.
-// Others may have come since the piece began, so it is judged each time.
-func (sess *Session) placing(h tl.Header, n int) *receive {
-	if sess.fatal != nil {
-		return nil
-	}
-	into, err := sess.pieceFor(h, n)
-	if err != nil {
-		sess.protocolError(h, err)
-	}
-	return into
-}
-
-func (p *path) Place(h tl.Header, n int) []byte {
-	if wire.KindOf(h) != wire.Piece || p.rail != nil && !p.rail.open {
-		return nil
-	}
-	into := p.session.placing(h, n)
-	if into == nil || into.consume != nil {
-		return nil
-	}
-	room, contiguous := into.buf.Bytes()
-	if !contiguous {
-		return nil
-	}
-	return room[wire.Int(h.W1):][:n]
-}
-
-func (p *path) Placed(h tl.Header, n int) {
-	sess := p.session
-	race.Sync()
-	if into := sess.placing(h, n); into != nil {
-		sess.stored(into, h, n)
-	}
-}
-
 // dispatch handles any frame but a good eager one.
 func (sess *Session) dispatch(h tl.Header, body []byte) error {
 	kind := wire.KindOf(h)
 	switch {
-	case kind < wire.Eager || kind > wire.DeviceNote || kind > wire.Abort && !sess.devices.shared:
+	case !kind.Known() || kind.ForDevices() && !sess.devices.shared:
 		return errors.New("there is no such kind")
 	case len(body) > kind.MaxBody():
 		return fmt.Errorf("its body has %d bytes, and the limit is %d", len(body), kind.MaxBody())
 	case kind == wire.Eager:
-		return fmt.Errorf("a message of %d bytes came without credit", len(body))
-	case !kind.NamesTransfer() && wire.Transfer(h) != 0:
+		return errNoCredit(len(body))
+	case !kind.Numbered() && wire.Transfer(h) != 0:
 		return errors.New("it names a transfer")
 	case sess.closing.gotAck && kind != wire.Abort && (kind != wire.Piece || sess.bulk.channel == nil):
 		return errors.New("it follows the last frame")
@@ -179,8 +145,44 @@ func (sess *Session) dispatch(h tl.Header, body []byte) error {
 		return sess.onByeAck()
 	case wire.Abort:
 		sess.fatal = sess.errorf("%w: it %w the connection: %q", endpoint.ErrPeerFailed, endpoint.ErrAborted, body)
+
+	case wire.Active:
+		return sess.onActive(h, body)
+	case wire.Reply:
+		return sess.onEagerReply(h, body)
+	case wire.Fail:
+		sess.onFail(h, body)
+	case wire.CancelCall:
+		sess.onCancelCall(h)
+	case wire.Lookup:
+		return sess.onLookup(h)
+	case wire.Found:
+		return sess.onFound(h)
+	case wire.Dequeued:
+		return sess.onDequeued(wire.Int(h.W1))
+
+	case wire.Open, wire.Get, wire.Atomic:
+		return sess.onRequest(h, body)
+	case wire.Put:
+		return sess.onPut(h, body)
+	case wire.Data:
+		return sess.onData(h, body)
+	case wire.Answer:
+		return sess.onAnswer(h, body)
+	case wire.Detach:
+		sess.onDetach(h)
+	case wire.Revoked:
+		sess.onRevoked(h)
+	case wire.Wake:
+		sess.onWake(h)
 	}
 	return nil
+}
+
+var errAfterBye = errors.New("it follows the peer's goodbye")
+
+func errNoCredit(size int) error {
+	return fmt.Errorf("a message of %d bytes came without credit", size)
 }
 
 func (sess *Session) onAnnounce(h tl.Header, body []byte) error {
@@ -191,9 +193,14 @@ func (sess *Session) onAnnounce(h tl.Header, body []byte) error {
 	case a.Transfer != sess.in.next:
 		return fmt.Errorf("its number is %d, and %d is next", a.Transfer, sess.in.next)
 	case sess.closing.gotBye:
-		return errors.New("it follows the peer's goodbye")
+		return errAfterBye
 	case sess.in.announced.Len() >= maxAnnounced:
 		return fmt.Errorf("more than %d messages are announced", wire.MaxPending)
+	}
+	if a.Scope == wire.ActiveScope {
+		if err := sess.checkActive(a.Tag, wire.Envelope(a.Immediate), wire.Weight(len(a.Header), a.Size)); err != nil {
+			return err
+		}
 	}
 	m := sess.worker.newMessage(sess, a.Key)
 	m.scopeID, m.tag, m.immediate = a.Scope, a.Tag, a.Immediate
@@ -206,6 +213,10 @@ func (sess *Session) onAnnounce(h tl.Header, body []byte) error {
 	sess.in.next++
 	sess.considerRails(a.Size)
 
+	if a.Scope == wire.ActiveScope {
+		sess.queueActive(a.Tag, wire.Envelope(a.Immediate), a.Header, m)
+		return nil
+	}
 	scope := sess.worker.scopes.find(a.Scope)
 	r, _ := scope.posted.Match(sess.peer, m.tag)
 	scope.arrive(m, r)
@@ -218,8 +229,12 @@ func (s *Scope) arrive(m *message, r *receive) {
 		r.take(m)
 		return
 	}
-	s.hold(m)
 	all := &s.worker.scopes
+	if s == all.replies { // its call has ended
+		m.discard()
+		return
+	}
+	s.hold(m)
 	if m.announced && m.session.closing.local || s == &all.unopened && all.discarded[m.scopeID] != nil {
 		m.refuse()
 	}

@@ -46,7 +46,7 @@ func TestRulesOfDeviceFrames(t *testing.T) {
 		"a key trails its transfer":  {frames: []frame{announce(true, ""), {wire.Header(wire.Cancel, 0, 0, 0), nil}, key}},
 		"without the feature":        {frames: []frame{announce(true, "key")}, unshared: true, fatal: "no such kind"},
 		"a note without the feature": {frames: []frame{{note, nil}}, unshared: true, fatal: "no such kind"},
-		"the next kind":              {frames: []frame{{wire.Header(wire.DeviceNote+1, 0, 0, 0), nil}}, fatal: "no such kind"},
+		"the next kind":              {frames: []frame{{wire.Header(wire.Wake+1, 0, 0, 0), nil}}, fatal: "no such kind"},
 		"a key for nothing":          {frames: []frame{key}, fatal: "no such message"},
 		"a key for host memory":      {frames: []frame{announce(false, ""), key}, fatal: "no key was promised"},
 		"a key after one inside":     {frames: []frame{announce(true, "key"), key}, fatal: "no key was promised"},

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -16,6 +17,7 @@ import (
 func (sess *Session) Abort(cause error) {
 	sess.closing.reported = true
 	sess.abort(cause)
+	sess.dropWaiting()
 	w := sess.worker
 	w.scopes.unopened.dropMessagesOf(sess)
 	for _, s := range w.scopes.open {
@@ -108,7 +110,7 @@ func (sess *Session) release(why error) {
 	w := sess.worker
 	sess.ended, sess.out.refusal = why, why
 	w.past.add(sess.traffic)
-	if begun := sess.traffic.MessagesSent > 0 || sess.out.next > 0; begun && !sess.closing.gotAck && sess.closing.loss == nil {
+	if begun := sess.traffic.MessagesSent > 0 || sess.out.next > 0 || sess.accessing.lastPut > sess.accessing.confirmed; begun && !sess.closing.gotAck && sess.closing.loss == nil {
 		sess.closing.loss = fmt.Errorf("messages sent were not confirmed: %w", why)
 	}
 
@@ -126,6 +128,9 @@ func (sess *Session) release(why error) {
 	}
 	sess.primary, sess.rails, sess.bulk.channel, sess.held = nil, rails{}, nil, false
 	sess.failUnsharedOperations()
+	sess.cancelCalls()
+	sess.stopServing()
+	unmaps := sess.stopAccessing()
 	sess.reclaimCredit()
 	delete(w.sessions, sess.peer)
 	sess.cancel(why)
@@ -137,6 +142,9 @@ func (sess *Session) release(why error) {
 	link := primary.detach()
 	var closeErr error
 	w.background.run(func() {
+		for _, unmap := range unmaps { // the peer takes the end of the link to mean that no write is under way
+			unmap()
+		}
 		closeErr = link.Close()
 		if deviceLink != nil {
 			deviceLink.Close()
@@ -156,7 +164,7 @@ func (sess *Session) failUnsharedOperations() {
 			s.fail(sess.ended)
 		}
 	}
-	for _, sends := range []*list[send]{&sess.bulk.leaving, &sess.out.unflushed, &sess.out.queued} {
+	for _, sends := range []*list[send]{&sess.bulk.leaving, &sess.out.unflushed, &sess.out.queued, &sess.activeOut.queued} {
 		for _, s := range sends.appendTo(nil) {
 			s.lost(sess.ended)
 			if !s.source().exposed() {
@@ -187,6 +195,11 @@ func (sess *Session) finishRelease(closeErr error) {
 			m.withdraw(sess.ended)
 		}
 	}
+	for _, a := range sess.accesses() {
+		a.inTransfer = 0
+		a.finish(0, cmp.Or(a.deferred.err, sess.ended))
+	}
+	sess.releaseShares()
 	sess.remote, sess.control, sess.devices.path = remote{}, nil, nil
 	sess.out.announced, sess.in.announced = hashtab.Table[*send]{}, hashtab.Table[*message]{}
 	close(sess.released)

@@ -66,7 +66,7 @@ func (sess *Session) register(registrar tl.Registrar, buf mem.Buffer, access tl.
 	return reg
 }
 
-// An exposer is the send or receive that has an exposure.
+// An exposer is the send, receive or share that has an exposure.
 type exposer interface {
 	// revoked is called when a revocation has succeeded in the background.
 	revoked()
@@ -88,6 +88,18 @@ func (x *exposure) revoke(sess *Session, op exposer) {
 		finish = x.memory.Revoke(x.key)
 	}
 	x.finishRevoke(sess, op, finish)
+}
+
+// evict is revoke for a key that the peer may be using. It reports false if the link cannot do that.
+func (x *exposure) evict(sess *Session, op exposer) bool {
+	if sess.primary.Evictor == nil {
+		return false
+	}
+	finish, ok := sess.primary.Evictor.Evict(x.key)
+	if ok {
+		x.finishRevoke(sess, op, finish)
+	}
+	return ok
 }
 
 // finishRevoke takes what the link's Revoke or Evict has returned.

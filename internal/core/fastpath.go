@@ -30,7 +30,7 @@ func (s *Scope) TryRecv(r *Receive) (request.Status, bool) {
 	h, body := peeker.Peek(sess.worker.SpinLimit(maxPeeks))
 	cost := wire.Cost(len(body))
 	race.Sync()
-	if h == nil || h.W0 != wire.EagerHeader(s.id, 0, 0).W0 || !r.Selector.Matches(sess.peer, h.W1) ||
+	if h == nil || h.W0 != s.eagerWord || !r.Selector.Matches(sess.peer, h.W1) ||
 		len(body) > r.capacity() || !immediatesAgree(h.W2, r.Immediate) || cost > sess.credit.given ||
 		s.posted.Has(sess.peer, h.W1) {
 		return request.Status{}, false

@@ -30,7 +30,7 @@ type message struct {
 	onDevice    bool // its key is the device lane's
 	keyDue      bool // that key is still to come
 	prefetching bool // it has been granted out of the budget, and its bytes are still to come
-	claimed     bool // a probe has matched it
+	claimed     bool // a probe has matched it, or it is the data of an active message
 	number      uint64
 	receive     *receive // that has matched it
 	err         error    // why it was withdrawn after a probe had claimed it
@@ -47,6 +47,12 @@ func (m *message) status() request.Status {
 }
 
 func (m *message) String() string {
+	switch m.scopeID {
+	case wire.ActiveScope:
+		return fmt.Sprintf("an active message of %d bytes", m.size)
+	case wire.ReplyScope:
+		return fmt.Sprintf("a reply of %d bytes", m.size)
+	}
 	return fmt.Sprintf("a message of %d bytes with tag %d", m.size, m.tag)
 }
 
@@ -86,6 +92,16 @@ func (m *message) refuse() {
 	}
 	sess.post(wire.Header(wire.Stop, m.number, uint64(wire.Refused), 0))
 	m.withdraw(cmp.Or(sess.out.refusal, endpoint.ErrClosed))
+}
+
+// discard drops a message that is in no queue and has no receive. Its send succeeds.
+func (m *message) discard() {
+	sess := m.session
+	if m.announced {
+		sess.tell(wire.Header(wire.Stop, m.number, uint64(wire.Abandoned), 0), nil)
+		m.removeAnnouncement()
+	}
+	sess.worker.release(m)
 }
 
 // A Claim is a message that a probe has taken out of matching.

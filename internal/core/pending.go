@@ -7,6 +7,7 @@ import (
 
 	"github.com/tagwire/tagwire/internal/progress"
 	"github.com/tagwire/tagwire/internal/request"
+	"github.com/tagwire/tagwire/internal/wire"
 	"github.com/tagwire/tagwire/tagmatch"
 )
 
@@ -21,6 +22,8 @@ const (
 	NeedsMessage    Need = "a matching message"
 	NeedsTransfer   Need = "its transfer"
 	NeedsStream     Need = "its GPU stream"
+	NeedsAnswer     Need = "the peer's answer"
+	NeedsSignal     Need = "a signal"
 )
 
 // The kinds of operation, as users see them.
@@ -28,9 +31,18 @@ const (
 	KindSend    = "send"
 	KindReceive = "receive"
 	KindProbe   = "probe"
+	KindNotify  = "notify"
+	KindCall    = "call"
+	KindReply   = "reply"
+	KindOpen    = "open"
+	KindPut     = "put"
+	KindGet     = "get"
+	KindAtomic  = "atomic"
+	KindFlush   = "flush"
+	KindWait    = "wait"
 )
 
-// An Operation describes a send, receive or probe that is pending.
+// An Operation describes one that is pending.
 type Operation struct {
 	Kind     string
 	Scope    uint64
@@ -46,11 +58,14 @@ type Operation struct {
 func (w *Worker) Pending() (ops []Operation) {
 	now := progress.Since(0)
 	add := func(r *receive, sel tagmatch.Selector, need Need) {
+		if r.scope == w.scopes.replies { // it is a part of a call
+			return
+		}
 		kind := KindReceive
 		if r.probe {
 			kind = KindProbe
 		}
-		ops = append(ops, Operation{kind, r.scope.id, sel, r.capacity, now - r.since, need, r.Interest()})
+		ops = append(ops, Operation{kind, r.scope.publicID(), sel, r.capacity, now - r.since, need, r.Interest()})
 	}
 	for _, s := range w.scopes.open {
 		ops = slices.Grow(ops, s.posted.Len())
@@ -61,8 +76,25 @@ func (w *Worker) Pending() (ops []Operation) {
 	}
 	for _, sess := range w.sessions {
 		for _, s := range sess.sends() {
-			to := tagmatch.Tag(s.tag).From(sess.peer)
-			ops = append(ops, Operation{KindSend, s.scope.id, to, s.buf.Len(), now - s.since, s.waitsFor(), s.Interest()})
+			if kind, tag := s.kindAndTag(); kind != KindCall {
+				to := tagmatch.Tag(tag).From(sess.peer)
+				ops = append(ops, Operation{kind, s.scope.publicID(), to, s.buf.Len(), now - s.since, s.waitsFor(), s.Interest()})
+			}
+		}
+		for _, a := range sess.accesses() {
+			if a.kind != kindDetach {
+				at := tagmatch.Tag(uint64(a.offset)).From(sess.peer)
+				ops = append(ops, Operation{a.kind, 0, at, a.len(), now - a.since, a.waitsFor(), a.Interest()})
+			}
+		}
+	}
+	for _, c := range w.calls.appendTo(nil) {
+		to := tagmatch.Tag(uint64(c.handler)).From(c.session.peer)
+		ops = append(ops, Operation{KindCall, 0, to, c.size, now - c.since, c.waitsFor(), c.Interest()})
+	}
+	for _, r := range w.regions.open {
+		for _, wait := range r.waits.appendTo(nil) {
+			ops = append(ops, Operation{KindWait, 0, tagmatch.Tag(uint64(wait.offset)), 8, now - wait.since, NeedsSignal, wait.Interest()})
 		}
 	}
 	for _, r := range w.matchedReceives() {
@@ -75,6 +107,27 @@ func (w *Worker) Pending() (ops []Operation) {
 		add(r, tagmatch.Tag(m.Tag).From(m.Source), r.waitsFor())
 	}
 	return ops
+}
+
+// kindAndTag describes a send. An active message has its handler's ID in place of a tag.
+func (s *send) kindAndTag() (kind string, tag uint64) {
+	switch {
+	case s.scope == s.scope.worker.scopes.replies:
+		return KindReply, 0
+	case !s.isActive():
+		return KindSend, s.tag
+	case s.envelope.call != nil:
+		return KindCall, uint64(s.envelope.handler)
+	}
+	return KindNotify, uint64(s.envelope.handler)
+}
+
+// publicID returns the scope's ID, or 0 for a scope that users do not know of.
+func (s *Scope) publicID() uint64 {
+	if s.id > wire.MaxScope {
+		return 0
+	}
+	return s.id
 }
 
 // OldestFirst sorts operations in place, and returns them.

@@ -21,10 +21,10 @@ const (
 	prefetchShare = 16
 )
 
-// lacksCredit reports whether a send is announced only for lack of credit.
+// lacksCredit reports whether a send is announced only for lack of credit, and may be prefetched.
 func (s *send) lacksCredit() bool {
 	size := s.buf.Len()
-	return !s.sync && s.device == nil && size > 0 && s.session.policy.Eager(size)
+	return !s.sync && s.device == nil && size > 0 && s.session.policy.Eager(size) && !s.isActive()
 }
 
 func (m *message) joinPrefetchable() {

@@ -48,6 +48,15 @@ func (sess *Session) process() bool {
 	if o&linkFull == 0 && !sess.out.queued.empty() {
 		o |= sess.sendQueued()
 	}
+	if o&linkFull == 0 && !sess.activeOut.queued.empty() {
+		o |= sess.sendActive()
+	}
+	if o&linkFull == 0 && !sess.serving.answers.empty() {
+		o |= sess.sendAnswers()
+	}
+	if o&linkFull == 0 && !sess.accessing.queued.empty() {
+		o |= sess.sendAccesses()
+	}
 	if (o&linkFull == 0 || sess.bulk.channel != nil) && sess.nextSend() != nil {
 		o |= sess.advanceSends()
 	}
@@ -95,6 +104,9 @@ func (sess *Session) flush() stepResult {
 	for !sess.out.unflushed.empty() {
 		sess.out.unflushed.first().finish(nil)
 	}
+	for !sess.accessing.unflushed.empty() {
+		sess.accessing.unflushed.first().finish(0, nil)
+	}
 	return progressed
 }
 
@@ -107,7 +119,11 @@ func (sess *Session) sendControl() (o stepResult) {
 		o = progressed
 	}
 	sess.control = sess.control[:0]
-	return o | sess.sendCredit()
+	o |= sess.sendCredit()
+	if o&linkFull == 0 && sess.activeIn.owesDequeued() {
+		o |= sess.sendDequeued()
+	}
+	return o
 }
 
 // endsTurn reports whether a step uses up its transfer's turn.

@@ -7,6 +7,7 @@ import (
 	"github.com/tagwire/tagwire/endpoint"
 	"github.com/tagwire/tagwire/internal/handle"
 	"github.com/tagwire/tagwire/internal/request"
+	"github.com/tagwire/tagwire/internal/rma"
 	"github.com/tagwire/tagwire/tl"
 	"github.com/tagwire/tagwire/tl/mem"
 )
@@ -17,6 +18,7 @@ import (
 var (
 	_ [unsafe.Sizeof(handle.Endpoint{})]byte = [unsafe.Sizeof(endpoint.Endpoint{})]byte{}
 	_ [unsafe.Sizeof(request.Handle{})]byte  = [unsafe.Sizeof(endpoint.Request{})]byte{}
+	_ [unsafe.Sizeof(rma.Key{})]byte         = [unsafe.Sizeof(endpoint.Key{})]byte{}
 )
 
 // Endpoint returns the session as users see it. It needs no lock.
@@ -38,6 +40,8 @@ func Request(h request.Handle) endpoint.Request { return *(*endpoint.Request)(un
 
 // HandleOf is the reverse of [Request].
 func HandleOf(r endpoint.Request) request.Handle { return *(*request.Handle)(unsafe.Pointer(&r)) }
+
+func publicKey(k rma.Key) endpoint.Key { return *(*endpoint.Key)(unsafe.Pointer(&k)) }
 
 // locked is a session as a [handle.Session].
 type locked Session

@@ -94,25 +94,12 @@ func (r *receive) abandon() {
 	} else {
 		sess.post(wire.Header(wire.Stop, r.msg.number, uint64(wire.Abandoned), 0))
 	}
-	if r.granted && r.machine.Stop() && !r.evictWriter() {
+	if r.granted && r.machine.Stop() && !r.exposure.evict(sess, r) {
 		sess.advance(r)
 	} else {
 		r.endTransfer(r.dropped())
 	}
 	sess.process()
-}
-
-// evictWriter takes the write key back by force, if the link can.
-func (r *receive) evictWriter() bool {
-	sess := r.msg.session
-	if sess.primary.Evictor == nil {
-		return false
-	}
-	finish, ok := sess.primary.Evictor.Evict(r.exposure.key)
-	if ok {
-		r.exposure.finishRevoke(sess, r, finish)
-	}
-	return ok
 }
 
 func (r *receive) dropped() error {

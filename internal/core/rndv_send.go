@@ -16,11 +16,15 @@ var errNoSuchTransfer = errors.New("no such message was announced")
 
 func (sess *Session) emitAnnouncement(s *send, key []byte, onDevice bool) bool {
 	size := s.buf.Len()
-	a := wire.Announcement{Transfer: sess.out.next, Scope: s.scope.id, Tag: s.tag, Immediate: s.immediate, Size: size, Key: key, OnDevice: onDevice, Short: s.lacksCredit()}
+	a := wire.Announcement{
+		Transfer: sess.out.next, Scope: s.scope.id, Tag: s.tag, Immediate: s.immediateWord(), Size: size,
+		Header: s.headerBytes(), Key: key, OnDevice: onDevice, Short: s.lacksCredit(),
+	}
 	if !sess.emit(a.Frame(sess.worker.scratchBytes(wire.Announce.MaxBody())[:0])) {
 		return false
 	}
 	s.node.leave()
+	s.begun()
 	s.announced, s.number, s.machine = true, sess.out.next, rndv.NewSender(size, len(key) > 0)
 	sess.out.announced.Put(s.number, 0, s)
 	sess.out.next++
@@ -73,7 +77,7 @@ func (sess *Session) onStop(s *send, reason wire.StopReason) error {
 	}
 	var err error // a receive that is abandoned, like one that is too short, does not fail the send
 	if reason == wire.Refused && !s.deferred.set {
-		err = sess.errorf("%v: %w without posting a matching receive", s, endpoint.ErrPeerClosed)
+		err = sess.errorf("%v: %w without %s", s, endpoint.ErrPeerClosed, s.awaitedStep())
 		s.lost(err)
 	}
 	s.giveUp(s.machine.OnStop(), err)
@@ -104,7 +108,7 @@ func (sess *Session) advanceSends() (o stepResult) {
 				return o | obstacle
 			}
 		case rndv.Write:
-			if sess.remote.writes == maxEachWay {
+			if sess.remote.writes >= maxEachWay {
 				sess.remote.toWrite.push(&s.node)
 			} else {
 				left -= s.source().startWrite().Len

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/tagwire/tagwire/internal/progress"
@@ -17,6 +18,7 @@ import (
 type Scope struct {
 	worker     *Worker
 	id         uint64
+	eagerWord  uint64 // the first word of the frame that carries one of its messages whole
 	posted     tagmatch.Posted[*receive]
 	unexpected tagmatch.Unexpected[*message]
 	sends      list[send]    // pending, oldest first
@@ -43,6 +45,8 @@ type scopes struct {
 	// scope's ID in place of the tag. So a peer cannot make this side hold more scopes.
 	unopened  Scope
 	discarded map[uint64]error
+	// These carry active messages and the replies to calls.
+	active, replies *Scope
 
 	// The end of a session concerns only these scopes.
 	receiving list[Scope] // has every scope with a posted receive, and drops the others when a session ends
@@ -50,9 +54,18 @@ type scopes struct {
 }
 
 func (s *scopes) init(w *Worker) {
-	s.plain.worker, s.unopened.worker, s.unopened.id = w, w, wire.MaxScope+1
+	s.plain.worker, s.unopened.worker, s.unopened.id = w, w, math.MaxUint64
 	s.plain.receiving.item, s.plain.watching.item = &s.plain, &s.plain
 	s.open, s.recent, s.discarded = map[uint64]*Scope{0: &s.plain}, &s.plain, map[uint64]error{}
+	s.active, s.replies = newScope(w, wire.ActiveScope), newScope(w, wire.ReplyScope)
+	s.open[wire.ActiveScope], s.open[wire.ReplyScope] = s.active, s.replies
+	s.plain.eagerWord, s.active.eagerWord, s.replies.eagerWord = uint64(wire.Eager), uint64(wire.Active), uint64(wire.Reply)
+}
+
+func newScope(w *Worker, id uint64) *Scope {
+	s := &Scope{worker: w, id: id, eagerWord: wire.EagerHeader(id, 0, 0).W0}
+	s.receiving.item, s.watching.item = s, s
+	return s
 }
 
 // find returns the scope for a frame, which is unopened if there is none with that ID.
@@ -73,11 +86,11 @@ func (w *Worker) Plain() *Scope { return &w.scopes.plain }
 
 // Scope returns the scope with an ID, opening it if need be.
 func (w *Worker) Scope(id uint64) *Scope {
-	if s := w.scopes.open[id]; s != nil {
+	if s := w.scopes.open[id]; s != nil && id <= wire.MaxScope {
 		return s
 	}
-	s := &Scope{worker: w, id: id, refusal: w.scopes.discarded[id]}
-	s.receiving.item, s.watching.item = s, s
+	s := newScope(w, id)
+	s.refusal = w.scopes.discarded[id]
 	if id > wire.MaxScope {
 		s.refusal = fmt.Errorf("scope %d is out of range, for IDs run from 0 to 2^56-1", id)
 	}
@@ -200,12 +213,8 @@ func (s *Scope) OnEnd(f func(*Session)) {
 
 // Notify sends a notice, which needs no credit and goes ahead of queued messages.
 func (s *Scope) Notify(sess *Session, body []byte) {
-	if sess.ended != nil || sess.closing.sentAck {
-		return
-	}
-	body = slices.Clone(body[:min(len(body), wire.Notice.MaxBody())])
-	sess.control = append(sess.control, frame{wire.Header(wire.Notice, 0, s.id, 0), body})
-	sess.processNow()
+	sess.tell(wire.Header(wire.Notice, 0, s.id, 0), slices.Clone(body[:min(len(body), wire.Notice.MaxBody())]))
+	sess.process()
 	s.worker.HandOff() // an answer is likely, and no request will poll for it
 }
 

@@ -38,6 +38,8 @@ type send struct {
 	since          time.Duration // on the engine's clock
 	device         *deviceSource // nil unless buf is on a device
 
+	envelope envelope // used only in the scope for active messages
+
 	completing bool // it has ended, and waits for a device to stop reading buf
 
 	// The rest is used by rendezvous alone.
@@ -54,14 +56,18 @@ type send struct {
 
 // SendAndWait is a blocking send, for when TrySend has reported false. It releases the lock at times.
 func (sc *Scope) SendAndWait(ctx context.Context, sess *Session, m *Send) error {
-	op := sc.StartSend(sess, m)
-	// If other goroutines are about to run, the turn after them flushes their messages with this one.
-	if !sc.worker.OthersRunFirst() {
+	_, err := sess.await(ctx, sc.StartSend(sess, m))
+	return err
+}
+
+// await waits for an operation that has just been started, and collects its result.
+func (sess *Session) await(ctx context.Context, op *request.Op) (request.Status, error) {
+	// If other goroutines are about to run, the turn after them flushes their frames with these.
+	if !sess.worker.OthersRunFirst() {
 		sess.flush()
 	}
 	op.Await(ctx)
-	_, err := op.Collect()
-	return err
+	return op.Collect()
 }
 
 // TrySend sends a message if it can leave the process at once, and otherwise does nothing.
@@ -73,7 +79,7 @@ func (sc *Scope) TrySend(sess *Session, m *Send) bool {
 func (sc *Scope) sendUnqueued(sess *Session, m *Send) bool {
 	data, contiguous := m.Buffer.Bytes()
 	return contiguous && !m.Sync && sc.refusal == nil && sess.out.refusal == nil && sess.out.queued.empty() &&
-		sess.policy.Eager(len(data)) && sess.sendEager(wire.EagerHeader(sc.id, m.Tag, m.Immediate), data)
+		sess.policy.Eager(len(data)) && sess.sendEager(tl.Header{W0: sc.eagerWord, W1: m.Tag, W2: m.Immediate}, data)
 }
 
 // sendEager reports whether there was credit for an eager frame, and room in the link.
@@ -96,9 +102,7 @@ func (sc *Scope) StartSend(sess *Session, m *Send) *request.Op {
 	w := sc.worker
 	s, ok := w.spareSends.Get().(*send)
 	if !ok {
-		s = new(send)
-		s.node.item, s.inScope.item = s, s
-		s.Init(w.Engine, &w.spareSends, s)
+		s = w.newSend()
 	}
 	sent := sc.sendUnqueued(sess, m)
 	if sent && !sess.held {
@@ -107,6 +111,16 @@ func (sc *Scope) StartSend(sess *Session, m *Send) *request.Op {
 		s.begin(sc, sess, m, sent)
 	}
 	return &s.Op
+}
+
+func (w *Worker) newSend() *send {
+	s, ok := w.spareSends.Get().(*send)
+	if !ok {
+		s = new(send)
+		s.node.item, s.inScope.item = s, s
+		s.Init(w.Engine, &w.spareSends, s)
+	}
+	return s
 }
 
 // begin makes s pending. If sent is set, the link has accepted the message and may still hold it.
@@ -127,25 +141,34 @@ func (s *send) begin(sc *Scope, sess *Session, m *Send, sent bool) {
 	s.tag, s.immediate, s.sync = m.Tag, m.Immediate, m.Sync
 	sess.out.pending++
 	sc.sends.push(&s.inScope)
+	queue := &sess.out.queued
+	if s.isActive() {
+		queue = &sess.activeOut.queued
+	}
 	switch {
 	case sent:
 		sess.out.unflushed.push(&s.node)
-	case sess.out.queued.empty():
-		sess.out.queued.push(&s.node)
+	case queue.empty():
+		queue.push(&s.node)
 		sess.processNow()
 	default:
-		sess.out.queued.push(&s.node)
+		queue.push(&s.node)
 	}
 	sc.worker.OperationStarted(buf.Len())
 }
 
-// header returns that of the message as an eager frame.
-func (s *send) header() tl.Header { return wire.EagerHeader(s.scope.id, s.tag, s.immediate) }
+// immediateWord returns the immediate data as it is to travel.
+func (s *send) immediateWord() uint64 {
+	if s.isActive() {
+		return s.envelope.word()
+	}
+	return s.immediate
+}
 
 // sends returns the session's pending sends.
 func (sess *Session) sends() []*send {
 	sends := sess.out.queued.appendTo(sess.out.unflushed.appendTo(slices.Collect(sess.out.announced.All())))
-	return sess.remote.revoking.appendTo(sess.bulk.leaving.appendTo(sends))
+	return sess.remote.revoking.appendTo(sess.bulk.leaving.appendTo(sess.activeOut.queued.appendTo(sends)))
 }
 
 // admit says why a send cannot be queued.
@@ -167,26 +190,29 @@ func (sess *Session) admit(buf mem.Buffer) error {
 // sendQueued begins queued sends, in order, as far as room and credit go.
 func (sess *Session) sendQueued() (o stepResult) {
 	for s := sess.out.queued.first(); s != nil; s = sess.out.queued.first() {
-		size := s.buf.Len()
-		eager := !s.sync && sess.policy.Eager(size)
-		if cost := wire.Cost(size); eager && cost > sess.credit.have {
-			if !sess.credit.exhausted {
-				return o | sess.askCredit(cost)
-			}
-			eager = false
-		}
-		var begun stepResult
-		if eager && !s.source().waiting() && s.exposure.registration == nil {
-			begun = sess.sendQueuedEager(s)
-		} else {
-			begun = s.source().announce()
-		}
-		if begun != progressed {
+		if begun := sess.beginQueued(s); begun != progressed {
 			return o | begun
 		}
 		o = progressed
 	}
 	return o
+}
+
+// beginQueued sends the first frame of a queued send. The result is progressed if the send
+// has left its queue, or has asked for credit.
+func (sess *Session) beginQueued(s *send) stepResult {
+	size := len(s.headerBytes()) + s.buf.Len()
+	eager := !s.sync && sess.policy.Eager(size)
+	if cost := wire.Cost(size); eager && cost > sess.credit.have {
+		if !sess.credit.exhausted {
+			return sess.askCredit(cost)
+		}
+		eager = false
+	}
+	if eager && !s.source().waiting() && s.exposure.registration == nil {
+		return sess.sendQueuedEager(s)
+	}
+	return s.source().announce()
 }
 
 func (sess *Session) sendQueuedEager(s *send) stepResult {
@@ -195,9 +221,10 @@ func (sess *Session) sendQueuedEager(s *send) stepResult {
 		s.bufferFailed(err)
 	case obstacle != 0:
 		return obstacle
-	case !sess.sendEager(s.header(), data):
+	case !sess.sendEager(tl.Header{W0: s.scope.eagerWord, W1: s.tag, W2: s.immediateWord()}, sess.worker.join(s.headerBytes(), data)):
 		return linkFull
 	default:
+		s.begun()
 		s.sent()
 	}
 	return progressed

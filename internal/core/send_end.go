@@ -71,10 +71,10 @@ func (s *send) bufferFailed(err error) {
 }
 
 // lost keeps the error of a send for the call that is to report it: the endpoint's Close
-// for the plain scope, and Flush for any other.
+// for the plain scope and for notifications, and Flush for any other scope.
 func (s *send) lost(err error) {
 	first := &s.scope.loss
-	if s.scope.id == 0 {
+	if s.scope.id == 0 || s.isActive() && s.tag == 0 {
 		first = &s.session.closing.loss
 	}
 	*first = cmp.Or(*first, err)
@@ -119,6 +119,12 @@ func (s *send) cancel(cause error) {
 }
 
 func (s *send) String() string {
+	switch s.scope.id {
+	case wire.ActiveScope:
+		return fmt.Sprintf("message of %d bytes to handler %d", s.buf.Len(), s.envelope.handler)
+	case wire.ReplyScope:
+		return fmt.Sprintf("reply of %d bytes", s.buf.Len())
+	}
 	return fmt.Sprintf("send of %d bytes with tag %d", s.buf.Len(), s.tag)
 }
 
@@ -131,6 +137,8 @@ func (s *send) waitsFor() Need {
 		return NeedsStream
 	case s.deferred.set:
 		return NeedsTransfer
+	case !s.announced && s.isActive() && !s.session.activeOut.knows(s.envelope.handler):
+		return NeedsAnswer
 	case !s.announced:
 		return NeedsRoom
 	case s.machine.Matched():
@@ -146,13 +154,29 @@ func (s *send) obstacle() string {
 		return "the connection has not been made yet"
 	case need == NeedsStream:
 		return "the work on the buffer's stream has not finished"
+	case need == NeedsAnswer:
+		return "the peer has not said whether it has that handler; it may be stopped or slow"
+	case need == NeedsRoom && s.isActive():
+		return "the peer has not handled what was sent before; it may be stopped, or its handlers slow"
 	case need == NeedsRoom:
 		return "the peer is not taking in what was sent before; it may be stopped or slow"
 	case need == NeedsTransfer:
 		return "a receive had matched it, and the transfer had not finished"
+	case s.isActive():
+		return "the handler has not asked for the data"
+	case s.scope.id == wire.ReplyScope:
+		return "the caller has not asked for the data; it may be stopped or slow"
 	case s.session.credit.exhausted:
 		return "the peer posted no matching receive, and has no room for more unmatched messages"
 	default:
 		return "the peer posted no matching receive"
 	}
+}
+
+// awaitedStep says what the peer must do to take in an announced send.
+func (s *send) awaitedStep() string {
+	if s.isActive() {
+		return "handling it"
+	}
+	return "posting a matching receive"
 }

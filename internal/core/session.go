@@ -49,6 +49,11 @@ type Session struct {
 	closing  closing
 	lifetime
 
+	activeOut activeOut
+	activeIn  activeIn
+	accessing accessing
+	serving   serving
+
 	// fatal is set while a link delivers, to end the session when its Poll returns.
 	fatal error
 }
@@ -56,7 +61,7 @@ type Session struct {
 // outgoing holds a session's pending sends.
 type outgoing struct {
 	refusal   error                // why new sends fail, once they do
-	pending   int                  // sends accepted and not complete
+	pending   int                  // sends and accesses that were accepted and are not complete
 	next      uint64               // the number of the next announcement
 	queued    list[send]           // not begun, in order
 	announced hashtab.Table[*send] // by transfer number
@@ -100,7 +105,7 @@ func newSession(w *Worker, peer tagmatch.PeerID) *Session {
 	sess.ctx, sess.cancel = context.WithCancelCause(context.Background())
 	sess.dialing, sess.stopDialing = context.WithCancel(sess.ctx)
 	sess.public = handle.Endpoint{Peer: peer, Session: (*locked)(sess)}
-	sess.credit.asked = true
+	sess.credit.asked, sess.activeIn.node.item = true, sess
 	return sess
 }
 
@@ -195,6 +200,14 @@ func (sess *Session) accepted() {
 func (sess *Session) post(h tl.Header) {
 	sess.control = append(sess.control, frame{header: h})
 	sess.schedule()
+}
+
+// tell queues a control frame that the peer does not need once the session is over. It keeps body.
+func (sess *Session) tell(h tl.Header, body []byte) {
+	if sess.ended == nil && !sess.closing.sentAck {
+		sess.control = append(sess.control, frame{h, body})
+		sess.schedule()
+	}
 }
 
 // schedule has Session.process run soon.

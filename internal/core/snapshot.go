@@ -33,6 +33,8 @@ type Snapshot[S ~string] struct {
 
 	MessagesSent, BytesSent         uint64
 	MessagesReceived, BytesReceived uint64
+
+	HandlersRunning, HandlersWaiting int
 }
 
 // SnapshotOf describes a session.
@@ -41,6 +43,7 @@ func SnapshotOf[S ~string](sess *Session) Snapshot[S] {
 	s := Snapshot[S]{
 		Peer: sess.peer, State: StateOpen, Lanes: sess.Lanes(), Rails: sess.Rails(),
 		MessagesSent: t.MessagesSent, BytesSent: t.BytesSent, MessagesReceived: t.MessagesReceived, BytesReceived: t.BytesReceived,
+		HandlersRunning: sess.activeIn.running, HandlersWaiting: len(sess.activeIn.waiting.appendTo(nil)),
 	}
 	switch {
 	case sess.ended != nil:

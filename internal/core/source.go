@@ -4,6 +4,7 @@ import (
 	"github.com/tagwire/tagwire/internal/request"
 	"github.com/tagwire/tagwire/rndv"
 	"github.com/tagwire/tagwire/tl"
+	"github.com/tagwire/tagwire/tl/mem"
 )
 
 // A source is the buffer of a send, as the protocol's steps see it. It is a [hostSource]
@@ -55,23 +56,30 @@ func (src hostSource) announce() stepResult {
 
 func (src hostSource) whole() ([]byte, stepResult, error) { return src.piece(0, src.send.buf.Len()) }
 
-// piece packs the bytes if they are not contiguous, in the link's own memory where it can.
 func (src hostSource) piece(offset, n int) ([]byte, stepResult, error) {
-	s, sess := src.send, src.send.session
-	if data, contiguous := s.buf.Bytes(); contiguous {
-		return data[offset : offset+n], 0, nil
+	data, fits := src.send.session.pack(src.send.buf, offset, n)
+	if !fits {
+		return nil, linkFull, nil
 	}
-	var packed []byte
+	return data, 0, nil
+}
+
+// pack returns n bytes of host memory, for the next frame. If they are not contiguous it copies
+// them, into the link's own memory where it can. It reports false if the link is full.
+func (sess *Session) pack(buf mem.Buffer, offset, n int) (data []byte, fits bool) {
+	if data, contiguous := buf.Bytes(); contiguous {
+		return data[offset : offset+n], true
+	}
 	if n > 0 && sess.primary.Reserver != nil && sess.bulk.channel == nil {
-		packed = sess.primary.Reserver.Reserve(n)
-		if packed == nil {
-			return nil, linkFull, nil
+		data = sess.primary.Reserver.Reserve(n)
+		if data == nil {
+			return nil, false
 		}
 	} else {
-		packed = sess.worker.scratchBytes(n)
+		data = sess.worker.scratchBytes(n)
 	}
-	s.buf.CopyOut(packed, offset)
-	return packed, 0, nil
+	buf.CopyOut(data, offset)
+	return data, true
 }
 
 func (src hostSource) withdraw() {

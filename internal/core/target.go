@@ -7,6 +7,7 @@ import (
 	"github.com/tagwire/tagwire/internal/sys/memcopy"
 	"github.com/tagwire/tagwire/rndv"
 	"github.com/tagwire/tagwire/tl"
+	"github.com/tagwire/tagwire/tl/mem"
 )
 
 // A target is where the bytes of a receive go, as the protocol's steps see it. It is a
@@ -80,12 +81,17 @@ func (t hostTarget) stopRead() {
 
 func (t hostTarget) storePiece(data []byte, offset int) error {
 	r := t.receive
-	if to, contiguous := r.buf.Bytes(); contiguous {
-		memcopy.Part(to[offset:], data, max(r.whole, r.grant.To))
-	} else {
-		r.buf.CopyIn(data, offset)
-	}
+	storePart(r.buf, data, offset, max(r.whole, r.grant.To))
 	return nil
+}
+
+// storePart copies data to offset in buf, as a part of whole bytes that are being filled.
+func storePart(buf mem.Buffer, data []byte, offset, whole int) {
+	if to, contiguous := buf.Bytes(); contiguous {
+		memcopy.Part(to[offset:], data, whole)
+	} else {
+		buf.CopyIn(data, offset)
+	}
 }
 
 func (hostTarget) waiting() bool                               { return false }

@@ -33,6 +33,7 @@ type Config struct {
 	UnexpectedLimit int
 	Liveness        time.Duration // zero: none
 	Spin            time.Duration // negative: adaptive
+	MaxHandlers     int
 	Logger          *slog.Logger
 	Secret          []byte // the user's, which snapshots leave out
 	// DeviceLane is nil if the worker has none.
@@ -53,6 +54,11 @@ type Worker struct {
 	scopes scopes
 	budget budget
 
+	handlers handlers
+	calls    list[call] // that are pending
+	lastCall uint64     // the number of the newest
+	regions  regions
+
 	sessions map[tagmatch.PeerID]*Session
 	// ended has the sessions that are over, oldest first. lastEnded has the last of
 	// them for each peer: while there is no newer one, a receive that names the
@@ -68,7 +74,12 @@ type Worker struct {
 	spareSends    request.Pool
 	spareReceives request.Pool
 	spareCustom   request.Pool
+	spareCalls    request.Pool
+	spareAccesses request.Pool
+	spareWaits    request.Pool
+	spareAnswers  spares[answer]
 	scratch       []byte
+	joined        []byte          // see Worker.join
 	stager        *staging.Stager // nil until a buffer is on a device
 	flushing      list[receive]   // see deviceTarget
 }
@@ -90,8 +101,10 @@ func newWorker(engine *progress.Engine, config Config) *Worker {
 		budget:     newBudget(config.UnexpectedLimit),
 		sessions:   map[tagmatch.PeerID]*Session{},
 		lastEnded:  map[tagmatch.PeerID]*Session{},
+		regions:    regions{open: map[uint64]*Region{}},
 	}
 	w.scopes.init(w)
+	w.handlers.init()
 	return w
 }
 
@@ -158,7 +171,7 @@ func (sess *Session) hasUnreportedLoss() bool {
 }
 
 // Close fails the receives that are still posted, drops the messages that are
-// still unmatched, and stops the engine. Every session has ended. Close
+// still unmatched, closes the regions, and stops the engine. Every session has ended. Close
 // takes the lock itself.
 func (w *Worker) Close() {
 	w.background.wait()
@@ -167,6 +180,10 @@ func (w *Worker) Close() {
 		s.failReceives(ErrWorkerClosed, func(tagmatch.Selector) bool { return true })
 		s.unexpected = tagmatch.Unexpected[*message]{}
 	}
+	for _, r := range w.regions.open {
+		r.beginClose()
+	}
+	w.spareCalls, w.spareAccesses, w.spareAnswers, w.joined = request.Pool{}, request.Pool{}, nil, nil
 	w.budget.spare = [sizeClasses]spares[message]{}
 	w.spareSends, w.spareReceives, w.scratch = request.Pool{}, request.Pool{}, nil
 	w.clock.stop()

@@ -46,6 +46,7 @@ type Op struct {
 	err    error
 
 	callback Callback
+	chained  bool // the callback was given to Then
 	waiter   *progress.Waiter
 	signal   chan struct{} // made by Handle.Done
 }
@@ -82,6 +83,10 @@ func (o *Op) Handle() Handle { return Handle{o, o.generation} }
 // Complete records the result. The operation is through with its buffer.
 func (o *Op) Complete(status Status, err error) {
 	o.done, o.status, o.err = true, status, err
+	if o.chained {
+		o.runChained()
+		return
+	}
 	if o.callback != nil {
 		o.engine.Post(o)
 	}
@@ -95,6 +100,28 @@ func (o *Op) Complete(status Status, err error) {
 		o.signal = nil
 	}
 }
+
+// Then has next collect the result, under the lock, as soon as there is one. It is for an
+// operation that is a part of another, and to which no handle has been given out.
+func (o *Op) Then(next Callback) {
+	o.callback, o.chained = next, true
+	if o.done {
+		o.runChained()
+	}
+}
+
+func (o *Op) runChained() {
+	next := o.callback
+	o.callback, o.chained = nil, false
+	next.Call(o.Collect())
+}
+
+// Forget drops the result, under the same rule as Then.
+func (o *Op) Forget() { o.Then(nobody{}) }
+
+type nobody struct{}
+
+func (nobody) Call(Status, error) {}
 
 // NobodyWaits reports whether the operation has no waiter, channel or callback to notify.
 func (o *Op) NobodyWaits() bool { return o.waiter == nil && o.callback == nil && o.signal == nil }

@@ -3,16 +3,19 @@
 // The low byte of a header's first word is the frame's kind, and the other 56
 // bits are the number of the transfer that it belongs to, if any. Each side
 // numbers its own announcements 0, 1, 2 and so on. An eager frame has the ID
-// of its scope there instead. Numbers in a body are
-// little-endian. The handshake settles the version that these frames follow.
+// of its scope there instead, and a frame for remote memory has the number of a
+// request or a region. Numbers in a body are little-endian.
+// The handshake settles the version that these frames follow.
 package wire
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"math"
 	"math/bits"
 
+	"github.com/tagwire/tagwire/internal/rma"
 	"github.com/tagwire/tagwire/tl"
 )
 
@@ -42,43 +45,97 @@ const (
 	AnnounceDevice // as Announce, with a device's key; if it has none, a Key may follow
 	Key            // the body is that key, or is empty if there will be none
 	DeviceNote     // the body is for the peer's device lane
+
+	// These serve active messages and calls. See active.go.
+	Active     // call or 0, an Envelope; the header and the data
+	Reply      // call; the data
+	Fail       // call; the handler's error, in text
+	CancelCall // call, 1 if its deadline has passed
+	Lookup     // a handler's ID
+	Found      // that ID, 1 if there is such a handler
+	Dequeued   // the weight of the active messages that have stopped waiting
+
+	// These serve remote memory. See rma.go.
+	Open    // a region's key
+	Put     // offset, a PutWord; the bytes or operands
+	Get     // region, offset; the length, in 8 bytes
+	Atomic  // region, offset; an AtomicRequest
+	Data    // offset; bytes that a Get asked for
+	Answer  // an Outcome, a value; the keys for an Open, or all the bytes of a short Get
+	Detach  // the sender has finished with the region
+	Revoked // the last put that was applied: the region has closed
+	Wake    // the sender has written to a mapped region whose owner was watching
+
+	kindCount
 )
 
-var kindNames = [...]string{
-	Eager: "eager", Announce: "announce", Grant: "grant", Piece: "piece", Release: "release",
-	Finish: "finish", Cancel: "cancel", Stop: "stop", Credit: "credit", Ask: "ask",
-	Heartbeat: "heartbeat", Notice: "notice", Bye: "bye", ByeAck: "bye-ack", Abort: "abort",
-	AnnounceDevice: "announce-device", Key: "key", DeviceNote: "device-note",
+// kinds describes each kind. One that is numbered uses the 56 bits beside it in the first word.
+var kinds = [kindCount]struct {
+	name     string
+	numbered bool
+	maxBody  int
+}{
+	Eager:     {"eager", true, tl.MaxCopy},
+	Announce:  {"announce", true, announcementLen + MaxHeader + tl.MaxKey},
+	Grant:     {"grant", true, tl.MaxKey},
+	Piece:     {"piece", true, tl.MaxBody},
+	Release:   {"release", true, 0},
+	Finish:    {"finish", true, 0},
+	Cancel:    {"cancel", true, 0},
+	Stop:      {"stop", true, 0},
+	Credit:    {"credit", false, 0},
+	Ask:       {"ask", false, 0},
+	Heartbeat: {"heartbeat", false, 0},
+	Notice:    {"notice", false, tl.MinBody},
+	Bye:       {"bye", false, 0},
+	ByeAck:    {"bye-ack", false, 0},
+	Abort:     {"abort", false, tl.MinBody},
+
+	AnnounceDevice: {"announce-device", true, announcementLen + MaxHeader + tl.MaxKey},
+	Key:            {"key", true, tl.MaxKey},
+	DeviceNote:     {"device-note", false, tl.MinBody},
+
+	Active:     {"active", false, tl.MaxCopy},
+	Reply:      {"reply", false, tl.MaxCopy},
+	Fail:       {"fail", false, tl.MinBody},
+	CancelCall: {"cancel-call", false, 0},
+	Lookup:     {"lookup", false, 0},
+	Found:      {"found", false, 0},
+	Dequeued:   {"dequeued", false, 0},
+
+	Open:    {"open", true, rma.KeyLen},
+	Put:     {"put", true, tl.MaxCopy},
+	Get:     {"get", true, GetLen},
+	Atomic:  {"atomic", true, atomicLen},
+	Data:    {"data", true, tl.MaxCopy},
+	Answer:  {"answer", true, tl.MinBody},
+	Detach:  {"detach", true, 0},
+	Revoked: {"revoked", true, 0},
+	Wake:    {"wake", true, 0},
 }
 
+// Known reports whether there is such a kind.
+func (k Kind) Known() bool { return k >= Eager && k < kindCount }
+
 func (k Kind) String() string {
-	if int(k) < len(kindNames) && kindNames[k] != "" {
-		return kindNames[k]
+	if k.Known() {
+		return kinds[k].name
 	}
 	return fmt.Sprintf("kind %d", uint8(k))
 }
 
-// NamesTransfer reports whether a frame of this kind belongs to a transfer.
-func (k Kind) NamesTransfer() bool {
-	return k >= Announce && k <= Stop || k == AnnounceDevice || k == Key
-}
+// Numbered reports whether a frame of this kind has a number beside the kind.
+func (k Kind) Numbered() bool { return k.Known() && kinds[k].numbered }
+
+// ForDevices reports whether this kind passes only between workers that both have a device lane.
+func (k Kind) ForDevices() bool { return k >= AnnounceDevice && k <= DeviceNote }
 
 // MaxBody returns the longest body that a frame of this kind may have.
 func (k Kind) MaxBody() int {
-	switch k {
-	case Eager:
-		return tl.MaxCopy
-	case Piece:
-		return tl.MaxBody
-	case Announce, AnnounceDevice:
-		return announcementLen + tl.MaxKey
-	case Grant, Key:
-		return tl.MaxKey
-	case Notice, Abort, DeviceNote:
-		return tl.MinBody
-	default:
+	if !k.Known() {
 		return 0
 	}
+	return kinds[k].maxBody
 }
 
 // A StopReason says why a receiver stops a transfer.
@@ -140,6 +197,7 @@ type Announcement struct {
 	Tag       uint64
 	Immediate uint64
 	Size      int
+	Header    []byte // of an active message, whose Immediate is an Envelope
 	Key       []byte
 	OnDevice  bool
 	// Short marks a message that would have been eager with enough credit. The receiver may
@@ -164,10 +222,10 @@ func (a *Announcement) Frame(body []byte) (tl.Header, []byte) {
 	if a.OnDevice {
 		kind = AnnounceDevice
 	}
-	return Header(kind, a.Transfer, a.Tag, a.Immediate), append(body, a.Key...)
+	return Header(kind, a.Transfer, a.Tag, a.Immediate), append(append(body, a.Header...), a.Key...)
 }
 
-// Parse is the reverse of Frame. The key is part of body.
+// Parse is the reverse of Frame. The header and the key are parts of body.
 func (a *Announcement) Parse(h tl.Header, body []byte) error {
 	if len(body) < announcementLen {
 		return fmt.Errorf("a body of %d bytes is too short", len(body))
@@ -180,8 +238,21 @@ func (a *Announcement) Parse(h tl.Header, body []byte) error {
 	a.Transfer, a.Tag, a.Key, a.OnDevice = Transfer(h), h.W1, body[announcementLen:], KindOf(h) == AnnounceDevice
 	scope := binary.LittleEndian.Uint64(body[8:])
 	a.Scope, a.Short, a.Immediate = scope&^shortBit, scope&shortBit != 0, h.W2
-	if a.Scope > MaxScope {
+	if a.Scope > ReplyScope {
 		return fmt.Errorf("its scope, %d, is out of range", a.Scope)
+	}
+	if a.Scope == ActiveScope {
+		if a.Short {
+			return errors.New("an active message may not be marked as short")
+		}
+		var err error
+		a.Header, a.Key, err = Envelope(a.Immediate).Split(a.Key)
+		if err != nil {
+			return err
+		}
+	}
+	if len(a.Key) > tl.MaxKey {
+		return fmt.Errorf("its key has %d bytes, and the limit is %d", len(a.Key), tl.MaxKey)
 	}
 	if a.Short && (a.OnDevice || a.Size == 0 || a.Size > tl.MaxCopy) {
 		return fmt.Errorf("only a message of 1 to %d bytes in host memory may be marked as short", tl.MaxCopy)

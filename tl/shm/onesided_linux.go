@@ -22,7 +22,10 @@ const (
 
 var errRevoked = errors.New("the peer has closed the link and takes no more writes")
 
-var _ tl.RemoteMemory = (*link)(nil)
+var (
+	_ tl.RemoteMemory = (*link)(nil)
+	_ tl.Mapper       = (*link)(nil)
+)
 
 func (l *link) Expose(key []byte, buf mem.Buffer, _ tl.Access) ([]byte, bool) {
 	b, ok := buf.Bytes()
@@ -114,18 +117,46 @@ func (l *link) resolve(key []byte, offset, n, localOffset, localLen int) (part, 
 		return nil, nil, fmt.Errorf("%d bytes at offset %d do not fit a local buffer of %d bytes and an exposed one of %d",
 			n, offset, localLen, remote.length)
 	}
-	if file := &l.peerArena.file; !file.held && !file.lost {
-		// The peer passed its arena before it sent any key, so it is in the
-		// socket. Reading that may cancel an event that the worker has yet to
-		// collect, and Wake takes its place.
-		l.Signalled()
-		l.receiver.Wake()
-	}
+	l.fetchPeerArena()
 	region, err = l.peerArena.region(remote.Region, remote.RegionLen)
 	if err != nil {
 		return nil, nil, err
 	}
 	return region[remote.Offset:][offset:][:n], region, nil
+}
+
+// Map makes a mapping of its own, since those of transfers are evicted at any time.
+func (l *link) Map(key []byte) (data []byte, release func(), err error) {
+	if l.closed() {
+		return nil, nil, net.ErrClosed
+	}
+	remote, err := parseKey(key)
+	if err != nil {
+		return nil, nil, err
+	}
+	l.fetchPeerArena()
+	fd, err := l.peerArena.check(remote.Region, remote.RegionLen)
+	if err != nil {
+		return nil, nil, err
+	}
+	region, err := mapFile(fd, remote.Region, int(remote.RegionLen))
+	if err != nil {
+		return nil, nil, err
+	}
+	return region[remote.Offset:][:remote.length], func() {
+		arena.ReleaseIfFreed(region)
+		unmap(region)
+	}, nil
+}
+
+// fetchPeerArena takes the peer's arena from the socket, if that has not been done. The peer
+// passed it before it sent any key.
+func (l *link) fetchPeerArena() {
+	if file := &l.peerArena.file; !file.held && !file.lost {
+		// Reading the socket may cancel an event that the worker has yet to collect, and Wake takes its place.
+		l.Signalled()
+		l.receiver.Wake()
+	}
 }
 
 // stopPeerWrites shuts the peer's gate and waits for a write that is through it.

@@ -34,24 +34,33 @@ type mapping struct {
 	memory []byte
 }
 
-// region returns the given part of the file, mapped. Neither number is
+// check returns the file's descriptor, if the given part of it can be mapped. Neither number is
 // negative, but both come from the peer.
-func (a *peerArena) region(start, length int64) ([]byte, error) {
-	fd, err := a.file.descriptor()
+func (a *peerArena) check(start, length int64) (fd int, err error) {
+	fd, err = a.file.descriptor()
 	if err != nil {
-		return nil, err
+		return -1, err
 	}
 	if page := int64(os.Getpagesize()); (start|length)&(page-1) != 0 || length == 0 || length > maxMappedBytes {
-		return nil, fmt.Errorf("the key names a region of %d bytes at %d, which cannot be mapped", length, start)
+		return -1, fmt.Errorf("the key names a region of %d bytes at %d, which cannot be mapped", length, start)
 	}
 	if length > a.size-start {
 		a.size, err = sealedSize(fd, unix.F_SEAL_SHRINK)
 		if err != nil {
-			return nil, err
+			return -1, err
 		}
 		if length > a.size-start {
-			return nil, fmt.Errorf("the key names a region of %d bytes at %d, past the end of a file of %d", length, start, a.size)
+			return -1, fmt.Errorf("the key names a region of %d bytes at %d, past the end of a file of %d", length, start, a.size)
 		}
+	}
+	return fd, nil
+}
+
+// region returns the given part of the file, mapped.
+func (a *peerArena) region(start, length int64) ([]byte, error) {
+	fd, err := a.check(start, length)
+	if err != nil {
+		return nil, err
 	}
 	m, err := a.mappingOf(fd, start, length)
 	if err != nil {

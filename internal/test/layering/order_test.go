@@ -79,6 +79,7 @@ var order = []string{
 	"internal/staging",
 	"internal/progress",
 	"internal/wire",
+	"internal/rma",
 	"internal/fault",
 
 	"internal/test/matchmodel",

@@ -17,7 +17,7 @@ type Buffer struct {
 	//
 	// In a contiguous or strided buffer that is not empty, base points into pointer-free
 	// memory that holds every block of the shape, and the blocks add up to size.
-	// Only this file, strided.go and concat.go use base.
+	// Only this file, strided.go, planes.go and concat.go use base.
 	base  unsafe.Pointer
 	size  int
 	shape shape
@@ -37,6 +37,7 @@ const (
 	joined     shape = 1 // base points to the parts
 	onDevice   shape = 2 // the descriptor has the span
 	invalid    shape = 3 // the descriptor has the error
+	stacked    shape = 4 // base points to a planeStack
 )
 
 // A descriptor holds what does not fit in a Buffer. It never changes. Valid buffers

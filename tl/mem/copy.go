@@ -32,9 +32,12 @@ func (b Buffer) move(flat []byte, offset int, dir direction) int {
 		return dir.copy(flat, view[offset:])
 	}
 	flat = flat[:min(len(flat), b.size-offset)]
-	if b.shape == joined {
+	switch b.shape {
+	case joined:
 		b.moveParts(flat, offset, dir)
-	} else {
+	case stacked:
+		b.movePlanes(flat, offset, dir)
+	default:
 		b.moveStrided(flat, offset, dir)
 	}
 	return len(flat)

@@ -11,10 +11,12 @@ type Posted[T any] struct {
 	indexed uint64
 	// bySource sorts entries by source alone. Only RemoveFrom adds to it.
 	bySource index[T]
+
+	watchers []*Entry[T] // see Watch
 }
 
 // Len returns the number of receives in the queue.
-func (q *Posted[T]) Len() int { return q.list.len }
+func (q *Posted[T]) Len() int { return q.list.len + len(q.watchers) }
 
 // Add queues e, which is in no queue, as a receive.
 func (q *Posted[T]) Add(e *Entry[T], sel Selector) { q.list.push(e, sel) }
@@ -53,7 +55,7 @@ func (q *Posted[T]) search(source PeerID, tag uint64) *Entry[T] {
 // Cancel removes e from the queue, or reports false if it is in none.
 func (q *Posted[T]) Cancel(e *Entry[T]) bool {
 	if e.seq == 0 {
-		return false
+		return q.removeWatchers(nil, func(w *Entry[T]) bool { return w == e }) != nil
 	}
 	q.remove(e)
 	return true
@@ -70,7 +72,7 @@ func (q *Posted[T]) RemoveFunc(drop func(sel Selector, v T) bool) []T {
 		}
 		e = next
 	}
-	return removed
+	return q.removeWatchers(removed, func(e *Entry[T]) bool { return drop(e.key, e.Value) })
 }
 
 // RemoveFrom removes the receives that name a source, and returns their values,
@@ -91,7 +93,10 @@ func (q *Posted[T]) RemoveFrom(source PeerID) []T {
 	for e := x.oldest(source.id, 0); e != nil; e = x.oldest(source.id, 0) {
 		removed = append(removed, q.remove(e))
 	}
-	return removed
+	return q.removeWatchers(removed, func(e *Entry[T]) bool {
+		from, named := e.key.Source()
+		return named && from == source
+	})
 }
 
 // lookUp returns the oldest receive that fits, or nil. In each class only one bucket can fit,

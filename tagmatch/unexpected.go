@@ -11,6 +11,9 @@ const maxIndexes = 32
 // of type T. The zero Unexpected is empty and ready to use. It must not be copied
 // after use, and is not safe for concurrent use.
 type Unexpected[T any] struct {
+	// OnAdd, unless it is nil, is called with the value of each message that has been added.
+	OnAdd func(T)
+
 	list list[T]
 
 	// A message could be wanted by a selector of any class, so it goes in every
@@ -26,6 +29,9 @@ func (q *Unexpected[T]) Len() int { return q.list.len }
 // Add queues e, which is in no queue, as a message.
 func (q *Unexpected[T]) Add(e *Entry[T], source PeerID, tag uint64) {
 	q.list.push(e, Selector{tag: tag, source: source.id})
+	if q.OnAdd != nil {
+		q.OnAdd(e.Value)
+	}
 }
 
 // Claim removes the oldest message that sel selects, and returns its value.
@@ -40,6 +46,14 @@ func (q *Unexpected[T]) Claim(sel Selector) (v T, ok bool) {
 func (q *Unexpected[T]) claim(sel Selector) (v T, ok bool) {
 	if e := q.oldest(sel); e != nil {
 		return q.remove(e), true
+	}
+	return v, false
+}
+
+// Peek is Claim that leaves the message in the queue.
+func (q *Unexpected[T]) Peek(sel Selector) (v T, ok bool) {
+	if e := q.oldest(sel); e != nil {
+		return e.Value, true
 	}
 	return v, false
 }

@@ -3,6 +3,7 @@
 package collectives_test
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -12,11 +13,13 @@ import (
 	"github.com/tagwire/tagwire/tl/mem"
 )
 
-// pairedCalls are what two ranks repeat. In each, both ranks send and receive.
-var pairedCalls = []struct {
+// A pairedCall is what two ranks repeat. In each, both ranks send and receive.
+type pairedCall struct {
 	name string
 	make func(r rank, in, out []float32) error
-}{
+}
+
+var pairedCalls = []pairedCall{
 	{"Send and Recv", func(r rank, in, out []float32) (err error) {
 		for sender := 0; sender < 2 && err == nil; sender++ {
 			if sender == r.Rank() {
@@ -33,6 +36,10 @@ var pairedCalls = []struct {
 	{"AllReduce", func(r rank, in, out []float32) error {
 		return collectives.AllReduce(r.ctx, r.Comm, in, out, collectives.Sum)
 	}},
+	{"AllReduceValue", func(r rank, _, out []float32) error {
+		_, err := collectives.AllReduceValue(r.ctx, r.Comm, out[0], collectives.Sum)
+		return err
+	}},
 	{"IAllReduce", func(r rank, in, out []float32) error {
 		return collectives.WaitAll(r.ctx, r.IAllReduce(mem.Of(in), mem.Of(out), collectives.Sum))
 	}},
@@ -44,10 +51,14 @@ func TestRanksOfAJobAllocateNothing(t *testing.T) {
 	const warmUp, runs, eager, rendezvous = 10, 40, 2, 1 << 16
 	everyLane(t, func(t *testing.T, lane string) {
 		job(t, lane, 2, func(r rank) {
+			ring := newGrid(r, []int{2}, true)
+			var faces []collectives.Face
+			calls := append(slices.Clip(pairedCalls), pairedCall{"Exchange", func(r rank, _, _ []float32) error { return ring.Exchange(r.ctx, faces) }})
 			require.NoError(r, r.Barrier(r.ctx)) // makes its plan before anyone counts
 			for _, count := range []int{eager, rendezvous} {
 				in, out := make([]float32, count), make([]float32, count)
-				for _, c := range pairedCalls {
+				faces = facesOf[float32](2, count)
+				for _, c := range calls {
 					once := func() { require.NoError(r.TB, c.make(r, in, out)) }
 					for range warmUp {
 						once()
@@ -62,6 +73,7 @@ func TestRanksOfAJobAllocateNothing(t *testing.T) {
 					require.NoError(r, r.Barrier(r.ctx))
 				}
 			}
+			assert.NoError(r, ring.Close(r.ctx))
 		})
 	})
 }

@@ -23,7 +23,7 @@ type args struct {
 	dstCounts, srcCounts []int
 	invalid              error // a fault that the caller of do has already found
 	traced               bool  // the call is in its region of a trace
-	splits               bool  // it is the AllGather of a Split
+	partOf               composite
 
 	operands
 	elemType       reflect.Type
@@ -44,12 +44,13 @@ type operands struct {
 	kernel   reduce.Kernel
 	average  reduce.Type // of dst, if it is to be divided
 	staged   mem.Buffer  // the caller's dst, if that is not contiguous and gets a result
+	faces    []Face      // of an Exchange; valid only until its one round has begun
 }
 
 // name gives the call as the user knows it.
 func (a *args) name() string {
-	if a.splits {
-		return "Split"
+	if a.partOf != 0 {
+		return composites[a.partOf].name
 	}
 	return a.kind.String()
 }
@@ -61,7 +62,7 @@ func hasRoot(k schedule.Kind) bool {
 
 func reduces(k schedule.Kind) bool {
 	return k == schedule.AllReduce || k == schedule.Reduce || k == schedule.ReduceScatter || k == schedule.ReduceScatterV ||
-		k == schedule.Scan
+		k == schedule.Scan || k == schedule.ExScan
 }
 
 // prepare checks the arguments and fills in the rest of a. It needs no lock.
@@ -79,6 +80,9 @@ func (a *args) prepare(c *Comm) error {
 
 // check is prepare for a call that is not like the last.
 func (a *args) check(c *Comm) error {
+	if a.kind == schedule.Exchange {
+		return a.checkFaces(c.planner.neighbours)
+	}
 	hasDst, hasSrc := a.kind != schedule.Barrier, a.kind != schedule.Barrier && a.kind != schedule.Broadcast
 	if hasRoot(a.kind) && a.root != c.rank {
 		if a.root < 0 || a.root >= c.Size() {
@@ -117,7 +121,7 @@ func (a *args) check(c *Comm) error {
 	if err := a.locate(c.rank); err != nil || a.op.code != opPreMulSum {
 		return err
 	}
-	return a.preMultiply()
+	return a.preMultiply(c.rank)
 }
 
 // keepPairsTogether treats each two numbers as one element, if the operator is a user's and
@@ -136,7 +140,7 @@ func (a *args) keepPairsTogether() {
 }
 
 func (a *args) prepareOp(hasDst bool) (err error) {
-	if a.op.code == opAvg && a.kind == schedule.Scan {
+	if a.op.code == opAvg && (a.kind == schedule.Scan || a.kind == schedule.ExScan) {
 		return errors.New("a scan cannot use Avg")
 	}
 	if a.op.code == opAvg && hasDst {
@@ -154,7 +158,7 @@ func (a *args) checkLengths(rank, size int, hasDst, hasSrc bool) (own int, err e
 	switch a.kind {
 	case schedule.Broadcast:
 		a.count = dst
-	case schedule.AllReduce, schedule.Reduce, schedule.Scan:
+	case schedule.AllReduce, schedule.Reduce, schedule.Scan, schedule.ExScan:
 		a.count, wantDst = src, src
 	case schedule.AllGather, schedule.Gather:
 		a.count, wantDst, own = src, src*size, src*rank
@@ -204,7 +208,7 @@ func (a *args) checkLengths(rank, size int, hasDst, hasSrc bool) (own int, err e
 	switch {
 	case a.kind == schedule.AllGatherV || a.kind == schedule.ReduceScatterV:
 		a.signatureCount = a.counts
-	case a.kind < schedule.AllGatherV:
+	case !a.kind.Variable():
 		a.signatureCount = uint64(a.count)
 	}
 	switch {

@@ -50,6 +50,7 @@ func TestBadCollectiveFailsEveryRank(t *testing.T) {
 		{"is for elements of type collectives.Loc, not int", func(c comm) req { return c.IAllReduce(ints(2), ints(2), collectives.MinLoc) }},
 		{"zero Op", func(c comm) req { return c.IAllReduce(ints(2), ints(2), collectives.Op{}) }},
 		{"cannot use Avg", func(c comm) req { return c.IScan(ints(2), ints(2), collectives.Avg) }},
+		{"cannot use Avg", func(c comm) req { return c.IExScan(ints(2), ints(2), collectives.Avg) }},
 		{"is for uint64", func(c comm) req { return c.IScan(ints(2), ints(2), elementwise("compose", false, compose)) }},
 		{"nil function", func(c comm) req { return c.IScan(ints(2), ints(2), collectives.NewOp[int]("none", true, nil)) }},
 		{"pointer", func(c comm) req { return c.IBroadcast(mem.Of([]*int{nil}), 0) }},

@@ -127,6 +127,9 @@ func (tr testCase[T]) partIn(alloc func(n int) []T, rank int, inPlace bool) *par
 		p.dst[i] = tr.value(-2, i) // so that a result of zero is not there by luck
 	}
 	copy(p.src, in)
+	if tr.kind == schedule.ExScan && rank == 0 {
+		p.want = slices.Clone(p.dst)
+	}
 	return p
 }
 
@@ -142,6 +145,8 @@ func (p *part[T]) expect() (in []T, own int) {
 		in = p.input(p.rank, 0, p.count)
 	case schedule.Scan:
 		in, p.want = p.input(p.rank, 0, p.count), p.reduced(p.rank+1, 0)
+	case schedule.ExScan:
+		in, p.want = p.input(p.rank, 0, p.count), p.reduced(p.rank, 0) // partIn sets what rank 0 wants
 	case schedule.ReduceScatter:
 		own = p.rank * p.count
 		in, p.want = p.input(p.rank, 0, p.size*p.count), p.reduced(p.size, own)
@@ -197,6 +202,8 @@ func (p *part[T]) call(ctx context.Context, c *collectives.Comm) error {
 		return collectives.ReduceScatterV(ctx, c, p.dst, p.src, p.srcCounts, p.op)
 	case schedule.Scan:
 		return collectives.Scan(ctx, c, p.dst, p.src, p.op)
+	case schedule.ExScan:
+		return collectives.ExScan(ctx, c, p.dst, p.src, p.op)
 	case schedule.Broadcast:
 		return collectives.Broadcast(ctx, c, p.dst, p.root)
 	case schedule.AllGather:
@@ -236,6 +243,8 @@ func (p *part[T]) startOn(c *collectives.Comm, dst, src mem.Buffer) collectives.
 		return c.IReduceScatterV(dst, src, p.srcCounts, p.op)
 	case schedule.Scan:
 		return c.IScan(dst, src, p.op)
+	case schedule.ExScan:
+		return c.IExScan(dst, src, p.op)
 	case schedule.Broadcast:
 		return c.IBroadcast(dst, p.root)
 	case schedule.AllGather:

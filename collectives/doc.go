@@ -19,6 +19,11 @@
 //
 // Buffers of package tl/cuda work too, if all ranks use device memory in that call.
 //
+// # Grids
+//
+// [Comm.Grid] lays ranks out in a Cartesian grid, in which [Grid.Exchange] swaps
+// the faces of an array with every neighbour at once.
+//
 // # Failure
 //
 // When a rank dies, every other rank hears of it. Operations that name the dead

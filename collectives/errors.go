@@ -19,10 +19,11 @@ var ErrMismatch = errMismatch
 var ErrInvalid = errors.New("invalid argument")
 
 var (
-	errMismatch = membership.ErrMismatch
-	errClosed   = fault.Newf(endpoint.ErrClosed, "the communicator is closed")
-	errNoComm   = fault.Newf(ErrInvalid, "the communicator is nil")
-	errAllGone  = fault.Newf(endpoint.ErrPeerClosed, "every other rank has closed or cannot be reached, so no message can come")
+	errMismatch    = membership.ErrMismatch
+	errClosed      = fault.Newf(endpoint.ErrClosed, "the communicator is closed")
+	errNoComm      = fault.Newf(ErrInvalid, "the communicator is nil")
+	errForeignComm = errors.New("the Grid's Comm is not the one that it was made with")
+	errAllGone     = fault.Newf(endpoint.ErrPeerClosed, "every other rank has closed or cannot be reached, so no message can come")
 )
 
 // A RankError is a failure for which one rank is responsible. It is used as a

@@ -21,7 +21,7 @@ const maxShortStep = 4 << 10
 // isShort reports whether a plan suits the fast path.
 func isShort(p *schedule.Plan, a *args) bool {
 	// In the V forms, equal signatures do not mean equal lengths, and the stream explains a difference.
-	if len(p.Streams) != 1 || a.kind >= schedule.AllGatherV {
+	if len(p.Streams) != 1 || a.kind.Variable() {
 		return false
 	}
 	total := 0

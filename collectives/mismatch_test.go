@@ -116,7 +116,7 @@ func TestEveryAlgorithmNoticesAMismatch(t *testing.T) {
 						try(most, one)
 					}
 				}
-				if kind != schedule.Barrier && kind <= schedule.AllGatherV || kind == schedule.ReduceScatterV {
+				if kind != schedule.Barrier && !kind.Variable() || kind == schedule.AllGatherV || kind == schedule.ReduceScatterV {
 					for _, count := range []int{0, 8, 20_000} {
 						one := most
 						one.count = count

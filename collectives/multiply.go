@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/tagwire/tagwire/collectives/reduce"
+	"github.com/tagwire/tagwire/internal/schedule"
 	"github.com/tagwire/tagwire/tl/mem"
 )
 
@@ -28,12 +29,12 @@ func oneNaN[T float32 | float64](v T) T {
 }
 
 // preMultiply turns a call with [PreMulSum] into one with [Sum] on the products.
-func (a *args) preMultiply() error {
+func (a *args) preMultiply(rank int) error {
 	if a.onDevice {
 		return errors.New("PreMulSum is for host memory: multiply on the GPU first, and use Sum")
 	}
 	products := a.dst
-	a.inPlace = len(a.dst) == len(a.src)
+	a.inPlace = len(a.dst) == len(a.src) && (a.kind != schedule.ExScan || rank > 0) // else dst has no room, or is to be kept
 	if !a.inPlace {
 		products = make([]byte, len(a.src), max(len(a.src), minScratch))
 	}

@@ -27,7 +27,7 @@ type Op struct {
 
 // The built-in operators follow Go's own +, *, min and max: integers wrap and NaN
 // spreads. Half floats are combined in float32 and rounded after each step. Avg is
-// Sum divided by the number of ranks, truncated for integers; Scan cannot use it.
+// Sum divided by the number of ranks, truncated for integers; scans cannot use it.
 // The bitwise three are for integers alone. Sum, Prod and Avg also take complex numbers.
 var (
 	Sum    = Op{code: opCode(reduce.Sum)}

@@ -24,7 +24,7 @@ func longCount(kind schedule.Kind, size, bytes int) int {
 		bytes /= 8
 	}
 	switch kind {
-	case schedule.AllReduce, schedule.Reduce, schedule.Broadcast, schedule.Scan:
+	case schedule.AllReduce, schedule.Reduce, schedule.Broadcast, schedule.Scan, schedule.ExScan:
 		return bytes/4 + 13
 	}
 	return bytes/4/size + 13

@@ -23,6 +23,8 @@ type planner struct {
 	forced  algorithmChoice
 	plans   map[planKey]*plan
 	last    atomic.Pointer[plan] // written under the lock
+
+	neighbours []int // in a grid, the rank beyond each face; it never changes once the grid is made
 }
 
 // A planKey tells calls with different plans or signatures apart, except that
@@ -74,6 +76,10 @@ func (pl *planner) plan(a *args) *plan {
 
 func (pl *planner) newPlan(a *args, m *schedule.Machine, forced schedule.Algorithm) *plan {
 	p := &plan{key: a.key(), checked: a.checkedCall(), srcCounts: slices.Clone(a.srcCounts), dstCounts: slices.Clone(a.dstCounts)}
+	if a.kind == schedule.Exchange {
+		p.Plan, p.signature = schedule.BuildExchange(pl.rank, len(m.Hosts), pl.neighbours), newSignature(a, schedule.Mesh)
+		return p
+	}
 	call := schedule.Call{
 		Kind: a.kind, Count: a.count, ElemSize: a.elem, Root: a.root,
 		Ordered:  a.op.code == opUserOrdered || a.op.code != 0 && pl.job.reproducible,
@@ -123,7 +129,7 @@ func (c *Comm) LastAlgorithm() string {
 }
 
 // An algorithmChoice holds the forced algorithm for each kind of collective.
-type algorithmChoice [schedule.ReduceScatterV + 1]schedule.Algorithm
+type algorithmChoice [schedule.Exchange + 1]schedule.Algorithm
 
 var (
 	aroundEquals = regexp.MustCompile(`\s*[=:]\s*`)

@@ -48,3 +48,14 @@ func Scan[T any](ctx context.Context, c *Comm, dst, src []T, op Op) error {
 func (c *Comm) IScan(dst, src mem.Buffer, op Op) Request {
 	return c.start(&args{kind: schedule.Scan, op: op, dstBuf: dst, srcBuf: src})
 }
+
+// ExScan is an exclusive [Scan]: it combines the src of the ranks before this one. Each rank gets
+// the bits that Scan would give the one before it. Rank 0's dst is left as it was.
+func ExScan[T any](ctx context.Context, c *Comm, dst, src []T, op Op) error {
+	return c.do(ctx, &args{kind: schedule.ExScan, op: op, dstBuf: mem.Of(dst), srcBuf: mem.Of(src)})
+}
+
+// IExScan starts an [ExScan].
+func (c *Comm) IExScan(dst, src mem.Buffer, op Op) Request {
+	return c.start(&args{kind: schedule.ExScan, op: op, dstBuf: dst, srcBuf: src})
+}

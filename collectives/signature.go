@@ -8,7 +8,6 @@ import (
 
 	"github.com/tagwire/tagwire/collectives/reduce"
 	"github.com/tagwire/tagwire/internal/schedule"
-	"github.com/tagwire/tagwire/tl/mem"
 )
 
 // A signature is all that ranks must agree on in a collective. Every message of
@@ -18,7 +17,7 @@ import (
 //	1 bit   set if the call is on device memory
 //	5       operator, plus 1
 //	24      type
-//	34      count, or its low bits; a hash of the counts for AllGatherV and ReduceScatterV; 0 for the other variable forms
+//	34      count, or its low bits; a hash of the counts for AllGatherV and ReduceScatterV; 0 for the other variable forms and Exchange
 //
 // The rest is in the part of the tag that is not matched:
 //
@@ -46,9 +45,6 @@ const (
 	otherType   = 1 << 23
 	maxTypeSize = 1<<7 - 1
 )
-
-// splitCode marks the AllGather that carries a Split.
-var splitCode = typeCode(reflect.TypeFor[splitChoice](), mem.Of[splitChoice](nil).ElemID(), Op{})
 
 func newSignature(a *args, algorithm schedule.Algorithm) signature {
 	s := signature{
@@ -117,14 +113,14 @@ func (s signature) String() string {
 		return kind.String()
 	case schedule.AllGatherV, schedule.ReduceScatterV:
 		parts = append(parts, fmt.Sprintf("counts that hash to %x", s.immediate&countMask))
-	case schedule.AllToAllV, schedule.GatherV, schedule.ScatterV:
+	case schedule.AllToAllV, schedule.GatherV, schedule.ScatterV, schedule.Exchange:
 	default:
 		parts = append(parts, fmt.Sprint("count ", s.immediate&countMask))
 	}
 
 	code := s.immediate >> typeShift & (1<<24 - 1)
-	if kind == schedule.AllGather && code == splitCode {
-		return "Split"
+	if name, ok := compositeName(kind, code); ok {
+		return name
 	}
 	parts = append(parts, describeOperands(code, opCode(s.immediate>>opShift&0x1f-1)))
 	if hasRoot(kind) {

@@ -47,7 +47,7 @@ func (c *Comm) split(ctx context.Context, own splitChoice, origin uint64, invali
 	}
 	choices := make([]splitChoice, c.Size())
 	choices[c.rank] = own
-	a := args{kind: schedule.AllGather, dstBuf: mem.Of(choices), srcBuf: mem.Of(choices[c.rank:][:1]), invalid: invalid, splits: true}
+	a := args{kind: schedule.AllGather, dstBuf: mem.Of(choices), srcBuf: mem.Of(choices[c.rank:][:1]), invalid: invalid, partOf: partOfSplit}
 	if err := c.do(ctx, &a); err != nil {
 		return nil, fmt.Errorf("splitting: %w", err)
 	}
@@ -66,6 +66,10 @@ func (c *Comm) split(ctx context.Context, own splitChoice, origin uint64, invali
 	defer c.job.unlock()
 	return c.derive(choices[ranks[0]].Context, origin, ranks)
 }
+
+// Dup is a Split that makes one communicator of the same ranks in the same order. Its traffic is
+// apart from c's, so it suits a library, or a goroutine that makes collectives of its own.
+func (c *Comm) Dup(ctx context.Context) (*Comm, error) { return c.Split(ctx, 0, 0) }
 
 // SplitByHost is a Split that makes a communicator for each host.
 func (c *Comm) SplitByHost(ctx context.Context) (*Comm, error) {

@@ -27,6 +27,7 @@ func streamTag(number uint64, channel uint8) uint64 {
 type transfer struct {
 	stream    *stream
 	step      *schedule.Step
+	want      int // bytes, if it receives
 	pending   bool
 	fragments *fragments // nil until it has received part of an element; kept for later rounds
 
@@ -59,8 +60,10 @@ func (t *transfer) receive(peer *endpoint.Endpoint) {
 	receive.Immediate = k.signature.immediate
 	if step.Action == schedule.Recv {
 		receive.Buffer, receive.Whole = k.buffer(step.To), len(k.area(step.To.Area))
+		t.want = receive.Buffer.Len()
 	} else {
 		receive.Consume, receive.Len = t.onData, step.To.Len*k.elem
+		t.want = receive.Len
 	}
 	t.track(k.comm.scopes.collectives.IRecv(&receive))
 }
@@ -77,8 +80,11 @@ func (t *transfer) track(request endpoint.Request) {
 
 // buffer returns the memory that a step names, wherever it is.
 func (k *call) buffer(s schedule.Span) mem.Buffer {
-	if k.device != nil {
+	switch {
+	case k.device != nil:
 		return k.device.buffer(s)
+	case k.faces != nil:
+		return k.faceBuffer(s)
 	}
 	return mem.Of(k.span(s))
 }
@@ -111,9 +117,9 @@ func (t *transfer) check(status endpoint.Status, err error) {
 	case step.Action == schedule.Send || status.Source == tagmatch.PeerID{}: // no message has matched
 	case theirs != k.signature:
 		err = k.mismatch(step.Peer, theirs)
-	case status.Len != step.To.Len*k.elem:
+	case status.Len != t.want:
 		err = fmt.Errorf("%w: rank %d called %v expecting %d elements from rank %d, which called it sending %d",
-			ErrMismatch, k.comm.rank, k.signature, step.To.Len, step.Peer, status.Len/k.elem)
+			ErrMismatch, k.comm.rank, k.signature, t.want/k.elem, step.Peer, status.Len/k.elem)
 	}
 	if err != nil {
 		k.fail(err)

@@ -61,7 +61,7 @@ func (c *Call) srcWithinDst() bool {
 
 // singleRank plans any call for a communicator of one rank.
 func (b *builder) singleRank() {
-	if !b.InPlace {
+	if !b.InPlace && b.Kind != ExScan {
 		b.copy(b.dst, b.src)
 	}
 }

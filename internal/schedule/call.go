@@ -8,7 +8,7 @@ import "time"
 // Scatter has no Src.
 type Call struct {
 	Kind Kind
-	// Count is the whole length for AllReduce, Reduce, Broadcast and Scan, and one
+	// Count is the whole length for AllReduce, Reduce, Broadcast and the scans, and one
 	// rank's block for AllGather, ReduceScatter, AllToAll, Gather and Scatter, and
 	// off the root for GatherV and ScatterV. For ReduceScatterV it is the longest block.
 	Count    int

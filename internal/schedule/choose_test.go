@@ -132,7 +132,7 @@ func TestSimulation(t *testing.T) {
 
 	eachMethod(t, func(t *testing.T, a Algorithm, k Kind) {
 		for _, count := range []int{1, 1 << 16} {
-			if c, m := (Call{Kind: k, Count: count, ElemSize: 4}), machine(7, hostsOf(4)); k < AllGatherV {
+			if c, m := (Call{Kind: k, Count: count, ElemSize: 4}), machine(7, hostsOf(4)); !k.Variable() {
 				assert.LessOrEqual(t, lowerBound(a, c, m), simulate(a, c, m, math.Inf(1))+1)
 			}
 		}

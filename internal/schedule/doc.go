@@ -18,7 +18,8 @@
 // In an ordered call that is the canonical tree, which depends on the number of
 // ranks n alone: with p the largest power of two up to n, the first 2(n-p) ranks
 // are folded in adjacent pairs, and a perfect binary tree joins the p values that
-// remain, lower ranks on the left. Scan has one tree of its own, in rank order.
+// remain, lower ranks on the left. Scan has one tree of its own, in rank order,
+// and ExScan gives each rank the result that Scan gives the rank before it.
 //
 // # Memory
 //

@@ -7,10 +7,12 @@ package schedule
 //	AllReduce  log n rounds, m log n bytes; the canonical tree
 //	AllGather  log n rounds, m(n-1) bytes
 //	Scan       log n rounds, m log n bytes; rank r hears from r-2^k
+//	ExScan     one round more, in which each rank hears from the one before
 var recursiveDoubling = methods{
 	AllReduce: {build: doublingAllReduce, cost: doublingAllReduceCost},
 	AllGather: {build: doublingAllGather, cost: doublingAllGatherCost},
 	Scan:      {build: doublingScan, cost: onlyChoice},
+	ExScan:    {build: doublingExScan, cost: onlyChoice},
 }
 
 func doublingAllReduce(g group) {
@@ -103,28 +105,57 @@ func doublingAllGather(g group) {
 
 func doublingScan(g group) {
 	for at, n := range g.segments(1) {
-		out, in := g.dst.part(at, n), g.src.part(at, n)
-		turns := g.newDoubleBuffer(out, log2(g.me)+1)
-		for d := 1; d < g.n; d *= 2 {
-			sends := g.me+d < g.n
+		g.scanByDoubling(g.dst.part(at, n), g.src.part(at, n))
+	}
+}
+
+// scanByDoubling reserves one copy of the data.
+func (g group) scanByDoubling(out, in Span) {
+	turns := g.newDoubleBuffer(out, log2(g.me)+1)
+	if g.me == 0 {
+		g.copy(out, in)
+	}
+	for d := 1; d < g.n; d *= 2 {
+		sends := g.me+d < g.n
+		if sends {
+			g.send(g.me+d, in)
+		}
+		if g.me >= d {
+			to := out
 			if sends {
-				g.send(g.me+d, in)
+				to = turns.after(in)
 			}
-			if g.me >= d {
-				to := out
-				if sends {
-					to = turns.after(in)
-				}
-				g.reduce(g.me-d, to, in)
-				in = to
-			} else if d == 1 {
-				g.copy(out, in)
-			}
-			g.wait()
+			g.reduce(g.me-d, to, in)
+			in = to
 		}
-		if g.me > 0 {
-			g.copy(out, in)
+		g.wait()
+	}
+	if g.me > 0 {
+		g.copy(out, in)
+	}
+}
+
+// doublingExScan passes each rank's values to the next, and then all but rank 0 scan those.
+func doublingExScan(g group) {
+	rest := group{builder: g.builder, me: g.me - 1, n: g.n - 1}
+	for rank := 1; rank < g.n; rank++ {
+		rest.ranks = append(rest.ranks, rank)
+	}
+	for at, n := range g.segments(2) {
+		out, in := g.dst.part(at, n), g.src.part(at, n)
+		if g.me+1 < g.n {
+			g.send(g.me+1, in)
 		}
+		if g.me == 0 {
+			continue
+		}
+		previous := out
+		if g.InPlace && g.me+1 < g.n { // out is being sent
+			previous = g.reserve(n)
+		}
+		g.recv(g.me-1, previous)
+		g.wait()
+		rest.scanByDoubling(out, previous)
 	}
 }
 

@@ -25,6 +25,8 @@ const (
 	GatherV
 	ScatterV
 	ReduceScatterV
+	ExScan
+	Exchange // with the neighbours in a grid; see [BuildExchange]
 )
 
 var kindNames = [...]string{
@@ -32,13 +34,13 @@ var kindNames = [...]string{
 	AllGather: "AllGather", ReduceScatter: "ReduceScatter", AllToAll: "AllToAll",
 	Gather: "Gather", Scatter: "Scatter", Scan: "Scan",
 	AllGatherV: "AllGatherV", AllToAllV: "AllToAllV", GatherV: "GatherV", ScatterV: "ScatterV",
-	ReduceScatterV: "ReduceScatterV",
+	ReduceScatterV: "ReduceScatterV", ExScan: "ExScan", Exchange: "Exchange",
 }
 
-// Kinds returns every kind, in order.
+// Kinds returns, in order, every kind that [Build] can plan. That is all but Exchange.
 func Kinds() []Kind {
 	var kinds []Kind
-	for k := Barrier; int(k) < len(kindNames); k++ {
+	for k := Barrier; k < Exchange; k++ {
 		kinds = append(kinds, k)
 	}
 	return kinds
@@ -61,10 +63,13 @@ func ParseKind(name string) (Kind, error) {
 			return k, nil
 		}
 	}
-	return 0, fmt.Errorf("unknown collective %q: use one of %s", name, strings.Join(kindNames[Barrier:], ", "))
+	return 0, fmt.Errorf("unknown collective %q: use one of %s", name, strings.Join(kindNames[Barrier:Exchange], ", "))
 }
+
+// Variable reports whether the blocks of a call may differ in length.
+func (k Kind) Variable() bool { return k >= AllGatherV && k != ExScan }
 
 // reduces reports whether the kind applies an operator.
 func (k Kind) reduces() bool {
-	return k == AllReduce || k == Reduce || k == ReduceScatter || k == ReduceScatterV || k == Scan
+	return k == AllReduce || k == Reduce || k == ReduceScatter || k == ReduceScatterV || k == Scan || k == ExScan
 }

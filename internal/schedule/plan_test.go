@@ -310,7 +310,7 @@ func TestLongAllReduceIsCutOnlyWhereRoundsAreCheap(t *testing.T) {
 func TestGibibytePlansAreSmall(t *testing.T) {
 	eachMethod(t, func(t *testing.T, a Algorithm, k Kind) {
 		c, m := Call{Kind: k, Count: 1 << 28, ElemSize: 4}, machine(8, hostsOf(4))
-		if k != AllReduce && k != Reduce && k != Broadcast && k != Scan {
+		if k != AllReduce && k != Reduce && k != Broadcast && k != Scan && k != ExScan {
 			c.Count /= 8
 		}
 		m.Graph = dgx1()

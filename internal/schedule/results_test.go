@@ -84,6 +84,8 @@ func expected(ranks []*process, c *Call, total value) (want buffer) {
 		add(total, sum(c.SrcCounts[:c.Rank]), c.SrcCounts[c.Rank])
 	case Scan:
 		add(prefix(c.Rank, 1<<16), 0, c.Count)
+	case ExScan:
+		add(prefix(c.Rank-1, 1<<16), 0, c.Count)
 	case Broadcast:
 		add(input(c.Root), 0, c.Count)
 	case Scatter:
@@ -120,6 +122,9 @@ func checkResults(ranks []*process) error {
 	var first buffer
 	for rank, p := range ranks {
 		c := &p.call
+		if c.Kind == ExScan && rank == 0 { // it gets no result
+			continue
+		}
 		got, want := p.memory.read(p.regions[Dst].at, p.regions[Dst].len), expected(ranks, c, total)
 		if rank == 0 {
 			first = got
@@ -128,7 +133,7 @@ func checkResults(ranks []*process) error {
 		switch {
 		case !exact && !slices.Equal(got.anyTree(), want.anyTree()):
 			return fmt.Errorf("rank %d does not get each input exactly once", rank)
-		case !exact && (c.Ordered || c.Kind == Scan):
+		case !exact && (c.Ordered || c.Kind == Scan || c.Kind == ExScan):
 			return fmt.Errorf("rank %d does not get the canonical tree", rank)
 		case c.Kind == AllReduce && !slices.Equal(got, first):
 			return fmt.Errorf("rank %d gets another tree than rank 0", rank)

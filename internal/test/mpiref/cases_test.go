@@ -78,6 +78,10 @@ func (h *hearing) cases(ctx context.Context) {
 	h.locations(ctx, operator{"minloc", collectives.MinLoc})
 	h.locations(ctx, operator{"maxloc", collectives.MaxLoc})
 	h.splits(ctx)
+	h.dims()
+	for _, turn := range []int{1, 6, 7} {
+		h.grid(ctx, turn)
+	}
 }
 
 // rootOnly returns a buffer that only the root has.
@@ -99,6 +103,9 @@ func reductions[T number](ctx context.Context, h *hearing, fill func(rank, count
 		compare(h, "ReduceScatter", o.name, count, dst, collectives.ReduceScatter(ctx, c, dst, src, o.op))
 		dst = make([]T, count)
 		compare(h, "Scan", o.name, count, dst, collectives.Scan(ctx, c, dst, src[:count], o.op))
+		dst = make([]T, count)
+		err := collectives.ExScan(ctx, c, dst, src[:count], o.op)
+		compare(h, "ExScan", o.name, count, dst[:min(h.rank, 1)*count], err) // MPI gives rank 0 no result
 	}
 }
 
@@ -121,6 +128,7 @@ func (h *hearing) locations(ctx context.Context, o operator) {
 	check("Reduce", h.rank == root, collectives.Reduce(ctx, c, dst, src[:count], o.op, root))
 	check("ReduceScatter", true, collectives.ReduceScatter(ctx, c, dst, src, o.op))
 	check("Scan", true, collectives.Scan(ctx, c, dst, src[:count], o.op))
+	check("ExScan", h.rank > 0, collectives.ExScan(ctx, c, dst, src[:count], o.op))
 }
 
 func block(from, to, count int) int { return int(draw(100+from, to)%3) * count / 2 }
@@ -147,6 +155,12 @@ func (h *hearing) moves(ctx context.Context, count int) {
 	compare(h, "AllGatherV", "-", count, dst, collectives.AllGatherV(ctx, c, dst, own, src[:own[h.rank]]))
 	dst = make([]int32, total(in))
 	compare(h, "AllToAllV", "-", count, dst, collectives.AllToAllV(ctx, c, dst, in, src[:total(out)], out))
+	var blocks [][]int32
+	for r, n := range out {
+		blocks = append(blocks, src[total(out[:r]):][:n])
+	}
+	blocks, err := collectives.AllToAllNew(ctx, c, blocks)
+	compare(h, "AllToAllNew", "-", count, slices.Concat(blocks...), err)
 
 	for root := range h.ranks {
 		dst = slices.Clone(src[:count])
@@ -174,13 +188,15 @@ func (h *hearing) splits(ctx context.Context) {
 	}
 	comm, err := h.comm.SplitByHost(ctx)
 	h.members(ctx, "SplitByHost", 0, comm, err)
+	comm, err = h.comm.Dup(ctx)
+	h.members(ctx, "Dup", 0, comm, err)
 }
 
 func (h *hearing) members(ctx context.Context, call string, turn int, comm *collectives.Comm, err error) {
 	var members []int32
 	if comm != nil {
 		members = make([]int32, comm.Size())
-		err = errors.Join(collectives.AllGather(ctx, comm, members, []int32{int32(h.rank)}), comm.Close(ctx))
+		err = errors.Join(err, collectives.AllGather(ctx, comm, members, []int32{int32(h.rank)}), comm.Close(ctx))
 	}
 	compare(h, call, "-", turn, members, err)
 }

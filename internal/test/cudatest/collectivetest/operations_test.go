@@ -40,6 +40,7 @@ func (r rank) operations(m int, op collectives.Op) []operation {
 		{schedule.Reduce, m, m, 0, func(d, s buf) req { return r.IReduce(d, s, op, root) }},
 		{schedule.ReduceScatter, m, n * m, me * m, func(d, s buf) req { return r.IReduceScatter(d, s, op) }},
 		{schedule.Scan, m, m, 0, func(d, s buf) req { return r.IScan(d, s, op) }},
+		{schedule.ExScan, m, m, 0, func(d, s buf) req { return r.IExScan(d, s, op) }},
 		{schedule.Broadcast, m, 0, 0, func(d, _ buf) req { return r.IBroadcast(d, root) }},
 		{schedule.AllGather, n * m, m, me * m, r.IAllGather},
 		{schedule.Gather, n * m, m, me * m, func(d, s buf) req { return r.IGather(d, s, root) }},

@@ -1,4 +1,4 @@
-/* Puts seeded inputs through MPI's collectives. cases_test.go mirrors it.
+/* Puts seeded inputs through MPI's collectives. cases_test.go and grids_test.go mirror it.
  *
  * Usage: reference SEED DIRECTORY
  *
@@ -65,6 +65,8 @@ static void reductions(type t, operator op, int count) {
   record("ReduceScatter", op.name, t, count, dst, count);
   MPI_Scan(src, dst, count, t.mpi, op.mpi, WORLD);
   record("Scan", op.name, t, count, dst, count);
+  MPI_Exscan(src, dst, count, t.mpi, op.mpi, WORLD);
+  record("ExScan", op.name, t, count, dst, rank > 0 ? count : 0);
 }
 
 /* Records values and indexes in turn, as doubles. */
@@ -88,6 +90,8 @@ static void locations(const char *name, MPI_Op op) {
   record_locs("ReduceScatter", name, count, out, count);
   MPI_Scan(in, out, count, MPI_DOUBLE_INT, op, WORLD);
   record_locs("Scan", name, count, out, count);
+  MPI_Exscan(in, out, count, MPI_DOUBLE_INT, op, WORLD);
+  record_locs("ExScan", name, count, out, rank > 0 ? count : 0);
 }
 
 /* An element is the map x -> hi*x + lo on 32 bits. Composition does not commute. */
@@ -126,6 +130,7 @@ static void moves(type t, int count) {
   record("AllGatherV", "-", t, count, dst, own_total);
   MPI_Alltoallv(src, out, out_at, t.mpi, dst, in, in_at, t.mpi, WORLD);
   record("AllToAllV", "-", t, count, dst, in_total);
+  record("AllToAllNew", "-", t, count, dst, in_total);
 
   for (int root = 0; root < ranks; root++) {
     char name[16];
@@ -165,6 +170,74 @@ static void splits(type int32) {
   }
   MPI_Comm_split_type(WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &comm);
   members("SplitByHost", int32, 0, comm);
+  MPI_Comm_dup(WORLD, &comm);
+  members("Dup", int32, 0, comm);
+}
+
+/* Up to 64 ranks, Open MPI's choice is the most even one. For 72 it gives 12 by 6. */
+static void dims(type int32) {
+  int all[64 * 6] = {0}, length = 0;
+  for (int size = 1; size <= 64; size++)
+    for (int n = 1; n <= 3; length += n++) MPI_Dims_create(size, n, all + length);
+  record("GridDims", "-", int32, 0, all, length);
+}
+
+static const int sizes[] = {4, 5, 6};
+
+static MPI_Datatype box(const int *lengths, const int *starts) {
+  MPI_Datatype t;
+  MPI_Type_create_subarray(3, sizes, lengths, starts, MPI_ORDER_C, MPI_INT32_T, &t);
+  MPI_Type_commit(&t);
+  return t;
+}
+
+/* One layer of an array with a halo, without its edges. */
+static MPI_Datatype layer(int dim, int start) {
+  int lengths[] = {sizes[0] - 2, sizes[1] - 2, sizes[2] - 2}, starts[] = {1, 1, 1};
+  lengths[dim] = 1, starts[dim] = start;
+  return box(lengths, starts);
+}
+
+/* Passes a layer of src one step along a dimension, into a layer of the halo. */
+static void pass(MPI_Comm grid, int dim, int step, int sent, int filled) {
+  int from, to;
+  MPI_Datatype out = layer(dim, sent), in = layer(dim, filled);
+  MPI_Cart_shift(grid, dim, step, &from, &to);
+  MPI_Sendrecv(src, 1, out, to, 0, src, 1, in, from, 0, grid, MPI_STATUS_IGNORE);
+  MPI_Type_free(&out);
+  MPI_Type_free(&in);
+}
+
+/* The bits of turn say which dimensions are periodic, and which a sub-grid keeps. */
+static void grid(type int32, int turn) {
+  int shape[3] = {0}, bits[] = {turn & 1, turn >> 1 & 1, turn >> 2 & 1}, coords[3], peers[30], n = 0;
+  MPI_Comm comm, sub;
+  MPI_Dims_create(ranks, 3, shape);
+  MPI_Cart_create(WORLD, 3, shape, bits, 0, &comm);
+  MPI_Cart_coords(comm, rank, 3, coords);
+  record("Coords", "-", int32, turn, coords, 3);
+
+  for (int dim = 0; dim < 3; dim++)
+    for (int steps = -2; steps <= 2; steps++, n += 2) MPI_Cart_shift(comm, dim, steps, &peers[n], &peers[n + 1]);
+  for (int i = 0; i < n; i++) peers[i] = peers[i] == MPI_PROC_NULL ? -1 : peers[i];
+  record("Shift", "-", int32, turn, peers, n);
+
+  int cells = sizes[0] * sizes[1] * sizes[2];
+  fill(int32, cells);
+  for (int dim = 0; dim < 3; dim++) {
+    pass(comm, dim, -1, 1, sizes[dim] - 1);
+    pass(comm, dim, +1, sizes[dim] - 2, 0);
+  }
+  record("Exchange", "-", int32, turn, src, cells);
+
+  MPI_Datatype part = box((int[]){2, 3, 2}, (int[]){turn % 3, turn % 3, turn % 3});
+  MPI_Sendrecv(src, 1, part, 0, 0, dst, 12, int32.mpi, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE);
+  MPI_Type_free(&part);
+  record("Subarray", "-", int32, turn, dst, 12);
+
+  MPI_Cart_sub(comm, bits, &sub);
+  members("Sub", int32, turn, sub);
+  MPI_Comm_free(&comm);
 }
 
 int main(int argc, char **argv) {
@@ -208,6 +281,10 @@ int main(int argc, char **argv) {
   locations("minloc", MPI_MINLOC);
   locations("maxloc", MPI_MAXLOC);
   splits(int32);
+  dims(int32);
+  grid(int32, 1);
+  grid(int32, 6);
+  grid(int32, 7);
 
   MPI_Op_free(&composition.mpi);
   MPI_Finalize();

@@ -1,7 +1,7 @@
 package main
 
 import (
-	"context"
+	"errors"
 	"slices"
 
 	"github.com/tagwire/tagwire/collectives"
@@ -12,28 +12,28 @@ import (
 // plate at the start, are at zero.
 const topEdge, leftEdge = 100.0, 50.0
 
+// A region is a rectangle of cells.
+type region struct{ top, left, height, width int }
+
+// regionAt returns the part of a plate that belongs to a place in a grid.
+func regionAt(coords, dims []int, size int) region {
+	top, bottom := coords[0]*size/dims[0], (coords[0]+1)*size/dims[0]
+	left, right := coords[1]*size/dims[1], (coords[1]+1)*size/dims[1]
+	return region{top: top, left: left, height: bottom - top, width: right - left}
+}
+
 // A block is one rank's cells, in a halo one cell wide. The halo holds copies of
 // the neighbours' nearest cells, or the temperature of the plate's edge.
 type block struct {
 	region
-	north, south, west, east int // ranks
-
-	stride      int       // from a cell to the one below it
-	cells, next []float64 // row by row, halo included
-	out, in     []float64 // a column that is being sent, and one being received
+	stride           int                // from a cell to the one below it
+	cells, next      []float64          // row by row, halo included
+	faces, nextFaces []collectives.Face // views of those
 }
 
-func newBlock(g grid, rank int) *block {
-	b := &block{
-		region: g.region(rank),
-		north:  g.neighbour(rank, -1, 0),
-		south:  g.neighbour(rank, +1, 0),
-		west:   g.neighbour(rank, 0, -1),
-		east:   g.neighbour(rank, 0, +1),
-	}
-	b.stride = b.width + 2
+func newBlock(r region) (*block, error) {
+	b := &block{region: r, stride: r.width + 2}
 	b.cells = make([]float64, (b.height+2)*b.stride)
-	b.out, b.in = make([]float64, b.height), make([]float64, b.height)
 	if b.top == 0 {
 		for x := 1; x <= b.width; x++ {
 			b.cells[x] = topEdge
@@ -45,44 +45,12 @@ func newBlock(g grid, rank int) *block {
 		}
 	}
 	b.next = slices.Clone(b.cells)
-	return b
-}
 
-// exchange brings the halo up to date. All ranks shift their edges the same way
-// at once, and SendRecv cannot deadlock, as a Send followed by a Recv could.
-func (b *block) exchange(ctx context.Context, comm *collectives.Comm) error {
-	if err := b.shiftRow(ctx, comm, 1, b.north, b.height+1, b.south); err != nil {
-		return err
-	}
-	if err := b.shiftRow(ctx, comm, b.height, b.south, 0, b.north); err != nil {
-		return err
-	}
-	if err := b.shiftColumn(ctx, comm, 1, b.west, b.width+1, b.east); err != nil {
-		return err
-	}
-	return b.shiftColumn(ctx, comm, b.width, b.east, 0, b.west)
-}
-
-// shiftRow sends a row to one rank, and fills a row of the halo from another.
-func (b *block) shiftRow(ctx context.Context, comm *collectives.Comm, edge, to, halo, from int) error {
-	row := func(y int) []float64 { return b.cells[y*b.stride+1:][:b.width] }
-	_, err := collectives.SendRecv(ctx, comm, row(edge), to, tagHalo, row(halo), from, tagHalo)
-	return err
-}
-
-// shiftColumn does the same for columns, whose cells are not side by side.
-func (b *block) shiftColumn(ctx context.Context, comm *collectives.Comm, edge, to, halo, from int) error {
-	for y := range b.out {
-		b.out[y] = b.cells[(y+1)*b.stride+edge]
-	}
-	status, err := collectives.SendRecv(ctx, comm, b.out, to, tagHalo, b.in, from, tagHalo)
-	if err != nil {
-		return err
-	}
-	for y, cell := range b.in[:status.Count] { // none from NoRank
-		b.cells[(y+1)*b.stride+halo] = cell
-	}
-	return nil
+	var err, nextErr error
+	sizes := []int{b.height + 2, b.stride}
+	b.faces, err = collectives.HaloFaces(b.cells, sizes, 1)
+	b.nextFaces, nextErr = collectives.HaloFaces(b.next, sizes, 1)
+	return b, errors.Join(err, nextErr)
 }
 
 // relax replaces each cell by the mean of the four around it.
@@ -93,6 +61,7 @@ func (b *block) relax() {
 		}
 	}
 	b.cells, b.next = b.next, b.cells
+	b.faces, b.nextFaces = b.nextFaces, b.faces
 }
 
 // interior returns a view of the cells without the halo.

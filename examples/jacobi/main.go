@@ -19,10 +19,7 @@ import (
 	"github.com/tagwire/tagwire/tl/mem"
 )
 
-const (
-	tagHalo = iota
-	tagBlock
-)
+const tagBlock = 0
 
 func main() {
 	log.SetFlags(0)
@@ -42,28 +39,43 @@ func run(ctx context.Context, size, steps int) error {
 	if err != nil {
 		return err
 	}
-	if err := solve(ctx, comm, size, steps); err != nil {
+	if err := solveOnGrid(ctx, comm, size, steps); err != nil {
 		comm.Abort(err) // tells the other ranks why
 		return err
 	}
 	return comm.Close(ctx)
 }
 
-func solve(ctx context.Context, comm *collectives.Comm, size, steps int) error {
-	g := newGrid(size, comm.Size())
-	if comm.Rank() >= g.blocks() {
-		return nil // the plate is too small to give every rank a block
+func solveOnGrid(ctx context.Context, comm *collectives.Comm, size, steps int) error {
+	dims, err := collectives.GridDims(comm.Size(), 0, 0)
+	if err != nil {
+		return err
 	}
-	b := newBlock(g, comm.Rank())
+	grid, err := comm.Grid(ctx, []int{min(dims[0], size), min(dims[1], size)}, nil)
+	if err != nil || grid.Comm == nil { // a small plate has no block for some ranks
+		return err
+	}
+	if err := solve(ctx, grid, size, steps); err != nil {
+		grid.Abort(err)
+		return err
+	}
+	return grid.Close(ctx)
+}
+
+func solve(ctx context.Context, grid collectives.Grid, size, steps int) error {
+	b, err := newBlock(regionAt(grid.Coords(), grid.Dims(), size))
+	if err != nil {
+		return err
+	}
 	for range steps {
-		if err := b.exchange(ctx, comm); err != nil {
+		if err := grid.Exchange(ctx, b.faces); err != nil {
 			return err
 		}
 		b.relax()
 	}
 
-	sent := comm.ISend(b.interior(), 0, tagBlock)
-	if comm.Rank() != 0 {
+	sent := grid.ISend(b.interior(), 0, tagBlock)
+	if grid.Rank() != 0 {
 		_, err := sent.Wait(ctx)
 		return err
 	}
@@ -71,10 +83,14 @@ func solve(ctx context.Context, comm *collectives.Comm, size, steps int) error {
 	// Each block goes straight to its place in the whole plate.
 	plate := make([]float64, size*size)
 	reqs := []collectives.Request{sent}
-	for rank := range g.blocks() {
-		r := g.region(rank)
+	for rank := range grid.Size() {
+		coords, err := grid.CoordsOf(rank)
+		if err != nil {
+			return err
+		}
+		r := regionAt(coords, grid.Dims(), size)
 		place := mem.Strided(plate[r.top*size+r.left:], r.height, r.width, size)
-		reqs = append(reqs, comm.IRecv(place, rank, tagBlock))
+		reqs = append(reqs, grid.IRecv(place, rank, tagBlock))
 	}
 	if err := collectives.WaitAll(ctx, reqs...); err != nil {
 		return err

@@ -76,7 +76,9 @@ func TestAllReduceValue(t *testing.T) {
 		best, err := collectives.AllReduceValue(r.ctx, r.Comm, collectives.Loc[int]{Value: r.Rank() % 2, Index: r.Rank()}, collectives.MaxLoc)
 		require.NoError(t, err)
 		assert.Equal(t, collectives.Loc[int]{Value: 1, Index: 1}, best)
-		_, err = collectives.AllReduceValue(r.ctx, r.Comm, "text", collectives.Sum)
+	})
+	localRanks(t, 1, func(r rank) {
+		_, err := collectives.AllReduceValue(r.ctx, r.Comm, "text", collectives.Sum)
 		assert.ErrorContains(t, err, "string")
 	})
 }

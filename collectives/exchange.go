@@ -28,7 +28,7 @@ func (g Grid) Exchange(ctx context.Context, faces []Face) error {
 	return g.do(ctx, &a)
 }
 
-// IExchange starts an [Grid.Exchange]. It does not keep the list.
+// IExchange starts a [Grid.Exchange]. It does not keep the list.
 func (g Grid) IExchange(faces []Face) Request {
 	a := g.exchangeArgs(faces)
 	return g.start(&a)

@@ -108,6 +108,12 @@ func TestBadFaces(t *testing.T) {
 			assert.ErrorContains(t, err, text)
 		})
 	}
+	localRanks(t, 1, func(r rank) {
+		g := newGrid(r, []int{1})
+		g.Abort(nil)
+		g.Comm = r.Comm
+		assert.ErrorContains(t, g.Exchange(r.ctx, make([]collectives.Face, 2)), "not the one that it was made with")
+	})
 	_, err := collectives.HaloFaces(make([]int, 25), []int{5, 5}, 2)
 	require.ErrorContains(t, err, "halo of width 2")
 	_, err = collectives.HaloFaces(make([]int, 24), []int{5, 5}, 1)

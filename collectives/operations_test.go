@@ -181,6 +181,9 @@ func TestScatteredBuffers(t *testing.T) {
 				dst, src := spaced(strided.dst), spaced(strided.src)
 				if inPlace && len(src) == len(dst) {
 					dst = src
+					if kind == schedule.ExScan { // which leaves rank 0's dst alone
+						strided.want = strided.src
+					}
 				}
 				require.NoError(t, collectives.WaitAll(ctx,
 					strided.startOn(comms[0], mem.Strided(dst, len(dst)/2, 1, 2), mem.Strided(src, len(src)/2, 1, 2)),

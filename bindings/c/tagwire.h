@@ -26,7 +26,7 @@ extern "C" {
 
 typedef enum {
   tagwireSuccess = 0,
-  tagwireInProgress = 1,      /* not a failure; only from tagwireTest and tagwireProbe */
+  tagwireInProgress = 1,      /* not a failure; only from tagwireTest, tagwireProbe and tagwirePeek */
   tagwireInvalidArgument = 2, /* such as a null pointer, or a count or rank out of range */
   tagwireInvalidUsage = 3,    /* a stale handle, a closed communicator, or a call after fork */
   tagwireTruncated = 4,       /* the message was longer than the buffer, which holds its start */
@@ -151,6 +151,9 @@ tagwireResult_t tagwireCommInitStore(tagwireComm_t *comm, int nranks, tagwireSto
 tagwireResult_t tagwireCommSplit(tagwireComm_t comm, int color, int key, tagwireComm_t *newcomm,
                                  tagwireRequest_t *request);
 
+/* Is a split that makes one communicator of the same ranks, whose traffic is apart from comm's. */
+tagwireResult_t tagwireCommDup(tagwireComm_t comm, tagwireComm_t *newcomm, tagwireRequest_t *request);
+
 /* Makes a communicator of the ranks that are left, which must all call it. They agree on who
  * those are. comm must still be destroyed or aborted. */
 tagwireResult_t tagwireCommShrink(tagwireComm_t comm, tagwireComm_t *newcomm, tagwireRequest_t *request);
@@ -193,6 +196,11 @@ tagwireResult_t tagwireReduce(const void *sendbuff, void *recvbuff, size_t count
 tagwireResult_t tagwireScan(const void *sendbuff, void *recvbuff, size_t count, tagwireDataType_t type,
                             tagwireRedOp_t op, tagwireComm_t comm, tagwireStream_t stream,
                             tagwireRequest_t *request);
+
+/* Combines the inputs of the ranks before this one. Rank 0's recvbuff is left as it was. */
+tagwireResult_t tagwireExScan(const void *sendbuff, void *recvbuff, size_t count, tagwireDataType_t type,
+                              tagwireRedOp_t op, tagwireComm_t comm, tagwireStream_t stream,
+                              tagwireRequest_t *request);
 
 /* In the next five, count is that of one rank's block. */
 
@@ -239,6 +247,55 @@ tagwireResult_t tagwireScatterV(const void *sendbuff, const size_t *sendcounts, 
                                 size_t recvcount, tagwireDataType_t type, int root, tagwireComm_t comm,
                                 tagwireStream_t stream, tagwireRequest_t *request);
 
+/* Grids. A grid is a communicator whose ranks have Cartesian coordinates, of which the last varies
+ * fastest. Lists have an entry for each dimension, and are read before the call returns. */
+
+#define TAGWIRE_MAX_DIMS 16
+
+/* Replaces the zeros in dims by sizes that are close to one another, so that the grid has nranks. */
+tagwireResult_t tagwireGridDims(int nranks, size_t ndims, int *dims);
+
+/* Is a split that makes a grid, in which ranks keep their numbers. Zeros in dims are chosen by
+ * tagwireGridDims. Ranks beyond the grid get NULL. periodic is nonzero for each dimension that
+ * wraps round, and may be NULL if none does. */
+tagwireResult_t tagwireGridCreate(tagwireComm_t comm, size_t ndims, const int *dims, const int *periodic,
+                                  tagwireComm_t *grid, tagwireRequest_t *request);
+
+/* Is a split into grids that have the dimensions for which keep is nonzero. */
+tagwireResult_t tagwireGridSub(tagwireComm_t grid, const int *keep, tagwireComm_t *subgrid,
+                               tagwireRequest_t *request);
+
+/* Describes a grid. dims and periodic may be NULL. */
+tagwireResult_t tagwireGridGet(tagwireComm_t grid, size_t *ndims, int *dims, int *periodic);
+
+tagwireResult_t tagwireGridCoords(tagwireComm_t grid, int rank, int *coords);
+
+/* Coordinates wrap round in a periodic dimension. Beyond the edge of another, the rank is
+ * TAGWIRE_NO_RANK, here and in tagwireGridShift. */
+tagwireResult_t tagwireGridRank(tagwireComm_t grid, const int *coords, int *rank);
+
+/* Gives the ranks that lie some steps before and after this one in a dimension. */
+tagwireResult_t tagwireGridShift(tagwireComm_t grid, int dim, int steps, int *from, int *to);
+
+/* What a rank sends to one neighbour, and the room for exactly what that one sends back. */
+typedef struct {
+  const void *sendbuff;
+  size_t sendcount;
+  void *recvbuff;
+  size_t recvcount;
+} tagwireFace_t;
+
+/* A collective that swaps data with every neighbour at once. There are two faces for each
+ * dimension: the lower, and then the higher. A face with no neighbour is left alone. */
+tagwireResult_t tagwireGridExchange(const tagwireFace_t *faces, tagwireDataType_t type, tagwireComm_t grid,
+                                    tagwireStream_t stream, tagwireRequest_t *request);
+
+/* Is an exchange that fills the halo of a row-major array in host memory. The halo is the outermost
+ * width cells on every side, and sizes include it. Its edges and corners are not filled. */
+tagwireResult_t tagwireGridExchangeHalo(void *array, const size_t *sizes, size_t width,
+                                        tagwireDataType_t type, tagwireComm_t grid,
+                                        tagwireRequest_t *request);
+
 /* Messages. Tags run from 0 to 2^31-1. Those from one rank that fit a receive arrive in order. */
 
 /* It completes when the message has left this process, and may wait for a matching receive. */
@@ -255,6 +312,9 @@ tagwireResult_t tagwireRecv(void *recvbuff, size_t count, tagwireDataType_t type
  * may be NULL, counts bytes. If none comes, the result is tagwireInProgress. */
 tagwireResult_t tagwireProbe(int peer, int tag, double seconds, tagwireMessage_t *message,
                              tagwireStatus_t *status, tagwireComm_t comm);
+
+/* Is like tagwireProbe, but leaves the message for the next receive with its source and tag. */
+tagwireResult_t tagwirePeek(int peer, int tag, double seconds, tagwireStatus_t *status, tagwireComm_t comm);
 
 /* Receives a message that tagwireProbe has claimed, and releases its handle. */
 tagwireResult_t tagwireRecvMessage(void *recvbuff, size_t count, tagwireDataType_t type,

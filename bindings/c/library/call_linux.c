@@ -41,6 +41,12 @@ tagwireResult_t tagwireScan(const void *sendbuff, void *recvbuff, size_t count, 
   return SUBMIT(callScan, .send = sendbuff, .recv = recvbuff, .count = count, .op = op);
 }
 
+tagwireResult_t tagwireExScan(const void *sendbuff, void *recvbuff, size_t count, tagwireDataType_t type,
+                              tagwireRedOp_t op, tagwireComm_t comm, tagwireStream_t stream,
+                              tagwireRequest_t *request) {
+  return SUBMIT(callExScan, .send = sendbuff, .recv = recvbuff, .count = count, .op = op);
+}
+
 tagwireResult_t tagwireReduceScatter(const void *sendbuff, void *recvbuff, size_t count,
                                      tagwireDataType_t type, tagwireRedOp_t op, tagwireComm_t comm,
                                      tagwireStream_t stream, tagwireRequest_t *request) {
@@ -123,6 +129,10 @@ tagwireResult_t tagwireRecvMessage(void *recvbuff, size_t count, tagwireDataType
 tagwireResult_t tagwireProbe(int peer, int tag, double seconds, tagwireMessage_t *message,
                              tagwireStatus_t *status, tagwireComm_t comm) {
   return GO(goProbe(peer, tag, seconds, (handle_t *)message, status, (handle_t)comm));
+}
+
+tagwireResult_t tagwirePeek(int peer, int tag, double seconds, tagwireStatus_t *status, tagwireComm_t comm) {
+  return GO(goPeek(peer, tag, seconds, status, (handle_t)comm));
 }
 
 tagwireResult_t tagwireBatchSendRecv(const tagwireTransfer_t *transfers, size_t count,

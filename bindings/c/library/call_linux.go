@@ -36,7 +36,7 @@ func goCall(args *C.call_t, out *C.handle_t) C.tagwireResult_t {
 	if err != nil {
 		return report(err)
 	}
-	c := call{arguments: args, communicator: comm.value}
+	c := call{arguments: args, communicator: comm.value.Comm}
 	if err := c.setLengths(); err != nil {
 		return report(err)
 	}
@@ -86,7 +86,7 @@ func (c *call) setLengths() (err error) {
 		c.sendLen = c.count
 	case C.callRecv, C.callBroadcast:
 		c.recvLen = c.count
-	case C.callAllReduce, C.callScan:
+	case C.callAllReduce, C.callScan, C.callExScan:
 		c.sendLen, c.recvLen = c.count, c.count
 	case C.callReduce:
 		c.sendLen, c.recvLen = c.count, c.count*atRoot
@@ -185,6 +185,8 @@ func (e elements[T]) do(ctx context.Context, c call) error {
 		return collectives.Reduce(ctx, comm, dst, src, c.operator(), peer)
 	case C.callScan:
 		return collectives.Scan(ctx, comm, dst, src, c.operator())
+	case C.callExScan:
+		return collectives.ExScan(ctx, comm, dst, src, c.operator())
 	case C.callReduceScatter:
 		return collectives.ReduceScatter(ctx, comm, dst, src, c.operator())
 	case C.callAllGather:
@@ -214,6 +216,8 @@ func (c call) start(dst, src mem.Buffer) collectives.Request {
 		return comm.IReduce(dst, src, c.operator(), peer)
 	case C.callScan:
 		return comm.IScan(dst, src, c.operator())
+	case C.callExScan:
+		return comm.IExScan(dst, src, c.operator())
 	case C.callReduceScatter:
 		return comm.IReduceScatter(dst, src, c.operator())
 	case C.callAllGather:

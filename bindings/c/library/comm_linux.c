@@ -34,6 +34,10 @@ tagwireResult_t tagwireCommSplit(tagwireComm_t comm, int color, int key, tagwire
   return GO_START(goSplit((handle_t)comm, color, key, (handle_t *)newcomm, (handle_t *)request));
 }
 
+tagwireResult_t tagwireCommDup(tagwireComm_t comm, tagwireComm_t *newcomm, tagwireRequest_t *request) {
+  return tagwireCommSplit(comm, 0, 0, newcomm, request);
+}
+
 tagwireResult_t tagwireCommShrink(tagwireComm_t comm, tagwireComm_t *newcomm, tagwireRequest_t *request) {
   return GO_START(goShrink((handle_t)comm, (handle_t *)newcomm, (handle_t *)request));
 }

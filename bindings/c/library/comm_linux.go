@@ -25,11 +25,18 @@ func goGetUniqueID(out *C.tagwireUniqueId) C.tagwireResult_t {
 	return report(err)
 }
 
-func addComm(c *collectives.Comm) C.handle_t {
-	if c == nil {
+// A communicator is what a tagwireComm_t stands for.
+type communicator struct {
+	*collectives.Comm
+	grid collectives.Grid // zero unless it is one
+}
+
+// add returns a new handle for c, or NULL if c is nil.
+func (c communicator) add() C.handle_t {
+	if c.Comm == nil {
 		return 0
 	}
-	return comms.add(&entry[*collectives.Comm]{value: c})
+	return comms.add(&entry[communicator]{value: c})
 }
 
 // makeComm runs a call that makes a communicator, and puts its handle in out.
@@ -40,7 +47,7 @@ func makeComm(out, request *C.handle_t, f func(context.Context) (*collectives.Co
 	prepareProcess()
 	return run(request, func(ctx context.Context) error {
 		c, err := f(ctx)
-		*out = addComm(c)
+		*out = communicator{Comm: c}.add()
 		return err
 	})
 }
@@ -67,7 +74,7 @@ func goInitAll(out *C.handle_t, size C.int, request *C.handle_t) C.tagwireResult
 	return run(request, func(ctx context.Context) error {
 		ranks, err := collectives.Local(ctx, int(size))
 		for i, c := range ranks {
-			unsafe.Slice(out, size)[i] = addComm(c)
+			unsafe.Slice(out, size)[i] = communicator{Comm: c}.add()
 		}
 		return err
 	})
@@ -159,7 +166,7 @@ func query(comm C.handle_t, out *C.int, number func(*collectives.Comm) int) C.ta
 	if err != nil || out == nil {
 		return report(cmp.Or(err, isNull("the place for the answer")))
 	}
-	*out = C.int(number(c.value))
+	*out = C.int(number(c.value.Comm))
 	return C.tagwireSuccess
 }
 

@@ -12,7 +12,7 @@ import (
 )
 
 var (
-	comms    = table[*collectives.Comm]{noun: "communicator"}
+	comms    = table[communicator]{noun: "communicator"}
 	messages = table[collectives.Message]{noun: "message", serial: 1}
 	requests = table[request]{noun: "request", serial: 2}
 )

@@ -19,6 +19,7 @@ typedef enum {
   callAllReduce,
   callReduce,
   callScan,
+  callExScan,
   callReduceScatter,
   callAllGather,
   callAllToAll,

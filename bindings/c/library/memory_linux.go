@@ -7,6 +7,7 @@ import (
 	"context"
 	"unsafe"
 
+	"github.com/tagwire/tagwire/collectives"
 	"github.com/tagwire/tagwire/tl/cuda"
 	"github.com/tagwire/tagwire/tl/mem"
 )
@@ -47,6 +48,7 @@ type dataType interface {
 	buffer(name string, p unsafe.Pointer, count C.size_t, stream C.uintptr_t) (mem.Buffer, error)
 	// do makes the blocking form of a call on host memory. It does not take the V forms.
 	do(ctx context.Context, c call) error
+	haloFaces(array unsafe.Pointer, sizes []int, width int) ([]collectives.Face, error)
 }
 
 type elements[T any] struct{}

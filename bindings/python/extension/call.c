@@ -5,7 +5,7 @@
 /* In the order of _calls.py. */
 typedef enum {
   SEND, RECV, RECV_MESSAGE, BARRIER, BCAST, ALLREDUCE, REDUCE, SCAN, REDUCE_SCATTER, ALLGATHER, ALLTOALL,
-  GATHER, SCATTER, REDUCE_SCATTERV, ALLGATHERV, ALLTOALLV, GATHERV, SCATTERV
+  GATHER, SCATTER, REDUCE_SCATTERV, ALLGATHERV, ALLTOALLV, GATHERV, SCATTERV, EXSCAN, EXCHANGE, EXCHANGE_HALO
 } call_kind;
 
 typedef struct {
@@ -16,12 +16,14 @@ typedef struct {
 typedef struct {
   call_kind kind;
   void *comm; /* or the message */
-  int rank, size, peer, tag;
+  int rank, size;
+  int peer; /* or the root, or the number of a grid's dimensions */
+  int tag;  /* or the width of a halo */
   tagwireRedOp_t op;
   count_list sendcounts, recvcounts;
 } call;
 
-static bool parse_int(PyObject *object, int *value, const char *name) {
+bool parse_int(PyObject *object, int *value, const char *name) {
   long n = PyLong_AsLong(object);
   *value = (int)n;
   if (n == -1 && PyErr_Occurred()) return false;
@@ -40,10 +42,13 @@ static bool parse_op(PyObject *object, tagwireRedOp_t *op) {
   return !PyErr_Occurred() && parse_int(PyTuple_GetItem(object, 0), &op->code, "operator");
 }
 
+/* Parses a count for each rank, or in an exchange for each face or dimension. */
 static bool parse_counts(const call *c, PyObject *object, count_list *list, const char *name) {
+  int want = c->kind == EXCHANGE ? 2 * c->peer : c->kind == EXCHANGE_HALO ? c->peer : c->size;
+  const char *things = c->kind == EXCHANGE ? "faces" : c->kind == EXCHANGE_HALO ? "dimensions" : "ranks";
   Py_ssize_t n = PyObject_HasAttrString(object, "__len__") ? PySequence_Size(object) : 0;
-  if (n != c->size) {
-    if (n >= 0) PyErr_Format(PyExc_ValueError, "%s needs a count for each of %d ranks, and has %zd", name, c->size, n);
+  if (n != want) {
+    if (n >= 0) PyErr_Format(PyExc_ValueError, "%s needs a count for each of %d %s, and has %zd", name, want, things, n);
     return false;
   }
   list->each = PyMem_Calloc((size_t)n, sizeof *list->each);
@@ -58,8 +63,8 @@ static bool parse_counts(const call *c, PyObject *object, count_list *list, cons
     }
     list->each[rank] = (size_t)count;
     list->total += (size_t)count;
+    if (rank == c->rank) list->own = (size_t)count;
   }
-  list->own = list->each[c->rank];
   return true;
 }
 
@@ -69,12 +74,21 @@ static bool needs(const view *v, size_t count, const char *name) {
   return false;
 }
 
+/* Returns the number of elements in an array of a shape, or SIZE_MAX if that overflows. */
+static size_t product(const size_t *shape, int ndims) {
+  size_t count = 1;
+  for (int dim = 0; dim < ndims; dim++) {
+    if (__builtin_mul_overflow(count, shape[dim], &count)) return SIZE_MAX;
+  }
+  return count;
+}
+
 static bool lengths_fit(const call *c, const view *send, const view *recv) {
   size_t size = (size_t)c->size, want_send = send->count, want_recv = recv->count;
   bool at_root = c->peer == c->rank;
   switch (c->kind) {
     case SEND: case RECV: case RECV_MESSAGE: case BARRIER: case BCAST: break;
-    case ALLREDUCE: case SCAN: want_recv = send->count; break;
+    case ALLREDUCE: case SCAN: case EXSCAN: want_recv = send->count; break;
     case REDUCE: want_recv = at_root * send->count; break;
     case REDUCE_SCATTER: want_send = size * recv->count; break;
     case ALLGATHER: want_recv = size * send->count; break;
@@ -83,16 +97,19 @@ static bool lengths_fit(const call *c, const view *send, const view *recv) {
     case SCATTER: want_send = at_root * size * recv->count; break;
     case REDUCE_SCATTERV: want_send = c->sendcounts.total, want_recv = c->sendcounts.own; break;
     case ALLGATHERV: want_send = c->recvcounts.own, want_recv = c->recvcounts.total; break;
-    case ALLTOALLV: want_send = c->sendcounts.total, want_recv = c->recvcounts.total; break;
+    case ALLTOALLV: case EXCHANGE: want_send = c->sendcounts.total, want_recv = c->recvcounts.total; break;
     case GATHERV: want_recv = c->recvcounts.total; break;
     case SCATTERV: want_send = c->sendcounts.total; break;
+    case EXCHANGE_HALO: want_recv = product(c->recvcounts.each, c->peer); break;
   }
   return needs(send, want_send, "sendbuf") && needs(recv, want_recv, "recvbuf");
 }
 
 static bool types_fit(const call *c, const view *send, const view *recv) {
   const char *problem = NULL;
-  if (send->type && recv->type && send->type != recv->type) {
+  if (c->kind == EXCHANGE_HALO && (recv->opaque || recv->stream != TAGWIRE_HOST)) {
+    problem = "the array must be in host memory, and have a type of element that tagwire knows";
+  } else if (send->type && recv->type && send->type != recv->type) {
     problem = "sendbuf and recvbuf have different types of element";
   } else if (send->type && recv->type && (send->stream == TAGWIRE_HOST) != (recv->stream == TAGWIRE_HOST)) {
     problem = "one of sendbuf and recvbuf is on a GPU, and the other is not";
@@ -101,6 +118,18 @@ static bool types_fit(const call *c, const view *send, const view *recv) {
   }
   if (problem) PyErr_SetString(PyExc_TypeError, problem);
   return !problem;
+}
+
+/* Cuts the buffers into a block for each face. */
+static tagwireResult_t exchange(const call *c, operation *op, tagwireDataType_t type, tagwireStream_t stream, tagwireRequest_t *out) {
+  tagwireFace_t faces[2 * TAGWIRE_MAX_DIMS];
+  char *send = op->send.data, *recv = op->recv.data;
+  for (int i = 0; i < 2 * c->peer; i++) {
+    faces[i] = (tagwireFace_t){send, c->sendcounts.each[i], recv, c->recvcounts.each[i]};
+    send += faces[i].sendcount * type_size(type);
+    recv += faces[i].recvcount * type_size(type);
+  }
+  return tagwireGridExchange(faces, type, c->comm, stream, out);
 }
 
 static tagwireResult_t submit(const call *c, operation *op, tagwireRequest_t *out) {
@@ -129,6 +158,9 @@ static tagwireResult_t submit(const call *c, operation *op, tagwireRequest_t *ou
     case ALLTOALLV: return tagwireAllToAllV(send, sendcounts, recv, recvcounts, type, c->comm, stream, out);
     case GATHERV: return tagwireGatherV(send, sends, recv, recvcounts, type, c->peer, c->comm, stream, out);
     case SCATTERV: return tagwireScatterV(send, sendcounts, recv, recvs, type, c->peer, c->comm, stream, out);
+    case EXSCAN: return tagwireExScan(send, recv, sends, type, c->op, c->comm, stream, out);
+    case EXCHANGE: return exchange(c, op, type, stream, out);
+    case EXCHANGE_HALO: return tagwireGridExchangeHalo(recv, recvcounts, (size_t)c->tag, type, c->comm, out);
   }
   return tagwireBarrier(c->comm, out);
 }
@@ -149,9 +181,9 @@ static bool prepare(call *c, operation *op, PyObject *const *args) {
   bool at_root = c->peer == c->rank;
   bool sends = at_root || (k != SCATTER && k != SCATTERV);
   bool receives = at_root || (k != REDUCE && k != GATHER && k != GATHERV);
-  bool has_sendcounts = sends && (k == REDUCE_SCATTERV || k == ALLTOALLV || k == SCATTERV);
-  bool has_recvcounts = receives && (k == ALLGATHERV || k == ALLTOALLV || k == GATHERV);
-  bool one_buffer = k <= BCAST;
+  bool has_sendcounts = sends && (k == REDUCE_SCATTERV || k == ALLTOALLV || k == SCATTERV || k == EXCHANGE);
+  bool has_recvcounts = receives && (k == ALLGATHERV || k == ALLTOALLV || k == GATHERV || k == EXCHANGE || k == EXCHANGE_HALO);
+  bool one_buffer = k <= BCAST || k == EXCHANGE_HALO;
   return view_acquire(&op->send, sends ? args[ARG_SEND] : Py_None, false, one_buffer ? "buf" : "sendbuf") &&
          view_acquire(&op->recv, receives ? args[ARG_RECV] : Py_None, k != BCAST || !at_root, one_buffer ? "buf" : "recvbuf") &&
          (!has_sendcounts || parse_counts(c, args[ARG_SENDCOUNTS], &c->sendcounts, "sendcounts")) &&

@@ -32,6 +32,8 @@ extern PyObject *raw_marker;
 /* v is zeroed. None leaves it so. Returns false if it has raised an exception. */
 bool view_acquire(view *v, PyObject *object, bool writable, const char *name);
 void view_release(view *v);
+/* Returns the bytes in an element, or zero if there is no such type. */
+size_t type_size(tagwireDataType_t type);
 
 /* request.c */
 
@@ -75,8 +77,20 @@ bool parse_seconds(PyObject *timeout, double *seconds);
 /* Frees the operations that have completed since their Requests were dropped. */
 void reap_abandoned(bool all);
 
+/* module.c */
+
+/* Is a converter for PyArg_ParseTuple. */
+int parse_handle(PyObject *object, void *handle);
+/* Returns a Request whose operation has room for some new communicators. */
+PyObject *request_for_comms(operation **op, int count);
+
+/* grid.c */
+
+extern PyMethodDef grid_functions[];
+
 /* call.c */
 
+bool parse_int(PyObject *object, int *value, const char *name);
 PyObject *core_start(PyObject *module, PyObject *const *args, Py_ssize_t nargs);
 PyObject *core_run(PyObject *module, PyObject *const *args, Py_ssize_t nargs);
 

@@ -8,7 +8,7 @@
   result = (call);                \
   Py_END_ALLOW_THREADS
 
-static int parse_handle(PyObject *object, void *handle) {
+int parse_handle(PyObject *object, void *handle) {
   *(void **)handle = PyLong_AsVoidPtr(object);
   return !PyErr_Occurred();
 }
@@ -17,8 +17,7 @@ static PyObject *none_or_error(tagwireResult_t result) {
   return result == tagwireSuccess ? Py_NewRef(Py_None) : raise_last(result);
 }
 
-/* Returns a Request whose operation has room for some new communicators. */
-static PyObject *request_for_comms(operation **op, int count) {
+PyObject *request_for_comms(operation **op, int count) {
   PyObject *request = request_new(op);
   if (!request) return NULL;
   (*op)->comms = calloc(count > 0 ? (size_t)count : 1, sizeof(tagwireComm_t));
@@ -170,6 +169,17 @@ static PyObject *core_probe(PyObject *module, PyObject *args) {
   return Py_BuildValue("NN", PyLong_FromVoidPtr(message), status_object(&status));
 }
 
+static PyObject *core_peek(PyObject *module, PyObject *args) {
+  tagwireComm_t comm;
+  int source, tag;
+  double seconds;
+  if (!PyArg_ParseTuple(args, "O&iid:peek", parse_handle, &comm, &source, &tag, &seconds)) return NULL;
+  tagwireStatus_t status;
+  WITHOUT_GIL(result, tagwirePeek(source, tag, seconds, &status, comm))
+  if (result == tagwireInProgress) Py_RETURN_NONE;
+  return result == tagwireSuccess ? status_object(&status) : raise_last(result);
+}
+
 static PyObject *core_reap(PyObject *module, PyObject *unused) {
   reap_abandoned(true);
   Py_RETURN_NONE;
@@ -236,6 +246,7 @@ static PyMethodDef functions[] = {
     {"abort", core_abort, METH_VARARGS, NULL},
     {"failed_ranks", core_failed_ranks, METH_VARARGS, NULL},
     {"probe", core_probe, METH_VARARGS, NULL},
+    {"peek", core_peek, METH_VARARGS, NULL},
     {"reap", core_reap, METH_NOARGS, NULL},
     {"alloc", core_alloc, METH_VARARGS, NULL},
     {0},
@@ -251,5 +262,7 @@ PyMODINIT_FUNC PyInit__core(void) {
   Py_XDECREF(calls);
   request_type = status_type ? (PyTypeObject *)PyType_FromSpec(&request_spec) : NULL;
   allocation_type = request_type ? (PyTypeObject *)PyType_FromSpec(&allocation_spec) : NULL;
-  return allocation_type ? PyModule_Create(&definition) : NULL;
+  PyObject *module = allocation_type ? PyModule_Create(&definition) : NULL;
+  if (module && PyModule_AddFunctions(module, grid_functions) < 0) Py_CLEAR(module);
+  return module;
 }

@@ -19,6 +19,8 @@ static const struct {
     [tagwireComplex64] = {COMPLEX, 8}, [tagwireComplex128] = {COMPLEX, 16}, [tagwireBool] = {BOOL, 1},
 };
 
+size_t type_size(tagwireDataType_t type) { return type <= tagwireBool ? types[type].size : 0; }
+
 static void set_elements(view *v, int kind, size_t size, size_t bytes) {
   for (tagwireDataType_t type = tagwireInt8; type <= tagwireBool; type++) {
     if (types[type].kind == kind && types[type].size == size) {

@@ -31,6 +31,7 @@ def test_every_collective(comms, blocking):
         gives(inputs.sum(0), "allreduce", own, ...)
         gives(inputs.max(0) if r == 1 else [], "reduce", own, ..., tagwire.MAX, root=1)
         gives(inputs.cumprod(0)[r], "scan", own, ..., tagwire.PROD)
+        gives(inputs[:r].sum(0) if r else [-1] * 3, "exscan", own, ...)
         gives(inputs.sum(0)[r : r + 1], "reduce_scatter", own, ...)
         gives([] if r == 2 else inputs[2], "bcast", own if r == 2 else ..., root=2)
         gives(inputs, "allgather", own, ...)
@@ -225,3 +226,16 @@ def test_ranks_meet_at_a_store():
     with pytest.raises(tagwire.Error, match="store") as caught:
         rank(1)
     assert isinstance(caught.value.__cause__, ZeroDivisionError)
+
+
+def test_peek_leaves_a_message_that_only_its_communicator_sees():
+    with tagwire.local(1)[0] as comm, comm.dup() as dup:
+        sent = dup.isend(b"abc", 0, 7)
+        assert dup.peek() == dup.try_peek(0, 7) == (0, 7, 3)
+        assert comm.try_peek() is None
+        assert comm.try_probe() is None
+        with pytest.raises(tagwire.TimeoutError, match="any rank with tag 7"):
+            comm.peek(tag=7, timeout=0.001)
+        assert dup.try_probe().recv(bytearray(3)) == (0, 7, 3)
+        assert dup.try_peek() is None
+        sent.wait()

@@ -28,6 +28,8 @@ static void every_collective(tagwireComm_t comm, int r) {
   if (r == 1) HOLDS(out, 3, 30);
   DO(tagwireScan, in, out, 1, t, tagwireProd, comm);
   HOLDS(out, ((int[]){1, 2, 6})[r]);
+  DO(tagwireExScan, &in[1], out, 1, t, tagwireSum, comm);
+  HOLDS(out, ((int[]){1, 10, 30})[r]);
   DO(tagwireReduceScatter, in, out, 1, t, tagwireSum, comm);
   HOLDS(out, ((int[]){6, 60, 600})[r]);
   DO(tagwireBroadcast, out, 1, t, 2, comm);
@@ -307,6 +309,25 @@ static void bad_arguments(void) {
   OK(tagwireCommAbort(comm, NULL));
 }
 
+static void peek_and_dup(void) {
+  tagwireComm_t comm, dup;
+  tagwireStatus_t status;
+  int n = 5;
+  OK(tagwireCommInitAll(&comm, 1, NULL));
+  OK(tagwireCommDup(comm, &dup, NULL));
+  OK(tagwireSend(&n, 1, tagwireInt32, 0, 7, dup, HOST, &request));
+  OK(tagwirePeek(TAGWIRE_ANY_SOURCE, TAGWIRE_ANY_TAG, TAGWIRE_FOREVER, &status, dup));
+  CHECK(status.source == 0 && status.tag == 7 && status.count == sizeof n);
+  OK(tagwirePeek(0, 7, 0, NULL, dup));
+  CHECK(tagwirePeek(0, 7, 0, NULL, comm) == tagwireInProgress);
+  CHECK(tagwirePeek(0, 7, 0.001, NULL, comm) == tagwireInProgress);
+  FAILS(tagwirePeek(1, 7, 0, NULL, comm), tagwireInvalidArgument, "out of range");
+  OK(tagwireRecv(&(int){0}, 1, tagwireInt32, 0, 7, NULL, dup, HOST, NULL));
+  OK(tagwireWait(request, TAGWIRE_FOREVER));
+  OK(tagwireCommDestroy(dup, NULL));
+  OK(tagwireCommDestroy(comm, NULL));
+}
+
 static tagwireComm_t pair[2];
 
 static void *ping_pong(void *number) {
@@ -337,7 +358,7 @@ int main(int argc, char **argv) {
       CASE(collectives), CASE(types_and_operators),     CASE(messages),
       CASE(split),       CASE(one_thread_drives_a_group), CASE(store),
       CASE(bad_arguments), CASE(timeouts_and_cancelling), CASE(abort_gives_its_reason),
-      CASE(many_threads),  CASE(only_a_slow_call_gets_a_request),
+      CASE(many_threads),  CASE(only_a_slow_call_gets_a_request), CASE(peek_and_dup),
   };
   return run_case(cases, LEN(cases), argc > 1 ? argv[1] : NULL);
 }

@@ -39,6 +39,7 @@ from ._errors import (
     TruncatedError,
     UsageError,
 )
+from ._grid import Grid, grid_dims
 from ._request import Request, wait_all
 from ._start import Store, alloc, init, join, join_store, local, unique_id
 
@@ -62,6 +63,7 @@ __all__ = [
     "CancelledError",
     "Comm",
     "Error",
+    "Grid",
     "InvalidArgumentError",
     "Message",
     "MismatchError",
@@ -75,6 +77,7 @@ __all__ = [
     "TruncatedError",
     "UsageError",
     "alloc",
+    "grid_dims",
     "init",
     "join",
     "join_store",

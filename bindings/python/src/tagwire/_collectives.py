@@ -13,6 +13,7 @@ from ._calls import (
     ALLTOALLV,
     BARRIER,
     BCAST,
+    EXSCAN,
     GATHER,
     GATHERV,
     REDUCE,
@@ -95,6 +96,16 @@ class Collectives:
     def iscan(self, sendbuf: Buffer, recvbuf: Buffer | None = None, op: Op = SUM) -> Request:
         recvbuf = sendbuf if recvbuf is None else recvbuf
         started = self._start(SCAN, self._info, sendbuf, recvbuf, 0, 0, op, None, None)
+        return Request(started, self.timeout)
+
+    def exscan(self, sendbuf: Buffer, recvbuf: Buffer | None = None, op: Op = SUM) -> None:
+        """Is allreduce of the buffers of the ranks before this one. Rank 0's recvbuf is left as it was."""
+        recvbuf = sendbuf if recvbuf is None else recvbuf
+        self._run(EXSCAN, self._info, sendbuf, recvbuf, 0, 0, op, None, None, self.timeout)
+
+    def iexscan(self, sendbuf: Buffer, recvbuf: Buffer | None = None, op: Op = SUM) -> Request:
+        recvbuf = sendbuf if recvbuf is None else recvbuf
+        started = self._start(EXSCAN, self._info, sendbuf, recvbuf, 0, 0, op, None, None)
         return Request(started, self.timeout)
 
     def reduce_scatter(self, sendbuf: Buffer, recvbuf: Buffer, op: Op = SUM) -> None:

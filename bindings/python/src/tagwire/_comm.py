@@ -6,10 +6,10 @@ import atexit
 import os
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from types import TracebackType
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Self, TypeVar
 
 from ._calls import ANY_SOURCE, ANY_TAG, NO_RANK, RECV, RECV_MESSAGE, SEND, Buffer, Status
 from ._collectives import Collectives
@@ -18,6 +18,9 @@ from ._request import Request, cancel_all, deadline_after, next_slice, wait_all
 
 if TYPE_CHECKING:
     from . import _core
+    from ._grid import Grid
+
+Found = TypeVar("Found")
 
 
 class Comm(Collectives):
@@ -105,14 +108,38 @@ class Comm(Collectives):
         """Waits for a message and claims it, so that a buffer can be chosen for it."""
         from . import _core
 
+        return Message(self, *self._await_message(_core.probe, source, tag, timeout))
+
+    def try_probe(self, source: int = ANY_SOURCE, tag: int = ANY_TAG) -> Message | None:
+        """Is a probe that does not wait."""
+        from . import _core
+
+        claimed = _core.probe(self._handle, source, tag, 0)
+        return Message(self, *claimed) if claimed else None
+
+    def peek(self, source: int = ANY_SOURCE, tag: int = ANY_TAG, timeout: float | None = None) -> Status:
+        """Waits for a message, and leaves it for the next receive with its source and tag. The count is in bytes."""
+        from . import _core
+
+        return self._await_message(_core.peek, source, tag, timeout)
+
+    def try_peek(self, source: int = ANY_SOURCE, tag: int = ANY_TAG) -> Status | None:
+        """Is a peek that does not wait."""
+        from . import _core
+
+        return _core.peek(self._handle, source, tag, 0)
+
+    def _await_message(
+        self, look: Callable[[int, int, int, float], Found | None], source: int, tag: int, timeout: float | None
+    ) -> Found:
         deadline = deadline_after(self.timeout if timeout is None else timeout)
-        while not (claimed := _core.probe(self._handle, source, tag, next_slice(deadline))):
+        while (found := look(self._handle, source, tag, next_slice(deadline))) is None:
             if time.monotonic() >= deadline:
                 sender = "any rank" if source == ANY_SOURCE else f"rank {source}"
                 raise TimeoutError(
                     f"no message came from {sender} with {'any tag' if tag == ANY_TAG else f'tag {tag}'}"
                 )
-        return Message(self, *claimed)
+        return found
 
     def split(self, color: int | None, key: int = 0) -> Comm | None:
         """A collective that makes a communicator for each color, in order of key. A color of None joins none."""
@@ -120,6 +147,22 @@ class Comm(Collectives):
 
         started = _core.split(self._handle, NO_RANK if color is None else color, key)
         return next(iter(finish_comms(started, self.timeout)), None)
+
+    def dup(self) -> Comm:
+        """A collective that makes a communicator of the same ranks, whose traffic is apart from this one's."""
+        from . import _core
+
+        return finish_comms(_core.split(self._handle, 0, 0), self.timeout)[0]
+
+    def grid(self, dims: Sequence[int], periodic: Sequence[bool] | None = None) -> Grid | None:
+        """A collective that makes a Cartesian grid, in which ranks keep their numbers.
+
+        Zeros in dims are chosen by grid_dims. Ranks beyond the grid get None.
+        periodic says which dimensions wrap round.
+        """
+        from ._grid import make_grid
+
+        return make_grid(self, dims, periodic)
 
     def shrink(self) -> Comm:
         """Makes a communicator of the ranks that are left, which must all call it. This one must still be closed."""

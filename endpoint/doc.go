@@ -15,7 +15,8 @@
 //
 // A buffer belongs to its operation until the call or Wait has returned. From
 // then on, whatever the result, nothing writes to it and nothing read from it
-// reaches a successful receive. [ErrBufferLost] marks the one exception.
+// reaches a successful receive. [ErrBufferLost] marks the one exception. Under -race, a
+// write to the buffer of an ISend before its Wait is reported, however short the message.
 //
 // An operation is cancelled by [Request.Cancel], or when the context of a call
 // that waits for it ends. An operation that has completed returns its result even

@@ -110,9 +110,10 @@ func (s *Scope) ISend(m *Send) endpoint.Request {
 		return s.failed(m.invalid())
 	}
 	s.core.Lock()
-	r := core.Request(s.impl.StartSend(c, (*core.Send)(m)).Handle())
+	h := s.impl.StartSend(c, (*core.Send)(m)).Handle()
 	s.core.Unlock()
-	return r
+	h.Reading(m.Buffer)
+	return core.Request(h)
 }
 
 // TrySend completes a send at once, with no request, or does nothing and reports false.
@@ -248,6 +249,7 @@ func (s *Scope) Flush(ctx context.Context) error {
 	}
 	s.core.Lock()
 	defer s.core.Unlock()
+	request.EndReading(s.core.Engine)
 	return s.impl.Loss()
 }
 

@@ -65,6 +65,7 @@ func (l *locked) StartNotify(m handle.Active) request.Handle {
 	l.worker.Lock()
 	h := (*Session)(l).startActive(&m, nil).Handle()
 	l.worker.Unlock()
+	h.Reading(m.Data)
 	return h
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tagwire/tagwire/endpoint"
 	"github.com/tagwire/tagwire/internal/hashtab"
+	"github.com/tagwire/tagwire/internal/request"
 	"github.com/tagwire/tagwire/internal/wire"
 	"github.com/tagwire/tagwire/tagmatch"
 	"github.com/tagwire/tagwire/tl"
@@ -206,4 +207,7 @@ func (sess *Session) finishRelease(closeErr error) {
 }
 
 // awaitRelease waits for finishRelease of a session that has ended. Its caller does not hold the lock.
-func (sess *Session) awaitRelease() { <-sess.released }
+func (sess *Session) awaitRelease() {
+	<-sess.released
+	request.EndReading(sess.worker.Engine)
+}

@@ -61,6 +61,7 @@ func (l *locked) StartSend(tag uint64, data mem.Buffer, sync bool) request.Handl
 	l.worker.Lock()
 	h := l.worker.Plain().StartSend((*Session)(l), &Send{Buffer: data, Tag: tag, Sync: sync}).Handle()
 	l.worker.Unlock()
+	h.Reading(data)
 	return h
 }
 

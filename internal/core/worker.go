@@ -194,6 +194,7 @@ func (w *Worker) Close() {
 		w.closeStager(st)
 	}
 	w.Engine.Close()
+	request.EndReading(w.Engine)
 }
 
 // recordEnd fails the receives, posted and to come, that name the peer of a

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/tagwire/tagwire/internal/fault"
+	"github.com/tagwire/tagwire/internal/sys/race"
 	"github.com/tagwire/tagwire/tagmatch"
 )
 
@@ -115,7 +116,16 @@ func (h Handle) Test() bool {
 	if h.Pending() {
 		h.op.engine.Poll()
 	}
-	return !h.Pending()
+	return h.seenComplete()
+}
+
+// seenComplete reports whether the operation has completed, for a caller that tells the program.
+func (h Handle) seenComplete() bool {
+	if h.Pending() {
+		return false
+	}
+	race.Join(&h.op.reading)
+	return true
 }
 
 // Done returns a channel that is closed once Wait would not block.
@@ -125,7 +135,7 @@ func (h Handle) Done() <-chan struct{} {
 	}
 	h.op.engine.Lock()
 	defer h.op.engine.Unlock()
-	if !h.Pending() {
+	if h.seenComplete() {
 		return closed
 	}
 	signal, askedBefore := h.op.signal, h.op.signal != nil

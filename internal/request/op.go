@@ -8,6 +8,7 @@ import (
 
 	"github.com/tagwire/tagwire/internal/fault"
 	"github.com/tagwire/tagwire/internal/progress"
+	"github.com/tagwire/tagwire/internal/sys/race"
 	"github.com/tagwire/tagwire/tagmatch"
 )
 
@@ -41,9 +42,10 @@ type Op struct {
 	operation  Operation
 	generation uint64
 
-	done   bool
-	status Status
-	err    error
+	done    bool
+	reading bool // only its address is used; see Handle.Reading
+	status  Status
+	err     error
 
 	callback Callback
 	chained  bool // the callback was given to Then
@@ -96,6 +98,7 @@ func (o *Op) Complete(status Status, err error) {
 		o.waiter = nil
 	}
 	if o.signal != nil {
+		race.Join(&o.reading)
 		close(o.signal)
 		o.signal = nil
 	}
@@ -190,6 +193,7 @@ func (o *Op) Collect() (Status, error) {
 // recycle ends the generation of an operation that holds no error. It leaves the status in
 // place, where a List reads it.
 func (o *Op) recycle() {
+	race.Join(&o.reading)
 	o.generation++
 	o.done = false
 	if p := o.pool; p.len < maxPooled {

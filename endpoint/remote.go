@@ -50,7 +50,7 @@ func (r *Remote) IPut(offset int, data mem.Buffer) Request {
 // PutSignal is Put, and then adds 1 atomically to the uint64 at signalOffset. Whoever sees that
 // also sees the data. The owner can wait for it with its region's Wait.
 func (r *Remote) PutSignal(ctx context.Context, offset int, data []byte, signalOffset int) error {
-	return r.handle.PutSignal(ctx, offset, mem.Of(data), signalOffset)
+	return r.handle.PutSignal(ctx, offset, data, signalOffset)
 }
 
 // Get fills buf with the bytes at offset.

@@ -69,6 +69,25 @@ func TestCallCarriesItsDeadlineAndCancellation(t *testing.T) {
 	})
 }
 
+func TestCallThatTimesOutSaysSoOnBothSides(t *testing.T) {
+	t.Parallel()
+	everyLane(t, func(t *testing.T, lane string) {
+		s := serve(t, lane, nil, func(s *side) []worker.Handler {
+			return []worker.Handler{echoHandler, func(ctx context.Context, m worker.Incoming) {
+				<-ctx.Done()
+				assert.ErrorIs(s, context.Cause(ctx), context.DeadlineExceeded)
+				m.Fail(ctx.Err())
+			}}
+		})
+		for range 20 {
+			ctx, cancel := context.WithTimeout(s.Context(), 2*time.Millisecond)
+			require.ErrorIs(t, errorOf(s.Endpoint.Call(ctx, 1, nil, nil, nil)), context.DeadlineExceeded)
+			cancel()
+		}
+		requireEcho(s, nil, []byte("next"))
+	})
+}
+
 // Each handler replies only after its call has been given up, and with more than is eager.
 func TestCallsThatAreGivenUpFreeTheirHandlers(t *testing.T) {
 	const calls, size = 16, 1 << 20

@@ -27,7 +27,8 @@ bcast and (n-1)/n for the rest. Any wrong element makes the command fail.
 
 With --mem cuda the ranks take the visible GPUs in turn, so CUDA_VISIBLE_DEVICES
 chooses them. Naming a lane then sends everything through the host and that lane.
-The tests fresh, halo, column and chat take only the host's memory.
+The tests fresh, halo, column and chat, and those from put to amrate, take only
+the host's memory.
 
 In sizes, k, M and G are powers of 1024, and a range such as 8..1M stands for the
 powers of two in it. In results, MB and GB are powers of 1000.

@@ -44,6 +44,9 @@ func TestBenchPrintsJSON(t *testing.T) {
 			{Test: "halo", Size: 385, Mem: "heap", Unit: "us"},
 			{Test: "column", Size: 100_001, Mem: "heap", Unit: "us"},
 			{Test: "chat", Size: 8, Mem: "heap", Unit: "Mmsg/s"},
+			{Test: "put", Size: 8, Mem: "shared", Unit: "us"},
+			{Test: "putbw", Size: 100_001, Mem: "heap", Unit: "MB/s"},
+			{Test: "amrate", Size: 8, Mem: "heap", Unit: "Mmsg/s"},
 		} {
 			out := runBench(t, want.Test, "-n", "2", "--lane", lane, "--sizes", strconv.Itoa(want.Size), "--mem", want.Mem, "--json")
 			var got row

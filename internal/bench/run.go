@@ -44,11 +44,19 @@ func Run(ctx context.Context, c *collectives.Comm, p Plan, report Reporter) erro
 			return err
 		}
 	}
-	for _, size := range p.Sizes {
+	for i, size := range p.Sizes {
 		t := newTrial(c, size, p.Memory)
+		t.index = i
 		err := t.alloc(ctx, p.Test)
+		tearDown := func() error { return nil }
+		if err == nil && p.Test.setUp != nil {
+			tearDown, err = p.Test.setUp(ctx, t)
+		}
 		if err == nil {
 			err = p.measure(ctx, t, report)
+		}
+		if err == nil {
+			err = tearDown()
 		}
 		if err != nil {
 			err = fmt.Errorf("%s with %s: %w", p.Test.Name, p.Test.FormatSize(size), err)

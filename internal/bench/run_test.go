@@ -49,7 +49,12 @@ func check(t *testing.T, earlier, test Test) error {
 	t.Helper()
 	return errors.Join(eachRank(t, 2, func(ctx context.Context, c *collectives.Comm) error {
 		trial := newTrial(c, 1000, Heap)
-		err := errors.Join(trial.alloc(ctx, test), earlier.step(ctx, trial), trial.check(ctx, test))
+		err := trial.alloc(ctx, test)
+		if test.setUp != nil {
+			_, setUpErr := test.setUp(ctx, trial)
+			err = errors.Join(err, setUpErr, c.Barrier(ctx))
+		}
+		err = errors.Join(err, earlier.step(ctx, trial), trial.check(ctx, test))
 		if err != nil {
 			c.Abort(err)
 		}
@@ -59,7 +64,7 @@ func check(t *testing.T, earlier, test Test) error {
 
 func TestCheckFindsWrongData(t *testing.T) {
 	for _, test := range Tests() {
-		if test.collective != nil {
+		if test.collective != nil || test.Name == "fadd" {
 			continue
 		}
 		t.Run(test.Name, func(t *testing.T) {
@@ -70,19 +75,29 @@ func TestCheckFindsWrongData(t *testing.T) {
 			assert.Regexp(t, "received wrong data: (byte 0 is 0x00|element 0 is 0,)", check(t, test, idle))
 
 			damaging := test
-			damaging.step = func(ctx context.Context, t *trial) error {
-				defer func() {
-					if test.floats {
-						t.sums[249]++
-					} else {
-						t.in[249]++
-					}
-				}()
-				return test.step(ctx, t)
+			damaging.verify = func(t *trial) error {
+				if test.floats {
+					t.sums[249]++
+				} else {
+					t.in[249]++
+				}
+				return test.verify(t)
 			}
 			assert.Regexp(t, "received wrong data: (byte|element) 249 is", check(t, test, damaging))
 		})
 	}
+}
+
+func TestCheckFindsALostAddition(t *testing.T) {
+	test := lookup(t, "fadd")
+	require.NoError(t, check(t, test, test))
+	lost := test
+	lost.step = func(_ context.Context, t *trial) error {
+		t.oneSided.steps++
+		return nil
+	}
+	assert.ErrorContains(t, check(t, test, lost), "the counter is 1 after 2 additions")
+	assert.ErrorContains(t, check(t, lost, test), "it fetched 0 after 1 additions")
 }
 
 // runToFailure runs a plan that must fail on both ranks and report nothing.
@@ -138,6 +153,10 @@ func TestValues(t *testing.T) {
 		{"halo", 384, 1000},
 		{"column", 4096, 1000},
 		{"chat", 8, 0.128},
+		{"put", 8, 500},
+		{"get", 8, 1000},
+		{"putbw", 1000, 64},
+		{"amrate", 8, 0.064},
 	} {
 		assert.InEpsilon(t, c.want, lookup(t, c.test).value(c.size, 1e-3), 1e-9, "%s %d", c.test, c.size)
 	}

@@ -18,6 +18,8 @@ type Test struct {
 	floats   bool // the step uses the trial's terms and sums, though it is no reduction
 	hostOnly bool // it cannot use CUDA memory
 
+	// setUp, if set, prepares the trial for its steps. tearDown follows the check of their data.
+	setUp func(context.Context, *trial) (tearDown func() error, err error)
 	// step is what one rank does once.
 	step func(context.Context, *trial) error
 	// concurrent, if set, is timed in place of step. It runs a number of steps on each of
@@ -76,6 +78,30 @@ var tests = []Test{
 	{
 		Name: "deep", Summary: "time a message, with SIZE receives matched last first", Sizes: "10,100,1000,10000,100000",
 		counts: "receives", step: deep, verify: verifyOneWay, unit: "us", value: timeEach,
+	},
+	{
+		Name: "put", Summary: "half the round trip of a ping-pong by puts with a signal", Sizes: "8..64k",
+		step: putPingPong, setUp: openRegions, hostOnly: true, verify: verifyExchange, unit: "us", value: halfRoundTrip,
+	},
+	{
+		Name: "get", Summary: "one get from the other rank's memory", Sizes: "8..64k",
+		step: get, setUp: openRegions, prime: primeGet, hostOnly: true, verify: verifyGet, unit: "us", value: microseconds,
+	},
+	{
+		Name: "fadd", Summary: "one fetch-and-add of 8 bytes, whatever SIZE is", Sizes: "8",
+		step: fetchAdd, setUp: openRegions, hostOnly: true, verify: verifyFetchAdd, unit: "us", value: microseconds,
+	},
+	{
+		Name: "putbw", Summary: "bandwidth of 64 puts (2 above 4 MiB) and a flush", Sizes: "1k..64M",
+		step: putStream, setUp: openRegions, hostOnly: true, verify: verifyOneWay, unit: "MB/s", value: bandwidth,
+	},
+	{
+		Name: "am", Summary: "lat, by active messages to an inline handler", Sizes: "8..64k",
+		step: activePingPong, setUp: registerHandler, hostOnly: true, verify: verifyExchange, unit: "us", value: halfRoundTrip,
+	},
+	{
+		Name: "amrate", Summary: "rate, by active messages to an inline handler", Sizes: "8..1k",
+		step: activeStream, setUp: registerHandler, hostOnly: true, verify: verifyOneWay, unit: "Mmsg/s", value: messageRate,
 	},
 	{
 		Name: "allreduce", Summary: "float32 sum, out of place", Sizes: "8..64M",

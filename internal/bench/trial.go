@@ -14,6 +14,7 @@ type trial struct {
 	comm        *collectives.Comm
 	rank, ranks int
 	size        int
+	index       int // of the size in its plan
 	memory      Memory
 
 	out, in     []byte
@@ -22,6 +23,9 @@ type trial struct {
 	reqs        []collectives.Request
 	root        int  // of the last broadcast
 	checking    bool // the timed steps are over
+
+	oneSided oneSided
+	active   *active
 }
 
 func newTrial(c *collectives.Comm, size int, memory Memory) *trial {
@@ -56,7 +60,11 @@ func allocPair[T byte | float32](t *trial, n int) (out, in []T, err error) {
 
 // free releases the buffers, which no operation may be using.
 func (t *trial) free() error {
-	return errors.Join(free(t.memory, t.out), free(t.memory, t.in), free(t.memory, t.terms), free(t.memory, t.sums), t.gpu.free())
+	in := t.in
+	if t.oneSided.exposed != nil {
+		in = t.oneSided.exposed
+	}
+	return errors.Join(free(t.memory, t.out), free(t.memory, in), free(t.memory, t.terms), free(t.memory, t.sums), t.gpu.free())
 }
 
 // outgoing and incoming return bytes i to j of out and in, wherever the steps have them.
@@ -85,6 +93,9 @@ func (t *trial) requests(n int) []collectives.Request {
 // freshStep runs one step into a cleared buffer.
 func (t *trial) freshStep(ctx context.Context, test Test) error {
 	t.checking = true
+	if err := t.separate(ctx, test); err != nil {
+		return err
+	}
 	clear(t.in)
 	clear(t.sums)
 	if test.prime != nil {
@@ -93,10 +104,25 @@ func (t *trial) freshStep(ctx context.Context, test Test) error {
 	if err := t.gpu.upload(ctx); err != nil {
 		return err
 	}
+	if err := t.separate(ctx, test); err != nil {
+		return err
+	}
 	if err := test.step(ctx, t); err != nil {
 		return err
 	}
+	if err := t.separate(ctx, test); err != nil {
+		return err
+	}
 	return t.gpu.download(ctx)
+}
+
+// separate keeps a step apart from the clearing and checking of its buffers, in a test where one
+// rank reaches the other's unasked.
+func (t *trial) separate(ctx context.Context, test Test) error {
+	if test.setUp == nil {
+		return nil
+	}
+	return t.comm.Barrier(ctx)
 }
 
 // check runs a fresh step of a test between two ranks. It returns nil only once

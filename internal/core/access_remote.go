@@ -76,14 +76,12 @@ func (r *Remote) Put(ctx context.Context, offset int, data mem.Buffer, u rma.Upd
 }
 
 // PutSignal implements [handle.Remote].
-func (r *Remote) PutSignal(ctx context.Context, offset int, data mem.Buffer, signalOffset int) error {
-	if m := r.mapping.Load(); m != nil && r.allows(offset, data, rma.Write) && r.bounds.Allows(signalOffset, 8, rma.Increment) &&
-		m.Put(offset, data, rma.Write) {
-		if _, ok := m.Apply(signalOffset, rma.Increment, 1, 0); ok {
-			return nil
-		}
+func (r *Remote) PutSignal(ctx context.Context, offset int, data []byte, signalOffset int) error {
+	if m := r.mapping.Load(); m != nil && r.bounds.Fits(offset, len(data)) && r.bounds.Allows(signalOffset, 8, rma.Increment) &&
+		m.PutSignal(offset, data, signalOffset) {
+		return nil
 	}
-	_, err := r.do(ctx, accessSpec{kind: KindPut, offset: offset, buf: data, update: rma.Write, signals: true, signalOffset: signalOffset})
+	_, err := r.do(ctx, accessSpec{kind: KindPut, offset: offset, buf: mem.Of(data), update: rma.Write, signals: true, signalOffset: signalOffset})
 	return err
 }
 

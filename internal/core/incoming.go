@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/tagwire/tagwire/endpoint"
 	"github.com/tagwire/tagwire/internal/fault"
@@ -138,8 +139,10 @@ func (m *activeMessage) beginAnswer() error {
 	return nil
 }
 
+// fail tells the caller, unless the deadline has passed. That is then the likely cause, and the
+// caller's own context reports it.
 func (m *activeMessage) fail(text string) {
-	if m.closeCall() {
+	if m.closeCall() && (m.deadline.IsZero() || time.Until(m.deadline) > 0) {
 		m.session.failCall(m.call, text)
 	}
 }

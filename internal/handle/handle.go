@@ -48,7 +48,7 @@ type Active struct {
 // A Remote does the work of an endpoint.Remote's methods, which say what each does.
 type Remote interface {
 	Put(ctx context.Context, offset int, data mem.Buffer, u rma.Update) error
-	PutSignal(ctx context.Context, offset int, data mem.Buffer, signalOffset int) error
+	PutSignal(ctx context.Context, offset int, data []byte, signalOffset int) error
 	Get(ctx context.Context, offset int, buf mem.Buffer) error
 	// Start begins a get if u is rma.Read, and otherwise a put.
 	Start(offset int, buf mem.Buffer, u rma.Update) request.Handle

@@ -101,6 +101,18 @@ func (m *Mapping) Put(offset int, from mem.Buffer, u Update) bool {
 	}
 }
 
+// PutSignal writes data at offset, and then adds 1 to the counter at signalOffset.
+func (m *Mapping) PutSignal(offset int, data []byte, signalOffset int) bool {
+	last := max(len(data)-tl.MaxCopy, 0)
+	if last > 0 && !m.Put(offset, mem.Of(data[:last]), Write) || !m.enter(true) {
+		return false
+	}
+	copyPart(m.Data[offset+last:], data[last:], len(data))
+	Increment.Apply(m.Data[signalOffset:], 1, 0)
+	m.leaveAfterWrite()
+	return true
+}
+
 // accumulate applies u to the words of to, with the operands that start at offset in from.
 func accumulate(to []byte, from mem.Buffer, offset int, u Update) {
 	var packed [512]byte

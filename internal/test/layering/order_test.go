@@ -20,6 +20,7 @@ var order = []string{
 	"examples/customlane",
 	"examples/gpu",
 	"examples/jacobi",
+	"examples/keyvalue",
 	"examples/pingpong",
 	"examples/pipeline",
 	"examples/ringlib",

@@ -129,9 +129,10 @@ type Registration interface {
 // also use the transfers of such a link, since a region can then be closed at any time.
 type Evictor interface {
 	// Evict is Revoke for a key that the peer may be using, or may use at any
-	// later time. If it reports true, no write with that key lands anywhere once finish,
-	// if there is one, has succeeded. Other transfers may fail as a result, but frames
-	// must go on passing. If it reports false, the key is as it was.
+	// later time. If it reports true, no write with that key lands anywhere, and no read
+	// succeeds, once finish, if there is one, has succeeded. Other transfers may fail as a
+	// result, but frames must go on passing. If it reports false, the key is as it was; for
+	// the key of a region the worker then closes the link.
 	Evict(key []byte) (finish func() error, ok bool)
 }
 

@@ -137,6 +137,9 @@ func (sess *Session) sendAccessNow() {
 func (a *access) finish(value uint64, err error) {
 	r := a.region
 	status := request.Status{Source: r.session.peer, Len: a.buf.Len(), Immediate: value}
+	if a.kind == KindPut && err != nil && r.err != nil {
+		r.lostPuts = true
+	}
 	a.node.leave()
 	a.region, a.buf, a.deferred = nil, mem.Buffer{}, deferredResult{}
 	r.pending--
@@ -158,6 +161,10 @@ func (a *access) Cancel(cause error) {
 		obstacle = "the connection has not been made yet"
 	}
 	err := sess.errorf("%v: %s: %w", &a.accessSpec, obstacle, cause)
+	// A later transfer must not overtake what this has sent in frames. An Open is answered after those.
+	if r := a.region; r.direct && r.mapping == nil && (a.sentPut || a.kind == KindAtomic) {
+		r.needsOpen = true
+	}
 	switch {
 	case a.inTransfer == 0:
 		a.finish(0, err)
@@ -201,6 +208,7 @@ func (sess *Session) stopAccessing() (releases []func()) {
 	for _, a := range sess.accesses() {
 		switch {
 		case a.inTransfer > 0:
+			a.region.lostPuts = a.region.lostPuts || a.kind == KindPut
 		case a.kind == KindFlush && sess.closing.gotAck:
 			a.finish(0, a.region.flushResult())
 		default:

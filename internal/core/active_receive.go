@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -112,6 +113,9 @@ func (sess *Session) queueActive(call uint64, e wire.Envelope, header []byte, da
 		if data.announced {
 			data.refuse()
 		}
+		if call != 0 {
+			sess.refuseCall(call)
+		}
 		m.drop()
 		return
 	}
@@ -219,10 +223,21 @@ func (sess *Session) cancelCalls() {
 	if sess.activeIn.calls.Len() == 0 {
 		return
 	}
-	for _, m := range slices.Collect(sess.activeIn.calls.All()) {
+	// The table's own order is random, and would show in the frames.
+	oldestFirst := func(a, b *activeMessage) int { return cmp.Compare(a.call, b.call) }
+	for _, m := range slices.SortedFunc(sess.activeIn.calls.All(), oldestFirst) {
+		sess.refuseCall(m.call)
 		m.cancel(sess.out.refusal)
 	}
 	sess.startHandlers()
+}
+
+// refuseCall tells the peer that a call will not be answered, because this side is closing. The
+// close may be waiting for a receive that the peer posts only after the call has returned.
+func (sess *Session) refuseCall(number uint64) {
+	if !sess.closing.gotBye { // otherwise the peer is closing too, and the call ends with the session
+		sess.tell(wire.Header(wire.Fail, 0, number, wire.FailClosing), nil)
+	}
 }
 
 // dropWaiting drops the messages whose handlers have not begun.

@@ -184,7 +184,11 @@ func (sess *Session) onEagerReply(h tl.Header, body []byte) error {
 }
 
 func (sess *Session) onFail(h tl.Header, body []byte) {
-	if r, ok := sess.worker.scopes.replies.posted.Match(sess.peer, h.W1); ok {
+	switch r, ok := sess.worker.scopes.replies.posted.Match(sess.peer, h.W1); {
+	case !ok: // the call has ended
+	case h.W2 == wire.FailClosing:
+		r.finish(request.Status{}, sess.errorf("%w without answering the call", endpoint.ErrPeerClosed))
+	default:
 		r.finish(request.Status{}, &endpoint.HandlerError{Text: strings.ToValidUTF8(string(body), "")})
 	}
 }

@@ -34,7 +34,7 @@ type peerRegion struct {
 	pending   int    // accesses
 	transfers int    // accesses that the link is copying
 	lastPut   uint64 // the sequence of its last Put frame
-	lostPuts  bool   // the region had closed when one of those came
+	lostPuts  bool   // the region or the session ended before some put had taken effect
 }
 
 // peerRegion returns the region for a key, which has yet to be opened if it is new.

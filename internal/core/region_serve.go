@@ -170,7 +170,7 @@ func (sess *Session) sendAnswers() (o stepResult) {
 	// The requests that remain at the ByeAck have been cancelled.
 	for left := bytesPerCall; !s.answers.empty() && !sess.closing.sentAck; o = progressed {
 		a := s.answers.first()
-		live := a.share != nil && !a.share.ended
+		live := a.live()
 		if a.kind == wire.Get && live && a.n > wire.Answer.MaxBody() && a.sent < a.n {
 			if left <= 0 {
 				return o | moreToDo
@@ -200,7 +200,19 @@ func (sess *Session) sendAnswers() (o stepResult) {
 	return o
 }
 
-// content returns that of the Answer frame. live says that the peer still has the region open.
+// live reports whether the request can still be served. A Get outlasts its share, which the peer
+// may have renewed or given up since it asked.
+func (a *answer) live() bool {
+	if a.share == nil {
+		return false
+	}
+	if a.kind == wire.Get {
+		return !a.share.region.closed
+	}
+	return !a.share.ended
+}
+
+// content returns that of the Answer frame, given the result of [answer.live].
 func (a *answer) content(live bool) (outcome wire.Outcome, value uint64, body []byte) {
 	switch sh := a.share; {
 	case a.kind == wire.Atomic && sh != nil: // it has taken effect, whatever has happened since

@@ -31,18 +31,17 @@ type share struct {
 	prepared   int         // how many of them have been tried
 	gate       *rma.Gate   // nil unless the peer may have mapped the region
 	gateMemory []byte      // from the arena; nil if the peer is this worker
-	replaces   *share      // that the peer had before, and that must be gone before this one is used
 
 	ended    bool
 	draining bool // a write through the gate was under way at the end, and may still be
 }
 
 func (sess *Session) newShare(r *Region) *share {
-	sh := &share{session: sess, region: r, replaces: sess.serving.open[r.key.Number]}
-	sh.inRegion.item, sh.inSession.item = sh, sh
-	if sh.replaces != nil {
-		sh.replaces.end(false)
+	if old := sess.serving.open[r.key.Number]; old != nil {
+		old.end(false)
 	}
+	sh := &share{session: sess, region: r}
+	sh.inRegion.item, sh.inSession.item = sh, sh
 	if sess.serving.open == nil {
 		sess.serving.open = map[uint64]*share{}
 	}
@@ -55,11 +54,13 @@ func (sess *Session) newShare(r *Region) *share {
 // prepare gives the peer direct access, if the link allows it. It reports false while that waits
 // for something that will schedule the session.
 func (sh *share) prepare() (ready bool) {
-	if sh.replaces != nil && sh.replaces.inSession.in != nil {
-		return false
-	}
-	sh.replaces = nil
 	sess, r := sh.session, sh.region
+	// The bytes of a failed write may still arrive through a share that the peer had before.
+	for n := sh.inRegion.prev; n != nil; n = n.prev {
+		if n.item.session == sess {
+			return false
+		}
+	}
 	switch {
 	case len(r.data) == 0:
 	case sess.peer == sess.worker.config.ID:
@@ -127,9 +128,12 @@ func (sh *share) end(inUse bool) {
 	}
 	sh.stopServing()
 	for i := range sh.exposures {
-		x := &sh.exposures[i]
-		if !inUse || !x.exposed() || !x.evict(sh.session, sh) {
-			x.revoke(sh.session, sh)
+		switch x, sess := &sh.exposures[i], sh.session; {
+		case !inUse || !x.exposed() || sess.primary.Mapper != nil: // a gate guards a mapping
+			x.revoke(sess, sh)
+		case !x.evict(sess, sh):
+			sess.abort(errors.New("a region is closing, and the lane cannot take its key back"))
+			return
 		}
 	}
 	sh.dropIfUnreachable()

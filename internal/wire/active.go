@@ -15,6 +15,9 @@ const (
 	ReplyScope  = MaxScope + 2
 )
 
+// FailClosing is the third word of a Fail frame whose sender drops the call because it is closing.
+const FailClosing = 1
+
 // MaxHeader is the length of an active message's longest header.
 const MaxHeader = 512
 

@@ -49,7 +49,7 @@ const (
 	// These serve active messages and calls. See active.go.
 	Active     // call or 0, an Envelope; the header and the data
 	Reply      // call; the data
-	Fail       // call; the handler's error, in text
+	Fail       // call, FailClosing or 0; the handler's error, in text
 	CancelCall // call, 1 if its deadline has passed
 	Lookup     // a handler's ID
 	Found      // that ID, 1 if there is such a handler

@@ -7,6 +7,10 @@
 // messages between the same workers are equally long, which lets a status name its
 // message.
 //
+// A mixed program also has active messages, calls and accesses to regions. Its model
+// says which of them must have taken effect, and which may have.
+//
 // [Program.Run] uses a registered lane. [Program.Simulate] uses package simlane under
-// fake time, where a run repeats exactly and a hang shows at once.
+// fake time, where a hang shows at once. A run there repeats exactly, unless the program
+// is mixed: handlers and blocking calls have goroutines, which Go schedules.
 package program

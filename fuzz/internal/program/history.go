@@ -9,7 +9,7 @@ import (
 	"github.com/tagwire/tagwire/worker"
 )
 
-// A record follows one send, receive, probe or close. Its times are ticks of the history's
+// A record follows one operation that has a result. Its times are ticks of the history's
 // clock, and zero until the event happens.
 type record struct {
 	Op
@@ -21,7 +21,12 @@ type record struct {
 	buf     buffer
 	request endpoint.Request
 	claim   *worker.Message // that a probe has yet to receive
-	closed  chan error
+	closed  chan error      // takes the result of a call that blocks
+	stop    func()          // cancels that call, if it may be cancelled
+
+	reply    buffer    // of a call
+	handling *handling // of an active message
+	access   *access   // to a region
 }
 
 func (r *record) sends() bool    { return r.Kind == Send || r.Kind == SyncSend }
@@ -66,6 +71,10 @@ type history struct {
 	confirmed       relation // Close has returned nil
 	cut             func(a, b int) bool
 	leaving         [maxWorkers]bool // the worker's Close has begun
+
+	evictionsFail bool     // the lane may refuse to evict a key
+	mayAbort      relation // it has closed a region on such a lane
+	regions       [maxWorkers][regionsEach]*region
 }
 
 func (h *history) tick() int {
@@ -92,4 +101,6 @@ func (h *history) sent(from, to, size int) *record {
 }
 
 // broken reports whether the connection between two workers may have lost messages.
-func (h *history) broken(a, b int) bool { return h.aborted.either(a, b) || h.cut(a, b) }
+func (h *history) broken(a, b int) bool {
+	return h.aborted.either(a, b) || h.mayAbort.either(a, b) || h.cut(a, b)
+}

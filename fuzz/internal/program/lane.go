@@ -20,9 +20,12 @@ func RunLane(t *testing.T, lane string) {
 	if race.Enabled || testing.Short() {
 		programs = 4
 	}
-	for seed := range programs {
+	for seed := range programs + programs/2 {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 			p := Decode(Random(seed, 60))
+			if seed >= programs {
+				p = DecodeMixed(Random(seed, 60))
+			}
 			if _, err := p.Run(lane); err != nil {
 				t.Fatalf("%v\nthe program: %v\nto run it again: go test -run '^%s$'", err, p, t.Name())
 			}

@@ -25,6 +25,8 @@ func (h *history) mustEnd(r *record) bool {
 		return true
 	case r.Kind == CloseWorker:
 		return false
+	case r.access != nil || r.handling != nil && h.mustBeHandled(r):
+		return true
 	case !r.AnySource && (h.broken(r.At, r.Peer) || h.confirmed.either(r.At, r.Peer)):
 		return true
 	}
@@ -42,6 +44,10 @@ func (h *history) check() error {
 			err = h.checkSend(r)
 		case r.receives():
 			err = errors.Join(h.checkReceive(r), h.checkOrder(r))
+		case r.handling != nil:
+			err = errors.Join(h.checkActiveResult(r), h.checkHandling(r))
+		case r.access != nil:
+			err = h.checkAccess(r)
 		default:
 			err = h.checkClose(r)
 		}
@@ -61,8 +67,8 @@ func (h *history) explained(r *record, peer int) bool {
 	return is(context.Canceled) && r.cancelled != 0 ||
 		is(endpoint.ErrClosed) && h.closed[r.At][peer] ||
 		is(endpoint.ErrPeerClosed) && h.closed[peer][r.At] ||
-		is(endpoint.ErrAborted) && h.aborted.either(r.At, peer) ||
-		is(endpoint.ErrPeerFailed) && (h.aborted[peer][r.At] || h.cut(r.At, peer))
+		is(endpoint.ErrAborted) && (h.aborted.either(r.At, peer) || h.mayAbort.either(r.At, peer)) ||
+		is(endpoint.ErrPeerFailed) && (h.aborted[peer][r.At] || h.mayAbort[peer][r.At] || h.cut(r.At, peer))
 }
 
 func (h *history) checkSend(s *record) error {
@@ -126,8 +132,12 @@ func (h *history) checkOrder(r *record) error {
 // message is checked through owed.
 func (h *history) checkClose(c *record) error {
 	lost := func(s *record) bool {
-		return s.sends() && s.At == c.At && (c.Kind == CloseWorker || s.Peer == c.Peer) &&
-			(h.broken(s.At, s.Peer) || errors.Is(s.err, endpoint.ErrPeerClosed))
+		closes := func(at, peer int) bool { return at == c.At && (c.Kind == CloseWorker || peer == c.Peer) }
+		if s.Kind == Call && closes(s.Peer, s.At) { // its reply
+			return h.broken(s.At, s.Peer)
+		}
+		return (s.sends() || s.handling != nil || s.writes()) && closes(s.At, s.Peer) &&
+			(h.broken(s.At, s.Peer) || errors.Is(s.err, endpoint.ErrPeerClosed) || s.Kind == Notify && errors.Is(s.err, endpoint.ErrNoHandler))
 	}
 	if c.err != nil && !h.any(lost) {
 		return errNoCause

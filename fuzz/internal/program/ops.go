@@ -55,6 +55,12 @@ func (r *run) do(op Op) {
 		}
 		r.leaving[op.At] = true
 		r.close(op, r.workers[op.At].Close)
+	case Notify, Call:
+		r.sendActive(op)
+	case CloseRegion:
+		r.closeRegion(op)
+	default:
+		r.reach(op)
 	}
 	r.env.quiesce()
 	r.collect()
@@ -118,17 +124,24 @@ func (r *run) receiveClaim(rec *record) {
 
 // cancel counts back from the newest pending request.
 func (r *run) cancel(n int) {
-	open := slices.DeleteFunc(slices.Clone(r.records), func(rec *record) bool { return !rec.pending() || rec.closed != nil })
+	open := slices.DeleteFunc(slices.Clone(r.records), func(rec *record) bool { return !rec.pending() || rec.closed != nil && rec.stop == nil })
 	if len(open) == 0 {
 		return
 	}
-	rec := open[len(open)-1-n%len(open)]
+	r.cancelRecord(open[len(open)-1-n%len(open)])
+}
+
+func (r *run) cancelRecord(rec *record) {
 	r.receiveClaim(rec)
 	if rec.cancelled == 0 {
 		rec.cancelled = r.tick()
 	}
 	r.env.stagger()
-	rec.request.Cancel()
+	if rec.stop != nil {
+		rec.stop()
+	} else {
+		rec.request.Cancel()
+	}
 }
 
 func (r *run) close(op Op, call func(context.Context) error) {
@@ -147,10 +160,20 @@ func (r *run) collect() {
 			if rec.err == nil && rec.Kind == Close {
 				r.confirmed[rec.At][rec.Peer] = true
 			}
+			if rec.access != nil {
+				r.endAccess(rec)
+			}
 		case rec.closed == nil && r.env.done(rec):
 			status, err := rec.request.Wait(r.ctx)
 			rec.err, rec.ended = err, r.tick()
-			r.checkBuffer(rec, status)
+			switch {
+			case rec.handling != nil:
+				r.checkActiveBuffers(rec, status)
+			case rec.access != nil:
+				r.endAccess(rec)
+			default:
+				r.checkBuffer(rec, status)
+			}
 		}
 	}
 }

@@ -27,11 +27,25 @@ const (
 	Abort            //
 	Cut              // of the link in a simulation, and otherwise Abort
 	CloseWorker      //
+
+	// The rest occur only in the programs of [DecodeMixed].
+	Notify
+	Call
+	Put
+	PutSignal
+	Get
+	FetchAdd
+	Accumulate
+	Flush
+	CloseRemote
+	Open
+	CloseRegion
 )
 
 func (k Kind) String() string {
 	return [...]string{
 		"send", "sync-send", "recv", "probe", "settle", "advance", "peek", "cancel", "pause", "close", "abort", "cut", "close-worker",
+		"notify", "call", "put", "put-signal", "get", "fetch-add", "accumulate", "flush", "close-remote", "open", "close-region",
 	}[k]
 }
 
@@ -43,6 +57,14 @@ type Op struct {
 	AnySource bool
 	Size      int // of the message or the buffer; a send's may grow by a few bytes
 	Memory    Memory
+
+	// These are for an active message.
+	Handler   uint16
+	Conduct   Conduct
+	HeaderLen int // at least 8
+	ReplyLen  int
+	// These are for an access to one of Peer's regions.
+	Region, Slot int
 }
 
 // Settings are values for the TAGWIRE_* settings of those names. Empty is the default.
@@ -54,6 +76,8 @@ type Program struct {
 	Ops      []Op
 	Settings Settings
 	Network  simlane.Config
+	// Mixed gives the workers handlers and regions.
+	Mixed bool
 	// FailAt is the number, from 1, of the lane operation that fails in a simulation.
 	FailAt int
 	// Prepare, if set, is given each endpoint before the first operation.
@@ -197,6 +221,13 @@ func (op Op) String() string {
 		return fmt.Sprintf("%v %d", op.Kind, op.At)
 	case Advance, Cancel:
 		return fmt.Sprintf("%v %d", op.Kind, op.Size)
+	case Notify, Call:
+		return fmt.Sprintf("%v %d to %d, handler %d, which %v, %d+%d bytes, reply of %d, %v",
+			op.Kind, op.At, op.Peer, op.Handler, op.Conduct, op.HeaderLen, op.Size, op.ReplyLen, op.Memory)
+	case Put, PutSignal, Get:
+		return fmt.Sprintf("%v by %d, region %d of %d, slot %d, %d bytes, %v", op.Kind, op.At, op.Region, op.Peer, op.Slot, op.Size, op.Memory)
+	case FetchAdd, Accumulate, Flush, CloseRemote, Open, CloseRegion:
+		return fmt.Sprintf("%v by %d, region %d of %d", op.Kind, op.At, op.Region, op.Peer)
 	default:
 		return op.Kind.String()
 	}

@@ -39,6 +39,8 @@ type run struct {
 	workers   []*worker.Worker
 	ids       []tagmatch.PeerID
 	endpoints [maxWorkers][maxWorkers]*endpoint.Endpoint
+	remotes   [maxWorkers][maxWorkers][regionsEach]*endpoint.Remote
+	inbound   inbound
 	err       error // the first fault found; nothing waits after it
 }
 
@@ -57,7 +59,7 @@ type Match struct {
 // execute returns the matches in the order of their receives.
 func (p Program) execute(w environment) (matches []Match, err error) {
 	ctx, giveUp := context.WithCancel(context.Background())
-	r := &run{history: history{cut: w.isCut}, env: w, ctx: ctx}
+	r := &run{history: history{cut: w.isCut, evictionsFail: p.Network.Mover && !p.Network.Adapter}, env: w, ctx: ctx}
 	defer func() {
 		giveUp()
 		err = errors.Join(err, r.release())
@@ -91,6 +93,7 @@ func (r *run) connect(p Program) {
 	opts := append(r.env.options(),
 		worker.WithSetting("EAGER_LIMIT", p.Settings.EagerLimit), worker.WithSetting("RENDEZVOUS", p.Settings.Rendezvous),
 		worker.WithSetting("PIECE_SIZE", p.Settings.PieceSize), worker.WithSetting("UNEXPECTED_LIMIT", p.Settings.UnexpectedLimit))
+	opts = append(opts, worker.WithMaxHandlers(maxHandlers))
 	r.ids = make([]tagmatch.PeerID, p.Workers)
 	for a := range p.Workers {
 		w, err := worker.New(opts...)
@@ -99,6 +102,10 @@ func (r *run) connect(p Program) {
 			return
 		}
 		r.workers = append(r.workers, w)
+		if p.Mixed {
+			r.addHandlers(a)
+			r.addRegions(a)
+		}
 		for b := range a {
 			result := make(chan error, 1)
 			go func() { result <- r.join(a, b) }()
@@ -174,6 +181,7 @@ func (r *run) drain() {
 // operations that depend on it.
 func (r *run) finish() {
 	r.drain()
+	r.cancelBlockedCalls()
 	for a := range r.workers {
 		for b := range a {
 			r.do(Op{Kind: Close, At: a, Peer: b})
@@ -183,13 +191,19 @@ func (r *run) finish() {
 		return !r.any(func(rec *record) bool { return rec.pending() && !rec.AnySource })
 	})
 	r.drain() // after a successful Close its messages must arrive, even on a broken link
+	r.closeRegions()
 	for a := range r.workers {
 		r.do(Op{Kind: CloseWorker, At: a})
 	}
 	r.await("the workers to close", func() bool { return !r.any((*record).pending) })
 	for _, rec := range r.records {
-		if r.err == nil && !rec.buf.untouched() {
+		if r.err == nil && (!rec.buf.untouched() || !rec.reply.untouched()) {
 			r.failf("%v: its buffer was written after Wait had returned", rec)
+		}
+	}
+	for g := range r.allRegions {
+		if r.err == nil && !g.memory.untouched() {
+			r.failf("%v was written after its Close had returned", g)
 		}
 	}
 }
@@ -200,7 +214,10 @@ func (r *run) release() (err error) {
 		_ = w.Close(r.ctx) // the result has been checked, or a fault has been found
 	}
 	for _, rec := range r.records {
-		err = errors.Join(err, rec.buf.free())
+		err = errors.Join(err, rec.buf.free(), rec.reply.free())
+	}
+	for g := range r.allRegions {
+		err = errors.Join(err, g.memory.free())
 	}
 	return err
 }

@@ -57,15 +57,15 @@ func (l *link) underWay(done tl.Completion) *transfer {
 	return nil
 }
 
-// Evict succeeds every other time.
+// Evict succeeds every other time, unless the link imitates an adapter.
 func (m backgroundLink) Evict(key []byte) (finish func() error, ok bool) {
 	l := m.link
 	l.network.mu.Lock()
 	defer l.network.unlock()
 	switch x := l.exposure(key); {
-	case x == nil || x.revoked || x.access != tl.WriteAccess:
-		l.violation("evicted with a key that was not in use for writing")
-	case l.rand.IntN(2) == 0:
+	case x == nil || x.revoked:
+		l.violation("evicted with a key that was not in use")
+	case l.network.config.Adapter || l.rand.IntN(2) == 0:
 		l.note("evict", tl.Header{}, 0)
 		x.evicted = true
 		return l.startRevoke(x), true
@@ -84,10 +84,42 @@ func (l *link) advance(t *transfer) {
 	if t.err == nil && t.stopped && t.Len > 0 {
 		t.err = errStopped
 	}
+	if t.err != nil && t.Access == tl.WriteAccess && l.network.config.Adapter {
+		l.writeLate(part)
+	}
 	t.over = t.err != nil || t.Len == 0
 	if t.over {
 		l.wake()
 	}
+}
+
+// A lateWrite is a part of a failed write that is still on its way.
+type lateWrite struct {
+	offset int
+	data   []byte
+}
+
+func (l *link) writeLate(part tl.Transfer) {
+	w := lateWrite{part.RemoteOffset, make([]byte, part.Len)}
+	part.Local.CopyOut(w.data, part.LocalOffset)
+	x := l.target(part)
+	x.late = append(x.late, w)
+}
+
+// lateWriteEvents appends the arrival of each key's oldest late write. Most steps put it off.
+func (l *link) lateWriteEvents(events []func()) []func() {
+	for i := range l.exposures {
+		if x := &l.exposures[i]; len(x.late) > 0 && !l.closed && (!x.revoked || x.revoking != nil) {
+			events = append(events, func() {
+				if w := x.late[0]; l.rand.IntN(4*faultOdds) == 0 {
+					l.note("write late", tl.Header{W0: uint64(w.offset)}, len(w.data))
+					x.buf.CopyIn(w.data, w.offset)
+					x.late = x.late[1:]
+				}
+			})
+		}
+	}
+	return events
 }
 
 func isOver(t *transfer) bool { return t.over }

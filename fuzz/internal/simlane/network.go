@@ -22,6 +22,9 @@ type Config struct {
 	Mover     bool // one-sided operations go on in the background; it overrides Bulk
 	SlowMover bool // and only while nothing else can happen
 	Flaky     bool // some one-sided operations fail
+	// Adapter is for a Mover. Evict then never refuses, and the bytes of a write that has failed
+	// may still arrive until its key has been revoked.
+	Adapter bool
 }
 
 // A Network holds the links between some workers. They are numbered from 0 in the
@@ -63,7 +66,7 @@ func (n *Network) Step() bool {
 	}
 	if len(events) == 0 || !n.config.SlowMover {
 		for _, l := range n.ends {
-			events = l.revokeEvents(l.transferEvents(events))
+			events = l.lateWriteEvents(l.revokeEvents(l.transferEvents(events)))
 		}
 	}
 	if len(events) == 0 {

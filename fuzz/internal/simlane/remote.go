@@ -25,6 +25,7 @@ type exposure struct {
 	evicted bool
 	// revoking takes the result of a revocation that is under way. Until then, an evicted writer goes on.
 	revoking chan<- error
+	late     []lateWrite
 }
 
 // injectFault counts a one-sided operation, and reports whether it fails.
@@ -136,7 +137,7 @@ func (l *link) target(t tl.Transfer) *exposure {
 }
 
 // copy is as unkind as the rules allow: a read goes on working after its key is
-// revoked, and an operation that fails leaves zeros where its bytes belong.
+// revoked but not evicted, and an operation that fails leaves zeros where its bytes belong.
 func (l *link) copy(t tl.Transfer) error {
 	x := l.target(t)
 	switch {

@@ -28,6 +28,7 @@ type Comm struct {
 	usesAnySource atomic.Bool
 
 	// The job's lock guards the rest.
+	name      naming
 	group     *membership.Group
 	executor  executor
 	planner   planner
@@ -49,6 +50,7 @@ func newComm(j *job, g, parent *membership.Group) *Comm {
 		layout:    newLayout(j.members, g),
 		scopes:    newScopes(j.worker, g.Context),
 		endpoints: make([]atomic.Pointer[endpoint.Endpoint], len(g.Members)),
+		name:      naming{byDefault: worldName},
 		group:     g,
 	}
 	for rank := range c.members {
@@ -58,6 +60,7 @@ func newComm(j *job, g, parent *membership.Group) *Comm {
 	c.planner = planner{job: j, rank: c.rank, machine: &c.machine, forced: j.forced}
 	if parent != nil {
 		c.planner.forced = j.comms[parent.Context].planner.forced
+		c.name = j.comms[parent.Context].name.derive()
 	}
 	return c
 }

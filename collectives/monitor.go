@@ -8,6 +8,7 @@ import (
 
 	"github.com/tagwire/tagwire/collectives/internal/membership"
 	"github.com/tagwire/tagwire/internal/job/bootstrap"
+	"github.com/tagwire/tagwire/internal/job/stacks"
 	"github.com/tagwire/tagwire/internal/job/stuck"
 	"github.com/tagwire/tagwire/internal/net/tcpnet"
 	"github.com/tagwire/tagwire/tagmatch"
@@ -33,14 +34,29 @@ func (j *job) dialMonitor(ctx context.Context, rank int, c *config) {
 	}
 }
 
-// state answers the launcher. It takes the lock itself.
+// state answers the launcher. It reads the goroutines' stacks only if some wait is old enough
+// to be reported, since that stops the program for a moment. It takes the lock itself.
 func (j *job) state(joined time.Time) stuck.State {
+	whole := j.worker.Snapshot()
+	s := j.stateFrom(joined, whole, nil)
+	old := slices.ContainsFunc(s.Waits, func(w stuck.Wait) bool { return w.Awaited && w.Age >= stuck.Settled }) ||
+		slices.ContainsFunc(whole.Pending, func(op worker.PendingOperation) bool { return op.Awaited && op.Age >= stuck.Settled })
+	if !old {
+		return s
+	}
+	return j.stateFrom(joined, j.worker.SnapshotWithLocations(), stacks.Take())
+}
+
+// stateFrom takes the lock itself.
+func (j *job) stateFrom(joined time.Time, whole worker.Snapshot, all goroutines) stuck.State {
 	j.lock()
 	if j.membership == nil {
 		j.unlock()
-		return stuck.State{Waits: []stuck.Wait{{Kind: stuck.Transit, What: "Init", Age: time.Since(joined), Awaited: true}}}
+		return stuck.State{Waits: []stuck.Wait{{
+			Kind: stuck.Transit, What: "Init", Location: all.in("collectives.join"), Age: time.Since(joined), Awaited: true,
+		}}}
 	}
-	s := stuck.State{Begun: map[stuck.Series]uint64{}}
+	s := stuck.State{Begun: map[stuck.Series]uint64{}, Activity: whole.MessagesSent}
 	comms := commsByScope{}
 	for _, c := range j.comms {
 		series := stuck.Series(c.group.Context)
@@ -49,30 +65,22 @@ func (j *job) state(joined time.Time) stuck.State {
 			s.Begun[series|shrinkSeries] = 1
 		}
 		s.Activity += c.executor.begun
-		s.Waits = append(append(s.Waits, c.collectiveWaits()...), c.closeWaits()...)
-		comms[c.scopes.messages.ID()] = c
+		s.Waits = append(append(s.Waits, c.collectiveWaits(all, whole.Pending)...), c.closeWaits(all)...)
+		comms[c.scopes.messages.ID()] = namedComm{c, c.name.current()}
 	}
 	j.unlock()
 
-	whole := j.worker.Snapshot()
-	s.Activity += whole.MessagesSent
 	s.Waits = append(s.Waits, comms.messageWaits(whole.Pending, whole.Unmatched)...)
+	s.Waits = append(s.Waits, j.otherWaits(comms, whole.Pending)...)
+	s.Work = all.work()
 	return s
 }
 
-// waitSuffix returns the words that mark a wait as one on a derived communicator.
-func (c *Comm) waitSuffix() string {
-	if c.group.Context == 0 {
-		return ""
-	}
-	return " on a derived communicator"
-}
-
-func (c *Comm) collectiveWaits() (waits []stuck.Wait) {
+func (c *Comm) collectiveWaits(all goroutines, pending []worker.PendingOperation) (waits []stuck.Wait) {
 	for _, k := range c.underWay() {
 		w := stuck.Wait{
-			Kind: stuck.Collective, What: k.name() + c.waitSuffix(), Age: k.Age, Series: stuck.Series(c.group.Context), Number: k.Number,
-			Awaited: k.Awaited, Needed: k.blocking,
+			Kind: stuck.Collective, What: k.name(), Comm: c.name.current(), Location: all.collective(c, k, pending),
+			Age: k.Age, Series: stuck.Series(c.group.Context), Number: k.Number, Awaited: k.Awaited, Needed: k.needed,
 		}
 		if k.Number == 0 {
 			w.Series, w.Number = w.Series|shrinkSeries, 1
@@ -86,7 +94,13 @@ func (c *Comm) collectiveWaits() (waits []stuck.Wait) {
 }
 
 // commsByScope has communicators by the ID of the scope of their messages.
-type commsByScope map[uint64]*Comm
+type commsByScope map[uint64]namedComm
+
+// A namedComm has a communicator's name for use without the lock.
+type namedComm struct {
+	*Comm
+	name string
+}
 
 // messageWaits returns the waits of sends and receives by rank. It needs no lock.
 func (comms commsByScope) messageWaits(pending []worker.PendingOperation, unmatched []worker.UnmatchedMessage) (waits []stuck.Wait) {
@@ -103,14 +117,14 @@ func (comms commsByScope) messageWaits(pending []worker.PendingOperation, unmatc
 		}
 	}
 	for _, op := range pending {
-		c := comms[op.Scope]
-		if c == nil {
+		c, known := comms[op.Scope]
+		if !known {
 			continue
 		}
 		rank, tag := c.rankAndTag(op.Peer, op.Tag, op.Mask)
 		w := stuck.Wait{
-			Kind: stuck.Match, What: "a " + string(op.Kind) + " with " + tagName(tag) + c.waitSuffix(), Age: op.Age,
-			Awaited: op.Awaited, Needed: op.Blocking,
+			Kind: stuck.Match, What: "a " + string(op.Kind) + " with " + tagName(tag), Comm: c.name, Location: op.Location,
+			Age: op.Age, Awaited: op.Awaited, Needed: op.Blocking,
 		}
 		if rank != AnySource {
 			w.Peers = []int{c.members[rank]}
@@ -129,11 +143,38 @@ func (comms commsByScope) messageWaits(pending []worker.PendingOperation, unmatc
 	return waits
 }
 
-func (c *Comm) closeWaits() []stuck.Wait {
+// otherWaits returns the program's waits for operations that are not sends and receives by rank,
+// such as those of a library in a scope of its own. The operations that tagwire waits for itself
+// have no location, and are left out. It needs no lock.
+func (j *job) otherWaits(comms commsByScope, pending []worker.PendingOperation) (waits []stuck.Wait) {
+	for _, op := range pending {
+		_, byRank := comms[op.Scope]
+		if byRank || op.Location == "" {
+			continue
+		}
+		w := stuck.Wait{Kind: stuck.Match, What: "a " + string(op.Kind), Location: op.Location, Age: op.Age, Awaited: true, Needed: op.Blocking}
+		if op.Scope&(1<<scopeBits-1) == libraryScope {
+			w.Comm = comms[op.Scope-libraryScope+messageScope].name
+		}
+		member, known := j.memberOf[op.Peer]
+		if known {
+			w.Peers = []int{member}
+		}
+		outsider := !known && op.Peer != tagmatch.PeerID{}
+		if outsider || op.WaitsFor != worker.NeedMessage && op.WaitsFor != worker.NeedReceive {
+			w.Kind, w.Note = stuck.Transit, "it needs "+string(op.WaitsFor)
+		}
+		waits = append(waits, w)
+	}
+	return waits
+}
+
+func (c *Comm) closeWaits(all goroutines) []stuck.Wait {
 	if c.closing == nil {
 		return nil
 	}
-	w := stuck.Wait{Kind: stuck.Transit, What: "Close", Age: time.Since(c.closing.since), Awaited: true}
+	w := stuck.Wait{Kind: stuck.Transit, What: "Close", Comm: c.name.current(), Age: time.Since(c.closing.since), Awaited: true}
+	w.Location = all.in("collectives.(*Comm).Close")
 	if c.closing.last {
 		for _, conn := range c.job.worker.Endpoints() {
 			if rank, known := c.job.memberOf[conn.Peer()]; known {

@@ -17,6 +17,7 @@ import (
 type Snapshot struct {
 	Rank        int    `json:"rank"`
 	Size        int    `json:"size"`
+	Name        string `json:"name,omitempty"`         // see [Comm.SetName]
 	Closed      bool   `json:"closed"`                 // Close or Abort has been called
 	Broken      string `json:"broken,omitempty"`       // why, if it is
 	FailedRanks []int  `json:"failed_ranks,omitempty"` // see [Comm.FailedRanks]
@@ -69,7 +70,7 @@ func (c *Comm) Snapshot() Snapshot {
 		return Snapshot{Broken: errNoComm.Error()}
 	}
 	c.job.lockUpToDate()
-	s := Snapshot{Rank: c.rank, Size: c.Size(), FailedRanks: c.group.FailedRanks()}
+	s := Snapshot{Name: c.name.current(), Rank: c.rank, Size: c.Size(), FailedRanks: c.group.FailedRanks()}
 	s.Closed, s.CollectivesBegun = c.closed, c.executor.begun
 	if c.broken != nil {
 		s.Broken = listing.Redact(c.broken, c.job.secret)
@@ -105,7 +106,8 @@ func (c *Comm) Snapshot() Snapshot {
 // An activeCollective describes a collective that is under way.
 type activeCollective struct {
 	PendingCollective
-	blocking bool // a goroutine cannot go on without it
+	needed       bool // a goroutine cannot go on without it
+	blockingCall bool // it was not begun by a method that returns a request
 }
 
 func (c *Comm) underWay() (all []activeCollective) {
@@ -113,12 +115,12 @@ func (c *Comm) underWay() (all []activeCollective) {
 		state := k.operation.State()
 		all = append(all, activeCollective{PendingCollective{
 			Call: k.signature.String(), Number: k.number, Age: state.Age, Ranks: k.awaited(), Awaited: state.Awaited,
-		}, state.Blocking})
+		}, state.Blocking, k.blocking})
 	}
 	if c.shrinking.underWay() {
 		all = append(all, activeCollective{PendingCollective{
 			Call: "Shrink", Age: time.Since(c.shrinking.since), Ranks: c.group.ShrinkAwaits(), Awaited: true,
-		}, true})
+		}, true, true})
 	}
 	return all
 }
@@ -140,6 +142,9 @@ func (c *Comm) rankAndTag(source tagmatch.PeerID, bits, mask uint64) (rank, tag 
 func (s Snapshot) String() string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "rank %d of %d", s.Rank, s.Size)
+	if s.Name != "" && s.Name != worldName {
+		fmt.Fprintf(&b, " in %q", s.Name)
+	}
 	if s.Closed {
 		b.WriteString(", closed")
 	}

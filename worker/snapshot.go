@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/tagwire/tagwire/internal/core"
+	"github.com/tagwire/tagwire/internal/job/stacks"
 	"github.com/tagwire/tagwire/internal/listing"
 	"github.com/tagwire/tagwire/internal/request"
 	"github.com/tagwire/tagwire/tagmatch"
@@ -77,6 +79,10 @@ type PendingOperation struct {
 	WaitsFor Need `json:"waits_for"`
 	Awaited  bool `json:"awaited"`  // a goroutine is waiting for it, or has called Done
 	Blocking bool `json:"blocking"` // a goroutine cannot go on without it
+
+	// Location is the file and line at which the program waits for it. Only
+	// [Worker.SnapshotWithLocations] sets it.
+	Location string `json:"location,omitempty"`
 }
 
 // An UnmatchedMessage has arrived, and no receive or probe has matched it.
@@ -91,7 +97,38 @@ type UnmatchedMessage struct {
 // Snapshot returns the worker's state. It works at any time, even while other
 // goroutines are blocked in the worker or after Close. It holds up the worker's traffic
 // for a time that grows with what it lists.
-func (w *Worker) Snapshot() Snapshot {
+func (w *Worker) Snapshot() Snapshot { return w.snapshot(nil) }
+
+// SnapshotWithLocations is Snapshot, and also says where the program waits for each operation.
+// It reads the stacks of all goroutines, which stops the program for a time that grows with
+// their number.
+//
+// A wait for several requests cannot be told from another of its kind. If there are such waits
+// in several places, a Location names each, joined by "or". A wait on the channel from Done has none.
+func (w *Worker) SnapshotWithLocations() Snapshot { return w.snapshot(locator(stacks.Take())) }
+
+// locator returns a function that finds where one of the goroutines waits for an operation.
+func locator(goroutines []stacks.Goroutine) func(core.Operation) string {
+	alone := map[uintptr]string{}
+	for _, g := range goroutines {
+		if op := g.Operation(); op != 0 {
+			alone[op] = g.Location
+		}
+	}
+	inList := map[request.Interest]string{
+		request.Needed:  stacks.Locate(goroutines, func(g stacks.Goroutine) bool { return g.WaitsForList(true) }),
+		request.Watched: stacks.Locate(goroutines, func(g stacks.Goroutine) bool { return g.WaitsForList(false) }),
+	}
+	return func(op core.Operation) string {
+		if location, found := alone[reflect.ValueOf(op.Op).Pointer()]; found {
+			return location
+		}
+		return inList[op.Interest]
+	}
+}
+
+// snapshot leaves the locations out if locate is nil.
+func (w *Worker) snapshot(locate func(core.Operation) string) Snapshot {
 	h := w.core
 	h.Lock()
 	t, pending, unmatched := h.Traffic(), h.Pending(), h.Unmatched()
@@ -109,9 +146,14 @@ func (w *Worker) Snapshot() Snapshot {
 	for _, op := range core.OldestFirst(pending) {
 		from, _ := op.Selector.Source()
 		tag, mask := op.Selector.Tag()
+		var location string
+		if locate != nil {
+			location = locate(op)
+		}
 		s.Pending = append(s.Pending, PendingOperation{
 			Kind: OperationKind(op.Kind), Scope: op.Scope, Peer: from, Tag: tag, Mask: mask, Size: op.Size,
 			Age: op.Age, WaitsFor: Need(op.Need), Awaited: op.Interest != request.Unwatched, Blocking: op.Interest == request.Needed,
+			Location: location,
 		})
 	}
 	for _, m := range unmatched {
@@ -170,6 +212,13 @@ func (e EndpointSnapshot) String() string {
 
 // String describes the operation in a line.
 func (op PendingOperation) String() string {
+	if op.Location == "" {
+		return op.describe()
+	}
+	return op.describe() + ", at " + op.Location
+}
+
+func (op PendingOperation) describe() string {
 	var what string
 	switch bytes := listing.Count(op.Size, "byte"); op.Kind {
 	case KindNotify, KindCall:

@@ -51,6 +51,7 @@ type Operation struct {
 	Age      time.Duration
 	Need     Need
 	Interest request.Interest
+	Op       *request.Op // only to tell which goroutine waits for it
 }
 
 // Pending returns the pending operations. It leaves their order to [OldestFirst], which
@@ -65,7 +66,7 @@ func (w *Worker) Pending() (ops []Operation) {
 		if r.probe {
 			kind = KindProbe
 		}
-		ops = append(ops, Operation{kind, r.scope.publicID(), sel, r.capacity, now - r.since, need, r.Interest()})
+		ops = append(ops, Operation{kind, r.scope.publicID(), sel, r.capacity, now - r.since, need, r.Interest(), &r.Op})
 	}
 	for _, s := range w.scopes.open {
 		ops = slices.Grow(ops, s.posted.Len())
@@ -78,23 +79,23 @@ func (w *Worker) Pending() (ops []Operation) {
 		for _, s := range sess.sends() {
 			if kind, tag := s.kindAndTag(); kind != KindCall {
 				to := tagmatch.Tag(tag).From(sess.peer)
-				ops = append(ops, Operation{kind, s.scope.publicID(), to, s.buf.Len(), now - s.since, s.waitsFor(), s.Interest()})
+				ops = append(ops, Operation{kind, s.scope.publicID(), to, s.buf.Len(), now - s.since, s.waitsFor(), s.Interest(), &s.Op})
 			}
 		}
 		for _, a := range sess.accesses() {
 			if a.kind != kindDetach {
 				at := tagmatch.Tag(uint64(a.offset)).From(sess.peer)
-				ops = append(ops, Operation{a.kind, 0, at, a.len(), now - a.since, a.waitsFor(), a.Interest()})
+				ops = append(ops, Operation{a.kind, 0, at, a.len(), now - a.since, a.waitsFor(), a.Interest(), &a.Op})
 			}
 		}
 	}
 	for _, c := range w.calls.appendTo(nil) {
 		to := tagmatch.Tag(uint64(c.handler)).From(c.session.peer)
-		ops = append(ops, Operation{KindCall, 0, to, c.size, now - c.since, c.waitsFor(), c.Interest()})
+		ops = append(ops, Operation{KindCall, 0, to, c.size, now - c.since, c.waitsFor(), c.Interest(), &c.Op})
 	}
 	for _, r := range w.regions.open {
 		for _, wait := range r.waits.appendTo(nil) {
-			ops = append(ops, Operation{KindWait, 0, tagmatch.Tag(uint64(wait.offset)), 8, now - wait.since, NeedsSignal, wait.Interest()})
+			ops = append(ops, Operation{KindWait, 0, tagmatch.Tag(uint64(wait.offset)), 8, now - wait.since, NeedsSignal, wait.Interest(), &wait.Op})
 		}
 	}
 	for _, r := range w.matchedReceives() {

@@ -36,13 +36,13 @@ func (j job) deadlocks() (lines []string) {
 }
 
 // cycles returns cycles of ranks in which each is blocked on an operation that the next has
-// not begun. An active rank is in no cycle, since it may yet begin that operation.
+// not begun. A busy rank is in no cycle, since it may yet begin that operation.
 func (j job) cycles() (cycles [][]int) {
 	needs := make([][]int, len(j))
 	for rank, r := range j {
 		for _, w := range r.Waits {
 			switch {
-			case r.Active || !w.Needed || w.Age < Settled:
+			case r.busy() || !w.Needed || w.Age < Settled:
 			case w.Kind == Match:
 				needs[rank] = append(needs[rank], w.Peers...)
 			case w.Kind == Collective:
@@ -66,6 +66,11 @@ func (j job) cycles() (cycles [][]int) {
 	}
 	return cycles
 }
+
+// busy reports whether the rank is getting on with its program, whatever it also waits for.
+// A pause of a goroutine other than the main one does not count, since many programs have one
+// that sleeps or reads in a loop.
+func (r Rank) busy() bool { return r.Active || r.Work != nil && (r.Work.Computing || r.Work.Main) }
 
 // shortestPath returns the ranks from one to another, both included, or nil.
 func shortestPath(next [][]int, from, to int) []int {
@@ -105,7 +110,8 @@ func describeCycle(cycle []int) string {
 
 // atStandstill detects a deadlock that has no cycle, because it involves a receive from any
 // rank or a wait for any of several requests. It reports whether some rank is still running
-// and every such rank waits for a call that another has not made.
+// and every such rank waits for a call that another has not made. A standstill is weaker
+// evidence than a cycle, so any work at all rules it out.
 func (j job) atStandstill() bool {
 	moving := func(w Wait) bool {
 		return w.Age < Settled || w.Kind != Match && (w.Kind != Collective || len(j.lateRanks(w)) == 0)
@@ -115,7 +121,7 @@ func (j job) atStandstill() bool {
 		if r.Gone {
 			continue
 		}
-		if r.Active || !slices.ContainsFunc(r.Waits, func(w Wait) bool { return w.Awaited }) || slices.ContainsFunc(r.Waits, moving) {
+		if r.Active || r.Work != nil || !slices.ContainsFunc(r.Waits, func(w Wait) bool { return w.Awaited }) || slices.ContainsFunc(r.Waits, moving) {
 			return false
 		}
 		waiting = true

@@ -19,11 +19,14 @@ type RankFacts struct {
 	State  string      `json:"state"`            // "waiting", "busy", "unknown" or "gone"
 	Detail string      `json:"detail,omitempty"` // why it is unknown or gone
 	Waits  []WaitFacts `json:"waits,omitempty"`
+	WorkAt string      `json:"work_at,omitempty"` // the file and line of a goroutine that computes or pauses meanwhile
 }
 
 // WaitFacts describe an operation that is pending.
 type WaitFacts struct {
 	Operation  string        `json:"operation"`
+	Comm       string        `json:"communicator,omitempty"`
+	Location   string        `json:"location,omitempty"`
 	Age        time.Duration `json:"age_ns"`
 	Awaited    bool          `json:"awaited"`
 	Ranks      []int         `json:"ranks,omitempty"`        // that it waits for directly
@@ -38,6 +41,9 @@ func FactsOf(ranks []Rank) Facts {
 	f.Deadlock = f.Cycles != nil || j.atStandstill()
 	for rank, r := range j {
 		facts := RankFacts{Rank: rank, State: r.state(), Detail: r.Absence}
+		if r.Work != nil {
+			facts.WorkAt = r.Work.Location
+		}
 		for _, w := range r.Waits {
 			facts.Waits = append(facts.Waits, j.factsOf(w))
 		}
@@ -52,14 +58,17 @@ func (r Rank) state() string {
 		return "gone"
 	case r.Absence != "":
 		return "unknown"
-	case len(r.Waits) > 0 && !r.Active:
+	case len(r.Waits) > 0 && !r.busy():
 		return "waiting"
 	}
 	return "busy"
 }
 
 func (j job) factsOf(w Wait) WaitFacts {
-	f := WaitFacts{Operation: w.What, Age: w.Age, Awaited: w.Awaited, Ranks: slices.Compact(slices.Sorted(slices.Values(w.Peers))), Detail: w.Note}
+	f := WaitFacts{
+		Operation: w.What, Comm: w.Comm, Location: w.Location, Age: w.Age, Awaited: w.Awaited,
+		Ranks: slices.Compact(slices.Sorted(slices.Values(w.Peers))), Detail: w.Note,
+	}
 	if w.Kind == Collective {
 		lateRanks := j.lateRanks(w)
 		f.NotBegunBy = lateRanks[:min(len(lateRanks), maxPeers)] // every rank may have this list

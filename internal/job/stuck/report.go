@@ -35,7 +35,7 @@ type job []Rank
 // have none. Ranks in the same state share a line.
 func Report(ranks []Rank) []string {
 	j := job(ranks)
-	return slices.Concat(j.deadlocks(), summarize(j.waits()), summarize(j.withoutWaits()), j.activity())
+	return slices.Concat(j.deadlocks(), summarize(j.waits()), summarize(j.withoutWaits()), summarize(j.activity()))
 }
 
 // A line is a sentence about some ranks.
@@ -78,7 +78,9 @@ func (j job) waits() (lines []line) {
 			all = append(all, waiter{rank, w})
 		}
 	}
-	for _, alike := range groupBy(all, func(w waiter) string { return fmt.Sprintln(w.Kind, w.What, w.Note, w.Series, w.Awaited) }) {
+	for _, alike := range groupBy(all, func(w waiter) string {
+		return fmt.Sprintln(w.Kind, w.What, w.Comm, w.Location, w.Note, w.Series, w.Awaited)
+	}) {
 		if alike[0].Kind == Collective {
 			lines = append(lines, j.collective(alike))
 		} else {
@@ -163,7 +165,14 @@ func describe(ws []waiter, whom, note string) line {
 	if whom != "" {
 		text += " for " + whom
 	}
-	parts := []string{text + " in " + w.What, w.Note, note}
+	text += " in " + w.What
+	if w.Comm != "" {
+		text += fmt.Sprintf(" on %q", w.Comm)
+	}
+	if w.Location != "" {
+		text += " at " + w.Location
+	}
+	parts := []string{text, w.Note, note}
 	if !w.Awaited {
 		parts = append(parts, "no goroutine is blocked on it")
 	}
@@ -192,18 +201,31 @@ func (j job) withoutWaits() (lines []line) {
 	return lines
 }
 
-// activity names the ranks that are at work in spite of their waits.
-func (j job) activity() []string {
+// activity describes the ranks that are at work in spite of their waits.
+func (j job) activity() (lines []line) {
 	var ranks []int
 	for rank, r := range j {
-		if r.Active && len(r.Waits) > 0 {
+		if len(r.Waits) > 0 && r.work() != "" {
 			ranks = append(ranks, rank)
 		}
 	}
-	if ranks == nil {
-		return nil
+	for _, same := range groupBy(ranks, func(rank int) string { return j[rank].work() }) {
+		lines = append(lines, line{ranks: same, text: j[same[0]].work()})
 	}
-	return []string{name(ranks) + ": still sending, so not every goroutine is blocked"}
+	return lines
+}
+
+// work says what the rank does apart from waiting, if anything.
+func (r Rank) work() string {
+	switch {
+	case r.Work != nil && r.Work.Computing:
+		return "a goroutine is computing at " + r.Work.Location
+	case r.Active:
+		return "still sending, so not every goroutine is blocked"
+	case r.Work != nil:
+		return "a goroutine is in a sleep or a system call at " + r.Work.Location
+	}
+	return ""
 }
 
 // groupBy returns the items that have each key, in order of first appearance.

@@ -6,16 +6,20 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
+
+	"github.com/tagwire/tagwire/internal/job/bootstrap"
 )
 
 const (
 	// version is the first byte of an encoded state. JSON follows.
 	version = 1
-	// These keep an encoded state well within a message to the launcher.
+	// These keep an encoded state short. Without its waits, it always fits a message to the launcher.
 	maxWaits  = 32
 	maxPeers  = 64
 	maxSeries = 1024
+	maxText   = 512 // bytes of a name or a location
 )
 
 // A State is what one rank says of itself.
@@ -25,6 +29,16 @@ type State struct {
 	Begun map[Series]uint64 `json:"begun,omitempty"`
 	// Activity changes when the rank sends a message or begins a collective.
 	Activity uint64 `json:"activity,omitempty"`
+	// Work is nil if no goroutine of the program is known to be at work.
+	Work *Work `json:"work,omitempty"`
+}
+
+// Work is what a goroutine of the program does while others wait.
+type Work struct {
+	Location string `json:"location"`
+	// Computing is false if it is in a sleep, a system call, C code or I/O.
+	Computing bool `json:"computing,omitempty"`
+	Main      bool `json:"main,omitempty"` // it is the main goroutine
 }
 
 // A Series identifies a sequence of collectives that a group of ranks all call: those of a
@@ -49,6 +63,9 @@ type Wait struct {
 	Age   time.Duration `json:"age_ns"`
 	Peers []int         `json:"peers,omitempty"` // that it waits for directly
 
+	Comm     string `json:"comm,omitempty"`     // the name of its communicator
+	Location string `json:"location,omitempty"` // the file and line at which the program waits for it
+
 	Series Series `json:"series,omitempty"`
 	Number uint64 `json:"number,omitempty"`
 
@@ -66,14 +83,34 @@ func (s State) Encode() []byte {
 	for i := range short.Waits {
 		w := &short.Waits[i]
 		w.Peers = w.Peers[:min(len(w.Peers), maxPeers)]
+		w.Comm, w.Location = Shorten(w.Comm), Shorten(w.Location)
 	}
 	for series, number := range s.Begun {
 		if len(short.Begun) < maxSeries {
 			short.Begun[series] = number
 		}
 	}
-	text, _ := json.Marshal(short) // nothing in it can fail
-	return append([]byte{version}, text...)
+	if s.Work != nil {
+		short.Work = new(*s.Work)
+		short.Work.Location = Shorten(s.Work.Location)
+	}
+	for {
+		text, _ := json.Marshal(short) // nothing in it can fail
+		if len(text) < bootstrap.MaxAnswer {
+			return append([]byte{version}, text...)
+		}
+		short.Waits = short.Waits[:len(short.Waits)-1]
+	}
+}
+
+// Shorten returns a name or a location that is short enough for a report. Of a long one it
+// keeps the end.
+func Shorten(text string) string {
+	const ellipsis = "..."
+	if len(text) <= maxText {
+		return text
+	}
+	return ellipsis + strings.ToValidUTF8(text[len(text)-maxText+len(ellipsis):], "")
 }
 
 // awaitedFirst orders two waits, given whether each is awaited.

@@ -73,19 +73,28 @@ func TestWhatCountsAsADeadlock(t *testing.T) {
 		change(&w)
 		return waiting(w)
 	}
+	working := func(w Wait, work Work) Rank {
+		r := waiting(w)
+		r.Work = &work
+		return r
+	}
 	for name, c := range map[string]struct {
 		ranks []Rank
 		want  string
 	}{
-		"itself":                {[]Rank{waiting(receive(0))}, "deadlock: rank 0 waits for itself"},
-		"through a collective":  {[]Rank{waiting(barrier(1)), waiting(barrier(2)), waiting(receive(0))}, "deadlock: 2 ranks wait in a cycle: 0 -> 2 -> 0"},
-		"any source":            {[]Rank{waiting(receive()), waiting(receive(0)), {Absence: "exited", Gone: true}}, "likely deadlock: every rank that is left waits for another"},
-		"any source, one busy":  {[]Rank{waiting(receive()), waiting(receive(0)), waiting()}, ""},
-		"a slow collective":     {[]Rank{waiting(barrier(1)), waiting(barrier(0))}, ""},
-		"a young wait":          {[]Rank{waiting(receive(1)), with(receive(0), func(w *Wait) { w.Age = Settled - 1 })}, ""},
-		"a transfer":            {[]Rank{waiting(receive(1)), with(receive(0), func(w *Wait) { w.Kind = Transit })}, ""},
-		"nobody blocked on one": {[]Rank{waiting(receive(1)), with(receive(0), func(w *Wait) { w.Awaited, w.Needed = false, false })}, ""},
-		"all gone":              {[]Rank{{Absence: "exited", Gone: true}}, ""},
+		"itself":                  {[]Rank{waiting(receive(0))}, "deadlock: rank 0 waits for itself"},
+		"through a collective":    {[]Rank{waiting(barrier(1)), waiting(barrier(2)), waiting(receive(0))}, "deadlock: 2 ranks wait in a cycle: 0 -> 2 -> 0"},
+		"any source":              {[]Rank{waiting(receive()), waiting(receive(0)), {Absence: "exited", Gone: true}}, "likely deadlock: every rank that is left waits for another"},
+		"any source, one busy":    {[]Rank{waiting(receive()), waiting(receive(0)), waiting()}, ""},
+		"a slow collective":       {[]Rank{waiting(barrier(1)), waiting(barrier(0))}, ""},
+		"a young wait":            {[]Rank{waiting(receive(1)), with(receive(0), func(w *Wait) { w.Age = Settled - 1 })}, ""},
+		"a transfer":              {[]Rank{waiting(receive(1)), with(receive(0), func(w *Wait) { w.Kind = Transit })}, ""},
+		"nobody blocked on one":   {[]Rank{waiting(receive(1)), with(receive(0), func(w *Wait) { w.Awaited, w.Needed = false, false })}, ""},
+		"any source, at work":     {[]Rank{working(receive(), Work{}), waiting(receive())}, ""},
+		"a cycle, computing":      {[]Rank{working(receive(1), Work{Computing: true}), waiting(receive(0))}, ""},
+		"a cycle, main sleeping":  {[]Rank{working(receive(1), Work{Main: true}), waiting(receive(0))}, ""},
+		"a cycle and a heartbeat": {[]Rank{working(receive(1), Work{}), waiting(receive(0))}, "deadlock: 2 ranks wait in a cycle: 0 -> 1 -> 0"},
+		"all gone":                {[]Rank{{Absence: "exited", Gone: true}}, ""},
 	} {
 		assert.Equal(t, c.want, strings.Join(job(c.ranks).deadlocks(), "\n"), name)
 	}
@@ -129,6 +138,8 @@ func TestEncoding(t *testing.T) {
 func TestAnyStateFitsAnAnswer(t *testing.T) {
 	s := State{Begun: map[Series]uint64{}}
 	w := Wait{Kind: Collective, What: strings.Repeat("w", 200), Note: strings.Repeat("n", 100), Age: math.MaxInt64, Series: math.MaxUint32, Number: math.MaxUint64}
+	w.Comm, w.Location = strings.Repeat("\x00", 1<<16), strings.Repeat("é", 1<<16)
+	s.Work = &Work{Location: w.Comm}
 	for range 1000 {
 		w.Peers = append(w.Peers, bootstrap.MaxSize-1)
 	}

@@ -106,6 +106,7 @@ var order = []string{
 	"internal/sys/verbs",
 	"internal/sys/dynlib",
 	"internal/detach",
+	"internal/job/stacks",
 	"internal/listing",
 	"internal/hashtab",
 	"internal/test/inventory",

@@ -37,22 +37,22 @@ var plights = map[string]func(ctx context.Context, c *collectives.Comm) error{
 		for state(pid) != 0 {
 			time.Sleep(time.Millisecond)
 		}
-		_, err = collectives.Recv(ctx, ring, make([]int32, 1), (ring.Rank()+1)%3, 7)
+		_, err = collectives.Recv(ctx, ring, make([]int32, 1), (ring.Rank()+1)%3, 7) // line: ring
 		return err
 	},
 	"missing": func(ctx context.Context, c *collectives.Comm) error {
 		if c.Rank() == 2 {
 			time.Sleep(10 * timeLeft)
 		}
-		return c.Barrier(ctx)
+		return c.Barrier(ctx) // line: missing
 	},
 	"crossed": func(ctx context.Context, c *collectives.Comm) error {
 		if c.Rank() == 1 {
-			_, err := collectives.Recv(ctx, c, make([]byte, 1), 0, 5)
+			_, err := collectives.Recv(ctx, c, make([]byte, 1), 0, 5) // line: crossed receive
 			return err
 		}
 		c.ISend(mem.Of([]byte{1}), 1, 6)
-		return c.Barrier(ctx)
+		return c.Barrier(ctx) // line: crossed barrier
 	},
 	"astray": func(ctx context.Context, c *collectives.Comm) error {
 		twin, err := c.Split(ctx, 0, 0)
@@ -60,17 +60,17 @@ var plights = map[string]func(ctx context.Context, c *collectives.Comm) error{
 			return err
 		}
 		if c.Rank() == 0 {
-			_, err = twin.ISendSync(mem.Of([]byte{1}), 1, 3).Wait(ctx)
+			_, err = twin.ISendSync(mem.Of([]byte{1}), 1, 3).Wait(ctx) // line: astray send
 		} else {
-			_, err = collectives.Recv(ctx, c, make([]byte, 1), 0, 3)
+			_, err = collectives.Recv(ctx, c, make([]byte, 1), 0, 3) // line: astray receive
 		}
 		return err
 	},
 	"shrink": func(ctx context.Context, c *collectives.Comm) (err error) {
 		if c.Rank() == 1 {
-			_, err = c.ISendSync(mem.Of([]byte{1}), 0, 4).Wait(ctx)
+			_, err = c.ISendSync(mem.Of([]byte{1}), 0, 4).Wait(ctx) // line: send
 		} else {
-			_, err = c.Shrink(ctx)
+			_, err = c.Shrink(ctx) // line: shrink
 		}
 		return err
 	},
@@ -86,7 +86,7 @@ var plights = map[string]func(ctx context.Context, c *collectives.Comm) error{
 		for state(pid) != 'T' {
 			time.Sleep(time.Millisecond)
 		}
-		_, err = collectives.Recv(ctx, c, make([]byte, 1), 1, 0)
+		_, err = collectives.Recv(ctx, c, make([]byte, 1), 1, 0) // line: stopped
 		return err
 	},
 	// healthy keeps every rank waiting, but never for long, and leaves nothing behind.
@@ -122,7 +122,7 @@ func init() {
 		if args[0] == "late" && rank == 1 {
 			time.Sleep(10 * timeLeft)
 		}
-		c, err := collectives.Init(context.Background())
+		c, err := collectives.Init(context.Background()) // line: init
 		if err != nil {
 			return exitStatus(err)
 		}
@@ -166,9 +166,13 @@ func awaitReport(t *testing.T, plight string, ranks int, want ...string) {
 }
 
 func TestReportAsJSON(t *testing.T) {
-	const want = `{"tagwire":"report","deadlock":true,"cycles":[[0,1]],"ranks":[` +
-		`{"rank":0,"state":"waiting","waits":[{"operation":"Barrier (collective number 1)","awaited":true,"ranks":[1],"not_begun_by":[1]}]},` +
-		`{"rank":1,"state":"waiting","waits":[{"operation":"a receive with tag 5","awaited":true,"ranks":[0],` +
+	on := func(mark string) string {
+		return `"communicator":"world","location":"` + strings.TrimPrefix(at(t, mark), " at ") + `",`
+	}
+	want := `{"tagwire":"report","deadlock":true,"cycles":[[0,1]],"ranks":[` +
+		`{"rank":0,"state":"waiting","waits":[{"operation":"Barrier (collective number 1)",` + on("crossed barrier") +
+		`"awaited":true,"ranks":[1],"not_begun_by":[1]}]},` +
+		`{"rank":1,"state":"waiting","waits":[{"operation":"a receive with tag 5",` + on("crossed receive") + `"awaited":true,"ranks":[0],` +
 		`"detail":"that rank has sent tag 6, which nothing has matched"}]}]}`
 	job, age := roleJob(2, "stuck", "crossed"), regexp.MustCompile(`"age_ns":[1-9][0-9]*,`)
 	job.JSON = true
@@ -189,47 +193,47 @@ func TestKilledRankAsJSON(t *testing.T) {
 func TestReportOfADeadlock(t *testing.T) {
 	awaitReport(t, "ring", 4,
 		"deadlock: 3 ranks wait in a cycle: 0 -> 2 -> 1 -> 0",
-		"rank 0: waiting T for rank 2 in a receive with tag 7 on a derived communicator",
-		"rank 1: waiting T for rank 0 in a receive with tag 7 on a derived communicator",
-		"rank 2: waiting T for rank 1 in a receive with tag 7 on a derived communicator",
+		`rank 0: waiting T for rank 2 in a receive with tag 7 on "world/1"`+at(t, "ring"),
+		`rank 1: waiting T for rank 0 in a receive with tag 7 on "world/1"`+at(t, "ring"),
+		`rank 2: waiting T for rank 1 in a receive with tag 7 on "world/1"`+at(t, "ring"),
 		"rank 3: exited with status 0")
 }
 
 func TestReportOfARankMissingFromACollective(t *testing.T) {
 	awaitReport(t, "missing", 4,
-		"ranks 0-1, 3: waiting T for rank 2 in Barrier (collective number 1); not begun by rank 2",
+		`ranks 0-1, 3: waiting T for rank 2 in Barrier (collective number 1) on "world"`+at(t, "missing")+"; not begun by rank 2",
 		"rank 2: waiting for nothing, so busy or blocked outside tagwire")
 }
 
 func TestReportOfAWrongTag(t *testing.T) {
 	awaitReport(t, "crossed", 2,
 		"deadlock: 2 ranks wait in a cycle: 0 -> 1 -> 0",
-		"rank 0: waiting T for rank 1 in Barrier (collective number 1); not begun by rank 1",
-		"rank 1: waiting T for rank 0 in a receive with tag 5; that rank has sent tag 6, which nothing has matched")
+		`rank 0: waiting T for rank 1 in Barrier (collective number 1) on "world"`+at(t, "crossed barrier")+"; not begun by rank 1",
+		`rank 1: waiting T for rank 0 in a receive with tag 5 on "world"`+at(t, "crossed receive")+"; that rank has sent tag 6, which nothing has matched")
 }
 
 func TestReportOfAWrongCommunicator(t *testing.T) {
 	awaitReport(t, "astray", 2,
 		"deadlock: 2 ranks wait in a cycle: 0 -> 1 -> 0",
-		"rank 0: waiting T for rank 1 in a send with tag 3 on a derived communicator",
-		"rank 1: waiting T for rank 0 in a receive with tag 3; that rank has sent that tag on another communicator")
+		`rank 0: waiting T for rank 1 in a send with tag 3 on "world/1"`+at(t, "astray send"),
+		`rank 1: waiting T for rank 0 in a receive with tag 3 on "world"`+at(t, "astray receive")+"; that rank has sent that tag on another communicator")
 }
 
 func TestReportOfAShrink(t *testing.T) {
 	awaitReport(t, "shrink", 2,
 		"deadlock: 2 ranks wait in a cycle: 0 -> 1 -> 0",
-		"rank 0: waiting T for rank 1 in Shrink; not begun by rank 1",
-		"rank 1: waiting T for rank 0 in a send with tag 4")
+		`rank 0: waiting T for rank 1 in Shrink on "world"`+at(t, "shrink")+"; not begun by rank 1",
+		`rank 1: waiting T for rank 0 in a send with tag 4 on "world"`+at(t, "send"))
 }
 
 func TestReportOfAStoppedRank(t *testing.T) {
 	awaitReport(t, "stopped", 2,
-		"rank 0: waiting T for rank 1 in a receive with tag 0",
+		`rank 0: waiting T for rank 1 in a receive with tag 0 on "world"`+at(t, "stopped"),
 		"rank 1: no answer in 2s, so stopped or starved of CPU")
 }
 
 func TestReportOfARankThatNeverJoins(t *testing.T) {
-	awaitReport(t, "late", 3, "ranks 0, 2: waiting T in Init", "rank 1: no call of Init yet")
+	awaitReport(t, "late", 3, "ranks 0, 2: waiting T in Init"+at(t, "init"), "rank 1: no call of Init yet")
 }
 
 func TestAskingDisturbsNoHealthyJob(t *testing.T) {

@@ -20,8 +20,10 @@ var loaders = map[string]string{
 
 // usualValues are offered for a flag of these types, in any command.
 var usualValues = map[string][]string{
-	new(ranksFlag).Type():    {"2", "4", "8", "16"},
-	new(durationFlag).Type(): {"1s", "10s", "1m"},
+	new(ranksFlag).Type():      {"2", "4", "8", "16"},
+	new(durationFlag).Type():   {"1s", "10s", "1m"},
+	new(debugRanksFlag).Type(): {"0", "1", "2", "3"},
+	new(debugPortFlag).Type():  {"2345", "0"},
 }
 
 // addCompletion adds cobra's completion command, with examples and this command's

@@ -36,6 +36,12 @@ To learn who waits for whom in a job that is stuck, press Ctrl-\ or send SIGQUIT
 (Linux), or give --report-after. The job goes on. A second SIGQUIT within five
 seconds is passed on, and Go programs then print their stacks and exit.
 
+With --debug, one rank runs under Delve (dlv), which gets the terminal, and the
+others wait for it without a time limit. Ctrl-C then halts that rank, and the
+job lasts until you quit Delve. With --debug-port as well, Delve listens there
+for an editor or "dlv connect", and --debug may name several ranks, which take
+the ports that follow.
+
 With --json, the launcher's own lines on standard error are JSON objects, one a
 line, whose first name is "tagwire": a "report" of who waits for whom, a rank's
 "failure", and last the job's "end". The ranks' output is left as it is.
@@ -55,6 +61,7 @@ func newRunCommand() *cobra.Command {
 		Example: `  tagwire run -n 4 ./examples/jacobi
   tagwire run -n 8 --bind --label ./solver -steps 100
   tagwire run -n 4 --report-after 30s ./solver
+  tagwire run -n 4 --debug 2 ./solver
   tagwire run -n 4 --json ./solver 2>&1 | grep '^{"tagwire":'
   TAGWIRE_LANES=tcp tagwire run -n 2 main.go`,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -78,6 +85,8 @@ func newRunCommand() *cobra.Command {
 	flags.BoolVar(&job.JSON, "json", false, "print the launcher's own lines as JSON objects")
 	flags.Var((*durationFlag)(&job.Grace), "grace", "the time between SIGTERM and SIGKILL")
 	flags.Var((*durationFlag)(&job.ReportAfter), "report-after", "say who waits for whom once an operation has waited this long; 0 for never")
+	flags.Var((*debugRanksFlag)(&job.Debug), "debug", "run this rank under Delve, while the others wait for it")
+	flags.Var((*debugPortFlag)(&job.Debug), "debug-port", "have Delve listen on this port of 127.0.0.1; 0 for any")
 	return cmd
 }
 

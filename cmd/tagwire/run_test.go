@@ -3,6 +3,7 @@
 package main
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -54,5 +55,18 @@ func TestRunAsJSON(t *testing.T) {
 		assert.Equal(t, tc.status, status, tc.args)
 		assert.Equal(t, tc.stdout, stdout, tc.args)
 		assert.Equal(t, tc.stderr, stderr, tc.args)
+	}
+}
+
+func TestRunChecksItsDebugFlags(t *testing.T) {
+	for want, flags := range map[string][]string{
+		"want a rank, such as 2":     {"--debug", "./prog"},
+		"listens only on 127.0.0.1":  {"--debug", "0", "--debug-port", ":2345"},
+		"cannot debug rank 2":        {"--debug", "0, 1", "--debug=2", "--debug-port", "0"},
+		"--debug-port needs --debug": {"--debug-port", "0"},
+	} {
+		status, _, stderr := tagwire(slices.Concat([]string{"run", "-n", "2"}, flags, []string{"true"})...)
+		assert.Equal(t, 2, status, want)
+		assert.Contains(t, stderr, want)
 	}
 }

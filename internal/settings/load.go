@@ -9,7 +9,11 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"time"
 )
+
+// endless stands for no limit, where a limit must be positive.
+const endless = 100 * 365 * 24 * time.Hour
 
 // An Override gives a setting a value that takes precedence over the environment's. Name may
 // lack the prefix, be in any case and have "-" for "_", as in "eager-limit".
@@ -32,6 +36,9 @@ func Load(overrides ...Override) (Values, error) {
 			problems = append(problems, err.Error())
 		}
 		delete(given, s.Name)
+	}
+	if v.Debugger {
+		v.Liveness, v.ConnectTimeout = 0, endless
 	}
 	for _, name := range slices.Sorted(maps.Keys(given)) {
 		problems = append(problems, unknown(name))

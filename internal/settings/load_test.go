@@ -51,7 +51,7 @@ func TestEverySettingIsRead(t *testing.T) {
 	vars := map[string]string{
 		"TAGWIRE_LANES": "TCP, shm;tcp self", "TAGWIRE_SECRET": ` "Open" `, "TAGWIRE_EAGER_LIMIT": "0",
 		"TAGWIRE_RENDEZVOUS": "'Read'", "TAGWIRE_PIECE_SIZE": "256k", "TAGWIRE_UNEXPECTED_LIMIT": "0",
-		"TAGWIRE_LIVENESS": "OFF", "TAGWIRE_CONNECT_TIMEOUT": "2 min", "TAGWIRE_SPIN": "50us",
+		"TAGWIRE_LIVENESS": "OFF", "TAGWIRE_CONNECT_TIMEOUT": "2 min", "TAGWIRE_SPIN": "50us", "TAGWIRE_DEBUGGER": "No",
 		"TAGWIRE_ALGORITHM": " Ring", "TAGWIRE_REPRODUCIBLE": "Yes", "TAGWIRE_ENCRYPT": "ON", "TAGWIRE_HOST": "node 7",
 		"TAGWIRE_STREAMS": " 4", "TAGWIRE_PATHS": "All", "TAGWIRE_RDMA_DEVICES": "MLX5_1:2, mlx5_0", "TAGWIRE_NVLINK_FORWARDING": "On",
 		"TAGWIRE_INTERFACES": "eth0", "TAGWIRE_PORTS": "7-9", "TAGWIRE_ADVERTISE": "gate", "TAGWIRE_TRAFFIC_CLASS": "8", "TAGWIRE_SOCKET_DIR": os.TempDir(),
@@ -138,4 +138,12 @@ func TestListingHidesSecrets(t *testing.T) {
 		}
 	}
 	assert.Equal(t, map[string]string{"TAGWIRE_SECRET": "(hidden)", "TAGWIRE_ID": "(hidden)", "TAGWIRE_SPIN": "bad"}, values)
+}
+
+func TestADebuggerLiftsTheTimeLimits(t *testing.T) {
+	t.Setenv("TAGWIRE_DEBUGGER", "on")
+	v, err := Load(Override{"liveness", "1s"}, Override{"connect-timeout", "1s"})
+	require.NoError(t, err)
+	assert.Zero(t, v.Liveness)
+	assert.Equal(t, endless, v.ConnectTimeout)
 }

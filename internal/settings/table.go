@@ -20,6 +20,7 @@ type Values struct {
 	UnexpectedLimit int           // bytes
 	Liveness        time.Duration // 0 for no limit
 	ConnectTimeout  time.Duration // positive
+	Debugger        bool          // Load has lifted the two limits above
 	Spin            time.Duration // -1 for automatic
 	Algorithm       string        // as typed; package collectives parses it
 	Reproducible    bool
@@ -107,6 +108,12 @@ var table = []Setting{
 		Default: "30s",
 		Help:    "How long connecting to a peer may take on each lane that is tried.",
 		parse:   field(func(v *Values) *time.Duration { return &v.ConnectTimeout }, positiveDuration),
+	},
+	{
+		Name:    "TAGWIRE_DEBUGGER",
+		Default: "off",
+		Help:    "If on, a peer may stop in a debugger for any time: TAGWIRE_LIVENESS and TAGWIRE_CONNECT_TIMEOUT do not apply, even if the program sets them. Every rank needs it.",
+		parse:   field(func(v *Values) *bool { return &v.Debugger }, onOff),
 	},
 	{
 		Name:    "TAGWIRE_SPIN",

@@ -12,6 +12,9 @@
 // dies. Each rank leads a process group, out of the terminal's reach, so a
 // signal arrives only by way of the launcher, and therefore once.
 //
+// A rank that is debugged is a headless Delve, started like any other rank. The launcher runs
+// Delve's client itself, or says where the user's can connect.
+//
 // Elsewhere the ranks are plain children in the launcher's process group. The
 // terminal interrupts and suspends them itself, their children are left alone,
 // and they survive a launcher that is killed.

@@ -47,6 +47,10 @@ type Job struct {
 	// ReportAfter is how long an operation may wait before Stderr is told who waits
 	// for whom. Zero is for ever.
 	ReportAfter time.Duration
+
+	// Debug runs some ranks under Delve. If that takes the terminal, Stdin goes to Delve and not
+	// to rank 0, and Stdout and Stderr must be safe for concurrent use.
+	Debug Debug
 }
 
 // Run runs job and returns when its processes are gone. The error is nil if
@@ -89,11 +93,19 @@ func run(ctx context.Context, job Job, start func(plan, stdio) (processSet, erro
 	signal.Notify(sigpipe, syscall.SIGPIPE)
 	defer signal.Stop(sigpipe)
 
+	debug, err := planDebug(job)
+	if err != nil {
+		return err
+	}
+	defer debug.remove()
 	prog, err := prepare(ctx, job)
 	if err != nil {
 		return err
 	}
 	defer prog.remove()
+	if err := debug.accept(prog); err != nil {
+		return err
+	}
 
 	// The meeting point outlives ctx, as the ranks do for a moment.
 	root, err := bootstrap.NewRoot(context.WithoutCancel(ctx), "127.0.0.1:0", handshake.RandomKey(), slog.New(slog.DiscardHandler))
@@ -109,7 +121,7 @@ func run(ctx context.Context, job Job, start func(plan, stdio) (processSet, erro
 	defer monitor.Close()
 	info.Monitor = monitor.Port()
 
-	stdin, stopInput, err := relayInput(job.Stdin)
+	stdin, stopInput, err := relayInput(job.rankInput())
 	if err != nil {
 		return fmt.Errorf("cannot pass the terminal to rank 0: %w", err)
 	}
@@ -127,15 +139,21 @@ func run(ctx context.Context, job Job, start func(plan, stdio) (processSet, erro
 		Env:     job.environ(bootstrap.FormatID(info.Pack())),
 		Ranks:   job.Ranks,
 		Cores:   cores,
+		Debug:   debug,
 	}, files)
 	files.closeOutputs()
 	if err != nil {
 		<-out.finish()
 		return err
 	}
-	reporter, stopReporter := startWaitReporter(monitor, job.ReportAfter, job.JSON)
+	reporter, stopReporter := startWaitReporter(monitor, job)
 	defer stopReporter()
-	s := supervisor{job: job, processes: c, out: out, reporter: reporter, signals: signals, exited: root.Exited, failures: newFailureTracker(monitor.Causes)}
+	session, endSession := startDebugSession(job, debug)
+	defer endSession()
+	s := supervisor{
+		job: job, processes: c, out: out, reporter: reporter, session: session, signals: signals,
+		exited: root.Exited, failures: newFailureTracker(monitor.Causes), debugged: slices.Clone(job.Debug.Ranks),
+	}
 	return s.run(ctx)
 }
 
@@ -161,6 +179,9 @@ func (job Job) check() error {
 	case job.Ranks < 1 || job.Ranks > maxRanks:
 		return fmt.Errorf("the number of ranks must be from 1 to %d, not %d", maxRanks, job.Ranks)
 	}
+	if err := job.Debug.check(job.Ranks); err != nil {
+		return err
+	}
 	var overrides []settings.Override
 	for _, entry := range job.Env {
 		if name, value, _ := strings.Cut(entry, "="); strings.HasPrefix(name, settings.Prefix) {
@@ -179,5 +200,17 @@ func (job Job) check() error {
 // environ returns the environment that all ranks share. It clears TAGWIRE_ROOT, which if
 // inherited would be an outer job's.
 func (job Job) environ(id string) []string {
-	return slices.Concat(os.Environ(), job.Env, []string{"TAGWIRE_SIZE=" + strconv.Itoa(job.Ranks), "TAGWIRE_ID=" + id, "TAGWIRE_ROOT="})
+	env := slices.Concat(os.Environ(), job.Env, []string{"TAGWIRE_SIZE=" + strconv.Itoa(job.Ranks), "TAGWIRE_ID=" + id, "TAGWIRE_ROOT="})
+	if job.Debug.on() {
+		env = append(env, "TAGWIRE_DEBUGGER=on")
+	}
+	return env
+}
+
+// rankInput returns what rank 0 is to read, or nil.
+func (job Job) rankInput() *os.File {
+	if job.Debug.usesTerminal() {
+		return nil
+	}
+	return job.Stdin
 }

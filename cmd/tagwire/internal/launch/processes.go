@@ -29,6 +29,13 @@ type plan struct {
 	Env     []string // later entries override earlier ones
 	Ranks   int
 	Cores   [][]int // by rank; nil if ranks are not bound
+	Debug   debugPlan
+}
+
+// removeFiles removes the temporary files, which a rank under Delve needs until it ends.
+func (p plan) removeFiles() {
+	p.Program.remove()
+	p.Debug.remove()
 }
 
 // command returns the command that runs one rank.
@@ -49,6 +56,7 @@ func (p plan) command(rank int, files stdio) *exec.Cmd {
 	if rank == 0 && files.in != nil {
 		cmd.Stdin = files.in
 	}
+	p.Debug.wrap(rank, cmd)
 	return cmd
 }
 

@@ -10,13 +10,17 @@ import (
 type plainProcesses struct {
 	ranks []*os.Process
 	ended chan exit
+	apart bool // the ranks are out of the terminal's reach, so that Ctrl-C is for the debugger alone
 }
 
 func startPlain(p plan, files stdio) (processSet, error) {
-	c := &plainProcesses{ended: make(chan exit, p.Ranks)}
+	c := &plainProcesses{ended: make(chan exit, p.Ranks), apart: p.Debug.usesTerminal()}
 	var running sync.WaitGroup
 	for rank := range p.Ranks {
 		cmd := p.command(rank, files)
+		if c.apart {
+			cmd.SysProcAttr = ownGroup()
+		}
 		if err := cmd.Start(); err != nil {
 			c.signal(syscall.SIGKILL)
 			running.Wait()
@@ -42,7 +46,7 @@ func startPlain(p plan, files stdio) (processSet, error) {
 func (c *plainProcesses) exits() <-chan exit { return c.ended }
 
 func (c *plainProcesses) signal(sig syscall.Signal) {
-	if sig == syscall.SIGINT || sig == syscall.SIGQUIT {
+	if !c.apart && (sig == syscall.SIGINT || sig == syscall.SIGQUIT) {
 		return // the terminal has sent it to the ranks as well
 	}
 	for _, p := range c.ranks {

@@ -108,7 +108,11 @@ func build(ctx context.Context, job Job, dir, target string) (_ program, err err
 
 	// Given a directory, go names the executable, and refuses a library.
 	bin := filepath.Join(scratch, "bin")
-	cmd := goCommand(ctx, job, "build", "-buildvcs=false", "-o", bin+string(filepath.Separator), "--", target)
+	args := []string{"build", "-buildvcs=false", "-o", bin + string(filepath.Separator)}
+	if job.Debug.on() {
+		args = append(args, "-gcflags=all=-N -l") // no optimisation and no inlining, as "dlv debug" builds
+	}
+	cmd := goCommand(ctx, job, append(args, "--", target)...)
 	cmd.Dir, cmd.Stderr = dir, job.Stderr
 	cmd.Env = append(cmd.Env, "GOTMPDIR="+scratch) // an interrupted build leaves its files
 	if err := cmd.Run(); errors.Is(err, exec.ErrNotFound) {

@@ -41,7 +41,11 @@ func reaperMain() (status int) {
 	if err := f.start(p, inheritedStdio(p.Ranks)); err != nil {
 		report = startReport{Status: asError(err).Status, Message: err.Error()}
 	}
-	p.Program.remove() // the ranks hold the executable open, so it can go now
+	if p.Debug.on() {
+		defer p.removeFiles()
+	} else {
+		p.removeFiles() // the ranks hold the executable open, so it can go now
+	}
 
 	// A report fails only if the launcher has died, which also ends the commands.
 	_ = reports.Encode(report)

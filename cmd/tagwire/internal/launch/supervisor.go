@@ -48,11 +48,14 @@ type supervisor struct {
 	processes processSet
 	out       *output
 	reporter  *waitReporter
+	session   *debugSession
 	signals   <-chan os.Signal
 	exited    func(rank int, how string) // tells the meeting point
 	failures  *failureTracker
 
-	ended         int // ranks
+	ended         int   // ranks
+	debugged      []int // the ranks whose debuggers are open
+	reported      []int // the ranks whose failures have been printed
 	stage         stage
 	deadline      <-chan time.Time // for the next stage
 	interrupted   bool             // by SIGINT
@@ -95,6 +98,11 @@ func (s *supervisor) watch(ctx context.Context) {
 			s.onSignal(sig.(syscall.Signal))
 		case report := <-s.reporter.reports:
 			s.out.note(report)
+		case note := <-s.session.notes:
+			s.out.note(note)
+		case err := <-s.session.failed:
+			s.fail(asError(err))
+			s.advance(terminated)
 		case err := <-s.out.broken:
 			s.fail(outputError(err))
 			s.advance(terminated)
@@ -112,18 +120,21 @@ func (s *supervisor) onExit(e exit) {
 	s.exited(e.Rank, e.how())
 	s.reporter.exited(e.Rank, e.how())
 	s.failures.add(e)
+	s.closeDebugger(e)
+	// A failure does not take the debugger from under the user. The job ends when that closes.
+	goOn := s.job.KeepGoing || len(s.debugged) > 0
 	if e.status() != 0 {
 		first := s.failure == nil
 		if first {
 			s.failure, s.undecided = exitError(e), true
 		}
-		// With KeepGoing, each failure is reported at once.
-		if s.job.KeepGoing && (first || s.stage == running && !s.stopRequested) {
+		// If the job goes on, each failure is reported at once.
+		if goOn && (first || s.stage == running && !s.stopRequested) {
 			s.report(exitError(e))
 		}
-		if !s.job.KeepGoing && s.stage == running {
-			s.stage, s.deadline = ending, time.After(reportTime)
-		}
+	}
+	if s.failure != nil && !goOn && s.stage == running {
+		s.stage, s.deadline = ending, time.After(reportTime)
 	}
 	if s.undecided {
 		_, final := s.failures.rootCause()
@@ -134,6 +145,19 @@ func (s *supervisor) onExit(e exit) {
 	s.ended++
 	if s.ended == s.job.Ranks && s.stage < terminated {
 		s.stage, s.deadline = ending, time.After(childrenTime)
+	}
+}
+
+// closeDebugger takes note of an exit, if it is that of a rank's Delve. If Delve itself has
+// failed, the job does not wait for the other debuggers.
+func (s *supervisor) closeDebugger(e exit) {
+	i := slices.Index(s.debugged, e.Rank)
+	switch {
+	case i < 0:
+	case e.status() != 0:
+		s.debugged = nil
+	default:
+		s.debugged = slices.Delete(s.debugged, i, i+1)
 	}
 }
 
@@ -164,7 +188,14 @@ func exitError(e exit) *Error {
 	return err
 }
 
-func (s *supervisor) report(failure *Error) { s.out.noteAfter(failure.exit.Rank, s.describe(failure)) }
+// report prints a rank's failure, unless it has done so already.
+func (s *supervisor) report(failure *Error) {
+	rank := failure.exit.Rank
+	if !slices.Contains(s.reported, rank) {
+		s.reported = append(s.reported, rank)
+		s.out.noteAfter(rank, s.describe(failure))
+	}
+}
 
 func (s *supervisor) describe(failure *Error) []byte {
 	if s.job.JSON {
@@ -174,6 +205,9 @@ func (s *supervisor) describe(failure *Error) []byte {
 }
 
 func (s *supervisor) onSignal(sig syscall.Signal) {
+	if sig == syscall.SIGINT && s.job.Debug.usesTerminal() && len(s.debugged) > 0 {
+		return // the terminal has sent it to the debugger too, which halts its rank
+	}
 	if sig == syscall.SIGQUIT && quitRequestsReport && time.Since(s.asked) > quitTime {
 		s.asked = time.Now()
 		s.reporter.ask(fmt.Sprintf(`(a second SIGQUIT, or Ctrl-\, within %v of the first goes to the ranks)`, quitTime))

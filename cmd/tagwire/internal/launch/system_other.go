@@ -24,6 +24,9 @@ func controlJob(processSet, syscall.Signal) bool { return false }
 // relayInput has nothing to do: rank 0 may read the terminal itself.
 func relayInput(stdin *os.File) (*os.File, func(), error) { return stdin, func() {}, nil }
 
+// endWithLauncher has nothing to offer: only Linux has a parent-death signal.
+func endWithLauncher() *syscall.SysProcAttr { return nil }
+
 func allowedCores() ([]int, error) {
 	return nil, fmt.Errorf("that works only on Linux, not on %s", runtime.GOOS)
 }

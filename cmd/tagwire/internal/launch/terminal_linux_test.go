@@ -17,7 +17,7 @@ import (
 
 // onTerminal runs a shell script, with job control, on a new terminal. In it
 // "$0" is the test binary. It returns the keyboard and the screen.
-func onTerminal(t *testing.T, script string) (*os.File, transcript) {
+func onTerminal(t *testing.T, script string, env ...string) (*os.File, transcript) {
 	master, err := unix.Open("/dev/ptmx", unix.O_RDWR|unix.O_NOCTTY|unix.O_CLOEXEC|unix.O_NONBLOCK, 0)
 	if err != nil {
 		testenv.Skip(t, "no pseudo-terminals: %v", err)
@@ -32,6 +32,7 @@ func onTerminal(t *testing.T, script string) (*os.File, transcript) {
 	defer tty.Close()
 
 	shell := exec.CommandContext(t.Context(), "sh", "-mc", script, self)
+	shell.Env = append(os.Environ(), env...)
 	shell.Stdin, shell.Stdout, shell.Stderr = tty, tty, tty
 	shell.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
 	require.NoError(t, shell.Start())

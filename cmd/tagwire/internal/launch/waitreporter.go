@@ -22,22 +22,27 @@ const (
 // A waitReporter asks the ranks what they wait for, and writes reports for the supervisor to
 // print. It has its own goroutine, so a silent rank delays nothing else.
 type waitReporter struct {
-	monitor *bootstrap.Monitor
-	limit   time.Duration // zero if only the user asks
-	asJSON  bool
-	asks    chan string // requests for a report; each is the report's last line
-	reports chan []byte
+	monitor  *bootstrap.Monitor
+	limit    time.Duration // zero if only the user asks
+	asJSON   bool
+	debugged []int       // the ranks that run under a debugger
+	asks     chan string // requests for a report; each is the report's last line
+	reports  chan []byte
 
 	mu    sync.Mutex
 	exits map[int]string // how each rank ended
 }
 
 // startWaitReporter returns an waitReporter, and a function that stops it.
-func startWaitReporter(monitor *bootstrap.Monitor, limit time.Duration, asJSON bool) (*waitReporter, func()) {
+func startWaitReporter(monitor *bootstrap.Monitor, job Job) (*waitReporter, func()) {
+	limit := job.ReportAfter
 	if limit > 0 {
 		limit = max(limit, minReportAfter)
 	}
-	in := &waitReporter{monitor: monitor, limit: limit, asJSON: asJSON, asks: make(chan string, 1), reports: make(chan []byte), exits: map[int]string{}}
+	in := &waitReporter{
+		monitor: monitor, limit: limit, asJSON: job.JSON, debugged: job.Debug.Ranks,
+		asks: make(chan string, 1), reports: make(chan []byte), exits: map[int]string{},
+	}
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() { in.run(ctx) })
@@ -70,7 +75,7 @@ func (in *waitReporter) exitOf(rank int) (how string, exited bool) {
 
 // run writes a report on request, and when an operation has waited for the limit. It polls the
 // ranks only when that could have happened. An operation that has appeared in one report does
-// not trigger another.
+// not trigger another, and nor does one that a debugger has held up.
 func (in *waitReporter) run(ctx context.Context) {
 	var covered time.Time // operations that began before this have been reported
 	var due <-chan time.Time
@@ -88,6 +93,10 @@ func (in *waitReporter) run(ctx context.Context) {
 		case <-due:
 			asked := time.Now()
 			ranks, longest := in.survey(ctx, covered)
+			if in.heldByDebugger(ranks) {
+				covered, due = time.Now(), time.After(in.limit)
+				continue
+			}
 			if longest < in.limit {
 				due = time.After(max(in.limit-longest, stuck.Settled/4))
 				continue
@@ -100,6 +109,11 @@ func (in *waitReporter) run(ctx context.Context) {
 		case <-ctx.Done():
 		}
 	}
+}
+
+// heldByDebugger reports whether a rank under a debugger has not answered, or not yet joined.
+func (in *waitReporter) heldByDebugger(ranks []stuck.Rank) bool {
+	return slices.ContainsFunc(in.debugged, func(rank int) bool { return ranks[rank].Absence != "" && !ranks[rank].Gone })
 }
 
 // write returns a report. Only its text has the heading and the last lines.
@@ -177,6 +191,8 @@ func (in *waitReporter) interpret(rank int, reply bootstrap.Reply, size int) stu
 		return stuck.Rank{Absence: strings.TrimPrefix(how, "was "), Gone: true}
 	case reply.Presence == bootstrap.Left:
 		return stuck.Rank{Absence: "closed every communicator, and still running", Gone: true}
+	case reply.Presence == bootstrap.Silent && slices.Contains(in.debugged, rank):
+		return stuck.Rank{Absence: "stopped in the debugger"}
 	case reply.Presence == bootstrap.Silent:
 		return stuck.Rank{Absence: fmt.Sprintf("no answer in %v, so stopped or starved of CPU", answerTime)}
 	}

@@ -36,7 +36,7 @@ func reportOnCycle(t *testing.T, change func(*stuck.State)) string {
 		defer enlistment.Leave()
 	}
 
-	in, stop := startWaitReporter(monitor, 0, false)
+	in, stop := startWaitReporter(monitor, Job{})
 	defer stop()
 	in.ask("")
 	return string(<-in.reports)
@@ -66,4 +66,13 @@ func TestADyingRankIsNotSaidToBeRunning(t *testing.T) {
 			{Absence: "closed every communicator, and still running", Gone: true},
 		}, in.interpretAll(t.Context(), []bootstrap.Reply{{Presence: bootstrap.Left}, {Presence: bootstrap.Left}}))
 	})
+}
+
+func TestASilentRankUnderADebuggerHoldsReportsBack(t *testing.T) {
+	in := &waitReporter{debugged: []int{1}}
+	silent, answered := bootstrap.Reply{Presence: bootstrap.Silent}, bootstrap.Reply{Presence: bootstrap.Answered, Body: stuck.State{}.Encode()}
+	ranks := in.interpretAll(t.Context(), []bootstrap.Reply{answered, silent})
+	assert.Equal(t, "stopped in the debugger", ranks[1].Absence)
+	assert.True(t, in.heldByDebugger(ranks))
+	assert.False(t, in.heldByDebugger(in.interpretAll(t.Context(), []bootstrap.Reply{silent, answered})))
 }

@@ -144,15 +144,15 @@ func (comms commsByScope) messageWaits(pending []worker.PendingOperation, unmatc
 }
 
 // otherWaits returns the program's waits for operations that are not sends and receives by rank,
-// such as those of a library in a scope of its own. The operations that tagwire waits for itself
-// have no location, and are left out. It needs no lock.
+// such as calls, puts, and those of a library in a scope of its own. The operations that tagwire
+// waits for itself have no location, and are left out. It needs no lock.
 func (j *job) otherWaits(comms commsByScope, pending []worker.PendingOperation) (waits []stuck.Wait) {
 	for _, op := range pending {
 		_, byRank := comms[op.Scope]
 		if byRank || op.Location == "" {
 			continue
 		}
-		w := stuck.Wait{Kind: stuck.Match, What: "a " + string(op.Kind), Location: op.Location, Age: op.Age, Awaited: true, Needed: op.Blocking}
+		w := stuck.Wait{Kind: stuck.Match, What: withArticle(op.Kind), Location: op.Location, Age: op.Age, Awaited: true, Needed: op.Blocking}
 		if op.Scope&(1<<scopeBits-1) == libraryScope {
 			w.Comm = comms[op.Scope-libraryScope+messageScope].name
 		}
@@ -167,6 +167,13 @@ func (j *job) otherWaits(comms commsByScope, pending []worker.PendingOperation) 
 		waits = append(waits, w)
 	}
 	return waits
+}
+
+func withArticle(kind worker.OperationKind) string {
+	if kind == worker.KindOpen || kind == worker.KindAtomic {
+		return "an " + string(kind)
+	}
+	return "a " + string(kind)
 }
 
 func (c *Comm) closeWaits(all goroutines) []stuck.Wait {

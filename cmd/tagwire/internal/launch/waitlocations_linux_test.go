@@ -2,6 +2,7 @@ package launch
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"runtime"
@@ -23,6 +24,23 @@ func serve(ctx context.Context, c *collectives.Comm) {
 	_, _ = collectives.Recv(ctx, c, make([]byte, 1), collectives.AnySource, 9) // line: serve
 }
 
+// callEachOther leaves each of two ranks with a handler, and an idle goroutine that has run it.
+func callEachOther(ctx context.Context, c *collectives.Comm) error {
+	err := c.Worker().Handle(1, func(ctx context.Context, m worker.Incoming) {
+		if len(m.Header()) > 0 {
+			time.Sleep(10 * timeLeft) // line: handler
+		}
+		_ = m.Reply(ctx, nil) // the caller sees a failure
+	})
+	err = errors.Join(err, c.Barrier(ctx))
+	if err != nil {
+		return err
+	}
+	peer, _ := c.Endpoint(1 - c.Rank()) // fails only once c is closed
+	_, err = peer.Call(ctx, 1, nil, nil, nil)
+	return err
+}
+
 func init() {
 	// serving has each rank get on with its work beside a server.
 	plights["serving"] = func(ctx context.Context, c *collectives.Comm) error {
@@ -36,12 +54,26 @@ func init() {
 	// served is a real deadlock beside servers, whose receives differ from it only in their tags.
 	plights["served"] = func(ctx context.Context, c *collectives.Comm) error {
 		requests, err := c.Split(ctx, 0, 0)
+		err = errors.Join(err, callEachOther(ctx, c))
 		if err != nil {
 			return err
 		}
 		requests.SetName("requests\n")
 		go serve(ctx, requests)
 		_, err = collectives.Recv(ctx, c, make([]byte, 1), collectives.AnySource, 1) // line: result
+		return err
+	}
+	// calling has rank 0 wait for a slow handler of rank 1, whose main goroutine is a server.
+	plights["calling"] = func(ctx context.Context, c *collectives.Comm) error {
+		err := callEachOther(ctx, c)
+		if err != nil {
+			return err
+		}
+		if c.Rank() == 1 {
+			serve(ctx, c)
+		}
+		peer, _ := c.Endpoint(1)                             // fails only once c is closed
+		_, err = peer.Call(ctx, 1, []byte("slow"), nil, nil) // line: call
 		return err
 	}
 	// forms has each rank wait in another way for the last.
@@ -97,6 +129,13 @@ func TestReportOfADeadlockBesideServers(t *testing.T) {
 			want = slices.DeleteFunc(want, func(w string) bool { return line == notePrefix+"  "+w })
 		}
 	})
+}
+
+func TestReportOfASlowHandler(t *testing.T) {
+	awaitReport(t, "calling", 2,
+		"rank 0: waiting T for rank 1 in a call"+at(t, "call")+"; it needs the peer's answer",
+		`rank 1: waiting T for any rank in a receive with tag 9 on "world"`+at(t, "serve"),
+		"rank 1: a goroutine is in a sleep or a system call"+at(t, "handler"))
 }
 
 func TestReportLocatesEachFormOfWait(t *testing.T) {

@@ -26,7 +26,8 @@ type closing struct {
 // it sent. Receives that are still unmatched fail, and collectives that are still
 // under way are cancelled. Communicators that were split from one another close in
 // any order. Later calls wait for the first and return its result.
-// After Abort there is nothing to close, and it returns nil.
+// After Abort there is nothing to close, and it returns nil. A [Window] that is still open
+// can no longer be reached, and keeps its memory until its own Close.
 func (c *Comm) Close(ctx context.Context) error {
 	if c == nil {
 		return errNoComm
@@ -53,6 +54,7 @@ func (c *Comm) Close(ctx context.Context) error {
 	c.closing = cl
 	c.job.unlock()
 
+	c.disconnectWindows(ctx)
 	var err error
 	if last {
 		err = c.job.close(ctx)
@@ -129,6 +131,9 @@ func (c *Comm) Abort(cause error) {
 		c.job.input(c.job.membership.AnnounceExit)
 	}
 	c.job.unlock()
+	now, cancel := context.WithCancel(context.Background())
+	cancel()
+	c.disconnectWindows(now)
 	if last {
 		c.job.abort(cause)
 	}
@@ -140,6 +145,7 @@ func (c *Comm) markClosed(refusal error) (last bool) {
 	c.job.input(func() { c.group.Close(refusal) })
 	c.closed, c.refusal = true, refusal
 	c.gpus.stop()
+	c.windows.refuse(refusal)
 	last = c.job.membership.Stopped()
 	if !last || c.broken != nil {
 		c.scopes.discard(refusal)

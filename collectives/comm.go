@@ -32,6 +32,7 @@ type Comm struct {
 	group     *membership.Group
 	executor  executor
 	planner   planner
+	windows   windowSet
 	gpus      *gpus      // nil until a collective is on device memory
 	shrinking *shrinking // nil until Shrink is called
 	closing   *closing   // nil unless Close came before any Abort
@@ -52,6 +53,7 @@ func newComm(j *job, g, parent *membership.Group) *Comm {
 		endpoints: make([]atomic.Pointer[endpoint.Endpoint], len(g.Members)),
 		name:      naming{byDefault: worldName},
 		group:     g,
+		windows:   newWindowSet(),
 	}
 	for rank := range c.members {
 		id := c.member(rank).id

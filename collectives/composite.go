@@ -15,6 +15,7 @@ const (
 	partOfSplit composite = iota + 1
 	partOfGrid
 	partOfAllToAllNew
+	partOfNewWindow
 )
 
 var composites = [...]struct {
@@ -26,6 +27,7 @@ var composites = [...]struct {
 	partOfSplit:       {"Split", schedule.AllGather, typeCodeOf[splitChoice]()},
 	partOfGrid:        {"Grid", schedule.AllGather, typeCodeOf[gridShape]()},
 	partOfAllToAllNew: {"AllToAllNew", schedule.AllToAll, typeCodeOf[blockLength]()},
+	partOfNewWindow:   {"NewWindow", schedule.AllGather, typeCodeOf[windowOffer]()},
 }
 
 func typeCodeOf[T any]() uint64 { return typeCode(reflect.TypeFor[T](), mem.Of[T](nil).ElemID(), Op{}) }

@@ -24,6 +24,10 @@
 // [Comm.Grid] lays ranks out in a Cartesian grid, in which [Grid.Exchange] swaps
 // the faces of an array with every neighbour at once.
 //
+// # Windows
+//
+// A [Window] is memory that ranks read, write and update atomically while its owner computes.
+//
 // # Failure
 //
 // When a rank dies, every other rank hears of it. Operations that name the dead

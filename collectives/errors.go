@@ -66,7 +66,10 @@ func (c *Comm) withRanks(err error) error {
 		return err
 	}
 	rank, detail := c.ranks[peerErr.Peer], withoutPeer(err)
-	if errors.Is(err, endpoint.ErrPeerFailed) || errors.Is(err, endpoint.ErrPeerClosed) {
+	if errors.Is(err, endpoint.ErrNoRegion) {
+		detail = fault.Newf(endpoint.ErrPeerClosed, "it has closed the window, or its communicator")
+	}
+	if errors.Is(detail, endpoint.ErrPeerFailed) || errors.Is(detail, endpoint.ErrPeerClosed) {
 		return &RankError{Rank: rank, Err: detail}
 	}
 	return fmt.Errorf("with rank %d: %w", rank, detail)
@@ -104,7 +107,8 @@ func (c *Comm) rootCause(err error) error {
 		return c.refusal
 	}
 	if c.broken != nil && !errors.Is(err, c.broken) && !errors.Is(err, endpoint.ErrBufferLost) &&
-		(errors.Is(err, endpoint.ErrPeerFailed) || errors.Is(err, endpoint.ErrPeerClosed) || errors.Is(err, endpoint.ErrAborted)) {
+		(errors.Is(err, endpoint.ErrPeerFailed) || errors.Is(err, endpoint.ErrPeerClosed) || errors.Is(err, endpoint.ErrAborted) ||
+			errors.Is(err, endpoint.ErrNoRegion)) {
 		return c.brokenError()
 	}
 	return c.attributeToDeath(c.withRanks(err))

@@ -30,12 +30,27 @@ func (c *Comm) breakAll(err error) {
 	c.job.applyOutputs()
 }
 
+// failCollective breaks the communicator for a collective that has failed outside the executor,
+// and returns err. It takes the lock itself.
+func (c *Comm) failCollective(err error) error {
+	c.job.lockUpToDate()
+	defer c.job.unlock()
+	switch {
+	case c.refusal != nil:
+	case c.rankFailure() != nil:
+		c.breakAll(c.rankFailure())
+	default:
+		c.giveUp(err)
+	}
+	return err
+}
+
 // rankFailure returns the first failure of one of the communicator's ranks, or nil.
 func (c *Comm) rankFailure() *RankError { return (*RankError)(c.group.Failure()) }
 
 func (c *Comm) onRankFailed(cause membership.Cause) {
 	err := (*RankError)(&cause)
-	c.scopes.endAnySource(err)
+	c.endAnySource(err)
 	if len(c.executor.active) == 0 {
 		return
 	}
@@ -44,6 +59,12 @@ func (c *Comm) onRankFailed(cause membership.Cause) {
 			c.breakAll(err)
 		}
 	}))
+}
+
+// endAnySource fails the waits that any rank could end, now and from now on.
+func (c *Comm) endAnySource(cause error) {
+	c.scopes.endAnySource(cause)
+	c.windows.endSignallers(cause)
 }
 
 // onBroken fails this rank's operations. The notice has been sent, so peers get it before
@@ -60,6 +81,7 @@ func (c *Comm) onBroken(cause membership.Cause, death membership.Death) {
 	}
 	c.gpus.stop()
 	c.scopes.cancel(c.refusal)
+	c.windows.refuse(c.refusal)
 	for _, k := range calls {
 		k.endIfDone()
 	}

@@ -125,13 +125,7 @@ func (c *Comm) agreeOnShape(ctx context.Context, own gridShape, invalid error) e
 	}
 	theirs := shapes[other]
 	theirs.Len = min(max(theirs.Len, 0), maxDims) // a peer's value must not cause a panic
-	err := fault.Newf(ErrMismatch, "%v: rank %d called %v, and rank %d called %v", ErrMismatch, c.rank, own, other, theirs)
-	c.job.lock()
-	defer c.job.unlock()
-	if c.refusal == nil {
-		c.giveUp(err)
-	}
-	return err
+	return c.failCollective(fault.Newf(ErrMismatch, "%v: rank %d called %v, and rank %d called %v", ErrMismatch, c.rank, own, other, theirs))
 }
 
 // splitToGrid is a Split whose communicators are grids of a shape.

@@ -77,7 +77,7 @@ func (j *job) apply(output membership.Output) {
 	case membership.RankFailed:
 		j.comms[o.Group.Context].onRankFailed(o.Cause)
 	case membership.NoSenders:
-		j.comms[o.Group.Context].scopes.endAnySource(errAllGone)
+		j.comms[o.Group.Context].endAnySource(errAllGone)
 	case membership.Broken:
 		j.comms[o.Group.Context].onBroken(o.Cause, o.Death)
 	case membership.Left:

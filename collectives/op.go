@@ -79,6 +79,7 @@ const (
 	opLogicalOr
 	opLogicalXor
 	opPreMulSum // becomes Sum before it reaches the wire
+	opReplace   // is for windows, and so is in no signature
 )
 
 func (code opCode) String() string {
@@ -97,6 +98,8 @@ func (code opCode) String() string {
 		return "logical " + code.bitwise().String()
 	case opPreMulSum:
 		return "premultiplied sum"
+	case opReplace:
+		return "replace"
 	}
 	return reduce.Op(code).String()
 }
@@ -190,6 +193,8 @@ func (op Op) kernel(elem reflect.Type) (reduce.Kernel, error) {
 	switch kind := elem.Kind(); {
 	case op.code == 0:
 		return nil, errors.New("the operator is the zero Op: use Sum, Max and so on, or NewOp")
+	case op.code == opReplace:
+		return nil, errors.New("operator replace is for windows, not for reductions")
 	case op.user != nil && op.user.elem != elem:
 		return nil, fmt.Errorf("operator %q is for %v, not %v", op, op.user.elem, elem)
 	case op.user != nil && op.user.kernel == nil:

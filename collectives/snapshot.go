@@ -24,7 +24,8 @@ type Snapshot struct {
 
 	CollectivesBegun uint64              `json:"collectives_begun"`
 	Collectives      []PendingCollective `json:"collectives,omitempty"` // in the order begun
-	// Pending and Unmatched leave out the messages of collectives. The oldest come first.
+	// Pending and Unmatched leave out the messages of collectives. The oldest come first. While the
+	// communicator has a window, Pending also has this rank's operations on any window of its ranks.
 	Pending   []PendingOperation `json:"pending,omitempty"`
 	Unmatched []UnmatchedMessage `json:"unmatched,omitempty"`
 
@@ -47,7 +48,7 @@ type PendingCollective struct {
 type PendingOperation struct {
 	Kind     worker.OperationKind `json:"kind"`
 	Rank     int                  `json:"rank"` // or AnySource
-	Tag      int                  `json:"tag"`  // or AnyTag
+	Tag      int                  `json:"tag"`  // or AnyTag, as an operation on a window has
 	Size     int                  `json:"size"` // in bytes
 	Age      time.Duration        `json:"age_ns"`
 	WaitsFor worker.Need          `json:"waits_for"`
@@ -78,6 +79,7 @@ func (c *Comm) Snapshot() Snapshot {
 	for _, k := range c.underWay() {
 		s.Collectives = append(s.Collectives, k.PendingCollective)
 	}
+	hasWindows := len(c.windows.open) > 0
 	c.job.unlock()
 
 	whole := c.job.worker.Snapshot()
@@ -88,12 +90,15 @@ func (c *Comm) Snapshot() Snapshot {
 		}
 	}
 	for _, op := range whole.Pending {
-		if op.Scope == c.scopes.messages.ID() {
-			rank, tag := c.rankAndTag(op.Peer, op.Tag, op.Mask)
-			s.Pending = append(s.Pending, PendingOperation{
-				Kind: op.Kind, Rank: rank, Tag: tag, Size: op.Size, Age: op.Age, WaitsFor: op.WaitsFor, Awaited: op.Awaited,
-			})
+		rank, tag := c.rankAndTag(op.Peer, op.Tag, op.Mask)
+		if _, member := c.ranks[op.Peer]; hasWindows && isOnWindow(op.Kind) && (member || rank == AnySource) {
+			tag = AnyTag
+		} else if op.Scope != c.scopes.messages.ID() {
+			continue
 		}
+		s.Pending = append(s.Pending, PendingOperation{
+			Kind: op.Kind, Rank: rank, Tag: tag, Size: op.Size, Age: op.Age, WaitsFor: op.WaitsFor, Awaited: op.Awaited,
+		})
 	}
 	for _, m := range whole.Unmatched {
 		if m.Scope == c.scopes.messages.ID() {
@@ -182,6 +187,9 @@ func (k PendingCollective) name() string {
 
 // String describes the operation in a line.
 func (op PendingOperation) String() string {
+	if isOnWindow(op.Kind) {
+		return op.describeOnWindow()
+	}
 	return listing.Operation(string(op.Kind), describeRankAndTag(op.Rank, op.Tag), op.Size, op.Age, string(op.WaitsFor))
 }
 

@@ -41,7 +41,7 @@ type Window[T any] struct {
 
 	local atomic.Pointer[[]T] // nil once the memory has been freed
 
-	// mu guards used and each part's access, and orders stores to a part's remote with endUse.
+	// mu guards used, each part's access, and changes to its remote and deferred. endUse is called under it.
 	// It is taken after the job's lock, and its holder takes no other.
 	mu   sync.Mutex
 	used []int // the ranks whose parts have an access
@@ -53,6 +53,8 @@ type windowPart struct {
 	len    int                             // in elements
 	key    endpoint.Key
 	access *partAccess // nil until this rank first uses the part
+	// deferred counts the transfers that were started before the part was open, and have not ended.
+	deferred atomic.Int32
 }
 
 // A windowOffer is what each rank contributes to the AllGather of NewWindow. It is sent as it is.

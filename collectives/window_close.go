@@ -71,11 +71,9 @@ func (w *Window[T]) disconnect(ctx context.Context, flush bool) {
 		flushCtx = ctx
 	}
 	for _, rank := range w.usedRanks() {
-		r, drained := w.accessState(rank)
-		if drained != nil {
-			<-drained // refuse has cancelled those transfers
-		}
-		if r != nil {
+		// refuse has cancelled the deferred transfers, and has made the access's remote final.
+		w.awaitDeferred(context.WithoutCancel(ctx), rank)
+		if r := w.parts[rank].access.remote; r != nil {
 			_ = r.Close(flushCtx) // a put is lost only if its target has gone
 		}
 	}

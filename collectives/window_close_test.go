@@ -3,6 +3,7 @@ package collectives_test
 import (
 	"context"
 	"errors"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -190,6 +191,9 @@ func TestWindowOfAStoppedRank(t *testing.T) {
 					assert.ErrorContains(r, err, "rank 1")
 				}
 				assert.ErrorContains(r, errorOf(w.WaitSignal(soon, 5, 2)), "signal 5 of the window is 0, and has not reached 2")
+				assert.Eventually(r, func() bool {
+					return strings.Contains(r.Snapshot().String(), "open of rank 1's part of a window")
+				}, testenv.Patience, time.Millisecond)
 				r.test.Reach("gave up")
 				require.NoError(r, errorOf(kept.Wait(r.ctx)))
 			}

@@ -20,19 +20,14 @@ func (w *Window[T]) Flush(ctx context.Context, rank int) error {
 }
 
 func (w *Window[T]) flush(ctx context.Context, rank int) error {
-	r, drained := w.accessState(rank)
-	if drained != nil {
-		select {
-		case <-drained:
-		case <-ctx.Done():
-			return fmt.Errorf("flushing: the first operations on rank %d's part of the window have not completed: %w", rank, fault.Ended(ctx))
-		}
-		r, _ = w.accessState(rank)
+	p := &w.parts[rank]
+	if p.deferred.Load() > 0 && !w.awaitDeferred(ctx, rank) {
+		return fmt.Errorf("flushing: the first operations on rank %d's part of the window have not completed: %w", rank, fault.Ended(ctx))
 	}
-	if r == nil || w.parts[rank].remote.Load() == nil {
-		return context.Cause(w.usable)
+	if r := p.remote.Load(); r != nil {
+		return r.Flush(ctx)
 	}
-	return r.Flush(ctx)
+	return context.Cause(w.usable)
 }
 
 // FlushAll is Flush for every rank. It costs nothing for the parts that this rank has never used.

@@ -16,9 +16,8 @@ type partAccess struct {
 	opening chan struct{} // holds a value while a goroutine opens the part
 
 	// The window's lock guards the rest.
-	remote   *endpoint.Remote // unlike the part's, it is kept so that it can be closed
-	deferred int              // transfers that were started before the part was open, and have not ended
-	drained  chan struct{}    // is closed when deferred falls to 0; nil while it is 0
+	remote  *endpoint.Remote // unlike the part's, it is kept so that it can be closed
+	drained chan struct{}    // is closed when the part's deferred falls to 0; nil while that is 0
 }
 
 // use returns the access to a rank's part, unless the window is not usable. The caller holds w.mu.
@@ -95,14 +94,13 @@ func acquire(ctx context.Context, turn chan<- struct{}) bool {
 
 // startOnceOpen starts a transfer on a goroutine of its own, since opening the part waits for its owner.
 func (w *Window[T]) startOnceOpen(rank int, t windowTransfer) endpoint.Request {
-	a, err := w.addDeferred(rank)
-	if err != nil {
+	if err := w.addDeferred(rank); err != nil {
 		return endpoint.Completed(err)
 	}
 	ctx, cancel := context.WithCancelCause(w.usable)
 	operation := w.comm.scopes.messages.StartOperation(func(_ worker.Operation, cause error) { cancel(cause) })
 	go func() {
-		defer w.removeDeferred(a)
+		defer w.removeDeferred(rank)
 		defer cancel(nil)
 		r, err := w.open(ctx, rank)
 		if err == nil {
@@ -113,39 +111,45 @@ func (w *Window[T]) startOnceOpen(rank int, t windowTransfer) endpoint.Request {
 	return operation.Request()
 }
 
-func (w *Window[T]) addDeferred(rank int) (*partAccess, error) {
+func (w *Window[T]) addDeferred(rank int) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	a, err := w.use(rank)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if a.deferred == 0 {
+	if a.drained == nil {
 		a.drained = make(chan struct{})
 	}
-	a.deferred++
-	return a, nil
+	w.parts[rank].deferred.Add(1)
+	return nil
 }
 
-func (w *Window[T]) removeDeferred(a *partAccess) {
+func (w *Window[T]) removeDeferred(rank int) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	a.deferred--
-	if a.deferred == 0 {
-		close(a.drained)
-		a.drained = nil
+	p := &w.parts[rank]
+	left := p.deferred.Add(-1)
+	if left == 0 {
+		close(p.access.drained)
+		p.access.drained = nil
 	}
 }
 
-// accessState returns the Remote for a rank's part, and a channel that is closed once its deferred
-// transfers have ended. Either is nil if there is none.
-func (w *Window[T]) accessState(rank int) (remote *endpoint.Remote, drained <-chan struct{}) {
+// awaitDeferred waits for the deferred transfers on a part that has been used. It reports false if ctx ends first.
+func (w *Window[T]) awaitDeferred(ctx context.Context, rank int) bool {
 	w.mu.Lock()
-	defer w.mu.Unlock()
-	if a := w.parts[rank].access; a != nil {
-		return a.remote, a.drained
+	drained := w.parts[rank].access.drained
+	w.mu.Unlock()
+	if drained == nil {
+		return true
 	}
-	return nil, nil
+	select {
+	case <-drained:
+		return true
+	case <-ctx.Done():
+		return false
+	}
 }
 
 // usedRanks returns the ranks whose parts this rank has used so far.

@@ -3,8 +3,10 @@ package collectives_test
 import (
 	"context"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -183,9 +185,13 @@ func TestSignalsPassDataRoundARing(t *testing.T) {
 func TestWindowOfOneRank(t *testing.T) {
 	comms, ctx := local(t, 1)
 	w := newWindows[float32](ctx, t, comms, 1)[0]
-	go func() { assert.NoError(t, w.PutSignal(ctx, 0, 0, []float32{1.5}, 3)) }()
-	_, err := w.WaitSignal(ctx, 3, 1)
-	require.NoError(t, err)
+	var wg sync.WaitGroup
+	wg.Go(func() { assert.NoError(t, errorOf(w.WaitSignal(ctx, 3, 1))) })
+	assert.Eventually(t, func() bool {
+		return strings.Contains(comms[0].Snapshot().String(), "wait for a signal of a window")
+	}, testenv.Patience, time.Millisecond)
+	assert.NoError(t, w.PutSignal(ctx, 0, 0, []float32{1.5}, 3))
+	wg.Wait()
 	assert.Equal(t, []float32{1.5}, w.Local())
 }
 

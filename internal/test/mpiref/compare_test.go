@@ -24,22 +24,22 @@ const seed = 20240607
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func TestAgreesWithMPI(t *testing.T) {
-	program := compile(t)
+	program := compile(t, "reference.c")
 	for _, ranks := range []int{2, 3, 5, 8} {
 		t.Run(fmt.Sprint(ranks, " ranks"), func(t *testing.T) {
 			verdicts := program.verdicts(t, ranks)
 			workertest.Each(t, workertest.ProcessLanes, func(t *testing.T, lane string) {
-				hear(t, verdicts, collectives.WithLanes(lane))
+				hear(t, verdicts, (*hearing).cases, collectives.WithLanes(lane))
 			})
 			t.Run("reproducible", func(t *testing.T) {
-				hear(t, verdicts, collectives.WithSetting("TAGWIRE_REPRODUCIBLE", "on"))
+				hear(t, verdicts, (*hearing).cases, collectives.WithSetting("TAGWIRE_REPRODUCIBLE", "on"))
 			})
 			if testenv.Race {
 				return // it makes each pass several times slower, and changes no number
 			}
 			for _, algorithm := range schedule.Algorithms() {
 				t.Run(algorithm.String(), func(t *testing.T) {
-					hear(t, verdicts, collectives.WithSetting("TAGWIRE_ALGORITHM", algorithm.String()))
+					hear(t, verdicts, (*hearing).cases, collectives.WithSetting("TAGWIRE_ALGORITHM", algorithm.String()))
 				})
 			}
 		})
@@ -56,7 +56,7 @@ type hearing struct {
 }
 
 // hear runs every case on every rank, and requires what MPI gave.
-func hear(t *testing.T, verdicts []verdict, opts ...collectives.Option) {
+func hear(t *testing.T, verdicts []verdict, cases func(*hearing, context.Context), opts ...collectives.Option) {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), testenv.Patience)
 	defer cancel()
@@ -68,7 +68,7 @@ func hear(t *testing.T, verdicts []verdict, opts ...collectives.Option) {
 	for rank, comm := range comms {
 		ranks.Go(func() {
 			h := &hearing{t: t, comm: comm, rank: rank, ranks: len(comms), unheard: maps.Clone(verdicts[rank])}
-			h.cases(ctx)
+			cases(h, ctx)
 			assert.Empty(t, slices.Sorted(maps.Keys(h.unheard)), "cases that only MPI ran")
 		})
 	}

@@ -2,7 +2,8 @@
 //
 // They compile testdata/reference.c, which puts seeded inputs through every collective
 // that both libraries have and records what each rank gets. The same inputs must
-// then give the same numbers here, under every algorithm.
+// then give the same numbers here, under every algorithm. testdata/windows.c does
+// the same for windows.
 //
 // They need Open MPI: mpicc and mpiexec on PATH, or an installation whose prefix
 // is in TWTEST_MPI, and gcc.

@@ -18,14 +18,14 @@ import (
 // A verdict holds what MPI gave one rank, by the name of the case.
 type verdict map[string][]byte
 
-// An mpiProgram is reference.c, compiled.
+// An mpiProgram is a program in testdata, compiled.
 type mpiProgram struct{ mpiexec, path string }
 
-// compile builds reference.c, or skips the test if there is no MPI.
-func compile(t *testing.T) mpiProgram {
+// compile builds a program in testdata, or skips the test if there is no MPI.
+func compile(t *testing.T, source string) mpiProgram {
 	t.Helper()
 	p := mpiProgram{mpiexec: "mpiexec", path: filepath.Join(t.TempDir(), "reference")}
-	compiler, args := "mpicc", []string{"-O1", "-Wall", "-o", p.path, filepath.Join("testdata", "reference.c")}
+	compiler, args := "mpicc", []string{"-O1", "-Wall", "-o", p.path, filepath.Join("testdata", source)}
 	if prefix := os.Getenv("TWTEST_MPI"); prefix != "" {
 		// The mpicc of a conda package calls a compiler that does not come with it.
 		lib := filepath.Join(prefix, "lib")

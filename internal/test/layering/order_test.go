@@ -19,6 +19,7 @@ var order = []string{
 	"fuzz/chaos",
 	"examples/customlane",
 	"examples/gpu",
+	"examples/hashtable",
 	"examples/jacobi",
 	"examples/keyvalue",
 	"examples/pingpong",

@@ -22,11 +22,13 @@ func frameViolations() []check {
 	all := []check{
 		badFrame("frame-kind", "0", frame{}),
 		badFrame("frame-kind", "16", frame{Kind: 16}),
+		badFrame("frame-kind", "35", frame{Kind: 35}),
 		badFrame("frame-kind", "255", frame{Kind: 255, Body: message(tl.MinBody)}),
-		badFrame("frame-body", "Announce", frame{Kind: script.Announce, T: 1, Body: make([]byte, 273)}),
+		badFrame("frame-body", "Announce", frame{Kind: script.Announce, T: 1, Body: make([]byte, 785)}),
 		badFrame("frame-body", "Grant", frame{Kind: script.Grant, W2: size, Body: make([]byte, 257)}),
 		badFrame("frame-body", "Notice", frame{Kind: script.Notice, Body: make([]byte, 1025)}),
 		badFrame("frame-body", "Abort", frame{Kind: script.Abort, Body: make([]byte, 1025)}),
+		badFrame("frame-body", "Fail", frame{Kind: script.Fail, Body: make([]byte, 1025)}),
 		violation("frame-body", "Eager", playLongEager).onlyIf(carries(tl.MaxCopy + 1)),
 		violation("frame-backlog", "", playBacklog).onlyIf(heavy),
 
@@ -48,6 +50,12 @@ func frameViolations() []check {
 	}
 	for kind := script.Credit; kind <= script.Abort; kind++ {
 		all = append(all, badFrame("frame-transfer", kind.String(), frame{Kind: kind, T: 1}))
+	}
+	for kind := script.Active; kind <= script.Dequeued; kind++ {
+		all = append(all, badFrame("frame-transfer", kind.String(), frame{Kind: kind, T: 1}))
+	}
+	for _, kind := range []script.Kind{script.CancelCall, script.Lookup, script.Dequeued, script.Detach, script.Revoked, script.Wake} {
+		all = append(all, badFrame("frame-body", kind.String(), frame{Kind: kind, Body: []byte{0}}))
 	}
 	return all
 }
@@ -124,6 +132,9 @@ func closeViolations() []check {
 		afterBye("after-bye", "Eager", frame{Kind: script.Eager, W1: tag}),
 		afterBye("after-bye", "Announce", frame{Kind: script.Announce, Body: script.AnnounceBody(size, 0, nil)}),
 		afterBye("after-bye", "Ask", frame{Kind: script.Ask}),
+		afterBye("after-bye", "Reply", frame{Kind: script.Reply, W1: 1}),
+		afterBye("after-bye", "Put", frame{Kind: script.Put, T: 1}),
+		afterBye("after-bye", "Get", frame{Kind: script.Get, Body: script.Words(0)}),
 		afterBye("byeack-early", "before the worker's Bye", frame{Kind: script.ByeAck}),
 		badFrame("byeack-early", "before either Bye", frame{Kind: script.ByeAck}),
 		violation("byeack-early", "before the peer's Bye", func(s *fixture) {

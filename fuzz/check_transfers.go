@@ -12,7 +12,8 @@ func transferViolations() []check {
 	all := []check{
 		badFrame("announce-form", "short", announce(1, good[:15])),
 		badFrame("announce-form", "size", announce(1, script.AnnounceBody(1<<63, 0, nil))),
-		badFrame("announce-form", "scope", announce(1, script.AnnounceBody(size, 1<<56, nil))),
+		badFrame("announce-form", "scope", announce(1, script.AnnounceBody(size, script.ReplyScope+1, nil))),
+		badFrame("announce-form", "key", announce(1, script.AnnounceBody(size, 0, make([]byte, 257)))),
 		badFrame("announce-form", "empty and marked as short", announce(1, script.AnnounceBody(0, script.Short, nil))),
 		badFrame("announce-form", "long and marked as short", announce(1, script.AnnounceBody(1<<18+1, script.Short, nil))),
 		badFrame("announce-number", "repeated", announce(0, good)),

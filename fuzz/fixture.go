@@ -43,6 +43,8 @@ type fixture struct {
 	link          *script.Link
 	endpoint      *endpoint.Endpoint
 	announcements uint64             // that the peer has made
+	requests      uint64             // that the peer has sent
+	puts          uint64             // that the peer has sent
 	mustFail      []endpoint.Request // must fail when the connection does
 	holdsEarlier  bool               // the worker has a whole message with earlierTag
 }
@@ -71,7 +73,7 @@ func probe(t *testing.T, lane string) abilities {
 	s := newFixture(t, abilities{lane: lane})
 	s.connect()
 	defer s.link.Close()
-	can := abilities{lane: lane, maxBody: s.peer.MaxBody(), oneSided: s.link.OneSided != nil}
+	can := abilities{lane: lane, maxBody: s.peer.MaxBody(), oneSided: s.link.OneSided != nil, maps: s.link.Mapper != nil}
 	if can.oneSided {
 		var key []byte
 		key, can.exposes = s.link.OneSided.Expose(nil, mem.Of(s.buffer(1)), tl.ReadAccess)

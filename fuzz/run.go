@@ -48,7 +48,7 @@ func checks() []check {
 	return slices.Concat(
 		addressChecks(), acceptorChecks(), dialerChecks(), wireUpChecks(), tcpChecks(), shmChecks(),
 		messageTranscripts(), endingTranscripts(), frameViolations(), transferViolations(), closeViolations(),
-		alignmentChecks(), railChecks(),
+		alignmentChecks(), railChecks(), callTranscripts(), callViolations(), regionTranscripts(), regionViolations(),
 	)
 }
 
@@ -76,9 +76,11 @@ type abilities struct {
 	maxBody  int
 	oneSided bool // its links have keys
 	exposes  bool // and make them for memory from mem.Alloc
+	maps     bool // and map that memory
 }
 
 func exposes(can abilities) bool { return can.exposes }
+func maps(can abilities) bool    { return can.maps && can.exposes }
 func keyless(can abilities) bool { return !can.oneSided }
 func onTCP(can abilities) bool   { return can.lane == "tcp" }
 

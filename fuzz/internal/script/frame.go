@@ -27,15 +27,39 @@ const (
 	Bye
 	ByeAck
 	Abort
+
+	AnnounceDevice
+	Key
+	DeviceNote
+
+	Active
+	Reply
+	Fail
+	CancelCall
+	Lookup
+	Found
+	Dequeued
+
+	Open
+	Put
+	Get
+	Atomic
+	Data
+	Answer
+	Detach
+	Revoked
+	Wake
 )
 
 func (k Kind) String() string {
-	if k < Eager || k > Abort {
+	if k < Eager || k > Wake {
 		return fmt.Sprintf("Kind%d", byte(k))
 	}
 	return [...]string{
 		"Eager", "Announce", "Grant", "Piece", "Release", "Finish", "Cancel", "Stop",
-		"Credit", "Ask", "Heartbeat", "Notice", "Bye", "ByeAck", "Abort",
+		"Credit", "Ask", "Heartbeat", "Notice", "Bye", "ByeAck", "Abort", "AnnounceDevice", "Key", "DeviceNote",
+		"Active", "Reply", "Fail", "CancelCall", "Lookup", "Found", "Dequeued",
+		"Open", "Put", "Get", "Atomic", "Data", "Answer", "Detach", "Revoked", "Wake",
 	}[k-Eager]
 }
 
@@ -52,8 +76,8 @@ const (
 	Refused
 )
 
-// A Frame is any frame, legal or not. T is its transfer number, or the scope of an
-// Eager frame. An empty Body is nil.
+// A Frame is any frame, legal or not. T is the number of its transfer, request or region, or the
+// scope of an Eager frame. An empty Body is nil.
 type Frame struct {
 	Kind      Kind
 	T, W1, W2 uint64
@@ -81,6 +105,9 @@ func AnnounceBody(size, scope uint64, key []byte) []byte {
 
 // Size returns the size that an Announce gives.
 func (f Frame) Size() uint64 { return le.Uint64(f.Body) }
+
+// Scope returns the scope that an Announce gives.
+func (f Frame) Scope() uint64 { return le.Uint64(f.Body[8:]) &^ Short }
 
 // ReadKey returns the key of an Announce.
 func (f Frame) ReadKey() []byte { return f.Body[16:] }

@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/tagwire/tagwire/tl"
 )
 
 // A carrier moves frames. After Patience it fails with os.ErrDeadlineExceeded.
@@ -26,6 +28,8 @@ type Link struct {
 	OneSided *Memory
 	// Evicts is set if the lane may take a write key back by force.
 	Evicts bool
+	// Mapper is nil unless the lane maps regions.
+	Mapper tl.Mapper
 	// Close drops the link without sending Bye or Abort.
 	Close func()
 
@@ -45,7 +49,7 @@ func newLink(tb testing.TB, c carrier) *Link {
 func (l *Link) Send(frames ...Frame) bool {
 	l.tb.Helper()
 	for _, f := range frames {
-		if f.Kind == Eager {
+		if f.Kind == Eager || f.Kind == Active || f.Kind == Reply {
 			l.Credit -= min(l.Credit, Cost(len(f.Body)))
 		}
 	}

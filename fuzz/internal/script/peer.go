@@ -138,6 +138,6 @@ func (c *Conn) Link() *Link {
 	if d.Memory != nil {
 		l.OneSided = &Memory{RemoteMemory: d.Memory, carrier: d}
 	}
-	l.Evicts, l.bulk = d.Evictor != nil, d.Bulk != nil
+	l.Evicts, l.Mapper, l.bulk = d.Evictor != nil, d.Mapper, d.Bulk != nil
 	return l
 }

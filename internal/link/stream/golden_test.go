@@ -1,12 +1,15 @@
 package stream
 
 import (
+	"encoding/binary"
 	"maps"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tagwire/tagwire/internal/rma"
 	"github.com/tagwire/tagwire/internal/test/golden"
 	"github.com/tagwire/tagwire/internal/wire"
 )
@@ -50,12 +53,55 @@ func TestGoldenFrames(t *testing.T) {
 		if f.header == short.header {
 			name += "-short"
 		}
-		t.Run(name, func(t *testing.T) {
-			r := newRig()
-			require.True(t, r.send(f) && r.Flush())
-			assert.Equal(t, vectors[name], r.wire.written)
-			require.NoError(t, r.feed(vectors[name]))
-			requireFrames(t, []frame{f}, r.got)
-		})
+		t.Run(name, func(t *testing.T) { requireVector(t, vectors[name], f) })
+	}
+}
+
+func requireVector(t *testing.T, vector []byte, f frame) {
+	t.Helper()
+	r := newRig()
+	require.True(t, r.send(f) && r.Flush())
+	assert.Equal(t, vector, r.wire.written)
+	require.NoError(t, r.feed(vector))
+	requireFrames(t, []frame{f}, r.got)
+}
+
+func TestGoldenFramesOfCallsAndRemoteMemory(t *testing.T) {
+	const call, handler, request, region, offset = 9, 7, 258, 5, 4096
+	envelope := uint64(wire.EnvelopeOf(handler, 2, 1500*time.Millisecond))
+	var active, reply frame
+	active.header, active.body = (&wire.Announcement{
+		Transfer: 258, Scope: wire.ActiveScope, Tag: call, Immediate: envelope, Size: 100_000, Header: []byte("hd"), Key: []byte("rk"),
+	}).Frame(nil)
+	reply.header, reply.body = (&wire.Announcement{Transfer: 258, Scope: wire.ReplyScope, Tag: call, Size: 100_000}).Frame(nil)
+	key := rma.Key{Owner: 0x0123456789abcdef, Number: region, Secret: 0x6162636465666768, Len: 100_000, Writable: true}
+	swap := wire.AtomicRequest{Operand: 11, Expected: 10, Update: rma.UpdateOf(rma.CompareAndSwap, rma.Int32)}
+	opened, keys := wire.Opening{Misalignment: 4, Keys: [2][]byte{[]byte("rk"), []byte("wk")}}.Answer(nil)
+	all := map[string]frame{
+		"active":          {wire.Header(wire.Active, 0, call, envelope), []byte("hddata")},
+		"announce-active": active,
+		"reply":           {wire.Header(wire.Reply, 0, call, 0), []byte("data")},
+		"announce-reply":  reply,
+		"fail":            {wire.Header(wire.Fail, 0, call, 0), []byte("why")},
+		"cancel-call":     {wire.Header(wire.CancelCall, 0, call, 1), nil},
+		"lookup":          {wire.Header(wire.Lookup, 0, handler, 0), nil},
+		"found":           {wire.Header(wire.Found, 0, handler, 1), nil},
+		"dequeued":        {wire.Header(wire.Dequeued, 0, 1<<19, 0), nil},
+		"open":            {wire.Header(wire.Open, request, 0, 0), key.Marshal()},
+		"put":             {wire.Header(wire.Put, region, offset, uint64(wire.PutWordOf(3, rma.Increment))), binary.LittleEndian.AppendUint64(nil, 1)},
+		"get":             {wire.Header(wire.Get, request, region, offset), binary.LittleEndian.AppendUint64(nil, 2000)},
+		"atomic":          {wire.Header(wire.Atomic, request, region, offset), swap.Append(nil)},
+		"data":            {wire.Header(wire.Data, request, 1996, 0), []byte("part")},
+		"answer":          {wire.Header(wire.Answer, request, uint64(wire.Done), opened), keys},
+		"detach":          {wire.Header(wire.Detach, region, 0, 0), nil},
+		"revoked":         {wire.Header(wire.Revoked, region, 3, 0), nil},
+		"wake":            {wire.Header(wire.Wake, region, 0, 0), nil},
+	}
+
+	vectors := golden.Vectors(t, "active.hex")
+	maps.Copy(vectors, golden.Vectors(t, "remote.hex"))
+	require.Len(t, vectors, len(all))
+	for name, f := range all {
+		t.Run(name, func(t *testing.T) { requireVector(t, vectors[name], f) })
 	}
 }

@@ -55,6 +55,7 @@ int tagwireGetLastErrorRank(void);
 typedef struct tagwireComm *tagwireComm_t;
 typedef struct tagwireRequest *tagwireRequest_t;
 typedef struct tagwireMessage *tagwireMessage_t;
+typedef struct tagwireWin *tagwireWin_t;
 
 typedef void *tagwireStream_t;
 #define TAGWIRE_HOST ((tagwireStream_t)-1)
@@ -98,6 +99,8 @@ static const tagwireRedOp_t tagwireBitAnd = {6, 0}, tagwireBitOr = {7, 0}, tagwi
 /* For bools. */
 static const tagwireRedOp_t tagwireLogicalAnd = {9, 0}, tagwireLogicalOr = {10, 0},
                             tagwireLogicalXor = {11, 0};
+/* For windows alone. */
+static const tagwireRedOp_t tagwireReplace = {13, 0};
 
 /* Multiplies this rank's input by factor, and then sums. It is for floating-point and complex
  * numbers in host memory. */
@@ -333,6 +336,73 @@ typedef struct {
  * is invalid none begins, and if one fails the rest are cancelled. It cannot be part of a group. */
 tagwireResult_t tagwireBatchSendRecv(const tagwireTransfer_t *transfers, size_t count,
                                      tagwireComm_t comm, tagwireStream_t stream);
+
+/*
+ * Windows. Each rank owns a part, which every rank can reach while the owner computes. Offsets are
+ * in elements, buffers are in host memory, and type must be the window's. The rules for order and
+ * failure are in docs/windows.md.
+ */
+
+/* A collective that makes a window, in which this rank's part has count zeroed elements. Start no
+ * other collective on comm until it has completed, and likewise after a fence or a destroy. */
+tagwireResult_t tagwireWinCreate(tagwireComm_t comm, size_t count, tagwireDataType_t type, tagwireWin_t *win,
+                                 tagwireRequest_t *request);
+
+/* A collective: a fence, after which it frees this rank's part and releases win, even if the fence
+ * fails. If this rank has destroyed or aborted the communicator, there is no fence. */
+tagwireResult_t tagwireWinDestroy(tagwireWin_t win, tagwireRequest_t *request);
+
+/* Gives this rank's part, which stays valid until tagwireWinDestroy. */
+tagwireResult_t tagwireWinLocal(tagwireWin_t win, void **base, size_t *count);
+
+/* Gives the number of elements in a rank's part. */
+tagwireResult_t tagwireWinCount(tagwireWin_t win, int peer, size_t *count);
+
+/* It completes when buff may be used again. Other ranks are sure to see the data only after a flush
+ * or a fence. */
+tagwireResult_t tagwirePut(const void *buff, size_t count, tagwireDataType_t type, int peer, size_t offset,
+                           tagwireWin_t win, tagwireRequest_t *request);
+
+tagwireResult_t tagwireGet(void *buff, size_t count, tagwireDataType_t type, int peer, size_t offset,
+                           tagwireWin_t win, tagwireRequest_t *request);
+
+/* The next four are atomic for each element, and are for integers and floats of 32 or 64 bits. The
+ * operator is tagwireSum, tagwireProd, tagwireMin, tagwireMax, a bitwise one or tagwireReplace. */
+
+/* Is like tagwirePut, but combines buff into the elements. */
+tagwireResult_t tagwireAccumulate(const void *buff, size_t count, tagwireDataType_t type, tagwireRedOp_t op,
+                                  int peer, size_t offset, tagwireWin_t win, tagwireRequest_t *request);
+
+/* Combines operand into one element. old gets its value from before, and may be operand. */
+tagwireResult_t tagwireFetchAndOp(const void *operand, void *old, tagwireDataType_t type, tagwireRedOp_t op,
+                                  int peer, size_t offset, tagwireWin_t win, tagwireRequest_t *request);
+
+/* Replaces one element with value, if it has the same bits as expected. old gets its value from
+ * before, and may be either of those. */
+tagwireResult_t tagwireCompareAndSwap(const void *expected, const void *value, void *old, tagwireDataType_t type,
+                                      int peer, size_t offset, tagwireWin_t win, tagwireRequest_t *request);
+
+tagwireResult_t tagwireAtomicLoad(void *value, tagwireDataType_t type, int peer, size_t offset, tagwireWin_t win,
+                                  tagwireRequest_t *request);
+
+/* Each rank has this many signals in a window. They are counters that start at 0. */
+#define TAGWIRE_WIN_SIGNALS 64
+
+/* Is tagwirePut, and then adds 1 to one of that rank's signals. */
+tagwireResult_t tagwirePutSignal(const void *buff, size_t count, tagwireDataType_t type, int peer, size_t offset,
+                                 int signal, tagwireWin_t win, tagwireRequest_t *request);
+
+/* Waits until one of this rank's signals is atLeast. The data of those puts is then in this rank's
+ * part. value gets the signal's value, and may be NULL. */
+tagwireResult_t tagwireWaitSignal(int signal, size_t atLeast, size_t *value, tagwireWin_t win,
+                                  tagwireRequest_t *request);
+
+/* These wait until this rank's puts, gets and accumulations have taken effect, at one rank or at all. */
+tagwireResult_t tagwireWinFlush(tagwireWin_t win, int peer, tagwireRequest_t *request);
+tagwireResult_t tagwireWinFlushAll(tagwireWin_t win, tagwireRequest_t *request);
+
+/* A collective: tagwireWinFlushAll, and then tagwireBarrier. */
+tagwireResult_t tagwireWinFence(tagwireWin_t win, tagwireRequest_t *request);
 
 /* Requests. One thread at a time may wait for a request. Reporting its result releases it.
  * A NULL request counts as one that has succeeded. */

@@ -144,20 +144,22 @@ func (c call) counts(list *C.size_t) []int {
 	return unsafe.Slice((*int)(unsafe.Pointer(list)), c.communicator.Size())
 }
 
-// operators is in the order of the codes in tagwire.h. PreMulSum comes next.
+// operators is in the order of the codes in tagwire.h. PreMulSum and Replace come next.
 var operators = [...]collectives.Op{
 	1: collectives.Sum, collectives.Prod, collectives.Min, collectives.Max, collectives.Avg,
 	collectives.BitAnd, collectives.BitOr, collectives.BitXor,
 	collectives.LogicalAnd, collectives.LogicalOr, collectives.LogicalXor,
 }
 
-// operator returns the zero Op for an unknown code, which a collective refuses.
-func (c call) operator() (op collectives.Op) {
-	switch code := uint(c.op.code); {
+// operatorOf returns the zero Op for an unknown code, which every call refuses.
+func operatorOf(given C.tagwireRedOp_t) (op collectives.Op) {
+	switch code := uint(given.code); {
 	case code < uint(len(operators)):
 		return operators[code]
 	case code == uint(len(operators)):
-		return collectives.PreMulSum(float64(c.op.factor))
+		return collectives.PreMulSum(float64(given.factor))
+	case code == uint(len(operators))+1:
+		return collectives.Replace
 	}
 	return op
 }
@@ -180,15 +182,15 @@ func (e elements[T]) do(ctx context.Context, c call) error {
 	case C.callBroadcast:
 		return collectives.Broadcast(ctx, comm, dst, peer)
 	case C.callAllReduce:
-		return collectives.AllReduce(ctx, comm, dst, src, c.operator())
+		return collectives.AllReduce(ctx, comm, dst, src, operatorOf(c.op))
 	case C.callReduce:
-		return collectives.Reduce(ctx, comm, dst, src, c.operator(), peer)
+		return collectives.Reduce(ctx, comm, dst, src, operatorOf(c.op), peer)
 	case C.callScan:
-		return collectives.Scan(ctx, comm, dst, src, c.operator())
+		return collectives.Scan(ctx, comm, dst, src, operatorOf(c.op))
 	case C.callExScan:
-		return collectives.ExScan(ctx, comm, dst, src, c.operator())
+		return collectives.ExScan(ctx, comm, dst, src, operatorOf(c.op))
 	case C.callReduceScatter:
-		return collectives.ReduceScatter(ctx, comm, dst, src, c.operator())
+		return collectives.ReduceScatter(ctx, comm, dst, src, operatorOf(c.op))
 	case C.callAllGather:
 		return collectives.AllGather(ctx, comm, dst, src)
 	case C.callAllToAll:
@@ -211,15 +213,15 @@ func (c call) start(dst, src mem.Buffer) collectives.Request {
 	case C.callBroadcast:
 		return comm.IBroadcast(dst, peer)
 	case C.callAllReduce:
-		return comm.IAllReduce(dst, src, c.operator())
+		return comm.IAllReduce(dst, src, operatorOf(c.op))
 	case C.callReduce:
-		return comm.IReduce(dst, src, c.operator(), peer)
+		return comm.IReduce(dst, src, operatorOf(c.op), peer)
 	case C.callScan:
-		return comm.IScan(dst, src, c.operator())
+		return comm.IScan(dst, src, operatorOf(c.op))
 	case C.callExScan:
-		return comm.IExScan(dst, src, c.operator())
+		return comm.IExScan(dst, src, operatorOf(c.op))
 	case C.callReduceScatter:
-		return comm.IReduceScatter(dst, src, c.operator())
+		return comm.IReduceScatter(dst, src, operatorOf(c.op))
 	case C.callAllGather:
 		return comm.IAllGather(dst, src)
 	case C.callAllToAll:
@@ -229,7 +231,7 @@ func (c call) start(dst, src mem.Buffer) collectives.Request {
 	case C.callScatter:
 		return comm.IScatter(dst, src, peer)
 	case C.callReduceScatterV:
-		return comm.IReduceScatterV(dst, src, c.counts(c.sendcounts), c.operator())
+		return comm.IReduceScatterV(dst, src, c.counts(c.sendcounts), operatorOf(c.op))
 	case C.callAllGatherV:
 		return comm.IAllGatherV(dst, c.counts(c.recvcounts), src)
 	case C.callAllToAllV:

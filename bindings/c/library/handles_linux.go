@@ -15,6 +15,7 @@ var (
 	comms    = table[communicator]{noun: "communicator"}
 	messages = table[collectives.Message]{noun: "message", serial: 1}
 	requests = table[request]{noun: "request", serial: 2}
+	windows  = table[window]{noun: "window", serial: 3}
 )
 
 // A handle has the index of a slot in its low bits. The rest is a serial number, which no other
@@ -22,7 +23,7 @@ var (
 const (
 	indexBits = 26
 	indexMask = 1<<indexBits - 1
-	tables    = 3
+	tables    = 4
 )
 
 // A table holds the values that handles stand for. Finding one takes no lock.

@@ -49,6 +49,30 @@ typedef struct {
   bool if_slow; /* see TAGWIRE_IF_SLOW */
 } call_t;
 
+typedef enum {
+  accessPut,
+  accessGet,
+  accessAccumulate,
+  accessPutSignal,
+  accessFetchAndOp,
+  accessCompareAndSwap,
+  accessAtomicLoad
+} access_kind;
+
+/* The arguments of an operation on a part of a window. */
+typedef struct {
+  access_kind kind;
+  tagwireDataType_t datatype;
+  const void *buff; /* or the operand */
+  size_t count;
+  const void *expected;
+  void *old;
+  tagwireRedOp_t op;
+  int peer, signal;
+  size_t offset;
+  handle_t win;
+} access_t;
+
 /* errors_linux.c */
 tagwireResult_t set_error(tagwireResult_t result, int rank, const char *text, size_t len);
 tagwireResult_t fail(tagwireResult_t result, const char *text);

@@ -49,6 +49,7 @@ type dataType interface {
 	// do makes the blocking form of a call on host memory. It does not take the V forms.
 	do(ctx context.Context, c call) error
 	haloFaces(array unsafe.Pointer, sizes []int, width int) ([]collectives.Face, error)
+	newWindow(ctx context.Context, c *collectives.Comm, n int) (anyWindow, error)
 }
 
 type elements[T any] struct{}

@@ -52,7 +52,7 @@ func compile(tb testing.TB, source string, flags ...string) string {
 }
 
 func TestCases(t *testing.T) {
-	for _, file := range []string{"calls.c", "grids.c", "process.c"} {
+	for _, file := range []string{"calls.c", "grids.c", "process.c", "windows.c"} {
 		program := compile(t, "testdata/"+file)
 		names := strings.Fields(run(t, nil, program))
 		require.NotEmpty(t, names)

@@ -32,7 +32,7 @@ bool parse_int(PyObject *object, int *value, const char *name) {
   return false;
 }
 
-static bool parse_op(PyObject *object, tagwireRedOp_t *op) {
+bool parse_op(PyObject *object, tagwireRedOp_t *op) {
   if (object == Py_None) return true;
   if (!PyTuple_Check(object) || PyTuple_Size(object) != 2) {
     PyErr_Format(PyExc_TypeError, "op must be an operator, such as tagwire.SUM, and not %R", object);

@@ -13,6 +13,13 @@
 #include <string.h>
 #include <tagwire.h>
 
+/* Makes a call that has a result, without the GIL. */
+#define WITHOUT_GIL(result, call) \
+  tagwireResult_t result;         \
+  Py_BEGIN_ALLOW_THREADS          \
+  result = (call);                \
+  Py_END_ALLOW_THREADS
+
 /* view.c */
 
 /* The memory of an argument, which stays valid until view_release. */
@@ -81,6 +88,7 @@ void reap_abandoned(bool all);
 
 /* Is a converter for PyArg_ParseTuple. */
 int parse_handle(PyObject *object, void *handle);
+PyObject *none_or_error(tagwireResult_t result);
 /* Returns a Request whose operation has room for some new communicators. */
 PyObject *request_for_comms(operation **op, int count);
 
@@ -88,9 +96,17 @@ PyObject *request_for_comms(operation **op, int count);
 
 extern PyMethodDef grid_functions[];
 
+/* window.c */
+
+extern PyMethodDef window_functions[];
+extern PyTypeObject *part_type;
+extern PyType_Spec part_spec;
+
 /* call.c */
 
 bool parse_int(PyObject *object, int *value, const char *name);
+/* None leaves op alone. */
+bool parse_op(PyObject *object, tagwireRedOp_t *op);
 PyObject *core_start(PyObject *module, PyObject *const *args, Py_ssize_t nargs);
 PyObject *core_run(PyObject *module, PyObject *const *args, Py_ssize_t nargs);
 

@@ -1,19 +1,12 @@
 /* This file has the module, and its functions for communicators and memory. */
 #include "core.h"
 
-/* Makes a call that has a result, without the GIL. */
-#define WITHOUT_GIL(result, call) \
-  tagwireResult_t result;         \
-  Py_BEGIN_ALLOW_THREADS          \
-  result = (call);                \
-  Py_END_ALLOW_THREADS
-
 int parse_handle(PyObject *object, void *handle) {
   *(void **)handle = PyLong_AsVoidPtr(object);
   return !PyErr_Occurred();
 }
 
-static PyObject *none_or_error(tagwireResult_t result) {
+PyObject *none_or_error(tagwireResult_t result) {
   return result == tagwireSuccess ? Py_NewRef(Py_None) : raise_last(result);
 }
 
@@ -262,7 +255,9 @@ PyMODINIT_FUNC PyInit__core(void) {
   Py_XDECREF(calls);
   request_type = status_type ? (PyTypeObject *)PyType_FromSpec(&request_spec) : NULL;
   allocation_type = request_type ? (PyTypeObject *)PyType_FromSpec(&allocation_spec) : NULL;
-  PyObject *module = allocation_type ? PyModule_Create(&definition) : NULL;
+  part_type = allocation_type ? (PyTypeObject *)PyType_FromSpec(&part_spec) : NULL;
+  PyObject *module = part_type ? PyModule_Create(&definition) : NULL;
   if (module && PyModule_AddFunctions(module, grid_functions) < 0) Py_CLEAR(module);
+  if (module && PyModule_AddFunctions(module, window_functions) < 0) Py_CLEAR(module);
   return module;
 }

@@ -20,6 +20,7 @@ from ._calls import (
     MIN,
     NO_RANK,
     PROD,
+    REPLACE,
     SUM,
     Buffer,
     Op,
@@ -42,6 +43,7 @@ from ._errors import (
 from ._grid import Grid, grid_dims
 from ._request import Request, wait_all
 from ._start import Store, alloc, init, join, join_store, local, unique_id
+from ._window import Window
 
 __all__ = [
     "ANY_SOURCE",
@@ -57,6 +59,7 @@ __all__ = [
     "MIN",
     "NO_RANK",
     "PROD",
+    "REPLACE",
     "SUM",
     "AbortedError",
     "Buffer",
@@ -76,6 +79,7 @@ __all__ = [
     "TimeoutError",
     "TruncatedError",
     "UsageError",
+    "Window",
     "alloc",
     "grid_dims",
     "init",

@@ -16,6 +16,8 @@ class Op(NamedTuple):
 
 
 SUM, PROD, MIN, MAX, AVG, BAND, BOR, BXOR, LAND, LOR, LXOR = (Op(code) for code in range(1, 12))
+REPLACE = Op(13)
+"""An operator for windows alone."""
 
 
 def premul_sum(factor: float) -> Op:

@@ -19,6 +19,7 @@ from ._request import Request, cancel_all, deadline_after, next_slice, wait_all
 if TYPE_CHECKING:
     from . import _core
     from ._grid import Grid
+    from ._window import Window
 
 Found = TypeVar("Found")
 
@@ -35,6 +36,7 @@ class Comm(Collectives):
     local_rank: int
     """This rank's number among those on its host."""
     local_size: int
+    _keeps: object = None  # what must not be freed while the communicator is open
 
     def __init__(self, info: _core.CommInfo, timeout: float | None) -> None:
         super().__init__(info, timeout)
@@ -163,6 +165,15 @@ class Comm(Collectives):
         from ._grid import make_grid
 
         return make_grid(self, dims, periodic)
+
+    def window(self, count: int, dtype: object) -> Window:
+        """A collective that makes a window, in which this rank's part has count zeroed elements.
+
+        dtype is a NumPy type of number or bool, or its name, such as "float64".
+        """
+        from ._window import Window
+
+        return Window(self, count, dtype)
 
     def shrink(self) -> Comm:
         """Makes a communicator of the ranks that are left, which must all call it. This one must still be closed."""

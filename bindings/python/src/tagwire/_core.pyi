@@ -22,6 +22,12 @@ class Request:
     def take_comms(self) -> list[CommInfo | None]:
         """Returns the communicators that it has made, which the caller then owns."""
 
+@final
+class Part:
+    """This rank's part of a window."""
+
+    def __buffer__(self, flags: int, /) -> memoryview: ...
+
 def start(
     kind: int,
     comm: CommInfo,
@@ -68,6 +74,17 @@ def grid_get(grid: int, /) -> tuple[tuple[int, ...], tuple[int, ...]]: ...
 def grid_coords(grid: int, rank: int, /) -> tuple[int, ...]: ...
 def grid_rank(grid: int, coords: Sequence[int], /) -> int: ...
 def grid_shift(grid: int, dim: int, steps: int, /) -> tuple[int, int]: ...
+def window_create(comm: int, count: int, data_type: int, /) -> tuple[Part, Request]: ...
+def window_count(part: Part, rank: int, /) -> int: ...
+def window_start(
+    kind: int, part: Part, buf: Buffer | None, rank: int, offset: int, op: Op | None, signal: int, /
+) -> Request: ...
+def window_run(
+    kind: int, part: Part, buf: Buffer | None, rank: int, offset: int, op: Op | None, signal: int, /
+) -> None:
+    """Is like window_start, but waits, with no time limit."""
+
+def window_wait_signal(part: Part, signal: int, at_least: int, /) -> Request: ...
 def reap() -> None:
     """Lets go of the buffers of completed operations whose requests have been dropped."""
 

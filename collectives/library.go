@@ -33,8 +33,13 @@ func (c *Comm) Scope() (*worker.Scope, error) {
 }
 
 // Worker returns this rank's worker, for its handlers and regions. All of the rank's communicators
-// share it. It belongs to them, so do not close it.
-func (c *Comm) Worker() *worker.Worker { return c.job.worker }
+// share it. It belongs to them, so do not close it. A nil Comm has none.
+func (c *Comm) Worker() *worker.Worker {
+	if c == nil {
+		return nil
+	}
+	return c.job.worker
+}
 
 // Endpoint returns the endpoint to a rank, for use with [Comm.Scope] or [Comm.Worker]. It starts
 // to connect if need be, and does not wait. The endpoint belongs to the communicator, so do not close it.

@@ -25,7 +25,7 @@ type Snapshot struct {
 	CollectivesBegun uint64              `json:"collectives_begun"`
 	Collectives      []PendingCollective `json:"collectives,omitempty"` // in the order begun
 	// Pending and Unmatched leave out the messages of collectives. The oldest come first. While the
-	// communicator has a window, Pending also has this rank's operations on any window of its ranks.
+	// communicator has a window, Pending also has this rank's operations on any remote memory of its ranks.
 	Pending   []PendingOperation `json:"pending,omitempty"`
 	Unmatched []UnmatchedMessage `json:"unmatched,omitempty"`
 

@@ -8,7 +8,8 @@ import (
 	"github.com/tagwire/tagwire/worker"
 )
 
-// isOnWindow reports whether a kind of operation is on remote memory, which in a job only windows use.
+// isOnWindow reports whether a kind of operation is on remote memory. The worker does not say
+// whether that is a window, or a region that the program has exposed through [Comm.Worker].
 func isOnWindow(kind worker.OperationKind) bool {
 	return slices.Contains([]worker.OperationKind{
 		worker.KindOpen, worker.KindPut, worker.KindGet, worker.KindAtomic, worker.KindFlush, worker.KindWait,

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tagwire/tagwire/collectives"
+	"github.com/tagwire/tagwire/endpoint"
 	"github.com/tagwire/tagwire/internal/job/bootstrap"
 	"github.com/tagwire/tagwire/internal/net/tcpnet"
 	"github.com/tagwire/tagwire/internal/wire"
@@ -25,6 +26,8 @@ import (
 // FuzzFormats checks the parsers of values that come whole.
 func FuzzFormats(f *testing.F) {
 	const location = "\x01realm..." + "\x90\x1f" + "\x02" + "\x04\x7f\x00\x00\x01" + "\x10...ipv6 address."
+	const envelope = "\x07\x00\x02\x70\x17\x00\x00\x00"
+	const regionKey = "\x01identity" + "number.\x00" + "a secret" + "\x00\x10\x00\x00\x00\x00\x00\x00" + "\x01"
 	key := strings.Repeat("k", 32)
 	address, id := "\x01identity"+key+location+"\x02\x03shm\x02@a\x03tcp\x00", "\x01"+key+location
 	text := base64.RawURLEncoding.EncodeToString
@@ -36,6 +39,12 @@ func FuzzFormats(f *testing.F) {
 		parser{parseText[collectives.UniqueID], []string{text(paddedID([]byte(id))) + "\n"}},
 		parser{parseText[tagmatch.PeerID], []string{"0123456789abcDEF"}},
 		parser{parseAnnouncement, []string{"\x00\x00\x01\x00\x00\x00\x00\x00stamp..\x00key"}},
+		parser{parseActiveAnnouncement, []string{envelope + "\x00\x00\x01\x00\x00\x00\x00\x00hdkey"}},
+		parser{parseEnvelope, []string{envelope + "hddata"}},
+		parser{parseRegionKey, []string{regionKey}},
+		parser{parseText[endpoint.Key], []string{text(withChecksum([]byte(regionKey))) + "\n"}},
+		parser{parseOpening, []string{"\x14\x00\x00\x00\x00\x00\x00\x00rkwk"}},
+		parser{parseAtomic, []string{"operand.expected\x29"}},
 	)
 }
 

@@ -86,22 +86,32 @@ type game struct {
 	operations []*operation
 	due        []frame
 	corrupt    func(f *frame)
-	strayed    bool // the peer may have broken a rule
+	// noteOwn, if set, sees each frame first, and reports whether it has dealt with it.
+	noteOwn func(f frame) bool
+	strayed bool // the peer may have broken a rule
+}
+
+// newOperation makes an operation's buffer, which holds a message unless it is to receive one.
+func (g *game) newOperation(n int, receives bool) *operation {
+	op := &operation{memory: make([]byte, n+2*guard), requireReceive: receives}
+	op.buffer = op.memory[guard : guard+n]
+	if !receives {
+		copy(op.buffer, message(n))
+	}
+	g.operations = append(g.operations, op)
+	return op
 }
 
 func (g *game) play(move, arg byte) {
 	n := lengths[arg%8]
 	switch move {
 	case userReceives, userSends:
-		op := &operation{memory: make([]byte, n+2*guard), requireReceive: move == userReceives}
-		op.buffer = op.memory[guard : guard+n]
+		op := g.newOperation(n, move == userReceives)
 		if op.requireReceive {
 			op.request = g.worker.IRecv(op.buffer, tagmatch.Tag(tag).From(g.endpoint.Peer()))
 		} else {
-			copy(op.buffer, message(n))
 			op.request = g.endpoint.ISend(tag, op.buffer)
 		}
-		g.operations = append(g.operations, op)
 	case userCancels:
 		if len(g.operations) > 0 {
 			g.operations[int(arg)%len(g.operations)].request.Cancel()
@@ -169,7 +179,9 @@ func (g *game) settle() {
 		if !ok {
 			break
 		}
-		g.note(f)
+		if g.noteOwn == nil || !g.noteOwn(f) {
+			g.note(f)
+		}
 	}
 	for _, op := range g.operations {
 		if !op.waited && op.request.Test() {
@@ -199,12 +211,20 @@ func (g *game) note(f frame) {
 	}
 }
 
-func (g *game) collect(op *operation) {
-	status, err := g.await(op.request)
-	if err != nil {
-		kinds := []error{endpoint.ErrPeerFailed, endpoint.ErrPeerClosed, endpoint.ErrAborted, endpoint.ErrTruncated, context.Canceled}
+// requireKind checks that an error, if there is one, is of a kind that a peer or a cancellation can cause.
+func (g *game) requireKind(err error) {
+	kinds := []error{
+		endpoint.ErrPeerFailed, endpoint.ErrPeerClosed, endpoint.ErrAborted, endpoint.ErrTruncated, context.Canceled,
+		endpoint.ErrNoHandler, endpoint.ErrNoRegion,
+	}
+	if err != nil && !errors.As(err, new(*endpoint.HandlerError)) {
 		require.True(g, slices.ContainsFunc(kinds, func(kind error) bool { return errors.Is(err, kind) }), "an error of no kind: %v", err)
 	}
+}
+
+func (g *game) collect(op *operation) {
+	status, err := g.await(op.request)
+	g.requireKind(err)
 	if !op.requireReceive {
 		require.True(g, bytes.Equal(message(len(op.buffer)), op.buffer), "a send's buffer was written")
 	} else if err == nil && !g.strayed {

@@ -6,8 +6,8 @@
 //	go run ./fuzz/chaos [-rounds N] [-seed S] [-parallel N] [-lane NAME] [-patience D] [-v]
 //
 // A round is a job of 3 to 6 processes with random settings. Its ranks exchange
-// messages and run collectives, and check every byte. After an error they call
-// Shrink and begin again. A round fails if
+// messages, make calls, reach one another's memory and run collectives, and check
+// every byte. After an error they call Shrink and begin again. A round fails if
 //
 //   - no rank makes progress, in which case the report has their goroutines;
 //   - a rank crashes, gets a wrong byte, or has a buffer written after its call;

@@ -32,6 +32,7 @@ type rank struct {
 	order
 	injector   *injector
 	comm       *collectives.Comm
+	service    *service
 	members    []int // the job's rank for each of comm's
 	generation int
 }
@@ -65,6 +66,11 @@ func (r *rank) run(ctx context.Context) (err error) {
 		r.fail(joining, err)
 		return nil
 	}
+	r.service, err = serve(r.comm.Worker(), r.order)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, r.service.free(ctx)) }()
 	for again := true; again; {
 		// Each generation has its own buffers, since a failure may lose them.
 		var buffers []byte
@@ -116,7 +122,7 @@ func (r *rank) work(ctx context.Context, src, dst []byte) error {
 	for i := range steps {
 		r.injector.enter(working, i)
 		op := pick(random, operations...)
-		want, err := op.run(ctx, step{Rand: random, comm: r.comm, number: i, salt: random.Uint64(), src: src, dst: dst})
+		want, err := op.run(ctx, step{Rand: random, comm: r.comm, service: r.service, number: i, salt: random.Uint64(), src: src, dst: dst})
 		if err != nil {
 			return fmt.Errorf("step %d, %s: %w", i, op.name, err)
 		}

@@ -18,6 +18,7 @@ const maxBytes = 1 << 20
 type step struct {
 	*rand.Rand
 	comm     *collectives.Comm
+	service  *service
 	number   int
 	salt     uint64
 	src, dst []byte // of maxBytes
@@ -33,6 +34,8 @@ var operations = []operation{
 	{"a burst of messages", burst},
 	{"a burst of messages", burst},
 	{"a burst of messages", burst},
+	{"a call", call},
+	{"remote memory", access},
 	{"AllReduce", allReduce},
 	{"Broadcast", broadcast},
 	{"AllGather", allGather},

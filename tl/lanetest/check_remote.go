@@ -164,18 +164,23 @@ func checkReadAndWrite(f *fixture) {
 	})
 }
 
+// garbageKeys returns keys that Expose has not made.
+func (x exposure) garbageKeys() [][]byte {
+	keys := [][]byte{
+		nil, x.key[:len(x.key)/2], bytes.Repeat([]byte{0xff}, len(x.key)), body(0, tl.MaxKey), body(0, 10*tl.MaxKey),
+	}
+	for seed := range rounds(20) {
+		keys = append(keys, body(seed, len(x.key)))
+	}
+	return slices.DeleteFunc(keys, func(key []byte) bool { return bytes.Equal(key, x.key) })
+}
+
 func checkGarbageKeys(f *fixture) {
 	eachAccess(f, func(x exposure) {
 		local := f.region(x.exposed.kind, exposedSize, 2)
-		keys := [][]byte{
-			nil, x.key[:len(x.key)/2], bytes.Repeat([]byte{0xff}, len(x.key)), body(0, tl.MaxKey), body(0, 10*tl.MaxKey),
-		}
-		for seed := range rounds(20) {
-			keys = append(keys, body(seed, len(x.key)))
-		}
 		x.survives(func() {
-			for _, key := range keys {
-				if !bytes.Equal(key, x.key) && x.move(local.buf, bytes.Clone(key), 0, 8) == nil {
+			for _, key := range x.garbageKeys() {
+				if x.move(local.buf, bytes.Clone(key), 0, 8) == nil {
 					f.fatalf("a read or write succeeded with the key %x, which Expose never made", key)
 				}
 			}

@@ -157,6 +157,21 @@ func checkEvict(f *fixture) {
 	})
 }
 
+// checkEvictReader has the peer read with an evicted key.
+func checkEvictReader(f *fixture) {
+	eachExposure(f, tl.ReadAccess, func(x exposure) {
+		local := f.region(x.exposed.kind, exposedSize, 2)
+		evicted := x.evict()
+		err := x.move(local.buf, x.key, 0, strideBlock)
+		if !evicted {
+			f.must("a read whose key could not be evicted", err)
+		} else if err == nil {
+			f.fatalf("a read succeeded after Evict had reported true")
+		}
+		x.exchange()
+	})
+}
+
 // staysUntouched wipes r, and checks that nothing writes to it while meanwhile runs,
 // or for shortWait afterwards.
 func (r region) staysUntouched(f *fixture, when string, meanwhile func()) {

@@ -55,6 +55,11 @@ var (
 	dialerChecks = []check{
 		{"DialClosedListener", checkDialClosedListener},
 	}
+	mapperChecks = []check{
+		{"Map", checkMap},
+		{"MapGarbageKeys", checkMapGarbageKeys},
+		{"MapOutlastsOwner", checkMapOutlastsOwner},
+	}
 	memoryChecks = []check{
 		{"ReadAndWrite", checkReadAndWrite},
 		{"GarbageKeys", checkGarbageKeys},
@@ -133,7 +138,10 @@ func checksFor(t *testing.T, d tl.Driver) []check {
 			checks = append(checks, check{"View", checkView})
 		}
 		if a.abilities().Evictor != nil {
-			checks = append(checks, check{"Evict", checkEvict})
+			checks = append(checks, check{"Evict", checkEvict}, check{"EvictReader", checkEvictReader})
+		}
+		if a.abilities().Mapper != nil {
+			checks = append(checks, mapperChecks...)
 		}
 	})
 	return checks

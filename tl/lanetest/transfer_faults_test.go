@@ -6,7 +6,19 @@ import (
 	"slices"
 
 	"github.com/tagwire/tagwire/tl"
+	"github.com/tagwire/tagwire/tl/mem"
 )
+
+// A copyingMapper shows a copy of the peer's buffer, and zeros for a bad key.
+type copyingMapper struct{ memoryLink }
+
+func mapsACopy(link memoryLink) tl.Link { return copyingMapper{link} }
+
+func (l copyingMapper) Map(key []byte) (data []byte, unmap func(), err error) {
+	data = make([]byte, tl.MaxCopy+4<<10)
+	_, _ = l.StartTransfer(tl.Transfer{Access: tl.ReadAccess, Local: mem.Of(data), Key: key, Len: len(data)}, nil)
+	return data, func() {}, nil
+}
 
 // A deferringLink is a link of the self lane that puts off each copy until Poll.
 type deferringLink struct {

@@ -70,7 +70,8 @@ func TestMixedProgramsCancelledPutDoesNotLandLater(t *testing.T) {
 			between = program.Op{Kind: program.CloseRemote, At: 1}
 		}
 		p := onAdapter(seed, first, program.Op{Kind: program.Advance, Size: int(seed / 3 % 4)}, program.Op{Kind: program.Cancel},
-			program.Op{Kind: program.Settle}, between, program.Op{Kind: program.Settle}, program.Op{Kind: program.Put, At: 1, Size: 3000})
+			program.Op{Kind: program.Settle}, between, program.Op{Kind: program.Settle}, program.Op{Kind: program.Put, At: 1, Size: 3000},
+			program.Op{Kind: program.Advance, Size: 150})
 		p.Network.SlowMover = seed%3 != 0
 		_, _, err := p.Simulate(t)
 		require.NoError(t, err, "the program: %v", p)

@@ -153,7 +153,8 @@ func (r *run) endAccess(rec *record) {
 	a := rec.access
 	switch {
 	case rec.Kind == CloseRegion:
-		r.checkClosed(a.region)
+		a.region.final = slices.Clone(a.region.bytes())
+		a.region.memory.repoison(regionLen)
 	case rec.Kind == Get && rec.err == nil && !a.overlapped && !rec.buf.startsWith(a.want):
 		r.failf("%v: it got the wrong bytes", rec)
 	case rec.writes() && !rec.buf.startsWith(payload(rec.started, rec.Size)):

@@ -26,7 +26,7 @@ func (h *history) checkAccess(r *record) error {
 	closing := r.access.region.closing
 	switch {
 	case r.Kind == CloseRegion:
-		return r.err
+		return errors.Join(r.err, r.access.region.checkFinal())
 	case errors.Is(r.err, endpoint.ErrNoRegion) && closing.started < r.ended:
 		return nil
 	case r.err != nil && !h.explained(r, r.Peer):

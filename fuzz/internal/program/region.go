@@ -1,8 +1,6 @@
 package program
 
 import (
-	"bytes"
-	"encoding/binary"
 	"fmt"
 
 	"github.com/tagwire/tagwire/worker"
@@ -27,6 +25,7 @@ type region struct {
 	memory        buffer
 
 	closing   *record
+	final     []byte           // what it held when its Close returned
 	confirmed [maxWorkers]bool // these had closed their endpoints before the region began to close
 	additions []*record
 	slots     [maxWorkers][slotsEach]slot
@@ -92,64 +91,4 @@ func (r *run) closeRegions() {
 		r.do(Op{Kind: CloseRegion, Peer: g.owner, Region: g.number})
 	}
 	r.settle()
-}
-
-// checkClosed checks what a region holds when its Close has returned, and poisons it.
-func (r *run) checkClosed(g *region) {
-	data := g.bytes()
-	if err := g.checkCounter(binary.LittleEndian.Uint64(data), (*record).durable); err != nil {
-		r.failf("%v: %w", g, err)
-	}
-	for at := range g.slots {
-		for number, s := range g.slots[at] {
-			op := Op{At: at, Slot: number}
-			if err := s.checkFinal(binary.LittleEndian.Uint64(data[signalOffset(op):]), data[slotOffset(op):][:slotLen]); err != nil {
-				r.failf("%v, slot %d of worker %d: %w", g, number, at, err)
-			}
-		}
-	}
-	g.memory.repoison(regionLen)
-}
-
-// checkCounter checks that a value of the counter is made of additions, and has those that are sure.
-func (g *region) checkCounter(value uint64, sure func(*record) bool) error {
-	for _, a := range g.additions {
-		if sure(a) && value&a.access.addend == 0 {
-			return fmt.Errorf("the counter lacks %v", a)
-		}
-		value &^= a.access.addend
-	}
-	if value != 0 {
-		return fmt.Errorf("nobody added %#x to the counter", value)
-	}
-	return nil
-}
-
-func (s *slot) checkFinal(signals uint64, data []byte) error {
-	var least, most uint64
-	longest := 0
-	for _, p := range s.puts {
-		longest = max(longest, p.Size)
-		if p.Kind == PutSignal {
-			most++
-			if p.durable() {
-				least++
-			}
-		}
-	}
-	if signals < least || signals > most {
-		return fmt.Errorf("it has had %d signals, not %d to %d", signals, least, most)
-	}
-	if rest := data[longest:]; bytes.Count(rest, []byte{0}) != len(rest) {
-		return fmt.Errorf("it was written past the longest put, of %d bytes", longest)
-	}
-	if len(s.puts) == 0 {
-		return nil
-	}
-	last := s.puts[len(s.puts)-1]
-	arrived := last.durable() || last.Kind == PutSignal && signals == most
-	if arrived && !last.access.overlapped && !bytes.HasPrefix(data, payload(last.started, last.Size)) {
-		return fmt.Errorf("it lacks the bytes of %v", last)
-	}
-	return nil
 }

@@ -81,10 +81,11 @@ func (l *link) startRevoke(x *exposure) (finish func() error) {
 	return func() error { return <-result }
 }
 
-// revokeEvents appends the end of each revocation that is under way. One that fails cuts the link.
+// revokeEvents appends the end of each revocation that is under way and has no late write to wait for.
+// One that fails cuts the link.
 func (l *link) revokeEvents(events []func()) []func() {
 	for i := range l.exposures {
-		if x := &l.exposures[i]; x.revoking != nil {
+		if x := &l.exposures[i]; x.revoking != nil && len(x.late) == 0 {
 			events = append(events, func() {
 				l.note("finish revoking", tl.Header{}, x.buf.Len())
 				var err error

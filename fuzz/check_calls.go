@@ -10,6 +10,7 @@ import (
 	"github.com/tagwire/tagwire/fuzz/internal/script"
 	"github.com/tagwire/tagwire/tl"
 	"github.com/tagwire/tagwire/tl/mem"
+	"github.com/tagwire/tagwire/worker"
 )
 
 // callTranscripts are legal exchanges of active messages.
@@ -23,6 +24,7 @@ func callTranscripts() []check {
 		connected("legal", "the worker calls", playWorkerCalls),
 		connected("legal", "the worker cancels a call", playWorkerCancelsCall),
 		connected("legal", "the worker keeps within the window", playWorkerWindow),
+		connected("legal", "replies that wait hold inline handlers back", playUngrantedReplies),
 	}
 }
 
@@ -164,5 +166,25 @@ func playWorkerWindow(s *fixture) {
 	for i, n := range notifications {
 		s.link.Send(frame{Kind: script.Stop, T: uint64(i), W1: script.Abandoned})
 		s.requireSuccess(n)
+	}
+}
+
+// playUngrantedReplies shows that a caller which takes no replies cannot make the worker keep
+// more than 4 MiB of them.
+func playUngrantedReplies(s *fixture) {
+	const calls, kept = 8, 4
+	reply := make([]byte, 1<<20)
+	require.NoError(s, s.worker.Handle(echoesInline, func(ctx context.Context, m worker.Incoming) {
+		_ = m.Reply(ctx, reply) // the script sees whether it comes
+	}, worker.Inline()))
+	for i := range uint64(calls) {
+		s.link.Send(active(echoesInline, 1+i, "", ""))
+	}
+	for i := range uint64(calls) {
+		if i >= kept {
+			s.link.Sync()
+			s.link.Send(frame{Kind: script.Stop, T: i - kept, W1: script.Abandoned})
+		}
+		require.Equal(s, 1+i, s.link.ExpectKind(script.Announce).W1)
 	}
 }

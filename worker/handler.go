@@ -75,7 +75,8 @@ func (m Incoming) RecvBuffer(ctx context.Context, buf mem.Buffer) error { return
 
 // Reply answers a call with data, which may be of any length. If the caller has given up, the
 // reply is dropped, and Reply returns without waiting for a receive. An inline handler's Reply
-// never waits: it copies data if that cannot leave at once.
+// never waits: it copies data if that cannot leave at once. While 4 MiB of such copies wait
+// for a peer, so do its messages to inline handlers.
 //
 // A handler answers a call once, with Reply or Fail. If it returns without either, the call fails.
 // The answer to a notification is dropped.

@@ -27,6 +27,7 @@ type activeIn struct {
 
 	running int           // handlers on goroutines
 	inline  bool          // an inline handler is running or about to, and nothing else may start
+	copied  int           // bytes of the inline handlers' replies that have yet to leave
 	node    node[Session] // in handlers.starved
 }
 

@@ -18,6 +18,8 @@ const (
 	maxIdleGoroutines = 256
 	// maxInlineRun is how many of one peer's inline handlers run before other tasks have a turn.
 	maxInlineRun = 256
+	// maxCopied is how many bytes of copied replies may wait for one peer before its inline handlers do.
+	maxCopied = 4 << 20
 )
 
 var errNoReply = errors.New("it returned without calling Reply or Fail")
@@ -87,6 +89,9 @@ func (sess *Session) startHandlers() {
 		switch m := in.waiting.first(); {
 		case w.handlers.stopped || m.data.err != nil: // the sender has withdrawn it
 			m.drop()
+		case m.runsAsTask() && in.copied >= maxCopied: // the end of a reply calls this again
+			in.node.leave()
+			return
 		case m.runsAsTask():
 			in.inline = true
 			w.Post((*inlineTask)(sess))
@@ -129,7 +134,7 @@ func (t *inlineTask) Run(*progress.Engine) {
 	in := &sess.activeIn
 	for range maxInlineRun {
 		m := in.waiting.first()
-		if m == nil || !m.runsAsTask() || sess.worker.handlers.stopped {
+		if m == nil || !m.runsAsTask() || in.copied >= maxCopied || sess.worker.handlers.stopped {
 			break
 		}
 		m.inline = true

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tagwire/tagwire/endpoint"
 	"github.com/tagwire/tagwire/internal/fault"
+	"github.com/tagwire/tagwire/internal/request"
 	"github.com/tagwire/tagwire/internal/wire"
 	"github.com/tagwire/tagwire/tl/mem"
 )
@@ -96,7 +97,8 @@ func (in Incoming) Reply(ctx context.Context, data mem.Buffer) error {
 	case m.inline:
 		if !replies.sendUnqueued(sess, &reply) {
 			reply.Buffer = mem.Of(packed(data))
-			replies.StartSend(sess, &reply).Forget()
+			sess.activeIn.copied += data.Len()
+			replies.StartSend(sess, &reply).Then(copiedReply{sess, data.Len()})
 		}
 	case !replies.TrySend(sess, &reply):
 		err = replies.SendAndWait(forWait(ctx), sess, &reply)
@@ -106,6 +108,17 @@ func (in Incoming) Reply(ctx context.Context, data mem.Buffer) error {
 		sess.process()
 	}
 	return err
+}
+
+// A copiedReply is that of an inline handler, which could not wait for it to leave.
+type copiedReply struct {
+	session *Session
+	size    int
+}
+
+func (c copiedReply) Call(request.Status, error) {
+	c.session.activeIn.copied -= c.size
+	c.session.startHandlers()
 }
 
 // packed returns a copy of a buffer's bytes.

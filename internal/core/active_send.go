@@ -117,7 +117,8 @@ func (sess *Session) startActive(m *handle.Active, c *call) *send {
 		s.Succeed(request.Status{Source: w.config.ID, Len: m.Data.Len()})
 		return s
 	}
-	e.header = append(s.envelope.header[:0], m.Header...)
+	e.header = s.envelope.header[:0]
+	e.header = append(e.header, m.Header...)
 	s.envelope = e
 	s.begin(w.scopes.active, sess, &Send{Tag: number, Buffer: m.Data}, sent)
 	return s

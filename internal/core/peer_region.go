@@ -60,7 +60,7 @@ func (sess *Session) errNoRegion() error { return sess.errorf("%w", endpoint.Err
 func (r *peerRegion) onOpened(outcome wire.Outcome, value uint64, body []byte) error {
 	if outcome == wire.NoRegion || r.err != nil {
 		r.forget(r.session.errNoRegion())
-		return nil
+		return nil //nolint:nilerr // the frame is legal, though the region has gone
 	}
 	opening, err := wire.ParseOpening(value, body)
 	if err != nil {

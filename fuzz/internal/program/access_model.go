@@ -27,12 +27,10 @@ func (h *history) checkAccess(r *record) error {
 	switch {
 	case r.Kind == CloseRegion:
 		return errors.Join(r.err, r.access.region.checkFinal())
-	case errors.Is(r.err, endpoint.ErrNoRegion) && closing.started < r.ended:
+	case errors.Is(r.err, endpoint.ErrNoRegion) && closing.started < r.ended, h.explained(r, r.Peer):
 		return nil
-	case r.err != nil && !h.explained(r, r.Peer):
-		return errNoCause
 	case r.err != nil:
-		return nil
+		return errNoCause
 	case closing.ended < r.started && (r.Kind == Get || r.Kind == FetchAdd):
 		return errors.New("its region had closed")
 	case r.Kind == FetchAdd:

@@ -201,7 +201,7 @@ func (sess *Session) stopAccessing() (releases []func()) {
 		all.confirmed = all.lastPut
 	}
 	for _, r := range all.regions {
-		if release := r.detach(sess.ended); release != nil {
+		if release := r.invalidate(sess.ended); release != nil {
 			releases = append(releases, release)
 		}
 	}

@@ -33,6 +33,8 @@ type Remote struct {
 func (l *locked) Open(ctx context.Context, key rma.Key) (handle.Remote, error) {
 	sess := (*Session)(l)
 	switch owner := tagmatch.PeerIDFrom(key.Owner); {
+	case isInline(ctx):
+		return nil, errInlineWait
 	case key == rma.Key{}:
 		return nil, fault.Newf(endpoint.ErrNoRegion, "the key is empty: get one from Region.Key or UnmarshalText")
 	case owner != sess.peer:
@@ -134,6 +136,9 @@ func (r *Remote) Flush(ctx context.Context) error {
 
 // Close implements [handle.Remote].
 func (r *Remote) Close(ctx context.Context) error {
+	if isInline(ctx) {
+		return errInlineWait
+	}
 	sess := r.region.session
 	sess.worker.Lock()
 	defer sess.worker.Unlock()
@@ -180,6 +185,9 @@ func (r *Remote) start(spec accessSpec) *request.Op {
 
 // do starts an access and waits for it.
 func (r *Remote) do(ctx context.Context, spec accessSpec) (request.Status, error) {
+	if isInline(ctx) {
+		return request.Status{}, errInlineWait
+	}
 	sess := r.region.session
 	sess.worker.Lock()
 	status, err := sess.await(ctx, r.start(spec))

@@ -172,9 +172,9 @@ func (a *access) transferKey() []byte {
 	case !contiguous || a.byFrames:
 		return nil
 	case a.update == rma.Read:
-		return a.region.readKey
+		return a.region.keys[0]
 	case a.update == rma.Write:
-		return a.region.writeKey
+		return a.region.keys[1]
 	}
 	return nil
 }

@@ -26,8 +26,8 @@ type activeOut struct {
 	lookups uint64     // how many have been sent
 }
 
-// An envelope is what a send has if it is an active message.
-type envelope struct {
+// An activeSend is what a send has if it is an active message.
+type activeSend struct {
 	handler  uint16
 	header   []byte
 	deadline time.Time // of its call, or zero
@@ -35,7 +35,7 @@ type envelope struct {
 	lookups  uint64    // that the session had sent when it was started
 }
 
-func (e *envelope) word() uint64 {
+func (e *activeSend) envelope() uint64 {
 	var timeout time.Duration
 	if !e.deadline.IsZero() {
 		timeout = max(time.Until(e.deadline), 1)
@@ -79,8 +79,8 @@ func (sess *Session) sendActiveUnqueued(m *handle.Active, call uint64, deadline 
 		!sess.policy.Eager(size) || weight > wire.ActiveWindow-out.weight {
 		return false
 	}
-	e := envelope{handler: m.Handler, header: m.Header, deadline: deadline}
-	if !sess.sendEager(wire.Header(wire.Active, 0, call, e.word()), sess.worker.join(m.Header, data)) {
+	e := activeSend{handler: m.Handler, header: m.Header, deadline: deadline}
+	if !sess.sendEager(wire.Header(wire.Active, 0, call, e.envelope()), sess.worker.join(m.Header, data)) {
 		return false
 	}
 	out.weight += weight
@@ -105,7 +105,7 @@ func (sess *Session) startActive(m *handle.Active, c *call) *send {
 		s.Complete(request.Status{}, fmt.Errorf("a header of %d bytes is longer than the limit of %d; send the rest as data", len(m.Header), wire.MaxHeader))
 		return s
 	}
-	e, number := envelope{handler: m.Handler, call: c, lookups: sess.activeOut.lookups}, uint64(0)
+	e, number := activeSend{handler: m.Handler, call: c, lookups: sess.activeOut.lookups}, uint64(0)
 	if c != nil {
 		e.deadline, number = c.deadline, c.number
 	}
@@ -117,9 +117,9 @@ func (sess *Session) startActive(m *handle.Active, c *call) *send {
 		s.Succeed(request.Status{Source: w.config.ID, Len: m.Data.Len()})
 		return s
 	}
-	e.header = s.envelope.header[:0]
+	e.header = s.active.header[:0]
 	e.header = append(e.header, m.Header...)
-	s.envelope = e
+	s.active = e
 	s.begin(w.scopes.active, sess, &Send{Tag: number, Buffer: m.Data}, sent)
 	return s
 }
@@ -131,7 +131,7 @@ func (s *send) headerBytes() []byte {
 	if !s.isActive() {
 		return nil
 	}
-	return s.envelope.header
+	return s.active.header
 }
 
 // begun notes that the link has taken the first frame of a queued send.
@@ -140,18 +140,18 @@ func (s *send) begun() {
 		return
 	}
 	s.session.activeOut.weight += s.weight()
-	if c := s.envelope.call; c != nil {
+	if c := s.active.call; c != nil {
 		c.begun = true
 	}
 }
 
-func (s *send) weight() int { return wire.Weight(len(s.envelope.header), s.buf.Len()) }
+func (s *send) weight() int { return wire.Weight(len(s.active.header), s.buf.Len()) }
 
 // sendActive begins queued active messages, in order.
 func (sess *Session) sendActive() (o stepResult) {
 	out := &sess.activeOut
 	for s := out.queued.first(); s != nil; s = out.queued.first() {
-		switch id := s.envelope.handler; {
+		switch id := s.active.handler; {
 		case out.knows(id):
 		case out.looking:
 			return o
@@ -186,7 +186,7 @@ func (sess *Session) onFound(h tl.Header) error {
 		return nil
 	}
 	// A message that was started after the Lookup went needs another, since the peer may have the handler by now.
-	for s := out.queued.first(); s != nil && s.envelope.handler == id && s.envelope.lookups < out.lookups; s = out.queued.first() {
+	for s := out.queued.first(); s != nil && s.active.handler == id && s.active.lookups < out.lookups; s = out.queued.first() {
 		err := sess.errorf("%w with ID %d", endpoint.ErrNoHandler, id)
 		if s.NobodyWaits() {
 			s.lost(err)

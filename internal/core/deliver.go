@@ -126,7 +126,7 @@ func (sess *Session) dispatch(h tl.Header, body []byte) error {
 	case wire.DeviceNote:
 		return sess.deviceLink().DeliverNote(body)
 	case wire.Grant, wire.Release, wire.Stop:
-		return sess.onReply(h, body)
+		return sess.onReceiverFrame(h, body)
 	case wire.Piece:
 		return sess.onPiece(h, body)
 	case wire.Finish:

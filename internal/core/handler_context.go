@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-var errInlineWait = errors.New("an inline handler must not wait: use INotify or ICall, or register the handler without Inline")
+var errInlineWait = errors.New("an inline handler must not wait: use a call that does not block, such as INotify, or register the handler without Inline")
 
 // An inlineContext is given to the inline handler of a notification.
 type inlineContext struct{ context.Context }
@@ -110,19 +110,19 @@ func (c *callContext) Done() <-chan struct{}       { return c.ordinary().Done() 
 func (c *callContext) Err() error                  { return c.ordinary().Err() }
 func (c *callContext) Value(key any) any           { return c.ordinary().Value(key) }
 
-// A lentContext is a callContext as the engine's waits see it. They call Err often and do not keep
+// A waitContext is a callContext as the engine's waits see it. They call Err often and do not keep
 // it, so that alone does not count as a use.
-type lentContext callContext
+type waitContext callContext
 
 // forWait returns the context to wait with, in place of ctx.
 func forWait(ctx context.Context) context.Context {
 	if c, ok := ctx.(*callContext); ok {
-		return (*lentContext)(c)
+		return (*waitContext)(c)
 	}
 	return ctx
 }
 
-func (c *lentContext) Err() error {
+func (c *waitContext) Err() error {
 	c.mu.Lock()
 	untouched := c.made == nil && c.cause == nil
 	c.mu.Unlock()
@@ -132,6 +132,6 @@ func (c *lentContext) Err() error {
 	return (*callContext)(c).Err()
 }
 
-func (c *lentContext) Deadline() (time.Time, bool) { return (*callContext)(c).Deadline() }
-func (c *lentContext) Done() <-chan struct{}       { return (*callContext)(c).Done() }
-func (c *lentContext) Value(key any) any           { return (*callContext)(c).Value(key) }
+func (c *waitContext) Deadline() (time.Time, bool) { return (*callContext)(c).Deadline() }
+func (c *waitContext) Done() <-chan struct{}       { return (*callContext)(c).Done() }
+func (c *waitContext) Value(key any) any           { return (*callContext)(c).Value(key) }

@@ -22,12 +22,12 @@ type peerRegion struct {
 	remotes int // that are open, or being opened
 
 	opened    bool  // the owner has accepted the key
-	needsOpen bool  // an Open must be answered before the next access
+	needsOpen bool  // an Open must be answered before the next access, to get keys or to renew them
 	err       error // why it cannot be reached any more
 
-	mapping           *rma.Mapping
-	unmap             []func()
-	readKey, writeKey []byte // for transfers
+	mapping *rma.Mapping
+	unmap   []func()
+	keys    [2][]byte // see [wire.Opening]
 	// direct is set if some accesses do not go by frames, and so could overtake those that do.
 	direct bool
 
@@ -71,7 +71,7 @@ func (r *peerRegion) onOpened(outcome wire.Outcome, value uint64, body []byte) e
 	}
 	r.opened, r.needsOpen = true, false
 	// The link may not be called now, so the keys are used when the next access is.
-	r.readKey, r.writeKey = slices.Clone(opening.Keys[0]), slices.Clone(opening.Keys[1])
+	r.keys = [2][]byte{slices.Clone(opening.Keys[0]), slices.Clone(opening.Keys[1])}
 	return nil
 }
 
@@ -84,21 +84,21 @@ func (r *peerRegion) connect() {
 		if sh := sess.serving.open[r.key.Number]; sh != nil && sh.gate != nil {
 			r.mapping = &rma.Mapping{Data: sh.region.data, Gate: sh.gate, Local: true, Wake: r.wakeOwner}
 		}
-	case sess.primary.Mapper != nil && len(r.writeKey) > 0:
+	case sess.primary.Mapper != nil && len(r.keys[1]) > 0:
 		if err := r.mapShared(sess.primary.Mapper); err != nil {
 			sess.worker.config.Logger.Debug("a region cannot be mapped, so its owner serves it", "peer", sess.peer, "error", err)
 		}
 	}
 	if sess.primary.Mapper != nil || sess.primary.Evictor == nil {
-		r.readKey, r.writeKey = nil, nil
+		r.keys = [2][]byte{}
 	}
-	r.direct = r.mapping != nil || len(r.readKey) > 0 || len(r.writeKey) > 0
+	r.direct = r.mapping != nil || len(r.keys[0]) > 0 || len(r.keys[1]) > 0
 }
 
-// mapShared maps the region and its gate, whose keys came in place of those for transfers.
+// mapShared maps the region and its gate.
 func (r *peerRegion) mapShared(mapper tl.Mapper) error {
 	var parts [2][]byte
-	for i, key := range [...][]byte{r.readKey, r.writeKey} {
+	for i, key := range r.keys {
 		data, unmap, err := mapper.Map(key)
 		if err != nil {
 			return err
@@ -136,13 +136,13 @@ func (sess *Session) onRevoked(h tl.Header) {
 
 // forget makes later accesses fail with err, and drops the mapping.
 func (r *peerRegion) forget(err error) {
-	if release := r.detach(err); release != nil {
+	if release := r.invalidate(err); release != nil {
 		r.session.worker.background.run(release, nil)
 	}
 }
 
-// detach is forget for a caller that runs the part which may wait, if there is one.
-func (r *peerRegion) detach(err error) (release func()) {
+// invalidate is forget for a caller that runs the part which may wait, if there is one.
+func (r *peerRegion) invalidate(err error) (release func()) {
 	if r.err != nil {
 		return nil
 	}

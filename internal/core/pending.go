@@ -117,10 +117,10 @@ func (s *send) kindAndTag() (kind string, tag uint64) {
 		return KindReply, 0
 	case !s.isActive():
 		return KindSend, s.tag
-	case s.envelope.call != nil:
-		return KindCall, uint64(s.envelope.handler)
+	case s.active.call != nil:
+		return KindCall, uint64(s.active.handler)
 	}
-	return KindNotify, uint64(s.envelope.handler)
+	return KindNotify, uint64(s.active.handler)
 }
 
 // publicID returns the scope's ID, or 0 for a scope that users do not know of.

@@ -33,8 +33,8 @@ func (sess *Session) emitAnnouncement(s *send, key []byte, onDevice bool) bool {
 	return true
 }
 
-// onReply handles a frame about a message that this side announced.
-func (sess *Session) onReply(h tl.Header, body []byte) error {
+// onReceiverFrame handles a frame about a message that this side announced.
+func (sess *Session) onReceiverFrame(h tl.Header, body []byte) error {
 	number := wire.Transfer(h)
 	if number >= sess.out.next {
 		return errNoSuchTransfer

@@ -38,7 +38,7 @@ type send struct {
 	since          time.Duration // on the engine's clock
 	device         *deviceSource // nil unless buf is on a device
 
-	envelope envelope // used only in the scope for active messages
+	active activeSend // used only in the scope for active messages
 
 	completing bool // it has ended, and waits for a device to stop reading buf
 
@@ -160,7 +160,7 @@ func (s *send) begin(sc *Scope, sess *Session, m *Send, sent bool) {
 // immediateWord returns the immediate data as it is to travel.
 func (s *send) immediateWord() uint64 {
 	if s.isActive() {
-		return s.envelope.word()
+		return s.active.envelope()
 	}
 	return s.immediate
 }

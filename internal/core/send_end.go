@@ -121,7 +121,7 @@ func (s *send) cancel(cause error) {
 func (s *send) String() string {
 	switch s.scope.id {
 	case wire.ActiveScope:
-		return fmt.Sprintf("message of %d bytes to handler %d", s.buf.Len(), s.envelope.handler)
+		return fmt.Sprintf("message of %d bytes to handler %d", s.buf.Len(), s.active.handler)
 	case wire.ReplyScope:
 		return fmt.Sprintf("reply of %d bytes", s.buf.Len())
 	}
@@ -137,7 +137,7 @@ func (s *send) waitsFor() Need {
 		return NeedsStream
 	case s.deferred.set:
 		return NeedsTransfer
-	case !s.announced && s.isActive() && !s.session.activeOut.knows(s.envelope.handler):
+	case !s.announced && s.isActive() && !s.session.activeOut.knows(s.active.handler):
 		return NeedsAnswer
 	case !s.announced:
 		return NeedsRoom

@@ -4,6 +4,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/tagwire/tagwire/internal/sys/release"
 )
 
 // A mutex is a lock that costs one locked instruction when nobody else wants it,
@@ -84,7 +86,7 @@ func (m *mutex) sleep() {
 }
 
 func (m *mutex) unlock() {
-	release(&m.held)
+	release.Zero(&m.held)
 	if m.sleeping.Load() {
 		m.wakeSleeper()
 	}

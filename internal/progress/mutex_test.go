@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tagwire/tagwire/internal/sys/release"
 	"github.com/tagwire/tagwire/internal/test/testenv"
 )
 
@@ -59,7 +60,7 @@ func TestMutexSurvivesAMissedWake(t *testing.T) {
 		locked.Store(true)
 	}()
 	require.Eventually(t, m.sleeping.Load, testenv.Patience, time.Millisecond)
-	release(&m.held)
+	release.Zero(&m.held)
 	assert.Eventually(t, locked.Load, testenv.Patience, time.Millisecond)
 }
 

@@ -1,10 +1,7 @@
 package rma
 
 import (
-	"math"
 	"runtime"
-	"sync/atomic"
-	"time"
 
 	"github.com/tagwire/tagwire/internal/sys/memcopy"
 	"github.com/tagwire/tagwire/internal/sys/race"
@@ -25,54 +22,54 @@ type Mapping struct {
 	// Wake tells the owner of a write, if it has asked for that.
 	Wake func()
 
-	users atomic.Int32 // calls under way; negative after Close
+	users users
 }
 
 // Close refuses further calls, and waits for those under way. Data and Gate may then be unmapped.
-func (m *Mapping) Close() {
-	const closed = math.MinInt32
-	m.users.Add(closed)
-	for m.users.Load() != closed {
-		time.Sleep(50 * time.Microsecond)
-	}
+func (m *Mapping) Close() { m.users.close() }
+
+// A step is a part of an access, between enter and leave.
+type step struct {
+	first bool // see [users.enter]
+	// counted is set if the owner's Close waits for the step. Otherwise it is void if the gate closes meanwhile.
+	counted bool
 }
 
-// enter begins a step of an access. The owner's Close waits for it if it is counted. A step that
-// is not counted is void if the gate closes meanwhile.
-func (m *Mapping) enter(counted bool) bool {
+func (m *Mapping) enter(counted bool) (s step, ok bool) {
 	race.Sync()
-	if m.users.Add(1) < 0 {
-		m.users.Add(-1)
-		return false
+	s.counted = counted
+	s.first, ok = m.users.enter()
+	if !ok {
+		return s, false
 	}
 	if counted {
 		m.Gate.writers.Add(1)
 	}
 	if m.Gate.isOpen() {
-		return true
+		return s, true
 	}
-	m.leave(counted)
-	return false
+	m.leave(s)
+	return s, false
 }
 
 // leave ends a step, and reports whether it is valid.
-func (m *Mapping) leave(counted bool) bool {
-	if counted {
+func (m *Mapping) leave(s step) bool {
+	if s.counted {
 		m.Gate.writers.Add(-1)
 	} else if runtime.GOARCH != "amd64" {
-		m.users.Add(0) // other processors could read the gate before the data, but not across this
+		m.users.others.Add(0) // other processors could read the gate before the data, but not across this
 	}
-	valid := counted || m.Gate.isOpen()
-	m.users.Add(-1)
+	valid := s.counted || m.Gate.isOpen()
+	m.users.leave(s.first)
 	return valid
 }
 
 // leaveAfterWrite is leave for a step that has written.
-func (m *Mapping) leaveAfterWrite() {
+func (m *Mapping) leaveAfterWrite(s step) {
 	g := m.Gate
 	g.writers.Add(-1) // this also makes the write visible before watched is read
 	wake := g.watched.Load() != 0 && g.watched.Swap(0) != 0
-	m.users.Add(-1)
+	m.users.leave(s.first)
 	if wake {
 		m.Wake()
 	}
@@ -82,7 +79,8 @@ func (m *Mapping) leaveAfterWrite() {
 func (m *Mapping) Put(offset int, from mem.Buffer, u Update) bool {
 	data, contiguous := from.Bytes()
 	for done := 0; ; done += tl.MaxCopy {
-		if !m.enter(true) {
+		s, ok := m.enter(true)
+		if !ok {
 			return false
 		}
 		to := m.Data[offset+done:][:min(from.Len()-done, tl.MaxCopy)]
@@ -94,7 +92,7 @@ func (m *Mapping) Put(offset int, from mem.Buffer, u Update) bool {
 		default:
 			accumulate(to, from, done, u)
 		}
-		m.leaveAfterWrite()
+		m.leaveAfterWrite(s)
 		if done+len(to) == from.Len() {
 			return true
 		}
@@ -104,12 +102,16 @@ func (m *Mapping) Put(offset int, from mem.Buffer, u Update) bool {
 // PutSignal writes data at offset, and then adds 1 to the counter at signalOffset.
 func (m *Mapping) PutSignal(offset int, data []byte, signalOffset int) bool {
 	last := max(len(data)-tl.MaxCopy, 0)
-	if last > 0 && !m.Put(offset, mem.Of(data[:last]), Write) || !m.enter(true) {
+	if last > 0 && !m.Put(offset, mem.Of(data[:last]), Write) {
+		return false
+	}
+	s, ok := m.enter(true)
+	if !ok {
 		return false
 	}
 	copyPart(m.Data[offset+last:], data[last:], len(data))
 	Increment.Apply(m.Data[signalOffset:], 1, 0)
-	m.leaveAfterWrite()
+	m.leaveAfterWrite(s)
 	return true
 }
 
@@ -127,7 +129,8 @@ func accumulate(to []byte, from mem.Buffer, offset int, u Update) {
 func (m *Mapping) Get(offset int, into mem.Buffer) bool {
 	room, contiguous := into.Bytes()
 	for done := 0; ; done += tl.MaxCopy {
-		if !m.enter(m.Local) {
+		s, ok := m.enter(m.Local)
+		if !ok {
 			return false
 		}
 		from := m.Data[offset+done:][:min(into.Len()-done, tl.MaxCopy)]
@@ -136,7 +139,7 @@ func (m *Mapping) Get(offset int, into mem.Buffer) bool {
 		} else {
 			into.CopyIn(from, done)
 		}
-		if !m.leave(m.Local) {
+		if !m.leave(s) {
 			return false
 		}
 		if done+len(from) == into.Len() {
@@ -148,14 +151,15 @@ func (m *Mapping) Get(offset int, into mem.Buffer) bool {
 // Apply is [Update.Apply] for the word at offset.
 func (m *Mapping) Apply(offset int, u Update, operand, expected uint64) (old uint64, ok bool) {
 	reads := u.Op() == Load
-	if !m.enter(!reads || m.Local) {
+	s, ok := m.enter(!reads || m.Local)
+	if !ok {
 		return 0, false
 	}
 	old = u.Apply(m.Data[offset:], operand, expected)
 	if reads {
-		return old, m.leave(m.Local)
+		return old, m.leave(s)
 	}
-	m.leaveAfterWrite()
+	m.leaveAfterWrite(s)
 	return old, true
 }
 

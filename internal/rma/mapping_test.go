@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -63,10 +64,11 @@ func TestOwnerIsWokenOnceByAWriteAndNeverByARead(t *testing.T) {
 func TestOwnerWaitsForAWriteAndVoidsARead(t *testing.T) {
 	for _, counted := range []bool{true, false} {
 		m := openMapping(8)
-		require.True(t, m.enter(counted))
+		s, ok := m.enter(counted)
+		require.True(t, ok)
 		m.Gate.Close()
 		assert.Equal(t, counted, m.Gate.Busy())
-		assert.Equal(t, counted, m.leave(counted))
+		assert.Equal(t, counted, m.leave(s))
 		assert.False(t, m.Gate.Busy())
 	}
 }
@@ -74,14 +76,19 @@ func TestOwnerWaitsForAWriteAndVoidsARead(t *testing.T) {
 func TestCloseWaitsForAStepUnderWay(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m, closed := openMapping(8), make(chan bool, 1)
-		require.True(t, m.enter(false))
+		first, ok := m.enter(false)
+		require.True(t, ok)
+		second, ok := m.enter(false)
+		require.True(t, ok)
 		go func() {
 			m.Close()
 			closed <- true
 		}()
-		synctest.Wait()
-		assert.Empty(t, closed)
-		m.leave(false)
+		for _, s := range []step{first, second} {
+			time.Sleep(time.Second)
+			assert.Empty(t, closed)
+			m.leave(s)
+		}
 		<-closed
 	})
 }

@@ -114,6 +114,7 @@ var order = []string{
 	"internal/sys/cores",
 	"internal/sys/nofork",
 	"internal/sys/race",
+	"internal/sys/release",
 	"internal/test/explore",
 	"internal/test/golden",
 	"internal/test/netlab",

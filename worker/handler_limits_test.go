@@ -43,7 +43,7 @@ func TestCallCarriesItsDeadlineAndCancellation(t *testing.T) {
 	t.Parallel()
 	everyLane(t, func(t *testing.T, lane string) {
 		s := serve(t, lane, nil, func(s *side) []worker.Handler {
-			return []worker.Handler{func(ctx context.Context, m worker.Incoming) {
+			return []worker.Handler{func(ctx context.Context, _ worker.Incoming) {
 				deadline, _ := ctx.Deadline()
 				s.Tell(deadline)
 				<-ctx.Done()

@@ -24,6 +24,7 @@ type args struct {
 	invalid              error // a fault that the caller of do has already found
 	traced               bool  // the call is in its region of a trace
 	partOf               composite
+	window               uint32 // if the call is the Barrier of a Fence, its window's number; otherwise 0
 
 	operands
 	elemType       reflect.Type
@@ -208,6 +209,8 @@ func (a *args) checkLengths(rank, size int, hasDst, hasSrc bool) (own int, err e
 	switch {
 	case a.kind == schedule.AllGatherV || a.kind == schedule.ReduceScatterV:
 		a.signatureCount = a.counts
+	case a.kind == schedule.Barrier:
+		a.signatureCount = uint64(a.window)
 	case !a.kind.Variable():
 		a.signatureCount = uint64(a.count)
 	}

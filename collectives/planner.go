@@ -32,6 +32,7 @@ type planner struct {
 type planKey struct {
 	kind    schedule.Kind
 	inPlace bool
+	window  uint32
 	root    int
 	count   int
 	unit    int    // bytes in an element
@@ -41,7 +42,7 @@ type planKey struct {
 }
 
 func (a *args) key() planKey {
-	return planKey{a.kind, a.inPlace, a.root, a.count, a.elem, a.counts, a.op, a.elemType}
+	return planKey{a.kind, a.inPlace, a.window, a.root, a.count, a.elem, a.counts, a.op, a.elemType}
 }
 
 type plan struct {

@@ -23,7 +23,7 @@ func (a *args) checkedCall() checkedCall {
 
 // repeats reports whether a differs from the call that p was built for only in where its buffers lie.
 func (a *args) repeats(p *plan) bool {
-	return a.kind == p.key.kind && !a.kind.Variable() && a.root == p.key.root && a.op == p.key.op &&
+	return a.kind == p.key.kind && !a.kind.Variable() && a.root == p.key.root && a.op == p.key.op && a.window == p.key.window &&
 		a.invalid == nil && p.checked.dst.fits(a.dstBuf) && p.checked.src.fits(a.srcBuf)
 }
 

@@ -17,7 +17,8 @@ import (
 //	1 bit   set if the call is on device memory
 //	5       operator, plus 1
 //	24      type
-//	34      count, or its low bits; a hash of the counts for AllGatherV and ReduceScatterV; 0 for the other variable forms and Exchange
+//	34      count, or its low bits; a hash of the counts for AllGatherV and ReduceScatterV; 0 for the other variable forms and Exchange;
+//	        the window's number for the Barrier of a Fence
 //
 // The rest is in the part of the tag that is not matched:
 //
@@ -110,6 +111,9 @@ func (s signature) String() string {
 	var parts []string
 	switch kind {
 	case schedule.Barrier:
+		if window := s.immediate & countMask; window != 0 {
+			return fmt.Sprintf("Fence(window %d)", window)
+		}
 		return kind.String()
 	case schedule.AllGatherV, schedule.ReduceScatterV:
 		parts = append(parts, fmt.Sprintf("counts that hash to %x", s.immediate&countMask))

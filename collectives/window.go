@@ -31,6 +31,7 @@ import (
 type Window[T any] struct {
 	// These never change.
 	comm      *Comm
+	number    uint32 // the same on every rank; a communicator's first window has 1
 	memory    []byte // this rank's elements, and then its signals
 	region    *worker.Region
 	operators operatorSet
@@ -84,7 +85,7 @@ func NewWindow[T any](ctx context.Context, c *Comm, n int) (*Window[T], error) {
 	}
 	err := w.gatherParts(ctx, n)
 	if err == nil {
-		err = c.addWindow(w)
+		w.number, err = c.addWindow(w)
 	}
 	if err != nil {
 		_ = w.free(ctx) // err says more

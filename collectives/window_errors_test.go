@@ -123,3 +123,27 @@ func TestRanksDisagreeOnAWindow(t *testing.T) {
 		})
 	}
 }
+
+func TestRanksDisagreeOnAFence(t *testing.T) {
+	type window = *collectives.Window[int]
+	for want, other := range map[string]func(r rank, second window) error{
+		"Fence(window 2)": func(r rank, second window) error { return second.Fence(r.ctx) },
+		"Barrier":         func(r rank, _ window) error { return r.Barrier(r.ctx) },
+	} {
+		comms, ctx := local(t, 2)
+		first, second := newWindows[int](ctx, t, comms, 1), newWindows[int](ctx, t, comms, 1)
+		each(comms, func(c *collectives.Comm) {
+			// The calls that differ follow one that is like them, whose plan they must not take.
+			err := first[c.Rank()].Fence(ctx)
+			assert.NoError(t, err)
+			if c.Rank() == 1 {
+				err = other(rank{Comm: c, ctx: ctx}, second[1])
+			} else {
+				err = first[0].Fence(ctx)
+			}
+			assert.ErrorIs(t, err, collectives.ErrMismatch)
+			assert.ErrorContains(t, err, "rank 0 called Fence(window 1)")
+			assert.ErrorContains(t, err, "rank 1 called "+want)
+		})
+	}
+}

@@ -7,6 +7,7 @@ import (
 	"runtime/trace"
 
 	"github.com/tagwire/tagwire/internal/fault"
+	"github.com/tagwire/tagwire/internal/schedule"
 )
 
 // Flush returns once the operations that this rank had started on a rank's part have completed
@@ -73,8 +74,9 @@ func (w *Window[T]) flushInto(ctx context.Context, rank int, results chan<- erro
 	results <- w.flush(ctx, rank)
 }
 
-// Fence is a collective: [Window.FlushAll], and then [Comm.Barrier]. When it returns, all that any
+// Fence is a collective: [Window.FlushAll], and then a barrier. When it returns, all that any
 // rank did to the window before its own Fence has taken effect, stores to its Local included.
+// Ranks get [ErrMismatch] if one calls [Comm.Barrier] instead, or the Fence of another window.
 func (w *Window[T]) Fence(ctx context.Context) error {
 	if !w.hasRank(0) {
 		return errNoWindow
@@ -86,5 +88,5 @@ func (w *Window[T]) Fence(ctx context.Context) error {
 	if err := w.FlushAll(ctx); err != nil {
 		return w.comm.failCollective(fmt.Errorf("Fence: %w", err))
 	}
-	return w.comm.Barrier(ctx)
+	return w.comm.do(ctx, &args{kind: schedule.Barrier, window: w.number})
 }

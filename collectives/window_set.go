@@ -16,7 +16,9 @@ type anyWindow interface {
 // When the communicator ends, it disconnects them but does not free their memory, because the
 // program may still hold what Local returned.
 type windowSet struct {
-	open []anyWindow // guarded by the job's lock
+	// The job's lock guards these two.
+	open []anyWindow
+	last uint32 // the number of the newest
 
 	// These two never change. signallers ends when a wait for a signal should: see [Window.WaitSignal].
 	signallers    context.Context
@@ -36,14 +38,16 @@ func (all *windowSet) refuse(err error) {
 	all.endSignallers(err)
 }
 
-// addWindow takes the lock itself.
-func (c *Comm) addWindow(w anyWindow) error {
+// addWindow returns the window's number. It takes the lock itself.
+func (c *Comm) addWindow(w anyWindow) (number uint32, err error) {
 	c.job.lock()
 	defer c.job.unlock()
-	if c.refusal == nil {
-		c.windows.open = append(c.windows.open, w)
+	if c.refusal != nil {
+		return 0, c.refusal
 	}
-	return c.refusal
+	c.windows.open = append(c.windows.open, w)
+	c.windows.last++
+	return c.windows.last, nil
 }
 
 // removeWindow reports whether the communicator is still open. It takes the lock itself.

@@ -55,6 +55,9 @@ var windowShape = shape{source: AnySource}
 
 // start starts a transfer, at once if the rank's part is open.
 func (w *Window[T]) start(verb string, rank int, t windowTransfer) Request {
+	if t.buf == (mem.Buffer{}) { // it is empty, and suits any type
+		t.buf = mem.Of[T](nil)
+	}
 	if err := checkElements[T](verb, t.buf); err != nil {
 		return Request{request: endpoint.Completed(err)}
 	}

@@ -73,6 +73,11 @@ func TestWindowPassesOverNoRank(t *testing.T) {
 	assert.NoError(t, w.Get(ctx, collectives.NoRank, 5, data))
 	assert.NoError(t, errorOf(w.IAccumulate(collectives.NoRank, 5, collectives.Sum, mem.Of(data)).Wait(ctx)))
 	assert.NoError(t, w.Flush(ctx, collectives.NoRank))
+	for _, rank := range []int{collectives.NoRank, 0} {
+		assert.NoError(t, errorOf(w.IPut(rank, 0, mem.Buffer{}).Wait(ctx)))
+		assert.NoError(t, errorOf(w.IGet(rank, 0, mem.Buffer{}).Wait(ctx)))
+		assert.NoError(t, errorOf(w.IAccumulate(rank, 0, collectives.Sum, mem.Buffer{}).Wait(ctx)))
+	}
 	assert.Equal(t, []int{1, 2}, data)
 	assert.Equal(t, []int{0}, w.Local())
 }

@@ -149,7 +149,8 @@ func (w *Window[T]) gatherParts(ctx context.Context, n int) error {
 func (o *windowOffer) typeName() []byte { return bytes.TrimRight(o.TypeName[:], "\x00") }
 
 // Local returns this rank's part. It stays valid until [Window.Close], even if the communicator
-// ends first. After that Local returns nil, and using an earlier result crashes the program.
+// ends first. After that Local returns nil, and using an earlier result crashes the program or
+// touches a later allocation.
 //
 // While other ranks may be updating an element, use it only through the window or package sync/atomic.
 func (w *Window[T]) Local() []T {

@@ -77,5 +77,5 @@ func (w *Window[T]) disconnect(ctx context.Context, flush bool) {
 			_ = r.Close(flushCtx) // a put is lost only if its target has gone
 		}
 	}
-	_ = w.region.Close(ctx) // free gets the same result
+	_ = w.region.Close(ctx) // if this fails, so does free, which reports it
 }

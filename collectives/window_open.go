@@ -16,8 +16,8 @@ type partAccess struct {
 	opening chan struct{} // holds a value while a goroutine opens the part
 
 	// The window's lock guards the rest.
-	remote  *endpoint.Remote // unlike the part's, it is kept so that it can be closed
-	drained chan struct{}    // is closed when the part's deferred falls to 0; nil while that is 0
+	remote  *endpoint.Remote // refuse clears windowPart.remote but not this, so that disconnect can close it
+	drained chan struct{}    // is closed when windowPart.deferred falls to 0; nil while that is 0
 }
 
 // use returns the access to a rank's part, unless the window is not usable. The caller holds w.mu.

@@ -20,7 +20,7 @@ type windowSet struct {
 	open []anyWindow
 	last uint32 // the number of the newest
 
-	// These two never change. signallers ends when a wait for a signal should: see [Window.WaitSignal].
+	// These two never change. signallers ends once waits for signals must fail: see [Window.WaitSignal].
 	signallers    context.Context
 	endSignallers context.CancelCauseFunc
 }

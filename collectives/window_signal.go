@@ -45,7 +45,7 @@ func (w *Window[T]) PutSignal(ctx context.Context, rank, offset int, data []T, s
 	return w.explain(r.PutSignal(ctx, byteLen[T](offset), bytesOf(data), w.signalOffset(rank, signal)))
 }
 
-// WaitSignal waits until one of this rank's signals is atLeast, and returns its value. A signal
+// WaitSignal waits until one of this rank's signals has reached atLeast, and returns its value. A signal
 // starts at 0, and counts every [Window.PutSignal] that has named it.
 //
 // Any rank may raise a signal. So the wait fails when a receive from [AnySource] would: once a

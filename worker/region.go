@@ -39,7 +39,7 @@ func (w *Worker) Expose(buf mem.Buffer, access Access) (*Region, error) {
 // Key returns what a peer needs to open the region.
 func (r *Region) Key() endpoint.Key { return r.core.Key() }
 
-// Wait waits until the uint64 at offset is atLeast, and returns its value. It is for a counter that
+// Wait waits until the uint64 at offset has reached atLeast, and returns its value. It is for a counter that
 // peers raise with [endpoint.Remote.PutSignal] or an atomic. Any peer may do that, so the failure of
 // one does not end the wait.
 func (r *Region) Wait(ctx context.Context, offset int, atLeast uint64) (uint64, error) {

@@ -36,7 +36,7 @@ func run(ctx context.Context) (err error) {
 		return err
 	}
 
-	// The first client leaves without a word. None of this holds up the others.
+	// One client drops its connection, and one times out. Neither holds up the others.
 	clients := []func(context.Context, *endpoint.Endpoint) error{vanish, giveUp, write, read}
 	errs := make([]error, len(clients))
 	var running sync.WaitGroup

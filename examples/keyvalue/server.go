@@ -13,7 +13,7 @@ import (
 const (
 	idPut  = iota // the data is the value
 	idGet         // the reply is the value
-	idWait        // the same, once there is one
+	idWait        // the reply is the value, once the key has one
 )
 
 const maxValue = 64 << 20

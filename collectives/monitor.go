@@ -161,7 +161,10 @@ func (j *job) otherWaits(comms commsByScope, pending []worker.PendingOperation) 
 			w.Peers = []int{member}
 		}
 		outsider := !known && op.Peer != tagmatch.PeerID{}
-		if outsider || op.WaitsFor != worker.NeedMessage && op.WaitsFor != worker.NeedReceive {
+		switch {
+		case op.WaitsFor == worker.NeedSignal: // only a peer's program ends it, as for a receive from any source
+			w.What += " for a signal"
+		case outsider || op.WaitsFor != worker.NeedMessage && op.WaitsFor != worker.NeedReceive:
 			w.Kind, w.Note = stuck.Transit, "it needs "+string(op.WaitsFor)
 		}
 		waits = append(waits, w)

@@ -29,6 +29,12 @@ type Receiver struct {
 // NewReceiver returns the receiver of a transfer for which g is being sent.
 func NewReceiver(g Grant) Receiver { return Receiver{grant: g} }
 
+// ResumeReceiver returns the receiver of a transfer for which the bytes [from,to) are being asked
+// for again. See [Sender.Regrant].
+func ResumeReceiver(from, to int) Receiver {
+	return Receiver{grant: Grant{From: from, To: to}, read: from, released: true, finished: true}
+}
+
 // Accepts checks a piece of n bytes before it is stored, and changes nothing. A
 // piece that it accepts lies within [0,To).
 //

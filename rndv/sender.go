@@ -26,6 +26,19 @@ type Sender struct {
 // announcement carries a read key.
 func NewSender(size int, readable bool) Sender { return Sender{size: size, readable: readable} }
 
+// Regrant takes the receiver's request for the bytes [from,to) as pieces. It comes in place of a
+// grant after a link was lost, or once the range that was last asked for has been delivered.
+func (s *Sender) Regrant(from, to int) error {
+	switch {
+	case s.granted && s.Next(1).Action != Done:
+		return errors.New("rndv: a regrant while bytes that were granted are still to be delivered")
+	case from < 0 || from >= to || to > s.size:
+		return fmt.Errorf("rndv: a regrant of [%d,%d) is not a range within a message of %d bytes", from, to, s.size)
+	}
+	*s = Sender{size: s.size, grant: Grant{To: to}, granted: true, next: from}
+	return nil
+}
+
 // Matched reports whether the grant has come.
 func (s *Sender) Matched() bool { return s.granted }
 

@@ -24,6 +24,9 @@ type Driver struct {
 	// need to be. A program that imports any other lane chooses to trust its
 	// network, and TAGWIRE_ENCRYPT=on refuses that lane.
 	Confidential bool
+	// OneHost is set if the lane's links use no network, so that one ends only when the peer closes
+	// it or exits. The worker replaces a link of any other lane that fails.
+	OneHost bool
 	// Open makes the lane, or says why this machine cannot use it.
 	Open func(Config) (Lane, error)
 }

@@ -33,14 +33,38 @@ var (
 type target struct {
 	addressInfo
 	via netip.AddrPort // where Dial reached its TCP listener, if it did
+
+	// These are set if the dial is for a session that has had a link. The key is then the session's.
+	resuming   bool
+	candidates []string // if not nil, they replace the usual addresses of the TCP listener
 }
 
 // tcpCandidates returns where to seek the target's TCP listener.
 func (to target) tcpCandidates() []string {
-	if to.via.IsValid() {
+	switch {
+	case to.candidates != nil:
+		return to.candidates
+	case to.via.IsValid():
 		return []string{to.via.String()}
 	}
 	return to.tcp.Candidates()
+}
+
+// addressOn returns the target's address on a lane, and whether it has the lane.
+func (to target) addressOn(l *lane) (address string, offered bool) {
+	i := slices.IndexFunc(to.lanes, func(a laneAddress) bool { return a.name == l.name })
+	if i < 0 {
+		return "", false
+	}
+	return to.lanes[i].address, true
+}
+
+// mark adds to a dialer's hello what the dial is for.
+func (to target) mark(h handshake.Hello) handshake.Hello {
+	if to.resuming {
+		h.Features |= handshake.Resuming
+	}
+	return h
 }
 
 // tryLanes tries the lanes, best first, until one has given the target's session a link.
@@ -50,16 +74,16 @@ func (w *Worker) tryLanes(ctx context.Context, to target) error {
 	}
 	var refusals noLane
 	for _, l := range w.lanes.lanes {
-		i := slices.IndexFunc(to.lanes, func(a laneAddress) bool { return a.name == l.name })
+		address, offered := to.addressOn(l)
 		err := l.refusal
 		switch {
 		case err != nil:
-		case i < 0:
+		case !offered:
 			err = errPeerLacksLane
 		case l.device != nil:
 			continue
 		default:
-			err = w.tryLane(ctx, l, to, to.lanes[i].address, refusals)
+			err = w.tryLane(ctx, l, to, address, refusals)
 		}
 		if err == nil || errors.Is(err, endpoint.ErrPeerClosed) || errors.Is(err, errGivenUp) {
 			return err
@@ -108,7 +132,7 @@ func (w *Worker) reach(ctx context.Context, l *lane, to target, address string) 
 		return w.reachTCP(ctx, to, to.tcpCandidates(), l.name)
 	}
 	prove := func(ctx context.Context, conn net.Conn) (handshake.Result, error) {
-		return handshake.Initiate(ctx, conn, to.key, w.helloOn(l, l.name), to.id.Uint64())
+		return handshake.Initiate(ctx, conn, to.key, to.mark(w.helloOn(l, l.name)), to.id.Uint64())
 	}
 	if l.onUDP || w.config.dialOnly && isUDPAddress(address) {
 		candidates, err := to.udpCandidates(address)
@@ -132,7 +156,7 @@ func (w *Worker) reach(ctx context.Context, l *lane, to target, address string) 
 // reachTCP is reach for the target's TCP listener, at any of the given addresses.
 func (w *Worker) reachTCP(ctx context.Context, to target, candidates []string, purpose string) (net.Conn, handshake.Hello, error) {
 	_, session, err := tcpnet.Race(ctx, w.config.network(), candidates, func(ctx context.Context, conn net.Conn) (handshake.Result, error) {
-		return handshake.Initiate(ctx, conn, to.key, w.hello(purpose), to.id.Uint64())
+		return handshake.Initiate(ctx, conn, to.key, to.mark(w.hello(purpose)), to.id.Uint64())
 	})
 	return session.Conn, session.Hello, err
 }
@@ -143,6 +167,9 @@ func (w *Worker) hello(purpose string) handshake.Hello {
 	if w.config.Encrypt != settings.EncryptOff {
 		h.Features |= handshake.Encrypt
 		h.ClearOnLoopback = w.config.Encrypt == settings.EncryptAuto
+	}
+	if w.config.Reconnect {
+		h.Features |= handshake.Reconnects
 	}
 	if l := w.lanes.forDevices(); l != nil {
 		h.Features |= handshake.DeviceLane(l.name)

@@ -85,7 +85,9 @@ func (w *Worker) shutDown(ctx context.Context, sessions []*core.Session) error {
 	w.core.Unlock()
 	errs = append(errs, w.closeLate(ctx)...)
 
+	w.core.Lock() // so that no dial begins once the wait for them has
 	w.endLife()
+	w.core.Unlock()
 	w.closeServers()
 	w.dialing.Wait()
 	errs = append(errs, w.closeLate(ctx)...)

@@ -203,7 +203,7 @@ func TestPeerIsKilledInATransfer(t *testing.T) {
 	})
 }
 
-func TestLinkIsCut(t *testing.T) {
+func TestLinkIsCutForGood(t *testing.T) {
 	const header = 28 // of a frame on tcp
 	cases := []struct{ size, passed int }{
 		{bulky, 0}, {bulky, header - 1}, {bulky, header}, {bulky, header + 1}, {bulky, bulky / 2}, {bulky, bulky},
@@ -212,7 +212,7 @@ func TestLinkIsCut(t *testing.T) {
 	for _, c := range cases {
 		t.Run(fmt.Sprintf("%d of %d", c.passed, c.size), func(t *testing.T) {
 			eager := c.size < bulky
-			quiet := []worker.Option{sharedSecret, withLiveness(0)} // heartbeats would count
+			quiet := []worker.Option{sharedSecret, withLiveness(0), noReconnect} // heartbeats would count
 			role := workertest.NewRole(t, "sender", "tcp", func(s *side) {
 				if !eager {
 					s.Endpoint.ISend(1, pattern(1, c.size))

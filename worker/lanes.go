@@ -34,6 +34,7 @@ type lane struct {
 	dialer  tl.Dialer // nil if it uses the TCP listener
 	address string    // of the dialer's listener
 	onUDP   bool      // that listener is
+	oneHost bool      // see [tl.Driver]
 	refusal error
 	// device is set, and open is not, if the lane carries device memory and no frames.
 	device tl.DeviceLane
@@ -70,7 +71,7 @@ func openLanes(c config) (*laneSet, error) {
 
 	var refusals []*endpoint.LaneError
 	for _, d := range drivers {
-		l := &lane{name: d.Name, refusal: c.CheckLane(d.Name, d.Confidential)}
+		l := &lane{name: d.Name, oneHost: d.OneHost, refusal: c.CheckLane(d.Name, d.Confidential)}
 		s.lanes = append(s.lanes, l)
 		if c.Lanes != nil && !slices.Contains(c.Lanes, d.Name) {
 			continue

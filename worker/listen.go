@@ -37,7 +37,7 @@ func (w *Worker) serveTCP() {
 
 func (w *Worker) serve(listener net.Listener, own handshake.Hello, lanes ...*lane) *handshake.Server {
 	answer := func(ctx context.Context, conn net.Conn, hello handshake.Hello) { w.answer(ctx, conn, hello, lanes) }
-	server := handshake.Serve(listener, w.info.key, own, w.config.logger, answer)
+	server := handshake.Serve(listener, (*keyring)(w), own, w.config.logger, answer)
 	w.listeners.servers = append(w.listeners.servers, server)
 	return server
 }
@@ -57,13 +57,15 @@ func (w *Worker) closeServers() {
 func (w *Worker) answer(ctx context.Context, conn net.Conn, hello handshake.Hello, lanes []*lane) {
 	ctx, cancel := w.withConnectTimeout(ctx)
 	defer cancel()
-	o := candidate{conn: conn, hello: hello}
+	o := candidate{conn: conn, hello: hello, resuming: hello.Features&handshake.Resuming != 0}
 	if i := slices.IndexFunc(lanes, func(l *lane) bool { return l.name == hello.Purpose }); i >= 0 {
 		o.lane = lanes[i]
 	}
 
 	var err error
 	switch {
+	case o.resuming:
+		err = w.wireUp(ctx, o)
 	case hello.Purpose == lookupPurpose:
 		err = w.answerLookup(ctx, conn)
 	case hello.ID == 0 || o.peer() == w.info.id:

@@ -131,9 +131,7 @@ func (w *Worker) fetchAddress(ctx context.Context, candidates []string, key hand
 
 func (w *Worker) answerLookup(ctx context.Context, conn net.Conn) error {
 	defer conn.Close()
-	public := *w.info
-	public.key = handshake.Key{}
-	data, err := public.marshal()
+	data, err := w.publicAddress()
 	if err != nil {
 		return err
 	}
@@ -141,4 +139,11 @@ func (w *Worker) answerLookup(ctx context.Context, conn net.Conn) error {
 		_, err := conn.Write(data)
 		return err
 	})
+}
+
+// publicAddress returns the binary form of the worker's address, with a key of zeros.
+func (w *Worker) publicAddress() ([]byte, error) {
+	public := *w.info
+	public.key = handshake.Key{}
+	return public.marshal()
 }

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"net"
+	"net/netip"
 	"sync"
+	"time"
 
 	"github.com/tagwire/tagwire/internal/core"
 	"github.com/tagwire/tagwire/internal/net/handshake"
@@ -21,36 +23,46 @@ const (
 
 var errNoLinkForRail = errors.New("there is no link on the tcp lane to add it to")
 
+// railRetry is the pause between attempts to make a rail again that has been lost.
+const railRetry = time.Second
+
 // railStarter returns what starts the search for the rails of a candidate that is about
-// to become a link, or nil if it is to have none. Only the side that dialed does so.
+// to become a link, or nil if it is to have none. Only the side that dialed the session's
+// first link does so.
 func (w *Worker) railStarter(o candidate) func(*core.Session) {
+	dials, to := o.dialed, o.to
+	if r := o.reconnector; r != nil {
+		dials, to = r.dialedFirst, r.peer
+	}
 	wanted := w.config.Streams > 1 || w.config.Paths > 1
-	if !wanted || !o.dialed || o.lane.name != railLane || o.hello.Features&handshake.Rails == 0 {
+	if !wanted || !dials || o.lane.name != railLane || o.hello.Features&handshake.Rails == 0 {
 		return nil
 	}
 	local, remote := o.conn.LocalAddr(), o.conn.RemoteAddr()
+	if !o.dialed {
+		remote = net.TCPAddrFromAddrPort(netip.AddrPortFrom(hostOf(remote), to.tcp.Port))
+	}
 	return func(c *core.Session) {
 		if !w.core.Closing() { // Close may be past waiting for dials
-			s := &railSearch{worker: w, conn: c, lane: o.lane, to: o.to}
-			w.dialing.Go(func() { s.run(local, remote) })
+			s, ctx := &railSearch{worker: w, conn: c, lane: o.lane, to: to, reconnector: o.reconnector}, c.LinkContext()
+			w.dialing.Go(func() { s.run(ctx, local, remote) })
 		}
 	}
 }
 
-// A railSearch dials the rails of one connection. Nothing waits for it, and a rail
+// A railSearch dials the rails of one link. Nothing waits for it, and a rail
 // that it cannot make is only logged.
 type railSearch struct {
-	worker *Worker
-	conn   *core.Session
-	lane   *lane
-	to     target
+	worker      *Worker
+	conn        *core.Session
+	lane        *lane
+	to          target
+	reconnector *reconnector // nil if the session has none
 }
 
 // run is given the addresses of the link's own connection.
-func (s *railSearch) run(local, remote net.Addr) {
+func (s *railSearch) run(ctx context.Context, local, remote net.Addr) {
 	config := s.worker.config
-	ctx, cancel := s.worker.withConnectTimeout(s.conn.Context())
-	defer cancel()
 	var dials sync.WaitGroup
 	defer dials.Wait()
 	addStreams := func(hostport string, n int) {
@@ -79,10 +91,13 @@ func (s *railSearch) run(local, remote net.Addr) {
 // that leads there is wanted.
 func (s *railSearch) add(ctx context.Context, hostport string, wanted func(local net.Addr) bool) bool {
 	w := s.worker
-	conn, _, err := w.reachTCP(ctx, s.to, []string{hostport}, railPurpose)
+	conn, err := s.reach(ctx, hostport)
 	switch {
 	case err != nil:
 	case wanted(conn.LocalAddr()):
+		if s.reconnector != nil {
+			s.reconnector.rails.Store(hostport, true)
+		}
 		err = w.addRail(ctx, s.conn, s.lane, conn, true)
 	default:
 		conn.Close()
@@ -94,11 +109,41 @@ func (s *railSearch) add(ctx context.Context, hostport string, wanted func(local
 	return err == nil
 }
 
+// reach dials hostport. If the session has had a rail there, it goes on trying until ctx ends.
+func (s *railSearch) reach(ctx context.Context, hostport string) (net.Conn, error) {
+	known := false
+	if s.reconnector != nil {
+		_, known = s.reconnector.rails.Load(hostport)
+	}
+	limit := s.worker.config.ConnectTimeout
+	if known {
+		limit = 2 * railRetry
+	}
+	for {
+		attempt, cancel := context.WithTimeout(ctx, limit)
+		conn, _, err := s.worker.reachTCP(attempt, s.to, []string{hostport}, railPurpose)
+		cancel()
+		if err == nil || !known || !sleep(ctx, railRetry) {
+			return conn, err
+		}
+	}
+}
+
 // answerRail takes over a connection that a peer has dialed as a rail.
 func (w *Worker) answerRail(ctx context.Context, conn net.Conn, from tagmatch.PeerID, lanes []*lane) error {
 	w.core.Lock()
 	w.awaitClaim(ctx, from) // the dialer may have its link a moment sooner
 	c := w.core.Session(from)
+	if reconnectorOf(c) != nil { // the same goes for the end of its resuming
+		resumed := c.Resumed()
+		w.core.Unlock()
+		select {
+		case <-resumed:
+		case <-c.Context().Done():
+		case <-ctx.Done():
+		}
+		w.core.Lock()
+	}
 	linked := c != nil && c.Lane() == railLane
 	w.core.Unlock()
 	for _, l := range lanes {

@@ -88,7 +88,7 @@ func TestRailsTakeOneAddressOfEachInterfaceThatWorks(t *testing.T) {
 	assert.Equal(t, map[string]int{"0": 2, "2": 2}, perLink)
 }
 
-func TestSilentRailIsReported(t *testing.T) {
+func TestSilentRailIsReportedWithoutReconnecting(t *testing.T) {
 	t.Parallel()
 	report := func(s *side) {
 		s.Reach("ready")
@@ -99,7 +99,7 @@ func TestSilentRailIsReported(t *testing.T) {
 	}
 	var last *netlab.Link
 	dialer, acceptor := declareTwoHosts(t, 2, report, report).start(t, 2, func(_ int, l *netlab.Link) { last = l },
-		"TAGWIRE_PATHS=2", "TAGWIRE_LIVENESS=2s", "TAGWIRE_INTERFACES=eth0,eth1")
+		"TAGWIRE_PATHS=2", "TAGWIRE_LIVENESS=2s", "TAGWIRE_RECONNECT=off", "TAGWIRE_INTERFACES=eth0,eth1")
 	dialer.Await("ready")
 	acceptor.Await("ready")
 	last.Cut()
@@ -119,7 +119,7 @@ func TestMessageOnRailsOutlivesItsSender(t *testing.T) {
 		if i == 1 {
 			l.Limit(4 * netlab.Mbit)
 		}
-	}, "TAGWIRE_PATHS=2", "TAGWIRE_LIVENESS=off")
+	}, "TAGWIRE_PATHS=2", "TAGWIRE_LIVENESS=off", "TAGWIRE_RECONNECT=off")
 	dialer.Await("sent")
 	dialer.Kill()
 	acceptor.Wait()

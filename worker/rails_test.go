@@ -104,7 +104,7 @@ func (w gatedWriter) Write(b []byte) (int, error) {
 }
 
 // connect returns a dialer's endpoint, and the worker that it reaches by the proxy.
-func (p *railProxy) connect(t *testing.T) (*endpoint.Endpoint, *worker.Worker) {
+func (p *railProxy) connect(t *testing.T, opts ...worker.Option) (*endpoint.Endpoint, *worker.Worker) {
 	secret := worker.WithSecret([]byte("rails"))
 	far := workertest.New(t, "tcp", secret)
 	hostport := serveLoopback(t, func(dialer net.Conn) {
@@ -129,7 +129,7 @@ func (p *railProxy) connect(t *testing.T) (*endpoint.Endpoint, *worker.Worker) {
 		acceptor.Close()
 		back.Wait()
 	})
-	ep, err := workertest.New(t, "tcp", secret, threeStreams).Dial(testenv.Alone(t).Context(), hostport)
+	ep, err := workertest.New(t, "tcp", append(opts, secret, threeStreams)...).Dial(testenv.Alone(t).Context(), hostport)
 	require.NoError(t, err)
 	return ep, far
 }
@@ -152,10 +152,10 @@ func TestRefusedRailsAreNoError(t *testing.T) {
 	require.NoError(t, ep.Close(testenv.Alone(t).Context()))
 }
 
-func TestLostRailFailsTheEndpoint(t *testing.T) {
+func TestLostRailFailsTheEndpointWithoutReconnecting(t *testing.T) {
 	t.Parallel()
 	p, ctx := new(railProxy), testenv.Alone(t).Context()
-	ep, far := p.connect(t)
+	ep, far := p.connect(t, noReconnect)
 	other, err := far.Accept(ctx)
 	require.NoError(t, err)
 	sendLong(t, ep, far)

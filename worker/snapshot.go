@@ -42,7 +42,7 @@ type Snapshot struct {
 type EndpointSnapshot struct {
 	Peer     tagmatch.PeerID   `json:"peer"`
 	State    EndpointState     `json:"state"`
-	Error    string            `json:"error,omitempty"`    // why it has ended
+	Error    string            `json:"error,omitempty"`    // why it has ended, or is reconnecting
 	Lanes    []string          `json:"lanes,omitempty"`    // in use, best first
 	Rails    []string          `json:"rails,omitempty"`    // further connections for long messages
 	Refusals map[string]string `json:"refusals,omitempty"` // for each better lane, why it is not in use
@@ -63,6 +63,9 @@ type EndpointSnapshot struct {
 	// These count the peer's active messages, apart from an inline handler that is running.
 	HandlersRunning int `json:"handlers_running,omitempty"`
 	HandlersWaiting int `json:"handlers_waiting,omitempty"`
+
+	Reconnects    int    `json:"reconnects,omitempty"`     // how often a new connection has taken over
+	LastReconnect string `json:"last_reconnect,omitempty"` // what took over the last time, from what, and why
 }
 
 // A PendingOperation is one that has not completed. In place of a tag, an active message has
@@ -197,6 +200,9 @@ func (e EndpointSnapshot) String() string {
 	}
 	if e.HandlersRunning+e.HandlersWaiting > 0 {
 		fmt.Fprintf(&b, "\nhandlers: %d running, %d waiting", e.HandlersRunning, e.HandlersWaiting)
+	}
+	if e.Reconnects > 0 {
+		fmt.Fprintf(&b, "\nreconnected %s; %s", listing.Count(e.Reconnects, "time"), e.LastReconnect)
 	}
 	for _, rail := range e.Rails {
 		fmt.Fprint(&b, "\nrail ", rail)

@@ -5,10 +5,11 @@ type EndpointState string
 
 // The states of an endpoint. Later versions may add more.
 const (
-	StateConnecting EndpointState = "connecting" // it holds sends until a lane is found
-	StateOpen       EndpointState = "open"
-	StateClosing    EndpointState = "closing" // either side has begun to close it
-	StateEnded      EndpointState = "ended"   // it has closed, failed or been aborted
+	StateConnecting   EndpointState = "connecting" // it holds sends until a lane is found
+	StateOpen         EndpointState = "open"
+	StateReconnecting EndpointState = "reconnecting" // its connection was lost, and it holds sends until another is made
+	StateClosing      EndpointState = "closing"      // either side has begun to close it
+	StateEnded        EndpointState = "ended"        // it has closed, failed or been aborted
 )
 
 // An OperationKind is a kind of [PendingOperation].
@@ -37,7 +38,7 @@ type Need string
 
 // The needs of an operation. Later versions may add more.
 const (
-	NeedConnection Need = "a connection"       // the endpoint is connecting
+	NeedConnection Need = "a connection"       // the endpoint is connecting or reconnecting
 	NeedRoom       Need = "room at the peer"   // the peer has not taken in what was sent before
 	NeedReceive    Need = "a matching receive" // the send goes by rendezvous, and no receive fits it
 	NeedMessage    Need = "a matching message" // none fits the receive or probe

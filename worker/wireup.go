@@ -18,7 +18,8 @@ import (
 
 // Wire-up turns an authenticated connection into a peer's one link. The dialer
 // first says why it passed over better lanes: a count byte, then two short
-// strings for each. Then the sides vote, a byte each, the lower identity first.
+// strings for each. If the link can be replaced later, it adds what that needs; see
+// reconnect.go. Then the sides vote, a byte each, the lower identity first.
 // After two votes of yes the lane takes the connection over.
 //
 // A side that votes yes holds a claim on the peer until the attempt is over, and
@@ -32,7 +33,7 @@ const (
 	voteBusy         // there is a link to this peer already
 	voteClosed       // the worker is closing
 	voteNoLane       // it does not offer the lane here
-	voteGivenUp      // its one connection to this peer ended before it had a link
+	voteGivenUp      // its one connection to this peer has ended, or the session to be resumed has
 )
 
 var (
@@ -65,7 +66,10 @@ type candidate struct {
 	dialed   bool
 	to       target // if dialed
 	refusals noLane
-	user     peeruser.Check // zero unless both workers have a device lane
+	resuming bool // it is for a session that has had a link
+	// reconnector is that session's, or a new one. It is nil if the link cannot be replaced.
+	reconnector *reconnector
+	user        peeruser.Check // zero unless both workers have a device lane
 }
 
 func (o candidate) peer() tagmatch.PeerID { return tagmatch.PeerIDFrom(o.hello.ID) }
@@ -75,8 +79,12 @@ func (o candidate) peer() tagmatch.PeerID { return tagmatch.PeerIDFrom(o.hello.I
 func (w *Worker) wireUp(ctx context.Context, o candidate) error {
 	committed, cancel := w.withConnectTimeout(w.life)
 	defer cancel()
+	if o.resuming { // the connection may be lost in silence, and the claim keeps out the next
+		committed, cancel = context.WithTimeout(committed, resumeTimeout)
+		defer cancel()
+	}
 	gpuLane := w.lanes.forDevices()
-	devices := gpuLane != nil && o.hello.UsesDeviceLane(gpuLane.name)
+	devices := gpuLane != nil && o.hello.UsesDeviceLane(gpuLane.name) && !o.resuming
 	if devices {
 		o.user = peeruser.NewCheck(o.conn, o.dialed)
 		defer o.user.Close()
@@ -89,40 +97,63 @@ func (w *Worker) wireUp(ctx context.Context, o candidate) error {
 		o.conn.Close()
 		return err
 	}
-	sameUser := o.user.Same()
-	startRails := w.railStarter(o)
+	route := routeOf(&o)
+	a := core.Attachment{
+		Lane: o.lane.name, Costs: o.lane.open.Costs(), Liveness: o.hello.Liveness, Refusals: o.refusals, Name: route.String(),
+		Devices: devices, SameUser: o.user.Same(), AskRails: w.railStarter(o),
+	}
+	if gpuLane != nil && !devices && !slices.ContainsFunc(o.refusals, func(r *endpoint.LaneError) bool { return r.Lane == gpuLane.name }) {
+		a.Refusals = slices.Insert(o.refusals, 0, &endpoint.LaneError{Lane: gpuLane.name, Err: errPeerLacksLane})
+	}
 	o.lane.linked.Store(true)
-	link, err := o.lane.open.Link(committed, o.conn, o.dialed)
+	a.Link, err = o.lane.open.Link(committed, o.conn, o.dialed)
 	if err != nil {
 		return err
 	}
-
-	w.core.Lock()
-	c := w.core.Session(o.peer())
-	if c == nil && o.dialed { // the endpoint has been aborted since the vote
-		w.core.Unlock() // Close may wait
-		return link.Close()
+	if !w.attach(o, a, route) { // the endpoint has been aborted since the vote
+		return a.Link.Close()
 	}
+	return nil
+}
+
+// attach gives a link to its session, which it opens if need be. It reports false if none wants it.
+func (w *Worker) attach(o candidate, a core.Attachment, route route) bool {
+	w.core.Lock()
 	defer w.core.Unlock()
+	c := w.core.Session(o.peer())
+	if o.reconnector != nil {
+		a.Reconnector, o.reconnector.current = o.reconnector, route
+	}
+	if o.resuming {
+		wanted := reconnectorOf(c) == o.reconnector
+		if wanted {
+			c.Replace(a)
+		}
+		return wanted
+	}
+	if c != nil && c.Lane() != "" && (c.Heard() || !c.Broken()) {
+		c.Fail(errors.New("it has ended the connection, and made a new one"))
+		c = w.core.Session(o.peer())
+	}
+	if c == nil && o.dialed {
+		return false
+	}
 	if c == nil {
 		c = w.core.Open(o.peer())
 		w.arrivals.add(c)
 	}
-	if gpuLane != nil && !devices && !slices.ContainsFunc(o.refusals, func(r *endpoint.LaneError) bool { return r.Lane == gpuLane.name }) {
-		o.refusals = slices.Insert(o.refusals, 0, &endpoint.LaneError{Lane: gpuLane.name, Err: errPeerLacksLane})
-	}
-	c.Attach(core.Attachment{
-		Link: link, Lane: o.lane.name, Costs: o.lane.open.Costs(), Liveness: o.hello.Liveness, Refusals: o.refusals,
-		Devices: devices, SameUser: sameUser, AskRails: startRails,
-	})
-	return nil
+	c.Attach(a)
+	return true
 }
 
 // exchangeVotes returns nil if both sides vote yes.
 func (w *Worker) exchangeVotes(ctx, committed context.Context, o *candidate) (claimed bool, err error) {
 	first := w.info.id.Uint64() < o.hello.ID
 	err = bounded(ctx, o.conn, func() error {
-		if err := o.exchangeRefusals(); err != nil || first {
+		if err := o.exchangeRefusals(); err != nil {
+			return err
+		}
+		if err := w.introduce(o); err != nil || first {
 			return err
 		}
 		return readVote(o.conn)
@@ -133,7 +164,7 @@ func (w *Worker) exchangeVotes(ctx, committed context.Context, o *candidate) (cl
 
 	own := voteNoLane
 	if o.lane != nil {
-		own = w.claim(ctx, o.peer())
+		own = w.claim(ctx, o)
 	}
 	// The votes put the steps of the check in order.
 	if first {
@@ -190,15 +221,28 @@ func (o *candidate) exchangeRefusals() error {
 }
 
 // claim returns this side's vote. After voteYes, releaseClaim must follow.
-func (w *Worker) claim(ctx context.Context, id tagmatch.PeerID) vote {
+func (w *Worker) claim(ctx context.Context, o *candidate) vote {
 	w.core.Lock()
 	defer w.core.Unlock()
+	id := o.peer()
 	// A dial whose endpoint has come and gone must not make another.
 	free := w.awaitClaim(ctx, id) && ctx.Err() == nil
 	c := w.core.Session(id)
 	ended := c != nil && c.Context().Err() != nil // WithoutRejoin keeps these
+	if o.resuming && !o.dialed {
+		o.reconnector = reconnectorOf(c)
+	}
+	// A peer that asks for a new session has ended the one that is broken here, or never had it.
+	superseded := c != nil && c.Broken() && (!c.Heard() || !w.config.noRejoin && !w.core.Closing())
 	switch {
-	case !free || c != nil && c.Lane() != "":
+	case !free:
+		return voteBusy
+	case o.resuming && (o.reconnector == nil || o.reconnector != reconnectorOf(c)):
+		return voteGivenUp
+	case o.resuming && (o.lane.oneHost || !c.Carries(o.lane.open.Costs())):
+		return voteNoLane
+	case o.resuming:
+	case c != nil && c.Lane() != "" && !superseded:
 		return voteBusy
 	case (c == nil || ended) && w.core.Closing():
 		return voteClosed

@@ -20,6 +20,7 @@ type accessing struct {
 	unflushed    list[access] // wholly accepted by the link, maybe held there
 
 	opening        *peerRegion // whose Open is the last request, and is unanswered
+	openIsStale    bool        // the link has been cut since, so the keys in its answer may be void
 	next, answered uint64      // the numbers of the next request and the next answer
 	// Put frames are numbered from 1. An answer confirms those that went before its request.
 	lastPut, confirmed uint64
@@ -126,7 +127,7 @@ func (r *peerRegion) start(spec accessSpec) *request.Op {
 // sendAccessNow gives the link the frames of a new access. It leaves them to be flushed with
 // others, as a send does.
 func (sess *Session) sendAccessNow() {
-	if sess.primary == nil || sess.draining() || sess.sendAccesses()&(linkFull|moreToDo) != 0 {
+	if sess.primary == nil || sess.draining() || sess.resuming() || sess.sendAccesses()&(linkFull|moreToDo) != 0 {
 		sess.schedule()
 		return
 	}
@@ -158,7 +159,7 @@ func (a *access) Cancel(cause error) {
 	}
 	obstacle := "the peer has not answered; it may be stopped or slow"
 	if a.waitsFor() == NeedsConnection {
-		obstacle = "the connection has not been made yet"
+		obstacle = sess.connectionObstacle()
 	}
 	err := sess.errorf("%v: %s: %w", &a.accessSpec, obstacle, cause)
 	// A later transfer must not overtake what this has sent in frames. An Open is answered after those.
@@ -177,7 +178,7 @@ func (a *access) Cancel(cause error) {
 
 func (a *access) waitsFor() Need {
 	switch sess := a.region.session; {
-	case sess.lane == "":
+	case sess.lane == "" || sess.resuming():
 		return NeedsConnection
 	case a.inTransfer > 0:
 		return NeedsTransfer

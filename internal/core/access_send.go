@@ -44,8 +44,9 @@ func (a *access) step() (moved int, result stepResult) {
 		return 0, a.detach()
 	case r.needsOpen:
 		return 0, r.sendOpen()
-	case a.kind == KindOpen:
+	case !r.connected:
 		r.connect()
+	case a.kind == KindOpen:
 		a.finish(0, nil)
 	case a.kind == KindAtomic:
 		request := wire.AtomicRequest{Operand: a.operand, Expected: a.expected, Update: a.update}
@@ -281,8 +282,11 @@ func (sess *Session) onAnswer(h tl.Header, body []byte) error {
 		sess.schedule()
 	}
 	if r := all.opening; r != nil && all.answered == all.next {
-		all.opening = nil
-		return r.onOpened(outcome, h.W2, body)
+		stale := all.openIsStale
+		all.opening, all.openIsStale = nil, false
+		err := r.onOpened(outcome, h.W2, body)
+		r.needsOpen = stale
+		return err
 	}
 	if a == nil {
 		return nil

@@ -49,6 +49,10 @@ func (sess *Session) sendPiece(s *send, left int) (rndv.Step, stepResult) {
 // delivered notes that the last frame of an announced send has been accepted.
 func (s *send) delivered() {
 	b := &s.session.bulk
+	if s.session.recovery != nil { // its pieces may be lost, and asked for again
+		s.session.out.unconfirmed.push(&s.node)
+		return
+	}
 	if b.gone == b.sent {
 		s.sent()
 		return

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/tagwire/tagwire/endpoint"
 	"github.com/tagwire/tagwire/internal/fault"
@@ -38,9 +37,7 @@ func (sess *Session) BeginClose() {
 	if sess.out.refusal == nil {
 		sess.out.refusal = sess.errorf("the endpoint is %w", endpoint.ErrClosed)
 	}
-	// The table's own order is random, and would show in the frames.
-	oldestFirst := func(a, b *message) int { return cmp.Compare(a.number, b.number) }
-	for _, m := range slices.SortedFunc(sess.in.announced.All(), oldestFirst) {
+	for _, m := range sess.messagesInOrder() {
 		// A message that is being prefetched is kept, since its send may have succeeded already.
 		if m.receive == nil && !m.prefetching {
 			m.refuse()
@@ -87,11 +84,19 @@ func (sess *Session) closeObstacle() string {
 	switch {
 	case oldest != nil:
 		return fmt.Sprintf("%v (the oldest of %d pending): %s", oldest, sess.out.pending, oldest.obstacle())
-	case sess.primary == nil:
-		return "the connection has not been made yet"
+	case sess.primary == nil || sess.resuming():
+		return sess.connectionObstacle()
 	default:
 		return "the peer has not confirmed what was sent"
 	}
+}
+
+// connectionObstacle says why a session has no link to send on.
+func (sess *Session) connectionObstacle() string {
+	if sess.resuming() {
+		return sess.recovery.describeLoss()
+	}
+	return "the connection has not been made yet"
 }
 
 func (sess *Session) onBye() error {
@@ -113,6 +118,9 @@ func (sess *Session) onByeAck() error {
 		return errors.New("it comes before both goodbyes")
 	}
 	sess.closing.gotAck = true
+	if sess.recovery != nil {
+		sess.recovery.stream.RequestAck()
+	}
 	sess.schedule()
 	return nil
 }
@@ -135,7 +143,8 @@ func (sess *Session) advanceClose() (o stepResult) {
 		o = progressed
 	}
 	o |= sess.flush()
-	if cl.sentAck && cl.gotAck && o&linkFull == 0 {
+	// If the link were lost with the ByeAck, the peer would need this side in order to get it.
+	if cl.sentAck && cl.gotAck && o&linkFull == 0 && (sess.recovery == nil || sess.recovery.stream.Settled()) {
 		sess.end(sess.out.refusal)
 	}
 	return o

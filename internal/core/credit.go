@@ -73,6 +73,7 @@ func (sess *Session) onCredit(amount int, reason wire.CreditReason) error {
 	}
 	if !sess.gotCredit {
 		sess.gotCredit = true
+		sess.schedule()
 		close(sess.ready)
 	}
 	return nil

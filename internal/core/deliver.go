@@ -104,7 +104,7 @@ func (sess *Session) protocolError(h tl.Header, err error) {
 func (sess *Session) dispatch(h tl.Header, body []byte) error {
 	kind := wire.KindOf(h)
 	switch {
-	case !kind.Known() || kind.ForDevices() && !sess.devices.shared:
+	case !kind.Known() || kind.ForDevices() && !sess.devices.shared || kind.ForRecovery() && sess.recovery == nil:
 		return errors.New("there is no such kind")
 	case len(body) > kind.MaxBody():
 		return fmt.Errorf("its body has %d bytes, and the limit is %d", len(body), kind.MaxBody())
@@ -125,7 +125,7 @@ func (sess *Session) dispatch(h tl.Header, body []byte) error {
 		return sess.onKey(h, body)
 	case wire.DeviceNote:
 		return sess.deviceLink().DeliverNote(body)
-	case wire.Grant, wire.Release, wire.Stop:
+	case wire.Grant, wire.Regrant, wire.Release, wire.Stop:
 		return sess.onReceiverFrame(h, body)
 	case wire.Piece:
 		return sess.onPiece(h, body)
@@ -201,6 +201,9 @@ func (sess *Session) onAnnounce(h tl.Header, body []byte) error {
 		if err := sess.checkActive(a.Tag, wire.Envelope(a.Immediate), wire.Weight(len(a.Header), a.Size)); err != nil {
 			return err
 		}
+	}
+	if rc := sess.recovery; rc != nil && a.Transfer < rc.keysFrom && !a.OnDevice {
+		a.Key = nil
 	}
 	m := sess.worker.newMessage(sess, a.Key)
 	m.scopeID, m.tag, m.immediate = a.Scope, a.Tag, a.Immediate

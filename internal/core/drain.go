@@ -7,7 +7,7 @@ import (
 )
 
 // A peer that exits ends all of a session's links, but not in the order of its frames. So a
-// session with rails that loses one path drains the others before it fails: it takes in
+// session with rails that loses one path, and cannot replace it, drains the others before it fails: it takes in
 // what still arrives, and sends only heartbeats.
 
 // drainTime is how long a draining session waits for another frame.
@@ -17,6 +17,10 @@ func (sess *Session) draining() bool { return sess.rails.loss != nil }
 
 // losePrimary handles the end of the primary path's link.
 func (sess *Session) losePrimary(cause error) {
+	if sess.recovery != nil {
+		sess.losePath(sess.primary, cause)
+		return
+	}
 	if len(sess.rails.paths) == 0 || sess.in.announced.Len() == 0 {
 		sess.Fail(cause)
 		return
@@ -37,6 +41,8 @@ func (sess *Session) loseRail(p *path, cause error) {
 	case sess.draining():
 	case !p.rail.open || sess.closing.sentAck: // nothing that this side waits for was on it
 		sess.worker.config.Logger.Debug("rail dropped", "peer", sess.peer, "rail", p.rail.name, "error", cause)
+	case sess.recovery != nil:
+		sess.losePath(p, cause)
 	default:
 		sess.startDrain(fmt.Errorf("the rail %s is lost: %w", p.rail.name, cause))
 	}

@@ -115,6 +115,9 @@ func (sess *Session) release(why error) {
 		sess.closing.loss = fmt.Errorf("messages sent were not confirmed: %w", why)
 	}
 
+	if sess.recovery != nil {
+		sess.recovery.stop(w)
+	}
 	primary := sess.primary
 	for _, p := range sess.rails.paths {
 		w.closeLink(p.detach())
@@ -182,6 +185,9 @@ func (sess *Session) failUnsharedOperations() {
 
 // finishRelease fails the remaining operations, given the result of the link's Close.
 func (sess *Session) finishRelease(closeErr error) {
+	if sess.recovery != nil {
+		closeErr = cmp.Or(sess.recovery.closeErr, closeErr)
+	}
 	for _, s := range sess.sends() {
 		if s.deferred.set {
 			s.finish(s.deferred.err)

@@ -75,11 +75,7 @@ type exposer interface {
 // revoke closes the buffer to the peer. If x.revoking is set afterwards, the operation must stay
 // pending. It does not wait for a registration, since the peer has no key for that.
 func (x *exposure) revoke(sess *Session, op exposer) {
-	if reg := x.registration; reg != nil {
-		x.registration, reg.unwanted = nil, true
-		reg.release(sess.worker)
-		sess.schedule() // the operations behind this one were waiting too
-	}
+	x.dropRegistration(sess)
 	if x.revoking {
 		return
 	}
@@ -88,6 +84,14 @@ func (x *exposure) revoke(sess *Session, op exposer) {
 		finish = x.memory.Revoke(x.key)
 	}
 	x.finishRevoke(sess, op, finish)
+}
+
+func (x *exposure) dropRegistration(sess *Session) {
+	if reg := x.registration; reg != nil {
+		x.registration, reg.unwanted = nil, true
+		reg.release(sess.worker)
+		sess.schedule() // the operations behind this one were waiting too
+	}
 }
 
 // evict is revoke for a key that the peer may be using. It reports false if the link cannot do that.

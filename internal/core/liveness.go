@@ -113,8 +113,15 @@ func (sess *Session) beat(elapsed time.Duration) {
 	// A live peer may have been silent for a period before it stopped.
 	if limit > 0 && l.silent >= limit+l.period {
 		cause := fmt.Errorf("it has been silent for %v (TAGWIRE_LIVENESS), so it is stopped, hung or cut off", limit)
+		if sess.resuming() {
+			cause = fmt.Errorf("%w: %s", cause, sess.recovery.describeLoss())
+		}
 		sess.Fail(sess.primary.diagnose(cause, true))
 		return
+	}
+	if limit > 0 && sess.recovery != nil && l.silent >= idleStallBeats*l.period && !sess.resuming() {
+		sess.primary.quiet = stallTicks + 1
+		sess.checkStall()
 	}
 	// A refused heartbeat is not retried: the frames that fill the link show life too.
 	if sess.wantsHeartbeat() && sess.emit(wire.Header(wire.Heartbeat, 0, 0, 0), nil) {
@@ -135,7 +142,7 @@ func (sess *Session) beatRails(elapsed time.Duration) {
 		if limit > 0 && p.rail.silent >= limit+3*sess.liveness.period {
 			cause := fmt.Errorf("it has been silent for %v (TAGWIRE_LIVENESS), while the peer has not", limit)
 			sess.loseRail(p, p.diagnose(cause, true))
-			if sess.ended != nil {
+			if sess.ended != nil || sess.resuming() {
 				return
 			}
 		} else if sess.wantsHeartbeat() {

@@ -26,13 +26,19 @@ type path struct {
 
 	gotHeartbeat bool // during the link's present Poll
 	forced       bool // pollNow is running
+	quiet        int  // ticks of the watch for which it has been silent
 }
 
 // newPath starts a link and has the engine poll it. It returns the path even with an error.
 func (sess *Session) newPath(link tl.Link, pollsKernel bool, r *rail) (*path, error) {
 	p := &path{session: sess, link: link, Abilities: tl.AbilitiesOf(link), rail: r}
 	p.entry.Source, p.entry.Kernel, p.entry.Relayed = p, pollsKernel, p.Relayed
-	link.Start(p)
+	if _, none := link.(noLink); sess.recovery != nil && r == nil && !none {
+		// These would take frames or bytes past the count.
+		p.Peeker, p.Reserver, p.Viewer, p.Mapper = nil, nil, nil, nil
+		p.link = &resumableLink{Link: link, path: p, recovery: sess.recovery}
+	}
+	p.link.Start(p)
 	if p.Pollable == nil {
 		sess.worker.Add(&p.entry)
 		return p, nil
@@ -84,8 +90,11 @@ func (p *path) Poll() bool {
 	if p.rail != nil {
 		p.rail.heard = true
 	}
-	// After its ByeAck the peer sends only trailing pieces, so then a rail shows it alive too.
-	if p.rail == nil || heard && sess.closing.gotAck {
+	if heard && sess.recovery != nil {
+		p.noteHeard(busy)
+	}
+	// A rail shows the peer alive too if the primary path can be replaced, or will carry nothing more.
+	if p.rail == nil || heard && (sess.closing.gotAck || sess.recovery != nil) {
 		sess.liveness.heard = true
 	}
 	switch {

@@ -23,6 +23,7 @@ type peerRegion struct {
 
 	opened    bool  // the owner has accepted the key
 	needsOpen bool  // an Open must be answered before the next access, to get keys or to renew them
+	connected bool  // connect has been called since
 	err       error // why it cannot be reached any more
 
 	mapping *rma.Mapping
@@ -69,7 +70,7 @@ func (r *peerRegion) onOpened(outcome wire.Outcome, value uint64, body []byte) e
 	if !r.opened { // an access reads this without the lock
 		r.bounds.Misalignment = opening.Misalignment
 	}
-	r.opened, r.needsOpen = true, false
+	r.opened, r.needsOpen, r.connected = true, false, false
 	// The link may not be called now, so the keys are used when the next access is.
 	r.keys = [2][]byte{slices.Clone(opening.Keys[0]), slices.Clone(opening.Keys[1])}
 	return nil
@@ -92,6 +93,7 @@ func (r *peerRegion) connect() {
 	if sess.primary.Mapper != nil || sess.primary.Evictor == nil {
 		r.keys = [2][]byte{}
 	}
+	r.connected = true
 	r.direct = r.mapping != nil || len(r.keys[0]) > 0 || len(r.keys[1]) > 0
 }
 

@@ -139,8 +139,11 @@ func OldestFirst(ops []Operation) []Operation {
 
 // waitsFor is for a receive that has matched.
 func (r *receive) waitsFor() Need {
-	if r.target().waiting() {
+	switch {
+	case r.target().waiting():
 		return NeedsStream
+	case r.msg != nil && r.msg.session.resuming():
+		return NeedsConnection
 	}
 	return NeedsTransfer
 }

@@ -70,6 +70,9 @@ func (m *message) onPrefetched(offset int, body []byte) error {
 		return fmt.Errorf("%d bytes at offset %d are not the whole of a short message of %d bytes", len(body), offset, m.size)
 	}
 	m.session.traffic.received(m.size)
+	if m.session.recovery != nil {
+		m.session.post(m.confirmation())
+	}
 	m.prefetching = false
 	m.removeAnnouncement()
 	r := m.receive

@@ -39,6 +39,14 @@ func (sess *Session) process() bool {
 		return false
 	}
 	o := sess.flush()
+	if sess.recovery != nil {
+		if o&linkFull == 0 {
+			o |= sess.sendOwed()
+		}
+		if sess.resuming() || !sess.gotCredit {
+			return sess.processHeldBack(o)
+		}
+	}
 	if o&linkFull == 0 {
 		o |= sess.sendControl()
 	}
@@ -83,6 +91,21 @@ func (sess *Session) process() bool {
 	return o&progressed != 0
 }
 
+// processHeldBack ends process for a session that may send nothing but its first credit, or what a
+// lost link has left it owing. o is the result so far.
+func (sess *Session) processHeldBack(o stepResult) bool {
+	if o&linkFull == 0 && !sess.resuming() {
+		o |= sess.sendCredit()
+	}
+	flushed := sess.flush()
+	if flushed == progressed && o&linkFull != 0 {
+		o |= moreToDo
+	}
+	o |= flushed
+	sess.work, sess.blocked = o&(linkFull|moreToDo) != 0, o&moreToDo == 0
+	return o&progressed != 0
+}
+
 // processNow calls process on behalf of a caller that has just given it work.
 func (sess *Session) processNow() {
 	sess.schedule()
@@ -94,12 +117,15 @@ func (sess *Session) flush() stepResult {
 	if !sess.held {
 		return 0
 	}
-	if !sess.primary.Flusher.Flush() {
+	if f := sess.primary.Flusher; f != nil && !f.Flush() {
 		return linkFull
 	}
 	sess.held = false
 	if sess.work && sess.blocked { // what waited for room can go on, and the link will give no signal
 		sess.schedule()
+	}
+	if sess.resuming() { // their frames have yet to be sent again
+		return progressed
 	}
 	for !sess.out.unflushed.empty() {
 		sess.out.unflushed.first().finish(nil)

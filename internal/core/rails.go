@@ -26,6 +26,7 @@ const (
 type rails struct {
 	paths   []*path
 	request func(*Session) // see Attachment.AskRails; nil once it has been called
+	wanted  bool           // some message has been long enough for them
 	next    int            // index of the path that took the last piece
 	sent    uint64         // pieces accepted
 	polling *path          // whose Poll is running
@@ -58,7 +59,7 @@ type rail struct {
 func (sess *Session) AddRail(link tl.Link, name string) error {
 	var err error
 	switch {
-	case sess.primary == nil || sess.closing.sentAck || sess.draining():
+	case sess.primary == nil || sess.closing.sentAck || sess.draining() || sess.resuming():
 		err = errors.New("the connection has ended")
 	case sess.primary.Bulk != nil:
 		err = errors.New("the link has a bulk channel of its own")
@@ -92,7 +93,11 @@ func (sess *Session) Rails() (names []string) {
 // considerRails asks for rails when a message of the given size is the first to
 // need them, so that a session with only short messages opens none.
 func (sess *Session) considerRails(size int) {
-	if request := sess.rails.request; request != nil && size >= railsFrom {
+	if size < railsFrom {
+		return
+	}
+	sess.rails.wanted = true
+	if request := sess.rails.request; request != nil && !sess.resuming() {
 		sess.rails.request = nil
 		request(sess)
 	}

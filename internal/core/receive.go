@@ -41,6 +41,7 @@ type receive struct {
 	owesStop bool          // a Stop frame is to follow the pending read
 	grant    rndv.Grant
 	machine  rndv.Receiver
+	regrant  regrant
 	deferred deferredResult
 	exposure exposure
 	cause    error       // of a cancellation that came after the match

@@ -230,5 +230,9 @@ func (a *answer) content(live bool) (outcome wire.Outcome, value uint64, body []
 
 // accessPiece returns the length of the frames for a put or get of size bytes.
 func (sess *Session) accessPiece(size int) int {
-	return max(min(sess.policy.Piece(size), tl.MaxCopy)&^7, 8)
+	limit := tl.MaxCopy
+	if sess.recovery != nil {
+		limit = sess.recovery.maxKeptBody
+	}
+	return max(min(sess.policy.Piece(size), limit)&^7, 8)
 }

@@ -129,7 +129,7 @@ func (sh *share) end(inUse bool) {
 	sh.stopServing()
 	for i := range sh.exposures {
 		switch x, sess := &sh.exposures[i], sh.session; {
-		case !inUse || !x.exposed() || sess.primary.Mapper != nil: // a gate guards a mapping
+		case !inUse || !x.exposed() || x.revoking || sess.primary.Mapper != nil: // a gate guards a mapping
 			x.revoke(sess, sh)
 		case !x.evict(sess, sh):
 			sess.abort(errors.New("a region is closing, and the lane cannot take its key back"))

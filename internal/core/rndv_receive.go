@@ -21,10 +21,18 @@ func (sess *Session) sendGrants() (o stepResult) {
 		if !r.planned && !sess.plan(r) {
 			return o
 		}
+		// An empty grant would end the transfer, and is not resent if it is lost.
+		if r.regrant.due || r.grant.To == 0 && sess.recovery != nil {
+			if !r.sendRegrant() {
+				return o | linkFull
+			}
+			continue
+		}
 		if !sess.emit(wire.Header(wire.Grant, r.msg.number, uint64(r.grant.From), uint64(r.grant.To)), r.exposure.key) {
 			return o | linkFull
 		}
 		r.granted = true
+		sess.in.granted++
 		r.node.leave()
 		sess.advance(r)
 	}
@@ -50,22 +58,30 @@ func (sess *Session) plan(r *receive) bool {
 
 // advance acts on a change in a granted receive's machine.
 func (sess *Session) advance(r *receive) {
-	switch r.machine.Next(tl.MaxCopy).Action {
-	case rndv.Wait:
+	switch action := r.machine.Next(tl.MaxCopy).Action; {
+	case r.regrant.due || action == rndv.Done && r.lacksPieces():
+		r.queueRegrant()
+	case action == rndv.Wait:
 		r.node.leave()
-	case rndv.Done:
-		if r.machine.Stopped() {
-			r.endTransfer(r.dropped())
-		} else {
-			sess.traffic.received(r.msg.size)
-			r.endTransfer(r.truncation(r.msg.size))
+	case action == rndv.Done && r.machine.Stopped():
+		r.endTransfer(r.dropped())
+	case action == rndv.Done:
+		if sess.recovery != nil {
+			sess.post(r.msg.confirmation())
 		}
+		r.succeed()
 	default:
 		if r.node.in == nil {
 			sess.in.active.push(&r.node)
 			sess.schedule()
 		}
 	}
+}
+
+// succeed ends a transfer whose bytes have all come.
+func (r *receive) succeed() {
+	r.msg.session.traffic.received(r.msg.size)
+	r.endTransfer(r.truncation(r.msg.size))
 }
 
 // advanceReceives does the reads of granted receives, the oldest first.
@@ -152,6 +168,9 @@ func (sess *Session) onPiece(h tl.Header, body []byte) error {
 // stored notes that a piece of n bytes is in.
 func (sess *Session) stored(r *receive, h tl.Header, n int) {
 	r.machine.OnPiece(wire.Int(h.W1), n)
+	if sess.recovery != nil {
+		r.recordPiece(h, n)
+	}
 	sess.advance(r)
 }
 

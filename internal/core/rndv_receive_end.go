@@ -36,6 +36,11 @@ func (r *receive) endTransfer(err error) {
 	r.endGrace()
 	r.node.leave()
 	r.inScope.leave()
+	if r.granted {
+		m.session.in.granted--
+	}
+	r.regrant.have.Clear()
+	r.regrant.used, r.regrant.due = false, false
 	r.msg, r.planned, r.granted, r.owesStop, r.deferred = nil, false, false, false, deferredResult{}
 	r.target().complete(m.status(), err)
 	m.removeAnnouncement()

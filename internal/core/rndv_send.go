@@ -54,6 +54,11 @@ func (sess *Session) onReceiverFrame(h tl.Header, body []byte) error {
 		}
 		s.peerKey = append(s.peerKey[:0], body...)
 		err = s.machine.OnGrant(rndv.Grant{From: wire.Int(h.W1), To: wire.Int(h.W2), Writable: len(body) > 0})
+	case wire.Regrant:
+		err = s.machine.Regrant(wire.Int(h.W1), wire.Int(h.W2))
+		if err == nil {
+			s.node.leave()
+		}
 	default:
 		err = s.machine.OnRelease(wire.Int(h.W1))
 		if err == nil {
@@ -72,7 +77,7 @@ func (sess *Session) onReceiverFrame(h tl.Header, body []byte) error {
 }
 
 func (sess *Session) onStop(s *send, reason wire.StopReason) error {
-	if reason != wire.Abandoned && reason != wire.Refused {
+	if reason > wire.Received || reason == wire.Received && sess.recovery == nil {
 		return fmt.Errorf("its reason, %d, is unknown", reason)
 	}
 	var err error // a receive that is abandoned, like one that is too short, does not fail the send

@@ -131,7 +131,7 @@ func (s *send) String() string {
 // waitsFor says what a pending send is waiting for.
 func (s *send) waitsFor() Need {
 	switch {
-	case s.session.primary == nil:
+	case s.session.primary == nil || s.session.resuming():
 		return NeedsConnection
 	case s.source().waiting():
 		return NeedsStream
@@ -151,7 +151,7 @@ func (s *send) waitsFor() Need {
 func (s *send) obstacle() string {
 	switch need := s.waitsFor(); {
 	case need == NeedsConnection:
-		return "the connection has not been made yet"
+		return s.session.connectionObstacle()
 	case need == NeedsStream:
 		return "the work on the buffer's stream has not finished"
 	case need == NeedsAnswer:

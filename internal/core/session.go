@@ -47,6 +47,7 @@ type Session struct {
 	traffic  Traffic
 	liveness liveness
 	closing  closing
+	recovery *recovery // nil unless the session can outlive its paths
 	lifetime
 
 	activeOut activeOut
@@ -60,13 +61,14 @@ type Session struct {
 
 // outgoing holds a session's pending sends.
 type outgoing struct {
-	refusal   error                // why new sends fail, once they do
-	pending   int                  // sends and accesses that were accepted and are not complete
-	next      uint64               // the number of the next announcement
-	queued    list[send]           // not begun, in order
-	announced hashtab.Table[*send] // by transfer number
-	active    list[send]           // announced, with something to send or write
-	unflushed list[send]           // wholly accepted by the link, maybe held there
+	refusal     error                // why new sends fail, once they do
+	pending     int                  // sends and accesses that were accepted and are not complete
+	next        uint64               // the number of the next announcement
+	queued      list[send]           // not begun, in order
+	announced   hashtab.Table[*send] // by transfer number
+	active      list[send]           // announced, with something to send or write
+	unflushed   list[send]           // wholly accepted by the link, maybe held there
+	unconfirmed list[send]           // delivered, in a session whose receiver confirms that
 }
 
 // incoming holds the messages that the peer has announced, and their receives.
@@ -74,6 +76,7 @@ type incoming struct {
 	next         uint64                  // the number of the next announcement
 	announced    hashtab.Table[*message] // by transfer number, matched or not
 	records      int                     // of the peer's messages, held or announced
+	granted      int                     // receives whose grants have gone
 	prefetchable list[message]           // short, unmatched and not granted, oldest first
 	granting     list[receive]           // matched, with the grant still to send
 	active       list[receive]           // granted, with something to read or send
@@ -145,33 +148,60 @@ type Attachment struct {
 	// AskRails, if set, is called once rails would be of use, perhaps during
 	// delivery. It may have AddRail called later.
 	AskRails func(*Session)
+	// Reconnector is nil if the session is to end with this link.
+	Reconnector Reconnector
+	Name        string // of the link, for errors, logs and snapshots
 }
 
-// Attach gives the session its link, which it takes over whatever happens.
+// Attach gives the session its first link, which it takes over whatever happens. It also
+// begins a broken session again, if nothing has been heard on it.
 func (sess *Session) Attach(a Attachment) {
+	w := sess.worker
 	if sess.ended != nil {
-		sess.worker.closeLink(a.Link)
+		w.closeLink(a.Link)
 		return
 	}
 	sess.stopDialing()
-	config := &sess.worker.config
-	sess.lane, sess.refusals, sess.rails.request = a.Lane, a.Refusals, a.AskRails
+	if sess.recovery != nil {
+		sess.recovery.stop(w)
+		sess.primary.detach()
+		sess.recovery, sess.credit.unsent = nil, sess.credit.given
+	}
+	if a.Reconnector != nil {
+		sess.recovery = sess.newRecovery(&a)
+	}
+	sess.refusals = a.Refusals
 	sess.devices.shared, sess.devices.sameUser = a.Devices, a.SameUser
+	if !sess.install(&a) {
+		return
+	}
+	w.config.Logger.Debug("connected", "peer", sess.peer, "lane", sess.lane)
+	sess.watchLiveness(a.Liveness)
+	sess.answerAsk(0)
+	sess.process()
+	w.HandOff()
+}
+
+// install makes a link the primary one. It reports false if that has ended the session.
+func (sess *Session) install(a *Attachment) bool {
+	config, rc := &sess.worker.config, sess.recovery
+	sess.lane, sess.rails.request = a.Lane, a.AskRails
 	p, err := sess.newPath(a.Link, a.Costs.PollsKernel, nil)
 	sess.primary, sess.bulk.channel = p, p.Bulk
 	if p.Memory == nil {
 		a.Costs.OneSidedBandwidth = 0
 	}
-	sess.policy = rndv.NewPolicy(a.Costs, config.EagerLimit, config.PieceSize, config.Protocol)
+	if rc == nil {
+		sess.policy = rndv.NewPolicy(a.Costs, config.EagerLimit, config.PieceSize, config.Protocol)
+	} else {
+		sess.policy = rndv.NewPolicy(a.Costs, rc.eagerLimit, config.PieceSize, config.Protocol)
+		rc.eagerLimit = sess.policy.EagerLimit()
+		rc.linkCtx, rc.endLink = context.WithCancel(sess.ctx)
+	}
 	if err != nil {
 		sess.Fail(err)
-		return
 	}
-	config.Logger.Debug("connected", "peer", sess.peer, "lane", sess.lane)
-	sess.watchLiveness(a.Liveness)
-	sess.answerAsk(0)
-	sess.process()
-	sess.worker.HandOff()
+	return err == nil
 }
 
 // errorf makes an error that names the peer and the lane.

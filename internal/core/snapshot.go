@@ -1,6 +1,7 @@
 package core
 
 import (
+	"errors"
 	"maps"
 	"math"
 	"slices"
@@ -12,10 +13,11 @@ import (
 
 // The states of a session, as users see them.
 const (
-	StateConnecting = "connecting"
-	StateOpen       = "open"
-	StateClosing    = "closing"
-	StateEnded      = "ended"
+	StateConnecting   = "connecting"
+	StateOpen         = "open"
+	StateReconnecting = "reconnecting"
+	StateClosing      = "closing"
+	StateEnded        = "ended"
 )
 
 // A Snapshot describes a session. With worker.EndpointState for S it converts to
@@ -35,6 +37,9 @@ type Snapshot[S ~string] struct {
 	MessagesReceived, BytesReceived uint64
 
 	HandlersRunning, HandlersWaiting int
+
+	Reconnects    int
+	LastReconnect string
 }
 
 // SnapshotOf describes a session.
@@ -48,10 +53,15 @@ func SnapshotOf[S ~string](sess *Session) Snapshot[S] {
 	switch {
 	case sess.ended != nil:
 		s.State, s.Error = StateEnded, listing.Redact(sess.ended, sess.worker.config.Secret)
+	case sess.resuming():
+		s.State, s.Error = StateReconnecting, listing.Redact(errors.New(sess.recovery.describeLoss()), sess.worker.config.Secret)
 	case sess.closing.begun:
 		s.State = StateClosing
 	case sess.primary == nil:
 		s.State = StateConnecting
+	}
+	if rc := sess.recovery; rc != nil && rc.count > 0 {
+		s.Reconnects, s.LastReconnect = rc.count, rc.last
 	}
 	for _, r := range sess.Refusals() {
 		if s.Refusals == nil {

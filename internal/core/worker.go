@@ -67,6 +67,7 @@ type Worker struct {
 	lastEnded map[tagmatch.PeerID]*Session
 	past      Traffic // of every session that is over
 	clock     clock
+	watcher   watcher
 	// droppedLoss is the last session to drop out of ended with a loss that nobody
 	// had been told of. It keeps the worker's Close from returning nil.
 	droppedLoss *Session
@@ -187,6 +188,9 @@ func (w *Worker) Close() {
 	w.budget.spare = [sizeClasses]spares[message]{}
 	w.spareSends, w.spareReceives, w.scratch = request.Pool{}, request.Pool{}, nil
 	w.clock.stop()
+	if w.watcher.timer != nil {
+		w.watcher.timer.Stop()
+	}
 	st := w.stager
 	w.stager = nil
 	w.Unlock()

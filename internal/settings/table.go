@@ -21,6 +21,7 @@ type Values struct {
 	Liveness        time.Duration // 0 for no limit
 	ConnectTimeout  time.Duration // positive
 	Debugger        bool          // Load has lifted the two limits above
+	Reconnect       bool
 	Spin            time.Duration // -1 for automatic
 	Algorithm       string        // as typed; package collectives parses it
 	Reproducible    bool
@@ -108,6 +109,12 @@ var table = []Setting{
 		Default: "30s",
 		Help:    "How long connecting to a peer may take on each lane that is tried.",
 		parse:   field(func(v *Values) *time.Duration { return &v.ConnectTimeout }, positiveDuration),
+	},
+	{
+		Name:    "TAGWIRE_RECONNECT",
+		Default: "on",
+		Help:    "If on for both sides, a connection that is lost is made again, and its messages go on. If off, the peer fails with it.",
+		parse:   field(func(v *Values) *bool { return &v.Reconnect }, onOff),
 	},
 	{
 		Name:    "TAGWIRE_DEBUGGER",

@@ -66,6 +66,11 @@ const (
 	Revoked // the last put that was applied: the region has closed
 	Wake    // the sender has written to a mapped region whose owner was watching
 
+	// These pass only in a session that can outlive its links. See package resend.
+	Ack     // the sequenced frames received, 1 if the peer is to answer on every path
+	Resume  // that count, the number of the next announcement
+	Regrant // from, to: the sender is to deliver that range in pieces
+
 	kindCount
 )
 
@@ -112,6 +117,10 @@ var kinds = [kindCount]struct {
 	Detach:  {"detach", true, 0},
 	Revoked: {"revoked", true, 0},
 	Wake:    {"wake", true, 0},
+
+	Ack:     {"ack", false, 0},
+	Resume:  {"resume", false, 0},
+	Regrant: {"regrant", true, 0},
 }
 
 // Known reports whether there is such a kind.
@@ -130,6 +139,15 @@ func (k Kind) Numbered() bool { return k.Known() && kinds[k].numbered }
 // ForDevices reports whether this kind passes only between workers that both have a device lane.
 func (k Kind) ForDevices() bool { return k >= AnnounceDevice && k <= DeviceNote }
 
+// ForRecovery reports whether this kind passes only in a session that can outlive its links.
+func (k Kind) ForRecovery() bool { return k >= Ack && k <= Regrant }
+
+// Sequenced reports whether such a session counts frames of this kind, and resends those that are lost.
+func (k Kind) Sequenced() bool {
+	const others = 1<<Grant | 1<<Piece | 1<<Release | 1<<Finish | 1<<Heartbeat | 1<<Abort | 1<<Ack | 1<<Resume | 1<<Regrant
+	return uint64(others)>>k&1 == 0
+}
+
 // MaxBody returns the longest body that a frame of this kind may have.
 func (k Kind) MaxBody() int {
 	if !k.Known() {
@@ -145,6 +163,7 @@ type StopReason uint64
 const (
 	Abandoned StopReason = iota // the receive that had matched it was cancelled
 	Refused                     // the receiver is closing, and no receive had matched it
+	Received                    // all of it has come; only in a session that can outlive its links
 )
 
 // A CreditReason says why credit is given.

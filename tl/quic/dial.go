@@ -11,13 +11,14 @@ import (
 	"github.com/quic-go/quic-go"
 
 	"github.com/tagwire/tagwire/internal/net/secure"
+	"github.com/tagwire/tagwire/internal/net/tcpnet"
 )
 
 // version is the first byte that the dialer sends on each stream. Until a stream has
 // carried something, the acceptor does not know of it.
 const version = 1
 
-var errPortClosed = errors.New("nothing listens on that UDP port, or a firewall rejects UDP")
+var errPortClosed = tcpnet.NewRefusal("nothing listens on that UDP port, or a firewall rejects UDP")
 
 // Dial gives each connection a socket of its own, since the listener's may be bound
 // to an address from which the peer cannot be reached.

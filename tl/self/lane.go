@@ -13,7 +13,7 @@ import (
 const laneName = "self"
 
 func init() {
-	tl.Register(tl.Driver{Name: laneName, Priority: 100, Confidential: true, Open: open})
+	tl.Register(tl.Driver{Name: laneName, Priority: 100, Confidential: true, OneHost: true, Open: open})
 }
 
 type lane struct{ listener *listener }

@@ -3,5 +3,5 @@ package shm
 import "github.com/tagwire/tagwire/tl"
 
 func init() {
-	tl.Register(tl.Driver{Name: "shm", Priority: 80, Confidential: true, Open: open})
+	tl.Register(tl.Driver{Name: "shm", Priority: 80, Confidential: true, OneHost: true, Open: open})
 }

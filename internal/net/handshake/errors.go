@@ -14,6 +14,8 @@ var (
 	ErrIdentity = errors.New("a different worker answered")
 	// ErrForeign reports that the other side speaks some other protocol.
 	ErrForeign = errors.New("not a tagwire peer")
+
+	errNoSession = errors.New("it wants to resume a session that has ended")
 )
 
 // A VersionError reports that two peers have no protocol version in common.

@@ -107,7 +107,7 @@ func initiate(conn net.Conn, key Key, own Hello, want uint64) (Result, error) {
 
 // respond calls proven once it knows that the dialer has the key, and before
 // the dialer can learn that it has been accepted.
-func respond(conn net.Conn, key Key, own Hello, proven func()) (Result, error) {
+func respond(conn net.Conn, keys Keyring, own Hello, proven func()) (Result, error) {
 	own.Features = own.featuresOn(conn)
 	ours, err := own.encode()
 	if err != nil {
@@ -127,7 +127,7 @@ func respond(conn net.Conn, key Key, own Hello, proven func()) (Result, error) {
 	if _, err := conn.Write(ours); err != nil {
 		return Result{}, err
 	}
-	conn, key, err = protect(conn, key, own.Features|peer.Features, false)
+	conn, key, err := protect(conn, keys.KeyFor(peer), own.Features|peer.Features, false)
 	if err != nil {
 		return Result{}, err
 	}
@@ -139,6 +139,9 @@ func respond(conn net.Conn, key Key, own Hello, proven func()) (Result, error) {
 	if !hmac.Equal(proof[:], prove([]byte{Version}, key, dialerLabel, theirs, ours)) {
 		verdict := [verdictLen]byte{Version, refused}
 		_, _ = conn.Write(verdict[:]) // only improves the dialer's error
+		if peer.Features&Resuming != 0 {
+			return Result{}, errNoSession
+		}
 		return Result{}, ErrSecret
 	}
 	proven()

@@ -32,6 +32,22 @@ func RandomKey() Key {
 	return k
 }
 
+// ForSession returns the key of the session that began with k and a random token.
+func (k Key) ForSession(token []byte) Key {
+	mac := hmac.New(sha256.New, k[:])
+	mac.Write([]byte("tagwire resume"))
+	mac.Write(token)
+	return Key(mac.Sum(nil))
+}
+
+// A Keyring gives an acceptor the key that a dialer must prove.
+type Keyring interface {
+	KeyFor(dialer Hello) Key
+}
+
+// KeyFor makes k a [Keyring] with one key for every dialer.
+func (k Key) KeyFor(Hello) Key { return k }
+
 // String hides the key.
 func (Key) String() string { return hiddenKey }
 

@@ -27,7 +27,7 @@ const (
 // at most 10 seconds.
 type Server struct {
 	listener net.Listener
-	key      Key
+	keys     Keyring
 	own      Hello
 	handle   func(ctx context.Context, conn net.Conn, peer Hello)
 	pending  *pendingSet
@@ -42,7 +42,7 @@ type Server struct {
 // Serve starts a server that owns l. It calls handle for each proven peer, on
 // a goroutine of its own; handle owns conn, and must return soon after ctx
 // ends. A nil log discards.
-func Serve(l net.Listener, key Key, own Hello, log *slog.Logger, handle func(ctx context.Context, conn net.Conn, peer Hello)) *Server {
+func Serve(l net.Listener, keys Keyring, own Hello, log *slog.Logger, handle func(ctx context.Context, conn net.Conn, peer Hello)) *Server {
 	if log == nil {
 		log = slog.New(slog.DiscardHandler)
 	}
@@ -50,7 +50,7 @@ func Serve(l net.Listener, key Key, own Hello, log *slog.Logger, handle func(ctx
 	ctx, cancel := context.WithCancel(context.Background())
 	s := &Server{
 		listener:   l,
-		key:        key,
+		keys:       keys,
 		own:        own,
 		handle:     handle,
 		pending:    newPendingSet(min(maxPending, max(1, tcpnet.DescriptorLimit()/4)), minEvictionAge),
@@ -117,7 +117,7 @@ func (s *Server) authenticate(ctx context.Context, conn net.Conn, g *pendingConn
 	ctx, cancel := context.WithTimeout(ctx, timeLimit)
 	defer cancel()
 	release := Bind(ctx, conn)
-	peer, err := respond(conn, s.key, s.own, func() { s.pending.remove(g) })
+	peer, err := respond(conn, s.keys, s.own, func() { s.pending.remove(g) })
 	return peer, explain(err, release())
 }
 

@@ -22,6 +22,13 @@ const Encrypt uint64 = 1 << 0
 // Rails is the feature bit of a worker that takes further connections for a link.
 const Rails uint64 = 1 << 1
 
+// Reconnects is the feature bit of a worker whose sessions can outlive their links.
+const Reconnects uint64 = 1 << 3
+
+// Resuming is the feature bit of a dialer that wants a new link for a session. The handshake then
+// uses that session's key.
+const Resuming uint64 = 1 << 4
+
 // DeviceLane returns the feature bits of a worker that uses the named lane for device memory:
 // bit 2, and the CRC-32 of the name in the upper half.
 func DeviceLane(name string) uint64 { return 1<<2 | uint64(crc32.ChecksumIEEE([]byte(name)))<<32 }

@@ -7,6 +7,8 @@ import (
 	"net"
 	"net/netip"
 	"slices"
+
+	"github.com/tagwire/tagwire/internal/fault"
 )
 
 // Cut reports whether err says that the peer closed or reset the connection.
@@ -21,6 +23,9 @@ func Cut(err error) bool {
 
 // Refused reports whether err says that nobody listens at an address.
 func Refused(err error) bool { return errors.Is(err, errRefused) }
+
+// NewRefusal returns an error with the given text, for which [Refused] reports true.
+func NewRefusal(text string) error { return fault.As(errRefused, errors.New(text)) }
 
 // NameLimit adds the descriptor limit to an error that comes from reaching it,
 // and returns any other as it is.

@@ -127,13 +127,27 @@ func attempt[T any](ctx context.Context, dial DialFunc, hostport string, prove f
 
 // A raceError says why each candidate lost.
 type raceError struct {
-	text    string
-	reasons []error
+	text       string
+	reasons    []error
+	candidates []string // of the first reasons
+}
+
+// Failures returns the reason for each candidate, if err comes from a race. Otherwise it returns nil.
+func Failures(err error) map[string]error {
+	race, ok := errors.AsType[*raceError](err)
+	if !ok {
+		return nil
+	}
+	failures := map[string]error{}
+	for i, candidate := range race.candidates {
+		failures[candidate] = race.reasons[i]
+	}
+	return failures
 }
 
 // newRaceError takes a nil reason for a candidate that ctx left no time to try.
 func newRaceError(ctx context.Context, candidates []string, reasons []error) error {
-	e := new(raceError)
+	e := &raceError{candidates: candidates}
 	lines := make([]string, len(candidates))
 	for i, err := range reasons {
 		if err == nil {

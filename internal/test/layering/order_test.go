@@ -82,6 +82,7 @@ var order = []string{
 	"internal/progress",
 	"internal/wire",
 	"internal/rma",
+	"internal/resend",
 	"internal/fault",
 
 	"internal/test/matchmodel",

@@ -1,0 +1,158 @@
+package core
+
+import (
+	"errors"
+	"fmt"
+	"time"
+)
+
+// A path can fail in silence, and the heartbeats of an idle session are far apart. So while a session
+// that can outlive its paths has traffic, a quicker timer watches it. A side that has received
+// anything answers on every path at each tick. A side that expects traffic asks for such answers,
+// and looks for a new link if a path brings none.
+
+const (
+	watchPeriod = 200 * time.Millisecond
+	// stallTicks is how long a path may be silent, and how long a close waits for its last Ack.
+	stallTicks = 5
+	// idleStallBeats is how many heartbeats an idle session may miss.
+	idleStallBeats = 3
+)
+
+// A watcher is a worker's timer for this. It runs only while some session is watched.
+type watcher struct {
+	sessions list[Session]
+	timer    *time.Timer
+	running  bool
+}
+
+// watch is a session's state for this.
+type watch struct {
+	node      node[Session] // in watcher.sessions
+	traffic   bool          // the peer has sent something that is to be answered at the next tick
+	probing   bool          // the next Ack asks for an answer
+	lingering int           // ticks since the close was otherwise over
+}
+
+func (w *watch) probeWord() uint64 {
+	if w.probing {
+		return 1
+	}
+	return 0
+}
+
+// watchPaths has the session watched, until it has no traffic.
+func (sess *Session) watchPaths() {
+	if sess.recovery.node.in == nil {
+		sess.worker.startWatching(sess)
+	}
+}
+
+func (sess *Session) noteTraffic() {
+	sess.recovery.traffic = true
+	sess.watchPaths()
+}
+
+func (w *Worker) startWatching(sess *Session) {
+	k := &w.watcher
+	k.sessions.push(&sess.recovery.node)
+	switch {
+	case k.timer == nil:
+		k.timer = time.AfterFunc(watchPeriod, w.watchTick)
+	case !k.running:
+		k.timer.Reset(watchPeriod)
+	}
+	k.running = true
+}
+
+// watchTick takes the lock itself.
+func (w *Worker) watchTick() {
+	w.Lock()
+	defer w.Unlock()
+	k := &w.watcher
+	for _, sess := range k.sessions.appendTo(nil) {
+		sess.watchTick()
+	}
+	k.running = !k.sessions.empty()
+	if k.running {
+		k.timer.Reset(watchPeriod)
+	}
+}
+
+func (sess *Session) watchTick() {
+	rc := sess.recovery
+	if sess.closing.sentAck && sess.closing.gotAck {
+		rc.lingering++
+		if rc.lingering > stallTicks {
+			sess.end(sess.out.refusal)
+		}
+		return
+	}
+	_, linked := sess.primary.link.(*resumableLink)
+	traffic := rc.traffic
+	rc.traffic, rc.probing = false, sess.expectsTraffic()
+	if !linked || !traffic && !rc.probing {
+		rc.node.leave()
+		rc.stream.Shrink()
+		return
+	}
+	for _, p := range sess.paths() {
+		if rc.probing && sess.inputPaused == 0 && (p.rail == nil || p.rail.open) {
+			p.quiet++
+		}
+		if traffic && p.rail != nil {
+			p.sendRailHeartbeat()
+		}
+	}
+	if sess.gotCredit {
+		rc.stream.RequestAck()
+	}
+	sess.processNow()
+	sess.checkStall()
+}
+
+// expectsTraffic reports whether the session is waiting for the peer's worker, and not just for its program.
+func (sess *Session) expectsTraffic() bool {
+	return sess.resuming() || !sess.recovery.stream.Confirmed() || sess.in.granted > 0 ||
+		!sess.out.active.empty() || !sess.out.unconfirmed.empty() || sess.remote.writes > 0
+}
+
+// checkStall looks for a new link if a path has been silent for too long.
+func (sess *Session) checkStall() {
+	if p := sess.stalledPath(); p != nil && sess.recovery.stopSearch == nil {
+		sess.search(Loss{Cause: sess.stallError(), Stalled: true, Rail: p.rail != nil})
+	}
+}
+
+func (sess *Session) stalledPath() *path {
+	for _, p := range sess.paths() {
+		if p.quiet > stallTicks {
+			return p
+		}
+	}
+	return nil
+}
+
+// stallError returns nil if no path has stalled.
+func (sess *Session) stallError() error {
+	switch p := sess.stalledPath(); {
+	case p == nil:
+		return nil
+	case p.rail != nil:
+		return fmt.Errorf("the rail %s has fallen silent", p.rail.name)
+	}
+	return errors.New("it has fallen silent")
+}
+
+// noteHeard records that something has come on the path. busy is false if that was only a sign of life.
+func (p *path) noteHeard(busy bool) {
+	sess := p.session
+	if busy {
+		sess.noteTraffic()
+	}
+	stalled := p.quiet > stallTicks
+	p.quiet = 0
+	if stalled && sess.stalledPath() == nil {
+		sess.recovery.endSearch()
+	}
+}

@@ -251,3 +251,46 @@ func TestCloseReportsAHandlerThatDoesNotReturn(t *testing.T) {
 	require.NoError(t, self.Notify(t.Context(), 0, nil, nil))
 	require.ErrorContains(t, w.Close(closing), "the handlers of 1 active message have not returned")
 }
+
+// A lateContext has a deadline, and has yet to notice that it has passed.
+type lateContext struct {
+	context.Context //nolint:containedctx // it is one
+	deadline        time.Time
+}
+
+func (c lateContext) Deadline() (time.Time, bool) { return c.deadline, true }
+
+func TestCallWhoseReplyRunsOutOfTimeReportsTheDeadline(t *testing.T) {
+	t.Parallel()
+	everyLane(t, func(t *testing.T, lane string) {
+		const size = 1 << 20
+		s := serve(t, lane, nil, func(*side) []worker.Handler {
+			return []worker.Handler{func(ctx context.Context, m worker.Incoming) {
+				<-ctx.Done()
+				_ = m.Reply(ctx, make([]byte, size)) // the caller sees the result
+			}}
+		})
+		_, err := s.Endpoint.Call(lateContext{s.Context(), time.Now()}, 0, nil, nil, make([]byte, size))
+		if err != nil { // the reply may have been quicker than its cancellation
+			require.ErrorIs(t, err, context.DeadlineExceeded)
+		}
+		require.ErrorIs(t, errorOf(s.Endpoint.Call(endedContext(), 0, nil, nil, nil)), context.Canceled)
+	})
+}
+
+func TestKilledCallerIsNoErrorOfTheServer(t *testing.T) {
+	t.Parallel()
+	processLanes(t, func(t *testing.T, lane string) {
+		s := pair(t, lane, func(s *side) {
+			s.Await("serving")
+			requireEcho(s, nil, pattern(1, 8))
+			requireEcho(s, nil, pattern(1, 1<<20))
+			s.Reach("served")
+		})
+		register(s, nil, echoHandler)
+		s.Await("served")
+		s.Peer.Kill()
+		requireEnd(s, endpoint.ErrPeerFailed)
+		require.NoError(t, s.Worker.Close(s.Context()))
+	})
+}

@@ -78,7 +78,9 @@ func exchangeEverything(s *side, rounds int) {
 		}}))
 		workertest.RequireBytes(s, pattern(uint64(i), len(got)), got)
 	})
-	run(func(i int) { requireEcho(s, binary.LittleEndian.AppendUint64(nil, uint64(i)), pattern(uint64(i), sizeOf(i))) })
+	run(func(i int) {
+		requireEcho(s, binary.LittleEndian.AppendUint64(nil, uint64(i)), pattern(uint64(i), sizeOf(i)))
+	})
 	run(func(i int) {
 		got := make([]byte, 64<<10)
 		require.NoError(s, remote.PutSignal(s.Context(), 16, pattern(uint64(i), len(got)), 8))

@@ -195,3 +195,13 @@ func TestRegionNeedsOneRunOfHostMemory(t *testing.T) {
 	require.NoError(t, w.Close(t.Context()))
 	assert.ErrorIs(t, errorOf(w.Expose(mem.Buffer{}, worker.ReadOnly)), endpoint.ErrClosed)
 }
+
+func TestRegionKeepsItsMemoryFromBeingFreed(t *testing.T) {
+	data, err := mem.Alloc[byte](16)
+	require.NoError(t, err)
+	region, err := workertest.New(t, "self").Expose(mem.Of(data[8:]), worker.ReadOnly)
+	require.NoError(t, err)
+	require.ErrorContains(t, mem.Free(data), "close its region first")
+	require.NoError(t, region.Close(t.Context()))
+	require.NoError(t, mem.Free(data))
+}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/tagwire/tagwire/internal/listing"
 	"github.com/tagwire/tagwire/internal/request"
 	"github.com/tagwire/tagwire/internal/rma"
 	"github.com/tagwire/tagwire/tl/mem"
@@ -58,7 +59,7 @@ func (s *accessSpec) String() string {
 	case s.kind == KindPut && s.update != rma.Write:
 		return fmt.Sprintf("accumulation (%v) of %d bytes at offset %d", s.update.Op(), s.len(), s.offset)
 	case s.kind == KindPut, s.kind == KindGet:
-		return fmt.Sprintf("%s of %d bytes at offset %d", s.kind, s.len(), s.offset)
+		return fmt.Sprintf("%s of %s at offset %d", s.kind, listing.Count(s.len(), "byte"), s.offset)
 	}
 	return s.kind + " of a region"
 }

@@ -25,10 +25,10 @@ type activeIn struct {
 	weight   int // of the messages that have come, less what the peer has been told is dequeued
 	dequeued int // the part of weight that no longer waits
 
-	running int           // handlers on goroutines
-	inline  bool          // an inline handler is running or about to, and nothing else may start
-	copied  int           // bytes of the inline handlers' replies that have yet to leave
-	node    node[Session] // in handlers.starved
+	running   int           // handlers on goroutines
+	exclusive bool          // an inline handler is running or about to, and nothing else may start
+	copied    int           // bytes of the inline handlers' replies that have yet to leave
+	node      node[Session] // in handlers.starved
 }
 
 // An activeMessage has arrived, and its handler has not returned.
@@ -45,7 +45,7 @@ type activeMessage struct {
 	deadline time.Time
 	ctx      *callContext // kept with the record; in use while a call's handler runs
 	running  bool
-	inline   bool // it runs as a task of the engine
+	asTask   bool // it runs as a task of the engine
 	answered bool // Reply or Fail has been called
 
 	generation uint64 // see Incoming
@@ -170,12 +170,12 @@ func (m *activeMessage) release() {
 	m.dropData()
 	m.closeCall()
 	m.generation++
-	m.session, m.handler, m.running, m.inline, m.answered = nil, handler{}, false, false, false
+	m.session, m.handler, m.running, m.asTask, m.answered = nil, handler{}, false, false, false
 	if len(hs.spare) < maxSpareActive {
 		hs.spare = append(hs.spare, m)
 	}
 	hs.unfinished--
-	hs.checkIdle()
+	hs.checkAllDone()
 }
 
 // dropData discards the data, unless the handler has asked for it. Its send succeeds.

@@ -19,11 +19,11 @@ import (
 
 // activeOut is a session's state as the sender of active messages.
 type activeOut struct {
-	queued  list[send] // not begun, in order
-	weight  int        // of those that have begun, less what the peer has dequeued
-	found   []uint64   // a bit for each ID that the peer has a handler for
-	looking bool       // a Lookup is unanswered
-	lookups uint64     // how many have been sent
+	queued    list[send] // not begun, in order
+	weight    int        // of those that have begun, less what the peer has dequeued
+	handlers  []uint64   // a bit for each ID that the peer has a handler for
+	lookingUp bool       // a Lookup is unanswered
+	lookups   uint64     // how many have been sent
 }
 
 // An activeSend is what a send has if it is an active message.
@@ -44,7 +44,7 @@ func (e *activeSend) envelope() uint64 {
 }
 
 func (out *activeOut) knows(id uint16) bool {
-	return int(id/64) < len(out.found) && out.found[id/64]>>(id%64)&1 != 0
+	return int(id/64) < len(out.handlers) && out.handlers[id/64]>>(id%64)&1 != 0
 }
 
 func (l *locked) Notify(ctx context.Context, m handle.Active) error {
@@ -134,8 +134,8 @@ func (s *send) headerBytes() []byte {
 	return s.active.header
 }
 
-// begun notes that the link has taken the first frame of a queued send.
-func (s *send) begun() {
+// noteBegun notes that the link has taken the first frame of a queued send.
+func (s *send) noteBegun() {
 	if !s.isActive() {
 		return
 	}
@@ -153,10 +153,10 @@ func (sess *Session) sendActive() (o stepResult) {
 	for s := out.queued.first(); s != nil; s = out.queued.first() {
 		switch id := s.active.handler; {
 		case out.knows(id):
-		case out.looking:
+		case out.lookingUp:
 			return o
 		case sess.emit(wire.Header(wire.Lookup, 0, uint64(id), 0), nil):
-			out.looking = true
+			out.lookingUp = true
 			out.lookups++
 			return progressed
 		default:
@@ -175,14 +175,14 @@ func (sess *Session) sendActive() (o stepResult) {
 
 func (sess *Session) onFound(h tl.Header) error {
 	out, id := &sess.activeOut, uint16(h.W1)
-	if !out.looking || h.W1 != uint64(id) || h.W2 > 1 {
+	if !out.lookingUp || h.W1 != uint64(id) || h.W2 > 1 {
 		return errors.New("it answers no lookup")
 	}
-	out.looking = false
+	out.lookingUp = false
 	sess.schedule()
 	if h.W2 == 1 {
-		out.found = append(out.found, make([]uint64, max(int(id/64)+1-len(out.found), 0))...)
-		out.found[id/64] |= 1 << (id % 64)
+		out.handlers = append(out.handlers, make([]uint64, max(int(id/64)+1-len(out.handlers), 0))...)
+		out.handlers[id/64] |= 1 << (id % 64)
 		return nil
 	}
 	// A message that was started after the Lookup went needs another, since the peer may have the handler by now.

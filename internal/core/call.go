@@ -3,10 +3,12 @@ package core
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"time"
 
 	"github.com/tagwire/tagwire/endpoint"
+	"github.com/tagwire/tagwire/internal/fault"
 	"github.com/tagwire/tagwire/internal/handle"
 	"github.com/tagwire/tagwire/internal/request"
 	"github.com/tagwire/tagwire/internal/wire"
@@ -37,6 +39,9 @@ type call struct {
 func (l *locked) Call(ctx context.Context, m handle.Active, reply mem.Buffer) (request.Status, error) {
 	if isInline(ctx) {
 		return request.Status{}, errInlineWait
+	}
+	if forWait(ctx).Err() != nil { // so that it is sure to have no effect
+		return request.Status{}, &endpoint.PeerError{Peer: l.peer, Err: fmt.Errorf("call to handler %d: %w", m.Handler, fault.Ended(ctx))}
 	}
 	sess := (*Session)(l)
 	deadline, _ := ctx.Deadline()
@@ -102,6 +107,10 @@ func (part *callSend) Call(_ request.Status, err error) {
 func (part *callReceive) Call(status request.Status, err error) {
 	c := (*call)(part)
 	c.receive, c.status, c.err = nil, request.Status{Source: status.Source, Len: status.Len}, err
+	// The handler's copy of the deadline may have cancelled a long reply, before the caller's context has ended.
+	if errors.Is(err, endpoint.ErrAborted) && !c.deadline.IsZero() && time.Until(c.deadline) <= 0 {
+		c.err = c.session.errorf("call to handler %d: its reply had not all come: %w", c.handler, context.DeadlineExceeded)
+	}
 	if failure, ok := err.(*endpoint.HandlerError); ok { //nolint:errorlint // onFail has not wrapped it
 		failure.ID = c.handler
 		c.err = c.session.errorf("%w", failure)
@@ -143,7 +152,7 @@ func (c *call) stopReceive(err, cause error) {
 func (c *call) Cancel(cause error) {
 	sess, s := c.session, c.send
 	if c.receive != nil {
-		obstacle := "the handler has not replied"
+		obstacle := "the handler has not replied, and may not have begun"
 		if s != nil {
 			obstacle = s.obstacle()
 		}

@@ -111,7 +111,7 @@ func (sess *Session) release(why error) {
 	w := sess.worker
 	sess.ended, sess.out.refusal = why, why
 	w.past.add(sess.traffic)
-	if begun := sess.traffic.MessagesSent > 0 || sess.out.next > 0 || sess.accessing.lastPut > sess.accessing.confirmed; begun && !sess.closing.gotAck && sess.closing.loss == nil {
+	if sess.sentUnconfirmed() && !sess.closing.gotAck && sess.closing.loss == nil {
 		sess.closing.loss = fmt.Errorf("messages sent were not confirmed: %w", why)
 	}
 
@@ -155,6 +155,12 @@ func (sess *Session) release(why error) {
 		}
 		sess.remote.revocations.Wait()
 	}, func() { sess.finishRelease(closeErr) })
+}
+
+// sentUnconfirmed reports whether the session has sent anything that only an orderly close would
+// confirm. Calls and replies do not count, since a caller learns how its call has ended.
+func (sess *Session) sentUnconfirmed() bool {
+	return sess.out.needsConfirming || sess.accessing.lastPut > sess.accessing.confirmed
 }
 
 // failUnsharedOperations fails the operations whose buffers neither the link nor the peer can reach.

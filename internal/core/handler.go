@@ -85,7 +85,7 @@ func (sess *Session) mayRun() bool {
 // startHandlers starts the handlers of the peer's waiting messages, in order, as far as it may.
 func (sess *Session) startHandlers() {
 	in, w := &sess.activeIn, sess.worker
-	for !in.inline && !in.waiting.empty() {
+	for !in.exclusive && !in.waiting.empty() {
 		switch m := in.waiting.first(); {
 		case w.handlers.stopped || m.data.err != nil: // the sender has withdrawn it
 			m.drop()
@@ -93,10 +93,10 @@ func (sess *Session) startHandlers() {
 			in.node.leave()
 			return
 		case m.runsAsTask():
-			in.inline = true
+			in.exclusive = true
 			w.Post((*inlineTask)(sess))
 		case sess.mayRun():
-			in.inline = m.handler.inline
+			in.exclusive = m.handler.inline
 			w.startGoroutine(m)
 		default:
 			if in.node.in == nil {
@@ -137,12 +137,12 @@ func (t *inlineTask) Run(*progress.Engine) {
 		if m == nil || !m.runsAsTask() || in.copied >= maxCopied || sess.worker.handlers.stopped {
 			break
 		}
-		m.inline = true
+		m.asTask = true
 		m.begin()
 		m.run()
 		m.end()
 	}
-	in.inline = false
+	in.exclusive = false
 	sess.startHandlers()
 	if sess.work { // the replies leave together
 		sess.process()
@@ -154,7 +154,7 @@ func (m *activeMessage) begin() {
 	m.dequeue()
 	m.running = true
 	if m.call != 0 {
-		m.ctx = m.ctx.reuse(m.deadline, m.inline)
+		m.ctx = m.ctx.reuse(m.deadline, m.asTask)
 	}
 }
 
@@ -164,7 +164,7 @@ func (m *activeMessage) run() {
 	ctx := w.handlers.ctx
 	if m.call != 0 {
 		ctx = m.ctx
-	} else if m.inline {
+	} else if m.asTask {
 		ctx = w.handlers.inlineCtx
 	}
 	in := Incoming{m, m.generation, m.session, m.header, m.size}
@@ -237,7 +237,7 @@ func (g *handlerGoroutine) finish() {
 	sess := m.session
 	g.message = nil
 	if m.handler.inline {
-		sess.activeIn.inline = false
+		sess.activeIn.exclusive = false
 	}
 	sess.activeIn.running--
 	w.handlers.running--
@@ -249,7 +249,7 @@ func (g *handlerGoroutine) finish() {
 	}
 }
 
-func (hs *handlers) checkIdle() {
+func (hs *handlers) checkAllDone() {
 	if hs.unfinished == 0 && hs.allDone != nil {
 		close(hs.allDone)
 		hs.allDone = nil
@@ -265,7 +265,7 @@ func (w *Worker) StopHandlers(ctx context.Context) error {
 	allDone := make(chan struct{})
 	w.Lock()
 	hs.allDone = allDone
-	hs.checkIdle()
+	hs.checkAllDone()
 	w.HandOff()
 	w.Unlock()
 	select {

@@ -23,7 +23,7 @@ func isInline(ctx context.Context) bool {
 	return false
 }
 
-// A callContext is given to the handler of a call. An ordinary context would cost each call
+// A callContext is given to the handler of a call. A standard context would cost each call
 // several allocations and a timer, so it makes one only when it is first used. If it never is,
 // it serves the next call too.
 type callContext struct {
@@ -32,9 +32,9 @@ type callContext struct {
 	inline   bool
 	cause    error // nil until it is cancelled
 
-	made       context.Context
-	cancelMade context.CancelCauseFunc
-	stopTimer  context.CancelFunc
+	std       context.Context
+	cancelStd context.CancelCauseFunc
+	stopTimer context.CancelFunc
 }
 
 // reuse returns a context for a new call. It is c, unless that is nil or has been used.
@@ -42,7 +42,7 @@ func (c *callContext) reuse(deadline time.Time, inline bool) *callContext {
 	if c != nil {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		if c.made == nil {
+		if c.std == nil {
 			c.deadline, c.inline, c.cause = deadline, inline, nil
 			return c
 		}
@@ -63,8 +63,8 @@ func (c *callContext) cancel(cause error) {
 		return
 	}
 	c.cause = cause
-	if c.made != nil {
-		c.endMade()
+	if c.std != nil {
+		c.endStd()
 	}
 }
 
@@ -75,40 +75,40 @@ func (c *callContext) cancelled() error {
 	return c.cause
 }
 
-func (c *callContext) endMade() {
+func (c *callContext) endStd() {
 	// The caller's deadline passes a little before the handler's, whose timer then ends the context.
 	if errors.Is(c.cause, context.DeadlineExceeded) && !c.deadline.IsZero() && time.Until(c.deadline) < deadlineSlack {
 		return
 	}
-	c.cancelMade(c.cause)
+	c.cancelStd(c.cause)
 	c.stopTimer()
 }
 
 // deadlineSlack covers the rounding of a timeout, and the difference between two frames' delays.
 const deadlineSlack = 20 * time.Millisecond
 
-// ordinary returns the ordinary context that c stands for.
-func (c *callContext) ordinary() context.Context {
+// standard returns the standard context that c stands for.
+func (c *callContext) standard() context.Context {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.made != nil {
-		return c.made
+	if c.std != nil {
+		return c.std
 	}
-	c.made, c.cancelMade = context.WithCancelCause(context.Background())
+	c.std, c.cancelStd = context.WithCancelCause(context.Background())
 	c.stopTimer = func() {}
 	if !c.deadline.IsZero() {
-		c.made, c.stopTimer = context.WithDeadline(c.made, c.deadline)
+		c.std, c.stopTimer = context.WithDeadline(c.std, c.deadline)
 	}
 	if c.cause != nil {
-		c.endMade()
+		c.endStd()
 	}
-	return c.made
+	return c.std
 }
 
-func (c *callContext) Deadline() (time.Time, bool) { return c.ordinary().Deadline() }
-func (c *callContext) Done() <-chan struct{}       { return c.ordinary().Done() }
-func (c *callContext) Err() error                  { return c.ordinary().Err() }
-func (c *callContext) Value(key any) any           { return c.ordinary().Value(key) }
+func (c *callContext) Deadline() (time.Time, bool) { return c.standard().Deadline() }
+func (c *callContext) Done() <-chan struct{}       { return c.standard().Done() }
+func (c *callContext) Err() error                  { return c.standard().Err() }
+func (c *callContext) Value(key any) any           { return c.standard().Value(key) }
 
 // A waitContext is a callContext as the engine's waits see it. They call Err often and do not keep
 // it, so that alone does not count as a use.
@@ -124,7 +124,7 @@ func forWait(ctx context.Context) context.Context {
 
 func (c *waitContext) Err() error {
 	c.mu.Lock()
-	untouched := c.made == nil && c.cause == nil
+	untouched := c.std == nil && c.cause == nil
 	c.mu.Unlock()
 	if untouched { // a wait that lasts calls Done, and so sees the deadline
 		return nil

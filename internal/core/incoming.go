@@ -40,7 +40,7 @@ func (in Incoming) lock(buf mem.Buffer) (*activeMessage, error) {
 	err := buf.Err()
 	if in.message.generation != in.generation {
 		err = errHandlerReturned
-	} else if in.message.inline && buf.OnDevice() {
+	} else if in.message.asTask && buf.OnDevice() {
 		err = errInlineDevice
 	}
 	if err != nil {
@@ -94,7 +94,7 @@ func (in Incoming) Reply(ctx context.Context, data mem.Buffer) error {
 	}
 	reply := Send{Tag: m.call, Buffer: data}
 	switch replies := w.scopes.replies; {
-	case m.inline:
+	case m.asTask:
 		if !replies.sendUnqueued(sess, &reply) {
 			reply.Buffer = mem.Of(packed(data))
 			sess.activeIn.copied += data.Len()
@@ -130,7 +130,10 @@ func packed(buf mem.Buffer) []byte {
 
 // Fail answers a call with an error. It does nothing if the call has been answered.
 func (in Incoming) Fail(cause error) {
-	text := fmt.Sprint(cause)
+	text := "it gave no reason"
+	if cause != nil {
+		text = cause.Error()
+	}
 	m, err := in.lock(mem.Buffer{})
 	if err != nil {
 		return

@@ -11,6 +11,7 @@ import (
 	"github.com/tagwire/tagwire/endpoint"
 	"github.com/tagwire/tagwire/internal/fault"
 	"github.com/tagwire/tagwire/internal/rma"
+	"github.com/tagwire/tagwire/internal/sys/arena"
 	"github.com/tagwire/tagwire/tl/mem"
 )
 
@@ -22,12 +23,13 @@ type Region struct {
 	key    rma.Key
 	data   []byte
 	bounds rma.Bounds
+	unpin  func() // lets mem.Free have the memory
 
-	shares  list[share]      // one for each peer that may still reach it
-	waits   list[regionWait] // see Region.Wait
-	closed  bool
-	private chan struct{} // is closed once the region is, and has no shares
-	lost    error         // says which peer may still write to it
+	shares      list[share]      // one for each peer that may still reach it
+	waits       list[regionWait] // see Region.Wait
+	closed      bool
+	unreachable chan struct{} // is closed once the region is, and has no shares
+	lost        error         // says which peer may still write to it
 }
 
 // regions holds a worker's regions that have not been closed.
@@ -54,11 +56,12 @@ func (w *Worker) Expose(buf mem.Buffer, writable bool) (*Region, error) {
 		return nil, ErrWorkerClosed
 	}
 	w.regions.last++
-	r := &Region{worker: w, data: data, bounds: rma.BoundsOf(data, writable), private: make(chan struct{})}
+	r := &Region{worker: w, data: data, bounds: rma.BoundsOf(data, writable), unreachable: make(chan struct{})}
 	r.key = rma.Key{
 		Owner: w.config.ID.Uint64(), Number: w.regions.last, Secret: binary.LittleEndian.Uint64(secret[:]),
 		Len: len(data), Writable: writable,
 	}
+	r.unpin = arena.Pin(data)
 	w.regions.open[r.key.Number] = r
 	return r, nil
 }
@@ -73,16 +76,17 @@ func (r *Region) Close(ctx context.Context) error {
 	r.worker.Unlock()
 
 	select {
-	case <-r.private:
+	case <-r.unreachable:
 	case <-ctx.Done():
 		select {
-		case <-r.private:
+		case <-r.unreachable:
 		case <-time.After(cancelGrace): // a write that is under way takes far less, unless the writer is stopped
 		}
 	}
 
 	r.worker.Lock()
 	defer r.worker.Unlock()
+	r.unpin()
 	if sh := r.shares.first(); sh != nil {
 		return sh.session.errorf("closing a region: %w: %w", fault.Ended(ctx), endpoint.ErrBufferLost)
 	}
@@ -99,7 +103,7 @@ func (r *Region) beginClose() {
 		r.waits.first().finish(0, errRegionClosed)
 	}
 	if r.shares.empty() {
-		close(r.private)
+		close(r.unreachable)
 	}
 	for _, sh := range r.shares.appendTo(nil) {
 		sh.revoke()
@@ -110,7 +114,7 @@ func (r *Region) beginClose() {
 func (r *Region) dropShare(sh *share) {
 	sh.inRegion.leave()
 	if r.closed && r.shares.empty() {
-		close(r.private)
+		close(r.unreachable)
 	}
 }
 

@@ -24,10 +24,13 @@ func (sess *Session) emitAnnouncement(s *send, key []byte, onDevice bool) bool {
 		return false
 	}
 	s.node.leave()
-	s.begun()
+	s.noteBegun()
 	s.announced, s.number, s.machine = true, sess.out.next, rndv.NewSender(size, len(key) > 0)
 	sess.out.announced.Put(s.number, 0, s)
 	sess.out.next++
+	if s.scope.id <= wire.MaxScope || s.tag == 0 {
+		sess.out.needsConfirming = true
+	}
 	s.uncounted = true
 	sess.considerRails(size)
 	return true

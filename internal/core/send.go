@@ -93,6 +93,9 @@ func (sess *Session) sendEager(h tl.Header, data []byte) bool {
 	sess.accepted()
 	sess.credit.have -= cost
 	sess.traffic.sent(len(data))
+	if wire.KindOf(h) == wire.Eager || h.W1 == 0 {
+		sess.out.needsConfirming = true
+	}
 	sess.primary.markHot() // an answer is likely
 	return true
 }
@@ -224,7 +227,7 @@ func (sess *Session) sendQueuedEager(s *send) stepResult {
 	case !sess.sendEager(tl.Header{W0: s.scope.eagerWord, W1: s.tag, W2: s.immediateWord()}, sess.worker.join(s.headerBytes(), data)):
 		return linkFull
 	default:
-		s.begun()
+		s.noteBegun()
 		s.sent()
 	}
 	return progressed

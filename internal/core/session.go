@@ -61,14 +61,15 @@ type Session struct {
 
 // outgoing holds a session's pending sends.
 type outgoing struct {
-	refusal     error                // why new sends fail, once they do
-	pending     int                  // sends and accesses that were accepted and are not complete
-	next        uint64               // the number of the next announcement
-	queued      list[send]           // not begun, in order
-	announced   hashtab.Table[*send] // by transfer number
-	active      list[send]           // announced, with something to send or write
-	unflushed   list[send]           // wholly accepted by the link, maybe held there
-	unconfirmed list[send]           // delivered, in a session whose receiver confirms that
+	refusal         error                // why new sends fail, once they do
+	pending         int                  // sends and accesses that were accepted and are not complete
+	next            uint64               // the number of the next announcement
+	needsConfirming bool                 // some message has begun that is not a call or a reply
+	queued          list[send]           // not begun, in order
+	announced       hashtab.Table[*send] // by transfer number
+	active          list[send]           // announced, with something to send or write
+	unflushed       list[send]           // wholly accepted by the link, maybe held there
+	unconfirmed     list[send]           // delivered, in a session whose receiver confirms that
 }
 
 // incoming holds the messages that the peer has announced, and their receives.

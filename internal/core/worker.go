@@ -183,6 +183,7 @@ func (w *Worker) Close() {
 	}
 	for _, r := range w.regions.open {
 		r.beginClose()
+		r.unpin()
 	}
 	w.spareCalls, w.spareAccesses, w.spareAnswers, w.joined = request.Pool{}, request.Pool{}, nil, nil
 	w.budget.spare = [sizeClasses]spares[message]{}

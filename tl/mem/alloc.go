@@ -39,7 +39,7 @@ func Alloc[T any](n int) ([]T, error) {
 }
 
 // Free releases the whole allocation that starts where s starts. It returns an
-// error if [Alloc] made no such allocation or it has been freed. Freeing nil,
+// error if [Alloc] made no such allocation, it has been freed, or it is exposed as a region. Freeing nil,
 // which is what Alloc returns for no elements, does nothing.
 //
 // No operation may be using the memory, and a later use crashes the program.

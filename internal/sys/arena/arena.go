@@ -23,6 +23,7 @@ type region struct {
 	mapping []byte      // pages, and one more for the mark; nil if it cannot be shared
 	offset  int64       // in the file
 	retired atomic.Bool // its range of the file must not be used again
+	pins    atomic.Int32
 }
 
 var arena struct {
@@ -84,6 +85,8 @@ func removeRegion(b []byte) (*region, error) {
 		return nil, errors.New("the slice has no capacity, so it is not the start of an allocation")
 	case offset != 0:
 		return nil, fmt.Errorf("the slice starts %d bytes into its allocation; free the slice that Alloc returned", offset)
+	case r.pins.Load() > 0:
+		return nil, errors.New("peers can still reach it; close its region first")
 	}
 	arena.regions.Store(arena.regions.Load().remove(address(r.pages)))
 	return r, nil
@@ -108,6 +111,16 @@ func Retire(b []byte) {
 	if r, _ := find(b); r != nil {
 		r.retired.Store(true)
 	}
+}
+
+// Pin makes Free refuse the allocation that holds b, if there is one, until unpin is first called.
+func Pin(b []byte) (unpin func()) {
+	r, _ := find(b)
+	if r == nil || len(b) == 0 {
+		return func() {}
+	}
+	r.pins.Add(1)
+	return sync.OnceFunc(func() { r.pins.Add(-1) })
 }
 
 // find returns the region that holds all of b, or nil, and b's offset in it.

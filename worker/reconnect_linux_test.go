@@ -71,7 +71,7 @@ func TestSilentRailIsDroppedAndUsedAgainOnceItIsBack(t *testing.T) {
 	onSecondLink := func(rail string) bool { return strings.HasPrefix(rail, "10.1.") }
 	links[1].Cut()
 	report := streamOnce(sender)
-	assert.Regexp(t, `the rail 10\.1\..* has fallen silent|newer connection`, report.LastReconnect)
+	assert.Regexp(t, `the rail 10\.1\..* has fallen silent`, report.LastReconnect)
 	assert.False(t, slices.ContainsFunc(report.Rails, onSecondLink), report.Rails)
 
 	links[1].Restore()

@@ -28,7 +28,10 @@ const (
 	returnInterval = 2 * time.Second
 )
 
-var errSessionGone = errors.New("it has ended the connection")
+var (
+	errSessionGone = errors.New("it has ended the connection")
+	errRouteIsBack = errors.New("the first route works again")
+)
 
 // Reconnect implements [core.Reconnector].
 func (r *reconnector) Reconnect(ctx context.Context, c *core.Session, loss core.Loss) {
@@ -97,7 +100,7 @@ func (s *search) tryEachLane(ctx context.Context) error {
 	var failures noLane
 	for _, l := range s.lanes {
 		attempt, cancel := context.WithTimeout(ctx, firstTimeout<<(s.timeouts%4))
-		err := s.dial(attempt, l, s.candidates())
+		err := s.dial(attempt, l, s.candidates(), s.loss.Cause)
 		if attempt.Err() != nil {
 			s.timeouts++
 		}
@@ -195,8 +198,8 @@ func refused(err error) bool {
 	return tcpnet.Refused(err) || errors.Is(err, tl.ErrNotHere) || errors.Is(err, handshake.ErrIdentity) || errors.Is(err, handshake.ErrForeign)
 }
 
-// dial tries to give the session a link on one lane.
-func (r *reconnector) dial(ctx context.Context, l *lane, candidates []string) error {
+// dial tries to give the session a link on one lane, and tells the peer why.
+func (r *reconnector) dial(ctx context.Context, l *lane, candidates []string, why error) error {
 	to := r.peer
 	to.key, to.resuming, to.candidates = r.key, true, candidates
 	address, _ := to.addressOn(l)
@@ -204,7 +207,7 @@ func (r *reconnector) dial(ctx context.Context, l *lane, candidates []string) er
 	if err != nil {
 		return err
 	}
-	return r.worker.wireUp(ctx, candidate{conn: conn, lane: l, hello: hello, dialed: true, resuming: true, reconnector: r})
+	return r.worker.wireUp(ctx, candidate{conn: conn, lane: l, hello: hello, dialed: true, resuming: true, reconnector: r, refusals: noLane{{Lane: l.name, Err: why}}})
 }
 
 // Resumed implements [core.Reconnector]. If the session is off its first route, which was the
@@ -218,7 +221,7 @@ func (r *reconnector) Resumed(ctx context.Context, _ *core.Session) {
 	w.dialing.Go(func() {
 		for sleep(ctx, returnInterval) {
 			attempt, cancel := context.WithTimeout(ctx, returnInterval)
-			err := r.dial(attempt, first.lane, []string{first.remote.String()})
+			err := r.dial(attempt, first.lane, []string{first.remote.String()}, errRouteIsBack)
 			cancel()
 			if err != nil {
 				w.config.logger.Debug("the first route is still unusable", "peer", r.peer.id, "lane", first.lane.name, "error", err)

@@ -102,7 +102,7 @@ func (w *Worker) wireUp(ctx context.Context, o candidate) error {
 		Lane: o.lane.name, Costs: o.lane.open.Costs(), Liveness: o.hello.Liveness, Refusals: o.refusals, Name: route.String(),
 		Devices: devices, SameUser: o.user.Same(), AskRails: w.railStarter(o),
 	}
-	if gpuLane != nil && !devices && !slices.ContainsFunc(o.refusals, func(r *endpoint.LaneError) bool { return r.Lane == gpuLane.name }) {
+	if gpuLane != nil && !devices && !o.resuming && !slices.ContainsFunc(o.refusals, func(r *endpoint.LaneError) bool { return r.Lane == gpuLane.name }) {
 		a.Refusals = slices.Insert(o.refusals, 0, &endpoint.LaneError{Lane: gpuLane.name, Err: errPeerLacksLane})
 	}
 	o.lane.linked.Store(true)

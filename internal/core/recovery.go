@@ -1,7 +1,6 @@
 package core
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,7 +22,7 @@ import (
 // resendLimits leave room for a full window of credit.
 var resendLimits = resend.Limits{Kept: maxWindow, Unreported: 1 << 20}
 
-var errReplaced = errors.New("a better or newer connection has been made")
+var errReplaced = errors.New("the peer has made a new connection")
 
 // A Reconnector finds new links for a session. Its methods are called under the lock, and must not wait.
 type Reconnector interface {
@@ -218,7 +217,8 @@ func (sess *Session) linkClosed(rc *recovery, exposures []*exposure, err error) 
 	}
 }
 
-// Replace gives the session a link in place of those that it has. It takes the link over whatever happens.
+// Replace gives the session a link in place of those that it has. It takes the link over whatever
+// happens. The attachment's first refusal says why the link was dialed.
 func (sess *Session) Replace(a Attachment) {
 	rc := sess.recovery
 	if sess.ended != nil {
@@ -226,7 +226,7 @@ func (sess *Session) Replace(a Attachment) {
 		return
 	}
 	if _, broken := sess.primary.link.(noLink); !broken {
-		sess.cut(cmp.Or(sess.stallError(), errReplaced))
+		sess.cut(errReplaced)
 	}
 	rc.endSearch()
 	rc.dropNext(sess.worker)
@@ -234,7 +234,12 @@ func (sess *Session) Replace(a Attachment) {
 		rc.next = &a
 		return
 	}
-	rc.last = fmt.Sprintf("%s took over from %s: %v", a.Name, rc.name, rc.cause)
+	// A link that the peer has given up just ends, so the reason is the one that its dialer gives.
+	cause := rc.cause
+	if len(a.Refusals) > 0 && (errors.Is(cause, errReplaced) || errors.Is(cause, errHungUp)) {
+		cause = a.Refusals[0].Err
+	}
+	rc.last = fmt.Sprintf("%s took over from %s: %v", a.Name, rc.name, cause)
 	rc.name = a.Name
 	sess.primary.detach()
 	if sess.install(&a) {

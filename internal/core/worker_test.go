@@ -20,7 +20,7 @@ func TestALossIsReportedAfterItsPeerIsForgotten(t *testing.T) {
 
 	gone := errors.New("gone")
 	lossy := w.Open(tagmatch.PeerIDFrom(1))
-	lossy.traffic.sent(8)
+	lossy.out.needsConfirming = true
 	lossy.Fail(gone)
 	for i := range uint64(maxEnded) {
 		w.Open(tagmatch.PeerIDFrom(2 + i)).Fail(gone)

@@ -24,7 +24,7 @@ func setEnv(t *testing.T, vars map[string]string) {
 
 var defaults = Values{
 	EagerLimit: -1, Rendezvous: "auto", UnexpectedLimit: 64 << 20,
-	Liveness: 30 * time.Second, ConnectTimeout: 30 * time.Second, Spin: -1, Algorithm: "auto",
+	Liveness: 30 * time.Second, ConnectTimeout: 30 * time.Second, Reconnect: true, Spin: -1, Algorithm: "auto",
 	Streams: 1, Paths: 1, Rank: -1, Size: -1, LocalRank: -1,
 }
 
@@ -51,7 +51,7 @@ func TestEverySettingIsRead(t *testing.T) {
 	vars := map[string]string{
 		"TAGWIRE_LANES": "TCP, shm;tcp self", "TAGWIRE_SECRET": ` "Open" `, "TAGWIRE_EAGER_LIMIT": "0",
 		"TAGWIRE_RENDEZVOUS": "'Read'", "TAGWIRE_PIECE_SIZE": "256k", "TAGWIRE_UNEXPECTED_LIMIT": "0",
-		"TAGWIRE_LIVENESS": "OFF", "TAGWIRE_CONNECT_TIMEOUT": "2 min", "TAGWIRE_SPIN": "50us", "TAGWIRE_DEBUGGER": "No",
+		"TAGWIRE_LIVENESS": "OFF", "TAGWIRE_CONNECT_TIMEOUT": "2 min", "TAGWIRE_SPIN": "50us", "TAGWIRE_DEBUGGER": "No", "TAGWIRE_RECONNECT": "off",
 		"TAGWIRE_ALGORITHM": " Ring", "TAGWIRE_REPRODUCIBLE": "Yes", "TAGWIRE_ENCRYPT": "ON", "TAGWIRE_HOST": "node 7",
 		"TAGWIRE_STREAMS": " 4", "TAGWIRE_PATHS": "All", "TAGWIRE_RDMA_DEVICES": "MLX5_1:2, mlx5_0", "TAGWIRE_NVLINK_FORWARDING": "On",
 		"TAGWIRE_INTERFACES": "eth0", "TAGWIRE_PORTS": "7-9", "TAGWIRE_ADVERTISE": "gate", "TAGWIRE_TRAFFIC_CLASS": "8", "TAGWIRE_SOCKET_DIR": os.TempDir(),

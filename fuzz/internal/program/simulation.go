@@ -47,7 +47,7 @@ type simulation struct {
 
 func (s *simulation) options() []worker.Option {
 	// A spin would wait for a clock that stands still.
-	return append(s.network.Options(), worker.WithSetting("SPIN", "0"), worker.WithSetting("LIVENESS", "off"))
+	return append(s.network.Options(), worker.WithSetting("SPIN", "0"), worker.WithSetting("LIVENESS", "off"), worker.WithSetting("RECONNECT", "off"))
 }
 
 func (s *simulation) connected(r *run) {

@@ -4,7 +4,8 @@
 // The worker matches receives with messages and keeps the memory budget. A session speaks
 // the protocol of package wire with one peer: it sends eager messages while it has credit,
 // drives the state machines of package rndv for the rest, watches the peer's liveness, and
-// closes in step with it. Its frames travel on paths, each of which is one link.
+// closes in step with it. Its frames travel on paths, each of which is one link. On a network it
+// replaces paths that are lost; recovery.go says how.
 //
 // Everything here is guarded by the lock of the worker's engine, and no method takes that
 // lock unless it says so. Calls that may block, such as a link's Close, go to the worker's

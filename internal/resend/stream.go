@@ -16,6 +16,10 @@ type Limits struct {
 	Unreported int
 }
 
+// minReported is the least that a frame counts towards an Ack. It keeps the peer's copies of short
+// frames few enough to stay in its cache.
+const minReported = 256
+
 // A Stream is one side's state for both directions.
 type Stream struct {
 	limits Limits
@@ -97,7 +101,7 @@ func (s *Stream) Sent(h tl.Header, body []byte) {
 // Received counts a frame with a body of n bytes, and reports whether an Ack is now due.
 func (s *Stream) Received(n int) bool {
 	s.received++
-	s.unreported += Overhead + n
+	s.unreported += max(Overhead+n, minReported)
 	s.owesAck = s.owesAck || s.unreported >= s.limits.Unreported
 	return s.owesAck
 }

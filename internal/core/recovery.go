@@ -199,7 +199,8 @@ func (sess *Session) linkClosed(rc *recovery, exposures []*exposure, err error) 
 	for _, x := range exposures {
 		x.revoking = false
 		if stopped {
-			x.key = x.key[:0]
+			x.memory.Revoke(x.key) // a link that has closed leaves nothing to finish
+			x.memory, x.key = nil, x.key[:0]
 		}
 	}
 	rc.closing = false

@@ -42,7 +42,7 @@ func (sess *Session) suspendExposures() (suspended []*exposure) {
 	suspend := func(x *exposure) {
 		x.dropRegistration(sess)
 		if x.exposed() && x.memory != nil {
-			x.memory, x.revoking = nil, true
+			x.revoking = true
 			suspended = append(suspended, x)
 		}
 	}

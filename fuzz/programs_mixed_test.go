@@ -32,23 +32,26 @@ func onAdapter(seed uint64, ops ...program.Op) program.Program {
 	}
 }
 
-// TestMixedProgramsSurviveEachFailure fails each lane operation in turn. Strided buffers go by
-// frames, so the keys are renewed while such accesses are under way.
+// mixedScript has each sort of access, and a call. Strided buffers go by frames, so the keys are
+// renewed while such accesses are under way.
+var mixedScript = []program.Op{
+	{Kind: program.Put, At: 1, Size: 1500},
+	{Kind: program.Get, At: 1, Slot: 1, Size: 9000, Memory: program.Strided},
+	{Kind: program.Flush, At: 1},
+	{Kind: program.Settle},
+	{Kind: program.PutSignal, At: 1, Size: 700},
+	{Kind: program.FetchAdd, At: 1},
+	{Kind: program.Call, At: 1, Handler: program.OnGoroutine, HeaderLen: 8, Size: 1500, ReplyLen: 1500},
+	{Kind: program.Settle},
+	{Kind: program.Get, At: 1, Size: 1500},
+	{Kind: program.Put, At: 1, Slot: 1, Size: 1500},
+	{Kind: program.CloseRegion},
+	{Kind: program.CloseRemote, At: 1},
+}
+
+// TestMixedProgramsSurviveEachFailure fails each lane operation in turn.
 func TestMixedProgramsSurviveEachFailure(t *testing.T) {
-	p := onAdapter(1,
-		program.Op{Kind: program.Put, At: 1, Size: 1500},
-		program.Op{Kind: program.Get, At: 1, Slot: 1, Size: 9000, Memory: program.Strided},
-		program.Op{Kind: program.Flush, At: 1},
-		program.Op{Kind: program.Settle},
-		program.Op{Kind: program.PutSignal, At: 1, Size: 700},
-		program.Op{Kind: program.FetchAdd, At: 1},
-		program.Op{Kind: program.Call, At: 1, Handler: program.OnGoroutine, HeaderLen: 8, Size: 1500, ReplyLen: 1500},
-		program.Op{Kind: program.Settle},
-		program.Op{Kind: program.Get, At: 1, Size: 1500},
-		program.Op{Kind: program.Put, At: 1, Slot: 1, Size: 1500},
-		program.Op{Kind: program.CloseRegion},
-		program.Op{Kind: program.CloseRemote, At: 1},
-	)
+	p := onAdapter(1, mixedScript...)
 	for p.FailAt = 1; ; p.FailAt += programBudget(1, 3) {
 		_, network, err := p.Simulate(t)
 		require.NoError(t, err, "the program: %v", p)

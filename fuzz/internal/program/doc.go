@@ -12,5 +12,6 @@
 //
 // [Program.Run] uses a registered lane. [Program.Simulate] uses package simlane under
 // fake time, where a hang shows at once. A run there repeats exactly, unless the program
-// is mixed: handlers and blocking calls have goroutines, which Go schedules.
+// is mixed or its sessions reconnect: handlers, blocking calls and dials have goroutines,
+// which Go schedules.
 package program

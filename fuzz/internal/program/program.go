@@ -80,6 +80,11 @@ type Program struct {
 	Mixed bool
 	// FailAt is the number, from 1, of the lane operation that fails in a simulation.
 	FailAt int
+	// Reconnects lets a simulation's sessions outlive their links, so that a cut excuses no error.
+	// Cut then breaks every link.
+	Reconnects bool
+	// Cuts has the count of lane operations before each one that cuts its link, in a simulation.
+	Cuts []int
 	// Prepare, if set, is given each endpoint before the first operation.
 	Prepare func(*endpoint.Endpoint)
 }
@@ -205,6 +210,14 @@ func (p Program) Deterministic() Program {
 	return p
 }
 
+// AcrossCuts returns p for sessions that outlive their links, which are cut after each count of
+// lane operations.
+func (p Program) AcrossCuts(counts ...int) Program {
+	p.Reconnects, p.Cuts, p.Network.Delays = true, counts, true
+	p.FailAt = 0 // a revocation that fails ends any session
+	return p
+}
+
 func (op Op) String() string {
 	switch op.Kind {
 	case Send, SyncSend:
@@ -235,7 +248,7 @@ func (op Op) String() string {
 
 func (p Program) String() string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "%d workers, %+v, %+v, failing at %d", p.Workers, p.Settings, p.Network, p.FailAt)
+	fmt.Fprintf(&b, "%d workers, %+v, %+v, failing at %d, cuts %v", p.Workers, p.Settings, p.Network, p.FailAt, p.Cuts)
 	for _, op := range p.Ops {
 		fmt.Fprintf(&b, "\n\t%v", op)
 	}

@@ -16,6 +16,9 @@ const (
 	longPause = time.Second
 	// maxTurns ends a wait in which the workers stay busy and get nowhere.
 	maxTurns = 1 << 20
+	// maxPauses outlasts the liveness limit. It ends a wait of sessions that reconnect, whose
+	// heartbeats and probes never let the network rest.
+	maxPauses = 45
 )
 
 // Simulate is Run on a simulated network, which it also returns. A goroutine that the
@@ -24,7 +27,7 @@ func (p Program) Simulate(t *testing.T) (matches []Match, network *simlane.Netwo
 	t.Helper()
 	synctest.Test(t, func(*testing.T) {
 		network = simlane.New(p.Network)
-		s := &simulation{network: network, failAt: p.FailAt, rand: rand.New(rand.NewPCG(p.Network.Seed, 1<<32))}
+		s := &simulation{network: network, program: p, rand: rand.New(rand.NewPCG(p.Network.Seed, 1<<32))}
 		matches, err = p.execute(s)
 		if err == nil {
 			err = network.Audit()
@@ -38,16 +41,21 @@ func (p Program) Simulate(t *testing.T) (matches []Match, network *simlane.Netwo
 // goroutines are blocked. Time is fake, and no two workers' timers fire together.
 type simulation struct {
 	network *simlane.Network
-	failAt  int
+	program Program
 	rand    *rand.Rand
 	run     *run
 	workers []*core.Worker
 	idle    int // long pauses since anything happened in the present wait
+	pauses  int // in the present wait
 }
 
 func (s *simulation) options() []worker.Option {
 	// A spin would wait for a clock that stands still.
-	return append(s.network.Options(), worker.WithSetting("SPIN", "0"), worker.WithSetting("LIVENESS", "off"), worker.WithSetting("RECONNECT", "off"))
+	options := append(s.network.Options(), worker.WithSetting("SPIN", "0"))
+	if s.program.Reconnects {
+		return append(options, worker.WithSetting("LIVENESS", "30s"), worker.WithSetting("RECONNECT", "on"))
+	}
+	return append(options, worker.WithSetting("LIVENESS", "off"), worker.WithSetting("RECONNECT", "off"))
 }
 
 func (s *simulation) connected(r *run) {
@@ -55,9 +63,10 @@ func (s *simulation) connected(r *run) {
 	for a := range r.workers {
 		s.workers = append(s.workers, core.SessionOf(r.endpoints[a][(a+1)%len(r.workers)]).Worker())
 	}
-	if s.failAt > 0 {
-		s.network.FailAfter(s.failAt - 1)
+	if s.program.FailAt > 0 {
+		s.network.FailAfter(s.program.FailAt - 1)
 	}
+	s.network.CutAfter(s.program.Cuts)
 }
 
 // drive has a worker poll once, as Test does, or hand off to its background goroutine, as a
@@ -99,7 +108,7 @@ func (s *simulation) pause() {
 
 func (s *simulation) advance(turn int) bool {
 	if turn == 0 {
-		s.idle = 0
+		s.idle, s.pauses = 0, 0
 	}
 	defer s.quiesce()
 	if len(s.workers) > 0 && s.rand.IntN(4) == 0 {
@@ -114,7 +123,11 @@ func (s *simulation) advance(turn int) bool {
 	if s.idle == 1 {
 		s.sleep()
 	} else {
+		s.pauses++
 		s.pause()
+	}
+	if s.program.Reconnects {
+		return s.pauses < maxPauses
 	}
 	return s.idle < 4
 }
@@ -130,9 +143,15 @@ func (s *simulation) done(r *record) bool {
 // linkNumber follows the order in which a run connects its workers.
 func linkNumber(a, b int) int { return max(a, b)*(max(a, b)-1)/2 + min(a, b) }
 
-func (s *simulation) isCut(a, b int) bool { return s.network.IsCut(linkNumber(a, b)) }
+func (s *simulation) isCut(a, b int) bool {
+	return !s.program.Reconnects && s.network.IsCut(linkNumber(a, b))
+}
 
 func (s *simulation) cutLink(a, b int) bool {
-	s.network.Cut(linkNumber(a, b))
+	if s.program.Reconnects {
+		s.network.CutAll()
+	} else {
+		s.network.Cut(linkNumber(a, b))
+	}
 	return true
 }

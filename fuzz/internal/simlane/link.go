@@ -40,6 +40,7 @@ type entry struct {
 // it is in both while it has partly arrived.
 type link struct {
 	network  *Network
+	lane     string
 	index    int
 	peer     *link
 	streams  []*link // for its bulk frames
@@ -78,7 +79,7 @@ func (l *link) hasRoom() bool {
 
 // fails counts an operation, and cuts the link if it is the one to fail.
 func (l *link) fails() bool {
-	if l.network.failsNow() {
+	if l.failsNow() {
 		l.sever()
 	}
 	return l.cut
@@ -87,6 +88,9 @@ func (l *link) fails() bool {
 func (l *link) Send(h tl.Header, body []byte) bool {
 	l.network.mu.Lock()
 	defer l.network.unlock()
+	if len(body) > l.network.maxBody(l.owner.lane) {
+		l.violation("sent a body that is too long")
+	}
 	l.wantsRoom = l.stalled || !l.hasRoom() || len(l.held) >= l.network.config.Window
 	if l.wantsRoom {
 		return false
@@ -187,6 +191,9 @@ func (l *link) Arm() bool {
 }
 
 func (l *link) Close() error {
+	if l.owner == l {
+		l.network.delay() // its transfers, and the peer's, go on meanwhile
+	}
 	l.network.mu.Lock()
 	defer l.network.unlock()
 	l.note("close", tl.Header{}, 0)

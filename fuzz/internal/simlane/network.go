@@ -25,6 +25,12 @@ type Config struct {
 	// Adapter is for a Mover. Evict then never refuses, and the bytes of a write that has failed
 	// may still arrive until its key has been revoked.
 	Adapter bool
+	// Registrar has links register some buffers before they expose them.
+	Registrar bool
+	// Delays makes a dial, a registration and the closing of a link each wait for a step.
+	Delays bool
+	// SecondLane gives the workers a worse lane too. It has no remote memory, and a longer MaxBody.
+	SecondLane bool
 }
 
 // A Network holds the links between some workers. They are numbered from 0 in the
@@ -38,6 +44,9 @@ type Network struct {
 	ends       []*link // two for each link, the dialer's first
 	operations int
 	failAt     int
+	cutAt      []int // the operations to come that cut their links, in order
+	delayed    []chan struct{}
+	registered int // buffers that have been neither exposed nor released
 	violations []error
 }
 
@@ -47,10 +56,17 @@ func New(c Config) *Network {
 	return &Network{config: c, stir: make(chan struct{}, 1), rand: rand.New(rand.NewPCG(c.Seed, 0))}
 }
 
-func (n *Network) costs() tl.Costs {
-	c := tl.Costs{Latency: 250 * time.Nanosecond, Bandwidth: 1e9, MaxBody: n.config.MaxBody}
+func (n *Network) maxBody(lane string) int {
+	if lane == SecondName {
+		return 4 * n.config.MaxBody
+	}
+	return n.config.MaxBody
+}
+
+func (n *Network) costs(lane string) tl.Costs {
+	c := tl.Costs{Latency: 250 * time.Nanosecond, Bandwidth: 1e9, MaxBody: n.maxBody(lane)}
 	c.OneSidedCopies = !n.config.Mover || n.config.Seed%2 == 0
-	if n.config.OneSided {
+	if n.config.OneSided && lane == Name {
 		c.OneSidedBandwidth = 4e9
 	}
 	return c
@@ -60,7 +76,7 @@ func (n *Network) costs() tl.Costs {
 func (n *Network) Step() bool {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	var events []func()
+	events := n.delayEvents()
 	for _, l := range n.streams() {
 		events = l.events(events)
 	}
@@ -124,9 +140,34 @@ func (n *Network) Failed() bool {
 	return n.failAt > 0 && n.operations >= n.failAt
 }
 
-// failsNow counts an operation, and reports whether it is the one to fail.
-func (n *Network) failsNow() bool {
+// CutAfter has some operations cut their links. Each count is of the operations that work before
+// the next cut.
+func (n *Network) CutAfter(counts []int) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	at := n.operations
+	for _, count := range counts {
+		at += count + 1
+		n.cutAt = append(n.cutAt, at)
+	}
+}
+
+// CutsLeft returns how many of the operations that CutAfter chose have not been reached.
+func (n *Network) CutsLeft() int {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return len(n.cutAt)
+}
+
+// failsNow counts an operation, cuts the link if that is due, and reports whether the operation
+// is the one to fail.
+func (l *link) failsNow() bool {
+	n := l.network
 	n.operations++
+	if len(n.cutAt) > 0 && n.cutAt[0] == n.operations {
+		n.cutAt = n.cutAt[1:]
+		l.sever()
+	}
 	return n.operations == n.failAt
 }
 
@@ -135,6 +176,25 @@ func (n *Network) Cut(number int) {
 	n.mu.Lock()
 	defer n.unlock()
 	n.ends[2*number].sever()
+}
+
+// CutAll breaks every link that there is now.
+func (n *Network) CutAll() {
+	n.mu.Lock()
+	defer n.unlock()
+	for i := 0; i < len(n.ends); i += 2 {
+		n.ends[i].sever()
+	}
+}
+
+// Lanes returns the name of each link's lane.
+func (n *Network) Lanes() (names []string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for i := 0; i < len(n.ends); i += 2 {
+		names = append(names, n.ends[i].lane)
+	}
+	return names
 }
 
 // IsCut reports whether a link has been cut.
@@ -162,6 +222,9 @@ func (n *Network) Audit() error {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	err := errors.Join(n.violations...)
+	if n.registered != 0 {
+		err = errors.Join(err, fmt.Errorf("%d registrations were neither used nor released", n.registered))
+	}
 	for _, l := range n.ends {
 		if !l.closed {
 			err = errors.Join(err, fmt.Errorf("%v was never closed", l))

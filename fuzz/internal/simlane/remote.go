@@ -4,12 +4,13 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/tagwire/tagwire/tl"
 	"github.com/tagwire/tagwire/tl/mem"
 )
 
-// A key is keyBase plus the index of its exposure.
+// A key is keyBase, plus 2^16 times the index of its end, plus the index of its exposure.
 const keyBase = 0x5117_1a9e << 32
 
 var (
@@ -30,24 +31,29 @@ type exposure struct {
 
 // injectFault counts a one-sided operation, and reports whether it fails.
 func (l *link) injectFault() bool {
-	return l.network.failsNow() || l.network.config.Flaky && l.rand.IntN(faultOdds) == 0
+	return l.failsNow() || l.network.config.Flaky && l.rand.IntN(faultOdds) == 0
 }
 
 func (l *link) Expose(key []byte, buf mem.Buffer, access tl.Access) ([]byte, bool) {
 	l.network.mu.Lock()
 	defer l.network.mu.Unlock()
+	if l.closed {
+		l.violation("exposed a buffer after it had closed")
+	}
 	if l.injectFault() {
 		l.note("refuse to expose", tl.Header{}, buf.Len())
 		return key, false
 	}
 	l.note("expose", tl.Header{}, buf.Len())
 	l.exposures = append(l.exposures, exposure{buf: buf, access: access})
-	return binary.LittleEndian.AppendUint64(key, keyBase+uint64(len(l.exposures)-1)), true
+	return binary.LittleEndian.AppendUint64(key, l.firstKey()+uint64(len(l.exposures)-1)), true
 }
+
+func (l *link) firstKey() uint64 { return keyBase + uint64(l.index)<<16 }
 
 func (l *link) exposure(key []byte) *exposure {
 	if len(key) == 8 {
-		if i := binary.LittleEndian.Uint64(key) - keyBase; i < uint64(len(l.exposures)) {
+		if i := binary.LittleEndian.Uint64(key) - l.firstKey(); i < uint64(len(l.exposures)) {
 			return &l.exposures[i]
 		}
 	}
@@ -89,7 +95,7 @@ func (l *link) revokeEvents(events []func()) []func() {
 			events = append(events, func() {
 				l.note("finish revoking", tl.Header{}, x.buf.Len())
 				var err error
-				if l.network.failsNow() {
+				if l.failsNow() {
 					l.sever()
 					err = errRevoke
 				}
@@ -130,6 +136,9 @@ func (l *link) StopTransfer(done tl.Completion) {
 // target returns the peer's exposure that allows a transfer, or nil.
 func (l *link) target(t tl.Transfer) *exposure {
 	x := l.peer.exposure(t.Key)
+	if x == nil && slices.ContainsFunc(l.network.ends, func(end *link) bool { return end.closed && end.exposure(t.Key) != nil }) {
+		l.violation("used the key of a link that has closed")
+	}
 	if x == nil || x.access != t.Access || min(t.LocalOffset, t.RemoteOffset, t.Len) < 0 ||
 		t.Len > min(t.Local.Len()-t.LocalOffset, x.buf.Len()-t.RemoteOffset) {
 		return nil

@@ -119,6 +119,7 @@ var order = []string{
 	"internal/test/explore",
 	"internal/test/golden",
 	"internal/test/netlab",
+	"internal/test/netns",
 	"internal/test/cudatest",
 	"internal/test/testenv",
 	"internal/test/doctest",

@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/tagwire/tagwire/internal/test/netns"
 	"github.com/tagwire/tagwire/internal/test/testenv"
 )
 
@@ -16,7 +17,7 @@ import (
 // methods fail the test on any error, and are for the test's goroutine.
 type Host struct {
 	tb     testing.TB
-	spaces namespaces
+	spaces netns.Set
 }
 
 // NewHost makes a host with the given host name, which need not be unique.
@@ -27,11 +28,11 @@ func NewHost(tb testing.TB, name string) *Host {
 			testenv.Skip(tb, "test hosts need iproute2, nftables and util-linux: %v", err)
 		}
 	}
-	spaces, err := newNamespaces(name)
+	spaces, err := netns.New(name)
 	if err != nil {
 		testenv.Skip(tb, "test hosts need Linux and the right to make namespaces: %v", err)
 	}
-	tb.Cleanup(spaces.close)
+	tb.Cleanup(spaces.Close)
 	h := &Host{tb: tb, spaces: spaces}
 	// Otherwise an IPv6 address is unusable for its first second.
 	h.Sysctl("net/ipv6/conf/default/accept_dad", "0")
@@ -51,14 +52,7 @@ func (h *Host) Start(role *testenv.Role, env ...string) *testenv.Process {
 // Enter changes a command that has not started so that it runs on the host.
 func (h *Host) Enter(cmd *exec.Cmd) {
 	h.tb.Helper()
-	nsenter, err := exec.LookPath("nsenter")
-	require.NoError(h.tb, err)
-	args := []string{nsenter, "--wd=."}
-	for _, option := range kinds {
-		args = append(args, "--"+option+"="+h.spaces.path(option))
-	}
-	cmd.Args = append(append(args, "--", cmd.Path), cmd.Args[1:]...)
-	cmd.Path = nsenter
+	require.NoError(h.tb, h.spaces.Enter(cmd))
 }
 
 // Do calls f on a thread that is on the host. Sockets that f opens stay there,
@@ -66,21 +60,15 @@ func (h *Host) Enter(cmd *exec.Cmd) {
 // anything that has its own, as a worker does, needs Start.
 func (h *Host) Do(f func() error) {
 	h.tb.Helper()
-	require.NoError(h.tb, h.spaces.do(f))
+	require.NoError(h.tb, h.spaces.Do(f))
 }
 
 // Run runs a program on the host with the given input, and returns its output.
 func (h *Host) Run(input, program string, args ...string) string {
 	h.tb.Helper()
-	cmd := exec.Command(program, args...)
-	cmd.Stdin = strings.NewReader(input)
-	var output []byte
-	err := h.spaces.do(func() (err error) {
-		output, err = cmd.CombinedOutput()
-		return err
-	})
-	require.NoError(h.tb, err, "%s\n%s\n%s", cmd, input, output)
-	return string(output)
+	output, err := h.spaces.Run(input, program, args...)
+	require.NoError(h.tb, err)
+	return output
 }
 
 // IP runs commands of ip(8), such as "route add default via 10.0.0.1".
@@ -119,5 +107,5 @@ func (h *Host) Sysctl(name, value string) {
 // Replace gives an existing file, such as /etc/hosts, other contents on this host.
 func (h *Host) Replace(path, contents string) {
 	h.tb.Helper()
-	h.Do(func() error { return mountOver(path, contents) })
+	require.NoError(h.tb, h.spaces.Replace(path, contents))
 }

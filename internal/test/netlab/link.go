@@ -30,7 +30,7 @@ func Connect(a, b *Host, device, addrsOfA, addrsOfB string) *Link {
 
 func newLink(a, b end) *Link {
 	a.tb.Helper()
-	a.IP(fmt.Sprintf("link add %s type veth peer name %s netns %s", a.device, b.device, b.spaces.path("net")))
+	a.IP(fmt.Sprintf("link add %s type veth peer name %s netns %s", a.device, b.device, b.spaces.NetPath()))
 	return &Link{[2]end{a, b}}
 }
 

@@ -1,4 +1,4 @@
-package netlab
+package netns
 
 import (
 	"errors"
@@ -9,8 +9,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func newNamespaces(hostname string) (namespaces, error) {
-	n := namespaces{}
+// New makes a network, a UTS and a mount namespace. It needs root.
+func New(hostname string) (Set, error) {
+	s := Set{map[string]*os.File{}}
 	err := onTemporaryThread(func() error {
 		if err := unix.Unshare(unix.CLONE_NEWNET | unix.CLONE_NEWUTS | unix.CLONE_NEWNS); err != nil {
 			return os.NewSyscallError("unshare", err)
@@ -24,26 +25,26 @@ func newNamespaces(hostname string) (namespaces, error) {
 			if err != nil {
 				return err
 			}
-			n[kind] = file
+			s.files[kind] = file
 		}
 		return os.NewSyscallError("sethostname", unix.Sethostname([]byte(hostname)))
 	})
 	if err != nil {
-		n.close()
-		return nil, err
+		s.Close()
+		return Set{}, err
 	}
-	return n, nil
+	return s, nil
 }
 
-// do calls f inside the namespaces, or not at all.
-func (n namespaces) do(f func() error) error {
+// Do calls f inside the namespaces, or not at all.
+func (s Set) Do(f func() error) error {
 	return onTemporaryThread(func() error {
 		// Threads that share a root folder cannot differ in their mounts.
 		if err := unix.Unshare(unix.CLONE_FS); err != nil {
 			return os.NewSyscallError("unshare", err)
 		}
 		for _, kind := range kinds {
-			if err := unix.Setns(int(n[kind].Fd()), 0); err != nil {
+			if err := unix.Setns(int(s.files[kind].Fd()), 0); err != nil {
 				return os.NewSyscallError("setns", err)
 			}
 		}
@@ -67,6 +68,11 @@ func onTemporaryThread(f func() error) error {
 		err = f()
 	}()
 	return <-result
+}
+
+// Replace gives an existing file other contents, in these namespaces only.
+func (s Set) Replace(path, contents string) error {
+	return s.Do(func() error { return mountOver(path, contents) })
 }
 
 // mountOver mounts a nameless file with the given contents over path.

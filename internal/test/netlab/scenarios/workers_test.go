@@ -20,16 +20,19 @@ import (
 // An order is what a test asks of a worker on some host. With no field set, it
 // is to accept a connection.
 type order struct {
-	Connect *worker.Address `json:",omitempty"`
-	Dial    string
-	Outlast bool // wait for the end of the last connection
+	Connect  *worker.Address `json:",omitempty"`
+	Dial     string
+	Outlast  bool // wait for the end of the last connection
+	Again    bool // prove the last connection once more
+	Describe bool // only report its last reconnect
 }
 
 // An outcome is a worker's reply. Its first has the address, or the error of making it.
 type outcome struct {
-	Address *worker.Address `json:",omitempty"`
-	Lane    string
-	Err     string
+	Address       *worker.Address `json:",omitempty"`
+	Lane          string
+	Err           string
+	LastReconnect string
 }
 
 // workers declares the role of a worker that obeys orders. It must come first in its test.
@@ -44,7 +47,9 @@ func workers(t *testing.T) *testenv.Role {
 		test.Tell(outcome{Address: new(w.Address())})
 		s := &workertest.Side{TB: tb, Pipe: test, Worker: w}
 		for { // until it is killed
-			if err := obey(s, testenv.Hear[order](test)); err != nil {
+			if o := testenv.Hear[order](test); o.Describe {
+				test.Tell(outcome{LastReconnect: w.Snapshot().Endpoints[0].LastReconnect})
+			} else if err := obey(s, o); err != nil {
 				test.Tell(outcome{Err: err.Error()})
 			} else {
 				test.Tell(outcome{Lane: s.Endpoint.Lanes()[0]})
@@ -60,6 +65,7 @@ func obey(s *workertest.Side, o order) (err error) {
 		<-s.Endpoint.Context().Done()
 		err = context.Cause(s.Endpoint.Context())
 		assert.ErrorIs(s, err, endpoint.ErrPeerFailed)
+	case o.Again:
 	case o.Connect != nil:
 		s.Endpoint, err = s.Worker.Connect(s.Context(), *o.Connect)
 	case o.Dial != "":
@@ -111,7 +117,7 @@ func (r *remote) do(o order) outcome {
 // reach requires that an order connects r to another worker, and returns the lane.
 func (r *remote) reach(to *remote, o order) string {
 	r.t.Helper()
-	to.Tell(order{})
+	to.Tell(order{Again: o.Again})
 	got := r.do(o)
 	require.Empty(r.t, got.Err)
 	require.Equal(r.t, got, testenv.Hear[outcome](to.Pipe))

@@ -122,6 +122,9 @@ func (sess *Session) beat(elapsed time.Duration) {
 	if limit > 0 && sess.recovery != nil && l.silent >= idleStallBeats*l.period && !sess.resuming() {
 		sess.primary.quiet = stallTicks + 1
 		sess.checkStall()
+		if sess.ended != nil {
+			return
+		}
 	}
 	// A refused heartbeat is not retried: the frames that fill the link show life too.
 	if sess.wantsHeartbeat() && sess.emit(wire.Header(wire.Heartbeat, 0, 0, 0), nil) {

@@ -1,0 +1,38 @@
+package core
+
+import (
+	"context"
+	"log/slog"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/tagwire/tagwire/endpoint"
+	"github.com/tagwire/tagwire/tagmatch"
+	"github.com/tagwire/tagwire/tl"
+)
+
+// A refusingReconnector ends its session at once, as that of a worker which has all but closed does.
+type refusingReconnector struct{}
+
+func (refusingReconnector) Reconnect(_ context.Context, sess *Session, loss Loss) {
+	sess.Fail(loss.Cause)
+}
+func (refusingReconnector) Resumed(context.Context, *Session) {}
+
+func TestAStallMayEndTheSessionDuringABeat(t *testing.T) {
+	w, err := NewWorker(Config{Liveness: time.Hour, Logger: slog.New(slog.DiscardHandler)})
+	require.NoError(t, err)
+	defer w.Close()
+	w.Lock()
+	defer w.Unlock()
+
+	sess := w.Open(tagmatch.PeerIDFrom(1))
+	silent := struct{ tl.Link }{noLink{}}
+	sess.Attach(Attachment{Link: silent, Costs: tl.Costs{Bandwidth: 1e9, MaxBody: tl.MinBody}, Liveness: time.Hour, Reconnector: refusingReconnector{}})
+	for range idleStallBeats {
+		sess.beat(sess.liveness.period)
+	}
+	require.ErrorIs(t, sess.ended, endpoint.ErrPeerFailed)
+}

@@ -83,9 +83,10 @@ func (w *keyring) KeyFor(dialer handshake.Hello) handshake.Key {
 	return handshake.RandomKey()
 }
 
-// introduce gives a session's first link a reconnector, if it is to have one.
+// introduce gives a session's first link a reconnector, if it is to have one. An acceptor that
+// lacks the lane reads the introduction all the same, to get to the dialer's vote.
 func (w *Worker) introduce(o *candidate) error {
-	if o.resuming || !w.config.Reconnect || o.hello.Features&handshake.Reconnects == 0 || o.lane == nil || o.lane.oneHost {
+	if o.resuming || !w.config.Reconnect || o.hello.Features&handshake.Reconnects == 0 || o.lane != nil && o.lane.oneHost {
 		return nil
 	}
 	r := &reconnector{worker: w, dialedFirst: o.dialed, first: routeOf(o)}

@@ -40,6 +40,21 @@
 // Pieces may arrive in any order, even after Finish. All other messages must
 // arrive in the order sent.
 //
+// # After a lost link
+//
+// If the two ends can go on over another link, the sender keeps its buffer until the
+// receiver confirms the message, and the receiver records which pieces it has. When a
+// link is lost, its keys and all that was read or written with them are void.
+//
+//	sender                            receiver
+//	                             <-   Regrant(from, to)
+//	Piece(offset, bytes) ...     ->
+//
+// The sender starts again from [NewSender]. A receiver that had granted asks for the
+// first range that it lacks, with a machine from [ResumeReceiver], and the sender passes
+// the request to [Sender.Regrant]. The range goes as pieces, with no Release or Finish.
+// Once it has come, the receiver asks for the next.
+//
 // # Giving up
 //
 // A sender gives up by letting go of its buffer and sending Cancel. It touches

@@ -23,6 +23,7 @@ func frameViolations() []check {
 		badFrame("frame-kind", "0", frame{}),
 		badFrame("frame-kind", "16", frame{Kind: 16}),
 		badFrame("frame-kind", "35", frame{Kind: 35}),
+		badFrame("frame-kind", "Regrant", frame{Kind: script.Regrant, W2: size}),
 		badFrame("frame-kind", "255", frame{Kind: 255, Body: message(tl.MinBody)}),
 		badFrame("frame-body", "Announce", frame{Kind: script.Announce, T: 1, Body: make([]byte, 785)}),
 		badFrame("frame-body", "Grant", frame{Kind: script.Grant, W2: size, Body: make([]byte, 257)}),

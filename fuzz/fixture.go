@@ -73,7 +73,7 @@ func probe(t *testing.T, lane string) abilities {
 	s := newFixture(t, abilities{lane: lane})
 	s.connect()
 	defer s.link.Close()
-	can := abilities{lane: lane, maxBody: s.peer.MaxBody(), oneSided: s.link.OneSided != nil, maps: s.link.Mapper != nil}
+	can := abilities{lane: lane, maxBody: s.peer.MaxBody(), oneSided: s.link.OneSided != nil, maps: s.link.Mapper != nil, oneHost: s.peer.OneHost}
 	if can.oneSided {
 		var key []byte
 		key, can.exposes = s.link.OneSided.Expose(nil, mem.Of(s.buffer(1)), tl.ReadAccess)

@@ -49,6 +49,7 @@ func checks() []check {
 		addressChecks(), acceptorChecks(), dialerChecks(), wireUpChecks(), tcpChecks(), shmChecks(),
 		messageTranscripts(), endingTranscripts(), frameViolations(), transferViolations(), closeViolations(),
 		alignmentChecks(), railChecks(), callTranscripts(), callViolations(), regionTranscripts(), regionViolations(),
+		resumeChecks(),
 	)
 }
 
@@ -77,6 +78,7 @@ type abilities struct {
 	oneSided bool // its links have keys
 	exposes  bool // and make them for memory from mem.Alloc
 	maps     bool // and map that memory
+	oneHost  bool // its links are never replaced
 }
 
 func exposes(can abilities) bool { return can.exposes }

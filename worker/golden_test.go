@@ -77,3 +77,20 @@ func TestGoldenWireUp(t *testing.T) {
 	require.NoError(t, acceptor.exchangeRefusals())
 	assert.ErrorContains(t, acceptor.refusals, `self: the peer reports "far"; shm: the peer reports "off"`)
 }
+
+func TestGoldenIntroduction(t *testing.T) {
+	v, key := golden.Vectors(t, "wireup.hex"), handshake.DeriveKey([]byte(golden.Secret))
+	const id = 0x0102030405060708
+	conn := golden.NewScript(v["introduction"])
+
+	dialer := reconnector{worker: &Worker{info: &addressInfo{id: tagmatch.PeerIDFrom(id), key: handshake.RandomKey(), lanes: []laneAddress{{name: "tcp"}}}}}
+	golden.WithNonce(v["introduction"][:tokenLen], func() {
+		require.NoError(t, dialer.sendIntroduction(&candidate{conn: conn, to: target{addressInfo: addressInfo{key: key}}}))
+	})
+	assert.Equal(t, v["introduction"], conn.Written.Bytes())
+	assert.Equal(t, v["session key"], dialer.key[:])
+
+	acceptor := reconnector{worker: &Worker{info: &addressInfo{key: key}}}
+	require.NoError(t, acceptor.readIntroduction(&candidate{conn: conn, hello: handshake.Hello{ID: id}}))
+	assert.Equal(t, v["session key"], acceptor.key[:])
+}

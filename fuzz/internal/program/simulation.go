@@ -19,6 +19,8 @@ const (
 	// maxPauses outlasts the liveness limit. It ends a wait of sessions that reconnect, whose
 	// heartbeats and probes never let the network rest.
 	maxPauses = 45
+	// longestOutage is the most pauses for which such sessions hear nothing.
+	longestOutage = 12
 )
 
 // Simulate is Run on a simulated network, which it also returns. A goroutine that the
@@ -47,6 +49,7 @@ type simulation struct {
 	workers []*core.Worker
 	idle    int // long pauses since anything happened in the present wait
 	pauses  int // in the present wait
+	outage  int // pauses since the network last came to rest in one
 }
 
 func (s *simulation) options() []worker.Option {
@@ -100,7 +103,16 @@ func (s *simulation) sleep() {
 
 func (*simulation) stagger() { time.Sleep(time.Microsecond) }
 
+// pause stops the network too. Sessions that reconnect do not outlast every such outage: not one as
+// long as the liveness limit, nor one of a second that comes between the two ByeAcks.
 func (s *simulation) pause() {
+	s.outage++
+	if s.program.Reconnects && s.run != nil && (s.outage >= longestOutage || s.run.closed != relation{}) {
+		s.outage = 0
+		for s.sleep(); s.network.Step(); {
+			s.quiesce()
+		}
+	}
 	s.sleep()
 	time.Sleep(longPause)
 	s.quiesce()

@@ -45,6 +45,8 @@ type Conn struct {
 	peer   *Peer
 	conn   net.Conn
 	dialed bool
+	// resuming is set if the connection is for a session that has had a link.
+	resuming bool
 }
 
 func (p *Peer) newConn(conn net.Conn, dialed bool) *Conn {

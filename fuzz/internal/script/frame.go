@@ -49,10 +49,14 @@ const (
 	Detach
 	Revoked
 	Wake
+
+	Ack
+	Resume
+	Regrant
 )
 
 func (k Kind) String() string {
-	if k < Eager || k > Wake {
+	if k < Eager || k > Regrant {
 		return fmt.Sprintf("Kind%d", byte(k))
 	}
 	return [...]string{
@@ -60,6 +64,7 @@ func (k Kind) String() string {
 		"Credit", "Ask", "Heartbeat", "Notice", "Bye", "ByeAck", "Abort", "AnnounceDevice", "Key", "DeviceNote",
 		"Active", "Reply", "Fail", "CancelCall", "Lookup", "Found", "Dequeued",
 		"Open", "Put", "Get", "Atomic", "Data", "Answer", "Detach", "Revoked", "Wake",
+		"Ack", "Resume", "Regrant",
 	}[k-Eager]
 }
 
@@ -74,6 +79,7 @@ const (
 const (
 	Abandoned = iota
 	Refused
+	Received
 )
 
 // A Frame is any frame, legal or not. T is the number of its transfer, request or region, or the

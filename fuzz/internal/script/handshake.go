@@ -97,14 +97,22 @@ func (c *Conn) Protect(key [32]byte, d, a []byte) [32]byte {
 // Prove plays the dialer's part of the handshake, and returns the worker's hello.
 func (c *Conn) Prove(to Address) Hello {
 	c.tb.Helper()
-	d := c.peer.Hello.Bytes()
+	hello, accepted := c.tryProof(to, c.peer.Hello)
+	require.True(c.tb, accepted, "the worker has refused the proof")
+	return hello
+}
+
+func (c *Conn) tryProof(to Address, mine Hello) (theirs Hello, accepted bool) {
+	c.tb.Helper()
+	d := mine.Bytes()
 	c.Write(d...)
 	a, hello := c.ReadHello()
 	require.Equal(c.tb, to.ID, hello.ID, "the ID in the worker's hello")
 	key := c.Protect(to.Key, d, a)
 	c.Write(Proof(key, d, a)...)
-	require.Equal(c.tb, Verdict(key, d, a), c.Read(34), "the verdict")
-	return hello
+	verdict := c.Read(34)
+	require.Contains(c.tb, [][]byte{Verdict(key, d, a), Refusal()}, verdict, "the verdict")
+	return hello, verdict[1] == 1
 }
 
 // Challenge plays the acceptor's part up to the verdict. It returns that, unsent,
@@ -116,7 +124,12 @@ func (c *Conn) Challenge() ([]byte, Hello) {
 	mine.Purpose = ""
 	a := mine.Bytes()
 	c.Write(a...)
-	key := c.Protect(c.peer.Key, d, a)
+	key := c.peer.Key
+	c.resuming = hello.Features&Resuming != 0
+	if c.resuming {
+		key = c.peer.Introduction.SessionKey(key)
+	}
+	key = c.Protect(key, d, a)
 	require.Equal(c.tb, Proof(key, d, a), c.Read(33), "the proof")
 	return Verdict(key, d, a), hello
 }
@@ -140,6 +153,9 @@ func (c *Conn) Vote(worker uint64, mine byte) (theirs byte) {
 		for range 2 * int(c.u8()) {
 			c.short()
 		}
+	}
+	if c.peer.Hello.Features&Reconnects != 0 && !c.resuming {
+		c.introduce()
 	}
 	if c.peer.Hello.ID < worker {
 		c.Write(mine)

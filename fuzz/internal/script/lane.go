@@ -1,6 +1,7 @@
 package script
 
 import (
+	"net"
 	"os"
 	"runtime"
 	"time"
@@ -87,4 +88,7 @@ func (d *laneCarrier) receive() (Frame, error) {
 	return f, nil
 }
 
-func (d *laneCarrier) close() { _ = d.link.Close() } // package lanetest judges the result
+func (d *laneCarrier) close() {
+	_ = d.link.Close() // package lanetest judges the result
+	d.err = net.ErrClosed
+}

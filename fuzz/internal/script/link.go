@@ -30,18 +30,23 @@ type Link struct {
 	Evicts bool
 	// Mapper is nil unless the lane maps regions.
 	Mapper tl.Mapper
+	// Received counts the sequenced frames that have come, on this link and those that it replaces.
+	Received uint64
+	// Kept has the sequenced frames that have been sent, if the peer can reconnect.
+	Kept []Frame
 	// Close drops the link without sending Bye or Abort.
 	Close func()
 
 	tb      testing.TB
 	carrier carrier
+	keeps   bool    // see Kept
 	bulk    bool    // pieces have a path of their own
 	early   []Frame // frames that NextPiece has read while it waited for a piece
 }
 
-func newLink(tb testing.TB, c carrier) *Link {
-	l := &Link{tb: tb, carrier: c, Close: sync.OnceFunc(c.close)}
-	tb.Cleanup(l.Close)
+func (p *Peer) newLink(c carrier) *Link {
+	l := &Link{tb: p.tb, carrier: c, keeps: p.Hello.Features&Reconnects != 0, Close: sync.OnceFunc(c.close)}
+	p.tb.Cleanup(l.Close)
 	return l
 }
 
@@ -51,6 +56,9 @@ func (l *Link) Send(frames ...Frame) bool {
 	for _, f := range frames {
 		if f.Kind == Eager || f.Kind == Active || f.Kind == Reply {
 			l.Credit -= min(l.Credit, Cost(len(f.Body)))
+		}
+		if l.keeps && f.Kind.Sequenced() {
+			l.Kept = append(l.Kept, f)
 		}
 	}
 	err := l.carrier.send(frames)
@@ -73,6 +81,9 @@ func (l *Link) Receive() (Frame, bool) {
 	if f.Kind == Credit {
 		l.Credit += f.W1
 	}
+	if err == nil && f.Kind.Sequenced() {
+		l.Received++
+	}
 	return f, err == nil
 }
 
@@ -83,7 +94,7 @@ func (l *Link) Ready() bool {
 }
 
 // Next returns the next frame, passing over those that may come at any time:
-// heartbeats and top-ups.
+// heartbeats, Acks and top-ups.
 func (l *Link) Next() Frame {
 	l.tb.Helper()
 	for {
@@ -95,7 +106,9 @@ func (l *Link) Next() Frame {
 	}
 }
 
-func (f Frame) unsolicited() bool { return f.Kind == Heartbeat || f.Kind == Credit && f.W2 == TopUp }
+func (f Frame) unsolicited() bool {
+	return f.Kind == Heartbeat || f.Kind == Ack || f.Kind == Credit && f.W2 == TopUp
+}
 
 // Expect checks the Next frame.
 func (l *Link) Expect(want Frame) {

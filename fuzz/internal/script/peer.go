@@ -24,6 +24,10 @@ type Peer struct {
 	Hello Hello
 	// Key is the one in the peer's own address.
 	Key [32]byte
+	// Introduction is sent in wire-up if the peer dials, or read there, when Hello has [Reconnects].
+	Introduction Introduction
+	// OneHost is set if the lane's links are never replaced.
+	OneHost bool
 
 	tb       testing.TB
 	name     string
@@ -40,7 +44,7 @@ func NewPeer(tb testing.TB, lane string) *Peer {
 	opened, err := drivers[i].Open(tl.Config{Logger: slog.New(slog.DiscardHandler)})
 	require.NoError(tb, err)
 
-	p := &Peer{tb: tb, name: lane, lane: opened}
+	p := &Peer{OneHost: drivers[i].OneHost, tb: tb, name: lane, lane: opened}
 	if dialer, ok := opened.(tl.Dialer); ok {
 		p.listener = dialer.Listener()
 	}
@@ -126,7 +130,7 @@ func (p *Peer) WireUp(to Address) *Conn {
 func (c *Conn) Link() *Link {
 	c.tb.Helper()
 	if c.peer.name == "tcp" {
-		return newLink(c.tb, &stream{conn: c.conn, in: bufio.NewReader(c.conn), out: bufio.NewWriter(c.conn)})
+		return c.peer.newLink(&stream{conn: c.conn, in: bufio.NewReader(c.conn), out: bufio.NewWriter(c.conn)})
 	}
 	_ = c.conn.SetDeadline(time.Time{}) // if the connection has ended, Link says so
 	ctx, cancel := context.WithTimeout(c.tb.Context(), Patience)
@@ -134,7 +138,7 @@ func (c *Conn) Link() *Link {
 	link, err := c.peer.lane.Link(ctx, c.conn, c.dialed)
 	require.NoError(c.tb, err)
 	d := newLaneCarrier(link)
-	l := newLink(c.tb, d)
+	l := c.peer.newLink(d)
 	if d.Memory != nil {
 		l.OneSided = &Memory{RemoteMemory: d.Memory, carrier: d}
 	}

@@ -100,7 +100,7 @@ func (c *Conn) Segment(bulk int) (*Link, *Segment) {
 	rings := memory[ringsAt:][:2*(bulkAt+bulk)]
 	s := &Segment{socket: c.conn.(*net.UnixConn), exchange: memory[ringsAt+len(rings):]}
 	s.out.memory, s.in.memory = rings[:len(rings)/2], rings[len(rings)/2:]
-	return newLink(c.tb, s), s
+	return c.peer.newLink(s), s
 }
 
 // Forge publishes the next slot with any length, and with a sequence number that is

@@ -105,3 +105,18 @@ func TestGoldenFramesOfCallsAndRemoteMemory(t *testing.T) {
 		t.Run(name, func(t *testing.T) { requireVector(t, vectors[name], f) })
 	}
 }
+
+func TestGoldenFramesOfResuming(t *testing.T) {
+	const count, transfer = 1000, 258
+	all := map[string]frame{
+		"ack":           {wire.Header(wire.Ack, 0, count, 1), nil},
+		"resume":        {wire.Header(wire.Resume, 0, count, transfer+1), nil},
+		"regrant":       {wire.Header(wire.Regrant, transfer, 4096, 100_000), nil},
+		"stop-received": {wire.Header(wire.Stop, transfer, uint64(wire.Received), 0), nil},
+	}
+	vectors := golden.Vectors(t, "resume.hex")
+	require.Len(t, vectors, len(all))
+	for name, f := range all {
+		t.Run(name, func(t *testing.T) { requireVector(t, vectors[name], f) })
+	}
+}

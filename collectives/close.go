@@ -144,6 +144,7 @@ func (c *Comm) Abort(cause error) {
 func (c *Comm) markClosed(refusal error) (last bool) {
 	c.job.input(func() { c.group.Close(refusal) })
 	c.closed, c.refusal = true, refusal
+	c.growing.interrupt(refusal)
 	c.gpus.stop()
 	c.windows.refuse(refusal)
 	last = c.job.membership.Stopped()

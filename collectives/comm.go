@@ -1,6 +1,7 @@
 package collectives
 
 import (
+	"slices"
 	"sync/atomic"
 
 	"github.com/tagwire/tagwire/collectives/internal/membership"
@@ -35,6 +36,7 @@ type Comm struct {
 	windows   windowSet
 	gpus      *gpus      // nil until a collective is on device memory
 	shrinking *shrinking // nil until Shrink is called
+	growing   *growing   // nil unless Grow or Restore is under way
 	closing   *closing   // nil unless Close came before any Abort
 	closed    bool
 	broken    error
@@ -98,7 +100,8 @@ func (c *Comm) FailedRanks() []int {
 }
 
 // Translate returns the number that one of c's ranks has in another communicator
-// of the job, or NoRank if it is not in both. Either may be closed.
+// of the job, or NoRank if it is not in both. Either may be closed, and either may have grown.
+// A replacement is not the rank that it replaces.
 func (c *Comm) Translate(rank int, to *Comm) int {
 	if to == nil || rank < 0 || rank >= c.Size() {
 		return NoRank
@@ -106,7 +109,11 @@ func (c *Comm) Translate(rank int, to *Comm) int {
 	if theirs, ok := to.ranks[c.peers[rank]]; ok {
 		return theirs
 	}
-	return NoRank
+	if to.job == c.job {
+		return NoRank
+	}
+	first := c.job.lineage[c.members[rank]].first
+	return slices.IndexFunc(to.members, func(member int) bool { return to.job.lineage[member].first == first }) // -1 is NoRank
 }
 
 // Lanes returns the lanes in use to a rank, best first. Connections are made when

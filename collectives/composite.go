@@ -16,6 +16,7 @@ const (
 	partOfGrid
 	partOfAllToAllNew
 	partOfNewWindow
+	partOfGrow
 )
 
 var composites = [...]struct {
@@ -28,6 +29,7 @@ var composites = [...]struct {
 	partOfGrid:        {"Grid", schedule.AllGather, typeCodeOf[gridShape]()},
 	partOfAllToAllNew: {"AllToAllNew", schedule.AllToAll, typeCodeOf[blockLength]()},
 	partOfNewWindow:   {"NewWindow", schedule.AllGather, typeCodeOf[windowOffer]()},
+	partOfGrow:        {"Grow", schedule.AllGather, typeCodeOf[growOffer]()},
 }
 
 func typeCodeOf[T any]() uint64 { return typeCode(reflect.TypeFor[T](), mem.Of[T](nil).ElemID(), Op{}) }

@@ -37,4 +37,7 @@
 // A collective that fails or is cancelled on any rank breaks the communicator
 // for all, and so does Abort: pending and later operations on it fail and say
 // why. [Comm.Shrink] gives the ranks that are left a new one.
+//
+// [Comm.Grow] adds ranks to a running communicator, and [Comm.Restore] takes in the
+// replacements that a launcher has started for dead ones.
 package collectives

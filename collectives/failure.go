@@ -51,6 +51,7 @@ func (c *Comm) rankFailure() *RankError { return (*RankError)(c.group.Failure())
 func (c *Comm) onRankFailed(cause membership.Cause) {
 	err := (*RankError)(&cause)
 	c.endAnySource(err)
+	c.growing.interrupt(err)
 	if len(c.executor.active) == 0 {
 		return
 	}
@@ -75,6 +76,7 @@ func (c *Comm) onBroken(cause membership.Cause, death membership.Death) {
 		c.broken = c.withDeath(c.broken, death)
 	}
 	c.refusal = c.brokenError()
+	c.growing.interrupt(c.broken)
 	calls := c.executor.oldestFirst()
 	for _, k := range calls {
 		k.setBroken()

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/tagwire/tagwire/collectives/internal/membership"
 	"github.com/tagwire/tagwire/endpoint"
@@ -20,13 +21,16 @@ type job struct {
 	// These are set before the first communicator is returned, and never change.
 	worker       *worker.Worker
 	notices      *worker.Scope
-	secret       []byte          // the user's, which snapshots leave out
+	config       config          // for the jobs that grow from this one
 	payload      []byte          // what other ranks need to know of this one
 	forced       algorithmChoice // the first communicator's algorithms
 	reproducible bool
-	monitor      *bootstrap.MonitorConn // nil unless the launcher can ask
-	leaveJob     func()                 // nil unless Init has made the job
+	launcher     *launcher
+	made         time.Time
 	self         int
+	lineage      []lineage // by member
+	grown        bool      // some members have come from a communicator that was growing
+	newcomer     bool      // and this one has not
 
 	// mu is "the lock" in this package's comments. It guards the fields below, and whatever changes
 	// in communicators. Callbacks take it, so its holder must not wait for the worker.
@@ -58,7 +62,7 @@ func (m *member) workerAddress() (a worker.Address) {
 	return a
 }
 
-func newJob(c *config) (*job, error) {
+func newJob(c *config, l *launcher) (*job, error) {
 	forced, err := parseChoice(c.Algorithm)
 	if err != nil {
 		return nil, fmt.Errorf("TAGWIRE_ALGORITHM: %w", err)
@@ -73,11 +77,12 @@ func newJob(c *config) (*job, error) {
 		return nil, errors.Join(err, w.Close(context.Background()))
 	}
 	j := &job{
-		worker: w, notices: w.Scope(0), secret: c.Secret, payload: c.place().payload(address),
+		worker: w, notices: w.Scope(0), config: *c, launcher: l, made: time.Now(), payload: c.place().payload(address),
 		forced: forced, reproducible: c.Reproducible, comms: map[uint64]*Comm{},
 	}
 	j.notices.OnNotice(func(from *endpoint.Endpoint, body []byte) { j.whenStarted(func() { j.onNotice(from, body) }) })
 	j.notices.OnEnd(func(e *endpoint.Endpoint) { j.whenStarted(func() { j.onEnd(e) }) })
+	l.add(j)
 	return j, nil
 }
 
@@ -99,6 +104,11 @@ func (j *job) start(rank int, payloads [][]byte) (*Comm, error) {
 	j.lock()
 	defer j.unlock()
 	j.self, j.members, j.memberOf = rank, members, memberOf
+	for r, m := range members {
+		j.lineage = append(j.lineage, j.config.growth.lineageOf(r, m.id))
+		j.grown = j.grown || m.place.growing
+	}
+	j.newcomer = j.grown && j.config.growth == nil
 	j.findPresences()
 	j.membership = membership.New(rank, rankList)
 	j.membership.Start(len(members))
@@ -161,19 +171,14 @@ func (j *job) abort(cause error) {
 	j.release()
 }
 
-// release closes the presence socket and the connections to the launcher, after the worker has
-// closed. They stay open until then so that the launcher can diagnose a close that is stuck.
+// release closes the presence socket and lets go of the launcher, after the worker has closed.
+// Until then the launcher can diagnose a close that is stuck.
 func (j *job) release() {
 	j.lock()
 	j.presence.close()
 	j.presence = nil
 	j.unlock()
-	if j.monitor != nil {
-		j.monitor.Leave()
-	}
-	if j.leaveJob != nil {
-		j.leaveJob()
-	}
+	j.launcher.remove(j)
 }
 
 func (j *job) lock()   { j.mu.Lock() }

@@ -28,18 +28,24 @@ var (
 //
 //	8  host, little-endian
 //	4  the host's cores
-//	1  1 if it has a lane through memory, else 0
+//	1  flags: hasMemoryLane and isGrowing
 //	   its worker's address
 type place struct {
-	host   uint64
-	cores  uint32
-	memory bool
+	host    uint64
+	cores   uint32
+	memory  bool // it has a lane through memory
+	growing bool // it is in Grow or Restore
 }
 
 const payloadFixed = 13
 
+const (
+	hasMemoryLane = 1 << iota
+	isGrowing
+)
+
 func (c *config) place() place {
-	p := place{host: tcpnet.HostID(), cores: uint32(cores.Count())}
+	p := place{host: tcpnet.HostID(), cores: uint32(cores.Count()), growing: c.growth != nil}
 	p.memory = c.Lanes == nil || slices.Contains(c.Lanes, "shm") || slices.Contains(c.Lanes, "self")
 	if c.Host != "" {
 		p.host = hash(c.Host)
@@ -56,7 +62,10 @@ func hash(text string) uint64 {
 func (p place) payload(address []byte) []byte {
 	payload := append(binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint64(nil, p.host), p.cores), 0)
 	if p.memory {
-		payload[payloadFixed-1] = 1
+		payload[payloadFixed-1] |= hasMemoryLane
+	}
+	if p.growing {
+		payload[payloadFixed-1] |= isGrowing
 	}
 	return append(payload, address...)
 }
@@ -69,7 +78,9 @@ func parsePayload(payload []byte) (member, error) {
 	if err := address.UnmarshalBinary(payload[payloadFixed:]); err != nil {
 		return member{}, err
 	}
-	p := place{host: binary.LittleEndian.Uint64(payload), cores: binary.LittleEndian.Uint32(payload[8:]), memory: payload[payloadFixed-1] != 0}
+	p := place{host: binary.LittleEndian.Uint64(payload), cores: binary.LittleEndian.Uint32(payload[8:])}
+	flags := payload[payloadFixed-1]
+	p.memory, p.growing = flags&hasMemoryLane != 0, flags&isGrowing != 0
 	return member{id: address.Peer(), address: payload[payloadFixed:], place: p}, nil
 }
 

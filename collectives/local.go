@@ -38,7 +38,7 @@ func local(ctx context.Context, size int, c *config) (comms []*Comm, err error) 
 		if ctx.Err() != nil {
 			return nil, fmt.Errorf("only %d of %d ranks have been made: %w", rank, size, fault.Ended(ctx))
 		}
-		j, err := newJob(c)
+		j, err := newJob(c, new(launcher))
 		if err != nil {
 			return nil, err
 		}

@@ -1,68 +1,57 @@
 package collectives
 
 import (
-	"context"
 	"errors"
 	"slices"
 	"time"
 
 	"github.com/tagwire/tagwire/collectives/internal/membership"
-	"github.com/tagwire/tagwire/internal/job/bootstrap"
 	"github.com/tagwire/tagwire/internal/job/stacks"
 	"github.com/tagwire/tagwire/internal/job/stuck"
-	"github.com/tagwire/tagwire/internal/net/tcpnet"
 	"github.com/tagwire/tagwire/tagmatch"
 	"github.com/tagwire/tagwire/worker"
 )
 
-// The launcher numbers calls by series. A communicator's collectives have its context as their
-// series, and its Shrink has the context with the bit shrinkSeries set.
+// The launcher numbers calls by series. A communicator's Shrink has the series of its collectives
+// with the bit shrinkSeries flipped.
 const shrinkSeries stuck.Series = membership.MaxContext + 1
 
-// dialMonitor lets the launcher ask what this rank waits for, if the launcher has a
-// monitor. The job runs as well without.
-func (j *job) dialMonitor(ctx context.Context, rank int, c *config) {
-	if c.rootInfo.Monitor == 0 {
-		return
+// series returns the series of c's collectives. Contexts are unique only within a job, so in one
+// that has grown from another they are mixed with a number that all its ranks know.
+func (c *Comm) series() stuck.Series {
+	if !c.job.grown {
+		return stuck.Series(c.group.Context)
 	}
-	joined := time.Now()
-	monitor, err := bootstrap.DialMonitor(ctx, c.rootInfo, rank, tcpnet.Network(c.Network), func() []byte { return j.state(joined).Encode() })
-	if err == nil {
-		j.monitor = monitor
-	} else if c.logger != nil {
-		c.logger.Warn("the launcher will not be able to ask what this rank waits for", "error", err)
-	}
+	return stuck.Series(c.group.Context ^ hash(string(c.job.members[0].address)))
 }
 
 // state answers the launcher. It reads the goroutines' stacks only if some wait is old enough
 // to be reported, since that stops the program for a moment. It takes the lock itself.
-func (j *job) state(joined time.Time) stuck.State {
+func (j *job) state() stuck.State {
 	whole := j.worker.Snapshot()
-	s := j.stateFrom(joined, whole, nil)
+	s := j.stateFrom(whole, nil)
 	old := slices.ContainsFunc(s.Waits, func(w stuck.Wait) bool { return w.Awaited && w.Age >= stuck.Settled }) ||
 		slices.ContainsFunc(whole.Pending, func(op worker.PendingOperation) bool { return op.Awaited && op.Age >= stuck.Settled })
 	if !old {
 		return s
 	}
-	return j.stateFrom(joined, j.worker.SnapshotWithLocations(), stacks.Take())
+	return j.stateFrom(j.worker.SnapshotWithLocations(), stacks.Take())
 }
 
 // stateFrom takes the lock itself.
-func (j *job) stateFrom(joined time.Time, whole worker.Snapshot, all goroutines) stuck.State {
+func (j *job) stateFrom(whole worker.Snapshot, all goroutines) stuck.State {
 	j.lock()
 	if j.membership == nil {
 		j.unlock()
-		return stuck.State{Waits: []stuck.Wait{{
-			Kind: stuck.Transit, What: "Init", Location: all.in("collectives.join"), Age: time.Since(joined), Awaited: true,
-		}}}
+		return stuck.State{Waits: []stuck.Wait{j.meetingWait(all)}}
 	}
 	s := stuck.State{Begun: map[stuck.Series]uint64{}, Activity: whole.MessagesSent}
 	comms := commsByScope{}
 	for _, c := range j.comms {
-		series := stuck.Series(c.group.Context)
-		s.Begun[series], s.Begun[series|shrinkSeries] = c.executor.begun, 0
+		series := c.series()
+		s.Begun[series], s.Begun[series^shrinkSeries] = c.executor.begun, 0
 		if c.shrinking != nil {
-			s.Begun[series|shrinkSeries] = 1
+			s.Begun[series^shrinkSeries] = 1
 		}
 		s.Activity += c.executor.begun
 		s.Waits = append(append(s.Waits, c.collectiveWaits(all, whole.Pending)...), c.closeWaits(all)...)
@@ -72,18 +61,43 @@ func (j *job) stateFrom(joined time.Time, whole worker.Snapshot, all goroutines)
 
 	s.Waits = append(s.Waits, comms.messageWaits(whole.Pending, whole.Unmatched)...)
 	s.Waits = append(s.Waits, j.otherWaits(comms, whole.Pending)...)
+	for i := range s.Waits {
+		j.useLaunchRanks(&s.Waits[i])
+	}
 	s.Work = all.work()
 	return s
+}
+
+// meetingWait describes the wait of a job whose ranks have not met yet.
+func (j *job) meetingWait(all goroutines) stuck.Wait {
+	w := stuck.Wait{Kind: stuck.Transit, What: "Init", Location: all.in("collectives.startRank"), Age: time.Since(j.made), Awaited: true}
+	if g := j.config.growth; g != nil {
+		w.What = g.call
+	}
+	return w
+}
+
+// useLaunchRanks turns the members that w waits for into the launcher's ranks. It needs no lock.
+func (j *job) useLaunchRanks(w *stuck.Wait) {
+	members := w.Peers
+	w.Peers = nil
+	for _, member := range members {
+		if rank := j.lineage[member].launchRank; rank != NoRank {
+			w.Peers = append(w.Peers, rank)
+		} else if w.Kind == stuck.Match {
+			w.Kind, w.Note = stuck.Transit, "its peer is a newcomer that this launcher has not started"
+		}
+	}
 }
 
 func (c *Comm) collectiveWaits(all goroutines, pending []worker.PendingOperation) (waits []stuck.Wait) {
 	for _, k := range c.underWay() {
 		w := stuck.Wait{
 			Kind: stuck.Collective, What: k.name(), Comm: c.name.current(), Location: all.collective(c, k, pending),
-			Age: k.Age, Series: stuck.Series(c.group.Context), Number: k.Number, Awaited: k.Awaited, Needed: k.needed,
+			Age: k.Age, Series: c.series(), Number: k.Number, Awaited: k.Awaited, Needed: k.needed,
 		}
 		if k.Number == 0 {
-			w.Series, w.Number = w.Series|shrinkSeries, 1
+			w.Series, w.Number = w.Series^shrinkSeries, 1
 		}
 		for _, rank := range k.Ranks {
 			w.Peers = append(w.Peers, c.members[rank])
@@ -200,17 +214,22 @@ func (c *Comm) closeWaits(all goroutines) []stuck.Wait {
 // error. If the program now exits, the launcher can look there for the first failure.
 // It writes to a socket, so the caller must not hold the lock.
 func (c *Comm) reportCause(err error) error {
-	monitor := c.job.monitor
+	monitor := c.job.launcher.monitor
 	if monitor == nil {
 		return err
+	}
+	report := func(member int) {
+		if rank := c.job.lineage[member].launchRank; rank != NoRank {
+			monitor.ReportCause(rank)
+		}
 	}
 	named, ok := errors.AsType[*RankError](err)
 	switch {
 	case ok && uint(named.Rank) < uint(len(c.members)): // a context's cause may be about another communicator
-		monitor.ReportCause(c.members[named.Rank])
+		report(c.members[named.Rank])
 	case errors.Is(err, errAllGone):
 		for _, member := range c.members {
-			monitor.ReportCause(member)
+			report(member)
 		}
 	}
 	return err

@@ -27,8 +27,9 @@ func (n *naming) derive() naming {
 // SetName sets the name by which this rank's snapshots and the reports of "tagwire run" call the
 // communicator. It does nothing if c is nil.
 //
-// An empty name brings back the default. That is "world" for a job's first communicator. For any
-// other it is the parent's name and a count: the second that this rank makes from the first is "world/2".
+// An empty name brings back the default. That is "world" for a job's first communicator, and for one
+// that has grown. For any other it is the parent's name and a count: the second that this rank makes
+// from the first is "world/2".
 func (c *Comm) SetName(name string) {
 	if c == nil {
 		return

@@ -57,6 +57,7 @@ type config struct {
 	options
 	settings.Values
 	rootInfo bootstrap.RootInfo // zero unless the job has an ID
+	growth   *growth            // nil unless this rank brings a communicator that is growing
 }
 
 func configure(opts []Option) (c config, err error) {

@@ -37,7 +37,7 @@ type Snapshot struct {
 // A PendingCollective is a collective that is under way.
 type PendingCollective struct {
 	Call   string        `json:"call"`             // as in "AllReduce(count 8, float32, sum)"
-	Number uint64        `json:"number,omitempty"` // the communicator's first is 1; Shrink has none
+	Number uint64        `json:"number,omitempty"` // the communicator's first is 1; Shrink, Grow and Restore have none
 	Age    time.Duration `json:"age_ns"`
 	// Ranks has those that its present step waits for. They may be waiting for others.
 	Ranks   []int `json:"ranks,omitempty"`
@@ -74,10 +74,13 @@ func (c *Comm) Snapshot() Snapshot {
 	s := Snapshot{Name: c.name.current(), Rank: c.rank, Size: c.Size(), FailedRanks: c.group.FailedRanks()}
 	s.Closed, s.CollectivesBegun = c.closed, c.executor.begun
 	if c.broken != nil {
-		s.Broken = listing.Redact(c.broken, c.job.secret)
+		s.Broken = listing.Redact(c.broken, c.job.config.Secret)
 	}
 	for _, k := range c.underWay() {
 		s.Collectives = append(s.Collectives, k.PendingCollective)
+	}
+	if g := c.growing; g != nil {
+		s.Collectives = append(s.Collectives, PendingCollective{Call: g.call, Age: time.Since(g.since), Awaited: true})
 	}
 	hasWindows := len(c.windows.open) > 0
 	c.job.unlock()

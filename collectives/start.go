@@ -24,6 +24,9 @@ const maxSize = bootstrap.MaxSize
 // Ranks on several hosts need a secret: that of [WithSecret] or TAGWIRE_SECRET, or
 // else the file tagwire/key in [os.UserConfigDir], which Init makes if it is missing.
 //
+// In a process that has been started in place of a dead rank, Init returns when the
+// survivors have called [Comm.Restore], and [Comm.IsNewcomer] is then true.
+//
 // If ctx ends first, the error names the ranks that are missing. ctx bounds the
 // call alone.
 func Init(ctx context.Context, opts ...Option) (*Comm, error) {
@@ -36,19 +39,36 @@ func Init(ctx context.Context, opts ...Option) (*Comm, error) {
 		return nil, err
 	}
 	c.rootInfo, c.oneHost = launch.RootInfo(), launch.OneHost
-	comm, err := join(ctx, launch.Rank, launch.Size, &c, func(e bootstrap.Entry) ([][]byte, error) {
-		return launch.Meet(ctx, e, c.logger)
-	})
-	if err != nil {
-		return nil, err
+	l := newLauncher(ctx, launch.Rank, &c)
+	defer l.endStartUp()
+	meet := launch.Meet
+	var earlier error // why this rank was not taken in at the last attempt
+	for {
+		comm, err := joinUnder(ctx, launch.Rank, launch.Size, &c, l, func(ctx context.Context, e bootstrap.Entry) ([][]byte, error) {
+			return meet(ctx, e, c.logger)
+		})
+		if err == nil {
+			l.launch = launch
+			return comm, nil
+		}
+		// A replacement outlasts a Restore that fails, and waits for the next.
+		met := errors.Is(err, errNotAdmitted)
+		if ctx.Err() != nil || !met && !bootstrap.CanMeetAgain(err) {
+			if earlier != nil {
+				err = fmt.Errorf("%w; after that, %w", earlier, err)
+			}
+			return nil, err
+		}
+		if met {
+			meet, earlier = launch.MeetAgain, err
+		}
 	}
-	comm.job.leaveJob = launch.Leave
-	return comm, nil
 }
 
 // Join makes this process one rank of the job that id stands for, and returns
 // when all size ranks have joined. If ctx ends first, the error names the ranks
-// that are missing. ctx bounds the call alone.
+// that are missing. ctx bounds the call alone. Join is also how a newcomer meets
+// ranks that call [Comm.Grow].
 func Join(ctx context.Context, id UniqueID, rank, size int, opts ...Option) (*Comm, error) {
 	c, err := configure(opts)
 	if err != nil {
@@ -58,7 +78,7 @@ func Join(ctx context.Context, id UniqueID, rank, size int, opts ...Option) (*Co
 	if err != nil {
 		return nil, fault.As(ErrInvalid, err)
 	}
-	return join(ctx, rank, size, &c, func(e bootstrap.Entry) ([][]byte, error) {
+	return join(ctx, rank, size, &c, func(ctx context.Context, e bootstrap.Entry) ([][]byte, error) {
 		return bootstrap.Join(ctx, c.rootInfo, e)
 	})
 }
@@ -82,7 +102,7 @@ func JoinAllGather(ctx context.Context, rank, size int, allGather func(ctx conte
 	var comm *Comm
 	c, err := configure(opts)
 	if err == nil {
-		comm, err = join(ctx, rank, size, &c, func(e bootstrap.Entry) ([][]byte, error) {
+		comm, err = join(ctx, rank, size, &c, func(_ context.Context, e bootstrap.Entry) ([][]byte, error) {
 			return bootstrap.Gather(e, gather)
 		})
 	}
@@ -92,24 +112,46 @@ func JoinAllGather(ctx context.Context, rank, size int, allGather func(ctx conte
 	return comm, err
 }
 
-// join starts a rank, which swaps payloads with the others by calling meet.
-func join(ctx context.Context, rank, size int, c *config, meet func(bootstrap.Entry) ([][]byte, error)) (*Comm, error) {
+// A meetFunc swaps a rank's payload for those of all ranks.
+type meetFunc func(context.Context, bootstrap.Entry) ([][]byte, error)
+
+// join starts a rank that has no communicator yet.
+func join(ctx context.Context, rank, size int, c *config, meet meetFunc) (*Comm, error) {
 	if err := checkSize(size); err != nil {
 		return nil, err
 	}
 	if rank < 0 || rank >= size {
 		return nil, fault.Newf(ErrInvalid, "rank %d is out of range: a job of %d has ranks 0 to %d", rank, size, size-1)
 	}
+	l := newLauncher(ctx, rank, c)
+	defer l.endStartUp()
+	return joinUnder(ctx, rank, size, c, l, meet)
+}
+
+// joinUnder is join for a rank and a size that have been checked.
+func joinUnder(ctx context.Context, rank, size int, c *config, l *launcher, meet meetFunc) (*Comm, error) {
 	c.oneHost = c.oneHost || size == 1
-	j, err := newJob(c)
+	comm, err := startRank(ctx, rank, size, c, l, meet)
+	if err == nil && comm.IsNewcomer() {
+		err = comm.awaitAdmission(ctx)
+	}
+	if err != nil {
+		comm.Abort(err)
+		return nil, fmt.Errorf("joining as rank %d of %d: %w", rank, size, err)
+	}
+	return comm, nil
+}
+
+// startRank makes a job, meets the other ranks, and connects to this one's neighbours.
+func startRank(ctx context.Context, rank, size int, c *config, l *launcher, meet meetFunc) (*Comm, error) {
+	j, err := newJob(c, l)
 	if err != nil {
 		return nil, err
 	}
 	if size > 1 {
 		j.presence = newPresence(j.payload[payloadFixed:])
 	}
-	j.dialMonitor(ctx, rank, c)
-	payloads, err := meet(bootstrap.Entry{Rank: rank, Size: size, Payload: j.payload, Network: tcpnet.Network(c.Network), Settings: map[string]string{
+	payloads, err := meet(ctx, bootstrap.Entry{Rank: rank, Size: size, Payload: j.payload, Network: tcpnet.Network(c.Network), Settings: map[string]string{
 		"TAGWIRE_ALGORITHM": j.forced.String(), "TAGWIRE_REPRODUCIBLE": fmt.Sprint(j.reproducible),
 		"the byte order": fmt.Sprintf("%x", binary.NativeEndian.AppendUint16(nil, 0x0102)),
 	}})
@@ -123,7 +165,10 @@ func join(ctx context.Context, rank, size int, c *config, meet func(bootstrap.En
 	}
 	if err != nil {
 		j.abort(err)
-		return nil, fmt.Errorf("joining as rank %d of %d: %w", rank, size, err)
+		if j.newcomer {
+			err = fmt.Errorf("%w: %w", errNotAdmitted, err)
+		}
+		return nil, err
 	}
 	return comm, nil
 }

@@ -30,7 +30,7 @@ func JoinStore(ctx context.Context, store Store, rank, size int, opts ...Option)
 	if err != nil {
 		return nil, err
 	}
-	return join(ctx, rank, size, &c, func(e bootstrap.Entry) ([][]byte, error) {
+	return join(ctx, rank, size, &c, func(ctx context.Context, e bootstrap.Entry) ([][]byte, error) {
 		return cluster.MeetAt(ctx, store, e, c.Secret, c.oneHost, c.logger)
 	})
 }

@@ -23,6 +23,9 @@ const (
 	maxDials = 40
 )
 
+// ErrUsed reports that an ID's root no longer listens.
+var ErrUsed = errors.New("the job's root has stopped")
+
 // A Target is the addresses at which a root may be listening, and how to recognise it.
 type Target struct {
 	Key      handshake.Key
@@ -109,7 +112,7 @@ func unreachable(ctx context.Context, err error) error {
 	case ended(ctx):
 		return fmt.Errorf("gave up waiting for the job's root (%w): %w", err, fault.Ended(ctx))
 	case tcpnet.Refused(err), isWrongPeer(err):
-		return fmt.Errorf("cannot reach the job's root; the ID may be old or already used, or the process that made it has exited: %w", err)
+		return fault.As(ErrUsed, fmt.Errorf("cannot reach the job's root; the ID may be old or already used, or the process that made it has exited: %w", err))
 	}
 	return fmt.Errorf("cannot reach the job's root: %w", err)
 }

@@ -30,5 +30,7 @@
 // joins. The monitor outlives the root. Through it the launcher asks what the ranks wait
 // for, and learns which ranks their errors name.
 //
+// A launcher that replaces ranks runs a [StandingRoot], at which they can meet again.
+//
 // [Seek] is for a root that may not be up yet, and [Gather] does without one.
 package bootstrap

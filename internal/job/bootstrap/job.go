@@ -12,6 +12,7 @@ import (
 type job struct {
 	capacity int  // the root's limit on descriptors
 	shared   bool // another job may have been sent to the same root
+	again    bool // the root holds another meeting if this one fails
 
 	full        event // the job has started or failed; failure is final
 	settled     event // it is settled, and every rank registered by then has been sent the outcome
@@ -221,6 +222,7 @@ func (j *job) markNotified() {
 // fail settles the job as failed, unless it is settled already.
 func (j *job) fail(f *failure) {
 	if !j.settled.happened() {
+		f.again = j.again
 		j.failure = f
 		j.settled.fire()
 	}

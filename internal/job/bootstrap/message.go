@@ -22,7 +22,8 @@ const (
 	kindConfirm kind = 3
 	// From a rank, empty: its context has ended, and it asks which ranks are missing.
 	kindGiveUp kind = 4
-	// From the root: the two strings of a failure, reason and then awaited.
+	// From the root: the two strings of a failure, reason and then awaited, and then a byte 1
+	// if the root holds another meeting.
 	kindFailure kind = 5
 
 	// From the root or a parent, empty: the job has started.
@@ -56,6 +57,8 @@ const (
 	kindAnswer kind = 14
 	// From a rank: a rank that one of its errors has named.
 	kindCause kind = 16
+	// From a rank: 0. It has recovered from the failures of the ranks that it has named.
+	kindRecovered kind = 17
 )
 
 var errMalformed = errors.New("a message is malformed or out of turn")
@@ -66,15 +69,23 @@ type failure struct {
 	// awaited is set if a rank or the root timed out. It completes the phrase "waiting for",
 	// and is what a rank reports if its own time is up too.
 	awaited string
+	again   bool // see [CanMeetAgain]
 }
 
 func (f *failure) Error() string { return "the job failed to start: " + f.reason }
 
-func (f *failure) encode() []byte { return appendString(appendString(nil, f.reason), f.awaited) }
+func (f *failure) encode() []byte {
+	b := appendString(appendString(nil, f.reason), f.awaited)
+	if f.again {
+		b = append(b, 1)
+	}
+	return b
+}
 
 func decodeFailure(b []byte) (*failure, error) {
 	d := decoder{rest: b}
 	f := &failure{reason: string(d.bytes()), awaited: string(d.bytes())}
+	f.again = len(d.rest) > 0 && d.rest[0] == 1
 	return f, d.err
 }
 

@@ -105,8 +105,19 @@ func (m *Monitor) serve(ctx context.Context, conn net.Conn, peer handshake.Hello
 			m.mu.Lock()
 			c.causes[int(n)] = true
 			m.mu.Unlock()
+		case k == kindRecovered:
+			m.mu.Lock()
+			clear(c.causes)
+			m.mu.Unlock()
 		}
 	}
+}
+
+// Forget drops what is known of a rank, whose replacement is about to start.
+func (m *Monitor) Forget(rank int) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.ranks[rank] = nil
 }
 
 // Causes returns the ranks that a rank has reported with [MonitorConn.ReportCause]. It first

@@ -65,6 +65,14 @@ func (e *MonitorConn) ReportCause(rank int) {
 	}
 }
 
+// ForgetCauses withdraws all that ReportCause has told the monitor.
+func (e *MonitorConn) ForgetCauses() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	clear(e.reported)
+	_ = e.ch.sendNumbered(kindRecovered, 0, nil) // the job runs as well without its monitor
+}
+
 // Leave hangs up and waits for the goroutine. It may be called again.
 func (e *MonitorConn) Leave() {
 	e.ch.conn.Close()

@@ -11,13 +11,7 @@ import (
 )
 
 // serve handles one rank's connection.
-//
-// Once the rank has registered, ctx no longer interrupts it: ctx ends only after the job is
-// settled, and the rank must still be sent the outcome. A deadline, set when the job fails,
-// bounds that instead.
 func (r *Root) serve(ctx context.Context, conn net.Conn, peer handshake.Hello) {
-	var wg sync.WaitGroup
-	defer wg.Wait()
 	defer conn.Close()
 	if peer.Purpose != purpose {
 		return
@@ -32,7 +26,17 @@ func (r *Root) serve(ctx context.Context, conn net.Conn, peer handshake.Hello) {
 		_ = g.send(kindFailure, late.encode()) // so short a write cannot block
 		return
 	}
+	r.attend(g)
+}
 
+// attend serves a rank that has registered, and closes its connection. It takes no context, since
+// the rank must be sent the outcome even if the root is stopping. A deadline, set when the job
+// fails, bounds that instead.
+func (r *Root) attend(g rankConn) {
+	conn := g.conn
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	defer conn.Close()
 	stays, moved, hungUp := make(event), make(event), make(event)
 	wg.Go(func() {
 		defer hungUp.fire()

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -113,6 +114,19 @@ func (j *Job) Meet(ctx context.Context, e bootstrap.Entry, log *slog.Logger) ([]
 	}
 	_ = os.Setenv(joinedVariable, joinedValue(j.rankID)) // the name and the value are valid
 	return payloads, nil
+}
+
+// MeetAgain is Meet for a rank that has met the others before. The ranks that have died since must
+// have been started again with the same environment, and those call Meet.
+func (j *Job) MeetAgain(ctx context.Context, e bootstrap.Entry, log *slog.Logger) ([][]byte, error) {
+	if _, once := j.discovery.(pmiDiscovery); once {
+		return nil, fmt.Errorf("ranks can meet through %s only once: to take in replacements, set %s", j.Launcher, rootAdvice)
+	}
+	payloads, err := j.discovery.meet(ctx, participant{j, e, cmp.Or(log, slog.New(slog.DiscardHandler))})
+	if _, hosted := j.discovery.(runningRoot); hosted && errors.Is(err, bootstrap.ErrUsed) {
+		return nil, errors.New(`the launcher starts no replacements: run the job with "tagwire run --replace N", or with TAGWIRE_ROOT in place of TAGWIRE_ID`)
+	}
+	return payloads, err
 }
 
 func (v participant) join(ctx context.Context) ([][]byte, error) {

@@ -43,6 +43,13 @@ func testByHand(t *testing.T, program string) {
 			all := `for r in 0 1 2 3; do TAGWIRE_RANK=$r "$0" & done; wait`
 			assert.Equal(t, onOneHost, newLab(t).with(noHome, "TAGWIRE_SIZE=4", "TAGWIRE_ROOT=node1:7000").run(t, "sh", "-c", all, program))
 		},
+		"a pod that is restarted": func(t *testing.T) {
+			pods := func(indexes string) []string {
+				return []string{"env", "TAGWIRE_SIZE=4", "TAGWIRE_ROOT=node1:7000", "TAGWIRE_SECRET=sesame", "sh", "-c",
+					`for i in ` + indexes + `; do (export JOB_COMPLETION_INDEX=$i; "$0" "$@" || "$0" "$@") & done; wait`, program, "-replace", "3"}
+			}
+			assert.Equal(t, onTwo, newLab(t).runOnEach(t, pods("0 1"), pods("2 3")))
+		},
 		"no boot id": func(t *testing.T) {
 			l := newLab(t)
 			hide := []string{"sh", "-c", `mount -t tmpfs none /proc/sys/kernel/random && hostname same && exec "$0" "$@"`}

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -88,6 +89,11 @@ func testSlurm(t *testing.T, program string) {
 		},
 		"Cray's variables": func(t *testing.T) {
 			assert.Equal(t, onTwo, l.run(t, "srun", "--nodes=2", "--ntasks=4", "sh", "-c", `PMI_RANK=$SLURM_PROCID PMI_SIZE=4 exec "$0"`, program))
+		},
+		"a replacement": func(t *testing.T) {
+			twice := []string{"--ntasks=4", "sh", "-c", `"$0" "$@" || "$0" "$@"`, program, "-replace"}
+			assert.Equal(t, onTwo, l.run(t, slices.Concat([]string{"srun", "--mpi=none", "--nodes=2"}, twice, []string{"0"})...))
+			assert.Equal(t, onOneHost, l.run(t, slices.Concat([]string{"srun", "--mpi=none", "--nodes=1"}, twice, []string{"2"})...))
 		},
 		"a rank's child": func(t *testing.T) {
 			assert.Regexp(t, "^"+onOneHost+".*inherited SLURM_PROCID and SLURM_STEP_NUM_TASKS", l.run(t, "srun", "--ntasks=4", program, "-child"))

@@ -20,6 +20,7 @@ var (
 	seed  = flag.String("seed", "", "send the SHA-256 of this text, since a launcher may send the text itself")
 	quit  = flag.Bool("quit", false, "rank 1 exits with status 0 and no Close, while the others compute")
 	heal  = flag.Bool("shrink", false, "with -quit, the others shrink and go on")
+	die   = flag.Int("replace", -1, "this rank fails once, and the others wait for its replacement")
 	child = flag.Bool("child", false, "rank 0 runs this program again as its child")
 )
 
@@ -30,6 +31,9 @@ func main() {
 	check(err)
 	if *quit {
 		comm = loseRankOne(ctx, comm)
+	}
+	if *die >= 0 && !comm.IsNewcomer() {
+		comm = awaitReplacement(ctx, comm)
 	}
 
 	rank, size := comm.Rank(), comm.Size()
@@ -76,6 +80,20 @@ func loseRankOne(ctx context.Context, comm *collectives.Comm) *collectives.Comm 
 	check(err)
 	comm.Abort(nil)
 	return rest
+}
+
+func awaitReplacement(ctx context.Context, comm *collectives.Comm) *collectives.Comm {
+	_ = comm.Barrier(ctx) // the rank may be gone before the others have left it
+	if comm.Rank() == *die {
+		os.Exit(1)
+	}
+	rest, err := comm.Shrink(ctx)
+	check(err)
+	defer comm.Abort(nil)
+	defer rest.Abort(nil)
+	restored, err := rest.Restore(ctx)
+	check(err)
+	return restored
 }
 
 // awaitIdleParent waits until the launcher sleeps. Hydra 4.3 can overlook an

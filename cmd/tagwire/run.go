@@ -32,6 +32,11 @@ the grace, and a second Ctrl-C kills at once. On Linux no process of the job
 outlives the launcher, even if that is killed. It warns where an emulator keeps
 it from making sure of that.
 
+With --replace N, a rank that fails after start-up is started again, up to N
+times in all, while the others go on. The replacement has the same environment
+and calls Init as usual; the others take it in with Shrink and Restore. The
+failure then no longer counts, so the job can end with status 0.
+
 To learn who waits for whom in a job that is stuck, press Ctrl-\ or send SIGQUIT
 (Linux), or give --report-after. The job goes on. A second SIGQUIT within five
 seconds is passed on, and Go programs then print their stacks and exit.
@@ -60,6 +65,7 @@ func newRunCommand() *cobra.Command {
 		Long:  runHelp,
 		Example: `  tagwire run -n 4 ./examples/jacobi
   tagwire run -n 8 --bind --label ./solver -steps 100
+  tagwire run -n 4 --replace 2 ./examples/training -kill 1
   tagwire run -n 4 --report-after 30s ./solver
   tagwire run -n 4 --debug 2 ./solver
   tagwire run -n 4 --json ./solver 2>&1 | grep '^{"tagwire":'
@@ -82,11 +88,13 @@ func newRunCommand() *cobra.Command {
 	flags.BoolVar(&job.Label, "label", false, `begin each line of output with "[rank] "`)
 	flags.BoolVar(&job.Bind, "bind", false, "bind each rank to its own share of the cores (Linux)")
 	flags.BoolVar(&job.KeepGoing, "keep-going", false, "let the other ranks go on when one fails")
+	flags.IntVar(&job.Replace, "replace", 0, "start up to `N` replacements for ranks that fail")
 	flags.BoolVar(&job.JSON, "json", false, "print the launcher's own lines as JSON objects")
 	flags.Var((*durationFlag)(&job.Grace), "grace", "the time between SIGTERM and SIGKILL")
 	flags.Var((*durationFlag)(&job.ReportAfter), "report-after", "say who waits for whom once an operation has waited this long; 0 for never")
 	flags.Var((*debugRanksFlag)(&job.Debug), "debug", "run this rank under Delve, while the others wait for it")
 	flags.Var((*debugPortFlag)(&job.Debug), "debug-port", "have Delve listen on this port of 127.0.0.1; 0 for any")
+	completeFlag(cmd, "replace", func([]string) []string { return []string{"1", "2", "4"} })
 	return cmd
 }
 

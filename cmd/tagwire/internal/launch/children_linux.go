@@ -26,10 +26,13 @@ func newChildSet() *childSet {
 	return &childSet{ranks: make(map[int]int), groups: make(map[int]bool), exitOrder: newExitQueue()}
 }
 
-// start starts the ranks and closes files. The caller is locked to its thread.
+// start starts the ranks, and closes files unless replacements may need them. The caller
+// is locked to its thread.
 func (f *childSet) start(p plan, files stdio) error {
-	defer files.closeOutputs()
-	defer files.in.Close()
+	if p.Replace == 0 {
+		defer files.closeOutputs()
+		defer files.in.Close()
+	}
 	switch err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); {
 	case errors.Is(err, unix.EINVAL): // as under qemu-user 7
 		fmt.Fprintln(os.Stderr, "tagwire: this system cannot adopt orphans, so what a rank starts may outlive the job")
@@ -37,21 +40,28 @@ func (f *childSet) start(p plan, files stdio) error {
 		return fmt.Errorf("cannot adopt the ranks' orphans: %w", err)
 	}
 	for rank := range p.Ranks {
-		if p.Cores != nil {
-			if err := bindThread(p.Cores[rank]); err != nil {
-				return fmt.Errorf("cannot bind rank %d to cores %v: %w", rank, p.Cores[rank], err)
-			}
+		if err := f.startRank(p, rank, files); err != nil {
+			return err
 		}
-		cmd := p.command(rank, files)
-		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: unix.SIGKILL}
-		if err := cmd.Start(); err != nil {
-			return startError(p.Program, rank, err)
-		}
-		pid := cmd.Process.Pid
-		_ = cmd.Process.Release() // cannot fail here; reap does the waiting
-		f.ranks[pid], f.groups[pid] = rank, true
-		f.exitOrder.watch(pid)
 	}
+	return nil
+}
+
+func (f *childSet) startRank(p plan, rank int, files stdio) error {
+	if p.Cores != nil {
+		if err := bindThread(p.Cores[rank]); err != nil {
+			return fmt.Errorf("cannot bind rank %d to cores %v: %w", rank, p.Cores[rank], err)
+		}
+	}
+	cmd := p.command(rank, files)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: unix.SIGKILL}
+	if err := cmd.Start(); err != nil {
+		return startError(p.Program, rank, err)
+	}
+	pid := cmd.Process.Pid
+	_ = cmd.Process.Release() // cannot fail here; reap does the waiting
+	f.ranks[pid], f.groups[pid] = rank, true
+	f.exitOrder.watch(pid)
 	return nil
 }
 

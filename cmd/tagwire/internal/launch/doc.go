@@ -3,7 +3,7 @@
 // [Run] finds or builds the program, hosts the point where the ranks meet,
 // relays their output line by line and passes signals on. A supervisor decides
 // when the job must end and which rank is to blame, and a processSet carries that out
-// on the processes.
+// on the processes. If the job asks for it, a replacer has ranks that fail started again.
 //
 // On Linux the processSet is run by a reaper: a second copy of the launcher's executable,
 // which this package's init function takes over. The reaper is the parent of

@@ -10,12 +10,13 @@ import (
 // An Event is one of the launcher's own lines under [Job.JSON]. Its first name tells it
 // from what the ranks write. The JSON names and the kinds are kept for good.
 type Event struct {
-	Kind    string `json:"tagwire"`          // "report", "debug", "failure" or "end"
-	Status  *int   `json:"status,omitempty"` // of the rank that has failed, or of the job
-	Rank    *int   `json:"rank,omitempty"`
-	Signal  string `json:"signal,omitempty"` // that killed the rank
-	Error   string `json:"error,omitempty"`
-	Address string `json:"address,omitempty"` // at which the rank waits for a debugger
+	Kind     string `json:"tagwire"`          // "report", "debug", "failure" or "end"
+	Status   *int   `json:"status,omitempty"` // of the rank that has failed, or of the job
+	Rank     *int   `json:"rank,omitempty"`
+	Signal   string `json:"signal,omitempty"` // that killed the rank
+	Error    string `json:"error,omitempty"`
+	Replaced bool   `json:"replaced,omitempty"` // the rank that has failed is started again
+	Address  string `json:"address,omitempty"`  // at which the rank waits for a debugger
 	*stuck.Facts
 }
 

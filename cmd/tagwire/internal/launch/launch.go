@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"os"
 	"os/signal"
 	"slices"
@@ -15,7 +14,6 @@ import (
 	"time"
 
 	"github.com/tagwire/tagwire/internal/job/bootstrap"
-	"github.com/tagwire/tagwire/internal/net/handshake"
 	"github.com/tagwire/tagwire/internal/settings"
 )
 
@@ -43,6 +41,10 @@ type Job struct {
 	KeepGoing bool          // let the other ranks go on when one fails
 	JSON      bool          // give the launcher's own lines as [Event] objects, the last of which is the result
 	Grace     time.Duration // between SIGTERM and SIGKILL
+
+	// Replace is how many times in all a rank that fails is started again. A failure does not
+	// count against the job once its replacement has joined the other ranks.
+	Replace int
 
 	// ReportAfter is how long an operation may wait before Stderr is told who waits
 	// for whom. Zero is for ever.
@@ -107,8 +109,7 @@ func run(ctx context.Context, job Job, start func(plan, stdio) (processSet, erro
 		return err
 	}
 
-	// The meeting point outlives ctx, as the ranks do for a moment.
-	root, err := bootstrap.NewRoot(context.WithoutCancel(ctx), "127.0.0.1:0", handshake.RandomKey(), slog.New(slog.DiscardHandler))
+	root, replacer, err := openMeetingPoint(ctx, job)
 	if err != nil {
 		return fmt.Errorf("cannot open the ranks' meeting point: %w", err)
 	}
@@ -138,10 +139,13 @@ func run(ctx context.Context, job Job, start func(plan, stdio) (processSet, erro
 		Args:    job.Args,
 		Env:     job.environ(bootstrap.FormatID(info.Pack())),
 		Ranks:   job.Ranks,
+		Replace: job.Replace,
 		Cores:   cores,
 		Debug:   debug,
 	}, files)
-	files.closeOutputs()
+	if err != nil || job.Replace == 0 { // a replacement writes where its rank did
+		files.closeOutputs()
+	}
 	if err != nil {
 		<-out.finish()
 		return err
@@ -151,7 +155,7 @@ func run(ctx context.Context, job Job, start func(plan, stdio) (processSet, erro
 	session, endSession := startDebugSession(job, debug)
 	defer endSession()
 	s := supervisor{
-		job: job, processes: c, out: out, reporter: reporter, session: session, signals: signals,
+		job: job, processes: c, out: out, reporter: reporter, session: session, signals: signals, files: files, replacer: replacer,
 		exited: root.Exited, failures: newFailureTracker(monitor.Causes), debugged: slices.Clone(job.Debug.Ranks),
 	}
 	return s.run(ctx)
@@ -178,6 +182,10 @@ func (job Job) check() error {
 		return errors.New("no program to run")
 	case job.Ranks < 1 || job.Ranks > maxRanks:
 		return fmt.Errorf("the number of ranks must be from 1 to %d, not %d", maxRanks, job.Ranks)
+	case job.Replace < 0 || job.Replace > maxRanks:
+		return fmt.Errorf("the number of replacements must be from 0 to %d, not %d", maxRanks, job.Replace)
+	case job.Replace > 0 && job.Debug.on():
+		return errors.New("ranks cannot be replaced in a job that is being debugged: leave out --replace or --debug")
 	}
 	if err := job.Debug.check(job.Ranks); err != nil {
 		return err

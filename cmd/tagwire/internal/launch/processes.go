@@ -13,10 +13,12 @@ import (
 // A processSet is the running processes of a job.
 type processSet interface {
 	// exits delivers the end of each rank, earliest first, and is closed when
-	// no process is left. It has room for every rank.
+	// no process is left. It has room for every rank and replacement.
 	exits() <-chan exit
 	// signal sends sig to the processes that are left.
 	signal(sig syscall.Signal)
+	// restart starts a rank again, after its exit. If it cannot, another exit follows, or exits is closed.
+	restart(rank int)
 	// wait releases the set's resources once exits is closed. It fails if the set lost track
 	// of its ranks.
 	wait() error
@@ -28,11 +30,12 @@ type plan struct {
 	Args    []string
 	Env     []string // later entries override earlier ones
 	Ranks   int
+	Replace int     // how many ranks may be started again
 	Cores   [][]int // by rank; nil if ranks are not bound
 	Debug   debugPlan
 }
 
-// removeFiles removes the temporary files, which a rank under Delve needs until it ends.
+// removeFiles removes the temporary files, which replacements and a rank under Delve need until the job ends.
 func (p plan) removeFiles() {
 	p.Program.remove()
 	p.Debug.remove()
@@ -94,6 +97,12 @@ func newExit(rank int, ws syscall.WaitStatus) exit {
 		return exit{Rank: rank, Signal: ws.Signal()}
 	}
 	return exit{Rank: rank, Code: ws.ExitStatus()}
+}
+
+// failedRestart stands for a replacement that could not be started, and says why on its standard error.
+func failedRestart(rank int, files stdio, err error) exit {
+	_, _ = files.err[rank].Write(noteText(err.Error())) // the status still shows the failure
+	return exit{Rank: rank, Code: asError(err).Status}
 }
 
 // status is the exit status that a shell would give.

@@ -14,7 +14,7 @@ import (
 // reaperName is the process name of the reaper, which messages call the job's guardian.
 //
 // The launcher and the reaper talk in gob. The reaper's standard input carries a plan and then
-// signals; the end of that input means that the launcher has died. Its standard output carries
+// commands; the end of that input means that the launcher has died. Its standard output carries
 // a startReport and then exits. Its further descriptors are each rank's standard output, each
 // rank's standard error, and rank 0's standard input.
 const reaperName = "tagwire-guardian"
@@ -23,6 +23,12 @@ const reaperName = "tagwire-guardian"
 type startReport struct {
 	Status  int // of the Error; 0 if there was none
 	Message string
+}
+
+// A reaperCommand has the reaper send a signal, or if that is 0, start a rank again.
+type reaperCommand struct {
+	Signal syscall.Signal
+	Rank   int
 }
 
 // A reaperClient is the launcher's side of the reaper.
@@ -54,7 +60,7 @@ func startProcesses(p plan, files stdio) (processSet, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot start the job's guardian process: %w", err)
 	}
-	c := &reaperClient{reaper: reaper, commands: gob.NewEncoder(commands), ended: make(chan exit, p.Ranks)}
+	c := &reaperClient{reaper: reaper, commands: gob.NewEncoder(commands), ended: make(chan exit, p.Ranks+p.Replace)}
 	decoder := gob.NewDecoder(reports)
 
 	var report startReport
@@ -103,7 +109,11 @@ func (c *reaperClient) receive(reports *gob.Decoder) {
 func (c *reaperClient) exits() <-chan exit { return c.ended }
 
 func (c *reaperClient) signal(sig syscall.Signal) {
-	_ = c.commands.Encode(sig) // fails once the reaper is gone, which exits shows
+	_ = c.commands.Encode(reaperCommand{Signal: sig}) // fails once the reaper is gone, which exits shows
+}
+
+func (c *reaperClient) restart(rank int) {
+	_ = c.commands.Encode(reaperCommand{Rank: rank}) // as in signal
 }
 
 func (c *reaperClient) wait() error {

@@ -5,7 +5,6 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
-	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -38,10 +37,11 @@ func reaperMain() (status int) {
 	}
 	f := newChildSet()
 	var report startReport
-	if err := f.start(p, inheritedStdio(p.Ranks)); err != nil {
+	files := inheritedStdio(p.Ranks)
+	if err := f.start(p, files); err != nil {
 		report = startReport{Status: asError(err).Status, Message: err.Error()}
 	}
-	if p.Debug.on() {
+	if p.Debug.on() || p.Replace > 0 {
 		defer p.removeFiles()
 	} else {
 		p.removeFiles() // the ranks hold the executable open, so it can go now
@@ -49,7 +49,7 @@ func reaperMain() (status int) {
 
 	// A report fails only if the launcher has died, which also ends the commands.
 	_ = reports.Encode(report)
-	signals := receiveCommands(commands)
+	received := receiveCommands(commands)
 	var killing <-chan time.Time
 	for {
 		exits, anyLeft := f.reap()
@@ -67,27 +67,35 @@ func reaperMain() (status int) {
 		select {
 		case <-childEnded:
 		case <-killing:
-		case sig := <-signals:
-			if sig == unix.SIGKILL {
+		case c := <-received:
+			switch c.Signal {
+			case 0:
+				if err := f.startRank(p, c.Rank, files); err != nil {
+					_ = reports.Encode(failedRestart(c.Rank, files, err))
+				}
+			case unix.SIGKILL:
 				killing = time.Tick(50 * time.Millisecond)
-			} else {
-				f.signal(sig)
+			default:
+				f.signal(c.Signal)
 			}
 		}
 	}
 }
 
-// receiveCommands delivers the launcher's signals, and SIGKILL when it is gone.
-func receiveCommands(commands *gob.Decoder) <-chan syscall.Signal {
-	signals := make(chan syscall.Signal)
+// receiveCommands delivers the launcher's commands, and SIGKILL when it is gone.
+func receiveCommands(commands *gob.Decoder) <-chan reaperCommand {
+	received := make(chan reaperCommand)
 	go func() {
-		var sig syscall.Signal
-		for commands.Decode(&sig) == nil {
-			signals <- sig
+		for {
+			var c reaperCommand
+			if commands.Decode(&c) != nil {
+				received <- reaperCommand{Signal: unix.SIGKILL}
+				return
+			}
+			received <- c
 		}
-		signals <- unix.SIGKILL
 	}()
-	return signals
+	return received
 }
 
 // inheritedStdio returns the ranks' files, which no other rank may inherit.

@@ -52,6 +52,8 @@ type supervisor struct {
 	signals   <-chan os.Signal
 	exited    func(rank int, how string) // tells the meeting point
 	failures  *failureTracker
+	replacer  *replacer
+	files     stdio
 
 	ended         int   // ranks
 	debugged      []int // the ranks whose debuggers are open
@@ -68,7 +70,9 @@ type supervisor struct {
 
 func (s *supervisor) run(ctx context.Context) error {
 	s.watch(ctx)
+	s.files.closeOutputs()
 	s.decide()
+	s.fail(s.replacer.oldestVacancy())
 	if err := s.processes.wait(); err != nil {
 		s.fail(asError(err))
 	}
@@ -117,6 +121,9 @@ func (s *supervisor) watch(ctx context.Context) {
 }
 
 func (s *supervisor) onExit(e exit) {
+	if s.replace(e) {
+		return
+	}
 	s.exited(e.Rank, e.how())
 	s.reporter.exited(e.Rank, e.how())
 	s.failures.add(e)
@@ -125,7 +132,12 @@ func (s *supervisor) onExit(e exit) {
 	goOn := s.job.KeepGoing || len(s.debugged) > 0
 	if e.status() != 0 {
 		first := s.failure == nil
-		if first {
+		switch vacancy := s.replacer.oldestVacancy(); {
+		case !first:
+		case vacancy != nil: // the job has not recovered from that earlier failure
+			s.failure = vacancy
+			s.report(exitError(e))
+		default:
 			s.failure, s.undecided = exitError(e), true
 		}
 		// If the job goes on, each failure is reported at once.

@@ -89,6 +89,34 @@ var plights = map[string]func(ctx context.Context, c *collectives.Comm) error{
 		_, err = collectives.Recv(ctx, c, make([]byte, 1), 1, 0) // line: stopped
 		return err
 	},
+	"growing": func(ctx context.Context, c *collectives.Comm) error {
+		id, err := collectives.NewUniqueID(ctx, collectives.WithOneHost())
+		if err != nil {
+			return err
+		}
+		_, err = c.Grow(ctx, id, 2) // line: grow
+		return err
+	},
+	// restored leaves rank 0 with three communicators of two jobs, and then crosses it with a replacement.
+	"restored": func(ctx context.Context, c *collectives.Comm) error {
+		if c.IsNewcomer() {
+			_, err := collectives.Recv(ctx, c, make([]byte, 1), 0, 5) // line: restored receive
+			return err
+		}
+		_ = c.Barrier(ctx) // rank 1 may be gone before rank 0 has left it
+		if c.Rank() == 1 {
+			return errors.New("rank 1 fails")
+		}
+		shrunk, err := c.Shrink(ctx)
+		if err != nil {
+			return err
+		}
+		restored, err := shrunk.Restore(ctx)
+		if err != nil {
+			return err
+		}
+		return restored.Barrier(ctx) // line: restored barrier
+	},
 	// healthy keeps every rank waiting, but never for long, and leaves nothing behind.
 	"healthy": func(ctx context.Context, c *collectives.Comm) error {
 		for range 70 {
@@ -155,7 +183,11 @@ func whileStuck(t *testing.T, job Job, read func(out transcript)) {
 // awaitReport runs a job until it gives the report that is wanted. On a slow machine
 // an earlier one may catch the ranks starting.
 func awaitReport(t *testing.T, plight string, ranks int, want ...string) {
-	whileStuck(t, roleJob(ranks, "stuck", plight), func(out transcript) {
+	awaitReportOf(t, roleJob(ranks, "stuck", plight), want...)
+}
+
+func awaitReportOf(t *testing.T, job Job, want ...string) {
+	whileStuck(t, job, func(out transcript) {
 		wanted := "an operation has waited 500ms; who waits for whom:\n  " + strings.Join(want, "\n  ") + "\n"
 		for got := ""; !strings.HasSuffix(got, wanted); {
 			line := out.line()
@@ -188,6 +220,19 @@ func TestKilledRankAsJSON(t *testing.T) {
 	const killed = `"status":137,"rank":0,"signal":"SIGKILL","error":"rank 0 was killed by SIGKILL"}`
 	_, out := runJob(t, Job{Program: "sh", Args: []string{"-c", "kill -KILL $$"}, Ranks: 1, JSON: true})
 	assert.Equal(t, []string{`{"tagwire":"failure",` + killed, `{"tagwire":"end",` + killed}, lines(out))
+}
+
+func TestReportOfAWaitForNewcomers(t *testing.T) {
+	awaitReport(t, "growing", 1, "rank 0: waiting T in Grow"+at(t, "grow"))
+}
+
+func TestReportOfADeadlockWithAReplacement(t *testing.T) {
+	job := roleJob(2, "stuck", "restored")
+	job.Replace = 1
+	awaitReportOf(t, job,
+		"deadlock: 2 ranks wait in a cycle: 0 -> 1 -> 0",
+		`rank 0: waiting T for rank 1 in Barrier (collective number 3) on "world"`+at(t, "restored barrier")+"; not begun by rank 1",
+		`rank 1: waiting T for rank 0 in a receive with tag 5 on "world"`+at(t, "restored receive"))
 }
 
 func TestReportOfADeadlock(t *testing.T) {

@@ -2,6 +2,7 @@
 //
 //	tagwire run -n 4 ./examples/training
 //	go run ./examples/training -steps 1000
+//	tagwire run -n 4 --replace 1 ./examples/training -kill 0
 //	tagwire run -n 4 --keep-going ./examples/training -kill 0
 //
 // Every rank holds the whole network and a share of the samples. Each layer's
@@ -9,8 +10,8 @@
 // AllReduce, while the rank works on the layer below. All ranks get the same bits
 // from a reduction, so their copies of the network never drift apart.
 //
-// When a rank dies, the others shrink the communicator, share out the samples
-// again and carry on: see recovery.go.
+// When a rank dies, the others take in its replacement and hand it the weights. If
+// none comes, they share out the samples again and carry on: see recovery.go.
 package main
 
 import (
@@ -21,12 +22,16 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"time"
 
 	"github.com/tagwire/tagwire/collectives"
 	"github.com/tagwire/tagwire/tl/mem"
 )
 
-const side = 12 // the samples form a square grid
+const (
+	side     = 12          // the samples form a square grid
+	patience = time.Minute // for ranks to start
+)
 
 // A trainer is one rank's part in the job.
 type trainer struct {
@@ -50,14 +55,16 @@ func main() {
 }
 
 func run(ctx context.Context, steps, victim int) error {
-	comm, err := collectives.Init(ctx)
+	starting, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	comm, err := collectives.Init(starting)
 	if err != nil {
 		return err
 	}
 	// Each rank draws its own weights, and then takes those of rank 0.
 	random := rand.New(rand.NewPCG(1, uint64(comm.Rank())))
 	network := []*layer{newLayer(2, 16, random), newLayer(16, 16, random), newLayer(16, 1, random)}
-	t := &trainer{comm: comm, network: network, steps: steps, willCrash: comm.Rank() == victim}
+	t := &trainer{comm: comm, network: network, steps: steps, willCrash: comm.Rank() == victim && !comm.IsNewcomer()}
 	if victim < collectives.NoRank || victim >= comm.Size() {
 		err = fmt.Errorf("-kill must be a rank from 0 to %d", comm.Size()-1)
 	} else {

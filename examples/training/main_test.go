@@ -49,5 +49,13 @@ func TestConvergesAsOneRankDoesEvenIfOneIsKilled(t *testing.T) {
 			assert.Len(t, fingerprints, 3)
 			assert.Len(t, slices.Compact(fingerprints), 1, "the copies have drifted apart")
 		}
+
+		// With a replacement, the job computes the very bits that it would have without the death.
+		_, undisturbed := parse(t, training.Launch(t, 4))
+		out, complaints := training.LaunchWithReplacement(t, 4, "-kill", "0")
+		assert.Regexp(t, "^tagwire: rank 0 .*; starting a replacement\n$", complaints)
+		assert.Contains(t, out, "going on with 4 of 4 ranks")
+		_, fingerprints := parse(t, out)
+		assert.Equal(t, undisturbed, fingerprints)
 	})
 }

@@ -11,28 +11,46 @@ import (
 	"github.com/tagwire/tagwire/endpoint"
 )
 
-// trainWithRecovery trains to the end, with the ranks that are left after each death.
+// trainWithRecovery trains to the end, and recovers from each death.
 func (t *trainer) trainWithRecovery(ctx context.Context) error {
 	for {
 		err := t.train(ctx)
 		if !errors.Is(err, endpoint.ErrPeerFailed) {
 			return err
 		}
+		size := t.comm.Size()
 		shrunk, err := t.comm.Shrink(ctx)
 		if err != nil {
 			return err
 		}
+		t.moveTo(shrunk)
+		t.takeReplacements(ctx)
 		if shrunk.Rank() == 0 {
-			fmt.Printf("going on with %d of %d ranks\n", shrunk.Size(), t.comm.Size())
+			fmt.Printf("going on with %d of %d ranks\n", t.comm.Size(), size)
 		}
-		old := t.comm
-		t.comm = shrunk
-		old.Abort(nil) // it is broken, so there is nothing to flush
 	}
 }
 
+// takeReplacements brings the job back to its full size, if the launcher starts new ranks.
+// Otherwise the survivors keep the communicator that they have.
+func (t *trainer) takeReplacements(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	restored, err := t.comm.Restore(ctx)
+	if err == nil {
+		t.moveTo(restored)
+	} else if t.comm.Rank() == 0 {
+		fmt.Println(err)
+	}
+}
+
+func (t *trainer) moveTo(next *collectives.Comm) {
+	t.comm.Abort(nil) // it has nothing to flush
+	t.comm = next
+}
+
 // catchUp gives every rank the state of the lowest rank that has done the most steps. A step
-// that a death cuts short may succeed on some ranks and fail on others.
+// that a death cuts short may succeed on some ranks and fail on others, and a replacement has done none.
 func (t *trainer) catchUp(ctx context.Context) error {
 	done := make([]int, t.comm.Size())
 	if err := collectives.AllGather(ctx, t.comm, done, []int{t.done}); err != nil {

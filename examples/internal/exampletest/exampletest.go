@@ -53,6 +53,14 @@ func (p Program) LaunchThroughFailure(t *testing.T, ranks int, args ...string) (
 	return stdout, stderr
 }
 
+// LaunchWithReplacement is Launch with --replace 1. It also returns what is printed as errors.
+func (p Program) LaunchWithReplacement(t *testing.T, ranks int, args ...string) (stdout, stderr string) {
+	t.Helper()
+	stdout, stderr, err := execute(t, p.tagwire, slices.Concat([]string{"run", "--replace", "1", "-n", strconv.Itoa(ranks), p.path}, args))
+	require.NoError(t, err, stderr)
+	return stdout, stderr
+}
+
 // output runs a command, which must succeed and print no error.
 func output(t *testing.T, path string, args []string) string {
 	t.Helper()

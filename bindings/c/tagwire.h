@@ -161,6 +161,16 @@ tagwireResult_t tagwireCommDup(tagwireComm_t comm, tagwireComm_t *newcomm, tagwi
  * those are. comm must still be destroyed or aborted. */
 tagwireResult_t tagwireCommShrink(tagwireComm_t comm, tagwireComm_t *newcomm, tagwireRequest_t *request);
 
+/* Makes a communicator of nranks: those of comm, which all call it with one id and keep their
+ * numbers, and newcomers, which call tagwireCommInitRank. If a newcomer dies or never comes, it
+ * fails on every rank and comm stays usable. comm must still be destroyed or aborted. */
+tagwireResult_t tagwireCommGrow(tagwireComm_t comm, int nranks, tagwireUniqueId id, tagwireComm_t *newcomm,
+                                tagwireRequest_t *request);
+
+/* Grows a shrunk communicator back to the launcher's job, in which ranks have their first numbers.
+ * The newcomers are the launcher's replacements for dead ranks, which call tagwireCommInit. */
+tagwireResult_t tagwireCommRestore(tagwireComm_t comm, tagwireComm_t *newcomm, tagwireRequest_t *request);
+
 /* Waits until this rank's messages have arrived, and releases comm even if that fails. To its
  * peers, a rank that exits without this has failed. */
 tagwireResult_t tagwireCommDestroy(tagwireComm_t comm, tagwireRequest_t *request);
@@ -173,6 +183,8 @@ tagwireResult_t tagwireCommUserRank(tagwireComm_t comm, int *rank);
 /* These two are about the communicator's ranks on this host. */
 tagwireResult_t tagwireCommLocalCount(tagwireComm_t comm, int *count);
 tagwireResult_t tagwireCommLocalRank(tagwireComm_t comm, int *rank);
+/* Gives 1 if this rank has joined ranks that were running already, and otherwise 0. */
+tagwireResult_t tagwireCommIsNewcomer(tagwireComm_t comm, int *newcomer);
 /* Lists the ranks that are known to have failed. ranks has room for every rank. */
 tagwireResult_t tagwireCommFailedRanks(tagwireComm_t comm, int *ranks, int *count);
 

@@ -42,6 +42,15 @@ tagwireResult_t tagwireCommShrink(tagwireComm_t comm, tagwireComm_t *newcomm, ta
   return GO_START(goShrink((handle_t)comm, (handle_t *)newcomm, (handle_t *)request));
 }
 
+tagwireResult_t tagwireCommGrow(tagwireComm_t comm, int nranks, tagwireUniqueId id, tagwireComm_t *newcomm,
+                                tagwireRequest_t *request) {
+  return GO_START(goGrow((handle_t)comm, nranks, &id, (handle_t *)newcomm, (handle_t *)request));
+}
+
+tagwireResult_t tagwireCommRestore(tagwireComm_t comm, tagwireComm_t *newcomm, tagwireRequest_t *request) {
+  return GO_START(goRestore((handle_t)comm, (handle_t *)newcomm, (handle_t *)request));
+}
+
 tagwireResult_t tagwireCommDestroy(tagwireComm_t comm, tagwireRequest_t *request) {
   return GO_START(goDestroy((handle_t)comm, (handle_t *)request));
 }
@@ -60,6 +69,10 @@ tagwireResult_t tagwireCommLocalCount(tagwireComm_t comm, int *count) {
 
 tagwireResult_t tagwireCommLocalRank(tagwireComm_t comm, int *rank) {
   return GO(goLocalRank((handle_t)comm, rank));
+}
+
+tagwireResult_t tagwireCommIsNewcomer(tagwireComm_t comm, int *newcomer) {
+  return GO(goIsNewcomer((handle_t)comm, newcomer));
 }
 
 tagwireResult_t tagwireCommFailedRanks(tagwireComm_t comm, int *ranks, int *count) {

@@ -138,6 +138,27 @@ func goShrink(comm C.handle_t, out, request *C.handle_t) C.tagwireResult_t {
 	return makeComm(out, request, c.value.Shrink)
 }
 
+//export goGrow
+func goGrow(comm C.handle_t, size C.int, given *C.tagwireUniqueId, out, request *C.handle_t) C.tagwireResult_t {
+	c, err := comms.find(comm)
+	if err != nil {
+		return report(err)
+	}
+	id := *(*collectives.UniqueID)(unsafe.Pointer(given))
+	return makeComm(out, request, func(ctx context.Context) (*collectives.Comm, error) {
+		return c.value.Grow(ctx, id, int(size))
+	})
+}
+
+//export goRestore
+func goRestore(comm C.handle_t, out, request *C.handle_t) C.tagwireResult_t {
+	c, err := comms.find(comm)
+	if err != nil {
+		return report(err)
+	}
+	return makeComm(out, request, c.value.Restore)
+}
+
 //export goDestroy
 func goDestroy(comm C.handle_t, request *C.handle_t) C.tagwireResult_t {
 	c, err := comms.find(comm)
@@ -188,6 +209,16 @@ func goLocalCount(comm C.handle_t, out *C.int) C.tagwireResult_t {
 //export goLocalRank
 func goLocalRank(comm C.handle_t, out *C.int) C.tagwireResult_t {
 	return query(comm, out, (*collectives.Comm).LocalRank)
+}
+
+//export goIsNewcomer
+func goIsNewcomer(comm C.handle_t, out *C.int) C.tagwireResult_t {
+	return query(comm, out, func(c *collectives.Comm) int {
+		if c.IsNewcomer() {
+			return 1
+		}
+		return 0
+	})
 }
 
 //export goFailedRanks

@@ -37,14 +37,22 @@ static PyObject *core_init(PyObject *module, PyObject *unused) {
   return request ? request_started(request, tagwireCommInit(op->comms, &op->handle)) : NULL;
 }
 
-static PyObject *core_join(PyObject *module, PyObject *args) {
+static int parse_id(PyObject *object, void *id) {
   const char *bytes;
   Py_ssize_t len;
+  if (!PyArg_Parse(object, "y#", &bytes, &len)) return 0;
+  if (len != sizeof(tagwireUniqueId)) {
+    PyErr_Format(PyExc_ValueError, "a unique id has %zu bytes, not %zd", sizeof(tagwireUniqueId), len);
+    return 0;
+  }
+  memcpy(id, bytes, sizeof(tagwireUniqueId));
+  return 1;
+}
+
+static PyObject *core_join(PyObject *module, PyObject *args) {
   int rank, size;
   tagwireUniqueId id;
-  if (!PyArg_ParseTuple(args, "y#ii:join", &bytes, &len, &rank, &size)) return NULL;
-  if (len != sizeof id) return PyErr_Format(PyExc_ValueError, "a unique id has %zu bytes, not %zd", sizeof id, len);
-  memcpy(&id, bytes, sizeof id);
+  if (!PyArg_ParseTuple(args, "O&ii:join", parse_id, &id, &rank, &size)) return NULL;
   operation *op;
   PyObject *request = request_for_comms(&op, 1);
   return request ? request_started(request, tagwireCommInitRank(op->comms, size, id, rank, &op->handle)) : NULL;
@@ -117,6 +125,30 @@ static PyObject *core_shrink(PyObject *module, PyObject *comm) {
   operation *op;
   PyObject *request = request_for_comms(&op, 1);
   return request ? request_started(request, tagwireCommShrink(PyLong_AsVoidPtr(comm), op->comms, &op->handle)) : NULL;
+}
+
+static PyObject *core_grow(PyObject *module, PyObject *args) {
+  tagwireComm_t comm;
+  tagwireUniqueId id;
+  int size;
+  if (!PyArg_ParseTuple(args, "O&O&i:grow", parse_handle, &comm, parse_id, &id, &size)) return NULL;
+  operation *op;
+  PyObject *request = request_for_comms(&op, 1);
+  return request ? request_started(request, tagwireCommGrow(comm, size, id, op->comms, &op->handle)) : NULL;
+}
+
+static PyObject *core_restore(PyObject *module, PyObject *comm) {
+  operation *op;
+  PyObject *request = request_for_comms(&op, 1);
+  return request ? request_started(request, tagwireCommRestore(PyLong_AsVoidPtr(comm), op->comms, &op->handle)) : NULL;
+}
+
+static PyObject *core_is_newcomer(PyObject *module, PyObject *object) {
+  tagwireComm_t comm;
+  int newcomer;
+  if (!parse_handle(object, &comm)) return NULL;
+  WITHOUT_GIL(result, tagwireCommIsNewcomer(comm, &newcomer))
+  return result == tagwireSuccess ? PyBool_FromLong(newcomer) : raise_last(result);
 }
 
 static PyObject *core_destroy(PyObject *module, PyObject *comm) {
@@ -235,6 +267,9 @@ static PyMethodDef functions[] = {
     {"local", core_local, METH_VARARGS, NULL},
     {"split", core_split, METH_VARARGS, NULL},
     {"shrink", core_shrink, METH_O, NULL},
+    {"grow", core_grow, METH_VARARGS, NULL},
+    {"restore", core_restore, METH_O, NULL},
+    {"is_newcomer", core_is_newcomer, METH_O, NULL},
     {"destroy", core_destroy, METH_O, NULL},
     {"abort", core_abort, METH_VARARGS, NULL},
     {"failed_ranks", core_failed_ranks, METH_VARARGS, NULL},

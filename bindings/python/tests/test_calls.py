@@ -118,6 +118,19 @@ def test_split_and_shrink(comms):
     assert each(comms, rank) == [(1, 2), None, (0, 2)]
 
 
+def test_grow(comms):
+    unique_id = tagwire.unique_id()
+
+    def rank(comm):
+        with comm.grow(unique_id, 4) if comm else tagwire.join(unique_id, 3, 4) as grown:
+            grown.barrier()
+            return grown.rank, grown.is_newcomer
+
+    assert each([*comms, None], rank) == [(0, False), (1, False), (2, False), (3, True)]
+    with pytest.raises(ValueError, match="128 bytes, not 2"):
+        comms[0].grow(b"id", 4)
+
+
 def test_timeouts_say_what_was_awaited(comms):
     request = comms[0].irecv(bytearray(1), 1, 5)
     assert not request.test(0.06)

@@ -19,6 +19,26 @@ def test_it_starts_under_tagwire_run(command):
     assert ANSWER in run(command, "run", "-n", 3, sys.executable, EXAMPLE).stdout
 
 
+def test_a_dead_rank_is_replaced(command):
+    source = """if True:
+        import os, tagwire
+        comm = tagwire.init()
+        if not comm.is_newcomer:
+            if comm.rank == 1:
+                comm.recv(None, 0)
+                os._exit(3)
+            comm.send(None, 1)
+            with comm.shrink() as shrunk:
+                comm.abort()
+                comm = shrunk.restore()
+        with comm:
+            comm.barrier()
+            print(comm.rank, "of", comm.size, comm.is_newcomer)
+    """
+    output = run(command, "run", "-n", 2, "--replace", 1, sys.executable, "-c", source).stdout
+    assert {"0 of 2 False", "1 of 2 True"} <= set(output.splitlines())
+
+
 def test_it_starts_under_torchrun():
     assert ANSWER in torchrun(3, EXAMPLE).stdout
 

@@ -353,12 +353,36 @@ static void many_threads(void) {
   for (int r = 0; r < 2; r++) OK(tagwireCommDestroy(pair[r], NULL));
 }
 
+static void grow(void) {
+  tagwireComm_t alone, grown[2];
+  tagwireUniqueId id;
+  OK(tagwireCommInit(&alone, NULL));
+  OK(tagwireGetUniqueId(&id));
+  FAILS(tagwireCommGrow(alone, 1, id, &grown[0], NULL), tagwireInvalidArgument, "must be from 2");
+  OK(tagwireGroupStart());
+  OK(tagwireCommGrow(alone, 2, id, &grown[0], NULL));
+  OK(tagwireCommInitRank(&grown[1], 2, id, 1, NULL));
+  OK(tagwireGroupEnd());
+  OK(tagwireCommDestroy(alone, NULL));
+
+  int values[2] = {3, 4}, newcomer;
+  OK(tagwireGroupStart());
+  for (int r = 0; r < 2; r++) OK(tagwireAllReduce(&values[r], &values[r], 1, tagwireInt32, tagwireSum, grown[r], HOST, NULL));
+  OK(tagwireGroupEnd());
+  for (int r = 0; r < 2; r++) {
+    OK(tagwireCommIsNewcomer(grown[r], &newcomer));
+    CHECK(values[r] == 7 && newcomer == r);
+    OK(tagwireCommDestroy(grown[r], NULL));
+  }
+}
+
 int main(int argc, char **argv) {
   const test_case cases[] = {
       CASE(collectives), CASE(types_and_operators),     CASE(messages),
       CASE(split),       CASE(one_thread_drives_a_group), CASE(store),
       CASE(bad_arguments), CASE(timeouts_and_cancelling), CASE(abort_gives_its_reason),
       CASE(many_threads),  CASE(only_a_slow_call_gets_a_request), CASE(peek_and_dup),
+      CASE(grow),
   };
   return run_case(cases, LEN(cases), argc > 1 ? argv[1] : NULL);
 }

@@ -181,6 +181,28 @@ class Comm(Collectives):
 
         return finish_comms(_core.shrink(self._handle), self.timeout)[0]
 
+    def grow(self, unique_id: bytes, size: int) -> Comm:
+        """A collective that makes a communicator of size ranks: these, and newcomers that call join with the id.
+
+        If a newcomer dies or never comes, it raises on every rank. This communicator stays usable either way.
+        """
+        from . import _core
+
+        return finish_comms(_core.grow(self._handle, unique_id, size), self.timeout)[0]
+
+    def restore(self) -> Comm:
+        """Grows a shrunk communicator back to the launcher's job. The replacements for dead ranks call init."""
+        from . import _core
+
+        return finish_comms(_core.restore(self._handle), self.timeout)[0]
+
+    @property
+    def is_newcomer(self) -> bool:
+        """Whether this rank has joined ranks that were running already."""
+        from . import _core
+
+        return _core.is_newcomer(self._handle)
+
     @property
     def failed_ranks(self) -> list[int]:
         """The ranks that this one knows to have failed."""

@@ -11,7 +11,8 @@ import (
 const maxText = 600
 
 // An event is one thing that a rank reports. The ranks of a round share a pipe, so
-// no event comes before one that caused it. Every rank in it is a rank of the job.
+// no event comes before one that caused it. Every rank in it is a rank of the job,
+// or a newcomer, which is numbered after those.
 type event struct {
 	Rank int
 	Kind eventKind
@@ -19,10 +20,11 @@ type event struct {
 	Phase      phase         `json:",omitempty"`
 	Harm       harm          `json:",omitempty"`
 	Length     time.Duration `json:",omitempty"`
-	Generation int           `json:",omitempty"` // how many calls of Shrink have succeeded
+	Generation int           `json:",omitempty"` // how many calls of Shrink and Grow have succeeded
 	Members    []int         `json:",omitempty"`
 	Dead       []int         `json:",omitempty"`
 	Fatal      bool          `json:",omitempty"` // the error would end the manual's recovery loop
+	Reconnects int           `json:",omitempty"`
 	Text       string        `json:",omitempty"`
 }
 
@@ -35,7 +37,9 @@ const (
 	stalled  eventKind = "stalled"  // the machine did not run it for Length
 	failed   eventKind = "failed"   // a call in Phase returned Text, which says that Dead have failed
 	shrank   eventKind = "shrank"   // Shrink gave it Members
-	leaving  eventKind = "leaving"  // it is about to close or abort
+	inviting eventKind = "inviting" // it is about to call Grow, in order to get Members
+	grew     eventKind = "grew"     // Grow, or a newcomer's Join, gave it Members
+	leaving  eventKind = "leaving"  // it is about to close or abort, and its endpoints have had Reconnects
 	finished eventKind = "finished" // it has made its last call
 	violated eventKind = "violated" // it saw a promise broken, as Text says
 )
@@ -57,8 +61,10 @@ func (e event) String() string {
 		return fmt.Sprintf("%s: %v", head, e.Length)
 	case failed:
 		return fmt.Sprintf("%s in %s, generation %d, blaming %v: %s", head, e.Phase, e.Generation, e.Dead, e.Text)
-	case shrank:
+	case shrank, inviting, grew:
 		return fmt.Sprintf("%s: generation %d is %v", head, e.Generation, e.Members)
+	case leaving:
+		return fmt.Sprintf("%s, after %d reconnects", head, e.Reconnects)
 	case violated:
 		return head + ": " + e.Text
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -27,6 +28,9 @@ func newInjector(rank int, p plan) *injector {
 // enter says that the rank is about to begin a phase, or a step of the traffic.
 func (f *injector) enter(p phase, step int) {
 	f.phase.Store(&p)
+	if p == working && step == steps-1 {
+		f.await() // or the traffic might be over before the strike falls
+	}
 	s := f.strike
 	if s.Phase != p || p == working && s.Step != step {
 		return
@@ -36,13 +40,27 @@ func (f *injector) enter(p phase, step int) {
 	f.due.Go(func() {
 		close(running)
 		sleepExactly(s.Delay)
-		f.inject(s.Harm)
+		f.inject(s)
 	})
 	<-running
 }
 
-func (f *injector) inject(h harm) {
-	event{Rank: f.rank, Kind: struck, Harm: h, Phase: *f.phase.Load()}.report()
+func (f *injector) inject(s strike) {
+	event{Rank: f.rank, Kind: struck, Harm: s.Harm, Phase: *f.phase.Load()}.report()
+	switch {
+	case s.Harm == reset:
+		for _, gap := range s.Gaps {
+			sleepExactly(gap)
+			resetConnections(meetingAddress)
+		}
+	case s.Harm.cutsLinks():
+		_, _ = os.Stdin.Read(make([]byte, 1)) // the round closes it once it has cut the links
+	default:
+		f.harmProcess(s.Harm)
+	}
+}
+
+func (f *injector) harmProcess(h harm) {
 	f.stops.Add(1)
 	start := time.Now()
 	harmSelf(h)

@@ -31,27 +31,29 @@ func (r record) judge() (faults []string) {
 // answer. It then takes the ranks that gave it up for dead, and others may believe either side.
 func (r record) ambiguous() bool {
 	return slices.ContainsFunc(r.events, func(e event) bool {
-		return e.Kind == stalled ||
+		return e.Kind == stalled || e.Harm == blackout ||
 			e.Kind == woke && r.plan.Strikes[e.Rank].Harm != freeze && e.Length > r.plan.Liveness/2
 	})
 }
 
 // A checker goes through a round's events in order. Its slices are by rank.
 type checker struct {
+	plan      plan
 	ambiguous bool
-	harms     []harm // kill or freeze, if the rank has suffered that
+	harms     []harm // kill, freeze or partition, if the rank has suffered that
 	left      []bool // it has begun to close, or it never joins
 	finished  []bool
 	members   [][]int // by generation
+	invited   []int   // the members that Grow is to give
 }
 
 func newChecker(r record) *checker {
-	n := r.plan.Size
-	t := &checker{ambiguous: r.ambiguous(), harms: make([]harm, n), left: make([]bool, n), finished: make([]bool, n),
-		members: [][]int{everyone(n)}}
+	n := 2 * r.plan.Size // with room for newcomers
+	t := &checker{plan: r.plan, ambiguous: r.ambiguous(), harms: make([]harm, n), left: make([]bool, n), finished: make([]bool, n),
+		members: [][]int{everyone(r.plan.Size)}}
 	for _, e := range r.events {
 		// Peers may see a Join fail before its caller does.
-		if e.Kind == failed && e.Phase == joining {
+		if e.Kind == failed && (e.Phase == joining || e.Phase == growing && e.Rank >= r.plan.Size) {
 			t.left[e.Rank] = true
 		}
 	}
@@ -73,6 +75,13 @@ func (t *checker) check(e event) string {
 		if e.Harm == kill || e.Harm == freeze {
 			t.harms[e.Rank] = e.Harm
 		}
+		if e.Harm == partition {
+			for _, rank := range t.plan.minority(t.plan.hostOf(e.Rank)) {
+				t.harms[rank] = partition
+			}
+		}
+	case inviting:
+		t.invited = e.Members
 	case leaving:
 		t.left[e.Rank] = true
 	case finished:
@@ -81,7 +90,7 @@ func (t *checker) check(e event) string {
 		return "a rank's own check failed"
 	case failed:
 		return t.checkFailure(e)
-	case shrank:
+	case shrank, grew:
 		return t.checkMembers(e)
 	}
 	return ""
@@ -89,7 +98,7 @@ func (t *checker) check(e event) string {
 
 func (t *checker) checkFailure(e event) string {
 	switch {
-	case t.ambiguous || t.harms[e.Rank] == freeze:
+	case t.ambiguous || t.cutOff(e.Rank):
 		return ""
 	case !slices.ContainsFunc(t.harms, func(h harm) bool { return h != "" }):
 		return "a call failed before any rank was harmed"
@@ -97,6 +106,8 @@ func (t *checker) checkFailure(e event) string {
 		return "an error blames a rank that was not harmed"
 	case e.Fatal:
 		return "an error that a death caused does not match ErrPeerFailed"
+	case e.Phase == growing && !slices.ContainsFunc(t.invited, t.absent):
+		return "Grow failed although none of its ranks was harmed"
 	case e.Phase == shrinking && !t.mayLackMajority(t.members[e.Generation]):
 		return "Shrink failed on a survivor"
 	}
@@ -114,9 +125,11 @@ func (t *checker) checkMembers(e event) string {
 	t.members = append(t.members, e.Members)
 	kept := slices.DeleteFunc(slices.Clone(before), func(rank int) bool { return !slices.Contains(e.Members, rank) })
 	switch {
+	case e.Kind == grew:
+		return ""
 	case !slices.Equal(kept, e.Members):
 		return fmt.Sprint("Shrink added or reordered ranks: there were ", before)
-	case t.ambiguous:
+	case t.ambiguous || t.harms[e.Rank] == partition:
 		return ""
 	case slices.ContainsFunc(before, func(rank int) bool { return t.present(rank) && !slices.Contains(kept, rank) }):
 		return "Shrink left out a rank that was not harmed"
@@ -126,9 +139,15 @@ func (t *checker) checkMembers(e event) string {
 
 func (t *checker) present(rank int) bool { return t.harms[rank] == "" && !t.left[rank] }
 
+func (t *checker) absent(rank int) bool { return !t.present(rank) }
+
+// cutOff reports whether the rank may take unharmed ones for dead.
+func (t *checker) cutOff(rank int) bool { return t.harms[rank] == freeze || t.harms[rank] == partition }
+
 // mayLackMajority reports whether Shrink has a right to fail: a silent rank may be
-// alive beyond a cut, so those that go on without it must be most of the members.
+// alive beyond a cut, so those that go on without it must be most of the members. So may a
+// dead one that no rank on its host has seen die.
 func (t *checker) mayLackMajority(members []int) bool {
-	present := slices.DeleteFunc(slices.Clone(members), func(rank int) bool { return !t.present(rank) })
-	return slices.Contains(t.harms, freeze) && 2*len(present) <= len(members)
+	present := slices.DeleteFunc(slices.Clone(members), t.absent)
+	return (slices.Contains(t.harms, freeze) || t.plan.Hosts != nil) && 2*len(present) <= len(members)
 }

@@ -15,6 +15,7 @@ import (
 	"syscall"
 	"time"
 
+	_ "github.com/tagwire/tagwire/tl/quic" // some rounds use it
 	"github.com/tagwire/tagwire/worker"
 )
 
@@ -33,8 +34,11 @@ func main() {
 	}
 }
 
+const defaultNetwork = 50
+
 type options struct {
 	rounds, parallel int
+	network          int // the percentage of rounds that use namespaces
 	seed             uint64
 	lane             string
 	patience         time.Duration
@@ -47,7 +51,8 @@ func parse(args []string, out io.Writer) (o options, err error) {
 	flags.IntVar(&o.rounds, "rounds", 20, "how many rounds to play")
 	flags.IntVar(&o.parallel, "parallel", 4, "how many to play at a time")
 	flags.Uint64Var(&o.seed, "seed", uint64(rand.Uint32()), "the first round's seed, random unless given; each further round adds one")
-	flags.StringVar(&o.lane, "lane", "", "the lane to use (default shm or tcp, by the seed)")
+	flags.StringVar(&o.lane, "lane", "", "the lane to use (by default the seed chooses)")
+	flags.IntVar(&o.network, "network", defaultNetwork, "the percentage of rounds that have several hosts and faults between them; those need root")
 	flags.DurationVar(&o.patience, "patience", time.Minute, "how long a round may go without progress")
 	flags.BoolVar(&o.verbose, "v", false, "describe the rounds that pass too")
 	switch err := flags.Parse(args); {
@@ -57,6 +62,8 @@ func parse(args []string, out io.Writer) (o options, err error) {
 		return o, fmt.Errorf("%q is not a flag", flags.Arg(0))
 	case o.rounds < 1 || o.parallel < 1 || o.patience <= 0:
 		return o, errors.New("-rounds, -parallel and -patience must be positive")
+	case o.network < 0 || o.network > 100:
+		return o, errors.New("-network must be from 0 to 100")
 	case o.lane != "":
 		return o, checkLane(o.lane)
 	}
@@ -80,14 +87,20 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	var (
-		begun   atomic.Int64
-		players sync.WaitGroup
-		records = make(chan record)
+		begun, skipped atomic.Int64
+		noNetwork      = sync.OnceValue(checkNetwork)
+		players        sync.WaitGroup
+		records        = make(chan record)
 	)
 	for range min(o.parallel, o.rounds) {
 		players.Go(func() {
 			for n := begun.Add(1); n <= int64(o.rounds); n = begun.Add(1) {
-				r, err := play(ctx, newPlan(o.seed+uint64(n-1), o.lane, o.patience))
+				p := newPlan(o.seed+uint64(n-1), o)
+				if p.Hosts != nil && noNetwork() != nil {
+					skipped.Add(1)
+					continue
+				}
+				r, err := play(ctx, p)
 				if err != nil {
 					stop(err)
 					return
@@ -112,6 +125,9 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 		}
 	}
 	total.print(out)
+	if skipped.Load() > 0 {
+		fmt.Fprintf(out, "%d more rounds were skipped: %v\n", skipped.Load(), noNetwork())
+	}
 	if total.failures > 0 {
 		return fmt.Errorf("%d of %d rounds failed", total.failures, total.rounds)
 	}
@@ -123,6 +139,9 @@ func (o options) command(seed uint64) string {
 	command := fmt.Sprint("go run ./fuzz/chaos -rounds 1 -seed ", seed)
 	if o.lane != "" {
 		command += fmt.Sprintf(" -lane %q", o.lane)
+	}
+	if o.network != defaultNetwork {
+		command += fmt.Sprint(" -network ", o.network)
 	}
 	return command
 }

@@ -64,7 +64,7 @@ func TestMain(m *testing.M) {
 
 func TestRanksSurviveAFewRounds(t *testing.T) {
 	var out strings.Builder
-	require.NoError(t, run(t.Context(), []string{"-rounds", "8", "-parallel", "8", "-seed", "1"}, &out), "%s", &out)
+	require.NoError(t, run(t.Context(), []string{"-rounds", "8", "-parallel", "8", "-seed", "1", "-network", "0"}, &out), "%s", &out)
 	assert.Contains(t, out.String(), "8 rounds from seed 1, 0 failed")
 	assert.NotContains(t, out.String(), " 0 calls of Shrink")
 }
@@ -88,12 +88,12 @@ func TestPlantedFaultsAreCaught(t *testing.T) {
 func TestFailureSaysHowToRepeatIt(t *testing.T) {
 	t.Setenv(faultVariable, "crash")
 	var out strings.Builder
-	require.ErrorContains(t, run(t.Context(), []string{"-rounds", "1", "-seed", "7", "-lane", "tcp"}, &out), "1 of 1 rounds failed")
-	assert.Contains(t, out.String(), `go run ./fuzz/chaos -rounds 1 -seed 7 -lane "tcp"`)
+	require.ErrorContains(t, run(t.Context(), []string{"-rounds", "1", "-seed", "7", "-lane", "tcp", "-network", "0"}, &out), "1 of 1 rounds failed")
+	assert.Contains(t, out.String(), `go run ./fuzz/chaos -rounds 1 -seed 7 -lane "tcp" -network 0`)
 }
 
 func TestBadArguments(t *testing.T) {
-	for args, want := range map[string]string{"-rounds 0": "must be positive", "-lane smh": "smh", "100": "not a flag"} {
+	for args, want := range map[string]string{"-rounds 0": "must be positive", "-lane smh": "smh", "-network 101": "from 0 to 100", "100": "not a flag"} {
 		assert.ErrorContains(t, run(t.Context(), strings.Fields(args), new(strings.Builder)), want)
 	}
 }

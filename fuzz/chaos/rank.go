@@ -21,9 +21,11 @@ const orderVariable = "TWTEST_CHAOS_ORDER"
 
 // An order tells a process which rank of which round it is.
 type order struct {
-	Plan plan
-	Rank int
-	ID   collectives.UniqueID
+	Plan       plan
+	Rank       int
+	ID         collectives.UniqueID
+	GrowID     collectives.UniqueID // where the survivors meet the newcomers
+	Invitation *event               // nil unless this is a newcomer
 }
 
 // A rank is the program that each process of a round runs. Its calls have no
@@ -35,6 +37,7 @@ type rank struct {
 	service    *service
 	members    []int // the job's rank for each of comm's
 	generation int
+	mayGrow    bool
 }
 
 // playRank carries out an order. Its error is no fault of the library's.
@@ -59,14 +62,10 @@ func playRank(text string) error {
 }
 
 func (r *rank) run(ctx context.Context) (err error) {
-	r.members = everyone(r.Plan.Size)
-	r.injector.enter(joining, 0)
-	r.comm, err = collectives.Join(ctx, r.ID, r.Rank, r.Plan.Size)
-	if err != nil {
-		r.fail(joining, err)
+	if !r.join(ctx) {
 		return nil
 	}
-	r.service, err = serve(r.comm.Worker(), r.order)
+	r.service, err = serve(r.comm, r.Plan)
 	if err != nil {
 		return err
 	}
@@ -88,15 +87,41 @@ func (r *rank) run(ctx context.Context) (err error) {
 				return err
 			}
 		}
+		if again && r.mayGrow && len(r.members) < r.Plan.Size {
+			if err := r.grow(ctx); err != nil {
+				return err
+			}
+		}
 	}
 	return nil
+}
+
+// join makes the first communicator, and reports whether it could.
+func (r *rank) join(ctx context.Context) bool {
+	in, id := joining, r.ID
+	r.members, r.mayGrow = everyone(r.Plan.Size), r.Plan.Replace
+	if r.Invitation != nil {
+		in, id = growing, r.GrowID
+		r.members, r.generation, r.mayGrow = r.Invitation.Members, r.Invitation.Generation, false
+	}
+	r.injector.enter(in, 0)
+	var err error
+	r.comm, err = collectives.Join(ctx, id, slices.Index(r.members, r.Rank), r.Plan.Size)
+	if err != nil {
+		r.fail(in, err)
+		return false
+	}
+	if r.Invitation != nil {
+		r.report(event{Kind: grew, Generation: r.generation, Members: r.members})
+	}
+	return true
 }
 
 // runGeneration works on the present communicator until it is done or fails, and reports whether there is another.
 func (r *rank) runGeneration(ctx context.Context, buffers []byte) bool {
 	err := r.work(ctx, buffers[:maxBytes], buffers[maxBytes:])
 	if err == nil {
-		r.report(event{Kind: leaving})
+		r.leave()
 		r.injector.enter(closing, 0)
 		if err := r.comm.Close(ctx); err != nil {
 			r.fail(closing, err)
@@ -119,10 +144,18 @@ func (r *rank) runGeneration(ctx context.Context, buffers []byte) bool {
 
 func (r *rank) work(ctx context.Context, src, dst []byte) error {
 	random := rand.New(rand.NewPCG(r.Plan.Seed, uint64(1+r.generation)))
+	magnitudes := 20
+	if r.Plan.Hosts != nil {
+		magnitudes = 10 // so that more cuts fall in long messages, and rails get used
+		// A rank that is still at the meeting point would wait there for ever if its links were cut.
+		if err := r.comm.Barrier(ctx); err != nil {
+			return err
+		}
+	}
 	for i := range steps {
 		r.injector.enter(working, i)
 		op := pick(random, operations...)
-		want, err := op.run(ctx, step{Rand: random, comm: r.comm, service: r.service, number: i, salt: random.Uint64(), src: src, dst: dst})
+		want, err := op.run(ctx, step{Rand: random, comm: r.comm, service: r.service, number: i, salt: random.Uint64(), magnitudes: magnitudes, src: src, dst: dst})
 		if err != nil {
 			return fmt.Errorf("step %d, %s: %w", i, op.name, err)
 		}
@@ -133,30 +166,12 @@ func (r *rank) work(ctx context.Context, src, dst []byte) error {
 	return nil
 }
 
-// shrink replaces the communicator, and reports whether it could.
-func (r *rank) shrink(ctx context.Context) bool {
-	r.injector.enter(shrinking, 0)
-	old := r.comm
-	smaller, err := old.Shrink(ctx)
-	if err != nil {
-		r.fail(shrinking, err)
-		r.report(event{Kind: leaving})
-		old.Abort(err)
-		return false
+func (r *rank) leave() {
+	e := event{Kind: leaving}
+	for _, ep := range r.comm.Worker().Snapshot().Endpoints {
+		e.Reconnects += ep.Reconnects
 	}
-	members := make([]int, smaller.Size())
-	for i := range members {
-		members[i] = r.members[smaller.Translate(i, old)]
-	}
-	r.report(event{Kind: shrank, Generation: r.generation + 1, Members: members})
-	if i := slices.Index(members, r.Rank); i != smaller.Rank() {
-		r.violate(fmt.Errorf("it is rank %d of %v", smaller.Rank(), members))
-	}
-	if err := old.Close(ctx); err != nil {
-		r.fail(closing, err)
-	}
-	r.comm, r.members, r.generation = smaller, members, r.generation+1
-	return true
+	r.report(e)
 }
 
 // fail reports the error of a call on the present communicator.
@@ -165,6 +180,7 @@ func (r *rank) fail(in phase, err error) {
 	e.Fatal = in == working && !errors.Is(err, endpoint.ErrPeerFailed)
 	blamed, named := errors.AsType[*collectives.RankError](err)
 	switch {
+	case in == growing: // its error may name a rank of either communicator
 	case named && (blamed.Rank < 0 || blamed.Rank >= len(r.members)):
 		r.violate(fmt.Errorf("an error names no rank of %d: %w", len(r.members), err))
 	case named && errors.Is(err, endpoint.ErrPeerFailed):

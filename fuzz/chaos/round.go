@@ -1,20 +1,16 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/tagwire/tagwire/internal/job/bootstrap"
-	"github.com/tagwire/tagwire/internal/net/handshake"
-	"github.com/tagwire/tagwire/internal/settings"
 )
 
 // tick is how often a round looks at its stopped ranks. Patience is counted in
@@ -37,64 +33,63 @@ type exit struct {
 	output string
 }
 
-// A process is a rank as its round sees it.
-type process struct {
-	cmd             *exec.Cmd
-	stderr          bytes.Buffer
-	stoppedBy       harm // empty while it runs
-	stoppedAt       time.Time
-	started, exited bool
-}
-
-func (p *process) loading() bool { return !p.started && !p.exited }
-
-// A round launches a job, continues its stopped ranks, and keeps the record.
+// A round launches a job, continues its stopped ranks, cuts its links, and keeps the record.
 type round struct {
 	record
+	dir       string
+	pipe      *os.File // for the ranks' events
+	network   *network // nil on loopback
 	root      *bootstrap.Root
+	growRoot  *bootstrap.Root
+	invited   []int // the members that Grow is to give, once it has been called
 	processes []*process
 	ended     chan int
+	abandon   context.CancelCauseFunc
 }
 
 // play runs a round. Its error says why there is no record to judge.
-func play(ctx context.Context, p plan) (record, error) {
-	dir, err := os.MkdirTemp("", "chaos")
+func play(ctx context.Context, p plan) (_ record, err error) {
+	// A rank dies with the thread that has started it, and package netns ends the threads that it uses.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	r := round{record: record{plan: p}, ended: make(chan int, 2*p.Size)}
+	ctx, r.abandon = context.WithCancelCause(ctx)
+	defer r.abandon(nil)
+	r.dir, err = os.MkdirTemp("", "chaos")
 	if err != nil {
 		return record{}, err
 	}
-	defer os.RemoveAll(dir) //nolint:errcheck // what a rank left in it has been reported
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	root, err := bootstrap.NewRoot(ctx, "127.0.0.1:0", handshake.RandomKey(), nil)
-	if err != nil {
-		return record{}, err
+	defer os.RemoveAll(r.dir) //nolint:errcheck // what a rank left in it has been reported
+	if p.Hosts != nil {
+		r.network, err = newNetwork(slices.Max(p.Hosts) + 1)
+		if err != nil {
+			return record{}, err
+		}
+		defer r.network.close()
 	}
-	defer root.Close()
+	for _, root := range []**bootstrap.Root{&r.root, &r.growRoot} {
+		*root, err = r.network.newRoot(ctx)
+		if err != nil {
+			return record{}, err
+		}
+		defer (*root).Close()
+	}
 	reports, pipe, err := os.Pipe()
 	if err != nil {
 		return record{}, err
 	}
 	defer reports.Close()
+	r.pipe = pipe
 
-	r := round{record: record{plan: p, exits: make([]exit, p.Size)}, root: root, ended: make(chan int, p.Size)}
-	before := files(dir)
-	for rank := 0; rank < p.Size && err == nil; rank++ {
-		err = r.start(ctx, rank, dir, pipe)
-		if err != nil {
-			cancel()
-		}
-	}
-	pipe.Close()
-	r.supervise(read(reports))
-	for _, file := range files(dir) {
+	before := files(r.dir)
+	r.startRanks(ctx, p.Size, nil)
+	r.supervise(ctx, read(reports))
+	for _, file := range files(r.dir) {
 		if !slices.Contains(before, file) {
 			r.leftovers = append(r.leftovers, file)
 		}
 	}
-	if err == nil {
-		err = ctx.Err()
-	}
-	return r.record, err
+	return r.record, context.Cause(ctx)
 }
 
 // files lists a round's directory, and what has this library's name in /dev/shm.
@@ -105,34 +100,6 @@ func files(dir string) []string {
 		found = append(found, filepath.Join(dir, entry.Name()))
 	}
 	return found
-}
-
-func (r *round) start(ctx context.Context, rank int, dir string, pipe *os.File) error {
-	self, err := os.Executable()
-	if err != nil {
-		return err
-	}
-	text, err := json.Marshal(order{Plan: r.plan, Rank: rank, ID: r.root.Info().Pack()})
-	if err != nil {
-		return err
-	}
-	p := &process{cmd: exec.CommandContext(ctx, self)}
-	inherited := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, settings.Prefix) })
-	p.cmd.Env = slices.Concat(inherited, r.plan.Settings,
-		[]string{orderVariable + "=" + string(text), "TMPDIR=" + dir, "GORACE=atexit_sleep_ms=0"})
-	p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr, p.cmd.WaitDelay = dir, pipe, &p.stderr, r.plan.Patience
-	if err := isolate(p.cmd); err != nil {
-		return err
-	}
-	if err := p.cmd.Start(); err != nil {
-		return err
-	}
-	r.processes = append(r.processes, p)
-	go func() {
-		_ = p.cmd.Wait() // the judge reads the exit code
-		r.ended <- rank
-	}()
-	return nil
 }
 
 // read passes on events until every rank has closed the pipe.
@@ -152,23 +119,25 @@ func read(pipe *os.File) <-chan event {
 }
 
 // supervise returns when every rank has exited.
-func (r *round) supervise(events <-chan event) {
+func (r *round) supervise(ctx context.Context, events <-chan event) {
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
 	var idle time.Duration
-	for running := len(r.processes); running > 0 || events != nil; {
+	for events != nil || r.running() {
+		if !r.running() {
+			r.pipe.Close() // the events end once those in it have been read
+		}
 		select {
 		case e, open := <-events:
 			if !open {
 				events = nil
 			} else {
-				r.onEvent(e)
+				r.onEvent(ctx, e)
 			}
 			if open && e.Kind != stalled {
 				idle = 0
 			}
 		case rank := <-r.ended:
-			running--
 			r.onExit(rank)
 		case <-ticker.C:
 			r.resumeDue()
@@ -185,13 +154,21 @@ func (r *round) supervise(events <-chan event) {
 	}
 }
 
-func (r *round) onEvent(e event) {
+func (r *round) running() bool {
+	return slices.ContainsFunc(r.processes, func(p *process) bool { return !p.exited })
+}
+
+func (r *round) onEvent(ctx context.Context, e event) {
 	r.events = append(r.events, e)
 	switch p := r.processes[e.Rank]; {
 	case e.Kind == started:
 		p.started = true
-	case e.Kind == struck && e.Harm != kill:
+	case e.Kind == struck && e.Harm.stops():
 		p.stoppedBy, p.stoppedAt = e.Harm, time.Now()
+	case e.Kind == struck && e.Harm.cutsLinks():
+		r.network.cut(r.plan.hostOf(e.Rank), r.plan.Strikes[e.Rank], p.stdin, r.abandon)
+	case e.Kind == inviting && r.running():
+		r.invite(ctx, e)
 	case e.Kind == woke:
 		p.stoppedBy = ""
 	}
@@ -201,7 +178,7 @@ func (r *round) onExit(rank int) {
 	p := r.processes[rank]
 	state := p.cmd.ProcessState
 	p.exited, r.exits[rank] = true, exit{state.ExitCode(), state.UserTime() + state.SystemTime(), p.stderr.String()}
-	r.root.Exited(rank, state.String())
+	r.reportExit(rank)
 	if leftProcesses(p.cmd.Process) {
 		r.leftovers = append(r.leftovers, fmt.Sprint("a process started by rank ", rank))
 	}

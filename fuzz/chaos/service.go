@@ -27,10 +27,12 @@ type service struct {
 	shared []byte // its memory, if that is from mem.Alloc
 }
 
-func serve(w *worker.Worker, o order) (s *service, err error) {
-	s = &service{offset: o.Rank * partLen}
-	memory := make([]byte, o.Plan.Size*partLen)
-	if o.Plan.Alloc {
+// serve needs the first communicator of a worker, whose ranks number the parts.
+func serve(c *collectives.Comm, p plan) (s *service, err error) {
+	w := c.Worker()
+	s = &service{offset: c.Rank() * partLen}
+	memory := make([]byte, p.Size*partLen)
+	if p.Alloc {
 		memory, err = mem.Alloc[byte](len(memory))
 		if err != nil {
 			return nil, err

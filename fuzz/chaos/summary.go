@@ -16,16 +16,29 @@ type summary struct {
 	ranks                      int
 	cpu                        time.Duration
 	events                     map[eventKind]int
-	strikes                    map[strike]int // by harm and phase
+	strikes                    map[cell]int
+	hosted, reconnects         int
+	settings                   map[string]int // of the rounds on several hosts
+}
+
+type cell struct {
+	harm  harm
+	phase phase
 }
 
 func newSummary(seed uint64) *summary {
-	return &summary{seed: seed, start: time.Now(), events: map[eventKind]int{}, strikes: map[strike]int{}}
+	return &summary{seed: seed, start: time.Now(), events: map[eventKind]int{}, strikes: map[cell]int{}, settings: map[string]int{}}
 }
 
 func (s *summary) add(r record, faulty bool) {
 	s.rounds++
-	s.ranks += r.plan.Size
+	s.ranks += len(r.exits)
+	if r.plan.Hosts != nil {
+		s.hosted++
+		for _, setting := range r.plan.Settings {
+			s.settings[setting]++
+		}
+	}
 	if faulty {
 		s.failures++
 	}
@@ -37,8 +50,9 @@ func (s *summary) add(r record, faulty bool) {
 	}
 	for _, e := range r.events {
 		s.events[e.Kind]++
+		s.reconnects += e.Reconnects
 		if e.Kind == struck {
-			s.strikes[strike{Harm: e.Harm, Phase: e.Phase}]++
+			s.strikes[cell{e.Harm, e.Phase}]++
 		}
 	}
 }
@@ -54,13 +68,17 @@ func (s *summary) print(out io.Writer) {
 	for _, h := range harms {
 		fmt.Fprintf(table, "\n%s\t", h)
 		for _, p := range phases {
-			fmt.Fprintf(table, "%d\t", s.strikes[strike{Harm: h, Phase: p}])
+			fmt.Fprintf(table, "%d\t", s.strikes[cell{h, p}])
 		}
 	}
 	fmt.Fprintln(table)
 	_ = table.Flush() // as for the rest of the output
-	fmt.Fprintf(out, "%d calls failed and %d calls of Shrink succeeded; ranks were starved %d times; blame was not judged in %d rounds\n",
-		s.events[failed], s.events[shrank], s.events[stalled], s.unjudged)
+	if s.hosted > 0 {
+		fmt.Fprintf(out, "%d rounds had several hosts: %d on quic, %d on tcp without TLS, %d with rails; endpoints reconnected %d times\n",
+			s.hosted, s.settings[onQUIC], s.settings[withoutTLS], s.settings[withRails], s.reconnects)
+	}
+	fmt.Fprintf(out, "%d calls failed; %d calls of Shrink succeeded, and %d that grew a job; ranks were starved %d times; blame was not judged in %d rounds\n",
+		s.events[failed], s.events[shrank], s.events[grew], s.events[stalled], s.unjudged)
 }
 
 // String gives the plan, the events and whatever the ranks printed.

@@ -1,11 +1,14 @@
 package main
 
 import (
+	"net/netip"
 	"os"
 	"os/exec"
 	"runtime"
+	"strconv"
 	"syscall"
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -38,6 +41,43 @@ func harmSelf(h harm) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	_ = unix.Tgkill(unix.Getpid(), unix.Gettid(), signal) // a thread may always signal itself
+}
+
+// resetConnections resets this process's TCP connections, except those to one address.
+func resetConnections(spared netip.Addr) {
+	entries, _ := os.ReadDir("/proc/self/fd") // it is always there
+	for _, entry := range entries {
+		number, _ := strconv.Atoi(entry.Name())
+		// The copy cannot be closed and reused between the check and the reset.
+		fd, err := unix.FcntlInt(uintptr(number), unix.F_DUPFD_CLOEXEC, 0)
+		if err != nil {
+			continue
+		}
+		if peer := tcpPeer(fd); peer.IsValid() && peer != spared {
+			disconnect(fd)
+		}
+		unix.Close(fd)
+	}
+}
+
+// tcpPeer returns the zero address unless fd is a TCP connection.
+func tcpPeer(fd int) netip.Addr {
+	if protocol, _ := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_PROTOCOL); protocol != unix.IPPROTO_TCP {
+		return netip.Addr{}
+	}
+	switch peer, _ := unix.Getpeername(fd); peer := peer.(type) {
+	case *unix.SockaddrInet4:
+		return netip.AddrFrom4(peer.Addr)
+	case *unix.SockaddrInet6:
+		return netip.AddrFrom16(peer.Addr).Unmap()
+	}
+	return netip.Addr{}
+}
+
+// disconnect connects a socket to AF_UNSPEC, upon which both ends get ECONNRESET.
+func disconnect(fd int) {
+	var nowhere unix.RawSockaddr
+	_, _, _ = unix.Syscall(unix.SYS_CONNECT, uintptr(fd), uintptr(unsafe.Pointer(&nowhere)), unsafe.Sizeof(nowhere)) // it may have ended already
 }
 
 func resume(p *os.Process) { _ = p.Signal(syscall.SIGCONT) } // it may have exited

@@ -4,6 +4,7 @@ package main
 
 import (
 	"errors"
+	"net/netip"
 	"os"
 	"os/exec"
 	"time"
@@ -15,5 +16,6 @@ func isolate(*exec.Cmd) error { return errors.New("stopping and continuing ranks
 func leftProcesses(*os.Process) bool { return false }
 func sleepExactly(time.Duration)     {}
 func harmSelf(harm)                  {}
+func resetConnections(netip.Addr)    {}
 func resume(*os.Process)             {}
 func quit(*os.Process)               {}

@@ -17,11 +17,12 @@ const maxBytes = 1 << 20
 // A step is one rank's part in one operation. All ranks draw the same numbers.
 type step struct {
 	*rand.Rand
-	comm     *collectives.Comm
-	service  *service
-	number   int
-	salt     uint64
-	src, dst []byte // of maxBytes
+	comm       *collectives.Comm
+	service    *service
+	number     int
+	salt       uint64
+	magnitudes int    // how many powers of two the lengths span
+	src, dst   []byte // of maxBytes
 }
 
 // An operation runs a step, and returns what the start of dst must then hold.
@@ -45,7 +46,7 @@ var operations = []operation{
 
 // length draws a length of which parts fit in a buffer. Every magnitude is as
 // likely as any other.
-func (s step) length(parts int) int { return s.IntN(maxBytes/parts) >> s.IntN(20) }
+func (s step) length(parts int) int { return s.IntN(maxBytes/parts) >> s.IntN(s.magnitudes) }
 
 // data returns n bytes that no other rank, part or step has.
 func (s step) data(rank, part, n int) []byte {

@@ -66,6 +66,9 @@ func FuzzLiveResume(f *testing.F) {
 		for move := range slices.Chunk(moves[:min(len(moves)&^1, 128)], 2) {
 			g.play(move[0]%resumeMoveCount, move[1])
 			g.settle()
+			if g.endpoint.Context().Err() != nil { // the peer may have no link left to play on
+				break
+			}
 		}
 		g.link.Send(frame{Kind: script.Abort})
 		g.requireEnd()
@@ -111,6 +114,7 @@ func (g *resumeGame) reconnect(hangsUp bool) {
 	link := g.peer.Redial(g.address)
 	if link == nil {
 		require.True(g, g.strayed, "the worker has ended the session")
+		g.requireEnd()
 		return
 	}
 	old.Close()

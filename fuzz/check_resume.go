@@ -48,6 +48,7 @@ func resumeTranscripts() []check {
 			s.awaitAck()
 			require.NotErrorIs(s, s.requireEnd(endpoint.ErrPeerClosed), endpoint.ErrPeerFailed)
 		}),
+		resumable("legal", "the worker pauses for an Ack", playUnconfirmed).onlyIf(heavy),
 		{rule: "legal", variant: "the worker introduces itself, and dials again", play: playWorkerRedials},
 	}
 }
@@ -65,6 +66,26 @@ func playResend(s *fixture) {
 	s.link.Expect(frame{Kind: script.Eager, W1: tag, Body: []byte("lost")})
 	s.requireReceive(tag, []byte("late"))
 	s.requireWorking()
+}
+
+func playUnconfirmed(s *fixture) {
+	const fit = 8 << 20 / (eagerLimit + 28)
+	s.link.Send(frame{Kind: script.Ack, W1: s.link.Received})
+	s.link.Sync()
+	var sends []endpoint.Request
+	for range fit + 1 {
+		sends = append(sends, s.endpoint.ISend(tag, message(eagerLimit)))
+	}
+	for range fit {
+		s.link.ExpectKind(script.Eager)
+	}
+	before := s.link.Received
+	s.link.Send(frame{Kind: script.Ack, W1: 1, W2: 1})
+	s.awaitAck()
+	require.Equal(s, before, s.link.Received, "the worker keeps too much")
+	s.link.Send(frame{Kind: script.Ack, W1: before})
+	s.link.ExpectKind(script.Eager)
+	require.NoError(s, endpoint.WaitAll(s.ctx, sends...))
 }
 
 func playRegrantInbound(s *fixture) {

@@ -143,3 +143,16 @@ func TestProgramsChangeLaneAndReturn(t *testing.T) {
 		require.Equal(t, []string{simlane.Name, simlane.SecondName, simlane.Name}, lanes[:min(len(lanes), 3)])
 	}
 }
+
+// A link drops the rest of a frame that it was placing for a get, once that is cancelled. The frame
+// still counts as received, or the cut would bring another one twice.
+func TestMixedProgramsCountAFrameThatIsDropped(t *testing.T) {
+	for steps := range programBudget(24, 6) {
+		p := onAdapter(uint64(steps),
+			program.Op{Kind: program.Get, At: 1, Size: 9000}, program.Op{Kind: program.Advance, Size: 8 + steps},
+			program.Op{Kind: program.Cancel}, program.Op{Kind: program.FetchAdd, At: 1}, program.Op{Kind: program.Settle},
+			program.Op{Kind: program.Cut}, program.Op{Kind: program.FetchAdd, At: 1})
+		p.Network.Mover = false
+		simulateCuts(t, p)
+	}
+}

@@ -71,7 +71,7 @@ func FuzzLiveResume(f *testing.F) {
 			}
 		}
 		g.link.Send(frame{Kind: script.Abort})
-		g.requireEnd()
+		g.requireKind(g.requireEnd())
 		g.finish()
 		stillServed()
 		require.Less(t, allocated()-before, uint64(64<<20), "bytes allocated")
@@ -114,7 +114,7 @@ func (g *resumeGame) reconnect(hangsUp bool) {
 	link := g.peer.Redial(g.address)
 	if link == nil {
 		require.True(g, g.strayed, "the worker has ended the session")
-		g.requireEnd()
+		g.requireKind(g.requireEnd())
 		return
 	}
 	old.Close()

@@ -106,7 +106,7 @@ func (s *search) tryEachLane(ctx context.Context) error {
 		}
 		cancel()
 		if err == nil || ctx.Err() != nil {
-			return nil
+			return nil //nolint:nilerr // the search has been called off, so the failure says nothing of the peer
 		}
 		if gone := s.judge(ctx, l, err); gone != nil {
 			return gone

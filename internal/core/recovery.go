@@ -131,6 +131,7 @@ func (sess *Session) losePath(p *path, cause error) {
 		cause = fmt.Errorf("the rail %s is lost: %w", p.rail.name, cause)
 		// If the peer has exited, its last messages may be unread on the primary path.
 		for i := 0; i < maxLastPolls && primary.link != nil && primary.pollNow(); i++ {
+			continue
 		}
 	}
 	switch {

@@ -19,8 +19,11 @@ import (
 //
 // If a newcomer dies, or has not come when ctx ends, Grow fails on every rank with an error that
 // names it. Neither that nor a wrong argument breaks c, so after any error go on with c: if one
-// of its own ranks has died, its next collective says so. A rank that dies as Grow ends may be in
-// the new communicator, which then reports it. Once all ranks have met, Grow finishes even if ctx ends.
+// of its own ranks has died, its next collective says so. As with any collective, c does break
+// if ctx ends before all of its ranks have called Grow.
+//
+// Once all ranks have met, Grow finishes even if ctx ends. A rank that dies as Grow ends may be in
+// the new communicator, which then reports it.
 //
 // The new communicator has c's options and a [Comm.Worker] of its own. c stays usable, and must
 // still be closed. [Comm.Translate] works between the two.

@@ -75,6 +75,7 @@ func (c *Comm) admit(ctx context.Context, a admission) (*Comm, error) {
 	if err == nil {
 		err = c.vote(finishing, voters)
 	}
+	err = grown.causeOfBreak(voters.causeOfBreak(err))
 	voters.Abort(err)
 	if err != nil {
 		grown.Abort(err)
@@ -82,6 +83,21 @@ func (c *Comm) admit(ctx context.Context, a admission) (*Comm, error) {
 	}
 	_ = grown.Barrier(finishing) // a failure breaks grown, whose next call reports it
 	return grown, nil
+}
+
+// causeOfBreak returns what has broken c, if err says that c is broken, and otherwise err. The
+// caller of Grow never sees c, and would take that error to mean its own communicator. c may be nil.
+// It takes the lock itself.
+func (c *Comm) causeOfBreak(err error) error {
+	if c == nil {
+		return err
+	}
+	c.job.lock()
+	defer c.job.unlock()
+	if c.broken != nil && errors.Is(err, c.refusal) {
+		return c.broken
+	}
+	return err
 }
 
 // setGrowing makes the failure of c or of its duplicate interrupt g. It takes the lock itself.

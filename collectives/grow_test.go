@@ -274,3 +274,25 @@ func TestANewcomerWithNoLaneInCommonIsNotTakenIn(t *testing.T) {
 	assert.ErrorContains(t, errs[5], "have not taken this one in")
 	each(comms, func(c *collectives.Comm) { reachesAll(ctx, t, c, 5) })
 }
+
+// Here every rank fails at once, so some learn of another's failure before they begin to wait.
+func TestAFailedGrowDoesNotSayThatTheCommunicatorIsBroken(t *testing.T) {
+	ctx := t.Context()
+	open, closeMeetingPoint := context.WithCancel(ctx)
+	id, err := collectives.NewUniqueID(open)
+	require.NoError(t, err)
+	closeMeetingPoint()
+	comms, err := collectives.Local(ctx, 4)
+	require.NoError(t, err)
+	each(comms, func(c *collectives.Comm) {
+		defer c.Abort(nil)
+		for range 50 {
+			_, err := c.Grow(ctx, id, 5)
+			if assert.Error(t, err) {
+				assert.NotContains(t, err.Error(), "broken")
+			}
+		}
+		reachesAll(ctx, t, c, 4)
+		assert.NoError(t, c.Close(ctx))
+	})
+}

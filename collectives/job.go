@@ -29,8 +29,8 @@ type job struct {
 	made         time.Time
 	self         int
 	lineage      []lineage // by member
-	grown        bool      // some members have come from a communicator that was growing
-	newcomer     bool      // and this one has not
+	grown        bool      // the job was made by Grow or Restore
+	newcomer     bool      // it was, and this rank was not among those that called it
 
 	// mu is "the lock" in this package's comments. It guards the fields below, and whatever changes
 	// in communicators. Callbacks take it, so its holder must not wait for the worker.

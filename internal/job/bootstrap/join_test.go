@@ -117,7 +117,7 @@ func TestOneRankGivesUpFirst(t *testing.T) {
 	cancelNext()
 	assert.EqualError(t, await(t, joins[0]).err, "gave up waiting for rank 3 to join: context canceled")
 	assert.EqualError(t, await(t, joins[1]).err, "gave up waiting for rank 3 to join: context canceled")
-	assert.EqualError(t, await(t, joins[2]).err, "the job failed to start: rank 0 gave up waiting for rank 3 to join")
+	assert.EqualError(t, await(t, joins[2]).err, "the ranks could not meet: rank 0 gave up waiting for rank 3 to join")
 	await(t, root.done) // though rank 3 never comes
 }
 

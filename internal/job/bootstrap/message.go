@@ -72,7 +72,7 @@ type failure struct {
 	again   bool // see [CanMeetAgain]
 }
 
-func (f *failure) Error() string { return "the job failed to start: " + f.reason }
+func (f *failure) Error() string { return "the ranks could not meet: " + f.reason }
 
 func (f *failure) encode() []byte {
 	b := appendString(appendString(nil, f.reason), f.awaited)

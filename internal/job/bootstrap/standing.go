@@ -42,8 +42,8 @@ func NewStandingRoot(key handshake.Key) (*StandingRoot, error) {
 // Info returns what a rank needs to join.
 func (s *StandingRoot) Info() RootInfo { return s.info }
 
-// Starts returns how many meetings have succeeded.
-func (s *StandingRoot) Starts() int {
+// Meetings returns how many meetings have succeeded.
+func (s *StandingRoot) Meetings() int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.advance()
@@ -59,7 +59,7 @@ func (s *StandingRoot) Exited(rank int, why string) {
 	if s.started == 0 {
 		s.meeting.Exited(rank, why)
 	}
-	s.end(fmt.Sprintf("rank %d %s, and will not be replaced", rank, why))
+	s.end(fmt.Sprintf("rank %d %s, so the job takes no more replacements", rank, why))
 }
 
 // Close stops the root and waits until it is done.

@@ -38,7 +38,7 @@ func TestRanksInATreeNameTheAbsent(t *testing.T) {
 	cancel()
 	assert.EqualError(t, await(t, leaf[0]).err, "gave up waiting for ranks 40-41 to join: context canceled")
 	for _, c := range joins {
-		assert.EqualError(t, await(t, c).err, "the job failed to start: rank 39 gave up waiting for ranks 40-41 to join")
+		assert.EqualError(t, await(t, c).err, "the ranks could not meet: rank 39 gave up waiting for ranks 40-41 to join")
 	}
 }
 

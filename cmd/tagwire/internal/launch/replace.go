@@ -24,19 +24,19 @@ func openMeetingPoint(ctx context.Context, job Job) (meetingPoint, *replacer, er
 		return root, nil, err
 	}
 	root, err := bootstrap.NewStandingRoot(handshake.RandomKey())
-	return root, &replacer{ranks: job.Ranks, left: job.Replace, starts: root.Starts}, err
+	return root, &replacer{ranks: job.Ranks, left: job.Replace, meetings: root.Meetings}, err
 }
 
 // A replacer decides which ranks are started again. A nil replacer replaces none.
 type replacer struct {
-	ranks  int
-	left   int        // how many more it may start
-	starts func() int // how many times all ranks have met
+	ranks    int
+	left     int        // how many more it may start
+	meetings func() int // how many times all ranks have met
 
 	// vacancies are the failures whose replacements have not met the other ranks, oldest first and
-	// one for each rank. They date from when the ranks had met asOf times.
-	vacancies []exit
-	asOf      int
+	// one for each rank. The next meeting fills them all.
+	vacancies    []exit
+	meetingsSeen int // the count when vacancies was last emptied
 }
 
 // replaces reports whether a rank that has exited is to be started again. If not, no later one is
@@ -51,7 +51,7 @@ func (r *replacer) replaces(e exit) bool {
 		vacancies = append(vacancies, e)
 	}
 	// A replacement needs a job that has started, and some rank of it to join.
-	if e.status() == 0 || r.left == 0 || r.asOf == 0 || len(vacancies) == r.ranks {
+	if e.status() == 0 || r.left == 0 || r.meetingsSeen == 0 || len(vacancies) == r.ranks {
 		r.left = 0
 		return false
 	}
@@ -73,8 +73,8 @@ func (r *replacer) oldestVacancy() *Error {
 }
 
 func (r *replacer) dropFilled() {
-	if starts := r.starts(); starts > r.asOf {
-		r.vacancies, r.asOf = nil, starts
+	if n := r.meetings(); n > r.meetingsSeen {
+		r.vacancies, r.meetingsSeen = nil, n
 	}
 }
 

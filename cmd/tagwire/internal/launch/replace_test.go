@@ -172,7 +172,7 @@ func TestADeathBeyondTheLimitCountsAgainstTheJob(t *testing.T) {
 	status, output := runJob(t, job)
 	assert.Equal(t, 11, status, output)
 	assert.Equal(t, 1, strings.Count(output, `"replaced":true`), output)
-	assert.Contains(t, output, "rank 1 exited with status 11, and will not be replaced")
+	assert.Contains(t, output, "rank 1 exited with status 11, so the job takes no more replacements")
 	assert.Contains(t, output, "rank 2 is 1 of 2")
 }
 

@@ -34,9 +34,12 @@ func resumeTranscripts() []check {
 			s.link.Expect(frame{Kind: script.Stop, W1: script.Received})
 		}),
 		resumable("legal", "a probe is answered", func(s *fixture) {
-			s.link.Send(frame{Kind: script.Ack, W1: s.link.Received})
-			s.awaitAck()
-			s.link.Send(frame{Kind: script.Ack, W1: s.link.Received, W2: 1})
+			probe := frame{Kind: script.Ack, W1: s.link.Received, W2: 1}
+			s.link.Send(probe)
+			for s.awaitAck().W2 != 0 { // the worker's own probes, from before it had that count
+				continue
+			}
+			s.link.Send(probe)
 			require.Zero(s, s.awaitAck().W2, "the worker expects nothing")
 		}),
 		resumable("legal", "a close ends with Acks", func(s *fixture) {

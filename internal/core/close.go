@@ -66,6 +66,9 @@ func (sess *Session) Close(ctx context.Context) error {
 	sess.worker.Lock()
 	defer sess.worker.Unlock()
 	sess.closing.reported = true
+	if sess.closing.sentAck && sess.closing.gotAck { // it was waiting only for the peer's sake
+		sess.end(sess.out.refusal)
+	}
 	if sess.ended != nil {
 		return sess.closing.loss
 	}

@@ -13,11 +13,13 @@ import (
 
 const (
 	watchPeriod = 200 * time.Millisecond
-	// stallTicks is how long a path may be silent, and how long a close waits for its last Ack.
+	// stallTicks is how long a path may be silent, and how long a close waits on one link for its last Ack.
 	stallTicks = 5
 	// idleStallBeats is how many heartbeats an idle session may miss.
 	idleStallBeats = 3
 )
+
+var errSilent = errors.New("it has fallen silent")
 
 // A watcher is a worker's timer for this. It runs only while some session is watched.
 type watcher struct {
@@ -31,7 +33,7 @@ type watch struct {
 	node      node[Session] // in watcher.sessions
 	traffic   bool          // the peer has sent something that is to be answered at the next tick
 	probing   bool          // the next Ack asks for an answer
-	lingering int           // ticks since the close was otherwise over
+	lingering int           // ticks for which the present link has lacked the last Ack of a close
 }
 
 func (w *watch) probeWord() uint64 {
@@ -82,10 +84,7 @@ func (w *Worker) watchTick() {
 func (sess *Session) watchTick() {
 	rc := sess.recovery
 	if sess.closing.sentAck && sess.closing.gotAck {
-		rc.lingering++
-		if rc.lingering > stallTicks {
-			sess.end(sess.out.refusal)
-		}
+		sess.awaitLastAck()
 		return
 	}
 	_, linked := sess.primary.link.(*resumableLink)
@@ -109,6 +108,23 @@ func (sess *Session) watchTick() {
 	}
 	sess.processNow()
 	sess.checkStall()
+}
+
+// awaitLastAck is the tick of a session whose close is over, but for the peer's confirmation of the
+// ByeAck. The peer fails without that frame, so a link that stays silent is replaced. The search
+// for another also finds out if the peer has had the frame and left.
+func (sess *Session) awaitLastAck() {
+	rc := sess.recovery
+	if _, linked := sess.primary.link.(*resumableLink); !linked {
+		rc.lingering = 0
+		rc.node.leave()
+		return
+	}
+	rc.lingering++
+	if rc.lingering > stallTicks {
+		rc.lingering = 0
+		sess.losePath(sess.primary, errSilent)
+	}
 }
 
 // expectsTraffic reports whether the session is waiting for the peer's worker, and not just for its program.
@@ -141,7 +157,7 @@ func (sess *Session) stallError() error {
 	case p.rail != nil:
 		return fmt.Errorf("the rail %s has fallen silent", p.rail.name)
 	}
-	return errors.New("it has fallen silent")
+	return errSilent
 }
 
 // noteHeard records that something has come on the path. busy is false if that was only a sign of life.

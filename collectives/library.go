@@ -32,8 +32,8 @@ func (c *Comm) Scope() (*worker.Scope, error) {
 	return c.scopes.library, nil
 }
 
-// Worker returns this rank's worker, for its handlers and regions. All of the rank's communicators
-// share it. It belongs to them, so do not close it. A nil Comm has none.
+// Worker returns this rank's worker, for its handlers and regions. Communicators from Split, Dup
+// and Shrink share it, and one from Grow has another. It belongs to them, so do not close it. A nil Comm has none.
 func (c *Comm) Worker() *worker.Worker {
 	if c == nil {
 		return nil

@@ -29,7 +29,7 @@ const (
 )
 
 var (
-	errSessionGone = errors.New("it has ended the connection")
+	errSessionGone = errors.New("it has ended the connection, or gave this side up before a new one was made")
 	errRouteIsBack = errors.New("the first route works again")
 )
 
@@ -51,6 +51,9 @@ func (r *reconnector) Reconnect(ctx context.Context, c *core.Session, loss core.
 	})
 }
 
+// CanDial implements [core.Reconnector].
+func (r *reconnector) CanDial() bool { return r.ownsAddresses && !r.peer.dialsOnly() }
+
 // lanesFor returns the lanes that may take over, in the order to try them. A lane that has just
 // failed comes last, unless it is tcp, which has other addresses to try.
 func (r *reconnector) lanesFor(c *core.Session) (lanes []*lane) {
@@ -58,7 +61,7 @@ func (r *reconnector) lanesFor(c *core.Session) (lanes []*lane) {
 	for _, l := range r.worker.lanes.lanes {
 		_, offered := r.peer.addressOn(l)
 		switch {
-		case !offered || l.open == nil || l.oneHost || !c.Carries(l.open.Costs()) || r.peer.dialsOnly():
+		case !offered || l.open == nil || l.oneHost || !c.CanMoveTo(l.open.Costs()) || r.peer.dialsOnly():
 		case l.name == r.current.lane.name && l.name != railLane:
 			last = append(last, l)
 		default:
@@ -108,7 +111,7 @@ func (s *search) tryEachLane(ctx context.Context) error {
 		if err == nil || ctx.Err() != nil {
 			return nil //nolint:nilerr // the search has been called off, so the failure says nothing of the peer
 		}
-		if gone := s.judge(ctx, l, err); gone != nil {
+		if gone := s.proofOfEnd(ctx, l, err); gone != nil {
 			return gone
 		}
 		failures = append(failures, &endpoint.LaneError{Lane: l.name, Err: tcpnet.NameLimit(err)})
@@ -145,37 +148,37 @@ func (s *search) candidates() []string {
 	return slices.Insert(others, 0, hostport)
 }
 
-// judge returns an error if the failure of a dial shows that the peer has gone. While the old
+// proofOfEnd returns an error if the failure of a dial shows that the peer has gone. While the old
 // link is only silent nothing does, since a firewall may refuse new connections to a live peer.
-func (s *search) judge(ctx context.Context, l *lane, err error) error {
-	unknown := errors.Is(err, handshake.ErrSecret) || errors.Is(err, errGivenUp)
+func (s *search) proofOfEnd(ctx context.Context, l *lane, err error) error {
+	noSession := errors.Is(err, handshake.ErrSecret) || errors.Is(err, errGivenUp)
 	switch {
 	case s.loss.Stalled:
 		return nil
-	case unknown && s.heard():
+	case noSession && s.hadCredit():
 		return errSessionGone
-	case unknown && s.dialedFirst: // the first link was lost before the peer had made its session
+	case noSession && s.dialedFirst: // the first link was lost before the peer had made its session
 		return s.worker.tryLanes(ctx, s.peer)
 	case l.dialer != s.lost.lane.dialer && l.name != s.lost.lane.name: // this listener may never have been within reach
 		return nil
-	case !unknown && (!s.ownsAddresses || !s.refusedEverywhere(err)):
+	case !noSession && (!s.ownsAddresses || !s.refusedEverywhere(err)):
 		s.refusedSince = time.Time{}
 		return nil
 	case s.refusedSince.IsZero():
 		s.refusedSince = time.Now()
 	}
 	// On this host a listener refuses only once it has closed. A proxy in front of it may be restarting.
-	direct := s.local && !unknown && (!s.peer.via.IsValid() || s.peer.via.Port() == s.peer.tcp.Port)
+	direct := s.local && !noSession && (!s.peer.via.IsValid() || s.peer.via.Port() == s.peer.tcp.Port)
 	if direct || time.Since(s.refusedSince) >= refusalTime {
 		return fmt.Errorf("it takes no new connection: %w", err)
 	}
 	return nil
 }
 
-func (s *search) heard() bool {
+func (s *search) hadCredit() bool {
 	s.worker.core.Lock()
 	defer s.worker.core.Unlock()
-	return s.session.Heard()
+	return s.session.HadCredit()
 }
 
 // refusedEverywhere reports whether a dial has found that the peer listens at none of its

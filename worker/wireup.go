@@ -131,7 +131,7 @@ func (w *Worker) attach(o candidate, a core.Attachment, route route) bool {
 		}
 		return wanted
 	}
-	if c != nil && c.Lane() != "" && (c.Heard() || !c.Broken()) {
+	if c != nil && c.Lane() != "" && (c.HadCredit() || !c.Unlinked()) {
 		c.Fail(errors.New("it has ended the connection, and made a new one"))
 		c = w.core.Session(o.peer())
 	}
@@ -233,13 +233,13 @@ func (w *Worker) claim(ctx context.Context, o *candidate) vote {
 		o.reconnector = reconnectorOf(c)
 	}
 	// A peer that asks for a new session has ended the one that is broken here, or never had it.
-	superseded := c != nil && c.Broken() && (!c.Heard() || !w.config.noRejoin && !w.core.Closing())
+	superseded := c != nil && c.Unlinked() && (!c.HadCredit() || !w.config.noRejoin && !w.core.Closing())
 	switch {
 	case !free:
 		return voteBusy
 	case o.resuming && (o.reconnector == nil || o.reconnector != reconnectorOf(c)):
 		return voteGivenUp
-	case o.resuming && (o.lane.oneHost || !c.Carries(o.lane.open.Costs())):
+	case o.resuming && (o.lane.oneHost || !c.CanMoveTo(o.lane.open.Costs())):
 		return voteNoLane
 	case o.resuming:
 	case c != nil && c.Lane() != "" && !superseded:

@@ -202,7 +202,7 @@ func (sess *Session) onAnnounce(h tl.Header, body []byte) error {
 			return err
 		}
 	}
-	if rc := sess.recovery; rc != nil && a.Transfer < rc.keysFrom && !a.OnDevice {
+	if rc := sess.recovery; rc != nil && a.Transfer < rc.firstFreshKey && !a.OnDevice {
 		a.Key = nil
 	}
 	m := sess.worker.newMessage(sess, a.Key)

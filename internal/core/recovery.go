@@ -29,6 +29,8 @@ type Reconnector interface {
 	// Reconnect begins a search that lasts until ctx ends. It calls [Session.Replace] with the link
 	// that it makes, or [Session.Fail] if it finds that the peer has gone.
 	Reconnect(ctx context.Context, sess *Session, loss Loss)
+	// CanDial reports whether a search may find the peer. If not, it only waits for the peer to dial.
+	CanDial() bool
 	// Resumed says that a new link carries the session, until ctx ends.
 	Resumed(ctx context.Context, sess *Session)
 }
@@ -48,16 +50,16 @@ type recovery struct {
 	// Kept frames must fit every later link, so the first one's limits hold for good.
 	maxKeptBody, eagerLimit int
 	// The keys in the peer's announcements before this one belong to a link that is gone.
-	keysFrom uint64
+	firstFreshKey uint64
 
-	name     string        // of the primary path
-	cause    error         // why the last link was cut; nil once the session has resumed
-	resumed  chan struct{} // is closed then
-	linkCtx  context.Context
-	endLink  context.CancelFunc
-	closing  bool        // links that may reach a buffer are being closed
-	closeErr error       // their result, if they could not be stopped
-	next     *Attachment // waits for them
+	name        string        // of the primary path
+	cause       error         // why the last link was cut; nil once the session has resumed
+	resumed     chan struct{} // is closed then
+	linkCtx     context.Context
+	endLink     context.CancelFunc
+	closingLink bool        // links that may reach a buffer are being closed
+	closeErr    error       // their result, if they could not be stopped
+	next        *Attachment // waits for them
 
 	stopSearch context.CancelFunc // nil unless the reconnector is searching
 	searchErr  error              // why it has found nothing so far
@@ -86,11 +88,13 @@ func (sess *Session) Reconnector() Reconnector {
 	return sess.recovery.reconnector
 }
 
-// Carries reports whether links with these costs can take over the session.
-func (sess *Session) Carries(costs tl.Costs) bool { return costs.MaxBody >= sess.recovery.maxKeptBody }
+// CanMoveTo reports whether links with these costs can take over the session.
+func (sess *Session) CanMoveTo(costs tl.Costs) bool {
+	return costs.MaxBody >= sess.recovery.maxKeptBody
+}
 
-// Broken reports whether the session has lost its link and has no other yet.
-func (sess *Session) Broken() bool {
+// Unlinked reports whether the session has lost its link and has no other yet.
+func (sess *Session) Unlinked() bool {
 	if sess.primary == nil {
 		return false
 	}
@@ -98,9 +102,9 @@ func (sess *Session) Broken() bool {
 	return broken && sess.recovery.next == nil
 }
 
-// Heard reports whether any message or credit has come from the peer. Until then this side has sent
+// HadCredit reports whether the peer's first Credit frame has come. Until then this side has sent
 // only credit, so a broken session can begin again with Attach.
-func (sess *Session) Heard() bool { return sess.gotCredit }
+func (sess *Session) HadCredit() bool { return sess.gotCredit }
 
 // LinkContext returns a context that ends when the present link is cut, or the session ends.
 func (sess *Session) LinkContext() context.Context {
@@ -185,7 +189,7 @@ func (sess *Session) cut(cause error) {
 	}
 
 	exposures := sess.suspendExposures()
-	rc.closing = true
+	rc.closingLink = true
 	sess.remote.revocations.Add(1)
 	var err error
 	w.background.run(func() { err = link.Close() }, func() {
@@ -204,7 +208,7 @@ func (sess *Session) linkClosed(rc *recovery, exposures []*exposure, err error) 
 			x.memory, x.key = nil, x.key[:0]
 		}
 	}
-	rc.closing = false
+	rc.closingLink = false
 	if !stopped {
 		rc.closeErr = err
 		sess.Fail(err)
@@ -232,7 +236,7 @@ func (sess *Session) Replace(a Attachment) {
 	}
 	rc.endSearch()
 	rc.dropNext(sess.worker)
-	if rc.closing {
+	if rc.closingLink {
 		rc.next = &a
 		return
 	}
@@ -284,7 +288,7 @@ func (sess *Session) sendOwed() (o stepResult) {
 		case resend.SendResume:
 			step.Header = wire.Header(wire.Resume, 0, step.Count, sess.out.next)
 		case resend.SendAck:
-			step.Header = wire.Header(wire.Ack, 0, step.Count, rc.probeWord())
+			step.Header = wire.Header(wire.Ack, 0, step.Count, rc.asksForAnswer())
 		case resend.SendAgain:
 			if left <= 0 {
 				return o | moreToDo

@@ -25,7 +25,7 @@ func (l *resumableLink) Send(h tl.Header, body []byte) bool {
 	switch kind := wire.KindOf(h); {
 	case kind == wire.Heartbeat || kind == wire.Abort:
 		return l.Link.Send(h, body)
-	case sess.resuming() || !sess.gotCredit && kind != wire.Credit: // see Session.Heard
+	case sess.resuming() || !sess.gotCredit && kind != wire.Credit: // see Session.HadCredit
 		return false
 	case !kind.Sequenced():
 		sess.watchPaths()
@@ -63,10 +63,10 @@ func (l *resumableReceiver) deliverCount(h tl.Header, body []byte) bool {
 		err = errors.New("it has a body, or names a transfer")
 	case wire.KindOf(h) == wire.Resume:
 		err = rc.stream.OnResume(h.W1)
-		rc.keysFrom = h.W2
+		rc.firstFreshKey = h.W2
 	default:
 		err = rc.stream.OnAck(h.W1)
-		l.path.gotHeartbeat = true // it is no reason to spin, nor to answer
+		l.path.gotHeartbeat = true // like a heartbeat, an Ack does not count as traffic
 		if h.W2 != 0 {
 			sess.noteTraffic()
 		}
@@ -121,7 +121,7 @@ func (noLink) Poll() (bool, error)         { return false, nil }
 func (noLink) Arm() bool                   { return true }
 func (noLink) Close() error                { return nil }
 
-// It has remote memory, since an operation may ask to stop a transfer of the link that is closing.
+// These make it a [tl.RemoteMemory], because an operation may still ask to stop a transfer of the old link.
 
 func (noLink) Expose(key []byte, _ mem.Buffer, _ tl.Access) ([]byte, bool) { return key, false }
 func (noLink) Revoke([]byte) func() error                                  { return nil }

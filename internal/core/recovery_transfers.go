@@ -21,9 +21,9 @@ const maxRanges = 1 << 18
 
 // A regrant is what a receive needs in order to ask again for what it lacks.
 type regrant struct {
-	have resend.Ranges // the pieces that have come
-	used bool          // the transfer has been cut, so only those count
-	due  bool          // it must ask before more can come
+	have   resend.Ranges // the pieces that have come
+	wasCut bool          // the transfer has been cut, so only those count
+	due    bool          // a Regrant must go before more can come
 }
 
 // sendsInOrder returns the announced sends. The table's own order is random, and would show in the frames.
@@ -103,12 +103,12 @@ func (m *message) restart() {
 		sess.post(wire.Header(wire.Grant, m.number, 0, uint64(m.size)))
 	case r == nil:
 	case r.reading() && !m.onDevice:
-		r.regrant.used, r.regrant.due = true, true
+		r.regrant.wasCut, r.regrant.due = true, true
 		r.Transferred(errNoLink)
 	case r.deferred.set:
 		r.revoked()
 	case r.granted:
-		r.regrant.used, r.regrant.due = true, true
+		r.regrant.wasCut, r.regrant.due = true, true
 		sess.advance(r)
 	default:
 		r.planned = false
@@ -156,7 +156,7 @@ func (m *message) confirmation() tl.Header {
 // lacksPieces reports whether a receive that has had all that it last asked for must ask for more.
 func (r *receive) lacksPieces() bool {
 	from, to := r.regrant.have.FirstGap(r.grant.To)
-	return r.regrant.used && from < to
+	return r.regrant.wasCut && from < to
 }
 
 // recordPiece notes a piece that has been stored.

@@ -21,22 +21,23 @@ const (
 
 var errSilent = errors.New("it has fallen silent")
 
-// A watcher is a worker's timer for this. It runs only while some session is watched.
+// A watcher holds a worker's watched sessions, and their timer, which runs only while there are any.
 type watcher struct {
 	sessions list[Session]
 	timer    *time.Timer
 	running  bool
 }
 
-// watch is a session's state for this.
+// watch is what the watcher keeps for one session.
 type watch struct {
-	node      node[Session] // in watcher.sessions
-	traffic   bool          // the peer has sent something that is to be answered at the next tick
-	probing   bool          // the next Ack asks for an answer
-	lingering int           // ticks for which the present link has lacked the last Ack of a close
+	node        node[Session] // in watcher.sessions
+	traffic     bool          // the peer has sent something that is to be answered at the next tick
+	probing     bool          // the next Ack asks for an answer
+	lastAckWait int           // in ticks; see Session.awaitLastAck
 }
 
-func (w *watch) probeWord() uint64 {
+// asksForAnswer returns the third word of an Ack.
+func (w *watch) asksForAnswer() uint64 {
 	if w.probing {
 		return 1
 	}
@@ -124,6 +125,19 @@ func (sess *Session) awaitLastAck() {
 	if rc.lingering > stallTicks {
 		rc.lingering = 0
 		sess.losePath(sess.primary, errSilent)
+	}
+}
+
+// awaitLastAck ends a session whose close lacks only the peer's confirmation of the ByeAck. If the
+// link was lost, the peer may lack that frame, so a search for it goes on up to the liveness limit.
+func (sess *Session) awaitLastAck() {
+	rc := sess.recovery
+	if sess.resuming() && rc.reconnector.CanDial() {
+		return
+	}
+	rc.lastAckWait++
+	if rc.lastAckWait > lastAckTicks {
+		sess.end(sess.out.refusal)
 	}
 }
 

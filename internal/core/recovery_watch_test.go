@@ -19,6 +19,7 @@ type refusingReconnector struct{}
 func (refusingReconnector) Reconnect(_ context.Context, sess *Session, loss Loss) {
 	sess.Fail(loss.Cause)
 }
+func (refusingReconnector) CanDial() bool                     { return false }
 func (refusingReconnector) Resumed(context.Context, *Session) {}
 
 func TestAStallMayEndTheSessionDuringABeat(t *testing.T) {
@@ -35,4 +36,33 @@ func TestAStallMayEndTheSessionDuringABeat(t *testing.T) {
 		sess.beat(sess.liveness.period)
 	}
 	require.ErrorIs(t, sess.ended, endpoint.ErrPeerFailed)
+}
+
+// A searchingReconnector finds nothing.
+type searchingReconnector struct{ dials bool }
+
+func (searchingReconnector) Reconnect(context.Context, *Session, Loss) {}
+func (r searchingReconnector) CanDial() bool                           { return r.dials }
+func (searchingReconnector) Resumed(context.Context, *Session)         {}
+
+func TestACloseOutlastsAnOutageIfThePeerCanBeDialed(t *testing.T) {
+	for _, dials := range []bool{true, false} {
+		w, err := NewWorker(Config{Logger: slog.New(slog.DiscardHandler)})
+		require.NoError(t, err)
+		w.Lock()
+		sess := w.Open(tagmatch.PeerIDFrom(1))
+		sess.Attach(Attachment{Link: struct{ tl.Link }{noLink{}}, Costs: tl.Costs{Bandwidth: 1e9, MaxBody: tl.MinBody}, Reconnector: searchingReconnector{dials}})
+		sess.closing, sess.out.refusal = closing{begun: true, sentBye: true, gotBye: true, sentAck: true, gotAck: true}, endpoint.ErrClosed
+		sess.cut(errHungUp)
+		for range 2 * lastAckTicks {
+			if sess.ended == nil {
+				sess.watchTick()
+			}
+		}
+		require.Equal(t, dials, sess.ended == nil)
+		sess.Fail(errHungUp)
+		require.ErrorIs(t, sess.ended, endpoint.ErrClosed)
+		w.Unlock()
+		w.Close()
+	}
 }

@@ -40,7 +40,7 @@ func (r *receive) endTransfer(err error) {
 		m.session.in.granted--
 	}
 	r.regrant.have.Clear()
-	r.regrant.used, r.regrant.due = false, false
+	r.regrant.wasCut, r.regrant.due = false, false
 	r.msg, r.planned, r.granted, r.owesStop, r.deferred = nil, false, false, false, deferredResult{}
 	r.target().complete(m.status(), err)
 	m.removeAnnouncement()

@@ -13,8 +13,10 @@ import (
 
 const (
 	watchPeriod = 200 * time.Millisecond
-	// stallTicks is how long a path may be silent, and how long a close waits on one link for its last Ack.
+	// stallTicks is how long a path may be silent.
 	stallTicks = 5
+	// lastAckTicks is how long a close waits on one link for its last Ack.
+	lastAckTicks = 5
 	// idleStallBeats is how many heartbeats an idle session may miss.
 	idleStallBeats = 3
 )
@@ -113,30 +115,22 @@ func (sess *Session) watchTick() {
 
 // awaitLastAck is the tick of a session whose close is over, but for the peer's confirmation of the
 // ByeAck. The peer fails without that frame, so a link that stays silent is replaced. The search
-// for another also finds out if the peer has had the frame and left.
+// for another also finds out if the peer has had the frame and left. A peer that cannot be dialed
+// gets only a short time to dial.
 func (sess *Session) awaitLastAck() {
 	rc := sess.recovery
-	if _, linked := sess.primary.link.(*resumableLink); !linked {
-		rc.lingering = 0
-		rc.node.leave()
-		return
-	}
-	rc.lingering++
-	if rc.lingering > stallTicks {
-		rc.lingering = 0
-		sess.losePath(sess.primary, errSilent)
-	}
-}
-
-// awaitLastAck ends a session whose close lacks only the peer's confirmation of the ByeAck. If the
-// link was lost, the peer may lack that frame, so a search for it goes on up to the liveness limit.
-func (sess *Session) awaitLastAck() {
-	rc := sess.recovery
-	if sess.resuming() && rc.reconnector.CanDial() {
+	_, linked := sess.primary.link.(*resumableLink)
+	if !linked && rc.reconnector.CanDial() {
+		rc.lastAckWait = 0
 		return
 	}
 	rc.lastAckWait++
-	if rc.lastAckWait > lastAckTicks {
+	switch {
+	case rc.lastAckWait <= lastAckTicks:
+	case linked:
+		rc.lastAckWait = 0
+		sess.losePath(sess.primary, errSilent)
+	default:
 		sess.end(sess.out.refusal)
 	}
 }

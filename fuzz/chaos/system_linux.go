@@ -56,7 +56,7 @@ func resetConnections(spared netip.Addr) {
 		if peer := tcpPeer(fd); peer.IsValid() && peer != spared {
 			disconnect(fd)
 		}
-		unix.Close(fd)
+		_ = unix.Close(fd) // it is only a copy
 	}
 }
 

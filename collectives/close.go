@@ -57,6 +57,7 @@ func (c *Comm) Close(ctx context.Context) error {
 	c.disconnectWindows(ctx)
 	var err error
 	if last {
+		c.closeLeftOut(ctx)
 		err = c.job.close(ctx)
 	} else {
 		err = c.leaveOpenWorker(ctx)
@@ -75,6 +76,25 @@ func (c *Comm) Close(ctx context.Context) error {
 	}
 	close(cl.done)
 	return cl.err
+}
+
+// closeLeftOut closes the endpoints to the members that a Shrink has left out, so that the worker's
+// close does not report them. Such a member may have died without this rank having noticed yet, or
+// may only have closed, and so must not be disconnected. It takes the lock itself.
+func (c *Comm) closeLeftOut(ctx context.Context) {
+	var endpoints []*endpoint.Endpoint
+	c.job.lock()
+	for _, member := range c.job.membership.Removed() {
+		id := c.job.members[member].id
+		_, isRank := c.ranks[id]
+		if e, ok := c.job.worker.Endpoint(id); ok && !isRank {
+			endpoints = append(endpoints, e)
+		}
+	}
+	c.job.unlock()
+	for _, e := range endpoints {
+		_ = e.Close(ctx) // nothing that this communicator has sent can be lost with it
+	}
 }
 
 func (cl *closing) wait(ctx context.Context) error {

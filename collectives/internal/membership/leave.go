@@ -44,6 +44,9 @@ func (g *Group) DisconnectFailed() {
 	}
 }
 
+// Removed returns the members that a Shrink has left out.
+func (m *Machine) Removed() []int { return slices.Sorted(maps.Keys(m.removed)) }
+
 func (m *Machine) onLeave(from int, n Notice) {
 	m.send(from, Notice{Kind: KindLeaveAck, Context: n.Context})
 	if g := m.groups[n.Context]; g != nil {

@@ -171,3 +171,28 @@ func TestRankOfAnotherCommunicatorCanProveADeath(t *testing.T) {
 	all[2].Reach("killed")
 	assert.Equal(t, 1, testenv.Hear[int](all[2].Pipe))
 }
+
+// Rank 5 finds that rank 2 cannot be dialed, which is enough for Shrink. The ranks on the other host
+// are still trying to reconnect to it when they close.
+func TestCloseDoesNotReportARankThatShrinkLeftOut(t *testing.T) {
+	t.Parallel()
+	role := ranks(t, func(r rank) {
+		require.NoError(r, r.Barrier(r.ctx))
+		r.test.Meet("joined")
+		if r.Rank() == 5 {
+			require.ErrorIs(r, collectives.Send(r.ctx, r.Comm, []int{1}, 2, 0), endpoint.ErrPeerFailed)
+		}
+		shrunk, err := r.Shrink(r.ctx)
+		require.NoError(r, err)
+		require.Equal(r, 5, shrunk.Size())
+		r.Abort(nil)
+		assert.NoError(r, shrunk.Close(r.ctx))
+	})
+	hosts, _ := cluster(t, 2)
+	all := launch(role, hosts, "aabaab", "TAGWIRE_LANES=tcp")
+	awaitJoined(all)
+	all[2].Kill()
+	for _, p := range slices.Delete(all, 2, 3) {
+		p.Reach("joined")
+	}
+}

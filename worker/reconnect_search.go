@@ -155,6 +155,8 @@ func (s *search) proofOfEnd(ctx context.Context, l *lane, err error) error {
 	switch {
 	case s.loss.Stalled:
 		return nil
+	case s.loss.Closed && s.ownsAddresses && s.refusedWhereItWas(err):
+		return errSessionGone
 	case noSession && s.hadCredit():
 		return errSessionGone
 	case noSession && s.dialedFirst: // the first link was lost before the peer had made its session
@@ -194,6 +196,18 @@ func (s *search) refusedEverywhere(err error) bool {
 		}
 	}
 	return refused(err)
+}
+
+// refusedWhereItWas reports whether a dial has found that the peer no longer listens at the address
+// of the lost link. That is enough after a close. Hosts send only about one ICMP error a second,
+// so on quic it may never happen that every address refuses for a second.
+func (s *search) refusedWhereItWas(err error) bool {
+	for hostport, failure := range tcpnet.Failures(err) {
+		if hostOf(hostport) == hostOf(s.lost.remote) && refused(failure) {
+			return true
+		}
+	}
+	return false
 }
 
 // refused reports whether err says that the peer is not at an address: nobody is, or somebody else.

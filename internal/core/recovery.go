@@ -41,6 +41,8 @@ type Loss struct {
 	// Stalled is set if a path has only fallen silent. It stays in use, since its peer may just be stopped.
 	Stalled bool
 	Rail    bool // the path is not the primary one
+	// Closed is set if both sides have sent ByeAck, so that the peer has probably left.
+	Closed bool
 }
 
 // recovery is the state of a session that can outlive its paths.
@@ -145,7 +147,7 @@ func (sess *Session) losePath(p *path, cause error) {
 	default:
 		sess.worker.config.Logger.Info("connection lost", "peer", sess.peer, "path", rc.name, "error", cause)
 		sess.cut(cause)
-		sess.search(Loss{Cause: cause, Rail: p.rail != nil})
+		sess.search(Loss{Cause: cause, Rail: p.rail != nil, Closed: sess.closing.sentAck && sess.closing.gotAck})
 	}
 }
 

@@ -95,9 +95,11 @@ func TestSendToAStoppedPeerCanBeCancelled(t *testing.T) {
 			cancel()
 		}
 		workertest.Fill(data, 2)
-		s.Send(2, []byte("next"))
-		s.Send(1, []byte("next"))
+		// An rdma link holds only a few packets for a stopped peer, and probes use some of them.
+		second, first := s.Endpoint.ISend(2, []byte("next")), s.Endpoint.ISend(1, []byte("next"))
 		s.Peer.Continue()
+		s.Wait(second)
+		s.Wait(first)
 	})
 }
 

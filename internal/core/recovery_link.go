@@ -79,11 +79,10 @@ func (l *resumableReceiver) deliverCount(h tl.Header, body []byte) bool {
 }
 
 func (l *resumableReceiver) count(n int) {
-	sess := l.path.session
-	sess.noteTraffic()
 	if l.recovery.stream.Received(n) {
-		sess.work, sess.blocked = true, false
+		l.path.session.work, l.path.session.blocked = true, false
 	}
+	l.recovery.traffic = true // the path's Poll has the session watched
 }
 
 func (l *resumableReceiver) Place(h tl.Header, n int) []byte {

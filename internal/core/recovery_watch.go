@@ -171,7 +171,7 @@ func (sess *Session) stallError() error {
 // noteHeard records that something has come on the path. busy is false if that was only a sign of life.
 func (p *path) noteHeard(busy bool) {
 	sess := p.session
-	if busy {
+	if busy || sess.recovery.traffic {
 		sess.noteTraffic()
 	}
 	stalled := p.quiet > stallTicks

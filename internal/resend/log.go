@@ -34,13 +34,14 @@ func (l *log) append(h tl.Header, body []byte) {
 		l.grow(n)
 	}
 	frame := l.buf[l.tail:][:n]
-	le.PutUint64(frame, h.W0)
-	le.PutUint64(frame[8:], h.W1)
-	le.PutUint64(frame[16:], h.W2)
-	le.PutUint32(frame[24:], uint32(len(body)))
-	copy(frame[Overhead:], body)
 	l.tail += n
 	l.used += n
+	prefix := (*[Overhead]byte)(frame)
+	le.PutUint64(prefix[0:], h.W0)
+	le.PutUint64(prefix[8:], h.W1)
+	le.PutUint64(prefix[16:], h.W2)
+	le.PutUint32(prefix[24:], uint32(len(body)))
+	copy(frame[Overhead:], body)
 }
 
 // grow moves the frames to the start of a buffer that has room for n bytes after them.
@@ -56,14 +57,12 @@ func (l *log) grow(n int) {
 
 func (l *log) frameLen(at int) int { return Overhead + int(le.Uint32(l.buf[at+24:])) }
 
+// dropOldest is for a log that has more than one frame.
 func (l *log) dropOldest() {
 	n := l.frameLen(l.head)
 	l.head += n
 	l.used -= n
-	switch {
-	case l.used == 0:
-		l.head, l.tail, l.wrap = 0, 0, 0
-	case l.head == l.wrap:
+	if l.head == l.wrap {
 		l.head, l.wrap = 0, 0
 	}
 }

@@ -137,6 +137,9 @@ func (s *Stream) confirm(count, most uint64) error {
 	if count < s.confirmed || count > most {
 		return fmt.Errorf("it counts %d frames, and the count must be from %d to %d", count, s.confirmed, most)
 	}
+	if count == s.sent {
+		s.confirmed, s.log = count, log{buf: s.log.buf}
+	}
 	for ; s.confirmed < count; s.confirmed++ {
 		s.log.dropOldest()
 	}

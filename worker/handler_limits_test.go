@@ -137,7 +137,7 @@ func TestLateRepliesAreDropped(t *testing.T) {
 		})
 		s.Await("serving")
 		reply := make([]byte, 1<<20)
-		for i := range 200 {
+		for i := range scaled(200) {
 			r := s.Endpoint.ICall(1, []byte{byte(i % 2)}, mem.Buffer{}, mem.Of(reply))
 			time.Sleep(time.Duration(i%5) * time.Microsecond)
 			r.Cancel()

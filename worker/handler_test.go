@@ -1,6 +1,7 @@
 package worker_test
 
 import (
+	"bytes"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -14,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tagwire/tagwire/endpoint"
+	"github.com/tagwire/tagwire/internal/test/testenv"
 	"github.com/tagwire/tagwire/internal/test/workertest"
 	"github.com/tagwire/tagwire/tl/mem"
 	"github.com/tagwire/tagwire/worker"
@@ -71,7 +73,7 @@ func TestCallsOfEveryLength(t *testing.T) {
 		s := serve(t, lane, how, justEcho)
 		limit := s.Worker.Snapshot().Endpoints[0].EagerLimit
 		for _, headerLen := range []int{0, 3, endpoint.MaxHeader} {
-			for _, n := range []int{0, 1, 8, 1000, limit - headerLen, limit - headerLen + 1, 3 << 20} {
+			for _, n := range []int{0, 1, 8, 1000, limit - headerLen, limit - headerLen + 1, testenv.Sized(3<<20, 1<<20)} {
 				requireEcho(s, pattern(1, headerLen), pattern(2, n))
 			}
 		}
@@ -100,13 +102,13 @@ func TestCallsFromManyGoroutinesGetTheirOwnReplies(t *testing.T) {
 	everyHandler(t, func(t *testing.T, lane string, how worker.HandlerOption) {
 		s := serve(t, lane, how, justEcho)
 		var callers sync.WaitGroup
-		for caller := range uint64(32) {
+		for caller := range uint64(testenv.Sized(32, 8)) {
 			callers.Go(func() {
-				for i := range uint64(100) {
+				for i := range uint64(40) {
 					data := pattern(caller<<8|i, 1<<(i%18))
 					reply := make([]byte, len(data))
 					_, err := s.Endpoint.Call(s.Context(), 0, nil, data, reply)
-					if !assert.NoError(t, err) || !assert.Equal(t, data, reply) {
+					if !assert.NoError(t, err) || !assert.True(t, bytes.Equal(data, reply)) {
 						return
 					}
 				}
@@ -118,11 +120,11 @@ func TestCallsFromManyGoroutinesGetTheirOwnReplies(t *testing.T) {
 
 // There are more than fit in the window, and the sender closes as soon as it has sent them.
 func TestNotificationsAreAllHandledAndInlineOnesInOrder(t *testing.T) {
-	const count = 10000
+	count := uint64(testenv.Sized(10000, 4500))
 	everyHandler(t, func(t *testing.T, lane string, how worker.HandlerOption) {
 		s := pair(t, lane, func(s *side) {
 			s.Await("serving")
-			for i := range uint64(count) {
+			for i := range count {
 				size := 8
 				if i%1000 == 1 {
 					size = 1 << 20

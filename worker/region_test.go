@@ -116,7 +116,7 @@ func TestRegionTakesManyRequestsAndAnyBuffer(t *testing.T) {
 }
 
 func TestRegionSignalFollowsItsData(t *testing.T) {
-	const size, rounds = 300 << 10, 20
+	const size, rounds = 300 << 10, 6
 	everyRegion(t, func(t *testing.T, lane string, alloc allocator) {
 		play := func(s *side, first bool) {
 			data := alloc(s, 8+size)

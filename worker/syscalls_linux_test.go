@@ -1,3 +1,6 @@
+// Under the race detector each ISend starts a goroutine, whose system calls would be counted.
+//go:build !race
+
 package worker_test
 
 import (

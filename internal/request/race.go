@@ -6,6 +6,9 @@ import (
 	"github.com/tagwire/tagwire/tl/mem"
 )
 
+// maxPacked is how much is watched of a buffer that is not contiguous, and so must be copied to be read.
+const maxPacked = 4 << 20
+
 // Reading has the race detector report any write to buf before the program has learnt that the
 // operation is complete. It needs no lock, and does nothing without the detector.
 func (h Handle) Reading(buf mem.Buffer) {
@@ -22,7 +25,7 @@ func (h Handle) forkRead(buf mem.Buffer) {
 		if data, contiguous := buf.Bytes(); contiguous {
 			race.Read(data)
 		} else {
-			buf.CopyOut(make([]byte, buf.Len()), 0)
+			buf.CopyOut(make([]byte, min(buf.Len(), maxPacked)), 0)
 		}
 	}, &h.op.reading, h.op.engine)
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tagwire/tagwire/collectives/internal/agree"
 	"github.com/tagwire/tagwire/collectives/internal/membership"
+	"github.com/tagwire/tagwire/internal/schedule"
 	"github.com/tagwire/tagwire/worker"
 )
 
@@ -62,7 +63,8 @@ func FuzzParsers(f *testing.F) {
 
 		if len(input) >= 16 {
 			s := signature{binary.LittleEndian.Uint32(input), binary.LittleEndian.Uint64(input[8:])}
-			require.True(t, strings.HasPrefix(s.String(), s.kind().String()), s)
+			fence := s.kind() == schedule.Barrier && strings.HasPrefix(s.String(), "Fence(")
+			require.True(t, fence || strings.HasPrefix(s.String(), s.kind().String()), s)
 			require.NotContains(t, s.String()+s.algorithm().String(), "PANIC") // which is how fmt reports one
 		}
 	})

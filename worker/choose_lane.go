@@ -113,9 +113,7 @@ func (w *Worker) tryLane(ctx context.Context, l *lane, to target, address string
 		if resets > maxResets {
 			return err
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if !sleep(ctx, pause) {
 			return fmt.Errorf("%w: %w", err, fault.Ended(ctx))
 		}
 	}

@@ -100,10 +100,7 @@ func (sess *Session) onKey(h tl.Header, key []byte) error {
 }
 
 func (p *devicePath) SendNote(body []byte) {
-	if sess := p.session; sess.ended == nil && !sess.closing.sentAck {
-		sess.control = append(sess.control, frame{wire.Header(wire.DeviceNote, 0, 0, 0), slices.Clone(body)})
-		sess.schedule()
-	}
+	p.session.tell(wire.Header(wire.DeviceNote, 0, 0, 0), slices.Clone(body))
 }
 
 func (*devicePath) Routed(read tl.Completion, route tl.Route) {
